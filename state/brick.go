@@ -1,0 +1,49 @@
+package state
+
+import "github.com/google/uuid"
+
+// BrickRef finds a brick's record.
+type BrickRef struct {
+	ID     uuid.UUID `json:"id"`
+	PeerID uuid.UUID `json:"peer-id"`
+}
+
+// Brick is one directory of a volume on one peer, and the storage under it.
+type Brick struct {
+	BrickRef
+	VolumeID   uuid.UUID `json:"volume-id"`
+	VolumeName string    `json:"volume-name"`
+	// Host is where clients reach the brick. Its peer keeps it current.
+	Host string `json:"host"`
+	// Path is the directory that GlusterFS serves: BRICKROOT/ID/brick. Its
+	// parent is the mount point.
+	Path string `json:"path"`
+
+	DeviceID    uuid.UUID   `json:"device-id"`
+	Provisioner Provisioner `json:"provisioner"`
+	// RootDevice is the device's path.
+	RootDevice string `json:"root-device"`
+	// VgName is the device's volume group, and empty for a loop device.
+	VgName string `json:"vg-name"`
+	// LvName names the logical volume or the image. It derives from ID.
+	LvName string `json:"lv-name"`
+	// FSType is "xfs" or "ext4". It is chosen once, from the first size.
+	FSType string `json:"fs-type"`
+	// Size is the size of the file system.
+	Size uint64 `json:"size"`
+	// ReservePercent is the size of an LVM brick's thin pool as a percentage
+	// of Size, at least 100. The excess is room for snapshots.
+	ReservePercent uint64 `json:"reserve-percent"`
+	// Claim is what the brick takes from its device, overhead included.
+	Claim uint64 `json:"claim"`
+
+	// Provisioned is set once the storage exists. From then on it is never
+	// made again: if it is missing, that is a fault.
+	Provisioned bool `json:"provisioned"`
+}
+
+// Removal orders a peer to destroy the storage of a dropped brick. Nothing
+// else ever permits that.
+type Removal struct {
+	Brick Brick `json:"brick"`
+}

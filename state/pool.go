@@ -1,0 +1,47 @@
+package state
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Pool is the one record that describes the pool as a whole.
+type Pool struct {
+	Format int       `json:"format"`
+	ID     uuid.UUID `json:"id"`
+	// Generation rises with each recovery from quorum loss. Of two stores
+	// of one pool, the one with the higher generation is the real one.
+	Generation uint64 `json:"generation"`
+	// Voters is the wanted number of etcd voters: 1, 3 or 5.
+	Voters int `json:"voters"`
+	// VotersChosen is set once an operator has chosen Voters. Until then
+	// the third peer raises it from 1 to 3.
+	VotersChosen bool `json:"voters-chosen,omitempty"`
+}
+
+// Seat ties a peer to its member of the embedded etcd. A peer runs a server
+// only while it has a seat.
+type Seat struct {
+	PeerID   uuid.UUID `json:"peer-id"`
+	MemberID uint64    `json:"member-id"`
+	Learner  bool      `json:"learner,omitempty"`
+}
+
+// Rollout is the progress of the latest rolling restart.
+type Rollout struct {
+	ID      uuid.UUID `json:"id"`
+	Started time.Time `json:"started"`
+	// Waiting lists the peers that have yet to be restarted.
+	Waiting []uuid.UUID `json:"waiting,omitempty"`
+	// Current is the peer whose turn it is, or uuid.Nil.
+	Current uuid.UUID `json:"current"`
+	// Run names the run of Current's daemon that must end. Its turn is over
+	// when it is back with another.
+	Run uuid.UUID `json:"run"`
+	// Done counts the peers that have been restarted.
+	Done int `json:"done"`
+}
+
+// Finished reports whether every peer has had its turn.
+func (r Rollout) Finished() bool { return len(r.Waiting) == 0 && r.Current == uuid.Nil }

@@ -1,0 +1,65 @@
+package state
+
+import "github.com/google/uuid"
+
+// Query asks a peer for a Report.
+type Query struct {
+	// Revision is the store revision that the peer must have seen first, or
+	// 0 to have it answer from what it knows.
+	Revision int64 `json:"revision,omitempty"`
+	// VolumeID keeps the query to one volume's bricks; uuid.Nil means all.
+	VolumeID uuid.UUID `json:"volume-id"`
+	// Converge has the peer first bring those bricks, and the volume's
+	// removals, to their recorded state, without waiting out any back-off.
+	Converge bool `json:"converge,omitempty"`
+	// Usage asks for each brick's file system figures.
+	Usage bool `json:"usage,omitempty"`
+	// Blame asks which slots each brick's heal backlog blames. It reads the
+	// whole backlog.
+	Blame bool `json:"blame,omitempty"`
+	// DevicesOnly leaves the bricks out.
+	DevicesOnly bool `json:"devices-only,omitempty"`
+}
+
+// Report is what a peer sees of its bricks and devices. It is never stored.
+type Report struct {
+	Bricks map[uuid.UUID]BrickReport `json:"bricks"`
+	// DeviceErrors holds, for each device that has one, the cause of a
+	// provisioning or removal that is failing now.
+	DeviceErrors map[uuid.UUID]string `json:"device-errors,omitempty"`
+}
+
+// BrickReport is what a peer sees of one of its bricks.
+type BrickReport struct {
+	// Provisioned is what the brick's record says after the peer's work.
+	Provisioned bool `json:"provisioned"`
+	// Online is set while the brick's process runs and has signed in.
+	Online bool `json:"online"`
+	PID    int  `json:"pid,omitempty"`
+	Port   int  `json:"port,omitempty"`
+	// Restarts counts the starts that followed a crash or a failed start.
+	Restarts int `json:"restarts,omitempty"`
+	// Error is why the brick is not in its recorded state, or empty.
+	Error string `json:"error,omitempty"`
+	// LastError is the latest failure or crash, kept after recovery.
+	LastError string `json:"last-error,omitempty"`
+	// StorageLost is set when a provisioned brick's storage is gone.
+	StorageLost bool `json:"storage-lost,omitempty"`
+
+	// HealBacklog counts the entries that this brick knows to need healing.
+	// Counting stops at a bound, so a large number is a lower limit.
+	HealBacklog int `json:"heal-backlog,omitempty"`
+	// Blames names the slots that lack some of those entries.
+	Blames []string `json:"blames,omitempty"`
+
+	Usage Usage `json:"usage,omitzero"`
+}
+
+// Usage describes a brick's mounted file system.
+type Usage struct {
+	Device    string `json:"device"`
+	MountOpts string `json:"mount-opts"`
+	Capacity  uint64 `json:"capacity"`
+	Used      uint64 `json:"used"`
+	Free      uint64 `json:"free"`
+}

@@ -1,0 +1,91 @@
+package state
+
+import "github.com/google/uuid"
+
+// VolumeState says whether a volume's bricks should run.
+type VolumeState string
+
+// The volume states.
+const (
+	Created VolumeState = "Created"
+	Started VolumeState = "Started"
+	Stopped VolumeState = "Stopped"
+)
+
+// SubvolKind says how a subvolume lays its data over its bricks.
+type SubvolKind string
+
+// The kinds of subvolume. A Distribute subvolume has one brick.
+const (
+	Distribute SubvolKind = "distribute"
+	Replicate  SubvolKind = "replicate"
+	Disperse   SubvolKind = "disperse"
+)
+
+// Volume is a GlusterFS volume. Its bricks are records of their own.
+type Volume struct {
+	ID    uuid.UUID   `json:"id"`
+	Name  string      `json:"name"`
+	State VolumeState `json:"state"`
+	// Pending is set from the commit of a create until one compare-and-swap
+	// accepts the volume or deletes it. Reads do not show a pending volume,
+	// and other requests for it wait.
+	Pending bool `json:"pending,omitempty"`
+	// Creator is the peer that took the create request.
+	Creator uuid.UUID `json:"creator"`
+	// Capacity is the size that was asked for.
+	Capacity uint64            `json:"capacity"`
+	Subvols  []Subvol          `json:"subvols"`
+	Options  map[string]string `json:"options,omitempty"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Login lets the pool's own processes reach the bricks. It never leaves
+	// the pool's machines.
+	Login Login `json:"login"`
+}
+
+// Login is a GlusterFS user name and password.
+type Login struct {
+	Username string `json:"username"`
+	Password string `json:"password"`
+}
+
+// Subvol is a set of bricks that together hold one share of a volume's files.
+type Subvol struct {
+	// Name is VOLUME-KIND-INDEX, and names the subvolume's translator.
+	Name string     `json:"name"`
+	Kind SubvolKind `json:"kind"`
+	// Redundancy is the number of fragments that a Disperse subvolume can
+	// lose, and 0 for the other kinds.
+	Redundancy int    `json:"redundancy,omitempty"`
+	Slots      []Slot `json:"slots"`
+}
+
+// Slot is a permanent place in a subvolume, and the brick that fills it now.
+type Slot struct {
+	// Name is VOLUME-client-N. GlusterFS writes it into the attributes of
+	// every file that needs healing, so it never changes.
+	Name string `json:"name"`
+	// Arbiter marks the slot, always the last, that holds no file contents.
+	Arbiter bool `json:"arbiter,omitempty"`
+	BrickRef
+}
+
+// DataBricks is the number of bricks that it takes to read a file.
+func (s Subvol) DataBricks() int {
+	if s.Kind == Disperse {
+		return len(s.Slots) - s.Redundancy
+	}
+	return 1
+}
+
+// Redundant reports whether the subvolume's bricks can heal each other.
+func (s Subvol) Redundant() bool { return s.Kind != Distribute }
+
+// Slots lists the slots of all subvolumes, in order.
+func (v Volume) Slots() []Slot {
+	var slots []Slot
+	for _, s := range v.Subvols {
+		slots = append(slots, s.Slots...)
+	}
+	return slots
+}
