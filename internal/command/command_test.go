@@ -1,0 +1,30 @@
+package command
+
+import (
+	"context"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestArgumentsReachTheProgramAsData(t *testing.T) {
+	out, err := Run(t.Context(), "echo", "$HOME; *")
+	require.NoError(t, err)
+	require.Equal(t, "$HOME; *\n", string(out))
+}
+
+func TestAFailureCarriesItsStatusAndOneLineOfStderr(t *testing.T) {
+	_, err := Run(t.Context(), "sh", "-c", "echo no >&2; echo room >&2; exit 3")
+	require.Equal(t, &Error{Program: "sh", ExitCode: 3, Stderr: "no room"}, err)
+}
+
+func TestAMissingProgramAndAnEndedContextAreNoExitStatus(t *testing.T) {
+	_, err := Run(t.Context(), "no-such-program")
+	require.ErrorIs(t, err, exec.ErrNotFound)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = Run(ctx, "sleep", "60")
+	require.ErrorIs(t, err, context.Canceled)
+}
