@@ -1,0 +1,106 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// MountPoint is the directory at which a brick's storage is mounted.
+func MountPoint(b state.Brick) string { return filepath.Dir(b.Path) }
+
+// Mounted describes what is mounted at a directory.
+type Mounted struct {
+	// Device is the number of the mounted device, or 0 if there is none.
+	Device uint64
+	// Failed is set if the file system has shut itself down after an I/O
+	// error. Only a new mount brings it back.
+	Failed bool
+}
+
+// MountedAt tells what is mounted at dir, which need not exist. Its cost does
+// not depend on the number of mounts.
+func MountedAt(dir string) (Mounted, error) {
+	var st unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, dir, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &st)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return Mounted{}, nil
+	case errors.Is(err, unix.EIO):
+		return failedMountAt(dir)
+	case err != nil:
+		return Mounted{}, fmt.Errorf("examine mount point %s: %w", dir, err)
+	case st.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0:
+		return Mounted{}, nil
+	}
+	return Mounted{Device: unix.Mkdev(st.Dev_major, st.Dev_minor)}, nil
+}
+
+// failedMountAt asks the mount table about a directory that cannot be examined.
+func failedMountAt(dir string) (Mounted, error) {
+	parent, err := filepath.EvalSymlinks(filepath.Dir(dir))
+	if err != nil {
+		return Mounted{}, fmt.Errorf("examine mount point %s: %w", dir, err)
+	}
+	resolved := filepath.Join(parent, filepath.Base(dir))
+	mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
+		return m.Mountpoint != resolved, false
+	})
+	if err != nil {
+		return Mounted{}, fmt.Errorf("read the mount table: %w", err)
+	}
+	if len(mounts) == 0 {
+		return Mounted{}, fmt.Errorf("examine mount point %s: %w", dir, unix.EIO)
+	}
+	top := mounts[len(mounts)-1]
+	return Mounted{Device: unix.Mkdev(uint32(top.Major), uint32(top.Minor)), Failed: true}, nil
+}
+
+// Mount mounts the block device node at dir, which it makes if need be.
+//
+// There is no discard option: it would punch holes in a reserved image, and
+// makes a thin pool fail writes while freed chunks are on their way back.
+func Mount(node, dir, fsType string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return fmt.Errorf("make the mount point: %w", err)
+	}
+	if err := unix.Mount(node, dir, fsType, unix.MS_NOATIME, ""); err != nil {
+		return fmt.Errorf("mount %s (%s) at %s: %w", node, fsType, dir, err)
+	}
+	return nil
+}
+
+// Unmount unmounts dir, and fails if the file system is in use.
+func Unmount(dir string) error {
+	err := unix.Unmount(dir, unix.UMOUNT_NOFOLLOW)
+	switch {
+	case errors.Is(err, unix.EBUSY):
+		return fmt.Errorf("unmount %s: %w; end what uses it (fuser -vm %[1]s names it)", dir, err)
+	case err != nil:
+		return fmt.Errorf("unmount %s: %w", dir, err)
+	}
+	return nil
+}
+
+// RemoveMountPoint removes dir if it is there and empty. Files that were put
+// in it while nothing was mounted are not the brick's, and keep it in place.
+func RemoveMountPoint(dir string) error {
+	err := unix.Rmdir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTEMPTY) {
+		return fmt.Errorf("remove mount point %s: %w", dir, err)
+	}
+	return nil
+}
+
+// Foreign is the error for a mount point that holds something other than the
+// brick's storage.
+func Foreign(dir string, m Mounted) error {
+	return fmt.Errorf("%s is mounted at %s, and is not this brick's storage; unmount it", DeviceName(m.Device), dir)
+}

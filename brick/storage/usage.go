@@ -1,0 +1,56 @@
+package storage
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Usage describes the file system that holds path.
+func Usage(path string) (state.Usage, error) {
+	var st unix.Stat_t
+	if err := unix.Stat(path, &st); err != nil {
+		return state.Usage{}, fmt.Errorf("stat %s: %w", path, err)
+	}
+	var fs unix.Statfs_t
+	if err := unix.Statfs(path, &fs); err != nil {
+		return state.Usage{}, fmt.Errorf("statfs %s: %w", path, err)
+	}
+	opts := "rw"
+	if fs.Flags&unix.ST_RDONLY != 0 {
+		opts = "ro"
+	}
+	if fs.Flags&unix.ST_NOATIME != 0 {
+		opts += ",noatime"
+	}
+	block := uint64(fs.Frsize)
+	return state.Usage{
+		Device:    DeviceName(st.Dev),
+		MountOpts: opts,
+		Capacity:  fs.Blocks * block,
+		Used:      (fs.Blocks - fs.Bfree) * block,
+		Free:      fs.Bavail * block,
+	}, nil
+}
+
+// SysDir is the directory in which the kernel describes a block device.
+func SysDir(device uint64) string {
+	return fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(device), unix.Minor(device))
+}
+
+// DeviceName is the usual path of a device's node, or "device MAJOR:MINOR"
+// for one that is no block device.
+func DeviceName(device uint64) string {
+	if name, err := os.ReadFile(filepath.Join(SysDir(device), "dm/name")); err == nil {
+		return "/dev/mapper/" + strings.TrimSpace(string(name))
+	}
+	if target, err := os.Readlink(SysDir(device)); err == nil {
+		return "/dev/" + filepath.Base(target)
+	}
+	return fmt.Sprintf("device %d:%d", unix.Major(device), unix.Minor(device))
+}
