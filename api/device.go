@@ -1,0 +1,55 @@
+package api
+
+import "github.com/google/uuid"
+
+// DeviceState says whether new bricks may be placed on a device.
+type DeviceState string
+
+// Device states.
+const (
+	DeviceEnabled  DeviceState = "enabled"
+	DeviceDisabled DeviceState = "disabled"
+)
+
+// Provisioners: the ways to make a brick's storage.
+const (
+	// ProvisionerLVM makes thin logical volumes on a block device.
+	ProvisionerLVM = "lvm"
+	// ProvisionerLoop makes image files in a directory.
+	ProvisionerLoop = "loop"
+)
+
+// Device is storage of one peer from which bricks are made.
+type Device struct {
+	// Device is the path of the block device or directory.
+	Device      string      `json:"device"`
+	Provisioner string      `json:"provisioner"`
+	State       DeviceState `json:"state"`
+	FreeSize    uint64      `json:"free-size"`
+	TotalSize   uint64      `json:"total-size"`
+	// UsedSize is the sum of the claims of the device's bricks.
+	UsedSize   uint64    `json:"used-size"`
+	ExtentSize uint64    `json:"extent-size"`
+	Used       bool      `json:"device-used"`
+	PeerID     uuid.UUID `json:"peer-id"`
+	// PendingReleaseSize is held by deleted bricks that the peer has yet to remove.
+	PendingReleaseSize uint64 `json:"pending-release-size"`
+	// UnexplainedSize is held by storage that no record explains.
+	UnexplainedSize uint64 `json:"unexplained-size"`
+	// Error is what is wrong with the device now, or empty.
+	Error string `json:"error"`
+}
+
+// DeviceAddRequest is the body of POST /v1/devices/{peer}.
+type DeviceAddRequest struct {
+	Device string `json:"device"`
+	// Provisioner may be empty, which leaves the choice to the daemon.
+	Provisioner string `json:"provisioner"`
+	// Size, unless zero, caps what bricks may take from a loop device.
+	Size uint64 `json:"size,omitempty"`
+}
+
+// DeviceEditRequest is the body of POST /v1/devices/{peer}/{device}.
+type DeviceEditRequest struct {
+	State DeviceState `json:"state"`
+}

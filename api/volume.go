@@ -1,0 +1,103 @@
+package api
+
+import "github.com/google/uuid"
+
+// VolumeType is a volume's shape.
+type VolumeType string
+
+// Volume types.
+const (
+	VolumeDistribute           VolumeType = "Distribute"
+	VolumeReplicate            VolumeType = "Replicate"
+	VolumeDisperse             VolumeType = "Disperse"
+	VolumeDistributedReplicate VolumeType = "Distributed-Replicate"
+	VolumeDistributedDisperse  VolumeType = "Distributed-Disperse"
+)
+
+// VolumeState is the state that was asked of a volume. Health says how it fares.
+type VolumeState string
+
+// Volume states.
+const (
+	VolumeCreated VolumeState = "Created"
+	VolumeStarted VolumeState = "Started"
+	VolumeStopped VolumeState = "Stopped"
+)
+
+// SubvolType is a subvolume's shape, as responses spell it.
+type SubvolType string
+
+// Subvolume types of responses.
+const (
+	SubvolDistribute SubvolType = "Distribute"
+	SubvolReplicate  SubvolType = "Replicate"
+	SubvolDisperse   SubvolType = "Disperse"
+)
+
+// MetadataProvisionType is the key of a volume's metadata that says where its
+// bricks came from: ProvisionTypeAuto, or empty for explicit bricks.
+const MetadataProvisionType = "_brick-provision-type"
+
+// ProvisionTypeAuto marks a volume whose bricks the planner placed.
+const ProvisionTypeAuto = "auto"
+
+// Volume is a GlusterFS volume.
+type Volume struct {
+	ID        uuid.UUID  `json:"id"`
+	Name      string     `json:"name"`
+	Type      VolumeType `json:"type"`
+	Transport string     `json:"transport"`
+	// DistributeCount is the number of subvolumes. The other counts repeat
+	// those of the first subvolume.
+	DistributeCount         int               `json:"distribute-count"`
+	ReplicaCount            int               `json:"replica-count"`
+	ArbiterCount            int               `json:"arbiter-count,omitempty"`
+	DisperseCount           int               `json:"disperse-count,omitempty"`
+	DisperseDataCount       int               `json:"disperse-data-count,omitempty"`
+	DisperseRedundancyCount int               `json:"disperse-redundancy-count,omitempty"`
+	Options                 map[string]string `json:"options"`
+	State                   VolumeState       `json:"state"`
+	// Subvols is never empty.
+	Subvols  []Subvol          `json:"subvols"`
+	Metadata map[string]string `json:"metadata"`
+	SnapList []string          `json:"snap-list"`
+	// Capacity is the size that was requested, unrounded. It is zero for a
+	// volume of explicit bricks.
+	Capacity uint64 `json:"capacity,omitempty"`
+	Health   Health `json:"health"`
+}
+
+// Subvol is a set of bricks that hold the same files.
+type Subvol struct {
+	Name    string     `json:"name"`
+	Type    SubvolType `json:"type"`
+	Bricks  []Brick    `json:"bricks"`
+	Subvols []Subvol   `json:"subvols,omitempty"`
+	// ReplicaCount excludes the arbiter, and is 1 unless Type is SubvolReplicate.
+	ReplicaCount            int `json:"replica-count"`
+	ArbiterCount            int `json:"arbiter-count"`
+	DisperseCount           int `json:"disperse-count"`
+	DisperseDataCount       int `json:"disperse-data-count,omitempty"`
+	DisperseRedundancyCount int `json:"disperse-redundancy-count,omitempty"`
+}
+
+// Size is the space of a file system.
+type Size struct {
+	Capacity uint64 `json:"capacity"`
+	Used     uint64 `json:"used"`
+	Free     uint64 `json:"free"`
+}
+
+// VolumeStatus is the answer to GET /v1/volumes/{name}/status: the volume as a
+// client sees it.
+type VolumeStatus struct {
+	Info   Volume `json:"info"`
+	Online bool   `json:"online"`
+	Size   Size   `json:"size"`
+}
+
+// VolumeStartRequest is the optional body of POST /v1/volumes/{name}/start.
+type VolumeStartRequest struct {
+	// ForceStartBricks accepts a started volume and starts its dead bricks.
+	ForceStartBricks bool `json:"force-start-bricks,omitempty"`
+}
