@@ -1,0 +1,177 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/token"
+)
+
+// call is one request and what to do with its answer.
+type call struct {
+	method string
+	// path holds the segments of the path, unescaped.
+	path  []string
+	query url.Values
+	// body is sent as JSON unless it is nil.
+	body any
+	// status is the only one that means success.
+	status int
+	// read consumes the body of a success. Nil discards it.
+	read func(io.Reader) error
+}
+
+func newCall(method string, status int, body any, path ...string) call {
+	return call{method: method, status: status, body: body, path: path}
+}
+
+func get(path ...string) call { return newCall(http.MethodGet, http.StatusOK, nil, path...) }
+
+func remove(path ...string) call {
+	return newCall(http.MethodDelete, http.StatusNoContent, nil, path...)
+}
+
+func (k call) withQuery(query url.Values) call {
+	k.query = query
+	return k
+}
+
+// fetch makes a call whose answer is a T in JSON.
+func fetch[T any](ctx context.Context, c *Client, k call) (T, error) {
+	var answer, zero T
+	k.read = func(r io.Reader) error { return json.NewDecoder(r).Decode(&answer) }
+	if err := c.do(ctx, k); err != nil {
+		return zero, err
+	}
+	return answer, nil
+}
+
+// do sends k to the first endpoint that takes a connection.
+func (c *Client) do(ctx context.Context, k call) error {
+	for _, segment := range k.path {
+		// Routers decode and clean a path, so these would reach another route.
+		if segment == "" || segment == "." || segment == ".." || strings.Contains(segment, "/") {
+			return fmt.Errorf("%q is not a valid name", segment)
+		}
+	}
+	var body []byte
+	if k.body != nil {
+		var err error
+		if body, err = json.Marshal(k.body); err != nil {
+			return fmt.Errorf("encode the request: %w", err)
+		}
+	}
+	var unreachable UnreachableError
+	for _, endpoint := range c.endpoints {
+		unsent, err := c.attempt(ctx, endpoint, k, body)
+		if !unsent {
+			return err
+		}
+		unreachable.Causes = append(unreachable.Causes, fmt.Errorf("%s: %w", endpoint.String(), err))
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return &unreachable
+}
+
+// attempt sends k to one endpoint. It reports unsent only if it is certain that
+// no connection was made.
+func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []byte) (unsent bool, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	progress := func() {}
+	if c.timeout > 0 {
+		timer := time.AfterFunc(c.timeout, func() {
+			cancel(fmt.Errorf("waited %s: %w", c.timeout, context.DeadlineExceeded))
+		})
+		defer timer.Stop()
+		progress = func() { timer.Reset(c.timeout) }
+	}
+	var connecting atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connecting.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
+	})
+
+	req, err := c.newRequest(ctx, endpoint, k, body)
+	if err != nil {
+		return false, err
+	}
+	if ctx.Err() != nil {
+		return true, context.Cause(ctx)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		if wrapper, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapper.Err
+		}
+		if connecting.Load() {
+			return true, err
+		}
+		return false, k.unanswered(fmt.Errorf("no answer from %s: %w", endpoint.String(), err))
+	}
+	defer func() { _ = resp.Body.Close() }()
+
+	if resp.Header.Get(api.HeaderStale) == "true" {
+		reportStale(ctx)
+	}
+	if resp.StatusCode != k.status {
+		return false, readError(endpoint.String(), resp)
+	}
+	if k.read != nil {
+		if err := k.read(progressReader{resp.Body, progress}); err != nil {
+			return false, k.unanswered(fmt.Errorf("read the answer of %s: %w", endpoint.String(), err))
+		}
+	}
+	return false, nil
+}
+
+func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body []byte) (*http.Request, error) {
+	target.Path = "/" + strings.Join(k.path, "/")
+	target.RawQuery = k.query.Encode()
+	req, err := http.NewRequestWithContext(ctx, k.method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("build the request: %w", err)
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.user != "" && len(c.secret) > 0 {
+		if err := token.Sign(req, c.user, c.secret, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	return req, nil
+}
+
+// unanswered marks err with ErrOutcomeUnknown if k asks for a change.
+func (k call) unanswered(err error) error {
+	if k.method == http.MethodGet || k.query.Has(queryDryRun) {
+		return err
+	}
+	return fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)
+}
+
+// progressReader reports each read, so that the timeout bounds a silence and
+// not the length of a download.
+type progressReader struct {
+	io.Reader
+	progress func()
+}
+
+func (r progressReader) Read(p []byte) (int, error) {
+	r.progress()
+	return r.Reader.Read(p)
+}

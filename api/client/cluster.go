@@ -1,0 +1,55 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+// ClusterStatus returns the state of the store. It works without quorum too.
+func (c *Client) ClusterStatus(ctx context.Context) (api.ClusterStatus, error) {
+	return fetch[api.ClusterStatus](ctx, c, get("v1", "cluster", "status"))
+}
+
+// SetVoters asks for count voters. The daemon waits for the change only for a
+// while, so Voters may still differ from DesiredVoters in the answer.
+func (c *Client) SetVoters(ctx context.Context, count int) (api.ClusterStatus, error) {
+	req := api.VotersRequest{Count: count}
+	return fetch[api.ClusterStatus](ctx, c, newCall(http.MethodPut, http.StatusOK, req, "v1", "cluster", "voters"))
+}
+
+// StartRollout begins a restart of the daemons, one at a time.
+func (c *Client) StartRollout(ctx context.Context) (api.Rollout, error) {
+	return fetch[api.Rollout](ctx, c, newCall(http.MethodPost, http.StatusOK, nil, "v1", "cluster", "rollout"))
+}
+
+// Rollout returns how far the latest rollout has come.
+func (c *Client) Rollout(ctx context.Context) (api.Rollout, error) {
+	return fetch[api.Rollout](ctx, c, get("v1", "cluster", "rollout"))
+}
+
+// CreateBackup makes a backup of the store on the peer that answers.
+func (c *Client) CreateBackup(ctx context.Context) (api.Backup, error) {
+	return fetch[api.Backup](ctx, c, newCall(http.MethodPost, http.StatusCreated, nil, "v1", "cluster", "backups"))
+}
+
+// Backups lists the backups of the peer that answers.
+func (c *Client) Backups(ctx context.Context) ([]api.Backup, error) {
+	return fetch[[]api.Backup](ctx, c, get("v1", "cluster", "backups"))
+}
+
+// DownloadBackup copies a backup of the peer that answers to w and returns its
+// length. After an error, w may hold a part of it. A backup holds the pool's
+// secrets.
+func (c *Client) DownloadBackup(ctx context.Context, name string, w io.Writer) (int64, error) {
+	var written int64
+	k := get("v1", "cluster", "backups", name)
+	k.read = func(r io.Reader) (err error) {
+		written, err = io.Copy(w, r)
+		return err
+	}
+	err := c.do(ctx, k)
+	return written, err
+}

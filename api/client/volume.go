@@ -1,0 +1,60 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+const queryDryRun = "dry-run"
+
+// CreateVolume makes a volume and does not start it.
+func (c *Client) CreateVolume(ctx context.Context, req api.VolumeCreateRequest) (api.Volume, error) {
+	return fetch[api.Volume](ctx, c, newCall(http.MethodPost, http.StatusCreated, req, "v1", "volumes"))
+}
+
+// DryRunVolume returns the volume that CreateVolume would make. Nothing is stored.
+func (c *Client) DryRunVolume(ctx context.Context, req api.VolumeCreateRequest) (api.Volume, error) {
+	k := newCall(http.MethodPost, http.StatusOK, req, "v1", "volumes")
+	return fetch[api.Volume](ctx, c, k.withQuery(url.Values{queryDryRun: {"true"}}))
+}
+
+// Volumes lists the volumes that pass filter.
+func (c *Client) Volumes(ctx context.Context, filter Filter) ([]api.Volume, error) {
+	return fetch[[]api.Volume](ctx, c, get("v1", "volumes").withQuery(filter.query()))
+}
+
+// Volume returns one volume.
+func (c *Client) Volume(ctx context.Context, name string) (api.Volume, error) {
+	return fetch[api.Volume](ctx, c, get("v1", "volumes", name))
+}
+
+// VolumeStatus returns a started volume as a client sees it.
+func (c *Client) VolumeStatus(ctx context.Context, name string) (api.VolumeStatus, error) {
+	return fetch[api.VolumeStatus](ctx, c, get("v1", "volumes", name, "status"))
+}
+
+// VolumeBricks returns the status of each brick of a volume in any state.
+func (c *Client) VolumeBricks(ctx context.Context, name string) ([]api.BrickStatus, error) {
+	return fetch[[]api.BrickStatus](ctx, c, get("v1", "volumes", name, "bricks"))
+}
+
+// StartVolume starts a volume. With force, a volume that is started already is
+// no error and has its dead bricks started.
+func (c *Client) StartVolume(ctx context.Context, name string, force bool) (api.Volume, error) {
+	req := api.VolumeStartRequest{ForceStartBricks: force}
+	return fetch[api.Volume](ctx, c, newCall(http.MethodPost, http.StatusOK, req, "v1", "volumes", name, "start"))
+}
+
+// StopVolume stops a volume.
+func (c *Client) StopVolume(ctx context.Context, name string) (api.Volume, error) {
+	return fetch[api.Volume](ctx, c, newCall(http.MethodPost, http.StatusOK, nil, "v1", "volumes", name, "stop"))
+}
+
+// DeleteVolume deletes a volume that is not started, and the data of the bricks
+// that were provisioned for it.
+func (c *Client) DeleteVolume(ctx context.Context, name string) error {
+	return c.do(ctx, remove("v1", "volumes", name))
+}
