@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -74,12 +76,21 @@ func Mount(node, dir, fsType string) error {
 	if err := unix.Mount(node, dir, fsType, unix.MS_NOATIME, ""); err != nil {
 		return fmt.Errorf("mount %s (%s) at %s: %w", node, fsType, dir, err)
 	}
-	return nil
+	// A second mount of a device shares the state of the first.
+	m, err := MountedAt(dir)
+	if err == nil && m.Failed {
+		return fmt.Errorf("the file system on %s has shut down after an I/O error, and is still mounted elsewhere; unmount it there", node)
+	}
+	return err
 }
 
-// Unmount unmounts dir, and fails if the file system is in use.
-func Unmount(dir string) error {
-	err := unix.Unmount(dir, unix.UMOUNT_NOFOLLOW)
+// Unmount unmounts dir, and fails if the file system stays in use.
+func Unmount(ctx context.Context, dir string) error {
+	var err error
+	Settle(ctx, func() bool {
+		err = unix.Unmount(dir, unix.UMOUNT_NOFOLLOW)
+		return !errors.Is(err, unix.EBUSY)
+	})
 	switch {
 	case errors.Is(err, unix.EBUSY):
 		return fmt.Errorf("unmount %s: %w; end what uses it (fuser -vm %[1]s names it)", dir, err)
@@ -87,6 +98,19 @@ func Unmount(dir string) error {
 		return fmt.Errorf("unmount %s: %w", dir, err)
 	}
 	return nil
+}
+
+// Settle calls done until it returns true, for about a second at most. It
+// rides out those who hold a file or a device for an instant: udev, or a child
+// between fork and exec. The kernel gives no notice when they let go.
+func Settle(ctx context.Context, done func() bool) {
+	for pause := time.Millisecond; !done() && pause < time.Second; pause *= 2 {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
 }
 
 // RemoveMountPoint removes dir if it is there and empty. Files that were put

@@ -1,0 +1,171 @@
+package storage
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"unsafe"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/command"
+)
+
+// NeedProgram fails, naming the Debian package, if a program is not installed.
+func NeedProgram(program, debianPackage string) error {
+	if _, err := exec.LookPath(program); err != nil {
+		return fmt.Errorf("%s is not in PATH: install the Debian package %s", program, debianPackage)
+	}
+	return nil
+}
+
+// CheckFilesystems looks for the programs that Format and GrowFilesystem run.
+func CheckFilesystems() error {
+	for _, need := range [][2]string{
+		{"mkfs.xfs", "xfsprogs"}, {"xfs_growfs", "xfsprogs"},
+		{"mkfs.ext4", "e2fsprogs"}, {"resize2fs", "e2fsprogs"},
+	} {
+		if err := NeedProgram(need[0], need[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Format makes a file system on the file or block device at path, whatever it
+// holds, and discards nothing. zeroed promises that all of it reads as zeros.
+// Inodes are large enough to hold GlusterFS's attributes.
+func Format(ctx context.Context, path, fsType string, zeroed bool) error {
+	var err error
+	switch fsType {
+	case XFS:
+		_, err = command.Run(ctx, "mkfs.xfs", "-q", "-f", "-K", "-i", "size=512", "-n", "size=8192", path)
+	case Ext4:
+		extended := "nodiscard"
+		if zeroed {
+			// Otherwise the kernel zeroes the inode tables after the first
+			// mount, which punches holes in an image.
+			extended += ",assume_storage_prezeroed=1"
+		}
+		_, err = command.Run(ctx, "mkfs.ext4", "-q", "-F", "-b", "4096", "-I", "512", "-m", "0", "-E", extended, path)
+	default:
+		return unknownType(fsType)
+	}
+	if err != nil {
+		return fmt.Errorf("make a file system: %w", err)
+	}
+	return nil
+}
+
+func unknownType(fsType string) error {
+	return fmt.Errorf("file system type %q is neither %s nor %s", fsType, XFS, Ext4)
+}
+
+// GrowFilesystem has the file system mounted at dir fill its block device,
+// node, which holds at least size bytes. It runs no program if the file
+// system has that size already.
+func GrowFilesystem(ctx context.Context, node, dir, fsType string, size uint64) error {
+	if done, err := fills(node, dir, fsType, size); done || err != nil {
+		return err
+	}
+	before, err := Usage(dir)
+	if err != nil {
+		return err
+	}
+	switch {
+	case fsType == XFS:
+		_, err = command.Run(ctx, "xfs_growfs", "-d", dir)
+	case !mayResizeExt4():
+		return fmt.Errorf("grow %s: the kernel grows a mounted ext4 file system only for a process with CAP_SYS_RESOURCE; "+
+			"give the daemon that capability, or replace the brick", dir)
+	default:
+		_, err = command.Run(ctx, "resize2fs", node)
+	}
+	if err != nil {
+		return fmt.Errorf("grow %s: %w", dir, err)
+	}
+	after, err := Usage(dir)
+	if err != nil {
+		return err
+	}
+	done, err := fills(node, dir, fsType, size)
+	if err == nil && (!done || after.Capacity <= before.Capacity) {
+		return fmt.Errorf("grow %s to %s: its capacity is %s afterwards; see the kernel log",
+			dir, humanize.IBytes(size), humanize.IBytes(after.Capacity))
+	}
+	return err
+}
+
+func mayResizeExt4() bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err != nil || sets[0].Effective&(1<<unix.CAP_SYS_RESOURCE) != 0
+}
+
+// fills reports whether a mounted file system is as large as it can be in
+// size bytes. statfs cannot tell, as it leaves out the log and other overhead.
+func fills(node, dir, fsType string, size uint64) (bool, error) {
+	switch fsType {
+	case XFS:
+		return xfsFills(dir, size)
+	case Ext4:
+		return ext4Fills(node, size)
+	}
+	return false, unknownType(fsType)
+}
+
+func xfsFills(dir string, size uint64) (bool, error) {
+	const (
+		getGeometry = 0x80705864 // XFS_IOC_FSGEOMETRY_V1
+		// XFS leaves out a last allocation group of fewer blocks than this.
+		minGroup = 64
+	)
+	var geometry struct {
+		blockSize  uint32
+		_          [7]uint32
+		dataBlocks uint64
+		_          [72]byte
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return false, fmt.Errorf("read XFS geometry: %w", err)
+	}
+	defer f.Close()
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, f.Fd(), getGeometry, uintptr(unsafe.Pointer(&geometry))); errno != 0 {
+		return false, fmt.Errorf("read XFS geometry of %s: %w", dir, errno)
+	}
+	return (geometry.dataBlocks+minGroup)*uint64(geometry.blockSize) > size, nil
+}
+
+// ext4Fills reads the superblock through the device's page cache, which is
+// where the kernel keeps the live one.
+func ext4Fills(node string, size uint64) (bool, error) {
+	f, err := os.Open(node)
+	if err != nil {
+		return false, fmt.Errorf("read ext4 superblock: %w", err)
+	}
+	defer f.Close()
+	var super [1024]byte
+	if _, err := f.ReadAt(super[:], 1024); err != nil {
+		return false, fmt.Errorf("read ext4 superblock: %w", err)
+	}
+	u16 := func(at int) uint64 { return uint64(binary.LittleEndian.Uint16(super[at:])) }
+	u32 := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(super[at:])) }
+	if u16(0x38) != 0xEF53 {
+		return false, fmt.Errorf("%s holds no ext4 file system", node)
+	}
+	blockSize := uint64(1024) << u32(0x18)
+	blocks, perGroup := u32(0x04)|u32(0x150)<<32, u32(0x20)
+	inodeTable, reservedDescriptors := u32(0x28)*u16(0x58)/blockSize, u16(0xCE)
+
+	// ext4 leaves out a last block group that its own tables would all but fill.
+	want := size / blockSize
+	descriptors := Units(Units(want, perGroup)*64, blockSize)
+	if tail := want % perGroup; tail < inodeTable+descriptors+reservedDescriptors+64 {
+		want -= tail
+	}
+	return blocks >= want, nil
+}
