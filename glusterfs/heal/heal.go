@@ -1,0 +1,143 @@
+// Package heal reads what a brick knows to need healing, straight from its
+// directory and without a GlusterFS client.
+//
+// A brick lists only what other bricks lack, so a subvolume is healed when the
+// backlogs of all its bricks are empty.
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Limit is the count at which Read stops.
+const Limit = 1000
+
+// Query says which brick to read, and how.
+type Query struct {
+	// Path is the brick's directory. Its file system must be mounted.
+	Path string
+	// Kind is the kind of the brick's subvolume.
+	Kind state.SubvolKind
+	// Started is when the brick's process started, or zero if that is unknown.
+	// A write left open before then can never finish.
+	Started time.Time
+	Now     time.Time
+	// Blame asks for Backlog.Blames, which takes reading the whole backlog.
+	Blame bool
+}
+
+// Backlog is what waits to be healed.
+type Backlog struct {
+	// Entries counts files and directories, up to Limit.
+	Entries int
+	// Blames names, in order, the slots that lack some of them. Only replicas
+	// record that: a disperse brick blames no one.
+	Blames []string
+}
+
+// Read finds a brick's backlog.
+//
+// A write in progress marks its file just as one that was cut short does. Such
+// a file counts once it has lain untouched for 3 s, so for that long after a
+// write that failed the count can be short.
+func Read(ctx context.Context, q Query) (Backlog, error) {
+	var indices []string
+	switch q.Kind {
+	case state.Replicate:
+		// The third index, entry-changes, only details directories of these.
+		// A failed write moves from the first to the second, so this order
+		// cannot miss it.
+		indices = []string{"dirty", "xattrop"}
+	case state.Disperse:
+		indices = []string{"xattrop"}
+	default:
+		return Backlog{}, nil
+	}
+	base := filepath.Join(q.Path, ".glusterfs", "indices")
+	if _, err := os.Stat(base); err != nil {
+		return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
+	}
+
+	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}}
+	for _, index := range indices {
+		if err := t.addIndex(ctx, filepath.Join(base, index)); err != nil {
+			return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
+		}
+	}
+	return Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames))}, nil
+}
+
+type tally struct {
+	Query
+	waiting map[uuid.UUID]bool
+	blames  map[string]bool
+}
+
+func (t *tally) addIndex(ctx context.Context, path string) error {
+	index, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the brick makes each index when it first needs it
+	} else if err != nil {
+		return err
+	}
+	defer index.Close()
+
+	for t.Blame || len(t.waiting) < Limit {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		names, err := index.Readdirnames(256)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := t.add(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tally) add(name string) error {
+	gfid, isEntry := parseGFID(name)
+	if !isEntry {
+		return nil
+	}
+	m, err := readMarks(t.Path, gfid)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // the file is gone, and the entry will be swept up
+	} else if err != nil {
+		return err
+	}
+	if m.needHeal(t.Started, t.Now) && len(t.waiting) < Limit {
+		t.waiting[gfid] = true
+	}
+	if t.Blame {
+		for _, slot := range m.blames {
+			t.blames[slot] = true
+		}
+	}
+	return nil
+}
+
+// parseGFID tells entries from the file "xattrop-UUID" that they are links to.
+func parseGFID(name string) (uuid.UUID, bool) {
+	gfid, err := uuid.Parse(name)
+	return gfid, err == nil
+}

@@ -1,0 +1,151 @@
+package heal
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	replicaPrefix = "trusted.afr."
+	replicaDirty  = "trusted.afr.dirty"
+	disperseDirty = "trusted.ec.dirty"
+
+	// settleTime is well above the second for which a client keeps a file
+	// marked after its last write.
+	settleTime = 3 * time.Second
+	// maxDepth is the deepest that a directory can lie within PATH_MAX.
+	maxDepth = unix.PathMax / 2
+)
+
+// marks is what a file's attributes say about its copies.
+type marks struct {
+	// blames names the slots that are known to have missed a change.
+	blames []string
+	// failed is set if a change is known to have missed some fragment.
+	failed bool
+	// open is set if a change began and has not been seen to end.
+	open    bool
+	changed time.Time
+}
+
+func (m marks) needHeal(started, now time.Time) bool {
+	if m.failed || len(m.blames) > 0 {
+		return true
+	}
+	// A time far ahead is from before the clock was set back.
+	return m.open && (m.changed.Before(started) || now.Sub(m.changed).Abs() > settleTime)
+}
+
+func (m *marks) note(name string, value []byte, isDir bool) {
+	if !slices.ContainsFunc(value, func(b byte) bool { return b != 0 }) {
+		return
+	}
+	switch name {
+	case replicaDirty:
+		m.open = true
+	case disperseDirty:
+		// The holder of the file's lock adds one to a counter, and takes it
+		// off again if every brick kept up. A directory is marked only when
+		// a brick is already missing.
+		m.open, m.failed = true, isDir
+		for ; len(value) >= 8; value = value[8:] {
+			m.failed = m.failed || binary.BigEndian.Uint64(value) > 1
+		}
+	default:
+		m.blames = append(m.blames, strings.TrimPrefix(name, replicaPrefix))
+	}
+}
+
+func readMarks(brick string, gfid uuid.UUID) (marks, error) {
+	path, err := locate(brick, gfid)
+	if err != nil {
+		return marks{}, err
+	}
+	names, err := listAttributes(path)
+	if err != nil {
+		return marks{}, &fs.PathError{Op: "list attributes of", Path: path, Err: err}
+	}
+	values := map[string][]byte{}
+	for _, name := range names {
+		if name != disperseDirty && !strings.HasPrefix(name, replicaPrefix) {
+			continue
+		}
+		value := make([]byte, 64)
+		n, err := unix.Lgetxattr(path, name, value)
+		if errors.Is(err, unix.ENODATA) {
+			continue
+		} else if err != nil {
+			return marks{}, &fs.PathError{Op: "read " + name + " of", Path: path, Err: err}
+		}
+		values[name] = value[:n]
+	}
+	// The time is read last. Read first, it could be that of an idle file
+	// which a write marked a moment later.
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return marks{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	m := marks{changed: time.Unix(stat.Ctim.Unix())}
+	for name, value := range values {
+		m.note(name, value, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
+	}
+	return m, nil
+}
+
+func listAttributes(path string) ([]string, error) {
+	const kernelLimit = 64 << 10
+	list := make([]byte, 1024)
+	n, err := unix.Llistxattr(path, list)
+	if errors.Is(err, unix.ERANGE) {
+		list = make([]byte, kernelLimit)
+		n, err = unix.Llistxattr(path, list)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return strings.Split(string(list[:n]), "\x00"), nil
+}
+
+// locate finds a path to the inode with that gfid. The handle of a file is a
+// hard link. That of a directory is a symbolic link through its parent's
+// handle, and the kernel would follow no more than 40 of those.
+func locate(brick string, gfid uuid.UUID) (string, error) {
+	var below string
+	for range maxDepth {
+		if gfid == (uuid.UUID{15: 1}) {
+			return filepath.Join(brick, below), nil
+		}
+		id := gfid.String()
+		handle := filepath.Join(brick, ".glusterfs", id[:2], id[2:4], id)
+		target, err := os.Readlink(handle)
+		if err != nil && !errors.Is(err, unix.EINVAL) {
+			return "", err
+		}
+		parent, name, isDir := parseDirectoryHandle(target)
+		if !isDir {
+			return filepath.Join(handle, below), nil
+		}
+		gfid, below = parent, filepath.Join(name, below)
+	}
+	return "", fmt.Errorf("the handles above directory %s form a loop", gfid)
+}
+
+// parseDirectoryHandle reads a link of the form ../../aa/bb/PARENT/NAME.
+func parseDirectoryHandle(target string) (parent uuid.UUID, name string, ok bool) {
+	parts := strings.Split(target, "/")
+	if len(parts) != 6 || parts[0] != ".." || parts[1] != ".." || parts[5] == ".." {
+		return uuid.Nil, "", false
+	}
+	parent, ok = parseGFID(parts[4])
+	return parent, parts[5], ok
+}

@@ -1,0 +1,199 @@
+// Package process starts, finds and stops GlusterFS's brick processes and its
+// self-heal daemon. They outlive the daemon that started them.
+package process
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	brickProgram  = "glusterfsd"
+	clientProgram = "glusterfs"
+	// systemPath is searched after PATH, which often lacks the sbin folders.
+	systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// CheckPrograms returns a one-line error if GlusterFS is not installed.
+func CheckPrograms() error {
+	for _, program := range []string{brickProgram, clientProgram} {
+		if _, err := findProgram(program); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func findProgram(name string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	for _, dir := range filepath.SplitList(systemPath) {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("the program %s is missing: install GlusterFS (on Debian, the package glusterfs-server)", name)
+}
+
+// Config tells a Runner whose processes it runs and where their files go.
+type Config struct {
+	// PeerID and RunDir together mark a process as this peer's.
+	PeerID uuid.UUID
+	RunDir string
+	LogDir string
+	// VolfileSocket is the Unix socket on which an rpc.Server answers. If its
+	// path is too long for a socket address, it must lie in RunDir.
+	VolfileSocket string
+}
+
+// Runner starts and finds one peer's processes. It keeps no state, and is safe
+// for concurrent use.
+type Runner struct{ config Config }
+
+// NewRunner makes the directories that the processes need.
+func NewRunner(c Config) (*Runner, error) {
+	for _, path := range []*string{&c.RunDir, &c.LogDir, &c.VolfileSocket} {
+		absolute, err := filepath.Abs(*path)
+		if err != nil {
+			return nil, fmt.Errorf("resolve %s: %w", *path, err)
+		}
+		*path = absolute
+	}
+	// The sockets in here take orders from whoever can reach them.
+	for _, dir := range []string{
+		filepath.Join(c.RunDir, bricksDir), filepath.Join(c.RunDir, selfHealDir), filepath.Join(c.LogDir, bricksDir),
+	} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, fmt.Errorf("make a directory for GlusterFS: %w", err)
+		}
+	}
+	return &Runner{config: c}, nil
+}
+
+const (
+	bricksDir   = "bricks"
+	selfHealDir = "glustershd"
+)
+
+// files names the files of one process.
+type files struct{ pid, socket, log string }
+
+func (r *Runner) brickFiles(id uuid.UUID) files {
+	stem := filepath.Join(bricksDir, id.String())
+	return files{
+		pid:    filepath.Join(r.config.RunDir, stem+".pid"),
+		socket: filepath.Join(r.config.RunDir, stem+".socket"),
+		log:    filepath.Join(r.config.LogDir, stem+".log"),
+	}
+}
+
+// Brick is a brick's process.
+type Brick struct {
+	*Process
+	ID   uuid.UUID
+	Path string
+	Port int
+}
+
+// StartBrick starts a process for a brick whose root is prepared, and returns
+// without waiting. The process fetches volfile.BrickID(b.ID) from the volfile
+// socket, and then either signs in or ends.
+//
+// The caller must know, from Adopt and from its own handles, that the brick
+// has no process.
+func (r *Runner) StartBrick(b state.Brick, port int) (*Brick, error) {
+	p, err := r.start(brickProgram, r.brickFiles(b.ID),
+		"--volfile-server", r.socketAddress(r.config.VolfileSocket),
+		"--volfile-server-transport", "unix",
+		"--volfile-id", volfile.BrickID(b.ID).String(),
+		"--process-name", "brick",
+		"--brick-name", b.Path,
+		"--brick-port", strconv.Itoa(port),
+		"--xlator-option", fmt.Sprintf("%s-server.listen-port=%d", b.VolumeName, port),
+		"--xlator-option", "*-posix.glusterd-uuid="+r.config.PeerID.String(),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return &Brick{Process: p, ID: b.ID, Path: b.Path, Port: port}, nil
+}
+
+// ForgetBrick removes the PID file and socket of a brick that has no process.
+// Its log stays.
+func (r *Runner) ForgetBrick(id uuid.UUID) error { return r.brickFiles(id).clear() }
+
+func (f files) clear() error {
+	for _, path := range []string{f.pid, f.socket} {
+		if err := os.Remove(path); err != nil && !os.IsNotExist(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// socketAddress shortens a path that is too long for a socket address to one
+// from the run directory, in which every process starts.
+func (r *Runner) socketAddress(path string) string {
+	if relative, err := filepath.Rel(r.config.RunDir, path); err == nil && len(path) > rpc.MaxSocketPath {
+		return relative
+	}
+	return path
+}
+
+// start runs a program in a session of its own, sharing nothing with the
+// daemon: no pipe, no descriptor and no environment, which may hold secrets.
+func (r *Runner) start(program string, f files, args ...string) (*Process, error) {
+	path, err := findProgram(program)
+	if err != nil {
+		return nil, err
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	log, err := os.OpenFile(f.log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("open the log of %s: %w", program, err)
+	}
+	defer log.Close()
+	tail := tailOf(f.log)
+
+	// Go opens nothing inheritable, but the daemon may itself have inherited
+	// something. Kernels before 5.11 cannot do this, and can do without.
+	_ = unix.CloseRange(3, uint(^uint32(0)), unix.CLOSE_RANGE_CLOEXEC)
+
+	argv := append([]string{path, "--no-daemon",
+		"--pid-file", f.pid, "--socket-file", r.socketAddress(f.socket), "--log-file", f.log}, args...)
+	started := time.Now()
+	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
+		Dir:   r.config.RunDir,
+		Env:   []string{"PATH=" + systemPath, "LC_ALL=C"},
+		Files: []uintptr{null.Fd(), log.Fd(), log.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", program, err)
+	}
+	// Until the child is reaped, its id cannot come to mean another process.
+	pidfd, err := openPidfd(pid)
+	if err != nil {
+		_ = unix.Kill(pid, unix.SIGKILL)
+		_, _ = unix.Wait4(pid, nil, 0, nil)
+		return nil, fmt.Errorf("watch %s: %w", program, err)
+	}
+	return watch(pid, pidfd, started, tail), nil
+}

@@ -1,0 +1,56 @@
+// Package rpc speaks GlusterFS's management protocol, which is ONC RPC
+// (RFC 5531). Server hands out volfiles and brick ports, and Control gives
+// orders to a running process.
+package rpc
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+)
+
+var (
+	// ErrNotFound is a Backend's answer for a volume that is unknown or not
+	// started, and for a brick that is not running. A new mount fails at once;
+	// a running process keeps the graph that it has.
+	ErrNotFound = errors.New("not found")
+	// ErrAskAnotherPeer is a Backend's answer when it cannot vouch for its
+	// records. The Server hangs up on a remote caller, which is what moves a
+	// mount to its next server. A local caller has no other server, so it gets
+	// an error, stays connected and fetches again at the next Announce.
+	ErrAskAnotherPeer = errors.New("ask another peer")
+)
+
+// Backend answers a Server's questions. Its methods are called concurrently,
+// with a context that ends with the connection. A caller is local if it came
+// over a Unix socket.
+type Backend interface {
+	// Volfile may wait, for an election say. The Server itself refuses remote
+	// callers every kind but volfile.KindClient.
+	Volfile(ctx context.Context, id volfile.ID, local bool) (Volfile, error)
+	// VolumeID finds a volume by name, for libgfapi. It may wait.
+	VolumeID(ctx context.Context, name string, local bool) (uuid.UUID, error)
+	// BrickPort finds the port of this peer's brick with that path. It must
+	// answer from memory.
+	BrickPort(ctx context.Context, path string, local bool) (int, error)
+	// SignIn tells that a brick is ready. Only local callers get this far. A
+	// brick signs in again each time that it reconnects, which it tries every
+	// 3 s, even if it was refused its volfile. SignIn must not wait.
+	SignIn(ctx context.Context, path string, port, pid int) error
+	// SignOut tells that a brick is ending. Only local callers get this far,
+	// and a process can end without it. SignOut must not wait.
+	SignOut(ctx context.Context, path string, port int) error
+}
+
+// Volfile is the answer to a fetch.
+type Volfile struct {
+	Text string
+	// Servers lists, as host:port, the client addresses to which a mount may
+	// turn when it loses this peer. It tries them once, in order.
+	Servers []string
+	// PIDFile must be set for a self-heal daemon, and for nothing else.
+	PIDFile string
+}

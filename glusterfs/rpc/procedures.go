@@ -1,0 +1,228 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+)
+
+const (
+	dumpProgram, dumpVersion           = 123451501, 1
+	handshakeProgram, handshakeVersion = 14398633, 2
+	portmapProgram, portmapVersion     = 34123456, 1
+	callbackProgram, callbackVersion   = 52743234, 1
+
+	procDump        = 1
+	procPing        = 2
+	procGetspec     = 2
+	procVolumeInfo  = 6
+	procPortByBrick = 1
+	procSignIn      = 4
+	procSignOut     = 5
+	procFetchSpec   = 1
+)
+
+var errNotLocal = errors.New("for local processes only")
+
+// procedure makes the results of a call. errMalformed refuses the call, and
+// any other error ends the connection.
+type procedure func(ctx context.Context, args *decoder) (encoder, error)
+
+func (c *session) procedures(p program) map[uint32]procedure {
+	switch p {
+	case program{dumpProgram, dumpVersion}:
+		return map[uint32]procedure{procDump: dump, procPing: ping}
+	case program{handshakeProgram, handshakeVersion}:
+		return map[uint32]procedure{procGetspec: c.getspec, procVolumeInfo: c.volumeInfo}
+	case program{portmapProgram, portmapVersion}:
+		return map[uint32]procedure{procPortByBrick: c.portByBrick, procSignIn: c.signIn, procSignOut: c.signOut}
+	}
+	return nil
+}
+
+func (c *session) answer(ctx context.Context, in call) error {
+	procedures := c.procedures(in.program)
+	if procedures == nil {
+		return c.send(encodeReply(in.xid, statusNoProgram, nil))
+	}
+	run, ok := procedures[in.procedure]
+	if !ok {
+		return c.send(encodeReply(in.xid, statusNoProcedure, nil))
+	}
+	results, err := run(ctx, &decoder{rest: in.args})
+	switch {
+	case errors.Is(err, errMalformed):
+		return c.send(encodeReply(in.xid, statusGarbage, nil))
+	case err != nil:
+		return err
+	}
+	return c.send(encodeReply(in.xid, statusSuccess, results))
+}
+
+// outcome encodes the return value and errno with which most results begin.
+// It returns an error if the caller is to be hung up on instead.
+func (c *session) outcome(err error) (encoder, error) {
+	errno := syscall.EIO
+	switch {
+	case err == nil:
+		return encoder{}.int(0).int(0), nil
+	case errors.Is(err, ErrNotFound):
+		errno = syscall.ENOENT
+	case errors.Is(err, errNotLocal):
+		errno = syscall.EACCES
+	case errors.Is(err, ErrAskAnotherPeer) && c.local:
+		errno = syscall.EAGAIN
+	case errors.Is(err, ErrAskAnotherPeer), errors.Is(err, context.Canceled):
+		return nil, err
+	default:
+		c.log.WithField("caller", c.conn.RemoteAddr()).WithError(err).Warn("cannot answer a GlusterFS process")
+	}
+	return encoder{}.int(-1).int(int(errno)), nil
+}
+
+// dump lists the programs. Seeing the port map among them, a client knows that
+// it has not reached the brick yet.
+func dump(_ context.Context, args *decoder) (encoder, error) {
+	const more, end = 1, 0
+	return encoder{}.uint64(args.uint64()).int(0).int(0).
+		int(more).string("Gluster Handshake").uint64(handshakeProgram).uint64(handshakeVersion).
+		int(more).string("Gluster Portmap").uint64(portmapProgram).uint64(portmapVersion).
+		int(end), args.err
+}
+
+func ping(context.Context, *decoder) (encoder, error) {
+	return encoder{}.int(0).int(0).string(""), nil
+}
+
+func fetchAgain() []byte {
+	return call{program: program{callbackProgram, callbackVersion}, procedure: procFetchSpec}.encode()
+}
+
+func (c *session) getspec(ctx context.Context, args *decoder) (encoder, error) {
+	args.uint32() // flags
+	name := args.string()
+	if args.err != nil {
+		return nil, args.err
+	}
+	file, err := c.fetch(ctx, name)
+	if errors.Is(err, errTooManyFetches) {
+		return nil, err
+	}
+	if err != nil {
+		results, err := c.outcome(err)
+		return results.string("").string(""), err
+	}
+	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras()), nil
+}
+
+func (c *session) fetch(ctx context.Context, name string) (Volfile, error) {
+	id, err := volfile.ParseID(name)
+	if err != nil {
+		return Volfile{}, ErrNotFound
+	}
+	if id.Kind != volfile.KindClient && !c.local {
+		return Volfile{}, errNotLocal
+	}
+	// Subscribe first, or a change made during the fetch would go unannounced.
+	if err := c.subscribe(id); err != nil {
+		return Volfile{}, err
+	}
+	file, err := c.backend.Volfile(ctx, id, c.local)
+	if err != nil {
+		return Volfile{}, err
+	}
+	digest := DigestOf(file.Text)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fetched[id] = digest
+	return file, nil
+}
+
+func (c *session) subscribe(id volfile.ID) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, ok := c.fetched[id]; ok {
+		return nil
+	}
+	if len(c.fetched) >= c.fetchLimit() {
+		return errTooManyFetches
+	}
+	c.fetched[id] = Digest{}
+	return nil
+}
+
+func (v Volfile) extras() string {
+	var servers []string
+	for _, server := range v.Servers {
+		// GlusterFS splits at the last colon, and knows no brackets.
+		if host, port, err := net.SplitHostPort(server); err == nil {
+			servers = append(servers, host+":"+port)
+		}
+	}
+	extras := dict{}
+	if len(servers) > 0 {
+		extras["servers-list"] = strings.Join(servers, " ")
+	}
+	if v.PIDFile != "" {
+		extras["pidfile"] = v.PIDFile
+	}
+	if len(extras) == 0 {
+		return ""
+	}
+	return extras.encode()
+}
+
+func (c *session) volumeInfo(ctx context.Context, args *decoder) (encoder, error) {
+	request, err := decodeDict(args.string())
+	if err != nil || args.err != nil {
+		return nil, errMalformed
+	}
+	var info string
+	name, err := volfile.ParseID(request["volname"])
+	if err != nil {
+		err = ErrNotFound
+	} else {
+		id, lookupErr := c.backend.VolumeID(ctx, name.Volume, c.local)
+		if err = lookupErr; err == nil {
+			info = dict{"volume_id": id.String()}.encode()
+		}
+	}
+	results, err := c.outcome(err)
+	return results.string("").string(info), err
+}
+
+func (c *session) portByBrick(ctx context.Context, args *decoder) (encoder, error) {
+	path := args.string()
+	if args.err != nil {
+		return nil, args.err
+	}
+	port, err := c.backend.BrickPort(ctx, path, c.local)
+	results, err := c.outcome(err)
+	return results.int(0).int(port), err
+}
+
+func (c *session) signIn(ctx context.Context, args *decoder) (encoder, error) {
+	path, port, pid := args.string(), args.int(), args.int()
+	switch {
+	case args.err != nil:
+		return nil, args.err
+	case !c.local:
+		return c.outcome(errNotLocal)
+	}
+	return c.outcome(c.backend.SignIn(ctx, path, port, pid))
+}
+
+func (c *session) signOut(ctx context.Context, args *decoder) (encoder, error) {
+	path, port := args.string(), args.int()
+	switch {
+	case args.err != nil:
+		return nil, args.err
+	case !c.local:
+		return c.outcome(errNotLocal)
+	}
+	return c.outcome(c.backend.SignOut(ctx, path, port))
+}

@@ -1,0 +1,199 @@
+package volfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// defaultClientPort is where GlusterFS asks for a brick's port unless told.
+const defaultClientPort = 24007
+
+// Layout is a volume and the places of its bricks.
+type Layout struct {
+	Volume state.Volume
+	// Bricks holds the record of every slot's brick, in any order.
+	Bricks []state.Brick
+	// ClientPorts holds each peer's client port by peer id. A peer that is
+	// left out has 24007.
+	ClientPorts map[uuid.UUID]int
+}
+
+// Client makes the volfile for mounts and libgfapi programs. Anyone may see it.
+func Client(l Layout) (string, error) { return l.client(nil) }
+
+// TrustedClient is Client with the volume's login, for the pool's own mounts.
+func TrustedClient(l Layout) (string, error) { return l.client(l.login()) }
+
+// SelfHeal makes a volume's graph for the self-heal daemon. The text holds the
+// volume's login. It is an error if the volume has no redundancy.
+func SelfHeal(l Layout) (string, error) {
+	if slices.ContainsFunc(l.Volume.Subvols, func(s state.Subvol) bool { return !s.Redundant() }) {
+		return "", fmt.Errorf("volume %s has no redundancy to heal from", l.Volume.Name)
+	}
+	g, tops, err := l.subvolumes(l.login())
+	if err != nil {
+		return "", err
+	}
+	for _, t := range g {
+		if t.kind == replicateKind || t.kind == disperseKind {
+			maps.Copy(t.options, options{"iam-self-heal-daemon": "yes", "self-heal-daemon": "enable"})
+		}
+		if t.kind == replicateKind {
+			maps.Copy(t.options, options{
+				"data-self-heal": "on", "metadata-self-heal": "on", "entry-self-heal": "on",
+				"background-self-heal-count": "0",
+			})
+		}
+	}
+	// No volume-id here: the process would present it to the bricks of every
+	// volume that it heals, and be turned away.
+	return append(g, translator{name: l.topName(), kind: "debug/io-stats", children: tops}).render()
+}
+
+const (
+	replicateKind = "cluster/replicate"
+	disperseKind  = "cluster/disperse"
+)
+
+// topName is the volume's name, unless that is a keyword such as "volume".
+func (l Layout) topName() string {
+	if isWord(l.Volume.Name) {
+		return l.Volume.Name
+	}
+	return l.Volume.Name + "-io-stats"
+}
+
+func (l Layout) login() options {
+	return options{"username": l.Volume.Login.Username, "password": l.Volume.Login.Password}
+}
+
+func (l Layout) client(login options) (string, error) {
+	g, tops, err := l.subvolumes(login)
+	if err != nil {
+		return "", err
+	}
+	name := l.Volume.Name
+	g = append(g, translator{name: name + "-dht", kind: "cluster/distribute", children: tops,
+		options: options{"force-migration": "off", "lock-migration": "off"}})
+	g.stack(name+"-utime", "features/utime", options{"noatime": "on"})
+	for _, cache := range []string{"write-behind", "open-behind", "quick-read", "md-cache"} {
+		g.stack(name+"-"+cache, "performance/"+cache, nil)
+	}
+	// As in stock glusterd: client threads slow replication down.
+	if l.Volume.Subvols[0].Kind != state.Replicate {
+		g.stack(name+"-io-threads", "performance/io-threads", nil)
+	}
+	g.stack(l.topName(), "debug/io-stats", nil)
+	return g.render()
+}
+
+// subvolumes builds each subvolume over its bricks, and names their tops.
+func (l Layout) subvolumes(login options) (g graph, tops []string, err error) {
+	if len(l.Volume.Subvols) == 0 {
+		return nil, nil, fmt.Errorf("volume %s has no bricks", l.Volume.Name)
+	}
+	bricks := make(map[uuid.UUID]state.Brick, len(l.Bricks))
+	for _, b := range l.Bricks {
+		bricks[b.ID] = b
+	}
+	for _, subvol := range l.Volume.Subvols {
+		if err := checkShape(subvol); err != nil {
+			return nil, nil, fmt.Errorf("subvolume %s: %w", subvol.Name, err)
+		}
+		var slots []string
+		for _, slot := range subvol.Slots {
+			b, ok := bricks[slot.ID]
+			if !ok {
+				return nil, nil, fmt.Errorf("no record of brick %s, which fills %s", slot.ID, slot.Name)
+			}
+			g = append(g, l.connection(slot, b, login))
+			slots = append(slots, slot.Name)
+		}
+		if subvol.Redundant() {
+			g = append(g, l.cluster(subvol, slots))
+		}
+		tops = append(tops, g[len(g)-1].name)
+	}
+	return g, tops, nil
+}
+
+func checkShape(s state.Subvol) error {
+	n := len(s.Slots)
+	for i, slot := range s.Slots {
+		if strings.Contains(slot.Name, ",") {
+			return fmt.Errorf("the slot name %q holds a comma", slot.Name)
+		}
+		if slot.Arbiter && (s.Kind != state.Replicate || n != 3 || i != 2) {
+			return errors.New("an arbiter must be the last of three replicas")
+		}
+	}
+	switch {
+	case s.Kind == state.Distribute && n == 1:
+	case s.Kind == state.Replicate && n >= 1:
+	case s.Kind == state.Disperse && s.Redundancy >= 1 && 2*s.Redundancy < n:
+	default:
+		return fmt.Errorf("GlusterFS cannot run %q on %d bricks with redundancy %d", s.Kind, n, s.Redundancy)
+	}
+	return nil
+}
+
+func (l Layout) connection(slot state.Slot, b state.Brick, login options) translator {
+	opts := options{
+		"remote-host":              b.Host,
+		"remote-subvolume":         b.Path,
+		"transport-type":           "tcp",
+		"transport.address-family": addressFamily(b.Host),
+		"send-gids":                "true",
+		// I/O stalls this long when a brick's host goes silent. Stock
+		// glusterd's choice is 42 s.
+		"ping-timeout":                        "10",
+		"transport.socket.keepalive-time":     "20",
+		"transport.socket.keepalive-interval": "2",
+		"transport.socket.keepalive-count":    "9",
+	}
+	if port := l.ClientPorts[b.PeerID]; port != 0 && port != defaultClientPort {
+		opts["remote-port"] = strconv.Itoa(port)
+	}
+	maps.Copy(opts, login)
+	return translator{name: slot.Name, kind: "protocol/client", options: opts}
+}
+
+func (l Layout) cluster(s state.Subvol, slots []string) translator {
+	if s.Kind == state.Disperse {
+		return translator{name: s.Name, kind: disperseKind, children: slots,
+			options: options{"redundancy": strconv.Itoa(s.Redundancy)}}
+	}
+	opts := options{
+		"afr-pending-xattr":   strings.Join(slots, ","),
+		"volume-id":           l.Volume.ID.String(),
+		"granular-entry-heal": "on",
+		"use-anonymous-inode": "yes",
+	}
+	if len(slots) > 2 {
+		opts["quorum-type"] = "auto"
+	}
+	if s.Slots[len(slots)-1].Arbiter {
+		opts["arbiter-count"] = "1"
+	}
+	return translator{name: s.Name, kind: replicateKind, options: opts, children: slots}
+}
+
+// SelfHealBase is the graph with which a self-heal daemon starts. It does
+// nothing, and each volume's graph is attached to it.
+const SelfHealBase = `volume glustershd-sink
+    type debug/sink
+end-volume
+
+volume glustershd
+    type debug/io-stats
+    subvolumes glustershd-sink
+end-volume
+`
