@@ -1,0 +1,84 @@
+package store
+
+import (
+	"github.com/google/uuid"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// Change gathers the writes of one transaction. It reads like the snapshot
+// that it was planned from, with its own writes applied. It commits only if
+// every record that it wrote or kept is still as it was in that snapshot.
+//
+// A record is a value of one of the record types of package state.
+type Change struct {
+	*Snapshot
+
+	base     *Snapshot
+	written  map[string]bool
+	kept     map[string]bool
+	prefixes []string
+}
+
+// NewChange starts a change from a snapshot, which it leaves as it is.
+func NewChange(base *Snapshot) *Change {
+	return &Change{Snapshot: base.clone(), base: base, written: map[string]bool{}, kept: map[string]bool{}}
+}
+
+// Put creates or replaces a record.
+func (c *Change) Put(record any) {
+	key := keyOf(record)
+	c.tree.ReplaceOrInsert(entry{key: key, record: record})
+	c.written[key], c.kept[key] = true, true
+}
+
+// Delete removes a record. Only the fields that identify it matter.
+func (c *Change) Delete(record any) { c.delete(keyOf(record)) }
+
+func (c *Change) delete(key string) {
+	c.tree.Delete(entry{key: key})
+	c.written[key], c.kept[key] = true, true
+}
+
+// Keep makes the change depend on a record, or its absence, without writing
+// it. Only the fields that identify it matter.
+func (c *Change) Keep(record any) { c.kept[keyOf(record)] = true }
+
+// KeepPeers makes the change depend on no peer being added or changed.
+func (c *Change) KeepPeers() { c.prefixes = append(c.prefixes, peers) }
+
+// KeepDevicesOf makes the change depend on none of a peer's devices being
+// added or changed. Adding or dropping a brick changes its device.
+func (c *Change) KeepDevicesOf(peer uuid.UUID) {
+	c.prefixes = append(c.prefixes, under(devices, peer))
+}
+
+// ForgetCommitsOf removes what the store keeps for a peer's own commits.
+func (c *Change) ForgetCommitsOf(peer uuid.UUID) {
+	c.base.each(under(receipts, peer), func(e entry) { c.delete(e.key) })
+}
+
+// Empty reports whether the change writes nothing.
+func (c *Change) Empty() bool { return len(c.written) == 0 }
+
+func (c *Change) guards(root string) []clientv3.Cmp {
+	guards := make([]clientv3.Cmp, 0, len(c.kept)+len(c.prefixes)+1)
+	for key := range c.kept {
+		guards = append(guards, clientv3.Compare(clientv3.ModRevision(root+key), "=", c.base.entry(key).revision))
+	}
+	for _, prefix := range c.prefixes {
+		guards = append(guards, clientv3.Compare(clientv3.ModRevision(root+prefix), "<", c.base.Revision+1).WithPrefix())
+	}
+	return guards
+}
+
+func (c *Change) operations(root string) []clientv3.Op {
+	ops := make([]clientv3.Op, 0, len(c.written)+1)
+	for key := range c.written {
+		if record := c.entry(key).record; record != nil {
+			ops = append(ops, clientv3.OpPut(root+key, encode(record)))
+		} else {
+			ops = append(ops, clientv3.OpDelete(root+key))
+		}
+	}
+	return ops
+}

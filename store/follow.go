@@ -1,0 +1,145 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// follow loads all records and then applies their changes. It loads again
+// whenever the watch ends, as it does when history was compacted under it.
+func (s *Store) follow(ctx context.Context) error {
+	for {
+		err := s.loadAndWatch(ctx)
+		if errors.Is(err, ErrNewerFormat) {
+			return err
+		}
+		if !pause(ctx, retryDelay) {
+			return nil
+		}
+		s.cfg.Log.WithError(err).Debug("loading the records again")
+	}
+}
+
+func (s *Store) loadAndWatch(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	snap, err := s.load(ctx)
+	if err != nil {
+		return err
+	}
+	if epoch, _ := get[Epoch](snap, epochKey); epoch != s.cfg.Epoch {
+		return errWrongEpoch
+	}
+	s.journal.rewrite(snap)
+	s.publish(snap, differingKeys(s.Snapshot(), snap))
+
+	watch := s.cfg.Client.Watch(ctx, s.root, clientv3.WithPrefix(), clientv3.WithRev(snap.Revision+1))
+	for {
+		select {
+		case <-s.lagging:
+			if err := s.cfg.Client.RequestProgress(ctx); err != nil {
+				return err
+			}
+		case resp, open := <-watch:
+			if !open {
+				return errors.New("the watch ended")
+			}
+			if snap, err = s.apply(snap, &resp); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *Store) load(ctx context.Context) (*Snapshot, error) {
+	resp, err := s.cfg.Client.Get(ctx, s.root, clientv3.WithPrefix())
+	if err != nil {
+		return nil, err
+	}
+	snap := NewSnapshot()
+	snap.Revision, snap.loaded = resp.Header.Revision, true
+	for _, kv := range resp.Kvs {
+		snap.tree.ReplaceOrInsert(s.entryOf(kv))
+	}
+	return snap, checkFormat(snap)
+}
+
+// apply publishes the snapshot that follows from one watch response. etcd
+// never splits a revision over responses, so no snapshot shows half a commit.
+func (s *Store) apply(prev *Snapshot, resp *clientv3.WatchResponse) (*Snapshot, error) {
+	if err := resp.Err(); err != nil {
+		return nil, err
+	}
+	next := prev.clone()
+	if resp.IsProgressNotify() {
+		next.Revision = max(next.Revision, resp.Header.Revision)
+	}
+	keys := make([]string, 0, len(resp.Events))
+	for _, event := range resp.Events {
+		key := strings.TrimPrefix(string(event.Kv.Key), s.root)
+		if event.Type == clientv3.EventTypeDelete {
+			next.tree.Delete(entry{key: key})
+		} else {
+			next.tree.ReplaceOrInsert(s.entryOf(event.Kv))
+		}
+		next.Revision = event.Kv.ModRevision
+		keys = append(keys, key)
+	}
+	if err := checkFormat(next); err != nil {
+		return nil, err
+	}
+	s.journal.append(next, keys)
+	s.publish(next, keys)
+	return next, nil
+}
+
+func (s *Store) entryOf(kv *mvccpb.KeyValue) entry {
+	key := strings.TrimPrefix(string(kv.Key), s.root)
+	record, err := decode(key, kv.Value)
+	if err != nil {
+		s.cfg.Log.WithError(err).WithField("key", key).Error("a record cannot be read and is left alone")
+	}
+	return entry{key: key, record: record, revision: kv.ModRevision}
+}
+
+func checkFormat(snap *Snapshot) error {
+	if format := snap.Pool().Format; format > state.Format {
+		return fmt.Errorf("%w (found format %d, expected at most %d)", ErrNewerFormat, format, state.Format)
+	}
+	return nil
+}
+
+func differingKeys(a, b *Snapshot) []string {
+	var keys []string
+	a.each("", func(e entry) {
+		if b.entry(e.key).revision != e.revision {
+			keys = append(keys, e.key)
+		}
+	})
+	b.each("", func(e entry) {
+		if !a.tree.Has(e) {
+			keys = append(keys, e.key)
+		}
+	})
+	return keys
+}
+
+func (s *Store) publish(next *Snapshot, keys []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.snapshot = next
+	for sub := range s.subscribers {
+		for _, key := range keys {
+			sub.keys[key] = struct{}{}
+		}
+	}
+	s.broadcast()
+}

@@ -1,0 +1,66 @@
+package store
+
+// Event is the net change of one record. Old is nil for a new record and New
+// for a deleted one; otherwise both hold a record type of package state.
+type Event struct {
+	Old, New any
+}
+
+// Subscription tells one reader which records have changed, so that its work
+// need not grow with the number of records. A slow reader holds nobody up.
+type Subscription struct {
+	store *Store
+	ready chan struct{}
+	// seen and keys are guarded by the store's mutex.
+	seen *Snapshot
+	keys map[string]struct{}
+}
+
+// Subscribe starts a subscription. Its first Take shows every record as new.
+func (s *Store) Subscribe() *Subscription {
+	sub := &Subscription{store: s, ready: make(chan struct{}, 1), seen: NewSnapshot(), keys: map[string]struct{}{}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.snapshot.each("", func(e entry) { sub.keys[e.key] = struct{}{} })
+	s.subscribers[sub] = struct{}{}
+	nudge(sub.ready)
+	return sub
+}
+
+// Ready delivers a value when a record or Quorate may have changed.
+func (sub *Subscription) Ready() <-chan struct{} { return sub.ready }
+
+// Take returns the last known state and, in no order, how it differs from
+// that of the previous Take.
+func (sub *Subscription) Take() (*Snapshot, []Event) {
+	sub.store.mu.Lock()
+	before, now, keys := sub.seen, sub.store.snapshot, sub.keys
+	sub.seen, sub.keys = now, map[string]struct{}{}
+	sub.store.mu.Unlock()
+
+	var events []Event
+	for key := range keys {
+		event := Event{Old: before.entry(key).record, New: now.entry(key).record}
+		switch event.Record().(type) {
+		case nil, receipt, Epoch:
+		default:
+			events = append(events, event)
+		}
+	}
+	return now, events
+}
+
+// Close ends the subscription.
+func (sub *Subscription) Close() {
+	sub.store.mu.Lock()
+	defer sub.store.mu.Unlock()
+	delete(sub.store.subscribers, sub)
+}
+
+// Record is the record as it is now or, if it was deleted, as it last was.
+func (e Event) Record() any {
+	if e.New != nil {
+		return e.New
+	}
+	return e.Old
+}
