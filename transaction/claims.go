@@ -1,0 +1,64 @@
+// Package transaction is how a change to the pool happens: one atomic commit
+// that moves bricks and their claims together, the wait for the peers that
+// must act on it, and the outcome.
+package transaction
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// ErrOverdrawn is returned for a claim that its device cannot cover.
+var ErrOverdrawn = errors.New("the device has too little free space")
+
+// AddBrick records a new brick and claims its space.
+func AddBrick(c *store.Change, b state.Brick) error {
+	dev, ok := c.Device(b.PeerID, b.DeviceID)
+	if !ok {
+		return fmt.Errorf("claim %s: the device is not in the pool", b.RootDevice)
+	}
+	if b.Claim > dev.Free() {
+		return fmt.Errorf("claim %d bytes of %s: %w", b.Claim, dev.Path, ErrOverdrawn)
+	}
+	dev.Claimed += b.Claim
+	dev.Bricks++
+	c.Put(dev)
+	c.Put(b)
+	// A peer that starts to leave must not gain a brick.
+	c.Keep(state.Peer{ID: b.PeerID})
+	return nil
+}
+
+// DropBrick returns a brick's claim at once and leaves its peer a removal
+// record. That is so even for a brick that is not provisioned, because its
+// peer may be making it at this moment. A brick that is gone is left so.
+func DropBrick(c *store.Change, ref state.BrickRef) {
+	b, ok := c.Brick(ref)
+	if !ok {
+		return
+	}
+	c.Delete(b)
+	c.Put(state.Removal{Brick: b})
+	if dev, ok := c.Device(b.PeerID, b.DeviceID); ok {
+		dev.Claimed -= b.Claim
+		dev.Bricks--
+		dev.PendingRelease += b.Claim
+		c.Put(dev)
+	}
+}
+
+// FinishRemoval records that a dropped brick's storage is gone.
+func FinishRemoval(c *store.Change, ref state.BrickRef) {
+	removal, ok := c.Removal(ref)
+	if !ok {
+		return
+	}
+	c.Delete(removal)
+	if dev, ok := c.Device(ref.PeerID, removal.Brick.DeviceID); ok {
+		dev.PendingRelease -= removal.Brick.Claim
+		c.Put(dev)
+	}
+}
