@@ -1,0 +1,61 @@
+package rest
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestABadBodyIsRefusedWithTheFieldAtFault(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"size":-1}`:       `field "size" must be a whole number that is not negative, not number -1`,
+		`{"size":"1G"}`:     `field "size" must be a whole number that is not negative, not string`,
+		`{"replicas":3}`:    `unknown field "replicas"; check its spelling or leave it out`,
+		`[]`:                `the request body must be a JSON object, not array`,
+		`{"size":1} {}`:     `the request body has more after its JSON value; send one object`,
+		`{"size":`:          `the request body is not valid JSON: unexpected EOF`,
+		`{"SIZE":1}` + "\n": ``,
+		``:                  ``,
+	} {
+		var v struct {
+			Size uint64 `json:"size"`
+		}
+		err := Decode(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), &v)
+		if want == "" {
+			require.NoError(t, err, body)
+		} else {
+			require.Equal(t, &Error{Status: http.StatusBadRequest, Message: want}, err, body)
+		}
+	}
+}
+
+func TestAnOversizedBodyIsRefused(t *testing.T) {
+	var v string
+	err := Decode(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(`"`+strings.Repeat("x", MaxBody))), &v)
+	require.Equal(t, http.StatusRequestEntityTooLarge, StatusOf(err))
+}
+
+func TestMetadataIsMergedWithinItsLimits(t *testing.T) {
+	stored := map[string]string{"a": "1", "b": "2"}
+	merged, err := MergeMetadata(stored, map[string]string{"b": "3"})
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"a": "1", "b": "3"}, merged)
+	require.Equal(t, "2", stored["b"])
+
+	_, err = MergeMetadata(nil, map[string]string{"_zone": "x"})
+	require.ErrorContains(t, err, `"_zone"`)
+	_, err = MergeMetadata(stored, map[string]string{"c": strings.Repeat("x", 4092)})
+	require.ErrorContains(t, err, "4097 bytes")
+}
+
+func TestListsFilterByKeyValueOrPair(t *testing.T) {
+	for query, want := range map[string]bool{
+		"": true, "key=a": true, "key=c": false, "value=2": true, "value=3": false, "key=a&value=1": true, "key=a&value=2": false,
+	} {
+		r := httptest.NewRequest(http.MethodGet, "/?"+query, nil)
+		require.Equal(t, want, MatchesFilter(r, map[string]string{"a": "1", "b": "2"}), query)
+	}
+}
