@@ -62,7 +62,7 @@ func (c *Client) do(ctx context.Context, k call) error {
 	for _, segment := range k.path {
 		// Routers decode and clean a path, so these would reach another route.
 		if segment == "" || segment == "." || segment == ".." || strings.Contains(segment, "/") {
-			return fmt.Errorf("%q is not a valid name", segment)
+			return fmt.Errorf("%w %q", ErrInvalidName, segment)
 		}
 	}
 	var body []byte
@@ -112,6 +112,7 @@ func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []b
 	if ctx.Err() != nil {
 		return true, context.Cause(ctx)
 	}
+	c.debugf("%s %s %s", req.Method, req.URL, body)
 	resp, err := c.http.Do(req)
 	if err != nil {
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
@@ -123,6 +124,7 @@ func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []b
 		return false, k.unanswered(fmt.Errorf("no answer from %s: %w", endpoint.String(), err))
 	}
 	defer func() { _ = resp.Body.Close() }()
+	c.debugf("%s from %s, request %s", resp.Status, endpoint.Host, resp.Header.Get(api.HeaderRequestID))
 
 	if resp.Header.Get(api.HeaderStale) == "true" {
 		reportStale(ctx)
@@ -154,6 +156,12 @@ func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body []
 		}
 	}
 	return req, nil
+}
+
+func (c *Client) debugf(format string, args ...any) {
+	if c.log != nil {
+		c.log.Debugf(format, args...)
+	}
 }
 
 // unanswered marks err with ErrOutcomeUnknown if k asks for a change.

@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/bricklayer-storage/bricklayer/internal/token"
 )
 
@@ -35,6 +37,7 @@ type Client struct {
 	tls       *tls.Config
 	dial      DialFunc
 	http      *http.Client
+	log       logrus.FieldLogger
 }
 
 // DialFunc opens a connection, as net.Dialer's DialContext does.
@@ -63,6 +66,10 @@ func WithDialer(dial DialFunc) Option { return func(c *Client) { c.dial = dial }
 // WithHTTPClient sends requests through h, whose transport then decides about
 // dialling, TLS, proxies and the reuse of connections.
 func WithHTTPClient(h *http.Client) Option { return func(c *Client) { c.http = h } }
+
+// WithLogger logs each request and its status at the debug level. Tokens are
+// never logged.
+func WithLogger(log logrus.FieldLogger) Option { return func(c *Client) { c.log = log } }
 
 // New returns a client for the given endpoints, each of the form
 // [SCHEME://]HOST[:PORT]. The scheme defaults to http and the port to 24007.

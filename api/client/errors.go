@@ -15,6 +15,9 @@ import (
 // daemon may or may not have made it.
 var ErrOutcomeUnknown = errors.New("the change may or may not have been made")
 
+// ErrInvalidName marks a name that cannot be part of a URL's path. Nothing was sent.
+var ErrInvalidName = errors.New("invalid name")
+
 // Error is an answer with another status than the call's one for success.
 type Error struct {
 	// Status is the HTTP status.
