@@ -1,0 +1,83 @@
+package glustercli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api/client"
+)
+
+// usageError is a command line that cmd cannot take.
+type usageError struct {
+	cmd *cobra.Command
+	err error
+}
+
+func (e usageError) Error() string { return e.err.Error() }
+
+// advice returns what to do about err, or "" if err says it all.
+func advice(err error, s secret) string {
+	if e, ok := errors.AsType[usageError](err); ok {
+		if !e.cmd.HasSubCommands() {
+			return fmt.Sprintf("Usage: %s\nSee '%s --help'.", e.cmd.UseLine(), e.cmd.CommandPath())
+		}
+		return fmt.Sprintf("See '%s --help'.", e.cmd.CommandPath())
+	}
+	if e, ok := errors.AsType[*client.Error](err); ok {
+		return refusalAdvice(e, s)
+	}
+	if _, ok := errors.AsType[*client.UnreachableError](err); ok {
+		return cmp.Or(tlsAdvice(err), "Is glusterd2 running there? Start it, or name another peer with --endpoints or $"+envEndpoints+".")
+	}
+	switch {
+	case errors.Is(err, client.ErrOutcomeUnknown):
+		return "Look at the pool's state, or run the command again: repeating it is safe."
+	case errors.Is(err, context.DeadlineExceeded):
+		return "Wait longer with --timeout, or ask another peer with --endpoints."
+	}
+	return ""
+}
+
+// tlsAdvice returns "" unless err shows that the TLS settings do not fit the daemon.
+func tlsAdvice(err error) string {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "Pass the certificate that signed the daemon's with --cacert, and use a host name that the daemon's lists."
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return "That daemon does not use TLS: write its endpoint with http://."
+	}
+	return ""
+}
+
+func refusalAdvice(e *client.Error, s secret) string {
+	switch {
+	case e.Status == http.StatusUnauthorized:
+		return secretAdvice(s)
+	case e.Status == http.StatusServiceUnavailable:
+		return "Changes need a majority of the voters. 'glustercli cluster status' shows who is missing: bring those peers back, then try again."
+	case e.Status >= http.StatusInternalServerError && e.RequestID != "":
+		return fmt.Sprintf("The log of the daemon at %s has more, under the request id %s.", e.Endpoint, e.RequestID)
+	}
+	return ""
+}
+
+func secretAdvice(s secret) string {
+	const fix = "--secret-file with the file 'auth' of the daemon's state directory."
+	switch {
+	case errors.Is(s.missing, fs.ErrPermission):
+		return fmt.Sprintf("No secret was sent: %v. Run as root, or pass a readable copy with --secret-file.", s.missing)
+	case s.missing != nil:
+		return fmt.Sprintf("No secret was sent: %v. Pass %s", s.missing, fix)
+	case !bytes.Equal(s.key, bytes.TrimSpace(bytes.TrimPrefix(s.key, []byte("\uFEFF")))):
+		return fmt.Sprintf("The secret came from %s. It has a line ending, a space or a byte-order mark at one end, and those count. If it is the wrong one, pass %s", s.source, fix)
+	}
+	return fmt.Sprintf("The secret came from %s. If it is the wrong one, pass %s", s.source, fix)
+}

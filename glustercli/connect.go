@@ -1,0 +1,165 @@
+package glustercli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/internal/token"
+)
+
+const (
+	defaultEndpoint = "http://127.0.0.1:24007"
+	envEndpoints    = "GD2_ENDPOINTS"
+	envSecret       = "GD2_AUTH_SECRET" //nolint:gosec // The name of a variable, not a secret.
+)
+
+type globalFlags struct {
+	endpoints          []string
+	user               string
+	secret, secretFile string
+	caCert             string
+	insecure           bool
+	timeout            string
+	yes                bool
+	verbose            bool
+	logLevel           string
+	json, xml          bool
+}
+
+func (g *globalFlags) register(root *cobra.Command) {
+	f := root.PersistentFlags()
+	f.StringSliceVar(&g.endpoints, "endpoints", nil,
+		"daemons to try in turn, as `HOST[:PORT],...` (default $"+envEndpoints+" or "+defaultEndpoint+")")
+	f.StringVar(&g.user, "user", token.User, "user to sign requests as")
+	f.StringVar(&g.secret, "secret", "", "the daemon's secret; other users can see it here, so prefer --secret-file")
+	f.StringVar(&g.secretFile, "secret-file", "", "`FILE` with the daemon's secret (default $"+envSecret+" or the local daemon's auth file)")
+	f.StringVar(&g.caCert, "cacert", "", "`FILE` with the certificates to trust for https")
+	f.BoolVar(&g.insecure, "insecure", false, "accept any certificate for https")
+	f.StringVar(&g.timeout, "timeout", "30", "`SECONDS` to wait for an answer, or a duration such as 2m; 0 has no limit")
+	f.BoolVarP(&g.yes, "script-mode", "y", false, "go ahead without asking")
+	f.BoolVarP(&g.verbose, "verbose", "v", false, "log each request, like --loglevel debug")
+	f.StringVar(&g.logLevel, "loglevel", "info", "`LEVEL` of logging; debug shows each request")
+	f.BoolVar(&g.json, "json", false, "print the API's objects as JSON")
+	f.BoolVar(&g.xml, "xml", false, "")
+	f.Lookup("xml").Hidden = true
+}
+
+// connect sets a.client from the global flags. It sends nothing.
+func (a *app) connect() error {
+	if a.flags.xml {
+		a.stderr.line("Warning: --xml has no effect. Use --json.")
+	}
+	timeout, err := parseTimeout(a.flags.timeout)
+	if err != nil {
+		return err
+	}
+	log, err := a.logger()
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := a.flags.tlsConfig()
+	if err != nil {
+		return err
+	}
+	if a.secret, err = a.findSecret(); err != nil {
+		return err
+	}
+	endpoints := a.flags.endpoints
+	if endpoints == nil {
+		endpoints = strings.Split(cmp.Or(a.process.Getenv(envEndpoints), defaultEndpoint), ",")
+	}
+	a.client, err = client.New(endpoints,
+		client.WithUser(a.flags.user), client.WithSecret(a.secret.key), client.WithTimeout(timeout),
+		client.WithTLSConfig(tlsConfig), client.WithLogger(log))
+	return err
+}
+
+func parseTimeout(text string) (time.Duration, error) {
+	duration := text
+	if strings.Trim(text, "0123456789.") == "" {
+		duration += "s"
+	}
+	d, err := time.ParseDuration(duration)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("--timeout %q is not a time to wait: write seconds, such as 30, or a duration, such as 2m", text)
+	}
+	return d, nil
+}
+
+func (a *app) logger() (logrus.FieldLogger, error) {
+	level, err := logrus.ParseLevel(a.flags.logLevel)
+	if err != nil {
+		return nil, fmt.Errorf("--loglevel %q is unknown: use debug, info, warning or error", a.flags.logLevel)
+	}
+	if a.flags.verbose {
+		level = logrus.DebugLevel
+	}
+	log := logrus.New()
+	log.SetOutput(a.stderr)
+	log.SetLevel(level)
+	log.SetFormatter(&logrus.TextFormatter{DisableQuote: true})
+	return log, nil
+}
+
+// tlsConfig returns nil if no flag asks for TLS.
+func (g *globalFlags) tlsConfig() (config *tls.Config, err error) {
+	if g.caCert != "" || g.insecure {
+		config = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: g.insecure} //nolint:gosec // The user asked for it.
+	}
+	if g.caCert == "" {
+		return config, nil
+	}
+	pem, err := os.ReadFile(g.caCert)
+	if err != nil {
+		return nil, fmt.Errorf("--cacert: %w", err)
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("--cacert: %s holds no certificate in PEM form", g.caCert)
+	}
+	return config, nil
+}
+
+// secret is the key that signs requests, and what to say if a daemon refuses it.
+type secret struct {
+	key    []byte
+	source string
+	// missing is why there is no key.
+	missing error
+}
+
+// findSecret fails only for a secret that the user named. The default file may
+// be absent or unreadable, because a daemon can run without authentication.
+func (a *app) findSecret() (secret, error) {
+	if a.flags.secret != "" {
+		return secret{key: []byte(a.flags.secret), source: "--secret"}, nil
+	}
+	if a.flags.secretFile != "" {
+		s := readSecret(a.flags.secretFile)
+		if s.missing != nil {
+			return s, fmt.Errorf("--secret-file: %w", s.missing)
+		}
+		return s, nil
+	}
+	if key := a.process.Getenv(envSecret); key != "" {
+		return secret{key: []byte(key), source: "$" + envSecret}, nil
+	}
+	return readSecret(a.defaultSecretFile), nil
+}
+
+func readSecret(path string) secret {
+	key, err := os.ReadFile(path) //nolint:gosec // The user names the file.
+	if err == nil && len(key) == 0 {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return secret{key: key, source: path, missing: err}
+}

@@ -1,0 +1,139 @@
+package glustercli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+)
+
+func (a *app) deviceCommand() *cobra.Command {
+	return group("device", "Manage the storage that bricks are made from",
+		a.deviceAdd(), a.deviceList("list"), a.deviceList("info"),
+		a.deviceSetState("enable", "Allow new bricks on a device", api.DeviceEnabled),
+		a.deviceSetState("disable", "Keep new bricks off a device; those on it go on working", api.DeviceDisabled),
+		a.deviceRemove())
+}
+
+// deviceAction returns a command that acts on one device of one peer.
+func (a *app) deviceAction(verb, short string, do func(ctx context.Context, peer api.Peer, device string) error) *cobra.Command {
+	return a.command(verb+" PEER DEVICE", short, 2, 2, func(ctx context.Context, args []string) error {
+		if !path.IsAbs(args[1]) {
+			return fmt.Errorf("device %q must be an absolute path on the peer, such as /dev/vdb", args[1])
+		}
+		peer, err := a.findPeer(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		device := path.Clean(args[1])
+		if err := do(ctx, peer, device); err != nil {
+			return fmt.Errorf("%s device %s of %s: %w", verb, device, peer.Name, err)
+		}
+		return nil
+	})
+}
+
+func (a *app) deviceAdd() *cobra.Command {
+	var req api.DeviceAddRequest
+	cmd := a.deviceAction("add", "Register a block device or a directory of a peer",
+		func(ctx context.Context, peer api.Peer, device string) error {
+			req.Device = device
+			added, err := a.client.AddDevice(ctx, peer.ID, req)
+			if err != nil {
+				return err
+			}
+			return a.done(added, "Added %s device %s of %s, with %s free.", added.Provisioner, added.Device, peer.Name, size.Format(added.FreeSize))
+		})
+	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default the daemon's choice)")
+	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from a directory")
+	return cmd
+}
+
+func (a *app) deviceSetState(verb, short string, state api.DeviceState) *cobra.Command {
+	return a.deviceAction(verb, short, func(ctx context.Context, peer api.Peer, device string) error {
+		// The change has an empty answer, and a read after it could fail a
+		// command that has done its work.
+		record, err := a.client.Device(ctx, peer.ID, device)
+		if err != nil {
+			return err
+		}
+		if err := a.client.SetDeviceState(ctx, peer.ID, device, state); err != nil {
+			return err
+		}
+		record.State = state
+		return a.done(record, "Device %s of %s is %s.", device, peer.Name, state)
+	})
+}
+
+func (a *app) deviceRemove() *cobra.Command {
+	return a.deviceAction("remove", "Drop a device that holds no bricks",
+		func(ctx context.Context, peer api.Peer, device string) error {
+			record, err := a.client.Device(ctx, peer.ID, device)
+			if err != nil {
+				return err
+			}
+			if err := a.client.RemoveDevice(ctx, peer.ID, device); err != nil {
+				return err
+			}
+			return a.done(record, "Removed device %s of %s.", device, peer.Name)
+		})
+}
+
+func (a *app) deviceList(verb string) *cobra.Command {
+	return a.command(verb+" [PEER]", "List devices and their space", 0, 1, func(ctx context.Context, args []string) error {
+		peers, err := a.roster(ctx)
+		if err != nil {
+			return err
+		}
+		list := a.client.Devices
+		if len(args) == 1 {
+			peer, err := peers.find(args[0])
+			if err != nil {
+				return err
+			}
+			list = func(ctx context.Context) ([]api.Device, error) { return a.client.PeerDevices(ctx, peer.ID) }
+		}
+		devices, err := list(ctx)
+		if err != nil {
+			return fmt.Errorf("list the devices: %w", err)
+		}
+		return a.show(devices, func(p *printer) { printDevices(p, devices, peers) })
+	})
+}
+
+func printDevices(p *printer, devices []api.Device, peers roster) {
+	if len(devices) == 0 {
+		p.line("No devices. Add one with 'glustercli device add PEER DEVICE'.")
+		return
+	}
+	slices.SortFunc(devices, func(x, y api.Device) int {
+		return cmp.Or(cmp.Compare(peers.name(x.PeerID, ""), peers.name(y.PeerID, "")), cmp.Compare(x.Device, y.Device))
+	})
+	t := table{{"PEER", "DEVICE", "PROVISIONER", "STATE", "TOTAL", "USED", "FREE"}}
+	var notes []string
+	for _, d := range devices {
+		peer := peers.name(d.PeerID, "")
+		t.add(peer, d.Device, d.Provisioner, string(d.State), size.Format(d.TotalSize), size.Format(d.UsedSize), size.Format(d.FreeSize))
+		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
+		if peers.offline(d.PeerID) {
+			note("its peer is offline")
+		}
+		if d.Error != "" {
+			note(d.Error)
+		}
+		if d.PendingReleaseSize > 0 {
+			note(size.Format(d.PendingReleaseSize) + " of deleted bricks is not released yet")
+		}
+		if d.UnexplainedSize > 0 {
+			note(size.Format(d.UnexplainedSize) + " is held by storage that no record explains")
+		}
+	}
+	p.table(t)
+	p.list("Notes", notes)
+}

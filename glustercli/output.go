@@ -1,0 +1,125 @@
+package glustercli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// printer writes text and keeps the first error, which is checked once at the end.
+type printer struct {
+	w   io.Writer
+	err error
+}
+
+func (p *printer) Write(b []byte) (int, error) {
+	n, err := p.w.Write(b)
+	if p.err == nil {
+		p.err = err
+	}
+	return n, err
+}
+
+func (p *printer) printf(format string, args ...any) { _, _ = fmt.Fprintf(p, format, args...) }
+
+func (p *printer) line(format string, args ...any) { p.printf(format+"\n", args...) }
+
+// table is rows of cells, all of one length.
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// table aligns t in columns. An empty cell is shown as "-", so that the columns
+// after it stay in place for awk.
+func (p *printer) table(t table) {
+	const gap = 2
+	widths := map[int]int{}
+	for _, row := range t {
+		for i := range row {
+			row[i] = cmp.Or(oneLine(row[i]), "-")
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+		}
+	}
+	for _, row := range t {
+		last := len(row) - 1
+		for i, cell := range row[:last] {
+			p.printf("%-*s", widths[i]+gap, cell)
+		}
+		p.line("%s", row[last])
+	}
+}
+
+// list prints a titled list, or nothing if it is empty.
+func (p *printer) list(title string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	p.line("\n%s:", title)
+	for _, item := range items {
+		p.line("  %s", oneLine(item))
+	}
+}
+
+// show prints a command's result: object with --json, or else whatever text writes.
+func (a *app) show(object any, text func(*printer)) error {
+	if !a.flags.json {
+		text(a.stdout)
+		return nil
+	}
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(object); err != nil {
+		return fmt.Errorf("write the output: %w", err)
+	}
+	return nil
+}
+
+// done is show for a result of one line.
+func (a *app) done(object any, format string, args ...any) error {
+	return a.show(object, func(p *printer) { p.line(format, args...) })
+}
+
+// oneLine keeps text that users chose from breaking a table or driving the terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// unlessZero formats a number for which zero means that there is none.
+func unlessZero(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// pairs lists m as key=value in the order of its keys, without the keys that
+// belong to the daemon.
+func pairs(m map[string]string) []string {
+	var list []string
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		if !strings.HasPrefix(key, "_") {
+			list = append(list, key+"="+m[key])
+		}
+	}
+	return list
+}

@@ -1,0 +1,144 @@
+package glustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/api/client"
+)
+
+func (a *app) peerCommand() *cobra.Command {
+	return group("peer", "Manage the pool's hosts; PEER is an id, a host name or an address",
+		a.peerAdd(), a.peerList("list"), a.peerList("status"), a.peerEdit(), a.peerRemove(), a.peerOKToStop())
+}
+
+func (a *app) peerAdd() *cobra.Command {
+	var zone string
+	cmd := a.command("add HOST[:PORT]", "Add a host whose daemon runs alone and has the same secret", 1, 1,
+		func(ctx context.Context, args []string) error {
+			peer, err := a.client.AddPeer(ctx, api.PeerAddRequest{Addresses: args, Zone: zone})
+			if err != nil {
+				return fmt.Errorf("add peer %s: %w", args[0], err)
+			}
+			return a.done(peer, "Added peer %s at %s, with id %s.", peer.Name, peerAddress(peer), peer.ID)
+		})
+	cmd.Flags().StringVar(&zone, "zone", "", "the peer's failure domain (default a zone of its own)")
+	return cmd
+}
+
+func (a *app) peerList(use string) *cobra.Command {
+	var filter client.Filter
+	cmd := a.command(use, "List the peers and whether they are online", 0, 0,
+		func(ctx context.Context, _ []string) error {
+			peers, err := a.client.Peers(ctx, filter)
+			if err != nil {
+				return fmt.Errorf("list the peers: %w", err)
+			}
+			return a.show(peers, func(p *printer) { printPeers(p, peers...) })
+		})
+	filterFlags(cmd, &filter)
+	return cmd
+}
+
+func filterFlags(cmd *cobra.Command, filter *client.Filter) {
+	cmd.Flags().StringVar(&filter.Key, "key", "", "only those whose metadata has this key")
+	cmd.Flags().StringVar(&filter.Value, "value", "", "only those whose metadata has this value")
+}
+
+func printPeers(p *printer, peers ...api.Peer) {
+	t := table{{"NAME", "STATE", "ADDRESS", "ZONE", "VERSION", "ID", "METADATA"}}
+	for _, peer := range peers {
+		zone := peer.Metadata[api.MetadataZone]
+		if zone == peer.ID.String() {
+			zone = ""
+		}
+		t.add(peer.Name, onlineOffline(peer.Online), peerAddress(peer), zone, peer.Version, peer.ID.String(),
+			strings.Join(pairs(peer.Metadata), ","))
+	}
+	p.table(t)
+}
+
+func onlineOffline(online bool) string {
+	if online {
+		return "online"
+	}
+	return "offline"
+}
+
+func (a *app) peerEdit() *cobra.Command {
+	var req api.PeerEditRequest
+	cmd := a.command("edit PEER", "Change a peer's zone or metadata", 1, 1,
+		func(ctx context.Context, args []string) error {
+			if req.Zone == "" && len(req.Metadata) == 0 {
+				return errors.New("nothing to change: pass --zone or --metadata")
+			}
+			peer, err := a.findPeer(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if peer, err = a.client.EditPeer(ctx, peer.ID, req); err != nil {
+				return fmt.Errorf("edit peer %s: %w", args[0], err)
+			}
+			return a.show(peer, func(p *printer) { printPeers(p, peer) })
+		})
+	cmd.Flags().StringVar(&req.Zone, "zone", "", "the peer's failure domain")
+	cmd.Flags().StringToStringVar(&req.Metadata, "metadata", nil, "`KEY=VALUE,...` to merge into the peer's metadata")
+	return cmd
+}
+
+func (a *app) peerRemove() *cobra.Command {
+	var force bool
+	cmd := a.command("remove PEER", "Take a peer out of the pool", 1, 1,
+		func(ctx context.Context, args []string) error {
+			peer, err := a.findPeer(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			remove := a.client.RemovePeer
+			if force {
+				question := fmt.Sprintf("Give up peer %s (%s, %s) for good, with any bricks on it?",
+					peer.Name, peerAddress(peer), onlineOffline(peer.Online))
+				if err := a.confirm(question); err != nil {
+					return err
+				}
+				remove = a.client.ForceRemovePeer
+			}
+			if err := remove(ctx, peer.ID); err != nil {
+				return fmt.Errorf("remove peer %s: %w", peer.Name, err)
+			}
+			return a.done(peer, "Removed peer %s.", peer.Name)
+		})
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "give up a dead peer, bricks and all; asks first")
+	return cmd
+}
+
+func (a *app) peerOKToStop() *cobra.Command {
+	return a.command("ok-to-stop PEER", "Succeed only if the store and every volume can do without a peer", 1, 1,
+		func(ctx context.Context, args []string) error {
+			peer, err := a.findPeer(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			stale := false
+			answer, err := a.client.OKToStop(client.OnStale(ctx, func() { stale = true }), peer.ID)
+			if err != nil {
+				return fmt.Errorf("ask about peer %s: %w", peer.Name, err)
+			}
+			if stale && answer.OK {
+				answer = api.OKToStop{Reasons: []string{"the peer that answered has no quorum, so it cannot know"}}
+			}
+			err = a.show(answer, func(p *printer) {
+				p.line("OK to stop %s: %s", peer.Name, yesNo(answer.OK))
+				p.list("Reasons", answer.Reasons)
+			})
+			if err == nil && !answer.OK {
+				return fmt.Errorf("peer %s must not be stopped now", peer.Name)
+			}
+			return err
+		})
+}

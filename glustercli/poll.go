@@ -1,0 +1,68 @@
+package glustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api/client"
+)
+
+// probe looks once at what is waited for, and describes it in a line.
+type probe func(ctx context.Context) (reached bool, state string, err error)
+
+func withinFlag(cmd *cobra.Command, within *time.Duration) {
+	cmd.PersistentFlags().DurationVar(within, "within", 0, "fail after waiting this long, such as 90s or 10m (default no limit)")
+}
+
+// poll repeats look until a peer with quorum says that the goal is reached, and
+// prints each new state as progress. It outlasts a daemon that is away or has no
+// quorum. A zero within has no limit.
+func (a *app) poll(ctx context.Context, within time.Duration, look probe) error {
+	if within < 0 {
+		return fmt.Errorf("--within %s is negative", within)
+	}
+	if within > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, within, fmt.Errorf("gave up after %s", within))
+		defer cancel()
+	}
+	last := "no answer"
+	for ctx.Err() == nil {
+		stale := false
+		reached, state, err := look(client.OnStale(ctx, func() { stale = true }))
+		switch {
+		case err != nil && ctx.Err() != nil:
+			continue
+		case err != nil && !mayPass(err):
+			return err
+		case err != nil:
+			state = err.Error()
+		case stale:
+			state = "the peer that answered has no quorum"
+		case reached:
+			return nil
+		}
+		if state != last {
+			a.stderr.line("Waiting: %s", oneLine(state))
+			last = state
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(a.pollInterval):
+		}
+	}
+	return fmt.Errorf("%w; last seen: %s", context.Cause(ctx), last)
+}
+
+// mayPass reports whether a failed read could succeed if it is repeated.
+func mayPass(err error) bool {
+	if status := client.StatusOf(err); status != 0 {
+		return status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+	}
+	return !errors.Is(err, client.ErrInvalidName) && tlsAdvice(err) == ""
+}

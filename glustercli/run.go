@@ -1,0 +1,108 @@
+// Package glustercli is the command-line client of a Bricklayer pool.
+//
+// Results go to standard output; errors, warnings, questions and progress go to
+// standard error. The exit status is 0 for success and 1 for anything else.
+package glustercli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/internal/version"
+)
+
+// Process is what an invocation gets from the operating system.
+type Process struct {
+	// Args excludes the program's name.
+	Args           []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Getenv         func(key string) string
+}
+
+// Run carries out one invocation and returns its exit status.
+func Run(ctx context.Context, p Process) int {
+	return newApp(p).run(ctx)
+}
+
+// app is the state of one invocation.
+type app struct {
+	process           Process
+	stdout, stderr    *printer
+	defaultSecretFile string
+	pollInterval      time.Duration
+
+	flags globalFlags
+	// client and secret are set before a command's action runs.
+	client *client.Client
+	secret secret
+	// stale is set by the first answer from a peer without quorum.
+	stale bool
+}
+
+func newApp(p Process) *app {
+	return &app{
+		process:           p,
+		stdout:            &printer{w: p.Stdout},
+		stderr:            &printer{w: p.Stderr},
+		defaultSecretFile: "/var/lib/glusterd2/auth",
+		pollInterval:      time.Second,
+	}
+}
+
+func (a *app) run(ctx context.Context) int {
+	root := a.rootCommand()
+	// Given nil, cobra would read the real arguments of the process.
+	root.SetArgs(append([]string{}, a.process.Args...))
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	err := root.ExecuteContext(client.OnStale(ctx, a.warnStale))
+	if err == nil && a.stdout.err != nil {
+		err = fmt.Errorf("write the output: %w", a.stdout.err)
+	}
+	if err == nil {
+		return 0
+	}
+	a.stderr.line("Error: %v", err)
+	if hint := advice(err, a.secret); hint != "" {
+		a.stderr.line("%s", hint)
+	}
+	return 1
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group("glustercli", "Manage a GlusterFS pool through glusterd2",
+		a.peerCommand(), a.deviceCommand(), a.volumeCommand(), a.clusterCommand(), a.versionCommand())
+	root.Version = version.String()
+	root.SetVersionTemplate("glustercli {{.Version}}\n")
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError{cmd, err} })
+	a.flags.register(root)
+	return root
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Show the version of glustercli; 'peer list' shows those of the daemons",
+		Args:  arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			v := version.String()
+			return a.show(map[string]string{"version": v}, func(p *printer) { p.line("glustercli %s", v) })
+		},
+	}
+}
+
+func (a *app) warnStale() {
+	if !a.stale {
+		a.stderr.line("Warning: the peer that answered has no quorum, so this may be out of date. See 'glustercli cluster status'.")
+	}
+	a.stale = true
+}

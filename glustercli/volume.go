@@ -1,0 +1,224 @@
+package glustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+)
+
+func (a *app) volumeCommand() *cobra.Command {
+	return group("volume", "Manage volumes",
+		a.volumeCreate(), a.volumeStart(), a.volumeStop(), a.volumeDelete(),
+		a.volumeList(), a.volumeInfo(), a.volumeStatus(), a.volumeSize(), a.volumeWait())
+}
+
+func (a *app) volumeStart() *cobra.Command {
+	var force bool
+	cmd := a.command("start VOLUME", "Start a volume, so that it can be mounted", 1, 1,
+		func(ctx context.Context, args []string) error {
+			v, err := a.client.StartVolume(ctx, args[0], force)
+			if err != nil {
+				return fmt.Errorf("start volume %s: %w", args[0], err)
+			}
+			return a.show(v, func(p *printer) {
+				p.line("Started volume %s. It is %s.", v.Name, v.Health.Status)
+				printReasons(p, v.Health)
+			})
+		})
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "accept a started volume, and start its dead bricks")
+	return cmd
+}
+
+func (a *app) volumeStop() *cobra.Command {
+	cmd := a.command("stop VOLUME", "Stop a volume; its mounts lose access", 1, 1,
+		func(ctx context.Context, args []string) error {
+			v, err := a.client.StopVolume(ctx, args[0])
+			if err != nil {
+				return fmt.Errorf("stop volume %s: %w", args[0], err)
+			}
+			return a.done(v, "Stopped volume %s.", v.Name)
+		})
+	cmd.Flags().BoolP("force", "f", false, "has no effect; GlusterD2's scripts may pass it")
+	return cmd
+}
+
+func (a *app) volumeDelete() *cobra.Command {
+	return a.command("delete VOLUME", "Delete a volume that is not started; asks first", 1, 1,
+		func(ctx context.Context, args []string) error {
+			v, err := a.client.Volume(ctx, args[0])
+			if err != nil {
+				return fmt.Errorf("delete volume %s: %w", args[0], err)
+			}
+			if v.State == api.VolumeStarted && !a.stale {
+				return fmt.Errorf("volume %s is started: stop it first, with 'glustercli volume stop %[1]s'", v.Name)
+			}
+			question := "Delete volume %s and all its data?"
+			if kind, known := v.Metadata[api.MetadataProvisionType]; known && kind == "" {
+				question = "Delete volume %s? Its brick directories will stay."
+			}
+			if err := a.confirm(fmt.Sprintf(question, v.Name)); err != nil {
+				return err
+			}
+			if err := a.client.DeleteVolume(ctx, args[0]); err != nil {
+				return fmt.Errorf("delete volume %s: %w", v.Name, err)
+			}
+			return a.done(v, "Deleted volume %s.", v.Name)
+		})
+}
+
+// selectVolumes returns the volume that args names, or else all that pass filter.
+func (a *app) selectVolumes(ctx context.Context, args []string, filter client.Filter) ([]api.Volume, error) {
+	if len(args) == 0 {
+		volumes, err := a.client.Volumes(ctx, filter)
+		if err != nil {
+			return nil, fmt.Errorf("list the volumes: %w", err)
+		}
+		return volumes, nil
+	}
+	if filter != (client.Filter{}) {
+		return nil, errors.New("pass either a volume's name or --key and --value, not both")
+	}
+	v, err := a.client.Volume(ctx, args[0])
+	if err != nil {
+		return nil, fmt.Errorf("get volume %s: %w", args[0], err)
+	}
+	return []api.Volume{v}, nil
+}
+
+// showSelection prints what selectVolumes chose. Its JSON is an object for a
+// named volume and a list otherwise.
+func showSelection[T any](a *app, args []string, items []T, text func(*printer)) error {
+	switch {
+	case len(items) == 0:
+		return a.done([]T{}, "No volumes.")
+	case len(args) == 1:
+		return a.show(items[0], text)
+	}
+	return a.show(items, text)
+}
+
+func (a *app) volumeList() *cobra.Command {
+	var filter client.Filter
+	cmd := a.command("list [VOLUME]", "List volumes and their health", 0, 1,
+		func(ctx context.Context, args []string) error {
+			volumes, err := a.selectVolumes(ctx, args, filter)
+			if err != nil {
+				return err
+			}
+			return showSelection(a, args, volumes, func(p *printer) { printVolumes(p, volumes) })
+		})
+	filterFlags(cmd, &filter)
+	return cmd
+}
+
+func (a *app) volumeInfo() *cobra.Command {
+	var filter client.Filter
+	cmd := a.command("info [VOLUME]", "Show a volume's settings, health and bricks", 0, 1,
+		func(ctx context.Context, args []string) error {
+			volumes, err := a.selectVolumes(ctx, args, filter)
+			if err != nil {
+				return err
+			}
+			peers, err := a.roster(ctx)
+			if err != nil {
+				return err
+			}
+			return showSelection(a, args, volumes, func(p *printer) {
+				paragraphs(p, volumes, func(v api.Volume) { printVolumeInfo(p, v, peers) })
+			})
+		})
+	filterFlags(cmd, &filter)
+	return cmd
+}
+
+// volumeReport is a volume, for its health, with the status of its bricks.
+type volumeReport struct {
+	Info   api.Volume        `json:"info"`
+	Bricks []api.BrickStatus `json:"bricks"`
+}
+
+func (a *app) volumeStatus() *cobra.Command {
+	return a.command("status [VOLUME]", "Show a volume's health and how each brick runs", 0, 1,
+		func(ctx context.Context, args []string) error {
+			volumes, err := a.selectVolumes(ctx, args, client.Filter{})
+			if err != nil {
+				return err
+			}
+			peers, err := a.roster(ctx)
+			if err != nil {
+				return err
+			}
+			var reports []volumeReport
+			var failures error
+			for _, v := range volumes {
+				bricks, err := a.client.VolumeBricks(ctx, v.Name)
+				if err != nil {
+					failures = errors.Join(failures, fmt.Errorf("get the bricks of volume %s: %w", v.Name, err))
+					if client.StatusOf(err) == 0 {
+						break // The daemon is gone, and each further call could take the whole timeout.
+					}
+					continue
+				}
+				reports = append(reports, volumeReport{v, bricks})
+			}
+			if len(reports) == 0 && failures != nil {
+				return failures
+			}
+			return errors.Join(failures, showSelection(a, args, reports, func(p *printer) {
+				paragraphs(p, reports, func(r volumeReport) { printVolumeStatus(p, r, peers) })
+			}))
+		})
+}
+
+func (a *app) volumeSize() *cobra.Command {
+	return a.command("size VOLUME", "Show a started volume's space, as a mount sees it", 1, 1,
+		func(ctx context.Context, args []string) error {
+			s, err := a.client.VolumeStatus(ctx, args[0])
+			if err != nil {
+				return fmt.Errorf("get the size of volume %s: %w", args[0], err)
+			}
+			return a.show(s, func(p *printer) {
+				t := table{{"NAME", "HEALTH", "CAPACITY", "USED", "FREE"}}
+				if s.Size == (api.Size{}) {
+					t.add(s.Info.Name, string(s.Info.Health.Status), "", "", "")
+				} else {
+					t.add(s.Info.Name, string(s.Info.Health.Status), size.Format(s.Size.Capacity), size.Format(s.Size.Used), size.Format(s.Size.Free))
+				}
+				p.table(t)
+			})
+		})
+}
+
+func (a *app) volumeWait() *cobra.Command {
+	var wanted string
+	var within time.Duration
+	cmd := a.command("wait VOLUME", "Wait until a volume has a given health", 1, 1,
+		func(ctx context.Context, args []string) error {
+			statuses := []api.HealthStatus{api.HealthHealthy, api.HealthHealing, api.HealthDegraded, api.HealthUnavailable}
+			i := slices.IndexFunc(statuses, func(s api.HealthStatus) bool { return strings.EqualFold(string(s), wanted) })
+			if i < 0 {
+				return fmt.Errorf("--for %q is not a health status: use Healthy, Healing, Degraded or Unavailable", wanted)
+			}
+			var v api.Volume
+			err := a.poll(ctx, within, func(ctx context.Context) (reached bool, state string, err error) {
+				v, err = a.client.Volume(ctx, args[0])
+				return v.Health.Status == statuses[i], healthLine(v.Health), err
+			})
+			if err != nil {
+				return fmt.Errorf("wait for volume %s to be %s: %w", args[0], statuses[i], err)
+			}
+			return a.done(v, "Volume %s is %s.", v.Name, v.Health.Status)
+		})
+	cmd.Flags().StringVar(&wanted, "for", string(api.HealthHealthy), "`HEALTH` to wait for: Healthy, Healing, Degraded or Unavailable")
+	withinFlag(cmd, &within)
+	return cmd
+}

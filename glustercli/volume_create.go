@@ -1,0 +1,110 @@
+package glustercli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+func (a *app) volumeCreate() *cobra.Command {
+	var flags createFlags
+	cmd := a.command("create VOLUME {--size SIZE | PEER:PATH...}", "Create a volume of a size, or from directories", 1, unlimited,
+		func(ctx context.Context, args []string) error {
+			name, bricks, err := flags.takeBareWords(args)
+			if err != nil {
+				return err
+			}
+			if err := flags.checkForm(bricks); err != nil {
+				return err
+			}
+			if flags.set.Changed("stripe") {
+				a.stderr.line("Warning: --stripe has no effect. GlusterFS no longer has striped volumes.")
+			}
+			peers, err := a.roster(ctx)
+			if err != nil {
+				return err
+			}
+			req, err := flags.request(name, bricks, peers)
+			if err != nil {
+				return err
+			}
+			if flags.dryRun {
+				return a.planVolume(ctx, req, peers)
+			}
+			return a.createVolume(ctx, req, peers)
+		})
+	cmd.Example = `  glustercli volume create data --size 10G --replica 3
+  glustercli volume create data --size 10G --replica 3 --exclude-peers node4 --dry-run
+  glustercli volume create data --replica 3 node1:/bricks/data node2:/bricks/data node3:/bricks/data`
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster) error {
+	v, err := a.client.DryRunVolume(ctx, req)
+	if err != nil {
+		return fmt.Errorf("plan volume %s: %w", req.Name, err)
+	}
+	return a.show(v, func(p *printer) {
+		p.line("Dry run: nothing was created. Volume %s would be %s.", summary(v), v.Health.Status)
+		printReasons(p, v.Health)
+		p.line("")
+		// No brick of a plan is provisioned, so the peer's state tells which would wait.
+		printBricks(p, v, peers, "DEFERRED", func(b api.Brick) bool { return peers.offline(b.PeerID) })
+	})
+}
+
+func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster) error {
+	v, err := a.client.CreateVolume(ctx, req)
+	if err != nil {
+		return fmt.Errorf("create volume %s: %w", req.Name, err)
+	}
+	if a.flags.json {
+		printDeferrals(a.stderr, v, peers)
+	}
+	return a.show(v, func(p *printer) {
+		p.line("Created volume %s. It is %s.\n", summary(v), v.Health.Status)
+		printBricks(p, v, peers, "PROVISIONED", func(b api.Brick) bool { return b.Provisioned })
+		p.line("")
+		printDeferrals(p, v, peers)
+		p.line("Start it with 'glustercli volume start %s'.", v.Name)
+	})
+}
+
+func summary(v api.Volume) string {
+	if v.Capacity == 0 {
+		return fmt.Sprintf("%s (%s, %s)", v.Name, v.Type, layout(v))
+	}
+	return fmt.Sprintf("%s (%s, %s, %s)", v.Name, v.Type, layout(v), sizeUnlessZero(v.Capacity))
+}
+
+// printDeferrals says, for each peer with bricks that are not built yet, what
+// happens next.
+func printDeferrals(p *printer, v api.Volume, peers roster) {
+	for _, peer := range peers {
+		count := 0
+		for _, subvol := range v.Subvols {
+			for _, b := range subvol.Bricks {
+				if b.PeerID == peer.ID && !b.Provisioned {
+					count++
+				}
+			}
+		}
+		if count == 0 {
+			continue
+		}
+		name := peers.label(peer)
+		subject := fmt.Sprintf("The brick on %s is", name)
+		if count > 1 {
+			subject = fmt.Sprintf("%d bricks on %s are", count, name)
+		}
+		if peer.Online {
+			p.line("%s deferred and will be tried again. 'glustercli volume status %s' shows why.", subject, v.Name)
+		} else {
+			p.line("%s deferred: %s is offline, and will catch up by itself when it returns.", subject, name)
+		}
+	}
+}
