@@ -64,3 +64,4 @@ func Lay(b *state.Brick) {
 
 // Names hold no hyphen, since device-mapper would double it.
 func thinName(brick uuid.UUID) string { return "b_" + hex.EncodeToString(brick[:]) }
+func poolName(brick uuid.UUID) string { return "tp_" + hex.EncodeToString(brick[:]) }
