@@ -1,0 +1,138 @@
+package namespace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
+)
+
+const fuseControl = "/sys/fs/fuse/connections"
+
+// borrowed lists what a host sees of the real machine, read-only. Neither the
+// machine's GlusterFS state and configuration nor its mounts are among them.
+func borrowed() []string {
+	return []string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib64",
+		"/etc/alternatives", "/etc/group", "/etc/ld.so.cache", "/etc/mke2fs.conf", "/etc/netconfig",
+		"/etc/passwd", "/etc/protocols", "/etc/services", "/etc/ssl",
+	}
+}
+
+// furnish gives a new host its name and its file system.
+func (m *machine) furnish(b *boot) error {
+	err := within(func() error {
+		// From here on no mount reaches the real machine.
+		if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE); err != nil {
+			return err
+		}
+		if err := unix.Sethostname([]byte(m.name)); err != nil {
+			return fmt.Errorf("set the host name: %w", err)
+		}
+		top := filepath.Join(m.network.scratch.Dir, ".top")
+		if err := mount("tmpfs", top, "tmpfs", 0); err != nil {
+			return err
+		}
+		if err := m.buildRoot(top + m.root); err != nil {
+			return err
+		}
+		return pivot(top)
+	}, b.namespaces...)
+	if err != nil {
+		return err
+	}
+	if b.mounts, err = os.Open(fmt.Sprintf("/proc/%d/mountinfo", b.init.Process.Pid)); err != nil {
+		return err
+	}
+	// Only a process of the host can mount the host's own /proc.
+	p, err := b.start(host.Command{Args: []string{"mount", "--no-mtab", "-t", "proc", "proc", "/proc"}}, nil)
+	if err != nil {
+		return err
+	}
+	result, err := p.Wait(context.Background())
+	if err == nil && result.ExitCode != 0 {
+		return fmt.Errorf("mount /proc: %s", result.Stderr)
+	}
+	return err
+}
+
+func (m *machine) buildRoot(root string) error {
+	if err := mount("tmpfs", root, "tmpfs", 0); err != nil {
+		return err
+	}
+	var errs []error
+	for _, dir := range []string{"/etc", "/mnt", "/proc", "/root", "/run", "/tmp", "/var/tmp"} {
+		errs = append(errs, os.MkdirAll(root+dir, 0o755))
+	}
+	for _, path := range borrowed() {
+		errs = append(errs, borrow(path, root+path))
+	}
+	for inside, outside := range m.dirs {
+		errs = append(errs, mount(outside, root+inside, "", unix.MS_BIND))
+	}
+	return errors.Join(append(errs,
+		mount("/dev", root+"/dev", "", unix.MS_BIND),
+		mount("tmpfs", root+"/dev/shm", "tmpfs", 0),
+		mount("sysfs", root+"/sys", "sysfs", 0),
+		mount("fusectl", root+fuseControl, "fusectl", 0),
+		// A mounted directory, unlike a file, shows a file that was replaced.
+		borrow(m.network.namesDir(), root+"/etc/names"),
+		os.Symlink("names/hosts", root+"/etc/hosts"),
+		os.Symlink("../proc/self/mounts", root+"/etc/mtab"),
+		os.Symlink("../run", root+"/var/run"),
+		os.WriteFile(root+"/etc/nsswitch.conf", []byte("passwd: files\ngroup: files\nhosts: files\n"), 0o644),
+	)...)
+}
+
+// borrow shows a file or directory, if it exists, read-only and without the
+// mounts below it.
+func borrow(source, target string) error {
+	info, err := os.Stat(source)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil && !info.IsDir() {
+		err = os.WriteFile(target, nil, 0o644)
+	}
+	if err == nil {
+		err = mount(source, target, "", unix.MS_BIND)
+	}
+	if err != nil {
+		return err
+	}
+	return mount("", target, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY)
+}
+
+// mount makes a missing target as a directory.
+func mount(source, target, fsType string, flags uintptr) error {
+	if _, err := os.Stat(target); err != nil {
+		if err := os.MkdirAll(target, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := unix.Mount(source, target, fsType, flags, ""); err != nil {
+		return fmt.Errorf("mount %s on %s: %w", source, target, err)
+	}
+	return nil
+}
+
+// pivot makes dir the top of the mount namespace and drops the copies of the
+// real machine's mounts, each of which would keep its device in use.
+func pivot(dir string) error {
+	if err := os.Chdir(dir); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return fmt.Errorf("change the root directory: %w", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return fmt.Errorf("drop the machine's mounts: %w", err)
+	}
+	return nil
+}
