@@ -1,0 +1,70 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Mount is a volume that is mounted on a host.
+type Mount struct {
+	Dir string
+
+	node   *Node
+	volume string
+}
+
+// Mount mounts a volume on a new directory, with server as its only source of
+// volfiles to begin with.
+func (n *Node) Mount(server *Peer, volume string) *Mount {
+	n.t.Helper()
+	n.nextMount++
+	m := &Mount{Dir: fmt.Sprintf("/mnt/%s-%d", volume, n.nextMount), node: n, volume: volume}
+	n.Run("mkdir", m.Dir)
+	n.Run("mount", "-t", "glusterfs", server.Name()+":/"+volume, m.Dir)
+	n.mounts = append(n.mounts, m)
+	return m
+}
+
+// Unmount unmounts the volume.
+func (m *Mount) Unmount() {
+	m.node.t.Helper()
+	m.node.Run("umount", m.Dir)
+	m.node.mounts = slices.DeleteFunc(m.node.mounts, func(other *Mount) bool { return other == m })
+}
+
+// Write writes and syncs count files of up to 256 KiB. Each seed has a
+// directory and contents of its own.
+func (m *Mount) Write(seed uint64, count int) Files {
+	m.node.t.Helper()
+	files, source := Files{}, newSource(seed)
+	for range count {
+		name, sum, err := source.writeNext(m.node.t.Context(), m.node, m.Dir, 256<<10)
+		require.NoError(m.node.t, err)
+		files[name] = sum
+	}
+	return files
+}
+
+// RequireFiles fails the scenario unless the files read back. Only a mount that
+// did not write them is sure to read from the bricks and not from its cache.
+func (m *Mount) RequireFiles(want Files) {
+	m.node.t.Helper()
+	m.node.RequireFiles(m.Dir, want)
+}
+
+// AwaitBricks waits until the mount itself reports connections to count bricks.
+func (m *Mount) AwaitBricks(count int) {
+	m.node.t.Helper()
+	const script = `cat "$1"/.meta/graphs/active/"$2"-client-*/private`
+	Eventually(m.node.t, fmt.Sprintf("%s reaches %d bricks", m.Dir, count), func(ctx context.Context) error {
+		result, err := m.node.Try(ctx, "sh", "-c", script, "sh", m.Dir, m.volume)
+		if got := strings.Count(result.Stdout, "\nconnected = 1\n"); err == nil && got != count {
+			return fmt.Errorf("it reaches %d", got)
+		}
+		return err
+	})
+}
