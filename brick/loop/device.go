@@ -199,13 +199,10 @@ func checkReserves(dir string) error {
 		return refuse("cannot write in %s: %w; give a writable directory", dir, errors.Unwrap(err))
 	}
 	defer f.Close()
-	if err := os.Remove(f.Name()); err != nil {
-		return fmt.Errorf("examine the directory: %w", err)
+	if err = allocate(f, 0, 4096); err != nil {
+		err = refuse("%w; give a directory on XFS, ext4 or btrfs", err)
 	}
-	if err := allocate(f, 0, ExtentSize); err != nil {
-		return refuse("%w; give a directory on XFS, ext4 or btrfs", err)
-	}
-	return nil
+	return errors.Join(err, destroyFile(f.Name()))
 }
 
 // Release removes the label, and leaves the directory.
