@@ -74,7 +74,7 @@ func (a *app) backUpToFile(ctx context.Context, path string) error {
 		return fmt.Errorf("make a backup: %w", err)
 	}
 	n, err := a.client.DownloadBackup(ctx, b.Name, file)
-	if err == nil && uint64(n) != b.Size { //nolint:gosec // A length is never negative.
+	if err == nil && uint64(n) != b.Size {
 		err = fmt.Errorf("got %d of its %d bytes", n, b.Size)
 	}
 	if err != nil {

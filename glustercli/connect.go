@@ -19,7 +19,7 @@ import (
 const (
 	defaultEndpoint = "http://127.0.0.1:24007"
 	envEndpoints    = "GD2_ENDPOINTS"
-	envSecret       = "GD2_AUTH_SECRET" //nolint:gosec // The name of a variable, not a secret.
+	envSecret       = "GD2_AUTH_SECRET"
 )
 
 type globalFlags struct {
@@ -113,7 +113,7 @@ func (a *app) logger() (logrus.FieldLogger, error) {
 // tlsConfig returns nil if no flag asks for TLS.
 func (g *globalFlags) tlsConfig() (config *tls.Config, err error) {
 	if g.caCert != "" || g.insecure {
-		config = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: g.insecure} //nolint:gosec // The user asked for it.
+		config = &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: g.insecure}
 	}
 	if g.caCert == "" {
 		return config, nil
@@ -157,7 +157,7 @@ func (a *app) findSecret() (secret, error) {
 }
 
 func readSecret(path string) secret {
-	key, err := os.ReadFile(path) //nolint:gosec // The user names the file.
+	key, err := os.ReadFile(path)
 	if err == nil && len(key) == 0 {
 		err = fmt.Errorf("%s is empty", path)
 	}

@@ -1,0 +1,91 @@
+package glustercli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// A script in testdata is a series of command lines, each after "$ " and
+// followed by the changes it sends (">"), its output, its standard error ("!")
+// and a status other than 0. A command's input follows " <<< ". UPDATE_SCRIPTS=1
+// rewrites the scripts from what the commands do.
+func forEachScript(t *testing.T, check func(t *testing.T, file, script string, lines []string)) {
+	t.Helper()
+	files, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			script, err := os.ReadFile(file)
+			require.NoError(t, err)
+			var lines []string
+			for line := range strings.SplitSeq(string(script), "\n") {
+				if command, found := strings.CutPrefix(line, "$ "); found {
+					lines = append(lines, command)
+				}
+			}
+			require.NotEmpty(t, lines)
+			check(t, file, string(script), lines)
+		})
+	}
+}
+
+func (p *pool) runScriptLine(t *testing.T, line string) result {
+	t.Helper()
+	command, input, found := strings.Cut(line, " <<< ")
+	if found {
+		input += "\n"
+	}
+	return p.run(t, command, input)
+}
+
+func TestCommandsSendAndPrintWhatTheirScriptsSay(t *testing.T) {
+	forEachScript(t, func(t *testing.T, file, script string, lines []string) {
+		p := newPool(t)
+		var transcripts []string
+		for _, line := range lines {
+			transcripts = append(transcripts, transcript(line, p.runScriptLine(t, line)))
+		}
+		got := strings.Join(transcripts, "\n")
+		if os.Getenv("UPDATE_SCRIPTS") != "" {
+			require.NoError(t, os.WriteFile(file, []byte(got), 0o644))
+			t.Skip("rewritten")
+		}
+		assert.Equal(t, script, got)
+	})
+}
+
+func transcript(line string, r result) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "$ %s\n", line)
+	for _, change := range r.changes {
+		fmt.Fprintf(&b, "> %s\n", change)
+	}
+	b.WriteString(r.stdout)
+	for text := range strings.Lines(r.stderr) {
+		fmt.Fprintf(&b, "! %s\n", strings.TrimSpace(text))
+	}
+	if r.status != 0 {
+		fmt.Fprintf(&b, "exit %d\n", r.status)
+	}
+	return b.String()
+}
+
+func TestJSONChangesNothingButTheOutputOfEveryCommand(t *testing.T) {
+	forEachScript(t, func(t *testing.T, _, _ string, lines []string) {
+		p := newPool(t)
+		for _, line := range lines {
+			plain, asJSON := p.runScriptLine(t, line), p.runScriptLine(t, "--json "+line)
+			assert.Equal(t, plain.status, asJSON.status, line)
+			assert.Equal(t, plain.changes, asJSON.changes, line)
+			assert.Equal(t, plain.stdout != "", json.Valid([]byte(asJSON.stdout)), "%s printed %s", line, asJSON.stdout)
+		}
+	})
+}
