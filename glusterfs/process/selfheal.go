@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -36,25 +34,30 @@ type SelfHeal struct {
 
 	// busy is held across each method that gives orders.
 	busy sync.Mutex
-	// attached holds the volumes that the daemon may have. The value is zero
-	// where it is unknown what graph it has, if any.
-	attached map[uuid.UUID]healGraph
+	// attached holds the graphs that the daemon may have. The value is false
+	// where an order's outcome is unknown.
+	attached map[graphID]bool
+	// wanted is what the last Sync was given.
+	wanted map[graphID]healGraph
 
 	// mu guards daemon for those who do not hold busy.
 	mu     sync.Mutex
 	daemon *Process
 }
 
+// graphID is VOLUME-ID.DIGEST. A changed volfile is thus another graph, and
+// replaces the old one whole: GlusterFS cannot apply every change in place.
+type graphID string
+
 type healGraph struct {
-	volume  string
-	subvols []string
-	text    string
+	volume state.Volume
+	text   string
 }
 
 // SelfHeal adopts the peer's self-heal daemon if one runs. Call it once.
 func (r *Runner) SelfHeal() (*SelfHeal, error) {
 	dir := filepath.Join(r.config.RunDir, selfHealDir)
-	s := &SelfHeal{runner: r, attached: map[uuid.UUID]healGraph{}, files: files{
+	s := &SelfHeal{runner: r, attached: map[graphID]bool{}, files: files{
 		pid:    filepath.Join(dir, "glustershd.pid"),
 		socket: filepath.Join(dir, "glustershd.socket"),
 		log:    filepath.Join(r.config.LogDir, "glustershd.log"),
@@ -68,28 +71,27 @@ func (r *Runner) SelfHeal() (*SelfHeal, error) {
 		return nil, err
 	}
 	if s.daemon != nil {
-		for _, id := range volumesOf(s.daemon) {
-			s.attached[id] = healGraph{}
+		for _, id := range graphsOf(s.daemon) {
+			s.attached[id] = true
 		}
 	}
 	return s, nil
 }
 
-const volumeLockSuffix = ".volume"
+const lockSuffix = ".graph"
 
-// volumesOf lists a daemon's volumes by the file that it holds open for each.
+// graphsOf lists a daemon's graphs by the file that it holds open for each.
 // That works even if the files have been removed.
-func volumesOf(daemon *Process) []uuid.UUID {
+func graphsOf(daemon *Process) []graphID {
 	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", daemon.PID())) // the pattern is valid
-	var volumes []uuid.UUID
+	var graphs []graphID
 	for _, link := range links {
 		target, _ := os.Readlink(link) // a descriptor may close at any time
-		name, _, isLock := strings.Cut(filepath.Base(target), volumeLockSuffix)
-		if id, err := uuid.Parse(name); isLock && err == nil {
-			volumes = append(volumes, id)
+		if id, _, isLock := strings.Cut(filepath.Base(target), lockSuffix); isLock {
+			graphs = append(graphs, graphID(id))
 		}
 	}
-	return volumes
+	return graphs
 }
 
 // Sync makes the daemon heal exactly these volumes: pass every started volume
@@ -102,68 +104,61 @@ func volumesOf(daemon *Process) []uuid.UUID {
 // Start a volume's bricks first: the daemon retries a brick only every 3 s.
 func (s *SelfHeal) Sync(ctx context.Context, volumes []volfile.Layout) error {
 	var errs []error
-	wanted := map[uuid.UUID]healGraph{}
+	wanted := map[graphID]healGraph{}
 	for _, l := range volumes {
 		if !slices.ContainsFunc(l.Volume.Subvols, state.Subvol.Redundant) {
 			continue
 		}
-		g, err := healGraphOf(l)
+		text, err := volfile.SelfHeal(l)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("heal volume %s: %w", l.Volume.Name, err))
 			continue
 		}
-		wanted[l.Volume.ID] = g
+		digest := rpc.DigestOf(text)
+		wanted[graphID(fmt.Sprintf("%s.%x", l.Volume.ID, digest[:12]))] = healGraph{volume: l.Volume, text: text}
 	}
 
 	s.busy.Lock()
 	defer s.busy.Unlock()
+	s.wanted = wanted
 	if len(wanted) == 0 {
 		return errors.Join(append(errs, s.stop(ctx))...)
 	}
-	err := s.apply(ctx, wanted)
+	err := s.apply(ctx)
 	if errors.Is(err, errDeaf) && ctx.Err() == nil {
 		// All that a daemon knows is on the bricks, so replacing one is safe.
 		if err = s.stop(ctx); err == nil {
-			err = s.apply(ctx, wanted)
+			err = s.apply(ctx)
 		}
 	}
 	return errors.Join(append(errs, err)...)
 }
 
-func healGraphOf(l volfile.Layout) (healGraph, error) {
-	text, err := volfile.SelfHeal(l)
-	g := healGraph{volume: l.Volume.Name, text: text}
-	for _, subvol := range l.Volume.Subvols {
-		g.subvols = append(g.subvols, subvol.Name)
-	}
-	return g, err
-}
-
 var errDeaf = errors.New("the self-heal daemon does not answer")
 
-func (s *SelfHeal) apply(ctx context.Context, wanted map[uuid.UUID]healGraph) error {
-	if s.daemon == nil || s.daemon.Err() != nil {
+func (s *SelfHeal) apply(ctx context.Context) error {
+	// A daemon with no graph may not have been primed, and has no work to lose.
+	if s.daemon == nil || s.daemon.Err() != nil || len(s.attached) == 0 {
 		if err := s.start(ctx); err != nil {
 			return fmt.Errorf("start the self-heal daemon: %w", err)
 		}
 	}
-	// Drop first: a new volume may have the name, and so the translator
-	// names, of one that is gone.
+	// Drop first: a new graph may have the translator names of an old one.
 	for id := range s.attached {
-		if _, ok := wanted[id]; ok {
+		if _, ok := s.wanted[id]; ok {
 			continue
 		}
 		if err := s.detach(ctx, id); err != nil {
-			return fmt.Errorf("stop healing volume %s: %w", id, err)
+			return fmt.Errorf("drop the self-heal graph %s: %w", id, err)
 		}
 	}
 	var errs []error
-	for id, g := range wanted {
-		if s.attached[id].text == g.text {
+	for id, g := range s.wanted {
+		if s.attached[id] {
 			continue
 		}
-		if err := s.attach(ctx, id, g); err != nil {
-			errs = append(errs, fmt.Errorf("heal volume %s: %w", g.volume, err))
+		if err := s.attach(ctx, id, g.text); err != nil {
+			errs = append(errs, fmt.Errorf("heal volume %s: %w (see %s)", g.volume.Name, err, s.files.log))
 			if errors.Is(err, errDeaf) {
 				break
 			}
@@ -172,32 +167,28 @@ func (s *SelfHeal) apply(ctx context.Context, wanted map[uuid.UUID]healGraph) er
 	return errors.Join(errs...)
 }
 
-func graphName(volume uuid.UUID) string { return "shd/" + volume.String() }
-
-func (s *SelfHeal) lockFile(volume uuid.UUID) string {
-	return filepath.Join(filepath.Dir(s.files.pid), volume.String()+volumeLockSuffix)
+func (s *SelfHeal) lockFile(id graphID) string {
+	return filepath.Join(filepath.Dir(s.files.pid), string(id)+lockSuffix)
 }
 
-func (s *SelfHeal) attach(ctx context.Context, id uuid.UUID, g healGraph) error {
-	s.attached[id] = healGraph{}
+func (s *SelfHeal) attach(ctx context.Context, id graphID, text string) error {
 	err := order(ctx, func(ctx context.Context) error {
-		return s.control.AttachVolume(ctx, graphName(id), g.text, s.lockFile(id))
+		return s.control.AttachVolume(ctx, string(id), text, s.lockFile(id))
 	})
-	if err == nil {
-		s.attached[id] = g
-	}
+	s.attached[id] = err == nil
 	return err
 }
 
-func (s *SelfHeal) detach(ctx context.Context, id uuid.UUID) error {
-	err := order(ctx, func(ctx context.Context) error { return s.control.DetachVolume(ctx, graphName(id)) })
+func (s *SelfHeal) detach(ctx context.Context, id graphID) error {
+	s.attached[id] = false
+	err := order(ctx, func(ctx context.Context) error { return s.control.DetachVolume(ctx, string(id)) })
 	if err == nil {
 		s.forget(id)
 	}
 	return err
 }
 
-func (s *SelfHeal) forget(id uuid.UUID) {
+func (s *SelfHeal) forget(id graphID) {
 	delete(s.attached, id)
 	_ = os.Remove(s.lockFile(id)) // one that is left over means nothing
 }
@@ -218,31 +209,38 @@ func (s *SelfHeal) start(ctx context.Context) error {
 		return err
 	}
 	base := filepath.Join(filepath.Dir(s.files.pid), "base.vol")
-	if err := renameio.WriteFile(base, []byte(volfile.SelfHealBase), 0o600); err != nil {
+	if err := renameio.WriteFile(base, []byte(volfile.Idle), 0o600); err != nil {
 		return err
 	}
 	daemon, err := s.runner.start(clientProgram, s.files,
 		"--volfile", base,
 		"--process-name", "glustershd",
 		"--client-pid=-6",
-		"--xlator-option", "*.node-uuid="+s.runner.config.PeerID.String(),
+		"--xlator-option", "*replicate*.node-uuid="+s.runner.config.PeerID.String(),
 	)
 	if err != nil {
 		return err
 	}
 	s.setDaemon(daemon)
-	return order(ctx, func(ctx context.Context) error { return s.awaitSocket(ctx, daemon) })
+	if err := s.prime(ctx, daemon); err != nil {
+		return errors.Join(err, s.stop(ctx))
+	}
+	return nil
 }
 
-// awaitSocket waits until a new daemon takes orders.
-func (s *SelfHeal) awaitSocket(ctx context.Context, daemon *Process) error {
+// prime waits until a new daemon takes orders, and has it take on and drop an
+// idle graph. Only a drop makes it note where its list of translators ends.
+// Without that it would heal later graphs, but not find them for Heal.
+func (s *SelfHeal) prime(ctx context.Context, daemon *Process) error {
+	const primer = graphID("primer")
+	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
+	defer cancel()
 	retry := time.NewTicker(5 * time.Millisecond)
 	defer retry.Stop()
 	for {
-		// Dropping a graph that is not there does nothing.
-		err := s.control.DetachVolume(ctx, graphName(uuid.Nil))
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) {
-			return err
+		err := s.attach(ctx, primer, volfile.Idle)
+		if err == nil {
+			return s.detach(ctx, primer)
 		}
 		select {
 		case <-retry.C:
@@ -276,11 +274,20 @@ func (s *SelfHeal) stop(ctx context.Context) error {
 func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
 	s.busy.Lock()
 	defer s.busy.Unlock()
-	g := s.attached[volume]
-	if g.text == "" {
-		return fmt.Errorf("the self-heal daemon does not have volume %s", volume)
+	for id, g := range s.wanted {
+		if g.volume.ID != volume || !s.attached[id] {
+			continue
+		}
+		// The daemon refuses a subvolume that has no brick on this peer.
+		var subvols []string
+		for _, subvol := range g.volume.Subvols {
+			if slices.ContainsFunc(subvol.Slots, func(slot state.Slot) bool { return slot.PeerID == s.runner.config.PeerID }) {
+				subvols = append(subvols, subvol.Name)
+			}
+		}
+		return order(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume.Name, subvols, full) })
 	}
-	return order(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume, g.subvols, full) })
+	return fmt.Errorf("the self-heal daemon does not have volume %s", volume)
 }
 
 // Daemon returns the present process, or nil. It is for looking only.

@@ -49,7 +49,8 @@ type Backend interface {
 type Volfile struct {
 	Text string
 	// Servers lists, as host:port, the client addresses to which a mount may
-	// turn when it loses this peer. It tries them once, in order.
+	// turn when it loses this peer. It tries them once, in order, 3 s apart,
+	// and all on the port with which it was mounted.
 	Servers []string
 	// PIDFile must be set for a self-heal daemon, and for nothing else.
 	PIDFile string

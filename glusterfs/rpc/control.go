@@ -52,7 +52,7 @@ func (c Control) DetachBrick(ctx context.Context, path string) error {
 }
 
 // AttachVolume has a self-heal daemon run a graph under a name. If the name is
-// taken, the same text changes nothing and another text replaces the graph.
+// taken, the same text changes nothing; for another text, detach first.
 // The daemon keeps pidFile locked for as long as it runs the graph.
 func (c Control) AttachVolume(ctx context.Context, name, text, pidFile string) error {
 	_, err := c.order(ctx, procAttachGraph, name, text, dict{"pidfile": pidFile})
@@ -81,6 +81,10 @@ func (c Control) Heal(ctx context.Context, volume string, subvols []string, full
 	output, err := c.order(ctx, procTranslatorOp, volume, input.encode(), nil)
 	if errors.Is(err, ErrRefused) && len(output) > 0 {
 		return fmt.Errorf("%w: %v", err, map[string]string(output))
+	}
+	if err == nil && len(output) == 0 {
+		// The daemon reports success for a translator that it does not have.
+		return fmt.Errorf("%w: it does not heal %v", ErrRefused, subvols)
 	}
 	return err
 }

@@ -116,7 +116,7 @@ func (c *session) getspec(ctx context.Context, args *decoder) (encoder, error) {
 		results, err := c.outcome(err)
 		return results.string("").string(""), err
 	}
-	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras()), nil
+	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras(c.conn.LocalAddr().String())), nil
 }
 
 func (c *session) fetch(ctx context.Context, name string) (Volfile, error) {
@@ -155,11 +155,13 @@ func (c *session) subscribe(id volfile.ID) error {
 	return nil
 }
 
-func (v Volfile) extras() string {
+// extras leaves out the address at which the caller reached this server. A
+// mount would take it for its next server, and come straight back.
+func (v Volfile) extras(reached string) string {
 	var servers []string
 	for _, server := range v.Servers {
 		// GlusterFS splits at the last colon, and knows no brackets.
-		if host, port, err := net.SplitHostPort(server); err == nil {
+		if host, port, err := net.SplitHostPort(server); err == nil && server != reached {
 			servers = append(servers, host+":"+port)
 		}
 	}

@@ -186,14 +186,12 @@ func (l Layout) cluster(s state.Subvol, slots []string) translator {
 	return translator{name: s.Name, kind: replicateKind, options: opts, children: slots}
 }
 
-// SelfHealBase is the graph with which a self-heal daemon starts. It does
-// nothing, and each volume's graph is attached to it.
-const SelfHealBase = `volume glustershd-sink
+// Idle is a graph that does nothing. A self-heal daemon starts with it, and
+// each volume's graph is attached below it. It must be one translator, or a
+// detach corrupts the daemon's list of them; and it has an option because the
+// parser takes no translator without options or children.
+const Idle = `volume idle
     type debug/sink
-end-volume
-
-volume glustershd
-    type debug/io-stats
-    subvolumes glustershd-sink
+    option role placeholder
 end-volume
 `

@@ -1,0 +1,177 @@
+package process_test
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func (p *peer) runFile(b state.Brick, suffix string) string {
+	return filepath.Join(p.config.RunDir, "bricks", b.ID.String()+suffix)
+}
+
+func TestBrickIsAdoptedWithoutItsFilesAndSignsInAgain(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 22000, strings.Repeat("long", 30))
+	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
+	original := p.start(b)[0]
+	mount := p.mount("data")
+
+	original.Release()
+	p.stopServing()
+	require.NoError(t, os.Remove(p.runFile(b, ".pid")))
+	require.NoError(t, os.Remove(p.runFile(b, ".socket")))
+	require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))
+
+	p.refusal = rpc.ErrAskAnotherPeer
+	p.serve()
+	found, err := p.runner.Adopt()
+	require.NoError(t, err)
+	require.Len(t, found, 1)
+	adopted := found[b.ID]
+	assert.Equal(t, []any{original.PID(), original.Port, b.Path}, []any{adopted.PID(), adopted.Port, adopted.Path})
+	assert.WithinDuration(t, original.Started(), adopted.Started(), 2*time.Second)
+	p.awaitSignIn(adopted)
+	require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))
+
+	other := p.config
+	other.PeerID = uuid.New()
+	stranger, err := process.NewRunner(other)
+	require.NoError(t, err)
+	found, err = stranger.Adopt()
+	require.NoError(t, err)
+	assert.Empty(t, found, "another peer's bricks")
+
+	require.NoError(t, adopted.Stop(t.Context()))
+	assert.NotContains(t, adopted.Err().Error(), "SIGKILL")
+	assert.NoDirExists(t, fmt.Sprint("/proc/", adopted.PID()), "a zombie is left")
+}
+
+func TestStrangerInThePIDFileIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 22100, "run")
+	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
+	stranger := exec.Command("sleep", "600")
+	require.NoError(t, stranger.Start())
+	require.NoError(t, os.WriteFile(p.runFile(b, ".pid"), fmt.Appendln(nil, stranger.Process.Pid), 0o600))
+
+	found, err := p.runner.Adopt()
+	require.NoError(t, err)
+	require.Empty(t, found)
+	require.NoError(t, p.start(b)[0].Stop(t.Context()))
+
+	require.NoError(t, stranger.Process.Signal(unix.SIGUSR1))
+	assert.EqualError(t, stranger.Wait(), "signal: user defined signal 1")
+}
+
+func TestKilledBrickStartsAgainAndFrozenBrickStops(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 22200, "run")
+	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
+	first := p.start(b)[0]
+	session, err := unix.Getsid(first.PID())
+	require.NoError(t, err)
+	assert.Equal(t, first.PID(), session)
+	require.NoError(t, unix.Kill(first.PID(), unix.SIGKILL))
+	<-first.Done()
+	require.ErrorContains(t, first.Err(), "SIGKILL")
+
+	second := p.start(b)[0]
+	require.NoError(t, unix.Kill(second.PID(), unix.SIGSTOP))
+	require.NoError(t, second.Stop(t.Context()))
+	require.NoError(t, second.Stop(t.Context()))
+}
+
+func TestFailedStartTellsItsCause(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 22300, "run")
+	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
+	fails := func(cause string) {
+		running := p.launch(b)
+		eventually(t, func(c *assert.CollectT) { assert.Error(c, running.Err()) })
+		assert.ErrorContains(t, running.Err(), cause)
+	}
+	fails("No such file or directory")
+	require.NoError(t, process.PrepareRoot(b.Path, uuid.New()))
+	fails("mismatching volume-id")
+	b.ID = uuid.New()
+	fails("volume file")
+}
+
+func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 22400, "run")
+	first, l := p.define("first", state.Distribute, 1, 1).Bricks[0], p.define("second", state.Distribute, 1, 1)
+	running, second := p.start(first)[0], l.Bricks[0]
+	require.NoError(t, process.PrepareRoot(second.Path, second.VolumeID))
+	text, err := volfile.Brick(l.Volume, second)
+	require.NoError(t, err)
+	file := filepath.Join(p.dir, volfile.BrickID(second.ID).String()+".vol")
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+
+	control := rpc.Control{Socket: p.runFile(first, ".socket")}
+	require.NoError(t, control.AttachBrick(t.Context(), file))
+	require.NoError(t, p.SignIn(t.Context(), second.Path, running.Port, 0))
+	require.NoError(t, os.WriteFile(filepath.Join(p.mount("second"), "file"), nil, 0o644))
+	assert.FileExists(t, filepath.Join(second.Path, "file"))
+
+	require.NoError(t, control.DetachBrick(t.Context(), second.Path))
+	eventually(t, func(c *assert.CollectT) {
+		_, err := p.BrickPort(t.Context(), second.Path, true)
+		assert.ErrorIs(c, err, rpc.ErrNotFound)
+	})
+	assert.NoError(t, running.Err())
+}
+
+func TestRootIsNeverTakenFromAnother(t *testing.T) {
+	testns.Require(t)
+	root, volume := filepath.Join(t.TempDir(), "brick"), uuid.New()
+	require.ErrorIs(t, process.VerifyRoot(root, volume), process.ErrNoRoot)
+	require.NoError(t, process.PrepareRoot(root, volume))
+	require.NoError(t, process.PrepareRoot(root, volume))
+	require.ErrorIs(t, process.PrepareRoot(root, uuid.New()), process.ErrForeignRoot)
+	require.NoError(t, process.VerifyRoot(root, volume))
+	require.ErrorIs(t, process.PrepareRoot(filepath.Dir(root), volume), process.ErrForeignRoot, "unmarked, with files")
+}
+
+func TestPortsAreReusedAndExhaustionNamesTheRange(t *testing.T) {
+	testns.Require(t)
+	span, err := process.ParsePortRange("23000-23002")
+	require.NoError(t, err)
+	other, err := net.Listen("tcp", "127.0.0.1:23001")
+	require.NoError(t, err)
+	defer other.Close()
+	ports := process.NewPorts(span)
+	ports.Hold(23000)
+	for range 3 {
+		port, err := ports.Take()
+		require.NoError(t, err)
+		require.Equal(t, 23002, port)
+		_, err = ports.Take()
+		require.ErrorContains(t, err, "23000-23002")
+		ports.Free(port)
+	}
+}
+
+func TestBadPortRangeIsRefused(t *testing.T) {
+	for _, text := range []string{"", "80", "0-5", "9-8", "1-65536", "a-b", "-1-5", "1-2-3"} {
+		_, err := process.ParsePortRange(text)
+		assert.ErrorContains(t, err, "LOW-HIGH", text)
+	}
+}

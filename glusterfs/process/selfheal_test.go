@@ -1,0 +1,106 @@
+package process_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 21000, strings.Repeat("long", 30))
+	a, b, c := p.define("a", state.Replicate, 1, 2), p.define("b", state.Replicate, 1, 2), p.define("c", state.Disperse, 1, 3)
+	p.start(slices.Concat(a.Bricks, b.Bricks, c.Bricks)...)
+
+	s := p.selfHeal()
+	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{p.define("plain", state.Distribute, 1, 1)}))
+	require.Nil(t, s.Daemon(), "nothing to heal")
+	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{a}))
+	pid := s.Daemon().PID()
+	sync := func(volumes ...volfile.Layout) {
+		t.Helper()
+		require.NoError(t, s.Sync(t.Context(), volumes))
+		for _, l := range volumes {
+			eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Heal(t.Context(), l.Volume.ID, false), l.Volume.Name) })
+		}
+		require.Equal(t, pid, s.Daemon().PID())
+	}
+	control := rpc.Control{Socket: filepath.Join(p.config.RunDir, "glustershd/glustershd.socket")}
+	lacks := func(l volfile.Layout) {
+		t.Helper()
+		assert.ErrorIs(t, control.Heal(t.Context(), l.Volume.Name, []string{l.Volume.Subvols[0].Name}, false), rpc.ErrRefused)
+	}
+
+	sync(a, b)
+	sync(a, b, c)
+	sync(a, c) // without the middle one
+	lacks(b)
+	sync(c) // without the first
+	lacks(a)
+	sync(a) // through having none
+	sync(a, b, c)
+	sync(a, b) // without the last, or the one before it
+
+	s.Release()
+	s = p.selfHeal()
+	sync(b, c)
+	lacks(a)
+
+	// A brick is replaced by an empty one, which only a new graph can reach.
+	require.NoError(t, os.WriteFile(filepath.Join(p.mount("b"), "file"), payload(), 0o644))
+	b.Bricks = slices.Clone(b.Bricks)
+	moved := p.define("b", state.Replicate, 1, 2).Bricks[1]
+	moved.VolumeID = b.Volume.ID
+	b.Bricks[1], b.Volume.Subvols[0].Slots[1].BrickRef = moved, moved.BrickRef
+	p.record(b)
+	require.NoError(t, unix.Setxattr(b.Bricks[0].Path, "trusted.afr.b-client-1", []byte{0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1}, 0))
+	p.start(moved)
+	sync(b, c)
+	eventually(t, func(c *assert.CollectT) {
+		assert.NoError(c, s.Heal(t.Context(), b.Volume.ID, true))
+		got, _ := os.ReadFile(filepath.Join(moved.Path, "file"))
+		assert.Equal(c, len(payload()), len(got))
+	})
+
+	// A new volume takes the name of an old one.
+	again := p.define("b", state.Replicate, 1, 2)
+	p.start(again.Bricks...)
+	sync(again, c)
+
+	daemon := s.Daemon()
+	require.NoError(t, s.Sync(t.Context(), nil))
+	assert.Error(t, daemon.Err(), "the daemon ends with its last volume")
+}
+
+func TestSelfHealDaemonIsReplacedWhenDeadOrUnreachable(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 21100, "run")
+	volumes := []volfile.Layout{p.define("a", state.Replicate, 1, 2)}
+	s := p.selfHeal()
+	replaced := func(old *process.Process) *process.Process {
+		require.NoError(t, s.Sync(t.Context(), volumes))
+		require.Error(t, old.Err())
+		require.NoError(t, s.Daemon().Err())
+		return s.Daemon()
+	}
+	require.NoError(t, s.Sync(t.Context(), volumes))
+	first := s.Daemon()
+	require.NoError(t, unix.Kill(first.PID(), unix.SIGKILL))
+	<-s.Done()
+	second := replaced(first)
+
+	require.NoError(t, os.Remove(filepath.Join(p.config.RunDir, "glustershd/glustershd.socket")))
+	volumes = append(volumes, p.define("b", state.Replicate, 1, 2))
+	replaced(second)
+}

@@ -1,0 +1,164 @@
+package process_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func payload() []byte { return bytes.Repeat([]byte("bricklayer"), 30_000) }
+
+func all(volfile.ID) bool { return true }
+
+func TestLateBrickIsHealedUnasked(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 20000, "run")
+	volumes := []volfile.Layout{
+		p.define("replica", state.Replicate, 1, 3),
+		p.define("arbiter", "arbiter", 1, 3),
+		p.define("disperse", state.Disperse, 1, 3),
+	}
+	var firsts []func() error
+	for _, l := range volumes {
+		first := p.start(l.Bricks[0], l.Bricks[2])[0]
+		firsts = append(firsts, func() error { return first.Stop(t.Context()) })
+	}
+	require.NoError(t, p.selfHeal().Sync(t.Context(), volumes))
+	for _, l := range volumes {
+		mount := p.mount(l.Volume.Name)
+		require.NoError(t, os.Mkdir(filepath.Join(mount, "dir"), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(mount, "dir/file"), payload(), 0o644))
+		require.NoError(t, os.Symlink("dir/file", filepath.Join(mount, "link")))
+		require.NoError(t, unix.Unmount(mount, 0))
+
+		waiting := backlog(t, l, 0)
+		assert.Positive(t, waiting.Entries, l.Volume.Name)
+		if l.Volume.Subvols[0].Kind == state.Replicate {
+			assert.Equal(t, []string{l.Volume.Name + "-client-1"}, waiting.Blames)
+		}
+	}
+	for _, l := range volumes {
+		p.start(l.Bricks[1])
+	}
+	for i, l := range volumes {
+		awaitHealed(t, l)
+		require.NoError(t, firsts[i]())
+		got, err := os.ReadFile(filepath.Join(p.mount(l.Volume.Name), "link"))
+		require.NoError(t, err, l.Volume.Name)
+		assert.True(t, bytes.Equal(payload(), got), l.Volume.Name)
+	}
+	arbiterCopy, err := os.Stat(filepath.Join(volumes[1].Bricks[2].Path, "dir/file"))
+	require.NoError(t, err)
+	assert.Zero(t, arbiterCopy.Size())
+}
+
+func TestHealthyWritesLeaveNoBacklog(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 20100, "run")
+	for _, kind := range []state.SubvolKind{state.Replicate, state.Disperse} {
+		l := p.define(string(kind), kind, 1, 3)
+		p.start(l.Bricks...)
+		mounts := []string{p.mount(l.Volume.Name), p.mount(l.Volume.Name)}
+		written := make(chan error, len(mounts))
+		for _, mount := range mounts {
+			go func() { written <- churn(mount) }()
+		}
+		for running := len(mounts); running > 0; {
+			select {
+			case err := <-written:
+				assert.NoError(t, err)
+				running--
+			default:
+				for i := range l.Bricks {
+					require.Zero(t, backlog(t, l, i), kind)
+				}
+			}
+		}
+	}
+}
+
+// churn makes every sort of change, some of them to a file that others share.
+func churn(mount string) error {
+	shared, err := os.OpenFile(filepath.Join(mount, "shared"), os.O_CREATE|os.O_WRONLY, 0o644)
+	if err != nil {
+		return err
+	}
+	defer shared.Close()
+	for range 15 {
+		dir := filepath.Join(mount, uuid.NewString())
+		_, err := shared.Write(payload()[:5000])
+		for _, err := range []error{
+			err, os.Mkdir(dir, 0o755), os.WriteFile(dir+"/a", payload(), 0o644),
+			os.Chmod(dir, 0o700), os.Rename(dir+"/a", dir+"/b"), os.Remove(dir + "/b"),
+		} {
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func TestDistributedVolumeSpreadsFilesOverIPv6(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "::1", 20200, "run")
+	l := p.define("volume", state.Distribute, 2, 1)
+	p.start(l.Bricks...)
+	mount := p.mount("volume")
+	for i := range 30 {
+		require.NoError(t, os.WriteFile(filepath.Join(mount, fmt.Sprint("file", i)), nil, 0o644))
+	}
+	for _, b := range l.Bricks {
+		files, _ := filepath.Glob(filepath.Join(b.Path, "file*"))
+		assert.NotEmpty(t, files)
+	}
+}
+
+func TestMountOfUnknownVolumeFails(t *testing.T) {
+	t.Parallel()
+	_, err := newPeer(t, "127.0.0.1", 20300, "run").tryMount("unknown")
+	require.Error(t, err)
+	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
+	assert.NotContains(t, err.Error(), "deadline")
+}
+
+func TestMountFollowsAnnouncementsAndMovesToItsNextServer(t *testing.T) {
+	t.Parallel()
+	p, next := newPeer(t, "127.0.0.1", 20400, "run"), newPeer(t, "127.0.0.2", 20400, "run")
+	l := p.define("data", state.Distribute, 1, 1)
+	p.start(l.Bricks...)
+	mount := p.mount("data")
+	holds := func(server *rpc.Server) {
+		text, err := volfile.Client(l)
+		require.NoError(t, err)
+		eventually(t, func(c *assert.CollectT) {
+			assert.True(c, slices.ContainsFunc(server.Holders(all), func(h rpc.Holder) bool {
+				return h.Address != "" && h.Digest == rpc.DigestOf(text)
+			}))
+		})
+		require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))
+	}
+	holds(p.server)
+
+	l.Bricks = slices.Clone(l.Bricks)
+	l.Bricks[0].Host = "localhost"
+	p.record(l)
+	next.record(l)
+	p.server.Announce(all)
+	holds(p.server)
+
+	p.server.Drop(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })
+	holds(next.server)
+}
