@@ -1,0 +1,291 @@
+package lvm
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/command"
+	"github.com/bricklayer-storage/bricklayer/internal/guest"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const mib = storage.MiB
+
+// rig is a prepared device on a disk of the guest.
+type rig struct {
+	*Provisioner
+	dev state.Device
+}
+
+func newRig(t *testing.T, disk int) rig {
+	t.Helper()
+	p := &Provisioner{}
+	require.NoError(t, p.Check())
+	dev, err := p.Prepare(t.Context(), newDevice(guest.Disk(disk)), nil)
+	require.NoError(t, err)
+	return rig{p, dev}
+}
+
+func newDevice(path string) state.Device {
+	return state.Device{ID: uuid.New(), Path: path, Provisioner: state.LVM, Preparing: true}
+}
+
+func newBrick(size, reservePercent uint64) state.Brick {
+	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, Size: size, ReservePercent: reservePercent}
+	b.Path = filepath.Join("/mnt", b.ID.String(), "brick")
+	Lay(&b)
+	return b
+}
+
+func resized(b state.Brick, size uint64) state.Brick {
+	b.Size = size
+	Lay(&b)
+	return b
+}
+
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	out, err := command.Run(t.Context(), program, args...)
+	require.NoError(t, err)
+	return strings.TrimSpace(string(out))
+}
+
+func (r rig) lvm(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	out, err := lvm(t.Context(), r.dev.Path, name, args...)
+	require.NoError(t, err)
+	return strings.TrimSpace(string(out))
+}
+
+// used is the fall in the group's free extents, by LVM's own count.
+func (r rig) used(t *testing.T) uint64 {
+	t.Helper()
+	free, err := strconv.ParseUint(r.lvm(t, "vgs", "--noheadings", "-o", "vg_free_count", r.dev.VgName), 10, 64)
+	require.NoError(t, err)
+	return r.dev.Total - free*ExtentSize
+}
+
+func (r rig) path(name string) string { return r.dev.VgName + "/" + name }
+
+func (r rig) start(t *testing.T, b state.Brick) {
+	t.Helper()
+	require.NoError(t, r.Provision(t.Context(), r.dev, b))
+	require.NoError(t, r.Mount(t.Context(), r.dev, b))
+}
+
+func witness(b state.Brick) string { return filepath.Join(storage.MountPoint(b), "witness") }
+
+func capacity(t *testing.T, b state.Brick) uint64 {
+	t.Helper()
+	usage, err := storage.Usage(storage.MountPoint(b))
+	require.NoError(t, err)
+	return usage.Capacity
+}
+
+func TestOnRealLVMClaimsAreExactAndEveryExtentComesBack(t *testing.T) {
+	if !guest.Enter(t, guest.Config{Disks: []uint64{4 << 30}}) {
+		return
+	}
+	r, ctx := newRig(t, 0), t.Context()
+	require.Equal(t, (4<<30-header)/ExtentSize*ExtentSize, r.dev.Total)
+
+	// The last one takes all that is left.
+	bricks := []state.Brick{newBrick(20*mib+1, 100), newBrick(100000000, 125), newBrick(1234567891, 133), newBrick(583*ExtentSize, 100)}
+	var claimed uint64
+	var want []storage.Item
+	for _, b := range bricks {
+		require.NoError(t, r.Provision(ctx, r.dev, b))
+		claimed += b.Claim
+		require.Equal(t, claimed, r.used(t))
+		want = append(want, storage.Item{BrickID: b.ID, Size: b.Claim, Ready: true})
+	}
+	require.Equal(t, r.dev.Total, claimed)
+	require.ErrorIs(t, r.Provision(ctx, r.dev, newBrick(MinSize, 100)), storage.ErrNoRoom)
+	found, err := r.List(ctx, r.dev)
+	require.NoError(t, err)
+	require.ElementsMatch(t, want, found)
+	require.ErrorIs(t, r.Release(ctx, r.dev), storage.ErrRefused)
+
+	for _, b := range bricks {
+		require.NoError(t, r.Remove(ctx, r.dev, b))
+	}
+	require.Zero(t, r.used(t))
+	require.NoError(t, r.Remove(ctx, r.dev, bricks[0]))
+	require.Equal(t, "No devices found", run(t, "dmsetup", "ls"))
+
+	require.NoError(t, r.Release(ctx, r.dev))
+	require.NoError(t, r.Release(ctx, r.dev))
+	left, err := probe(ctx, r.dev.Path)
+	require.NoError(t, err)
+	require.Zero(t, left)
+	require.ErrorIs(t, r.Remove(ctx, r.dev, bricks[0]), storage.ErrDeviceMissing)
+}
+
+func TestOnRealLVMABrickKeepsItsData(t *testing.T) {
+	if !guest.Enter(t, guest.Config{Disks: []uint64{4 << 30, 64 * mib}}) {
+		return
+	}
+	r, b := newRig(t, 0), newBrick(300*mib, 100)
+	r.start(t, b)
+	require.NoError(t, os.WriteFile(witness(b), []byte("kept"), 0o600))
+
+	t.Run("through a reboot that renames its disk", func(t *testing.T) {
+		require.NoError(t, storage.Unmount(t.Context(), storage.MountPoint(b)))
+		r.lvm(t, "vgchange", "--activate", "n", r.dev.VgName)
+		moved := r
+		moved.dev.Path = guest.Disk(1)
+		moved.start(t, b)
+		require.FileExists(t, witness(b))
+		other, err := probe(t.Context(), guest.Disk(1))
+		require.NoError(t, err)
+		require.Zero(t, other)
+	})
+	t.Run("through growth, which takes its claim and leaves no spare", func(t *testing.T) {
+		b = resized(b, 900*mib+1)
+		require.NoError(t, r.Grow(t.Context(), r.dev, b))
+		require.Equal(t, b.Claim, r.used(t))
+		require.Greater(t, capacity(t, b), 800*mib)
+		require.ErrorIs(t, r.Grow(t.Context(), r.dev, resized(b, 5<<30)), storage.ErrNoRoom)
+	})
+	t.Run("through growth that died with a spare made and the volume suspended", func(t *testing.T) {
+		b = resized(b, 1700*mib)
+		r.lvm(t, "lvextend", "--poolmetadatasize", "12m", r.path(poolName(b.ID)))
+		run(t, "dmsetup", "suspend", mapperName(r.dev.VgName, b.ID))
+		require.NoError(t, r.Mount(t.Context(), r.dev, b))
+		mounted, err := mountOf(r.dev, b)
+		require.NoError(t, err)
+		require.False(t, mounted.suspended)
+		require.NoError(t, r.Grow(t.Context(), r.dev, b))
+		require.Equal(t, b.Claim, r.used(t))
+		require.Greater(t, capacity(t, b), 1600*mib)
+	})
+	t.Run("with no program run once all is done", func(t *testing.T) {
+		t.Setenv("PATH", "")
+		require.NoError(t, r.Mount(t.Context(), r.dev, b))
+		require.NoError(t, r.Grow(t.Context(), r.dev, b))
+	})
+	t.Run("when another brick is asked for at its mount point", func(t *testing.T) {
+		other := newBrick(MinSize, 100)
+		other.Path = b.Path
+		require.ErrorContains(t, r.Mount(t.Context(), r.dev, other), "not this brick's storage")
+		require.ErrorContains(t, r.Remove(t.Context(), r.dev, other), "not this brick's storage")
+	})
+	t.Run("until a removal finds it idle", func(t *testing.T) {
+		f, err := os.Open(witness(b))
+		require.NoError(t, err)
+		require.ErrorIs(t, r.Remove(t.Context(), r.dev, b), unix.EBUSY)
+		require.NoError(t, f.Close())
+		text, err := os.ReadFile(witness(b))
+		require.NoError(t, err)
+		require.Equal(t, "kept", string(text))
+
+		require.NoError(t, r.Remove(t.Context(), r.dev, b))
+		require.NoDirExists(t, storage.MountPoint(b))
+		require.Zero(t, r.used(t))
+		b.Provisioned = true
+		require.ErrorIs(t, r.Mount(t.Context(), r.dev, b), storage.ErrMissing)
+		require.ErrorIs(t, r.Provision(t.Context(), r.dev, b), storage.ErrMissing)
+	})
+}
+
+func TestOnRealLVMInterruptedAndUnsafeRequests(t *testing.T) {
+	if !guest.Enter(t, guest.Config{Disks: []uint64{1 << 30, 64 * mib, 32 * mib}}) {
+		return
+	}
+	r := newRig(t, 0)
+
+	t.Run("a linear volume under the pool's name is made anew", func(t *testing.T) {
+		b := newBrick(MinSize, 100)
+		r.lvm(t, "lvcreate", "-l", "1", "-n", poolName(b.ID), "--addtag", brickTag+b.ID.String(), r.dev.VgName)
+		found, err := r.List(t.Context(), r.dev)
+		require.NoError(t, err)
+		require.Equal(t, []storage.Item{{BrickID: b.ID, Size: ExtentSize}}, found)
+		r.start(t, b)
+		require.Equal(t, b.Claim, r.used(t))
+
+		b = resized(b, 200*mib)
+		require.NoError(t, r.Grow(t.Context(), r.dev, b), "ext4 grows online")
+		require.Greater(t, capacity(t, b), 150*mib)
+		require.Equal(t, b.Claim, r.used(t))
+		require.NoError(t, r.Remove(t.Context(), r.dev, b))
+	})
+	t.Run("an unformatted volume is made anew once a stray mkfs lets go", func(t *testing.T) {
+		b := newBrick(MinSize, 100)
+		unformattable := b
+		unformattable.FSType = "none"
+		require.Error(t, r.Provision(t.Context(), r.dev, unformattable))
+		require.ErrorIs(t, r.Mount(t.Context(), r.dev, b), storage.ErrMissing)
+		g, err := openGroup(t.Context(), r.dev)
+		require.NoError(t, err)
+		old, _ := g.find(b.LvName)
+		require.NoError(t, os.Symlink(mapperDir+mapperName(g.name, b.ID), formatLink(old)))
+		stray, err := os.Open(formatLink(old))
+		require.NoError(t, err)
+		require.ErrorContains(t, r.Provision(t.Context(), r.dev, b), "in use")
+		require.NoError(t, stray.Close())
+
+		r.start(t, b)
+		require.NoFileExists(t, formatLink(old))
+		r.lvm(t, "lvremove", "--yes", "--select", old.selector(), g.name)
+		require.Equal(t, b.Claim, r.used(t), "a late lvremove finds nothing")
+		require.NoError(t, g.read(t.Context()))
+		require.NoError(t, g.finished(b.ID))
+	})
+	t.Run("a disk that holds anything is refused and left alone", func(t *testing.T) {
+		disk := guest.Disk(1)
+		refused := func(dev state.Device, message string) {
+			t.Helper()
+			before := run(t, "wipefs", disk)
+			_, err := r.Prepare(t.Context(), dev, []state.Device{r.dev})
+			require.ErrorIs(t, err, storage.ErrRefused)
+			require.ErrorContains(t, err, message)
+			require.Equal(t, before, run(t, "wipefs", disk))
+		}
+		refused(newDevice(r.dev.Path), "already a device")
+		refused(newDevice(guest.Disk(2)), "too small")
+		refused(newDevice("/mnt"), "not a block device")
+		refused(newDevice("/dev/absent"), "does not exist")
+		refused(newDevice("ubdb"), "absolute")
+		limited := newDevice(disk)
+		limited.Limit = 1 << 30
+		refused(limited, "give at most")
+
+		f, err := os.OpenFile(disk, os.O_RDWR|unix.O_EXCL, 0)
+		require.NoError(t, err)
+		refused(newDevice(disk), "in use")
+		_, err = f.WriteAt([]byte{0x55, 0xAA}, 510)
+		require.NoError(t, err)
+		require.NoError(t, f.Close())
+		refused(newDevice(disk), "dos partition table")
+
+		require.NoError(t, storage.Format(t.Context(), disk, storage.Ext4, false))
+		refused(newDevice(disk), "holds ext4")
+		run(t, "wipefs", "--all", disk)
+		run(t, "lvm", "pvcreate", disk)
+		refused(newDevice(disk), "holds LVM2_member")
+		run(t, "wipefs", "--all", disk)
+	})
+	t.Run("adding a device resumes from its own bare physical volume", func(t *testing.T) {
+		dev := newDevice(guest.Disk(1))
+		dev.Limit = 30 * mib
+		first, err := r.Prepare(t.Context(), dev, nil)
+		require.NoError(t, err)
+		require.Equal(t, 28*mib, first.Total)
+		again, err := r.Prepare(t.Context(), dev, nil)
+		require.NoError(t, err)
+		require.Equal(t, first, again)
+
+		run(t, "lvm", "vgremove", first.VgName)
+		again, err = r.Prepare(t.Context(), dev, nil)
+		require.NoError(t, err)
+		require.Equal(t, first, again)
+	})
+}
