@@ -37,6 +37,8 @@ func (c Council) Ready() Condition {
 	switch {
 	case c.Answers && count(voters, func(s Seat) bool { return s.Status != NotReady }) >= needed:
 		return Condition{kind, True, "Quorate", tally}
+	case c.Answers:
+		return Condition{kind, False, "QuorumLost", "the store answers, but " + tally}
 	case c.withoutQuorum().Verb == AwaitRecovery:
 		return Condition{kind, False, "QuorumLost", tally + "; bring the others back or, if they are gone for good, run `glusterd2 recover` on a survivor"}
 	}

@@ -85,7 +85,11 @@ func (c Council) where(match func(Seat) bool) []Seat {
 // unwanted reports whether the seat must go whatever the size of the council.
 func (s Seat) unwanted() bool { return s.Leaving || s.Stray || s.DataLost }
 
-// crowd is the number of wanted seats in a zone.
-func (c Council) crowd(zone string) int {
-	return count(c.Seats, func(s Seat) bool { return s.Zone == zone && !s.unwanted() })
+// crowd is the number of other wanted seats in a peer's zone. A peer with no
+// zone is a zone of its own.
+func (c Council) crowd(id, zone string) int {
+	if zone == "" {
+		return 0
+	}
+	return count(c.Seats, func(s Seat) bool { return s.ID != id && s.Zone == zone && !s.unwanted() })
 }

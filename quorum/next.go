@@ -51,9 +51,14 @@ func (c Council) Next() Step {
 	return Step{Verb: Wait}
 }
 
+// withoutQuorum never advises recovery for a store that answers, whatever the
+// probes say: that would found a second store beside a working one.
 func (c Council) withoutQuorum() Step {
+	if c.Answers {
+		return Step{Verb: Wait, Why: "too few voters answer their probes"}
+	}
 	voters := c.voters()
-	mayReturn := count(voters, func(s Seat) bool { return !s.Overdue && !s.DataLost })
+	mayReturn := count(voters, func(s Seat) bool { return s.Healthy || !s.Overdue && !s.DataLost })
 	if len(voters) > 0 && mayReturn < c.Voters().Needed() {
 		return Step{Verb: AwaitRecovery, Why: "too many voters are gone for the store to recover by itself"}
 	}
@@ -90,7 +95,11 @@ func (c Council) dropLearner() (Step, bool) {
 	}
 	// A learner that waits for a failed voter's seat stays.
 	if len(learners) > max(0, c.vacancies()+count(c.voters(), Seat.givenUp)) {
-		return Step{Remove, learners[len(learners)-1].ID, "no further voter is wanted"}, true
+		surplus := learners[len(learners)-1]
+		if i := slices.IndexFunc(learners, func(s Seat) bool { return !s.Healthy }); i >= 0 {
+			surplus = learners[i]
+		}
+		return Step{Remove, surplus.ID, "no further voter is wanted"}, true
 	}
 	return Step{}, false
 }
@@ -112,9 +121,10 @@ func (s Seat) whyUnwanted() string {
 // keeps them all, and never raises the quorum.
 //
 // A voter that only failed goes only if it is not needed or can be replaced.
-// Otherwise its return is the one way back to fault tolerance.
+// Otherwise its return is the one way back to fault tolerance. The leader has
+// not failed, whatever became of its probe: the store has just answered.
 func (c Council) dropFailedVoter() (Step, bool) {
-	failed := c.where(func(s Seat) bool { return !s.Learner && !s.Healthy })
+	failed := c.where(func(s Seat) bool { return !s.Learner && !s.Healthy && !s.Leader })
 	for _, s := range failed {
 		if s.unwanted() {
 			return Step{Remove, s.ID, s.whyUnwanted()}, true
@@ -165,7 +175,7 @@ func (c Council) add() (Step, bool) {
 		return Step{}, false
 	}
 	spare := slices.MinFunc(c.Spares, func(a, b Spare) int {
-		return cmp.Or(cmp.Compare(c.crowd(a.Zone), c.crowd(b.Zone)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(c.crowd(a.ID, a.Zone), c.crowd(b.ID, b.Zone)), cmp.Compare(a.ID, b.ID))
 	})
 	return Step{AddLearner, spare.ID, "the store has fewer voters than it should"}, true
 }
@@ -190,7 +200,7 @@ func (c Council) dropHealthyVoter() (Step, bool) {
 	}
 	followers := slices.DeleteFunc(voters, func(s Seat) bool { return s.Leader })
 	surplus := slices.MaxFunc(followers, func(a, b Seat) int {
-		return cmp.Or(cmp.Compare(c.crowd(a.Zone), c.crowd(b.Zone)), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(c.crowd(a.ID, a.Zone), c.crowd(b.ID, b.Zone)), cmp.Compare(a.ID, b.ID))
 	})
 	return Step{Remove, surplus.ID, "the store has more voters than it should"}, true
 }
