@@ -43,6 +43,9 @@ type Device struct {
 	// Unexplained is the size of the brick storage on the device for which
 	// there is no record, as its peer last found it.
 	Unexplained uint64 `json:"unexplained,omitempty"`
+	// Surveyed is the pool's Generation when the device's peer last compared
+	// it with the records. Nothing on it is removed while that is out of date.
+	Surveyed uint64 `json:"surveyed,omitempty"`
 }
 
 // Free is what new bricks may claim.

@@ -1,0 +1,113 @@
+package brick
+
+import (
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// step is one thing that a pass does to a brick. Each is safe to repeat.
+type step int
+
+const (
+	stepRest step = iota
+	stepStop
+	stepMoveHost
+	stepProvision
+	stepMount
+	stepStart
+	stepSurvey
+	stepRemove
+	// stepForget drops a brick that no record names. It leaves any storage.
+	stepForget
+)
+
+// record is what the store says of one brick.
+type record struct {
+	// At most one of live and dropped is set, and Brick is zero if neither is.
+	state.Brick
+	live, dropped bool
+	// wanted is set if the brick's process should run.
+	wanted bool
+	// device is zero if the brick's device has no record.
+	device state.Device
+	// surveyed is set if the device was compared with this generation of the records.
+	surveyed bool
+}
+
+func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
+	var r record
+	if r.Brick, r.live = snap.Brick(ref); r.live {
+		v, _, ok := placeOf(snap, r.Brick)
+		r.wanted = ok && serves(v)
+	} else if removal, ok := snap.Removal(ref); ok {
+		r.Brick, r.dropped = removal.Brick, true
+	}
+	r.device, _ = snap.Device(ref.PeerID, r.DeviceID)
+	r.surveyed = r.device.Surveyed == snap.Pool().Generation
+	return r
+}
+
+func serves(v state.Volume) bool { return v.State == state.Started && !v.Pending }
+
+// placeOf finds the volume and subvolume in which a brick fills a slot. A
+// later volume of the same name has no slot for it.
+func placeOf(snap *store.Snapshot, b state.Brick) (state.Volume, state.Subvol, bool) {
+	v, _ := snap.Volume(b.VolumeName)
+	for _, subvol := range v.Subvols {
+		for _, slot := range subvol.Slots {
+			if slot.ID == b.ID {
+				return v, subvol, true
+			}
+		}
+	}
+	return state.Volume{}, state.Subvol{}, false
+}
+
+// bricksOn lists the ids of a volume's bricks on one peer.
+func bricksOn(v state.Volume, peer uuid.UUID) []uuid.UUID {
+	var ids []uuid.UUID
+	for _, slot := range v.Slots() {
+		if slot.PeerID == peer {
+			ids = append(ids, slot.ID)
+		}
+	}
+	return ids
+}
+
+// situation is all that the next step depends on.
+type situation struct {
+	record
+	// hostMoved is set if the record names another host than this peer's.
+	hostMoved bool
+	// running is set if there is a process, and online if it also serves.
+	running, online bool
+	// verified is set if this very pass found the storage mounted and marked
+	// as the volume's.
+	verified bool
+}
+
+// next decides what to do to a brick. A brick stays mounted whatever its
+// volume's state, so that its usage, its backlog and its loss can be seen.
+func next(s situation) step {
+	switch {
+	case s.running && (!s.wanted || !s.online):
+		return stepStop
+	case s.dropped && !s.surveyed:
+		return stepSurvey
+	case s.dropped:
+		return stepRemove
+	case !s.live:
+		return stepForget
+	case s.hostMoved:
+		return stepMoveHost
+	case !s.Provisioned:
+		return stepProvision
+	case !s.verified:
+		return stepMount
+	case s.wanted && !s.running:
+		return stepStart
+	}
+	return stepRest
+}

@@ -1,0 +1,180 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/bricklayer-storage/bricklayer/brick/loop"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// devices labels this peer's devices and compares them with the records.
+type devices struct {
+	cfg          Config
+	provisioners map[state.Provisioner]storage.Provisioner
+	// labelling is held while a label is put on or taken off.
+	labelling *semaphore.Weighted
+	// logged holds the findings of surveys that are in the log already.
+	logged sync.Map
+}
+
+func newDevices(cfg Config) *devices {
+	paths := func() []string {
+		var found []string
+		for _, dev := range cfg.Store.Snapshot().DevicesOf(cfg.Self) {
+			if dev.Provisioner == state.Loop {
+				found = append(found, dev.Path)
+			}
+		}
+		return found
+	}
+	return &devices{cfg: cfg, labelling: semaphore.NewWeighted(1), provisioners: map[state.Provisioner]storage.Provisioner{
+		state.Loop: loop.Provisioner{Paths: paths},
+	}}
+}
+
+func (d *devices) provisioner(dev state.Device) (storage.Provisioner, error) {
+	p, ok := d.provisioners[dev.Provisioner]
+	if !ok {
+		return nil, storage.Errorf(storage.ErrRefused, "this peer has no provisioner %q; use %q", dev.Provisioner, state.Loop)
+	}
+	return p, nil
+}
+
+func (d *devices) provisionerOf(r record) (storage.Provisioner, error) {
+	if r.device.ID == uuid.Nil {
+		return nil, fmt.Errorf("the brick's device %s has no record", r.RootDevice)
+	}
+	return d.provisioner(r.device)
+}
+
+func (d *devices) prepare(ctx context.Context, dev state.Device) (state.Device, error) {
+	p, err := d.provisioner(dev)
+	if err != nil {
+		return dev, err
+	}
+	if err := p.Check(); err != nil {
+		return dev, storage.Errorf(storage.ErrRefused, "%w", err)
+	}
+	if err := d.labelling.Acquire(ctx, 1); err != nil {
+		return dev, err
+	}
+	defer d.labelling.Release(1)
+	snap, err := d.cfg.Store.Sync(ctx)
+	if err != nil {
+		return dev, err
+	}
+	others := slices.DeleteFunc(snap.DevicesOf(d.cfg.Self), func(other state.Device) bool { return other.ID == dev.ID })
+	prepared, err := p.Prepare(ctx, dev, others)
+	if err != nil {
+		return dev, err
+	}
+	prepared.Surveyed = snap.Pool().Generation
+	return prepared, nil
+}
+
+func (d *devices) release(ctx context.Context, dev state.Device) error {
+	p, err := d.provisioner(dev)
+	if err != nil {
+		// Nothing here can have labelled it.
+		if dev.Preparing {
+			return nil
+		}
+		return err
+	}
+	if err := d.labelling.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer d.labelling.Release(1)
+	return p.Release(ctx, dev)
+}
+
+func (d *devices) surveyInBackground(ctx context.Context, id uuid.UUID) time.Duration {
+	snap := d.cfg.Store.Snapshot()
+	if dev, ok := snap.Device(d.cfg.Self, id); !ok || dev.Preparing {
+		return 0
+	}
+	err := d.survey(ctx, id)
+	if err == nil || ctx.Err() != nil {
+		return 0
+	}
+	if d.isNews(err.Error()) {
+		d.cfg.Log.WithError(err).Warn("cannot compare a device with the records")
+	}
+	return maxBackoff
+}
+
+func (d *devices) isNews(finding any) bool {
+	_, seen := d.logged.LoadOrStore(finding, true)
+	return !seen
+}
+
+// survey records how much of a device's storage no record explains. It writes
+// only if that has changed, or was last found in another generation.
+func (d *devices) survey(ctx context.Context, id uuid.UUID) error {
+	dev, ok := d.cfg.Store.Snapshot().Device(d.cfg.Self, id)
+	if !ok {
+		return fmt.Errorf("device %s has no record", id)
+	}
+	strays, err := d.strays(ctx, dev)
+	if err != nil {
+		return fmt.Errorf("survey %s: %w", dev.Path, err)
+	}
+	var size uint64
+	for _, item := range strays {
+		size += item.Size
+		if d.isNews(item.BrickID) {
+			d.cfg.Log.WithFields(logrus.Fields{"device": dev.Path, "brick": item.BrickID, "bytes": item.Size}).
+				Warn("no record explains this brick storage: it is left alone, and counts against free space")
+		}
+	}
+	_, err = d.cfg.Store.Update(ctx, func(c *store.Change) error {
+		generation := c.Pool().Generation
+		if dev, ok := c.Device(d.cfg.Self, id); ok && (dev.Unexplained != size || dev.Surveyed != generation) {
+			dev.Unexplained, dev.Surveyed = size, generation
+			c.Put(dev)
+		}
+		return nil
+	})
+	return err
+}
+
+// strays finds the storage on a device that has no record.
+//
+// A brick has a record from before its storage is made until after that is
+// destroyed. So storage is a stray if it is listed both before and after a
+// view that lacks it; one list alone could catch a brick coming or going.
+func (d *devices) strays(ctx context.Context, dev state.Device) ([]storage.Item, error) {
+	p, err := d.provisioner(dev)
+	if err != nil {
+		return nil, err
+	}
+	before, err := p.List(ctx, dev)
+	if err != nil {
+		return nil, err
+	}
+	snap, err := d.cfg.Store.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	suspects := map[uuid.UUID]bool{}
+	for _, item := range before {
+		if recordOf(snap, state.BrickRef{ID: item.BrickID, PeerID: dev.PeerID}).DeviceID != dev.ID {
+			suspects[item.BrickID] = true
+		}
+	}
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	after, err := p.List(ctx, dev)
+	return slices.DeleteFunc(after, func(item storage.Item) bool { return !suspects[item.BrickID] }), err
+}

@@ -1,0 +1,162 @@
+package brick
+
+import (
+	"reflect"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// effects is the work that a batch of changed records calls for.
+type effects struct {
+	// bricks are this peer's bricks to pass over, and surveys its devices.
+	bricks, surveys []uuid.UUID
+	// volfiles holds those that may read differently now.
+	volfiles map[volfile.ID]bool
+	// everyClient is set if the pool's addresses changed.
+	everyClient bool
+	// healing is set if the self-heal daemon's volumes may have changed.
+	healing bool
+}
+
+// effectsOf looks only at the changed records and those they name.
+func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effects {
+	e := effects{volfiles: map[volfile.ID]bool{}}
+	for _, event := range events {
+		switch r := event.Record().(type) {
+		case state.Brick:
+			if r.PeerID == self {
+				e.bricks = append(e.bricks, r.ID)
+			}
+			if old, ok := event.Old.(state.Brick); ok && old.Host != r.Host {
+				if v, _, ok := placeOf(snap, r); ok && serves(v) {
+					e.reshape(self, v)
+				}
+			}
+		case state.Removal:
+			if r.Brick.PeerID == self {
+				e.bricks = append(e.bricks, r.Brick.ID)
+			}
+		case state.Volume:
+			old, _ := event.Old.(state.Volume)
+			now, _ := event.New.(state.Volume)
+			e.volumeChanged(self, old, now)
+		case state.Device:
+			old, known := event.Old.(state.Device)
+			if r.PeerID == self && (!known || old.Preparing || r.Surveyed != snap.Pool().Generation) {
+				e.surveys = append(e.surveys, r.ID)
+			}
+		case state.Pool:
+			if old, _ := event.Old.(state.Pool); old.Generation != r.Generation {
+				for _, dev := range snap.DevicesOf(self) {
+					e.surveys = append(e.surveys, dev.ID)
+				}
+			}
+		case state.Peer:
+			old, _ := event.Old.(state.Peer)
+			now, _ := event.New.(state.Peer)
+			if old.ClientAddress != now.ClientAddress || old.Joining != now.Joining {
+				e.everyClient, e.healing = true, true
+			}
+		}
+	}
+	return e
+}
+
+// volumeChanged takes a zero volume for one that is absent.
+func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
+	old.Metadata, now.Metadata = nil, nil
+	if reflect.DeepEqual(old, now) || (!serves(old) && !serves(now)) {
+		return
+	}
+	mine := append(bricksOn(old, self), bricksOn(now, self)...)
+	e.bricks = append(e.bricks, mine...)
+	e.healing = e.healing || (serves(old) && len(mine) > 0)
+	// The mounts of an earlier volume of this name are not told of this one.
+	if old.ID == now.ID && serves(now) {
+		e.reshape(self, now)
+	}
+}
+
+func (e *effects) reshape(self uuid.UUID, v state.Volume) {
+	e.volfiles[volfile.ClientID(v.Name)], e.volfiles[volfile.TrustedClientID(v.Name)] = true, true
+	for _, id := range bricksOn(v, self) {
+		e.volfiles[volfile.BrickID(id)], e.healing = true, true
+	}
+}
+
+// absorb turns what has changed in the store into queued work. On return, the
+// table's index covers every snapshot that was current before the call.
+func (m *Manager) absorb() {
+	m.following.Lock()
+	defer m.following.Unlock()
+	snap, events := m.changes.Take()
+	for _, event := range events {
+		b, ok := event.Record().(state.Brick)
+		if removal, dropped := event.Record().(state.Removal); dropped {
+			b, ok = removal.Brick, true
+		}
+		if ok && b.PeerID == m.cfg.Self {
+			r := recordOf(snap, b.BrickRef)
+			m.table.index(b, r.live || r.dropped)
+		}
+	}
+
+	e := effectsOf(m.cfg.Self, snap, events)
+	for _, id := range e.bricks {
+		l := background
+		if recordOf(snap, m.ref(id)).wanted || m.table.get(id).process != nil {
+			l = serving
+		}
+		m.work.wake(id, l)
+	}
+	for _, id := range e.surveys {
+		m.surveys.wake(id, background)
+	}
+	if e.healing {
+		m.healer.review()
+	}
+	if e.everyClient || len(e.volfiles) > 0 {
+		m.server.Announce(func(id volfile.ID) bool {
+			return e.volfiles[id] || (e.everyClient && id.Kind != volfile.KindBrick)
+		})
+	}
+	m.followQuorum()
+}
+
+func (m *Manager) followQuorum() {
+	was := m.quorate
+	m.quorate = m.cfg.Store.Quorate()
+	if m.quorate {
+		// Unconditional, since a loss may have come and gone unseen.
+		nudge(m.work.ready)
+		nudge(m.surveys.ready)
+	}
+	switch {
+	case m.quorate && !was:
+		// Those who were refused meanwhile are still connected.
+		m.server.Announce(func(volfile.ID) bool { return true })
+		m.healer.review()
+	case was && !m.quorate:
+		// The rest of the pool may go on changing volumes without this peer.
+		m.server.Drop(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })
+	}
+}
+
+// sweep has everything looked at again, behind all other work.
+func (m *Manager) sweep() {
+	for _, id := range m.table.recorded(uuid.Nil) {
+		m.work.wakeIdle(id)
+	}
+	snap := m.cfg.Store.Snapshot()
+	for _, dev := range snap.DevicesOf(m.cfg.Self) {
+		m.surveys.wakeIdle(dev.ID)
+	}
+	for _, b := range snap.BricksOf(m.cfg.Self) {
+		m.healer.backlogs.wakeIdle(b.ID)
+	}
+	m.healer.review()
+}

@@ -1,0 +1,176 @@
+package brick
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// reviewGap lets the changes of a busy pool share one review.
+const reviewGap = 200 * time.Millisecond
+
+// healer keeps the self-heal daemon, and urges it on while a backlog remains.
+// Nothing waits for it, so its failures fail no request.
+type healer struct {
+	cfg     Config
+	daemon  *process.SelfHeal
+	table   *table
+	reviews chan struct{}
+	// backlogs is keyed by brick.
+	backlogs *queue[uuid.UUID]
+	// online is the peers that noticeReturns last found so.
+	online map[uuid.UUID]bool
+
+	mu sync.Mutex
+	// urged counts, by brick, the heals started for its present backlog.
+	urged map[uuid.UUID]int
+}
+
+func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
+	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), urged: map[uuid.UUID]int{}}
+	// A heal is safe whatever the records say, so it needs no quorum.
+	h.backlogs = newQueue(h.urge, func() bool { return true })
+	return h
+}
+
+// review has the daemon's volumes compared with the records.
+func (h *healer) review() { nudge(h.reviews) }
+
+func (h *healer) brickStarted(b state.Brick) {
+	h.review()
+	h.hurry(b.ID)
+}
+
+// hurry has a brick's backlog looked at now, and its back-off begun anew.
+func (h *healer) hurry(id uuid.UUID) {
+	h.mu.Lock()
+	delete(h.urged, id)
+	h.mu.Unlock()
+	h.backlogs.wake(id, background)
+}
+
+// keepDaemon has the daemon run with the right volumes until ctx ends.
+func (h *healer) keepDaemon(ctx context.Context) {
+	var retry <-chan time.Time
+	var failures int
+	var lastFailure time.Time
+	fail := func(err error) time.Duration {
+		if time.Since(lastFailure) > stableAfter {
+			failures = 0
+		}
+		failures, lastFailure = failures+1, time.Now()
+		h.cfg.Log.WithError(err).Warnf("self-heal is at fault; trying again in %s", backoff(failures))
+		return backoff(failures)
+	}
+	for ended := h.daemon.Done(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ended:
+			ended, retry = nil, time.After(fail(h.daemon.Daemon().Err()))
+			continue
+		case <-h.reviews:
+		case <-retry:
+		}
+		snap, err := h.cfg.Store.Sync(ctx)
+		if err != nil {
+			retry = time.After(minBackoff)
+			continue
+		}
+		err = h.daemon.Sync(ctx, h.volumes(snap))
+		if ended, retry = h.daemon.Done(), nil; err != nil && ctx.Err() == nil {
+			ended, retry = nil, time.After(fail(err))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(reviewGap):
+		}
+	}
+}
+
+// volumes lists what the daemon is to heal. A volume waits for the first start
+// of a brick here, because the daemon retries a brick only every 3 s.
+func (h *healer) volumes(snap *store.Snapshot) []volfile.Layout {
+	var layouts []volfile.Layout
+	listed := map[uuid.UUID]bool{}
+	ports := clientPorts(snap)
+	for _, b := range snap.BricksOf(h.cfg.Self) {
+		if s := h.table.get(b.ID); listed[b.VolumeID] || (!s.signedIn && s.lastError == "") {
+			continue
+		}
+		if v, subvol, ok := placeOf(snap, b); ok && serves(v) && subvol.Redundant() {
+			listed[v.ID] = true
+			layouts = append(layouts, volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: ports})
+		}
+	}
+	return layouts
+}
+
+// noticeReturns hurries the bricks that share a subvolume with a peer that has
+// come online. Only Run calls it.
+func (h *healer) noticeReturns() {
+	snap := h.cfg.Store.Snapshot()
+	online, returned := map[uuid.UUID]bool{}, map[uuid.UUID]bool{}
+	for _, p := range snap.Peers() {
+		if online[p.ID] = h.cfg.Online(p.ID); online[p.ID] && !h.online[p.ID] {
+			returned[p.ID] = true
+		}
+	}
+	if h.online = online; len(returned) == 0 {
+		return
+	}
+	for _, b := range snap.BricksOf(h.cfg.Self) {
+		_, subvol, _ := placeOf(snap, b)
+		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {
+			h.hurry(b.ID)
+		}
+	}
+}
+
+// urge starts an index heal if a brick has a backlog that can be healed, and
+// asks to run again until that is gone: a heal does nothing until the daemon
+// has reconnected, and each may uncover further entries.
+func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
+	volume, due := h.healDue(ctx, id)
+	if due {
+		if err := h.daemon.Heal(ctx, volume, false); err != nil {
+			h.cfg.Log.WithField("brick", id).WithError(err).Debug("the self-heal daemon cannot heal yet")
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !due {
+		delete(h.urged, id)
+		return 0
+	}
+	h.urged[id]++
+	return healPause(h.urged[id])
+}
+
+// healPause is the pause after the nth heal of one backlog. It stays at a
+// second for as long as a returning brick and the reconnect to it may take.
+func healPause(n int) time.Duration {
+	const prompt = 10
+	return max(time.Second, backoff(max(n-prompt, 1)))
+}
+
+func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, due bool) {
+	snap, s := h.cfg.Store.Snapshot(), h.table.get(id)
+	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+	v, subvol, ok := placeOf(snap, b)
+	away := func(slot state.Slot) bool { return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID) }
+	if !ok || !serves(v) || !s.online() || slices.ContainsFunc(subvol.Slots, away) {
+		return uuid.Nil, false
+	}
+	backlog, err := heal.Read(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
+	return v.ID, err == nil && backlog.Entries > 0
+}

@@ -1,0 +1,181 @@
+// Package brick brings this peer's bricks to their recorded state, keeps the
+// self-heal daemon, and answers GlusterFS processes.
+//
+// A change of a record wakes the bricks that it concerns. A pass over one
+// brick then takes steps until none is left, each decided from a view of the
+// store that was confirmed just before. Without quorum no step is taken, and
+// whatever runs is left running.
+package brick
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+const (
+	// sweepInterval spaces the passes over everything. They find what no
+	// record or process announces, such as storage that was taken away.
+	sweepInterval = 2 * time.Minute
+	// peerPollInterval spaces the looks at which peers are online.
+	peerPollInterval = 500 * time.Millisecond
+	// exitGrace is how long Run waits for work that a hung disk holds up.
+	exitGrace = 3 * time.Second
+)
+
+// Config is what a Manager needs.
+type Config struct {
+	Self uuid.UUID
+	// Host is where clients reach this peer's bricks.
+	Host           string
+	RunDir, LogDir string
+	// Socket is the Unix socket whose connections reach ServeConn. Bricks
+	// fetch their volfiles from it and sign in on it.
+	Socket string
+	// ClientAddress is the host:port at which mounts reach ServeConn.
+	ClientAddress string
+	Ports         process.PortRange
+	Store         *store.Store
+	// Online reports whether another peer answers. It must not wait.
+	Online func(uuid.UUID) bool
+	Log    logrus.FieldLogger
+}
+
+// Manager looks after one peer's bricks.
+type Manager struct {
+	cfg       Config
+	table     *table
+	runner    *process.Runner
+	server    *rpc.Server
+	healer    *healer
+	devices   *devices
+	work      *queue[uuid.UUID]
+	surveys   *queue[uuid.UUID]
+	diskReads singleflight.Group
+	// tasks owns every goroutine that Run starts, directly or not.
+	tasks sync.WaitGroup
+
+	// following guards the subscription and quorate.
+	following sync.Mutex
+	changes   *store.Subscription
+	quorate   bool
+}
+
+// Check reports, in one line, a missing program that every peer needs.
+func Check() error {
+	if err := process.CheckPrograms(); err != nil {
+		return err
+	}
+	return storage.CheckFilesystems()
+}
+
+// New adopts the peer's running bricks and self-heal daemon. It does not wait
+// for the store, so their ports are served even without quorum. The Manager
+// holds handles on those processes until Run returns.
+func New(cfg Config) (*Manager, error) {
+	runner, err := process.NewRunner(process.Config{
+		PeerID: cfg.Self, RunDir: cfg.RunDir, LogDir: cfg.LogDir, VolfileSocket: cfg.Socket,
+	})
+	if err != nil {
+		return nil, err
+	}
+	daemon, err := runner.SelfHeal()
+	if err != nil {
+		return nil, fmt.Errorf("look for the self-heal daemon: %w", err)
+	}
+	adopted, err := runner.Adopt()
+	if err != nil {
+		daemon.Release()
+		return nil, fmt.Errorf("look for running bricks: %w", err)
+	}
+
+	m := &Manager{cfg: cfg, runner: runner, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	m.work = newQueue(m.pass, cfg.Store.Quorate)
+	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
+	m.healer = newHealer(cfg, daemon, m.table)
+	m.server = rpc.NewServer(newPortal(cfg, m.table), cfg.Log)
+	for id, p := range adopted {
+		m.table.adopt(p)
+		m.work.wake(id, serving)
+		cfg.Log.WithFields(logrus.Fields{"brick": id, "pid": p.PID(), "port": p.Port}).Info("adopted a running brick")
+	}
+	return m, nil
+}
+
+// Run works until ctx ends, and leaves bricks, mounts and the self-heal daemon
+// as they are. Call it once.
+func (m *Manager) Run(ctx context.Context) error {
+	defer m.release()
+	for _, p := range m.table.processes() {
+		m.supervise(ctx, p)
+	}
+	m.absorb()
+	m.tasks.Go(func() { m.work.run(ctx) })
+	m.tasks.Go(func() { m.surveys.run(ctx) })
+	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
+	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
+
+	sweep, poll := time.NewTicker(sweepInterval), time.NewTicker(peerPollInterval)
+	defer sweep.Stop()
+	defer poll.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-m.changes.Ready():
+			m.absorb()
+		case <-poll.C:
+			m.healer.noticeReturns()
+		case <-sweep.C:
+			m.sweep()
+		}
+	}
+}
+
+// release lets go of everything. A task that is still held up in the kernel
+// takes no further step, since its context has ended.
+func (m *Manager) release() {
+	ended := make(chan struct{})
+	go func() {
+		m.tasks.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(exitGrace):
+		m.cfg.Log.Warn("work on a brick is held up, perhaps by its disk; not waiting for it")
+	}
+	m.changes.Close()
+	m.healer.daemon.Release()
+	for _, p := range m.table.processes() {
+		p.Release()
+	}
+}
+
+// ServeConn serves one GlusterFS RPC connection until it or ctx ends, and
+// closes it. A caller counts as local if it came over a Unix socket.
+func (m *Manager) ServeConn(ctx context.Context, conn net.Conn) { m.server.ServeConn(ctx, conn) }
+
+// PrepareDevice labels and measures a device of this peer, and returns its
+// record for the caller to commit.
+func (m *Manager) PrepareDevice(ctx context.Context, dev state.Device) (state.Device, error) {
+	return m.devices.prepare(ctx, dev)
+}
+
+// ReleaseDevice takes the label off a device that holds no brick storage. It
+// changes no record.
+func (m *Manager) ReleaseDevice(ctx context.Context, dev state.Device) error {
+	return m.devices.release(ctx, dev)
+}

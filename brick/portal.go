@@ -1,0 +1,120 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// portal answers GlusterFS processes: volfiles from a confirmed view of the
+// store, and ports from memory.
+type portal struct {
+	cfg   Config
+	table *table
+	// lap numbers the rounds of servers that were handed out.
+	lap atomic.Uint32
+}
+
+func newPortal(cfg Config, t *table) *portal {
+	p := &portal{cfg: cfg, table: t}
+	// Other daemons, and earlier runs of this one, serve the same mounts.
+	p.lap.Store(rand.Uint32())
+	return p
+}
+
+func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
+	snap, err := p.cfg.Store.Sync(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", rpc.ErrAskAnotherPeer, err)
+	}
+	return snap, nil
+}
+
+func (p *portal) Volfile(ctx context.Context, id volfile.ID, local bool) (rpc.Volfile, error) {
+	snap, err := p.view(ctx)
+	if err != nil {
+		return rpc.Volfile{}, err
+	}
+	var file rpc.Volfile
+	if file.Text, err = volfileText(snap, p.cfg.Self, id); err != nil {
+		return rpc.Volfile{}, err
+	}
+	// A process on the Unix socket cannot turn to a TCP address.
+	if !local {
+		ring := serverRing(snap.Peers(), p.cfg.Self, p.cfg.ClientAddress, p.cfg.Online)
+		file.Servers = serverLaps(ring, p.lap.Add(spareLaps))
+	}
+	return file, nil
+}
+
+func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID) (string, error) {
+	if id.Kind == volfile.KindBrick {
+		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: self})
+		v, _, ok := placeOf(snap, b)
+		if !ok || !serves(v) {
+			return "", rpc.ErrNotFound
+		}
+		return volfile.Brick(v, b)
+	}
+	v, _ := snap.Volume(id.Volume)
+	if !serves(v) {
+		return "", rpc.ErrNotFound
+	}
+	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: clientPorts(snap)}
+	if id.Kind == volfile.KindTrustedClient {
+		return volfile.TrustedClient(layout)
+	}
+	return volfile.Client(layout)
+}
+
+func clientPorts(snap *store.Snapshot) map[uuid.UUID]int {
+	ports := map[uuid.UUID]int{}
+	for _, peer := range snap.Peers() {
+		// A peer with no readable port gets 0, which stands for the usual one.
+		_, port, _ := net.SplitHostPort(peer.ClientAddress)
+		ports[peer.ID], _ = strconv.Atoi(port)
+	}
+	return ports
+}
+
+func (p *portal) VolumeID(ctx context.Context, name string, _ bool) (uuid.UUID, error) {
+	snap, err := p.view(ctx)
+	if err != nil {
+		return uuid.Nil, err
+	}
+	v, ok := snap.Volume(name)
+	if !ok || v.Pending {
+		return uuid.Nil, rpc.ErrNotFound
+	}
+	return v.ID, nil
+}
+
+func (p *portal) BrickPort(_ context.Context, path string, _ bool) (int, error) {
+	port, ok := p.table.port(path)
+	if !ok {
+		return 0, rpc.ErrNotFound
+	}
+	return port, nil
+}
+
+func (p *portal) SignIn(_ context.Context, path string, port, _ int) error {
+	if !p.table.sign(path, port, true) {
+		return rpc.ErrNotFound
+	}
+	return nil
+}
+
+func (p *portal) SignOut(_ context.Context, path string, port int) error {
+	p.table.sign(path, port, false)
+	return nil
+}

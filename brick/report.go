@@ -1,0 +1,182 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+const (
+	// diskPatience is how long a report waits for one brick's disk, and
+	// blamePatience how long if it reads the whole backlog.
+	diskPatience  = time.Second
+	blamePatience = 30 * time.Second
+	// diskReaders bounds the bricks that one report reads at once.
+	diskReaders = 16
+)
+
+// Report says what this peer sees of its bricks and devices. A brick's failure
+// is part of the report, not an error. Only a query with Revision or Converge
+// needs the store, and only one with Converge waits for work on bricks.
+func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, error) {
+	if _, err := m.cfg.Store.Reach(ctx, q.Revision); err != nil {
+		return state.Report{}, fmt.Errorf("wait for revision %d of the store: %w", q.Revision, err)
+	}
+	if q.Converge {
+		if err := m.converge(ctx, q.VolumeID); err != nil {
+			return state.Report{}, fmt.Errorf("bring the bricks to their recorded state: %w", err)
+		}
+	}
+	report := state.Report{Bricks: map[uuid.UUID]state.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
+	if q.DevicesOnly {
+		return report, nil
+	}
+	m.absorb()
+	snap := m.cfg.Store.Snapshot()
+	var mu sync.Mutex
+	var readers errgroup.Group
+	readers.SetLimit(diskReaders)
+	for _, id := range m.table.recorded(q.VolumeID) {
+		if r := recordOf(snap, m.ref(id)); r.live {
+			readers.Go(func() error {
+				b := m.reportBrick(ctx, snap, r, q)
+				mu.Lock()
+				defer mu.Unlock()
+				report.Bricks[id] = b
+				return ctx.Err()
+			})
+		}
+	}
+	if err := readers.Wait(); err != nil {
+		return state.Report{}, err
+	}
+	return report, nil
+}
+
+// converge gives each brick and removal of a volume a pass. If one finds no
+// room, it gets another after the removals that hold its device's bytes.
+func (m *Manager) converge(ctx context.Context, volume uuid.UUID) error {
+	if _, err := m.cfg.Store.Sync(ctx); err != nil {
+		return err
+	}
+	m.absorb()
+	ids := m.table.recorded(volume)
+	if err := m.work.await(ctx, ids); err != nil {
+		return err
+	}
+
+	var again, removals []uuid.UUID
+	cramped, full := m.table.cramped(), map[uuid.UUID]bool{}
+	for _, id := range ids {
+		if device, ok := cramped[id]; ok {
+			again, full[device] = append(again, id), true
+		}
+	}
+	if len(again) == 0 {
+		return nil
+	}
+	for _, r := range m.cfg.Store.Snapshot().RemovalsOf(m.cfg.Self) {
+		if full[r.Brick.DeviceID] {
+			removals = append(removals, r.Brick.ID)
+		}
+	}
+	if err := m.work.await(ctx, removals); err != nil {
+		return err
+	}
+	return m.work.await(ctx, again)
+}
+
+func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r record, q state.Query) state.BrickReport {
+	s := m.table.get(r.ID)
+	b := describe(r, s, m.cfg.Store.Quorate())
+	_, subvol, placed := placeOf(snap, r.Brick)
+	if !s.mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
+		return b
+	}
+	query := heal.Query{Path: r.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame}
+	if b.Online {
+		query.Started = s.process.Started()
+	}
+	found, err := m.readDisk(ctx, r.Brick, query, q.Usage)
+	if err != nil && b.Error == "" {
+		b.Error = err.Error()
+	}
+	b.HealBacklog, b.Blames, b.Usage = found.backlog.Entries, found.backlog.Blames, found.usage
+	if b.HealBacklog > 0 {
+		m.healer.backlogs.wakeIdle(r.ID)
+	}
+	return b
+}
+
+// describe is the part of a brick's report that comes from memory.
+func describe(r record, s status, quorate bool) state.BrickReport {
+	b := state.BrickReport{
+		Provisioned: r.Provisioned, Online: s.online(), Restarts: s.restarts,
+		LastError: s.lastError, StorageLost: errors.Is(s.fault, errStorageLost),
+	}
+	if b.Online {
+		b.PID, b.Port = s.process.PID(), s.process.Port
+	}
+	switch {
+	case s.fault != nil:
+		b.Error = s.fault.Error()
+	case !quorate && r.wanted && !b.Online:
+		b.Error = "the brick waits to be started: " + store.ErrNoQuorum.Error()
+	}
+	return b
+}
+
+type diskFacts struct {
+	backlog heal.Backlog
+	usage   state.Usage
+}
+
+// readDisk gives up on a disk that hangs. Later calls join the read that is
+// stuck, so such a disk does not collect threads.
+func (m *Manager) readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (diskFacts, error) {
+	patience := diskPatience
+	if q.Blame {
+		patience = blamePatience
+	}
+	read := m.diskReads.DoChan(fmt.Sprint(b.ID, q.Blame, usage), func() (any, error) {
+		// Others may join, so the read does not end with its first caller.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		return readDisk(ctx, b, q, usage)
+	})
+	select {
+	case result := <-read:
+		found, _ := result.Val.(diskFacts)
+		return found, result.Err
+	case <-time.After(patience):
+		return diskFacts{}, fmt.Errorf("%s did not answer within %s", storage.MountPoint(b), patience)
+	case <-ctx.Done():
+		return diskFacts{}, ctx.Err()
+	}
+}
+
+func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (found diskFacts, err error) {
+	point := storage.MountPoint(b)
+	if mounted, err := storage.MountedAt(point); err != nil {
+		return found, err
+	} else if mounted.Device == 0 {
+		return found, fmt.Errorf("%s is not mounted", point)
+	}
+	if usage {
+		if found.usage, err = storage.Usage(point); err != nil {
+			return found, err
+		}
+	}
+	found.backlog, err = heal.Read(ctx, q)
+	return found, err
+}

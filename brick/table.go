@@ -1,0 +1,274 @@
+package brick
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// stableAfter is how long a process must last for its crash to count as a
+// first failure again.
+const stableAfter = 30 * time.Second
+
+// status is what this peer knows of one brick, beyond its record.
+type status struct {
+	// process is nil while there is none.
+	process *process.Brick
+	// signedIn is set from sign-in or adoption until sign-out or a stop.
+	signedIn bool
+	// stopping is set if the end of the process was asked for.
+	stopping bool
+	// mounted is set if the storage was mounted and verified when last seen.
+	mounted bool
+	// fault is why the brick is not in its recorded state, or nil.
+	fault error
+	// lastError outlasts fault.
+	lastError string
+	// failures counts the failed passes and crashes in a row.
+	failures int
+	// fell is set from a crash or a failed start until the next start.
+	fell     bool
+	restarts int
+}
+
+func (s status) online() bool { return s.signedIn && s.process != nil && s.process.Err() == nil }
+
+// listener is a brick process as the port map knows it: by its path.
+type listener struct {
+	brick uuid.UUID
+	port  int
+	// signedIn receives a value at a sign-in.
+	signedIn chan struct{}
+}
+
+// deviceFault is a provisioning or a removal that is failing.
+type deviceFault struct {
+	device uuid.UUID
+	err    error
+}
+
+// table is the memory that passes, reports and the port map share. No method
+// does I/O, so none waits for a disk.
+type table struct {
+	ports *process.Ports
+
+	mu        sync.Mutex
+	bricks    map[uuid.UUID]status
+	listeners map[string]listener
+	// deviceFaults is keyed by brick.
+	deviceFaults map[uuid.UUID]deviceFault
+	// volumes holds, by volume id, the bricks with a live or a removal record.
+	volumes map[uuid.UUID]map[uuid.UUID]struct{}
+}
+
+func newTable(ports process.PortRange) *table {
+	return &table{
+		ports: process.NewPorts(ports), bricks: map[uuid.UUID]status{}, listeners: map[string]listener{},
+		deviceFaults: map[uuid.UUID]deviceFault{}, volumes: map[uuid.UUID]map[uuid.UUID]struct{}{},
+	}
+}
+
+func (t *table) get(id uuid.UUID) status {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.bricks[id]
+}
+
+func (t *table) update(id uuid.UUID, change func(*status)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.change(id, change)
+}
+
+func (t *table) change(id uuid.UUID, change func(*status)) {
+	s := t.bricks[id]
+	change(&s)
+	t.bricks[id] = s
+}
+
+func (t *table) forget(id uuid.UUID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.bricks, id)
+	delete(t.deviceFaults, id)
+}
+
+// index notes whether a brick has a record of either kind.
+func (t *table) index(b state.Brick, recorded bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if recorded {
+		if t.volumes[b.VolumeID] == nil {
+			t.volumes[b.VolumeID] = map[uuid.UUID]struct{}{}
+		}
+		t.volumes[b.VolumeID][b.ID] = struct{}{}
+	} else if delete(t.volumes[b.VolumeID], b.ID); len(t.volumes[b.VolumeID]) == 0 {
+		delete(t.volumes, b.VolumeID)
+	}
+}
+
+// recorded lists the indexed bricks of a volume, or of all for uuid.Nil.
+func (t *table) recorded(volume uuid.UUID) []uuid.UUID {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if volume != uuid.Nil {
+		return slices.Collect(maps.Keys(t.volumes[volume]))
+	}
+	var ids []uuid.UUID
+	for _, bricks := range t.volumes {
+		ids = slices.AppendSeq(ids, maps.Keys(bricks))
+	}
+	return ids
+}
+
+func (t *table) processes() []*process.Brick {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var found []*process.Brick
+	for _, s := range t.bricks {
+		if s.process != nil {
+			found = append(found, s.process)
+		}
+	}
+	return found
+}
+
+func (t *table) adopt(p *process.Brick) {
+	t.ports.Hold(p.Port)
+	t.expect(p.ID, p.Path, p.Port)
+	t.update(p.ID, func(s *status) { s.process, s.signedIn, s.mounted = p, true, true })
+}
+
+// expect readies the port map for a process that is about to sign in.
+func (t *table) expect(id uuid.UUID, path string, port int) <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.listeners[path] = listener{brick: id, port: port, signedIn: make(chan struct{}, 1)}
+	return t.listeners[path].signedIn
+}
+
+// abandon undoes expect, and frees the port.
+func (t *table) abandon(path string, port int) {
+	t.mu.Lock()
+	delete(t.listeners, path)
+	t.mu.Unlock()
+	t.ports.Free(port)
+}
+
+// sign notes a sign-in or a sign-out, and reports whether it was expected.
+func (t *table) sign(path string, port int, in bool) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l, ok := t.listeners[path]
+	if !ok || l.port != port {
+		return false
+	}
+	t.change(l.brick, func(s *status) { s.signedIn = in && !s.stopping })
+	if in {
+		nudge(l.signedIn)
+	}
+	return true
+}
+
+// port finds the port of the brick with that path, if it is online.
+func (t *table) port(path string) (int, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l, ok := t.listeners[path]
+	return l.port, ok && t.bricks[l.brick].online()
+}
+
+// ended notes that a process is gone. Of all calls for one process, the first
+// reports whether it crashed, with the pause before its next start.
+func (t *table) ended(p *process.Brick) (pause time.Duration, crashed bool) {
+	t.mu.Lock()
+	s := t.bricks[p.ID]
+	if s.process != p {
+		t.mu.Unlock()
+		return 0, false
+	}
+	if crashed = !s.stopping; crashed {
+		if time.Since(p.Started()) > stableAfter {
+			s.failures = 0
+		}
+		s.fell = true
+		pause = s.fail(p.Err())
+	}
+	s.process, s.signedIn, s.stopping = nil, false, false
+	t.bricks[p.ID] = s
+	delete(t.listeners, p.Path)
+	t.mu.Unlock()
+	t.ports.Free(p.Port)
+	return pause, crashed
+}
+
+func (s *status) fail(err error) (pause time.Duration) {
+	s.fault, s.lastError = err, err.Error()
+	s.failures++
+	return backoff(s.failures)
+}
+
+// failed notes a failed pass, which device is to show unless it is uuid.Nil.
+// news is set if the fault differs from the one before.
+func (t *table) failed(id, device uuid.UUID, err error) (pause time.Duration, news bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.change(id, func(s *status) {
+		news = s.fault == nil || s.fault.Error() != err.Error()
+		pause = s.fail(err)
+	})
+	delete(t.deviceFaults, id)
+	if device != uuid.Nil {
+		t.deviceFaults[id] = deviceFault{device: device, err: err}
+	}
+	return pause, news
+}
+
+// settled notes a pass that left nothing to do.
+func (t *table) settled(id uuid.UUID, wanted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.deviceFaults, id)
+	t.change(id, func(s *status) {
+		switch {
+		case !wanted:
+			s.fault, s.failures, s.fell = nil, 0, false
+		case s.process != nil: // Otherwise it has crashed since the pass looked.
+			s.fault = nil
+		}
+	})
+}
+
+// deviceErrors picks one cause for each device, the same one each time.
+func (t *table) deviceErrors() map[uuid.UUID]string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	causes := map[uuid.UUID]string{}
+	for _, f := range t.deviceFaults {
+		if cause, ok := causes[f.device]; !ok || f.err.Error() < cause {
+			causes[f.device] = f.err.Error()
+		}
+	}
+	return causes
+}
+
+// cramped gives the device of each brick that found no room on it.
+func (t *table) cramped() map[uuid.UUID]uuid.UUID {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	found := map[uuid.UUID]uuid.UUID{}
+	for id, f := range t.deviceFaults {
+		if errors.Is(f.err, storage.ErrNoRoom) {
+			found[id] = f.device
+		}
+	}
+	return found
+}
