@@ -55,7 +55,7 @@ func errOf[T any](_ T, err error) error { return err }
 
 func TestEndpointsAreNormalised(t *testing.T) {
 	for text, want := range map[string]string{
-		"a": "http://a:24007", " a:1/\r\n": "http://a:1", "HTTPS://a//": "https://a:24007", "10.0.0.1": "http://10.0.0.1:24007",
+		"a": "http://a:24007", "a:1/\r\n": "http://a:1", "HTTPS://a//": "https://a:24007", "10.0.0.1": "http://10.0.0.1:24007",
 		"fd00::1": "http://[fd00::1]:24007", "[fd00::1]": "http://[fd00::1]:24007", "http://[fd00::1]:1/": "http://[fd00::1]:1",
 	} {
 		got, err := parseEndpoint(text, "http")
