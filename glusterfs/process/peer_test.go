@@ -27,8 +27,7 @@ import (
 
 func TestMain(m *testing.M) { testns.Main(m) }
 
-// peer is the least that real GlusterFS processes need of a daemon. Its client
-// port is never 24007.
+// peer is the least that real GlusterFS processes need of a daemon.
 type peer struct {
 	t      *testing.T
 	host   string
@@ -223,7 +222,7 @@ func (p *peer) selfHeal() *process.SelfHeal {
 	return s
 }
 
-func (p *peer) tryMount(volume string) (string, error) {
+func (p *peer) mount(volume string) string {
 	dir, err := os.MkdirTemp(p.dir, "mount")
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
@@ -231,19 +230,10 @@ func (p *peer) tryMount(volume string) (string, error) {
 	defer cancel()
 	_, err = command.Run(ctx, "glusterfs", "--volfile-server", p.host, "--volfile-server-port", fmt.Sprint(p.port),
 		"--volfile-id", "/"+volume, "--log-file", filepath.Join(p.config.LogDir, volume+".log"), dir)
-	if err != nil {
-		return "", err
-	}
-	var fs unix.Statfs_t
-	if err := unix.Statfs(dir, &fs); err != nil || fs.Type != unix.FUSE_SUPER_MAGIC {
-		return "", fmt.Errorf("nothing is mounted: %w", err)
-	}
-	return dir, nil
-}
-
-func (p *peer) mount(volume string) string {
-	dir, err := p.tryMount(volume)
 	require.NoError(p.t, err)
+	var fs unix.Statfs_t
+	require.NoError(p.t, unix.Statfs(dir, &fs))
+	require.EqualValues(p.t, unix.FUSE_SUPER_MAGIC, fs.Type)
 	return dir
 }
 

@@ -99,6 +99,7 @@ func graphsOf(daemon *Process) []graphID {
 // starts the daemon if it is needed and not running, stops it when it is not
 // needed, and otherwise changes only the volumes that differ, so a call that
 // finds nothing to do is cheap. One volume's failure does not hold up the rest.
+// A volume whose volfile has changed is dropped and taken on again.
 //
 // Call Sync again, with back-off, after an error and when Done is closed.
 // Start a volume's bricks first: the daemon retries a brick only every 3 s.

@@ -50,7 +50,7 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	lacks(a)
 	sync(a) // through having none
 	sync(a, b, c)
-	sync(a, b) // without the last, or the one before it
+	sync(a, b)
 
 	s.Release()
 	s = p.selfHeal()

@@ -2,11 +2,13 @@ package process_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -126,12 +129,22 @@ func TestDistributedVolumeSpreadsFilesOverIPv6(t *testing.T) {
 	}
 }
 
-func TestMountOfUnknownVolumeFails(t *testing.T) {
+func TestMountCommandTakesAKnownVolumeAndFailsOnAnother(t *testing.T) {
 	t.Parallel()
-	_, err := newPeer(t, "127.0.0.1", 20300, "run").tryMount("unknown")
-	require.Error(t, err)
-	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
-	assert.NotContains(t, err.Error(), "deadline")
+	p := newPeer(t, "127.0.0.3", 24007, "run")
+	p.start(p.define("data", state.Distribute, 1, 1).Bricks...)
+	dir := t.TempDir()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+
+	_, err := command.Run(ctx, "mount", "-t", "glusterfs", "127.0.0.3:/unknown", dir)
+	var failure *command.Error
+	require.ErrorAs(t, err, &failure)
+
+	_, err = command.Run(ctx, "mount", "-t", "glusterfs", "127.0.0.3:/data", dir)
+	require.NoError(t, err)
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "file"), payload(), 0o644))
+	assert.NoError(t, unix.Unmount(dir, 0))
 }
 
 func TestMountFollowsAnnouncementsAndMovesToItsNextServer(t *testing.T) {

@@ -75,6 +75,9 @@ func serverOptions(v state.Volume, b state.Brick) options {
 		"transport.address-family": addressFamily(b.Host),
 		"transport.listen-backlog": "1024",
 		"auth-path":                b.Path,
+		// At this many open requests a brick stops reading from a client, which
+		// then takes a slow disk for a dead host. The default is 64.
+		"rpc.outstanding-rpc-limit": "512",
 		// A dead client's locks block all others until the brick gives up on
 		// it. That takes 20 s, so that a client which is only cut off has
 		// given up first, and no longer counts on its locks.

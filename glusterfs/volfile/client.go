@@ -152,12 +152,16 @@ func (l Layout) connection(slot state.Slot, b state.Brick, login options) transl
 		"transport-type":           "tcp",
 		"transport.address-family": addressFamily(b.Host),
 		"send-gids":                "true",
-		// I/O stalls this long when a brick's host goes silent. Stock
+		// A hung brick process stalls I/O for up to twice this long. Stock
 		// glusterd's choice is 42 s.
-		"ping-timeout":                        "10",
-		"transport.socket.keepalive-time":     "20",
-		"transport.socket.keepalive-interval": "2",
-		"transport.socket.keepalive-count":    "9",
+		"ping-timeout": "10",
+		// A silent host stalls I/O, and a new mount, for this long. Without
+		// it I/O waits for the ping, and a mount for a fixed 10 s.
+		"transport.tcp-user-timeout": "5",
+		// That limit also ends an idle connection, so probe early enough
+		// for it to take three lost probes and not one.
+		"transport.socket.keepalive-time":     "2",
+		"transport.socket.keepalive-interval": "1",
 	}
 	if port := l.ClientPorts[b.PeerID]; port != 0 && port != defaultClientPort {
 		opts["remote-port"] = strconv.Itoa(port)

@@ -1,0 +1,121 @@
+package heal
+
+import (
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func TestMain(m *testing.M) { testns.Main(m) }
+
+// brick is a directory laid out as GlusterFS does it.
+type brick struct {
+	t    *testing.T
+	path string
+}
+
+func newBrick(t *testing.T) brick {
+	testns.Require(t) // trusted attributes take root
+	b := brick{t, t.TempDir()}
+	b.list("xattrop", "xattrop-"+uuid.NewString())
+	return b
+}
+
+func (b brick) create(path string) string {
+	require.NoError(b.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(b.t, os.WriteFile(path, nil, 0o600))
+	return path
+}
+
+func (b brick) list(index, name string) {
+	b.create(filepath.Join(b.path, ".glusterfs/indices", index, name))
+}
+
+func handle(gfid uuid.UUID) string {
+	id := gfid.String()
+	return filepath.Join(id[:2], id[2:4], id)
+}
+
+func (b brick) file(index, attribute string, count uint64) {
+	gfid := uuid.New()
+	b.mark(b.create(filepath.Join(b.path, ".glusterfs", handle(gfid))), attribute, count)
+	b.list(index, gfid.String())
+}
+
+func (b brick) mark(path, attribute string, count uint64) {
+	require.NoError(b.t, unix.Setxattr(path, attribute, binary.BigEndian.AppendUint64(nil, count), 0))
+}
+
+func (b brick) read(q Query) Backlog {
+	q.Path = b.path
+	backlog, err := Read(b.t.Context(), q)
+	require.NoError(b.t, err)
+	return backlog
+}
+
+func TestOpenWriteCountsOnlyOnceItCannotFinish(t *testing.T) {
+	for kind, mark := range map[state.SubvolKind][2]string{
+		state.Replicate: {"dirty", replicaDirty}, state.Disperse: {"xattrop", disperseDirty},
+	} {
+		b, now := newBrick(t), time.Now()
+		b.file(mark[0], mark[1], 1)
+		assert.Zero(t, b.read(Query{Kind: kind, Now: now}), "in flight")
+		assert.Equal(t, 1, b.read(Query{Kind: kind, Now: now.Add(time.Minute)}).Entries, "abandoned")
+		assert.Equal(t, 1, b.read(Query{Kind: kind, Now: now, Started: now.Add(time.Minute)}).Entries, "older than the process")
+	}
+}
+
+func TestRepeatedlyMarkedFragmentCountsAtOnce(t *testing.T) {
+	b := newBrick(t)
+	b.file("xattrop", disperseDirty, 2)
+	assert.Equal(t, Backlog{Entries: 1}, b.read(Query{Kind: state.Disperse, Now: time.Now(), Blame: true}))
+}
+
+func TestStaleEntriesDoNotCount(t *testing.T) {
+	b := newBrick(t)
+	b.list("xattrop", uuid.NewString())
+	b.file("xattrop", "trusted.afr.data-client-1", 0)
+	assert.Zero(t, b.read(Query{Kind: state.Replicate, Now: time.Now().Add(time.Hour), Blame: true}))
+}
+
+func TestCountIsBoundedButBlameIsComplete(t *testing.T) {
+	b := newBrick(t)
+	for range Limit + 1 {
+		b.file("dirty", "trusted.afr.data-client-2", 1)
+	}
+	b.file("xattrop", "trusted.afr.data-client-1", 1)
+	assert.Equal(t, Backlog{Entries: Limit}, b.read(Query{Kind: state.Replicate}))
+	assert.Equal(t, Backlog{Entries: Limit, Blames: []string{"data-client-1", "data-client-2"}},
+		b.read(Query{Kind: state.Replicate, Blame: true}))
+}
+
+func TestDeepDirectoryIsFound(t *testing.T) {
+	b := newBrick(t)
+	parent, path := uuid.UUID{15: 1}, b.path
+	for range 60 {
+		gfid := uuid.New()
+		link := filepath.Join(b.path, ".glusterfs", handle(gfid))
+		require.NoError(t, os.MkdirAll(filepath.Dir(link), 0o700))
+		require.NoError(t, os.Symlink("../../"+handle(parent)+"/d", link))
+		parent, path = gfid, filepath.Join(path, "d")
+	}
+	require.NoError(t, os.MkdirAll(path, 0o700))
+	b.mark(path, "trusted.afr.data-client-1", 1)
+	b.list("xattrop", parent.String())
+	assert.Equal(t, Backlog{Entries: 1, Blames: []string{"data-client-1"}}, b.read(Query{Kind: state.Replicate, Blame: true}))
+}
+
+func TestMissingBrickIsAnErrorNotAnEmptyBacklog(t *testing.T) {
+	_, err := Read(t.Context(), Query{Path: t.TempDir(), Kind: state.Replicate})
+	assert.ErrorIs(t, err, os.ErrNotExist)
+}
