@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -16,6 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
 	"github.com/bricklayer-storage/bricklayer/e2e/host"
+	"github.com/bricklayer-storage/bricklayer/internal/token"
 )
 
 // The ports of a daemon.
@@ -46,7 +51,8 @@ type Peer struct {
 	// UseDefaults starts the daemon with no directories and no addresses.
 	UseDefaults bool
 
-	pool *Pool
+	pool   *Pool
+	secret []byte
 	// These say what the scenario has done to the peer, not what it does.
 	started, frozen, cut bool
 }
@@ -85,10 +91,33 @@ func (p *Peer) Address(port uint16) string {
 // option gives it one.
 func (p *Peer) NewClient(options ...client.Option) *client.Client {
 	p.t.Helper()
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return p.pool.Dial(ctx, p.Node, ClientPort) }
-	c, err := client.New([]string{p.Name()}, append(options, client.WithDialer(dial))...)
+	c, err := client.New([]string{p.Name()}, append(options, client.WithDialer(p.dial))...)
 	require.NoError(p.t, err)
 	return c
+}
+
+func (p *Peer) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	return p.pool.Dial(ctx, p.Node, ClientPort)
+}
+
+// Do sends the daemon a signed request that the typed client could not make.
+func (p *Peer) Do(ctx context.Context, method, path, body string) (status int, answer []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+p.Address(ClientPort)+path, strings.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if err := token.Sign(request, token.User, p.secret, time.Now()); err != nil {
+		return 0, nil, err
+	}
+	caller := http.Client{Timeout: patience, Transport: &http.Transport{DialContext: p.dial, DisableKeepAlives: true}}
+	response, err := caller.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	answer, err = io.ReadAll(response.Body)
+	return response.StatusCode, answer, err
 }
 
 // TryCLI runs glustercli on the peer, against its own daemon.
@@ -147,7 +176,7 @@ func (p *Peer) awaitDaemon() {
 	})
 	secret, err := os.ReadFile(p.Outside(SecretPath))
 	require.NoError(p.t, err)
-	p.API = p.NewClient(client.WithSecret(secret))
+	p.secret, p.API = secret, p.NewClient(client.WithSecret(secret))
 	if p.ID == uuid.Nil {
 		p.AwaitLone()
 	}

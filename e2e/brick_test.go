@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+func TestAStrangerInABricksPIDFileIsNeitherAdoptedNorSignalled(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize})
+	a := p.Peers[0]
+	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
+	brick := a.AwaitBrickOnline("data")
+	pidFile := a.Run("find", pool.RunDir, "-name", "*"+brick.Info.ID.String()+"*.pid")
+	require.Equal(t, strconv.Itoa(brick.PID), a.Run("cat", pidFile))
+
+	a.KillDaemon()
+	a.Kill(brick.PID)
+	stranger := a.Background("sleep", "3600")
+	a.WriteFile(pidFile, fmt.Sprintln(stranger.PID()))
+	a.StartDaemon()
+
+	revived := a.AwaitBrickOnline("data")
+	running := a.Processes("glusterfsd")
+	require.Len(t, running, 1)
+	require.Equal(t, running[0].PID, revived.PID)
+
+	a.WriteFile(pidFile, fmt.Sprintln(stranger.PID()))
+	a.Stop("data")
+	p.Audit()
+	require.Equal(t, []pool.Process{{PID: stranger.PID(), State: "S", Name: "sleep", Args: []string{"sleep", "3600"}}}, a.Processes("sleep"))
+}
+
+func TestADeadBrickIsRestartedWithBackOffAndSaysWhy(t *testing.T) {
+	p, a, _, c := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	writer := p.Client.Mount(a, "data").StartWriter(1)
+
+	first := c.AwaitBrickOnline("data")
+	c.Kill(first.PID)
+	second := c.AwaitBrick("data", "runs again", func(b api.BrickStatus) bool { return b.Online && b.PID != first.PID })
+	require.Equal(t, first.Restarts+1, second.Restarts)
+	require.NotEmpty(t, second.LastError)
+	writer.AwaitProgress()
+
+	fault := c.Break("glusterfsd")
+	c.Kill(second.PID)
+	var starts []time.Time
+	pool.Eventually(t, "four starts have failed", func(ctx context.Context) (err error) {
+		if starts, err = fault.Runs(ctx); err == nil && len(starts) < 4 {
+			return fmt.Errorf("%d have", len(starts))
+		}
+		return err
+	})
+	require.Greater(t, starts[3].Sub(starts[2]), starts[1].Sub(starts[0]), "the pause grows: %v", starts)
+	c.AwaitBrick("data", "shows its failures", func(b api.BrickStatus) bool {
+		return !b.Online && b.Error != "" && b.Restarts > second.Restarts
+	})
+	p.AwaitHealth("data", api.HealthDegraded)
+	writer.AwaitProgress()
+	files := writer.Stop()
+
+	fault.Mend()
+	p.AwaitHealth("data", api.HealthHealthy)
+	requireOnEveryBrick(p, volume, files)
+}

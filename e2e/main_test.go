@@ -1,0 +1,98 @@
+// Package e2e holds the scenarios that drive real daemons, bricks and mounts
+// from outside. Each has hosts of its own and runs in parallel with the others.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/e2e/host/namespace"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// deviceSize holds several volumes of pool.VolumeSize.
+const deviceSize = 512 * pool.MiB
+
+// rig is set before any test runs, unless this machine cannot run hosts.
+var rig *pool.Rig
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, "e2e:", err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) (err error) {
+	if namespace.Check() != nil {
+		m.Run()
+		return nil
+	}
+	if rig, err = pool.NewRig(context.Background(), namespace.New); err != nil {
+		return err
+	}
+	m.Run()
+	return rig.Close()
+}
+
+// newPool begins a scenario.
+func newPool(t *testing.T, spec pool.Spec) *pool.Pool {
+	t.Helper()
+	if err := namespace.Check(); err != nil {
+		require.NotEqual(t, "true", os.Getenv("CI"), err)
+		t.Skip(err)
+	}
+	t.Parallel()
+	return rig.New(t, spec)
+}
+
+// threePeers begins a scenario with the usual pool: a device a peer, and a client.
+func threePeers(t *testing.T) (p *pool.Pool, a, b, c *pool.Peer) {
+	t.Helper()
+	p = newPool(t, pool.Spec{Peers: 3, DeviceSize: deviceSize, Client: true})
+	return p, p.Peers[0], p.Peers[1], p.Peers[2]
+}
+
+// requireRefusal requires a 4xx answer whose message has each of the words.
+func requireRefusal(t *testing.T, err error, words ...string) {
+	t.Helper()
+	var refusal *client.Error
+	require.ErrorAs(t, err, &refusal)
+	require.GreaterOrEqual(t, refusal.Status, http.StatusBadRequest, err)
+	require.Less(t, refusal.Status, http.StatusInternalServerError, err)
+	for _, word := range words {
+		require.Contains(t, refusal.Message, word)
+	}
+}
+
+// requireEmpty requires that no volume exists and no space is claimed.
+func requireEmpty(t *testing.T, via *pool.Peer) {
+	t.Helper()
+	volumes, err := via.API.Volumes(t.Context(), client.Filter{})
+	require.NoError(t, err)
+	require.Empty(t, volumes)
+	for _, device := range devices(t, via) {
+		require.Zero(t, device.UsedSize, "%+v", device)
+	}
+}
+
+func devices(t *testing.T, via *pool.Peer) []api.Device {
+	t.Helper()
+	all, err := via.API.Devices(t.Context())
+	require.NoError(t, err)
+	return all
+}
+
+// requireOnEveryBrick requires that each copy of a replicated volume has the files.
+func requireOnEveryBrick(p *pool.Pool, volume api.Volume, files pool.Files) {
+	for _, peer := range p.Peers {
+		peer.RequireFiles(peer.BrickIn(volume).Path, files)
+	}
+}
