@@ -1,0 +1,55 @@
+MODULE := github.com/bricklayer-storage/bricklayer
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+LINT_VERSION := v2.15.0
+LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# How many scenarios run at once. They mostly wait, so more than the processors.
+E2E_PARALLEL ?= 4
+# More flags for go test, such as TESTFLAGS='-v -run Heal'.
+TESTFLAGS ?=
+
+# The same static programs everywhere, and no need for a C compiler.
+export CGO_ENABLED ?= 0
+
+# Tests and the demo are built as the user, and run as root.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
+GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
+
+.PHONY: build setup demo test unit e2e lint clean
+.NOTPARALLEL:
+
+# Writes bin/glusterd2 and bin/glustercli.
+build:
+	go build -ldflags '-X $(MODULE)/internal/version.release=$(VERSION)' -o bin/ ./cmd/...
+
+# Installs the packages that are missing.
+setup:
+	@scripts/setup
+
+# Shows a volume made while one of three peers is off, and that peer catching up.
+demo: setup build
+	go build -o .cache/demo ./e2e/demo
+	@echo "The demo runs as root: its hosts are namespaces, with loop devices and mounts."
+	@$(AS_ROOT) .cache/demo
+
+test: unit e2e
+
+unit: setup
+	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx $(MODULE)/e2e)
+
+e2e: setup build
+	$(GO_TEST) -timeout 20m -parallel $(E2E_PARALLEL) ./e2e
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run ./...
+
+$(LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# A test run that was killed leaves logs that belong to root.
+clean:
+	rm -rf bin .cache
+	rm -rf e2e-logs 2>/dev/null || $(SUDO) rm -rf e2e-logs
