@@ -183,6 +183,7 @@ func TestLeaderIsNotRemovedWhenItsOwnProbeFails(t *testing.T) {
 	tell(t, []story{
 		{3, "a:frozen,leaving b c", ""},
 		{3, "a:dead b c d:spare", ""},
+		{5, "a:dead b c d e f:learner", ""},
 	})
 }
 
