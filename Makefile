@@ -2,7 +2,7 @@ MODULE := github.com/bricklayer-storage/bricklayer
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 LINT_VERSION := v2.15.0
-LINT ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+GOLANGCI ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # How many scenarios run at once. They mostly wait, so more than the processors.
 E2E_PARALLEL ?= 4
@@ -42,11 +42,11 @@ unit: setup
 e2e: setup build
 	$(GO_TEST) -timeout 20m -parallel $(E2E_PARALLEL) ./e2e
 
-lint: $(LINT)
+lint: $(GOLANGCI)
 	go vet ./...
-	$(LINT) run ./...
+	$(GOLANGCI) run ./...
 
-$(LINT):
+$(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 # A test run that was killed leaves logs that belong to root.
