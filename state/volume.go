@@ -27,12 +27,20 @@ type Volume struct {
 	ID    uuid.UUID   `json:"id"`
 	Name  string      `json:"name"`
 	State VolumeState `json:"state"`
+	// StateChanges counts the changes of State, so that a request can tell
+	// that another has overtaken it.
+	StateChanges uint64 `json:"state-changes,omitempty"`
 	// Pending is set from the commit of a create until one compare-and-swap
 	// accepts the volume or deletes it. Reads do not show a pending volume,
 	// and other requests for it wait.
 	Pending bool `json:"pending,omitempty"`
 	// Creator is the peer that took the create request.
 	Creator uuid.UUID `json:"creator"`
+	// Generation is the pool's generation at the create. A pending volume of
+	// an earlier one came from a backup, and may since have taken data.
+	Generation uint64 `json:"generation,omitempty"`
+	// NoDeferral is set if the create is accepted only with every brick made.
+	NoDeferral bool `json:"no-deferral,omitempty"`
 	// Capacity is the size that was asked for.
 	Capacity uint64            `json:"capacity"`
 	Subvols  []Subvol          `json:"subvols"`

@@ -62,3 +62,11 @@ func FinishRemoval(c *store.Change, ref state.BrickRef) {
 		c.Put(dev)
 	}
 }
+
+// DropVolume deletes a volume and drops its bricks.
+func DropVolume(c *store.Change, v state.Volume) {
+	c.Delete(v)
+	for _, slot := range v.Slots() {
+		DropBrick(c, slot.BrickRef)
+	}
+}

@@ -3,6 +3,8 @@ package transaction
 import (
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -32,3 +34,26 @@ func Group(sv state.Subvol, answers Answers, up func(state.BrickReport) bool) qu
 
 // Serving counts a brick as up while its process serves clients.
 func Serving(r state.BrickReport) bool { return r.Online }
+
+// Stored counts a brick as up if its storage exists.
+func Stored(r state.BrickReport) bool { return r.Provisioned && !r.StorageLost }
+
+// Quorate reports whether every subvolume has its quorum of bricks up.
+func Quorate(v state.Volume, answers Answers, up func(state.BrickReport) bool) bool {
+	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return !Group(sv, answers, up).Quorate() })
+}
+
+// Suppose returns the answers that the owners of bricks would give if each
+// brick were as report says.
+func Suppose(bricks []state.Brick, report func(state.Brick) (state.BrickReport, error)) Answers {
+	answers := Answers{}
+	for _, b := range bricks {
+		answer, ok := answers[b.PeerID]
+		if !ok {
+			answer.Bricks = map[uuid.UUID]state.BrickReport{}
+		}
+		answer.Bricks[b.ID], answer.Err = report(b)
+		answers[b.PeerID] = answer
+	}
+	return answers
+}

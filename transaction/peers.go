@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -14,6 +15,9 @@ import (
 // ErrOffline is the error of a peer that is known to be offline, or that went
 // offline while it was being asked.
 var ErrOffline = errors.New("the peer is offline")
+
+// ErrNoAnswer is the error of a peer that was still silent when the wait ended.
+var ErrNoAnswer = errors.New("the peer did not answer in time")
 
 // Peers reaches the daemons of the pool, this one included.
 type Peers interface {
@@ -45,20 +49,38 @@ func (a Answers) Brick(ref state.BrickRef) (state.BrickReport, error) {
 // Gather asks the peers all at once, and returns when each has answered or
 // failed. ctx must bound the wait for a peer that hangs.
 func Gather(ctx context.Context, peers Peers, ids []uuid.UUID, q state.Query) Answers {
+	return gather(ctx, peers, ids, q, 0, func(Answers) bool { return false })
+}
+
+// gather is Gather, but gives the other peers only grace more once the
+// answers so far are enough.
+func gather(ctx context.Context, peers Peers, ids []uuid.UUID, q state.Query, grace time.Duration, enough func(Answers) bool) Answers {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var (
 		mu      sync.Mutex
 		wg      sync.WaitGroup
+		cutoff  *time.Timer
 		answers = make(Answers, len(ids))
 	)
 	for _, id := range ids {
 		wg.Go(func() {
 			report, err := peers.Ask(ctx, id, q)
+			if err != nil && ctx.Err() != nil && !errors.Is(err, ErrOffline) {
+				err = ErrNoAnswer
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			answers[id] = Answer{Report: report, Err: err}
+			if cutoff == nil && enough(answers) {
+				cutoff = time.AfterFunc(grace, cancel)
+			}
 		})
 	}
 	wg.Wait()
+	if cutoff != nil {
+		cutoff.Stop()
+	}
 	return answers
 }
 

@@ -3,6 +3,7 @@ package device
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/sirupsen/logrus"
 
@@ -35,4 +36,14 @@ type Plugin struct{ cfg Config }
 func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 
 // Routes lists the plugin's routes.
-func (p *Plugin) Routes() []rest.Route { return nil }
+func (p *Plugin) Routes() []rest.Route {
+	const all, ofPeer, one = "/v1/devices", "/v1/devices/{peer}", "/v1/devices/{peer}/{device:.+}"
+	return []rest.Route{
+		{Name: "DeviceAdd", Description: "Add a device to a peer", Method: http.MethodPost, Path: ofPeer, Handler: p.add},
+		{Name: "DevicesList", Description: "List all devices", Method: http.MethodGet, Path: all, Handler: p.list},
+		{Name: "DevicesInPeer", Description: "List a peer's devices", Method: http.MethodGet, Path: ofPeer, Handler: p.listOfPeer},
+		{Name: "DeviceInfo", Description: "Show a device", Method: http.MethodGet, Path: one, Handler: p.get},
+		{Name: "DeviceEdit", Description: "Enable or disable a device", Method: http.MethodPost, Path: one, Handler: p.edit},
+		{Name: "DeviceRemove", Description: "Remove a device that holds no bricks", Method: http.MethodDelete, Path: one, Handler: p.remove},
+	}
+}

@@ -2,7 +2,9 @@
 package volume
 
 import (
-	"context"
+	"net/http"
+	"sync"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
@@ -12,8 +14,22 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
+// GlusterD2's clients wait 30 seconds for an answer.
+const (
+	// workLimit is how long after its arrival a change stops waiting for
+	// peers. It leaves time for a last commit within answerLimit.
+	workLimit = 20 * time.Second
+	// answerLimit is how long a change takes at most.
+	answerLimit = 25 * time.Second
+	// pendingLimit is how long a change waits for a create of the same name.
+	pendingLimit = 12 * time.Second
+	// reportLimit is how long a read waits for the peers' reports.
+	reportLimit = time.Second
+)
+
 // Config is what a Plugin needs.
 type Config struct {
+	// Self is this daemon's peer.
 	Self  uuid.UUID
 	Store *store.Store
 	Peers transaction.Peers
@@ -21,13 +37,28 @@ type Config struct {
 }
 
 // Plugin serves the routes of volumes.
-type Plugin struct{ cfg Config }
+type Plugin struct {
+	cfg Config
+	// settling has the id of each volume whose create this daemon is seeing
+	// through, for a request or on behalf of its creator.
+	settling sync.Map
+}
 
-// New returns a Plugin.
+// New returns a Plugin. Its owner must also call Run.
 func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 
 // Routes lists the plugin's routes.
-func (p *Plugin) Routes() []rest.Route { return nil }
-
-// Run settles the creates that their daemons abandoned, until ctx ends.
-func (p *Plugin) Run(ctx context.Context) { <-ctx.Done() }
+func (p *Plugin) Routes() []rest.Route {
+	const all, one = "/v1/volumes", "/v1/volumes/{volume}"
+	return []rest.Route{
+		{Name: "VolumeCreate", Description: "Create a volume", Method: http.MethodPost, Path: all, Handler: p.create},
+		{Name: "VolumeList", Description: "List the volumes", Method: http.MethodGet, Path: all, Handler: p.list},
+		{Name: "VolumeInfo", Description: "Show a volume", Method: http.MethodGet, Path: one, Handler: p.get},
+		{Name: "VolumeDelete", Description: "Delete a volume and its data", Method: http.MethodDelete, Path: one, Handler: p.delete},
+		{Name: "VolumeStatus", Description: "Show a volume as its clients see it", Method: http.MethodGet, Path: one + "/status", Handler: p.status},
+		{Name: "VolumeBricksStatus", Description: "Show a volume's bricks", Method: http.MethodGet, Path: one + "/bricks", Handler: p.bricks},
+		{Name: "VolumeStart", Description: "Start a volume", Method: http.MethodPost, Path: one + "/start", Handler: p.start},
+		{Name: "VolumeStop", Description: "Stop a volume", Method: http.MethodPost, Path: one + "/stop", Handler: p.stop},
+		{Name: "EditVolume", Description: "Edit a volume's metadata", Method: http.MethodPost, Path: one + "/edit", Handler: p.edit},
+	}
+}

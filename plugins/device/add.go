@@ -1,0 +1,155 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const (
+	// maxPath leaves room under a device for the names of its bricks.
+	maxPath = 1024
+	// diskLimit bounds the work on a disk, so that the answer comes before
+	// GlusterD2's clients give up.
+	diskLimit = 20 * time.Second
+)
+
+// add records the device before its id is written on it. An add that is cut
+// short leaves that record, hidden, and a repeat carries on with the same id.
+func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
+	var req api.DeviceAddRequest
+	if err := rest.Decode(r, &req); err != nil {
+		return err
+	}
+	dev, err := requested(req)
+	if err != nil {
+		return err
+	}
+	var peer state.Peer
+	_, err = p.cfg.Store.Update(r.Context(), func(c *store.Change) (err error) {
+		if peer, err = peerOf(c.Snapshot, r); err != nil {
+			return err
+		}
+		dev, err = p.reserve(c, peer, dev)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	limited, cancel := context.WithTimeout(r.Context(), diskLimit)
+	defer cancel()
+	prepared, err := p.cfg.Disks.Prepare(limited, dev)
+	if err != nil {
+		return p.unprepared(r.Context(), peer, dev, req.Provisioner == "", err)
+	}
+	if dev, err = p.finish(r.Context(), prepared); err != nil {
+		return err
+	}
+	p.log(dev).Info("added the device")
+	w.Header().Set("Location", (&url.URL{Path: "/v1/devices/" + dev.PeerID.String() + dev.Path}).EscapedPath())
+	return rest.Reply(w, http.StatusCreated, present(dev, ""))
+}
+
+func requested(req api.DeviceAddRequest) (state.Device, error) {
+	dev := state.Device{
+		Path: path.Clean(req.Device), Provisioner: cmp.Or(state.Provisioner(req.Provisioner), state.LVM),
+		Limit: req.Size, Preparing: true,
+	}
+	switch {
+	case len(req.Device) > maxPath:
+		return dev, rest.Invalid(`field "device" has %d bytes; give at most %d`, len(req.Device), maxPath)
+	case !path.IsAbs(dev.Path) || dev.Path == "/" || strings.ContainsFunc(dev.Path, unicode.IsControl):
+		return dev, rest.Invalid(`field "device" is %q; give the absolute path of a block device or of a directory below /, with no control characters`, req.Device)
+	case dev.Provisioner != state.LVM && dev.Provisioner != state.Loop:
+		return dev, rest.Invalid(`field "provisioner" is %q; give "lvm" for a block device or "loop" for a directory`, req.Provisioner)
+	}
+	return dev, nil
+}
+
+func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (state.Device, error) {
+	earlier, found := byPath(c.Snapshot, peer.ID, dev.Path)
+	switch {
+	case found && !earlier.Preparing:
+		return dev, rest.Invalid("device already exists: %s has %s", peer.Name, dev.Path)
+	case peer.Leaving:
+		return dev, rest.Errorf(http.StatusConflict, "%s is leaving the pool, and takes no new device", peer.Name)
+	case !p.cfg.Peers.Online(peer.ID):
+		return dev, offline(peer)
+	}
+	dev.ID, dev.PeerID = cmp.Or(earlier.ID, uuid.New()), peer.ID
+	c.Keep(peer)
+	c.KeepDevicesOf(peer.ID)
+	c.Put(dev)
+	return dev, nil
+}
+
+func offline(peer state.Peer) error {
+	return rest.Errorf(http.StatusServiceUnavailable, "%s is offline, and only it can examine the device; repeat the request when it is back", peer.Name)
+}
+
+// unprepared turns a failure of Prepare into the answer. Only a refusal proves
+// that the device is unchanged, so only a refusal drops the record.
+func (p *Plugin) unprepared(ctx context.Context, peer state.Peer, dev state.Device, defaulted bool, cause error) error {
+	switch {
+	case errors.Is(cause, transaction.ErrOffline):
+		return offline(peer)
+	case !errors.Is(cause, storage.ErrRefused) && !errors.Is(cause, storage.ErrDeviceMissing):
+		return fmt.Errorf("%s could not prepare %s: %w; repeat the request to carry on, or remove the device", peer.Name, dev.Path, cause)
+	}
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		if now, _ := c.Device(dev.PeerID, dev.ID); now == dev {
+			c.Delete(dev)
+		}
+		return nil
+	})
+	if err != nil {
+		p.log(dev).WithError(err).Warn("the record of a refused device stays until it is added or removed")
+	}
+	hint := ""
+	if defaulted {
+		hint = `. With no "provisioner" a device is taken for lvm; for a directory, give "loop"`
+	}
+	return rest.Invalid("%s refused the device: %v%s", peer.Name, cause, hint)
+}
+
+// finish opens a prepared device to bricks, and returns its record.
+func (p *Plugin) finish(ctx context.Context, prepared state.Device) (state.Device, error) {
+	var (
+		dev   state.Device
+		found bool
+	)
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		// A twin of this request may have finished first, and the device may
+		// have claims by now.
+		if dev, found = c.Device(prepared.PeerID, prepared.ID); found && dev.Preparing {
+			dev = prepared
+			dev.Preparing = false
+			c.Put(dev)
+		}
+		return nil
+	})
+	if err == nil && !found {
+		if err := p.release(ctx, prepared); err != nil {
+			p.log(prepared).WithError(err).Warn("the device keeps its label")
+		}
+		return dev, rest.Errorf(http.StatusConflict, "device %s was removed while it was being added; repeat the request", prepared.Path)
+	}
+	return dev, err
+}

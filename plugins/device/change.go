@@ -1,0 +1,129 @@
+package device
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
+	var req api.DeviceEditRequest
+	if err := rest.Decode(r, &req); err != nil {
+		return err
+	}
+	if req.State != api.DeviceEnabled && req.State != api.DeviceDisabled {
+		return rest.Invalid(`field "state" is %q; give "enabled" or "disabled"`, req.State)
+	}
+	_, err := p.cfg.Store.Update(r.Context(), func(c *store.Change) error {
+		dev, err := readyDeviceOf(c.Snapshot, r)
+		if disabled := req.State == api.DeviceDisabled; err == nil && dev.Disabled != disabled {
+			dev.Disabled = disabled
+			c.Put(dev)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return rest.Reply(w, http.StatusOK, nil)
+}
+
+// remove drops the record before the label, so that no brick is ever planned
+// on a device without one. A crash in between, like an offline peer, leaves a
+// label on an empty device, and the next add writes over it.
+func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
+	var (
+		dev     state.Device
+		blocked string
+	)
+	_, err := p.cfg.Store.Update(r.Context(), func(c *store.Change) (err error) {
+		if dev, err = deviceOf(c.Snapshot, r); err != nil {
+			return err
+		}
+		if blocked = obstacle(c.Snapshot, dev, p.cfg.Peers.Online(dev.PeerID)); blocked == "" {
+			c.Delete(dev)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if blocked != "" {
+		if failure := p.reports(r.Context(), dev)[dev.PeerID].DeviceErrors[dev.ID]; failure != "" {
+			blocked += ". The device is failing: " + failure
+		}
+		return rest.Errorf(http.StatusConflict, "device %s %s", dev.Path, blocked)
+	}
+
+	switch err := p.release(r.Context(), dev); {
+	case errors.Is(err, storage.ErrRefused) && !dev.Preparing:
+		return p.reinstate(r.Context(), dev, err)
+	case err != nil:
+		p.log(dev).WithError(err).Warn("removed the device, which keeps its label")
+	default:
+		p.log(dev).Info("removed the device")
+	}
+	return rest.Reply(w, http.StatusNoContent, nil)
+}
+
+// obstacle says why a device cannot be removed, or returns "".
+func obstacle(snap *store.Snapshot, dev state.Device, online bool) string {
+	peer, _ := snap.Peer(dev.PeerID)
+	for _, b := range snap.BricksOf(dev.PeerID) {
+		if b.DeviceID == dev.ID {
+			return fmt.Sprintf("holds a brick of volume %s (%d in all); delete those volumes first, or disable the device to keep new bricks off it", b.VolumeName, dev.Bricks)
+		}
+	}
+	for _, removal := range snap.RemovalsOf(dev.PeerID) {
+		if removal.Brick.DeviceID != dev.ID {
+			continue
+		}
+		when := "once it has"
+		if !online {
+			when = "once it is back online"
+		}
+		return fmt.Sprintf("holds %s of deleted bricks that %s has yet to remove; repeat the request %s", size.Format(dev.PendingRelease), peer.Name, when)
+	}
+	if online && dev.Unexplained > 0 {
+		return fmt.Sprintf("holds %s of brick storage that no record explains; move it away on %s first", size.Format(dev.Unexplained), peer.Name)
+	}
+	return ""
+}
+
+func (p *Plugin) release(ctx context.Context, dev state.Device) error {
+	ctx, cancel := context.WithTimeout(ctx, diskLimit)
+	defer cancel()
+	return p.cfg.Disks.Release(ctx, dev)
+}
+
+// reinstate puts back the record of a device whose peer refused to release it.
+// A refusal leaves the label on, so the device is as fit for bricks as before.
+func (p *Plugin) reinstate(ctx context.Context, dev state.Device, refusal error) error {
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		peer, member := c.Peer(dev.PeerID)
+		if _, taken := byPath(c.Snapshot, dev.PeerID, dev.Path); member && !peer.Leaving && !taken {
+			c.Keep(peer)
+			c.KeepDevicesOf(peer.ID)
+			c.Put(dev)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("device %s is out of the pool, and its contents are untouched (%s): %w", dev.Path, refusal.Error(), err)
+	}
+	return rest.Errorf(http.StatusConflict, "%v", refusal)
+}
+
+func (p *Plugin) log(dev state.Device) logrus.FieldLogger {
+	return p.cfg.Log.WithFields(logrus.Fields{"peer": dev.PeerID, "device": dev.Path})
+}

@@ -1,0 +1,179 @@
+package volume
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
+	dryRun, err := rest.Flag(r, "dry-run")
+	if err != nil {
+		return err
+	}
+	var req api.VolumeCreateRequest
+	if err := rest.Decode(r, &req); err != nil {
+		return err
+	}
+	o, err := orderOf(req)
+	if err != nil {
+		return err
+	}
+	if dryRun {
+		return p.rehearse(w, r, o)
+	}
+
+	ctx, deadline := r.Context(), time.Now().Add(workLimit)
+	// gone grows with every round, so the rounds end.
+	var gone []uuid.UUID
+	for {
+		v, outcome, err := p.attempt(ctx, o, gone, deadline)
+		if err != nil {
+			return err
+		}
+		if outcome.Accepted {
+			p.cfg.Log.WithField("volume", v.Name).Info("created the volume")
+			w.Header().Set("Location", "/v1/volumes/"+v.Name)
+			return rest.Reply(w, http.StatusCreated, present(outcome.Snapshot, v, outcome.Answers))
+		}
+		limited, cancel := context.WithDeadline(ctx, deadline)
+		transaction.AwaitRemovals(limited, p.cfg.Peers, v, outcome.Snapshot.Revision)
+		expired := limited.Err() != nil
+		cancel()
+
+		lost := lostPeers(v, outcome.Answers, gone)
+		if len(lost) == 0 || expired {
+			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
+				v.Name, causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
+		}
+		gone = append(gone, lost...)
+	}
+}
+
+// attempt plans, commits and settles one volume, with the peers in gone taken
+// as offline.
+func (p *Plugin) attempt(ctx context.Context, o order, gone []uuid.UUID, deadline time.Time) (state.Volume, transaction.Outcome, error) {
+	id := uuid.New()
+	p.settling.Store(id, nil)
+	defer p.settling.Delete(id)
+
+	var v state.Volume
+	snap, err := p.update(ctx, o.name, func(c *store.Change) (err error) {
+		v, err = p.draft(c, o, id, p.sites(c.Snapshot, gone))
+		return err
+	})
+	if err != nil {
+		return v, transaction.Outcome{}, err
+	}
+	outcome, err := transaction.Settle(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
+	if err != nil && !errors.Is(err, store.ErrUnknownOutcome) {
+		// The volume is recorded, and any daemon may yet accept it.
+		err = fmt.Errorf("%w (%s)", store.ErrUnknownOutcome, err.Error())
+	}
+	return v, outcome, err
+}
+
+// lostPeers lists the owners, other than the known ones, that turned out to be
+// offline, provided that nothing else went wrong.
+func lostPeers(v state.Volume, answers transaction.Answers, known []uuid.UUID) []uuid.UUID {
+	var lost []uuid.UUID
+	for _, slot := range v.Slots() {
+		report, err := answers.Brick(slot.BrickRef)
+		switch {
+		case !errors.Is(err, transaction.ErrOffline) && !transaction.Stored(report):
+			return nil
+		case err != nil && !slices.Contains(known, slot.PeerID) && !slices.Contains(lost, slot.PeerID):
+			lost = append(lost, slot.PeerID)
+		}
+	}
+	return lost
+}
+
+// rehearse answers with the volume as a create would leave it.
+func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order) error {
+	snap, stale := p.cfg.Store.Read(r.Context())
+	rest.MarkStale(w, stale)
+	c := store.NewChange(snap)
+	v, err := p.draft(c, o, uuid.New(), p.sites(snap, nil))
+	if err != nil {
+		return err
+	}
+	return rest.Reply(w, http.StatusOK, present(c.Snapshot, v, p.hopedFor(c.Snapshot, v)))
+}
+
+// hopedFor is what the owners would answer if all went well on those online.
+func (p *Plugin) hopedFor(snap *store.Snapshot, v state.Volume) transaction.Answers {
+	return transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
+		if !p.cfg.Peers.Online(b.PeerID) {
+			return state.BrickReport{}, transaction.ErrOffline
+		}
+		return state.BrickReport{Provisioned: true, Online: true}, nil
+	})
+}
+
+func (p *Plugin) sites(snap *store.Snapshot, gone []uuid.UUID) []site {
+	var sites []site
+	for _, peer := range snap.Peers() {
+		online := p.cfg.Peers.Online(peer.ID) && !slices.Contains(gone, peer.ID)
+		sites = append(sites, site{peer: peer, online: online, devices: snap.DevicesOf(peer.ID)})
+	}
+	return sites
+}
+
+// draft plans a volume, and writes it as pending with its bricks and claims.
+func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, sites []site) (state.Volume, error) {
+	if _, ok := c.Volume(o.name); ok {
+		return state.Volume{}, rest.Invalid("volume already exists")
+	}
+	devices, err := plan(o, sites)
+	if err != nil {
+		return state.Volume{}, err
+	}
+	v := state.Volume{
+		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
+		Pending: true, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: o.noDeferral,
+		Login: state.Login{Username: uuid.NewString(), Password: rand.Text()},
+	}
+	for i, row := range devices {
+		sv := o.shape.subvol()
+		sv.Name = fmt.Sprintf("%s-%s-%d", v.Name, sv.Kind, i)
+		for j, dev := range row {
+			owner, _ := c.Peer(dev.PeerID)
+			b := newBrick(v, owner, dev, o.shape.sizeOf(j), o.shape.reservePercent)
+			if err := transaction.AddBrick(c, b); err != nil {
+				return v, err
+			}
+			sv.Slots[j].Name = fmt.Sprintf("%s-client-%d", v.Name, i*len(row)+j)
+			sv.Slots[j].BrickRef = b.BrickRef
+		}
+		v.Subvols = append(v.Subvols, sv)
+	}
+	c.Put(v)
+	return v, nil
+}
+
+func newBrick(v state.Volume, owner state.Peer, dev state.Device, bytes, reservePercent uint64) state.Brick {
+	id := uuid.New()
+	b := state.Brick{
+		BrickRef: state.BrickRef{ID: id, PeerID: owner.ID},
+		VolumeID: v.ID, VolumeName: v.Name,
+		Host: owner.Host(), Path: path.Join(owner.BrickRoot, id.String(), "brick"),
+		DeviceID: dev.ID, Provisioner: dev.Provisioner, RootDevice: dev.Path, VgName: dev.VgName,
+		Size: bytes, ReservePercent: reservePercent,
+	}
+	lay(&b)
+	return b
+}

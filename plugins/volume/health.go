@@ -1,0 +1,120 @@
+package volume
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// health judges a volume by its worst subvolume. The bricks of a volume that
+// is not started count as up if they could start.
+func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Health {
+	up, healing := transaction.Stored, "once the volume is started with all its bricks"
+	if v.State == state.Started {
+		up, healing = transaction.Serving, "by themselves while all its bricks are online"
+	}
+	worst := quorum.Healthy
+	reasons := []api.HealthReason{}
+	for _, sv := range v.Subvols {
+		group := transaction.Group(sv, answers, up)
+		worst = max(worst, group.Health())
+		if !group.Quorate() {
+			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
+				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
+		}
+		backlog := 0
+		for i, slot := range sv.Slots {
+			report, _ := answers.Brick(slot.BrickRef)
+			backlog = max(backlog, report.HealBacklog)
+			if !group.Members[i].Up {
+				reasons = append(reasons, whyDown(snap, sv, slot, answers))
+			}
+		}
+		if backlog > 0 {
+			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s", sv.Name, backlog, healing))
+		}
+	}
+	statuses := [...]api.HealthStatus{
+		quorum.Healthy: api.HealthHealthy, quorum.Healing: api.HealthHealing,
+		quorum.Degraded: api.HealthDegraded, quorum.Unavailable: api.HealthUnavailable,
+	}
+	return api.Health{Status: statuses[worst], Reasons: reasons}
+}
+
+func reason(code api.HealthCode, format string, args ...any) api.HealthReason {
+	return api.HealthReason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) api.HealthReason {
+	b, _ := snap.Brick(slot.BrickRef)
+	report, err := answers.Brick(slot.BrickRef)
+	peer := peerName(snap, slot.PeerID)
+	brick := fmt.Sprintf("the brick of %s on %s", sv.Name, peer)
+	made := b.Provisioned || report.Provisioned
+	switch {
+	case err != nil && !made:
+		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back", brick, silence(peer, err), peer)
+	case err != nil:
+		return reason(api.ReasonPeerOffline, "%s; its brick of %s counts again when it is back", silence(peer, err), sv.Name)
+	case report.StorageLost:
+		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back", brick, b.RootDevice, aside(report.Error))
+	case !made:
+		return reason(api.ReasonBrickDeferred, "%s is not made yet%s; its space is claimed, and %s keeps trying", brick, aside(report.Error), peer)
+	}
+	return reason(api.ReasonBrickOffline, "%s is not running%s; %s keeps trying to start it", brick, aside(cmp.Or(report.Error, report.LastError)), peer)
+}
+
+// causes names each peer whose brick is not up, and why.
+func causes(snap *store.Snapshot, v state.Volume, answers transaction.Answers, up func(state.BrickReport) bool) string {
+	var found []string
+	for _, slot := range v.Slots() {
+		peer := peerName(snap, slot.PeerID)
+		report, err := answers.Brick(slot.BrickRef)
+		var cause string
+		switch {
+		case err != nil:
+			cause = silence(peer, err)
+		case !up(report):
+			cause = fmt.Sprintf("on %s, %s", peer, cmp.Or(report.Error, report.LastError, "the brick is not ready"))
+		default:
+			continue
+		}
+		if !slices.Contains(found, cause) {
+			found = append(found, cause)
+		}
+	}
+	return cmp.Or(strings.Join(found, "; "), "another peer gave up waiting for them")
+}
+
+// silence says why a peer gave no report.
+func silence(peer string, err error) string {
+	switch {
+	case errors.Is(err, transaction.ErrOffline):
+		return peer + " is offline"
+	case errors.Is(err, transaction.ErrNoAnswer):
+		return peer + " did not answer in time"
+	}
+	return fmt.Sprintf("%s could not report (%v)", peer, err)
+}
+
+func aside(cause string) string {
+	if cause == "" {
+		return ""
+	}
+	return " (" + cause + ")"
+}
+
+func peerName(snap *store.Snapshot, id uuid.UUID) string {
+	peer, _ := snap.Peer(id)
+	return cmp.Or(peer.Name, id.String())
+}

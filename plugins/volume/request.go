@@ -1,0 +1,136 @@
+package volume
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/loop"
+	"github.com/bricklayer-storage/bricklayer/brick/lvm"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// maxName leaves room for what is added to a volume's name in the names of
+// files and extended attributes, which hold 255 bytes.
+const maxName = 128
+
+// order is a create request that has been checked.
+type order struct {
+	name     string
+	capacity uint64
+	metadata map[string]string
+	shape    shape
+	filter   filter
+	// noDeferral forbids bricks on offline peers.
+	noDeferral bool
+}
+
+// orderOf checks all that can be checked without the pool's records.
+func orderOf(req api.VolumeCreateRequest) (order, error) {
+	o := order{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
+	err := checkName(req.Name)
+	if err != nil {
+		return o, err
+	}
+	if err = checkFeatures(req); err != nil {
+		return o, err
+	}
+	if o.metadata, err = rest.MergeMetadata(nil, req.Metadata); err != nil {
+		return o, err
+	}
+	if o.filter, err = filterOf(req); err != nil {
+		return o, err
+	}
+	if o.shape, err = shapeOf(req); err != nil {
+		return o, err
+	}
+	// Of the provisioners, loop makes the largest bricks.
+	if claimOf(o.filter.provisioner, o.shape.brickSize, o.shape.reservePercent) == math.MaxUint64 {
+		return o, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; lower "size" or raise "distribute"`,
+			size.Format(o.shape.brickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
+	}
+	return o, nil
+}
+
+func checkName(name string) error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+	switch {
+	case name == "":
+		return rest.Invalid(`field "name" is empty; name the volume with letters, digits, "_" and "-"`)
+	case len(name) > maxName:
+		return rest.Invalid(`field "name" has %d bytes; give at most %d`, len(name), maxName)
+	case strings.Trim(name, allowed) != "" || name[0] == '-':
+		return rest.Invalid(`field "name" is %q; use only letters, digits, "_" and "-", and do not start with "-"`, name)
+	case name == "all" || name == "options-group":
+		return rest.Invalid(`field "name" is %q, which has a meaning of its own in commands and routes; choose another`, name)
+	}
+	return nil
+}
+
+func checkFeatures(req api.VolumeCreateRequest) error {
+	flags := []string{api.FlagAllowMountAsBrick, api.FlagAllowRootDir, api.FlagCreateBrickDir, api.FlagReuseBricks}
+	for _, flag := range slices.Sorted(maps.Keys(req.Flags)) {
+		if !slices.Contains(flags, flag) {
+			return rest.Invalid(`field "flags" has the unknown key %q; the flags are %s`, flag, strings.Join(flags, ", "))
+		}
+	}
+	switch {
+	case req.Transport != "" && req.Transport != api.TransportTCP:
+		return rest.Invalid(`field "transport" is %q; only "tcp" is supported`, req.Transport)
+	case len(req.Options) > 0:
+		return rest.Invalid(`field "options" is not supported yet; leave it out`)
+	case req.Size == 0 && len(req.Subvols) > 0:
+		return rest.Invalid(`field "subvols" names bricks, which is not supported yet; give a "size" to have them placed`)
+	}
+	return nil
+}
+
+func filterOf(req api.VolumeCreateRequest) (filter, error) {
+	f := filter{provisioner: state.Provisioner(req.Provisioner), limitZones: req.LimitZones, excludeZones: req.ExcludeZones}
+	if !slices.Contains([]state.Provisioner{"", state.Loop, state.LVM}, f.provisioner) {
+		return f, rest.Invalid(`field "provisioner" is %q; give "lvm" or "loop", or leave it out to use any device`, req.Provisioner)
+	}
+	var err error
+	if f.limitPeers, err = peerIDs("limit-peers", req.LimitPeers); err != nil {
+		return f, err
+	}
+	f.excludePeers, err = peerIDs("exclude-peers", req.ExcludePeers)
+	return f, err
+}
+
+func peerIDs(field string, texts []string) ([]uuid.UUID, error) {
+	var ids []uuid.UUID
+	for _, text := range texts {
+		id, err := uuid.Parse(text)
+		if err != nil {
+			return nil, rest.Invalid("field %q has %q, which is not a peer id; GET /v1/peers lists the ids", field, text)
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// claimOf is what a brick takes from a device, or math.MaxUint64 if the
+// provisioner cannot make one so large.
+func claimOf(p state.Provisioner, bytes, reservePercent uint64) uint64 {
+	if p == state.LVM {
+		return lvm.Claim(bytes, reservePercent)
+	}
+	return loop.Claim(bytes, reservePercent)
+}
+
+// lay fills in what the brick's provisioner derives from its size.
+func lay(b *state.Brick) {
+	if b.Provisioner == state.LVM {
+		lvm.Lay(b)
+		return
+	}
+	b.ReservePercent = 100
+	loop.Lay(b)
+}

@@ -1,0 +1,69 @@
+package transaction
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// Outcome is how a create ended.
+type Outcome struct {
+	// Accepted is set if the volume is in Snapshot, and not if it was undone.
+	Accepted bool
+	Snapshot *store.Snapshot
+	// Answers is what the owners said of its bricks beforehand.
+	Answers Answers
+}
+
+// Settle ends the create of a volume that was pending at revision. It gives
+// the owners until the deadline to make the bricks, and then accepts or undoes
+// the volume in one compare-and-swap. Any number of daemons may do so at once:
+// the first decides, and the others learn its outcome. After an error the
+// volume may still be pending.
+func Settle(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	answers := Converge(limited, peers, v, revision, func(a Answers) bool { return built(v, a) })
+
+	accepted := false
+	snap, err := s.Update(ctx, func(c *store.Change) error {
+		accepted = decide(c, v)
+		return nil
+	})
+	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
+}
+
+// decide goes by the records alone, since an answer can be lost. Undoing
+// deletes the bricks' records, so it conflicts with a brick made meanwhile.
+func decide(c *store.Change, pending state.Volume) (accepted bool) {
+	v, ok := c.Volume(pending.Name)
+	if !ok || v.ID != pending.ID {
+		return false
+	}
+	if !v.Pending {
+		return true
+	}
+	recorded := Suppose(c.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
+		return state.BrickReport{Provisioned: b.Provisioned}, nil
+	})
+	if !built(v, recorded) && v.Generation == c.Pool().Generation {
+		DropVolume(c, v)
+		return false
+	}
+	v.Pending = false
+	c.Put(v)
+	return true
+}
+
+// built reports whether enough of a pending volume's bricks exist to accept it.
+func built(v state.Volume, answers Answers) bool {
+	if !v.NoDeferral {
+		return Quorate(v, answers, Stored)
+	}
+	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool {
+		return Group(sv, answers, Stored).Up() < len(sv.Slots)
+	})
+}
