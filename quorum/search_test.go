@@ -155,7 +155,7 @@ func (s *search) checkFalseAlarms(w pool, leader int) error {
 func (s *search) moves(w pool, leader int) ([]reign, error) {
 	var moves []reign
 	for first := range poolSize {
-		if w.repeats(first) {
+		if w.repeats(first) && first != leader+1 { // the leader is a kind of its own
 			continue
 		}
 		step := s.next(w.observe(leader, first))
