@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
+	"github.com/bricklayer-storage/bricklayer/brick/lvm"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -39,13 +40,14 @@ func newDevices(cfg Config) *devices {
 	}
 	return &devices{cfg: cfg, labelling: semaphore.NewWeighted(1), provisioners: map[state.Provisioner]storage.Provisioner{
 		state.Loop: loop.Provisioner{Paths: paths},
+		state.LVM:  &lvm.Provisioner{},
 	}}
 }
 
 func (d *devices) provisioner(dev state.Device) (storage.Provisioner, error) {
 	p, ok := d.provisioners[dev.Provisioner]
 	if !ok {
-		return nil, storage.Errorf(storage.ErrRefused, "this peer has no provisioner %q; use %q", dev.Provisioner, state.Loop)
+		return nil, storage.Errorf(storage.ErrRefused, "this peer has no provisioner %q; use %s or %s", dev.Provisioner, state.Loop, state.LVM)
 	}
 	return p, nil
 }
@@ -85,11 +87,10 @@ func (d *devices) prepare(ctx context.Context, dev state.Device) (state.Device, 
 func (d *devices) release(ctx context.Context, dev state.Device) error {
 	p, err := d.provisioner(dev)
 	if err != nil {
-		// Nothing here can have labelled it.
-		if dev.Preparing {
-			return nil
-		}
 		return err
+	}
+	if dev.Preparing && p.Check() != nil {
+		return nil // Adding it was refused for the same lack, before any label.
 	}
 	if err := d.labelling.Acquire(ctx, 1); err != nil {
 		return err
