@@ -66,7 +66,7 @@ func tellingLine(log string, now time.Time) string {
 		structured = true
 		at, err := time.Parse(time.DateTime, match[1])
 		// M is an emergency: a failed disk check, say.
-		if first == "" && err == nil && now.Sub(at) < recent && strings.Contains("ECAM", match[2]) {
+		if first == "" && err == nil && now.Sub(at) < recent && strings.ContainsAny(match[2], "ECAM") {
 			first = match[3]
 		}
 	}

@@ -245,15 +245,6 @@ func backlog(t require.TestingT, l volfile.Layout, brick int) heal.Backlog {
 	return found
 }
 
-func awaitHealed(t *testing.T, l volfile.Layout) {
-	t.Helper()
-	eventually(t, func(c *assert.CollectT) {
-		for i := range l.Bricks {
-			assert.Zero(c, backlog(c, l, i), "%s, brick %d", l.Volume.Name, i)
-		}
-	})
-}
-
 func eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, 30*time.Second, 20*time.Millisecond)

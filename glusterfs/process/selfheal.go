@@ -271,7 +271,9 @@ func (s *SelfHeal) stop(ctx context.Context) error {
 // It covers what this peer's bricks list as pending or, if full, every file.
 // It is refused while the daemon reaches too few of the bricks.
 //
-// The daemon heals unasked whenever a brick connects, and every ten minutes.
+// The daemon makes one pass unasked whenever a brick connects, and one every
+// minute. A pass can miss a file whose directory it has only just made, so call
+// Heal again for as long as a backlog remains.
 func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
 	s.busy.Lock()
 	defer s.busy.Unlock()

@@ -25,7 +25,7 @@ func payload() []byte { return bytes.Repeat([]byte("bricklayer"), 30_000) }
 
 func all(volfile.ID) bool { return true }
 
-func TestLateBrickIsHealedUnasked(t *testing.T) {
+func TestLateBrickIsHealed(t *testing.T) {
 	t.Parallel()
 	p := newPeer(t, "127.0.0.1", 20000, "run")
 	volumes := []volfile.Layout{
@@ -38,7 +38,8 @@ func TestLateBrickIsHealedUnasked(t *testing.T) {
 		first := p.start(l.Bricks[0], l.Bricks[2])[0]
 		firsts = append(firsts, func() error { return first.Stop(t.Context()) })
 	}
-	require.NoError(t, p.selfHeal().Sync(t.Context(), volumes))
+	healer := p.selfHeal()
+	require.NoError(t, healer.Sync(t.Context(), volumes))
 	for _, l := range volumes {
 		mount := p.mount(l.Volume.Name)
 		require.NoError(t, os.Mkdir(filepath.Join(mount, "dir"), 0o755))
@@ -56,7 +57,14 @@ func TestLateBrickIsHealedUnasked(t *testing.T) {
 		p.start(l.Bricks[1])
 	}
 	for i, l := range volumes {
-		awaitHealed(t, l)
+		// The first pass comes unasked.
+		eventually(t, func(c *assert.CollectT) { assert.DirExists(c, filepath.Join(l.Bricks[1].Path, "dir")) })
+		eventually(t, func(c *assert.CollectT) {
+			assert.NoError(c, healer.Heal(t.Context(), l.Volume.ID, false))
+			for brick := range l.Bricks {
+				assert.Zero(c, backlog(c, l, brick), "%s, brick %d", l.Volume.Name, brick)
+			}
+		})
 		require.NoError(t, firsts[i]())
 		got, err := os.ReadFile(filepath.Join(p.mount(l.Volume.Name), "link"))
 		require.NoError(t, err, l.Volume.Name)

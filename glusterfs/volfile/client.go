@@ -44,7 +44,9 @@ func SelfHeal(l Layout) (string, error) {
 	}
 	for _, t := range g {
 		if t.kind == replicateKind || t.kind == disperseKind {
-			maps.Copy(t.options, options{"iam-self-heal-daemon": "yes", "self-heal-daemon": "enable"})
+			// A pass can leave entries for the next, which by default is ten
+			// minutes away.
+			maps.Copy(t.options, options{"iam-self-heal-daemon": "yes", "self-heal-daemon": "enable", "heal-timeout": "60"})
 		}
 		if t.kind == replicateKind {
 			maps.Copy(t.options, options{
