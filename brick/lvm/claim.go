@@ -16,7 +16,7 @@ const (
 	ExtentSize = 4 * storage.MiB
 	// MinSize is the size of the smallest brick.
 	MinSize = storage.MinSize
-	// MaxSize, 63 TiB, bounds a brick together with its snapshot reserve. A
+	// MaxSize bounds a brick together with its snapshot reserve, at 63 TiB. A
 	// thin pool's metadata addresses little more in chunks of 256 KiB.
 	MaxSize uint64 = 63 << 40
 

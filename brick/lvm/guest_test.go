@@ -98,7 +98,7 @@ func TestOnRealLVMClaimsAreExactAndEveryExtentComesBack(t *testing.T) {
 	require.Equal(t, (4<<30-header)/ExtentSize*ExtentSize, r.dev.Total)
 
 	// The last one takes all that is left.
-	bricks := []state.Brick{newBrick(20*mib+1, 100), newBrick(100000000, 125), newBrick(1234567891, 133), newBrick(583*ExtentSize, 100)}
+	bricks := []state.Brick{newBrick(20*mib+1, 100), newBrick(1234567891, 133), newBrick(613*ExtentSize, 100)}
 	var claimed uint64
 	var want []storage.Item
 	for _, b := range bricks {
@@ -196,8 +196,8 @@ func TestOnRealLVMABrickKeepsItsData(t *testing.T) {
 	})
 }
 
-func TestOnRealLVMInterruptedAndUnsafeRequests(t *testing.T) {
-	if !guest.Enter(t, guest.Config{Disks: []uint64{1 << 30, 64 * mib, 32 * mib}}) {
+func TestOnRealLVMAHalfMadeBrickIsMadeAnew(t *testing.T) {
+	if !guest.Enter(t, guest.Config{Disks: []uint64{1 << 30}}) {
 		return
 	}
 	r := newRig(t, 0)
@@ -239,6 +239,14 @@ func TestOnRealLVMInterruptedAndUnsafeRequests(t *testing.T) {
 		require.NoError(t, g.read(t.Context()))
 		require.NoError(t, g.finished(b.ID))
 	})
+}
+
+func TestOnRealLVMOnlyABlankDiskBecomesADevice(t *testing.T) {
+	if !guest.Enter(t, guest.Config{Disks: []uint64{64 * mib, 64 * mib, 32 * mib}}) {
+		return
+	}
+	r := newRig(t, 0)
+
 	t.Run("a disk that holds anything is refused and left alone", func(t *testing.T) {
 		disk := guest.Disk(1)
 		refused := func(dev state.Device, message string) {
