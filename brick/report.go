@@ -130,8 +130,8 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 	switch {
 	case s.fault != nil:
 		b.Error = s.fault.Error()
-	case !quorate && r.wanted && !b.Online:
-		b.Error = "the brick waits to be started: " + store.ErrNoQuorum.Error()
+	case !quorate && !b.Online && (r.wanted || !r.Provisioned):
+		b.Error = "work on the brick must wait: " + store.ErrNoQuorum.Error()
 	}
 	return b
 }

@@ -1,0 +1,133 @@
+package brick
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func TestNextStep(t *testing.T) {
+	made := state.Brick{Provisioned: true}
+	idle, wanted := record{Brick: made, live: true}, record{Brick: made, live: true, wanted: true}
+	for name, c := range map[string]struct {
+		situation
+		want step
+	}{
+		"a new brick is provisioned in any state":       {situation{record: record{live: true}}, stepProvision},
+		"a provisioned brick is only mounted":           {situation{record: wanted}, stepMount},
+		"a stopped brick stays mounted":                 {situation{record: idle}, stepMount},
+		"a stopped brick is not started":                {situation{record: idle, verified: true}, stepRest},
+		"a verified brick is started":                   {situation{record: wanted, verified: true}, stepStart},
+		"a serving brick is left alone":                 {situation{record: wanted, verified: true, running: true, online: true}, stepRest},
+		"a process that does not serve is ended":        {situation{record: wanted, running: true}, stepStop},
+		"a stopped volume's process is ended":           {situation{record: idle, running: true, online: true}, stepStop},
+		"the host is recorded before all that may fail": {situation{record: record{live: true}, hostMoved: true}, stepMoveHost},
+		"a dropped brick is stopped first":              {situation{record: record{dropped: true, surveyed: true}, running: true, online: true}, stepStop},
+		"a removal waits for the survey":                {situation{record: record{dropped: true}}, stepSurvey},
+		"a dropped brick is removed":                    {situation{record: record{dropped: true, surveyed: true}, hostMoved: true}, stepRemove},
+		"an unknown process is ended":                   {situation{running: true, online: true}, stepStop},
+		"unknown storage is kept":                       {situation{record: record{surveyed: true}, hostMoved: true}, stepForget},
+	} {
+		assert.Equal(t, c.want, next(c.situation), name)
+	}
+}
+
+// twoBricks returns a started volume whose first brick is on self.
+func twoBricks(self uuid.UUID) (v state.Volume, mine, theirs state.Brick) {
+	v = state.Volume{ID: uuid.New(), Name: "data", State: state.Started}
+	mine = state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: self}, VolumeID: v.ID, VolumeName: v.Name}
+	theirs = mine
+	theirs.BrickRef = state.BrickRef{ID: uuid.New(), PeerID: uuid.New()}
+	v.Subvols = []state.Subvol{{Kind: state.Replicate, Slots: []state.Slot{{BrickRef: mine.BrickRef}, {BrickRef: theirs.BrickRef}}}}
+	return v, mine, theirs
+}
+
+func TestOnlyABricksOwnAcceptedAndStartedVolumeWantsIt(t *testing.T) {
+	self := uuid.New()
+	v, b, _ := twoBricks(self)
+	namesake, _, _ := twoBricks(self)
+	pending, stopped := v, v
+	pending.Pending, stopped.State = true, state.Stopped
+	assert.True(t, recordOf(store.NewSnapshot(v, b), b.BrickRef).wanted)
+	for _, other := range []state.Volume{namesake, pending, stopped} {
+		assert.False(t, recordOf(store.NewSnapshot(other, b), b.BrickRef).wanted)
+	}
+}
+
+func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
+	self := uuid.New()
+	v, mine, theirs := twoBricks(self)
+	dev := state.Device{ID: uuid.New(), PeerID: self, Surveyed: 2}
+	pool := state.Pool{Generation: 2}
+	snap := store.NewSnapshot(pool, v, mine, theirs, dev)
+	moved, made, tagged, stopped, claimed := theirs, theirs, v, v, dev
+	moved.Host, made.Provisioned, tagged.Metadata, stopped.State, claimed.Claimed = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped, 1
+	namesake, successor, _ := twoBricks(self)
+	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.BrickID(mine.ID): true}
+
+	for name, c := range map[string]struct {
+		old, now any
+		want     effects
+	}{
+		"own brick":           {nil, mine, effects{bricks: []uuid.UUID{mine.ID}}},
+		"own removal":         {nil, state.Removal{Brick: mine}, effects{bricks: []uuid.UUID{mine.ID}}},
+		"another's removal":   {nil, state.Removal{Brick: theirs}, effects{}},
+		"another's provision": {theirs, made, effects{}},
+		"another's move":      {theirs, moved, effects{volfiles: all, healing: true}},
+		"metadata":            {v, tagged, effects{}},
+		"start":               {stopped, v, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, volfiles: all, healing: true}},
+		"stop":                {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: true}},
+		"a name reused":       {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: true}},
+		"a claim":             {dev, claimed, effects{}},
+		"a device first seen": {nil, dev, effects{surveys: []uuid.UUID{dev.ID}}},
+		"a recovery":          {state.Pool{Generation: 1}, pool, effects{surveys: []uuid.UUID{dev.ID}}},
+		"a peer's zone":       {state.Peer{}, state.Peer{Zone: "z"}, effects{}},
+		"a peer's address":    {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true, healing: true}},
+	} {
+		if c.want.volfiles == nil {
+			c.want.volfiles = map[volfile.ID]bool{}
+		}
+		assert.Equal(t, c.want, effectsOf(self, snap, []store.Event{{Old: c.old, New: c.now}}), name)
+	}
+}
+
+func TestPausesGrowToACap(t *testing.T) {
+	for failures, want := range map[int]time.Duration{1: 250 * time.Millisecond, 3: time.Second, 7: maxBackoff, 1000: maxBackoff} {
+		assert.Equal(t, want, backoff(failures))
+	}
+	for heals, want := range map[int]time.Duration{1: time.Second, 10: time.Second, 14: 2 * time.Second, 1000: maxBackoff} {
+		assert.Equal(t, want, healPause(heals))
+	}
+}
+
+func TestRingPutsOnlinePeersFirstAndThisOneLast(t *testing.T) {
+	var peers []state.Peer
+	for i := range 4 {
+		peers = append(peers, state.Peer{ID: uuid.New(), Leaving: i == 3, Presence: state.Presence{ClientAddress: fmt.Sprintf("p%d:1", i)}})
+	}
+	online := func(id uuid.UUID) bool { return id != peers[1].ID }
+	assert.Equal(t, []string{"p2:1", "p1:1", "p0:1"}, serverRing(peers, peers[0].ID, "p0:1", online))
+}
+
+func TestRespellingKeepsTheAddress(t *testing.T) {
+	for _, c := range []struct {
+		address string
+		n       uint32
+		want    string
+	}{
+		{"10.0.8.255:24007", 0, "012.00.010.0377:24007"},
+		{"10.0.8.255:24007", 8, "00012.000.010.0377:24007"},
+		{"node-1.example:24007", 5, "NoDe-1.example:24007"},
+		{"[fd00::a]:24007", 6, "[fD00::A]:24007"},
+		{"[fe80::1%eth0]:24007", 15, "[fe80::1%eth0]:24007"},
+	} {
+		assert.Equal(t, c.want, respell(c.address, c.n))
+	}
+}
