@@ -302,3 +302,15 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	pl.setState(v, state.Stopped)
 	pl.eventually("the idle self-heal daemon ends", func() bool { return !alive(adopted) })
 }
+
+func TestUnreadableBacklogDoesNotPassForHealed(t *testing.T) {
+	t.Parallel()
+	pl := newPool(t, 11, 2)
+	p := pl.peers[0]
+	v, bricks := pl.create("data", state.Created)
+	require.Zero(t, p.converge(v).Bricks[bricks[0].ID].HealBacklog)
+	require.NoError(t, os.Remove(filepath.Join(bricks[0].Path, ".glusterfs", "indices")))
+	r := p.converge(v).Bricks[bricks[0].ID]
+	require.NotZero(t, r.HealBacklog)
+	require.Contains(t, r.Error, "heal backlog")
+}

@@ -32,7 +32,7 @@ func serverRing(peers []state.Peer, self uuid.UUID, own string, online func(uuid
 			down = append(down, p.ClientAddress)
 		}
 	}
-	others := append(up, down...)
+	others := slices.Concat(up, down)
 	return append(others[:min(len(others), maxRing-1)], own)
 }
 
