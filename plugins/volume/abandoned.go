@@ -11,9 +11,14 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// recheck spaces the looks at the creators of pending volumes. A creator can
-// fall silent with no change in the store.
-const recheck = 500 * time.Millisecond
+const (
+	// recheck spaces the looks at the creators of pending volumes. A creator
+	// can fall silent with no change in the store.
+	recheck = 500 * time.Millisecond
+	// doubtLimit is how long a create is left to a creator that does not
+	// answer this daemon but still has its lease. The fault may be on this side.
+	doubtLimit = 5 * time.Second
+)
 
 // sighting is a pending volume, and when this daemon first saw it.
 type sighting struct {
@@ -68,8 +73,10 @@ func (p *Plugin) Run(ctx context.Context) {
 // mayTakeOver need not be right about the creator. A second daemon waits for
 // the same bricks by the same rule, and only one of them decides.
 func (p *Plugin) mayTakeOver(seen sighting) bool {
-	creator := seen.volume.Creator
-	return creator == p.cfg.Self || !p.cfg.Peers.Online(creator) || time.Since(seen.since) > answerLimit
+	creator, age := seen.volume.Creator, time.Since(seen.since)
+	_, leased := p.cfg.Store.Snapshot().Lease(creator)
+	gone := !p.cfg.Peers.Online(creator) && (!leased || age > doubtLimit)
+	return creator == p.cfg.Self || gone || age > answerLimit
 }
 
 // takeOver leaves the volume pending if it fails, so Run tries again.

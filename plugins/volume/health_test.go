@@ -1,0 +1,99 @@
+package volume
+
+import (
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// sight is one brick's record and report.
+type sight struct {
+	state.BrickReport
+	err error
+}
+
+// observed returns a volume of one subvolume whose bricks are on a, b and c.
+func observed(s shape, sights [3]sight) (*store.Snapshot, state.Volume, transaction.Answers) {
+	sv, answers := s.subvol(), transaction.Answers{}
+	sv.Name = "sv"
+	var records []any
+	for n, site := range sitesOf(0, 0, 0) {
+		ref := state.BrickRef{ID: uuid.New(), PeerID: site.peer.ID}
+		sv.Slots[n].BrickRef = ref
+		records = append(records, site.peer, state.Brick{BrickRef: ref, Provisioned: sights[n].Provisioned})
+		answer := transaction.Answer{Err: sights[n].err}
+		if answer.Err == nil {
+			answer.Bricks = map[uuid.UUID]state.BrickReport{ref.ID: sights[n].BrickReport}
+		}
+		answers[ref.PeerID] = answer
+	}
+	return store.NewSnapshot(records...), state.Volume{Subvols: []state.Subvol{sv}}, answers
+}
+
+func TestHealth(t *testing.T) {
+	type report = state.BrickReport
+	type codes = []api.HealthCode
+	var (
+		up       = sight{BrickReport: report{Provisioned: true, Online: true}}
+		made     = sight{BrickReport: report{Provisioned: true}}
+		blaming  = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 7}}
+		crashed  = sight{BrickReport: report{Provisioned: true, Error: "no port"}}
+		lost     = sight{BrickReport: report{Provisioned: true, StorageLost: true}}
+		failing  = sight{BrickReport: report{Error: "disk on fire"}}
+		away     = sight{report{Provisioned: true}, transaction.ErrOffline}
+		hung     = sight{report{Provisioned: true}, transaction.ErrNoAnswer}
+		deferred = sight{err: transaction.ErrOffline}
+	)
+	for name, test := range map[string]struct {
+		state  state.VolumeState
+		sights [3]sight
+		status api.HealthStatus
+		codes  codes
+		says   string
+	}{
+		"all online":       {state.Started, [3]sight{up, up, up}, api.HealthHealthy, nil, ""},
+		"a backlog":        {state.Started, [3]sight{blaming, up, up}, api.HealthHealing, codes{api.ReasonHealPending}, "at least 7"},
+		"a deferred brick": {state.Started, [3]sight{blaming, up, deferred}, api.HealthDegraded, codes{api.ReasonBrickDeferred, api.ReasonHealPending}, "made when c is back"},
+		"a hung peer":      {state.Started, [3]sight{up, hung, up}, api.HealthDegraded, codes{api.ReasonPeerOffline}, "b did not answer"},
+		"a dead brick":     {state.Started, [3]sight{up, up, crashed}, api.HealthDegraded, codes{api.ReasonBrickOffline}, "on c is not running (no port)"},
+		"two down":         {state.Started, [3]sight{up, away, made}, api.HealthUnavailable, codes{api.ReasonQuorumLost, api.ReasonPeerOffline, api.ReasonBrickOffline}, "has 1 of its 3 bricks and needs 2"},
+		"stopped":          {state.Stopped, [3]sight{made, made, made}, api.HealthHealthy, nil, ""},
+		"stopped, one off": {state.Stopped, [3]sight{away, made, made}, api.HealthDegraded, codes{api.ReasonPeerOffline}, "a is offline"},
+		"storage lost":     {state.Stopped, [3]sight{made, lost, made}, api.HealthDegraded, codes{api.ReasonStorageLost}, "on b has lost its storage"},
+		"cannot be made":   {state.Created, [3]sight{made, made, failing}, api.HealthDegraded, codes{api.ReasonBrickDeferred}, "disk on fire"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snap, v, answers := observed(shape{kind: state.Replicate, width: 3}, test.sights)
+			v.State = test.state
+			got := health(snap, v, answers)
+			require.Equal(t, test.status, got.Status)
+			require.NotNil(t, got.Reasons)
+			var found codes
+			text := ""
+			for _, r := range got.Reasons {
+				found, text = append(found, r.Code), text+r.Message
+			}
+			require.Equal(t, test.codes, found)
+			require.Contains(t, text, test.says)
+		})
+	}
+}
+
+func TestAClientSeesTheFullestDataBrick(t *testing.T) {
+	var sights [3]sight
+	for n, free := range []uint64{80, 60, 5} {
+		sights[n].BrickReport = state.BrickReport{Online: true, Usage: state.Usage{Capacity: 100, Used: 100 - free, Free: free}}
+	}
+	_, v, answers := observed(shape{kind: state.Replicate, width: 3, arbiterSize: 1}, sights)
+	require.Equal(t, api.Size{Capacity: 100, Used: 40, Free: 60}, clientSize(v, answers))
+
+	_, v, answers = observed(shape{kind: state.Disperse, width: 3, redundancy: 1}, sights)
+	v.Subvols = append(v.Subvols, v.Subvols...)
+	require.Equal(t, api.Size{Capacity: 400, Used: 380, Free: 20}, clientSize(v, answers))
+}

@@ -1,0 +1,98 @@
+package transaction
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// replica3 returns a pending volume whose brick n is on peer n.
+func replica3() state.Volume {
+	sv := state.Subvol{Kind: state.Replicate}
+	for n := range byte(3) {
+		sv.Slots = append(sv.Slots, state.Slot{BrickRef: state.BrickRef{ID: uuid.UUID{n}, PeerID: uuid.UUID{n}}})
+	}
+	return state.Volume{ID: uuid.New(), Name: "v", Pending: true, Generation: 2, Subvols: []state.Subvol{sv}}
+}
+
+func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
+	for name, test := range map[string]struct {
+		provisioned    int
+		edit           func(*state.Volume)
+		accepted, kept bool
+	}{
+		"a quorum is made":        {2, func(*state.Volume) {}, true, true},
+		"too few are made":        {1, func(*state.Volume) {}, false, false},
+		"all were demanded":       {2, func(v *state.Volume) { v.NoDeferral = true }, false, false},
+		"all demanded and made":   {3, func(v *state.Volume) { v.NoDeferral = true }, true, true},
+		"restored from a backup":  {0, func(v *state.Volume) { v.Generation = 1 }, true, true},
+		"accepted by another":     {0, func(v *state.Volume) { v.Pending = false }, true, true},
+		"name taken by a new one": {0, func(v *state.Volume) { v.ID, v.Pending = uuid.New(), false }, false, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pending := replica3()
+			stored := pending
+			test.edit(&stored)
+			records := []any{state.Pool{Generation: 2}, stored}
+			for i, slot := range stored.Slots() {
+				records = append(records, state.Brick{BrickRef: slot.BrickRef, Provisioned: i < test.provisioned})
+			}
+			c := store.NewChange(store.NewSnapshot(records...))
+
+			require.Equal(t, test.accepted, decide(c, pending))
+			after, kept := c.Volume("v")
+			require.Equal(t, test.kept, kept)
+			require.False(t, after.Pending)
+			for _, slot := range stored.Slots() {
+				_, removed := c.Removal(slot.BrickRef)
+				require.Equal(t, !test.kept, removed)
+			}
+		})
+	}
+}
+
+// slowPeers answer after their delay that their brick is made.
+type slowPeers [3]time.Duration
+
+func (slowPeers) Online(uuid.UUID) bool { return true }
+
+func (s slowPeers) Ask(ctx context.Context, peer uuid.UUID, _ state.Query) (state.Report, error) {
+	select {
+	case <-time.After(s[peer[0]]):
+		return state.Report{Bricks: map[uuid.UUID]state.BrickReport{peer: {Provisioned: true}}}, nil
+	case <-ctx.Done():
+		return state.Report{}, ctx.Err()
+	}
+}
+
+func TestAStragglerIsWaitedForOnlyBrieflyOnceThereIsQuorum(t *testing.T) {
+	const s = time.Second
+	for name, test := range map[string]struct {
+		peers slowPeers
+		took  time.Duration
+		last  error
+	}{
+		"all answer":           {slowPeers{s, 2 * s, 5 * s}, 5 * s, nil},
+		"one hangs":            {slowPeers{s, 2 * s, time.Hour}, 2*s + stragglerGrace, ErrNoAnswer},
+		"the quorum is slow":   {slowPeers{s, 15 * s, 16 * s}, 16 * s, nil},
+		"there is no majority": {slowPeers{s, time.Hour, time.Hour}, 20 * s, ErrNoAnswer},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), 20*s)
+				defer cancel()
+				v, start := replica3(), time.Now()
+				answers := Converge(ctx, test.peers, v, 1, func(a Answers) bool { return built(v, a) })
+				require.Equal(t, test.took, time.Since(start))
+				require.Equal(t, test.last, answers[uuid.UUID{2}].Err)
+			})
+		})
+	}
+}
