@@ -41,14 +41,7 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var peer state.Peer
-	_, err = p.cfg.Store.Update(r.Context(), func(c *store.Change) (err error) {
-		if peer, err = peerOf(c.Snapshot, r); err != nil {
-			return err
-		}
-		dev, err = p.reserve(c, peer, dev)
-		return err
-	})
+	peer, dev, err := p.record(r, dev)
 	if err != nil {
 		return err
 	}
@@ -83,6 +76,27 @@ func requested(req api.DeviceAddRequest) (state.Device, error) {
 	return dev, nil
 }
 
+// record commits the record of a device that is to be prepared. It first
+// finishes any removal of the same path.
+func (p *Plugin) record(r *http.Request, wanted state.Device) (peer state.Peer, dev state.Device, err error) {
+	for {
+		_, err = p.cfg.Store.Update(r.Context(), func(c *store.Change) (err error) {
+			if peer, err = peerOf(c.Snapshot, r); err != nil {
+				return err
+			}
+			dev, err = p.reserve(c, peer, wanted)
+			return err
+		})
+		if err != nil || !retiring(dev) {
+			return peer, dev, err
+		}
+		if err = p.retire(r.Context(), dev); err != nil {
+			return peer, dev, err
+		}
+	}
+}
+
+// reserve returns the record that it wrote, or a retiring one that is in the way.
 func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (state.Device, error) {
 	earlier, found := byPath(c.Snapshot, peer.ID, dev.Path)
 	switch {
@@ -92,6 +106,8 @@ func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (st
 		return dev, rest.Errorf(http.StatusConflict, "%s is leaving the pool, and takes no new device", peer.Name)
 	case !p.cfg.Peers.Online(peer.ID):
 		return dev, offline(peer)
+	case retiring(earlier):
+		return earlier, nil
 	}
 	dev.ID, dev.PeerID = cmp.Or(earlier.ID, uuid.New()), peer.ID
 	c.Keep(peer)
@@ -138,7 +154,8 @@ func (p *Plugin) finish(ctx context.Context, prepared state.Device) (state.Devic
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		// A twin of this request may have finished first, and the device may
 		// have claims by now.
-		if dev, found = c.Device(prepared.PeerID, prepared.ID); found && dev.Preparing {
+		dev, found = c.Device(prepared.PeerID, prepared.ID)
+		if found = found && !retiring(dev); found && dev.Preparing {
 			dev = prepared
 			dev.Preparing = false
 			c.Put(dev)

@@ -38,9 +38,13 @@ func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusOK, nil)
 }
 
-// remove drops the record before the label, so that no brick is ever planned
-// on a device without one. A crash in between, like an offline peer, leaves a
-// label on an empty device, and the next add writes over it.
+// retiring reports whether a device's removal has begun. Its record then has
+// Preparing, which hides it and keeps bricks off it, and Disabled, which tells
+// it from that of a device being added.
+func retiring(dev state.Device) bool { return dev.Preparing && dev.Disabled }
+
+// remove closes the device to bricks before its label goes, and keeps its id
+// until the label has gone. If it is cut short, a repeat or an add finishes it.
 func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 	var (
 		dev     state.Device
@@ -51,7 +55,8 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		if blocked = obstacle(c.Snapshot, dev, p.cfg.Peers.Online(dev.PeerID)); blocked == "" {
-			c.Delete(dev)
+			dev.Preparing, dev.Disabled = true, true
+			c.Put(dev)
 		}
 		return nil
 	})
@@ -64,16 +69,40 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 		}
 		return rest.Errorf(http.StatusConflict, "device %s %s", dev.Path, blocked)
 	}
+	if err := p.retire(r.Context(), dev); err != nil {
+		return err
+	}
+	return rest.Reply(w, http.StatusNoContent, nil)
+}
 
-	switch err := p.release(r.Context(), dev); {
-	case errors.Is(err, storage.ErrRefused) && !dev.Preparing:
-		return p.reinstate(r.Context(), dev, err)
+// retire takes the label off a retiring device and drops its record. A peer or
+// a disk that has failed keeps the label, or it could never be given up.
+func (p *Plugin) retire(ctx context.Context, dev state.Device) error {
+	cause := p.release(ctx, dev)
+	// A refusal leaves the label on, so a device that was in service can return.
+	refused := errors.Is(cause, storage.ErrRefused) && dev.Total != 0
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		switch now, _ := c.Device(dev.PeerID, dev.ID); {
+		case !retiring(now):
+		case refused:
+			now.Preparing = false
+			c.Put(now)
+		default:
+			c.Delete(now)
+		}
+		return nil
+	})
+	switch {
 	case err != nil:
-		p.log(dev).WithError(err).Warn("removed the device, which keeps its label")
+		return err
+	case refused:
+		return rest.Errorf(http.StatusConflict, "%v. The device stays in the pool, disabled", cause)
+	case cause != nil:
+		p.log(dev).WithError(cause).Warn("removed the device, which keeps its label")
 	default:
 		p.log(dev).Info("removed the device")
 	}
-	return rest.Reply(w, http.StatusNoContent, nil)
+	return nil
 }
 
 // obstacle says why a device cannot be removed, or returns "".
@@ -104,24 +133,6 @@ func (p *Plugin) release(ctx context.Context, dev state.Device) error {
 	ctx, cancel := context.WithTimeout(ctx, diskLimit)
 	defer cancel()
 	return p.cfg.Disks.Release(ctx, dev)
-}
-
-// reinstate puts back the record of a device whose peer refused to release it.
-// A refusal leaves the label on, so the device is as fit for bricks as before.
-func (p *Plugin) reinstate(ctx context.Context, dev state.Device, refusal error) error {
-	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
-		peer, member := c.Peer(dev.PeerID)
-		if _, taken := byPath(c.Snapshot, dev.PeerID, dev.Path); member && !peer.Leaving && !taken {
-			c.Keep(peer)
-			c.KeepDevicesOf(peer.ID)
-			c.Put(dev)
-		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("device %s is out of the pool, and its contents are untouched (%s): %w", dev.Path, refusal.Error(), err)
-	}
-	return rest.Errorf(http.StatusConflict, "%v", refusal)
 }
 
 func (p *Plugin) log(dev state.Device) logrus.FieldLogger {
