@@ -50,7 +50,7 @@ func (p problem) place() placement {
 		b.free, b.releasing = b.free-min(b.free, b.releasing), 0
 	}
 	first := settled.spread()
-	if first != nil && p.deferred(first) == 0 {
+	if first != nil && p.deferred(first) == p.unavoidable() {
 		return first
 	}
 	exact := p.solve()
@@ -64,6 +64,20 @@ func (p problem) place() placement {
 		}
 	}
 	return exact
+}
+
+// unavoidable is the number of bricks that must be deferred for want of online
+// zones, however much space those have.
+func (p problem) unavoidable() int {
+	online := make([]bool, p.zones)
+	short := p.slots[firm] + p.slots[loose]
+	for _, b := range p.bins {
+		if b.online && !online[b.zone] {
+			online[b.zone] = true
+			short--
+		}
+	}
+	return p.subvols * max(short, 0)
 }
 
 func (p problem) deferred(placed placement) int {

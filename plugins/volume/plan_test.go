@@ -290,3 +290,19 @@ func BenchmarkPlanOn100Peers(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkPlanOn100PeersWithOneZoneOfThreeOff(b *testing.B) {
+	sites := sitesOf(slices.Repeat([]uint64{1000 * gib}, 100)...)
+	for n := range sites {
+		sites[n].peer.Zone, sites[n].online = fmt.Sprint(n%3), n%3 > 0
+	}
+	for _, subvols := range []int{1, 100, 341} {
+		b.Run(fmt.Sprint(3*subvols, " bricks"), func(b *testing.B) {
+			o := mustOrder(b, request{Size: uint64(subvols) * gib, Replica: 3, Distribute: subvols})
+			for b.Loop() {
+				_, err := plan(o, sites)
+				require.NoError(b, err)
+			}
+		})
+	}
+}
