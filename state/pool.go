@@ -39,8 +39,12 @@ type Rollout struct {
 	// Run names the run of Current's daemon that must end. Its turn is over
 	// when it is back with another.
 	Run uuid.UUID `json:"run"`
+	// Turn is when Current's turn began.
+	Turn time.Time `json:"turn"`
 	// Done counts the peers that have been restarted.
 	Done int `json:"done"`
+	// Skipped names the peers that were offline to the end.
+	Skipped []string `json:"skipped,omitempty"`
 }
 
 // Finished reports whether every peer has had its turn.

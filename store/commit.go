@@ -20,6 +20,8 @@ const (
 	resendAfter = 750 * time.Millisecond
 	// maxSends bounds those attempts.
 	maxSends = 12
+	// fullDelay spaces them while etcd is over its quota.
+	fullDelay = 300 * time.Millisecond
 )
 
 var errConflict = errors.New("a record changed under the commit")
@@ -80,6 +82,7 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 	ops := append(change.operations(s.root), clientv3.OpPut(s.root+receiptKey, encode(id)))
 	landed := clientv3.Compare(clientv3.Value(s.root+receiptKey), "=", encode(id))
 
+	failure := ErrUnknownOutcome
 	for range maxSends {
 		limited, cancel := context.WithTimeout(ctx, resendAfter)
 		resp, err := s.cfg.Client.Txn(limited).If(landed).Else(clientv3.OpTxn(guards, ops, nil)).Commit()
@@ -92,9 +95,14 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 				return snap, nil
 			}
 		case errors.Is(err, rpctypes.ErrNoSpace):
-			return nil, ErrFull
+			// The commit that raises the alarm is applied all the same, and
+			// compaction usually clears the alarm within moments.
+			failure = ErrFull
+			pause(ctx, fullDelay)
 		case errors.Is(err, rpctypes.ErrTooManyOps), errors.Is(err, rpctypes.ErrRequestTooLarge):
 			return nil, fmt.Errorf("etcd refused the change; it needs --max-txn-ops %d and --max-request-bytes %d: %w", MaxTxnOps, MaxRequestBytes, err)
+		default:
+			failure = ErrUnknownOutcome
 		}
 		snap, err := s.Sync(ctx)
 		if err != nil {
@@ -105,7 +113,7 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 		}
 		pause(ctx, retryDelay)
 	}
-	return nil, ErrUnknownOutcome
+	return nil, failure
 }
 
 func (s *Store) reachSoon(ctx context.Context, revision int64) (*Snapshot, error) {

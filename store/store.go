@@ -29,7 +29,7 @@ var (
 	// may still take effect.
 	ErrUnknownOutcome = errors.New("the store did not confirm the change, so its outcome is unknown; it is safe to repeat the request")
 	// ErrFull means that etcd is over its quota and refused the commit.
-	ErrFull = errors.New("the pool's store is over its quota")
+	ErrFull = errors.New("the pool's store is over its quota even after compaction; restart the voters one by one with a higher --store-quota")
 	// ErrNewerFormat is returned by Run for records of a later release.
 	ErrNewerFormat = errors.New("the pool's records are in a newer format than this version reads; upgrade glusterd2 on this peer")
 

@@ -36,7 +36,7 @@ func (s *Store) Sync(ctx context.Context) (*Snapshot, error) { return s.sync(ctx
 // it is stale. It does not wait long while quorum is known to be lost.
 func (s *Store) Read(ctx context.Context) (snap *Snapshot, stale bool) {
 	wait := patience
-	if s.lastContact() == lost {
+	if s.CutOff() {
 		wait = briefPatience
 	}
 	snap, err := s.sync(ctx, wait)
@@ -48,6 +48,10 @@ func (s *Store) Read(ctx context.Context) (snap *Snapshot, stale bool) {
 
 // Quorate reports whether the latest Sync succeeded. Run makes one a second.
 func (s *Store) Quorate() bool { return s.lastContact() == reached }
+
+// CutOff reports whether the latest Sync failed. At first, neither it nor
+// Quorate holds.
+func (s *Store) CutOff() bool { return s.lastContact() == lost }
 
 // Reach returns a snapshot of the given revision or a later one.
 func (s *Store) Reach(ctx context.Context, revision int64) (*Snapshot, error) {

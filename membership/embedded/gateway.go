@@ -1,0 +1,131 @@
+package embedded
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+)
+
+const (
+	certFile      = "peer.pem"
+	authorityFile = "ca.pem"
+
+	handshakeTimeout = 5 * time.Second
+	// deadAfter closes a connection whose data goes unacknowledged. etcd has
+	// no working timeout of its own on its streams, and would go on writing
+	// to one whose retransmissions have backed off for minutes.
+	deadAfter = 5 * time.Second
+)
+
+// WriteCertificates puts the files for a member's outgoing connections into
+// its run directory. etcd reads the peer's certificate anew for each.
+func WriteCertificates(runDir string, authority identity.Authority, peerPEM []byte) error {
+	for name, pem := range map[string][]byte{authorityFile: []byte(authority.Certificate), certFile: peerPEM} {
+		path := filepath.Join(runDir, name)
+		if err := os.WriteFile(path+".tmp", pem, 0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".tmp", path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Gateway lets the peers of the pool, and nobody else, reach a member's socket.
+type Gateway struct {
+	Certs *identity.Certs
+	// Admitted reports whether a peer of the pool is still welcome.
+	Admitted func(identity.Holder) bool
+	// Changed returns a channel that is closed when Admitted may have changed.
+	Changed func() <-chan struct{}
+	// Dial connects to the member, and fails if none runs.
+	Dial func(context.Context) (net.Conn, error)
+}
+
+// Serve takes connections until ctx ends, and closes them and the listener.
+func (g Gateway) Serve(ctx context.Context, listener net.Listener) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			// Out of descriptors, most likely. Give others time to close.
+			time.Sleep(50 * time.Millisecond)
+		default:
+			wg.Go(func() { g.relay(ctx, conn) })
+		}
+	}
+}
+
+func (g Gateway) relay(ctx context.Context, plain net.Conn) {
+	var copying sync.WaitGroup
+	defer copying.Wait()
+	defer func() { _ = plain.Close() }()
+	closeWhenDead(plain)
+
+	outer := tls.Server(plain, g.Certs.TLS(g.Admitted))
+	limited, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	if outer.HandshakeContext(limited) != nil {
+		return
+	}
+	holder, err := g.Certs.Holder(outer.ConnectionState())
+	if err != nil {
+		return
+	}
+	inner, err := g.Dial(limited)
+	if err != nil {
+		return
+	}
+	defer func() { _ = inner.Close() }()
+
+	ended := make(chan struct{}, 2)
+	for _, ends := range [][2]net.Conn{{inner, outer}, {outer, inner}} {
+		copying.Go(func() {
+			_, _ = io.Copy(ends[0], ends[1])
+			ended <- struct{}{}
+		})
+	}
+	for {
+		changed := g.Changed()
+		if !g.Admitted(holder) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ended:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// closeWhenDead is an aid to recovery only, so its failure does not matter.
+func closeWhenDead(conn net.Conn) {
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return
+	}
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(deadAfter.Milliseconds()))
+		})
+	}
+}

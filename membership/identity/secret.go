@@ -1,0 +1,42 @@
+package identity
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bricklayer-storage/bricklayer/internal/durable"
+)
+
+// SecretName is the secret's file in the state directory.
+const SecretName = "auth"
+
+// Secret returns the secret in a state directory, and makes one if there is
+// none. The bytes are used as they are, as GlusterD2's client uses them.
+func Secret(stateDir string) ([]byte, error) {
+	path := filepath.Join(stateDir, SecretName)
+	secret, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		random := make([]byte, 32)
+		_, _ = rand.Read(random) // It never fails.
+		secret = hex.AppendEncode(nil, random)
+		err = WriteSecret(stateDir, secret)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the secret file: %w", err)
+	}
+	if len(bytes.TrimSpace(secret)) == 0 {
+		return nil, fmt.Errorf("the secret file %s is empty; copy it from another peer, or delete it to get a new secret", path)
+	}
+	return secret, nil
+}
+
+// WriteSecret replaces the secret in a state directory.
+func WriteSecret(stateDir string, secret []byte) error {
+	return durable.WriteFile(filepath.Join(stateDir, SecretName), secret, 0o640)
+}

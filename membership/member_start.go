@@ -1,0 +1,181 @@
+package membership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/membership/embedded"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+)
+
+// The three ways in which a member starts are in this file. Only found makes
+// a new cluster, and only for an identity that was written for that purpose.
+
+// joinTimeout bounds the attempts to start a new learner.
+const joinTimeout = 10 * time.Second
+
+// found starts the sole voter of a new pool, or of a recovered one.
+func (m *member) found(id identity.Identity) (*embedded.Server, error) {
+	n := m.node
+	if m.dir.Epoch() != n.epoch || !m.dir.HasLog() {
+		if err := m.clearDir(); err != nil {
+			return nil, err
+		}
+		var err error
+		switch {
+		case id.Generation == identity.FirstGeneration:
+			err = m.dir.Stamp(n.epoch)
+		case m.dir.Staged().Epoch() == n.epoch:
+			err = m.dir.Adopt()
+		default:
+			err = fmt.Errorf("the restored data in %s is gone; run `glusterd2 recover --from-backup FILE`", m.dir.Staged())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	server, err := m.start(nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.cfg.Identity.Update(func(id *identity.Identity) { id.MemberID = server.ID() }); err != nil {
+		return nil, errors.Join(err, server.Stop())
+	}
+	return server, nil
+}
+
+// resume starts a member that has run before, if its data is sound. etcd would
+// take the whole process down on data that is not.
+func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
+	note := filepath.Join(m.runDir, crashNote)
+	if cause, err := os.ReadFile(note); err == nil && os.Remove(note) == nil {
+		return nil, fmt.Errorf("%w: %s", embedded.ErrDamaged, cause)
+	}
+	if err := m.dir.CheckInChild(ctx); err != nil {
+		return nil, err
+	}
+	// A missing stamp proves nothing. The member's id, below, does.
+	if stamp := m.dir.Epoch(); stamp.Generation != 0 && stamp != m.node.epoch {
+		return nil, fmt.Errorf("%w: it belongs to another pool or generation", embedded.ErrDamaged)
+	}
+	m.set(mesh.Starting, nil)
+	server, err := m.start(nil)
+	switch {
+	case errors.Is(err, embedded.ErrCrashed):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", embedded.ErrDamaged, err)
+	case server.ID() != m.node.cfg.Identity.Get().MemberID:
+		return nil, errors.Join(fmt.Errorf("%w: it is another member's", embedded.ErrDamaged), server.Stop())
+	}
+	return server, nil
+}
+
+// join waits until the leader gives this peer a seat, and starts a learner.
+func (m *member) join(ctx context.Context) (*embedded.Server, error) {
+	n := m.node
+	if err := m.clearDir(); err != nil {
+		return nil, err
+	}
+	var memberID uint64
+	err := n.await(ctx, func() bool {
+		if _, seated := n.store.Snapshot().Seat(n.self); !seated || !n.store.Quorate() {
+			return false
+		}
+		if snap, err := n.store.Sync(ctx); err == nil {
+			seat, _ := snap.Seat(n.self)
+			memberID = seat.MemberID
+		}
+		return memberID != 0
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The id is recorded first. After a crash from here on, the member is
+	// resumed or replaced, and never started empty a second time.
+	if err := m.dir.Stamp(n.epoch); err != nil {
+		return nil, err
+	}
+	if err := n.cfg.Identity.Update(func(id *identity.Identity) { id.MemberID = memberID }); err != nil {
+		return nil, err
+	}
+	m.set(mesh.Starting, nil)
+	n.log.Info("joining the store as a learner")
+
+	limited, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	for {
+		server, err := m.startLearner(limited, memberID)
+		if err == nil || errors.Is(err, embedded.ErrCrashed) || errors.Is(err, embedded.ErrDamaged) {
+			return server, err
+		}
+		if m.dir.HasLog() || !sleep(limited, retryDelay) {
+			return nil, fmt.Errorf("%w: the learner did not start: %w", embedded.ErrDamaged, err)
+		}
+	}
+}
+
+func (m *member) startLearner(ctx context.Context, memberID uint64) (*embedded.Server, error) {
+	list, err := m.node.client.MemberList(ctx)
+	if err != nil {
+		return nil, err
+	}
+	members := map[string]string{}
+	for _, member := range list.Members {
+		address, err := url.Parse(member.PeerURLs[0])
+		if err != nil {
+			return nil, err
+		}
+		if member.ID != memberID {
+			members[strconv.FormatUint(member.ID, 16)] = address.Host
+		} else if member.Name != "" || !member.IsLearner {
+			// It would vote again with no memory of its earlier votes.
+			return nil, fmt.Errorf("%w: its member has run before", embedded.ErrDamaged)
+		}
+	}
+	if len(members) == len(list.Members) {
+		return nil, fmt.Errorf("%w: its member was removed", embedded.ErrDamaged)
+	}
+	return m.start(members)
+}
+
+// vacate follows the loss of the seat. The peer serves on as a client.
+func (m *member) vacate(damaged bool) error {
+	if damaged && m.dir.Exists() {
+		if err := m.logAside(m.dir.SetAside("damaged", time.Now())); err != nil {
+			return err
+		}
+	}
+	if err := m.node.cfg.Identity.Update(func(id *identity.Identity) { id.MemberID = 0 }); err != nil {
+		return err
+	}
+	m.set("", nil)
+	m.node.log.Info("this peer is now a client of the store")
+	return nil
+}
+
+// clearDir moves away the data of a member that this peer no longer is.
+func (m *member) clearDir() error {
+	switch stamp := m.dir.Epoch(); {
+	case !m.dir.Exists():
+		return nil
+	case stamp.Generation == 0 || (stamp.Pool == m.node.epoch.Pool && stamp != m.node.epoch):
+		// It may hold changes that the recovered store lacks.
+		return m.logAside(m.dir.SetAside("superseded", time.Now()))
+	}
+	return m.logAside(m.dir.Retire())
+}
+
+func (m *member) logAside(path string, err error) error {
+	if err == nil {
+		m.node.log.WithField("path", path).Info("set the old store data aside")
+	}
+	return err
+}

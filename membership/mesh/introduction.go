@@ -1,0 +1,125 @@
+package mesh
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// ErrWrongSecret is returned when either side of an introduction fails to
+// prove that it holds the secret.
+var ErrWrongSecret = errors.New("the two daemons do not hold the same secret")
+
+const proofHeader = "X-Bricklayer-Proof"
+
+// The two sides' proofs differ, so that neither can be sent back as the other.
+const (
+	callerRole = "caller"
+	calleeRole = "callee"
+)
+
+// proof shows knowledge of the secret, and is good on one TLS connection only.
+// Someone in the middle has two connections, and so gains nothing from it.
+func (m *Mesh) proof(conn *tls.ConnectionState, role string) (string, error) {
+	binding, err := conn.ExportKeyingMaterial("EXPERIMENTAL-bricklayer-introduction", []byte(role), sha256.Size)
+	if err != nil {
+		return "", err
+	}
+	mac := hmac.New(sha256.New, m.cfg.Secret)
+	mac.Write(binding)
+	return hex.EncodeToString(mac.Sum(nil)), nil
+}
+
+func (m *Mesh) checkProof(conn *tls.ConnectionState, role string, header http.Header) error {
+	want, err := m.proof(conn, role)
+	if err == nil && !hmac.Equal([]byte(want), []byte(header.Get(proofHeader))) {
+		return ErrWrongSecret
+	}
+	return err
+}
+
+// ServeStrangers makes the procedure available to any daemon, of whatever
+// pool, that proves that it holds the secret.
+func (p Procedure[Request, Response]) ServeStrangers(m *Mesh, serve func(context.Context, Request) (Response, error)) {
+	m.routes.HandleFunc("POST /"+string(p), func(w http.ResponseWriter, r *http.Request) {
+		proof, err := m.proof(r.TLS, calleeRole)
+		if err == nil {
+			err = m.checkProof(r.TLS, callerRole, r.Header)
+		}
+		if err != nil {
+			m.fail(w, http.StatusUnauthorized, err)
+			return
+		}
+		w.Header().Set(proofHeader, proof)
+		answer(m, w, r, serve)
+	})
+}
+
+// Introduction is one connection to a daemon that is not a peer. Each call on
+// it proves the secret both ways, so the first call must reveal nothing.
+type Introduction struct {
+	mesh      *Mesh
+	address   string
+	conn      *tls.Conn
+	transport *http.Transport
+}
+
+// Introduce connects to the daemon at an address.
+func (m *Mesh) Introduce(ctx context.Context, address string) (*Introduction, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*m.probeTimeout())
+	defer cancel()
+	plain, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	conn := tls.Client(plain, m.cfg.Certs.UncheckedTLS())
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = plain.Close()
+		return nil, fmt.Errorf("%w as a daemon does on its peer port: %w", ErrUnreachable, err)
+	}
+	// A second connection would not be the one that the proof was made on.
+	var once sync.Once
+	transport := &http.Transport{DialTLSContext: func(context.Context, string, string) (c net.Conn, err error) {
+		err = net.ErrClosed
+		once.Do(func() { c, err = conn, nil })
+		return c, err
+	}}
+	return &Introduction{mesh: m, address: address, conn: conn, transport: transport}, nil
+}
+
+// RoundTrip implements http.RoundTripper with the proofs added and checked.
+func (in *Introduction) RoundTrip(req *http.Request) (*http.Response, error) {
+	conn := in.conn.ConnectionState()
+	proof, err := in.mesh.proof(&conn, callerRole)
+	if err != nil {
+		return nil, err
+	}
+	req = req.Clone(req.Context())
+	req.Header.Set(proofHeader, proof)
+	resp, err := in.transport.RoundTrip(req)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	if err := in.mesh.checkProof(&conn, calleeRole, resp.Header); err != nil {
+		_ = resp.Body.Close()
+		return nil, err
+	}
+	return resp, nil
+}
+
+// Close ends the introduction.
+func (in *Introduction) Close() { _ = in.conn.Close() }
+
+// CallStranger runs the procedure on the daemon of an introduction.
+func (p Procedure[Request, Response]) CallStranger(ctx context.Context, in *Introduction, request Request) (Response, error) {
+	var response Response
+	err := in.mesh.post(ctx, &http.Client{Transport: in}, in.address, string(p), request, &response)
+	return response, err
+}

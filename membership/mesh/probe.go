@@ -1,0 +1,256 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+)
+
+const heartbeat Procedure[probe, Heartbeat] = "heartbeat"
+
+type probe struct {
+	From    Heartbeat `json:"from"`
+	Examine bool      `json:"examine,omitempty"`
+}
+
+// A peer is given up after two probes' worth of silence: 3 s at the default
+// lease. One slow answer is not enough.
+func (m *Mesh) probeTimeout() time.Duration { return max(time.Second, m.cfg.Lease*3/10) }
+
+// probeInterval grows with the pool, to bound what a peer sends in a second.
+// It needs m.mu.
+func (m *Mesh) probeInterval() time.Duration {
+	return max(min(400*time.Millisecond, m.cfg.Lease/5), time.Duration(len(m.contacts))*20*time.Millisecond)
+}
+
+// Watch probes every contact until ctx ends.
+func (m *Mesh) Watch(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	for {
+		m.mu.Lock()
+		for _, c := range m.contacts {
+			if c.stop == nil {
+				var watching context.Context
+				watching, c.stop = context.WithCancel(ctx)
+				wg.Go(func() { m.watch(watching, c) })
+			}
+		}
+		m.mu.Unlock()
+		select {
+		case <-m.added:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *Mesh) watch(ctx context.Context, c *contact) {
+	defer c.client.CloseIdleConnections()
+	var hurried sync.WaitGroup
+	defer hurried.Wait()
+	for {
+		m.mu.Lock()
+		c.asked = time.Now()
+		interval := m.probeInterval()
+		m.mu.Unlock()
+
+		// News of the peer must not wait for a probe that went out before it.
+		done := make(chan struct{})
+		hurried.Go(func() {
+			defer close(done)
+			m.probe(ctx, c, false)
+		})
+		select {
+		case <-done:
+		case <-c.wake:
+			continue
+		}
+		m.mu.Lock()
+		c.asked = time.Time{}
+		m.mu.Unlock()
+
+		select {
+		case <-time.After(interval):
+		case <-c.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Probe asks a peer for a heartbeat now, and reports whether it gave one.
+func (m *Mesh) Probe(ctx context.Context, peer uuid.UUID, examine bool) (Heartbeat, bool) {
+	m.mu.Lock()
+	c, ok := m.contacts[peer]
+	m.mu.Unlock()
+	if !ok {
+		return Heartbeat{}, false
+	}
+	return m.probe(ctx, c, examine)
+}
+
+// ProbeAll probes all contacts at once, and returns the heartbeats that came.
+func (m *Mesh) ProbeAll(ctx context.Context, examine bool) map[uuid.UUID]Heartbeat {
+	return m.ProbeSome(ctx, examine, func(Sighting) bool { return true })
+}
+
+// ProbeSome is ProbeAll for the contacts that pass a test.
+func (m *Mesh) ProbeSome(ctx context.Context, examine bool, wanted func(Sighting) bool) map[uuid.UUID]Heartbeat {
+	var (
+		mu    sync.Mutex
+		wg    sync.WaitGroup
+		beats = map[uuid.UUID]Heartbeat{}
+	)
+	for id, seen := range m.Sightings() {
+		if !wanted(seen) {
+			continue
+		}
+		wg.Go(func() {
+			if beat, ok := m.Probe(ctx, id, examine); ok {
+				mu.Lock()
+				defer mu.Unlock()
+				beats[id] = beat
+			}
+		})
+	}
+	wg.Wait()
+	return beats
+}
+
+// Announce has the contacts probed now, and so tells them this peer's news.
+func (m *Mesh) Announce() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, c := range m.contacts {
+		if c.sighting.Reachable {
+			nudge(c.wake)
+		}
+	}
+}
+
+// ProbeAt asks whether a peer answers at an address, and records nothing.
+func (m *Mesh) ProbeAt(ctx context.Context, peer uuid.UUID, address string) (Heartbeat, error) {
+	client := m.client(peer)
+	defer client.CloseIdleConnections()
+	return m.exchange(ctx, client, address, probe{})
+}
+
+func (m *Mesh) exchange(ctx context.Context, client *http.Client, address string, p probe) (Heartbeat, error) {
+	ctx, cancel := context.WithTimeout(ctx, m.probeTimeout())
+	defer cancel()
+	var beat Heartbeat
+	err := m.post(ctx, client, address, string(heartbeat), p, &beat)
+	return beat, err
+}
+
+func (m *Mesh) probe(ctx context.Context, c *contact, examine bool) (Heartbeat, bool) {
+	m.mu.Lock()
+	address := c.address
+	m.mu.Unlock()
+
+	sent := time.Now()
+	var beat Heartbeat
+	var err error
+	if c.id == m.cfg.Self {
+		beat = m.cfg.Heartbeat(ctx, examine)
+	} else {
+		beat, err = m.exchange(ctx, c.client, address, probe{From: m.cfg.Heartbeat(ctx, false), Examine: examine})
+	}
+
+	var f *failure
+	switch {
+	case err != nil && ctx.Err() != nil:
+		// The caller gave up, which says nothing of the peer.
+		return beat, false
+	case errors.As(err, &f) && f.status == http.StatusGone && f.Generation >= m.cfg.Generation:
+		m.cfg.OnRemoved()
+	case err == nil && beat.Generation > m.cfg.Generation:
+		m.cfg.OnGeneration(beat.Generation)
+	}
+	if err == nil && beat.Generation != m.cfg.Generation {
+		err = errors.New("the peer is in another generation of the pool")
+	}
+	m.record(c, sent, beat, err)
+	return beat, err == nil
+}
+
+func (m *Mesh) record(c *contact, sent time.Time, beat Heartbeat, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := c.sighting
+	switch {
+	case err == nil:
+		beat.Member.Healthy = false
+		c.sighting = Sighting{Heartbeat: beat, Heard: time.Now(), Reachable: true, Prompt: true}
+		if !before.Reachable {
+			c.reachable, c.giveUp = context.WithCancel(context.Background())
+		}
+	case sent.Before(before.Heard):
+		// A later probe has been answered.
+	default:
+		c.sighting.Prompt = false
+		c.sighting.Refused = errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, identity.ErrStranger)
+		if c.sighting.Refused || time.Since(before.Heard) >= 2*m.probeTimeout() {
+			c.lose()
+			c.tryOtherAddress()
+		}
+	}
+
+	log := m.cfg.Log.WithField("peer", c.sighting.Name).WithField("address", c.address)
+	if before.Reachable && !c.sighting.Reachable {
+		log.WithError(err).Warn("a peer stopped answering")
+	} else if !before.Reachable && c.sighting.Reachable && c.id != m.cfg.Self {
+		log.Info("a peer answers")
+	}
+	if before.essence() != c.sighting.essence() {
+		close(m.changed)
+		m.changed = make(chan struct{})
+	}
+}
+
+func (c *contact) tryOtherAddress() {
+	for _, address := range []string{c.recorded, c.announced} {
+		if address != "" && address != c.address {
+			c.address = address
+			return
+		}
+	}
+}
+
+// essence leaves out what differs from one heartbeat to the next anyway.
+func (s Sighting) essence() Sighting {
+	s.Heard, s.Backup, s.Prompt = time.Time{}, time.Time{}, false
+	s.Member.Index, s.Member.Size, s.Member.InUse = 0, 0, 0
+	return s
+}
+
+// answerProbe does not count the caller as heard: that it reaches this peer
+// does not show that this peer reaches it. Its news only brings a probe forward.
+func (m *Mesh) answerProbe(ctx context.Context, p probe) (Heartbeat, error) {
+	if p.From.Generation > m.cfg.Generation {
+		m.cfg.OnGeneration(p.From.Generation)
+	}
+	if p.From.Generation == m.cfg.Generation && p.From.PeerID != m.cfg.Self {
+		m.mu.Lock()
+		c := m.contact(p.From.PeerID, p.From.PeerAddress)
+		c.announced = p.From.PeerAddress
+		news := Sighting{Heartbeat: p.From, Reachable: true}.essence()
+		if news != c.told {
+			if !c.sighting.Reachable {
+				c.address = c.announced
+			}
+			nudge(c.wake)
+		}
+		c.told = news
+		m.mu.Unlock()
+	}
+	return m.cfg.Heartbeat(ctx, p.Examine), nil
+}

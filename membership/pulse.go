@@ -1,0 +1,70 @@
+package membership
+
+import (
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// pulses remembers what the probes have shown of each seat. Every peer keeps
+// its own, so each can judge the members with or without quorum.
+type pulses struct {
+	mu    sync.Mutex
+	seats map[state.Seat]history
+}
+
+type history struct {
+	quorum.Pulse
+	// since is when this peer first saw the seat as it is.
+	since time.Time
+}
+
+// observe takes in the latest sightings and returns each seat's pulse.
+func (p *pulses) observe(seats []state.Seat, sightings map[uuid.UUID]mesh.Sighting, now time.Time) map[state.Seat]history {
+	led := false
+	for _, s := range sightings {
+		led = led || (s.Prompt && s.Member.Leader != 0)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next := make(map[state.Seat]history, len(seats))
+	for _, seat := range seats {
+		h, ok := p.seats[seat]
+		if !ok {
+			// A new learner has one lease in which to show itself.
+			h = history{Pulse: quorum.Pulse{Heard: now, Silent: !seat.Learner}, since: now}
+		}
+		next[seat] = h.advance(seat, sightings[seat.PeerID], led, now)
+	}
+	p.seats = next
+	return next
+}
+
+// advance counts a member as heard only while it works. If any member has a
+// leader, one that has none is cut off, however well its daemon answers.
+func (h history) advance(seat state.Seat, s mesh.Sighting, led bool, now time.Time) history {
+	m := s.Member
+	if m.ID != seat.MemberID {
+		m = mesh.Member{}
+	}
+	following := m.Leader != 0 && (m.Serving || seat.Learner)
+	works := (m.Phase == mesh.Running && (following || !led)) || (m.Phase == mesh.Starting && seat.Learner)
+	if works && (h.Silent || s.Heard.After(h.Heard)) {
+		h.Heard, h.Silent = s.Heard, false
+	}
+
+	// An answer from before the seat existed says nothing against it.
+	stopped := m.Phase == mesh.Lost || (m.Phase == "" && !seat.Learner && s.Heard.After(h.since))
+	switch down := s.Refused || (s.Reachable && stopped); {
+	case !down:
+		h.Down = time.Time{}
+	case h.Down.IsZero():
+		h.Down = now
+	}
+	return h
+}

@@ -1,0 +1,89 @@
+package membership
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+const (
+	// invitationLife is how long a joining peer has to reach the store.
+	invitationLife = time.Minute
+	// dropBatch bounds the records that one commit drops.
+	dropBatch = store.MaxTxnOps / 4
+)
+
+// AwaitRemoval returns once a peer that is marked as leaving is gone, and the
+// voters have made up for it as far as they can.
+func (n *Node) AwaitRemoval(ctx context.Context, peer uuid.UUID) error {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	_, err := n.store.Wait(ctx, func(snap *store.Snapshot) bool {
+		p, _ := snap.Peer(peer)
+		return !p.Leaving
+	})
+	if err != nil {
+		return fmt.Errorf("%w: the peer leaves once its vote has moved; see `glustercli cluster status`", ErrUnfinished)
+	}
+	n.settle(ctx)
+	return nil
+}
+
+// dropPeers drops one peer that is leaving and has no seat, or that was
+// invited and never came.
+func (s *steward) dropPeers(ctx context.Context) (bool, error) {
+	snap := s.store.Snapshot()
+	open := map[uuid.UUID]time.Time{}
+	for _, p := range snap.Joiners() {
+		if open[p.Admission] = s.invited[p.Admission]; open[p.Admission].IsZero() {
+			open[p.Admission] = time.Now()
+		}
+	}
+	s.invited = open
+
+	due := func(snap *store.Snapshot, p state.Peer) bool {
+		_, seated := snap.Seat(p.ID)
+		since, invited := open[p.Admission]
+		return (p.Leaving && !seated) || (p.Joining && invited && time.Since(since) > invitationLife)
+	}
+	for _, p := range append(snap.Peers(), snap.Joiners()...) {
+		if !due(snap, p) {
+			continue
+		}
+		_, err := s.store.Update(ctx, func(c *store.Change) error {
+			if p, ok := c.Peer(p.ID); ok && due(c.Snapshot, p) {
+				dropPeer(c, p, time.Now())
+			}
+			return nil
+		})
+		return true, err
+	}
+	return false, nil
+}
+
+// dropPeer drops a batch of what a peer leaves behind and, with the last, the
+// peer. The records of its bricks stay, because their volumes still need the
+// slots; with their devices gone they claim nothing and no peer runs them.
+func dropPeer(c *store.Change, p state.Peer, now time.Time) {
+	c.Keep(p)
+	removals := c.RemovalsOf(p.ID)
+	for _, removal := range removals[:min(len(removals), dropBatch)] {
+		c.Delete(removal)
+	}
+	if len(removals) > dropBatch {
+		return
+	}
+	for _, dev := range c.DevicesOf(p.ID) {
+		c.Delete(dev)
+	}
+	c.KeepDevicesOf(p.ID)
+	c.Keep(state.Seat{PeerID: p.ID})
+	c.ForgetCommitsOf(p.ID)
+	c.Delete(p)
+	c.Put(state.Revocation{Admission: p.Admission, PeerID: p.ID, At: now})
+}

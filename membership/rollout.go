@@ -1,0 +1,182 @@
+package membership
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// turnPatience is how long a restarting peer may be silent before the rollout
+// is called blocked.
+const turnPatience = 30 * time.Second
+
+// RolloutState is how far a rollout has come.
+type RolloutState string
+
+// The states of a rollout.
+const (
+	RolloutIdle    RolloutState = "Idle"
+	RolloutRunning RolloutState = "Running"
+	RolloutBlocked RolloutState = "Blocked"
+	RolloutDone    RolloutState = "Done"
+)
+
+// StartRollout begins to restart every daemon, unless that is under way.
+func (n *Node) StartRollout(ctx context.Context) (*store.Snapshot, error) {
+	return n.store.Update(ctx, func(c *store.Change) error {
+		if r, ok := c.Rollout(); ok && !r.Finished() {
+			return nil
+		}
+		r := state.Rollout{ID: uuid.New(), Started: time.Now()}
+		for _, p := range c.Peers() {
+			r.Waiting = append(r.Waiting, p.ID)
+		}
+		c.Put(r)
+		return nil
+	})
+}
+
+// Rollout says how the rollout in a snapshot stands.
+func (n *Node) Rollout(ctx context.Context, snap *store.Snapshot, stale bool) (RolloutState, string) {
+	r, ok := snap.Rollout()
+	progress := fmt.Sprintf("%d restarted", r.Done)
+	if len(r.Skipped) > 0 {
+		progress += "; skipped, being offline: " + strings.Join(r.Skipped, ", ")
+	}
+	switch {
+	case !ok:
+		return RolloutIdle, "no rollout has been asked for"
+	case r.Finished():
+		return RolloutDone, progress
+	case r.Current != uuid.Nil:
+		peer, _ := snap.Peer(r.Current)
+		seen := n.mesh.Sighting(r.Current)
+		if seen.Reachable && seen.RestartProblem != "" {
+			return RolloutBlocked, fmt.Sprintf("%s does not restart: %s (%s)", peer.Name, seen.RestartProblem, progress)
+		}
+		if time.Since(r.Turn) > turnPatience {
+			return RolloutBlocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
+		}
+		return RolloutRunning, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if err := n.mayRestart(n.Examine(ctx, snap, !stale)); err != nil {
+		return RolloutBlocked, fmt.Sprintf("%v; it goes on by itself once that is mended (%s)", err, progress)
+	}
+	return RolloutRunning, progress
+}
+
+func (n *Node) mayRestart(c quorum.Council) error {
+	if n.outside != nil && c.Answers {
+		return nil
+	}
+	return c.MayDisrupt()
+}
+
+// driveRollout ends a turn that is over, or gives the next.
+func (s *steward) driveRollout(ctx context.Context) (bool, error) {
+	snap := s.store.Snapshot()
+	before, ok := snap.Rollout()
+	if !ok || before.Finished() {
+		return false, nil
+	}
+	after := before
+	if before.Current != uuid.Nil {
+		_, stays := snap.Peer(before.Current)
+		if stays && !s.isBack(snap, before) {
+			return false, nil
+		}
+		after.Current, after.Run = uuid.Nil, uuid.Nil
+		if stays {
+			after.Done++
+		}
+	} else {
+		if s.mayRestart(s.council(snap, true)) != nil {
+			return false, nil
+		}
+		council := s.Examine(ctx, snap, true)
+		if s.mayRestart(council) != nil {
+			return false, nil
+		}
+		after = s.nextTurn(snap, before)
+	}
+	_, err := s.store.Update(ctx, func(c *store.Change) error {
+		if now, _ := c.Rollout(); now.ID == before.ID && now.Current == before.Current && len(now.Waiting) == len(before.Waiting) {
+			c.Put(after)
+		}
+		return nil
+	})
+	return true, err
+}
+
+// isBack reports whether the peer whose turn it is runs anew, and does again
+// all that it did before.
+func (s *steward) isBack(snap *store.Snapshot, r state.Rollout) bool {
+	seen := s.mesh.Sighting(r.Current)
+	lease, _ := snap.Lease(r.Current)
+	peer, _ := snap.Peer(r.Current)
+	_, seated := snap.Seat(r.Current)
+	return seen.Reachable && seen.Run != r.Run && lease.Run == seen.Run && seen.Quorate &&
+		peer.Presence == seen.Presence && (!seated || seen.Member.Serving)
+}
+
+// nextTurn leaves the steward for last, so that the store changes its leader
+// once. A peer that is offline to the end is skipped: it runs what is on its
+// disk when it starts.
+func (s *steward) nextTurn(snap *store.Snapshot, r state.Rollout) state.Rollout {
+	up := slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return !s.mesh.Sighting(id).Reachable })
+	if len(up) == 0 {
+		for _, id := range r.Waiting {
+			if peer, ok := snap.Peer(id); ok {
+				r.Skipped = append(slices.Clip(r.Skipped), peer.Name)
+			}
+		}
+		r.Waiting = nil
+		return r
+	}
+	r.Current = up[max(0, slices.IndexFunc(up, func(id uuid.UUID) bool { return id != s.self }))]
+	r.Run, r.Turn = s.mesh.Sighting(r.Current).Run, time.Now()
+	r.Waiting = slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return id == r.Current })
+	return r
+}
+
+// takeTurns restarts this daemon when its turn comes. It checks the guard once
+// more, since it may hear of its turn late, and it does not give up a daemon
+// that works for one that would not start.
+func (n *Node) takeTurns(ctx context.Context) error {
+	myTurn := func(snap *store.Snapshot) bool {
+		r, _ := snap.Rollout()
+		return r.Current == n.self && r.Run == n.cfg.Run
+	}
+	for {
+		if _, err := n.store.Wait(ctx, myTurn); err != nil {
+			return err
+		}
+		snap, err := n.store.Sync(ctx)
+		if err == nil && !myTurn(snap) {
+			continue
+		}
+		if err == nil {
+			err = n.cfg.CheckRestart(ctx)
+		}
+		if err == nil {
+			err = n.mayRestart(n.Examine(ctx, snap, true))
+		}
+		if err == nil {
+			return fmt.Errorf("%w: it is this peer's turn in a rollout", ErrRestart)
+		}
+		n.restartProblem.Store(err.Error())
+		if !sleep(ctx, time.Second) {
+			return nil
+		}
+	}
+}
