@@ -3,7 +3,6 @@ package embedded
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"io"
 	"net"
 	"os"
@@ -14,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
 
@@ -56,21 +56,7 @@ type Gateway struct {
 
 // Serve takes connections until ctx ends, and closes them and the listener.
 func (g Gateway) Serve(ctx context.Context, listener net.Listener) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			// Out of descriptors, most likely. Give others time to close.
-			time.Sleep(50 * time.Millisecond)
-		default:
-			wg.Go(func() { g.relay(ctx, conn) })
-		}
-	}
+	accept.All(ctx, listener, g.relay)
 }
 
 func (g Gateway) relay(ctx context.Context, plain net.Conn) {

@@ -1,0 +1,46 @@
+package transaction
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// SurveyTimeout lets a read that asks the peers answer within two seconds.
+const SurveyTimeout = 1500 * time.Millisecond
+
+// HarmOfStopping asks the peers now, and names each subvolume that could not do
+// without the given peer's bricks. Bricks that wait to be healed count as absent.
+func HarmOfStopping(ctx context.Context, peers Peers, snap *store.Snapshot, peer state.Peer) []string {
+	volumes := slices.DeleteFunc(snap.Volumes(), func(v state.Volume) bool {
+		return v.State != state.Started || !slices.Contains(Owners(v), peer.ID)
+	})
+	answers := Gather(ctx, peers, Owners(volumes...), state.Query{Blame: true})
+	if err := answers[peer.ID].Err; err != nil && peers.Online(peer.ID) {
+		return []string{fmt.Sprintf("peer %s did not report on its bricks: %v", peer.Name, err)}
+	}
+	return harms(volumes, answers, peer)
+}
+
+func harms(volumes []state.Volume, answers Answers, peer state.Peer) []string {
+	var found []string
+	for _, v := range volumes {
+		for _, sv := range v.Subvols {
+			var stopping []string
+			for _, slot := range sv.Slots {
+				if slot.PeerID == peer.ID {
+					stopping = append(stopping, slot.Name)
+				}
+			}
+			if group := Group(sv, answers, Serving); !group.MayStop(stopping...) {
+				found = append(found, fmt.Sprintf("volume %s would lose quorum in %s: %d of its %d bricks would be online and healed, and %d are needed",
+					v.Name, sv.Name, group.WholeWithout(stopping...), len(sv.Slots), group.Needed()))
+			}
+		}
+	}
+	return found
+}
