@@ -1,0 +1,94 @@
+package glusterd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
+)
+
+// firstByteTimeout is how long a new connection may stay silent.
+const firstByteTimeout = 30 * time.Second
+
+// clientPort shares one port between GlusterFS's protocol and REST, which
+// their first byte tells apart. It is the net.Listener of the REST server.
+type clientPort struct {
+	listener net.Listener
+	serveRPC func(context.Context, net.Conn)
+	tls      *tls.Config
+
+	rest   chan net.Conn
+	closed chan struct{}
+	close  sync.Once
+}
+
+func newClientPort(listener net.Listener, serveRPC func(context.Context, net.Conn), restTLS *tls.Config) *clientPort {
+	return &clientPort{listener: listener, serveRPC: serveRPC, tls: restTLS, rest: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (p *clientPort) serve(ctx context.Context) { accept.All(ctx, p.listener, p.sort) }
+
+func (p *clientPort) sort(ctx context.Context, conn net.Conn) {
+	first, err := peek(ctx, conn)
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	if rpc.StartsRecord(first) {
+		p.serveRPC(ctx, conn)
+		return
+	}
+	if p.tls != nil {
+		conn = tls.Server(conn, p.tls)
+	}
+	select {
+	case p.rest <- conn:
+	case <-p.closed:
+		_ = conn.Close()
+	}
+}
+
+// peek waits for a connection's first byte and leaves it in the socket.
+func peek(ctx context.Context, conn net.Conn) (byte, error) {
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var (
+		first   [1]byte
+		n       int
+		recvErr error
+	)
+	err = errors.Join(conn.SetReadDeadline(time.Now().Add(firstByteTimeout)), raw.Read(func(fd uintptr) bool {
+		n, _, recvErr = syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK)
+		return !errors.Is(recvErr, syscall.EAGAIN)
+	}))
+	if err == nil && n < 1 {
+		err = net.ErrClosed
+	}
+	return first[0], errors.Join(err, conn.SetReadDeadline(time.Time{}))
+}
+
+func (p *clientPort) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.rest:
+		return conn, nil
+	case <-p.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// Close ends REST only. GlusterFS is served until the context of serve ends.
+func (p *clientPort) Close() error {
+	p.close.Do(func() { close(p.closed) })
+	return nil
+}
+
+func (p *clientPort) Addr() net.Addr { return p.listener.Addr() }

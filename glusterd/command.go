@@ -1,0 +1,112 @@
+// Package glusterd is the daemon: its configuration, listeners, authentication,
+// and the order in which its parts start and stop. It wires the plugins
+// together and decides nothing about the pool.
+package glusterd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/internal/command"
+	"github.com/bricklayer-storage/bricklayer/internal/version"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/embedded"
+)
+
+// Main runs the glusterd2 command and returns its exit status. args starts with
+// the program's name. A failure is one line on stderr.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+
+	root := daemonCommand(args)
+	root.AddCommand(recoverCommand(), checkStoreCommand())
+	root.SetArgs(args[1:])
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if err := root.ExecuteContext(ctx); err != nil {
+		_, _ = fmt.Fprintln(stderr, "glusterd2:", strings.Join(strings.Fields(err.Error()), " "))
+		return 1
+	}
+	return 0
+}
+
+func daemonCommand(args []string) *cobra.Command {
+	var checkOnly bool
+	cmd := &cobra.Command{
+		Use:   "glusterd2",
+		Short: "Manage a GlusterFS storage pool",
+		Long: `glusterd2 is Bricklayer's daemon. It runs in the foreground, on every peer.
+
+Each setting comes from its flag, else from the environment (GD2_ and the flag's
+name in upper case, with _ for -), else from the TOML file, else from its default.`,
+		Version:           version.String(),
+		Args:              cobra.NoArgs,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := loadConfig(cmd.Flags())
+			if err == nil {
+				err = cfg.checkMachine()
+			}
+			if err != nil || checkOnly {
+				return err
+			}
+			return runAndRestart(cmd, cfg, args)
+		},
+	}
+	declareSettings(cmd.PersistentFlags())
+	cmd.Flags().BoolVar(&checkOnly, "check", false, "check the settings and the installed programs, and exit")
+	return cmd
+}
+
+// runAndRestart executes the daemon's own path again when the daemon asks for
+// that. The process keeps its id, so no supervisor is needed or disturbed.
+func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
+	// The path is taken as it was given, links and all, so that a restart
+	// runs whatever is installed there by then.
+	path, err := exec.LookPath(args[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		path, err = os.Executable()
+	} else {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return fmt.Errorf("find the daemon's own program: %w", err)
+	}
+	d := daemon{cfg: cfg, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
+	d.checkRestart = func(ctx context.Context) error {
+		_, err := command.Run(ctx, path, append([]string{"--check"}, args[1:]...)...)
+		return err
+	}
+
+	err = d.run(cmd.Context())
+	switch {
+	case !errors.Is(err, membership.ErrRestart):
+		return err
+	case cmd.Context().Err() != nil:
+		return nil
+	}
+	return fmt.Errorf("restart as %s: %w", path, syscall.Exec(path, args, os.Environ()))
+}
+
+func checkStoreCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    embedded.CheckCommand + " DIR",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE:   func(_ *cobra.Command, args []string) error { return embedded.Dir(args[0]).Check() },
+	}
+}

@@ -1,0 +1,243 @@
+package glusterd
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"github.com/bricklayer-storage/bricklayer/brick"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/address"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+)
+
+// config is the daemon's settings, checked.
+type config struct {
+	stateDir, runDir, logDir string
+	logFile, pidFile         string
+	logLevel                 logrus.Level
+
+	client, peer, etcdClient, etcdPeer address.Address
+	brickPorts                         process.PortRange
+	restAuth                           bool
+	// restTLS is nil for plain HTTP.
+	restTLS *tls.Config
+
+	timing         quorum.Timing
+	quota          int64
+	backupInterval time.Duration
+	backupKeep     int
+	certLifetime   time.Duration
+	external       *membership.External
+
+	// unknown lists the keys of the file that are no settings.
+	unknown []string
+}
+
+func loadConfig(flags *pflag.FlagSet) (config, error) {
+	v := viper.New()
+	v.SetEnvPrefix("GD2")
+	v.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	v.AutomaticEnv()
+	if err := v.BindPFlags(flags); err != nil {
+		return config{}, err
+	}
+	if err := readConfigFile(v); err != nil {
+		return config{}, err
+	}
+
+	r := &reader{Viper: v}
+	cfg := config{
+		stateDir:       r.dir("localstatedir"),
+		runDir:         r.dir("rundir"),
+		logDir:         r.dir("logdir"),
+		logFile:        v.GetString("logfile"),
+		pidFile:        v.GetString("pidfile"),
+		logLevel:       parse(r, "loglevel", logrus.ParseLevel),
+		client:         r.address("clientaddress", address.ClientPort),
+		peer:           r.address("peeraddress", address.PeerPort),
+		etcdClient:     r.address("etcdcurls", address.EtcdClientPort),
+		etcdPeer:       r.address("etcdpurls", address.EtcdPeerPort),
+		brickPorts:     parse(r, "brick-ports", process.ParsePortRange),
+		restAuth:       parse(r, "restauth", parseBool),
+		restTLS:        r.tls("cert-file", "key-file"),
+		quota:          parse(r, "store-quota", parseQuota),
+		backupInterval: r.duration("backup-interval", 0),
+		backupKeep:     parse(r, "backup-keep", parseCount),
+		certLifetime:   r.duration("peer-cert-lifetime", 2*time.Second),
+		timing: quorum.Timing{
+			Lease:         r.duration("lease-ttl", time.Second),
+			UnknownGrace:  r.duration("unknown-grace", 0),
+			NotReadyGrace: r.duration("not-ready-grace", 0),
+		},
+	}
+	if cfg.etcdClient.Host == "" {
+		cfg.etcdClient.Host = cfg.peer.Host
+	}
+	if cfg.etcdPeer.Host == "" {
+		cfg.etcdPeer.Host = cfg.peer.Host
+	}
+	if cfg.pidFile == "" {
+		cfg.pidFile = filepath.Join(cfg.runDir, "glusterd2.pid")
+	}
+	if parse(r, "noembed", parseBool) {
+		cfg.external = r.external()
+	}
+	for _, key := range v.AllKeys() {
+		if flags.Lookup(key) == nil {
+			cfg.unknown = append(cfg.unknown, key)
+		}
+	}
+	return cfg, r.err
+}
+
+func readConfigFile(v *viper.Viper) error {
+	path := v.GetString("config")
+	if path == "" {
+		if _, err := os.Stat(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		path = defaultConfigFile
+	}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		v.SetConfigType("toml")
+		err = v.ReadConfig(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	}
+	if err != nil {
+		return fmt.Errorf("the configuration file %s: %w", path, err)
+	}
+	return nil
+}
+
+func (cfg config) brickRoot() string { return filepath.Join(cfg.runDir, "bricks") }
+
+// checkMachine finds what would stop the daemon, and changes nothing.
+func (cfg config) checkMachine() error {
+	if err := volfile.CheckPath(cfg.brickRoot()); err != nil {
+		return fmt.Errorf("setting rundir: %w", err)
+	}
+	return brick.Check()
+}
+
+// reader parses settings and keeps the first error. viper's own getters turn a
+// value that they cannot read into zero.
+type reader struct {
+	*viper.Viper
+	err error
+}
+
+func (r *reader) fail(key string, err error) {
+	if r.err == nil && err != nil {
+		r.err = fmt.Errorf("setting %s: %w", key, err)
+	}
+}
+
+func parse[T any](r *reader, key string, from func(string) (T, error)) T {
+	value, err := from(strings.TrimSpace(r.GetString(key)))
+	r.fail(key, err)
+	return value
+}
+
+func (r *reader) dir(key string) string {
+	return parse(r, key, func(text string) (string, error) {
+		if text == "" {
+			return "", errors.New("it is empty; give a directory")
+		}
+		return filepath.Abs(text)
+	})
+}
+
+func (r *reader) address(key string, port uint16) address.Address {
+	return parse(r, key, func(text string) (address.Address, error) { return address.Parse(text, port) })
+}
+
+func (r *reader) duration(key string, least time.Duration) time.Duration {
+	return parse(r, key, func(text string) (time.Duration, error) {
+		d, err := time.ParseDuration(text)
+		if err != nil || d < least {
+			return 0, fmt.Errorf("%q is not a duration of at least %s; write it like 30s or 5m", text, least)
+		}
+		return d, nil
+	})
+}
+
+func (r *reader) tls(certKey, keyKey string) *tls.Config {
+	certFile, keyFile := r.GetString(certKey), r.GetString(keyKey)
+	if certFile == "" && keyFile == "" {
+		return nil
+	}
+	cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+	r.fail(certKey+" with "+keyKey, err)
+	return &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
+}
+
+func (r *reader) external() *membership.External {
+	external := &membership.External{TLS: r.tls("etcd-client-cert-file", "etcd-client-key-file")}
+	for _, list := range r.GetStringSlice("etcdendpoints") {
+		external.Endpoints = append(external.Endpoints, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
+	}
+	if len(external.Endpoints) == 0 {
+		r.fail("etcdendpoints", errors.New("it is empty; give the URLs of the external etcd"))
+	}
+	if path := r.GetString("etcd-client-ca-file"); path != "" {
+		if external.TLS == nil {
+			external.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
+		}
+		external.TLS.RootCAs = x509.NewCertPool()
+		pem, err := os.ReadFile(path)
+		if err == nil && !external.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			err = fmt.Errorf("%s holds no certificate in PEM", path)
+		}
+		r.fail("etcd-client-ca-file", err)
+	}
+	for _, endpoint := range external.Endpoints {
+		if external.TLS != nil && strings.HasPrefix(endpoint, "http://") {
+			r.fail("etcdendpoints", fmt.Errorf("%s would not use the certificates that are set; write https://", endpoint))
+		}
+	}
+	return external
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "on", "yes", "enable", "1":
+		return true, nil
+	case "false", "off", "no", "disable", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", text)
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return 0, fmt.Errorf("%q is not a whole number of at least 1", text)
+	}
+	return n, nil
+}
+
+func parseQuota(text string) (int64, error) {
+	const least = 1 << 20
+	bytes, err := size.Parse(text)
+	if err == nil && (bytes < least || bytes > math.MaxInt64) {
+		err = fmt.Errorf("%q is out of range; give at least %s", text, size.Format(least))
+	}
+	return int64(bytes), err
+}

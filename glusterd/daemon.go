@@ -1,0 +1,79 @@
+package glusterd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/internal/version"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+)
+
+// daemon holds what lasts as long as the process: directories, sockets and
+// the log. All that belongs to one pool is in a session.
+type daemon struct {
+	cfg            config
+	stdout, stderr io.Writer
+	checkRestart   func(context.Context) error
+
+	runID   uuid.UUID
+	secret  []byte
+	sockets *sockets
+	log     *logrus.Logger
+}
+
+// run logs nothing until it is sure to start, so that a failure to do so is
+// one clear line. Bricks and mounts outlive it.
+func (d *daemon) run(ctx context.Context) error {
+	release, err := claimDirs(d.cfg)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if d.sockets, err = listen(d.cfg); err != nil {
+		return err
+	}
+	defer d.sockets.close()
+
+	id, err := membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil)
+	if err != nil {
+		return err
+	}
+	if d.secret, err = identity.Secret(d.cfg.stateDir); err != nil {
+		return err
+	}
+	var closeLog func()
+	if d.log, closeLog, err = openLog(d.cfg, d.stdout, d.stderr); err != nil {
+		return err
+	}
+	defer closeLog()
+	if err := os.WriteFile(d.cfg.pidFile, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
+		return fmt.Errorf("setting pidfile: %w", err)
+	}
+	defer func() { _ = os.Remove(d.cfg.pidFile) }()
+
+	d.runID = uuid.New()
+	d.log.WithField("version", version.String()).WithField("peer-id", id.Get().PeerID).Info("glusterd2 is starting")
+	for _, key := range d.cfg.unknown {
+		d.log.WithField("key", key).Warn("the configuration file has a key that is no setting; see glusterd2 --help")
+	}
+	for {
+		err := d.session(ctx, id)
+		if errors.Is(err, membership.ErrMoved) || errors.Is(err, membership.ErrRestart) {
+			d.log.Info(err.Error())
+		}
+		if !errors.Is(err, membership.ErrMoved) {
+			return err
+		}
+		if id, err = membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil); err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+}

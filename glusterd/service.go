@@ -1,0 +1,59 @@
+package glusterd
+
+import (
+	"net/http"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/version"
+)
+
+// isOpen reports whether a request needs no token.
+func isOpen(r *http.Request) bool {
+	return (r.URL.Path == "/ping" || r.URL.Path == "/endpoints") && r.URL.RawQuery == ""
+}
+
+// withServiceRoutes adds the routes that are about the daemon itself.
+func withServiceRoutes(routes []rest.Route) []rest.Route {
+	var endpoints []api.Endpoint
+	get := func(name, description, path string, body func() any) rest.Route {
+		return rest.Route{Name: name, Description: description, Method: http.MethodGet, Path: path,
+			Handler: func(w http.ResponseWriter, _ *http.Request) error { return rest.Reply(w, http.StatusOK, body()) }}
+	}
+	all := append([]rest.Route{
+		get("Ping", "Answer if the daemon runs", "/ping", func() any { return nil }),
+		get("GetVersion", "Show the versions of the daemon and its API", "/version", func() any {
+			return api.VersionInfo{GlusterdVersion: version.String(), APIVersion: api.Version}
+		}),
+		get("ListEndpoints", "List the routes", "/endpoints", func() any { return endpoints }),
+		get("Statedump", "Show the daemon's memory use", "/statedump", statedump),
+	}, routes...)
+	for _, route := range all {
+		path := route.Path
+		if after, ok := strings.CutPrefix(path, "/v1/"); ok {
+			path = "/" + after
+		}
+		endpoints = append(endpoints, api.Endpoint{Name: route.Name, Description: route.Description, Method: route.Method, Path: path})
+	}
+	return all
+}
+
+func statedump() any {
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return map[string]any{"version": version.String(), "goroutines": runtime.NumGoroutine(), "memstats": memory}
+}
+
+// unserved matches the routes that GlusterD2 has and Bricklayer does not. One
+// of its groups names the feature.
+var unserved = regexp.MustCompile(`^/v1/(?:(snapshots|geo-replication|ssh-key|quota|blockvolumes|tracemgmt|events)|volumes/[^/]+/(rebalance|bitrot|profile|statedump))(?:/|$)`)
+
+func noRoute(_ http.ResponseWriter, r *http.Request) error {
+	if m := unserved.FindStringSubmatch(r.URL.Path); m != nil {
+		return rest.Errorf(http.StatusNotImplemented, "Bricklayer does not serve GlusterD2's %q routes", m[1]+m[2])
+	}
+	return rest.Errorf(http.StatusNotFound, "there is no route %s; GET /endpoints lists the routes", r.URL.Path)
+}

@@ -1,0 +1,116 @@
+package glusterd
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bricklayer-storage/bricklayer/brick"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/plugins/cluster"
+	"github.com/bricklayer-storage/bricklayer/plugins/device"
+	"github.com/bricklayer-storage/bricklayer/plugins/peer"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// session runs the daemon as a peer of one generation of one pool. Joining,
+// leaving and following a recovery each end it and begin another, so nothing
+// carries over from one pool to the next but the bricks, which are adopted.
+func (d *daemon) session(ctx context.Context, id *identity.File) error {
+	here, err := presence(d.cfg, id.Get().Host)
+	if err != nil {
+		return err
+	}
+	node, err := membership.New(membership.Config{
+		Identity:       id,
+		Secret:         d.secret,
+		Run:            d.runID,
+		Presence:       here,
+		StateDir:       d.cfg.stateDir,
+		RunDir:         d.cfg.runDir,
+		Timing:         d.cfg.timing,
+		Quota:          d.cfg.quota,
+		BackupInterval: d.cfg.backupInterval,
+		BackupKeep:     d.cfg.backupKeep,
+		CertLifetime:   d.cfg.certLifetime,
+		External:       d.cfg.external,
+		CheckRestart:   d.checkRestart,
+		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum},
+		Log:            d.log,
+	})
+	if err != nil {
+		return err
+	}
+	bricks, err := brick.New(brick.Config{
+		Self:          node.Self(),
+		Host:          here.Host(),
+		RunDir:        d.cfg.runDir,
+		LogDir:        d.cfg.logDir,
+		Socket:        filepath.Join(d.cfg.runDir, localSocketName),
+		ClientAddress: here.ClientAddress,
+		Ports:         d.cfg.brickPorts,
+		Store:         node.Store(),
+		Online:        node.Online,
+		Log:           d.log,
+	})
+	if err != nil {
+		return err
+	}
+	peers := connectPeers(node, bricks)
+	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Log: d.log})
+	routes := slices.Concat(
+		peer.New(node, peers).Routes(),
+		cluster.New(node).Routes(),
+		device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
+		volumes.Routes(),
+	)
+	sockets, err := d.sockets.listeners()
+	if err != nil {
+		return err
+	}
+
+	// Requests end first, then the work that they started, and last the
+	// node, on which both depend.
+	var nodeGroup errgroup.Group
+	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
+	nodeGroup.Go(func() error {
+		return node.Run(nodeCtx, membership.Listeners{Peer: sockets.peer, EtcdPeer: sockets.etcdPeer, EtcdClient: sockets.etcdClient})
+	})
+
+	workCtx, stopWork := context.WithCancel(nodeCtx)
+	work, workCtx := errgroup.WithContext(workCtx)
+	work.Go(func() error { return bricks.Run(workCtx) })
+	spawn := func(loop func(context.Context)) {
+		work.Go(func() error {
+			loop(workCtx)
+			return nil
+		})
+	}
+	port := newClientPort(sockets.client, bricks.ServeConn, d.cfg.restTLS)
+	spawn(port.serve)
+	spawn(func(ctx context.Context) { accept.All(ctx, sockets.local, bricks.ServeConn) })
+
+	<-node.Introduced()
+	spawn(volumes.Run)
+	server := serveREST(workCtx, port, d.router(workCtx, node, id.Get(), routes), d.log)
+	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
+		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")
+
+	select {
+	case <-ctx.Done():
+	case <-node.Ended():
+	case <-workCtx.Done():
+	}
+	server.drain()
+	stopWork()
+	workErr := work.Wait()
+	stopNode()
+	return errors.Join(nodeGroup.Wait(), workErr)
+}

@@ -1,0 +1,47 @@
+package glusterd
+
+import (
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+)
+
+const defaultConfigFile = "/etc/glusterd2/glusterd2.toml"
+
+// declareSettings is the one list of the daemon's settings and their defaults.
+func declareSettings(f *pflag.FlagSet) {
+	f.SortFlags = false
+	f.String("config", "", "TOML `file` of settings (default "+defaultConfigFile+" if it exists)")
+	f.String("localstatedir", "/var/lib/glusterd2", "`directory` of the identity, the secret, the store and its backups")
+	f.String("rundir", "/var/run/glusterd2", "`directory` of sockets, pid files and brick mounts")
+	f.String("logdir", "/var/log/glusterd2", "`directory` of the GlusterFS processes' logs")
+	f.String("logfile", "STDOUT", "the daemon's log: STDOUT, STDERR, or a `file` in logdir")
+	f.String("loglevel", "info", "debug, info, warning or error")
+	f.String("pidfile", "", "`file` for the daemon's process id (default RUNDIR/glusterd2.pid)")
+
+	f.String("clientaddress", ":24007", "`address` for REST and for GlusterFS clients")
+	f.String("peeraddress", ":24008", "`address` for the other peers")
+	f.String("etcdcurls", "", "`address` of the embedded etcd for its clients (default: the peer address's host, port 2379)")
+	f.String("etcdpurls", "", "`address` of the embedded etcd for its members (default: the peer address's host, port 2380)")
+	f.String("brick-ports", process.DefaultPortRange, "`range` of the bricks' ports")
+	f.Bool("restauth", true, "demand a token on REST")
+	f.String("cert-file", "", "certificate `file`; with key-file, REST is served over TLS only")
+	f.String("key-file", "", "key `file` of cert-file")
+
+	f.Duration("lease-ttl", 5*time.Second, "how long a silent voter stays Ready")
+	f.Duration("unknown-grace", time.Minute, "how long it then stays Unknown")
+	f.Duration("not-ready-grace", 5*time.Minute, "how long it then stays NotReady before a spare peer replaces it")
+
+	f.String("store-quota", "2GiB", "largest `size` of the embedded etcd's database")
+	f.Duration("backup-interval", time.Hour, "how often each voter backs up the store; 0 turns that off")
+	f.Int("backup-keep", 48, "how many backups each peer keeps")
+	f.Duration("peer-cert-lifetime", 30*24*time.Hour, "how long a peer's certificate lasts; it is renewed halfway")
+
+	f.Bool("noembed", false, "keep the records in an external etcd")
+	f.StringSlice("etcdendpoints", []string{"http://localhost:2379"}, "`URLs` of the external etcd")
+	f.String("etcd-client-cert-file", "", "certificate `file` for the external etcd")
+	f.String("etcd-client-key-file", "", "key `file` for the external etcd")
+	f.String("etcd-client-ca-file", "", "`file` of the authority that signed the external etcd's certificates")
+}

@@ -1,0 +1,109 @@
+package glusterd
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/bricklayer-storage/bricklayer/internal/address"
+)
+
+const localSocketName = "glusterd2.socket"
+
+// sockets are bound once, at start. Each session listens on copies of them, so
+// a caller that comes between two sessions waits and is not refused.
+type sockets struct {
+	client, peer, local *os.File
+	// The etcd ones are nil with an external etcd.
+	etcdClient, etcdPeer *os.File
+}
+
+func listen(cfg config) (_ *sockets, err error) {
+	s := &sockets{}
+	bind := func(setting string, at address.Address) (file *os.File) {
+		if err == nil {
+			file, err = listenTCP(setting, at)
+		}
+		return file
+	}
+	s.client, s.peer = bind("clientaddress", cfg.client), bind("peeraddress", cfg.peer)
+	if cfg.external == nil {
+		s.etcdClient, s.etcdPeer = bind("etcdcurls", cfg.etcdClient), bind("etcdpurls", cfg.etcdPeer)
+	}
+	if err == nil {
+		s.local, err = listenLocal(cfg.runDir)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func listenTCP(setting string, at address.Address) (*os.File, error) {
+	listener, err := net.Listen("tcp", at.String())
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("the address %s is already in use; stop what listens there, or choose another with --%s", at, setting)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --%s", err, setting)
+	}
+	defer func() { _ = listener.Close() }()
+	return listener.(*net.TCPListener).File()
+}
+
+// listenLocal makes the socket of this peer's own GlusterFS processes. Whoever
+// reaches it is given credentials, so it is root's alone from its first moment.
+func listenLocal(runDir string) (*os.File, error) {
+	private, err := os.MkdirTemp(runDir, "socket")
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to the directory %s (%w); choose another with --rundir", runDir, err)
+	}
+	defer func() { _ = os.RemoveAll(private) }()
+	dir, err := os.Open(private)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+
+	// This spelling fits a socket's 108 bytes however deep the directory is.
+	path := fmt.Sprintf("/proc/self/fd/%d/s", dir.Fd())
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = listener.Close() }()
+	if err := os.Chmod(path, fs.FileMode(0o600)); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(path, filepath.Join(runDir, localSocketName)); err != nil {
+		return nil, err
+	}
+	return listener.File()
+}
+
+func (s *sockets) close() {
+	for _, file := range []*os.File{s.client, s.peer, s.local, s.etcdClient, s.etcdPeer} {
+		_ = file.Close()
+	}
+}
+
+// listeners are one session's copies of the sockets.
+type listeners struct {
+	client, peer, local, etcdClient, etcdPeer net.Listener
+}
+
+func (s *sockets) listeners() (l listeners, err error) {
+	open := func(file *os.File) (listener net.Listener) {
+		if file != nil && err == nil {
+			listener, err = net.FileListener(file)
+		}
+		return listener
+	}
+	l = listeners{open(s.client), open(s.peer), open(s.local), open(s.etcdClient), open(s.etcdPeer)}
+	return l, err
+}

@@ -1,0 +1,86 @@
+package peer
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/address"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+const maxZone = 255
+
+func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
+	var request api.PeerAddRequest
+	if err := rest.Decode(r, &request); err != nil {
+		return err
+	}
+	if len(request.Addresses) == 0 {
+		return rest.Invalid(`field "addresses" is empty; give the new peer's host name or address`)
+	}
+	at, err := address.Parse(request.Addresses[0], address.PeerPort)
+	if err != nil || at.Wildcard() {
+		return rest.Invalid(`field "addresses" has %q; give HOST or HOST:PORT, with the peer port`, request.Addresses[0])
+	}
+	wanted, err := edited(state.Peer{}, request.Zone, request.Metadata)
+	if err != nil {
+		return err
+	}
+
+	peer, err := p.node.Invite(r.Context(), at.String(), wanted)
+	switch {
+	case errors.Is(err, membership.ErrAlreadyPeer):
+		return rest.Errorf(http.StatusConflict, "%s: %v", at, err)
+	case errors.Is(err, membership.ErrNotLone):
+		return rest.Invalid("%s cannot join: %v", at, err)
+	case errors.Is(err, mesh.ErrWrongSecret):
+		return rest.Errorf(http.StatusForbidden, `%s cannot join: %v; copy the file "auth" from this peer's state directory to its own, and restart it`, at, err)
+	case errors.Is(err, mesh.ErrUnreachable):
+		return rest.Invalid(`field "addresses": %s: %v; check that glusterd2 runs there and that this is its peer port`, at, err)
+	case err != nil:
+		return err
+	}
+	w.Header().Set("Location", "/v1/peers/"+peer.ID.String())
+	return rest.Reply(w, http.StatusCreated, p.show(p.store.Snapshot(), peer))
+}
+
+func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
+	var request api.PeerEditRequest
+	if err := rest.Decode(r, &request); err != nil {
+		return err
+	}
+	var peer state.Peer
+	snap, err := p.store.Update(r.Context(), func(c *store.Change) (err error) {
+		if peer, err = named(c.Snapshot, r); err != nil {
+			return err
+		}
+		if peer, err = edited(peer, request.Zone, request.Metadata); err == nil {
+			c.Put(peer)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return rest.Reply(w, http.StatusOK, p.show(snap, peer))
+}
+
+// edited keeps the zone if none is given, and merges the metadata.
+func edited(peer state.Peer, zone string, metadata map[string]string) (_ state.Peer, err error) {
+	odd := func(r rune) bool { return r == ',' || !unicode.IsPrint(r) }
+	if len(zone) > maxZone || strings.ContainsFunc(zone, odd) || strings.TrimSpace(zone) != zone {
+		return peer, rest.Invalid(`field "zone" must be at most %d bytes of printable text, with no comma and no space at either end`, maxZone)
+	}
+	if zone != "" {
+		peer.Zone = zone
+	}
+	peer.Metadata, err = rest.MergeMetadata(peer.Metadata, metadata)
+	return peer, err
+}
