@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -93,6 +94,11 @@ func (m *machine) buildRoot(root string) error {
 // borrow shows a file or directory, if it exists, read-only and without the
 // mounts below it.
 func borrow(source, target string) error {
+	// Where /sbin is a link into /usr, a second mount of it would still show
+	// a program that a scenario has covered.
+	if link, err := os.Readlink(source); err == nil && strings.HasPrefix(link, "usr/") {
+		return os.Symlink(link, target)
+	}
 	info, err := os.Stat(source)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
