@@ -17,7 +17,11 @@ import (
 // prove that it holds the secret.
 var ErrWrongSecret = errors.New("the two daemons do not hold the same secret")
 
-const proofHeader = "X-Bricklayer-Proof"
+const (
+	proofHeader = "X-Bricklayer-Proof"
+	// introductionName is the server name that a stranger asks for.
+	introductionName = "introduction.bricklayer.invalid"
+)
 
 // The two sides' proofs differ, so that neither can be sent back as the other.
 const (
@@ -79,7 +83,9 @@ func (m *Mesh) Introduce(ctx context.Context, address string) (*Introduction, er
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	conn := tls.Client(plain, m.cfg.Certs.UncheckedTLS())
+	cfg := m.cfg.Certs.UncheckedTLS()
+	cfg.ServerName = introductionName
+	conn := tls.Client(plain, cfg)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = plain.Close()
 		return nil, fmt.Errorf("%w as a daemon does on its peer port: %w", ErrUnreachable, err)

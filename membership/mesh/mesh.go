@@ -84,7 +84,7 @@ func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(tls.NewListener(listener, m.cfg.Certs.UncheckedTLS())) }()
+	go func() { served <- server.Serve(tls.NewListener(listener, m.serverTLS())) }()
 	select {
 	case err := <-served:
 		return err
@@ -98,6 +98,20 @@ func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	<-served
 	return nil
+}
+
+// serverTLS ends the handshake with a stranger, unless it comes for an
+// introduction. A removed peer gets further, so that it can be told so.
+func (m *Mesh) serverTLS() *tls.Config {
+	cfg := m.cfg.Certs.UncheckedTLS()
+	cfg.VerifyConnection = func(conn tls.ConnectionState) error {
+		if conn.ServerName == introductionName {
+			return nil
+		}
+		_, err := m.cfg.Certs.Holder(conn)
+		return err
+	}
+	return cfg
 }
 
 // Dial opens a TLS connection that succeeds only if the given peer is at the
