@@ -152,7 +152,8 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 	case quorum.AddLearner:
 		added, addErr := s.client.MemberAddAsLearner(ctx, urls)
 		if err = addErr; err == nil {
-			err = s.putSeat(ctx, state.Seat{PeerID: peerID, MemberID: added.Member.ID, Learner: true})
+			seat = state.Seat{PeerID: peerID, MemberID: added.Member.ID, Learner: true}
+			err = s.putSeat(ctx, seat)
 		} else if errors.Is(err, rpctypes.ErrPeerURLExist) {
 			s.shunned[peerID] = time.Now()
 		}

@@ -1,0 +1,86 @@
+package glusterd
+
+import (
+	"net/netip"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/require"
+)
+
+func load(t *testing.T, file string, args ...string) (config, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "glusterd2.toml")
+	require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	declareSettings(flags)
+	require.NoError(t, flags.Parse(append(args, "--config", path)))
+	return loadConfig(flags)
+}
+
+func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
+	t.Setenv("GD2_LEASE_TTL", "7s")
+	t.Setenv("GD2_UNKNOWN_GRACE", "7s")
+	t.Setenv("GD2_RESTAUTH", "false")
+	cfg, err := load(t, "lease-ttl = '9s'\nunknown-grace = '9s'\nnot-ready-grace = '9s'\n", "--lease-ttl", "3s")
+	require.NoError(t, err)
+	require.Equal(t, 3*time.Second, cfg.timing.Lease)
+	require.Equal(t, 7*time.Second, cfg.timing.UnknownGrace)
+	require.Equal(t, 9*time.Second, cfg.timing.NotReadyGrace)
+	require.False(t, cfg.restAuth)
+}
+
+func TestAFileSavedOnWindowsReadsAsTheCleanOneDoes(t *testing.T) {
+	cfg, err := load(t, "\ufeffpeeraddress = 'Node1:9'\r\nnoembed = true\r\netcdendpoints = ['http://a:1', 'http://b:1']\r\nleasettl = 1\r\n")
+	require.NoError(t, err)
+	require.Equal(t, "node1:9", cfg.peer.String())
+	require.Equal(t, []string{"http://a:1", "http://b:1"}, cfg.external.Endpoints)
+	require.Equal(t, []string{"leasettl"}, cfg.unknown)
+}
+
+func TestAValueThatCannotBeReadIsRefusedByName(t *testing.T) {
+	for file, want := range map[string]string{
+		"lease-ttl = 5":          `setting lease-ttl: "5" is not a duration`,
+		"restauth = 'maybe'":     `setting restauth: "maybe"`,
+		"brick-ports = '9-1'":    "setting brick-ports",
+		"peeraddress = 'a b'":    "setting peeraddress",
+		"store-quota = '1K'":     "setting store-quota",
+		"backup-keep = 0":        "setting backup-keep",
+		"cert-file = '/nowhere'": "setting cert-file with key-file",
+		"rundir = ''":            "setting rundir",
+		"not toml":               "the configuration file",
+	} {
+		_, err := load(t, file)
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestEtcdListensOnThePeerAddressUnlessToldOtherwise(t *testing.T) {
+	cfg, err := load(t, "", "--peeraddress", "10.0.0.1:24008", "--etcdcurls", "http://0.0.0.0:99")
+	require.NoError(t, err)
+	require.Equal(t, "10.0.0.1:2380", cfg.etcdPeer.String())
+	require.Equal(t, "0.0.0.0:99", cfg.etcdClient.String())
+
+	here, err := presence(cfg, "")
+	require.NoError(t, err)
+	require.Equal(t, "10.0.0.1:99", here.EtcdClientAddress)
+	require.Equal(t, "10.0.0.1:24007", here.ClientAddress)
+}
+
+func TestAPeerWithNoAddressSetAdvertisesOneThatWorks(t *testing.T) {
+	cfg, err := load(t, "")
+	require.NoError(t, err)
+	var machine []netip.Addr
+	for _, ip := range []string{"127.0.0.1", "fe80::1", "fd00::1", "10.0.0.1", "10.9.0.1"} {
+		machine = append(machine, netip.MustParseAddr(ip))
+	}
+	require.Equal(t, "10.0.0.1", advertisedHost(cfg, "", machine))
+	require.Equal(t, "10.9.0.1", advertisedHost(cfg, "10.9.0.1", machine), "the pool reached it there")
+	require.Equal(t, "node1", advertisedHost(cfg, "node1", machine))
+	require.Equal(t, "10.0.0.1", advertisedHost(cfg, "10.5.0.1", machine), "it no longer has that address")
+	require.Equal(t, "fd00::1", advertisedHost(cfg, "", machine[:3]))
+	require.Equal(t, "127.0.0.1", advertisedHost(cfg, "", machine[:2]))
+}
