@@ -31,6 +31,9 @@ const (
 	ReasonStorageLost HealthCode = "StorageLost"
 	// ReasonHealPending is data that has yet to reach every brick.
 	ReasonHealPending HealthCode = "HealPending"
+	// ReasonBrickRejoining is a brick that started moments ago, and that
+	// mounts may not have found yet.
+	ReasonBrickRejoining HealthCode = "BrickRejoining"
 	// ReasonQuorumLost is a subvolume with too few bricks online.
 	ReasonQuorumLost HealthCode = "QuorumLost"
 )

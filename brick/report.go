@@ -128,7 +128,7 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 		LastError: s.lastError, StorageLost: errors.Is(s.fault, errStorageLost),
 	}
 	if b.Online {
-		b.PID, b.Port = s.process.PID(), s.process.Port
+		b.PID, b.Port, b.Uptime = s.process.PID(), s.process.Port, time.Since(s.process.Started())
 	}
 	switch {
 	case s.fault != nil:

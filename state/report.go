@@ -1,6 +1,10 @@
 package state
 
-import "github.com/google/uuid"
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
 
 // Query asks a peer for a Report.
 type Query struct {
@@ -37,6 +41,8 @@ type BrickReport struct {
 	Online bool `json:"online"`
 	PID    int  `json:"pid,omitempty"`
 	Port   int  `json:"port,omitempty"`
+	// Uptime is how long that process has run.
+	Uptime time.Duration `json:"uptime,omitempty"`
 	// Restarts counts the starts that followed a crash or a failed start.
 	Restarts int `json:"restarts,omitempty"`
 	// Error is why the brick is not in its recorded state, or empty.

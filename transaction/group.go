@@ -26,7 +26,7 @@ func Group(sv state.Subvol, answers Answers, up func(state.BrickReport) bool) qu
 		group.Members = append(group.Members, quorum.Member{
 			ID:     slot.Name,
 			Up:     err == nil && up(report),
-			Behind: unattributed || slices.Contains(blamed, slot.Name),
+			Behind: unattributed || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers),
 		})
 	}
 	return group

@@ -38,6 +38,8 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 			backlog = max(backlog, report.HealBacklog)
 			if !group.Members[i].Up {
 				reasons = append(reasons, whyDown(snap, sv, slot, answers))
+			} else if transaction.Rejoining(sv, slot, answers) {
+				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, peerName(snap, slot.PeerID)))
 			}
 		}
 		if backlog > 0 {
