@@ -34,6 +34,8 @@ const (
 	// ReasonBrickRejoining is a brick that started moments ago, and that
 	// mounts may not have found yet.
 	ReasonBrickRejoining HealthCode = "BrickRejoining"
+	// ReasonGrowthPending is a brick that has yet to reach the size it has claimed.
+	ReasonGrowthPending HealthCode = "GrowthPending"
 	// ReasonQuorumLost is a subvolume with too few bricks online.
 	ReasonQuorumLost HealthCode = "QuorumLost"
 )

@@ -16,6 +16,7 @@ const (
 	stepMoveHost
 	stepProvision
 	stepMount
+	stepGrow
 	stepStart
 	stepSurvey
 	stepRemove
@@ -86,6 +87,9 @@ type situation struct {
 	// verified is set if this very pass found the storage mounted and marked
 	// as the volume's.
 	verified bool
+	// stunted is set if this very pass failed to grow the brick, which can
+	// serve at its old size all the same.
+	stunted bool
 }
 
 // next decides what to do to a brick. A brick stays mounted whatever its
@@ -106,6 +110,8 @@ func next(s situation) step {
 		return stepProvision
 	case !s.verified:
 		return stepMount
+	case s.Growing && !s.stunted:
+		return stepGrow
 	case s.wanted && !s.running:
 		return stepStart
 	}

@@ -32,7 +32,7 @@ func (m *Manager) logFor(id uuid.UUID, volume string) logrus.FieldLogger {
 // which to try again, or 0 if that is done.
 func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 	var verified bool
-	var hostErr error
+	var hostErr, growErr error
 	for {
 		// Any step can take long, so the view is confirmed anew before each.
 		snap, err := m.cfg.Store.Sync(ctx)
@@ -42,7 +42,7 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 		r, known := recordOf(snap, m.ref(id)), m.table.get(id)
 		todo := next(situation{
 			record: r, hostMoved: r.Host != m.cfg.Host && hostErr == nil,
-			running: known.process != nil, online: known.online(), verified: verified,
+			running: known.process != nil, online: known.online(), verified: verified, stunted: growErr != nil,
 		})
 		switch todo {
 		case stepStop:
@@ -56,8 +56,11 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			err = m.mount(ctx, r)
 			verified = err == nil
 			m.table.update(id, func(s *status) { s.mounted = verified })
+		case stepGrow:
+			// It may leave the storage unmounted, so that is looked at again.
+			growErr, verified = m.grow(ctx, r, known.process == nil), false
 		case stepStart:
-			if err = m.start(ctx, r.Brick); err == nil && hostErr == nil {
+			if err = m.start(ctx, r.Brick); err == nil && hostErr == nil && growErr == nil {
 				// To look again could restart a crashing brick with no pause.
 				m.table.settled(id, true)
 				return 0
@@ -72,12 +75,15 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 				return 0
 			}
 		case stepRest:
-			if hostErr == nil {
+			if hostErr == nil && growErr == nil {
 				m.table.settled(id, r.wanted)
 				return 0
 			}
 		}
 		if err == nil && (todo == stepStart || todo == stepRest) {
+			if growErr != nil {
+				return m.fail(ctx, id, r, stepGrow, growErr)
+			}
 			err = fmt.Errorf("record the brick's new host: %w", hostErr)
 		}
 		if err != nil {
@@ -91,7 +97,7 @@ func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err
 		return 0
 	}
 	var device uuid.UUID
-	if at == stepProvision || at == stepSurvey || at == stepRemove {
+	if at == stepProvision || at == stepSurvey || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID
 	}
 	pause, news := m.table.failed(id, device, err)

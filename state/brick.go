@@ -31,6 +31,8 @@ type Brick struct {
 	FSType string `json:"fs-type"`
 	// Size is the size of the file system.
 	Size uint64 `json:"size"`
+	// Growing is set from a rise of Size until the file system has that size.
+	Growing bool `json:"growing,omitempty"`
 	// ReservePercent is the size of an LVM brick's thin pool as a percentage
 	// of Size, at least 100. The excess is room for snapshots.
 	ReservePercent uint64 `json:"reserve-percent"`

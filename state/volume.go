@@ -41,6 +41,8 @@ type Volume struct {
 	Generation uint64 `json:"generation,omitempty"`
 	// NoDeferral is set if the create is accepted only with every brick made.
 	NoDeferral bool `json:"no-deferral,omitempty"`
+	// AverageFileSize sizes the arbiters. 0 stands for the default.
+	AverageFileSize uint64 `json:"average-file-size,omitempty"`
 	// Capacity is the size that was asked for.
 	Capacity uint64            `json:"capacity"`
 	Subvols  []Subvol          `json:"subvols"`

@@ -32,6 +32,25 @@ func AddBrick(c *store.Change, b state.Brick) error {
 	return nil
 }
 
+// GrowBrick records a brick's larger size, and claims the increase.
+func GrowBrick(c *store.Change, b state.Brick) error {
+	old, _ := c.Brick(b.BrickRef)
+	dev, ok := c.Device(b.PeerID, b.DeviceID)
+	if !ok {
+		return fmt.Errorf("claim more of %s: the device is not in the pool", b.RootDevice)
+	}
+	more := b.Claim - old.Claim
+	if more > dev.Free() {
+		return fmt.Errorf("claim %d more bytes of %s: %w", more, dev.Path, ErrOverdrawn)
+	}
+	dev.Claimed += more
+	// Even a brick that is not provisioned may be in the making at its old size.
+	b.Growing = true
+	c.Put(dev)
+	c.Put(b)
+	return nil
+}
+
 // DropBrick returns a brick's claim at once and leaves its peer a removal
 // record. That is so even for a brick that is not provisioned, because its
 // peer may be making it at this moment. A brick that is gone is left so.

@@ -26,7 +26,7 @@ func NeedProgram(program, debianPackage string) error {
 func CheckFilesystems() error {
 	for _, need := range [][2]string{
 		{"mkfs.xfs", "xfsprogs"}, {"xfs_growfs", "xfsprogs"},
-		{"mkfs.ext4", "e2fsprogs"}, {"resize2fs", "e2fsprogs"},
+		{"mkfs.ext4", "e2fsprogs"}, {"resize2fs", "e2fsprogs"}, {"e2fsck", "e2fsprogs"},
 	} {
 		if err := NeedProgram(need[0], need[1]); err != nil {
 			return err
@@ -79,8 +79,8 @@ func GrowFilesystem(ctx context.Context, node, dir, fsType string, size uint64) 
 	case fsType == XFS:
 		_, err = command.Run(ctx, "xfs_growfs", "-d", dir)
 	case !mayResizeExt4():
-		return fmt.Errorf("grow %s: the kernel grows a mounted ext4 file system only for a process with CAP_SYS_RESOURCE; "+
-			"give the daemon that capability, or replace the brick", dir)
+		return Errorf(ErrMustUnmount, "the kernel grows a mounted ext4 file system only for a process with CAP_SYS_RESOURCE, so this one grows "+
+			"when its brick next stops; stop and start the volume, or give the daemon that capability")
 	default:
 		_, err = command.Run(ctx, "resize2fs", node)
 	}
@@ -112,7 +112,8 @@ func fills(node, dir, fsType string, size uint64) (bool, error) {
 	case XFS:
 		return xfsFills(dir, size)
 	case Ext4:
-		return ext4Fills(node, size)
+		geometry, err := readExt4(node)
+		return err == nil && geometry.fills(size), err
 	}
 	return false, unknownType(fsType)
 }
@@ -140,32 +141,53 @@ func xfsFills(dir string, size uint64) (bool, error) {
 	return (geometry.dataBlocks+minGroup)*uint64(geometry.blockSize) > size, nil
 }
 
-// ext4Fills reads the superblock through the device's page cache, which is
+// ext4Geometry counts in blocks, but for blockSize.
+type ext4Geometry struct{ blockSize, blocks, perGroup, inodeTable, reservedDescriptors uint64 }
+
+// readExt4 reads the superblock through the device's page cache, which is
 // where the kernel keeps the live one.
-func ext4Fills(node string, size uint64) (bool, error) {
+func readExt4(node string) (ext4Geometry, error) {
 	f, err := os.Open(node)
 	if err != nil {
-		return false, fmt.Errorf("read ext4 superblock: %w", err)
+		return ext4Geometry{}, fmt.Errorf("read ext4 superblock: %w", err)
 	}
 	defer f.Close()
 	var super [1024]byte
 	if _, err := f.ReadAt(super[:], 1024); err != nil {
-		return false, fmt.Errorf("read ext4 superblock: %w", err)
+		return ext4Geometry{}, fmt.Errorf("read ext4 superblock: %w", err)
 	}
 	u16 := func(at int) uint64 { return uint64(binary.LittleEndian.Uint16(super[at:])) }
 	u32 := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(super[at:])) }
 	if u16(0x38) != 0xEF53 {
-		return false, fmt.Errorf("%s holds no ext4 file system", node)
+		return ext4Geometry{}, fmt.Errorf("%s holds no ext4 file system", node)
 	}
 	blockSize := uint64(1024) << u32(0x18)
-	blocks, perGroup := u32(0x04)|u32(0x150)<<32, u32(0x20)
-	inodeTable, reservedDescriptors := u32(0x28)*u16(0x58)/blockSize, u16(0xCE)
+	return ext4Geometry{
+		blockSize: blockSize, blocks: u32(0x04) | u32(0x150)<<32, perGroup: u32(0x20),
+		inodeTable: u32(0x28) * u16(0x58) / blockSize, reservedDescriptors: u16(0xCE),
+	}, nil
+}
 
+// descriptorSize is the bytes that describe one block group.
+const descriptorSize = 64
+
+// descriptors is the blocks that describe the groups of so many blocks.
+func (g ext4Geometry) descriptors(blocks uint64) uint64 {
+	return Units(Units(blocks, g.perGroup)*descriptorSize, g.blockSize)
+}
+
+func (g ext4Geometry) fills(size uint64) bool {
 	// ext4 leaves out a last block group that its own tables would all but fill.
-	want := size / blockSize
-	descriptors := Units(Units(want, perGroup)*64, blockSize)
-	if tail := want % perGroup; tail < inodeTable+descriptors+reservedDescriptors+64 {
+	want := size / g.blockSize
+	if tail := want % g.perGroup; tail < g.inodeTable+g.descriptors(want)+g.reservedDescriptors+64 {
 		want -= tail
 	}
-	return blocks >= want, nil
+	return g.blocks >= want
+}
+
+// roomToGrow is the largest size, in bytes, whose groups can be described in
+// the blocks that are set aside for that.
+func (g ext4Geometry) roomToGrow() uint64 {
+	groups := (g.descriptors(g.blocks) + g.reservedDescriptors) * g.blockSize / descriptorSize
+	return groups * g.perGroup * g.blockSize
 }

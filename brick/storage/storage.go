@@ -66,6 +66,9 @@ var (
 	// ErrNoRoom says that Provision or Grow found the device too full, as it
 	// can be while the storage of a dropped brick awaits removal.
 	ErrNoRoom = errors.New("the device has no room")
+	// ErrMustUnmount says that Grow has enlarged all but the file system, which
+	// only GrowUnmounted can.
+	ErrMustUnmount = errors.New("the file system cannot grow while mounted")
 )
 
 // Errorf formats an error that belongs to class. The text of the class is

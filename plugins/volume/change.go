@@ -144,14 +144,7 @@ func (p *Plugin) delete(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusNoContent, nil)
 }
 
-// editRequest is the body of POST /v1/volumes/{name}/edit.
-type editRequest struct {
-	Metadata map[string]string `json:"metadata"`
-	// DeleteMetadata removes the keys of Metadata, whatever their values.
-	DeleteMetadata bool `json:"delete-metadata"`
-}
-
-func (req editRequest) apply(stored map[string]string) (map[string]string, error) {
+func editMetadata(req api.VolumeEditRequest, stored map[string]string) (map[string]string, error) {
 	if !req.DeleteMetadata {
 		return rest.MergeMetadata(stored, req.Metadata)
 	}
@@ -167,12 +160,12 @@ func (req editRequest) apply(stored map[string]string) (map[string]string, error
 }
 
 func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
-	var req editRequest
+	var req api.VolumeEditRequest
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
-		metadata, err := req.apply(v.Metadata)
+		metadata, err := editMetadata(req, v.Metadata)
 		if err == nil && !maps.Equal(metadata, v.Metadata) {
 			v.Metadata = metadata
 			c.Put(*v)

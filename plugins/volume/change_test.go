@@ -77,14 +77,14 @@ func TestAStartThatAStopOvertakesDoesNotBlameTheBricks(t *testing.T) {
 func TestMetadataIsEditedAndFiltersTheList(t *testing.T) {
 	_, d := withVolume(t)
 	d.POST("", request{Name: "other", Size: gib}).is(http.StatusCreated)
-	d.POST("/v/edit", editRequest{Metadata: map[string]string{"k": "x", "l": "x"}}).is(http.StatusOK)
+	d.POST("/v/edit", api.VolumeEditRequest{Metadata: map[string]string{"k": "x", "l": "x"}}).is(http.StatusOK)
 	for query, want := range map[string]int{"": 2, "?key=k": 1, "?value=x": 1, "?key=k&value=y": 0, "?value=auto": 2} {
 		require.Len(t, decode[[]api.Volume](d.GET(query), http.StatusOK), want, query)
 	}
 	for _, remove := range []bool{false, true} {
-		d.POST("/v/edit", editRequest{Metadata: map[string]string{api.MetadataProvisionType: ""}, DeleteMetadata: remove}).is(http.StatusBadRequest)
+		d.POST("/v/edit", api.VolumeEditRequest{Metadata: map[string]string{api.MetadataProvisionType: ""}, DeleteMetadata: remove}).is(http.StatusBadRequest)
 	}
-	d.POST("/v/edit", editRequest{Metadata: map[string]string{"k": ""}, DeleteMetadata: true}).is(http.StatusOK)
+	d.POST("/v/edit", api.VolumeEditRequest{Metadata: map[string]string{"k": ""}, DeleteMetadata: true}).is(http.StatusOK)
 	require.Equal(t, map[string]string{"l": "x", api.MetadataProvisionType: "auto"}, d.GET("/v").volume(http.StatusOK).Metadata)
 }
 

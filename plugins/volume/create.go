@@ -146,6 +146,8 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, sites []site) (st
 		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
 		Pending: true, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: o.noDeferral,
 		Login: state.Login{Username: uuid.NewString(), Password: rand.Text()},
+
+		AverageFileSize: o.averageFileSize,
 	}
 	for i, row := range devices {
 		sv := o.shape.subvol()

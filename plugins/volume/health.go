@@ -46,6 +46,7 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s", sv.Name, backlog, healing))
 		}
 	}
+	reasons = append(reasons, expansionReasons(snap, v, answers)...)
 	statuses := [...]api.HealthStatus{
 		quorum.Healthy: api.HealthHealthy, quorum.Healing: api.HealthHealing,
 		quorum.Degraded: api.HealthDegraded, quorum.Unavailable: api.HealthUnavailable,

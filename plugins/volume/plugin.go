@@ -59,6 +59,7 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "VolumeBricksStatus", Description: "Show a volume's bricks", Method: http.MethodGet, Path: one + "/bricks", Handler: p.bricks},
 		{Name: "VolumeStart", Description: "Start a volume", Method: http.MethodPost, Path: one + "/start", Handler: p.start},
 		{Name: "VolumeStop", Description: "Stop a volume", Method: http.MethodPost, Path: one + "/stop", Handler: p.stop},
+		{Name: "VolumeExpand", Description: "Give a volume more space or more copies", Method: http.MethodPost, Path: one + "/expand", Handler: p.expand},
 		{Name: "EditVolume", Description: "Edit a volume's metadata", Method: http.MethodPost, Path: one + "/edit", Handler: p.edit},
 	}
 }

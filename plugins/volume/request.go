@@ -27,6 +27,8 @@ type order struct {
 	metadata map[string]string
 	shape    shape
 	filter   filter
+	// averageFileSize is kept for the arbiters of later expansions.
+	averageFileSize uint64
 	// noDeferral forbids bricks on offline peers.
 	noDeferral bool
 }
@@ -34,6 +36,7 @@ type order struct {
 // orderOf checks all that can be checked without the pool's records.
 func orderOf(req api.VolumeCreateRequest) (order, error) {
 	o := order{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
+	o.averageFileSize = req.AverageFileSize
 	err := checkName(req.Name)
 	if err != nil {
 		return o, err

@@ -169,8 +169,13 @@ func sized(s shape, req api.VolumeCreateRequest) (shape, error) {
 			size.Format(s.brickSize), subvols, least, remedy, field)
 	}
 	if req.Arbiter > 0 {
-		files := storage.Units(s.brickSize, max(cmp.Or(req.AverageFileSize, defaultFileSize), arbiterBytesPerFile))
-		s.arbiterSize = min(s.brickSize, max(min(files, s.brickSize/arbiterBytesPerFile)*arbiterBytesPerFile, minArbiterSize))
+		s.arbiterSize = arbiterSizeFor(s.brickSize, req.AverageFileSize)
 	}
 	return s, nil
+}
+
+// arbiterSizeFor is the size of the arbiter beside data bricks of a given size.
+func arbiterSizeFor(brickSize, averageFileSize uint64) uint64 {
+	files := storage.Units(brickSize, max(cmp.Or(averageFileSize, defaultFileSize), arbiterBytesPerFile))
+	return min(brickSize, max(min(files, brickSize/arbiterBytesPerFile)*arbiterBytesPerFile, minArbiterSize))
 }

@@ -1,0 +1,103 @@
+package volume
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// dataBrickSize is the size of a subvolume's smallest data brick, or 0 if one
+// of its bricks has no size that the pool knows.
+func dataBrickSize(snap *store.Snapshot, sv state.Subvol) uint64 {
+	least := uint64(math.MaxUint64)
+	for _, slot := range sv.Slots {
+		if b, _ := snap.Brick(slot.BrickRef); !slot.Arbiter || b.Size == 0 {
+			least = min(least, b.Size)
+		}
+	}
+	return least
+}
+
+// grow shares an increase evenly among the subvolumes that the pool placed.
+// What earlier rounding gave them counts, so that many small steps claim no
+// more than one large one.
+func grow(c *store.Change, v *state.Volume, increase uint64) error {
+	subvols := slices.DeleteFunc(slices.Clone(v.Subvols), func(sv state.Subvol) bool { return dataBrickSize(c.Snapshot, sv) == 0 })
+	if len(subvols) == 0 {
+		return rest.Invalid(`the bricks of volume %s are directories that the pool did not make; grow their file systems, or add "bricks"`, v.Name)
+	}
+	var held, columns uint64
+	for _, sv := range subvols {
+		columns += uint64(sv.DataBricks())
+		held += uint64(sv.DataBricks()) * dataBrickSize(c.Snapshot, sv)
+	}
+	v.Capacity += increase
+	step := storage.Units(v.Capacity-min(held, v.Capacity), columns)
+	for _, sv := range subvols {
+		data := dataBrickSize(c.Snapshot, sv) + step
+		for _, slot := range sv.Slots {
+			target := data
+			if slot.Arbiter {
+				target = arbiterSizeFor(data, v.AverageFileSize)
+			}
+			if err := growBrick(c, *v, slot.BrickRef, target); err != nil {
+				return err
+			}
+		}
+	}
+	c.Put(*v)
+	return nil
+}
+
+func growBrick(c *store.Change, v state.Volume, ref state.BrickRef, target uint64) error {
+	const alternative = `Nothing was changed; ask for less, free space on that device, or add a subvolume on other devices with "distribute": %d`
+	old, _ := c.Brick(ref)
+	if target <= old.Size {
+		return nil
+	}
+	if claimOf(old.Provisioner, target, old.ReservePercent) == math.MaxUint64 {
+		return rest.Invalid(`field "size" makes bricks of %s, which is more than %s can make; ask for less, or add a subvolume with "distribute": %d`,
+			size.Format(target), old.Provisioner, len(v.Subvols)+1)
+	}
+	b := old
+	b.Size = target
+	lay(&b)
+	err := transaction.GrowBrick(c, b)
+	if errors.Is(err, transaction.ErrOverdrawn) {
+		dev, _ := c.Device(b.PeerID, b.DeviceID)
+		return rest.Invalid("not enough space to grow volume %s in place: its brick on %s needs %s more of %s, which has %s left. "+alternative,
+			v.Name, peerName(c.Snapshot, b.PeerID), size.Format(b.Claim-old.Claim), dev.Path, size.Format(dev.Free()), len(v.Subvols)+1)
+	}
+	return err
+}
+
+// expansionReasons names the parts of an expansion that are still to come.
+// They cost no copy of any file, so they leave the volume's status as it is.
+func expansionReasons(snap *store.Snapshot, v state.Volume, answers transaction.Answers) []api.HealthReason {
+	var reasons []api.HealthReason
+	for _, sv := range v.Subvols {
+		for _, slot := range sv.Slots {
+			b, _ := snap.Brick(slot.BrickRef)
+			if !b.Growing || !b.Provisioned {
+				continue
+			}
+			peer := peerName(snap, slot.PeerID)
+			report, err := answers.Brick(slot.BrickRef)
+			why := aside(report.Error)
+			if err != nil {
+				why = ", because " + silence(peer, err)
+			}
+			reasons = append(reasons, reason(api.ReasonGrowthPending, "the brick of %s on %s has yet to grow to %s%s; its space is claimed",
+				sv.Name, peer, size.Format(b.Size), why))
+		}
+	}
+	return reasons
+}
