@@ -108,6 +108,16 @@ const (
 	RolloutDone    RolloutState = "Done"
 )
 
+// RolloutRequest is the optional body of POST /v1/cluster/rollout. It also
+// replaces the settings of a rollout that is under way.
+type RolloutRequest struct {
+	// Bricks restarts the GlusterFS processes too, peer by peer, each when
+	// every volume has healed enough to do without them.
+	Bricks bool `json:"bricks"`
+	// AllowDowntime accepts a short outage of the volumes that never can.
+	AllowDowntime bool `json:"allow-downtime"`
+}
+
 // Rollout is the answer to POST and GET /v1/cluster/rollout.
 type Rollout struct {
 	State   RolloutState `json:"state"`

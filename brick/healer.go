@@ -25,6 +25,9 @@ type healer struct {
 	daemon  *process.SelfHeal
 	table   *table
 	reviews chan struct{}
+	// renewals asks for the daemon's process to be replaced, and takes the
+	// outcome of stopping it.
+	renewals chan chan<- error
 	// backlogs is keyed by brick.
 	backlogs *queue[uuid.UUID]
 	// online is the peers that noticeReturns last found so.
@@ -36,7 +39,7 @@ type healer struct {
 }
 
 func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
-	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), urged: map[uuid.UUID]int{}}
+	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), urged: map[uuid.UUID]int{}}
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
 	return h
@@ -78,6 +81,10 @@ func (h *healer) keepDaemon(ctx context.Context) {
 		case <-ended:
 			ended, retry = nil, time.After(fail(h.daemon.Daemon().Err()))
 			continue
+		case stopped := <-h.renewals:
+			// With no volume it stops, and the review below starts another.
+			stopped <- h.daemon.Sync(ctx, nil)
+			ended = nil
 		case <-h.reviews:
 		case <-retry:
 		}

@@ -64,6 +64,8 @@ type Manager struct {
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
 	diskReads singleflight.Group
+	// adopted holds the brick processes that ran before this Manager did.
+	adopted map[uuid.UUID]*process.Brick
 	// tasks owns every goroutine that Run starts, directly or not.
 	tasks sync.WaitGroup
 
@@ -101,7 +103,7 @@ func New(cfg Config) (*Manager, error) {
 		return nil, fmt.Errorf("look for running bricks: %w", err)
 	}
 
-	m := &Manager{cfg: cfg, runner: runner, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	m := &Manager{cfg: cfg, runner: runner, adopted: adopted, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.work = newQueue(m.pass, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)

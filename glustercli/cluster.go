@@ -89,7 +89,7 @@ func (a *app) clusterVoters() *cobra.Command {
 }
 
 func (a *app) clusterRollout() *cobra.Command {
-	var wait bool
+	var wait, bricks, allowDowntime bool
 	var within time.Duration
 	// report runs first and prints its answer, or with --wait the final one.
 	report := func(ctx context.Context, what string, first func(context.Context) (api.Rollout, error)) error {
@@ -107,8 +107,19 @@ func (a *app) clusterRollout() *cobra.Command {
 		}
 		return a.done(r, "Rollout: %s", rolloutLine(r))
 	}
-	cmd := a.command("rollout", "Restart the daemons one at a time; bricks keep running", 0, 0,
-		func(ctx context.Context, _ []string) error { return report(ctx, "start", a.client.StartRollout) })
+	start := func(ctx context.Context) (api.Rollout, error) {
+		switch {
+		case bricks:
+			return a.client.StartBrickRollout(ctx, allowDowntime)
+		case allowDowntime:
+			return api.Rollout{}, errors.New("--allow-downtime applies only with --bricks")
+		}
+		return a.client.StartRollout(ctx)
+	}
+	cmd := a.command("rollout", "Restart the daemons one at a time; bricks keep running unless --bricks", 0, 0,
+		func(ctx context.Context, _ []string) error { return report(ctx, "start", start) })
+	cmd.Flags().BoolVar(&bricks, "bricks", false, "restart the GlusterFS processes too, waiting for heal between peers")
+	cmd.Flags().BoolVar(&allowDowntime, "allow-downtime", false, "with --bricks, accept a short outage of volumes that cannot spare a brick")
 	cmd.AddCommand(a.command("status", "Show how far the rollout has come", 0, 0,
 		func(ctx context.Context, _ []string) error { return report(ctx, "get", a.client.Rollout) }))
 	cmd.PersistentFlags().BoolVar(&wait, "wait", false, "wait until the rollout is done")

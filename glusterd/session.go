@@ -99,6 +99,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 
 	<-node.Introduced()
 	spawn(volumes.Run)
+	spawn(cluster.BrickTurns{Node: node, Peers: peers, Restart: bricks.RestartAdopted}.Run)
 	server := serveREST(workCtx, port, d.router(workCtx, node, id.Get(), routes), d.log)
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
 		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")

@@ -162,6 +162,9 @@ func New(cfg Config) (*Node, error) {
 // Self is this peer's id.
 func (n *Node) Self() uuid.UUID { return n.self }
 
+// RunID names this start of the daemon.
+func (n *Node) RunID() uuid.UUID { return n.cfg.Run }
+
 // Store returns the pool's records.
 func (n *Node) Store() *store.Store { return n.store }
 

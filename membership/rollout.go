@@ -29,19 +29,31 @@ const (
 	RolloutDone    RolloutState = "Done"
 )
 
-// StartRollout begins to restart every daemon, unless that is under way.
-func (n *Node) StartRollout(ctx context.Context) (*store.Snapshot, error) {
+// StartRollout begins to restart every daemon. One that is under way goes on,
+// in the given scope.
+func (n *Node) StartRollout(ctx context.Context, scope state.RolloutScope) (*store.Snapshot, error) {
 	return n.store.Update(ctx, func(c *store.Change) error {
-		if r, ok := c.Rollout(); ok && !r.Finished() {
-			return nil
+		if r, _ := c.Rollout(); r.Finished() || r.RolloutScope != scope {
+			c.Put(rescope(r, scope, c.Peers(), time.Now()))
 		}
-		r := state.Rollout{ID: uuid.New(), Started: time.Now()}
-		for _, p := range c.Peers() {
-			r.Waiting = append(r.Waiting, p.ID)
-		}
-		c.Put(r)
 		return nil
 	})
+}
+
+// rescope gives every peer a turn, unless the turns that they have had in a
+// rollout that is under way cover the new scope too.
+func rescope(r state.Rollout, scope state.RolloutScope, peers []state.Peer, now time.Time) state.Rollout {
+	if r.Finished() || (scope.Bricks && !r.Bricks) {
+		r = state.Rollout{Started: now, Current: r.Current, Run: r.Run, Turn: r.Turn}
+		for _, p := range peers {
+			if p.ID != r.Current {
+				r.Waiting = append(r.Waiting, p.ID)
+			}
+		}
+	}
+	// The new id voids a step that was decided for the old scope.
+	r.ID, r.RolloutScope, r.Held = uuid.New(), scope, ""
+	return r
 }
 
 // Rollout says how the rollout in a snapshot stands.
@@ -62,7 +74,10 @@ func (n *Node) Rollout(ctx context.Context, snap *store.Snapshot, stale bool) (R
 		if seen.Reachable && seen.RestartProblem != "" {
 			return RolloutBlocked, fmt.Sprintf("%s does not restart: %s (%s)", peer.Name, seen.RestartProblem, progress)
 		}
-		if time.Since(r.Turn) > turnPatience {
+		if seen.Reachable && r.Held != "" {
+			return RolloutBlocked, fmt.Sprintf("%s does not restart its bricks yet: %s (%s)", peer.Name, r.Held, progress)
+		}
+		if back := seen.Quorate && seen.Reachable && seen.Run != r.Run; !back && time.Since(r.Turn) > turnPatience {
 			return RolloutBlocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return RolloutRunning, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
@@ -92,10 +107,10 @@ func (s *steward) driveRollout(ctx context.Context) (bool, error) {
 	after := before
 	if before.Current != uuid.Nil {
 		_, stays := snap.Peer(before.Current)
-		if stays && !s.isBack(snap, before) {
+		if stays && (!s.isBack(snap, before) || (before.Bricks && !before.Restarted)) {
 			return false, nil
 		}
-		after.Current, after.Run = uuid.Nil, uuid.Nil
+		after.Current, after.Run, after.Restarted, after.Held = uuid.Nil, uuid.Nil, false, ""
 		if stays {
 			after.Done++
 		}

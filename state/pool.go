@@ -41,10 +41,23 @@ type Rollout struct {
 	Run uuid.UUID `json:"run"`
 	// Turn is when Current's turn began.
 	Turn time.Time `json:"turn"`
+	// Restarted is set once Current has restarted its GlusterFS processes
+	// too, and Held says why it has yet to.
+	Restarted bool   `json:"restarted,omitempty"`
+	Held      string `json:"held,omitempty"`
+	RolloutScope
 	// Done counts the peers that have been restarted.
 	Done int `json:"done"`
 	// Skipped names the peers that were offline to the end.
 	Skipped []string `json:"skipped,omitempty"`
+}
+
+// RolloutScope is what a rollout restarts besides the daemons.
+type RolloutScope struct {
+	// Bricks has each peer restart its GlusterFS processes after its daemon.
+	Bricks bool `json:"bricks,omitempty"`
+	// AllowDowntime lets it do so under a subvolume that can never spare them.
+	AllowDowntime bool `json:"allow-downtime,omitempty"`
 }
 
 // Finished reports whether every peer has had its turn.

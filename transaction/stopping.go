@@ -16,7 +16,24 @@ const SurveyTimeout = 1500 * time.Millisecond
 // HarmOfStopping asks the peers now, and names each subvolume that could not do
 // without the given peer's bricks. Bricks that wait to be healed count as absent.
 func HarmOfStopping(ctx context.Context, peers Peers, snap *store.Snapshot, peer state.Peer) []string {
-	volumes := slices.DeleteFunc(snap.Volumes(), func(v state.Volume) bool {
+	return harmAmong(ctx, peers, snap.Volumes(), peer)
+}
+
+// AvoidableHarmOfStopping is HarmOfStopping without the subvolumes that could
+// not do without the peer even if all were well.
+func AvoidableHarmOfStopping(ctx context.Context, peers Peers, snap *store.Snapshot, peer state.Peer) []string {
+	volumes := snap.Volumes()
+	for i, v := range volumes {
+		allWell := Suppose(snap.BricksIn(v), func(state.Brick) (state.BrickReport, error) { return state.BrickReport{Online: true}, nil })
+		volumes[i].Subvols = slices.DeleteFunc(slices.Clone(v.Subvols), func(sv state.Subvol) bool {
+			return len(harms([]state.Volume{{Subvols: []state.Subvol{sv}}}, allWell, peer)) > 0
+		})
+	}
+	return harmAmong(ctx, peers, volumes, peer)
+}
+
+func harmAmong(ctx context.Context, peers Peers, volumes []state.Volume, peer state.Peer) []string {
+	volumes = slices.DeleteFunc(volumes, func(v state.Volume) bool {
 		return v.State != state.Started || !slices.Contains(Owners(v), peer.ID)
 	})
 	answers := Gather(ctx, peers, Owners(volumes...), state.Query{Blame: true})

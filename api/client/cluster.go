@@ -25,6 +25,12 @@ func (c *Client) StartRollout(ctx context.Context) (api.Rollout, error) {
 	return fetch[api.Rollout](ctx, c, newCall(http.MethodPost, http.StatusOK, nil, "v1", "cluster", "rollout"))
 }
 
+// StartBrickRollout is StartRollout for the GlusterFS processes as well.
+func (c *Client) StartBrickRollout(ctx context.Context, allowDowntime bool) (api.Rollout, error) {
+	body := api.RolloutRequest{Bricks: true, AllowDowntime: allowDowntime}
+	return fetch[api.Rollout](ctx, c, newCall(http.MethodPost, http.StatusOK, body, "v1", "cluster", "rollout"))
+}
+
 // Rollout returns how far the latest rollout has come.
 func (c *Client) Rollout(ctx context.Context) (api.Rollout, error) {
 	return fetch[api.Rollout](ctx, c, get("v1", "cluster", "rollout"))

@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -101,10 +102,14 @@ func (p *Plugin) setVoters(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) startRollout(w http.ResponseWriter, r *http.Request) error {
-	if err := rest.Decode(r, &struct{}{}); err != nil {
+	var request api.RolloutRequest
+	if err := rest.Decode(r, &request); err != nil {
 		return err
 	}
-	snap, err := p.node.StartRollout(r.Context())
+	if request.AllowDowntime && !request.Bricks {
+		return rest.Invalid(`field "allow-downtime" applies only with "bricks"`)
+	}
+	snap, err := p.node.StartRollout(r.Context(), state.RolloutScope(request))
 	if err != nil {
 		return err
 	}
@@ -118,6 +123,6 @@ func (p *Plugin) rollout(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) showRollout(w http.ResponseWriter, r *http.Request, snap *store.Snapshot, stale bool) error {
-	state, message := p.node.Rollout(r.Context(), snap, stale)
-	return rest.Reply(w, http.StatusOK, api.Rollout{State: api.RolloutState(state), Message: message})
+	progress, message := p.node.Rollout(r.Context(), snap, stale)
+	return rest.Reply(w, http.StatusOK, api.Rollout{State: api.RolloutState(progress), Message: message})
 }

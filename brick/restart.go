@@ -1,0 +1,40 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// RestartAdopted replaces the GlusterFS processes that this daemon adopted with
+// ones of the program that is installed now. It fails while one of those bricks
+// has not come back, and a repeat leaves the others alone.
+func (m *Manager) RestartAdopted(ctx context.Context) error {
+	for id, p := range m.adopted {
+		// The usual pass stops such a process, and starts another.
+		m.table.update(id, func(s *status) {
+			if s.process == p {
+				s.stopping, s.signedIn = true, false
+			}
+		})
+	}
+	ids := slices.Collect(maps.Keys(m.adopted))
+	if err := m.work.await(ctx, ids); err != nil {
+		return err
+	}
+	snap := m.cfg.Store.Snapshot()
+	for _, id := range ids {
+		if r, s := recordOf(snap, m.ref(id)), m.table.get(id); r.wanted && !s.online() {
+			return fmt.Errorf("the brick of volume %s did not come back: %s", r.VolumeName, s.lastError)
+		}
+	}
+
+	stopped := make(chan error, 1)
+	select {
+	case m.healer.renewals <- stopped:
+		return <-stopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
