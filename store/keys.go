@@ -17,6 +17,8 @@ const (
 	epochKey    = "epoch"
 	poolKey     = "pool"
 	rolloutKey  = "rollout"
+	policyKey   = "policy"
+	groups      = "groups/"
 	peers       = "peers/"
 	seats       = "seats/"
 	leases      = "leases/"
@@ -51,6 +53,10 @@ func keyOf(record any) string {
 		return poolKey
 	case state.Rollout:
 		return rolloutKey
+	case state.Policy:
+		return policyKey
+	case state.OptionGroup:
+		return groups + r.Name
 	case state.Peer:
 		return peers + r.ID.String()
 	case state.Seat:
@@ -84,6 +90,10 @@ func decode(key string, raw []byte) (any, error) {
 		return decodeAs[state.Pool](raw)
 	case rolloutKey:
 		return decodeAs[state.Rollout](raw)
+	case policyKey:
+		return decodeAs[state.Policy](raw)
+	case groups:
+		return decodeAs[state.OptionGroup](raw)
 	case peers:
 		return decodeAs[state.Peer](raw)
 	case seats:

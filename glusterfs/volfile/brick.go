@@ -35,15 +35,17 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		g.stack(v.Name+"-arbiter", "features/arbiter", nil)
 	}
 	g.stack(v.Name+"-access-control", "features/access-control", nil)
+	// It is there even while it is off, because a brick cannot switch graphs.
+	g.stack(v.Name+"-read-only", "features/read-only", nil)
 	g.stack(v.Name+"-locks", "features/locks", nil)
 	g.stack(v.Name+"-upcall", "features/upcall", nil)
 	g.stack(v.Name+"-io-threads", "performance/io-threads", nil)
 	g.stack(v.Name+"-selinux", "features/selinux", options{"selinux": "on"})
 	g.stack(v.Name+"-index", "features/index", indexOptions(v, subvol, b))
 	// Clients ask for a brick by the name of this translator.
-	g.stack(b.Path, "debug/io-stats", options{"unique-id": b.Path, "volume-id": v.ID.String()})
+	g.stack(b.Path, "debug/io-stats", options{"unique-id": b.Path, "volume-id": v.ID.String(), "log-level": logLevel})
 	g.stack(v.Name+"-server", "protocol/server", serverOptions(v, b))
-	return g.render()
+	return g.tuned(BrickGraph, v).render()
 }
 
 func findSlot(v state.Volume, brick uuid.UUID) (state.Subvol, state.Slot, bool) {
@@ -75,6 +77,8 @@ func serverOptions(v state.Volume, b state.Brick) options {
 		"transport.address-family": addressFamily(b.Host),
 		"transport.listen-backlog": "1024",
 		"auth-path":                b.Path,
+		// GlusterFS's default. A running brick keeps its value if the line goes.
+		"inode-lru-limit": "16384",
 		// At this many open requests a brick stops reading from a client, which
 		// then takes a slow disk for a dead host. The default is 64.
 		"rpc.outstanding-rpc-limit": "512",

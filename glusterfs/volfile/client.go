@@ -57,7 +57,7 @@ func SelfHeal(l Layout) (string, error) {
 	}
 	// No volume-id here: the process would present it to the bricks of every
 	// volume that it heals, and be turned away.
-	return append(g, translator{name: l.topName(), kind: "debug/io-stats", children: tops}).render()
+	return append(g, translator{name: l.topName(), kind: "debug/io-stats", children: tops}).tuned(HealGraph, l.Volume).render()
 }
 
 const (
@@ -67,7 +67,7 @@ const (
 
 // topName is the volume's name, unless that is a keyword such as "volume".
 func (l Layout) topName() string {
-	if isWord(l.Volume.Name) {
+	if IsWord(l.Volume.Name) {
 		return l.Volume.Name
 	}
 	return l.Volume.Name + "-io-stats"
@@ -85,16 +85,9 @@ func (l Layout) client(login options) (string, error) {
 	name := l.Volume.Name
 	g = append(g, translator{name: name + "-dht", kind: "cluster/distribute", children: tops,
 		options: options{"force-migration": "off", "lock-migration": "off"}})
-	g.stack(name+"-utime", "features/utime", options{"noatime": "on"})
-	for _, cache := range []string{"write-behind", "open-behind", "quick-read", "md-cache"} {
-		g.stack(name+"-"+cache, "performance/"+cache, nil)
-	}
-	// As in stock glusterd: client threads slow replication down.
-	if l.Volume.Subvols[0].Kind != state.Replicate {
-		g.stack(name+"-io-threads", "performance/io-threads", nil)
-	}
-	g.stack(l.topName(), "debug/io-stats", nil)
-	return g.render()
+	g.stackOptional(l.Volume)
+	g.stack(l.topName(), "debug/io-stats", options{"log-level": logLevel})
+	return g.tuned(ClientGraph, l.Volume).render()
 }
 
 // subvolumes builds each subvolume over its bricks, and names their tops.

@@ -53,7 +53,7 @@ func (g graph) render() (string, error) {
 }
 
 func (t translator) check(defined map[string]bool) error {
-	if !isWord(t.name) {
+	if !IsWord(t.name) {
 		return fmt.Errorf("the name %q %s", t.name, wordRule)
 	}
 	if defined[t.name] {
@@ -61,7 +61,7 @@ func (t translator) check(defined map[string]bool) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.options)) {
 		// A key can hold a user name and a value a password: show neither.
-		if !isWord(key) || !isWord(t.options[key]) {
+		if !IsWord(key) || !IsWord(t.options[key]) {
 			stem, _, _ := strings.Cut(key, ".")
 			return fmt.Errorf("option %q of %s %s", stem, t.name, wordRule)
 		}
@@ -72,7 +72,8 @@ func (t translator) check(defined map[string]bool) error {
 const wordRule = "cannot go into a volfile: it must not be empty or a volfile keyword, " +
 	"or hold a space, a control character, a quote, a backslash or #"
 
-func isWord(s string) bool {
+// IsWord reports whether a text can stand in a volfile as a name or a value.
+func IsWord(s string) bool {
 	switch s {
 	case "", "volume", "type", "option", "subvolume", "subvolumes", "end-volume":
 		return false
@@ -87,7 +88,7 @@ func CheckPath(dir string) error {
 	switch {
 	case !strings.HasPrefix(dir, "/"):
 		return fmt.Errorf("the path %q is not absolute", dir)
-	case !isWord(dir):
+	case !IsWord(dir):
 		return fmt.Errorf("the path %q %s", dir, wordRule)
 	case strings.ContainsAny(dir, "*?["):
 		// A brick's access rules are matched against its path as patterns.

@@ -1,0 +1,295 @@
+package volfile
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Graph names the graph of one kind of process, as option keys do.
+type Graph string
+
+// The graphs that take options.
+const (
+	BrickGraph  Graph = "brick"
+	ClientGraph Graph = "client"
+	HealGraph   Graph = "glustershd"
+)
+
+// Key names an option. Its String is a key of state.Volume.Options.
+type Key struct {
+	// Graph, unless empty, keeps the option to one of the graphs that take it.
+	Graph Graph
+	// Kind is the translator, such as "cluster/replicate".
+	Kind string
+	Name string
+}
+
+// ParseKey undoes String.
+func ParseKey(s string) Key {
+	var k Key
+	if first, rest, _ := strings.Cut(s, "."); !strings.Contains(first, "/") {
+		k.Graph, s = Graph(first), rest
+	}
+	k.Kind, k.Name, _ = strings.Cut(s, ".")
+	return k
+}
+
+func (k Key) String() string {
+	return strings.TrimPrefix(string(k.Graph)+"."+k.Kind+"."+k.Name, ".")
+}
+
+// The values of every option that is a boolean.
+const (
+	On  = "on"
+	Off = "off"
+)
+
+// logLevel is GlusterFS's default. It is spelt out because a running process
+// keeps its level if the line goes.
+const logLevel = "INFO"
+
+const (
+	statsKind   = "debug/io-stats"
+	threadsKind = "performance/io-threads"
+	serverKind  = "protocol/server"
+	clientKind  = "protocol/client"
+	shardKind   = "features/shard"
+	utimeKind   = "features/utime"
+	dhtKind     = "cluster/distribute"
+)
+
+// optional lists, from the bottom up, the client's translators that an option
+// adds or drops. A brick has none: its process cannot switch graphs.
+func optional() []string {
+	return []string{
+		shardKind, utimeKind, "performance/write-behind", "performance/read-ahead", "performance/readdir-ahead",
+		"performance/io-cache", "performance/open-behind", "performance/quick-read", "performance/nl-cache",
+		"performance/md-cache", threadsKind,
+	}
+}
+
+// Kinds lists the translators that a volume's graphs can have.
+func Kinds() []string {
+	return append([]string{
+		"storage/posix", "features/arbiter", "features/access-control", "features/locks", "features/read-only",
+		"features/upcall", "features/selinux", "features/index", statsKind, serverKind, clientKind,
+		replicateKind, disperseKind, dhtKind,
+	}, optional()...)
+}
+
+// Toggle is the key that has a translator's own name.
+func Toggle(kind string) Key { return Key{Kind: kind, Name: path.Base(kind)} }
+
+// Toggles reports whether the option adds or drops its translator.
+func (k Key) Toggles() bool {
+	return k.Name == path.Base(k.Kind) && k.Kind != utimeKind && slices.Contains(optional(), k.Kind)
+}
+
+// Graphs lists the graphs that take the option.
+func (k Key) Graphs() []Graph {
+	among := func(names ...string) bool { return slices.Contains(names, k.Name) }
+	heals := k.Kind == replicateKind || k.Kind == disperseKind
+	switch {
+	case k.Graph != "":
+		return []Graph{k.Graph}
+	case k.Toggles(), k.Kind == statsKind && strings.HasPrefix(k.Name, "client-"):
+		return []Graph{ClientGraph}
+	case k.Kind == statsKind && strings.HasPrefix(k.Name, "brick-"):
+		return []Graph{BrickGraph}
+	case k.Kind == statsKind, k.Kind == threadsKind:
+		return []Graph{BrickGraph, ClientGraph}
+	case heals && among("self-heal-daemon", "heal-timeout", "shd-max-threads", "shd-wait-qlength"):
+		return []Graph{HealGraph}
+	case heals && among("data-self-heal", "metadata-self-heal", "entry-self-heal", "background-self-heal-count"):
+		// These say what a mount heals. The daemon heals everything.
+		return []Graph{ClientGraph}
+	case k.Kind == clientKind && among("event-threads"):
+		// It is a setting of the process, and the daemon serves many volumes.
+		return []Graph{ClientGraph}
+	case heals, k.Kind == clientKind:
+		return []Graph{ClientGraph, HealGraph}
+	case k.Kind == dhtKind, slices.Contains(optional(), k.Kind):
+		return []Graph{ClientGraph}
+	}
+	return []Graph{BrickGraph}
+}
+
+// ReadAtStart reports whether a translator that is running would miss a change
+// or a reset of the option. Clients are then made to switch graphs, but a brick
+// must be restarted.
+func (k Key) ReadAtStart() bool {
+	return strings.HasPrefix(k.Name, "transport.") || k.Name == "tcp-window-size" || slices.Contains([]string{
+		"cluster/distribute.lookup-unhashed", "cluster/distribute.directory-layout-spread",
+		"cluster/distribute.rsync-hash-regex", "cluster/distribute.extra-hash-regex",
+		"cluster/distribute.randomize-hash-range-by-gfid",
+		"cluster/replicate.read-subvolume-index", "cluster/replicate.self-heal-readdir-size",
+		"debug/io-stats.ios-dnscache-ttl-sec", "debug/io-stats.ios-sample-buf-size", "features/shard.shard-lru-limit",
+		"performance/quick-read.max-file-size", "performance/write-behind.aggregate-size",
+	}, k.Kind+"."+k.Name)
+}
+
+// word is what a translator calls the option in a volfile.
+func (k Key) word(opts options) string {
+	if verdict, ok := strings.CutPrefix(k.Name, "auth."); ok && k.Kind == serverKind {
+		return "auth.addr." + opts["auth-path"] + "." + verdict
+	}
+	if k.Kind == statsKind {
+		return strings.TrimPrefix(strings.TrimPrefix(k.Name, "brick-"), "client-")
+	}
+	return k.Name
+}
+
+// Profile holds the defaults of the options that decide which parts a volume
+// of this shape has.
+func Profile(v state.Volume) map[string]string {
+	kind := v.Subvols[0].Kind
+	on := []string{"write-behind", "open-behind", "quick-read", "md-cache"}
+	// As in stock glusterd: client threads slow replication down.
+	if kind != state.Replicate {
+		on = append(on, "io-threads")
+	}
+	profile := map[string]string{}
+	for _, optional := range optional() {
+		if k := Toggle(optional); strings.HasPrefix(k.Kind, "performance/") {
+			profile[k.String()] = Off
+			if slices.Contains(on, k.Name) {
+				profile[k.String()] = On
+			}
+		}
+	}
+	if kind != state.Distribute {
+		profile[selfHealKey(kind)] = On
+	}
+	return profile
+}
+
+func selfHealKey(kind state.SubvolKind) string {
+	return "cluster/" + string(kind) + ".self-heal-daemon"
+}
+
+// SelfHealOff reports whether an option keeps the self-heal daemon from a volume.
+func SelfHealOff(v state.Volume) bool { return v.Options[selfHealKey(v.Subvols[0].Kind)] == Off }
+
+// stackOptional stacks the optional translators that a volume has.
+func (g *graph) stackOptional(v state.Volume) {
+	chosen := Profile(v)
+	maps.Copy(chosen, v.Options)
+	for _, kind := range optional() {
+		switch k := Toggle(kind); {
+		case kind == utimeKind && chosen["storage/posix.ctime"] != Off:
+			g.stack(v.Name+"-utime", kind, options{"noatime": On})
+		case k.Toggles() && chosen[k.String()] == On:
+			g.stack(v.Name+"-"+k.Name, kind, nil)
+		}
+	}
+}
+
+// tuned sets a volume's options on the translators of one of its graphs.
+func (g graph) tuned(which Graph, v state.Volume) graph {
+	var general, narrow []Key
+	for _, text := range slices.Sorted(maps.Keys(v.Options)) {
+		switch k := ParseKey(text); {
+		case k.Toggles() || !slices.Contains(k.Graphs(), which):
+		case k.Graph == "":
+			general = append(general, k)
+		default:
+			narrow = append(narrow, k)
+		}
+	}
+	var atStart []byte
+	for _, k := range slices.Concat(general, narrow) {
+		for i, t := range g {
+			if t.kind != k.Kind {
+				continue
+			}
+			if t.options == nil {
+				g[i].options = options{}
+			}
+			g[i].options[k.word(t.options)] = v.Options[k.String()]
+		}
+		if k.ReadAtStart() {
+			atStart = fmt.Appendln(atStart, k, v.Options[k.String()])
+		}
+	}
+	if which == ClientGraph && atStart != nil {
+		// A client starts its translators anew if the name of one has changed.
+		digest := sha256.Sum256(atStart)
+		g[len(g)-1].name += fmt.Sprintf("-%x", digest[:4])
+	}
+	return g
+}
+
+// Outline holds the options of each kind of translator in each graph of a volume.
+type Outline map[Graph]map[string]options
+
+// OutlineOf reads back the volfiles that the volume's first subvolume would
+// get, so it cannot disagree with them. It fails if they cannot be made.
+func OutlineOf(v state.Volume) (Outline, error) {
+	subvol := v.Subvols[0]
+	subvol.Name, subvol.Slots = "subvol", slices.Clone(subvol.Slots)
+	l := Layout{Volume: state.Volume{
+		Name: "outline", Subvols: []state.Subvol{subvol}, Options: v.Options, Login: state.Login{Username: "u", Password: "p"},
+	}}
+	for i := range subvol.Slots {
+		slot := &subvol.Slots[i]
+		slot.Name, slot.ID = fmt.Sprint("slot-", i), uuid.UUID{byte(i), byte(i >> 8)}
+		l.Bricks = append(l.Bricks, state.Brick{BrickRef: slot.BrickRef, Host: "host", Path: "/brick"})
+	}
+	makers := map[Graph]func(Layout) (string, error){
+		ClientGraph: Client,
+		BrickGraph:  func(l Layout) (string, error) { return Brick(l.Volume, l.Bricks[0]) },
+	}
+	if subvol.Redundant() {
+		makers[HealGraph] = SelfHeal
+	}
+	outline := Outline{}
+	for which, text := range makers {
+		made, err := text(l)
+		if err != nil {
+			return nil, err
+		}
+		outline[which] = readOptions(made)
+	}
+	return outline, nil
+}
+
+func readOptions(text string) map[string]options {
+	byKind := map[string]options{}
+	var current options
+	for line := range strings.Lines(text) {
+		switch words := strings.Fields(line); {
+		case len(words) == 2 && words[0] == "type":
+			current = options{}
+			byKind[words[1]] = current
+		case len(words) == 3 && words[0] == "option":
+			current[words[1]] = words[2]
+		}
+	}
+	return byKind
+}
+
+// Has reports whether a graph that takes the option has its translator.
+func (o Outline) Has(k Key) bool {
+	return slices.ContainsFunc(k.Graphs(), func(g Graph) bool { return o[g][k.Kind] != nil })
+}
+
+// Value is what the first graph that takes the option says of it, or empty if
+// that leaves it to the translator.
+func (o Outline) Value(k Key) string {
+	switch {
+	case k.Toggles() && o.Has(k):
+		return On
+	case k.Toggles():
+		return Off
+	}
+	opts := o[k.Graphs()[0]][k.Kind]
+	return opts[k.word(opts)]
+}
