@@ -75,6 +75,8 @@ func (m *Manager) converge(ctx context.Context, volume uuid.UUID) error {
 		return err
 	}
 
+	m.awaitVolfiles(ctx, ids)
+
 	var again, removals []uuid.UUID
 	cramped, full := m.table.cramped(), map[uuid.UUID]bool{}
 	for _, id := range ids {

@@ -106,6 +106,7 @@ func newPool(t *testing.T) *pool {
 	} {
 		p.on(route, r)
 	}
+	p.serveOptions()
 	return p
 }
 

@@ -18,7 +18,8 @@ import (
 func (a *app) volumeCommand() *cobra.Command {
 	return group("volume", "Manage volumes",
 		a.volumeCreate(), a.volumeStart(), a.volumeStop(), a.volumeDelete(),
-		a.volumeList(), a.volumeInfo(), a.volumeStatus(), a.volumeSize(), a.volumeWait())
+		a.volumeList(), a.volumeInfo(), a.volumeStatus(), a.volumeSize(), a.volumeWait(),
+		a.volumeSet(), a.volumeGet(), a.volumeReset(), a.optionGroupCommand())
 }
 
 func (a *app) volumeStart() *cobra.Command {

@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/cluster"
 	"github.com/bricklayer-storage/bricklayer/plugins/device"
+	"github.com/bricklayer-storage/bricklayer/plugins/option"
 	"github.com/bricklayer-storage/bricklayer/plugins/peer"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -69,6 +70,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		peer.New(node, peers).Routes(),
 		cluster.New(node).Routes(),
 		device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
+		option.New(option.Config{Store: node.Store(), Volumes: volumes, Log: d.log}).Routes(),
 		volumes.Routes(),
 	)
 	sockets, err := d.sockets.listeners()

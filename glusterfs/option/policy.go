@@ -41,12 +41,12 @@ func withheld() map[string][]string {
 		"the pool reads GlusterFS's logs, and fixes their place and form": {
 			"brick-logger", "client-logger", "brick-log-format", "client-log-format",
 		},
-		"it must name a brick of every subvolume; use read-subvolume-index":            {"read-subvolume"},
-		"it needs another arrangement of translators, which the pool does not make":    {"parallel-readdir"},
-		"it needs processes started with a global thread pool, which these are not":    {"global-threading", "brick-threads", "client-threads"},
-		"thin arbiters are not supported; create the volume with an arbiter brick":     {"thin-arbiter"},
-		"GlusterFS accepts it and does nothing with it":                                {"data-change-log", "metadata-change-log", "entry-change-log", "quorum-reads", "use-compound-fops", "transport.socket.own-thread", "protocol/client.transport.listen-backlog"},
-		"it would take the threads from under the locks of a brick, which then stalls": {"performance/io-threads.pass-through"},
+		"it must name a brick of every subvolume; use read-subvolume-index":                          {"read-subvolume"},
+		"it needs another arrangement of translators, which the pool does not make":                  {"parallel-readdir"},
+		"it needs processes started with a global thread pool, which these are not":                  {"global-threading", "brick-threads", "client-threads"},
+		"thin arbiters are not supported; create the volume with an arbiter brick":                   {"thin-arbiter"},
+		"GlusterFS accepts it and does nothing with it":                                              {"data-change-log", "metadata-change-log", "entry-change-log", "quorum-reads", "use-compound-fops", "transport.socket.own-thread", "protocol/client.transport.listen-backlog"},
+		"a brick would do its disk work on the threads that answer pings, and clients would drop it": {"performance/io-threads.pass-through"},
 		noTLS: {"ssl-*", "transport.socket.ssl-*"},
 		noRebalance: {
 			"rebal*", "lock-migration", "force-migration", "weighted-rebalance", "cluster/distribute.ensure-durability",
@@ -98,6 +98,9 @@ func narrow(e *entry) {
 		e.Values = []string{"none", "syncfs", "syncfs-single-fsync", "syncfs-reverse-fsync", "reverse-fsync"}
 	case "features/locks.mandatory-locking":
 		e.Values = []string{"off", "file", "forced", "optimal"}
+	case "cluster/replicate.data-self-heal":
+		// Its table also lists "open", with which it does not start.
+		e.Type, e.Values = xlator.Bool, nil
 	case "cluster/replicate.quorum-type":
 		// The others let a minority write, which the pool's health does not allow for.
 		e.Values = []string{"auto"}

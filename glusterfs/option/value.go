@@ -124,6 +124,9 @@ func formatSize(n uint64) string {
 func (e *entry) size(text string) (string, error) {
 	n, ok := parseSize(text)
 	switch {
+	case ok && e.within(float64(n)) && e.key.Name == "tcp-window-size":
+		// Whatever its table says, the socket reads no unit.
+		return strconv.FormatUint(n, 10), nil
 	case ok && e.within(float64(n)):
 		return formatSize(n), nil
 	case e.HasMax && !math.IsInf(e.Max, 1):

@@ -32,6 +32,9 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if o.tuning, err = p.tuningOf(r.Context(), req); err != nil {
+		return err
+	}
 	if dryRun {
 		return p.rehearse(w, r, o)
 	}
@@ -138,6 +141,7 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, sites []site) (st
 	if _, ok := c.Volume(o.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
+	o = o.under(c.Policy(), sites)
 	devices, err := plan(o, sites)
 	if err != nil {
 		return state.Volume{}, err
@@ -162,6 +166,9 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, sites []site) (st
 			sv.Slots[j].BrickRef = b.BrickRef
 		}
 		v.Subvols = append(v.Subvols, sv)
+	}
+	if err := o.tuning.apply(c, &v); err != nil {
+		return v, err
 	}
 	c.Put(v)
 	return v, nil

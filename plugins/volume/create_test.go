@@ -78,7 +78,7 @@ func TestACreateWithoutItsQuorumLeavesNothing(t *testing.T) {
 	strict.AllowDegraded = new(false)
 
 	p.set(off, 2)
-	require.Contains(t, d.POST("", strict).failure(http.StatusBadRequest), `leave out "allow-degraded"`)
+	require.Contains(t, d.POST("", strict).failure(http.StatusBadRequest), `set "allow-degraded": true`)
 	p.set(off, 1)
 	require.Contains(t, d.POST("", replica3()).failure(http.StatusBadRequest), "a has room; b is offline; c is offline")
 	p.set(failing, 1)

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -22,6 +23,9 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 	up, healing := transaction.Stored, "once the volume is started with all its bricks"
 	if v.State == state.Started {
 		up, healing = transaction.Serving, "by themselves while all its bricks are online"
+	}
+	if volfile.SelfHealOff(v) {
+		healing = "only once the option cluster.self-heal-daemon is on again"
 	}
 	worst := quorum.Healthy
 	reasons := []api.HealthReason{}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -41,7 +42,8 @@ type Plugin struct {
 	cfg Config
 	// settling has the id of each volume whose create this daemon is seeing
 	// through, for a request or on behalf of its creator.
-	settling sync.Map
+	settling  sync.Map
+	installed option.Installed
 }
 
 // New returns a Plugin. Its owner must also call Run.

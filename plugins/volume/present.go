@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -14,10 +15,9 @@ func present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) 
 	shown := api.Volume{
 		ID: v.ID, Name: v.Name, Type: typeOf(v), Transport: api.TransportTCP, State: api.VolumeState(v.State),
 		DistributeCount: len(v.Subvols), Capacity: v.Capacity,
-		Options: map[string]string{}, Metadata: metadataOf(v), SnapList: []string{},
+		Options: option.Shown(v), Metadata: metadataOf(v), SnapList: []string{},
 		Health: health(snap, v, answers),
 	}
-	maps.Copy(shown.Options, v.Options)
 	for _, sv := range v.Subvols {
 		shown.Subvols = append(shown.Subvols, presentSubvol(snap, sv, answers))
 	}

@@ -25,7 +25,7 @@ func refusal(o order, sites []site) error {
 	if lenient := o; o.noDeferral {
 		lenient.noDeferral = false
 		if p, _ := problemOf(lenient, sites); p.place() != nil {
-			remedies = append(remedies, `leave out "allow-degraded": false`)
+			remedies = append(remedies, `set "allow-degraded": true`)
 		}
 	}
 	if p, _ := problemOf(order{shape: o.shape}, sites); p.zones < o.shape.width {
@@ -94,7 +94,7 @@ func judgeDevices(o order, devices []state.Device) (room uint64, verdict, remedy
 	case !slices.ContainsFunc(devices, func(d state.Device) bool { return !d.Disabled }):
 		return 0, "has only disabled devices", "enable a device"
 	case len(admitted) == 0:
-		return 0, fmt.Sprintf("has no enabled %s device", o.filter.provisioner), `leave out "provisioner" to use any device`
+		return 0, fmt.Sprintf("has no enabled %s device", o.filter.provisioner), `leave out "provisioner" to use any device (for a client that always names lvm, set the cluster option cluster.provisioner-fallback)`
 	}
 	claim := func(d state.Device) uint64 { return claimOf(d.Provisioner, o.shape.brickSize, o.shape.reservePercent) }
 	for _, d := range admitted {

@@ -31,12 +31,16 @@ type order struct {
 	averageFileSize uint64
 	// noDeferral forbids bricks on offline peers.
 	noDeferral bool
+	// saysDeferral is set if the request, and not the pool, decides that.
+	saysDeferral bool
+	tuning       tuning
 }
 
 // orderOf checks all that can be checked without the pool's records.
 func orderOf(req api.VolumeCreateRequest) (order, error) {
 	o := order{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
 	o.averageFileSize = req.AverageFileSize
+	o.saysDeferral = req.AllowDegraded != nil
 	err := checkName(req.Name)
 	if err != nil {
 		return o, err
@@ -86,8 +90,6 @@ func checkFeatures(req api.VolumeCreateRequest) error {
 	switch {
 	case req.Transport != "" && req.Transport != api.TransportTCP:
 		return rest.Invalid(`field "transport" is %q; only "tcp" is supported`, req.Transport)
-	case len(req.Options) > 0:
-		return rest.Invalid(`field "options" is not supported yet; leave it out`)
 	case req.Size == 0 && len(req.Subvols) > 0:
 		return rest.Invalid(`field "subvols" names bricks, which is not supported yet; give a "size" to have them placed`)
 	}

@@ -30,7 +30,6 @@ func TestBadInputNamesItsField(t *testing.T) {
 		"snapshot-reserve-factor": {{Size: gib, Snapshot: true, SnapshotReserveFactor: 0.5}, {Size: gib, Snapshot: true, SnapshotReserveFactor: 1e300}},
 		"provisioner":             {{Size: gib, Provisioner: "zfs"}},
 		"transport":               {{Size: gib, Transport: "rdma"}},
-		"options":                 {{Size: gib, Options: map[string]string{"a": "b"}}},
 		"subvols":                 {{Subvols: []api.SubvolRequest{{}}}},
 		"flags":                   {{Size: gib, Flags: map[string]bool{"reuse": true}}},
 		"metadata":                {{Size: gib, Metadata: map[string]string{"_own": ""}}},

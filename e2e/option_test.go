@@ -1,0 +1,170 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+func setOptions(t *testing.T, via *pool.Peer, volume string, options map[string]string) api.Volume {
+	t.Helper()
+	v, err := via.API.SetVolumeOptions(t.Context(), volume, api.OptionSetRequest{Options: options, OptionLevels: api.OptionLevels{AllowAdvanced: true}})
+	require.NoError(t, err)
+	return v
+}
+
+// awaitOutput waits until what a script prints, on either stream, has a text.
+func awaitOutput(t *testing.T, n *pool.Node, want, script string, args ...string) {
+	t.Helper()
+	pool.Eventually(t, fmt.Sprintf("%q prints %q on %s", script, want, n.Name()), func(ctx context.Context) error {
+		result, _ := n.Try(ctx, slices.Concat([]string{"sh", "-c", "exec 2>&1; " + script, "sh"}, args)...)
+		if !strings.Contains(result.Stdout, want) {
+			return fmt.Errorf("it prints %q", result.Stdout)
+		}
+		return nil
+	})
+}
+
+const (
+	printOwner   = `stat -c %u:%g "$1"`
+	tryWrite     = `echo x >"$1/probe" && echo written`
+	printCaches  = `cd "$1/.meta/graphs/active" && echo "<$(ls | grep -E 'write-behind|io-cache|shard' | sort | xargs)>"`
+	printPrivate = `cat "$1/.meta/graphs/active/$2/private"`
+)
+
+func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	request := pool.Replica3("data")
+	request.Options, request.AllowAdvancedOptions = map[string]string{"storage.owner-uid": "1000"}, true
+	volume := a.CreateStarted(request)
+	mount := p.Client.Mount(a, "data")
+	awaitOutput(t, p.Client, "1000:0", printOwner, mount.Dir)
+	pid := c.AwaitBrickOnline("data").PID
+
+	// The client changes in place, and then switches graphs, under load.
+	writer := mount.StartWriter(1)
+	b.CLI("volume", "set", "data", "--advanced", "network.ping-timeout", "30", "storage.owner-gid", "2000")
+	awaitOutput(t, p.Client, "ping_timeout = 30\n", printPrivate, mount.Dir, "data-client-0")
+	for _, peer := range p.Peers {
+		awaitOutput(t, peer.Node, "1000:2000", printOwner, peer.BrickIn(volume).Path)
+	}
+	awaitOutput(t, p.Client, "<data-write-behind>", printCaches, mount.Dir)
+	c.CLI("volume", "set", "data", "--advanced", "performance.write-behind", "no", "performance/io-cache", "Enable")
+	awaitOutput(t, p.Client, "<data-io-cache>", printCaches, mount.Dir)
+	writer.AwaitProgress()
+	// The translator reads this one only when it starts.
+	setOptions(t, a, "data", map[string]string{"quick-read.max-file-size": "32K"})
+	awaitOutput(t, p.Client, "max_file_size = 32768\n", printPrivate, mount.Dir, "data-quick-read")
+	writer.AwaitProgress()
+	files := writer.Stop()
+
+	setOptions(t, a, "data", map[string]string{"features.read-only": "on"})
+	awaitOutput(t, p.Client, "Read-only file system", tryWrite, mount.Dir)
+	mount.RequireFiles(files)
+	a.CLI("volume", "reset", "data", "--all")
+	awaitOutput(t, p.Client, "written", tryWrite, mount.Dir)
+	awaitOutput(t, p.Client, "<data-write-behind>", printCaches, mount.Dir)
+	awaitOutput(t, p.Client, "ping_timeout = 10\n", printPrivate, mount.Dir, "data-client-0")
+
+	// Bricks drop a client that is no longer allowed, and take it back.
+	setOptions(t, a, "data", map[string]string{"auth.allow": "192.0.2.*"})
+	mount.AwaitBricks(0)
+	a.CLI("volume", "reset", "data", "auth.allow")
+	awaitOutput(t, p.Client, "written", tryWrite, mount.Dir)
+	mount.AwaitBricks(3)
+	require.Equal(t, pid, c.AwaitBrickOnline("data").PID, "no brick was restarted")
+
+	// The self-heal daemon logs each graph that it is given.
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "off"})
+	for _, peer := range p.Peers {
+		awaitOutput(t, peer.Node, "option self-heal-daemon off", `cat "$1/glustershd.log"`, host.LogDir)
+	}
+	c.PowerOff()
+	files = files.With(mount.Write(2, 3))
+	c.PowerOn()
+	require.Contains(t, fmt.Sprint(p.AwaitHealth("data", api.HealthHealing).Health.Reasons), "cluster.self-heal-daemon")
+	// The pool's own processes are let in whatever auth.allow says.
+	mount.Unmount()
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "on", "auth.allow": "192.0.2.*"})
+	p.AwaitHealth("data", api.HealthHealthy)
+	requireOnEveryBrick(p, volume, files)
+
+	// A group shards large files from then on, which no reset undoes.
+	a.CLI("volume", "reset", "data", "auth.allow")
+	mount = p.Client.Mount(b, "data")
+	a.CLI("volume", "set", "data", "--advanced", "group", "virt", "features.shard-block-size", "4MB")
+	awaitOutput(t, p.Client, "<data-shard data-write-behind>", printCaches, mount.Dir)
+	sum := p.Client.Run("sh", "-c", `head -c 9M /dev/urandom | tee "$1/image" | sha256sum; sync "$1/image"`, "sh", mount.Dir)
+	require.Len(t, strings.Fields(a.Run("ls", a.BrickIn(volume).Path+"/.shard")), 2)
+	a.CLI("volume", "reset", "data", "--all")
+	require.Equal(t, sum, p.Client.Run("sh", "-c", `sha256sum <"$1/image"`, "sh", p.Client.Mount(c, "data").Dir))
+}
+
+func TestADaemonThatWasDownCatchesUpWithAStopAndAnOption(t *testing.T) {
+	_, a, b, c := threePeers(t)
+	a.CreateStarted(pool.Replica3("stopped"))
+	tuned := a.CreateStarted(pool.Replica3("tuned"))
+	leftover, kept := c.AwaitBrickOnline("stopped").PID, c.AwaitBrickOnline("tuned").PID
+	runs := func(pid int) bool {
+		return slices.ContainsFunc(c.Processes("glusterfsd"), func(p pool.Process) bool { return p.PID == pid })
+	}
+
+	c.StopDaemon()
+	a.Stop("stopped")
+	b.CLI("volume", "option-group", "create", "owned", "storage.owner-uid", "1234", "--advanced")
+	require.Equal(t, api.HealthDegraded, setOptions(t, a, "tuned", map[string]string{"owned": "on"}).Health.Status)
+	awaitOutput(t, a.Node, "1234:0", printOwner, a.BrickIn(tuned).Path)
+	require.Equal(t, "0:0", c.Run("stat", "-c", "%u:%g", c.BrickIn(tuned).Path))
+	require.True(t, runs(leftover))
+
+	c.StartDaemon()
+	awaitOutput(t, c.Node, "1234:0", printOwner, c.BrickIn(tuned).Path)
+	require.Equal(t, kept, c.AwaitBrickOnline("tuned").PID, "the brick was adopted, not restarted")
+	pool.Eventually(t, "the brick of the stopped volume has ended", func(context.Context) error {
+		if runs(leftover) {
+			return fmt.Errorf("process %d runs", leftover)
+		}
+		return nil
+	})
+	require.Contains(t, c.CLI("volume", "option-group", "list", "owned"), "storage/posix.brick-uid")
+}
+
+func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {
+	// After this many failures in a row, the next retry is this far away.
+	const failures, pause = 7, 10 * time.Second
+	_, a, _, c := threePeers(t)
+	set := func(name string) api.Volume {
+		return setOptions(t, a, name, map[string]string{"cluster.eager-lock": "off"})
+	}
+
+	for name, trigger := range map[string]func(string) api.Volume{"by-set": set, "by-start": a.Start} {
+		fault := c.Break("mkfs.ext4")
+		attempts := func() []time.Time {
+			runs, err := fault.Runs(t.Context())
+			require.NoError(t, err)
+			return runs
+		}
+		require.False(t, c.BrickIn(a.Create(pool.Replica3(name))).Provisioned)
+		for range failures {
+			before := len(attempts())
+			require.False(t, c.BrickIn(set(name)).Provisioned)
+			require.Greater(t, len(attempts()), before, "each set tries the brick")
+		}
+		last := slices.MaxFunc(attempts(), time.Time.Compare)
+		fault.Mend()
+		require.False(t, c.BrickIn(a.Volume(name)).Provisioned)
+
+		require.True(t, c.BrickIn(trigger(name)).Provisioned, name)
+		require.Less(t, time.Since(last), pause, "%s: the retry was due, so the request need not be what made the brick", name)
+	}
+	c.AwaitBrickOnline("by-start")
+}

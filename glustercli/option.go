@@ -1,0 +1,207 @@
+package glustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+// everything stands for the cluster in place of a volume, and for all options
+// in place of one.
+const everything = "all"
+
+func levelFlags(cmd *cobra.Command, levels *api.OptionLevels) {
+	cmd.Flags().BoolVar(&levels.AllowAdvanced, "advanced", false, "allow advanced options, which most are")
+	cmd.Flags().BoolVar(&levels.AllowExperimental, "experimental", false, "allow experimental options")
+	cmd.Flags().BoolVar(&levels.AllowDeprecated, "deprecated", false, "allow deprecated options")
+}
+
+// keyValues reads arguments that alternate between keys and values.
+func keyValues(args []string) (map[string]string, error) {
+	if len(args)%2 != 0 {
+		return nil, fmt.Errorf("option %q has no value: give KEY VALUE pairs", args[len(args)-1])
+	}
+	values := map[string]string{}
+	for pair := range slices.Chunk(args, 2) {
+		if _, twice := values[pair[0]]; twice {
+			return nil, fmt.Errorf("option %q is given twice", pair[0])
+		}
+		values[pair[0]] = pair[1]
+	}
+	return values, nil
+}
+
+func (a *app) volumeSet() *cobra.Command {
+	var req api.OptionSetRequest
+	cmd := a.command("set {VOLUME | all} KEY VALUE [KEY VALUE...]", "Set options or groups on a volume, or cluster options", 2, unlimited,
+		func(ctx context.Context, args []string) (err error) {
+			if req.Options, err = keyValues(args[1:]); err != nil {
+				return err
+			}
+			names := strings.Join(slices.Sorted(maps.Keys(req.Options)), ", ")
+			if args[0] == everything {
+				return a.setClusterOptions(ctx, req.Options, "Set "+names)
+			}
+			v, err := a.client.SetVolumeOptions(ctx, args[0], req)
+			if err != nil {
+				return fmt.Errorf("set options of volume %s: %w", args[0], err)
+			}
+			return a.amended(v, "Set "+names)
+		})
+	cmd.Example = `  glustercli volume set data performance.write-behind off --advanced
+  glustercli volume set data profile.virt on
+  glustercli volume set data --advanced -- storage.owner-uid -1
+  glustercli volume set all cluster.allow-degraded off`
+	levelFlags(cmd, &req.OptionLevels)
+	return cmd
+}
+
+func (a *app) amended(v api.Volume, did string) error {
+	return a.show(v, func(p *printer) {
+		p.line("%s on volume %s. It is %s.", did, v.Name, v.Health.Status)
+		printReasons(p, v.Health)
+	})
+}
+
+func (a *app) setClusterOptions(ctx context.Context, values map[string]string, did string) error {
+	all, err := a.client.SetClusterOptions(ctx, values)
+	if err != nil {
+		return fmt.Errorf("set cluster options: %w", err)
+	}
+	return a.done(all, "%s on the cluster.", did)
+}
+
+func (a *app) volumeGet() *cobra.Command {
+	var basic, advanced, modified bool
+	cmd := a.command("get {VOLUME | all} {KEY | all}", "Show options of a volume, or cluster options", 2, 2,
+		func(ctx context.Context, args []string) error {
+			switch {
+			case args[0] == everything:
+				return a.showClusterOptions(ctx, args[1], modified)
+			case args[1] != everything:
+				return a.showOption(ctx, args[0], args[1])
+			}
+			options, err := a.client.VolumeOptions(ctx, args[0])
+			if err != nil {
+				return fmt.Errorf("get the options of volume %s: %w", args[0], err)
+			}
+			total := len(options)
+			options = slices.DeleteFunc(options, func(o api.Option) bool {
+				switch {
+				case modified:
+					return !o.Modified
+				case o.Level == api.OptionBasic:
+					return !basic
+				}
+				return !advanced && !o.Modified
+			})
+			return a.show(options, func(p *printer) {
+				printOptions(p, options)
+				if !modified && !advanced {
+					p.line("\n--advanced shows %d more.", total-len(options))
+				}
+			})
+		})
+	cmd.Flags().BoolVar(&basic, "basic", true, "show the basic options")
+	cmd.Flags().BoolVar(&advanced, "advanced", false, "show the other levels too, and not only those that were set")
+	cmd.Flags().BoolVar(&modified, "modified", false, "show only the options that were set, of any level")
+	return cmd
+}
+
+func printOptions(p *printer, options []api.Option) {
+	t := table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "LEVEL", "STOCK-NAME"}}
+	for _, o := range options {
+		t.add(o.Name, o.Value, o.DefaultValue, yesNo(o.Modified), string(o.Level), strings.Join(o.StockNames, ","))
+	}
+	p.table(t)
+}
+
+func (a *app) showOption(ctx context.Context, volume, name string) error {
+	o, err := a.client.VolumeOption(ctx, volume, name)
+	if err != nil {
+		return fmt.Errorf("get an option of volume %s: %w", volume, err)
+	}
+	return a.show(o, func(p *printer) {
+		printOptions(p, []api.Option{o})
+		if o.Description != "" {
+			p.line("\n%s", oneLine(o.Description))
+		}
+	})
+}
+
+// clusterOptions returns the cluster option of a name, or all of them.
+func (a *app) clusterOptions(ctx context.Context, name string) ([]api.ClusterOption, error) {
+	options, err := a.client.ClusterOptions(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("get the cluster options: %w", err)
+	}
+	options = slices.DeleteFunc(options, func(o api.ClusterOption) bool { return name != everything && !strings.EqualFold(o.Key, name) })
+	if len(options) == 0 {
+		return nil, fmt.Errorf("cluster option %q is unknown: 'glustercli volume get all all' lists them", name)
+	}
+	return options, nil
+}
+
+func (a *app) showClusterOptions(ctx context.Context, name string, modified bool) error {
+	options, err := a.clusterOptions(ctx, name)
+	if err != nil {
+		return err
+	}
+	options = slices.DeleteFunc(options, func(o api.ClusterOption) bool { return modified && !o.Modified })
+	return a.show(options, func(p *printer) {
+		t := table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "NOTE"}}
+		for _, o := range options {
+			t.add(o.Key, o.Value, o.Default, yesNo(o.Modified), o.Description)
+		}
+		p.table(t)
+	})
+}
+
+func (a *app) volumeReset() *cobra.Command {
+	var req api.OptionResetRequest
+	cmd := a.command("reset {VOLUME | all} {KEY... | --all}", "Return options of a volume, or cluster options, to their defaults", 1, unlimited,
+		func(ctx context.Context, args []string) error {
+			if req.Options = args[1:]; slices.Equal(req.Options, []string{everything}) {
+				req.Options, req.All = nil, true
+			}
+			if req.All == (len(req.Options) > 0) {
+				return errors.New("pass either the options to reset or --all")
+			}
+			names, did := req.Options, "Reset "+strings.Join(req.Options, ", ")
+			if req.All {
+				names, did = []string{everything}, "Reset the options"
+			}
+			if args[0] == everything {
+				return a.resetClusterOptions(ctx, names, did)
+			}
+			v, err := a.client.ResetVolumeOptions(ctx, args[0], req)
+			if err != nil {
+				return fmt.Errorf("reset options of volume %s: %w", args[0], err)
+			}
+			return a.amended(v, did)
+		})
+	cmd.Flags().BoolVar(&req.All, "all", false, "reset every option that may be reset")
+	cmd.Flags().BoolVar(&req.Force, "force", false, "also reset the options for which GlusterFS asks that")
+	return cmd
+}
+
+func (a *app) resetClusterOptions(ctx context.Context, names []string, did string) error {
+	defaults := map[string]string{}
+	for _, name := range names {
+		options, err := a.clusterOptions(ctx, name)
+		if err != nil {
+			return err
+		}
+		for _, o := range options {
+			defaults[o.Key] = o.Default
+		}
+	}
+	return a.setClusterOptions(ctx, defaults, did)
+}

@@ -1,0 +1,78 @@
+package glustercli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+func (a *app) optionGroupCommand() *cobra.Command {
+	return group("option-group", "Manage named sets of options, which 'volume set VOLUME GROUP on' applies",
+		a.optionGroupList(), a.optionGroupCreate(), a.optionGroupDelete())
+}
+
+func (a *app) optionGroupList() *cobra.Command {
+	return a.command("list [GROUP]", "List the groups, or the options of one", 0, 1,
+		func(ctx context.Context, args []string) error {
+			groups, err := a.client.OptionGroups(ctx)
+			if err != nil {
+				return fmt.Errorf("list the option groups: %w", err)
+			}
+			if len(args) == 0 {
+				t := table{{"NAME", "OPTIONS", "DESCRIPTION"}}
+				for _, g := range groups {
+					t.add(g.Name, strconv.Itoa(len(g.Options)), g.Description)
+				}
+				return a.show(groups, func(p *printer) { p.table(t) })
+			}
+			i := slices.IndexFunc(groups, func(g api.OptionGroup) bool { return strings.EqualFold(g.Name, args[0]) })
+			if i < 0 {
+				return fmt.Errorf("group %q is unknown: 'glustercli volume option-group list' lists them", args[0])
+			}
+			t := table{{"OPTION", "VALUE"}}
+			for _, o := range groups[i].Options {
+				t.add(o.Name, o.OnValue)
+			}
+			return a.show(groups[i], func(p *printer) { p.table(t) })
+		})
+}
+
+func (a *app) optionGroupCreate() *cobra.Command {
+	var req api.OptionGroupRequest
+	cmd := a.command("create GROUP KEY VALUE [KEY VALUE...]", "Make a custom group, or replace one", 2, unlimited,
+		func(ctx context.Context, args []string) error {
+			values, err := keyValues(args[1:])
+			if err != nil {
+				return err
+			}
+			req.Name = args[0]
+			for _, name := range slices.Sorted(maps.Keys(values)) {
+				req.Options = append(req.Options, api.GroupOption{Name: name, OnValue: values[name]})
+			}
+			g, err := a.client.CreateOptionGroup(ctx, req)
+			if err != nil {
+				return fmt.Errorf("create option group %s: %w", req.Name, err)
+			}
+			return a.done(g, "Stored option group %s. Apply it with 'glustercli volume set VOLUME %[1]s on'.", g.Name)
+		})
+	cmd.Flags().StringVar(&req.Description, "description", "", "`TEXT` that says what the group is for")
+	levelFlags(cmd, &req.OptionLevels)
+	return cmd
+}
+
+func (a *app) optionGroupDelete() *cobra.Command {
+	return a.command("delete GROUP", "Delete a custom group; volumes keep the options that it set", 1, 1,
+		func(ctx context.Context, args []string) error {
+			if err := a.client.DeleteOptionGroup(ctx, args[0]); err != nil {
+				return fmt.Errorf("delete option group %s: %w", args[0], err)
+			}
+			return a.done(map[string]string{"name": args[0]}, "Deleted option group %s.", args[0])
+		})
+}

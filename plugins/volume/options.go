@@ -1,0 +1,52 @@
+package volume
+
+import (
+	"context"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// tuning is the options of a create request. Its zero value has none.
+type tuning struct {
+	catalog *option.Catalog
+	values  map[string]string
+	allow   option.Allow
+}
+
+// tuningOf reads the catalog only for a request that has options.
+func (p *Plugin) tuningOf(ctx context.Context, req api.VolumeCreateRequest) (t tuning, err error) {
+	if len(req.Options) == 0 {
+		return t, nil
+	}
+	t.values = req.Options
+	t.allow = option.Allow{Advanced: req.AllowAdvancedOptions, Experimental: req.AllowExperimentalOptions, Deprecated: req.AllowDeprecatedOptions}
+	t.catalog, err = p.installed.Catalog(ctx)
+	return t, err
+}
+
+// apply gives a new volume, which has its subvolumes, its options.
+func (t tuning) apply(pool option.Pool, v *state.Volume) (err error) {
+	if t.catalog == nil {
+		return nil
+	}
+	if v.Options, err = t.catalog.Set(pool, *v, t.values, t.allow); err != nil {
+		return rest.Invalid(`field "options": %v`, err)
+	}
+	return nil
+}
+
+// under returns the order as the cluster options have it.
+func (o order) under(policy state.Policy, sites []site) order {
+	if !o.saysDeferral {
+		o.noDeferral = policy.RefuseDegraded
+	}
+	if policy.ProvisionerFallback && o.filter.provisioner == state.LVM {
+		if p, _ := problemOf(o, sites); p.place() == nil {
+			o.filter.provisioner = ""
+		}
+	}
+	return o
+}
