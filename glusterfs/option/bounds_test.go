@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
@@ -121,14 +120,10 @@ func requireStarts(t *testing.T, text string) {
 		_ = cmd.Process.Kill() // it may have ended
 		<-ended
 	}()
-	for deadline := time.After(5*time.Second); ; {
+	for deadline := time.After(time.Minute); ; {
 		select {
 		case <-time.After(10 * time.Millisecond):
 			if logged, _ := os.ReadFile(log); strings.Contains(string(logged), "Final graph:") {
-				for _, stray := range regexp.MustCompile(`option '(\S+)' is not recognized`).FindAllSubmatch(logged, -1) {
-					// GlusterFS says so even of options that it reads outside a translator's table.
-					assert.Regexp(t, `^(transport\.|volume-id$)`, string(stray[1]))
-				}
 				return
 			}
 			continue

@@ -1,0 +1,40 @@
+package volume
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func TestARequestThatSaysOverridesThePoolOnDeferral(t *testing.T) {
+	p := newPool(t, 4*gib, 4*gib, 4*gib)
+	_, err := p.store.Update(t.Context(), func(c *store.Change) error {
+		c.Put(state.Policy{RefuseDegraded: true})
+		return nil
+	})
+	require.NoError(t, err)
+	p.set(off, 2)
+	d, req := p.daemon(0), api.VolumeCreateRequest{Name: "data", Size: gib, Replica: 3}
+	require.Contains(t, d.POST("", req).failure(http.StatusBadRequest), `"allow-degraded": true`)
+	req.AllowDegraded = new(true)
+	d.POST("", req).is(http.StatusCreated)
+}
+
+func TestLoopDevicesStandInOnlyWhereLVMCannotServe(t *testing.T) {
+	o, err := orderOf(api.VolumeCreateRequest{Name: "data", Size: gib, Provisioner: "lvm"})
+	require.NoError(t, err)
+	sites, fallback := sitesOf(8*gib, 4*gib), state.Policy{ProvisionerFallback: true}
+	_, err = plan(o.under(state.Policy{}, sites), sites)
+	require.ErrorContains(t, err, api.ClusterProvisionerFallback)
+	for _, want := range []state.Provisioner{state.Loop, state.LVM} {
+		sites[1].devices[0].Provisioner = want
+		devices, err := plan(o.under(fallback, sites), sites)
+		require.NoError(t, err)
+		require.Equal(t, want, devices[0][0].Provisioner)
+	}
+}
