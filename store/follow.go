@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -52,11 +54,24 @@ func (s *Store) loadAndWatch(ctx context.Context) error {
 			if !open {
 				return errors.New("the watch ended")
 			}
-			if snap, err = s.apply(snap, &resp); err != nil {
+			prev := snap
+			if snap, err = s.apply(prev, &resp); err != nil {
 				return err
+			}
+			if lostSeat(prev, snap) {
+				return errors.New("a member left the store")
 			}
 		}
 	}
+}
+
+// lostSeat reports whether a member is gone. It may have been removed for
+// damaged records, and what was loaded from it must not outlive it.
+func lostSeat(prev, next *Snapshot) bool {
+	return slices.ContainsFunc(prev.Seats(), func(old state.Seat) bool {
+		seat, _ := next.Seat(old.PeerID)
+		return seat.MemberID != old.MemberID
+	})
 }
 
 func (s *Store) load(ctx context.Context) (*Snapshot, error) {
@@ -120,7 +135,7 @@ func checkFormat(snap *Snapshot) error {
 func differingKeys(a, b *Snapshot) []string {
 	var keys []string
 	a.each("", func(e entry) {
-		if b.entry(e.key).revision != e.revision {
+		if other := b.entry(e.key); other.revision != e.revision || !reflect.DeepEqual(other.record, e.record) {
 			keys = append(keys, e.key)
 		}
 	})

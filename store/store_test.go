@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -244,4 +245,41 @@ func TestALeaseLastsAsLongAsItsHolder(t *testing.T) {
 	snap, err := s.Sync(t.Context())
 	require.NoError(t, err)
 	require.False(t, held(snap))
+}
+
+// rottenKV changes a text in what it loads, as a member with bad bytes would.
+type rottenKV struct {
+	clientv3.KV
+	rotten *atomic.Bool
+}
+
+func (kv rottenKV) Get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	resp, err := kv.KV.Get(ctx, key, opts...)
+	if err == nil && kv.rotten.Load() {
+		for _, found := range resp.Kvs {
+			found.Value = bytes.ReplaceAll(found.Value, []byte("honest"), []byte("rotten"))
+		}
+	}
+	return resp, err
+}
+
+func TestWhatWasLoadedFromADamagedMemberGoesWithItsSeat(t *testing.T) {
+	dev, seat := state.Device{ID: uuid.New(), PeerID: uuid.New(), Path: "/honest"}, state.Seat{PeerID: uuid.New(), MemberID: 1}
+	cfg := storetest.Start(t, dev, seat).Config(uuid.New())
+	var rotten atomic.Bool
+	rotten.Store(true)
+	cfg.Client.KV = rottenKV{cfg.Client.KV, &rotten}
+	s := storetest.Run(t, store.Open(cfg))
+	require.Equal(t, "/rotten", s.Snapshot().Devices()[0].Path)
+
+	rotten.Store(false)
+	_, err := s.Update(t.Context(), func(c *store.Change) error {
+		c.Delete(seat)
+		return nil
+	})
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err = s.Wait(ctx, func(snap *store.Snapshot) bool { return snap.Devices()[0].Path == "/honest" })
+	require.NoError(t, err)
 }
