@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
@@ -36,8 +37,8 @@ type member struct {
 	node   *Node
 	dir    embedded.Dir
 	runDir string
-	// condemned receives the reason why the running member's data is bad.
-	condemned chan error
+	// open is set once the running member may take clients.
+	open atomic.Bool
 
 	mu     sync.Mutex
 	phase  mesh.Phase
@@ -45,7 +46,7 @@ type member struct {
 }
 
 func newMember(n *Node) *member {
-	m := &member{node: n, dir: embedded.DirIn(n.cfg.StateDir), runDir: filepath.Join(n.cfg.RunDir, "etcd"), condemned: make(chan error)}
+	m := &member{node: n, dir: embedded.DirIn(n.cfg.StateDir), runDir: filepath.Join(n.cfg.RunDir, "etcd")}
 	if n.cfg.Identity.Get().MemberID != 0 {
 		m.phase = mesh.Starting
 	}
@@ -77,7 +78,7 @@ func (m *member) describe(ctx context.Context, examine bool) mesh.Member {
 	s := server.Status()
 	return mesh.Member{
 		ID: server.ID(), Phase: phase, Healthy: healthy,
-		Serving: s.Serving, Learner: s.Learner, Leader: s.Leader, Index: s.Index, Size: s.Size, InUse: s.InUse,
+		Serving: m.open.Load(), Learner: s.Learner, Leader: s.Leader, Index: s.Index, Size: s.Size, InUse: s.InUse,
 	}
 }
 
@@ -97,7 +98,7 @@ func (m *member) leaderChanged() <-chan struct{} {
 }
 
 func (m *member) dial(ctx context.Context, socket embedded.Socket) (net.Conn, error) {
-	if server := m.running(); server != nil {
+	if server := m.running(); server != nil && (socket != embedded.ClientSocket || m.open.Load()) {
 		return server.Dial(ctx, socket)
 	}
 	return nil, net.ErrClosed
@@ -166,21 +167,21 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 		defer close(unseated)
 		_ = m.awaitUnseated(watching)
 	}()
+	var auditing sync.WaitGroup
+	audited := make(chan error, 1)
+	auditing.Go(func() { audited <- m.audit(watching, server) })
 	renew := time.NewTicker(min(time.Hour, m.node.cfg.CertLifetime/8))
 	defer renew.Stop()
 
-	for serving := server.Serving(); err == nil; {
+	for err == nil {
 		select {
-		case <-serving:
-			serving = nil
-			m.node.mesh.Announce()
 		case <-server.LeaderChanged():
 			m.node.mesh.Announce()
 		case <-renew.C:
 			if err := m.writeCertificates(); err != nil {
 				m.node.log.WithError(err).Error("cannot renew etcd's certificate")
 			}
-		case err = <-m.condemned:
+		case err = <-audited:
 		case <-server.Stopping():
 			err = errStopped
 		case <-server.Crashed():
@@ -191,6 +192,8 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 	}
 	stopWatching()
 	<-unseated
+	auditing.Wait()
+	m.open.Store(false)
 	m.set("", nil)
 	if crash := server.Stop(); crash != nil {
 		return crash
@@ -238,7 +241,7 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 	if lost {
 		delay = lostDelay
 		m.set(mesh.Lost, nil)
-		n.log.WithError(cause).Error("this peer's etcd member waits to be replaced; if the other voters are gone too, see `glusterd2 recover --help`")
+		n.log.WithError(cause).Error(m.advice())
 	} else if !errors.Is(cause, errUnseated) {
 		m.set("", nil)
 		n.log.WithError(cause).Warn("this peer's etcd member is not running")
@@ -255,4 +258,13 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 		sleep(ctx, time.Second)
 	}
 	return nil
+}
+
+// advice tells the operator what becomes of a member whose data is lost.
+func (m *member) advice() string {
+	n := m.node
+	if seats := n.store.Snapshot().Seats(); len(seats) == 1 && seats[0].PeerID == n.self {
+		return "the only voter cannot start; stop this daemon and run `glusterd2 recover --from-backup " + n.backups.dir.NewestPath() + "`"
+	}
+	return "this peer's etcd member waits to be replaced; if the other voters are gone too, see `glusterd2 recover --help`"
 }

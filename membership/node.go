@@ -245,7 +245,7 @@ func (n *Node) etcdLoops() []loop {
 	case n.outside != nil:
 		return []loop{n.outside.run}
 	}
-	return []loop{n.member.run, n.link.run, n.backups.run, n.upkeep, n.compareDigests}
+	return []loop{n.member.run, n.link.run, n.backups.run, n.upkeep}
 }
 
 func (n *Node) gateways(listeners Listeners) []loop {

@@ -51,8 +51,10 @@ type Recovery struct {
 	peers    []state.Peer
 	// others holds the heartbeats of the peers that answer.
 	others map[uuid.UUID]mesh.Heartbeat
-	// committed is how far this peer's own log goes.
-	committed uint64
+	// own describes this peer's own copy of the store, unless unusable says
+	// why there is none to go by.
+	own      embedded.Log
+	unusable error
 }
 
 // PlanRecovery checks a request against the disk and the other peers. It
@@ -69,14 +71,18 @@ func PlanRecovery(ctx context.Context, request RecoveryRequest) (*Recovery, erro
 	if err := r.askOthers(ctx); err != nil {
 		return nil, err
 	}
+	if r.own, r.unusable = r.checkOwnCopy(ctx); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if request.Rejoin {
 		return r, nil
 	}
 	if err := r.checkQuorumIsLost(); err != nil {
 		return nil, err
 	}
-	if request.Backup == "" {
-		return r, r.checkOwnCopy(ctx)
+	if request.Backup == "" && r.unusable != nil {
+		backups := backup.Dir{Path: filepath.Join(request.StateDir, backup.DirName), Pool: r.id.PoolID}
+		return nil, fmt.Errorf("%w; recover on a peer that was a voter, or use --from-backup %s", r.unusable, backups.NewestPath())
 	}
 	return r, nil
 }
@@ -186,15 +192,18 @@ func (r *Recovery) askOthers(ctx context.Context) error {
 // would throw away whatever only the other voters know.
 func (r *Recovery) checkQuorumIsLost() error {
 	for _, beat := range r.others {
-		if beat.Quorate && beat.Member.Leader != 0 {
+		// A voter learns at once that its leader is gone. Any other peer may
+		// reach voters that this one does not.
+		if beat.Quorate && (beat.Member.Leader != 0 || beat.Member.Phase != mesh.Running) {
 			return fmt.Errorf("the pool still has quorum, as %s reports, and needs no recovery; start this daemon, and it catches up by itself", beat.Name)
 		}
 	}
 	var voters quorum.Group
 	for _, seat := range r.known.Seats() {
-		up := r.others[seat.PeerID].Member.Phase == mesh.Running
+		member := r.others[seat.PeerID].Member
+		up := member.Phase == mesh.Running && member.ID == seat.MemberID
 		if seat.PeerID == r.id.PeerID {
-			up = r.request.Backup == "" && r.id.MemberID == seat.MemberID
+			up = r.unusable == nil && r.id.MemberID == seat.MemberID
 		}
 		if !seat.Learner {
 			voters.Members = append(voters.Members, quorum.Member{Up: up})
@@ -206,21 +215,15 @@ func (r *Recovery) checkQuorumIsLost() error {
 	return nil
 }
 
-func (r *Recovery) checkOwnCopy(ctx context.Context) (err error) {
+func (r *Recovery) checkOwnCopy(ctx context.Context) (embedded.Log, error) {
 	dir := embedded.DirIn(r.request.StateDir)
 	if stamp := dir.Epoch(); !dir.HasLog() || (stamp.Generation != 0 && stamp.Pool != r.id.PoolID) {
-		err = errors.New("this peer holds no copy of the store")
-	} else if err = dir.CheckInChild(ctx); err == nil {
-		r.committed, err = dir.Committed()
+		return embedded.Log{}, errors.New("this peer holds no copy of the store")
 	}
-	if err == nil {
-		return nil
+	if err := dir.CheckInChild(ctx); err != nil {
+		return embedded.Log{}, err
 	}
-	file := "FILE"
-	if all := (&backup.Dir{Path: filepath.Join(r.request.StateDir, backup.DirName), Pool: r.id.PoolID}).List(); len(all) > 0 {
-		file = all[len(all)-1].Path
-	}
-	return fmt.Errorf("%w; recover on a peer that was a voter, or use --from-backup %s", err, file)
+	return dir.ReadLog()
 }
 
 // Describe says what Apply will do and what may be lost, a paragraph a line.
@@ -240,6 +243,9 @@ func (r *Recovery) Describe() []string {
 	} else {
 		lines = append(lines, "The records come from this peer's own copy. Changes that only the other voters had are lost.")
 	}
+	if r.request.Backup != "" && r.unusable == nil && !r.restored {
+		lines = append(lines, "This peer's own copy is sound and may be newer. Recovering without --from-backup could lose less.")
+	}
 	lines = append(lines, "The old store data is kept aside in the state directory. No brick is touched.")
 
 	var silent []string
@@ -248,7 +254,7 @@ func (r *Recovery) Describe() []string {
 		if !answers && p.ID != r.id.PeerID {
 			silent = append(silent, p.Name)
 		}
-		if answers && beat.Member.Phase == mesh.Running && (r.request.Backup != "" || beat.Member.Index > r.committed) {
+		if answers && beat.Member.Phase == mesh.Running && (r.request.Backup != "" || beat.Member.Index > r.own.Last) {
 			lines = append(lines, fmt.Sprintf("Peer %s holds a copy that may be newer. Recovering there could lose less.", p.Name))
 		}
 	}
@@ -264,6 +270,11 @@ func (r *Recovery) Apply(ctx context.Context) error {
 	stateDir, id := r.request.StateDir, r.id
 	dir := embedded.DirIn(stateDir)
 	id.MemberID, id.Founding = 0, !r.request.Rejoin
+	if !id.Founding && r.unusable == nil && dir.Epoch() == (store.Epoch{Pool: id.PoolID, Generation: id.Generation}) {
+		// Only the identity was lost. The pool may need this member for its
+		// quorum, or have no other.
+		id.MemberID = r.own.MemberID
+	}
 	if id.Founding {
 		id.Generation = r.nextGeneration(time.Now())
 		if err := r.stage(ctx, dir, store.Epoch{Pool: id.PoolID, Generation: id.Generation}); err != nil {

@@ -50,7 +50,7 @@ type chore struct {
 // one member at a time, and only then lift the alarm. With the alarm raised
 // the store is down already, so defragmenting is a repair and is not guarded.
 func (s space) next() chore {
-	tight, roomy := s.full, true
+	tight, roomy := s.full, len(s.members) > 0
 	for _, m := range s.members {
 		tight = tight || m.InUse > s.quota/2
 		roomy = roomy && m.Size < s.quota-s.quota/20
@@ -85,18 +85,20 @@ func (n *Node) upkeep(ctx context.Context) error {
 }
 
 func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
+	// This must not wait for the records: a store that was recovered with its
+	// alarm raised cannot open its generation until the alarm is lifted.
 	server := n.member.leading()
-	if server == nil || !n.store.Quorate() {
+	if server == nil {
 		return false, nil
 	}
 	snap, alarms := n.store.Snapshot(), server.FullMembers()
-	s.full, s.revision, s.members = len(alarms) > 0, snap.Revision, map[uuid.UUID]mesh.Member{}
+	s.full, s.revision, s.members = len(alarms) > 0, server.Revision(), map[uuid.UUID]mesh.Member{}
 	for id, seen := range n.mesh.Sightings() {
 		if seen.Reachable && seen.Member.Phase == mesh.Running {
 			s.members[id] = seen.Member
 		}
 	}
-	s.mayDisrupt = n.council(snap, true).MayDisrupt() == nil
+	s.mayDisrupt = n.council(snap, n.store.Quorate()).MayDisrupt() == nil
 
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -113,8 +115,11 @@ func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 		if !s.full && n.Examine(ctx, snap, true).MayDisrupt() != nil {
 			return false, nil
 		}
-		s.defragmented[c.defragment] = s.revision
-		_, err = defragment.Call(ctx, n.mesh, c.defragment, struct{}{})
+		// Under the alarm the revision stands still, so a failure that counted
+		// as done would never be made up for.
+		if _, err = defragment.Call(ctx, n.mesh, c.defragment, struct{}{}); err == nil {
+			s.defragmented[c.defragment] = s.revision
+		}
 		n.mesh.Probe(ctx, c.defragment, false)
 		return s.full, err
 	case c.disarm:
@@ -122,7 +127,11 @@ func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 			_, disarmErr := n.client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: member, Alarm: pb.AlarmType_NOSPACE})
 			err = errors.Join(err, disarmErr)
 		}
-		n.log.Warn("the store reached its quota; compacted it and lifted the alarm")
+		if err == nil {
+			// The next alarm may come at this same revision.
+			clear(s.defragmented)
+			n.log.Warn("the store reached its quota; compacted it and lifted the alarm")
+		}
 	case s.full:
 		err = errors.New("its records alone fill the quota; restart the voters one by one with a higher --store-quota")
 	}
@@ -139,5 +148,5 @@ func (n *Node) answerDefragment(ctx context.Context, _ struct{}) (struct{}, erro
 		return struct{}{}, err
 	}
 	n.log.Info("defragmenting this peer's copy of the store")
-	return struct{}{}, server.Defragment()
+	return struct{}{}, server.Defragment(ctx)
 }

@@ -93,7 +93,13 @@ func readManifest(archive *zip.ReadCloser, manifest *Manifest) error {
 	if err := errors.Join(err, entry.Close()); err != nil {
 		return err
 	}
-	return json.Unmarshal(raw, manifest)
+	if err := json.Unmarshal(raw, manifest); err != nil {
+		return err
+	}
+	if manifest.Format == 0 || manifest.PoolID == uuid.Nil || manifest.Generation == 0 || len(manifest.Secret) == 0 {
+		return errors.New("its manifest lacks a field")
+	}
+	return nil
 }
 
 func copyDatabase(archive *zip.ReadCloser, w io.Writer) error {

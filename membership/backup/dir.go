@@ -90,6 +90,15 @@ func (d *Dir) List() []Backup {
 	return backups
 }
 
+// NewestPath names the newest backup for a command that is suggested to the
+// operator. With no backup, it is a placeholder.
+func (d *Dir) NewestPath() string {
+	if all := d.List(); len(all) > 0 {
+		return all[len(all)-1].Path
+	}
+	return "FILE"
+}
+
 // Find returns the backup of a name, or fs.ErrNotExist.
 func (d *Dir) Find(name string) (Backup, error) {
 	if name != filepath.Base(name) || !strings.HasPrefix(name, prefix) || !strings.HasSuffix(name, suffix) {

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
-	"go.etcd.io/etcd/server/v3/storage/wal"
-	"go.uber.org/zap"
 
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 )
@@ -29,12 +28,12 @@ var ErrDamaged = errors.New("the store's data on this peer is damaged")
 // etcd's own verifier does: etcd does not flush a change of the commit index
 // alone, so after a kill that comparison can fail on sound data.
 func (d Dir) Check() error {
-	_, compacted, err := d.readLog()
+	log, err := d.ReadLog()
 	if err != nil {
 		return fmt.Errorf("its log: %w", err)
 	}
 	path := datadir.ToBackendFileName(string(d))
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !compacted {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !log.compacted {
 		// etcd builds it again from the log.
 		return nil
 	}
@@ -52,22 +51,6 @@ func (d Dir) Check() error {
 	}), db.Close())
 }
 
-// readLog returns the index up to which the log is known to be committed, and
-// whether its beginning has given way to a snapshot.
-func (d Dir) readLog() (committed uint64, compacted bool, err error) {
-	dir := datadir.ToWALDir(string(d))
-	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), dir)
-	if err != nil {
-		return 0, false, err
-	}
-	if len(snapshots) == 0 {
-		return 0, false, errors.New("it is empty")
-	}
-	last := snapshots[len(snapshots)-1]
-	hard, err := wal.Verify(zap.NewNop(), dir, last)
-	return hard.GetCommit(), last.GetIndex() > 0, err
-}
-
 // CheckInChild runs Check in a new process of this program. The error is
 // ErrDamaged only if the check ran and did not pass.
 func (d Dir) CheckInChild(ctx context.Context) error {
@@ -77,8 +60,19 @@ func (d Dir) CheckInChild(ctx context.Context) error {
 	_, err := command.Run(ctx, "/proc/self/exe", CheckCommand, string(d))
 	var failed *command.Error
 	if errors.As(err, &failed) && failed.ExitCode > 0 {
-		// A crash prints every goroutine; the cause comes first.
-		return fmt.Errorf("%w: %.200s", ErrDamaged, failed.Stderr)
+		return fmt.Errorf("%w: %.200s", ErrDamaged, finding(failed.Stderr))
 	}
 	return err
+}
+
+// finding words what the check printed. Its crash is a finding about the
+// database, and must not read in the daemon's log as if the daemon had crashed.
+func finding(stderr string) string {
+	for _, crash := range []string{"panic: ", "fatal error: "} {
+		if i := strings.LastIndex(stderr, crash); i >= 0 {
+			cause, _, _ := strings.Cut(stderr[i+len(crash):], " goroutine ")
+			return "its database cannot be read: " + cause
+		}
+	}
+	return strings.TrimPrefix(stderr, "glusterd2: ")
 }

@@ -21,31 +21,29 @@ import (
 // one can have reached, so that no revision ever means two things.
 const revisionBump = 1_000_000_000
 
-// Committed returns the index up to which the directory's log is known to be
-// committed. Of several survivors, the one with the highest knows the most.
-func (d Dir) Committed() (uint64, error) {
-	committed, _, err := d.readLog()
-	return committed, err
-}
-
 // Export writes the database of a stopped member to a file, with every change
-// that its log has as committed. The database in the directory can lag behind
-// the log, so a copy of the member is run, cut off from all others, until it
-// has caught up. scratch is an empty directory for that copy.
+// that is in its log. The database in the directory can lag behind the log, so
+// a copy of the member is run, cut off from all others, until it has caught up.
+// scratch is an empty directory for that copy.
+//
+// The log's own commit index is not the limit: it reaches the disk only with
+// the next entry, so it leaves out the last changes that were acknowledged. An
+// entry that never was committed belongs to a request whose outcome is unknown,
+// and may take effect.
 func (d Dir) Export(ctx context.Context, scratch, file string, log logrus.FieldLogger) (err error) {
-	committed, err := d.Committed()
-	if err != nil {
-		return err
-	}
 	data := filepath.Join(scratch, DirName)
 	if err := os.CopyFS(data, os.DirFS(string(d))); err != nil {
 		return fmt.Errorf("copy %s: %w", d, err)
 	}
+	committed, err := Dir(data).commitLog()
+	if err != nil {
+		return fmt.Errorf("read the log in %s: %w", d, err)
+	}
 	if err := writeStrangersCertificates(scratch); err != nil {
 		return err
 	}
-	const nowhere = "localhost:1"
-	server, err := Start(Config{Name: "export", DataDir: data, RunDir: scratch, PeerAddress: nowhere, ClientAddress: nowhere, Log: log})
+	const nowhere, noQuota = "localhost:1", -1
+	server, err := Start(Config{Name: "export", DataDir: data, RunDir: scratch, PeerAddress: nowhere, ClientAddress: nowhere, Quota: noQuota, Log: log})
 	if err != nil {
 		return err
 	}

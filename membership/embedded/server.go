@@ -21,6 +21,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
 
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -288,12 +289,42 @@ func (s *Server) Digest(revision int64) (digest Digest, err error) {
 	return digest, err
 }
 
+// Revision is the latest revision that the member has applied.
+func (s *Server) Revision() (revision int64) {
+	_ = s.use(func() error {
+		revision = s.etcd.Server.KV().Rev()
+		return nil
+	})
+	return revision
+}
+
 // Defragment gives the database's free pages back. The member serves nothing
-// meanwhile.
-func (s *Server) Defragment() error {
+// meanwhile. It first lets a compaction finish, which each member does in its
+// own time, and which frees the pages.
+func (s *Server) Defragment(ctx context.Context) error {
+	for s.compacting() {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	s.defragmenting.Store(true)
 	defer s.defragmenting.Store(false)
 	return s.use(s.etcd.Server.Defragment)
+}
+
+func (s *Server) compacting() (busy bool) {
+	_ = s.use(func() error {
+		tx := s.etcd.Server.Backend().ReadTx()
+		tx.RLock()
+		defer tx.RUnlock()
+		scheduled, _ := mvcc.UnsafeReadScheduledCompact(tx)
+		finished, _ := mvcc.UnsafeReadFinishedCompact(tx)
+		busy = finished < scheduled
+		return nil
+	})
+	return busy
 }
 
 // FullMembers lists the members for which the quota alarm is raised.

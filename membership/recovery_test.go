@@ -1,0 +1,64 @@
+package membership
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/membership/backup"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func TestANewGenerationOutranksAllThatAreKnownWhateverTheClock(t *testing.T) {
+	r := Recovery{manifest: backup.Manifest{Generation: 5}}
+	require.EqualValues(t, 6, r.nextGeneration(time.Time{}))
+	r.id.Generation = 7
+	require.EqualValues(t, 8, r.nextGeneration(time.UnixMilli(3)))
+	r.others = map[uuid.UUID]mesh.Heartbeat{uuid.New(): {Generation: 9}}
+	require.EqualValues(t, 10, r.nextGeneration(time.UnixMilli(3)))
+	require.EqualValues(t, 1000, r.nextGeneration(time.UnixMilli(1000)))
+}
+
+func TestAnyPeerThatHasQuorumStopsARecovery(t *testing.T) {
+	check := func(beat mesh.Heartbeat) error {
+		r := Recovery{known: store.NewSnapshot(), others: map[uuid.UUID]mesh.Heartbeat{uuid.New(): beat}}
+		return r.checkQuorumIsLost()
+	}
+	require.ErrorContains(t, check(mesh.Heartbeat{Quorate: true, Member: mesh.Member{Phase: mesh.Running, Leader: 1}}), "still has quorum")
+	require.ErrorContains(t, check(mesh.Heartbeat{Quorate: true}), "still has quorum", "a peer that is no voter")
+	require.NoError(t, check(mesh.Heartbeat{Quorate: true, Member: mesh.Member{Phase: mesh.Running}}), "a voter that has just lost its leader")
+	require.NoError(t, check(mesh.Heartbeat{CutOff: true}))
+}
+
+func TestAMachineFindsItselfAmongABackupsPeers(t *testing.T) {
+	peer := func(name string) state.Peer {
+		return state.Peer{ID: uuid.New(), Admission: uuid.New(), Presence: state.Presence{Name: name}}
+	}
+	one, twin := peer("one"), peer("twin")
+	restore := func(request RecoveryRequest) (uuid.UUID, error) {
+		request.StateDir = t.TempDir()
+		r := Recovery{request: request, manifest: backup.Manifest{PoolID: uuid.New(), Peers: []state.Peer{one, twin, peer("twin")}}}
+		err := r.restoreIdentity()
+		return r.id.PeerID, err
+	}
+	for request, want := range map[RecoveryRequest]uuid.UUID{
+		{Hostname: "ONE"}:                         one.ID,
+		{Hostname: "new", Peer: "one"}:            one.ID,
+		{Hostname: "one", Peer: twin.ID.String()}: twin.ID,
+	} {
+		got, err := restore(request)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+	for _, request := range []RecoveryRequest{{Hostname: "twin"}, {Peer: "none"}, {Hostname: "new", Rejoin: true}} {
+		_, err := restore(request)
+		require.ErrorContains(t, err, "say with --peer")
+	}
+	fresh, err := restore(RecoveryRequest{Hostname: "new"})
+	require.NoError(t, err)
+	require.NotContains(t, []uuid.UUID{uuid.Nil, one.ID, twin.ID}, fresh)
+}

@@ -1,0 +1,40 @@
+package membership
+
+import (
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+)
+
+func TestTheNextChoreMakesRoomInTheOrderThatEtcdNeeds(t *testing.T) {
+	const mib = 1 << 20
+	id := uuid.New()
+	member := func(size, inUse int64) map[uuid.UUID]mesh.Member {
+		return map[uuid.UUID]mesh.Member{id: {Size: size * mib, InUse: inUse * mib}}
+	}
+	done := map[uuid.UUID]int64{id: 50}
+	for name, c := range map[string]struct {
+		space
+		want chore
+	}{
+		"a short history stays":        {space{revision: 1999, members: member(1, 1)}, chore{}},
+		"a long history is halved":     {space{revision: 2000, members: member(1, 1)}, chore{compactTo: 1000}},
+		"a tight store keeps none":     {space{revision: 50, members: member(600, 501)}, chore{compactTo: 50}},
+		"nothing is compacted twice":   {space{revision: 50, compacted: 50, members: member(600, 501)}, chore{}},
+		"waste is given back":          {space{revision: 50, mayDisrupt: true, members: member(100, 55)}, chore{defragment: id}},
+		"a little waste stays":         {space{revision: 50, mayDisrupt: true, members: member(100, 56)}, chore{}},
+		"a small database stays":       {space{revision: 50, mayDisrupt: true, members: member(99, 1)}, chore{}},
+		"waste waits for tolerance":    {space{revision: 50, members: member(100, 1)}, chore{}},
+		"the alarm compacts first":     {space{full: true, revision: 50, members: member(1000, 1)}, chore{compactTo: 50}},
+		"then defragments, unguarded":  {space{full: true, revision: 50, compacted: 50, members: member(1000, 1)}, chore{defragment: id}},
+		"then is lifted":               {space{full: true, revision: 50, compacted: 50, members: member(1, 1), defragmented: done}, chore{disarm: true}},
+		"unless the records fill it":   {space{full: true, revision: 50, compacted: 50, members: member(950, 950), defragmented: done}, chore{}},
+		"or no member's size is known": {space{full: true, revision: 50, compacted: 50}, chore{}},
+	} {
+		c.quota = 1000 * mib
+		assert.Equal(t, c.want, c.next(), name)
+	}
+}
