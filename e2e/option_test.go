@@ -168,3 +168,41 @@ func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {
 	}
 	c.AwaitBrickOnline("by-start")
 }
+
+func TestEverySwitchCanBeFlippedUnderALiveMount(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	for _, request := range []api.VolumeCreateRequest{pool.Replica3("copies"), {Name: "coded", Size: pool.VolumeSize, Disperse: 3}} {
+		name := a.CreateStarted(request).Name
+		mount, pid := p.Client.Mount(a, name), a.AwaitBrickOnline(name).PID
+		files := mount.Write(1, 2)
+		options, err := a.API.VolumeOptions(t.Context(), name)
+		require.NoError(t, err)
+		// Translators go first, so that their options have an effect.
+		setOptions(t, a, name, map[string]string{"read-ahead": "on", "readdir-ahead": "on", "io-cache": "on", "nl-cache": "on", "shard": "on"})
+		awaitOutput(t, p.Client, "io-cache", printCaches, mount.Dir)
+
+		foreign := map[string]string{"copies": "cluster/disperse", "coded": "cluster/replicate"}[name]
+		flipped := map[string]string{"network.ping-timeout": "30"}
+		for _, o := range options {
+			kind, key, _ := strings.Cut(o.Name, ".")
+			// These drop translators, take away the right to write, or need a stop.
+			skip := strings.HasSuffix(kind, "/"+key) || slices.Contains([]string{"ctime", "root-squash", "all-squash", "transport.socket.keepalive"}, key)
+			if opposite, ok := map[string]string{"on": "off", "off": "on"}[o.Value]; ok && !skip && kind != foreign && key != "mandatory-locking" {
+				flipped[o.Name] = opposite
+			}
+		}
+		require.Greater(t, len(flipped), 50)
+		setOptions(t, a, name, flipped)
+		awaitOutput(t, p.Client, "ping_timeout = 30\n", printPrivate, mount.Dir, name+"-client-0")
+		files = files.With(mount.Write(2, 2))
+
+		a.CLI("volume", "reset", name, "--all")
+		awaitOutput(t, p.Client, "ping_timeout = 10\n", printPrivate, mount.Dir, name+"-client-0")
+		files = files.With(mount.Write(3, 2))
+		p.AwaitHealth(name, api.HealthHealthy)
+		setOptions(t, a, name, map[string]string{"features.read-only": "on"})
+		awaitOutput(t, p.Client, "Read-only file system", tryWrite, mount.Dir)
+		p.Client.Mount(a, name).RequireFiles(files)
+		require.Equal(t, pid, a.AwaitBrickOnline(name).PID, "no brick crashed")
+	}
+}

@@ -58,7 +58,7 @@ func newImage(raw []byte) (*image, error) {
 		}
 	}
 	for _, section := range f.Sections {
-		if section.Type != elf.SHT_RELA {
+		if section.Type != elf.SHT_RELA { //nolint:misspell // ELF spells it so
 			continue
 		}
 		entries, err := section.Data()

@@ -50,15 +50,15 @@ func TestPointersComeFromArm64Relocations(t *testing.T) {
 	require.NoError(t, err)
 	le := binary.LittleEndian
 	le.PutUint16(raw[18:], uint16(elf.EM_AARCH64))
-	section := f.Section(".rela.dyn")
-	for rela := range slices.Chunk(raw[section.Offset:section.Offset+section.Size], 24) {
-		switch elf.R_X86_64(le.Uint32(rela[8:])) {
+	section := f.Section(".rela.dyn") //nolint:misspell // ELF spells it so
+	for entry := range slices.Chunk(raw[section.Offset:section.Offset+section.Size], 24) {
+		switch elf.R_X86_64(le.Uint32(entry[8:])) {
 		case elf.R_X86_64_RELATIVE:
-			le.PutUint32(rela[8:], uint32(elf.R_AARCH64_RELATIVE))
+			le.PutUint32(entry[8:], uint32(elf.R_AARCH64_RELATIVE))
 		case elf.R_X86_64_64:
-			le.PutUint32(rela[8:], uint32(elf.R_AARCH64_ABS64))
+			le.PutUint32(entry[8:], uint32(elf.R_AARCH64_ABS64))
 		}
-		le.PutUint64(m.from(le.Uint64(rela), pointerSize), 0)
+		le.PutUint64(m.from(le.Uint64(entry), pointerSize), 0)
 	}
 	got, err := parse(raw)
 	require.NoError(t, err)

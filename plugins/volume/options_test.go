@@ -2,11 +2,14 @@ package volume
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
+	"github.com/gorilla/mux"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -37,4 +40,24 @@ func TestLoopDevicesStandInOnlyWhereLVMCannotServe(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, devices[0][0].Provisioner)
 	}
+}
+
+func TestAnAmendmentIsKeptEvenIfTooFewBricksAreOnline(t *testing.T) {
+	p := newPool(t, 4*gib, 4*gib, 4*gib)
+	d := p.daemon(0)
+	d.POST("", api.VolumeCreateRequest{Name: "data", Size: gib, Replica: 3}).is(http.StatusCreated)
+	d.POST("/data/start", nil).is(http.StatusOK)
+	p.set(failing, 1, 2)
+
+	options := map[string]string{"cluster/replicate.eager-lock": "off"}
+	r := mux.SetURLVars(httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil), map[string]string{"volume": "data"})
+	_, err := d.Amend(r, func(c *store.Change, v *state.Volume) error {
+		v.Options = options
+		c.Put(*v)
+		return nil
+	})
+	require.Equal(t, http.StatusServiceUnavailable, rest.StatusOf(err))
+	require.ErrorContains(t, err, "disk on fire")
+	v, _ := p.snapshot().Volume("data")
+	require.Equal(t, options, v.Options)
 }
