@@ -50,7 +50,7 @@ func TestPointersComeFromArm64Relocations(t *testing.T) {
 	require.NoError(t, err)
 	le := binary.LittleEndian
 	le.PutUint16(raw[18:], uint16(elf.EM_AARCH64))
-	section := f.Section(".rela.dyn") //nolint:misspell // ELF spells it so
+	section := f.Section(".rela.dyn")
 	for entry := range slices.Chunk(raw[section.Offset:section.Offset+section.Size], 24) {
 		switch elf.R_X86_64(le.Uint32(entry[8:])) {
 		case elf.R_X86_64_RELATIVE:
