@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
 
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -62,13 +64,27 @@ func (o *outside) run(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = observer.Close() }()
-	trouble := complaint{log: n.log}
-	for {
-		trouble.note(ctx, "reach the external etcd", o.observe(ctx, observer))
+	for reported := false; ; {
+		// The wording of a cause differs between attempts, so an outage is
+		// logged once.
+		err := o.observe(ctx, observer)
+		if err != nil && !reported && ctx.Err() == nil {
+			n.log.WithError(cmp.Or(whyUnreachable(ctx, observer), err)).Warn("cannot reach the external etcd yet")
+		}
+		reported = err != nil
 		if !sleep(ctx, min(time.Second, n.cfg.Timing.Lease/4)) {
 			return nil
 		}
 	}
+}
+
+// whyUnreachable makes a call that does not wait for a connection. All others
+// do, and then report a timeout in place of a refused port or certificate.
+func whyUnreachable(ctx context.Context, client *clientv3.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Status(ctx, &pb.StatusRequest{}, grpc.WaitForReady(false))
+	return err
 }
 
 func (o *outside) observe(ctx context.Context, observer *clientv3.Client) error {
