@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"os"
@@ -38,6 +39,23 @@ func garbleFrom(offset, length int) func([]byte) []byte {
 	}
 }
 
+// rollBack lets a stopped peer run and take a change, and then puts some of its
+// files back as they were.
+func rollBack(t *testing.T, p *pool.Pool, peer *pool.Peer, files ...string) {
+	t.Helper()
+	for _, file := range files {
+		peer.Run("cp", "-a", "--sparse=always", file, file+".older")
+	}
+	peer.StartDaemon()
+	p.AwaitVoters(len(p.Peers))
+	require.NoError(t, putNote(t.Context(), peer, rand.Text()))
+	peer.StopDaemon()
+	for _, file := range files {
+		peer.Run("rm", "-r", file)
+		peer.Run("mv", file+".older", file)
+	}
+}
+
 func TestAVoterWithDamagedDataSetsItAsideAndJoinsAgain(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 3})
 	a, c := p.Peers[0], p.Peers[2]
@@ -71,15 +89,9 @@ func TestAVoterWithDamagedDataSetsItAsideAndJoinsAgain(t *testing.T) {
 			_, err = file.WriteAt([]byte("garbage in the log"), 100)
 			require.NoError(t, errors.Join(err, file.Close()))
 		}},
-		{name: "rolled back", restarts: 1, do: func() {
-			c.Run("cp", "-a", "--sparse=always", storeDir, host.DiskDir+"/older")
-			c.StartDaemon()
-			p.AwaitVoters(3)
-			require.NoError(t, putNote(t.Context(), c, "newer than the copy"))
-			c.StopDaemon()
-			c.Run("rm", "-r", storeDir)
-			c.Run("mv", host.DiskDir+"/older", storeDir)
-		}},
+		{name: "rolled back", do: func() { rollBack(t, p, c, storeDir) }},
+		// Only the leader knows better now, and etcd crashes when it says so.
+		{name: "rolled back with all its notes", restarts: 1, do: func() { rollBack(t, p, c, storeDir, storeDir+".progress") }},
 	} {
 		t.Log(damage.name)
 		c.StopDaemon()
@@ -129,6 +141,14 @@ func TestASoleVoterWithDamagedDataSaysHowToRecover(t *testing.T) {
 	a.StartDaemon()
 	awaitNote(t, a, a, "backed up")
 	require.Len(t, setAside(t, a, "superseded"), 1)
+
+	// An older copy is sound, but only the operator may decide to go back to it.
+	a.StopDaemon()
+	rollBack(t, p, a, storeDir)
+	a.StartDaemon()
+	awaitLogged(t, a, "put back to an older copy", 1)
+	require.Contains(t, followPlaybook(t, a, "Recover from a survivor"), "an older one that was put back")
+	awaitNote(t, a, a, "backed up")
 }
 
 func TestAVoterWithDamagedDataMayBeRecoveredBesideASoundOne(t *testing.T) {

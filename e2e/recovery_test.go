@@ -144,6 +144,9 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 	a.Delete("deleted-after")
 	newer := a.CreateStarted(pool.Replica3("newer"))
 	newerFiles := writeThrough(p, a, "newer", 3)
+	holders, latecomer := []*pool.Peer{a, b, c}, p.NewPeer()
+	latecomer.StartDaemon()
+	a.Add(latecomer)
 	p.Audit()
 
 	// The bricks of a and b run on. c boots afresh, and its daemon starts.
@@ -151,7 +154,7 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 	b.KillDaemon()
 	c.PowerOff()
 	require.NoError(t, c.Host.PowerOn())
-	for _, peer := range p.Peers {
+	for _, peer := range holders {
 		peer.Run("find", host.StateDir, "-mindepth", "1", "-delete")
 		require.NoError(t, os.WriteFile(peer.Outside(backupFile), saved, 0o600))
 	}
@@ -163,6 +166,10 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 	followPlaybook(t, c, "Rejoin the other machines")
 	p.AwaitVoters(3)
 	p.AwaitHealth("data", api.HealthHealthy)
+	pool.Eventually(t, "a peer that joined after the backup has registered again", func(ctx context.Context) error {
+		_, err := a.API.Peer(ctx, latecomer.ID)
+		return err
+	})
 	p.AwaitHealth("deleted-after", api.HealthUnavailable)
 	requireThrough(p, c, "data", files)
 	for _, name := range []string{"deleted-before", "newer"} {
@@ -175,7 +182,7 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 	a.Delete("deleted-after")
 	a.CreateStarted(pool.Replica3("newer"))
 
-	for _, peer := range p.Peers {
+	for _, peer := range holders {
 		brick := peer.BrickIn(newer)
 		pool.Eventually(t, "the newer brick is counted and not served on "+peer.Name(), func(context.Context) error {
 			device, servers := a.DeviceOf(peer), peer.Processes("glusterfsd")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
+	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -26,7 +27,9 @@ type backups struct {
 }
 
 func newBackups(n *Node) *backups {
-	b := &backups{node: n, dir: &backup.Dir{Path: filepath.Join(n.cfg.StateDir, backup.DirName), Pool: n.epoch.Pool, Keep: n.cfg.BackupKeep}}
+	b := &backups{node: n, dir: &backup.Dir{
+		Path: filepath.Join(n.cfg.StateDir, backup.DirName), Pool: n.epoch.Pool, Keep: n.cfg.BackupKeep, Check: embedded.CheckDatabase,
+	}}
 	for _, made := range b.dir.List() {
 		if made.Generation == n.epoch.Generation {
 			b.newest = made.Created

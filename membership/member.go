@@ -167,9 +167,10 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 		defer close(unseated)
 		_ = m.awaitUnseated(watching)
 	}()
-	var auditing sync.WaitGroup
+	var helpers sync.WaitGroup
 	audited := make(chan error, 1)
-	auditing.Go(func() { audited <- m.audit(watching, server) })
+	helpers.Go(func() { audited <- m.audit(watching, server) })
+	helpers.Go(func() { m.noteProgress(watching, server) })
 	renew := time.NewTicker(min(time.Hour, m.node.cfg.CertLifetime/8))
 	defer renew.Stop()
 
@@ -192,13 +193,26 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 	}
 	stopWatching()
 	<-unseated
-	auditing.Wait()
+	helpers.Wait()
 	m.open.Store(false)
 	m.set("", nil)
 	if crash := server.Stop(); crash != nil {
 		return crash
 	}
 	return err
+}
+
+// noteProgress keeps the note by which a rolled-back directory is known, and
+// brings it up to date a last time when ctx ends.
+func (m *member) noteProgress(ctx context.Context, server *embedded.Server) {
+	trouble := complaint{log: m.node.log}
+	var noted uint64
+	for running := true; running; {
+		running = sleep(ctx, time.Second)
+		if index := server.Applied(); index > noted && !trouble.note(ctx, "note the store's progress", m.dir.NoteProgress(server.ID(), index)) {
+			noted = index
+		}
+	}
 }
 
 // awaitUnseated returns nil once the store, read afresh, has no seat for the

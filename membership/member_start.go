@@ -61,6 +61,13 @@ func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
 	if err := m.dir.CheckInChild(ctx); err != nil {
 		return nil, err
 	}
+	log, err := m.dir.ReadLog()
+	if err == nil {
+		err = m.dir.CheckProgress(log)
+	}
+	if err != nil {
+		return nil, err
+	}
 	// A missing stamp proves nothing. The member's id, below, does.
 	if stamp := m.dir.Epoch(); stamp.Generation != 0 && stamp != m.node.epoch {
 		return nil, fmt.Errorf("%w: it belongs to another pool or generation", embedded.ErrDamaged)

@@ -203,7 +203,7 @@ func (r *Recovery) checkQuorumIsLost() error {
 		member := r.others[seat.PeerID].Member
 		up := member.Phase == mesh.Running && member.ID == seat.MemberID
 		if seat.PeerID == r.id.PeerID {
-			up = r.unusable == nil && r.id.MemberID == seat.MemberID
+			up = r.unusable == nil && r.rolledBack() == nil && r.id.MemberID == seat.MemberID
 		}
 		if !seat.Learner {
 			voters.Members = append(voters.Members, quorum.Member{Up: up})
@@ -226,6 +226,12 @@ func (r *Recovery) checkOwnCopy(ctx context.Context) (embedded.Log, error) {
 	return dir.ReadLog()
 }
 
+// rolledBack says why this peer's sound copy cannot be resumed. A recovery may
+// still begin from it.
+func (r *Recovery) rolledBack() error {
+	return embedded.DirIn(r.request.StateDir).CheckProgress(r.own)
+}
+
 // Describe says what Apply will do and what may be lost, a paragraph a line.
 func (r *Recovery) Describe() []string {
 	name := r.request.Hostname
@@ -242,6 +248,9 @@ func (r *Recovery) Describe() []string {
 			r.manifest.Created.UTC().Format(time.RFC3339)))
 	} else {
 		lines = append(lines, "The records come from this peer's own copy. Changes that only the other voters had are lost.")
+	}
+	if r.request.Backup == "" && r.rolledBack() != nil {
+		lines = append(lines, "That copy is an older one that was put back. Every change since it was made is lost.")
 	}
 	if r.request.Backup != "" && r.unusable == nil && !r.restored {
 		lines = append(lines, "This peer's own copy is sound and may be newer. Recovering without --from-backup could lose less.")
@@ -328,10 +337,11 @@ func (r *Recovery) stage(ctx context.Context, dir embedded.Dir, epoch store.Epoc
 }
 
 func extract(archive, database string) error {
-	file, err := os.OpenFile(database, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	if err := backup.Extract(archive, database); err != nil {
 		return err
 	}
-	_, err = backup.Read(archive, file)
-	return errors.Join(err, file.Close())
+	if err := embedded.CheckDatabase(database); err != nil {
+		return fmt.Errorf("%s: %w; use an older backup", archive, err)
+	}
+	return nil
 }

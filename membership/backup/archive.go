@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/google/uuid"
@@ -82,6 +83,16 @@ func Read(path string, database io.Writer) (Manifest, error) {
 		return manifest, fmt.Errorf("%s is not a whole backup: %w", path, err)
 	}
 	return manifest, nil
+}
+
+// Extract writes a backup's database to a private file.
+func Extract(path, database string) error {
+	file, err := os.OpenFile(database, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = Read(path, file)
+	return errors.Join(err, file.Close())
 }
 
 func readManifest(archive *zip.ReadCloser, manifest *Manifest) error {

@@ -23,8 +23,16 @@ func hashed(database string) []byte {
 	return append([]byte(database), sum[:]...)
 }
 
+func holdsRecords(database string) error {
+	content, err := os.ReadFile(database)
+	if err == nil && !bytes.HasPrefix(content, []byte("records")) {
+		return errors.New("it holds no records")
+	}
+	return err
+}
+
 func newDir(t *testing.T, keep int) *Dir {
-	return &Dir{Path: filepath.Join(t.TempDir(), DirName), Pool: uuid.New(), Keep: keep}
+	return &Dir{Path: filepath.Join(t.TempDir(), DirName), Pool: uuid.New(), Keep: keep, Check: holdsRecords}
 }
 
 func manifestAt(d *Dir, second int64) Manifest {
@@ -60,7 +68,7 @@ func TestABackupReadsBackAndIsPrivate(t *testing.T) {
 
 func TestPruningKeepsTheNewestAndLeavesOtherFilesAlone(t *testing.T) {
 	d := newDir(t, 2)
-	otherPool := add(t, &Dir{Path: d.Path, Pool: uuid.New(), Keep: 1}, 1)
+	otherPool := add(t, &Dir{Path: d.Path, Pool: uuid.New(), Keep: 1, Check: holdsRecords}, 1)
 	for second := range int64(4) {
 		add(t, d, 10+second)
 	}
@@ -78,12 +86,15 @@ func TestABackupThatFailsPrunesNothingAndLeavesNothing(t *testing.T) {
 	whole := hashed("records")
 	for _, database := range []io.Reader{
 		bytes.NewReader(nil), bytes.NewReader(whole[1:]), bytes.NewReader(whole[:len(whole)-1]),
+		bytes.NewReader(hashed("a true copy of garbage")),
 		io.MultiReader(bytes.NewReader(whole), iotest.ErrReader(errors.New("the stream broke"))),
 	} {
 		_, err := d.Add(manifestAt(d, 2), database)
 		require.Error(t, err)
 		require.Equal(t, []int64{1}, revisions(d))
-		require.NoFileExists(t, filepath.Join(d.Path, unfinished))
+		files, err := os.ReadDir(d.Path)
+		require.NoError(t, err)
+		require.Len(t, files, 1)
 	}
 }
 

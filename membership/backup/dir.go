@@ -39,6 +39,8 @@ type Dir struct {
 	Pool uuid.UUID
 	// Keep is how many backups stay, at least 1.
 	Keep int
+	// Check says why a database file could not be restored. Add needs it.
+	Check func(database string) error
 
 	mu sync.Mutex
 }
@@ -59,7 +61,7 @@ func (d *Dir) Add(manifest Manifest, database io.Reader) (Backup, error) {
 	if err := errors.Join(write(file, manifest, database), file.Sync(), file.Close()); err != nil {
 		return Backup{}, err
 	}
-	if _, err := Read(temp, io.Discard); err != nil {
+	if err := d.readBack(temp); err != nil {
 		return Backup{}, err
 	}
 	name := prefix + manifest.Created.UTC().Format("20060102T150405.000000Z") + suffix
@@ -75,6 +77,15 @@ func (d *Dir) Add(manifest Manifest, database io.Reader) (Backup, error) {
 	}
 	added, findErr := d.Find(name)
 	return added, errors.Join(err, findErr)
+}
+
+func (d *Dir) readBack(archive string) error {
+	database := archive + ".db"
+	defer func() { _ = os.Remove(database) }()
+	if err := Extract(archive, database); err != nil {
+		return err
+	}
+	return d.Check(database)
 }
 
 // List returns the backups, oldest first.

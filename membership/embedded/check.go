@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -26,7 +28,8 @@ var ErrDamaged = errors.New("the store's data on this peer is damaged")
 //
 // It does not compare the database's index with the log's commit index, as
 // etcd's own verifier does: etcd does not flush a change of the commit index
-// alone, so after a kill that comparison can fail on sound data.
+// alone, so that comparison fails on the sound data of an idle member that was
+// killed.
 func (d Dir) Check() error {
 	log, err := d.ReadLog()
 	if err != nil {
@@ -49,6 +52,34 @@ func (d Dir) Check() error {
 		}
 		return first
 	}), db.Close())
+}
+
+// CheckDatabase reads every record of a database file that no member uses. A
+// snapshot's hash shows only that it is a true copy, of damaged pages as well.
+func CheckDatabase(path string) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			err = fmt.Errorf("its database cannot be read: %w", err)
+		}
+	}()
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	return db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error {
+			return bucket.ForEach(func(_, value []byte) error {
+				// The sum only makes sure that every byte is touched.
+				_, err := crc32.NewIEEE().Write(value)
+				return err
+			})
+		})
+	})
 }
 
 // CheckInChild runs Check in a new process of this program. The error is

@@ -79,6 +79,7 @@ func writeAndWait(dir Dir, count string) error {
 	server, err := startAlone(dir)
 	for i := 1; err == nil && i <= last; i++ {
 		if err = put(server, strconv.Itoa(i)); err == nil {
+			err = dir.NoteProgress(server.ID(), server.Applied())
 			fmt.Println(i)
 		}
 	}
@@ -112,6 +113,9 @@ func TestTheCheckPassesWheneverAMemberWasKilled(t *testing.T) {
 	for range 8 {
 		killAfter(t, dir, 1_000_000, 1, time.Duration(random.IntN(250))*time.Millisecond)
 		require.NoError(t, dir.CheckInChild(t.Context()))
+		log, err := dir.ReadLog()
+		require.NoError(t, err)
+		require.NoError(t, dir.CheckProgress(log))
 	}
 }
 
@@ -203,6 +207,7 @@ func TestTheCheckFindsDamage(t *testing.T) {
 		require.NoError(t, os.WriteFile(c.file, c.damage(bytes.Clone(good)), 0o600))
 		err = dir.CheckInChild(t.Context())
 		require.ErrorIs(t, err, ErrDamaged, name)
+		require.Equal(t, c.file == database, CheckDatabase(database) != nil, name)
 		require.NotRegexp(t, "panic: |fatal error: |goroutine", err.Error(), name)
 		require.NoError(t, os.WriteFile(c.file, good, 0o600))
 	}
@@ -211,6 +216,17 @@ func TestTheCheckFindsDamage(t *testing.T) {
 	require.NoError(t, dir.CheckInChild(t.Context()), "etcd builds the database again from a whole log")
 	require.NoError(t, os.Remove(logs[0]))
 	require.ErrorIs(t, dir.CheckInChild(t.Context()), ErrDamaged)
+}
+
+func TestOnlyALogShorterThanItsOwnMembersProgressWasRolledBack(t *testing.T) {
+	dir := DirIn(t.TempDir())
+	require.NoError(t, dir.CheckProgress(Log{MemberID: 1, Last: 9}))
+	require.NoError(t, dir.NoteProgress(1, 10))
+	require.ErrorIs(t, dir.CheckProgress(Log{MemberID: 1, Last: 9}), ErrDamaged)
+	require.NoError(t, dir.CheckProgress(Log{MemberID: 1, Last: 10}))
+	require.NoError(t, dir.CheckProgress(Log{MemberID: 2, Last: 9}))
+	require.NoError(t, os.Truncate(dir.progressFile(), 5))
+	require.NoError(t, dir.CheckProgress(Log{MemberID: 1, Last: 9}))
 }
 
 func TestDefragmentingWaitsForTheCompaction(t *testing.T) {

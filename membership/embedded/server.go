@@ -216,6 +216,10 @@ func (s *Server) LeaderChanged() <-chan struct{} { return s.etcd.Server.LeaderCh
 // ID is the member's id.
 func (s *Server) ID() uint64 { return uint64(s.etcd.Server.MemberID()) }
 
+// Applied is how far the member has applied its log. Unlike Status, it answers
+// even if the member has crashed with its database locked.
+func (s *Server) Applied() uint64 { return s.etcd.Server.AppliedIndex() }
+
 // Status is what a member knows without asking another.
 type Status struct {
 	Serving, Learner bool
