@@ -39,7 +39,8 @@ type record struct {
 
 func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
 	var r record
-	if r.Brick, r.live = snap.Brick(ref); r.live {
+	if b, ok := snap.Brick(ref); ok && !b.Abandoned {
+		r.Brick, r.live = b, true
 		v, _, ok := placeOf(snap, r.Brick)
 		r.wanted = ok && serves(v)
 	} else if removal, ok := snap.Removal(ref); ok {

@@ -3,6 +3,7 @@ package membership
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,7 +15,7 @@ import (
 const (
 	// invitationLife is how long a joining peer has to reach the store.
 	invitationLife = time.Minute
-	// dropBatch bounds the records that one commit drops.
+	// dropBatch bounds the records of each kind that one commit drops.
 	dropBatch = store.MaxTxnOps / 4
 )
 
@@ -67,15 +68,20 @@ func (s *steward) dropPeers(ctx context.Context) (bool, error) {
 }
 
 // dropPeer drops a batch of what a peer leaves behind and, with the last, the
-// peer. The records of its bricks stay, because their volumes still need the
-// slots; with their devices gone they claim nothing and no peer runs them.
+// peer. The records of its bricks stay as abandoned ones, because their volumes
+// still need the slots.
 func dropPeer(c *store.Change, p state.Peer, now time.Time) {
 	c.Keep(p)
 	removals := c.RemovalsOf(p.ID)
+	bricks := slices.DeleteFunc(c.BricksOf(p.ID), func(b state.Brick) bool { return b.Abandoned })
 	for _, removal := range removals[:min(len(removals), dropBatch)] {
 		c.Delete(removal)
 	}
-	if len(removals) > dropBatch {
+	for _, b := range bricks[:min(len(bricks), dropBatch)] {
+		b.Abandoned, b.DeviceID, b.RootDevice, b.Claim = true, uuid.Nil, "", 0
+		c.Put(b)
+	}
+	if max(len(removals), len(bricks)) > dropBatch {
 		return
 	}
 	for _, dev := range c.DevicesOf(p.ID) {

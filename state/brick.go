@@ -42,6 +42,10 @@ type Brick struct {
 	// Provisioned is set once the storage exists. From then on it is never
 	// made again: if it is missing, that is a fault.
 	Provisioned bool `json:"provisioned"`
+	// Abandoned is set once the brick was given up with its peer. The record
+	// only fills its slot: it has no device and no claim, and is not that
+	// peer's even if the peer joins again.
+	Abandoned bool `json:"abandoned,omitempty"`
 }
 
 // Removal orders a peer to destroy the storage of a dropped brick. Nothing

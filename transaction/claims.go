@@ -60,6 +60,10 @@ func DropBrick(c *store.Change, ref state.BrickRef) {
 		return
 	}
 	c.Delete(b)
+	if b.Abandoned {
+		// Its storage is outside the pool, so nobody could do the removal.
+		return
+	}
 	c.Put(state.Removal{Brick: b})
 	if dev, ok := c.Device(b.PeerID, b.DeviceID); ok {
 		dev.Claimed -= b.Claim

@@ -69,6 +69,8 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 	brick := fmt.Sprintf("the brick of %s on %s", sv.Name, peer)
 	made := b.Provisioned || report.Provisioned
 	switch {
+	case b.Abandoned:
+		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer was removed by force; it never comes back, so replace it", sv.Name, b.Host)
 	case err != nil && !made:
 		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back", brick, silence(peer, err), peer)
 	case err != nil:
