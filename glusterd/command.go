@@ -17,7 +17,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
@@ -61,14 +60,17 @@ name in upper case, with _ for -), else from the TOML file, else from its defaul
 			if err == nil {
 				err = cfg.checkMachine()
 			}
-			if err != nil || checkOnly {
+			if err != nil {
 				return err
+			}
+			if checkOnly {
+				return cfg.rehearse(cmd.OutOrStdout())
 			}
 			return runAndRestart(cmd, cfg, args)
 		},
 	}
 	declareSettings(cmd.PersistentFlags())
-	cmd.Flags().BoolVar(&checkOnly, "check", false, "check the settings and the installed programs, and exit")
+	cmd.Flags().BoolVar(&checkOnly, "check", false, "check the settings, the identity and the installed programs, and exit")
 	return cmd
 }
 
@@ -87,10 +89,7 @@ func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
 		return fmt.Errorf("find the daemon's own program: %w", err)
 	}
 	d := daemon{cfg: cfg, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
-	d.checkRestart = func(ctx context.Context) error {
-		_, err := command.Run(ctx, path, append([]string{"--check"}, args[1:]...)...)
-		return err
-	}
+	d.checkRestart = func(ctx context.Context) error { return cfg.checkSuccessor(ctx, path, args[1:]) }
 
 	err = d.run(cmd.Context())
 	switch {

@@ -12,6 +12,14 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
+// logPath is where the log goes unless its setting names a stream.
+func (cfg config) logPath() string {
+	if filepath.IsAbs(cfg.logFile) {
+		return cfg.logFile
+	}
+	return filepath.Join(cfg.logDir, cfg.logFile)
+}
+
 // openLog returns the daemon's log. SIGHUP reopens its file, for log rotation.
 func openLog(cfg config, stdout, stderr io.Writer) (log *logrus.Logger, closeLog func(), err error) {
 	log = logrus.New()
@@ -20,8 +28,7 @@ func openLog(cfg config, stdout, stderr io.Writer) (log *logrus.Logger, closeLog
 
 	var file *os.File
 	reopen := func() error {
-		path := cfg.logFile
-		switch strings.ToLower(path) {
+		switch strings.ToLower(cfg.logFile) {
 		case "stdout", "":
 			log.SetOutput(stdout)
 			return nil
@@ -29,10 +36,7 @@ func openLog(cfg config, stdout, stderr io.Writer) (log *logrus.Logger, closeLog
 			log.SetOutput(stderr)
 			return nil
 		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(cfg.logDir, path)
-		}
-		next, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+		next, err := os.OpenFile(cfg.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 		if err != nil {
 			return fmt.Errorf("setting logfile: %w", err)
 		}

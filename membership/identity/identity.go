@@ -137,10 +137,18 @@ func Open(stateDir string, external bool, traces ...string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if id.External != external {
-		return nil, fmt.Errorf("this peer's pool was made with noembed=%t, and its records are not where noembed=%t looks; set it back", id.External, external)
+	if err := id.CheckStore(external); err != nil {
+		return nil, err
 	}
 	return &File{dir: stateDir, id: id}, nil
+}
+
+// CheckStore fails if the pool's records are not in the given kind of etcd.
+func (id Identity) CheckStore(external bool) error {
+	if id.External != external {
+		return fmt.Errorf("this peer's pool was made with noembed=%t, and its records are not where noembed=%t looks; set it back", id.External, external)
+	}
+	return nil
 }
 
 // Get returns the identity. Its Contacts must not be changed in place.

@@ -19,14 +19,23 @@ const SecretName = "auth"
 // Secret returns the secret in a state directory, and makes one if there is
 // none. The bytes are used as they are, as GlusterD2's client uses them.
 func Secret(stateDir string) ([]byte, error) {
+	secret, err := ReadSecret(stateDir)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return secret, err
+	}
+	random := make([]byte, 32)
+	_, _ = rand.Read(random) // It never fails.
+	secret = hex.AppendEncode(nil, random)
+	if err := WriteSecret(stateDir, secret); err != nil {
+		return nil, fmt.Errorf("the secret file: %w", err)
+	}
+	return secret, nil
+}
+
+// ReadSecret is Secret, but fails with fs.ErrNotExist if there is none.
+func ReadSecret(stateDir string) ([]byte, error) {
 	path := filepath.Join(stateDir, SecretName)
 	secret, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		random := make([]byte, 32)
-		_, _ = rand.Read(random) // It never fails.
-		secret = hex.AppendEncode(nil, random)
-		err = WriteSecret(stateDir, secret)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the secret file: %w", err)
 	}

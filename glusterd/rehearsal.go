@@ -1,0 +1,113 @@
+package glusterd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/internal/address"
+	"github.com/bricklayer-storage/bricklayer/internal/command"
+	"github.com/bricklayer-storage/bricklayer/internal/version"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+)
+
+// rehearsalTimeout keeps a program that hangs from holding a rollout after it
+// has been replaced.
+const rehearsalTimeout = 20 * time.Second
+
+// rehearsal is what --check prints. A running daemon reads it from the next
+// version's program, so its fields may only be added to.
+type rehearsal struct {
+	Version string `json:"version"`
+	// PeerID is uuid.Nil if the daemon would start as a new peer.
+	PeerID uuid.UUID `json:"peer-id"`
+	// PortsInUse is no fault if they are those of the daemon to be restarted.
+	PortsInUse []uint16 `json:"ports-in-use"`
+}
+
+// addresses maps settings to what the daemon listens on.
+func (cfg config) addresses() map[string]address.Address {
+	all := map[string]address.Address{"clientaddress": cfg.client, "peeraddress": cfg.peer}
+	if cfg.external == nil {
+		all["etcdcurls"], all["etcdpurls"] = cfg.etcdClient, cfg.etcdPeer
+	}
+	return all
+}
+
+// rehearse goes as far through a start as is possible beside a running daemon.
+// It changes nothing.
+func (cfg config) rehearse(out io.Writer) error {
+	r := rehearsal{Version: version.String(), PortsInUse: []uint16{}}
+	id, err := identity.Read(cfg.stateDir)
+	if err == nil {
+		r.PeerID, err = id.PeerID, id.CheckStore(cfg.external != nil)
+	}
+	if err == nil {
+		_, err = identity.ReadSecret(cfg.stateDir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for setting, file := range map[string]string{"logfile": cfg.logPath(), "pidfile": cfg.pidFile} {
+		// The daemon makes its own directories, and no others.
+		if dir := filepath.Dir(file); !slices.Contains([]string{cfg.stateDir, cfg.runDir, cfg.logDir}, dir) && file != cfg.logDir {
+			if _, err := os.Stat(dir); err != nil {
+				return fmt.Errorf("setting %s: %w", setting, err)
+			}
+		}
+	}
+	for setting, at := range cfg.addresses() {
+		listener, err := net.Listen("tcp", at.String())
+		switch {
+		case err == nil:
+			_ = listener.Close()
+		case errors.Is(err, syscall.EADDRINUSE):
+			r.PortsInUse = append(r.PortsInUse, at.Port)
+		default:
+			return fmt.Errorf("setting %s: %w", setting, err)
+		}
+	}
+	slices.Sort(r.PortsInUse)
+	return json.NewEncoder(out).Encode(r)
+}
+
+// checkSuccessor says why the program at path, with the configuration that is
+// on disk now, could not take this daemon's place.
+func (cfg config) checkSuccessor(ctx context.Context, path string, args []string) error {
+	self, err := identity.Read(cfg.stateDir)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, rehearsalTimeout)
+	defer cancel()
+	out, err := command.Run(ctx, path, append([]string{"--check"}, args...)...)
+	if err != nil {
+		return err
+	}
+	var r rehearsal
+	if json.Unmarshal(out, &r) != nil || r.Version == "" {
+		return fmt.Errorf("%s does not answer --check as glusterd2 does; install it again", path)
+	}
+	if r.PeerID != self.PeerID {
+		return fmt.Errorf("it would start as another peer; set localstatedir back to %s", cfg.stateDir)
+	}
+	own := slices.Collect(maps.Values(cfg.addresses()))
+	for _, port := range r.PortsInUse {
+		if !slices.ContainsFunc(own, func(a address.Address) bool { return a.Port == port }) {
+			return fmt.Errorf("port %d is in use by another program; stop that, or choose another port", port)
+		}
+	}
+	return nil
+}
