@@ -32,6 +32,7 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 		ours := seen.Reachable && seen.Member.ID == seat.MemberID
 		c.Seats = append(c.Seats, quorum.Seat{
 			ID:       seat.PeerID.String(),
+			Name:     peer.Name,
 			Zone:     peer.FailureDomain(),
 			Verdict:  verdict,
 			Healthy:  verdict.Status == quorum.Ready && ours && seen.Member.Phase == mesh.Running,
@@ -55,8 +56,11 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 
 func desiredVoters(snap *store.Snapshot) int {
 	pool := snap.Pool()
-	staying := slices.DeleteFunc(snap.Peers(), func(p state.Peer) bool { return p.Leaving })
-	return quorum.DesiredVoters(pool.Voters, pool.VotersChosen, len(staying))
+	return quorum.DesiredVoters(pool.Voters, pool.VotersChosen, stayingPeers(snap))
+}
+
+func stayingPeers(snap *store.Snapshot) int {
+	return len(slices.DeleteFunc(snap.Peers(), func(p state.Peer) bool { return p.Leaving }))
 }
 
 // Examine describes the store's members from probes made now, each of which

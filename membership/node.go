@@ -267,16 +267,28 @@ func (n *Node) gateways(listeners Listeners) []loop {
 }
 
 // introduce gives the other peers a moment to tell this one that it was
-// removed, or that the pool was recovered, before it acts on what it has.
+// removed, that it runs elsewhere or that the pool was recovered, before it
+// acts on what it has.
 func (n *Node) introduce(ctx context.Context) {
 	defer close(n.introduced)
 	if err := n.checkTwin(ctx, n.cfg.Identity.Get().Contacts[n.self]); err != nil {
 		n.end(err)
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	moment, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 	defer cancel()
-	n.mesh.ProbeAll(ctx, false)
+	// A copy may have taken this peer's place at an address that it never had.
+	checked := map[string]bool{}
+	for _, beat := range n.mesh.ProbeAll(moment, false) {
+		if checked[beat.Twin] {
+			continue
+		}
+		checked[beat.Twin] = true
+		if err := n.checkTwin(ctx, beat.Twin); err != nil {
+			n.end(err)
+			return
+		}
+	}
 }
 
 func (n *Node) holdLease(ctx context.Context) error {

@@ -11,6 +11,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
+// catchUpTime is how long a learner may follow the leader without serving. One
+// that never gets its copy would otherwise keep every other spare out.
+const catchUpTime = 5 * time.Minute
+
 // pulses remembers what the probes have shown of each seat. Every peer keeps
 // its own, so each can judge the members with or without quorum.
 type pulses struct {
@@ -52,7 +56,7 @@ func (h history) advance(seat state.Seat, s mesh.Sighting, led bool, now time.Ti
 	if m.ID != seat.MemberID {
 		m = mesh.Member{}
 	}
-	following := m.Leader != 0 && (m.Serving || seat.Learner)
+	following := m.Leader != 0 && (m.Serving || (seat.Learner && now.Sub(h.since) < catchUpTime))
 	works := (m.Phase == mesh.Running && (following || !led)) || (m.Phase == mesh.Starting && seat.Learner)
 	if works && (h.Silent || s.Heard.After(h.Heard)) {
 		h.Heard, h.Silent = s.Heard, false

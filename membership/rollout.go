@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -118,11 +119,12 @@ func (s *steward) driveRollout(ctx context.Context) (bool, error) {
 		if s.mayRestart(s.council(snap, true)) != nil {
 			return false, nil
 		}
-		council := s.Examine(ctx, snap, true)
-		if s.mayRestart(council) != nil {
+		if s.mayRestart(s.Examine(ctx, snap, true)) != nil {
 			return false, nil
 		}
-		after = s.nextTurn(snap, before)
+		if after, ok = nextTurn(snap, before, s.self, s.mesh.Sightings(), time.Now()); !ok {
+			return false, nil
+		}
 	}
 	_, err := s.store.Update(ctx, func(c *store.Change) error {
 		if now, _ := c.Rollout(); now.ID == before.ID && now.Current == before.Current && len(now.Waiting) == len(before.Waiting) {
@@ -145,10 +147,12 @@ func (s *steward) isBack(snap *store.Snapshot, r state.Rollout) bool {
 }
 
 // nextTurn leaves the steward for last, so that the store changes its leader
-// once. A peer that is offline to the end is skipped: it runs what is on its
-// disk when it starts.
-func (s *steward) nextTurn(snap *store.Snapshot, r state.Rollout) state.Rollout {
-	up := slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return !s.mesh.Sighting(id).Reachable })
+// once. Only a peer that answered its latest probe gets a turn, since one that
+// has just died would hold it for good. A peer that is offline to the end is
+// skipped: it runs what is on its disk when it starts. ok is false while it is
+// too early to tell.
+func nextTurn(snap *store.Snapshot, r state.Rollout, steward uuid.UUID, seen map[uuid.UUID]mesh.Sighting, now time.Time) (_ state.Rollout, ok bool) {
+	up := slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return !seen[id].Reachable })
 	if len(up) == 0 {
 		for _, id := range r.Waiting {
 			if peer, ok := snap.Peer(id); ok {
@@ -156,12 +160,15 @@ func (s *steward) nextTurn(snap *store.Snapshot, r state.Rollout) state.Rollout 
 			}
 		}
 		r.Waiting = nil
-		return r
+		return r, true
 	}
-	r.Current = up[max(0, slices.IndexFunc(up, func(id uuid.UUID) bool { return id != s.self }))]
-	r.Run, r.Turn = s.mesh.Sighting(r.Current).Run, time.Now()
+	i := slices.IndexFunc(up, func(id uuid.UUID) bool { return seen[id].Prompt && (id != steward || len(up) == 1) })
+	if i < 0 {
+		return r, false
+	}
+	r.Current, r.Run, r.Turn = up[i], seen[up[i]].Run, now
 	r.Waiting = slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return id == r.Current })
-	return r
+	return r, true
 }
 
 // takeTurns restarts this daemon when its turn comes. It checks the guard once

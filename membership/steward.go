@@ -38,10 +38,11 @@ func (n *Node) Steward() bool {
 
 func (n *Node) steward(ctx context.Context) error {
 	s := &steward{Node: n, trouble: complaint{log: n.log}, shunned: map[uuid.UUID]time.Time{}, invited: map[uuid.UUID]time.Time{}}
+	told := bulletin{log: n.log}
 	return n.each(ctx, func() (time.Duration, bool) {
 		// Every peer watches the members, so that a new leader knows how
 		// long each has been away.
-		n.council(n.store.Snapshot(), n.store.Quorate())
+		told.post(n.council(n.store.Snapshot(), n.store.Quorate()), n.store.CutOff())
 		if n.Steward() && s.pass(ctx) {
 			return retryDelay / 4, false
 		}

@@ -36,7 +36,7 @@ func (n *Node) SetVoters(ctx context.Context, count int) error {
 		return errExternal
 	}
 	_, err := n.store.Update(ctx, func(c *store.Change) error {
-		if peers := len(c.Peers()); peers < count {
+		if peers := stayingPeers(c.Snapshot); peers < count {
 			return refuse("%d voters need %d peers, and the pool has %d; add peers first", count, count, peers)
 		}
 		if pool := c.Pool(); pool.Voters != count || !pool.VotersChosen {
@@ -87,11 +87,24 @@ func (s *steward) changeVoters(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	council := s.compare(s.Examine(ctx, snap, true), snap, server)
+	if restsOnOneProbe(council) {
+		council = s.compare(s.Examine(ctx, snap, true), snap, server)
+	}
 	step := council.Next()
 	if _, outdated := outdatedSeat(snap, server.Members()); outdated || step.ID == "" || s.member.leading() == nil {
 		return true, nil
 	}
 	return true, s.take(ctx, step, snap, council)
+}
+
+// restsOnOneProbe reports whether the next step takes a voter for failed that
+// its heartbeats show as ready. It may only have been slow, and would then lose
+// its seat before its successor had one.
+func restsOnOneProbe(c quorum.Council) bool {
+	step := c.Next()
+	return step.Verb == quorum.Remove && slices.ContainsFunc(c.Seats, func(s quorum.Seat) bool {
+		return s.ID == step.ID && !s.Learner && !s.Healthy && s.Status == quorum.Ready
+	})
 }
 
 // outdatedSeat finds a record that missed its member's promotion.

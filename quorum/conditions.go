@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -34,6 +35,9 @@ func (c Council) Ready() Condition {
 	}
 	needed := c.Voters().Needed()
 	tally := fmt.Sprintf("%d of %d voters are ready, and %d are needed", count(voters, Seat.ready), len(voters), needed)
+	if missing := c.Missing(); len(missing) > 0 {
+		tally += "; waiting for " + strings.Join(missing, ", ")
+	}
 	switch {
 	case c.Answers && count(voters, func(s Seat) bool { return s.Status != NotReady }) >= needed:
 		return Condition{kind, True, "Quorate", tally}

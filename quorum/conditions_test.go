@@ -51,7 +51,7 @@ func TestReadyIsFalseWithoutAMajority(t *testing.T) {
 func TestStoreThatAnswersIsNeverSaidToNeedRecovery(t *testing.T) {
 	c := council(3, "a b:dead c:dead")
 	equal(t, c.Next().Verb, Wait)
-	equal(t, c.Ready(), Condition{"Ready", False, "QuorumLost", "the store answers, but 1 of 3 voters are ready, and 2 are needed"})
+	equal(t, c.Ready(), Condition{"Ready", False, "QuorumLost", "the store answers, but 1 of 3 voters are ready, and 2 are needed; waiting for b, c"})
 }
 
 func TestConditionsAreUnknownWithoutMembers(t *testing.T) {
@@ -79,4 +79,12 @@ func TestBackupReadyFollowsTheNewestBackup(t *testing.T) {
 		b := Backups{Interval: time.Minute, Newest: tc.newest, Failure: tc.failure}
 		holds(t, b.Ready(at(0)), "BackupReady", tc.status, tc.reason, tc.message)
 	}
+}
+
+func TestReadyNamesTheVotersThatAreMissing(t *testing.T) {
+	c := mute(3, "a c:refused b:silent d:learner,refused")
+	c.Seats[1].Name = "west"
+	holds(t, c.Ready(), "Ready", False, "QuorumLost", "waiting for b, west")
+	equal(t, len(c.Missing()), 2)
+	equal(t, len(council(3, "a b c").Missing()), 0)
 }

@@ -1,11 +1,16 @@
 package quorum
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Seat is one member of a replicated store.
 type Seat struct {
 	// ID is that of the peer that holds the seat.
-	ID   string
+	ID string
+	// Name is for messages, and may be empty.
+	Name string
 	Zone string
 	// Verdict comes from heartbeats, and says how long trouble has lasted.
 	Verdict
@@ -52,6 +57,18 @@ func (c Council) Voters() Group {
 		g.Members = append(g.Members, Member{ID: s.ID, Up: s.Healthy})
 	}
 	return g
+}
+
+// Missing names the voters that are not healthy, in alphabetical order.
+func (c Council) Missing() []string {
+	var names []string
+	for _, s := range c.voters() {
+		if !s.Healthy {
+			names = append(names, cmp.Or(s.Name, s.ID))
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Tolerance is the number of further voters that the store can lose.

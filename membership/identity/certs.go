@@ -95,12 +95,16 @@ func (c *Certs) current() (*tls.Certificate, []byte, error) {
 
 // Holder returns the peer of this pool at the other end of a connection, or
 // ErrStranger. Whether its admission was revoked is for the caller to check.
-func (c *Certs) Holder(conn tls.ConnectionState) (Holder, error) {
+func (c *Certs) Holder(conn tls.ConnectionState) (Holder, error) { return c.HolderAt(conn, c.now()) }
+
+// HolderAt is Holder for a connection that was opened at an earlier time. A
+// connection keeps the certificate that it began with, and may outlive it.
+func (c *Certs) HolderAt(conn tls.ConnectionState, opened time.Time) (Holder, error) {
 	if len(conn.PeerCertificates) == 0 {
 		return Holder{}, ErrStranger
 	}
 	cert := conn.PeerCertificates[0]
-	_, err := cert.Verify(x509.VerifyOptions{Roots: c.roots, DNSName: ServerName, CurrentTime: c.now()})
+	_, err := cert.Verify(x509.VerifyOptions{Roots: c.roots, DNSName: ServerName, CurrentTime: opened})
 	peer, peerErr := uuid.Parse(cert.Subject.CommonName)
 	admission, admissionErr := uuid.Parse(cert.Subject.SerialNumber)
 	if err := errors.Join(err, peerErr, admissionErr); err != nil {

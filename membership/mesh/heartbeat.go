@@ -27,6 +27,9 @@ type Heartbeat struct {
 	BackupFailure string    `json:"backup-failure,omitempty"`
 	// RestartProblem is why it does not take its turn in a rollout.
 	RestartProblem string `json:"restart-problem,omitempty"`
+	// Twin is set only in an answer: the address at which another run of the
+	// caller was last reached, if that has not been given up.
+	Twin string `json:"twin,omitempty"`
 }
 
 // Phase says what a peer's etcd member is doing.

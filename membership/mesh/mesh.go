@@ -73,11 +73,17 @@ func New(cfg Config) *Mesh {
 	return m
 }
 
+// openedKey holds, in a request's context, when its connection was accepted.
+type openedKey struct{}
+
 // Serve answers other daemons until ctx ends, and closes the listener.
 func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler:           m.routes,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		Handler:     m.routes,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+			return context.WithValue(ctx, openedKey{}, time.Now())
+		},
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * idleTimeout,
 		// Failed handshakes are the business of whoever made them.

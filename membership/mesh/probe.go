@@ -97,6 +97,21 @@ func (m *Mesh) Probe(ctx context.Context, peer uuid.UUID, examine bool) (Heartbe
 	return m.probe(ctx, c, examine)
 }
 
+// Answers probes a peer until it answers or is given up. Unlike one probe, it
+// does not take a slow peer for a dead one.
+func (m *Mesh) Answers(ctx context.Context, peer uuid.UUID) bool {
+	for {
+		if _, ok := m.Probe(ctx, peer, false); ok || !m.Sighting(peer).Reachable {
+			return ok
+		}
+		select {
+		case <-time.After(m.probeTimeout() / 10):
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
 // ProbeAll probes all contacts at once, and returns the heartbeats that came.
 func (m *Mesh) ProbeAll(ctx context.Context, examine bool) map[uuid.UUID]Heartbeat {
 	return m.ProbeSome(ctx, examine, func(Sighting) bool { return true })
@@ -188,7 +203,7 @@ func (m *Mesh) record(c *contact, sent time.Time, beat Heartbeat, err error) {
 	before := c.sighting
 	switch {
 	case err == nil:
-		beat.Member.Healthy = false
+		beat.Member.Healthy, beat.Twin = false, ""
 		c.sighting = Sighting{Heartbeat: beat, Heard: time.Now(), Reachable: true, Prompt: true}
 		if !before.Reachable {
 			c.reachable, c.giveUp = context.WithCancel(context.Background())
@@ -238,6 +253,7 @@ func (m *Mesh) answerProbe(ctx context.Context, p probe) (Heartbeat, error) {
 	if p.From.Generation > m.cfg.Generation {
 		m.cfg.OnGeneration(p.From.Generation)
 	}
+	var twin string
 	if p.From.Generation == m.cfg.Generation && p.From.PeerID != m.cfg.Self {
 		m.mu.Lock()
 		c := m.contact(p.From.PeerID, p.From.PeerAddress)
@@ -250,7 +266,12 @@ func (m *Mesh) answerProbe(ctx context.Context, p probe) (Heartbeat, error) {
 			nudge(c.wake)
 		}
 		c.told = news
+		if c.sighting.Reachable && c.sighting.Run != p.From.Run {
+			twin = c.address
+		}
 		m.mu.Unlock()
 	}
-	return m.cfg.Heartbeat(ctx, p.Examine), nil
+	beat := m.cfg.Heartbeat(ctx, p.Examine)
+	beat.Twin = twin
+	return beat, nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -52,7 +53,8 @@ func (p Procedure[Request, Response]) Serve(m *Mesh, serve func(context.Context,
 }
 
 func (m *Mesh) admit(r *http.Request, anyGeneration bool) (int, error) {
-	holder, err := m.cfg.Certs.Holder(*r.TLS)
+	opened, _ := r.Context().Value(openedKey{}).(time.Time)
+	holder, err := m.cfg.Certs.HolderAt(*r.TLS, opened)
 	switch {
 	case err != nil:
 		return http.StatusForbidden, err

@@ -30,12 +30,12 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 
 	// A peer that died a moment ago still counts as online, so ask it now.
 	alive := make(chan bool, 1)
-	go func() {
-		_, answers := p.node.Mesh().Probe(ctx, peer.ID, false)
-		alive <- answers
-	}()
+	go func() { alive <- p.node.Mesh().Answers(ctx, peer.ID) }()
 	facts := departure{force: force, council: p.node.Examine(ctx, snap, true)}
 	facts.alive = <-alive
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 
 	_, err = p.store.Update(ctx, func(c *store.Change) error {
 		peer, err := named(c.Snapshot, r)
