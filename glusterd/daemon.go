@@ -26,12 +26,17 @@ type daemon struct {
 	runID   uuid.UUID
 	secret  []byte
 	sockets *sockets
+	limits  connectionLimits
 	log     *logrus.Logger
 }
 
 // run logs nothing until it is sure to start, so that a failure to do so is
 // one clear line. Bricks and mounts outlive it.
 func (d *daemon) run(ctx context.Context) error {
+	files, err := openFileLimit()
+	if err != nil {
+		return err
+	}
 	release, err := claimDirs(d.cfg)
 	if err != nil {
 		return err
@@ -61,6 +66,10 @@ func (d *daemon) run(ctx context.Context) error {
 
 	d.runID = uuid.New()
 	d.log.WithField("version", version.String()).WithField("peer-id", id.Get().PeerID).Info("glusterd2 is starting")
+	if d.limits = limitsFor(files); d.limits != fullLimits() {
+		d.log.WithField("mounts", d.limits.client.Proved).WithField("requests", d.limits.requests).
+			Warnf("the limit of %d open files lowers the limits on connections; raise it to %d for the full ones", files, filesWanted())
+	}
 	for _, key := range d.cfg.unknown {
 		d.log.WithField("key", key).Warn("the configuration file has a key that is no setting; see glusterd2 --help")
 	}

@@ -3,9 +3,11 @@ package glusterd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/token"
 	"github.com/bricklayer-storage/bricklayer/membership"
@@ -33,22 +36,35 @@ type restServer struct {
 }
 
 func serveREST(ctx context.Context, listener net.Listener, handler http.Handler, logger *logrus.Logger) restServer {
-	errorLog := logger.WriterLevel(logrus.WarnLevel)
 	s := restServer{done: make(chan struct{}), server: &http.Server{
 		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       accept.Remember,
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       rest.ReadTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          log.New(errorLog, "", 0),
+		ErrorLog:          log.New(serverLog{logger}, "", 0),
 	}}
 	go func() {
 		defer close(s.done)
 		// The listener fails only by being closed.
 		_ = s.server.Serve(listener)
-		_ = errorLog.Close()
 	}()
 	return s
+}
+
+// serverLog takes net/http's complaints. Anyone can fail a handshake, so that
+// must not fill the log.
+type serverLog struct{ *logrus.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	level, text := logrus.WarnLevel, strings.TrimSpace(string(line))
+	if strings.HasPrefix(text, "http: TLS handshake error") {
+		level = logrus.DebugLevel
+	}
+	l.Log(level, text)
+	return len(line), nil
 }
 
 func (s restServer) drain() {
@@ -77,17 +93,48 @@ func (d *daemon) router(life context.Context, node *membership.Node, id identity
 		return rest.Errorf(http.StatusMethodNotAllowed, "%s is not served on %s; GET /endpoints lists the routes", r.Method, r.URL.Path)
 	})
 
+	limited := atMost(d.limits.requests, router)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(api.HeaderRequestID, uuid.NewString())
 		w.Header().Set(api.HeaderPeerID, id.PeerID.String())
 		w.Header().Set(api.HeaderClusterID, id.PoolID.String())
-		if d.cfg.restAuth && !isOpen(r) {
+		if isOpen(r) {
+			// It proves nothing, so it takes no place from those that do.
+			router.ServeHTTP(w, r)
+			return
+		}
+		if d.cfg.restAuth {
 			if err := token.Verify(r, d.secret, time.Now()); err != nil {
-				rest.Fail(w, http.StatusUnauthorized, err.Error())
+				turnAway(w, http.StatusUnauthorized, err.Error())
 				return
 			}
 		}
-		router.ServeHTTP(w, r)
+		limited.ServeHTTP(w, r)
+	})
+}
+
+// turnAway refuses a request and ends its connection. To keep it, net/http
+// would wait for the body before it answered.
+func turnAway(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Connection", "close")
+	rest.Fail(w, status, message)
+}
+
+// atMost bounds the requests in progress, and shields their connections from
+// any crowd on the port.
+func atMost(limit int, next http.Handler) http.Handler {
+	places := make(chan struct{}, limit)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+			defer accept.Hold(accept.ConnOf(r))()
+			next.ServeHTTP(w, r)
+		default:
+			w.Header().Set("Retry-After", "1")
+			turnAway(w, http.StatusServiceUnavailable,
+				fmt.Sprintf("this peer is at its limit of %d requests at once. Nothing was changed; repeat the request shortly, or send it to another peer", limit))
+		}
 	})
 }
 

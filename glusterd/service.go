@@ -13,7 +13,7 @@ import (
 
 // isOpen reports whether a request needs no token.
 func isOpen(r *http.Request) bool {
-	return (r.URL.Path == "/ping" || r.URL.Path == "/endpoints") && r.URL.RawQuery == ""
+	return r.Method == http.MethodGet && (r.URL.Path == "/ping" || r.URL.Path == "/endpoints") && r.URL.RawQuery == ""
 }
 
 // withServiceRoutes adds the routes that are about the daemon itself.

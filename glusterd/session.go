@@ -73,7 +73,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		option.New(option.Config{Store: node.Store(), Volumes: volumes, Log: d.log}).Routes(),
 		volumes.Routes(),
 	)
-	sockets, err := d.sockets.listeners()
+	sockets, err := d.sockets.listeners(d.limits, d.log)
 	if err != nil {
 		return err
 	}

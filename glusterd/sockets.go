@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 )
 
@@ -97,13 +100,22 @@ type listeners struct {
 	client, peer, local, etcdClient, etcdPeer net.Listener
 }
 
-func (s *sockets) listeners() (l listeners, err error) {
+func (s *sockets) listeners(limits connectionLimits, log logrus.FieldLogger) (l listeners, err error) {
 	open := func(file *os.File) (listener net.Listener) {
 		if file != nil && err == nil {
 			listener, err = net.FileListener(file)
 		}
 		return listener
 	}
-	l = listeners{open(s.client), open(s.peer), open(s.local), open(s.etcdClient), open(s.etcdPeer)}
+	guard := func(file *os.File, limits accept.Limits) (listener net.Listener) {
+		if listener = open(file); listener != nil {
+			listener = accept.Guard(listener, limits, log)
+		}
+		return listener
+	}
+	l = listeners{
+		client: guard(s.client, limits.client), peer: guard(s.peer, limits.peer), local: open(s.local),
+		etcdClient: guard(s.etcdClient, limits.etcd), etcdPeer: guard(s.etcdPeer, limits.etcd),
+	}
 	return l, err
 }

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -50,6 +51,8 @@ type Peer struct {
 	Flags []string
 	// UseDefaults starts the daemon with no directories and no addresses.
 	UseDefaults bool
+	// TLS, if set, makes new clients speak https with this trust.
+	TLS *tls.Config
 
 	pool   *Pool
 	secret []byte
@@ -91,7 +94,7 @@ func (p *Peer) Address(port uint16) string {
 // option gives it one.
 func (p *Peer) NewClient(options ...client.Option) *client.Client {
 	p.t.Helper()
-	c, err := client.New([]string{p.Name()}, append(options, client.WithDialer(p.dial))...)
+	c, err := client.New([]string{p.Name()}, append(options, client.WithDialer(p.dial), client.WithTLSConfig(p.TLS))...)
 	require.NoError(p.t, err)
 	return c
 }

@@ -1,9 +1,11 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -15,13 +17,13 @@ import (
 
 const (
 	// maxCallSize is ample: the largest call holds one path and a small dict.
-	maxCallSize = 64 << 10
+	maxCallSize = 16 << 10
 	// maxFetches bounds the volfile ids and the waiting fetches of one
 	// connection. A process has one of each for every brick that it serves.
 	maxFetches       = 1024
 	maxRemoteFetches = 16
-	// stallTimeout is how long a caller may take over its first call, and
-	// over reading any one message.
+	// stallTimeout is how long a caller may take over sending or reading any
+	// one message, and how long one that follows no volfile may be silent.
 	stallTimeout = 30 * time.Second
 )
 
@@ -112,12 +114,10 @@ func (c *session) fetchLimit() int {
 var errTooManyFetches = errors.New("too many volfile fetches on one connection")
 
 func (c *session) read(ctx context.Context, slow chan<- call) error {
-	// After its first call a process may rightly be silent for ever.
-	for deadline := time.Now().Add(stallTimeout); ; deadline = (time.Time{}) {
-		if err := c.conn.SetReadDeadline(deadline); err != nil {
-			return err
-		}
-		record, err := readRecord(c.conn, maxCallSize)
+	// A process that has asked for a volfile waits to hear of changes, and may
+	// rightly be silent for ever. Any other remote caller came for a port.
+	for follows := false; ; {
+		record, err := c.nextRecord(follows)
 		if err != nil {
 			return err
 		}
@@ -125,6 +125,7 @@ func (c *session) read(ctx context.Context, slow chan<- call) error {
 		if err != nil {
 			return err
 		}
+		follows = follows || c.local || next.program.number == handshakeProgram && next.procedure == procGetspec
 		if next.program.number != handshakeProgram {
 			if err := c.answer(ctx, next); err != nil {
 				return err
@@ -137,6 +138,25 @@ func (c *session) read(ctx context.Context, slow chan<- call) error {
 			return errTooManyFetches
 		}
 	}
+}
+
+// nextRecord gives a record stallTimeout to arrive: from its first byte if
+// patient, and otherwise from now.
+func (c *session) nextRecord(patient bool) ([]byte, error) {
+	var first []byte
+	if patient {
+		first = make([]byte, 1)
+		if err := c.conn.SetReadDeadline(time.Time{}); err != nil {
+			return nil, err
+		}
+		if _, err := io.ReadFull(c.conn, first); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.conn.SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
+		return nil, err
+	}
+	return readRecord(io.MultiReader(bytes.NewReader(first), c.conn), maxCallSize)
 }
 
 func (c *session) send(message []byte) error {

@@ -1,4 +1,5 @@
-// Package accept is the loop of a server that is not an HTTP server.
+// Package accept takes a port's connections: it bounds how many are open, ends
+// the dead ones, and is the loop of a server that is not an HTTP server.
 package accept
 
 import (

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -13,31 +14,27 @@ import (
 	"github.com/gorilla/mux"
 )
 
-// MaxBody is the size of the largest request body.
-const MaxBody = 1 << 20
-
 // Decode reads the request's JSON body into v, and leaves v as it is if there
 // is no body. A field that v lacks is refused: a misspelt "replica" must not
 // quietly make a volume with one copy.
 func Decode(r *http.Request, v any) error {
-	body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, MaxBody))
+	raw, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	body := json.NewDecoder(bytes.NewReader(raw))
 	body.DisallowUnknownFields()
-	err := body.Decode(v)
+	err = body.Decode(v)
 	if err == nil {
 		if _, err = body.Token(); err == nil {
 			return Invalid("the request body has more after its JSON value; send one object")
 		}
 	}
 
-	var (
-		tooLarge  *http.MaxBytesError
-		wrongType *json.UnmarshalTypeError
-	)
+	var wrongType *json.UnmarshalTypeError
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil
-	case errors.As(err, &tooLarge):
-		return Errorf(http.StatusRequestEntityTooLarge, "the request body is over the limit of %d bytes", MaxBody)
 	case errors.As(err, &wrongType) && wrongType.Field != "":
 		return Invalid("field %q must be %s, not %s", wrongType.Field, describe(wrongType.Type), wrongType.Value)
 	case errors.As(err, &wrongType):

@@ -38,6 +38,24 @@ func TestAnOversizedBodyIsRefused(t *testing.T) {
 	require.Equal(t, http.StatusRequestEntityTooLarge, StatusOf(err))
 }
 
+func TestABodyOfUnstatedLengthIsReadNoFurtherThanTheLimit(t *testing.T) {
+	body := strings.NewReader(strings.Repeat(" ", 3*MaxBody))
+	r := httptest.NewRequest(http.MethodPost, "/", body)
+	r.ContentLength = -1
+	require.Equal(t, http.StatusRequestEntityTooLarge, StatusOf(Decode(r, new(any))))
+	require.Equal(t, 2*MaxBody-1, body.Len())
+}
+
+func TestOnlyBracketsOutsideStringsCountAsDepth(t *testing.T) {
+	decode := func(depth int, inner string) error {
+		body := strings.Repeat("[", depth) + inner + strings.Repeat("]", depth)
+		return Decode(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), new(any))
+	}
+	require.NoError(t, decode(maxDepth, `"[{\"[{"`))
+	require.NoError(t, decode(maxDepth-1, `{},[],{}`))
+	require.ErrorContains(t, decode(maxDepth, `"]\\",{}`), "limit of 32 levels")
+}
+
 func TestMetadataIsMergedWithinItsLimits(t *testing.T) {
 	stored := map[string]string{"a": "1", "b": "2"}
 	merged, err := MergeMetadata(stored, map[string]string{"b": "3"})

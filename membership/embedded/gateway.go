@@ -8,10 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -63,7 +60,8 @@ func (g Gateway) relay(ctx context.Context, plain net.Conn) {
 	var copying sync.WaitGroup
 	defer copying.Wait()
 	defer func() { _ = plain.Close() }()
-	closeWhenDead(plain)
+	// This is an aid to recovery only, so its failure does not matter.
+	_ = accept.CloseWhenDead(plain, deadAfter)
 
 	outer := tls.Server(plain, g.Certs.TLS(g.Admitted))
 	limited, cancel := context.WithTimeout(ctx, handshakeTimeout)
@@ -75,6 +73,7 @@ func (g Gateway) relay(ctx context.Context, plain net.Conn) {
 	if err != nil {
 		return
 	}
+	accept.Prove(plain)
 	inner, err := g.Dial(limited)
 	if err != nil {
 		return
@@ -100,18 +99,5 @@ func (g Gateway) relay(ctx context.Context, plain net.Conn) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-// closeWhenDead is an aid to recovery only, so its failure does not matter.
-func closeWhenDead(conn net.Conn) {
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return
-	}
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(deadAfter.Milliseconds()))
-		})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
 
@@ -81,10 +82,12 @@ func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:     m.routes,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
-			return context.WithValue(ctx, openedKey{}, time.Now())
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(accept.Remember(ctx, conn), openedKey{}, time.Now())
 		},
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		MaxHeaderBytes:    16 << 10,
 		IdleTimeout:       2 * idleTimeout,
 		// Failed handshakes are the business of whoever made them.
 		ErrorLog: log.New(io.Discard, "", 0),

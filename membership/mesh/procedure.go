@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
 )
 
 const (
@@ -66,7 +68,9 @@ func (m *Mesh) admit(r *http.Request, anyGeneration bool) (int, error) {
 	return 0, nil
 }
 
+// answer serves a caller that has proved who it is.
 func answer[Request, Response any](m *Mesh, w http.ResponseWriter, r *http.Request, serve func(context.Context, Request) (Response, error)) {
+	accept.Prove(accept.ConnOf(r))
 	var request Request
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&request); err != nil {
 		m.fail(w, http.StatusBadRequest, err)
