@@ -36,6 +36,8 @@ const (
 	ReasonBrickRejoining HealthCode = "BrickRejoining"
 	// ReasonGrowthPending is a brick that has yet to reach the size it has claimed.
 	ReasonGrowthPending HealthCode = "GrowthPending"
+	// ReasonLayoutPending is directories whose new files cannot yet go to added subvolumes.
+	ReasonLayoutPending HealthCode = "LayoutPending"
 	// ReasonQuorumLost is a subvolume with too few bricks online.
 	ReasonQuorumLost HealthCode = "QuorumLost"
 )

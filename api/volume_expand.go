@@ -22,7 +22,7 @@ type VolumeExpandRequest struct {
 	Flags map[string]bool `json:"flags,omitempty"`
 
 	// AllowDegraded says whether work may be deferred to offline peers. Nil
-	// means as at the volume's create.
+	// leaves it to the pool's default.
 	AllowDegraded *bool `json:"allow-degraded,omitempty"`
 	// These narrow the places for new bricks, as in a create.
 	Provisioner  string   `json:"provisioner,omitempty"`

@@ -29,6 +29,8 @@ type record struct {
 	// At most one of live and dropped is set, and Brick is zero if neither is.
 	state.Brick
 	live, dropped bool
+	// undone is set for a brick that was dropped before any client used it.
+	undone bool
 	// wanted is set if the brick's process should run.
 	wanted bool
 	// device is zero if the brick's device has no record.
@@ -44,10 +46,10 @@ func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
 		v, _, ok := placeOf(snap, r.Brick)
 		r.wanted = ok && serves(v)
 	} else if removal, ok := snap.Removal(ref); ok {
-		r.Brick, r.dropped = removal.Brick, true
+		r.Brick, r.dropped, r.undone = removal.Brick, true, removal.Undone
 	}
 	r.device, _ = snap.Device(ref.PeerID, r.DeviceID)
-	r.surveyed = r.device.Surveyed == snap.Pool().Generation
+	r.surveyed = r.Explicit || r.device.Surveyed == snap.Pool().Generation
 	return r
 }
 
@@ -57,7 +59,7 @@ func serves(v state.Volume) bool { return v.State == state.Started && !v.Pending
 // later volume of the same name has no slot for it.
 func placeOf(snap *store.Snapshot, b state.Brick) (state.Volume, state.Subvol, bool) {
 	v, _ := snap.Volume(b.VolumeName)
-	for _, subvol := range v.Subvols {
+	for _, subvol := range v.AllSubvols() {
 		for _, slot := range subvol.Slots {
 			if slot.ID == b.ID {
 				return v, subvol, true

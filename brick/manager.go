@@ -41,6 +41,8 @@ type Config struct {
 	// Host is where clients reach this peer's bricks.
 	Host           string
 	RunDir, LogDir string
+	// StateDir is only kept free of explicit bricks.
+	StateDir string
 	// Socket is the Unix socket whose connections reach ServeConn. Bricks
 	// fetch their volfiles from it and sign in on it.
 	Socket string
@@ -126,6 +128,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.absorb()
 	m.tasks.Go(func() { m.work.run(ctx) })
 	m.tasks.Go(func() { m.surveys.run(ctx) })
+	m.tasks.Go(func() { m.fixLayouts(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 

@@ -124,6 +124,9 @@ func (m *Manager) amend(ctx context.Context, id uuid.UUID, change func(*state.Br
 // that is recorded as not provisioned may hold data. If the brick was dropped
 // meanwhile, its removal record has the storage destroyed.
 func (m *Manager) provision(ctx context.Context, r record) error {
+	if r.Explicit {
+		return m.takeDirectory(ctx, r.Brick)
+	}
 	p, err := m.devices.provisionerOf(r)
 	if err != nil {
 		return err
@@ -146,6 +149,9 @@ func (m *Manager) provision(ctx context.Context, r record) error {
 
 // mount makes sure that the brick's own storage, with its root, is in place.
 func (m *Manager) mount(ctx context.Context, r record) error {
+	if r.Explicit {
+		return verifyDirectory(r.Brick)
+	}
 	p, err := m.devices.provisionerOf(r)
 	if err != nil {
 		return err
@@ -161,12 +167,8 @@ func (m *Manager) mount(ctx context.Context, r record) error {
 
 // remove destroys a dropped brick that has no process.
 func (m *Manager) remove(ctx context.Context, r record) error {
-	p, err := m.devices.provisionerOf(r)
-	if err != nil {
-		return err
-	}
 	m.table.update(r.ID, func(s *status) { s.mounted = false })
-	if err := p.Remove(ctx, r.device, r.Brick); err != nil {
+	if err := m.discard(ctx, r); err != nil {
 		return fmt.Errorf("remove brick %s of volume %s: %w", r.ID, r.VolumeName, err)
 	}
 	for id, device := range m.table.cramped() {

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -128,6 +129,7 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 	b := state.BrickReport{
 		Provisioned: r.Provisioned, Online: s.online(), Restarts: s.restarts,
 		LastError: s.lastError, StorageLost: errors.Is(s.fault, errStorageLost),
+		Refused: !r.Provisioned && errors.Is(s.fault, explicit.ErrRefused),
 	}
 	if b.Online {
 		b.PID, b.Port, b.Uptime = s.process.PID(), s.process.Port, time.Since(s.process.Started())
@@ -172,7 +174,12 @@ func (m *Manager) readDisk(ctx context.Context, b state.Brick, q heal.Query, usa
 
 func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (found diskFacts, err error) {
 	point := storage.MountPoint(b)
-	if mounted, err := storage.MountedAt(point); err != nil {
+	if b.Explicit {
+		point = b.Path
+		if err := verifyDirectory(b); err != nil {
+			return found, err
+		}
+	} else if mounted, err := storage.MountedAt(point); err != nil {
 		return found, err
 	} else if mounted.Device == 0 {
 		return found, fmt.Errorf("%s is not mounted", point)

@@ -93,6 +93,8 @@ func newPool(t *testing.T) *pool {
 		"GET /v1/volumes/old":                     ok(stoppedVolume()),
 		"DELETE /v1/volumes/old":                  gone,
 		"POST /v1/volumes/data/start":             ok(v),
+		"POST /v1/volumes/data/expand":            ok(v),
+		"POST /v1/volumes/data/edit":              ok(v),
 		"POST /v1/volumes/data/stop":              ok(v),
 		"GET /v1/volumes/data/bricks":             ok(brickStatuses(v)),
 		"GET /v1/volumes/data/status":             ok(api.VolumeStatus{Info: v, Online: true, Size: api.Size{Capacity: 1 << 30, Used: 1 << 28, Free: 3 << 28}}),

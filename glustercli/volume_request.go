@@ -75,15 +75,21 @@ func (c *createFlags) registerPlanned() {
 func (c *createFlags) registerExplicit() {
 	f := pflag.NewFlagSet("explicit", pflag.ContinueOnError)
 	c.explicit = f
-	c.brickChecks = map[string]*bool{}
+	c.brickChecks = brickCheckFlags(f)
+}
+
+// brickCheckFlags adds the flags that each lift one check on a brick's directory.
+func brickCheckFlags(f *pflag.FlagSet) map[string]*bool {
+	checks := map[string]*bool{}
 	for name, usage := range map[string]string{
 		api.FlagReuseBricks:       "allow a brick directory that belonged to a volume",
 		api.FlagAllowRootDir:      "allow a brick directory on the root file system",
 		api.FlagAllowMountAsBrick: "allow a brick directory that is a mount point",
 		api.FlagCreateBrickDir:    "make a brick directory that is missing",
 	} {
-		c.brickChecks[name] = f.Bool(name, false, usage)
+		checks[name] = f.Bool(name, false, usage)
 	}
+	return checks
 }
 
 // takeBareWords reads "replica 3" and its like as flags, as GlusterD2 does, and

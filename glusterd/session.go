@@ -54,6 +54,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		Host:          here.Host(),
 		RunDir:        d.cfg.runDir,
 		LogDir:        d.cfg.logDir,
+		StateDir:      d.cfg.stateDir,
 		Socket:        filepath.Join(d.cfg.runDir, localSocketName),
 		ClientAddress: here.ClientAddress,
 		Ports:         d.cfg.brickPorts,

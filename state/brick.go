@@ -19,6 +19,11 @@ type Brick struct {
 	// parent is the mount point.
 	Path string `json:"path"`
 
+	// Explicit is set if an operator named Path. Such a brick has no device,
+	// size or claim, and its directory is never deleted.
+	Explicit bool       `json:"explicit,omitempty"`
+	Allow    Allowances `json:"allow,omitzero"`
+
 	DeviceID    uuid.UUID   `json:"device-id"`
 	Provisioner Provisioner `json:"provisioner"`
 	// RootDevice is the device's path.
@@ -48,8 +53,20 @@ type Brick struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 }
 
+// Allowances each lift one check on the directory of an explicit brick.
+type Allowances struct {
+	// Reuse allows one that holds a former brick or other files.
+	Reuse          bool `json:"reuse,omitempty"`
+	RootFilesystem bool `json:"root-filesystem,omitempty"`
+	MountPoint     bool `json:"mount-point,omitempty"`
+	// Create allows one that is missing, and has it made.
+	Create bool `json:"create,omitempty"`
+}
+
 // Removal orders a peer to destroy the storage of a dropped brick. Nothing
 // else ever permits that.
 type Removal struct {
 	Brick Brick `json:"brick"`
+	// Undone is set if the brick was dropped before any client could use it.
+	Undone bool `json:"undone,omitempty"`
 }

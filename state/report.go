@@ -49,6 +49,8 @@ type BrickReport struct {
 	Error string `json:"error,omitempty"`
 	// LastError is the latest failure or crash, kept after recovery.
 	LastError string `json:"last-error,omitempty"`
+	// Refused is set while an explicit brick's directory fails its checks.
+	Refused bool `json:"refused,omitempty"`
 	// StorageLost is set when a provisioned brick's storage is gone.
 	StorageLost bool `json:"storage-lost,omitempty"`
 

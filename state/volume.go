@@ -41,6 +41,14 @@ type Volume struct {
 	Generation uint64 `json:"generation,omitempty"`
 	// NoDeferral is set if the create is accepted only with every brick made.
 	NoDeferral bool `json:"no-deferral,omitempty"`
+	// Expansion is nil unless subvolumes are joining. Other requests for the
+	// volume wait meanwhile.
+	Expansion *Expansion `json:"expansion,omitempty"`
+	// Scattered is set for good once files may lie in another subvolume than
+	// their names hash to: after an expansion, or if the bricks came with files.
+	Scattered bool `json:"scattered,omitempty"`
+	// LayoutFix is nil unless some directories may leave out a subvolume.
+	LayoutFix *LayoutFix `json:"layout-fix,omitempty"`
 	// AverageFileSize sizes the arbiters. 0 stands for the default.
 	AverageFileSize uint64 `json:"average-file-size,omitempty"`
 	// Capacity is the size that was asked for.

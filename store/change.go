@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/google/uuid"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
@@ -52,6 +54,12 @@ func (c *Change) KeepDevicesOf(peer uuid.UUID) {
 	c.prefixes = append(c.prefixes, under(devices, peer))
 }
 
+// KeepBricksOf makes the change depend on none of a peer's bricks being added
+// or changed.
+func (c *Change) KeepBricksOf(peer uuid.UUID) {
+	c.prefixes = append(c.prefixes, under(bricks, peer))
+}
+
 // ForgetCommitsOf removes what the store keeps for a peer's own commits.
 func (c *Change) ForgetCommitsOf(peer uuid.UUID) {
 	c.base.each(under(receipts, peer), func(e entry) { c.delete(e.key) })
@@ -65,7 +73,7 @@ func (c *Change) guards(root string) []clientv3.Cmp {
 	for key := range c.kept {
 		guards = append(guards, clientv3.Compare(clientv3.ModRevision(root+key), "=", c.base.entry(key).revision))
 	}
-	for _, prefix := range c.prefixes {
+	for _, prefix := range slices.Compact(slices.Sorted(slices.Values(c.prefixes))) {
 		guards = append(guards, clientv3.Compare(clientv3.ModRevision(root+prefix), "<", c.base.Revision+1).WithPrefix())
 	}
 	return guards

@@ -16,6 +16,14 @@ var ErrOverdrawn = errors.New("the device has too little free space")
 
 // AddBrick records a new brick and claims its space.
 func AddBrick(c *store.Change, b state.Brick) error {
+	if b.Explicit {
+		// Its directory was compared with those of the peer's bricks and devices.
+		c.KeepBricksOf(b.PeerID)
+		c.KeepDevicesOf(b.PeerID)
+		c.Keep(state.Peer{ID: b.PeerID})
+		c.Put(b)
+		return nil
+	}
 	dev, ok := c.Device(b.PeerID, b.DeviceID)
 	if !ok {
 		return fmt.Errorf("claim %s: the device is not in the pool", b.RootDevice)
@@ -89,6 +97,9 @@ func FinishRemoval(c *store.Change, ref state.BrickRef) {
 // DropVolume deletes a volume and drops its bricks.
 func DropVolume(c *store.Change, v state.Volume) {
 	c.Delete(v)
+	if v.Expansion != nil {
+		undoBricks(c, v.Joining())
+	}
 	for _, slot := range v.Slots() {
 		DropBrick(c, slot.BrickRef)
 	}

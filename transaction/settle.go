@@ -30,15 +30,16 @@ func Settle(ctx context.Context, s *store.Store, peers Peers, v state.Volume, re
 
 	accepted := false
 	snap, err := s.Update(ctx, func(c *store.Change) error {
-		accepted = decide(c, v)
+		accepted = decide(c, v, Refused(v, answers))
 		return nil
 	})
 	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
 }
 
-// decide goes by the records alone, since an answer can be lost. Undoing
-// deletes the bricks' records, so it conflicts with a brick made meanwhile.
-func decide(c *store.Change, pending state.Volume) (accepted bool) {
+// decide goes by the records, since an answer can be lost, unless a peer refused
+// a directory. Undoing deletes the bricks' records, so it conflicts with a
+// brick made meanwhile.
+func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool) {
 	v, ok := c.Volume(pending.Name)
 	if !ok || v.ID != pending.ID {
 		return false
@@ -49,8 +50,9 @@ func decide(c *store.Change, pending state.Volume) (accepted bool) {
 	recorded := Suppose(c.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
 		return state.BrickReport{Provisioned: b.Provisioned}, nil
 	})
-	if !built(v, recorded) && v.Generation == c.Pool().Generation {
-		DropVolume(c, v)
+	if (refused || !built(v, recorded)) && v.Generation == c.Pool().Generation {
+		c.Delete(v)
+		undoBricks(c, v)
 		return false
 	}
 	v.Pending = false

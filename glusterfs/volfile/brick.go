@@ -49,7 +49,7 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 }
 
 func findSlot(v state.Volume, brick uuid.UUID) (state.Subvol, state.Slot, bool) {
-	for _, subvol := range v.Subvols {
+	for _, subvol := range v.AllSubvols() {
 		for _, slot := range subvol.Slots {
 			if slot.ID == brick {
 				return subvol, slot, true

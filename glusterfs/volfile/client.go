@@ -87,7 +87,14 @@ func (l Layout) client(login options) (string, error) {
 		options: options{"force-migration": "off", "lock-migration": "off"}})
 	g.stackOptional(l.Volume)
 	g.stack(l.topName(), "debug/io-stats", options{"log-level": logLevel})
-	return g.tuned(ClientGraph, l.Volume).render()
+	g = g.tuned(ClientGraph, l.Volume)
+	if l.Volume.Scattered {
+		// No option overrides these: a client that looks only where a name
+		// hashes to takes the files that lie elsewhere for absent.
+		dht := slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })
+		maps.Copy(g[dht].options, options{"lookup-optimize": Off, "lookup-unhashed": On})
+	}
+	return g.render()
 }
 
 // subvolumes builds each subvolume over its bricks, and names their tops.

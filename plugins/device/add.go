@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -108,6 +109,13 @@ func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (st
 		return dev, offline(peer)
 	case retiring(earlier):
 		return earlier, nil
+	}
+	bricks := explicit.BricksOn(c.Snapshot, peer.ID, func(state.Brick) bool { return true })
+	if err := explicit.Overlap(dev.Path, bricks); err != nil {
+		return dev, rest.Invalid("on %s, %v", peer.Name, err)
+	}
+	if dev.Provisioner == state.Loop {
+		c.KeepBricksOf(peer.ID)
 	}
 	dev.ID, dev.PeerID = cmp.Or(earlier.ID, uuid.New()), peer.ID
 	c.Keep(peer)

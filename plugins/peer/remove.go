@@ -48,6 +48,7 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 		peer.Leaving = true
 		c.Put(peer)
 		c.KeepDevicesOf(peer.ID)
+		c.KeepBricksOf(peer.ID)
 		// Two peers that remove each other must not both succeed.
 		c.KeepPeers()
 		if self, _ := c.Peer(p.node.Self()); self.Leaving {
@@ -75,10 +76,7 @@ func (d departure) check(snap *store.Snapshot, peer state.Peer) error {
 	if !d.alive && d.force {
 		return nil
 	}
-	bricks := 0
-	for _, dev := range snap.DevicesOf(peer.ID) {
-		bricks += dev.Bricks
-	}
+	bricks := len(snap.BricksOf(peer.ID))
 	switch {
 	case bricks > 0 && d.alive:
 		return rest.Errorf(http.StatusForbidden, "peer %s holds %d bricks; move them or delete their volumes first", peer.Name, bricks)

@@ -26,8 +26,8 @@ type sighting struct {
 	since  time.Time
 }
 
-// Run settles the creates that their daemons abandoned, until ctx ends. It does
-// no work while no volume is pending.
+// Run settles the creates and expansions that their daemons abandoned, until ctx
+// ends. It does no work while none is pending.
 func (p *Plugin) Run(ctx context.Context) {
 	sub := p.cfg.Store.Subscribe()
 	defer sub.Close()
@@ -49,7 +49,7 @@ func (p *Plugin) Run(ctx context.Context) {
 				if v, ok := event.Old.(state.Volume); ok {
 					delete(pending, v.ID)
 				}
-				if v, ok := event.New.(state.Volume); ok && v.Pending {
+				if v, ok := event.New.(state.Volume); ok && (v.Pending || v.Expansion != nil) {
 					pending[v.ID] = sighting{volume: v, since: time.Now()}
 				}
 			}
@@ -58,6 +58,9 @@ func (p *Plugin) Run(ctx context.Context) {
 			for id, seen := range pending {
 				if !p.cfg.Store.Quorate() || !p.mayTakeOver(seen) {
 					continue
+				}
+				if e := seen.volume.Expansion; e != nil {
+					id = e.ID
 				}
 				if _, busy := p.settling.LoadOrStore(id, nil); !busy {
 					workers.Go(func() {
@@ -74,6 +77,9 @@ func (p *Plugin) Run(ctx context.Context) {
 // the same bricks by the same rule, and only one of them decides.
 func (p *Plugin) mayTakeOver(seen sighting) bool {
 	creator, age := seen.volume.Creator, time.Since(seen.since)
+	if e := seen.volume.Expansion; e != nil {
+		creator = e.Creator
+	}
 	_, leased := p.cfg.Store.Snapshot().Lease(creator)
 	gone := !p.cfg.Peers.Online(creator) && (!leased || age > doubtLimit)
 	return creator == p.cfg.Self || gone || age > answerLimit
@@ -87,16 +93,21 @@ func (p *Plugin) takeOver(ctx context.Context, v state.Volume) {
 		log.WithError(err).Debug("cannot look at an abandoned create yet")
 		return
 	}
-	if now, _ := snap.Volume(v.Name); now.ID != v.ID || !now.Pending {
+	now, _ := snap.Volume(v.Name)
+	settle, what, made := transaction.Settle, "create", now
+	switch {
+	case now.ID == v.ID && v.Expansion != nil && now.Expansion != nil && now.Expansion.ID == v.Expansion.ID:
+		settle, what, made = transaction.SettleExpansion, "expansion", now.Joining()
+	case now.ID != v.ID || !now.Pending:
 		return
 	}
-	outcome, err := transaction.Settle(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, time.Now().Add(workLimit))
+	outcome, err := settle(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, time.Now().Add(workLimit))
 	switch {
 	case err != nil:
-		log.WithError(err).Warn("cannot settle an abandoned create yet")
+		log.WithError(err).Warnf("cannot settle an abandoned %s yet", what)
 	case outcome.Accepted:
-		log.Info("accepted an abandoned create")
+		log.Infof("accepted an abandoned %s", what)
 	default:
-		log.Warnf("undid an abandoned create: %s", causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
+		log.Warnf("undid an abandoned %s: %s", what, causes(outcome.Snapshot, made, outcome.Answers, transaction.Ready(now)))
 	}
 }

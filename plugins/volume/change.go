@@ -17,13 +17,14 @@ import (
 
 var errPending = errors.New("the volume is pending")
 
-// update is Store.Update, but first waits for any create of the name to settle.
+// update is Store.Update, but first waits for any create or expansion of the
+// name to settle.
 func (p *Plugin) update(ctx context.Context, name string, plan func(*store.Change) error) (*store.Snapshot, error) {
 	limited, cancel := context.WithTimeout(ctx, pendingLimit)
 	defer cancel()
 	settled := func(snap *store.Snapshot) bool {
 		v, _ := snap.Volume(name)
-		return !v.Pending
+		return !v.Pending && v.Expansion == nil
 	}
 	for {
 		snap, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
@@ -36,7 +37,7 @@ func (p *Plugin) update(ctx context.Context, name string, plan func(*store.Chang
 			return snap, err
 		}
 		if _, err := p.cfg.Store.Wait(limited, settled); err != nil {
-			return nil, rest.Errorf(http.StatusConflict, "volume %s is still being created; repeat the request shortly", name)
+			return nil, rest.Errorf(http.StatusConflict, "volume %s is still being created or expanded; repeat the request shortly", name)
 		}
 	}
 }

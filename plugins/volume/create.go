@@ -57,6 +57,9 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 		expired := limited.Err() != nil
 		cancel()
 
+		if transaction.Refused(v, outcome.Answers) {
+			return unfit(v, outcome)
+		}
 		lost := lostPeers(v, outcome.Answers, gone)
 		if len(lost) == 0 || expired {
 			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
@@ -75,7 +78,7 @@ func (p *Plugin) attempt(ctx context.Context, o order, gone []uuid.UUID, deadlin
 
 	var v state.Volume
 	snap, err := p.update(ctx, o.name, func(c *store.Change) (err error) {
-		v, err = p.draft(c, o, id, p.sites(c.Snapshot, gone))
+		v, err = p.draft(c, o, id, gone)
 		return err
 	})
 	if err != nil {
@@ -110,7 +113,7 @@ func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order) error
 	snap, stale := p.cfg.Store.Read(r.Context())
 	rest.MarkStale(w, stale)
 	c := store.NewChange(snap)
-	v, err := p.draft(c, o, uuid.New(), p.sites(snap, nil))
+	v, err := p.draft(c, o, uuid.New(), nil)
 	if err != nil {
 		return err
 	}
@@ -137,15 +140,12 @@ func (p *Plugin) sites(snap *store.Snapshot, gone []uuid.UUID) []site {
 }
 
 // draft plans a volume, and writes it as pending with its bricks and claims.
-func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, sites []site) (state.Volume, error) {
+func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, gone []uuid.UUID) (state.Volume, error) {
 	if _, ok := c.Volume(o.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
+	sites := p.sites(c.Snapshot, gone)
 	o = o.under(c.Policy(), sites)
-	devices, err := plan(o, sites)
-	if err != nil {
-		return state.Volume{}, err
-	}
 	v := state.Volume{
 		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
 		Pending: true, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: o.noDeferral,
@@ -153,19 +153,15 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, sites []site) (st
 
 		AverageFileSize: o.averageFileSize,
 	}
-	for i, row := range devices {
-		sv := o.shape.subvol()
-		sv.Name = fmt.Sprintf("%s-%s-%d", v.Name, sv.Kind, i)
-		for j, dev := range row {
-			owner, _ := c.Peer(dev.PeerID)
-			b := newBrick(v, owner, dev, o.shape.sizeOf(j), o.shape.reservePercent)
-			if err := transaction.AddBrick(c, b); err != nil {
-				return v, err
-			}
-			sv.Slots[j].Name = fmt.Sprintf("%s-client-%d", v.Name, i*len(row)+j)
-			sv.Slots[j].BrickRef = b.BrickRef
-		}
-		v.Subvols = append(v.Subvols, sv)
+	var err error
+	if o.listed != nil {
+		v.Scattered = o.listed.mayHoldFiles()
+		v.Subvols, err = p.draftListed(c, v, *o.listed, gone, o.noDeferral)
+	} else {
+		v.Subvols, err = draftPlanned(c, v, o, sites)
+	}
+	if err != nil {
+		return v, err
 	}
 	if err := o.tuning.apply(c, &v); err != nil {
 		return v, err

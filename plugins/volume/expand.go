@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/google/uuid"
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
@@ -86,6 +87,22 @@ func increaseOf(req api.VolumeExpandRequest, v state.Volume) (uint64, error) {
 func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
 	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
 	defer cancel()
+	// gone grows with every round, so the rounds end.
+	for gone := []uuid.UUID{}; ; {
+		lost, err := p.tryAddingSpace(ctx, w, r, req, gone)
+		if len(lost) == 0 {
+			return err
+		}
+		gone = append(gone, lost...)
+	}
+}
+
+// tryAddingSpace answers the request, or returns the peers whose loss calls for
+// another plan. Those in gone are taken as offline.
+func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID) ([]uuid.UUID, error) {
+	id := uuid.New()
+	p.settling.Store(id, nil)
+	defer p.settling.Delete(id)
 	var total uint64
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
 		increase, err := increaseOf(req, *v)
@@ -93,30 +110,36 @@ func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.Volume
 			return err
 		}
 		total = v.Capacity + increase
+		adding := len(req.Bricks) > 0 || req.Distribute > len(v.Subvols)
 		switch {
 		case req.Distribute != 0 && req.Distribute < len(v.Subvols):
 			return rest.Invalid(`field "distribute" is %d, and volume %s has %d subvolumes; none can be removed, so leave it out`, req.Distribute, v.Name, len(v.Subvols))
-		case len(req.Bricks) > 0 || req.Distribute > len(v.Subvols):
-			return rest.Invalid("adding subvolumes is not supported yet")
-		case increase == 0:
+		case !adding && increase == 0:
 			return nil
 		}
-		if err := requireOwners(c.Snapshot, *v, p.hopedFor(c.Snapshot, *v), forbidsDeferral(req, *v)); err != nil {
+		if err := requireOwners(c.Snapshot, *v, p.hopedFor(c.Snapshot, *v), !adding && forbidsDeferral(c.Snapshot, req)); err != nil {
 			return err
+		}
+		if adding {
+			return p.draftExpansion(c, v, req, id, increase, gone)
 		}
 		return grow(c, v, increase)
 	})
 	if err != nil {
-		return repeatable(err, req, total)
+		return nil, repeatable(err, req, total)
 	}
-	p.cfg.Log.WithField("volume", v.Name).WithField("capacity", v.Capacity).Info("expanding the volume")
+	if v.Expansion != nil {
+		lost, err := p.join(ctx, w, r, snap, v, gone)
+		return lost, repeatable(err, req, total)
+	}
+	p.cfg.Log.WithField("volume", v.Name).WithField("capacity", v.Capacity).Info("growing the volume")
 
 	// The increase is recorded, so what follows must not fail the request and
 	// invite a repeat. A brick that has yet to grow shows in the health.
 	answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(a transaction.Answers) bool {
 		return transaction.Quorate(v, a, transaction.Stored)
 	})
-	return p.replyLatest(w, r, snap, v, answers)
+	return nil, p.replyLatest(w, r, snap, v, answers)
 }
 
 // replyLatest shows a changed volume with what its peers have since recorded.
@@ -137,11 +160,11 @@ func repeatable(err error, req api.VolumeExpandRequest, total uint64) error {
 	return fmt.Errorf(`%w. In the repeat, send "capacity": %d in place of "size", which could add to the volume twice`, err, total)
 }
 
-func forbidsDeferral(req api.VolumeExpandRequest, v state.Volume) bool {
+func forbidsDeferral(snap *store.Snapshot, req api.VolumeExpandRequest) bool {
 	if req.AllowDegraded != nil {
 		return !*req.AllowDegraded
 	}
-	return v.NoDeferral
+	return snap.Policy().RefuseDegraded
 }
 
 // requireOwners refuses work on bricks of which too few are on online peers.

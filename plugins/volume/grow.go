@@ -26,11 +26,16 @@ func dataBrickSize(snap *store.Snapshot, sv state.Subvol) uint64 {
 	return least
 }
 
+// placedSubvols lists the subvolumes whose size is the pool's to choose.
+func placedSubvols(snap *store.Snapshot, v state.Volume) []state.Subvol {
+	return slices.DeleteFunc(slices.Clone(v.Subvols), func(sv state.Subvol) bool { return v.Capacity == 0 || dataBrickSize(snap, sv) == 0 })
+}
+
 // grow shares an increase evenly among the subvolumes that the pool placed.
 // What earlier rounding gave them counts, so that many small steps claim no
 // more than one large one.
 func grow(c *store.Change, v *state.Volume, increase uint64) error {
-	subvols := slices.DeleteFunc(slices.Clone(v.Subvols), func(sv state.Subvol) bool { return dataBrickSize(c.Snapshot, sv) == 0 })
+	subvols := placedSubvols(c.Snapshot, *v)
 	if len(subvols) == 0 {
 		return rest.Invalid(`the bricks of volume %s are directories that the pool did not make; grow their file systems, or add "bricks"`, v.Name)
 	}
@@ -83,6 +88,13 @@ func growBrick(c *store.Change, v state.Volume, ref state.BrickRef, target uint6
 // They cost no copy of any file, so they leave the volume's status as it is.
 func expansionReasons(snap *store.Snapshot, v state.Volume, answers transaction.Answers) []api.HealthReason {
 	var reasons []api.HealthReason
+	if v.LayoutFix != nil {
+		when := "once the volume is started"
+		if v.State == state.Started {
+			when = "which is under way" + aside(v.LayoutFix.Error)
+		}
+		reasons = append(reasons, reason(api.ReasonLayoutPending, "new files in existing directories reach the added subvolumes after a layout fix, %s", when))
+	}
 	for _, sv := range v.Subvols {
 		for _, slot := range sv.Slots {
 			b, _ := snap.Brick(slot.BrickRef)

@@ -76,7 +76,7 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 	case err != nil:
 		return reason(api.ReasonPeerOffline, "%s; its brick of %s counts again when it is back", silence(peer, err), sv.Name)
 	case report.StorageLost:
-		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back", brick, b.RootDevice, aside(report.Error))
+		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back", brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
 	case !made:
 		return reason(api.ReasonBrickDeferred, "%s is not made yet%s; its space is claimed, and %s keeps trying", brick, aside(report.Error), peer)
 	}

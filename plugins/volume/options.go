@@ -43,7 +43,7 @@ func (o order) under(policy state.Policy, sites []site) order {
 	if !o.saysDeferral {
 		o.noDeferral = policy.RefuseDegraded
 	}
-	if policy.ProvisionerFallback && o.filter.provisioner == state.LVM {
+	if policy.ProvisionerFallback && o.listed == nil && o.filter.provisioner == state.LVM {
 		if p, _ := problemOf(o, sites); p.place() == nil {
 			o.filter.provisioner = ""
 		}

@@ -29,6 +29,9 @@ func present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) 
 
 func metadataOf(v state.Volume) map[string]string {
 	metadata := map[string]string{api.MetadataProvisionType: api.ProvisionTypeAuto}
+	if v.Capacity == 0 {
+		metadata[api.MetadataProvisionType] = ""
+	}
 	maps.Copy(metadata, v.Metadata)
 	return metadata
 }

@@ -27,6 +27,8 @@ type order struct {
 	metadata map[string]string
 	shape    shape
 	filter   filter
+	// listed is nil unless the request names the bricks, and shape is zero then.
+	listed *listing
 	// averageFileSize is kept for the arbiters of later expansions.
 	averageFileSize uint64
 	// noDeferral forbids bricks on offline peers.
@@ -52,6 +54,11 @@ func orderOf(req api.VolumeCreateRequest) (order, error) {
 		return o, err
 	}
 	if o.filter, err = filterOf(req); err != nil {
+		return o, err
+	}
+	if req.Size == 0 && len(req.Subvols) > 0 {
+		listed, err := listingOf(req)
+		o.listed = &listed
 		return o, err
 	}
 	if o.shape, err = shapeOf(req); err != nil {
@@ -90,8 +97,6 @@ func checkFeatures(req api.VolumeCreateRequest) error {
 	switch {
 	case req.Transport != "" && req.Transport != api.TransportTCP:
 		return rest.Invalid(`field "transport" is %q; only "tcp" is supported`, req.Transport)
-	case req.Size == 0 && len(req.Subvols) > 0:
-		return rest.Invalid(`field "subvols" names bricks, which is not supported yet; give a "size" to have them placed`)
 	}
 	return nil
 }

@@ -1,0 +1,89 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick/explicit"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// takeDirectory is provision for an explicit brick. One runs at a time, so that
+// of two paths that links lead to one place, the second finds it taken.
+func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
+	if err := m.devices.labelling.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer m.devices.labelling.Release(1)
+	snap, err := m.cfg.Store.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	if _, ok := snap.Brick(b.BrickRef); !ok {
+		return nil
+	}
+	if err := explicit.Take(b, m.surroundings(snap, b)); err != nil {
+		return err
+	}
+	if err := m.amend(ctx, b.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
+		return fmt.Errorf("record that the brick is provisioned: %w", err)
+	}
+	m.logFor(b.ID, b.VolumeName).WithField("path", b.Path).Info("took a directory for a brick")
+	return nil
+}
+
+func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Surroundings {
+	around := explicit.Surroundings{Volumes: map[uuid.UUID]string{}}
+	around.Uses = explicit.UsesOn(snap, m.cfg.Self, func(other state.Brick) bool { return other.Provisioned && other.ID != b.ID })
+	for _, dir := range []string{m.cfg.StateDir, m.cfg.RunDir, m.cfg.LogDir} {
+		if absolute, err := filepath.Abs(dir); err == nil && dir != "" {
+			around.Uses = append(around.Uses, explicit.Use{Path: absolute, By: "a directory of the daemon"})
+		}
+	}
+	for _, removal := range snap.RemovalsOf(m.cfg.Self) {
+		if old := removal.Brick; old.Explicit {
+			around.Uses = append(around.Uses, explicit.Use{Path: old.Path, By: "still being released by volume " + old.VolumeName})
+		}
+	}
+	for _, v := range snap.Volumes() {
+		around.Volumes[v.ID] = v.Name
+	}
+	v, subvol, _ := placeOf(snap, b)
+	around.Redundant = subvol.Redundant()
+	for _, slot := range v.Slots() {
+		around.Late = around.Late || (slot.ID == b.ID && around.Redundant && v.State != state.Created)
+	}
+	return around
+}
+
+// verifyDirectory is mount for an explicit brick.
+func verifyDirectory(b state.Brick) error {
+	err := process.VerifyRoot(b.Path, b.VolumeID)
+	if errors.Is(err, process.ErrNoRoot) || errors.Is(err, process.ErrForeignRoot) {
+		return storage.Errorf(errStorageLost, "%w; it is not made again, since it held data: mount its disk or replace the brick", err)
+	}
+	return err
+}
+
+// discard destroys a dropped brick's storage. The directory of an explicit
+// brick stays, and keeps its volume id unless no client ever used it.
+func (m *Manager) discard(ctx context.Context, r record) error {
+	switch {
+	case r.Explicit && r.undone:
+		return explicit.Undo(r.Brick)
+	case r.Explicit:
+		return nil
+	}
+	p, err := m.devices.provisionerOf(r)
+	if err != nil {
+		return err
+	}
+	return p.Remove(ctx, r.device, r.Brick)
+}

@@ -1,0 +1,123 @@
+// Package explicit makes bricks of directories that an operator named. It
+// never deletes such a directory, or a file of the operator's in it.
+package explicit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/internal/durable"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	volumeIDAttribute = "trusted.glusterfs.volume-id"
+	glusterDir        = ".glusterfs"
+)
+
+// claim says which brick took a directory. It is written before the volume id,
+// so a take that was cut short can be resumed or undone. It is a file because
+// GlusterFS copies the attributes of one replica's root to the others.
+type claim struct {
+	Brick uuid.UUID `json:"brick"`
+	// Previous is the volume id that the directory carried before, or uuid.Nil.
+	Previous uuid.UUID `json:"previous"`
+}
+
+func claimPath(dir string) string { return filepath.Join(dir, glusterDir, "bricklayer-claim") }
+
+// claimOn returns the zero claim for a directory that has none.
+func claimOn(dir string) (c claim, err error) {
+	raw, err := os.ReadFile(claimPath(dir))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return c, nil
+	}
+	if err == nil && json.Unmarshal(raw, &c) != nil {
+		return claim{}, nil // It is written whole, so this is not one of ours.
+	}
+	return c, err
+}
+
+// Take checks a new brick's directory and makes it the brick's root. It may be
+// repeated, also after a crash. An error of class ErrRefused has changed nothing.
+// The caller keeps the calls on one peer in sequence.
+func Take(b state.Brick, around Surroundings) error {
+	c, err := claimOn(b.Path)
+	if err != nil {
+		return err
+	}
+	if c.Brick != b.ID {
+		found, err := examine(b.Path)
+		if err != nil {
+			return err
+		}
+		if err := check(b, found, around.resolved()); err != nil {
+			return err
+		}
+		if err := stake(b, found); err != nil {
+			return err
+		}
+	}
+	if err := unix.Setxattr(b.Path, volumeIDAttribute, b.VolumeID[:], 0); err != nil {
+		return fmt.Errorf("set %s on %s: %w", volumeIDAttribute, b.Path, err)
+	}
+	return process.PrepareRoot(b.Path, b.VolumeID)
+}
+
+func stake(b state.Brick, found directory) error {
+	if found.missing {
+		if err := os.MkdirAll(b.Path, 0o755); err != nil {
+			return fmt.Errorf("make the brick's directory: %w", err)
+		}
+		// This becomes the mode of the volume's root, so no umask may narrow it.
+		if err := os.Chmod(b.Path, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(filepath.Join(b.Path, glusterDir), 0o700); err != nil {
+		return fmt.Errorf("mark the brick's directory: %w", err)
+	}
+	raw, err := json.Marshal(claim{Brick: b.ID, Previous: found.volume})
+	if err != nil {
+		return err
+	}
+	if err := durable.WriteFile(claimPath(b.Path), raw, 0o600); err != nil {
+		return fmt.Errorf("mark the brick's directory: %w", err)
+	}
+	return durable.SyncDir(b.Path)
+}
+
+// Undo gives a directory back the volume id, or the lack of one, that it had
+// before Take. It leaves alone a directory that b did not take.
+func Undo(b state.Brick) error {
+	c, err := claimOn(b.Path)
+	if err != nil || c.Brick != b.ID {
+		return err
+	}
+	if c.Previous != uuid.Nil {
+		err = unix.Setxattr(b.Path, volumeIDAttribute, c.Previous[:], 0)
+	} else if err = unix.Removexattr(b.Path, volumeIDAttribute); errors.Is(err, unix.ENODATA) {
+		err = nil
+	}
+	if err != nil {
+		return fmt.Errorf("take the volume id off %s: %w", b.Path, err)
+	}
+	if err := durable.SyncDir(b.Path); err != nil {
+		return err
+	}
+	if err := os.Remove(claimPath(b.Path)); err != nil {
+		return err
+	}
+	// These go only if they are empty, and hinder nothing if they stay.
+	_ = unix.Rmdir(filepath.Join(b.Path, glusterDir, "indices"))
+	_ = unix.Rmdir(filepath.Join(b.Path, glusterDir))
+	return nil
+}

@@ -1,0 +1,222 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// xfsSize is the least size of a brick that gets XFS, which every kernel grows online.
+const xfsSize = 300 * pool.MiB
+
+func expand(t *testing.T, via *pool.Peer, volume string, req api.VolumeExpandRequest) api.Volume {
+	t.Helper()
+	v, err := via.API.ExpandVolume(t.Context(), volume, req)
+	require.NoError(t, err, "expand %s through %s", volume, via.Name())
+	return v
+}
+
+func hasReason(v api.Volume, code api.HealthCode) bool {
+	return slices.ContainsFunc(v.Health.Reasons, func(r api.HealthReason) bool { return r.Code == code })
+}
+
+// awaitNoReason waits until a volume's health no longer gives a reason.
+func awaitNoReason(t *testing.T, via *pool.Peer, volume string, code api.HealthCode) {
+	t.Helper()
+	pool.Eventually(t, fmt.Sprintf("volume %s is rid of %s", volume, code), func(ctx context.Context) error {
+		v, err := via.API.Volume(ctx, volume)
+		if err == nil && hasReason(v, code) {
+			return fmt.Errorf("its health is %+v", v.Health)
+		}
+		return err
+	})
+}
+
+// mountSize is the size of the file system, as df shows it.
+func mountSize(t *testing.T, n *pool.Node, dir string) uint64 {
+	t.Helper()
+	var blocks, size uint64
+	_, err := fmt.Sscan(n.Run("stat", "-f", "-c", "%b %S", dir), &blocks, &size)
+	require.NoError(t, err)
+	return blocks * size
+}
+
+// requireByName requires that a mount finds files whose directories it has not listed.
+func requireByName(n *pool.Node, m *pool.Mount, files pool.Files) {
+	args := []string{"stat"}
+	for name := range maps.Keys(files) {
+		args = append(args, path.Join(m.Dir, name))
+	}
+	n.Run(args...)
+}
+
+func TestEveryRedundantShapeLivesAndGrowsWithAPeerOff(t *testing.T) {
+	const size = 32 * pool.MiB
+	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: pool.GiB, Client: true})
+	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
+	c.PowerOff()
+	p.AwaitLiveness()
+
+	strict := pool.Replica3("strict")
+	strict.AllowDegraded = new(false)
+	_, err := a.API.CreateVolume(t.Context(), strict)
+	requireRefusal(t, err, "c is offline", "allow-degraded")
+
+	shapes := []struct {
+		request api.VolumeCreateRequest
+		// subvols is their number before and after the expansion.
+		subvols [2]int
+	}{
+		{api.VolumeCreateRequest{Name: "replica", Size: size, Replica: 3}, [2]int{1, 1}},
+		{api.VolumeCreateRequest{Name: "arbiter", Size: size, Replica: 2, Arbiter: 1}, [2]int{1, 1}},
+		{api.VolumeCreateRequest{Name: "disperse", Size: 2 * size, Disperse: 3}, [2]int{1, 1}},
+		{api.VolumeCreateRequest{Name: "pair", Size: size, Replica: 2}, [2]int{1, 2}},
+		{api.VolumeCreateRequest{Name: "replicas", Size: 2 * size, Replica: 3, MaxBrickSize: size}, [2]int{2, 3}},
+		{api.VolumeCreateRequest{Name: "arbiters", Size: 2 * size, Replica: 2, Arbiter: 1, Distribute: 2}, [2]int{2, 3}},
+		{api.VolumeCreateRequest{Name: "disperses", Size: 4 * size, Disperse: 3, Distribute: 2}, [2]int{2, 3}},
+	}
+	files := map[string]pool.Files{}
+	for _, shape := range shapes {
+		name := shape.request.Name
+		require.Len(t, a.CreateStarted(shape.request).Subvols, shape.subvols[0], name)
+		m := p.Client.Mount(b, name)
+		files[name] = m.Write(1, 8)
+		before := mountSize(t, p.Client, m.Dir)
+		setOptions(t, b, name, map[string]string{"performance.write-behind": "off"})
+
+		increase := shape.request.Size / uint64(shape.subvols[0])
+		grown := expand(t, b, name, api.VolumeExpandRequest{Size: increase, Distribute: shape.subvols[1]})
+		require.Len(t, grown.Subvols, shape.subvols[1], name)
+		require.Equal(t, shape.request.Size+increase, grown.Capacity, name)
+		files[name] = files[name].With(m.Write(2, 8))
+		m.Unmount()
+
+		a.Stop(name)
+		b.Start(name)
+		status, err := a.API.VolumeStatus(t.Context(), name)
+		require.NoError(t, err)
+		require.Greater(t, status.Size.Capacity, before*4/3, name)
+	}
+
+	c.PowerOn()
+	for name := range files {
+		awaitNoReason(t, a, name, api.ReasonLayoutPending)
+		require.Empty(t, p.AwaitHealth(name, api.HealthHealthy).Health.Reasons, name)
+	}
+	p.Audit()
+
+	// Replica 2 has no quorum without one of its peers, so it is read first.
+	p.Client.Mount(c, "pair").RequireFiles(files["pair"])
+	delete(files, "pair")
+	a.PowerOff()
+	p.AwaitLiveness()
+	for name, want := range files {
+		m := p.Client.Mount(c, name)
+		requireByName(p.Client, m, want)
+		m.RequireFiles(want)
+		m.Unmount()
+	}
+}
+
+func TestABrickGrowsUnderAMountAndAnAbsentOneOnItsPeersReturn(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: xfsSize, Replica: 3})
+	m := p.Client.Mount(a, "data")
+	before, pid := mountSize(t, p.Client, m.Dir), a.AwaitBrickOnline("data").PID
+	c.PowerOff()
+	p.AwaitLiveness()
+	writer := m.StartWriter(1)
+
+	_, err := b.API.ExpandVolume(t.Context(), "data", api.VolumeExpandRequest{Size: xfsSize})
+	requireRefusal(t, err, "not enough space", `"distribute": 2`)
+	// The device is over half full, so only the increase can fit.
+	const total = xfsSize + 200*pool.MiB
+	for range 2 {
+		require.Contains(t, b.CLI("volume", "expand", "data", "--capacity", fmt.Sprint(total)), "c is offline")
+		for _, peer := range p.Peers {
+			require.EqualValues(t, total, a.DeviceOf(peer).UsedSize, peer.Name())
+		}
+	}
+	require.Greater(t, mountSize(t, p.Client, m.Dir), before+190*pool.MiB)
+	require.Equal(t, pid, a.AwaitBrickOnline("data").PID)
+	writer.AwaitProgress()
+	files := writer.Stop()
+
+	c.PowerOn()
+	awaitNoReason(t, a, "data", api.ReasonGrowthPending)
+	p.AwaitHealth("data", api.HealthHealthy)
+	require.Equal(t, a.AwaitBrickOnline("data").Size.Capacity, c.AwaitBrickOnline("data").Size.Capacity)
+	requireOnEveryBrick(p, volume, files)
+}
+
+// requireNewFilesIn makes files in directories that exist, and requires that
+// some from each land on the brick.
+func requireNewFilesIn(t *testing.T, p *pool.Pool, m *pool.Mount, brick api.Brick, stem string, dirs ...string) {
+	t.Helper()
+	owner := p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })]
+	for _, dir := range dirs {
+		p.Client.Run("sh", "-c", `for i in $(seq 24); do echo new >"$1-$i" || exit; done`, "sh", path.Join(m.Dir, dir, stem))
+		require.NotEmpty(t, owner.Run("find", path.Join(brick.Path, dir), "-maxdepth", "1", "-name", stem+"-*", "-size", "+0"), "directory %q", dir)
+	}
+}
+
+func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.T) {
+	p, a, b, _ := threePeers(t)
+	a.CreateStarted(pool.Replica3("data"))
+	setOptions(t, a, "data", map[string]string{"cluster.lookup-optimize": "on"})
+	m := p.Client.Mount(b, "data")
+	files := m.Write(1, 24)
+	p.Client.Run("mkdir", "-p", m.Dir+"/deep/er/still")
+	writer := m.StartWriter(2)
+	// This file stays open through the switch of graphs.
+	held := p.Client.Background("sh", "-c", `exec 3>"$1"; echo before >&3; until [ -e /tmp/go ]; do sleep 0.1; done; echo after >&3`, "sh", m.Dir+"/held")
+	awaitOutput(t, p.Client, "before", `cat "$1"`, m.Dir+"/held")
+
+	require.Contains(t, b.CLI("volume", "expand", "data", "--distribute", "2"), "Old files do not move")
+	m.AwaitBricks(6)
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
+	writer.AwaitProgress()
+	files = files.With(writer.Stop())
+	p.Client.Run("touch", "/tmp/go")
+	result, err := held.Wait(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, result.ExitCode, result.Stderr)
+	require.Equal(t, "before\nafter", p.Client.Run("cat", m.Dir+"/held"))
+	requireNewFilesIn(t, p, m, a.Volume("data").Subvols[1].Bricks[0], "second", "", "seed-1", "deep/er/still")
+	m.Unmount()
+
+	// The fix for a stopped volume waits for its start, and outlives the peer that began it.
+	a.Stop("data")
+	stopped := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 3})
+	require.True(t, hasReason(stopped, api.ReasonLayoutPending))
+	fixer := p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == stopped.Subvols[0].Bricks[0].PeerID })]
+	fault := fixer.Break("glusterfs")
+	a.Start("data")
+	pool.Eventually(t, "the health says why the fix fails", func(ctx context.Context) error {
+		v, err := a.API.Volume(ctx, "data")
+		if err == nil && !strings.Contains(fmt.Sprint(v.Health.Reasons), "mount volume data") {
+			return errors.New(fmt.Sprint(v.Health))
+		}
+		return err
+	})
+	fixer.KillDaemon()
+	fault.Mend()
+	awaitNoReason(t, p.Live()[0], "data", api.ReasonLayoutPending)
+	fixer.StartDaemon()
+
+	m = p.Client.Mount(a, "data")
+	requireByName(p.Client, m, files)
+	m.RequireFiles(files)
+	requireNewFilesIn(t, p, m, stopped.Subvols[2].Bricks[0], "third", "", "deep/er/still")
+	p.AwaitHealth("data", api.HealthHealthy)
+}

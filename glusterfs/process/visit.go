@@ -1,0 +1,99 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+)
+
+const (
+	visitsDir = "visits"
+	// mountPoll spaces the looks for a mount, of which the client gives no notice.
+	mountPoll = 20 * time.Millisecond
+)
+
+// Visit mounts a started volume for the daemon alone, and calls use with its
+// root. The mount is in no directory by then, and ends with the call or with
+// the daemon. When ctx ends, all calls on it fail. The caller keeps the visits
+// to one volume in sequence.
+func (r *Runner) Visit(ctx context.Context, volume string, use func(root *os.File) error) error {
+	program, err := findProgram(clientProgram)
+	if err != nil {
+		return err
+	}
+	point := filepath.Join(r.config.RunDir, visitsDir, volume)
+	removePoint(point)
+	defer removePoint(point)
+	if err := os.MkdirAll(point, 0o700); err != nil {
+		return fmt.Errorf("make a mount point: %w", err)
+	}
+	log := filepath.Join(r.config.LogDir, "visit-"+volume+".log")
+	tail := tailOf(log)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A negative id marks the client as internal, and so exempt from options
+	// such as read-only and root-squash.
+	cmd := exec.CommandContext(ctx, program, "--no-daemon", "--client-pid=-4", "--log-file", log,
+		"--volfile-server", r.socketAddress(r.config.VolfileSocket), "--volfile-server-transport", "unix",
+		"--volfile-id", volfile.TrustedClientID(volume).String(), point)
+	cmd.Dir, cmd.Env = r.config.RunDir, []string{"PATH=" + systemPath, "LC_ALL=C"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	var exit error
+	ended := make(chan struct{})
+	go func() {
+		// The signal comes when the thread that started the process ends.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		exit = cmd.Run()
+		close(ended)
+	}()
+	defer func() { cancel(); <-ended }()
+
+	for !isFUSE(point) {
+		select {
+		case <-ended:
+			return fmt.Errorf("mount volume %s: %w (see %s)", volume, errors.Join(exit, errors.New(tail.cause())), log)
+		case <-time.After(mountPoll):
+		}
+	}
+	root, err := os.Open(point)
+	if err != nil {
+		return fmt.Errorf("mount volume %s: %w (see %s)", volume, err, log)
+	}
+	defer root.Close()
+	removePoint(point)
+	return use(root)
+}
+
+// ClearVisits removes the mounts of visits that a crash cut short.
+func (r *Runner) ClearVisits() {
+	dir := filepath.Join(r.config.RunDir, visitsDir)
+	entries, _ := os.ReadDir(dir) // There may never have been one.
+	for _, entry := range entries {
+		removePoint(filepath.Join(dir, entry.Name()))
+	}
+}
+
+// removePoint takes away a mount and its directory, if they are there.
+func removePoint(point string) {
+	_ = unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+	_ = unix.Rmdir(point)
+}
+
+// isFUSE also counts a mount that fails to answer, whose error the caller finds.
+func isFUSE(dir string) bool {
+	var fs unix.Statfs_t
+	err := unix.Statfs(dir, &fs)
+	return errors.Is(err, unix.ENOTCONN) || (err == nil && fs.Type == unix.FUSE_SUPER_MAGIC)
+}

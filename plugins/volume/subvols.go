@@ -1,0 +1,180 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// layoutWait is how long an expansion waits for its layout fix, which then goes
+// on alone.
+const layoutWait = 5 * time.Second
+
+// newSubvols names count more subvolumes of v, and their slots.
+func newSubvols(v state.Volume, like state.Subvol, count int) []state.Subvol {
+	prefix, next := v.Name+"-client-", 0
+	for _, slot := range v.Slots() {
+		n, _ := strconv.Atoi(strings.TrimPrefix(slot.Name, prefix))
+		next = max(next, n+1)
+	}
+	subvols := make([]state.Subvol, count)
+	for i := range subvols {
+		sv := state.Subvol{Name: fmt.Sprintf("%s-%s-%d", v.Name, like.Kind, len(v.Subvols)+i), Kind: like.Kind, Redundancy: like.Redundancy}
+		for _, slot := range like.Slots {
+			sv.Slots = append(sv.Slots, state.Slot{Name: prefix + strconv.Itoa(next), Arbiter: slot.Arbiter})
+			next++
+		}
+		subvols[i] = sv
+	}
+	return subvols
+}
+
+// draftPlanned places an order's bricks and writes them with their claims. It
+// returns their subvolumes.
+func draftPlanned(c *store.Change, v state.Volume, o order, sites []site) ([]state.Subvol, error) {
+	devices, err := plan(o, sites)
+	if err != nil {
+		return nil, err
+	}
+	subvols := newSubvols(v, o.shape.subvol(), len(devices))
+	for i, row := range devices {
+		for j, dev := range row {
+			owner, _ := c.Peer(dev.PeerID)
+			b := newBrick(v, owner, dev, o.shape.sizeOf(j), o.shape.reservePercent)
+			if err := transaction.AddBrick(c, b); err != nil {
+				return nil, err
+			}
+			subvols[i].Slots[j].BrickRef = b.BrickRef
+		}
+	}
+	return subvols, nil
+}
+
+// draftExpansion writes the bricks of the subvolumes that a request adds, and v
+// with those joining it. The peers in gone are taken as offline.
+func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, gone []uuid.UUID) error {
+	e := state.Expansion{ID: id, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
+	like := v.Subvols[len(v.Subvols)-1]
+	count := req.Distribute - len(v.Subvols)
+	if len(req.Bricks) > 0 {
+		count = len(req.Bricks) / len(like.Slots)
+	}
+	if total := len(v.Subvols) + count; total*len(like.Slots) > maxBricks {
+		return rest.Invalid(`field "distribute" or "bricks" makes %d bricks, and a volume has at most %d`, total*len(like.Slots), maxBricks)
+	}
+	if len(req.Bricks) > 0 {
+		l, err := list("bricks", like, req.Bricks, req.Force, req.Flags)
+		if err != nil {
+			return err
+		}
+		if e.Subvols, err = p.draftListed(c, *v, l, gone, e.NoDeferral); err != nil {
+			return err
+		}
+		v.Scattered = v.Scattered || l.mayHoldFiles()
+		if total := len(v.Subvols) + count; req.Distribute != 0 && req.Distribute != total {
+			return rest.Invalid(`field "distribute" is %d, but with "bricks" the volume has %d subvolumes; leave it out`, req.Distribute, total)
+		}
+	} else {
+		o, err := extensionOf(c.Snapshot, *v, req, count, increase)
+		if err != nil {
+			return err
+		}
+		e.Capacity = o.capacity
+		if e.Subvols, err = draftPlanned(c, *v, o, p.sites(c.Snapshot, gone)); err != nil {
+			return err
+		}
+	}
+	v.Expansion = &e
+	c.Put(*v)
+	return nil
+}
+
+// extensionOf is the order for count more subvolumes like the last one that the
+// pool placed. They share the increase, if the request names one.
+func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64) (o order, err error) {
+	placed := placedSubvols(snap, v)
+	if len(placed) == 0 {
+		return o, rest.Invalid(`the bricks of volume %s are directories that the pool did not make; name more of them in "bricks"`, v.Name)
+	}
+	like := placed[len(placed)-1]
+	o = order{name: v.Name, capacity: increase, noDeferral: forbidsDeferral(snap, req)}
+	o.shape = shape{kind: like.Kind, subvols: count, width: len(like.Slots), redundancy: like.Redundancy}
+	for _, b := range snap.BricksIn(v) {
+		o.shape.reservePercent = max(o.shape.reservePercent, b.ReservePercent)
+	}
+	columns := uint64(count * like.DataBricks())
+	if req.Size == 0 && req.Capacity == 0 {
+		o.capacity = columns * dataBrickSize(snap, like)
+	}
+	o.shape.brickSize = storage.Units(o.capacity, columns)
+	if like.Slots[len(like.Slots)-1].Arbiter {
+		o.shape.arbiterSize = arbiterSizeFor(o.shape.brickSize, v.AverageFileSize)
+	}
+	o.filter, err = filterOf(api.VolumeCreateRequest{
+		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
+	})
+	switch {
+	case err != nil:
+		return o, err
+	case o.shape.brickSize < storage.MinSize:
+		return o, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; raise it, or leave out "distribute" to grow the present bricks`,
+			size.Format(o.shape.brickSize), size.Format(storage.MinSize))
+	case claimOf(o.filter.provisioner, o.shape.brickSize, o.shape.reservePercent) == math.MaxUint64:
+		return o, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(o.shape.brickSize))
+	}
+	return o, nil
+}
+
+// join sees through the expansion of v that was committed in snap, and answers
+// the request. If only the loss of peers undid it, it returns those instead.
+func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, gone []uuid.UUID) (lost []uuid.UUID, err error) {
+	deadline, _ := ctx.Deadline()
+	outcome, err := transaction.SettleExpansion(r.Context(), p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
+	if err != nil {
+		if !errors.Is(err, store.ErrUnknownOutcome) {
+			// The subvolumes are recorded, and any daemon may yet admit them.
+			err = fmt.Errorf("%w (%s)", store.ErrUnknownOutcome, err.Error())
+		}
+		return nil, err
+	}
+	joining := v.Joining()
+	if !outcome.Accepted {
+		transaction.AwaitRemovals(ctx, p.cfg.Peers, joining, outcome.Snapshot.Revision)
+		if transaction.Refused(joining, outcome.Answers) {
+			return nil, unfit(joining, outcome)
+		}
+		if lost = lostPeers(joining, outcome.Answers, gone); len(lost) > 0 && ctx.Err() == nil {
+			return lost, nil
+		}
+		return nil, rest.Errorf(http.StatusServiceUnavailable, "volume %s was not expanded, because too few of the new bricks came up: %s. It is as it was; clear the cause and repeat the request",
+			v.Name, causes(outcome.Snapshot, joining, outcome.Answers, transaction.Ready(v)))
+	}
+	p.cfg.Log.WithField("volume", v.Name).WithField("subvolumes", len(joining.Subvols)).Info("added subvolumes")
+
+	limited, cancel := context.WithTimeout(ctx, layoutWait)
+	defer cancel()
+	// The health tells of a fix that outlasts the wait.
+	_, _ = p.cfg.Store.Wait(limited, func(now *store.Snapshot) bool {
+		latest, _ := now.Volume(v.Name)
+		return latest.LayoutFix == nil || latest.State != state.Started
+	})
+	v.Subvols, v.Expansion = slices.Clone(v.AllSubvols()), nil
+	answers := p.reports(r.Context(), state.Query{Revision: outcome.Snapshot.Revision}, v)
+	return nil, p.replyLatest(w, r, outcome.Snapshot, v, answers)
+}

@@ -1,0 +1,79 @@
+package transaction
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// SettleExpansion is Settle for the subvolumes that were joining v at revision.
+// Those of a started volume must also serve: its mounts would fail on a
+// subvolume that does not.
+func SettleExpansion(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	joining := v.Joining()
+	ready := func(a Answers) bool { return built(joining, a) && Quorate(joining, a, Ready(v)) }
+	answers := Converge(limited, peers, joining, revision, ready)
+
+	accepted := false
+	snap, err := s.Update(ctx, func(c *store.Change) error {
+		accepted = admit(c, v, ready(answers) && !Refused(joining, answers))
+		return nil
+	})
+	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
+}
+
+// Ready says when a brick counts as up, given the state of its volume.
+func Ready(v state.Volume) func(state.BrickReport) bool {
+	if v.State == state.Started {
+		return Serving
+	}
+	return Stored
+}
+
+func admit(c *store.Change, before state.Volume, ready bool) (accepted bool) {
+	e := before.Expansion
+	v, ok := c.Volume(before.Name)
+	if !ok || v.ID != before.ID {
+		return false
+	}
+	if v.Expansion == nil || v.Expansion.ID != e.ID {
+		return slices.Contains(v.Slots(), e.Subvols[0].Slots[0])
+	}
+	// An expansion that came from a backup may since have taken data.
+	if accepted = ready || e.Generation != c.Pool().Generation; accepted {
+		v.Subvols, v.Capacity = v.AllSubvols(), v.Capacity+e.Capacity
+		// A volume that never started has no directories yet.
+		if v.State != state.Created || v.Scattered || e.Generation != c.Pool().Generation {
+			v.Scattered, v.LayoutFix = true, &state.LayoutFix{}
+		}
+	} else {
+		undoBricks(c, v.Joining())
+	}
+	v.Expansion = nil
+	c.Put(v)
+	return accepted
+}
+
+// Refused reports whether a peer found an explicit brick of v unfit.
+func Refused(v state.Volume, answers Answers) bool {
+	return slices.ContainsFunc(v.Slots(), func(slot state.Slot) bool {
+		report, _ := answers.Brick(slot.BrickRef)
+		return report.Refused
+	})
+}
+
+// undoBricks drops bricks that no client has used.
+func undoBricks(c *store.Change, v state.Volume) {
+	for _, slot := range v.Slots() {
+		DropBrick(c, slot.BrickRef)
+		if removal, ok := c.Removal(slot.BrickRef); ok {
+			removal.Undone = true
+			c.Put(removal)
+		}
+	}
+}
