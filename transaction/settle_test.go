@@ -46,7 +46,7 @@ func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
 			}
 			c := store.NewChange(store.NewSnapshot(records...))
 
-			require.Equal(t, test.accepted, decide(c, pending))
+			require.Equal(t, test.accepted, decide(c, pending, false))
 			after, kept := c.Volume("v")
 			require.Equal(t, test.kept, kept)
 			require.False(t, after.Pending)
