@@ -38,7 +38,7 @@ func (m *Manager) fixLayouts(ctx context.Context) {
 		_, events := sub.Take()
 		for _, event := range events {
 			old, _ := event.Old.(state.Volume)
-			if now, _ := event.New.(state.Volume); layoutDue(now) && !sameLayoutFix(old, now) {
+			if now, _ := event.New.(state.Volume); layoutDue(now) && (!serves(old) || !sameLayoutFix(old, now)) {
 				fixes.wake(now.Name, background)
 			}
 		}
@@ -49,7 +49,7 @@ func layoutDue(v state.Volume) bool { return v.LayoutFix != nil && serves(v) }
 
 // sameLayoutFix reports whether both records call for one and the same fix.
 func sameLayoutFix(a, b state.Volume) bool {
-	return layoutDue(a) && layoutDue(b) && a.ID == b.ID && len(a.Subvols) == len(b.Subvols)
+	return a.LayoutFix != nil && b.LayoutFix != nil && a.ID == b.ID && len(a.Subvols) == len(b.Subvols)
 }
 
 // fixesLayoutOf picks the volume's first owner that is online. Peers may differ
@@ -73,7 +73,7 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 	}
 	done, saved := string(v.LayoutFix.Done), time.Now()
 	progress := func(upTo string) error {
-		if now, _ := m.cfg.Store.Snapshot().Volume(name); !sameLayoutFix(v, now) || !m.fixesLayoutOf(now) {
+		if now, _ := m.cfg.Store.Snapshot().Volume(name); !serves(now) || !sameLayoutFix(v, now) || !m.fixesLayoutOf(now) {
 			return errLayoutOvertaken
 		}
 		if done = upTo; time.Since(saved) > layoutCheckpoint {
@@ -82,7 +82,7 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 		}
 		return ctx.Err()
 	}
-	err := m.runner.Visit(ctx, name, func(root *os.File) error { return layout.Fix(root, len(v.Subvols), done, progress) })
+	err := m.runner.Visit(ctx, name, func(root *os.File) error { return layout.Fix(root, v, done, progress) })
 	if err == nil {
 		err = m.recordLayout(ctx, v, nil)
 	}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -160,13 +159,20 @@ func TestABrickGrowsUnderAMountAndAnAbsentOneOnItsPeersReturn(t *testing.T) {
 }
 
 // requireNewFilesIn makes files in directories that exist, and requires that
-// some from each land on the brick.
+// some from each land on the brick. A mount caches a layout for a second.
 func requireNewFilesIn(t *testing.T, p *pool.Pool, m *pool.Mount, brick api.Brick, stem string, dirs ...string) {
 	t.Helper()
 	owner := p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })]
 	for _, dir := range dirs {
-		p.Client.Run("sh", "-c", `for i in $(seq 24); do echo new >"$1-$i" || exit; done`, "sh", path.Join(m.Dir, dir, stem))
-		require.NotEmpty(t, owner.Run("find", path.Join(brick.Path, dir), "-maxdepth", "1", "-name", stem+"-*", "-size", "+0"), "directory %q", dir)
+		round := 0
+		pool.Eventually(t, fmt.Sprintf("new files in %q reach the brick", dir), func(context.Context) error {
+			round++
+			p.Client.Run("sh", "-c", `for i in $(seq 8); do echo new >"$1-$i" || exit; done`, "sh", path.Join(m.Dir, dir, fmt.Sprint(stem, "-", round)))
+			if owner.Run("find", path.Join(brick.Path, dir), "-maxdepth", "1", "-name", stem+"-*", "-size", "+0") == "" {
+				return fmt.Errorf("none of %d has", 8*round)
+			}
+			return nil
+		})
 	}
 }
 
@@ -205,7 +211,7 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	pool.Eventually(t, "the health says why the fix fails", func(ctx context.Context) error {
 		v, err := a.API.Volume(ctx, "data")
 		if err == nil && !strings.Contains(fmt.Sprint(v.Health.Reasons), "mount volume data") {
-			return errors.New(fmt.Sprint(v.Health))
+			return fmt.Errorf("it is %+v", v.Health)
 		}
 		return err
 	})

@@ -16,7 +16,7 @@ import (
 )
 
 func TestEveryClaimMadeForAnAbsentPeerCanBeBuiltAndIsFreeAgainAfterADelete(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: 256 * pool.MiB})
+	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: 253 * pool.MiB})
 	a, c := p.Peers[0], p.Peers[2]
 	c.PowerOff()
 	p.AwaitLiveness()

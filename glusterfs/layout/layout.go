@@ -9,55 +9,53 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-const (
-	fixAttribute  = "distribute.fix.layout"
-	infoAttribute = "trusted.glusterfs.pathinfo"
-	// infoLimit is the most that the kernel passes as an attribute, and
-	// rangesLimit about where GlusterFS cuts off a list of ranges.
-	infoLimit   = 64 << 10
-	rangesLimit = 8000
-)
+const fixAttribute = "distribute.fix.layout"
 
 // Fix visits the directories below root, each before its contents and these in
 // order of name. It passes over those up to the path after, which is empty to
 // begin with. It calls progress with each path up to which all are done, and
 // ends if that fails. A directory that fails does not hold up the others.
-func Fix(root *os.File, subvols int, after string, progress func(done string) error) error {
-	info := make([]byte, infoLimit)
-	return walk(root, after, func(dir *os.File) error { return fix(dir, subvols, info) }, progress)
-}
-
-func fix(dir *os.File, subvols int, info []byte) error {
-	if err := unix.Fsetxattr(int(dir.Fd()), fixAttribute, []byte("yes"), 0); err != nil {
+func Fix(root *os.File, v state.Volume, after string, progress func(done string) error) error {
+	// GlusterFS succeeds also if it has to leave out a subvolume that is down.
+	if err := reachesAll(root, v); err != nil {
 		return err
 	}
-	// GlusterFS succeeds also if it had to leave out a subvolume that is down.
-	n, err := unix.Fgetxattr(int(dir.Fd()), infoAttribute, info)
-	switch {
-	case errors.Is(err, unix.E2BIG), errors.Is(err, unix.ERANGE):
-		return nil // The volume has too many bricks for the answer to fit.
-	case err != nil:
-		return err
-	case !covers(string(info[:n]), subvols):
-		return errors.New("a subvolume is out of reach, and got no share")
+	var lost error
+	return walk(root, after, func(dir *os.File) error {
+		err := unix.Fsetxattr(int(dir.Fd()), fixAttribute, []byte("yes"), 0)
+		lost = reachesAll(root, v)
+		return cmp.Or(lost, err)
+	}, func(done string) error { return cmp.Or(progress(done), lost) })
+}
+
+// reachesAll fails unless the mount has all of the volume's subvolumes up. The
+// client answers that by itself.
+func reachesAll(root *os.File, v state.Volume) error {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/self/fd/%d/.meta/graphs/active/%s-dht/private", root.Fd(), v.Name))
+	if err != nil {
+		return fmt.Errorf("ask the mount for its subvolumes: %w", err)
+	}
+	if up := subvolumesUp(string(text)); up != len(v.Subvols) {
+		return fmt.Errorf("%d of the %d subvolumes are in reach", up, len(v.Subvols))
 	}
 	return nil
 }
 
-// covers reports whether a directory's description gives each subvolume a range
-// of hashes. It ends like "(v-dht-layout (v-replicate-0 0 4294967295) (v-replicate-1 0 0)))".
-func covers(info string, subvols int) bool {
-	ranges := info[max(0, strings.LastIndex(info, "-dht-layout ")):]
-	found := regexp.MustCompile(`\(\S+ (\d+) (\d+)\)`).FindAllStringSubmatch(ranges, -1)
-	empty := slices.ContainsFunc(found, func(r []string) bool { return r[1] == r[2] })
-	return !empty && (len(found) == subvols || len(ranges) > rangesLimit)
+func subvolumesUp(private string) (up int) {
+	for line := range strings.Lines(private) {
+		if strings.HasPrefix(line, "subvolume_status[") && strings.HasSuffix(line, "= 1\n") {
+			up++
+		}
+	}
+	return up
 }
 
 type walker struct {

@@ -63,9 +63,6 @@ func TestADirectoryThatFailsHoldsBackOnlyTheCheckpoint(t *testing.T) {
 	require.Equal(t, "/a/b/c", done)
 }
 
-func TestALayoutCoversAVolumeOnlyIfEverySubvolumeHasARange(t *testing.T) {
-	const bricks = "((<DISTRIBUTE:v-dht> <POSIX(/d/0):a:/d/0/(x 1 1)> <POSIX(/d/1):a:/d/1/(x 1 1)>) "
-	assert.True(t, covers(bricks+"(v-dht-layout (l0 2147483647 4294967295) (l1 0 2147483646)))", 2))
-	assert.False(t, covers(bricks+"(v-dht-layout (l1 0 0) (l0 0 4294967295)))", 2))
-	assert.False(t, covers(bricks+"(v-dht-layout (l0 0 4294967295)))", 2))
+func TestOnlySubvolumesThatAreUpCount(t *testing.T) {
+	assert.Equal(t, 1, subvolumesUp("subvol_cnt = 2\nsubvolume_status[0] = 1\nsubvolume_status[1] = 0\nsearch_unhashed = 1\n"))
 }
