@@ -69,7 +69,6 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 // volumeChanged takes a zero volume for one that is absent.
 func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
 	old.Metadata, now.Metadata = nil, nil
-	old.LayoutFix, now.LayoutFix = nil, nil
 	if reflect.DeepEqual(old, now) || (!serves(old) && !serves(now)) {
 		return
 	}

@@ -158,11 +158,15 @@ func TestABrickGrowsUnderAMountAndAnAbsentOneOnItsPeersReturn(t *testing.T) {
 	requireOnEveryBrick(p, volume, files)
 }
 
+func ownerOf(p *pool.Pool, brick api.Brick) *pool.Peer {
+	return p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })]
+}
+
 // requireNewFilesIn makes files in directories that exist, and requires that
 // some from each land on the brick. A mount caches a layout for a second.
 func requireNewFilesIn(t *testing.T, p *pool.Pool, m *pool.Mount, brick api.Brick, stem string, dirs ...string) {
 	t.Helper()
-	owner := p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })]
+	owner := ownerOf(p, brick)
 	for _, dir := range dirs {
 		round := 0
 		pool.Eventually(t, fmt.Sprintf("new files in %q reach the brick", dir), func(context.Context) error {
@@ -182,7 +186,10 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	setOptions(t, a, "data", map[string]string{"cluster.lookup-optimize": "on"})
 	m := p.Client.Mount(b, "data")
 	files := m.Write(1, 24)
-	p.Client.Run("mkdir", "-p", m.Dir+"/deep/er/still")
+	p.Client.Run("sh", "-c", `for i in $(seq 8); do mkdir -p "$1/top-$i" "$1/deep/er/still/$i" || exit; done`, "sh", m.Dir)
+	directories := func(n *pool.Node, root string) string {
+		return n.Run("sh", "-c", `cd "$1" && find . -name '.glusterfs*' -prune -o -type d -print | sort`, "sh", root)
+	}
 	writer := m.StartWriter(2)
 	// This file stays open through the switch of graphs.
 	held := p.Client.Background("sh", "-c", `exec 3>"$1"; echo before >&3; until [ -e /tmp/go ]; do sleep 0.1; done; echo after >&3`, "sh", m.Dir+"/held")
@@ -199,13 +206,15 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	require.Zero(t, result.ExitCode, result.Stderr)
 	require.Equal(t, "before\nafter", p.Client.Run("cat", m.Dir+"/held"))
 	requireNewFilesIn(t, p, m, a.Volume("data").Subvols[1].Bricks[0], "second", "", "seed-1", "deep/er/still")
+	tree := directories(p.Client, m.Dir)
+	require.Len(t, strings.Fields(tree), 22)
 	m.Unmount()
 
 	// The fix for a stopped volume waits for its start, and outlives the peer that began it.
 	a.Stop("data")
 	stopped := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 3})
 	require.True(t, hasReason(stopped, api.ReasonLayoutPending))
-	fixer := p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == stopped.Subvols[0].Bricks[0].PeerID })]
+	fixer := ownerOf(p, stopped.Subvols[0].Bricks[0])
 	fault := fixer.Break("glusterfs")
 	a.Start("data")
 	pool.Eventually(t, "the health says why the fix fails", func(ctx context.Context) error {
@@ -215,10 +224,14 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 		}
 		return err
 	})
+	m = p.Client.Mount(b, "data")
+	require.Subset(t, strings.Fields(p.Client.Run("ls", m.Dir)), strings.Fields("deep seed-1 seed-2 top-1 top-2 top-3 top-4 top-5 top-6 top-7 top-8"))
+	m.Unmount()
 	fixer.KillDaemon()
 	fault.Mend()
 	awaitNoReason(t, p.Live()[0], "data", api.ReasonLayoutPending)
 	fixer.StartDaemon()
+	require.Equal(t, tree, directories(ownerOf(p, stopped.Subvols[2].Bricks[0]).Node, stopped.Subvols[2].Bricks[0].Path))
 
 	m = p.Client.Mount(a, "data")
 	requireByName(p.Client, m, files)

@@ -88,11 +88,17 @@ func (l Layout) client(login options) (string, error) {
 	g.stackOptional(l.Volume)
 	g.stack(l.topName(), "debug/io-stats", options{"log-level": logLevel})
 	g = g.tuned(ClientGraph, l.Volume)
+	// No option overrides what follows.
+	dht := g[slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })].options
 	if l.Volume.Scattered {
-		// No option overrides these: a client that looks only where a name
-		// hashes to takes the files that lie elsewhere for absent.
-		dht := slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })
-		maps.Copy(g[dht].options, options{"lookup-optimize": Off, "lookup-unhashed": On})
+		// A client that looks only where a name hashes to takes the files that
+		// lie elsewhere for absent.
+		dht["lookup-optimize"], dht["lookup-unhashed"] = Off, On
+	}
+	if l.Volume.LayoutFix != nil {
+		// This lists directories from the first subvolume. Otherwise each comes
+		// from the one that its name hashes to, which may be too new to have it.
+		dht["readdir-optimize"] = On
 	}
 	return g.render()
 }
