@@ -231,6 +231,7 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	fault.Mend()
 	awaitNoReason(t, p.Live()[0], "data", api.ReasonLayoutPending)
 	fixer.StartDaemon()
+	p.AwaitHealth("data", api.HealthHealthy)
 	require.Equal(t, tree, directories(ownerOf(p, stopped.Subvols[2].Bricks[0]).Node, stopped.Subvols[2].Bricks[0].Path))
 
 	m = p.Client.Mount(a, "data")
