@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +64,7 @@ func (r *Runner) Visit(ctx context.Context, volume string, use func(root *os.Fil
 	for !isFUSE(point) {
 		select {
 		case <-ended:
-			return fmt.Errorf("mount volume %s: %w (see %s)", volume, errors.Join(exit, errors.New(tail.cause())), log)
+			return fmt.Errorf("mount volume %s: the client ended: %s (see %s)", volume, cmp.Or(tail.cause(), fmt.Sprint(exit)), log)
 		case <-time.After(mountPoll):
 		}
 	}
