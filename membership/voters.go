@@ -178,7 +178,10 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 	case quorum.UpdateAddress:
 		_, err = s.client.MemberUpdate(ctx, seat.MemberID, urls)
 	case quorum.HandOver:
-		_, err = s.client.MoveLeader(ctx, seat.MemberID)
+		// The hand-over can end the connection that asked for it.
+		if _, err = s.client.MoveLeader(ctx, seat.MemberID); s.member.leading() == nil {
+			err = nil
+		}
 	case quorum.Remove:
 		if slices.ContainsFunc(council.Seats, func(c quorum.Seat) bool { return c.ID == step.ID && c.Learner && !c.Healthy }) {
 			s.shunned[peerID] = time.Now()
