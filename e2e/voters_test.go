@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -250,7 +251,7 @@ func TestAPoolThatWasStoppedFormsAgainInAnyOrder(t *testing.T) {
 			p.Peers[0].CLI("cluster", "voters", fmt.Sprint(test.voters))
 			p.AwaitVoters(test.voters)
 			voters, clients := p.Seated()
-			ranked, steps := append(voters[:len(voters):len(voters)], clients...), len(memberSteps(p))
+			ranked, steps := slices.Concat(voters, clients), len(memberSteps(p))
 
 			for round, order := range test.orders {
 				for _, peer := range p.Peers {

@@ -6,6 +6,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -89,7 +90,7 @@ func (c *Certs) current() (*tls.Certificate, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c.cert, c.pem, c.issued = &cert, append(certPEM, keyPEM...), now
+	c.cert, c.pem, c.issued = &cert, slices.Concat(certPEM, keyPEM), now
 	return c.cert, c.pem, nil
 }
 
