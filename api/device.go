@@ -47,6 +47,9 @@ type DeviceAddRequest struct {
 	Provisioner string `json:"provisioner"`
 	// Size, unless zero, caps what bricks may take from a loop device.
 	Size uint64 `json:"size,omitempty"`
+	// Reuse takes a device that was one before, with the bricks that it holds.
+	// They show as unexplained storage.
+	Reuse bool `json:"reuse,omitempty"`
 }
 
 // DeviceEditRequest is the body of POST /v1/devices/{peer}/{device}.

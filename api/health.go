@@ -38,6 +38,8 @@ const (
 	ReasonGrowthPending HealthCode = "GrowthPending"
 	// ReasonLayoutPending is directories whose new files cannot yet go to added subvolumes.
 	ReasonLayoutPending HealthCode = "LayoutPending"
+	// ReasonSplitBrain is files whose copies differ, with none known to be good.
+	ReasonSplitBrain HealthCode = "SplitBrain"
 	// ReasonQuorumLost is a subvolume with too few bricks online.
 	ReasonQuorumLost HealthCode = "QuorumLost"
 )

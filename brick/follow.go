@@ -46,7 +46,7 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 			e.volumeChanged(self, old, now)
 		case state.Device:
 			old, known := event.Old.(state.Device)
-			if r.PeerID == self && (!known || old.Preparing || r.Surveyed != snap.Pool().Generation) {
+			if r.PeerID == self && (!known || old.Preparing || r.Unexplained < old.Unexplained || r.Surveyed != snap.Pool().Generation) {
 				e.surveys = append(e.surveys, r.ID)
 			}
 		case state.Pool:
@@ -106,6 +106,9 @@ func (m *Manager) absorb() {
 	}
 
 	e := effectsOf(m.cfg.Self, snap, events)
+	for _, event := range events {
+		e.bricks = append(e.bricks, redescribed(m.cfg.Self, snap, event)...)
+	}
 	for _, id := range e.bricks {
 		l := background
 		if recordOf(snap, m.ref(id)).wanted || m.table.get(id).process != nil {

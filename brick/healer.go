@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -32,6 +33,8 @@ type healer struct {
 	backlogs *queue[uuid.UUID]
 	// online is the peers that noticeReturns last found so.
 	online map[uuid.UUID]bool
+	// fault is why the daemon is not as it should be, or nil.
+	fault atomic.Pointer[error]
 
 	mu sync.Mutex
 	// urged counts, by brick, the heals started for its present backlog.
@@ -71,6 +74,7 @@ func (h *healer) keepDaemon(ctx context.Context) {
 			failures = 0
 		}
 		failures, lastFailure = failures+1, time.Now()
+		h.fault.Store(&err)
 		h.cfg.Log.WithError(err).Warnf("self-heal is at fault; trying again in %s", backoff(failures))
 		return backoff(failures)
 	}
@@ -96,6 +100,8 @@ func (h *healer) keepDaemon(ctx context.Context) {
 		err = h.daemon.Sync(ctx, h.volumes(snap))
 		if ended, retry = h.daemon.Done(), nil; err != nil && ctx.Err() == nil {
 			ended, retry = nil, time.After(fail(err))
+		} else {
+			h.fault.Store(nil)
 		}
 		select {
 		case <-ctx.Done():

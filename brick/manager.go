@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
@@ -66,6 +67,10 @@ type Manager struct {
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
 	diskReads singleflight.Group
+	// searching is held by the one search of all the disks.
+	searching *semaphore.Weighted
+	// turns holds a channel for each brick whose storage is being worked on.
+	turns sync.Map
 	// adopted holds the brick processes that ran before this Manager did.
 	adopted map[uuid.UUID]*process.Brick
 	// tasks owns every goroutine that Run starts, directly or not.
@@ -106,7 +111,8 @@ func New(cfg Config) (*Manager, error) {
 	}
 
 	m := &Manager{cfg: cfg, runner: runner, adopted: adopted, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
-	m.work = newQueue(m.pass, cfg.Store.Quorate)
+	m.searching = semaphore.NewWeighted(1)
+	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.server = rpc.NewServer(newPortal(cfg, m.table), cfg.Log)
@@ -177,6 +183,18 @@ func (m *Manager) ServeConn(ctx context.Context, conn net.Conn) { m.server.Serve
 // record for the caller to commit.
 func (m *Manager) PrepareDevice(ctx context.Context, dev state.Device) (state.Device, error) {
 	return m.devices.prepare(ctx, dev)
+}
+
+// IdentifyDevice returns the id that is written on the disk at a device's path.
+func (m *Manager) IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UUID, error) {
+	p, err := m.devices.provisioner(dev)
+	if err != nil {
+		return uuid.Nil, err
+	}
+	if err := p.Check(); err != nil {
+		return uuid.Nil, storage.Errorf(storage.ErrRefused, "%w", err)
+	}
+	return p.Identify(ctx, dev.Path)
 }
 
 // ReleaseDevice takes the label off a device that holds no brick storage. It

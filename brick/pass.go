@@ -56,6 +56,9 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			err = m.mount(ctx, r)
 			verified = err == nil
 			m.table.update(id, func(s *status) { s.mounted = verified })
+			if verified {
+				m.describe(snap, r.Brick)
+			}
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
 			growErr, verified = m.grow(ctx, r, known.process == nil), false

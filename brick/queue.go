@@ -99,6 +99,17 @@ func (q *queue[K]) wakeIdle(key K) {
 	}
 }
 
+// noteBusy adds the keys that are due or running to a set.
+func (q *queue[K]) noteBusy(busy map[K]bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for key, j := range q.jobs {
+		if j.due || j.running {
+			busy[key] = true
+		}
+	}
+}
+
 // await runs the keys ahead of all other work, and waits for them.
 func (q *queue[K]) await(ctx context.Context, keys []K) error {
 	var runs []<-chan struct{}

@@ -115,6 +115,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 		b.Error = err.Error()
 	}
 	b.HealBacklog, b.Blames, b.Usage = found.backlog.Entries, found.backlog.Blames, found.usage
+	b.Marks = found.backlog.Marks
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog = 1 // A backlog that cannot be read must not pass for none.
 	}

@@ -15,6 +15,7 @@ import (
 
 func (a *app) clusterCommand() *cobra.Command {
 	return group("cluster", "Look after the store that holds the pool's state",
+		a.clusterCheck(), a.clusterUnexplained(),
 		a.clusterStatus(), a.clusterVoters(), a.clusterRollout(), a.clusterBackup())
 }
 

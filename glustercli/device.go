@@ -52,6 +52,7 @@ func (a *app) deviceAdd() *cobra.Command {
 		})
 	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default the daemon's choice)")
 	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from a directory")
+	cmd.Flags().BoolVar(&req.Reuse, "reuse", false, "take a former device, and keep its bricks as unexplained storage")
 	return cmd
 }
 

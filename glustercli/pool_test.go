@@ -108,6 +108,7 @@ func newPool(t *testing.T) *pool {
 	} {
 		p.on(route, r)
 	}
+	p.serveUpkeep()
 	p.serveOptions()
 	return p
 }

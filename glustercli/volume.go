@@ -18,6 +18,7 @@ import (
 func (a *app) volumeCommand() *cobra.Command {
 	return group("volume", "Manage volumes",
 		a.volumeCreate(), a.volumeStart(), a.volumeStop(), a.volumeDelete(),
+		a.volumeHeal(),
 		a.volumeList(), a.volumeInfo(), a.volumeStatus(), a.volumeSize(), a.volumeWait(),
 		a.volumeAddBrick(), a.volumeEditMetadata(),
 		a.volumeSet(), a.volumeGet(), a.volumeReset(), a.optionGroupCommand())

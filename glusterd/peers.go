@@ -31,6 +31,7 @@ func connectPeers(node *membership.Node, bricks *brick.Manager) peers {
 	releaseDevice.Serve(node.Mesh(), func(ctx context.Context, dev state.Device) (struct{}, error) {
 		return struct{}{}, bricks.ReleaseDevice(ctx, dev)
 	})
+	serveUpkeep(node.Mesh(), bricks)
 	return peers{node: node}
 }
 

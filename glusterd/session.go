@@ -13,8 +13,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/plugins/check"
 	"github.com/bricklayer-storage/bricklayer/plugins/cluster"
 	"github.com/bricklayer-storage/bricklayer/plugins/device"
+	"github.com/bricklayer-storage/bricklayer/plugins/heal"
 	"github.com/bricklayer-storage/bricklayer/plugins/option"
 	"github.com/bricklayer-storage/bricklayer/plugins/peer"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
@@ -72,7 +74,9 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		cluster.New(node).Routes(),
 		device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
 		option.New(option.Config{Store: node.Store(), Volumes: volumes, Log: d.log}).Routes(),
+		check.New(check.Config{Store: node.Store(), Peers: peers, Inspectors: peers, Log: d.log}).Routes(),
 		volumes.Routes(),
+		heal.New(heal.Config{Store: node.Store(), Healers: peers, Log: d.log}).Routes(),
 	)
 	sockets, err := d.sockets.listeners(d.limits, d.log)
 	if err != nil {

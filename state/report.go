@@ -59,6 +59,8 @@ type BrickReport struct {
 	HealBacklog int `json:"heal-backlog,omitempty"`
 	// Blames names the slots that lack some of those entries.
 	Blames []string `json:"blames,omitempty"`
+	// Marks is a bounded sample of the entries that blame a slot.
+	Marks []Marks `json:"marks,omitempty"`
 
 	Usage Usage `json:"usage,omitzero"`
 }

@@ -182,7 +182,7 @@ func checkUnused(dir string) error {
 	}
 	for _, entry := range entries {
 		if _, _, ok := parseName(entry.Name()); ok {
-			return refuse("%s holds brick images of another device, such as %s; move or delete them, or use another directory", dir, entry.Name())
+			return refuse("%s holds brick images of another device, such as %s; if no pool uses them now, add it with reuse (--reuse) to keep them, or else use another directory", dir, entry.Name())
 		}
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Size() >= largeFile {
 			return refuse("%s holds other data, such as %s (%s); make a directory for the device alone",

@@ -186,6 +186,9 @@ func (s signature) refusal(path string, others []state.Device) error {
 			return refuse("%s is already a device, added as %s; use that one", path, other.Path)
 		}
 	}
+	if s.kind == "LVM2_member" && uuid.Validate(strings.ReplaceAll(s.uuid, "-", "")) == nil {
+		return refuse("%s was a device before; if no pool uses it now, add it with reuse (--reuse) to keep its bricks", path)
+	}
 	return refuse("%s holds %s; use a blank disk, or, if nothing on it is needed, erase it with wipefs --all %[1]s", path, s.kind)
 }
 

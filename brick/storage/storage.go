@@ -24,6 +24,9 @@ type Provisioner interface {
 	// Prepare writes dev.ID on the device, and returns dev with Total,
 	// ExtentSize and VgName filled in. others are the peer's other devices.
 	Prepare(ctx context.Context, dev state.Device, others []state.Device) (state.Device, error)
+	// Identify returns the id that Prepare once wrote on the device at path. It
+	// fails with ErrRefused if there is none.
+	Identify(ctx context.Context, path string) (uuid.UUID, error)
 	// Release takes the label off a device that holds no brick storage. A
 	// device that does not carry the label is left alone, without an error.
 	Release(ctx context.Context, dev state.Device) error

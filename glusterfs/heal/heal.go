@@ -1,5 +1,5 @@
 // Package heal reads what a brick knows to need healing, straight from its
-// directory and without a GlusterFS client.
+// directory and without a GlusterFS client. Tool does what takes a client.
 //
 // A brick lists only what other bricks lack, so a subvolume is healed when the
 // backlogs of all its bricks are empty.
@@ -46,6 +46,8 @@ type Backlog struct {
 	// Blames names, in order, the slots that lack some of them. Only replicas
 	// record that: a disperse brick blames no one.
 	Blames []string
+	// Marks describes a few of the entries that blame a slot.
+	Marks []state.Marks
 }
 
 // Read finds a brick's backlog.
@@ -71,19 +73,25 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 		return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 	}
 
-	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}}
+	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]state.Marks{}}
 	for _, index := range indices {
 		if err := t.addIndex(ctx, filepath.Join(base, index)); err != nil {
 			return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 		}
 	}
-	return Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames))}, nil
+	marks, err := sample(q.Path, t.blamed)
+	if err != nil {
+		return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
+	}
+	return Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}, nil
 }
 
 type tally struct {
 	Query
 	waiting map[uuid.UUID]bool
 	blames  map[string]bool
+	// blamed holds those of waiting that blame a slot.
+	blamed map[uuid.UUID]state.Marks
 }
 
 func (t *tally) addIndex(ctx context.Context, path string) error {
@@ -127,6 +135,9 @@ func (t *tally) add(name string) error {
 	}
 	if m.needHeal(t.Started, t.Now) && len(t.waiting) < Limit {
 		t.waiting[gfid] = true
+		if len(m.blames) > 0 {
+			t.blamed[gfid] = m.kinds
+		}
 	}
 	if t.Blame {
 		for _, slot := range m.blames {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 const (
@@ -25,12 +27,16 @@ const (
 	settleTime = 3 * time.Second
 	// maxDepth is the deepest that a directory can lie within PATH_MAX.
 	maxDepth = unix.PathMax / 2
+	// maxAttribute is the kernel's limit on a value, and on a list of names.
+	maxAttribute = 64 << 10
 )
 
 // marks is what a file's attributes say about its copies.
 type marks struct {
 	// blames names the slots that are known to have missed a change.
 	blames []string
+	// kinds says what each of them missed.
+	kinds state.Marks
 	// failed is set if a change is known to have missed some fragment.
 	failed bool
 	// open is set if a change began and has not been seen to end.
@@ -63,6 +69,7 @@ func (m *marks) note(name string, value []byte, isDir bool) {
 		}
 	default:
 		m.blames = append(m.blames, strings.TrimPrefix(name, replicaPrefix))
+		noteKinds(&m.kinds, strings.TrimPrefix(name, replicaPrefix), value)
 	}
 }
 
@@ -96,18 +103,19 @@ func readMarks(brick string, gfid uuid.UUID) (marks, error) {
 		return marks{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	m := marks{changed: time.Unix(stat.Ctim.Unix())}
+	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	m.kinds.Empty = isDir || stat.Size == 0
 	for name, value := range values {
-		m.note(name, value, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
+		m.note(name, value, isDir)
 	}
 	return m, nil
 }
 
 func listAttributes(path string) ([]string, error) {
-	const kernelLimit = 64 << 10
 	list := make([]byte, 1024)
 	n, err := unix.Llistxattr(path, list)
 	if errors.Is(err, unix.ERANGE) {
-		list = make([]byte, kernelLimit)
+		list = make([]byte, maxAttribute)
 		n, err = unix.Llistxattr(path, list)
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -80,6 +81,11 @@ func (c Control) Heal(ctx context.Context, volume string, subvols []string, full
 	}
 	output, err := c.order(ctx, procTranslatorOp, volume, input.encode(), nil)
 	if errors.Is(err, ErrRefused) && len(output) > 0 {
+		// One brick that is away makes the daemon report a failure, although
+		// it has started on the others.
+		if startedAll(output, len(subvols)) {
+			return nil
+		}
 		return fmt.Errorf("%w: %v", err, map[string]string(output))
 	}
 	if err == nil && len(output) == 0 {
@@ -87,6 +93,18 @@ func (c Control) Heal(ctx context.Context, volume string, subvols []string, full
 		return fmt.Errorf("%w: it does not heal %v", ErrRefused, subvols)
 	}
 	return err
+}
+
+// startedAll reads a heal's output, which has a key SUBVOL-BRICK-status for
+// each brick.
+func startedAll(output dict, subvols int) bool {
+	started := map[string]bool{}
+	for key, status := range output {
+		if subvol, _, _ := strings.Cut(key, "-"); status == "Started self-heal" {
+			started[subvol] = true
+		}
+	}
+	return len(started) == subvols
 }
 
 func (c Control) order(ctx context.Context, procedure uint32, name, input string, extras dict) (dict, error) {

@@ -42,6 +42,11 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if req.Reuse {
+		if dev.ID, err = p.identify(r, dev); err != nil {
+			return err
+		}
+	}
 	peer, dev, err := p.record(r, dev)
 	if err != nil {
 		return err
@@ -117,7 +122,12 @@ func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (st
 	if dev.Provisioner == state.Loop {
 		c.KeepBricksOf(peer.ID)
 	}
-	dev.ID, dev.PeerID = cmp.Or(earlier.ID, uuid.New()), peer.ID
+	if dev.ID != uuid.Nil {
+		if err := keepID(c, dev, earlier); err != nil {
+			return dev, err
+		}
+	}
+	dev.ID, dev.PeerID = cmp.Or(dev.ID, earlier.ID, uuid.New()), peer.ID
 	c.Keep(peer)
 	c.KeepDevicesOf(peer.ID)
 	c.Put(dev)

@@ -124,7 +124,7 @@ func obstacle(snap *store.Snapshot, dev state.Device, online bool) string {
 		return fmt.Sprintf("holds %s of deleted bricks that %s has yet to remove; repeat the request %s", size.Format(dev.PendingRelease), peer.Name, when)
 	}
 	if online && dev.Unexplained > 0 {
-		return fmt.Sprintf("holds %s of brick storage that no record explains; move it away on %s first", size.Format(dev.Unexplained), peer.Name)
+		return fmt.Sprintf("holds %s of brick storage that no record explains; adopt or discard it first ('glustercli cluster unexplained list'), or move it away on %s", size.Format(dev.Unexplained), peer.Name)
 	}
 	return ""
 }

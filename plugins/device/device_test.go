@@ -65,6 +65,8 @@ func (h *host) Ask(context.Context, uuid.UUID, state.Query) (state.Report, error
 	return state.Report{DeviceErrors: map[uuid.UUID]string{h.label: h.failure}}, nil
 }
 
+func (h *host) IdentifyDevice(context.Context, state.Device) (uuid.UUID, error) { return h.label, nil }
+
 func (h *host) begin() error {
 	if h.off {
 		return transaction.ErrOffline

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
@@ -18,6 +19,8 @@ import (
 // storage.ErrDeviceMissing.
 type Disks interface {
 	Prepare(ctx context.Context, dev state.Device) (state.Device, error)
+	// IdentifyDevice returns the id that the disk at dev.Path carries.
+	IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UUID, error)
 	Release(ctx context.Context, dev state.Device) error
 }
 

@@ -46,7 +46,13 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, peerName(snap, slot.PeerID)))
 			}
 		}
-		if backlog > 0 {
+		split := transaction.SplitBrains(sv, answers)
+		if split > 0 {
+			worst = max(worst, quorum.Degraded)
+			reasons = append(reasons, reason(api.ReasonSplitBrain, "subvolume %s has files in split-brain (at least %d), which cannot be read and do not heal; "+
+				"list them with 'glustercli volume heal info %s --split-brain-info', and choose the copy to keep with 'glustercli volume heal split-brain %[3]s'", sv.Name, split, v.Name))
+		}
+		if backlog > split {
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s", sv.Name, backlog, healing))
 		}
 	}

@@ -1,0 +1,50 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// attachPatience outlasts the 3 s after which the self-heal daemon retries a
+// brick, so that an order can follow at once on a volume's start.
+const attachPatience = 5 * time.Second
+
+// Heal has the self-heal daemon crawl this peer's bricks of a volume. It does
+// not wait for the crawl.
+func (m *Manager) Heal(ctx context.Context, order state.HealOrder) error {
+	giveUp := time.After(attachPatience)
+	for {
+		err := m.healer.daemon.Heal(ctx, order.VolumeID, order.Full)
+		if err == nil {
+			return nil
+		}
+		m.healer.review()
+		select {
+		case <-time.After(minBackoff):
+		case <-giveUp:
+			return err
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// Identify returns the query's files, with what the brick's directory adds.
+func (m *Manager) Identify(ctx context.Context, q state.FileQuery) ([]state.File, error) {
+	b, ok := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
+	if !ok {
+		return nil, fmt.Errorf("this peer has no brick %s", q.Brick.ID)
+	}
+	files := make([]state.File, len(q.Files))
+	for i, f := range q.Files {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		files[i] = heal.Identify(b.Path, f)
+	}
+	return files, nil
+}

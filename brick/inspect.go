@@ -1,0 +1,205 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/loop"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+const (
+	// maxLooks bounds the looks of one inspection, and lookGap spaces them.
+	maxLooks = 6
+	lookGap  = 200 * time.Millisecond
+)
+
+// Inspect compares this peer's disks, mounts, loop devices and processes with
+// the records. It changes nothing, and wakes no work.
+//
+// No look is one instant, and work goes on meanwhile. So a difference is a
+// problem only if two looks in a row find it, and the second finds the brick's
+// record unchanged and no work on it. Any other is in progress.
+func (m *Manager) Inspect(ctx context.Context) (api.Check, error) {
+	return searchDisks(ctx, m, func() (api.Check, error) {
+		var check api.Check
+		var earlier []api.Problem
+		for range maxLooks {
+			s, err := m.look(ctx)
+			if err != nil {
+				return check, err
+			}
+			found := s.differences()
+			if check = confirm(earlier, found, s.busy); len(check.InProgress) == 0 {
+				break
+			}
+			earlier = found
+			select {
+			case <-time.After(lookGap):
+			case <-ctx.Done():
+				return check, ctx.Err()
+			}
+		}
+		return check, nil
+	})
+}
+
+func confirm(earlier, found []api.Problem, busy map[uuid.UUID]bool) (check api.Check) {
+	for _, p := range found {
+		// The words of a failure may differ from one attempt to the next.
+		same := func(e api.Problem) bool {
+			return e.Code == p.Code && e.BrickID == p.BrickID && (p.BrickID != uuid.Nil || e.Message == p.Message)
+		}
+		if slices.ContainsFunc(earlier, same) && (!busy[p.BrickID] || p.Code == api.ProblemWorkFailing) {
+			check.Problems = append(check.Problems, p)
+		} else {
+			check.InProgress = append(check.InProgress, p)
+		}
+	}
+	return check
+}
+
+// sighting is one look at this peer.
+type sighting struct {
+	self uuid.UUID
+	// snap is the records from before the look.
+	snap    *store.Snapshot
+	devices map[uuid.UUID]deviceSighting
+	// bricks holds those with a record of either kind.
+	bricks map[uuid.UUID]brickSighting
+	// mounts counts the mounts at each directory below the peer's brick root,
+	// by its name.
+	mounts    map[string]int
+	running   process.Census
+	healFault error
+	// busy holds the bricks that were worked on, or whose records changed.
+	busy map[uuid.UUID]bool
+}
+
+type deviceSighting struct {
+	items map[uuid.UUID]storage.Item
+	// loops holds the loop devices on each image.
+	loops map[uuid.UUID][]string
+	err   error
+}
+
+type brickSighting struct {
+	status
+	// rootErr is why the brick's directory is not in place, and descriptionErr
+	// why its description is not current.
+	rootErr, descriptionErr error
+}
+
+func (m *Manager) look(ctx context.Context) (s sighting, err error) {
+	s = sighting{self: m.cfg.Self, devices: map[uuid.UUID]deviceSighting{}, bricks: map[uuid.UUID]brickSighting{}, busy: map[uuid.UUID]bool{}}
+	if s.snap, err = m.cfg.Store.Sync(ctx); err != nil {
+		return s, err
+	}
+	m.absorb()
+	m.work.noteBusy(s.busy)
+	for _, dev := range s.snap.DevicesOf(s.self) {
+		if !dev.Preparing {
+			s.devices[dev.ID] = m.lookAtDevice(ctx, dev)
+		}
+	}
+	for _, b := range s.snap.BricksOf(s.self) {
+		if recordOf(s.snap, b.BrickRef).live {
+			s.bricks[b.ID] = lookAtBrick(s.snap, b, m.table.get(b.ID))
+		}
+	}
+	for _, removal := range s.snap.RemovalsOf(s.self) {
+		s.bricks[removal.Brick.ID] = brickSighting{status: m.table.get(removal.Brick.ID)}
+	}
+	peer, _ := s.snap.Peer(s.self)
+	if s.mounts, err = mountsBelow(peer.BrickRoot); err != nil {
+		return s, err
+	}
+	if s.running, err = m.runner.Census(); err != nil {
+		return s, err
+	}
+	if fault := m.healer.fault.Load(); fault != nil {
+		s.healFault = *fault
+	}
+
+	m.work.noteBusy(s.busy)
+	after, err := m.cfg.Store.Sync(ctx)
+	if err != nil {
+		return s, err
+	}
+	for _, id := range slices.Concat(recordedIn(s.snap, s.self), recordedIn(after, s.self)) {
+		was, now := recordOf(s.snap, m.ref(id)), recordOf(after, m.ref(id))
+		if was.live != now.live || was.wanted != now.wanted || !reflect.DeepEqual(was.Brick, now.Brick) {
+			s.busy[id] = true
+		}
+	}
+	return s, nil
+}
+
+func recordedIn(snap *store.Snapshot, peer uuid.UUID) []uuid.UUID {
+	var ids []uuid.UUID
+	for _, b := range snap.BricksOf(peer) {
+		ids = append(ids, b.ID)
+	}
+	for _, removal := range snap.RemovalsOf(peer) {
+		ids = append(ids, removal.Brick.ID)
+	}
+	return ids
+}
+
+func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceSighting {
+	p, err := m.devices.provisioner(dev)
+	if err != nil {
+		return deviceSighting{err: err}
+	}
+	items, err := p.List(ctx, dev)
+	s := deviceSighting{items: map[uuid.UUID]storage.Item{}, err: err}
+	for _, item := range items {
+		s.items[item.BrickID] = item
+	}
+	if images, ok := p.(loop.Provisioner); ok && err == nil {
+		s.loops, s.err = images.Attachments(dev)
+	}
+	return s
+}
+
+func lookAtBrick(snap *store.Snapshot, b state.Brick, known status) brickSighting {
+	s := brickSighting{status: known}
+	if !b.Provisioned {
+		return s
+	}
+	if s.rootErr = process.VerifyRoot(b.Path, b.VolumeID); s.rootErr != nil {
+		return s
+	}
+	if want, ok := descriptionOf(snap, b); ok {
+		s.descriptionErr = checkDescription(b, want)
+	}
+	return s
+}
+
+func mountsBelow(root string) (map[string]int, error) {
+	if resolved, err := filepath.EvalSymlinks(root); err == nil {
+		root = resolved
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
+	if err != nil {
+		return nil, fmt.Errorf("read the mount table: %w", err)
+	}
+	counts := map[string]int{}
+	for _, m := range mounts {
+		if name, err := filepath.Rel(root, m.Mountpoint); err == nil && name != "." {
+			counts[name]++
+		}
+	}
+	return counts, nil
+}

@@ -1,0 +1,144 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Strays lists the storage on this peer's devices that no record explains.
+func (m *Manager) Strays(ctx context.Context, q state.StrayQuery) (state.Strays, error) {
+	return searchDisks(ctx, m, func() (state.Strays, error) {
+		var strays state.Strays
+		snap, err := m.cfg.Store.Sync(ctx)
+		if err != nil {
+			return strays, err
+		}
+		for _, dev := range snap.DevicesOf(m.cfg.Self) {
+			if dev.Preparing {
+				continue
+			}
+			items, err := m.devices.strays(ctx, dev)
+			if err != nil {
+				strays.Unread = append(strays.Unread, err.Error())
+				continue
+			}
+			for _, item := range items {
+				stray := state.Stray{BrickRef: m.ref(item.BrickID), DeviceID: dev.ID, Size: item.Size}
+				if q.Describe {
+					if stray.Description, err = m.readStray(ctx, dev, item); err != nil {
+						stray.Error = err.Error()
+					}
+				}
+				strays.Found = append(strays.Found, stray)
+			}
+		}
+		return strays, nil
+	})
+}
+
+// searchDisks runs one search at a time, and gives up on it when ctx ends. So a
+// disk that hangs holds one goroutine, and no request.
+func searchDisks[T any](ctx context.Context, m *Manager, search func() (T, error)) (T, error) {
+	var zero T
+	if err := m.searching.Acquire(ctx, 1); err != nil {
+		return zero, err
+	}
+	var found T
+	done := make(chan error, 1)
+	go func() {
+		defer m.searching.Release(1)
+		var err error
+		found, err = search()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return found, err
+	case <-ctx.Done():
+		return zero, ctx.Err()
+	}
+}
+
+// readStray reads the description of a stray, and leaves it mounted or not as
+// it was. It takes the brick's turn, as two mounts at once could give an image
+// two loop devices.
+func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.Item) (d *state.Description, err error) {
+	if !item.Ready {
+		return nil, errors.New("it was never finished, and holds no data")
+	}
+	release, err := m.takeTurn(ctx, item.BrickID)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	snap, err := m.cfg.Store.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if r := recordOf(snap, m.ref(item.BrickID)); r.live || r.dropped {
+		return nil, fmt.Errorf("the brick with this id is recorded on %s, so this is a copy; move it away by hand", r.RootDevice)
+	}
+	p, err := m.devices.provisioner(dev)
+	if err != nil {
+		return nil, err
+	}
+	peer, _ := snap.Peer(m.cfg.Self)
+	b := state.Brick{BrickRef: m.ref(item.BrickID), Path: filepath.Join(peer.BrickRoot, item.BrickID.String(), "brick")}
+	point := storage.MountPoint(b)
+	before, err := storage.MountedAt(point)
+	if err != nil {
+		return nil, err
+	}
+	for _, b.FSType = range []string{storage.XFS, storage.Ext4} {
+		if err = p.Mount(ctx, dev, b); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, storage.RemoveMountPoint(point))
+	}
+	found, err := readDescription(b)
+	if before.Device == 0 {
+		err = errors.Join(err, storage.Unmount(context.WithoutCancel(ctx), point), storage.RemoveMountPoint(point))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &found, nil
+}
+
+// takeTurn waits until nothing else works on a brick's storage.
+func (m *Manager) takeTurn(ctx context.Context, id uuid.UUID) (release func(), err error) {
+	mine := make(chan struct{})
+	for {
+		held, taken := m.turns.LoadOrStore(id, mine)
+		if !taken {
+			return func() {
+				m.turns.Delete(id)
+				close(mine)
+			}, nil
+		}
+		select {
+		case <-held.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (m *Manager) passInTurn(ctx context.Context, id uuid.UUID) time.Duration {
+	release, err := m.takeTurn(ctx, id)
+	if err != nil {
+		return 0
+	}
+	defer release()
+	return m.pass(ctx, id)
+}

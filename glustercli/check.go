@@ -1,0 +1,138 @@
+package glustercli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+)
+
+func (a *app) clusterCheck() *cobra.Command {
+	return a.command("check", "Compare the records with every peer's disks and processes; fails on a problem", 0, 0,
+		func(ctx context.Context, _ []string) error {
+			peers, err := a.roster(ctx)
+			if err != nil {
+				return err
+			}
+			check, err := a.client.Check(ctx)
+			if err != nil {
+				return fmt.Errorf("check the cluster: %w", err)
+			}
+			if err := a.show(check, func(p *printer) { printCheck(p, check, peers) }); err != nil || check.OK {
+				return err
+			}
+			return fmt.Errorf("the check found problems: %d in all", len(check.Problems))
+		})
+}
+
+func printCheck(p *printer, check api.Check, peers roster) {
+	if check.OK {
+		p.line("The records, claims, disks, mounts and processes agree.")
+	} else {
+		t := table{{"PEER", "PROBLEM", "DETAIL"}}
+		for _, problem := range check.Problems {
+			peer := ""
+			if problem.PeerID != uuid.Nil {
+				peer = peers.name(problem.PeerID, "")
+			}
+			t.add(peer, string(problem.Code), problem.Message)
+		}
+		p.table(t)
+	}
+	var notes []string
+	for _, work := range check.InProgress {
+		notes = append(notes, peers.name(work.PeerID, "")+": "+work.Message)
+	}
+	p.list("Work in progress", notes)
+}
+
+func (a *app) clusterUnexplained() *cobra.Command {
+	return group("unexplained", "Deal with brick storage that no record explains",
+		a.unexplainedList(), a.unexplainedAdopt(), a.unexplainedDiscard())
+}
+
+func (a *app) unexplainedList() *cobra.Command {
+	return a.command("list", "List the storage, and the volumes that it describes", 0, 0, func(ctx context.Context, _ []string) error {
+		peers, err := a.roster(ctx)
+		if err != nil {
+			return err
+		}
+		found, err := a.client.Unexplained(ctx)
+		if err != nil {
+			return fmt.Errorf("list unexplained storage: %w", err)
+		}
+		return a.show(found, func(p *printer) { printUnexplained(p, found, peers) })
+	})
+}
+
+func printUnexplained(p *printer, found api.Unexplained, peers roster) {
+	t := table{{"PEER", "DEVICE", "BRICK", "SIZE", "VOLUME"}}
+	var volumes, notes []string
+	for _, s := range found.Storage {
+		t.add(peers.name(s.PeerID, ""), s.Device, s.BrickID.String(), size.Format(s.Size), s.VolumeName)
+		if s.Error != "" {
+			notes = append(notes, fmt.Sprintf("%s: %s", s.BrickID, s.Error))
+		}
+	}
+	for _, v := range found.Volumes {
+		if v.Obstacle == "" {
+			v.Obstacle = "adopt it with 'glustercli cluster unexplained adopt " + v.Name + "'"
+		}
+		volumes = append(volumes, fmt.Sprintf("%s (%s): %s", v.Name, v.ID, v.Obstacle))
+	}
+	if len(found.Storage) == 0 {
+		p.line("Found no unexplained storage.")
+	} else {
+		p.table(t)
+	}
+	p.list("Volumes", volumes)
+	p.list("Notes", notes)
+	p.list("Not searched", found.Unsearched)
+}
+
+func (a *app) unexplainedAdopt() *cobra.Command {
+	var req api.AdoptRequest
+	cmd := a.command("adopt VOLUME", "Bring a volume back from its bricks, by name or id", 1, 1, func(ctx context.Context, args []string) error {
+		req.Volume = args[0]
+		v, err := a.client.Adopt(ctx, req)
+		if err != nil {
+			return fmt.Errorf("adopt volume %s: %w", args[0], err)
+		}
+		return a.done(v, "Adopted volume %s, with %d of its %d bricks. Start it with 'glustercli volume start %[1]s'.", v.Name, v.Found, v.Bricks)
+	})
+	cmd.Flags().BoolVarP(&req.Force, "force", "f", false, "go ahead with a quorum of the bricks, without the rest")
+	return cmd
+}
+
+func (a *app) unexplainedDiscard() *cobra.Command {
+	return a.command("discard PEER BRICK", "Destroy the storage of one brick; asks first", 2, 2, func(ctx context.Context, args []string) error {
+		peer, err := a.findPeer(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		found, err := a.client.Unexplained(ctx)
+		if err != nil {
+			return fmt.Errorf("list unexplained storage: %w", err)
+		}
+		i := slices.IndexFunc(found.Storage, func(s api.UnexplainedStorage) bool { return s.PeerID == peer.ID && s.BrickID.String() == args[1] })
+		if i < 0 {
+			return fmt.Errorf("found no unexplained storage of brick %s on %s: see 'glustercli cluster unexplained list'", args[1], peer.Name)
+		}
+		s, whose := found.Storage[i], "an unknown volume"
+		if s.VolumeName != "" {
+			whose = "volume " + oneLine(s.VolumeName)
+		}
+		if err := a.confirm(fmt.Sprintf("Destroy this brick of %s, and its data, which takes %s of %s on %s?", whose, size.Format(s.Size), s.Device, peer.Name)); err != nil {
+			return err
+		}
+		if err := a.client.Discard(ctx, peer.ID, s.BrickID); err != nil {
+			return fmt.Errorf("discard brick %s: %w", s.BrickID, err)
+		}
+		return a.done(s, "Discarded brick %s of %s.", s.BrickID, peer.Name)
+	})
+}

@@ -1,0 +1,132 @@
+package glustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+func (a *app) volumeHeal() *cobra.Command {
+	return group("heal", "See and hasten the healing of a volume's copies",
+		a.healStart("index", "Heal what the bricks know to be pending"),
+		a.healStart("full", "Compare every file of the volume, and heal what differs"),
+		a.healInfo(), a.healSplitBrain())
+}
+
+func (a *app) healStart(kind, short string) *cobra.Command {
+	return a.command(kind+" VOLUME", short, 1, 1, func(ctx context.Context, args []string) error {
+		if err := a.client.Heal(ctx, args[0], kind == "full"); err != nil {
+			return fmt.Errorf("heal volume %s: %w", args[0], err)
+		}
+		return a.done(map[string]string{"volume": args[0], "type": kind},
+			"Started the %s heal of volume %s. Follow it with 'glustercli volume heal info %[2]s'.", kind, args[0])
+	})
+}
+
+func (a *app) healInfo() *cobra.Command {
+	var summary, splitBrain bool
+	cmd := a.command("info VOLUME", "List what waits to be healed", 1, 1, func(ctx context.Context, args []string) error {
+		view := api.HealViewPending
+		switch {
+		case summary && splitBrain:
+			return errors.New("give only one of --info-summary and --split-brain-info")
+		case summary:
+			view = api.HealViewSummary
+		case splitBrain:
+			view = api.HealViewSplitBrain
+		}
+		peers, err := a.roster(ctx)
+		if err != nil {
+			return err
+		}
+		bricks, err := a.client.HealInfo(ctx, args[0], view)
+		if err != nil {
+			return fmt.Errorf("get the heal state of volume %s: %w", args[0], err)
+		}
+		return a.show(bricks, func(p *printer) { printHeal(p, bricks, peers, summary) })
+	})
+	cmd.Flags().BoolVar(&summary, "info-summary", false, "show counts alone")
+	cmd.Flags().BoolVar(&splitBrain, "split-brain-info", false, "list only the files in split-brain")
+	return cmd
+}
+
+func printHeal(p *printer, bricks []api.BrickHeal, peers roster, summary bool) {
+	count := func(n *int) string {
+		if n == nil || *n < 0 {
+			return ""
+		}
+		return strconv.Itoa(*n)
+	}
+	t := table{{"PEER", "BRICK", "ENTRIES", "STATUS"}}
+	if summary {
+		t = table{{"PEER", "BRICK", "ENTRIES", "PENDING", "SPLIT-BRAIN", "HEALING", "STATUS"}}
+	}
+	for _, b := range bricks {
+		id, _ := uuid.Parse(b.HostID) // An id that is none names no peer.
+		if peer := peers.name(id, b.HostID); summary {
+			t.add(peer, b.Name, count(b.TotalEntries), count(b.InHealPending), count(b.InSplitBrain), count(b.PossiblyHealing), b.Status)
+		} else {
+			t.add(peer, b.Name, count(b.Entries), b.Status)
+		}
+	}
+	p.table(t)
+	for _, b := range bricks {
+		var names []string
+		for _, file := range b.Files {
+			names = append(names, file.Name)
+		}
+		p.list(b.Name, names)
+	}
+}
+
+func (a *app) healSplitBrain() *cobra.Command {
+	var (
+		bigger, latest bool
+		source         string
+		req            api.SplitBrainRequest
+	)
+	cmd := a.command("split-brain VOLUME", "Choose the copy that overwrites the others", 1, 1, func(ctx context.Context, args []string) error {
+		var policy api.SplitBrainPolicy
+		switch {
+		case bigger && !latest && source == "":
+			policy = api.PolicyBiggerFile
+		case latest && !bigger && source == "":
+			policy = api.PolicyLatestMtime
+		case source != "" && !bigger && !latest:
+			policy = api.PolicySourceBrick
+			peers, err := a.roster(ctx)
+			if err != nil {
+				return err
+			}
+			bricks, err := parseBricks([]string{source}, peers)
+			if err != nil {
+				return err
+			}
+			req.Host, req.Brick = bricks[0].PeerID, bricks[0].Path
+		default:
+			return errors.New("give exactly one of --bigger-file, --latest-mtime and --source-brick")
+		}
+		what := req.File
+		if what == "" {
+			if policy != api.PolicySourceBrick {
+				return fmt.Errorf("--%s needs --file", policy)
+			}
+			what = "every file of " + source
+		}
+		if err := a.client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
+			return fmt.Errorf("resolve split-brain in volume %s: %w", args[0], err)
+		}
+		return a.done(req, "Resolved the split-brain of %s.", oneLine(what))
+	})
+	cmd.Flags().BoolVar(&bigger, "bigger-file", false, "keep the longest copy")
+	cmd.Flags().BoolVar(&latest, "latest-mtime", false, "keep the copy that was changed last")
+	cmd.Flags().StringVar(&source, "source-brick", "", "keep the copy on the brick `PEER:PATH`; with no --file, that of every file")
+	cmd.Flags().StringVar(&req.File, "file", "", "the file's `path` from the volume's root, or gfid:ID")
+	return cmd
+}

@@ -1,0 +1,52 @@
+package glusterd
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// The calls by which an operator's heals and checks reach a peer's bricks.
+const (
+	orderHeal      mesh.Procedure[state.HealOrder, struct{}]      = "order-heal"
+	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]  = "identify-files"
+	inspect        mesh.Procedure[struct{}, api.Check]            = "inspect"
+	listStrays     mesh.Procedure[state.StrayQuery, state.Strays] = "list-strays"
+	identifyDevice mesh.Procedure[state.Device, uuid.UUID]        = "identify-device"
+)
+
+func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
+	inspect.Serve(m, func(ctx context.Context, _ struct{}) (api.Check, error) { return bricks.Inspect(ctx) })
+	listStrays.Serve(m, bricks.Strays)
+	identifyDevice.Serve(m, bricks.IdentifyDevice)
+	identifyFiles.Serve(m, bricks.Identify)
+	orderHeal.Serve(m, func(ctx context.Context, order state.HealOrder) (struct{}, error) {
+		return struct{}{}, bricks.Heal(ctx, order)
+	})
+}
+
+func (p peers) Heal(ctx context.Context, peer uuid.UUID, order state.HealOrder) error {
+	_, err := call(ctx, p, orderHeal, peer, order)
+	return err
+}
+
+func (p peers) Identify(ctx context.Context, q state.FileQuery) ([]state.File, error) {
+	return call(ctx, p, identifyFiles, q.Brick.PeerID, q)
+}
+
+func (p peers) Inspect(ctx context.Context, peer uuid.UUID) (api.Check, error) {
+	return call(ctx, p, inspect, peer, struct{}{})
+}
+
+func (p peers) Strays(ctx context.Context, peer uuid.UUID, q state.StrayQuery) (state.Strays, error) {
+	return call(ctx, p, listStrays, peer, q)
+}
+
+func (p peers) IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UUID, error) {
+	return call(ctx, p, identifyDevice, dev.PeerID, dev)
+}

@@ -1,0 +1,111 @@
+package heal
+
+import (
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// linkPrefix starts the name of an attribute that holds PARENT/NAME for one
+	// of a file's names.
+	linkPrefix     = "trusted.gfid2path."
+	timesAttribute = "trusted.glusterfs.mdata"
+	// pointerAttribute marks an empty stand-in for a file of another subvolume.
+	pointerAttribute = "trusted.glusterfs.dht.linkto"
+)
+
+// Identify completes, from a brick's directory, a file of which only the path
+// or the id is known. glfsheal knows the path only of a file that was looked up
+// since the brick started. What cannot be found is left as it was.
+func Identify(brick string, f state.File) state.File {
+	if gfid, err := uuid.Parse(idPrefix(f.Path)); err == nil {
+		// The form <gfid:DIRECTORY>/NAME.
+		if dir := Identify(brick, state.File{GFID: gfid}); dir.Path != nil {
+			_, below, _ := strings.Cut(string(f.Path), ">")
+			f.Path = []byte(filepath.Join(string(dir.Path), below))
+		}
+	}
+	if f.Path == nil {
+		if f.Path = pathOf(brick, f.GFID); f.Path == nil {
+			return f
+		}
+	}
+	path := filepath.Join(brick, filepath.Join("/", string(f.Path)))
+	var gfid uuid.UUID
+	if n, err := unix.Lgetxattr(path, gfidAttribute, gfid[:]); err == nil && n == len(gfid) {
+		f.GFID, f.Modified = gfid, modified(path)
+	}
+	return f
+}
+
+// modified prefers the time that the client gave to that of the brick's clock.
+func modified(path string) time.Time {
+	info, err := os.Lstat(path)
+	if err != nil || info.IsDir() {
+		return time.Time{}
+	}
+	if _, err := unix.Lgetxattr(path, pointerAttribute, nil); err == nil {
+		return time.Time{}
+	}
+	// A version and flags, then seconds and nanoseconds of ctime, mtime and atime.
+	const length, mtime = 1 + 8 + 3*16, 1 + 8 + 16
+	var times [length]byte
+	if n, err := unix.Lgetxattr(path, timesAttribute, times[:]); err != nil || n != length || times[0] != 1 {
+		return info.ModTime()
+	}
+	return time.Unix(int64(binary.BigEndian.Uint64(times[mtime:])), int64(binary.BigEndian.Uint64(times[mtime+8:])))
+}
+
+func idPrefix(path []byte) string {
+	rest, ok := strings.CutPrefix(string(path), "<gfid:")
+	if id, _, closed := strings.Cut(rest, ">"); ok && closed {
+		return id
+	}
+	return ""
+}
+
+func pathOf(brick string, gfid uuid.UUID) []byte {
+	located, err := locate(brick, gfid)
+	if err != nil {
+		return nil
+	}
+	// A directory is located by its path, and a file by its handle.
+	if path := inVolume(brick, located); path != "" {
+		return []byte(path)
+	}
+	names, _ := listAttributes(located) // With none, the path stays unknown.
+	value := make([]byte, unix.PathMax)
+	for _, attribute := range names {
+		if !strings.HasPrefix(attribute, linkPrefix) {
+			continue
+		}
+		n, err := unix.Lgetxattr(located, attribute, value)
+		if err != nil {
+			continue
+		}
+		parent, name, _ := strings.Cut(string(value[:n]), "/")
+		id, _ := parseGFID(parent)
+		if dir, err := locate(brick, id); err == nil && inVolume(brick, dir) != "" {
+			return []byte(filepath.Join(inVolume(brick, dir), name))
+		}
+	}
+	return nil
+}
+
+// inVolume turns a path in a brick into one from the volume's root, or into ""
+// if it is that of a handle.
+func inVolume(brick, path string) string {
+	path = filepath.Join("/", strings.TrimPrefix(path, filepath.Clean(brick)))
+	if strings.HasPrefix(path, "/.glusterfs/") {
+		return ""
+	}
+	return path
+}

@@ -1,0 +1,124 @@
+package heal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// sampleSize bounds the files in a sample, and the names of all its
+	// directories together.
+	sampleSize = 64
+
+	gfidAttribute = "trusted.gfid"
+)
+
+// noteKinds reads a blame, which is three counters.
+func noteKinds(m *state.Marks, slot string, value []byte) {
+	for i, kind := range []*[]string{&m.Data, &m.Metadata, &m.Entries} {
+		if len(value) >= 4*(i+1) && binary.BigEndian.Uint32(value[4*i:]) != 0 {
+			*kind = append(*kind, slot)
+		}
+	}
+}
+
+// sample completes the marks of the files with the lowest ids. All replicas
+// choose alike, so their samples meet on the files that they dispute.
+func sample(brick string, blamed map[uuid.UUID]state.Marks) ([]state.Marks, error) {
+	ids := slices.SortedFunc(maps.Keys(blamed), func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
+	var found []state.Marks
+	names := 0
+	for _, gfid := range ids[:min(len(ids), sampleSize)] {
+		m := blamed[gfid]
+		m.GFID = gfid
+		path, err := locate(brick, gfid)
+		if err == nil && len(m.Metadata) > 0 {
+			m.Attributes, err = digestAttributes(path)
+		}
+		if err == nil && len(m.Entries) > 0 && names < sampleSize {
+			m.Names, err = changedNames(brick, gfid, path, sampleSize-names)
+			names += len(m.Names)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		found = append(found, m)
+	}
+	return found, nil
+}
+
+func digestAttributes(path string) (uint64, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	names, err := listAttributes(path)
+	if err != nil {
+		return 0, &fs.PathError{Op: "list attributes of", Path: path, Err: err}
+	}
+	slices.Sort(names)
+	text := fmt.Appendf(nil, "%o %d %d", stat.Mode, stat.Uid, stat.Gid)
+	value := make([]byte, maxAttribute)
+	for _, name := range names {
+		if !strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "system.") {
+			continue
+		}
+		n, err := unix.Lgetxattr(path, name, value)
+		if errors.Is(err, unix.ENODATA) {
+			continue
+		} else if err != nil {
+			return 0, &fs.PathError{Op: "read " + name + " of", Path: path, Err: err}
+		}
+		text = fmt.Appendf(text, " %q=%x", name, value[:n])
+	}
+	return digest(text), nil
+}
+
+func digest(text []byte) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write(text) // A hash takes every write.
+	return h.Sum64()
+}
+
+// changedNames looks up at most limit of the names that another replica of the
+// directory at path has missed.
+func changedNames(brick string, gfid uuid.UUID, path string, limit int) (map[uint64]uuid.UUID, error) {
+	index, err := os.Open(filepath.Join(brick, ".glusterfs", "indices", "entry-changes", gfid.String()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer index.Close()
+	names, err := index.Readdirnames(Limit)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	slices.Sort(names)
+	found := map[uint64]uuid.UUID{}
+	for _, name := range names[:min(len(names), limit)] {
+		// A name that was deleted, or is being made, stands for no file.
+		var file uuid.UUID
+		if n, err := unix.Lgetxattr(filepath.Join(path, name), gfidAttribute, file[:]); err == nil && n == len(file) {
+			found[digest([]byte(name))] = file
+		}
+	}
+	return found, nil
+}

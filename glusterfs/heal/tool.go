@@ -1,0 +1,111 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/command"
+)
+
+const toolName = "glfsheal"
+
+// findTool looks where distributions and source builds below root put glfsheal,
+// whatever the architecture, and then in PATH.
+func findTool(root string) (string, error) {
+	for _, prefix := range []string{"usr/local", "usr"} {
+		for _, dir := range []string{"libexec/glusterfs", "lib*/glusterfs", "lib/*/glusterfs", "sbin"} {
+			matches, _ := filepath.Glob(filepath.Join(root, prefix, dir, toolName)) // The patterns are valid.
+			for _, match := range matches {
+				if path, err := exec.LookPath(match); err == nil {
+					return path, nil
+				}
+			}
+		}
+	}
+	if path, err := exec.LookPath(toolName); err == nil {
+		return path, nil
+	}
+	return "", fmt.Errorf("the program %s is missing: install GlusterFS (on Debian, the package glusterfs-server)", toolName)
+}
+
+// Tool asks GlusterFS's glfsheal about one volume. Each call builds a whole
+// client, so it is slow, and works from any machine that reaches the bricks.
+type Tool struct {
+	Volume string
+	// Volfile is the text of a client volfile that the bricks accept.
+	Volfile string
+	// Bricks holds the HOST:PATH of each brick, in the order of the slots.
+	Bricks []string
+}
+
+// run keeps the volfile in memory, since it holds the volume's login.
+func (t Tool) run(ctx context.Context, args ...string) ([]byte, error) {
+	program, err := findTool("/")
+	if err != nil {
+		return nil, err
+	}
+	fd, err := unix.MemfdCreate("volfile", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("hand %s its volfile: %w", toolName, err)
+	}
+	file := os.NewFile(uintptr(fd), "volfile")
+	defer file.Close()
+	if _, err := file.WriteString(t.Volfile); err != nil {
+		return nil, fmt.Errorf("hand %s its volfile: %w", toolName, err)
+	}
+	args = append(append([]string{t.Volume}, args...), "volfile-path", fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd))
+	return command.Run(ctx, program, args...)
+}
+
+// Failure is glfsheal's own account of why it could not do what was asked.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
+
+// failure makes a Failure of the output of a run that ended badly.
+func failure(out []byte, err error) error {
+	var exit *command.Error
+	if text := strings.Join(strings.Fields(string(out)), " "); errors.As(err, &exit) && text != "" {
+		return Failure(strings.TrimSuffix(text, "."))
+	}
+	return err
+}
+
+// Policy is a way to choose the copy that wins a split-brain.
+type Policy string
+
+// The policies.
+const (
+	BiggerFile  Policy = "bigger-file"
+	LatestMtime Policy = "latest-mtime"
+	SourceBrick Policy = "source-brick"
+)
+
+// Resolution says which copy of which file overwrites the others.
+type Resolution struct {
+	Policy Policy
+	// Source is the HOST:PATH of the brick, for SourceBrick.
+	Source string
+	// File is a path from the volume's root, or gfid:ID. With SourceBrick it
+	// may be empty, for all that the brick lists.
+	File string
+}
+
+// Resolve ends a split-brain, and returns once the copies are alike. With no
+// File, it may succeed and yet leave some files as they were.
+func (t Tool) Resolve(ctx context.Context, r Resolution) error {
+	args := []string{string(r.Policy)}
+	for _, arg := range []string{r.Source, r.File} {
+		if arg != "" {
+			args = append(args, arg)
+		}
+	}
+	return failure(t.run(ctx, args...))
+}

@@ -1,0 +1,52 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+)
+
+// Census holds the ids of a peer's GlusterFS processes.
+type Census struct {
+	// Bricks is keyed by brick.
+	Bricks    map[uuid.UUID][]int
+	SelfHeals []int
+}
+
+// Census lists this peer's processes as the kernel shows them, whoever started
+// them. It takes no handles, so it is for reporting only.
+func (r *Runner) Census() (Census, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return Census{}, fmt.Errorf("list processes: %w", err)
+	}
+	census := Census{Bricks: map[uuid.UUID][]int{}}
+	ours := func(arg string) bool { return strings.HasSuffix(arg, "-uuid="+r.config.PeerID.String()) }
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		// A process may end at any point, and then has no command line.
+		if s, err := readStatus(pid); err != nil || !s.isGlusterFS() {
+			continue
+		}
+		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		args := arguments(strings.Split(string(cmdline), "\x00"))
+		id, err := volfile.ParseID(args.value("--volfile-id"))
+		switch {
+		case !slices.ContainsFunc(args, ours):
+		case err == nil && id.Kind == volfile.KindBrick:
+			census.Bricks[id.Brick] = append(census.Bricks[id.Brick], pid)
+		case args.value("--process-name") == "glustershd":
+			census.SelfHeals = append(census.SelfHeals, pid)
+		}
+	}
+	return census, nil
+}

@@ -1,0 +1,57 @@
+package device
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// identify returns the id that a device carries from an earlier time in a pool.
+// Added under that id, it keeps what it holds, which shows as unexplained.
+func (p *Plugin) identify(r *http.Request, dev state.Device) (uuid.UUID, error) {
+	snap, err := p.cfg.Store.Sync(r.Context())
+	if err != nil {
+		return uuid.Nil, err
+	}
+	peer, err := peerOf(snap, r)
+	if err != nil {
+		return uuid.Nil, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), diskLimit)
+	defer cancel()
+	dev.PeerID = peer.ID
+	id, err := p.cfg.Disks.IdentifyDevice(ctx, dev)
+	switch {
+	case errors.Is(err, transaction.ErrOffline):
+		return id, offline(peer)
+	case errors.Is(err, storage.ErrRefused):
+		return id, rest.Invalid("%s refused the device: %v", peer.Name, err)
+	}
+	return id, err
+}
+
+// keepID readies a change for a device that comes with its id. earlier is the
+// unfinished record at the same path, or zero.
+func keepID(c *store.Change, dev, earlier state.Device) error {
+	for _, other := range c.Devices() {
+		if other.ID == dev.ID && (other.ID != earlier.ID || other.PeerID != earlier.PeerID) {
+			owner, _ := c.Peer(other.PeerID)
+			return rest.Invalid("%s is already a device, added as %s of %s; remove that one first", dev.Path, other.Path, owner.Name)
+		}
+	}
+	for _, peer := range c.Peers() {
+		c.Keep(state.Device{ID: dev.ID, PeerID: peer.ID})
+	}
+	if earlier.ID != uuid.Nil {
+		c.Delete(earlier)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package heal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/gorilla/mux"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// identifyBatch keeps a query of the longest paths within what a peer takes.
+	identifyBatch = 128
+	// identifyLimit bounds the wait for one batch.
+	identifyLimit = 2 * time.Second
+)
+
+func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
+	view := heal.View(mux.Vars(r)["view"])
+	if view != heal.Pending && view != heal.Summary && view != heal.SplitBrain {
+		return rest.Invalid("there is no heal view %q; give %q or %q, or leave it out", view, heal.Summary, heal.SplitBrain)
+	}
+	snap, stale := p.cfg.Store.Read(r.Context())
+	rest.MarkStale(w, stale)
+	v, err := healable(snap, r)
+	if err != nil {
+		return err
+	}
+	// Fragments are never in split-brain, and glfsheal refuses to say so. The
+	// summary still tells which bricks answer.
+	asked := view
+	if view == heal.SplitBrain && !replicated(v) {
+		asked = heal.Summary
+	}
+	var found []heal.Brick
+	err = p.withTool(r.Context(), snap, v, func(tool heal.Tool) (err error) {
+		found, err = tool.Info(r.Context(), asked)
+		return err
+	})
+	if errors.As(err, new(heal.Failure)) {
+		return rest.Errorf(http.StatusServiceUnavailable, "cannot read the heal state of volume %s: %v. See its health for the bricks that are offline", v.Name, err)
+	} else if err != nil {
+		return err
+	}
+	bricks := snap.BricksIn(v)
+	shown := make([]api.BrickHeal, len(bricks))
+	for i, b := range bricks {
+		if asked != view {
+			found[i].Entries = 0
+		}
+		p.identify(r.Context(), b, found[i].Files)
+		shown[i] = present(b, found[i], view)
+	}
+	return rest.Reply(w, http.StatusOK, shown)
+}
+
+// identify completes files in place, as far as the brick's peer answers: a
+// brick serves on while its daemon is down.
+func (p *Plugin) identify(ctx context.Context, b state.Brick, files []state.File) {
+	for batch := range slices.Chunk(files, identifyBatch) {
+		completed, err := p.ask(ctx, b.BrickRef, batch)
+		if err != nil {
+			return
+		}
+		copy(batch, completed)
+	}
+}
+
+func (p *Plugin) ask(ctx context.Context, brick state.BrickRef, files []state.File) ([]state.File, error) {
+	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
+	defer cancel()
+	return p.cfg.Healers.Identify(ctx, state.FileQuery{Brick: brick, Files: files})
+}
+
+func present(b state.Brick, found heal.Brick, view heal.View) api.BrickHeal {
+	count := func(n int) *int {
+		if found.Status != api.HealConnected {
+			n = heal.Unknown
+		}
+		return &n
+	}
+	shown := api.BrickHeal{HostID: b.PeerID.String(), Name: brickName(b), Status: found.Status}
+	if view == heal.Summary {
+		shown.TotalEntries, shown.InHealPending = count(found.Entries), count(found.Pending)
+		shown.InSplitBrain, shown.PossiblyHealing = count(found.InSplitBrain), count(found.Healing)
+		return shown
+	}
+	shown.Entries = count(found.Entries)
+	for _, file := range found.Files {
+		shown.Files = append(shown.Files, presentFile(file))
+	}
+	return shown
+}
+
+func presentFile(f state.File) api.HealFile {
+	shown := api.HealFile{Name: cmp.Or(string(f.Path), "<gfid:"+f.GFID.String()+">")}
+	if f.GFID != uuid.Nil {
+		shown.GFID = f.GFID.String()
+	}
+	return shown
+}

@@ -1,0 +1,101 @@
+// Package heal serves the routes that start a heal, list what waits for one,
+// and resolve split-brain.
+package heal
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+	"github.com/gorilla/mux"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// maxTools bounds the runs of glfsheal, each of which is a whole client.
+const maxTools = 4
+
+// Healers reaches the peers' self-heal daemons and bricks.
+type Healers interface {
+	// Heal fails with transaction.ErrOffline for a peer that does not answer.
+	Heal(ctx context.Context, peer uuid.UUID, order state.HealOrder) error
+	// Identify returns the files in the order of the query.
+	Identify(ctx context.Context, q state.FileQuery) ([]state.File, error)
+}
+
+// Config is what a Plugin needs.
+type Config struct {
+	Store   *store.Store
+	Healers Healers
+	Log     logrus.FieldLogger
+}
+
+// Plugin serves the routes of healing.
+type Plugin struct {
+	cfg   Config
+	tools *semaphore.Weighted
+}
+
+// New returns a Plugin.
+func New(cfg Config) *Plugin { return &Plugin{cfg: cfg, tools: semaphore.NewWeighted(maxTools)} }
+
+// Routes lists the plugin's routes.
+func (p *Plugin) Routes() []rest.Route {
+	const volume = "/v1/volumes/{volume}"
+	return []rest.Route{
+		{Name: "SelfHeal", Description: "Start a heal", Method: http.MethodPost, Path: volume + "/heal", Handler: p.start},
+		{Name: "SelfHealInfo", Description: "List what waits to be healed", Method: http.MethodGet, Path: volume + "/heal-info", Handler: p.info},
+		{Name: "SelfHealInfo2", Description: "Sum up what waits to be healed, or list split-brain", Method: http.MethodGet, Path: volume + "/{view}/heal-info", Handler: p.info},
+		{Name: "Split-Brain-Operations", Description: "Resolve split-brain", Method: http.MethodPost, Path: volume + "/split-brain/{policy}", Handler: p.resolve},
+	}
+}
+
+// healable finds the volume in the request's path, if it can be healed now.
+func healable(snap *store.Snapshot, r *http.Request) (state.Volume, error) {
+	v, ok := snap.Volume(mux.Vars(r)["volume"])
+	switch {
+	case !ok || v.Pending:
+		return v, rest.Errorf(http.StatusNotFound, "volume not found")
+	case !slices.ContainsFunc(v.Subvols, state.Subvol.Redundant):
+		return v, rest.Invalid("volume %s is neither replicated nor dispersed, so it has no copies to heal", v.Name)
+	case v.State != state.Started:
+		return v, rest.Invalid("volume not started")
+	}
+	return v, nil
+}
+
+func replicated(v state.Volume) bool { return v.Subvols[0].Kind == state.Replicate }
+
+// withTool runs use once it is this request's turn.
+func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(heal.Tool) error) error {
+	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: map[uuid.UUID]int{}}
+	for _, peer := range snap.Peers() {
+		// A peer with no readable port gets 0, which stands for the usual one.
+		_, port, _ := net.SplitHostPort(peer.ClientAddress)
+		layout.ClientPorts[peer.ID], _ = strconv.Atoi(port)
+	}
+	text, err := volfile.TrustedClient(layout)
+	if err != nil {
+		return err
+	}
+	if err := p.tools.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.tools.Release(1)
+	tool := heal.Tool{Volume: v.Name, Volfile: text}
+	for _, b := range layout.Bricks {
+		tool.Bricks = append(tool.Bricks, brickName(b))
+	}
+	return use(tool)
+}
+
+func brickName(b state.Brick) string { return b.Host + ":" + b.Path }

@@ -1,0 +1,118 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/gorilla/mux"
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// maxFile is the longest path that the kernel takes.
+const maxFile = 4095
+
+func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
+	var req api.SplitBrainRequest
+	if err := rest.Decode(r, &req); err != nil {
+		return err
+	}
+	// This overwrites data, so a view that may be stale will not do.
+	snap, err := p.cfg.Store.Sync(r.Context())
+	if err != nil {
+		return err
+	}
+	v, err := healable(snap, r)
+	if err != nil {
+		return err
+	}
+	resolution, err := resolutionOf(snap, v, heal.Policy(mux.Vars(r)["policy"]), req)
+	if err == nil && resolution.Policy == heal.LatestMtime {
+		resolution, err = p.byLatest(r.Context(), snap, v, resolution)
+	}
+	if err != nil {
+		return err
+	}
+	err = p.withTool(r.Context(), snap, v, func(tool heal.Tool) error {
+		if err := tool.Resolve(r.Context(), resolution); err != nil || resolution.File != "" {
+			return err
+		}
+		source := slices.Index(tool.Bricks, resolution.Source)
+		return p.requireResolved(r.Context(), tool, source, snap.BricksIn(v)[source])
+	})
+	if errors.As(err, new(heal.Failure)) {
+		return rest.Errorf(http.StatusInternalServerError,
+			"the split-brain is not resolved: %v. Every brick of the subvolume must be online, and 'glustercli volume heal info %s --split-brain-info' lists what is left", err, v.Name)
+	} else if err != nil {
+		return err
+	}
+	p.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "policy": resolution.Policy, "source": resolution.Source, "file": resolution.File}).
+		Info("resolved a split-brain")
+	return rest.Reply(w, http.StatusOK, nil)
+}
+
+// requireResolved fails if the source, which is brick b, still lists a split-brain.
+func (p *Plugin) requireResolved(ctx context.Context, tool heal.Tool, source int, b state.Brick) error {
+	bricks, err := tool.Info(ctx, heal.SplitBrain)
+	switch {
+	case err != nil:
+		return err
+	case bricks[source].Status != api.HealConnected:
+		return heal.Failure("the source brick does not answer")
+	case len(bricks[source].Files) > 0:
+		left := bricks[source].Files
+		p.identify(ctx, b, left[:1])
+		return heal.Failure(fmt.Sprintf("%d entries are left, such as %s; name each file, and for a directory the file in it that differs", len(left), presentFile(left[0]).Name))
+	}
+	return nil
+}
+
+// resolutionOf checks a request.
+func resolutionOf(snap *store.Snapshot, v state.Volume, policy heal.Policy, req api.SplitBrainRequest) (heal.Resolution, error) {
+	r := heal.Resolution{Policy: policy, File: req.File}
+	switch {
+	case policy != heal.BiggerFile && policy != heal.LatestMtime && policy != heal.SourceBrick:
+		return r, rest.Invalid("there is no split-brain policy %q; give %q, %q or %q", policy, heal.BiggerFile, heal.LatestMtime, heal.SourceBrick)
+	case !replicated(v):
+		return r, rest.Invalid("volume %s is dispersed, and only replicas can be in split-brain", v.Name)
+	case req.File != "" && !namesFile(req.File):
+		return r, rest.Invalid(`field "filename" is %.100q; give the path from the volume's root, starting with /, or gfid:ID`, req.File)
+	case policy != heal.SourceBrick && req.File == "":
+		return r, rest.Invalid(`policy %s needs the field "filename"`, policy)
+	case policy != heal.SourceBrick:
+		return r, nil
+	case req.Host == "" || req.Brick == "":
+		return r, rest.Invalid(`policy %s needs the fields "hostname" and "brickname"`, policy)
+	}
+	for _, slot := range v.Slots() {
+		b, _ := snap.Brick(slot.BrickRef)
+		peer, _ := snap.Peer(slot.PeerID)
+		if b.Path != path.Clean(req.Brick) || !slices.Contains([]string{b.Host, peer.Name, slot.PeerID.String()}, req.Host) {
+			continue
+		}
+		if slot.Arbiter {
+			return r, rest.Invalid("brick %s is an arbiter, and holds no contents; choose a data brick", brickName(b))
+		}
+		r.Source = brickName(b)
+		return r, nil
+	}
+	return r, rest.Invalid("volume %s has no brick %s:%s; 'glustercli volume info %[1]s' lists its bricks", v.Name, req.Host, req.Brick)
+}
+
+func namesFile(name string) bool {
+	if id, ok := strings.CutPrefix(name, "gfid:"); ok {
+		return uuid.Validate(id) == nil
+	}
+	return path.IsAbs(name) && len(name) <= maxFile && !strings.ContainsRune(name, 0)
+}

@@ -1,0 +1,48 @@
+package heal
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func TestAResolutionIsCheckedBeforeItReachesTheTool(t *testing.T) {
+	peer := state.Peer{ID: uuid.New(), Presence: state.Presence{Name: "a"}}
+	data := state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}, Host: "10.0.0.1", Path: "/data"}
+	arbiter := state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}, Host: "10.0.0.1", Path: "/arbiter"}
+	v := state.Volume{Name: "v", Subvols: []state.Subvol{{Kind: state.Replicate, Slots: []state.Slot{{BrickRef: data.BrickRef}, {BrickRef: arbiter.BrickRef, Arbiter: true}}}}}
+	snap := store.NewSnapshot(peer, data, arbiter)
+
+	type request = api.SplitBrainRequest
+	for _, host := range []string{"a", "10.0.0.1", peer.ID.String()} {
+		r, err := resolutionOf(snap, v, heal.SourceBrick, request{Host: host, Brick: "/data/", File: "/two words"})
+		require.NoError(t, err)
+		require.Equal(t, heal.Resolution{Policy: heal.SourceBrick, Source: "10.0.0.1:/data", File: "/two words"}, r)
+	}
+	for _, test := range []struct {
+		policy heal.Policy
+		req    request
+		says   string
+	}{
+		{"granular-entry-heal-op", request{File: "/f"}, "no split-brain policy"},
+		{heal.BiggerFile, request{}, `"filename"`},
+		{heal.LatestMtime, request{File: "--xml"}, "starting with /"},
+		{heal.LatestMtime, request{File: "gfid:none"}, "starting with /"},
+		{heal.BiggerFile, request{File: "/a\x00b"}, "starting with /"},
+		{heal.SourceBrick, request{Host: "a"}, `"brickname"`},
+		{heal.SourceBrick, request{Host: "b", Brick: "/data"}, "has no brick"},
+		{heal.SourceBrick, request{Host: "a", Brick: "/arbiter"}, "is an arbiter"},
+	} {
+		_, err := resolutionOf(snap, v, test.policy, test.req)
+		require.ErrorContains(t, err, test.says)
+		require.Equal(t, http.StatusBadRequest, rest.StatusOf(err))
+	}
+}

@@ -1,0 +1,49 @@
+package state
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Marks is what one replica records about one file that needs healing. Only
+// those of all replicas together tell a pending heal from a split-brain.
+type Marks struct {
+	GFID uuid.UUID `json:"gfid"`
+	// Data, Metadata and Entries name the slots that missed a change of the
+	// file's contents, of its attributes, and of a directory's names.
+	Data     []string `json:"data,omitempty"`
+	Metadata []string `json:"metadata,omitempty"`
+	Entries  []string `json:"entries,omitempty"`
+	// Empty is set for a directory, and for a file of no length.
+	Empty bool `json:"empty,omitempty"`
+	// Attributes is a digest of the owner, the mode and the users' extended
+	// attributes. It is set only with Metadata.
+	Attributes uint64 `json:"attributes,omitempty"`
+	// Names gives the file that each of some changed names of a directory
+	// stands for here, by a digest of the name. It is set only with Entries.
+	Names map[uint64]uuid.UUID `json:"names,omitempty"`
+}
+
+// HealOrder has a peer's self-heal daemon crawl its bricks of a volume.
+type HealOrder struct {
+	VolumeID uuid.UUID `json:"volume-id"`
+	// Full covers every file, not only those known to be pending.
+	Full bool `json:"full,omitempty"`
+}
+
+// File is a file or directory of a volume. Its path or its id may be unknown.
+type File struct {
+	// Path leads from the volume's root. It need not be text.
+	Path []byte    `json:"path,omitempty"`
+	GFID uuid.UUID `json:"gfid"`
+	// Modified is when a client last changed one brick's copy. It is zero for a
+	// directory, and where the brick has no copy.
+	Modified time.Time `json:"modified,omitzero"`
+}
+
+// FileQuery asks a brick's peer for what is unknown of some files.
+type FileQuery struct {
+	Brick BrickRef `json:"brick"`
+	Files []File   `json:"files"`
+}
