@@ -94,8 +94,7 @@ func checkFeatures(req api.VolumeCreateRequest) error {
 			return rest.Invalid(`field "flags" has the unknown key %q; the flags are %s`, flag, strings.Join(flags, ", "))
 		}
 	}
-	switch {
-	case req.Transport != "" && req.Transport != api.TransportTCP:
+	if req.Transport != "" && req.Transport != api.TransportTCP {
 		return rest.Invalid(`field "transport" is %q; only "tcp" is supported`, req.Transport)
 	}
 	return nil
