@@ -15,7 +15,11 @@ import (
 
 func TestForceGivesUpOnlyAPeerThatDoesNotAnswer(t *testing.T) {
 	peer := state.Peer{ID: uuid.New()}
-	bricks := []any{state.Device{PeerID: peer.ID, Bricks: 2}}
+	bricks := []any{
+		state.Device{PeerID: peer.ID, Bricks: 1},
+		state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}},
+		state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}, Explicit: true},
+	}
 	removals := []any{state.Removal{Brick: state.Brick{BrickRef: state.BrickRef{PeerID: peer.ID}}}}
 	degraded := quorum.Council{Seats: []quorum.Seat{{ID: peer.ID.String(), Healthy: true}, {ID: "b", Healthy: true}, {ID: "c"}}}
 	for name, c := range map[string]struct {
