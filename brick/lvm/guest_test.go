@@ -258,6 +258,13 @@ func TestOnRealLVMOnlyABlankDiskBecomesADevice(t *testing.T) {
 			require.Equal(t, before, run(t, "wipefs", disk))
 		}
 		refused(newDevice(r.dev.Path), "already a device")
+		_, err := r.Prepare(t.Context(), newDevice(r.dev.Path), nil)
+		require.ErrorContains(t, err, "--reuse", "a device that has lost its record")
+		id, err := r.Identify(t.Context(), r.dev.Path)
+		require.NoError(t, err)
+		require.Equal(t, r.dev.ID, id)
+		_, err = r.Identify(t.Context(), disk)
+		require.ErrorIs(t, err, storage.ErrRefused)
 		refused(newDevice(guest.Disk(2)), "too small")
 		refused(newDevice("/mnt"), "not a block device")
 		refused(newDevice("/dev/absent"), "does not exist")

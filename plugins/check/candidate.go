@@ -122,7 +122,13 @@ func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 	answers := transaction.Suppose(records, func(b state.Brick) (state.BrickReport, error) {
 		return state.BrickReport{Provisioned: agrees[b.ID] && !b.Abandoned}, nil
 	})
-	if group := transaction.Group(sv, answers, transaction.Stored); !group.Quorate() {
+	// Any brick can bear witness to the layout. Whether its data is good stays
+	// as the volume's record and the other bricks' marks have it.
+	plain := state.Subvol{Kind: sv.Kind, Redundancy: sv.Redundancy}
+	for _, slot := range sv.Slots {
+		plain.Slots = append(plain.Slots, state.Slot{Name: slot.Name, BrickRef: slot.BrickRef})
+	}
+	if group := transaction.Group(plain, answers, transaction.Stored); !group.Quorate() {
 		return nil, conflict("%d of the %d bricks of subvolume %s agree on it, and it takes %d%s. Bring the others back, adding their devices with reuse if need be",
 			group.Up(), len(sv.Slots), sv.Name, group.Needed(), c.gaps())
 	}

@@ -1,0 +1,34 @@
+package device
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func TestAFormerDeviceIsAddedUnderItsOwnIDUnlessThatHasARecord(t *testing.T) {
+	h := newHost(t)
+	former := uuid.New()
+	h.label = former
+	h.add(http.StatusBadRequest)
+	reuse := api.DeviceAddRequest{Device: "/dev/vdb", Reuse: true}
+
+	elsewhere := state.Device{ID: former, PeerID: uuid.New(), Path: "/dev/shared"}
+	h.update(func(c *store.Change) { c.Put(elsewhere) })
+	require.Contains(t, h.call(http.MethodPost, "", reuse, http.StatusBadRequest), "added as /dev/shared")
+
+	unfinished := state.Device{ID: uuid.New(), PeerID: h.peer, Path: "/dev/vdb", Preparing: true}
+	h.update(func(c *store.Change) {
+		c.Delete(elsewhere)
+		c.Put(unfinished)
+	})
+	h.call(http.MethodPost, "", reuse, http.StatusCreated)
+	require.Len(t, h.records(), 1)
+	require.Equal(t, former, h.records()[0].ID)
+}
