@@ -13,6 +13,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 //go:embed init.sh
@@ -118,6 +121,7 @@ func boot(ctx context.Context, args []string) ([]byte, error) {
 	// The parent-death signal is tied to the thread that starts the child.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	defer confineThread()()
 
 	cmd := exec.CommandContext(ctx, kernel, args...)
 	// Without TMPDIR the kernel keeps the guest's memory in /dev/shm, if it can.
@@ -127,4 +131,24 @@ func boot(ctx context.Context, args []string) ([]byte, error) {
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
 	return cmd.CombinedOutput()
+}
+
+// confineThread keeps the calling thread, and all that it starts, on one of its
+// processors. The kernel traces its guest's processes, so each of their system
+// calls passes between host processes, and that is far dearer across processors.
+// It is for speed alone, so a failure does not matter.
+func confineThread() (restore func()) {
+	var allowed, one unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil {
+		return func() {}
+	}
+	for cpu, skip := 0, rand.IntN(allowed.Count()); skip >= 0; cpu++ {
+		if allowed.IsSet(cpu) {
+			one.Zero()
+			one.Set(cpu)
+			skip--
+		}
+	}
+	_ = unix.SchedSetaffinity(0, &one)
+	return func() { _ = unix.SchedSetaffinity(0, &allowed) }
 }
