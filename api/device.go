@@ -36,6 +36,8 @@ type Device struct {
 	PendingReleaseSize uint64 `json:"pending-release-size"`
 	// UnexplainedSize is held by storage that no record explains.
 	UnexplainedSize uint64 `json:"unexplained-size"`
+	// Draining is set from the start of the device's own drain until it is cancelled.
+	Draining bool `json:"draining"`
 	// Error is what is wrong with the device now, or empty.
 	Error string `json:"error"`
 }

@@ -19,6 +19,10 @@ type Peer struct {
 	Metadata        map[string]string `json:"metadata"`
 	// Version is that of the peer's daemon.
 	Version string `json:"version"`
+	// Maintenance is set while no brick is placed on the peer or repaired away from it.
+	Maintenance bool `json:"maintenance"`
+	// Draining is set from the start of a drain until it is cancelled.
+	Draining bool `json:"draining"`
 }
 
 // PeerAddRequest is the body of POST /v1/peers.

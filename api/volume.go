@@ -69,6 +69,9 @@ type Volume struct {
 
 // Subvol is a set of bricks that hold the same files.
 type Subvol struct {
+	// ReplacedBricks keep their storage and claims until their successors are healed.
+	ReplacedBricks []Brick `json:"replaced-bricks"`
+
 	Name    string     `json:"name"`
 	Type    SubvolType `json:"type"`
 	Bricks  []Brick    `json:"bricks"`

@@ -1,6 +1,8 @@
 package brick
 
 import (
+	"slices"
+
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -17,6 +19,7 @@ const (
 	stepProvision
 	stepMount
 	stepGrow
+	stepTestify
 	stepStart
 	stepSurvey
 	stepRemove
@@ -37,19 +40,24 @@ type record struct {
 	device state.Device
 	// surveyed is set if the device was compared with this generation of the records.
 	surveyed bool
+	// summoned is set if the brick has yet to testify since a recovery.
+	summoned bool
 }
 
 func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
 	var r record
 	if b, ok := snap.Brick(ref); ok && !b.Abandoned {
 		r.Brick, r.live = b, true
-		v, _, ok := placeOf(snap, r.Brick)
-		r.wanted = ok && serves(v)
+		v, subvol, ok := placeOf(snap, r.Brick)
+		r.wanted = serves(v) && !snap.Orphaned(r.Brick) &&
+			slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == r.ID && s.MayServe() })
+		generation := snap.Pool().Generation
+		r.summoned = ok && subvol.Redundant() && v.Generation != generation && r.Testified != generation
 	} else if removal, ok := snap.Removal(ref); ok {
 		r.Brick, r.dropped, r.undone = removal.Brick, true, removal.Undone
 	}
 	r.device, _ = snap.Device(ref.PeerID, r.DeviceID)
-	r.surveyed = r.Explicit || r.device.Surveyed == snap.Pool().Generation
+	r.surveyed = r.device.ID == uuid.Nil || r.device.Surveyed == snap.Pool().Generation
 	return r
 }
 
@@ -115,6 +123,8 @@ func next(s situation) step {
 		return stepMount
 	case s.Growing && !s.stunted:
 		return stepGrow
+	case s.summoned:
+		return stepTestify
 	case s.wanted && !s.running:
 		return stepStart
 	}

@@ -80,6 +80,8 @@ func (m *Manager) discard(ctx context.Context, r record) error {
 		return explicit.Undo(r.Brick)
 	case r.Explicit:
 		return nil
+	case r.device.ID == uuid.Nil:
+		return letGo(ctx, r.Brick)
 	}
 	p, err := m.devices.provisionerOf(r)
 	if err != nil {

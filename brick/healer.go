@@ -181,7 +181,7 @@ func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, d
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
 	away := func(slot state.Slot) bool { return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID) }
-	if !ok || !serves(v) || !s.online() || slices.ContainsFunc(subvol.Slots, away) {
+	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), away) {
 		return uuid.Nil, false
 	}
 	backlog, err := heal.Read(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})

@@ -59,6 +59,7 @@ type Config struct {
 // Manager looks after one peer's bricks.
 type Manager struct {
 	cfg       Config
+	began     time.Time
 	table     *table
 	runner    *process.Runner
 	server    *rpc.Server
@@ -110,7 +111,7 @@ func New(cfg Config) (*Manager, error) {
 		return nil, fmt.Errorf("look for running bricks: %w", err)
 	}
 
-	m := &Manager{cfg: cfg, runner: runner, adopted: adopted, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	m := &Manager{cfg: cfg, began: time.Now(), runner: runner, adopted: adopted, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)

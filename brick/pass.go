@@ -62,7 +62,15 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
 			growErr, verified = m.grow(ctx, r, known.process == nil), false
+			if verified {
+				m.table.noteLack(id, "")
+			}
+		case stepTestify:
+			err = m.testify(ctx, id)
 		case stepStart:
+			if err = m.vouched(snap, r.Brick); err != nil {
+				break
+			}
 			if err = m.start(ctx, r.Brick); err == nil && hostErr == nil && growErr == nil {
 				// To look again could restart a crashing brick with no pause.
 				m.table.settled(id, true)
@@ -103,6 +111,7 @@ func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err
 	if at == stepProvision || at == stepSurvey || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID
 	}
+	m.table.noteLack(id, faultKind(r.Brick, at, m.table.get(id).process != nil, err))
 	pause, news := m.table.failed(id, device, err)
 	if news {
 		m.logFor(id, r.VolumeName).WithError(err).Error("the brick is not in its recorded state; trying again")

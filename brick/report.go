@@ -39,6 +39,10 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 		}
 	}
 	report := state.Report{Bricks: map[uuid.UUID]state.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
+	report.Faults = m.table.faults()
+	if q.Running {
+		report.Running = m.table.running()
+	}
 	if q.DevicesOnly {
 		return report, nil
 	}
@@ -60,6 +64,9 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	}
 	if err := readers.Wait(); err != nil {
 		return state.Report{}, err
+	}
+	if q.Probe.Subvol != "" {
+		m.probe(ctx, snap, q, &report)
 	}
 	return report, nil
 }

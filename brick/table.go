@@ -65,6 +65,7 @@ type table struct {
 	listeners map[string]listener
 	// deviceFaults is keyed by brick.
 	deviceFaults map[uuid.UUID]deviceFault
+	lacks        map[uuid.UUID]lack
 	// volumes holds, by volume id, the bricks with a live or a removal record.
 	volumes map[uuid.UUID]map[uuid.UUID]struct{}
 }
@@ -72,6 +73,7 @@ type table struct {
 func newTable(ports process.PortRange) *table {
 	return &table{
 		ports: process.NewPorts(ports), bricks: map[uuid.UUID]status{}, listeners: map[string]listener{},
+		lacks:        map[uuid.UUID]lack{},
 		deviceFaults: map[uuid.UUID]deviceFault{}, volumes: map[uuid.UUID]map[uuid.UUID]struct{}{},
 	}
 }
@@ -98,6 +100,7 @@ func (t *table) forget(id uuid.UUID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.bricks, id)
+	delete(t.lacks, id)
 	delete(t.deviceFaults, id)
 }
 

@@ -18,7 +18,7 @@ func (a *app) deviceCommand() *cobra.Command {
 		a.deviceAdd(), a.deviceList("list"), a.deviceList("info"),
 		a.deviceSetState("enable", "Allow new bricks on a device", api.DeviceEnabled),
 		a.deviceSetState("disable", "Keep new bricks off a device; those on it go on working", api.DeviceDisabled),
-		a.deviceRemove())
+		a.deviceRemove(), a.deviceDrain())
 }
 
 // deviceAction returns a command that acts on one device of one peer.
@@ -73,17 +73,27 @@ func (a *app) deviceSetState(verb, short string, state api.DeviceState) *cobra.C
 }
 
 func (a *app) deviceRemove() *cobra.Command {
-	return a.deviceAction("remove", "Drop a device that holds no bricks",
+	var force bool
+	cmd := a.deviceAction("remove", "Drop a device that holds no bricks",
 		func(ctx context.Context, peer api.Peer, device string) error {
 			record, err := a.client.Device(ctx, peer.ID, device)
 			if err != nil {
 				return err
 			}
-			if err := a.client.RemoveDevice(ctx, peer.ID, device); err != nil {
+			remove := a.client.RemoveDevice
+			if force {
+				if err := a.confirm(fmt.Sprintf("Give up device %s of %s for good, with any bricks on it?", device, peer.Name)); err != nil {
+					return err
+				}
+				remove = a.client.ForceRemoveDevice
+			}
+			if err := remove(ctx, peer.ID, device); err != nil {
 				return err
 			}
 			return a.done(record, "Removed device %s of %s.", device, peer.Name)
 		})
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "give up a dead disk, bricks and all; asks first")
+	return cmd
 }
 
 func (a *app) deviceList(verb string) *cobra.Command {
@@ -120,7 +130,7 @@ func printDevices(p *printer, devices []api.Device, peers roster) {
 	var notes []string
 	for _, d := range devices {
 		peer := peers.name(d.PeerID, "")
-		t.add(peer, d.Device, d.Provisioner, string(d.State), size.Format(d.TotalSize), size.Format(d.UsedSize), size.Format(d.FreeSize))
+		t.add(peer, d.Device, d.Provisioner, withDuties(string(d.State), false, d.Draining), size.Format(d.TotalSize), size.Format(d.UsedSize), size.Format(d.FreeSize))
 		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
 		if peers.offline(d.PeerID) {
 			note("its peer is offline")

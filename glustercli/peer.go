@@ -14,7 +14,7 @@ import (
 
 func (a *app) peerCommand() *cobra.Command {
 	return group("peer", "Manage the pool's hosts; PEER is an id, a host name or an address",
-		a.peerAdd(), a.peerList("list"), a.peerList("status"), a.peerEdit(), a.peerRemove(), a.peerOKToStop())
+		a.peerAdd(), a.peerList("list"), a.peerList("status"), a.peerEdit(), a.peerRemove(), a.peerOKToStop(), a.peerMaintenance(), a.peerDrain())
 }
 
 func (a *app) peerAdd() *cobra.Command {
@@ -57,7 +57,7 @@ func printPeers(p *printer, peers ...api.Peer) {
 		if zone == peer.ID.String() {
 			zone = ""
 		}
-		t.add(peer.Name, onlineOffline(peer.Online), peerAddress(peer), zone, peer.Version, peer.ID.String(),
+		t.add(peer.Name, withDuties(onlineOffline(peer.Online), peer.Maintenance, peer.Draining), peerAddress(peer), zone, peer.Version, peer.ID.String(),
 			strings.Join(pairs(peer.Metadata), ","))
 	}
 	p.table(t)

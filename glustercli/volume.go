@@ -20,7 +20,7 @@ func (a *app) volumeCommand() *cobra.Command {
 		a.volumeCreate(), a.volumeStart(), a.volumeStop(), a.volumeDelete(),
 		a.volumeHeal(),
 		a.volumeList(), a.volumeInfo(), a.volumeStatus(), a.volumeSize(), a.volumeWait(),
-		a.volumeAddBrick(), a.volumeEditMetadata(),
+		a.volumeAddBrick(), a.volumeReplaceBrick(), a.volumeEditMetadata(),
 		a.volumeSet(), a.volumeGet(), a.volumeReset(), a.optionGroupCommand())
 }
 

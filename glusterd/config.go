@@ -24,6 +24,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 )
 
@@ -41,6 +42,7 @@ type config struct {
 
 	timing         quorum.Timing
 	quota          int64
+	graces         volume.Graces
 	backupInterval time.Duration
 	backupKeep     int
 	certLifetime   time.Duration
@@ -81,6 +83,7 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 		backupInterval: r.duration("backup-interval", 0),
 		backupKeep:     parse(r, "backup-keep", parseCount),
 		certLifetime:   r.duration("peer-cert-lifetime", 2*time.Second),
+		graces:         volume.Graces{Deferred: r.duration("repair-grace", 0), Lost: r.duration("lost-brick-grace", 0)},
 		timing: quorum.Timing{
 			Lease:         r.duration("lease-ttl", time.Second),
 			UnknownGrace:  r.duration("unknown-grace", 0),

@@ -106,6 +106,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 
 	<-node.Introduced()
 	spawn(volumes.Run)
+	spawn(func(ctx context.Context) { volumes.Repair(ctx, node.Steward, d.cfg.graces) })
 	spawn(cluster.BrickTurns{Node: node, Peers: peers, Restart: bricks.RestartAdopted}.Run)
 	server := serveREST(workCtx, port, d.router(workCtx, node, id.Get(), routes), d.log)
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).

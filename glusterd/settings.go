@@ -34,6 +34,9 @@ func declareSettings(f *pflag.FlagSet) {
 	f.Duration("unknown-grace", time.Minute, "how long it then stays Unknown")
 	f.Duration("not-ready-grace", 5*time.Minute, "how long it then stays NotReady before a spare peer replaces it")
 
+	f.Duration("repair-grace", 10*time.Minute, "how long a deferred brick waits before it is planned elsewhere; 0 turns that off")
+	f.Duration("lost-brick-grace", time.Hour, "how long a brick with data is absent before it is rebuilt elsewhere; 0 turns that off")
+
 	f.String("store-quota", "2GiB", "largest `size` of the embedded etcd's database")
 	f.Duration("backup-interval", time.Hour, "how often each voter backs up the store; 0 turns that off")
 	f.Int("backup-keep", 48, "how many backups each peer keeps")

@@ -39,6 +39,7 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 			Learner:  seat.Learner,
 			Leader:   answers && sightings[target].Member.Leader == seat.MemberID,
 			Leaving:  peer.Leaving,
+			Draining: peer.Draining,
 			Stray:    !known,
 			DataLost: ours && seen.Member.Phase == mesh.Lost,
 		})
@@ -48,7 +49,7 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 		// A peer that has yet to give up an old seat is a spare all the same:
 		// it lets go as soon as it sees the new one.
 		if _, seated := snap.Seat(peer.ID); !seated && !peer.Leaving && seen.Reachable && seen.Quorate {
-			c.Spares = append(c.Spares, quorum.Spare{ID: peer.ID.String(), Zone: peer.FailureDomain()})
+			c.Spares = append(c.Spares, quorum.Spare{ID: peer.ID.String(), Zone: peer.FailureDomain(), Draining: peer.Draining})
 		}
 	}
 	return c

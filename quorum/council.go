@@ -22,6 +22,8 @@ type Seat struct {
 	Leader  bool
 	// Leaving is set if an operator asked for the peer's removal.
 	Leaving bool
+	// Draining is set if the seat should go to another peer, if there is one.
+	Draining bool
 	// Stray is set for a member that belongs to no peer.
 	Stray bool
 	// DataLost is set if the peer says that its copy of the store is gone or
@@ -36,6 +38,8 @@ type Seat struct {
 type Spare struct {
 	ID   string
 	Zone string
+	// Draining is set if the peer should be the last to be chosen.
+	Draining bool
 }
 
 // Council is all that is known of a store's members at one moment.

@@ -26,6 +26,9 @@ type Member struct {
 	// Behind is set if the member lacks some of the group's data. It counts
 	// towards quorum, but nobody may be stopped on the strength of it.
 	Behind bool
+	// Joining is set for a member that is being added and is not up. The rule
+	// applies to the group as it is without that member.
+	Joining bool
 }
 
 // Group is a set of members that works while its rule is met.
@@ -35,7 +38,9 @@ type Group struct {
 }
 
 // Needed is the number of members that must be up.
-func (g Group) Needed() int { return g.Rule.Needed(len(g.Members)) }
+func (g Group) Needed() int {
+	return g.Rule.Needed(count(g.Members, func(m Member) bool { return !m.Joining }))
+}
 
 // Up is the number of members that are up.
 func (g Group) Up() int {

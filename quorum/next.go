@@ -43,6 +43,7 @@ func (c Council) Next() Step {
 	if !c.Answers || !c.Voters().Quorate() {
 		return c.withoutQuorum()
 	}
+	c = c.drained()
 	for _, rule := range []func() (Step, bool){c.tidy, c.dropLearner, c.dropFailedVoter, c.promote, c.add, c.dropHealthyVoter} {
 		if step, ok := rule(); ok {
 			return step
@@ -108,6 +109,8 @@ func (s Seat) givenUp() bool { return !s.Healthy && s.Overdue && !s.unwanted() }
 
 func (s Seat) whyUnwanted() string {
 	switch {
+	case s.Leaving && s.Draining:
+		return "its peer is being drained"
 	case s.Leaving:
 		return "its peer is leaving the pool"
 	case s.DataLost:

@@ -51,6 +51,9 @@ type Brick struct {
 	// only fills its slot: it has no device and no claim, and is not that
 	// peer's even if the peer joins again.
 	Abandoned bool `json:"abandoned,omitempty"`
+	// Testified is the pool's Generation when the records were last held
+	// against the replacements that this brick has seen.
+	Testified uint64 `json:"testified,omitempty"`
 }
 
 // Allowances each lift one check on the directory of an explicit brick.

@@ -24,6 +24,8 @@ type Device struct {
 	// VgName is the volume group of an LVM device, and empty otherwise.
 	VgName   string `json:"vg-name,omitempty"`
 	Disabled bool   `json:"disabled,omitempty"`
+	// Draining has the device's bricks moved away, and keeps new ones off.
+	Draining bool `json:"draining,omitempty"`
 	// Preparing is set from the request to add the device until it is
 	// labelled and measured. Such a device is not yet shown or used.
 	Preparing bool `json:"preparing,omitempty"`

@@ -23,6 +23,10 @@ type Peer struct {
 	// Leaving is set once removal was asked for. The record goes when the
 	// peer no longer has a seat.
 	Leaving bool `json:"leaving,omitempty"`
+	// Maintenance keeps new bricks off the peer, and repair from moving its own.
+	Maintenance bool `json:"maintenance,omitempty"`
+	// Draining has the peer's bricks and vote moved away, and keeps new ones off.
+	Draining bool `json:"draining,omitempty"`
 }
 
 // Presence is the part of a peer's record that the peer itself keeps up to

@@ -23,6 +23,9 @@ type Query struct {
 	Blame bool `json:"blame,omitempty"`
 	// DevicesOnly leaves the bricks out.
 	DevicesOnly bool `json:"devices-only,omitempty"`
+	// Running asks which of the peer's bricks have a process.
+	Running bool  `json:"running,omitempty"`
+	Probe   Probe `json:"probe,omitzero"`
 }
 
 // Report is what a peer sees of its bricks and devices. It is never stored.
@@ -31,6 +34,10 @@ type Report struct {
 	// DeviceErrors holds, for each device that has one, the cause of a
 	// provisioning or removal that is failing now.
 	DeviceErrors map[uuid.UUID]string `json:"device-errors,omitempty"`
+	// Faults holds each of the peer's bricks that lacks its storage.
+	Faults map[uuid.UUID]Fault `json:"faults,omitempty"`
+	// Running covers all volumes, and bricks that have no record.
+	Running []uuid.UUID `json:"running,omitempty"`
 }
 
 // BrickReport is what a peer sees of one of its bricks.
@@ -62,7 +69,8 @@ type BrickReport struct {
 	// Marks is a bounded sample of the entries that blame a slot.
 	Marks []Marks `json:"marks,omitempty"`
 
-	Usage Usage `json:"usage,omitzero"`
+	Usage    Usage    `json:"usage,omitzero"`
+	Findings Findings `json:"findings,omitzero"`
 }
 
 // Usage describes a brick's mounted file system.

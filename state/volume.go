@@ -76,6 +76,9 @@ type Subvol struct {
 	// lose, and 0 for the other kinds.
 	Redundancy int    `json:"redundancy,omitempty"`
 	Slots      []Slot `json:"slots"`
+
+	Rebuild   Rebuild   `json:"rebuild,omitzero"`
+	Hindrance Hindrance `json:"hindrance,omitzero"`
 }
 
 // Slot is a permanent place in a subvolume, and the brick that fills it now.
@@ -86,6 +89,10 @@ type Slot struct {
 	// Arbiter marks the slot, always the last, that holds no file contents.
 	Arbiter bool `json:"arbiter,omitempty"`
 	BrickRef
+	Stage Stage `json:"stage,omitempty"`
+	// Stale marks a brick that may lack writes for which nothing blames it. It
+	// never serves again, and can only be replaced.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // DataBricks is the number of bricks that it takes to read a file.

@@ -177,3 +177,9 @@ func (s *Snapshot) Removal(ref state.BrickRef) (state.Removal, bool) {
 func (s *Snapshot) RemovalsOf(peer uuid.UUID) []state.Removal {
 	return list[state.Removal](s, under(removals, peer))
 }
+
+// Orphaned reports whether a brick's peer or device was given up.
+func (s *Snapshot) Orphaned(b state.Brick) bool {
+	_, ok := s.Device(b.PeerID, b.DeviceID)
+	return b.Abandoned || (!ok && b.DeviceID != uuid.Nil)
+}

@@ -81,6 +81,22 @@ func DropBrick(c *store.Change, ref state.BrickRef) {
 	}
 }
 
+// DisownBrick drops a brick's record and leaves its storage, which then counts
+// as storage that no record explains.
+func DisownBrick(c *store.Change, ref state.BrickRef) {
+	b, ok := c.Brick(ref)
+	if !ok {
+		return
+	}
+	c.Delete(b)
+	if dev, ok := c.Device(b.PeerID, b.DeviceID); ok {
+		dev.Claimed -= b.Claim
+		dev.Bricks--
+		dev.Unexplained += b.Claim
+		c.Put(dev)
+	}
+}
+
 // FinishRemoval records that a dropped brick's storage is gone.
 func FinishRemoval(c *store.Change, ref state.BrickRef) {
 	removal, ok := c.Removal(ref)
@@ -102,5 +118,10 @@ func DropVolume(c *store.Change, v state.Volume) {
 	}
 	for _, slot := range v.Slots() {
 		DropBrick(c, slot.BrickRef)
+	}
+	for _, sv := range v.Subvols {
+		for _, former := range sv.Rebuild.Former {
+			DropBrick(c, former.BrickRef)
+		}
 	}
 }

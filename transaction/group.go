@@ -23,10 +23,12 @@ func Group(sv state.Subvol, answers Answers, up func(state.BrickReport) bool) qu
 	group := quorum.Group{Rule: quorum.Rule{AtLeast: sv.DataBricks()}}
 	for _, slot := range sv.Slots {
 		report, err := answers.Brick(slot.BrickRef)
+		counts := err == nil && up(report) && slot.MayServe()
 		group.Members = append(group.Members, quorum.Member{
-			ID:     slot.Name,
-			Up:     err == nil && up(report),
-			Behind: unattributed || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers),
+			ID:      slot.Name,
+			Up:      counts,
+			Joining: !counts && sv.Rebuild.Widening && slot.Stage != "",
+			Behind:  slot.Stage != "" || unattributed || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers),
 		})
 	}
 	return group

@@ -79,7 +79,7 @@ func (o observation) checkClaims(self uuid.UUID, report reporter) {
 	}
 	claims := map[place]uint64{}
 	for _, volume := range o.answers.Volumes {
-		for _, brick := range Bricks(volume) {
+		for _, brick := range slices.Concat(Bricks(volume), ReplacedBricks(volume)) {
 			if brick.RootDevice != "" {
 				claims[place{brick.PeerID, brick.RootDevice}] += brick.Claim
 			}
@@ -111,7 +111,7 @@ func (o observation) checkStorage(self uuid.UUID, report reporter) {
 		mountPoints[dir] = true
 	}
 	for _, volume := range o.answers.Volumes {
-		for _, brick := range Bricks(volume) {
+		for _, brick := range slices.Concat(Bricks(volume), ReplacedBricks(volume)) {
 			if brick.PeerID != self || brick.RootDevice == "" {
 				continue
 			}

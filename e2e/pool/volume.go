@@ -27,6 +27,15 @@ func Bricks(volume api.Volume) []api.Brick {
 	return bricks
 }
 
+// ReplacedBricks lists the former bricks that a volume keeps while it heals.
+func ReplacedBricks(volume api.Volume) []api.Brick {
+	var bricks []api.Brick
+	for _, subvol := range volume.Subvols {
+		bricks = append(bricks, subvol.ReplacedBricks...)
+	}
+	return bricks
+}
+
 // Image returns the path of a loop brick's image on its peer.
 func Image(brick api.Brick) string { return fmt.Sprintf("%s/%s.img", brick.RootDevice, brick.ID) }
 

@@ -24,6 +24,9 @@ type Layout struct {
 	// ClientPorts holds each peer's client port by peer id. A peer that is
 	// left out has 24007.
 	ClientPorts map[uuid.UUID]int
+
+	// healer is set while the graph of a self-heal daemon is made.
+	healer bool
 }
 
 // Client makes the volfile for mounts and libgfapi programs. Anyone may see it.
@@ -38,6 +41,7 @@ func SelfHeal(l Layout) (string, error) {
 	if slices.ContainsFunc(l.Volume.Subvols, func(s state.Subvol) bool { return !s.Redundant() }) {
 		return "", fmt.Errorf("volume %s has no redundancy to heal from", l.Volume.Name)
 	}
+	l.healer = true
 	g, tops, err := l.subvolumes(l.login())
 	if err != nil {
 		return "", err
@@ -113,20 +117,22 @@ func (l Layout) subvolumes(login options) (g graph, tops []string, err error) {
 		bricks[b.ID] = b
 	}
 	for _, subvol := range l.Volume.Subvols {
+		subvol = withoutQueued(subvol)
 		if err := checkShape(subvol); err != nil {
 			return nil, nil, fmt.Errorf("subvolume %s: %w", subvol.Name, err)
 		}
-		var slots []string
+		var slots, connections []string
 		for _, slot := range subvol.Slots {
 			b, ok := bricks[slot.ID]
 			if !ok {
 				return nil, nil, fmt.Errorf("no record of brick %s, which fills %s", slot.ID, slot.Name)
 			}
 			g = append(g, l.connection(slot, b, login))
-			slots = append(slots, slot.Name)
+			g[len(g)-1].name = l.connectionName(subvol, slot)
+			slots, connections = append(slots, slot.Name), append(connections, g[len(g)-1].name)
 		}
 		if subvol.Redundant() {
-			g = append(g, l.cluster(subvol, slots))
+			g = append(g, l.cluster(subvol, slots, connections))
 		}
 		tops = append(tops, g[len(g)-1].name)
 	}
@@ -178,9 +184,9 @@ func (l Layout) connection(slot state.Slot, b state.Brick, login options) transl
 	return translator{name: slot.Name, kind: "protocol/client", options: opts}
 }
 
-func (l Layout) cluster(s state.Subvol, slots []string) translator {
+func (l Layout) cluster(s state.Subvol, slots, connections []string) translator {
 	if s.Kind == state.Disperse {
-		return translator{name: s.Name, kind: disperseKind, children: slots,
+		return translator{name: s.Name, kind: disperseKind, children: connections,
 			options: options{"redundancy": strconv.Itoa(s.Redundancy)}}
 	}
 	opts := options{
@@ -189,13 +195,13 @@ func (l Layout) cluster(s state.Subvol, slots []string) translator {
 		"granular-entry-heal": "on",
 		"use-anonymous-inode": "yes",
 	}
-	if len(slots) > 2 {
+	if len(slots) > 2 || needsFirstBrick(s) {
 		opts["quorum-type"] = "auto"
 	}
 	if s.Slots[len(slots)-1].Arbiter {
 		opts["arbiter-count"] = "1"
 	}
-	return translator{name: s.Name, kind: replicateKind, options: opts, children: slots}
+	return translator{name: s.Name, kind: replicateKind, options: opts, children: connections}
 }
 
 // Idle is a graph that does nothing. A self-heal daemon starts with it, and

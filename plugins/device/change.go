@@ -46,6 +46,11 @@ func retiring(dev state.Device) bool { return dev.Preparing && dev.Disabled }
 // remove closes the device to bricks before its label goes, and keeps its id
 // until the label has gone. If it is cut short, a repeat or an add finishes it.
 func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
+	if force, err := rest.Flag(r, "force"); err != nil {
+		return err
+	} else if force {
+		return p.giveUp(w, r)
+	}
 	var (
 		dev     state.Device
 		blocked string
@@ -65,7 +70,7 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 	}
 	if blocked != "" {
 		if failure := p.reports(r.Context(), dev)[dev.PeerID].DeviceErrors[dev.ID]; failure != "" {
-			blocked += ". The device is failing: " + failure
+			blocked += ". The device is failing, and force would give it up: " + failure
 		}
 		return rest.Errorf(http.StatusConflict, "device %s %s", dev.Path, blocked)
 	}
@@ -110,7 +115,7 @@ func obstacle(snap *store.Snapshot, dev state.Device, online bool) string {
 	peer, _ := snap.Peer(dev.PeerID)
 	for _, b := range snap.BricksOf(dev.PeerID) {
 		if b.DeviceID == dev.ID {
-			return fmt.Sprintf("holds a brick of volume %s (%d in all); delete those volumes first, or disable the device to keep new bricks off it", b.VolumeName, dev.Bricks)
+			return fmt.Sprintf("holds a brick of volume %s (%d in all); drain it or delete those volumes first, or disable the device to keep new bricks off it", b.VolumeName, dev.Bricks)
 		}
 	}
 	for _, removal := range snap.RemovalsOf(dev.PeerID) {

@@ -36,6 +36,7 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "GetPeer", Description: "Show a peer", Method: http.MethodGet, Path: "/v1/peers/{peer}", Handler: p.get},
 		{Name: "EditPeer", Description: "Set a peer's zone and metadata", Method: http.MethodPost, Path: "/v1/peers/{peer}", Handler: p.edit},
 		{Name: "DeletePeer", Description: "Remove a peer", Method: http.MethodDelete, Path: "/v1/peers/{peer}", Handler: p.remove},
+		{Name: "PeerMaintenance", Description: "Turn a peer's maintenance on or off", Method: http.MethodPut, Path: "/v1/peers/{peer}/maintenance", Handler: p.setMaintenance},
 		{Name: "PeerOKToStop", Description: "Say whether the pool can do without a peer", Method: http.MethodGet, Path: "/v1/peers/{peer}/ok-to-stop", Handler: p.okToStop},
 	}
 }
@@ -95,6 +96,8 @@ func (p *Plugin) show(snap *store.Snapshot, peer state.Peer) api.Peer {
 		Online:          p.peers.Online(peer.ID),
 		Metadata:        map[string]string{api.MetadataZone: peer.FailureDomain()},
 		Version:         peer.Version,
+		Maintenance:     peer.Maintenance,
+		Draining:        peer.Draining,
 	}
 	maps.Copy(shown.Metadata, peer.Metadata)
 	if lease, ok := snap.Lease(peer.ID); ok && shown.Online {

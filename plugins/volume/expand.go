@@ -37,7 +37,7 @@ func (p *Plugin) expand(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch copies := copiesIn(v.Subvols[0]); {
 	case req.Replica > copies:
-		return rest.Invalid(`field "replica" is %d, and volume %s has %d; raising the replica count is not supported yet`, req.Replica, v.Name, copies)
+		return p.raiseReplica(w, r, req)
 	case req.Replica != 0 && req.Replica < copies:
 		return rest.Invalid(`field "replica" is %d, and volume %s has %d; the replica count cannot be lowered, so leave it out`, req.Replica, v.Name, copies)
 	}

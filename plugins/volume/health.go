@@ -29,7 +29,7 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 	}
 	worst := quorum.Healthy
 	reasons := []api.HealthReason{}
-	for _, sv := range v.Subvols {
+	for index, sv := range v.Subvols {
 		group := transaction.Group(sv, answers, up)
 		worst = max(worst, group.Health())
 		if !group.Quorate() {
@@ -46,6 +46,7 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, peerName(snap, slot.PeerID)))
 			}
 		}
+		reasons = append(reasons, rebuildReasons(scene{snap: snap, v: v, index: index}, group.Health() == quorum.Healthy)...)
 		split := transaction.SplitBrains(sv, answers)
 		if split > 0 {
 			worst = max(worst, quorum.Degraded)
@@ -69,6 +70,9 @@ func reason(code api.HealthCode, format string, args ...any) api.HealthReason {
 }
 
 func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) api.HealthReason {
+	if withheld, ok := whyWithheld(snap, sv, slot, answers); ok {
+		return withheld
+	}
 	b, _ := snap.Brick(slot.BrickRef)
 	report, err := answers.Brick(slot.BrickRef)
 	peer := peerName(snap, slot.PeerID)
@@ -82,7 +86,7 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 	case err != nil:
 		return reason(api.ReasonPeerOffline, "%s; its brick of %s counts again when it is back", silence(peer, err), sv.Name)
 	case report.StorageLost:
-		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back", brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
+		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back or let it be replaced", brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
 	case !made:
 		return reason(api.ReasonBrickDeferred, "%s is not made yet%s; its space is claimed, and %s keeps trying", brick, aside(report.Error), peer)
 	}

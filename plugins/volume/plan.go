@@ -55,6 +55,10 @@ func (f filter) bars(p state.Peer) string {
 		return "is still joining the pool"
 	case p.Leaving:
 		return "is leaving the pool"
+	case p.Maintenance:
+		return "is in maintenance"
+	case p.Draining:
+		return "is being drained"
 	case slices.Contains(f.excludePeers, p.ID):
 		return `is in "exclude-peers"`
 	case len(f.limitPeers) > 0 && !slices.Contains(f.limitPeers, p.ID):
@@ -68,7 +72,7 @@ func (f filter) bars(p state.Peer) string {
 }
 
 func (f filter) admits(d state.Device) bool {
-	return !d.Preparing && !d.Disabled && (f.provisioner == "" || f.provisioner == d.Provisioner)
+	return !d.Preparing && !d.Disabled && !d.Draining && (f.provisioner == "" || f.provisioner == d.Provisioner)
 }
 
 // plan returns the device of each slot of each subvolume, or a 400 that says

@@ -52,7 +52,7 @@ func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 // Routes lists the plugin's routes.
 func (p *Plugin) Routes() []rest.Route {
 	const all, one = "/v1/volumes", "/v1/volumes/{volume}"
-	return []rest.Route{
+	return append([]rest.Route{
 		{Name: "VolumeCreate", Description: "Create a volume", Method: http.MethodPost, Path: all, Handler: p.create},
 		{Name: "VolumeList", Description: "List the volumes", Method: http.MethodGet, Path: all, Handler: p.list},
 		{Name: "VolumeInfo", Description: "Show a volume", Method: http.MethodGet, Path: one, Handler: p.get},
@@ -63,5 +63,5 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "VolumeStop", Description: "Stop a volume", Method: http.MethodPost, Path: one + "/stop", Handler: p.stop},
 		{Name: "VolumeExpand", Description: "Give a volume more space or more copies", Method: http.MethodPost, Path: one + "/expand", Handler: p.expand},
 		{Name: "EditVolume", Description: "Edit a volume's metadata", Method: http.MethodPost, Path: one + "/edit", Handler: p.edit},
-	}
+	}, p.repairRoutes()...)
 }

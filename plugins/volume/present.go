@@ -58,6 +58,12 @@ func presentSubvol(snap *store.Snapshot, sv state.Subvol, answers transaction.An
 			shown.ArbiterCount++
 		}
 	}
+	shown.ReplacedBricks = []api.Brick{}
+	for _, former := range sv.Rebuild.Former {
+		if _, kept := snap.Brick(former.BrickRef); kept {
+			shown.ReplacedBricks = append(shown.ReplacedBricks, presentBrick(snap, state.Slot{BrickRef: former.BrickRef}, answers))
+		}
+	}
 	switch sv.Kind {
 	case state.Replicate:
 		shown.Type, shown.ReplicaCount = api.SubvolReplicate, len(sv.Slots)-shown.ArbiterCount

@@ -65,6 +65,9 @@ func judge(o order, s site, all []site) (verdict, remedy string) {
 		if s.peer.Joining || s.peer.Leaving {
 			return why, ""
 		}
+		if s.peer.Maintenance || s.peer.Draining {
+			return why, "end the maintenance or the drain of " + s.peer.Name
+		}
 		return why, "widen the limit and exclude lists"
 	}
 	room, verdict, remedy := judgeDevices(o, s.devices)
@@ -93,6 +96,8 @@ func judgeDevices(o order, devices []state.Device) (room uint64, verdict, remedy
 		return 0, "has no device", "add a device to each peer that has none"
 	case !slices.ContainsFunc(devices, func(d state.Device) bool { return !d.Disabled }):
 		return 0, "has only disabled devices", "enable a device"
+	case !slices.ContainsFunc(devices, func(d state.Device) bool { return !d.Disabled && !d.Draining }):
+		return 0, "has only devices that are being drained", "cancel a drain or add a device"
 	case len(admitted) == 0:
 		return 0, fmt.Sprintf("has no enabled %s device", o.filter.provisioner), `leave out "provisioner" to use any device (for a client that always names lvm, set the cluster option cluster.provisioner-fallback)`
 	}

@@ -1,0 +1,78 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// lack is a fault that leaves a brick without storage, and when it began.
+type lack struct {
+	kind  state.FaultKind
+	since time.Time
+}
+
+// faultKind returns "" for a failure that a new brick would not mend.
+func faultKind(b state.Brick, at step, running bool, err error) state.FaultKind {
+	switch {
+	case at != stepProvision && at != stepMount:
+		return ""
+	case errors.Is(err, errStorageLost) && b.Explicit:
+		return state.DeviceMissing // Its file system may only be unmounted.
+	case errors.Is(err, errStorageLost):
+		return state.StorageGone
+	case errors.Is(err, storage.ErrDeviceMissing), at == stepMount && !running:
+		return state.DeviceMissing
+	case at == stepProvision:
+		return state.Unmade
+	}
+	return ""
+}
+
+// noteLack notes how a pass left a brick's storage. An empty kind clears that.
+func (t *table) noteLack(id uuid.UUID, kind state.FaultKind) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if kind == "" {
+		delete(t.lacks, id)
+	} else if t.lacks[id].kind != kind {
+		t.lacks[id] = lack{kind: kind, since: time.Now()}
+	}
+}
+
+func (t *table) faults() map[uuid.UUID]state.Fault {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	faults := make(map[uuid.UUID]state.Fault, len(t.lacks))
+	for id, l := range t.lacks {
+		faults[id] = state.Fault{Kind: l.kind, For: time.Since(l.since)}
+	}
+	return faults
+}
+
+// running lists the bricks that have a process.
+func (t *table) running() []uuid.UUID {
+	var ids []uuid.UUID
+	for _, p := range t.processes() {
+		ids = append(ids, p.ID)
+	}
+	return ids
+}
+
+// letGo unmounts a dropped brick of a device that was given up.
+func letGo(ctx context.Context, b state.Brick) error {
+	point := storage.MountPoint(b)
+	if mounted, err := storage.MountedAt(point); err != nil {
+		return err
+	} else if mounted.Device != 0 {
+		if err := storage.Unmount(ctx, point); err != nil {
+			return err
+		}
+	}
+	return storage.RemoveMountPoint(point)
+}

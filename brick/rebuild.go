@@ -1,0 +1,150 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// reconnectTime is how long a brick must have run for its clients to be back.
+// They try every three seconds.
+const reconnectTime = 5 * time.Second
+
+// probe adds the answers to q.Probe to a report.
+func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q state.Query, report *state.Report) {
+	for id, answer := range report.Bricks {
+		b, _ := snap.Brick(m.ref(id))
+		_, subvol, _ := placeOf(snap, b)
+		if subvol.Name != q.Probe.Subvol || !slices.ContainsFunc(subvol.Joined(), func(s state.Slot) bool { return s.ID == id }) {
+			continue
+		}
+		found, err := m.examine(ctx, b, subvol, q.Probe)
+		if found.Done = err == nil; err != nil {
+			found.Error = err.Error()
+		}
+		answer.Findings = found
+		report.Bricks[id] = answer
+	}
+}
+
+func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvol, probe state.Probe) (found state.Findings, err error) {
+	s := m.table.get(b.ID)
+	if !s.mounted {
+		return found, errors.New("its storage is not mounted")
+	}
+	if err := process.VerifyRoot(b.Path, b.VolumeID); err != nil {
+		return found, err
+	}
+	if probe.Clients && s.process != nil {
+		if time.Since(s.process.Started()) < reconnectTime {
+			return found, errors.New("it has only just started, and its clients may not be back yet")
+		}
+		connections, err := m.runner.Connections(ctx, b.ID)
+		if err != nil {
+			return found, err
+		}
+		found.Outdated = outdated(subvol, connections)
+	}
+	if probe.Versions {
+		if found.Versions, err = heal.Versions(ctx, b.Path, probe.Files); err != nil {
+			return found, err
+		}
+	}
+	if subvol.Rebuild.Active() && probe.Mark == subvol.Rebuild.ID {
+		handover := heal.Handover{Path: b.Path, Kind: subvol.Kind}
+		for _, slot := range subvol.At(state.Waiting) {
+			handover.Slots = append(handover.Slots, slot.Name)
+		}
+		for _, former := range subvol.Rebuild.Former {
+			handover.Replaced = append(handover.Replaced, former.ID)
+		}
+		found.Marked, err = handover.Mark()
+	}
+	return found, err
+}
+
+// outdated lists the processes that have no connection from the rebuild's
+// volfile. An idle mount keeps those of its earlier graph as well, and changes
+// over before its next operation.
+func outdated(subvol state.Subvol, connections []rpc.Connection) []state.Client {
+	informed := map[string]bool{}
+	for _, c := range connections {
+		if current, _ := volfile.ReadConnection(subvol, c.Translator); current {
+			informed[c.Process] = true
+		}
+	}
+	var clients []state.Client
+	for _, c := range connections {
+		_, healer := volfile.ReadConnection(subvol, c.Translator)
+		if client := (state.Client{Host: c.Host, PID: c.PID, Healer: healer}); !informed[c.Process] && !slices.Contains(clients, client) {
+			clients = append(clients, client)
+		}
+	}
+	return clients
+}
+
+// testify holds restored records against what a brick has seen. A brick that
+// was replaced after the backup lacks later writes, and nothing blames it.
+func (m *Manager) testify(ctx context.Context, id uuid.UUID) error {
+	_, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
+		b, _ := c.Brick(m.ref(id))
+		v, subvol, ok := placeOf(c.Snapshot, b)
+		if !ok {
+			return nil
+		}
+		for _, slot := range subvol.Slots {
+			if replaced, err := heal.Replaced(b.Path, slot.ID); err != nil {
+				return err
+			} else if replaced && !slot.Stale {
+				v = v.WithSlot(slot.Name, func(s *state.Slot) { s.Stale = true })
+				c.Put(v)
+			}
+		}
+		b.Testified = c.Pool().Generation
+		c.Put(b)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("compare the brick with the recovered records: %w", err)
+	}
+	return nil
+}
+
+// witnessPatience is how long after its start a daemon waits for the word of
+// every online brick of a subvolume. One whose disk has failed gives none.
+const witnessPatience = 20 * time.Second
+
+// vouched says why a brick of a recovered pool may not start yet, or returns nil.
+func (m *Manager) vouched(snap *store.Snapshot, b state.Brick) error {
+	v, subvol, _ := placeOf(snap, b)
+	generation := snap.Pool().Generation
+	if v.Generation == generation {
+		return nil
+	}
+	var heard, silent, awaited bool
+	for _, slot := range subvol.Joined() {
+		other, _ := snap.Brick(slot.BrickRef)
+		switch {
+		case slot.ID == b.ID || slot.Stale || snap.Orphaned(other):
+		case other.Testified == generation:
+			heard = true
+		default:
+			silent, awaited = true, awaited || m.cfg.Online(slot.PeerID)
+		}
+	}
+	if (silent && !heard) || (awaited && time.Since(m.began) < witnessPatience) {
+		return errors.New("the pool was recovered, and the other bricks of the subvolume have yet to confirm that this one was not replaced; bring their peers back, or remove those with force")
+	}
+	return nil
+}

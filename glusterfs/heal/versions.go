@@ -1,0 +1,64 @@
+package heal
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	disperseVersion = "trusted.ec.version"
+	// maxVersions bounds the answer of Versions.
+	maxVersions = 250_000
+)
+
+// Versions reads the versions of a disperse brick's fragments of some files
+// or, given none, of all in its backlog. Fragments blame no one, so only their
+// versions tell which of them are complete. A missing file's version is empty.
+func Versions(ctx context.Context, brick string, files []uuid.UUID) (map[uuid.UUID]string, error) {
+	if len(files) == 0 {
+		entries, err := os.ReadDir(filepath.Join(brick, ".glusterfs", "indices", "xattrop"))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if gfid, isEntry := parseGFID(entry.Name()); isEntry {
+				files = append(files, gfid)
+			}
+		}
+	}
+	if len(files) > maxVersions {
+		return nil, fmt.Errorf("more than %d files wait to be healed, which is too many to compare", maxVersions)
+	}
+	versions := make(map[uuid.UUID]string, len(files))
+	for _, gfid := range files {
+		version, err := versionOf(brick, gfid)
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return nil, fmt.Errorf("read the version of %s: %w", gfid, err)
+		}
+		versions[gfid] = version
+	}
+	return versions, nil
+}
+
+func versionOf(brick string, gfid uuid.UUID) (string, error) {
+	value := make([]byte, 16)
+	path, err := locate(brick, gfid)
+	if err == nil {
+		_, err = unix.Lgetxattr(path, disperseVersion, value)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil && !errors.Is(err, unix.ENODATA):
+		return "", err
+	}
+	return hex.EncodeToString(value), nil
+}

@@ -1,0 +1,147 @@
+package volume
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/gorilla/mux"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func (p *Plugin) repairRoutes() []rest.Route {
+	// A device's path may end in anything, so its drain is under its peer's.
+	const peer, device = "/v1/peers/{peer}/drain", "/v1/peers/{peer}/drain/{device:.+}"
+	return []rest.Route{
+		{Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: "/v1/volumes/{volume}/replacebrick", Handler: p.replaceBrick},
+		{Name: "PeerDrain", Description: "Move a peer's bricks and vote away", Method: http.MethodPost, Path: peer, Handler: p.setDrain(true)},
+		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: p.getDrain},
+		{Name: "PeerDrainCancel", Description: "End a peer's drain", Method: http.MethodDelete, Path: peer, Handler: p.setDrain(false)},
+		{Name: "DeviceDrain", Description: "Move a device's bricks away", Method: http.MethodPost, Path: device, Handler: p.setDrain(true)},
+		{Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: p.getDrain},
+		{Name: "DeviceDrainCancel", Description: "End a device's drain", Method: http.MethodDelete, Path: device, Handler: p.setDrain(false)},
+	}
+}
+
+// drainee finds what a request's path names. The device is zero for a whole peer.
+func drainee(snap *store.Snapshot, r *http.Request) (state.Peer, state.Device, error) {
+	id, err := rest.PeerID(r)
+	if err != nil {
+		return state.Peer{}, state.Device{}, err
+	}
+	peer, ok := snap.Peer(id)
+	if !ok || peer.Joining {
+		return peer, state.Device{}, rest.PeerNotFound()
+	}
+	name, named := mux.Vars(r)["device"]
+	if !named {
+		return peer, state.Device{}, nil
+	}
+	for _, d := range snap.DevicesOf(id) {
+		if d.Path == path.Clean("/"+name) && !d.Preparing {
+			return peer, d, nil
+		}
+	}
+	return peer, state.Device{}, rest.Errorf(http.StatusNotFound, "device not found")
+}
+
+func (p *Plugin) setDrain(on bool) rest.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := rest.Decode(r, &struct{}{}); err != nil {
+			return err
+		}
+		snap, err := p.cfg.Store.Update(r.Context(), func(c *store.Change) error {
+			switch peer, device, err := drainee(c.Snapshot, r); {
+			case err != nil:
+				return err
+			case device.ID != uuid.Nil && device.Draining != on:
+				device.Draining = on
+				c.Put(device)
+			case device.ID == uuid.Nil && peer.Draining != on:
+				peer.Draining = on
+				c.Put(peer)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return replyDrain(w, r, snap)
+	}
+}
+
+func (p *Plugin) getDrain(w http.ResponseWriter, r *http.Request) error {
+	snap, _ := p.read(w, r)
+	return replyDrain(w, r, snap)
+}
+
+func replyDrain(w http.ResponseWriter, r *http.Request, snap *store.Snapshot) error {
+	peer, device, err := drainee(snap, r)
+	if err != nil {
+		return err
+	}
+	return rest.Reply(w, http.StatusOK, drainOf(snap, peer, device))
+}
+
+// drainOf reads a drain's progress from the records.
+func drainOf(snap *store.Snapshot, peer state.Peer, device state.Device) api.Drain {
+	whole := device.ID == uuid.Nil
+	shown := api.Drain{Bricks: []api.DrainBrick{}}
+	_, seated := snap.Seat(peer.ID)
+	shown.Voter = whole && seated
+	blocked := 0
+	for _, b := range snap.BricksOf(peer.ID) {
+		if !whole && b.DeviceID != device.ID {
+			continue
+		}
+		left := drainBrick(snap, b)
+		if shown.Bricks = append(shown.Bricks, left); left.State == api.DrainBlocked {
+			blocked++
+		}
+	}
+	// A peer with a lease and no seat can take the vote.
+	heir := slices.ContainsFunc(snap.Peers(), func(other state.Peer) bool {
+		_, seated := snap.Seat(other.ID)
+		_, leased := snap.Lease(other.ID)
+		return leased && !seated && !other.Draining && !other.Leaving
+	}) || len(snap.Seats()) > snap.Pool().Voters
+	switch {
+	case !peer.Draining && !device.Draining:
+		shown.State, shown.Message = api.DrainIdle, "no drain was asked for"
+	case blocked > 0 && blocked == len(shown.Bricks):
+		shown.State, shown.Message = api.DrainBlocked, fmt.Sprintf("bricks that cannot move for now: %d", blocked)
+	case len(shown.Bricks) > 0:
+		shown.State, shown.Message = api.DrainRunning, fmt.Sprintf("bricks left: %d", len(shown.Bricks))
+	case shown.Voter && heir:
+		shown.State, shown.Message = api.DrainRunning, "no brick is left, and the vote is moving"
+	case shown.Voter:
+		shown.State, shown.Message = api.DrainDone, "no brick is left; the peer keeps its vote, because no other can take it"
+	default:
+		shown.State, shown.Message = api.DrainDone, "no brick is left"
+	}
+	return shown
+}
+
+func drainBrick(snap *store.Snapshot, b state.Brick) api.DrainBrick {
+	left := api.DrainBrick{Volume: b.VolumeName, Path: b.Path, State: api.DrainRunning, Message: "it waits for its turn"}
+	v, _ := snap.Volume(b.VolumeName)
+	for _, sv := range v.Subvols {
+		replaced := slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.ID == b.ID })
+		switch {
+		case !replaced && !slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slot.ID == b.ID }):
+		case sv.Hindrance.Code != "":
+			left.State, left.Message = api.DrainBlocked, sv.Hindrance.Message
+		case replaced && v.State != state.Started:
+			left.State, left.Message = api.DrainBlocked, "it is kept until its successor is healed; start the volume"
+		case replaced:
+			left.Message = "it is kept until its successor is healed"
+		}
+	}
+	return left
+}

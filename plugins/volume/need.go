@@ -1,0 +1,145 @@
+package volume
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// maxRebuilds bounds the rebuilds that repair and drains have going at once.
+const maxRebuilds = 4
+
+var errBusy = errors.New("enough rebuilds are under way")
+
+// Graces say how long repair waits for an absent brick. 0 turns a repair off.
+type Graces struct {
+	// Deferred is for a brick that holds no data, and Lost for one that does.
+	Deferred, Lost time.Duration
+}
+
+// climate is what repair knows beyond the records.
+type climate struct {
+	graces Graces
+	// away says for how long each peer has had no lease and answered no probe.
+	away map[uuid.UUID]time.Duration
+}
+
+// overdue reports whether repair has waited long enough for a slot's brick.
+func (c climate) overdue(s scene, slot state.Slot) bool {
+	grace := c.graces.Deferred
+	if s.used(s.snap, slot) {
+		grace = c.graces.Lost
+	}
+	switch st := s.standing(slot); {
+	case grace == 0:
+		return false
+	case st == away:
+		return c.away[slot.PeerID] >= grace
+	case st == unreachable || st == unmade:
+		return s.fault(slot).For >= grace
+	default:
+		return st.absent()
+	}
+}
+
+func draining(snap *store.Snapshot, ref state.BrickRef) bool {
+	b, _ := snap.Brick(ref)
+	peer, _ := snap.Peer(ref.PeerID)
+	device, _ := snap.Device(ref.PeerID, b.DeviceID)
+	return peer.Draining || device.Draining
+}
+
+// need returns the slots that repair or a drain should replace now. With none,
+// an error says what is in the way.
+func (c climate) need(s scene) ([]state.Slot, error) {
+	sv := s.subvol()
+	drained := func(slot state.Slot) bool { return draining(s.snap, slot.BrickRef) }
+	due := func(slot state.Slot) bool { return c.overdue(s, slot) || (drained(slot) && s.standing(slot).absent()) }
+	chosen := where(sv.Slots, due)
+	if len(chosen) == 0 {
+		return c.needOfDrain(s, where(sv.Slots, drained))
+	}
+	leaving := s.withAbsent(chosen)
+	for _, slot := range leaving {
+		switch peer, _ := s.snap.Peer(slot.PeerID); {
+		case peer.Maintenance && !drained(slot):
+			return nil, hinder(api.ReasonRepairHeld, "subvolume %s is not repaired while %s is in maintenance", sv.Name, peer.Name)
+		case !due(slot):
+			return nil, hinder(api.ReasonRepairHeld, "the absent bricks of %s can only be replaced together, and the one on %s is still given time to come back", sv.Name, peer.Name)
+		}
+	}
+	return leaving, c.brake(s)
+}
+
+// needOfDrain moves one brick that works, and only out of a subvolume that is well.
+func (c climate) needOfDrain(s scene, drained []state.Slot) ([]state.Slot, error) {
+	sv := s.subvol()
+	if len(drained) == 0 || sv.Rebuild.Active() {
+		return nil, nil
+	}
+	up := transaction.Stored
+	if s.v.State == state.Started {
+		up = transaction.Serving
+	}
+	next := drained[:1]
+	others := where(sv.Slots, func(slot state.Slot) bool { return slot != next[0] && s.standing(slot) != working })
+	switch group := transaction.Group(sv, s.answers, up); {
+	case s.blank():
+	case !sv.Redundant():
+		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s has no second copy to fill a new brick from; move its files away and delete the volume, or raise its replica count to 3", sv.Name)
+	case len(others) > 0:
+		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s is without its brick on %s, and gives up no other until that is back or replaced", sv.Name, s.peersOf(others))
+	case s.v.State == state.Started && len(sv.Slots) <= group.Needed():
+		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s needs all its bricks for quorum; raise its replica count, stop the volume, or accept one copy for a while with `glustercli volume replace-brick`", sv.Name)
+	case s.v.State == state.Started && !group.MayStop(next[0].Name):
+		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s gives up no brick until the others are healed", sv.Name)
+	}
+	return next, c.brake(s)
+}
+
+// brake says why nothing in the pool may be moved unasked, or returns nil.
+func (c climate) brake(s scene) error {
+	if peers := len(s.snap.Peers()); quorum.Outage(len(c.away), peers) {
+		return hinder(api.ReasonRepairHeld, "no brick is moved while more than a third of the peers are away (%d of %d); bring them back, or remove with force those that are gone for good", len(c.away), peers)
+	}
+	for _, d := range s.snap.Devices() {
+		switch peer := peerName(s.snap, d.PeerID); {
+		case d.Preparing || !s.restored():
+		case d.Surveyed != s.snap.Pool().Generation:
+			return hinder(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved until %s on %s has been compared with the records; bring it back, or remove it with force", d.Path, peer)
+		case d.Unexplained > 0:
+			return hinder(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved while %s on %s holds storage that no record explains; adopt or discard that, or use `glustercli volume replace-brick`", d.Path, peer)
+		}
+	}
+	return nil
+}
+
+// rebuilding counts the rebuilds that load the pool. One that is held up does
+// not, or a few such would stop all repair.
+func rebuilding(volumes []state.Volume) (n int) {
+	for _, v := range volumes {
+		for _, sv := range v.Subvols {
+			stuck := slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slot.Stale })
+			if v.State == state.Started && sv.Rebuild.Active() && sv.Hindrance.Code == "" && !stuck {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// unsettled reports whether a subvolume's records alone call for a look at it.
+func unsettled(snap *store.Snapshot, sv state.Subvol) bool {
+	return sv.Rebuild.Active() || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
+		b, _ := snap.Brick(slot.BrickRef)
+		return slot.Stale || snap.Orphaned(b) || draining(snap, slot.BrickRef)
+	})
+}

@@ -1,0 +1,314 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// A rebuild fills the new bricks of a subvolume. Each step looks at the peers
+// and makes one commit, so any daemon can take the next.
+//
+// A client with an earlier volfile that still reaches a former brick makes
+// writes that blame nobody, and a heal cannot find them afterwards: a file that
+// was overwritten in place looks the same. So a new brick stays stopped and
+// empty until there is no such client. Only then are the marks made, which such
+// a client could have cleared, and the heal that follows copies every file.
+
+// calmSpan is how long the backlogs must stay empty for a heal to be over. One
+// look can fall between a directory and its files, and a fragment that has just
+// been marked does not count for three seconds.
+const calmSpan = 4 * time.Second
+
+// advance takes the next step of a scene's rebuild, if one is due. calm is
+// since when its backlogs have been seen empty, or zero.
+func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
+	if len(s.subvol().At(state.Waiting)) > 0 {
+		*calm = time.Time{}
+		if err := p.noteStopped(ctx, s); err != nil {
+			return err
+		}
+		return p.admit(ctx, s)
+	}
+	sv := s.subvol()
+	// Clients are looked at first: one may have written just before the stop.
+	s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.calm()}})
+	clients := s.inTheWay()
+	if len(clients) > 0 && !sv.Rebuild.Contained() {
+		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describe(clients))
+		return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+			for i := range sv.Slots {
+				sv.Slots[i].Stale = sv.Slots[i].Stale || sv.Slots[i].Stage == state.Filling
+			}
+		})
+	}
+	if err := p.noteStopped(ctx, s); err != nil {
+		return err
+	}
+	if !s.calm() {
+		*calm = time.Time{}
+		if len(clients) > 0 {
+			return clientsInTheWay(sv, clients)
+		}
+		return nil
+	}
+	if calm.IsZero() {
+		*calm = time.Now()
+	}
+	if time.Since(*calm) < calmSpan || s.unheard(nil) != "" ||
+		(sv.Kind == state.Disperse && !p.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined()))) {
+		return nil
+	}
+	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).Info("the new bricks are healed")
+	return p.step(ctx, s, conclude)
+}
+
+// step commits a change to a scene's subvolume. It returns errOvertaken on
+// success too, since the scene is then out of date.
+func (p *Plugin) step(ctx context.Context, s scene, change func(*store.Change, *state.Subvol)) error {
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		v, err := s.current(c)
+		if err != nil {
+			return err
+		}
+		sv := v.Subvols[s.index]
+		sv.Slots, sv.Rebuild.Former, sv.Hindrance = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Hindrance{}
+		change(c, &sv)
+		c.Put(v.WithSubvol(s.index, sv))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return errOvertaken
+}
+
+// noteStopped records the former bricks that have ended. It returns nil if it
+// found none.
+func (p *Plugin) noteStopped(ctx context.Context, s scene) error {
+	limited, cancel := context.WithTimeout(ctx, joinWait)
+	defer cancel()
+	var stopped []int
+	for i, former := range s.subvol().Rebuild.Former {
+		if former.Stopped {
+			continue
+		}
+		// After a pass at this revision, no start is under way or to come.
+		report, err := p.cfg.Peers.Ask(limited, former.PeerID, state.Query{
+			Revision: s.snap.Revision, VolumeID: s.v.ID, Converge: true, DevicesOnly: true, Running: true,
+		})
+		if err == nil && !slices.Contains(report.Running, former.ID) {
+			stopped = append(stopped, i)
+		}
+	}
+	if len(stopped) == 0 {
+		return nil
+	}
+	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+		for _, i := range stopped {
+			sv.Rebuild.Former[i].Stopped = true
+		}
+	})
+}
+
+// admit lets the waiting bricks start, once that is safe.
+func (p *Plugin) admit(ctx context.Context, s scene) error {
+	sv := s.subvol()
+	held := func(why string) error {
+		return hinder(api.ReasonRepairHeld, "the new brick of %s starts once every other brick has noted that it is empty, and %s", sv.Name, why)
+	}
+	for _, slot := range s.v.Slots() {
+		// Until every named directory is accepted, the request may be undone.
+		if b, _ := s.snap.Brick(slot.BrickRef); sv.Rebuild.Widening && slot.Stage != "" && b.Explicit && !b.Provisioned {
+			return nil
+		}
+	}
+	if !sv.Rebuild.Contained() {
+		s = p.look(ctx, s, state.Query{Blame: true, Probe: state.Probe{Subvol: sv.Name, Clients: true}})
+		if clients := s.inTheWay(); len(clients) > 0 {
+			return clientsInTheWay(sv, clients)
+		}
+		if why := s.unheard(nil); why != "" {
+			return held(why)
+		}
+	}
+	// The first round makes the marks, and a later one reads them back.
+	for range 3 {
+		s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
+		if why := s.unheard(nil); why != "" {
+			return held(why)
+		}
+		if s.marked() {
+			return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { restage(sv, state.Waiting, state.Filling) })
+		}
+	}
+	return held("their marks do not last")
+}
+
+func restage(sv *state.Subvol, from, to state.Stage) {
+	for i := range sv.Slots {
+		if sv.Slots[i].Stage == from {
+			sv.Slots[i].Stage = to
+		}
+	}
+}
+
+// conclude counts the filling bricks as whole and lets the former ones go. Added
+// bricks join one at a time, so that empty ones are never a quorum.
+func conclude(c *store.Change, sv *state.Subvol) {
+	restage(sv, state.Filling, "")
+	for _, former := range sv.Rebuild.Former {
+		transaction.DropBrick(c, former.BrickRef)
+	}
+	sv.Rebuild = state.Rebuild{}
+	callNext(sv)
+}
+
+// callNext gives the first queued slot its turn.
+func callNext(sv *state.Subvol) {
+	if i := slices.IndexFunc(sv.Slots, func(slot state.Slot) bool { return slot.Stage == state.Queued }); i >= 0 {
+		sv.Slots[i].Stage, sv.Rebuild = state.Waiting, state.Rebuild{ID: uuid.New(), Widening: true}
+	}
+}
+
+func (s scene) marked() bool {
+	joined := s.subvol().Joined()
+	return len(joined) > 0 && !slices.ContainsFunc(joined, func(slot state.Slot) bool {
+		report, _ := s.answers.Brick(slot.BrickRef)
+		return !report.Findings.Marked
+	})
+}
+
+// calm reports whether every joined brick serves and has nothing to heal.
+func (s scene) calm() bool {
+	return s.v.State == state.Started && !slices.ContainsFunc(s.subvol().Joined(), func(slot state.Slot) bool {
+		report, _ := s.answers.Brick(slot.BrickRef)
+		return s.standing(slot) != working || report.HealBacklog > 0
+	})
+}
+
+// inTheWay lists the clients whose earlier volfile matters.
+//
+// A self-heal daemon works only from the backlogs of its own peer's bricks. That
+// of a former brick has nothing to work on unless a survivor is behind.
+func (s scene) inTheWay() []state.Client {
+	sv := s.subvol()
+	var healers []string
+	for _, slot := range sv.Joined() {
+		healers = append(healers, peerName(s.snap, slot.PeerID))
+	}
+	if slices.ContainsFunc(sv.At(""), s.blamed) {
+		for _, former := range sv.Rebuild.Former {
+			healers = append(healers, former.PeerName)
+		}
+	}
+	var clients []state.Client
+	for _, slot := range sv.Joined() {
+		report, _ := s.answers.Brick(slot.BrickRef)
+		for _, c := range report.Findings.Outdated {
+			if (!c.Healer || slices.Contains(healers, c.Host)) && !slices.Contains(clients, c) {
+				clients = append(clients, c)
+			}
+		}
+	}
+	return clients
+}
+
+func describe(clients []state.Client) string {
+	const most = 10
+	var names []string
+	for _, c := range clients {
+		names = append(names, fmt.Sprintf("process %d on %s", c.PID, c.Host))
+	}
+	if slices.Sort(names); len(names) > most {
+		names = append(names[:most], fmt.Sprintf("%d more", len(names)-most))
+	}
+	return strings.Join(names, ", ")
+}
+
+func clientsInTheWay(sv state.Subvol, clients []state.Client) error {
+	remedy := "remount or end them, or bring back the daemon that they were mounted through"
+	if !sv.Rebuild.Contained() && !sv.Rebuild.Widening {
+		remedy += ", or let the old brick's peer reach the pool"
+	}
+	return hinder(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",
+		sv.Name, describe(clients), remedy)
+}
+
+// record keeps what hinders a scene in its record, where every peer's answers
+// can show it. It writes only if that has changed. Other errors are returned.
+func (p *Plugin) record(ctx context.Context, s scene, outcome error) error {
+	var h hindrance
+	if outcome != nil && !errors.As(outcome, &h) {
+		return outcome
+	}
+	if state.Hindrance(h) == s.subvol().Hindrance {
+		return nil
+	}
+	if outcome != nil {
+		p.cfg.Log.WithField("volume", s.v.Name).Warn(h.Message)
+	}
+	err := p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Hindrance = state.Hindrance(h) })
+	if errors.Is(err, errOvertaken) {
+		return nil
+	}
+	return err
+}
+
+// rebuildReasons explains a subvolume's new bricks, and what holds its repair up.
+func rebuildReasons(s scene, well bool) []api.HealthReason {
+	var reasons []api.HealthReason
+	sv := s.subvol()
+	for _, slot := range sv.At(state.Filling) {
+		when := "is being healed"
+		if s.v.State != state.Started {
+			when = "is healed once the volume is started"
+		}
+		if !slot.Stale {
+			reasons = append(reasons, reason(api.ReasonBrickRebuilding, "the new brick of %s on %s %s, and is not a full copy until then", sv.Name, peerName(s.snap, slot.PeerID), when))
+		}
+	}
+	if h := sv.Hindrance; h.Code != "" && !well {
+		reasons = append(reasons, api.HealthReason{Code: api.HealthCode(h.Code), Message: h.Message})
+	}
+	return reasons
+}
+
+// whyWithheld explains a brick that is down by its records alone.
+func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) (api.HealthReason, bool) {
+	b, _ := snap.Brick(slot.BrickRef)
+	report, err := answers.Brick(slot.BrickRef)
+	brick := fmt.Sprintf("brick of %s on %s", sv.Name, peerName(snap, slot.PeerID))
+	switch {
+	case b.Abandoned:
+	case snap.Orphaned(b):
+		return reason(api.ReasonStorageLost, "the %s was given up with its device, and must be replaced", brick), true
+	case slot.Stale:
+		return reason(api.ReasonBrickStale, "the %s may lack writes that no heal would find, so it stays stopped and must be replaced", brick), true
+	case err != nil || report.Error != "":
+	case slot.Stage == state.Queued:
+		return reason(api.ReasonBrickRebuilding, "the new %s joins once the one before it is healed", brick), true
+	case slot.Stage == state.Waiting:
+		return reason(api.ReasonBrickRebuilding, "the new %s starts once no write can bypass it", brick), true
+	}
+	return api.HealthReason{}, false
+}
+
+// missing says which absent brick keeps a rebuild from ending, or returns nil.
+func (s scene) missing() error {
+	absent := where(s.subvol().Joined(), func(slot state.Slot) bool { return s.standing(slot).absent() })
+	if len(absent) == 0 {
+		return nil
+	}
+	return hinder(api.ReasonRepairHeld, "subvolume %s heals only while all its bricks answer, and the one on %s does not; bring it back, or replace it", s.subvol().Name, s.peersOf(absent))
+}

@@ -1,0 +1,302 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const (
+	// repairTick spaces the looks at which peers are away, and at rebuilds.
+	repairTick = 500 * time.Millisecond
+	// faultInterval spaces the questions to the peers about lost storage.
+	faultInterval = 3 * time.Second
+	// heldPause spaces the looks at a volume whose repair is held up.
+	heldPause = 3 * time.Second
+	// tenders bounds the volumes that are looked at at once.
+	tenders = 8
+)
+
+// repairer is the memory of Repair. None of it must survive: a new steward
+// finds the work again, and at worst waits longer.
+type repairer struct {
+	*Plugin
+	graces Graces
+	// awaySince is kept on every peer, so that a new steward need not begin
+	// the graces again.
+	awaySince map[uuid.UUID]time.Time
+	// unsettled holds the volumes whose records call for a look.
+	unsettled map[string]bool
+	faulty    []state.BrickRef
+	cares     map[string]*care
+	// beginning is held while a rebuild is counted and begun.
+	beginning sync.Mutex
+}
+
+// care is the attention that one volume gets.
+type care struct {
+	busy bool
+	next time.Time
+	// calm belongs to the goroutine that tends the volume. It is keyed by subvolume.
+	calm map[string]time.Time
+}
+
+// Repair carries rebuilds through, replaces absent bricks and drains, until ctx
+// ends. It acts only while steward says so. When all is well it writes nothing
+// and looks at no volume.
+func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces) {
+	sub := p.cfg.Store.Subscribe()
+	defer sub.Close()
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	tick, poll := time.NewTicker(repairTick), time.NewTicker(faultInterval)
+	defer tick.Stop()
+	defer poll.Stop()
+
+	r := &repairer{Plugin: p, graces: graces, awaySince: map[uuid.UUID]time.Time{}, unsettled: map[string]bool{}, cares: map[string]*care{}}
+	// These have room for all that can be under way, so no worker waits.
+	tended, faults := make(chan func(), tenders), make(chan []state.BrickRef, 1)
+	running, polling := 0, false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-sub.Ready():
+			if !r.absorb(sub.Take()) {
+				continue
+			}
+		case <-poll.C:
+			if !polling && steward() && graces != (Graces{}) {
+				polling = true
+				workers.Go(func() { faults <- r.findFaults(ctx) })
+			}
+			continue
+		case r.faulty = <-faults:
+			polling = false
+		case done := <-tended:
+			done()
+			running--
+		case <-tick.C:
+		}
+		snap := p.cfg.Store.Snapshot()
+		weather := r.observe(snap)
+		if !steward() {
+			continue
+		}
+		for _, name := range r.due(snap, weather, tenders-running) {
+			c := r.cares[name]
+			c.busy, running = true, running+1
+			workers.Go(func() {
+				pause := r.tend(ctx, name, weather, c.calm)
+				tended <- func() { c.busy, c.next = false, time.Now().Add(pause) }
+			})
+		}
+	}
+}
+
+// absorb reports whether the changed records bring new work.
+func (r *repairer) absorb(snap *store.Snapshot, events []store.Event) (news bool) {
+	review := func(name string) {
+		v, _ := snap.Volume(name)
+		if !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return unsettled(snap, sv) }) {
+			delete(r.unsettled, name)
+			return
+		}
+		r.unsettled[name], news = true, true
+		if c := r.cares[name]; c != nil {
+			c.next = time.Time{}
+		}
+	}
+	for _, event := range events {
+		var peer uuid.UUID
+		switch record := event.Record().(type) {
+		case state.Volume:
+			review(record.Name)
+		case state.Peer:
+			if old, _ := event.Old.(state.Peer); event.New == nil || old.Draining != record.Draining {
+				peer = record.ID
+			}
+		case state.Device:
+			if old, _ := event.Old.(state.Device); event.New == nil || old.Draining != record.Draining {
+				peer = record.PeerID
+			}
+		}
+		for _, b := range snap.BricksOf(peer) {
+			review(b.VolumeName)
+		}
+	}
+	return news
+}
+
+// observe notes who is away. Without quorum leases say nothing, and that time
+// does not count.
+func (r *repairer) observe(snap *store.Snapshot) climate {
+	c := climate{graces: r.graces, away: map[uuid.UUID]time.Duration{}}
+	since := map[uuid.UUID]time.Time{}
+	for _, peer := range snap.Peers() {
+		if _, leased := snap.Lease(peer.ID); leased || r.cfg.Peers.Online(peer.ID) || !r.cfg.Store.Quorate() {
+			continue
+		}
+		if since[peer.ID] = r.awaySince[peer.ID]; since[peer.ID].IsZero() {
+			since[peer.ID] = time.Now()
+		}
+		c.away[peer.ID] = time.Since(since[peer.ID])
+	}
+	r.awaySince = since
+	return c
+}
+
+func (r *repairer) findFaults(ctx context.Context) []state.BrickRef {
+	ctx, cancel := context.WithTimeout(ctx, faultInterval)
+	defer cancel()
+	var peers []uuid.UUID
+	for _, peer := range r.cfg.Store.Snapshot().Peers() {
+		peers = append(peers, peer.ID)
+	}
+	var faulty []state.BrickRef
+	for peer, answer := range transaction.Gather(ctx, r.cfg.Peers, peers, state.Query{DevicesOnly: true}) {
+		for id := range answer.Faults {
+			faulty = append(faulty, state.BrickRef{ID: id, PeerID: peer})
+		}
+	}
+	return faulty
+}
+
+// due lists up to limit volumes to tend now, those that have waited longest first.
+func (r *repairer) due(snap *store.Snapshot, c climate, limit int) []string {
+	wanted := maps.Clone(r.unsettled)
+	for _, ref := range r.faulty {
+		if b, ok := snap.Brick(ref); ok {
+			wanted[b.VolumeName] = true
+		}
+	}
+	for peer, span := range c.away {
+		past := func(grace time.Duration) bool { return grace > 0 && span >= grace }
+		if !past(c.graces.Deferred) && !past(c.graces.Lost) {
+			continue
+		}
+		for _, b := range snap.BricksOf(peer) {
+			if v, _ := snap.Volume(b.VolumeName); past(c.graces.Lost) || !b.Provisioned || v.State == state.Created {
+				wanted[b.VolumeName] = true
+			}
+		}
+	}
+	maps.DeleteFunc(r.cares, func(name string, c *care) bool { return !c.busy && !wanted[name] })
+	var names []string
+	for name := range wanted {
+		if r.cares[name] == nil {
+			r.cares[name] = &care{calm: map[string]time.Time{}}
+		}
+		if c := r.cares[name]; !c.busy && !time.Now().Before(c.next) {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return r.cares[a].next.Compare(r.cares[b].next) })
+	return names[:min(len(names), limit)]
+}
+
+// tend takes a step for each subvolume of a volume, and returns the pause
+// before the next look.
+func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[string]time.Time) time.Duration {
+	pause := heldPause
+	var general transaction.Answers
+	for index := 0; ; index++ {
+		snap, err := r.cfg.Store.Sync(ctx)
+		if err != nil {
+			return pause
+		}
+		v, err := find(snap, name)
+		if err != nil || index >= len(v.Subvols) {
+			return pause
+		}
+		if general == nil {
+			general = r.reports(ctx, state.Query{Revision: snap.Revision, Usage: true}, v)
+		}
+		s := scene{snap: snap, v: v, index: index, answers: general}
+		if s.subvol().Rebuild.Active() {
+			pause = min(pause, repairTick)
+		}
+		err = r.record(ctx, s, r.mend(ctx, s, c, calm))
+		switch {
+		case errors.Is(err, errOvertaken):
+			pause = 0
+		case err != nil && !errors.Is(err, errBusy) && ctx.Err() == nil:
+			r.cfg.Log.WithField("volume", name).WithError(err).Warn("cannot go on with the repair yet")
+		}
+	}
+}
+
+// mend returns a hindrance, errOvertaken after a step, or another failure.
+func (r *repairer) mend(ctx context.Context, s scene, c climate, calm map[string]time.Time) error {
+	sv := s.subvol()
+	leaving, held := c.need(s)
+	if held == nil && len(leaving) > 0 {
+		held = r.begin(ctx, swap{scene: s, leaving: leaving, by: byRepair})
+	}
+	if errors.Is(held, errOvertaken) || !sv.Rebuild.Active() || slices.ContainsFunc(sv.Joined(), func(slot state.Slot) bool { return slot.Stale }) {
+		return held
+	}
+	since := calm[sv.Name]
+	err := r.advance(ctx, s, &since)
+	if calm[sv.Name] = since; errors.Is(err, errOvertaken) {
+		delete(calm, sv.Name)
+		return err
+	}
+	if held != nil {
+		return held
+	}
+	if why := s.missing(); err == nil && why != nil {
+		return why
+	}
+	return err
+}
+
+// begin starts a rebuild if there is room for one more.
+func (r *repairer) begin(ctx context.Context, s swap) error {
+	room := func(snap *store.Snapshot) error {
+		if !s.subvol().Rebuild.Active() && rebuilding(snap.Volumes()) >= maxRebuilds {
+			return errBusy
+		}
+		return nil
+	}
+	if err := room(s.snap); err != nil {
+		return err
+	}
+	// The lock is taken only for the commit, and held until that has ended.
+	locked := false
+	defer func() {
+		if locked {
+			r.beginning.Unlock()
+		}
+	}()
+	err := r.carryOut(ctx, s, func(c *store.Change) error {
+		for _, slot := range s.leaving {
+			// An operator may have called the move off meanwhile.
+			then, _ := s.snap.Peer(slot.PeerID)
+			now, _ := c.Peer(slot.PeerID)
+			if now.Maintenance != then.Maintenance || draining(c.Snapshot, slot.BrickRef) != draining(s.snap, slot.BrickRef) {
+				return errOvertaken
+			}
+			c.Keep(state.Peer{ID: slot.PeerID})
+		}
+		if !locked {
+			if locked = r.beginning.TryLock(); !locked {
+				return errOvertaken
+			}
+		}
+		return room(r.cfg.Store.Snapshot())
+	})
+	if err != nil {
+		return err
+	}
+	return errOvertaken
+}

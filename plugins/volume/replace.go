@@ -1,0 +1,197 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/gorilla/mux"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const (
+	// lookLimit bounds one question to the peers of a subvolume.
+	lookLimit = 12 * time.Second
+	// joinWait is how long a request waits for its new bricks to start.
+	joinWait = 5 * time.Second
+	// maxDisputed bounds the files whose fragments are compared a second time.
+	maxDisputed = 10_000
+)
+
+func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
+	var req api.ReplaceBrickRequest
+	if err := rest.Decode(r, &req); err != nil {
+		return err
+	}
+	source, err := uuid.Parse(req.SrcPeerID)
+	if err != nil {
+		return rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, req.SrcPeerID)
+	}
+	lists := api.VolumeCreateRequest{
+		LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones, Flags: req.Flags,
+	}
+	if err := checkFeatures(lists); err != nil {
+		return err
+	}
+	order := swap{by: byOperator}
+	if order.filter, err = filterOf(lists); err != nil {
+		return err
+	}
+	if req.Force {
+		order.by = byForce
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	defer cancel()
+	name := mux.Vars(r)["volume"]
+	for err = errOvertaken; errors.Is(err, errOvertaken); {
+		err = p.tryReplacing(ctx, name, source, path.Clean(req.SrcBrickPath), order)
+	}
+	if err != nil {
+		return asRefusal(err)
+	}
+	return p.replyJoined(ctx, w, r, name)
+}
+
+// asRefusal gives a hindrance its status.
+func asRefusal(err error) error {
+	var h hindrance
+	switch {
+	case !errors.As(err, &h):
+		return err
+	case h.Code == string(api.ReasonNoPlace):
+		return rest.Invalid("%s", h.Message)
+	}
+	return rest.Errorf(http.StatusConflict, "%s", h.Message)
+}
+
+func (p *Plugin) tryReplacing(ctx context.Context, name string, peer uuid.UUID, dir string, order swap) error {
+	snap, err := p.update(ctx, name, func(*store.Change) error { return nil })
+	if err != nil {
+		return err
+	}
+	v, err := find(snap, name)
+	if err != nil {
+		return err
+	}
+	isSource := func(ref state.BrickRef) bool {
+		b, ok := snap.Brick(ref)
+		// The record may be gone, but the path of a brick that the pool made has its id.
+		return ref.PeerID == peer && (b.Path == dir || (!ok && path.Base(path.Dir(dir)) == ref.ID.String()))
+	}
+	for i, sv := range v.Subvols {
+		if chosen := where(sv.Slots, func(slot state.Slot) bool { return isSource(slot.BrickRef) }); len(chosen) > 0 {
+			// A pass over each brick finds storage that has only just gone.
+			order.scene = p.look(ctx, scene{snap: snap, v: v, index: i}, state.Query{Converge: true, Usage: true})
+			order.leaving = order.withAbsent(chosen)
+			for _, slot := range order.leaving {
+				if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && slot != chosen[0] && order.by != byForce {
+					return hinder(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", sv.Name, owner.Name)
+				}
+			}
+			return p.carryOut(ctx, order, func(*store.Change) error { return nil })
+		}
+		if slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return isSource(f.BrickRef) }) {
+			return nil // This is a repeat.
+		}
+	}
+	return rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, name, dir, peer)
+}
+
+// carryOut examines the survivors of a swap, and commits it if that is safe and
+// guard agrees. It is the one way in which a slot changes its brick.
+func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change) error) error {
+	sites := func(snap *store.Snapshot) []site { return p.sites(snap, nil) }
+	if s.wiped(s.leaving) {
+		if err := s.permitLoss(s.leaving, s.by); err != nil {
+			return err
+		}
+	}
+	// Examining reads whole backlogs, so first see that there is a place.
+	if err := s.write(store.NewChange(s.snap), sites); err != nil {
+		return err
+	}
+	if !s.needsNoData(s.leaving) && s.by != byForce {
+		sv := s.subvol()
+		s.scene = p.look(ctx, s.scene, state.Query{Blame: true, Usage: true, Probe: state.Probe{Subvol: sv.Name}})
+		if sv.Kind == state.Disperse {
+			s.complete = p.fragmentsAgree(ctx, s.scene, s.survivors(s.leaving), sv.DataBricks())
+		}
+	}
+	if err := s.permit(s.leaving, s.by); err != nil {
+		return err
+	}
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		if err := guard(c); err != nil {
+			return err
+		}
+		return s.write(c, sites)
+	})
+	if err == nil {
+		p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(s.leaving)).Infof("replacing the brick on %s", s.peersOf(s.leaving))
+	}
+	return err
+}
+
+// look returns the scene with fresh answers from the peers of its slots.
+func (p *Plugin) look(ctx context.Context, s scene, q state.Query) scene {
+	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+	defer cancel()
+	q.Revision, q.VolumeID = s.snap.Revision, s.v.ID
+	s.answers = transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(state.Volume{Subvols: []state.Subvol{s.subvol()}}), q)
+	return s
+}
+
+// fragmentsAgree reports whether, of each file in the slots' backlogs, need of
+// them have fragments of one version. A file that is being written agrees
+// between writes, so those in dispute are read again a few times.
+func (p *Plugin) fragmentsAgree(ctx context.Context, s scene, slots []state.Slot, need int) bool {
+	const rounds, pause = 5, 200 * time.Millisecond
+	probe := state.Probe{Subvol: s.subvol().Name, Versions: true}
+	for range rounds {
+		s = p.look(ctx, s, state.Query{Probe: probe})
+		var versions []map[uuid.UUID]string
+		for _, slot := range slots {
+			report, _ := s.answers.Brick(slot.BrickRef)
+			if !report.Findings.Done {
+				return false
+			}
+			versions = append(versions, report.Findings.Versions)
+		}
+		if probe.Files = disputed(versions, need); len(probe.Files) == 0 || len(probe.Files) > maxDisputed {
+			return len(probe.Files) == 0
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return false
+}
+
+// replyJoined shows a volume once its new bricks have started, or are known to
+// have a while to wait. The rebuild goes on either way.
+func (p *Plugin) replyJoined(ctx context.Context, w http.ResponseWriter, r *http.Request, name string) error {
+	limited, cancel := context.WithTimeout(ctx, joinWait)
+	defer cancel()
+	_, _ = p.cfg.Store.Wait(limited, func(snap *store.Snapshot) bool {
+		v, _ := snap.Volume(name)
+		return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return len(sv.At(state.Waiting)) > 0 })
+	})
+	snap := p.cfg.Store.Snapshot()
+	v, err := find(snap, name)
+	if err != nil {
+		return err
+	}
+	answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(transaction.Answers) bool { return true })
+	return p.replyLatest(w, r, snap, v, answers)
+}

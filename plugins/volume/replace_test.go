@@ -1,0 +1,272 @@
+package volume
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// stage is a started volume of one subvolume on the first of six peers.
+type stage struct {
+	*store.Change
+	peers   []state.Peer
+	answers transaction.Answers
+}
+
+func newStage(t *testing.T, req api.VolumeCreateRequest) *stage {
+	const size = 1 << 30
+	s := &stage{Change: store.NewChange(store.NewSnapshot()), answers: transaction.Answers{}}
+	req.Size = size / 4
+	form, err := shapeOf(req)
+	require.NoError(t, err)
+	v := state.Volume{ID: uuid.New(), Name: "v", State: state.Started, Subvols: []state.Subvol{form.subvol()}}
+	for i := range 6 {
+		peer := state.Peer{ID: uuid.New(), Presence: state.Presence{Name: string(rune('a' + i))}}
+		device := state.Device{ID: uuid.New(), PeerID: peer.ID, Provisioner: state.Loop, Total: size}
+		s.Put(peer)
+		s.Put(device)
+		s.peers = append(s.peers, peer)
+		s.answers[peer.ID] = transaction.Answer{Report: state.Report{Bricks: map[uuid.UUID]state.BrickReport{}, Faults: map[uuid.UUID]state.Fault{}}}
+		if i < form.width {
+			b := newBrick(v, peer, device, form.sizeOf(i), 100)
+			b.Provisioned = true
+			require.NoError(t, transaction.AddBrick(s.Change, b))
+			v.Subvols[0].Slots[i].Name, v.Subvols[0].Slots[i].BrickRef = peer.Name, b.BrickRef
+			s.answers[peer.ID].Bricks[b.ID] = state.BrickReport{Provisioned: true, Online: true, Findings: state.Findings{Done: true}}
+		}
+	}
+	s.Put(v)
+	return s
+}
+
+func (s *stage) scene() scene {
+	v, _ := s.Volume("v")
+	return scene{snap: store.NewChange(s.Snapshot).Snapshot, v: v, answers: s.answers}
+}
+
+func (s *stage) slot(i int) state.Slot { return s.scene().subvol().Slots[i] }
+
+func (s *stage) off(slots ...int) {
+	for _, i := range slots {
+		s.answers[s.slot(i).PeerID] = transaction.Answer{Err: transaction.ErrOffline}
+	}
+}
+
+func (s *stage) report(i int, change func(*state.BrickReport)) {
+	bricks := s.answers[s.slot(i).PeerID].Bricks
+	report := bricks[s.slot(i).ID]
+	change(&report)
+	bricks[s.slot(i).ID] = report
+}
+
+func (s *stage) blame(i int, slot string) {
+	s.report(i, func(r *state.BrickReport) { r.Blames, r.HealBacklog = append(r.Blames, slot), 1 })
+}
+
+func (s *stage) fail(i int, kind state.FaultKind, span time.Duration) {
+	s.answers[s.slot(i).PeerID].Faults[s.slot(i).ID] = state.Fault{Kind: kind, For: span}
+}
+
+func (s *stage) undo(i int) {
+	b, _ := s.Brick(s.slot(i).BrickRef)
+	b.Provisioned = false
+	s.Put(b)
+}
+
+func (s *stage) replace(t *testing.T, i int, by mandate) {
+	seen := s.scene()
+	require.NoError(t, swap{scene: seen, leaving: seen.withAbsent([]state.Slot{s.slot(i)}), by: by}.write(s.Change, func(snap *store.Snapshot) (sites []site) {
+		for _, peer := range s.peers {
+			sites = append(sites, site{peer: peer, online: s.answers[peer.ID].Err == nil, devices: snap.DevicesOf(peer.ID)})
+		}
+		return sites
+	}))
+}
+
+func (s *stage) fate(ref state.BrickRef) string {
+	if _, ok := s.Brick(ref); ok {
+		return "kept"
+	} else if _, ok := s.Removal(ref); ok {
+		return "removed"
+	}
+	return "disowned"
+}
+
+func TestAReplacementRisksOnlyWhatItsMandateAllows(t *testing.T) {
+	replica, arbiter := api.VolumeCreateRequest{Replica: 3}, api.VolumeCreateRequest{Replica: 2, Arbiter: 1}
+	const never = byForce + 1
+	for name, test := range map[string]struct {
+		shape api.VolumeCreateRequest
+		given func(*stage)
+		least mandate
+	}{
+		"survivors blame only the source":   {replica, func(s *stage) { s.off(0); s.blame(1, "a") }, byRepair},
+		"one survivor is whole":             {replica, func(s *stage) { s.off(0); s.blame(1, "c") }, byRepair},
+		"survivors blame each other":        {replica, func(s *stage) { s.off(0); s.blame(1, "c"); s.blame(2, "b") }, byForce},
+		"the source blames both survivors":  {replica, func(s *stage) { s.blame(0, "b"); s.blame(0, "c") }, byForce},
+		"the absent were a quorum":          {replica, func(s *stage) { s.off(0, 1) }, byOperator},
+		"one of the absent was never made":  {replica, func(s *stage) { s.off(0, 1); s.undo(1) }, byRepair},
+		"a working source beside an absent": {replica, func(s *stage) { s.off(1) }, byForce},
+		"a survivor cannot be read":         {replica, func(s *stage) { s.off(0); s.report(1, func(r *state.BrickReport) { r.Findings.Done = false }) }, byForce},
+		"the arbiter blames the data brick": {arbiter, func(s *stage) { s.off(0); s.blame(2, "b") }, byForce},
+		"only the arbiter answers":          {arbiter, func(s *stage) { s.off(0, 1) }, never},
+		"only the arbiter has its storage":  {arbiter, func(s *stage) { s.fail(0, state.StorageGone, 0); s.fail(1, state.StorageGone, 0) }, byForce},
+		"fragments were not found complete": {api.VolumeCreateRequest{Disperse: 3}, func(s *stage) { s.off(0) }, byForce},
+		"too few fragments answer":          {api.VolumeCreateRequest{Disperse: 3}, func(s *stage) { s.off(0, 1) }, never},
+		"a plain brick that works":          {api.VolumeCreateRequest{}, func(*stage) {}, never},
+		"a plain brick that is away":        {api.VolumeCreateRequest{}, func(s *stage) { s.off(0) }, never},
+		"a plain brick that is lost":        {api.VolumeCreateRequest{}, func(s *stage) { s.fail(0, state.StorageGone, 0) }, byForce},
+	} {
+		s := newStage(t, test.shape)
+		test.given(s)
+		seen := s.scene()
+		for by := range never {
+			err := seen.permit(seen.withAbsent([]state.Slot{s.slot(0)}), by)
+			require.Equal(t, by >= test.least, err == nil, "%s, mandate %d: %v", name, by, err)
+		}
+	}
+}
+
+func TestAReplacementOfAReplacementKeepsTheFirstBrickUntilTheEnd(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	first := s.slot(0)
+	s.off(0)
+	s.replace(t, 0, byRepair)
+	second, rebuild := s.slot(0), s.scene().subvol().Rebuild
+	require.Equal(t, []any{first.Name, state.Waiting, false}, []any{second.Name, second.Stage, rebuild.Contained()})
+
+	s.off(0)
+	s.replace(t, 0, byRepair)
+	require.Equal(t, []string{"kept", "removed"}, []string{s.fate(first.BrickRef), s.fate(second.BrickRef)})
+	require.NotEqual(t, rebuild.ID, s.scene().subvol().Rebuild.ID)
+
+	deleted := &stage{Change: store.NewChange(s.Snapshot)}
+	transaction.DropVolume(deleted.Change, s.scene().v)
+	for _, d := range deleted.Devices() {
+		require.Zero(t, d.Claimed)
+	}
+
+	sv := s.scene().subvol()
+	restage(&sv, state.Waiting, state.Filling)
+	conclude(s.Change, &sv)
+	require.Equal(t, "removed", s.fate(first.BrickRef))
+	require.Len(t, sv.At(""), 3)
+	require.Zero(t, sv.Rebuild)
+}
+
+func TestADeferredBrickIsTakenForEmptyOnlyIfTheRecordsWereNeverRestored(t *testing.T) {
+	for generation, want := range []string{"removed", "kept"} {
+		s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+		s.Put(state.Pool{Generation: uint64(generation)})
+		old := s.slot(2)
+		s.off(2)
+		s.undo(2)
+		s.replace(t, 2, byOperator)
+		require.Equal(t, want, s.fate(old.BrickRef))
+		require.Equal(t, generation == 0, s.scene().subvol().Rebuild.Contained())
+		require.Equal(t, state.Waiting, s.slot(2).Stage)
+	}
+}
+
+func TestBeginningASubvolumeAgainDestroysNothingThatIsLeft(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
+	old := s.scene().subvol().Slots
+	s.fail(0, state.StorageGone, 0)
+	s.fail(1, state.DeviceMissing, 0)
+	s.replace(t, 0, byForce)
+	require.Equal(t, []string{"removed", "disowned", "disowned"}, []string{s.fate(old[0].BrickRef), s.fate(old[1].BrickRef), s.fate(old[2].BrickRef)})
+	require.Len(t, s.scene().subvol().At(""), 3)
+}
+
+func TestRepairWaitsForItsGracesAndBrakes(t *testing.T) {
+	const deferred, data = time.Minute, time.Hour
+	away := func(span time.Duration, peers ...int) func(*stage, *climate) {
+		return func(s *stage, c *climate) {
+			for _, i := range peers {
+				s.answers[s.peers[i].ID], c.away[s.peers[i].ID] = transaction.Answer{Err: transaction.ErrOffline}, span
+			}
+		}
+	}
+	failing := func(kind state.FaultKind, span time.Duration) func(*stage, *climate) {
+		return func(s *stage, _ *climate) { s.fail(0, kind, span) }
+	}
+	peer := func(p state.Peer) func(*stage, *climate) {
+		return func(s *stage, _ *climate) { p.ID = s.peers[0].ID; s.Put(p) }
+	}
+	unprovisioned := func(s *stage, _ *climate) { s.undo(0) }
+	type given = []func(*stage, *climate)
+	for name, test := range map[string]struct {
+		given given
+		moves bool
+		says  string
+	}{
+		"all is well":            {nil, false, ""},
+		"data within its grace":  {given{away(deferred, 0)}, false, ""},
+		"data past its grace":    {given{away(data, 0)}, true, ""},
+		"deferred past its own":  {given{away(deferred, 0), unprovisioned}, true, ""},
+		"silent but leased":      {given{func(s *stage, _ *climate) { s.off(0) }}, false, ""},
+		"turned off":             {given{away(data, 0), func(_ *stage, c *climate) { c.graces.Lost = 0 }}, false, ""},
+		"storage gone":           {given{failing(state.StorageGone, 0)}, true, ""},
+		"device just missing":    {given{failing(state.DeviceMissing, deferred)}, false, ""},
+		"device long missing":    {given{failing(state.DeviceMissing, data)}, true, ""},
+		"never gets made":        {given{failing(state.Unmade, deferred), unprovisioned}, true, ""},
+		"maintenance":            {given{away(data, 0), peer(state.Peer{Maintenance: true})}, false, "maintenance"},
+		"a third away":           {given{away(data, 0, 4)}, true, ""},
+		"more than a third away": {given{away(data, 0, 4, 5)}, false, "a third"},
+		"a second just gone":     {given{away(data, 0), away(deferred, 1)}, false, "together"},
+		"not surveyed":           {given{away(data, 0), func(s *stage, _ *climate) { s.Put(state.Pool{Generation: 2}) }}, false, "recovered"},
+		"drain":                  {given{peer(state.Peer{Draining: true})}, true, ""},
+		"drain beside an absent": {given{peer(state.Peer{Draining: true}), away(0, 1)}, false, "gives up no other"},
+		"drain while healing":    {given{peer(state.Peer{Draining: true}), func(s *stage, _ *climate) { s.blame(1, "c") }}, false, "healed"},
+	} {
+		s, c := newStage(t, api.VolumeCreateRequest{Replica: 3}), climate{graces: Graces{Deferred: deferred, Lost: data}, away: map[uuid.UUID]time.Duration{}}
+		for _, apply := range test.given {
+			apply(s, &c)
+		}
+		leaving, err := c.need(s.scene())
+		if test.says != "" {
+			require.ErrorContains(t, err, test.says, name)
+			continue
+		}
+		require.NoError(t, err, name)
+		require.Equal(t, test.moves, slices.Equal(leaving, []state.Slot{s.slot(0)}), name)
+	}
+}
+
+func TestRepairTendsNoVolumeWhileAllIsWell(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	r := &repairer{unsettled: map[string]bool{}, cares: map[string]*care{}}
+	c := climate{graces: Graces{Deferred: time.Minute, Lost: time.Hour}, away: map[uuid.UUID]time.Duration{s.peers[0].ID: time.Minute}}
+	require.False(t, r.absorb(s.Snapshot, []store.Event{{New: s.scene().v}}))
+	require.Empty(t, r.due(s.Snapshot, c, tenders))
+
+	device := s.DevicesOf(s.peers[1].ID)[0]
+	s.Delete(device)
+	require.True(t, r.absorb(s.Snapshot, []store.Event{{Old: device}}))
+	require.Equal(t, []string{"v"}, r.due(s.Snapshot, c, tenders))
+}
+
+func TestTheOldBricksHealerIsInTheWayOnlyWhileASurvivorIsBehind(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	s.off(0)
+	s.replace(t, 0, byRepair)
+	old, survivor, mount := state.Client{Host: "a", Healer: true}, state.Client{Host: "b", Healer: true}, state.Client{Host: "a"}
+	s.report(1, func(r *state.BrickReport) { r.Findings.Outdated = []state.Client{old, survivor, mount} })
+	require.Equal(t, []state.Client{survivor, mount}, s.scene().inTheWay())
+	s.blame(1, "c")
+	require.Equal(t, []state.Client{old, survivor, mount}, s.scene().inTheWay())
+}
+
+func TestAFileIsDisputedUnlessEnoughFragmentsShareAVersion(t *testing.T) {
+	agreed, differs, unlisted := uuid.New(), uuid.New(), uuid.New()
+	require.ElementsMatch(t, []uuid.UUID{differs, unlisted},
+		disputed([]map[uuid.UUID]string{{agreed: "1", differs: "2", unlisted: "1"}, {agreed: "1", differs: ""}}, 2))
+}

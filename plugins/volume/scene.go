@@ -1,0 +1,290 @@
+package volume
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// scene is one subvolume as it was seen at one moment. Every decision about
+// replacing its bricks is made from a scene, and is committed only if the
+// subvolume's record is still the same.
+type scene struct {
+	snap    *store.Snapshot
+	v       state.Volume
+	index   int
+	answers transaction.Answers
+	// complete is set for a disperse subvolume whose survivors were found to
+	// have enough like fragments of every file.
+	complete bool
+}
+
+func (s scene) subvol() state.Subvol { return s.v.Subvols[s.index] }
+
+var errOvertaken = errors.New("the subvolume has changed since it was looked at")
+
+// current returns the volume as a change sees it, or errOvertaken.
+func (s scene) current(c *store.Change) (state.Volume, error) {
+	v, _ := c.Volume(s.v.Name)
+	if v.ID != s.v.ID || v.StateChanges != s.v.StateChanges || s.index >= len(v.Subvols) {
+		return v, errOvertaken
+	}
+	then, now := s.subvol(), v.Subvols[s.index]
+	if then.Hindrance = now.Hindrance; !reflect.DeepEqual(then, now) {
+		return v, errOvertaken
+	}
+	return v, nil
+}
+
+// standing is how a slot's brick fares.
+type standing int
+
+const (
+	working standing = iota
+	// unwell is a brick that is down or silent, and that its peer may yet mend.
+	unwell
+	// The rest are absent.
+	away
+	unreachable
+	unmade
+	stale
+	lost
+)
+
+func (st standing) absent() bool { return st > unwell }
+
+func (s scene) standing(slot state.Slot) standing {
+	b, _ := s.snap.Brick(slot.BrickRef)
+	report, err := s.answers.Brick(slot.BrickRef)
+	fault := s.fault(slot)
+	switch {
+	case s.snap.Orphaned(b) || fault.Kind == state.StorageGone:
+		return lost
+	case slot.Stale:
+		return stale
+	case errors.Is(err, transaction.ErrOffline):
+		return away
+	case fault.Kind == state.DeviceMissing:
+		return unreachable
+	case fault.Kind == state.Unmade:
+		return unmade
+	case err != nil || !report.Provisioned || (s.v.State == state.Started && slot.MayServe() && !report.Online):
+		return unwell
+	}
+	return working
+}
+
+func (s scene) fault(slot state.Slot) state.Fault { return s.answers[slot.PeerID].Faults[slot.ID] }
+
+// restored reports whether the volume's records may have come from a backup.
+func (s scene) restored() bool { return s.v.Generation != s.snap.Pool().Generation }
+
+// blank reports whether the subvolume is known never to have held a file.
+func (s scene) blank() bool {
+	return s.v.State == state.Created && !s.restored() && !slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool {
+		b, _ := s.snap.Brick(slot.BrickRef)
+		return b.Explicit // A named directory may have come with files.
+	})
+}
+
+// used reports whether a slot's brick may ever have served. None does before
+// its record says that it is provisioned, but a restore can take that back.
+func (s scene) used(snap *store.Snapshot, slot state.Slot) bool {
+	b, _ := snap.Brick(slot.BrickRef)
+	return !s.blank() && (s.restored() || (b.Provisioned && (slot.Stage == "" || slot.Stage == state.Filling)))
+}
+
+// withAbsent adds to the chosen slots all that must be replaced with them:
+// GlusterFS heals only while every brick of the set answers.
+func (s scene) withAbsent(chosen []state.Slot) []state.Slot {
+	if s.needsNoData(chosen) {
+		return chosen
+	}
+	return where(s.subvol().Slots, func(slot state.Slot) bool {
+		return slices.Contains(chosen, slot) || (slot.Stage != state.Queued && s.standing(slot).absent())
+	})
+}
+
+// needsNoData reports whether replacing the slots only moves their claims.
+func (s scene) needsNoData(slots []state.Slot) bool {
+	return s.blank() || !slices.ContainsFunc(slots, func(slot state.Slot) bool { return slot.Stage != state.Queued })
+}
+
+// survivors lists the slots, other than those leaving, that are there to be
+// healed from.
+func (s scene) survivors(leaving []state.Slot) []state.Slot {
+	return where(s.subvol().At(""), func(slot state.Slot) bool {
+		return !slices.Contains(leaving, slot) && !slot.Arbiter && s.standing(slot) == working
+	})
+}
+
+// wiped reports whether no file could be read without the leaving slots.
+func (s scene) wiped(leaving []state.Slot) bool {
+	return !s.needsNoData(leaving) && len(s.survivors(leaving)) < s.subvol().DataBricks()
+}
+
+// sources presents the subvolume to the health engine as a source of data.
+func (s scene) sources(leaving []state.Slot) quorum.Group {
+	sv, survivors := s.subvol(), s.survivors(leaving)
+	group := quorum.Group{Rule: quorum.Rule{AtLeast: sv.DataBricks()}}
+	for _, slot := range sv.At("", state.Waiting, state.Filling) {
+		group.Members = append(group.Members, quorum.Member{
+			ID: slot.Name, Up: slices.Contains(survivors, slot),
+			Behind: s.blamed(slot) || (sv.Kind == state.Disperse && !s.complete),
+		})
+	}
+	return group
+}
+
+func (s scene) blamed(slot state.Slot) bool {
+	return slices.ContainsFunc(s.subvol().Joined(), func(other state.Slot) bool {
+		report, _ := s.answers.Brick(other.BrickRef)
+		return !other.Stale && slices.Contains(report.Blames, slot.Name)
+	})
+}
+
+// unheard says which joined brick, the given ones aside, gave no full answer
+// to a probe, or returns "".
+func (s scene) unheard(aside []state.Slot) string {
+	for _, slot := range s.subvol().Joined() {
+		report, err := s.answers.Brick(slot.BrickRef)
+		switch peer := peerName(s.snap, slot.PeerID); {
+		case slices.Contains(aside, slot):
+		case err != nil:
+			return silence(peer, err)
+		case s.standing(slot) != working:
+			return fmt.Sprintf("the brick on %s is not working%s", peer, trouble(report))
+		case !report.Findings.Done || (report.HealBacklog > 0 && report.Error != ""):
+			return fmt.Sprintf("the brick on %s cannot be examined%s", peer, trouble(report))
+		}
+	}
+	return ""
+}
+
+func trouble(r state.BrickReport) string {
+	if r.Findings.Error != "" {
+		return aside(r.Findings.Error)
+	}
+	return aside(r.Error)
+}
+
+// peersOf names the peers of slots, for a message.
+func (s scene) peersOf(slots []state.Slot) string {
+	var found []string
+	for _, slot := range slots {
+		found = append(found, peerName(s.snap, slot.PeerID))
+	}
+	return strings.Join(found, " and ")
+}
+
+func where(slots []state.Slot, match func(state.Slot) bool) []state.Slot {
+	return slices.DeleteFunc(slices.Clone(slots), func(slot state.Slot) bool { return !match(slot) })
+}
+
+func namesOf(slots []state.Slot) []string {
+	var names []string
+	for _, slot := range slots {
+		names = append(names, slot.Name)
+	}
+	return names
+}
+
+// hindrance is a state.Hindrance as an error.
+type hindrance state.Hindrance
+
+func (h hindrance) Error() string { return h.Message }
+
+func hinder(code api.HealthCode, format string, args ...any) error {
+	return hindrance{Code: string(code), Message: fmt.Sprintf(format, args...)}
+}
+
+// mandate is who asks for a replacement, which sets how much they may risk.
+type mandate int
+
+const (
+	byRepair mandate = iota
+	byOperator
+	byForce
+)
+
+// permit says why the leaving slots may not be replaced now, or returns nil.
+// The scene must have the survivors' blame.
+func (s scene) permit(leaving []state.Slot, by mandate) error {
+	sv := s.subvol()
+	absent := where(leaving, func(slot state.Slot) bool { return s.standing(slot).absent() })
+	switch {
+	case s.needsNoData(leaving):
+		return nil
+	case s.wiped(leaving):
+		return s.permitLoss(leaving, by)
+	case by == byForce:
+		return nil
+	case len(absent) > 0 && len(absent) < len(leaving):
+		return hinder(api.ReasonRepairHeld, "subvolume %s is already without its brick on %s; bring that back or replace it before taking away one that works",
+			sv.Name, s.peersOf(absent))
+	}
+	if why := s.unheard(leaving); why != "" {
+		return hinder(api.ReasonRepairHeld, "the bricks that would stay in %s must all answer before one is replaced, and %s", sv.Name, why)
+	}
+	group := s.sources(leaving)
+	if !group.Rebuildable() {
+		return hinder(api.ReasonSurvivorsIncomplete, "the bricks that would stay in %s do not hold all its data, and the one on %s may have the rest; bring it back and let the volume heal, or give that data up with `glustercli volume replace-brick --force`",
+			sv.Name, s.peersOf(leaving))
+	}
+	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
+	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.standing(slot) <= unreachable })
+	if by == byRepair && mayReturn && group.CouldActAlone(namesOf(writers)...) {
+		return hinder(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s were a quorum by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
+			sv.Name, s.peersOf(writers))
+	}
+	return nil
+}
+
+// permitLoss lets a subvolume begin again empty only if its data is clearly gone.
+func (s scene) permitLoss(leaving []state.Slot, by mandate) error {
+	sv := s.subvol()
+	holders := where(sv.At(""), func(slot state.Slot) bool {
+		st := s.standing(slot)
+		return !slot.Arbiter && s.used(s.snap, slot) && (st == away || st == unwell || (st == working && slices.Contains(leaving, slot)))
+	})
+	switch {
+	case len(holders) > 0:
+		return hinder(api.ReasonSurvivorsIncomplete, "subvolume %s has nothing to fill a new brick from without its brick on %s, so that brick cannot be replaced, even with force; keep it or bring it back, and raise the replica count to give it a copy. If its peer is gone for good, remove the peer with force first",
+			sv.Name, s.peersOf(holders))
+	case by != byForce:
+		return hinder(api.ReasonSurvivorsIncomplete, "too few bricks of %s are left to read any of its files; put their storage back, or begin that subvolume again EMPTY with `glustercli volume replace-brick --force`", sv.Name)
+	}
+	return nil
+}
+
+// disputed lists the files of which fewer than need bricks gave one version.
+func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
+	votes := map[uuid.UUID]map[string]int{}
+	agreed := map[uuid.UUID]bool{}
+	for _, brick := range versions {
+		for file, version := range brick {
+			if votes[file] == nil {
+				votes[file] = map[string]int{}
+			}
+			votes[file][version]++
+			agreed[file] = agreed[file] || votes[file][version] >= need
+		}
+	}
+	var files []uuid.UUID
+	for file, ok := range agreed {
+		if !ok {
+			files = append(files, file)
+		}
+	}
+	return files
+}

@@ -1,0 +1,213 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/gorilla/mux"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// raiseReplica serves an expansion that gives every subvolume more copies.
+func (p *Plugin) raiseReplica(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
+	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	defer cancel()
+	name, err := mux.Vars(r)["volume"], errOvertaken
+	for errors.Is(err, errOvertaken) {
+		err = p.tryRaising(ctx, name, req)
+	}
+	if err != nil {
+		return asRefusal(err)
+	}
+	p.cfg.Log.WithField("volume", name).WithField("replica", req.Replica).Info("raising the replica count")
+	return p.replyJoined(ctx, w, r, name)
+}
+
+func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpandRequest) error {
+	snap, err := p.update(ctx, name, func(*store.Change) error { return nil })
+	if err != nil {
+		return err
+	}
+	seen, err := find(snap, name)
+	if err != nil || copiesIn(seen.Subvols[0]) >= req.Replica {
+		return err
+	}
+	if err := checkRaise(seen, req); err != nil {
+		return err
+	}
+	answers := p.reports(ctx, state.Query{Revision: snap.Revision, Usage: true}, seen)
+	snap, err = p.update(ctx, name, func(c *store.Change) error {
+		v, _ := c.Volume(name)
+		if len(v.Subvols) != len(seen.Subvols) {
+			return errOvertaken
+		}
+		for i := range seen.Subvols {
+			s := scene{snap: c.Snapshot, v: seen, index: i, answers: answers}
+			if _, err := s.current(c); err != nil {
+				return err
+			}
+			if err := s.mayWiden(); err != nil {
+				return err
+			}
+			copies := p.placeCopies
+			if len(req.Bricks) > 0 {
+				copies = p.listCopies
+			}
+			bricks, err := copies(c, s, req)
+			if err != nil {
+				return err
+			}
+			v = v.WithSubvol(i, widened(v, i, bricks, s.blank()))
+		}
+		c.Put(v)
+		return nil
+	})
+	if err != nil || len(req.Bricks) == 0 {
+		return err
+	}
+	return p.checkCopies(ctx, snap, seen)
+}
+
+// listCopies writes a subvolume's share of the bricks that a request names.
+func (p *Plugin) listCopies(c *store.Change, s scene, req api.VolumeExpandRequest) ([]state.BrickRef, error) {
+	count := len(req.Bricks) / len(s.v.Subvols)
+	l, err := list("bricks", state.Subvol{Slots: make([]state.Slot, count)}, req.Bricks, req.Force, req.Flags)
+	if err != nil {
+		return nil, err
+	}
+	// A heal would delete the files of a directory that is not empty.
+	l.allow.Reuse = false
+	var refs []state.BrickRef
+	for _, dir := range l.rows[s.index] {
+		b, err := listedBrick(c, s.v, dir, l.allow)
+		switch {
+		case err != nil:
+			return nil, err
+		case !p.cfg.Peers.Online(dir.peer):
+			return nil, rest.Invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", peerName(c.Snapshot, dir.peer))
+		case !req.Force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.peer }):
+			return nil, rest.Invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, peerName(c.Snapshot, dir.peer))
+		}
+		if err := transaction.AddBrick(c, b); err != nil {
+			return nil, err
+		}
+		refs = append(refs, b.BrickRef)
+	}
+	return refs, nil
+}
+
+// checkCopies gives a volume its earlier slots back if a peer refuses a named
+// directory. No added brick starts until all are accepted.
+func (p *Plugin) checkCopies(ctx context.Context, snap *store.Snapshot, before state.Volume) error {
+	raised, _ := snap.Volume(before.Name)
+	answers := transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(raised), state.Query{Revision: snap.Revision, VolumeID: raised.ID, Converge: true})
+	if !transaction.Refused(raised, answers) {
+		return nil
+	}
+	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		v, _ := c.Volume(before.Name)
+		for i, sv := range before.Subvols {
+			if _, err := (scene{v: raised, index: i}).current(c); err != nil {
+				return rest.Errorf(http.StatusConflict, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher replica count; its health names the directory to put right", v.Name)
+			}
+			for _, slot := range v.Subvols[i].Slots[len(sv.Slots):] {
+				if b, ok := c.Brick(slot.BrickRef); ok {
+					c.Delete(b)
+					c.Put(state.Removal{Brick: b, Undone: true})
+				}
+			}
+			v = v.WithSubvol(i, sv)
+		}
+		c.Put(v)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return unfit(raised, transaction.Outcome{Snapshot: snap, Answers: answers})
+}
+
+func checkRaise(v state.Volume, req api.VolumeExpandRequest) error {
+	first := v.Subvols[0]
+	added := (req.Replica - len(first.Slots)) * len(v.Subvols)
+	switch {
+	case first.Kind == state.Disperse || first.Slots[len(first.Slots)-1].Arbiter:
+		return rest.Invalid(`field "replica" cannot be raised for volume %s, which is dispersed or has an arbiter; leave it out`, v.Name)
+	case req.Replica > maxReplica || req.Replica*len(v.Subvols) > maxBricks:
+		return rest.Invalid(`field "replica" is %d; a volume has at most %d replicas and %d bricks`, req.Replica, maxReplica, maxBricks)
+	case req.Size > 0 || req.Capacity > 0 || (req.Distribute != 0 && req.Distribute != len(v.Subvols)):
+		return rest.Invalid(`a higher "replica" cannot go with "size", "capacity" or another "distribute"; send two requests`)
+	case len(req.Bricks) > 0 && len(req.Bricks) != added:
+		return rest.Invalid(`field "bricks" has %d bricks, and "replica" %d takes %d more for volume %s`, len(req.Bricks), req.Replica, added, v.Name)
+	}
+	return nil
+}
+
+func (s scene) mayWiden() error {
+	sv := s.subvol()
+	down := where(sv.Slots, func(slot state.Slot) bool { return s.standing(slot) != working })
+	switch {
+	case s.blank():
+	case sv.Rebuild.Active():
+		return hinder(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; repeat the request once the volume is Healthy", sv.Name)
+	case len(down) > 0:
+		return hinder(api.ReasonRepairHeld, "a new copy of %s can be filled only while all its bricks answer, and the one on %s does not; bring it back or replace it first", sv.Name, s.peersOf(down))
+	}
+	return nil
+}
+
+// placeCopies writes the new bricks of one subvolume, with their claims.
+func (p *Plugin) placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest) ([]state.BrickRef, error) {
+	f, err := filterOf(api.VolumeCreateRequest{
+		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
+	})
+	if err != nil {
+		return nil, err
+	}
+	sv, bytes := s.subvol(), s.brickSize()
+	if bytes == 0 {
+		return nil, hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
+	}
+	want := s.vacancyBeside(sv.Slots, f)
+	want.sizes = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots))
+	devices, err := want.place(p.sites(c.Snapshot, nil))
+	if err != nil {
+		return nil, err
+	}
+	var refs []state.BrickRef
+	for _, device := range devices {
+		owner, _ := c.Peer(device.PeerID)
+		b := newBrick(s.v, owner, device, bytes, want.reservePercent)
+		if err := transaction.AddBrick(c, b); err != nil {
+			return nil, err
+		}
+		refs = append(refs, b.BrickRef)
+	}
+	return refs, nil
+}
+
+// widened returns a subvolume with slots for more bricks, which are queued
+// unless there is nothing to fill them with.
+func widened(v state.Volume, index int, bricks []state.BrickRef, blank bool) state.Subvol {
+	added := newSubvols(v, state.Subvol{Slots: make([]state.Slot, len(bricks))}, 1)[0].Slots
+	sv := v.Subvols[index]
+	sv.Kind, sv.Slots = state.Replicate, slices.Clone(sv.Slots)
+	sv.Name = fmt.Sprintf("%s-%s-%d", v.Name, sv.Kind, index)
+	for i, ref := range bricks {
+		slot := state.Slot{Name: added[i].Name, BrickRef: ref}
+		if !blank {
+			slot.Stage = state.Queued
+		}
+		sv.Slots = append(sv.Slots, slot)
+	}
+	callNext(&sv)
+	return sv
+}

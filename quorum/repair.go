@@ -1,0 +1,37 @@
+package quorum
+
+import "slices"
+
+// Rebuildable reports whether the members, those named aside, that are up and
+// not behind hold all the group's data.
+func (g Group) Rebuildable(ids ...string) bool {
+	return g.WholeWithout(ids...) >= max(g.Rule.AtLeast, 1)
+}
+
+// CouldActAlone reports whether the named members are a quorum. If so, they
+// may have taken changes of which the others know nothing.
+func (g Group) CouldActAlone(ids ...string) bool {
+	return count(g.Members, func(m Member) bool { return slices.Contains(ids, m.ID) }) >= g.Needed()
+}
+
+// Outage reports whether more than a third of a pool's peers are away. The
+// cause is then more likely one that they share, and that will pass.
+func Outage(away, peers int) bool { return 3*away > peers }
+
+// drained has the draining seats leave as far as other peers can take them,
+// and offers a draining peer a seat only if the others are too few.
+func (c Council) drained() Council {
+	c.Seats, c.Spares = slices.Clone(c.Seats), slices.Clone(c.Spares)
+	willing := count(c.Spares, func(s Spare) bool { return !s.Draining })
+	surplus := willing + count(c.Seats, func(s Seat) bool { return !s.unwanted() && !s.givenUp() }) - c.Desired
+	if surplus >= 0 {
+		c.Spares = slices.DeleteFunc(c.Spares, func(s Spare) bool { return s.Draining })
+	}
+	for i, s := range c.Seats {
+		if surplus > 0 && s.Draining && s.Healthy && !s.unwanted() {
+			c.Seats[i].Leaving = true
+			surplus--
+		}
+	}
+	return c
+}

@@ -1,0 +1,147 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Stage says how far a new brick has come in a subvolume that holds data.
+type Stage string
+
+// The stages, in order. A slot that has none holds its share of the data.
+const (
+	// Queued is an added slot whose turn has not come. No volfile names it.
+	Queued Stage = "Queued"
+	// Waiting is a brick that volfiles name and that may not start. It stays
+	// empty until no write can bypass it and the other bricks blame its slot.
+	Waiting Stage = "Waiting"
+	// Filling is a brick that serves and is being healed.
+	Filling Stage = "Filling"
+)
+
+// Rebuild lasts for as long as a slot of its subvolume has a Stage.
+type Rebuild struct {
+	// ID is new whenever a slot begins to wait. Volfiles carry it, so that the
+	// bricks can tell which of their clients know of that slot.
+	ID uuid.UUID `json:"id"`
+	// Former lists the bricks that were replaced. One that may hold data keeps
+	// its record, and so its storage and its claim, until the rebuild ends.
+	Former []Former `json:"former,omitempty"`
+	// Widening is set if the subvolume has gained slots.
+	Widening bool `json:"widening,omitempty"`
+}
+
+// Former is a brick that has lost its slot.
+type Former struct {
+	BrickRef
+	// PeerName outlasts the record of the peer.
+	PeerName string `json:"peer-name"`
+	// Stopped is set once the brick is known to have no process. It never
+	// gets another.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Active reports whether there is a rebuild.
+func (r Rebuild) Active() bool { return r.ID != uuid.Nil }
+
+// Contained reports whether a client with an earlier volfile is harmless: it
+// finds no brick in the slots that changed, so each of its writes blames them.
+func (r Rebuild) Contained() bool {
+	return !r.Widening && !slices.ContainsFunc(r.Former, func(f Former) bool { return !f.Stopped })
+}
+
+// Hindrance is why a subvolume's repair, drain or rebuild cannot go on.
+type Hindrance struct {
+	// Code is the code of a health reason.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// At lists the subvolume's slots that are at one of the stages.
+func (s Subvol) At(stages ...Stage) []Slot {
+	return slices.DeleteFunc(slices.Clone(s.Slots), func(slot Slot) bool { return !slices.Contains(stages, slot.Stage) })
+}
+
+// Joined lists the slots whose bricks hold data, or are being given it.
+func (s Subvol) Joined() []Slot { return s.At("", Filling) }
+
+// MayServe reports whether the slot's brick may have a process.
+func (s Slot) MayServe() bool { return !s.Stale && (s.Stage == "" || s.Stage == Filling) }
+
+// Probe is the part of a Query that serves a rebuild. It goes with a VolumeID,
+// and is about the joined bricks of one subvolume.
+type Probe struct {
+	Subvol string `json:"subvol"`
+	// Clients asks who is connected to the bricks.
+	Clients bool `json:"clients,omitempty"`
+	// Mark has the bricks blame the waiting slots, if it is the rebuild's ID.
+	Mark uuid.UUID `json:"mark,omitzero"`
+	// Versions asks for the versions of the fragments of Files or, if there are
+	// none, of every file in the heal backlog.
+	Versions bool        `json:"versions,omitempty"`
+	Files    []uuid.UUID `json:"files,omitempty"`
+}
+
+// Findings is one brick's answer to a Probe.
+type Findings struct {
+	// Done is set if the brick's storage is in place and all that was asked
+	// for was found out. Otherwise Error says why not.
+	Done  bool   `json:"done,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Outdated lists the clients that do not hold the rebuild's volfile.
+	Outdated []Client `json:"outdated,omitempty"`
+	// Marked is set if the marks were there already, from an earlier Probe.
+	Marked bool `json:"marked,omitempty"`
+	// Versions is empty for a file that the brick does not have.
+	Versions map[uuid.UUID]string `json:"versions,omitempty"`
+}
+
+// Client is a process that is connected to a brick.
+type Client struct {
+	Host string `json:"host"`
+	PID  int    `json:"pid"`
+	// Healer is set for a self-heal daemon.
+	Healer bool `json:"healer,omitempty"`
+}
+
+// FaultKind is a way in which a brick on a working peer has no storage.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	// StorageGone is a provisioned brick that is not on its device.
+	StorageGone FaultKind = "storage-gone"
+	// DeviceMissing is a brick whose device is not there, or that cannot be
+	// mounted. It may come back.
+	DeviceMissing FaultKind = "device-missing"
+	// Unmade is a brick whose provisioning fails for another cause.
+	Unmade FaultKind = "unmade"
+)
+
+// Fault is a brick's lack of storage, and how long its peer has seen that.
+type Fault struct {
+	Kind FaultKind     `json:"kind"`
+	For  time.Duration `json:"for"`
+}
+
+// WithSubvol returns a copy of the volume in which s has the place of the
+// subvolume with the given index.
+func (v Volume) WithSubvol(index int, s Subvol) Volume {
+	v.Subvols = slices.Clone(v.Subvols)
+	v.Subvols[index] = s
+	return v
+}
+
+// WithSlot returns a copy of the volume in which the named slot is changed.
+func (v Volume) WithSlot(name string, change func(*Slot)) Volume {
+	for i, s := range v.Subvols {
+		if j := slices.IndexFunc(s.Slots, func(slot Slot) bool { return slot.Name == name }); j >= 0 {
+			s.Slots = slices.Clone(s.Slots)
+			change(&s.Slots[j])
+			return v.WithSubvol(i, s)
+		}
+	}
+	return v
+}
