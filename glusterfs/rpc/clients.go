@@ -6,13 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 const (
 	procDumpMetrics = 13
-	// metricsFiles is where a process leaves a copy of each answer.
+	// metricsFiles is where a process writes its metrics.
 	metricsFiles = "/var/run/gluster/metrics/gmetrics.*"
 )
 
@@ -27,32 +28,29 @@ type Connection struct {
 	Translator string
 }
 
-// Connections lists the clients of a brick process. Its metrics are the one
-// answer that tells which process and translator each connection belongs to.
-func (c Control) Connections(ctx context.Context) ([]Connection, error) {
-	args := encoder{}.string("").uint32(procDumpMetrics).string("").string("")
-	results, err := c.exchange(ctx, call{xid: 1, program: program{controlProgram, controlVersion}, procedure: procDumpMetrics, args: args})
-	if err != nil {
-		return nil, fmt.Errorf("call %s: %w", c.Socket, err)
+// Connections lists the clients of the process that serves the brick at path.
+// Its metrics are the one answer that tells which process and translator each
+// connection belongs to, and it gives them only in a file of a random name.
+func (c Control) Connections(ctx context.Context, path string) ([]Connection, error) {
+	earlier, _ := filepath.Glob(metricsFiles) // the pattern is valid
+	if _, err := c.order(ctx, procDumpMetrics, "", "", nil); err != nil {
+		return nil, err
 	}
-	// The text comes in the place of an error message.
-	status, _, _, metrics := results.int(), results.int(), results.string(), results.string()
-	if results.err != nil || status != 0 || metrics == "" {
-		return nil, fmt.Errorf("%w: %s gives no metrics", ErrRefused, c.Socket)
-	}
-	removeDump(metrics)
-	return parseConnections(metrics)
-}
-
-// removeDump removes the copy of an answer, and no file that another asked for.
-// One that stays does no harm.
-func removeDump(metrics string) {
-	files, _ := filepath.Glob(metricsFiles) // the pattern is valid
+	var metrics string
+	files, _ := filepath.Glob(metricsFiles)
 	for _, file := range files {
-		if text, err := os.ReadFile(file); err == nil && string(text) == metrics {
-			_ = os.Remove(file)
+		raw, _ := os.ReadFile(file) // another call may have taken it
+		text := strings.TrimSpace(string(raw))
+		if !strings.Contains(text, "### BrickName: "+path+"\n") || !strings.HasSuffix(text, "# End of metrics") || slices.Contains(earlier, file) {
+			continue
 		}
+		metrics = text
+		_ = os.Remove(file) // one that stays does no harm
 	}
+	if metrics == "" {
+		return nil, fmt.Errorf("the brick left no metrics in %s", filepath.Dir(metricsFiles))
+	}
+	return parseConnections(metrics)
 }
 
 // parseConnections fails on a client that it cannot read, which must not pass

@@ -90,6 +90,8 @@ func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces)
 		snap := p.cfg.Store.Snapshot()
 		weather := r.observe(snap)
 		if !steward() {
+			// What another steward does meanwhile is not seen from here.
+			maps.DeleteFunc(r.cares, func(_ string, c *care) bool { return !c.busy })
 			continue
 		}
 		for _, name := range r.due(snap, weather, tenders-running) {
@@ -229,7 +231,7 @@ func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[st
 		switch {
 		case errors.Is(err, errOvertaken):
 			pause = 0
-		case err != nil && !errors.Is(err, errBusy) && ctx.Err() == nil:
+		case err != nil && ctx.Err() == nil:
 			r.cfg.Log.WithField("volume", name).WithError(err).Warn("cannot go on with the repair yet")
 		}
 	}
@@ -241,6 +243,9 @@ func (r *repairer) mend(ctx context.Context, s scene, c climate, calm map[string
 	leaving, held := c.need(s)
 	if held == nil && len(leaving) > 0 {
 		held = r.begin(ctx, swap{scene: s, leaving: leaving, by: byRepair})
+	}
+	if errors.Is(held, errBusy) {
+		return nil // Its turn comes by itself.
 	}
 	if errors.Is(held, errOvertaken) || !sv.Rebuild.Active() || slices.ContainsFunc(sv.Joined(), func(slot state.Slot) bool { return slot.Stale }) {
 		return held
