@@ -163,7 +163,7 @@ func (s scene) unheard(aside []state.Slot) string {
 		case err != nil:
 			return silence(peer, err)
 		case s.standing(slot) != working:
-			return fmt.Sprintf("the brick on %s is not working%s", peer, trouble(report))
+			return fmt.Sprintf("the brick on %s is not working", peer)
 		case !report.Findings.Done || (report.HealBacklog > 0 && report.Error != ""):
 			return fmt.Sprintf("the brick on %s cannot be examined%s", peer, trouble(report))
 		}
