@@ -48,6 +48,11 @@ func compareRecords(snap *store.Snapshot) []api.Problem {
 	placed := map[state.BrickRef]bool{}
 	for _, v := range snap.Volumes() {
 		v.Subvols = v.AllSubvols()
+		for _, sv := range v.Subvols {
+			for _, former := range sv.Rebuild.Former {
+				placed[former.BrickRef] = true
+			}
+		}
 		for _, slot := range v.Slots() {
 			placed[slot.BrickRef] = true
 			if b, ok := snap.Brick(slot.BrickRef); !ok || b.VolumeID != v.ID {

@@ -48,6 +48,17 @@ func keepID(c *store.Change, dev, earlier state.Device) error {
 		}
 	}
 	for _, peer := range c.Peers() {
+		// Under its old id, the device would take back bricks that it no longer claims.
+		for _, b := range c.BricksOf(peer.ID) {
+			if b.DeviceID == dev.ID {
+				return rest.Errorf(http.StatusConflict, "%s was given up with a brick of volume %s; replace that brick or delete the volume first", dev.Path, b.VolumeName)
+			}
+		}
+		for _, removal := range c.RemovalsOf(peer.ID) {
+			if removal.Brick.DeviceID == dev.ID {
+				return rest.Errorf(http.StatusConflict, "%s was given up, and %s has yet to let go of its bricks; repeat the request shortly", dev.Path, peer.Name)
+			}
+		}
 		c.Keep(state.Device{ID: dev.ID, PeerID: peer.ID})
 	}
 	if earlier.ID != uuid.Nil {
