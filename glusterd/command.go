@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
@@ -27,6 +28,8 @@ import (
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
+	// It fails only for a value with a NUL in it.
+	_ = os.Setenv("PATH", command.WithSystemPath(os.Getenv("PATH")))
 
 	root := daemonCommand(args)
 	root.AddCommand(recoverCommand(), checkStoreCommand())

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -23,7 +24,7 @@ const (
 	brickProgram  = "glusterfsd"
 	clientProgram = "glusterfs"
 	// systemPath is searched after PATH, which often lacks the sbin folders.
-	systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	systemPath = command.SystemPath
 )
 
 // CheckPrograms returns a one-line error if GlusterFS is not installed.

@@ -28,3 +28,9 @@ func TestAMissingProgramAndAnEndedContextAreNoExitStatus(t *testing.T) {
 	_, err = Run(ctx, "sleep", "60")
 	require.ErrorIs(t, err, context.Canceled)
 }
+
+func TestTheSystemsFoldersAreSearchedAfterThoseOfPATH(t *testing.T) {
+	require.Equal(t, SystemPath, WithSystemPath(""))
+	require.Equal(t, SystemPath, WithSystemPath(SystemPath))
+	require.Equal(t, "/opt/bin:/usr/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:/bin", WithSystemPath("/opt/bin:/usr/bin"))
+}
