@@ -75,7 +75,10 @@ func (d *devices) prepare(ctx context.Context, dev state.Device) (state.Device, 
 	if err != nil {
 		return dev, err
 	}
-	others := slices.DeleteFunc(snap.DevicesOf(d.cfg.Self), func(other state.Device) bool { return other.ID == dev.ID })
+	others := slices.DeleteFunc(snap.Devices(), func(other state.Device) bool {
+		// A directory, unlike a disk, is easily within reach of several peers.
+		return other.ID == dev.ID || (other.PeerID != d.cfg.Self && dev.Provisioner != state.Loop)
+	})
 	prepared, err := p.Prepare(ctx, dev, others)
 	if err != nil {
 		return dev, err

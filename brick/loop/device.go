@@ -132,6 +132,12 @@ func measure(dev state.Device, l label, others []state.Device) (room, error) {
 		if other.ID == dev.ID || other.Provisioner != state.Loop {
 			continue
 		}
+		if other.PeerID != dev.PeerID {
+			if l.DeviceID == other.ID {
+				return room{}, refuse("%s is already a device of peer %s; give each peer a directory of its own", dev.Path, other.PeerID)
+			}
+			continue // Its path means nothing on this host.
+		}
 		if l.DeviceID == other.ID {
 			return room{}, refuse("%s is already a device, added as %s; use that one", dev.Path, other.Path)
 		}

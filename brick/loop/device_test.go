@@ -124,3 +124,23 @@ func TestDevicesWhosePathsWereSwappedAreFoundByTheirLabels(t *testing.T) {
 	require.FileExists(t, filepath.Join(paths[0], b.LvName+".img"))
 	require.Empty(t, other.items())
 }
+
+func TestADirectoryThatIsAnotherPeersDeviceIsRefused(t *testing.T) {
+	var p Provisioner
+	root := t.TempDir()
+	theirs := newDevice(subdir(t, root, "theirs"), MinSize)
+	theirs.PeerID = uuid.New()
+	theirs, err := p.Prepare(t.Context(), theirs, nil)
+	require.NoError(t, err)
+
+	_, err = p.Prepare(t.Context(), newDevice(theirs.Path, MinSize), []state.Device{theirs})
+	require.ErrorIs(t, err, storage.ErrRefused)
+	require.ErrorContains(t, err, "already a device of peer "+theirs.PeerID.String())
+	_, err = p.List(t.Context(), theirs)
+	require.NoError(t, err, "it keeps its label")
+
+	// Peers usually have their own directories at one and the same path.
+	theirs.Path = subdir(t, root, "ours")
+	_, err = p.Prepare(t.Context(), newDevice(theirs.Path, 0), []state.Device{theirs})
+	require.NoError(t, err)
+}

@@ -22,7 +22,8 @@ type Provisioner interface {
 	// Check reports a missing program or kernel feature in one line.
 	Check() error
 	// Prepare writes dev.ID on the device, and returns dev with Total,
-	// ExtentSize and VgName filled in. others are the peer's other devices.
+	// ExtentSize and VgName filled in. others are the peer's other devices
+	// and, for a directory, those of the other peers too.
 	Prepare(ctx context.Context, dev state.Device, others []state.Device) (state.Device, error)
 	// Identify returns the id that Prepare once wrote on the device at path. It
 	// fails with ErrRefused if there is none.
