@@ -54,6 +54,7 @@ func TestAPoolGrowsToThreeVotersAndAPeerCanLeaveAndJoinAgain(t *testing.T) {
 		require.NoError(t, a.API.RemovePeer(t.Context(), id))
 		_, err = b.API.Peer(t.Context(), id)
 		require.Equal(t, http.StatusNotFound, client.StatusOf(err), err)
+		require.Equal(t, []string{leaver.Name()}, peerNames(t, leaver, client.Filter{}), "it is lone by the time of the answer")
 		leaver.AwaitLone()
 		b.Add(leaver)
 		p.AwaitVoters(3)

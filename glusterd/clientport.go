@@ -85,9 +85,13 @@ func (p *clientPort) Accept() (net.Conn, error) {
 	}
 }
 
-// Close ends REST only. GlusterFS is served until the context of serve ends.
+// Close takes no more connections, which leaves new callers waiting for the next
+// session. GlusterFS's open ones are served until the context of serve ends.
 func (p *clientPort) Close() error {
-	p.close.Do(func() { close(p.closed) })
+	p.close.Do(func() {
+		_ = p.listener.Close()
+		close(p.closed)
+	})
 	return nil
 }
 

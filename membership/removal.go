@@ -2,12 +2,14 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -17,6 +19,8 @@ const (
 	invitationLife = time.Minute
 	// dropBatch bounds the records of each kind that one commit drops.
 	dropBatch = store.MaxTxnOps / 4
+	// farewellTimeout is how long a removal waits for its peer to be lone.
+	farewellTimeout = 8 * time.Second
 )
 
 // AwaitRemoval returns once a peer that is marked as leaving is gone, and the
@@ -33,6 +37,32 @@ func (n *Node) AwaitRemoval(ctx context.Context, peer uuid.UUID) error {
 	}
 	n.settle(ctx)
 	return nil
+}
+
+// AwaitLone waits briefly for the removed daemon at a peer address to be a pool
+// of its own. One that takes longer still gets there.
+func (n *Node) AwaitLone(ctx context.Context, address string) {
+	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	defer cancel()
+	for !n.inAnotherPool(ctx, address) {
+		if !sleep(ctx, retryDelay) {
+			return
+		}
+	}
+}
+
+func (n *Node) inAnotherPool(ctx context.Context, address string) bool {
+	// A daemon that has yet to learn of its removal waits for the store.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	intro, err := n.mesh.Introduce(ctx, address)
+	if err != nil {
+		// With another secret it cannot be asked, now or later.
+		return errors.Is(err, mesh.ErrWrongSecret)
+	}
+	defer intro.Close()
+	guest, err := greet.CallStranger(ctx, intro, struct{}{})
+	return err == nil && guest.PoolID != n.epoch.Pool
 }
 
 // dropPeers drops one peer that is leaving and has no seat, or that was

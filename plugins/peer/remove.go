@@ -62,6 +62,9 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if facts.alive {
+		p.node.AwaitLone(ctx, peer.PeerAddress)
+	}
 	return rest.Reply(w, http.StatusNoContent, nil)
 }
 
