@@ -26,8 +26,9 @@ import (
 const (
 	// changeTimeout bounds a request that changes the pool.
 	changeTimeout = time.Minute
-	// drainTimeout is how long a stopping daemon lets requests finish.
-	drainTimeout = 3 * time.Second
+	// drainTimeout is how long a stopping daemon lets requests finish. It
+	// outlasts a request that waits for a store which is gone.
+	drainTimeout = 6 * time.Second
 )
 
 type restServer struct {
@@ -157,6 +158,9 @@ func asChange(life context.Context, node *membership.Node, handler rest.Handler)
 func (d *daemon) answer(handler rest.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
+		if r.Method == http.MethodGet {
+			r = r.WithContext(rest.WithArrival(r.Context(), began))
+		}
 		err := handler(w, r)
 		entry := d.log.WithFields(logrus.Fields{
 			"request": w.Header().Get(api.HeaderRequestID), "method": r.Method, "path": r.URL.Path,

@@ -39,6 +39,10 @@ const (
 // maxLearners lets one voter gather all its future peers before any votes.
 const maxLearners = 4
 
+// A silent leader is replaced after one to two election timeouts. With etcd's
+// default of a second, that alone could take the two seconds that a read has.
+const tickMillis, electionMillis = 50, 600
+
 // ErrCrashed is returned once etcd has hit a fault that it cannot survive. Its
 // goroutines are then stuck for good, and the process must be started again.
 var ErrCrashed = errors.New("the embedded etcd crashed")
@@ -130,6 +134,7 @@ func (s *Server) settings(cfg Config) *embed.Config {
 		}
 	}
 	c.MaxLearners = maxLearners
+	c.TickMs, c.ElectionMs = tickMillis, electionMillis
 	c.MaxTxnOps, c.MaxRequestBytes = store.MaxTxnOps, store.MaxRequestBytes
 	c.QuotaBackendBytes = cfg.Quota
 	c.EnableGRPCGateway = false

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/gorilla/mux"
@@ -17,9 +16,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
-
-// reportLimit is how long a request waits for the peers' reports.
-const reportLimit = time.Second
 
 // peerOf finds the peer in the request's path.
 func peerOf(snap *store.Snapshot, r *http.Request) (state.Peer, error) {
@@ -108,7 +104,7 @@ func (p *Plugin) show(w http.ResponseWriter, r *http.Request, choose func(*store
 
 // reports asks the peers of devices, which are sorted by peer, what is failing.
 func (p *Plugin) reports(ctx context.Context, devices ...state.Device) transaction.Answers {
-	ctx, cancel := context.WithTimeout(ctx, reportLimit)
+	ctx, cancel := rest.ForReports(ctx)
 	defer cancel()
 	var peers []uuid.UUID
 	for _, dev := range devices {

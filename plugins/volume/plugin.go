@@ -24,8 +24,6 @@ const (
 	answerLimit = 25 * time.Second
 	// pendingLimit is how long a change waits for a create of the same name.
 	pendingLimit = 12 * time.Second
-	// reportLimit is how long a read waits for the peers' reports.
-	reportLimit = time.Second
 )
 
 // Config is what a Plugin needs.

@@ -37,7 +37,7 @@ func (p *Plugin) read(w http.ResponseWriter, r *http.Request) (*store.Snapshot, 
 
 // reports asks each owner of the volumes once.
 func (p *Plugin) reports(ctx context.Context, q state.Query, volumes ...state.Volume) transaction.Answers {
-	ctx, cancel := context.WithTimeout(ctx, reportLimit)
+	ctx, cancel := rest.ForReports(ctx)
 	defer cancel()
 	if len(volumes) == 1 {
 		q.VolumeID = volumes[0].ID

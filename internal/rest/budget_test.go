@@ -1,0 +1,25 @@
+package rest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestReportsGetWhatIsLeftOfAReadsTime(t *testing.T) {
+	const ms = time.Millisecond
+	for spent, want := range map[time.Duration]time.Duration{
+		0: time.Second, 800 * ms: time.Second, 1200 * ms: 600 * ms, 1400 * ms: 400 * ms, 4 * time.Second: time.Second,
+	} {
+		require.Equal(t, want, reportLimitAfter(spent), "after %s", spent)
+	}
+}
+
+func TestAReadThatWaitedOutAnElectionStillEndsWithinTwoSeconds(t *testing.T) {
+	arrival := time.Now().Add(-1100 * time.Millisecond)
+	ctx, cancel := ForReports(WithArrival(t.Context(), arrival))
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	require.Less(t, deadline.Sub(arrival), 2*time.Second)
+}
