@@ -6,13 +6,14 @@ import (
 )
 
 const (
-	// readBudget is how long after its arrival a read stops waiting for
-	// peers. It leaves time to answer within two seconds.
-	readBudget = 1800 * time.Millisecond
+	// readLimit is how long a read may take, and readBudget how long after
+	// its arrival it stops waiting for peers.
+	readLimit  = 2 * time.Second
+	readBudget = 1700 * time.Millisecond
 	// reportLimit is how long the peers have to report, and leastReportLimit
 	// the least in which a busy one can be told from one that hangs.
 	reportLimit      = time.Second
-	leastReportLimit = 400 * time.Millisecond
+	leastReportLimit = 250 * time.Millisecond
 )
 
 type arrivalKey struct{}
@@ -33,8 +34,8 @@ func ForReports(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 func reportLimitAfter(spent time.Duration) time.Duration {
-	if left := readBudget - spent; left >= leastReportLimit {
-		return min(left, reportLimit)
+	if spent+leastReportLimit < readLimit {
+		return min(max(readBudget-spent, leastReportLimit), reportLimit)
 	}
 	// The read is late in any case, so it had better be right.
 	return reportLimit

@@ -10,7 +10,7 @@ import (
 func TestReportsGetWhatIsLeftOfAReadsTime(t *testing.T) {
 	const ms = time.Millisecond
 	for spent, want := range map[time.Duration]time.Duration{
-		0: time.Second, 800 * ms: time.Second, 1200 * ms: 600 * ms, 1400 * ms: 400 * ms, 4 * time.Second: time.Second,
+		0: time.Second, 700 * ms: time.Second, 1200 * ms: 500 * ms, 1600 * ms: 250 * ms, 4 * time.Second: time.Second,
 	} {
 		require.Equal(t, want, reportLimitAfter(spent), "after %s", spent)
 	}
