@@ -1,5 +1,5 @@
 // Package host describes the machines that end-to-end scenarios run on. A
-// driver, such as package namespace, supplies them.
+// driver, package namespace or container, supplies them.
 package host
 
 import (

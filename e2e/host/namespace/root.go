@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,10 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/e2e/host"
+	"github.com/bricklayer-storage/bricklayer/e2e/host/internal/site"
 )
-
-const fuseControl = "/sys/fs/fuse/connections"
 
 // borrowed lists what a host sees of the real machine, read-only. Neither the
 // machine's GlusterFS state and configuration nor its mounts are among them.
@@ -26,44 +23,33 @@ func borrowed() []string {
 	}
 }
 
-// furnish gives a new host its name and its file system.
-func (m *machine) furnish(b *boot) error {
-	err := within(func() error {
+// makeRoot gives a new host its name and its file system.
+func (p *platform) makeRoot(spec site.Spec, b *site.Boot) error {
+	err := b.Enter(func() error {
 		// From here on no mount reaches the real machine.
 		if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE); err != nil {
 			return err
 		}
-		if err := unix.Sethostname([]byte(m.name)); err != nil {
+		if err := unix.Sethostname([]byte(spec.Name)); err != nil {
 			return fmt.Errorf("set the host name: %w", err)
 		}
-		top := filepath.Join(m.network.scratch.Dir, ".top")
+		top := filepath.Join(p.scratch, ".top")
 		if err := mount("tmpfs", top, "tmpfs", 0); err != nil {
 			return err
 		}
-		if err := m.buildRoot(top + m.root); err != nil {
+		if err := buildRoot(spec, top+spec.Root); err != nil {
 			return err
 		}
 		return pivot(top)
-	}, b.namespaces...)
+	})
 	if err != nil {
-		return err
-	}
-	if b.mounts, err = os.Open(fmt.Sprintf("/proc/%d/mountinfo", b.init.Process.Pid)); err != nil {
 		return err
 	}
 	// Only a process of the host can mount the host's own /proc.
-	p, err := b.start(host.Command{Args: []string{"mount", "--no-mtab", "-t", "proc", "proc", "/proc"}}, nil)
-	if err != nil {
-		return err
-	}
-	result, err := p.Wait(context.Background())
-	if err == nil && result.ExitCode != 0 {
-		return fmt.Errorf("mount /proc: %s", result.Stderr)
-	}
-	return err
+	return b.Run("mount", "--no-mtab", "-t", "proc", "proc", "/proc")
 }
 
-func (m *machine) buildRoot(root string) error {
+func buildRoot(spec site.Spec, root string) error {
 	if err := mount("tmpfs", root, "tmpfs", 0); err != nil {
 		return err
 	}
@@ -74,16 +60,16 @@ func (m *machine) buildRoot(root string) error {
 	for _, path := range borrowed() {
 		errs = append(errs, borrow(path, root+path))
 	}
-	for inside, outside := range m.dirs {
+	for inside, outside := range spec.Dirs {
 		errs = append(errs, mount(outside, root+inside, "", unix.MS_BIND))
 	}
 	return errors.Join(append(errs,
 		mount("/dev", root+"/dev", "", unix.MS_BIND),
 		mount("tmpfs", root+"/dev/shm", "tmpfs", 0),
 		mount("sysfs", root+"/sys", "sysfs", 0),
-		mount("fusectl", root+fuseControl, "fusectl", 0),
+		mount("fusectl", root+site.FUSEControl, "fusectl", 0),
 		// A mounted directory, unlike a file, shows a file that was replaced.
-		borrow(m.network.namesDir(), root+"/etc/names"),
+		borrow(spec.NamesDir, root+"/etc/names"),
 		os.Symlink("names/hosts", root+"/etc/hosts"),
 		os.Symlink("../proc/self/mounts", root+"/etc/mtab"),
 		os.Symlink("../run", root+"/var/run"),

@@ -1,4 +1,4 @@
-package namespace
+package site
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// onOwnThread runs f on a thread that ends with it, so that f may change the
+// OnOwnThread runs f on a thread that ends with it, so that f may change the
 // thread's namespaces and root directory.
-func onOwnThread(f func() error) error {
+func OnOwnThread(f func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -18,7 +18,7 @@ func onOwnThread(f func() error) error {
 			// The main thread never ends, and would keep the namespaces
 			// for ever. Holding it sends the next goroutine elsewhere.
 			defer runtime.UnlockOSThread()
-			done <- onOwnThread(f)
+			done <- OnOwnThread(f)
 			return
 		}
 		done <- f()
@@ -26,10 +26,10 @@ func onOwnThread(f func() error) error {
 	return <-done
 }
 
-// within runs f inside namespaces. Sockets and processes that f makes belong
+// Within runs f inside namespaces. Sockets and processes that f makes belong
 // to them; goroutines that it starts do not.
-func within(f func() error, namespaces ...*os.File) error {
-	return onOwnThread(func() error {
+func Within(f func() error, namespaces ...*os.File) error {
+	return OnOwnThread(func() error {
 		// A thread cannot change its mount namespace while it shares its
 		// root directory with others.
 		if err := unix.Unshare(unix.CLONE_FS); err != nil {

@@ -1,4 +1,4 @@
-package namespace
+package site
 
 import (
 	"errors"
@@ -17,9 +17,7 @@ import (
 type machine struct {
 	network *network
 	name    string
-	// port names the host's end of its link on the bridge.
-	port string
-	mac  string
+	index   int
 	// dirs maps each persistent directory to its place on the real machine.
 	dirs map[string]string
 	// root is where the host's root directory is in its mount namespace. It
@@ -27,7 +25,7 @@ type machine struct {
 	root string
 
 	mu     sync.Mutex
-	boot   *boot // nil while the host is off
+	boot   *Boot // nil while the host is off
 	daemon *process
 }
 
@@ -36,8 +34,7 @@ func newMachine(n *network, name string, index int) *machine {
 	return &machine{
 		network: n,
 		name:    name,
-		port:    fmt.Sprintf("port%d", index),
-		mac:     fmt.Sprintf("02:00:00:00:%02x:%02x", index>>8, index&0xff),
+		index:   index,
 		root:    "/" + filepath.Base(n.scratch.Dir) + "-" + name,
 		dirs: map[string]string{
 			host.StateDir:      filepath.Join(home, "state"),
@@ -74,12 +71,16 @@ func (m *machine) PowerOn() error {
 	if m.boot != nil {
 		return fmt.Errorf("%s is already powered on", m.name)
 	}
-	b, err := startInit(m.root)
+	spec := Spec{
+		Name: m.name, Index: m.index, Root: m.root, Dirs: m.dirs, NamesDir: m.network.namesDir(),
+		MAC: fmt.Sprintf("02:00:00:00:%02x:%02x", m.index>>8, m.index&0xff), Address: m.prefix(),
+	}
+	b, err := startInit(m.network.platform, spec)
 	if err != nil {
 		return fmt.Errorf("power on %s: %w", m.name, err)
 	}
-	if err = m.furnish(b); err == nil {
-		err = m.plugIn(b)
+	if b.port, err = m.network.platform.Furnish(spec, b); err == nil {
+		b.mounts, err = os.Open(fmt.Sprintf("/proc/%d/mountinfo", b.PID()))
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("power on %s: %w", m.name, err), b.kill(), b.release())
@@ -88,22 +89,12 @@ func (m *machine) PowerOn() error {
 	return nil
 }
 
-func (m *machine) plugIn(b *boot) error {
-	err := ipWithin(m.network.ns,
-		fmt.Sprintf("link add %s type veth peer name eth0 address %s netns %d", m.port, m.mac, b.init.Process.Pid),
-		"link set "+m.port+" master "+bridge+" up")
-	if err != nil {
-		return err
-	}
-	return ipWithin(b.net, "link set lo up", m.addAddress(), "link set eth0 up")
-}
-
-func (m *machine) addAddress() string {
-	return "address add " + m.Address().String() + prefixLength + " dev eth0"
+func (m *machine) prefix() netip.Prefix {
+	return netip.PrefixFrom(m.Address(), m.network.bridge.Address.Bits())
 }
 
 // whileOn runs f with the host locked in its running state.
-func (m *machine) whileOn(f func(b *boot) error) error {
+func (m *machine) whileOn(f func(b *Boot) error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.boot == nil {
@@ -113,14 +104,14 @@ func (m *machine) whileOn(f func(b *boot) error) error {
 }
 
 func (m *machine) PowerOff() error {
-	return m.whileOn(func(b *boot) error {
+	return m.whileOn(func(b *Boot) error {
 		m.boot, m.daemon = nil, nil
 		// The link goes first, or the kernel would close each connection
 		// politely. Its interface goes last, so no process sees a change.
 		err := errors.Join(
-			ipWithin(m.network.ns, "link set "+m.port+" nomaster"),
+			IP(m.network.bridge.Namespace, "link set "+b.port+" nomaster"),
 			b.kill(),
-			ipWithin(m.network.ns, "link delete "+m.port),
+			m.network.platform.Unplug(b.port),
 			b.release())
 		if err != nil {
 			return fmt.Errorf("power off %s: %w", m.name, err)
@@ -130,11 +121,13 @@ func (m *machine) PowerOff() error {
 }
 
 func (m *machine) CutLink() error {
-	return m.whileOn(func(*boot) error { return ipWithin(m.network.ns, "link set "+m.port+" nomaster") })
+	return m.whileOn(func(b *Boot) error { return IP(m.network.bridge.Namespace, "link set "+b.port+" nomaster") })
 }
 
 func (m *machine) RestoreLink() error {
-	return m.whileOn(func(*boot) error { return ipWithin(m.network.ns, "link set "+m.port+" master "+bridge) })
+	return m.whileOn(func(b *Boot) error {
+		return IP(m.network.bridge.Namespace, "link set "+b.port+" master "+m.network.bridge.Name)
+	})
 }
 
 func (m *machine) ChangeAddress() error {
@@ -143,12 +136,12 @@ func (m *machine) ChangeAddress() error {
 	if err := m.network.reassign(m.name); err != nil || m.boot == nil {
 		return err
 	}
-	return ipWithin(m.boot.net, "address flush dev eth0", m.addAddress())
+	return IP(m.boot.net, "address flush dev eth0", "address add "+m.prefix().String()+" dev eth0")
 }
 
 func (m *machine) Start(cmd host.Command) (host.Process, error) {
 	var p *process
-	err := m.whileOn(func(b *boot) (err error) {
+	err := m.whileOn(func(b *Boot) (err error) {
 		p, err = b.start(cmd, nil)
 		return err
 	})
@@ -159,7 +152,7 @@ func (m *machine) Start(cmd host.Command) (host.Process, error) {
 }
 
 func (m *machine) StartDaemon(args ...string) error {
-	return m.whileOn(func(b *boot) error {
+	return m.whileOn(func(b *Boot) error {
 		if m.daemon != nil && m.daemon.running() {
 			return fmt.Errorf("the daemon of %s is already running", m.name)
 		}
@@ -178,7 +171,7 @@ func (m *machine) StartDaemon(args ...string) error {
 }
 
 func (m *machine) SignalDaemon(sig syscall.Signal) error {
-	return m.whileOn(func(*boot) error {
+	return m.whileOn(func(*Boot) error {
 		if m.daemon == nil {
 			return fmt.Errorf("no daemon was started on %s", m.name)
 		}

@@ -1,13 +1,9 @@
-// Package namespace makes hosts out of Linux namespaces. It needs root.
-//
-// Each host has its own network, mount, PID, IPC and UTS namespace and a root
-// directory that borrows only the machine's programs and devices. The bridge
-// between the hosts is in a network namespace of its own. No namespace has a
-// name, so all of them end with the calling process, however it ends.
+// Package site runs hosts that are sets of Linux namespaces on one bridge,
+// whoever makes those. It is all that the drivers have in common.
 //
 // The hosts share the machine's kernel, so a power cut does not lose writes
 // that were still in the page cache.
-package namespace
+package site
 
 import (
 	"context"
@@ -28,16 +24,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/e2e/host"
 )
 
-const (
-	bridge        = "bridge"
-	bridgeAddress = "10.77.0.1"
-	prefixLength  = "/16"
-)
-
 // Check says why this machine cannot run hosts, or returns nil.
 func Check() error {
 	if os.Geteuid() != 0 {
-		return errors.New("hosts made of namespaces need root")
+		return errors.New("the hosts need root")
 	}
 	if _, err := exec.LookPath("ip"); err != nil {
 		return fmt.Errorf("install iproute2: %w", err)
@@ -51,10 +41,10 @@ func Check() error {
 }
 
 type network struct {
-	scratch *host.Scratch
-	logDir  string
-	// ns is the bridge's network namespace. Only this descriptor keeps it.
-	ns *os.File
+	scratch  *host.Scratch
+	logDir   string
+	platform Platform
+	bridge   Bridge
 
 	mu        sync.Mutex
 	hosts     []*machine
@@ -63,11 +53,9 @@ type network struct {
 	last netip.Addr
 }
 
-// New is a host.Driver. The hosts' disks are under the temporary directory.
-func New(logDir string) (host.Network, error) {
-	if err := Check(); err != nil {
-		return nil, err
-	}
+// New makes a network on a platform. The hosts' disks are under the temporary
+// directory.
+func New(logDir string, platform Platform) (host.Network, error) {
 	logDir, err := filepath.Abs(logDir)
 	if err != nil {
 		return nil, err
@@ -76,31 +64,15 @@ func New(logDir string) (host.Network, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &network{
-		scratch:   scratch,
-		logDir:    logDir,
-		addresses: map[string]netip.Addr{},
-		last:      netip.MustParseAddr(bridgeAddress),
+	n := &network{scratch: scratch, logDir: logDir, platform: platform, addresses: map[string]netip.Addr{}}
+	if err = os.Mkdir(n.namesDir(), 0o755); err == nil {
+		n.bridge, err = platform.Open(scratch.Dir)
 	}
-	if err := errors.Join(os.Mkdir(n.namesDir(), 0o755), n.makeBridge()); err != nil {
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("make the network: %w", err), n.Close())
 	}
+	n.last = n.bridge.Address.Addr()
 	return n, nil
-}
-
-func (n *network) makeBridge() error {
-	return onOwnThread(func() (err error) {
-		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			return fmt.Errorf("make a network namespace: %w", err)
-		}
-		if n.ns, err = os.Open("/proc/thread-self/ns/net"); err != nil {
-			return err
-		}
-		// Left to itself, a bridge changes its MAC address as ports come and go.
-		return ip("link add "+bridge+" address 02:00:00:00:ff:ff type bridge",
-			"address add "+bridgeAddress+prefixLength+" dev "+bridge,
-			"link set "+bridge+" up")
-	})
 }
 
 // namesDir holds the file that is /etc/hosts on every host.
@@ -138,6 +110,9 @@ func (n *network) register(name string) (*machine, error) {
 
 // assignLocked gives a host the next address and tells every host of it.
 func (n *network) assignLocked(name string) error {
+	if !n.bridge.Address.Contains(n.last.Next().Next()) {
+		return fmt.Errorf("no address of %s is left for %s", n.bridge.Address.Masked(), name)
+	}
 	n.last = n.last.Next()
 	n.addresses[name] = n.last
 	var names strings.Builder
@@ -163,13 +138,17 @@ func (n *network) address(name string) netip.Addr {
 func (n *network) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	// A name would be resolved, and then dialled, from other threads: those
 	// are on the machine's own network.
-	if _, err := netip.ParseAddrPort(address); err != nil {
+	to, err := netip.ParseAddrPort(address)
+	if err != nil {
 		return nil, fmt.Errorf("dial %s: need an IP address and a port: %w", address, err)
 	}
-	err = within(func() (err error) {
+	if !n.bridge.Address.Contains(to.Addr()) {
+		return nil, fmt.Errorf("dial %s: the network is %s", address, n.bridge.Address.Masked())
+	}
+	err = Within(func() (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, network, address)
 		return err
-	}, n.ns)
+	}, n.bridge.Namespace)
 	return conn, err
 }
 
@@ -188,8 +167,8 @@ func (n *network) Close() error {
 		})
 	}
 	wg.Wait()
-	n.ns.Close()
-	return errors.Join(append(errs, n.scratch.Remove())...)
+	n.bridge.Namespace.Close()
+	return errors.Join(append(errs, n.platform.Close(), n.scratch.Remove())...)
 }
 
 // ip runs commands of ip(8) in the calling thread's network namespace.
@@ -203,7 +182,7 @@ func ip(commands ...string) error {
 	return nil
 }
 
-// ipWithin runs commands of ip(8) in a network namespace.
-func ipWithin(ns *os.File, commands ...string) error {
-	return within(func() error { return ip(commands...) }, ns)
+// IP runs commands of ip(8) in a network namespace.
+func IP(ns *os.File, commands ...string) error {
+	return Within(func() error { return ip(commands...) }, ns)
 }

@@ -1,4 +1,4 @@
-package namespace
+package site
 
 import (
 	"context"
@@ -29,7 +29,7 @@ type process struct {
 }
 
 // start runs a command on the host. Its output goes to console, if not nil.
-func (b *boot) start(command host.Command, console *os.File) (*process, error) {
+func (b *Boot) start(command host.Command, console *os.File) (*process, error) {
 	if len(command.Args) == 0 {
 		return nil, errors.New("the command names no program")
 	}
@@ -48,7 +48,7 @@ func (b *boot) start(command host.Command, console *os.File) (*process, error) {
 	if console != nil {
 		p.cmd.Stdout, p.cmd.Stderr = console, console
 	}
-	err := within(func() (err error) {
+	err := Within(func() (err error) {
 		if err := errors.Join(unix.Chroot(b.root), os.Chdir("/")); err != nil {
 			return fmt.Errorf("enter the host's root directory: %w", err)
 		}
