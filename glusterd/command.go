@@ -38,7 +38,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "glusterd2:", strings.Join(strings.Fields(err.Error()), " "))
+		if !errors.Is(err, errReported) {
+			_, _ = fmt.Fprintln(stderr, "glusterd2:", strings.Join(strings.Fields(err.Error()), " "))
+		}
 		return 1
 	}
 	return 0
@@ -90,6 +92,9 @@ func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("find the daemon's own program: %w", err)
+	}
+	if os.Getpid() == 1 {
+		return runAsInit(cmd.Context(), path, args, cmd.ErrOrStderr())
 	}
 	d := daemon{cfg: cfg, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
 	d.checkRestart = func(ctx context.Context) error { return cfg.checkSuccessor(ctx, path, args[1:]) }
