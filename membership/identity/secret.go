@@ -45,7 +45,11 @@ func ReadSecret(stateDir string) ([]byte, error) {
 	return secret, nil
 }
 
-// WriteSecret replaces the secret in a state directory.
+// WriteSecret replaces the secret in a state directory. One that is right
+// already is left alone, since a container may have it as a read-only mount.
 func WriteSecret(stateDir string, secret []byte) error {
+	if old, err := ReadSecret(stateDir); err == nil && bytes.Equal(old, secret) {
+		return nil
+	}
 	return durable.WriteFile(filepath.Join(stateDir, SecretName), secret, 0o640)
 }
