@@ -8,6 +8,12 @@ GOLANGCI ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 E2E_PARALLEL ?= 4
 # More flags for go test, such as TESTFLAGS='-v -run Heal'.
 TESTFLAGS ?=
+# A pattern that narrows the scenarios of e2e-docker, and none of its other tests.
+SCENARIOS ?=
+
+# The image's name, and its base. With no BASE, one is made from Debian's packages.
+IMAGE ?= bricklayer
+BASE ?=
 
 # The same static programs everywhere, and no need for a C compiler.
 export CGO_ENABLED ?= 0
@@ -17,7 +23,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: build setup demo test unit e2e lint clean
+.PHONY: build setup demo test unit e2e image e2e-docker lint clean
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -42,9 +48,21 @@ unit: setup
 e2e: setup build
 	$(GO_TEST) -timeout 20m -parallel $(E2E_PARALLEL) ./e2e
 
+image: build
+	@scripts/setup docker
+	@$(SUDO) scripts/start-docker
+	base=$(or $(BASE),$$($(SUDO) scripts/base-image)) && \
+		$(SUDO) docker build --build-arg "BASE=$$base" --tag $(IMAGE) .
+
+# The manual's Compose steps, the drivers' own tests, and the scenarios.
+e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
+e2e-docker: setup image
+	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
+	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)') ./e2e
+
 lint: $(GOLANGCI)
-	go vet ./...
-	$(GOLANGCI) run ./...
+	go vet -tags docker ./...
+	$(GOLANGCI) run --build-tags docker ./...
 
 $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

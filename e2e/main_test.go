@@ -13,7 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
-	"github.com/bricklayer-storage/bricklayer/e2e/host/namespace"
+	"github.com/bricklayer-storage/bricklayer/e2e/host/drivers"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
@@ -30,12 +30,13 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func run(m *testing.M) (err error) {
-	if namespace.Check() != nil {
+func run(m *testing.M) error {
+	driver, err := drivers.Chosen()
+	if err != nil {
 		m.Run()
 		return nil
 	}
-	if rig, err = pool.NewRig(context.Background(), namespace.New); err != nil {
+	if rig, err = pool.NewRig(context.Background(), driver); err != nil {
 		return err
 	}
 	m.Run()
@@ -45,10 +46,7 @@ func run(m *testing.M) (err error) {
 // newPool begins a scenario.
 func newPool(t *testing.T, spec pool.Spec) *pool.Pool {
 	t.Helper()
-	if err := namespace.Check(); err != nil {
-		require.NotEqual(t, "true", os.Getenv("CI"), err)
-		t.Skip(err)
-	}
+	drivers.Need(t)
 	t.Parallel()
 	return rig.New(t, spec)
 }

@@ -24,6 +24,7 @@ const (
 // squat has another program listen on a port, and returns its process id.
 func squat(t *testing.T, peer *pool.Peer, port int) int {
 	t.Helper()
+	peer.Install("busybox", "/bin/busybox")
 	squatter := peer.Background("busybox", "httpd", "-f", "-h", "/tmp", "-p", "0.0.0.0:"+strconv.Itoa(port))
 	pool.Eventually(t, "the port is taken", func(ctx context.Context) error {
 		result, err := peer.Try(ctx, "ss", "-Hltnp", fmt.Sprintf("sport = :%d", port))

@@ -3,7 +3,7 @@
 //
 // Every power-on is a new container on the same directories. Commands enter its
 // namespaces directly, which takes a small part of the time of "docker exec";
-// they end with the container, but are not in its control groups.
+// they end with the container, but have the caller's rights and control groups.
 //
 // All that a network makes has a label that is unique to it, and is removed by
 // that label even if the calling process is killed.
@@ -117,9 +117,11 @@ func (p *platform) container(spec site.Spec) string { return p.network + "-" + s
 
 func (p *platform) Launcher(spec site.Spec) *exec.Cmd {
 	args := []string{
-		"run", "--rm", "--interactive", "--pull", "never", "--log-driver", "none", "--privileged",
+		"run", "--rm", "--interactive", "--pull", "never", "--log-driver", "none",
+		"--device", "/dev/fuse", "--device", "/dev/loop-control",
 		"--label", p.label, "--name", p.container(spec), "--hostname", spec.Name,
-		"--network", p.network, "--ip", spec.Address.Addr().String(), "--mac-address", spec.MAC,
+		"--network", p.network, "--ip", spec.Address.Addr().String(),
+		"--sysctl", "net.ipv4.conf.all.arp_notify=1",
 		"--tmpfs", "/run:exec", "--tmpfs", "/tmp:exec", "--tmpfs", "/mnt:exec",
 		"--mount", bind(spec.NamesDir, namesDir) + ",readonly",
 	}

@@ -40,8 +40,9 @@ func (*platform) Furnish(spec site.Spec, b *site.Boot) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the other end of eth0: %w", err)
 	}
-	// Some engines give even an internal network a default route.
-	return port.Name, site.IP(b.Net(), "route flush exact 0.0.0.0/0")
+	// Some engines give even an internal network a default route, and not every
+	// client can ask every engine for a MAC address.
+	return port.Name, site.IP(b.Net(), "link set eth0 address "+spec.MAC, "route flush exact 0.0.0.0/0")
 }
 
 // useNames replaces the engine's name service, which forgets a host that is off.
