@@ -35,6 +35,12 @@ func lastingVolume(v state.Volume) state.Volume {
 	if v.Expansion = nil; v.LayoutFix != nil {
 		v.LayoutFix = &state.LayoutFix{}
 	}
+	for i, sv := range v.Subvols {
+		if sv.Hindrance != (state.Hindrance{}) {
+			sv.Hindrance = state.Hindrance{}
+			v = v.WithSubvol(i, sv)
+		}
+	}
 	return v
 }
 

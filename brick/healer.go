@@ -115,7 +115,7 @@ func (h *healer) keepDaemon(ctx context.Context) {
 func (h *healer) volumes(snap *store.Snapshot) []volfile.Layout {
 	var layouts []volfile.Layout
 	listed := map[uuid.UUID]bool{}
-	ports := clientPorts(snap)
+	ports := volfile.ClientPorts(snap.Peers())
 	for _, b := range snap.BricksOf(h.cfg.Self) {
 		if s := h.table.get(b.ID); listed[b.VolumeID] || (!s.signedIn && s.lastError == "") {
 			continue

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/google/uuid"
@@ -70,21 +68,11 @@ func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID) (string, e
 	if !serves(v) {
 		return "", rpc.ErrNotFound
 	}
-	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: clientPorts(snap)}
+	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers())}
 	if id.Kind == volfile.KindTrustedClient {
 		return volfile.TrustedClient(layout)
 	}
 	return volfile.Client(layout)
-}
-
-func clientPorts(snap *store.Snapshot) map[uuid.UUID]int {
-	ports := map[uuid.UUID]int{}
-	for _, peer := range snap.Peers() {
-		// A peer with no readable port gets 0, which stands for the usual one.
-		_, port, _ := net.SplitHostPort(peer.ClientAddress)
-		ports[peer.ID], _ = strconv.Atoi(port)
-	}
-	return ports
 }
 
 func (p *portal) VolumeID(ctx context.Context, name string, _ bool) (uuid.UUID, error) {

@@ -67,6 +67,13 @@ func (s Subvol) At(stages ...Stage) []Slot {
 // Joined lists the slots whose bricks hold data, or are being given it.
 func (s Subvol) Joined() []Slot { return s.At("", Filling) }
 
+// WithoutQueued is the subvolume as volfiles have it. Slots that wait for their
+// turn are left out, because replicas heal only while every brick answers.
+func (s Subvol) WithoutQueued() Subvol {
+	s.Slots = s.At("", Waiting, Filling)
+	return s
+}
+
 // MayServe reports whether the slot's brick may have a process.
 func (s Slot) MayServe() bool { return !s.Stale && (s.Stage == "" || s.Stage == Filling) }
 

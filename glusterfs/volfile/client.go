@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,17 @@ type Layout struct {
 
 	// healer is set while the graph of a self-heal daemon is made.
 	healer bool
+}
+
+// ClientPorts gives a Layout the ports of the peers. One with no readable port
+// gets 0, which stands for the usual one.
+func ClientPorts(peers []state.Peer) map[uuid.UUID]int {
+	ports := map[uuid.UUID]int{}
+	for _, peer := range peers {
+		_, port, _ := net.SplitHostPort(peer.ClientAddress)
+		ports[peer.ID], _ = strconv.Atoi(port)
+	}
+	return ports
 }
 
 // Client makes the volfile for mounts and libgfapi programs. Anyone may see it.
@@ -117,7 +129,7 @@ func (l Layout) subvolumes(login options) (g graph, tops []string, err error) {
 		bricks[b.ID] = b
 	}
 	for _, subvol := range l.Volume.Subvols {
-		subvol = withoutQueued(subvol)
+		subvol = subvol.WithoutQueued()
 		if err := checkShape(subvol); err != nil {
 			return nil, nil, fmt.Errorf("subvolume %s: %w", subvol.Name, err)
 		}

@@ -34,13 +34,6 @@ func ReadConnection(s state.Subvol, translator string) (current, healer bool) {
 	return strings.HasSuffix(name, rebuildTag(s)), healer
 }
 
-// withoutQueued leaves out the slots that wait for their turn, because replicas
-// heal only while every brick of the set answers.
-func withoutQueued(s state.Subvol) state.Subvol {
-	s.Slots = s.At("", state.Waiting, state.Filling)
-	return s
-}
-
 // needsFirstBrick reports whether the second of two replicas is new. It must
 // not take writes alone, and "auto" quorum of two means the first brick.
 func needsFirstBrick(s state.Subvol) bool {

@@ -4,10 +4,8 @@ package heal
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/google/uuid"
 	"github.com/gorilla/mux"
@@ -59,7 +57,8 @@ func (p *Plugin) Routes() []rest.Route {
 	}
 }
 
-// healable finds the volume in the request's path, if it can be healed now.
+// healable finds the volume in the request's path, if it can be healed now. It
+// has the slots that GlusterFS knows of.
 func healable(snap *store.Snapshot, r *http.Request) (state.Volume, error) {
 	v, ok := snap.Volume(mux.Vars(r)["volume"])
 	switch {
@@ -70,6 +69,9 @@ func healable(snap *store.Snapshot, r *http.Request) (state.Volume, error) {
 	case v.State != state.Started:
 		return v, rest.Invalid("volume not started")
 	}
+	for i, sv := range v.Subvols {
+		v = v.WithSubvol(i, sv.WithoutQueued())
+	}
 	return v, nil
 }
 
@@ -77,12 +79,7 @@ func replicated(v state.Volume) bool { return v.Subvols[0].Kind == state.Replica
 
 // withTool runs use once it is this request's turn.
 func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(heal.Tool) error) error {
-	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: map[uuid.UUID]int{}}
-	for _, peer := range snap.Peers() {
-		// A peer with no readable port gets 0, which stands for the usual one.
-		_, port, _ := net.SplitHostPort(peer.ClientAddress)
-		layout.ClientPorts[peer.ID], _ = strconv.Atoi(port)
-	}
+	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers())}
 	text, err := volfile.TrustedClient(layout)
 	if err != nil {
 		return err
