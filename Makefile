@@ -46,6 +46,7 @@ unit: setup
 	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx $(MODULE)/e2e)
 
 e2e: setup build
+	go build -tags crashpoints -o bin/glusterd2-crashpoints ./cmd/glusterd2
 	$(GO_TEST) -timeout 20m -parallel $(E2E_PARALLEL) ./e2e
 
 image: build

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -137,7 +138,7 @@ func (m *member) start(join map[string]string) (*embedded.Server, error) {
 	if err := m.writeCertificates(); err != nil {
 		return nil, err
 	}
-	return embedded.Start(embedded.Config{
+	server, err := embedded.Start(embedded.Config{
 		Name:          n.self.String(),
 		DataDir:       string(m.dir),
 		RunDir:        m.runDir,
@@ -148,6 +149,8 @@ func (m *member) start(join map[string]string) (*embedded.Server, error) {
 		Quota:         n.cfg.Quota,
 		Log:           n.log,
 	})
+	crash.Point("started a member")
+	return server, err
 }
 
 func (m *member) writeCertificates() error {
@@ -196,8 +199,8 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 	helpers.Wait()
 	m.open.Store(false)
 	m.set("", nil)
-	if crash := server.Stop(); crash != nil {
-		return crash
+	if fault := server.Stop(); fault != nil {
+		return fault
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -165,6 +166,7 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 	case quorum.AddLearner:
 		added, addErr := s.client.MemberAddAsLearner(ctx, urls)
 		if err = addErr; err == nil {
+			crash.Point("added a learner")
 			seat = state.Seat{PeerID: peerID, MemberID: added.Member.ID, Learner: true}
 			err = s.putSeat(ctx, seat)
 		} else if errors.Is(err, rpctypes.ErrPeerURLExist) {
@@ -172,6 +174,7 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 		}
 	case quorum.Promote:
 		if _, err = s.client.MemberPromote(ctx, seat.MemberID); err == nil {
+			crash.Point("promoted a learner")
 			seat.Learner = false
 			err = s.putSeat(ctx, seat)
 		}
@@ -187,6 +190,7 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 			s.shunned[peerID] = time.Now()
 		}
 		if _, err = s.client.MemberRemove(ctx, seat.MemberID); err == nil {
+			crash.Point("removed a member")
 			err = s.dropSeat(ctx, seat)
 		}
 	case quorum.DropRecord:

@@ -10,6 +10,8 @@ import (
 	"github.com/google/uuid"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
 
 const (
@@ -82,11 +84,13 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 	ops := append(change.operations(s.root), clientv3.OpPut(s.root+receiptKey, encode(id)))
 	landed := clientv3.Compare(clientv3.Value(s.root+receiptKey), "=", encode(id))
 
+	crash.Point("about to commit")
 	failure := ErrUnknownOutcome
 	for range maxSends {
 		limited, cancel := context.WithTimeout(ctx, resendAfter)
 		resp, err := s.cfg.Client.Txn(limited).If(landed).Else(clientv3.OpTxn(guards, ops, nil)).Commit()
 		cancel()
+		crash.Point("committed")
 		switch {
 		case err == nil && !resp.Succeeded && !resp.Responses[0].GetResponseTxn().GetSucceeded():
 			return nil, errConflict
@@ -143,6 +147,7 @@ func (s *Store) Found(ctx context.Context, plan func(*Change)) error {
 	change.Put(s.cfg.Epoch)
 	plan(change)
 	resp, err := s.cfg.Client.Txn(ctx).If(change.guards(s.root)...).Then(change.operations(s.root)...).Commit()
+	crash.Point("committed")
 	if err == nil && !resp.Succeeded {
 		return errConflict
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
 
 const (
@@ -176,6 +177,7 @@ func (d directory) extend(img image, size, total uint64) error {
 	if err != nil {
 		return err
 	}
+	crash.Point("lengthened the image")
 	return f.Sync()
 }
 
@@ -239,6 +241,7 @@ func destroyFile(path string) error {
 	if err := os.Remove(path); err != nil {
 		return fmt.Errorf("remove the image: %w", err)
 	}
+	crash.Point("unlinked the image")
 	var st unix.Stat_t
 	if err := unix.Fstat(int(f.Fd()), &st); err != nil {
 		return fmt.Errorf("stat %s: %w", path, err)

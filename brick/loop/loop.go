@@ -14,6 +14,7 @@ import (
 	"os"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -61,6 +62,7 @@ func (p Provisioner) Provision(ctx context.Context, dev state.Device, b state.Br
 		return err
 	}
 	defer draft.Close()
+	crash.Point("made a draft")
 	if err := finish(ctx, draft, b, dir.imagePath(b.ID)); err != nil {
 		return errors.Join(err, destroyFile(draft.Name()))
 	}
@@ -136,6 +138,7 @@ func (p Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick) 
 	if err := stretch(node, b.Size); err != nil {
 		return err
 	}
+	crash.Point("stretched the loop device")
 	return storage.GrowFilesystem(ctx, node.Name(), point, b.FSType, b.Size)
 }
 
@@ -172,6 +175,7 @@ func (p Provisioner) Remove(ctx context.Context, dev state.Device, b state.Brick
 	if err := detach(ctx, img); err != nil {
 		return err
 	}
+	crash.Point("detached the image")
 	if err := dir.destroy(b.ID); err != nil {
 		return err
 	}
@@ -223,5 +227,6 @@ func finish(ctx context.Context, draft *os.File, b state.Brick, path string) err
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return fmt.Errorf("put the image in place: %w", err)
 	}
+	crash.Point("renamed the image")
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -76,6 +77,7 @@ func Mount(node, dir, fsType string) error {
 	if err := unix.Mount(node, dir, fsType, unix.MS_NOATIME, ""); err != nil {
 		return fmt.Errorf("mount %s (%s) at %s: %w", node, fsType, dir, err)
 	}
+	crash.Point("mounted")
 	// A second mount of a device shares the state of the first.
 	m, err := MountedAt(dir)
 	if err == nil && m.Failed {
@@ -97,6 +99,7 @@ func Unmount(ctx context.Context, dir string) error {
 	case err != nil:
 		return fmt.Errorf("unmount %s: %w", dir, err)
 	}
+	crash.Point("unmounted")
 	return nil
 }
 

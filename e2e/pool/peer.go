@@ -218,6 +218,11 @@ func (p *Peer) KillDaemon() {
 func (p *Peer) endDaemon(sig syscall.Signal) {
 	p.t.Helper()
 	require.NoError(p.t, p.Host.SignalDaemon(sig))
+	p.awaitExit()
+}
+
+func (p *Peer) awaitExit() {
+	p.t.Helper()
 	Eventually(p.t, "the daemon of "+p.Name()+" exits", func(context.Context) error {
 		if _, running := p.Host.DaemonPID(); running {
 			return errors.New("it still runs")

@@ -48,6 +48,8 @@ type Spec struct {
 	Client bool
 	// Flags are added to each daemon's command line.
 	Flags []string
+	// Crashable gives the peers a daemon with crash points.
+	Crashable bool
 }
 
 // Pool is the hosts of one scenario.
@@ -118,6 +120,9 @@ func (p *Pool) NewNode(name string) *Node {
 	n := &Node{Host: h, t: p.t}
 	for _, program := range programs() {
 		n.Install(program, p.rig.bin.Dir+"/"+program)
+	}
+	if p.spec.Crashable {
+		n.Install("glusterd2", p.rig.Daemon(p.t, true))
 	}
 	return n
 }

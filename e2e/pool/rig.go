@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"github.com/bricklayer-storage/bricklayer/e2e/host"
 )
@@ -25,6 +26,9 @@ type Rig struct {
 	logDir string
 	// bin holds the programs, out of reach of a build during the run.
 	bin *host.Scratch
+
+	crashable    sync.Once
+	crashableErr error
 }
 
 // NewRig gets the programs ready. It must run inside the source tree, at whose

@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
 
 const volumeIDAttribute = "trusted.glusterfs.volume-id"
@@ -67,6 +69,7 @@ func claimRoot(path string, volume uuid.UUID) error {
 	if err := unix.Setxattr(path, volumeIDAttribute, volume[:], unix.XATTR_CREATE); err != nil {
 		return fmt.Errorf("set %s on %s, which takes root and a file system with extended attributes: %w", volumeIDAttribute, path, err)
 	}
+	crash.Point("claimed a root")
 	// The mark must reach the disk before anything is put in the directory.
 	return syncDir(path)
 }

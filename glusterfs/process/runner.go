@@ -17,6 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -189,6 +190,7 @@ func (r *Runner) start(program string, f files, args ...string) (*Process, error
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", program, err)
 	}
+	crash.Point("started a process")
 	// Until the child is reaped, its id cannot come to mean another process.
 	pidfd, err := openPidfd(pid)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
 
 // Error is returned when a program ran and failed.
@@ -37,6 +39,7 @@ func Run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	cmd.WaitDelay = time.Second
 
 	err := cmd.Run()
+	crash.Point("ran a program")
 	var exit *exec.ExitError
 	switch {
 	case err == nil:

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
 
 // WriteFile creates or replaces a file.
@@ -34,5 +36,7 @@ func SyncDir(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	err = errors.Join(dir.Sync(), dir.Close())
+	crash.Point("synced a directory")
+	return err
 }

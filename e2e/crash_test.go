@@ -1,0 +1,322 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
+)
+
+func TestTheReleasedDaemonHasNoCrashPoints(t *testing.T) {
+	newPool(t, pool.Spec{Crashable: true, Peers: 1})
+	for _, crashable := range []bool{false, true} {
+		program, err := os.ReadFile(rig.Daemon(t, crashable))
+		require.NoError(t, err)
+		for _, trace := range []string{crash.PlanFile, "about to commit", "renamed the image"} {
+			require.Equal(t, crashable, bytes.Contains(program, []byte(trace)), trace)
+		}
+	}
+}
+
+// crashPool is a pool with a mounted volume, whose files must outlast every crash.
+type crashPool struct {
+	*pool.Pool
+	t     *testing.T
+	mount *pool.Mount
+	files pool.Files
+	seed  uint64
+}
+
+const keptVolume = "kept"
+
+func newCrashPool(t *testing.T, peers int, kept api.VolumeCreateRequest) *crashPool {
+	t.Helper()
+	p := &crashPool{Pool: newPool(t, pool.Spec{Peers: peers, DeviceSize: pool.GiB, Client: true, Crashable: true}), t: t}
+	kept.Name = keptVolume
+	p.Peers[0].CreateStarted(kept)
+	p.mount = p.Client.Mount(p.Peers[0], keptVolume)
+	p.write()
+	return p
+}
+
+func (p *crashPool) write() {
+	p.t.Helper()
+	p.seed++
+	p.files = p.files.With(p.mount.Write(p.seed, 1))
+}
+
+// requireCopies writes once more, and requires every file on every brick.
+func (p *crashPool) requireCopies() {
+	p.t.Helper()
+	volume := p.AwaitHealth(keptVolume, api.HealthHealthy)
+	p.write()
+	for _, peer := range p.Peers {
+		if slices.ContainsFunc(pool.Bricks(volume), func(b api.Brick) bool { return b.PeerID == peer.ID }) {
+			peer.RequireFiles(peer.BrickIn(volume).Path, p.files)
+		}
+	}
+}
+
+// followers returns the two peers of three that do not lead. To kill one costs
+// no election.
+func (p *crashPool) followers() (one, other *pool.Peer) {
+	leader := p.Leader()
+	rest := slices.DeleteFunc(slices.Clone(p.Peers), func(peer *pool.Peer) bool { return peer == leader })
+	return rest[0], rest[1]
+}
+
+// requireSteps keeps a sweep that has gone blind from passing.
+func requireSteps(t *testing.T, steps string, want ...string) {
+	t.Helper()
+	for _, step := range want {
+		require.Contains(t, steps, step)
+	}
+}
+
+func refusedWith(status int, words string) func(error) bool {
+	return func(err error) bool { return client.StatusOf(err) == status && strings.Contains(err.Error(), words) }
+}
+
+// volumeIs returns a check that a volume has settled as ok wants it.
+func volumeIs(via *pool.Peer, name string, ok func(api.Volume) bool) func(context.Context) error {
+	return func(ctx context.Context) error {
+		v, err := via.API.Volume(ctx, name)
+		unmade := func(b api.Brick) bool { return !b.Provisioned }
+		if err == nil && (slices.ContainsFunc(pool.Bricks(v), unmade) || len(v.Health.Reasons) > 0 && v.State == api.VolumeStarted || !ok(v)) {
+			return fmt.Errorf("it is %+v", v)
+		}
+		return err
+	}
+}
+
+// released returns nil once no device has storage left to remove.
+func released(ctx context.Context, via *pool.Peer) error {
+	all, err := via.API.Devices(ctx)
+	if slices.ContainsFunc(all, func(d api.Device) bool { return d.PendingReleaseSize > 0 }) {
+		return fmt.Errorf("the devices are %+v", all)
+	}
+	return err
+}
+
+func TestACreateOutlastsACrashAtEachStep(t *testing.T) {
+	p := newCrashPool(t, 3, pool.Replica3(""))
+	victim, other := p.followers()
+	idle := other.DeviceOf(victim).UsedSize
+	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
+		steps := p.CrashAtEachStep("create, on its "+role, func() pool.Trial {
+			return pool.Trial{
+				Victim: victim,
+				Request: func(ctx context.Context) error {
+					_, err := via.API.CreateVolume(ctx, pool.Replica3("new"))
+					return err
+				},
+				DoneBefore: refusedWith(http.StatusBadRequest, "volume already exists"),
+				Finished:   volumeIs(other, "new", func(api.Volume) bool { return true }),
+				Check: func() {
+					for _, device := range devices(t, other) {
+						require.Equal(t, 2*idle, device.UsedSize)
+					}
+					// A brick starts only on a sound file system.
+					other.Start("new")
+					victim.AwaitBrickOnline("new")
+					p.requireCopies()
+					other.Stop("new")
+					other.Delete("new")
+				},
+			}
+		})
+		requireSteps(t, steps, "committed", "made a draft", "ran a program", "renamed the image")
+	}
+}
+
+func TestADeleteOutlastsACrashAtEachStep(t *testing.T) {
+	p := newCrashPool(t, 3, pool.Replica3(""))
+	victim, other := p.followers()
+	idle := devices(t, other)
+	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
+		steps := p.CrashAtEachStep("delete, on its "+role, func() pool.Trial {
+			// Once started, its bricks are mounted.
+			other.CreateStarted(pool.Replica3("old"))
+			other.Stop("old")
+			return pool.Trial{
+				Victim:     victim,
+				Request:    func(ctx context.Context) error { return via.API.DeleteVolume(ctx, "old") },
+				DoneBefore: refusedWith(http.StatusNotFound, "volume not found"),
+				Finished:   func(ctx context.Context) error { return released(ctx, other) },
+				Check: func() {
+					require.Equal(t, idle, devices(t, other))
+					p.requireCopies()
+				},
+			}
+		})
+		requireSteps(t, steps, "committed", "unmounted", "unlinked the image")
+	}
+}
+
+func expansion(via *pool.Peer, request api.VolumeExpandRequest) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := via.API.ExpandVolume(ctx, keptVolume, request)
+		return err
+	}
+}
+
+func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
+	const increase = 32 * pool.MiB
+	p := newCrashPool(t, 3, api.VolumeCreateRequest{Size: xfsSize, Replica: 3})
+	victim, other := p.followers()
+	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
+		steps := p.CrashAtEachStep("growth, on its "+role, func() pool.Trial {
+			before := other.Volume(keptVolume)
+			brick := victim.BrickIn(before)
+			size := mountSize(t, victim.Node, brick.Path)
+			return pool.Trial{
+				Victim:   victim,
+				Request:  expansion(via, api.VolumeExpandRequest{Capacity: before.Capacity + increase}),
+				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return v.Capacity == before.Capacity+increase }),
+				Check: func() {
+					p.requireCopies()
+					require.Equal(t, brick.Claim+increase, victim.BrickIn(other.Volume(keptVolume)).Claim)
+					require.Greater(t, mountSize(t, victim.Node, brick.Path), size)
+				},
+			}
+		})
+		requireSteps(t, steps, "committed", "lengthened the image")
+	}
+}
+
+func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
+	p := newCrashPool(t, 3, api.VolumeCreateRequest{Size: 32 * pool.MiB})
+	victim, other := p.followers()
+	var steps string
+	for role, c := range map[string]struct{ via, owner *pool.Peer }{"receiver": {victim, other}, "owner": {other, victim}} {
+		steps += p.CrashAtEachStep("a new subvolume, on its "+role, func() pool.Trial {
+			want := len(other.Volume(keptVolume).Subvols) + 1
+			return pool.Trial{
+				Victim:   victim,
+				Request:  expansion(c.via, api.VolumeExpandRequest{Distribute: want, LimitPeers: []string{c.owner.ID.String()}}),
+				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return len(v.Subvols) == want }),
+				Check: func() {
+					require.EqualValues(t, want*32*pool.MiB, other.Volume(keptVolume).Capacity)
+					fresh := p.Client.Mount(other, keptVolume)
+					fresh.AwaitBricks(want)
+					fresh.RequireFiles(p.files)
+					p.mount.Unmount()
+					p.mount = fresh
+					p.write()
+				},
+			}
+		})
+	}
+	requireSteps(t, steps, "committed", "renamed the image", "mounted", "started a process")
+}
+
+// newTrio returns a pool of two with the data, and a lone third daemon.
+func newTrio(t *testing.T) (p *crashPool, third *pool.Peer) {
+	t.Helper()
+	p = newCrashPool(t, 2, api.VolumeCreateRequest{Size: pool.VolumeSize, Replica: 2})
+	third = p.NewPeer()
+	third.StartDaemon()
+	return p, third
+}
+
+// cast says who plays each role in the third peer's coming or going.
+func (p *crashPool) cast() map[string]*pool.Peer {
+	leader, receiver := p.Leader(), p.Peers[0]
+	if receiver == leader {
+		receiver = p.Peers[1]
+	}
+	return map[string]*pool.Peer{"leader": leader, "receiver": receiver, "subject": p.Peers[2]}
+}
+
+// poolOf returns nil if the peers, and no others, are a pool whose members are all ready voters.
+func poolOf(ctx context.Context, voters int, peers ...*pool.Peer) error {
+	for _, via := range peers {
+		listed, err := via.API.Peers(ctx, client.Filter{})
+		status, statusErr := via.API.ClusterStatus(ctx)
+		if err := errors.Join(err, statusErr); err != nil {
+			return err
+		}
+		unready := func(m api.Member) bool { return m.Status != api.MemberReady || m.Role == api.RoleLearner }
+		if len(listed) != len(peers) || status.Stale || len(status.Members) != voters || slices.ContainsFunc(status.Members, unready) {
+			return fmt.Errorf("%s lists %d peers, and its status is %+v", via.Name(), len(listed), status)
+		}
+	}
+	return nil
+}
+
+// apart returns nil once the third peer has left, and both pools have settled.
+func (p *crashPool) apart(ctx context.Context) error {
+	return errors.Join(poolOf(ctx, 2, p.Peers[:2]...), poolOf(ctx, 1, p.Peers[2]))
+}
+
+func (p *crashPool) together(ctx context.Context) error { return poolOf(ctx, 3, p.Peers...) }
+
+// requirePairsCopies is requireCopies for a pool that the third peer may have left.
+func (p *crashPool) requirePairsCopies() {
+	p.t.Helper()
+	p.write()
+	volume := p.Peers[0].Volume(keptVolume)
+	for _, peer := range p.Peers[:2] {
+		peer.RequireFiles(peer.BrickIn(volume).Path, p.files)
+	}
+}
+
+func TestAJoinOutlastsACrashAtEachStep(t *testing.T) {
+	p, third := newTrio(t)
+	p.Peers[0].Add(third)
+	var steps string
+	for _, role := range []string{"receiver", "leader", "subject"} {
+		steps += p.CrashAtEachStep("a join, on its "+role, func() pool.Trial {
+			require.NoError(t, p.Peers[0].API.RemovePeer(t.Context(), third.ID))
+			pool.Eventually(t, "the third peer has left", p.apart)
+			third.AwaitLone()
+			cast := p.cast()
+			return pool.Trial{
+				Victim: cast[role],
+				Request: func(ctx context.Context) error {
+					_, err := cast["receiver"].API.AddPeer(ctx, api.PeerAddRequest{Addresses: []string{third.Address(pool.PeerPort)}})
+					return err
+				},
+				DoneBefore: refusedWith(http.StatusConflict, "already in the pool"),
+				Finished:   p.together,
+				Check:      p.requirePairsCopies,
+			}
+		})
+	}
+	requireSteps(t, steps, "committed", "added a learner", "promoted a learner", "synced a directory", "started a member")
+}
+
+func TestAVotersRemovalOutlastsACrashAtEachStep(t *testing.T) {
+	p, third := newTrio(t)
+	var steps string
+	for _, role := range []string{"receiver", "leader", "subject"} {
+		steps += p.CrashAtEachStep("a removal, on its "+role, func() pool.Trial {
+			p.Peers[0].Add(third)
+			pool.Eventually(t, "the third peer votes", p.together)
+			cast, id := p.cast(), third.ID
+			return pool.Trial{
+				Victim:     cast[role],
+				Request:    func(ctx context.Context) error { return cast["receiver"].API.RemovePeer(ctx, id) },
+				DoneBefore: refusedWith(http.StatusNotFound, "peer not found"),
+				Finished:   p.apart,
+				Check: func() {
+					third.AwaitLone()
+					p.requirePairsCopies()
+				},
+			}
+		})
+	}
+	requireSteps(t, steps, "committed", "removed a member", "synced a directory")
+}

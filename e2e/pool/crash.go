@@ -1,0 +1,133 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
+)
+
+// crashableName is the daemon with crash points, in the directory of BinEnv.
+const crashableName = "glusterd2-" + crash.Tag
+
+// Daemon returns the path of the daemon under test: as released, or with crash
+// points. The second is built when it is first wanted, unless BinEnv has it.
+func (r *Rig) Daemon(t T, crashable bool) string {
+	t.Helper()
+	if !crashable {
+		return filepath.Join(r.bin.Dir, "glusterd2")
+	}
+	target := filepath.Join(r.bin.Dir, crashableName)
+	r.crashable.Do(func() {
+		// It is shared, so no one scenario's end may cut it short.
+		ctx := context.WithoutCancel(t.Context())
+		ready := filepath.Join(os.Getenv(BinEnv), crashableName)
+		if _, err := os.Stat(ready); err == nil {
+			r.crashableErr = runOutside(ctx, "cp", ready, target)
+		} else {
+			r.crashableErr = runOutside(ctx, "go", "build", "-C", filepath.Dir(r.logDir), "-tags", crash.Tag, "-o", target, "./cmd/glusterd2")
+		}
+	})
+	require.NoError(t, r.crashableErr)
+	return target
+}
+
+// A Trial is one run of an operation, from a pool that is ready for it.
+type Trial struct {
+	// Victim is the peer whose daemon is to die.
+	Victim *Peer
+	// Request asks for the operation. It runs on a goroutine of its own.
+	Request func(context.Context) error
+	// DoneBefore, if set, recognises how a repeat is refused when the first
+	// request took effect.
+	DoneBefore func(error) bool
+	// Finished returns nil once the daemons have no step left to take.
+	Finished func(context.Context) error
+	// Check requires the outcome that one undisturbed request has.
+	Check func()
+}
+
+// maxSteps ends a sweep over a daemon that never stops taking steps.
+const maxSteps = 60
+
+// CrashAtEachStep kills a daemon at the first durable step of a trial, then at
+// the second of another, and so on until a trial ends untouched. After each
+// death it restarts the daemon, repeats the request once if that failed, and
+// requires the outcome and a clean audit. It returns the steps, one a line.
+// The pool's Spec must be Crashable.
+func (p *Pool) CrashAtEachStep(what string, prepare func() Trial) string {
+	p.t.Helper()
+	var steps []string
+	for n := 1; n <= maxSteps; n++ {
+		trial := prepare()
+		step, died := p.try(trial, what, n)
+		Eventually(p.t, what+" has finished", trial.Finished)
+		trial.Check()
+		p.Audit()
+		if !died {
+			require.NotEmpty(p.t, steps, "%s has no step", what)
+			return strings.Join(steps, "\n")
+		}
+		steps = append(steps, step)
+	}
+	require.FailNow(p.t, what+" never ends untouched", "it died at %q", steps)
+	return ""
+}
+
+func (p *Pool) try(trial Trial, what string, n int) (step string, died bool) {
+	p.t.Helper()
+	victim := trial.Victim
+	victim.swapCrashPlan(strconv.Itoa(n) + "\n")
+	var answer error
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		answer = trial.Request(p.t.Context())
+	}()
+	Eventually(p.t, what+" finishes or its victim dies", func(ctx context.Context) error {
+		if _, running := victim.Host.DaemonPID(); !running {
+			return nil
+		}
+		select {
+		case <-answered:
+			if answer != nil {
+				return nil
+			}
+			return trial.Finished(ctx)
+		default:
+			return errors.New("the request has no answer yet")
+		}
+	})
+	passed := slices.Collect(strings.Lines(victim.swapCrashPlan("")))[1:]
+	if len(passed) < n {
+		<-answered
+		require.NoError(p.t, answer, "%s with no crash", what)
+		return "", false
+	}
+
+	step = strings.TrimSpace(passed[n-1])
+	p.t.Logf("%s: %s died at step %d: %s", what, victim.Name(), n, step)
+	victim.awaitExit()
+	victim.StartDaemon()
+	<-answered
+	if answer != nil {
+		p.AwaitLiveness()
+		if err := trial.Request(p.t.Context()); err != nil && (trial.DoneBefore == nil || !trial.DoneBefore(err)) {
+			require.NoError(p.t, err, "the repeat of %s, after: %v", what, answer)
+		}
+	}
+	return step, true
+}
+
+// swapCrashPlan writes a plan, and returns the one that it replaces.
+func (p *Peer) swapCrashPlan(plan string) string {
+	p.t.Helper()
+	return p.Run("flock", crash.PlanFile, "sh", "-c", `cat "$1" && printf %s "$2" >"$1"`, "sh", crash.PlanFile, plan)
+}

@@ -1,0 +1,6 @@
+//go:build !crashpoints
+
+package crash
+
+// Point marks a step. It is inlined to nothing.
+func Point(string) {}
