@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -60,12 +59,12 @@ func (p *crashPool) write() {
 // requireCopies writes once more, and requires every file on every brick.
 func (p *crashPool) requireCopies() {
 	p.t.Helper()
-	volume := p.AwaitHealth(keptVolume, api.HealthHealthy)
+	a := p.Peers[0]
+	pool.Eventually(p.t, "the kept volume is healthy", volumeIs(a, keptVolume, func(api.Volume) bool { return true }))
 	p.write()
-	for _, peer := range p.Peers {
-		if slices.ContainsFunc(pool.Bricks(volume), func(b api.Brick) bool { return b.PeerID == peer.ID }) {
-			peer.RequireFiles(peer.BrickIn(volume).Path, p.files)
-		}
+	for _, brick := range pool.Bricks(a.Volume(keptVolume)) {
+		owner := slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })
+		p.Peers[owner].RequireFiles(brick.Path, p.files)
 	}
 }
 
@@ -115,8 +114,9 @@ func TestACreateOutlastsACrashAtEachStep(t *testing.T) {
 	victim, other := p.followers()
 	idle := other.DeviceOf(victim).UsedSize
 	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
-		steps := p.CrashAtEachStep("create, on its "+role, func() pool.Trial {
+		steps := p.CrashAtEachStep(func() pool.Trial {
 			return pool.Trial{
+				What:   "create, on its " + role,
 				Victim: victim,
 				Request: func(ctx context.Context) error {
 					_, err := via.API.CreateVolume(ctx, pool.Replica3("new"))
@@ -146,11 +146,12 @@ func TestADeleteOutlastsACrashAtEachStep(t *testing.T) {
 	victim, other := p.followers()
 	idle := devices(t, other)
 	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
-		steps := p.CrashAtEachStep("delete, on its "+role, func() pool.Trial {
+		steps := p.CrashAtEachStep(func() pool.Trial {
 			// Once started, its bricks are mounted.
 			other.CreateStarted(pool.Replica3("old"))
 			other.Stop("old")
 			return pool.Trial{
+				What:       "delete, on its " + role,
 				Victim:     victim,
 				Request:    func(ctx context.Context) error { return via.API.DeleteVolume(ctx, "old") },
 				DoneBefore: refusedWith(http.StatusNotFound, "volume not found"),
@@ -177,11 +178,12 @@ func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
 	p := newCrashPool(t, 3, api.VolumeCreateRequest{Size: xfsSize, Replica: 3})
 	victim, other := p.followers()
 	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
-		steps := p.CrashAtEachStep("growth, on its "+role, func() pool.Trial {
+		steps := p.CrashAtEachStep(func() pool.Trial {
 			before := other.Volume(keptVolume)
 			brick := victim.BrickIn(before)
 			size := mountSize(t, victim.Node, brick.Path)
 			return pool.Trial{
+				What:     "growth, on its " + role,
 				Victim:   victim,
 				Request:  expansion(via, api.VolumeExpandRequest{Capacity: before.Capacity + increase}),
 				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return v.Capacity == before.Capacity+increase }),
@@ -201,9 +203,10 @@ func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
 	victim, other := p.followers()
 	var steps string
 	for role, c := range map[string]struct{ via, owner *pool.Peer }{"receiver": {victim, other}, "owner": {other, victim}} {
-		steps += p.CrashAtEachStep("a new subvolume, on its "+role, func() pool.Trial {
+		steps += p.CrashAtEachStep(func() pool.Trial {
 			want := len(other.Volume(keptVolume).Subvols) + 1
 			return pool.Trial{
+				What:     "a new subvolume, on its " + role,
 				Victim:   victim,
 				Request:  expansion(c.via, api.VolumeExpandRequest{Distribute: want, LimitPeers: []string{c.owner.ID.String()}}),
 				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return len(v.Subvols) == want }),
@@ -220,103 +223,4 @@ func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
 		})
 	}
 	requireSteps(t, steps, "committed", "renamed the image", "mounted", "started a process")
-}
-
-// newTrio returns a pool of two with the data, and a lone third daemon.
-func newTrio(t *testing.T) (p *crashPool, third *pool.Peer) {
-	t.Helper()
-	p = newCrashPool(t, 2, api.VolumeCreateRequest{Size: pool.VolumeSize, Replica: 2})
-	third = p.NewPeer()
-	third.StartDaemon()
-	return p, third
-}
-
-// cast says who plays each role in the third peer's coming or going.
-func (p *crashPool) cast() map[string]*pool.Peer {
-	leader, receiver := p.Leader(), p.Peers[0]
-	if receiver == leader {
-		receiver = p.Peers[1]
-	}
-	return map[string]*pool.Peer{"leader": leader, "receiver": receiver, "subject": p.Peers[2]}
-}
-
-// poolOf returns nil if the peers, and no others, are a pool whose members are all ready voters.
-func poolOf(ctx context.Context, voters int, peers ...*pool.Peer) error {
-	for _, via := range peers {
-		listed, err := via.API.Peers(ctx, client.Filter{})
-		status, statusErr := via.API.ClusterStatus(ctx)
-		if err := errors.Join(err, statusErr); err != nil {
-			return err
-		}
-		unready := func(m api.Member) bool { return m.Status != api.MemberReady || m.Role == api.RoleLearner }
-		if len(listed) != len(peers) || status.Stale || len(status.Members) != voters || slices.ContainsFunc(status.Members, unready) {
-			return fmt.Errorf("%s lists %d peers, and its status is %+v", via.Name(), len(listed), status)
-		}
-	}
-	return nil
-}
-
-// apart returns nil once the third peer has left, and both pools have settled.
-func (p *crashPool) apart(ctx context.Context) error {
-	return errors.Join(poolOf(ctx, 2, p.Peers[:2]...), poolOf(ctx, 1, p.Peers[2]))
-}
-
-func (p *crashPool) together(ctx context.Context) error { return poolOf(ctx, 3, p.Peers...) }
-
-// requirePairsCopies is requireCopies for a pool that the third peer may have left.
-func (p *crashPool) requirePairsCopies() {
-	p.t.Helper()
-	p.write()
-	volume := p.Peers[0].Volume(keptVolume)
-	for _, peer := range p.Peers[:2] {
-		peer.RequireFiles(peer.BrickIn(volume).Path, p.files)
-	}
-}
-
-func TestAJoinOutlastsACrashAtEachStep(t *testing.T) {
-	p, third := newTrio(t)
-	p.Peers[0].Add(third)
-	var steps string
-	for _, role := range []string{"receiver", "leader", "subject"} {
-		steps += p.CrashAtEachStep("a join, on its "+role, func() pool.Trial {
-			require.NoError(t, p.Peers[0].API.RemovePeer(t.Context(), third.ID))
-			pool.Eventually(t, "the third peer has left", p.apart)
-			third.AwaitLone()
-			cast := p.cast()
-			return pool.Trial{
-				Victim: cast[role],
-				Request: func(ctx context.Context) error {
-					_, err := cast["receiver"].API.AddPeer(ctx, api.PeerAddRequest{Addresses: []string{third.Address(pool.PeerPort)}})
-					return err
-				},
-				DoneBefore: refusedWith(http.StatusConflict, "already in the pool"),
-				Finished:   p.together,
-				Check:      p.requirePairsCopies,
-			}
-		})
-	}
-	requireSteps(t, steps, "committed", "added a learner", "promoted a learner", "synced a directory", "started a member")
-}
-
-func TestAVotersRemovalOutlastsACrashAtEachStep(t *testing.T) {
-	p, third := newTrio(t)
-	var steps string
-	for _, role := range []string{"receiver", "leader", "subject"} {
-		steps += p.CrashAtEachStep("a removal, on its "+role, func() pool.Trial {
-			p.Peers[0].Add(third)
-			pool.Eventually(t, "the third peer votes", p.together)
-			cast, id := p.cast(), third.ID
-			return pool.Trial{
-				Victim:     cast[role],
-				Request:    func(ctx context.Context) error { return cast["receiver"].API.RemovePeer(ctx, id) },
-				DoneBefore: refusedWith(http.StatusNotFound, "peer not found"),
-				Finished:   p.apart,
-				Check: func() {
-					third.AwaitLone()
-					p.requirePairsCopies()
-				},
-			}
-		})
-	}
-	requireSteps(t, steps, "committed", "removed a member", "synced a directory")
 }

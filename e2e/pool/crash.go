@@ -41,6 +41,8 @@ func (r *Rig) Daemon(t T, crashable bool) string {
 
 // A Trial is one run of an operation, from a pool that is ready for it.
 type Trial struct {
+	// What names it in the log.
+	What string
 	// Victim is the peer whose daemon is to die.
 	Victim *Peer
 	// Request asks for the operation. It runs on a goroutine of its own.
@@ -57,33 +59,38 @@ type Trial struct {
 // maxSteps ends a sweep over a daemon that never stops taking steps.
 const maxSteps = 60
 
-// CrashAtEachStep kills a daemon at the first durable step of a trial, then at
-// the second of another, and so on until a trial ends untouched. After each
-// death it restarts the daemon, repeats the request once if that failed, and
-// requires the outcome and a clean audit. It returns the steps, one a line.
-// The pool's Spec must be Crashable.
-func (p *Pool) CrashAtEachStep(what string, prepare func() Trial) string {
+// CrashAtEachStep kills a daemon at the first durable step of an operation, then
+// at the second of a new trial, and so on until a trial ends untouched. After
+// each death it restarts the daemon, repeats the request once if that failed,
+// and requires the outcome and a clean audit. Several operations take turns, so
+// that each can undo the one before.
+//
+// It returns the steps died at, one a line. The pool's Spec must be Crashable.
+func (p *Pool) CrashAtEachStep(operations ...func() Trial) string {
 	p.t.Helper()
 	var steps []string
 	for n := 1; n <= maxSteps; n++ {
-		trial := prepare()
-		step, died := p.try(trial, what, n)
-		Eventually(p.t, what+" has finished", trial.Finished)
-		trial.Check()
-		p.Audit()
-		if !died {
-			require.NotEmpty(p.t, steps, "%s has no step", what)
+		before := len(steps)
+		for _, prepare := range operations {
+			trial := prepare()
+			if step, died := p.try(trial, n); died {
+				steps = append(steps, step)
+			}
+			Eventually(p.t, trial.What+" has finished", trial.Finished)
+			trial.Check()
+			p.Audit()
+		}
+		if len(steps) == before {
 			return strings.Join(steps, "\n")
 		}
-		steps = append(steps, step)
 	}
-	require.FailNow(p.t, what+" never ends untouched", "it died at %q", steps)
+	require.FailNow(p.t, "no trial ends untouched", "the daemon died at %q", steps)
 	return ""
 }
 
-func (p *Pool) try(trial Trial, what string, n int) (step string, died bool) {
+func (p *Pool) try(trial Trial, n int) (step string, died bool) {
 	p.t.Helper()
-	victim := trial.Victim
+	what, victim := trial.What, trial.Victim
 	victim.swapCrashPlan(strconv.Itoa(n) + "\n")
 	var answer error
 	answered := make(chan struct{})
