@@ -83,6 +83,25 @@ func (n *Node) Examine(ctx context.Context, snap *store.Snapshot, answers bool) 
 	return c
 }
 
+// restartPatience is how long a request waits for a member that has just restarted.
+const restartPatience = 3 * time.Second
+
+// ExamineSettled is Examine for a request that one unhealthy member would have
+// refused. A daemon serves, and shows as ready, a moment before its member has
+// caught up, and that is no failure for an operator to look for.
+func (n *Node) ExamineSettled(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council {
+	catchingUp := func(s quorum.Seat) bool {
+		seen := n.mesh.Sighting(uuid.MustParse(s.ID))
+		return !s.Healthy && seen.Prompt && seen.Member.Phase != mesh.Lost
+	}
+	for deadline := time.Now().Add(restartPatience); ; {
+		c := n.Examine(ctx, snap, answers)
+		if !answers || n.outside != nil || !slices.ContainsFunc(c.Seats, catchingUp) || time.Now().After(deadline) || !sleep(ctx, retryDelay) {
+			return c
+		}
+	}
+}
+
 // Status is the store's health as one peer sees it.
 type Status struct {
 	Snapshot *store.Snapshot

@@ -85,7 +85,7 @@ func (n *Node) Rollout(ctx context.Context, snap *store.Snapshot, stale bool) (R
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if err := n.mayRestart(n.Examine(ctx, snap, !stale)); err != nil {
+	if err := n.mayRestart(n.ExamineSettled(ctx, snap, !stale)); err != nil {
 		return RolloutBlocked, fmt.Sprintf("%v; it goes on by itself once that is mended (%s)", err, progress)
 	}
 	return RolloutRunning, progress

@@ -31,7 +31,7 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 	// A peer that died a moment ago still counts as online, so ask it now.
 	alive := make(chan bool, 1)
 	go func() { alive <- p.node.Mesh().Answers(ctx, peer.ID) }()
-	facts := departure{force: force, council: p.node.Examine(ctx, snap, true)}
+	facts := departure{force: force, council: p.node.ExamineSettled(ctx, snap, true)}
 	facts.alive = <-alive
 	if err := ctx.Err(); err != nil {
 		return err
