@@ -70,7 +70,7 @@ func (p *crashPool) requireCopies() {
 
 // followers returns the two peers of three that do not lead. To kill one costs
 // no election.
-func (p *crashPool) followers() (one, other *pool.Peer) {
+func followers(p *pool.Pool) (one, other *pool.Peer) {
 	leader := p.Leader()
 	rest := slices.DeleteFunc(slices.Clone(p.Peers), func(peer *pool.Peer) bool { return peer == leader })
 	return rest[0], rest[1]
@@ -111,7 +111,7 @@ func released(ctx context.Context, via *pool.Peer) error {
 
 func TestACreateOutlastsACrashAtEachStep(t *testing.T) {
 	p := newCrashPool(t, 3, pool.Replica3(""))
-	victim, other := p.followers()
+	victim, other := followers(p.Pool)
 	idle := other.DeviceOf(victim).UsedSize
 	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
 		steps := p.CrashAtEachStep(func() pool.Trial {
@@ -143,7 +143,7 @@ func TestACreateOutlastsACrashAtEachStep(t *testing.T) {
 
 func TestADeleteOutlastsACrashAtEachStep(t *testing.T) {
 	p := newCrashPool(t, 3, pool.Replica3(""))
-	victim, other := p.followers()
+	victim, other := followers(p.Pool)
 	idle := devices(t, other)
 	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
 		steps := p.CrashAtEachStep(func() pool.Trial {
@@ -176,7 +176,7 @@ func expansion(via *pool.Peer, request api.VolumeExpandRequest) func(context.Con
 func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
 	const increase = 32 * pool.MiB
 	p := newCrashPool(t, 3, api.VolumeCreateRequest{Size: xfsSize, Replica: 3})
-	victim, other := p.followers()
+	victim, other := followers(p.Pool)
 	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
 		steps := p.CrashAtEachStep(func() pool.Trial {
 			before := other.Volume(keptVolume)
@@ -198,26 +198,30 @@ func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
 	}
 }
 
+// Each trial has a new volume, because every brick adds to an expansion's steps.
 func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
-	p := newCrashPool(t, 3, api.VolumeCreateRequest{Size: 32 * pool.MiB})
-	victim, other := p.followers()
+	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: deviceSize, Client: true, Crashable: true})
+	victim, other := followers(p)
 	var steps string
 	for role, c := range map[string]struct{ via, owner *pool.Peer }{"receiver": {victim, other}, "owner": {other, victim}} {
 		steps += p.CrashAtEachStep(func() pool.Trial {
-			want := len(other.Volume(keptVolume).Subvols) + 1
+			place := []string{c.owner.ID.String()}
+			other.CreateStarted(api.VolumeCreateRequest{Name: keptVolume, Size: pool.VolumeSize, LimitPeers: place})
+			old := p.Client.Mount(other, keptVolume)
+			files := old.Write(1, 4)
 			return pool.Trial{
 				What:     "a new subvolume, on its " + role,
 				Victim:   victim,
-				Request:  expansion(c.via, api.VolumeExpandRequest{Distribute: want, LimitPeers: []string{c.owner.ID.String()}}),
-				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return len(v.Subvols) == want }),
+				Request:  expansion(c.via, api.VolumeExpandRequest{Distribute: 2, LimitPeers: place}),
+				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return len(v.Subvols) == 2 }),
 				Check: func() {
-					require.EqualValues(t, want*32*pool.MiB, other.Volume(keptVolume).Capacity)
+					require.EqualValues(t, 2*pool.VolumeSize, other.Volume(keptVolume).Capacity)
+					old.Unmount()
 					fresh := p.Client.Mount(other, keptVolume)
-					fresh.AwaitBricks(want)
-					fresh.RequireFiles(p.files)
-					p.mount.Unmount()
-					p.mount = fresh
-					p.write()
+					fresh.RequireFiles(files.With(fresh.Write(2, 2)))
+					fresh.Unmount()
+					other.Stop(keptVolume)
+					other.Delete(keptVolume)
 				},
 			}
 		})
