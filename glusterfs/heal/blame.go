@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -97,7 +98,9 @@ func raise(path, name string, counters, width int) (was bool, err error) {
 	if was {
 		return true, nil
 	}
-	return false, unix.Setxattr(path, name, value, 0)
+	err = unix.Setxattr(path, name, value, 0)
+	crash.Point("blamed a slot")
+	return false, err
 }
 
 func touch(path string) (was bool, err error) {
