@@ -64,6 +64,12 @@ func TestAJoinAndAVotersRemovalOutlastACrashAtEachStep(t *testing.T) {
 				}
 			}
 			removal := func() pool.Trial {
+				// A leader that is to leave hands over, and the steps are another's.
+				for role == "leader" && p.Leader() == subject {
+					subject.StopDaemon()
+					subject.StartDaemon()
+					p.AwaitVoters(3)
+				}
 				victim, receiver := cast()
 				return pool.Trial{
 					What: "a removal", Victim: victim,
