@@ -99,7 +99,8 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 		latest, _ := now.Volume(v.Name)
 		switch {
 		case latest.ID != v.ID:
-			return notFound()
+			// A 404 would deny a start on which the later stop relied.
+			return rest.Reply(w, http.StatusOK, present(snap, v, answers))
 		case latest.State != state.Started:
 			return rest.Reply(w, http.StatusOK, present(now, latest, answers))
 		case latest.StateChanges == v.StateChanges || ctx.Err() != nil:

@@ -1,14 +1,18 @@
 package volume
 
 import (
+	"context"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // withVolume returns a pool of three that has the volume v, and a's daemon.
@@ -74,6 +78,15 @@ func TestAStartThatAStopOvertakesDoesNotBlameTheBricks(t *testing.T) {
 	require.Equal(t, api.VolumeStopped, d.POST("/v/start", nil).volume(http.StatusOK).State)
 }
 
+func TestAStartThatADeleteOvertakesIsStillAcknowledged(t *testing.T) {
+	p, rival := withVolume(t)
+	d := p.daemonWith(1, &interrupted{pool: p, step: func() {
+		assert.Equal(t, http.StatusOK, rival.POST("/v/stop", nil).Code)
+		assert.Equal(t, http.StatusNoContent, rival.DELETE("/v").Code)
+	}})
+	d.POST("/v/start", nil).is(http.StatusOK)
+}
+
 func TestMetadataIsEditedAndFiltersTheList(t *testing.T) {
 	_, d := withVolume(t)
 	d.POST("", request{Name: "other", Size: gib}).is(http.StatusCreated)
@@ -103,4 +116,28 @@ func TestAReadWithoutQuorumIsMarkedStale(t *testing.T) {
 	p.etcd.Stop()
 	require.Equal(t, "true", d.GET("/v").is(http.StatusOK).Header().Get(api.HeaderStale))
 	require.Equal(t, "true", d.GET("/none").is(http.StatusNotFound).Header().Get(api.HeaderStale))
+}
+
+func TestAnExpansionThatADeleteOvertakesShowsItsWholeEffect(t *testing.T) {
+	p := newPool(t, 10*gib, 10*gib, 10*gib)
+	rival := p.daemon(0)
+	rival.POST("", api.VolumeCreateRequest{Name: "v", Size: gib, Replica: 3}).is(http.StatusCreated)
+	d := p.daemonWith(1, &overtaken{pool: p, step: func() { assert.Equal(t, http.StatusNoContent, rival.DELETE("/v").Code) }})
+	v := d.POST("/v/expand", api.VolumeExpandRequest{Distribute: 2}).volume(http.StatusOK)
+	require.Len(t, v.Subvols, 2)
+	require.Equal(t, 2*gib, v.Capacity)
+}
+
+// overtaken runs a step before the first question that asks for no work.
+type overtaken struct {
+	*pool
+	once sync.Once
+	step func()
+}
+
+func (o *overtaken) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+	if !q.Converge {
+		o.once.Do(o.step)
+	}
+	return o.pool.Ask(ctx, peer, q)
 }

@@ -174,7 +174,7 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		latest, _ := now.Volume(v.Name)
 		return latest.LayoutFix == nil || latest.State != state.Started
 	})
-	v.Subvols, v.Expansion = slices.Clone(v.AllSubvols()), nil
+	v.Subvols, v.Capacity, v.Expansion = slices.Clone(v.AllSubvols()), v.Capacity+v.Expansion.Capacity, nil
 	answers := p.reports(r.Context(), state.Query{Revision: outcome.Snapshot.Revision}, v)
 	return nil, p.replyLatest(w, r, outcome.Snapshot, v, answers)
 }
