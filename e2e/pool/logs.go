@@ -18,14 +18,14 @@ const consoleTailLines = 40
 
 // newLogs makes the directory that a scenario's hosts log to. Only success
 // removes it, so a run that is killed leaves its logs too.
-func (r *Rig) newLogs(t T) string {
+func (r *Rig) newLogs(t T, keep bool) string {
 	t.Helper()
 	require.NoError(t, os.MkdirAll(r.logDir, 0o755))
 	require.NoError(t, giveToSudoer(r.logDir))
 	dir, err := os.MkdirTemp(r.logDir, strings.ReplaceAll(t.Name(), "/", "-")+"-")
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		if !t.Failed() {
+		if !t.Failed() && !keep {
 			assert.NoError(t, os.RemoveAll(dir))
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -123,6 +124,7 @@ func (n *Node) inventory(ctx context.Context) (inv inventory, err error) {
 	if inv.loops, err = n.Host.LoopDevices(); err != nil {
 		return inv, err
 	}
+	maps.DeleteFunc(inv.loops, func(_, file string) bool { return file == stateDiskImage })
 	inv.processes, err = n.processes(ctx, "glusterfs", "glusterfsd")
 	return inv, err
 }

@@ -161,6 +161,9 @@ func StartDaemons(peers ...*Peer) {
 
 func (p *Peer) launch() {
 	p.t.Helper()
+	if p.pool.spec.StateDisks {
+		p.mountStateDisk()
+	}
 	var args []string
 	if !p.UseDefaults {
 		args = []string{

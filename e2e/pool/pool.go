@@ -50,6 +50,11 @@ type Spec struct {
 	Flags []string
 	// Crashable gives the peers a daemon with crash points.
 	Crashable bool
+	// StateDisks gives each peer's state directory a small file system of its
+	// own. Outside does not see into it.
+	StateDisks bool
+	// KeepLogs keeps the logs of a scenario that passed too.
+	KeepLogs bool
 }
 
 // Pool is the hosts of one scenario.
@@ -64,6 +69,7 @@ type Pool struct {
 	spec    Spec
 	network host.Network
 	secret  []byte
+	logDir  string
 }
 
 // New makes a pool and returns once its store has all its voters. When the
@@ -72,8 +78,8 @@ type Pool struct {
 func (r *Rig) New(t T, spec Spec) *Pool {
 	t.Helper()
 	p := &Pool{t: t, rig: r, spec: spec, secret: []byte(rand.Text())}
-	logs := r.newLogs(t)
-	network, err := r.driver(logs)
+	p.logDir = r.newLogs(t, spec.KeepLogs)
+	network, err := r.driver(p.logDir)
 	require.NoError(t, err)
 	p.network = network
 	t.Cleanup(func() {
