@@ -37,12 +37,12 @@ type healer struct {
 	fault atomic.Pointer[error]
 
 	mu sync.Mutex
-	// urged counts, by brick, the heals started for its present backlog.
-	urged map[uuid.UUID]int
+	// urged has, by brick, the heals started for its present backlog.
+	urged map[uuid.UUID]urging
 }
 
 func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
-	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), urged: map[uuid.UUID]int{}}
+	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), urged: map[uuid.UUID]urging{}}
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
 	return h
@@ -149,24 +149,28 @@ func (h *healer) noticeReturns() {
 	}
 }
 
-// urge starts an index heal if a brick has a backlog that can be healed, and
+// urge starts a heal if a brick has a backlog that can be healed, and
 // asks to run again until that is gone: a heal does nothing until the daemon
 // has reconnected, and each may uncover further entries.
 func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
-	volume, due := h.healDue(ctx, id)
-	if due {
-		if err := h.daemon.Heal(ctx, volume, false); err != nil {
-			h.cfg.Log.WithField("brick", id).WithError(err).Debug("the self-heal daemon cannot heal yet")
-		}
-	}
+	volume, entries := h.healDue(ctx, id)
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !due {
+	u := h.urged[id].next(entries)
+	if h.urged[id] = u; entries == 0 {
 		delete(h.urged, id)
+	}
+	h.mu.Unlock()
+	if entries == 0 {
 		return 0
 	}
-	h.urged[id]++
-	return healPause(h.urged[id])
+	log := h.cfg.Log.WithField("brick", id)
+	if u.full() {
+		log.WithField("entries", entries).Info("the heal backlog does not shrink; starting a full heal")
+	}
+	if err := h.daemon.Heal(ctx, volume, u.full()); err != nil {
+		log.WithError(err).Debug("the self-heal daemon cannot heal yet")
+	}
+	return healPause(u.heals)
 }
 
 // healPause is the pause after the nth heal of one backlog. It stays at a
@@ -176,14 +180,18 @@ func healPause(n int) time.Duration {
 	return max(time.Second, backoff(max(n-prompt, 1)))
 }
 
-func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, due bool) {
+// healDue counts a brick's backlog, or returns 0 if it cannot be healed now.
+func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, entries int) {
 	snap, s := h.cfg.Store.Snapshot(), h.table.get(id)
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
 	away := func(slot state.Slot) bool { return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID) }
 	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), away) {
-		return uuid.Nil, false
+		return uuid.Nil, 0
 	}
 	backlog, err := heal.Read(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
-	return v.ID, err == nil && backlog.Entries > 0
+	if err != nil {
+		return uuid.Nil, 0
+	}
+	return v.ID, backlog.Entries
 }
