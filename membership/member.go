@@ -22,7 +22,7 @@ const (
 	examineTimeout = 800 * time.Millisecond
 	// lostDelay is how long a member that cannot start waits to be replaced
 	// before it tries its data again. Without quorum nobody can replace it,
-	// and the cause may have passed: a full disk, say.
+	// and the cause may have passed: a failing disk, say.
 	lostDelay = 15 * time.Second
 	// crashNote, in the run directory, carries a crash over the restart.
 	crashNote = "crashed"

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
@@ -54,8 +56,13 @@ func (m *member) found(id identity.Identity) (*embedded.Server, error) {
 // resume starts a member that has run before, if its data is sound. etcd would
 // take the whole process down on data that is not.
 func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
+	// A full disk ends etcd and harms none of its data. So the member keeps
+	// its seat, like any that is down, and starts as soon as there is room.
+	if err := checkRoom(m.node.cfg.StateDir); err != nil {
+		return nil, err
+	}
 	note := filepath.Join(m.runDir, crashNote)
-	if cause, err := os.ReadFile(note); err == nil && os.Remove(note) == nil {
+	if cause, err := os.ReadFile(note); err == nil && os.Remove(note) == nil && !strings.Contains(string(cause), syscall.ENOSPC.Error()) {
 		return nil, fmt.Errorf("%w: %s", embedded.ErrDamaged, cause)
 	}
 	if err := m.dir.CheckInChild(ctx); err != nil {
@@ -75,7 +82,7 @@ func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
 	m.set(mesh.Starting, nil)
 	server, err := m.start(nil)
 	switch {
-	case errors.Is(err, embedded.ErrCrashed):
+	case errors.Is(err, embedded.ErrCrashed), errors.Is(err, syscall.ENOSPC):
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", embedded.ErrDamaged, err)
