@@ -15,6 +15,13 @@ SCENARIOS ?=
 IMAGE ?= bricklayer
 BASE ?=
 
+# For make chaos: the seeds (7, 1-10 or 2,5,8), how long each injects faults, the
+# peers (3 or 5; 0 is 3 for odd seeds and 5 for even ones), and the runs at once.
+SEED ?= 1
+FOR ?= 90s
+PEERS ?= 0
+CHAOS_PARALLEL ?= 2
+
 # The same static programs everywhere, and no need for a C compiler.
 export CGO_ENABLED ?= 0
 
@@ -23,7 +30,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: build setup demo test unit e2e image e2e-docker lint clean
+.PHONY: build setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -40,10 +47,10 @@ demo: setup build
 	@echo "The demo runs as root: its hosts are namespaces, with loop devices and mounts."
 	@$(AS_ROOT) .cache/demo
 
-test: unit e2e
+test: unit e2e chaos-short
 
 unit: setup
-	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx $(MODULE)/e2e)
+	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos)
 
 e2e: setup build
 	go build -tags crashpoints -o bin/glusterd2-crashpoints ./cmd/glusterd2
@@ -60,6 +67,14 @@ e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
 e2e-docker: setup image
 	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
 	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)') ./e2e
+# Races requests and writes under seeded faults, checks the pool, and prints the totals.
+chaos: setup build
+	$(GO_TEST) -timeout 0 -parallel $(CHAOS_PARALLEL) -v -run UnderFaults ./e2e/chaos \
+		-args -seeds $(SEED) -for $(FOR) -peers $(PEERS) $(if $(KEEP_LOGS),-keep-logs)
+
+# One short run, and the tests that show that its checks can fail.
+chaos-short: setup build
+	$(GO_TEST) -timeout 15m -parallel 2 ./e2e/chaos
 
 lint: $(GOLANGCI)
 	go vet -tags docker ./...

@@ -1,0 +1,135 @@
+// Package chaos runs a real pool under seeded faults, while workers race
+// requests through all its peers and clients write to it. Afterwards it checks,
+// from outside the daemons, that nothing was lost, leaked or left stuck.
+//
+// The seed fixes the faults and each worker's dice. It cannot fix how the
+// processes interleave, so a seed that failed may take several runs to fail again.
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// Config describes one run.
+type Config struct {
+	Seed  uint64
+	Peers int
+	// For is how long new faults begin.
+	For time.Duration
+	// KeepLogs keeps the history and the logs of a run that passed too.
+	KeepLogs bool
+}
+
+// Run makes a pool, runs it under faults and checks it. It adds what it did to
+// totals, even if it fails.
+func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("seed %d failed; the same faults again: make chaos SEED=%d PEERS=%d FOR=%s", cfg.Seed, cfg.Seed, cfg.Peers, cfg.For)
+		}
+		totals.addRun(t.Failed())
+	})
+	p := rig.New(t, pool.Spec{
+		Peers: cfg.Peers, DeviceSize: 8 * pool.GiB, Client: true, StateDisks: true, KeepLogs: cfg.KeepLogs,
+		// Where there are peers to spare, the longer faults get a voter replaced.
+		Flags: []string{"--unknown-grace=1s", "--not-ready-grace=3s"},
+	})
+	h := newHistory()
+	defer func() {
+		totals.addOperations(h.all())
+		assert.NoError(t, h.save(p.LogDir()))
+	}()
+
+	own := newWorker(workers, cfg.Seed, p, h)
+	writers := map[string]*pool.Writer{}
+	for i, name := range keptNames() {
+		// Seeds take turns, in pairs so that each shape meets both pool sizes.
+		s := []shape{replicated, arbitrated + shape(cfg.Seed/2%2)}[i]
+		require.NoError(t, own.create(t.Context(), own.doors[i], name, s, []uint64{xfsSize, smallSize}[i]))
+		require.NoError(t, own.send(t.Context(), own.doors[i], start, name))
+		writers[name] = p.Client.Mount(p.Peers[i], name).StartWriter(cfg.Seed)
+	}
+
+	raceDuring(t, p, h, cfg.Seed, func() { totals.addFaults(inject(t, p, h, schedule(cfg.Seed, cfg.Peers, cfg.For))) })
+	h.note("the faults and the requests have ended")
+
+	synced := map[string]pool.Files{}
+	for name, writer := range writers {
+		// A mount that lived through the faults must work again.
+		writer.AwaitProgress()
+		files, failures := writer.Finish()
+		synced[name] = files
+		totals.addWrites(len(files), len(failures))
+	}
+	verify(t, p, own, synced)
+}
+
+// raceDuring has the workers send requests while faults runs.
+func raceDuring(t pool.T, p *pool.Pool, h *history, seed uint64, faults func()) {
+	var racing sync.WaitGroup
+	defer racing.Wait()
+	running, stop := context.WithCancel(t.Context())
+	defer stop()
+	for id := range workers {
+		w := newWorker(id, seed, p, h)
+		racing.Go(func() { w.race(t.Context(), running) })
+	}
+	faults()
+}
+
+// verify makes every check of a pool that is left alone.
+func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
+	ctx := t.Context()
+	// The history is worth checking even if the pool never recovers.
+	defer func() { assert.NoError(t, checkHistory(own.history.all(), p.LogDir())) }()
+
+	p.AwaitLiveness()
+	p.AwaitVoters(3)
+	volumes := awaitHealth(t, p, recovered)
+	own.history.note("the pool has recovered")
+	for _, v := range volumes {
+		// There is no second try: Healthy must mean that the copies are the same.
+		if v.State == api.VolumeStarted {
+			assert.NoError(t, checkReplicas(ctx, p, v))
+		}
+	}
+	// Only now come commands, for the work that waits for a stop or a start.
+	for _, v := range volumes {
+		if v.State == api.VolumeStarted && !settled(v) {
+			require.NoError(t, own.send(ctx, own.doors[0], stop, v.Name))
+		}
+		if v.State != api.VolumeStarted || !settled(v) {
+			require.NoError(t, own.send(ctx, own.doors[0], start, v.Name))
+		}
+	}
+	for _, v := range awaitHealth(t, p, settled) {
+		assert.NoError(t, checkReplicas(ctx, p, v))
+	}
+	for name, files := range synced {
+		assert.NoError(t, checkFiles(ctx, p, name, files))
+	}
+	// These reads hold every peer to all that was acknowledged.
+	for _, via := range own.doors {
+		pool.Eventually(t, fmt.Sprintf("%s lists the volumes", via.name), func(ctx context.Context) error { return own.list(ctx, via) })
+	}
+	p.Audit()
+	pool.Eventually(t, "the pool finds itself in order", func(ctx context.Context) error { return checkOwnVerdict(ctx, p) })
+	own.history.note("the pool is checked")
+}
+
+func awaitHealth(t pool.T, p *pool.Pool, ok func(api.Volume) bool) (volumes []api.Volume) {
+	pool.Eventually(t, "every volume is Healthy", func(ctx context.Context) (err error) {
+		volumes, err = checkHealth(ctx, p, ok)
+		return err
+	})
+	return volumes
+}
