@@ -124,7 +124,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	b.HealBacklog, b.Blames, b.Usage = found.backlog.Entries, found.backlog.Blames, found.usage
 	b.Marks = found.backlog.Marks
 	if err != nil && placed && subvol.Redundant() {
-		b.HealBacklog = 1 // A backlog that cannot be read must not pass for none.
+		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}
 	if b.HealBacklog > 0 {
 		m.healer.backlogs.wakeIdle(r.ID)

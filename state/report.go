@@ -64,6 +64,9 @@ type BrickReport struct {
 	// HealBacklog counts the entries that this brick knows to need healing.
 	// Counting stops at a bound, so a large number is a lower limit.
 	HealBacklog int `json:"heal-backlog,omitempty"`
+	// BacklogUnread is set if reading failed. HealBacklog is then 1, and
+	// Blames says nothing.
+	BacklogUnread bool `json:"backlog-unread,omitempty"`
 	// Blames names the slots that lack some of those entries.
 	Blames []string `json:"blames,omitempty"`
 	// Marks is a bounded sample of the entries that blame a slot.

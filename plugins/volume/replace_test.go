@@ -116,6 +116,12 @@ func TestAReplacementRisksOnlyWhatItsMandateAllows(t *testing.T) {
 		"one of the absent was never made":  {replica, func(s *stage) { s.off(0, 1); s.undo(1) }, byRepair},
 		"a working source beside an absent": {replica, func(s *stage) { s.off(1) }, byForce},
 		"a survivor cannot be read":         {replica, func(s *stage) { s.off(0); s.report(1, func(r *state.BrickReport) { r.Findings.Done = false }) }, byForce},
+		"a survivor's backlog is unread":    {replica, func(s *stage) { s.off(0); s.report(1, func(r *state.BrickReport) { r.BacklogUnread = true }) }, byForce},
+		"a survivor has yet to grow": {replica, func(s *stage) {
+			s.off(0)
+			s.blame(1, "a")
+			s.report(1, func(r *state.BrickReport) { r.Error = "no room" })
+		}, byRepair},
 		"the arbiter blames the data brick": {arbiter, func(s *stage) { s.off(0); s.blame(2, "b") }, byForce},
 		"only the arbiter answers":          {arbiter, func(s *stage) { s.off(0, 1) }, never},
 		"only the arbiter has its storage":  {arbiter, func(s *stage) { s.fail(0, state.StorageGone, 0); s.fail(1, state.StorageGone, 0) }, byForce},

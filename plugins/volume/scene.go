@@ -164,7 +164,7 @@ func (s scene) unheard(aside []state.Slot) string {
 			return silence(peer, err)
 		case s.standing(slot) != working:
 			return fmt.Sprintf("the brick on %s is not working", peer)
-		case !report.Findings.Done || (report.HealBacklog > 0 && report.Error != ""):
+		case !report.Findings.Done || report.BacklogUnread:
 			return fmt.Sprintf("the brick on %s cannot be examined%s", peer, trouble(report))
 		}
 	}
