@@ -155,7 +155,7 @@ func (h *healer) noticeReturns() {
 func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	volume, entries := h.healDue(ctx, id)
 	h.mu.Lock()
-	u := h.urged[id].next(entries)
+	u, full := h.urged[id].next(entries, time.Now())
 	if h.urged[id] = u; entries == 0 {
 		delete(h.urged, id)
 	}
@@ -164,10 +164,10 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 		return 0
 	}
 	log := h.cfg.Log.WithField("brick", id)
-	if u.full() {
+	if full {
 		log.WithField("entries", entries).Info("the heal backlog does not shrink; starting a full heal")
 	}
-	if err := h.daemon.Heal(ctx, volume, u.full()); err != nil {
+	if err := h.daemon.Heal(ctx, volume, full); err != nil {
 		log.WithError(err).Debug("the self-heal daemon cannot heal yet")
 	}
 	return healPause(u.heals)

@@ -2,6 +2,7 @@ package brick
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -9,16 +10,18 @@ import (
 )
 
 func TestOnlyABacklogThatDoesNotShrinkGetsFullHealsAndEverFewer(t *testing.T) {
-	fullAt := func(entries func(n int) int) (heals []int) {
+	fullAt := func(pause int, entries func(second int) int) (seconds []int) {
 		var u urging
-		for n := 1; n <= 200; n++ {
-			if u = u.next(entries(n)); u.full() {
-				heals = append(heals, n)
+		for n := 0; n <= 200; n += pause {
+			var full bool
+			if u, full = u.next(entries(n), time.Unix(int64(n), 0)); full {
+				seconds = append(seconds, n)
 			}
 		}
-		return heals
+		return seconds
 	}
-	require.Equal(t, []int{15, 30, 60, 120}, fullAt(func(int) int { return 1 }))
-	require.Empty(t, fullAt(func(n int) int { return 100 - n/10 }))
-	require.Empty(t, fullAt(func(int) int { return heal.Limit }))
+	require.Equal(t, []int{20, 40, 80, 160}, fullAt(1, func(int) int { return 1 }))
+	require.Equal(t, []int{70, 90, 130}, fullAt(10, func(n int) int { return max(2, 52-n) }), "the back-off must not put it off")
+	require.Empty(t, fullAt(1, func(n int) int { return 100 - n/10 }))
+	require.Empty(t, fullAt(1, func(int) int { return heal.Limit }))
 }
