@@ -171,10 +171,20 @@ func (m *Manager) mount(ctx context.Context, r record) error {
 	if err = p.Mount(ctx, r.device, r.Brick); err == nil {
 		err = process.VerifyRoot(r.Path, r.VolumeID)
 	}
+	if errors.Is(err, process.ErrNoRoot) && holdsFiles(r.Path) {
+		// Storage that is lost is destroyed as soon as it is replaced.
+		return fmt.Errorf("%w; its files may be intact, so set its trusted.glusterfs.volume-id again, or replace the brick", err)
+	}
 	if errors.Is(err, storage.ErrMissing) || errors.Is(err, process.ErrNoRoot) {
 		return storage.Errorf(errStorageLost, "%w; it is not made again, since it held data: put it back or replace the brick", err)
 	}
 	return err
+}
+
+// holdsFiles reports false only for a directory that is absent or empty.
+func holdsFiles(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return len(entries) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist))
 }
 
 // remove destroys a dropped brick that has no process.

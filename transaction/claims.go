@@ -43,6 +43,12 @@ func AddBrick(c *store.Change, b state.Brick) error {
 // GrowBrick records a brick's larger size, and claims the increase.
 func GrowBrick(c *store.Change, b state.Brick) error {
 	old, _ := c.Brick(b.BrickRef)
+	if c.Orphaned(old) {
+		// It has no storage to grow. Its successor is made at this size.
+		old.Size = b.Size
+		c.Put(old)
+		return nil
+	}
 	dev, ok := c.Device(b.PeerID, b.DeviceID)
 	if !ok {
 		return fmt.Errorf("claim more of %s: the device is not in the pool", b.RootDevice)

@@ -116,6 +116,11 @@ func (l Layout) client(login options) (string, error) {
 		// from the one that its name hashes to, which may be too new to have it.
 		dht["readdir-optimize"] = On
 	}
+	for _, t := range g {
+		if i := slices.IndexFunc(l.Volume.Subvols, func(s state.Subvol) bool { return s.Name == t.name }); i >= 0 && t.kind == replicateKind {
+			maps.Copy(t.options, quorumBesideNewBricks(l.Volume.Subvols[i].WithoutQueued()))
+		}
+	}
 	return g.render()
 }
 

@@ -1,6 +1,7 @@
 package volfile
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -38,4 +39,15 @@ func ReadConnection(s state.Subvol, translator string) (current, healer bool) {
 // not take writes alone, and "auto" quorum of two means the first brick.
 func needsFirstBrick(s state.Subvol) bool {
 	return len(s.Slots) == 2 && s.Slots[0].Stage == "" && s.Slots[1].Stage != ""
+}
+
+// quorumBesideNewBricks keeps bricks that are still being filled from serving
+// without a whole one, where they would be a quorum by themselves. Only the
+// whole ones know that they are empty.
+func quorumBesideNewBricks(s state.Subvol) options {
+	filling := len(s.At(state.Filling))
+	if 2*filling > len(s.Slots) || (2*filling == len(s.Slots) && s.Slots[0].Stage == state.Filling) {
+		return options{"quorum-type": "fixed", "quorum-count": strconv.Itoa(filling + 1)}
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -304,8 +305,11 @@ func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers
 	return api.HealthReason{}, false
 }
 
-// missing says which absent brick keeps a rebuild from ending, or returns nil.
+// missing says what keeps a rebuild from ending, or returns nil.
 func (s scene) missing() error {
+	if volfile.SelfHealOff(s.v) {
+		return hinder(api.ReasonRepairHeld, "the new brick of %s is healed only once cluster.self-heal-daemon is on again", s.subvol().Name)
+	}
 	absent := where(s.subvol().Joined(), func(slot state.Slot) bool { return s.standing(slot).absent() })
 	if len(absent) == 0 {
 		return nil

@@ -102,6 +102,7 @@ func (s *stage) fate(ref state.BrickRef) string {
 
 func TestAReplacementRisksOnlyWhatItsMandateAllows(t *testing.T) {
 	replica, arbiter := api.VolumeCreateRequest{Replica: 3}, api.VolumeCreateRequest{Replica: 2, Arbiter: 1}
+	pair := api.VolumeCreateRequest{Replica: 2}
 	const never = byForce + 1
 	for name, test := range map[string]struct {
 		shape api.VolumeCreateRequest
@@ -122,6 +123,9 @@ func TestAReplacementRisksOnlyWhatItsMandateAllows(t *testing.T) {
 			s.blame(1, "a")
 			s.report(1, func(r *state.BrickReport) { r.Error = "no room" })
 		}, byRepair},
+		"one of two replicas is away":       {pair, func(s *stage) { s.off(0) }, byOperator},
+		"one of two replicas is lost":       {pair, func(s *stage) { s.fail(0, state.StorageGone, 0) }, byRepair},
+		"another brick is being rebuilt":    {replica, func(s *stage) { s.replace(t, 1, byOperator) }, byForce},
 		"the arbiter blames the data brick": {arbiter, func(s *stage) { s.off(0); s.blame(2, "b") }, byForce},
 		"only the arbiter answers":          {arbiter, func(s *stage) { s.off(0, 1) }, never},
 		"only the arbiter has its storage":  {arbiter, func(s *stage) { s.fail(0, state.StorageGone, 0); s.fail(1, state.StorageGone, 0) }, byForce},
@@ -275,4 +279,33 @@ func TestAFileIsDisputedUnlessEnoughFragmentsShareAVersion(t *testing.T) {
 	agreed, differs, unlisted := uuid.New(), uuid.New(), uuid.New()
 	require.ElementsMatch(t, []uuid.UUID{differs, unlisted},
 		disputed([]map[uuid.UUID]string{{agreed: "1", differs: "2", unlisted: "1"}, {agreed: "1", differs: ""}}, 2))
+}
+
+func TestAReplacementThatAGrowthOvertookIsPlannedAgain(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	seen := s.scene()
+	grown := seen.v
+	grown.Capacity++
+	s.Put(grown)
+	_, err := seen.current(s.Change)
+	require.ErrorIs(t, err, errOvertaken)
+}
+
+func TestABrickThatWasGivenUpGrowsOnlyInItsRecord(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	old, _ := s.Brick(s.slot(0).BrickRef)
+	s.Delete(state.Device{ID: old.DeviceID, PeerID: old.PeerID})
+	require.NoError(t, growBrick(s.Change, s.scene().v, old.BrickRef, 2*old.Size))
+	grown, _ := s.Brick(old.BrickRef)
+	require.Equal(t, 2*old.Size, grown.Size)
+	require.Equal(t, old.Claim, grown.Claim)
+}
+
+func TestARebuildWithNoSelfHealIsHeldAndSoTakesNoTurnFromOthers(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	s.replace(t, 0, byOperator)
+	seen := s.scene()
+	require.NoError(t, seen.missing())
+	seen.v.Options = map[string]string{"cluster/replicate.self-heal-daemon": "off"}
+	require.ErrorContains(t, seen.missing(), "cluster.self-heal-daemon")
 }

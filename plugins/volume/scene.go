@@ -36,7 +36,8 @@ var errOvertaken = errors.New("the subvolume has changed since it was looked at"
 // current returns the volume as a change sees it, or errOvertaken.
 func (s scene) current(c *store.Change) (state.Volume, error) {
 	v, _ := c.Volume(s.v.Name)
-	if v.ID != s.v.ID || v.StateChanges != s.v.StateChanges || s.index >= len(v.Subvols) {
+	// A growth leaves the subvolume's record alone, and changes its bricks' size.
+	if v.ID != s.v.ID || v.StateChanges != s.v.StateChanges || v.Capacity != s.v.Capacity || s.index >= len(v.Subvols) {
 		return v, errOvertaken
 	}
 	then, now := s.subvol(), v.Subvols[s.index]
@@ -229,6 +230,8 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 		return s.permitLoss(leaving, by)
 	case by == byForce:
 		return nil
+	case sv.Rebuild.Active() && slices.ContainsFunc(leaving, func(slot state.Slot) bool { return slot.Stage == "" && s.standing(slot) == working }):
+		return hinder(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; wait until it is Healthy before taking away one that works", sv.Name)
 	case len(absent) > 0 && len(absent) < len(leaving):
 		return hinder(api.ReasonRepairHeld, "subvolume %s is already without its brick on %s; bring that back or replace it before taking away one that works",
 			sv.Name, s.peersOf(absent))
@@ -243,8 +246,10 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 	}
 	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
 	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.standing(slot) <= unreachable })
-	if by == byRepair && mayReturn && group.CouldActAlone(namesOf(writers)...) {
-		return hinder(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s were a quorum by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
+	// GlusterFS lets either of two replicas take writes without the other.
+	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, func(slot state.Slot) bool { return slot.Stage == "" })
+	if by == byRepair && mayReturn && (ofPair || group.CouldActAlone(namesOf(writers)...)) {
+		return hinder(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s could take writes by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
 			sv.Name, s.peersOf(writers))
 	}
 	return nil
