@@ -229,3 +229,48 @@ func TestAPeerKeepsItsPlaceAtANewAddressAndACopyCannotTakeIt(t *testing.T) {
 	_, err := c.API.EditPeer(t.Context(), c.ID, api.PeerEditRequest{Zone: "moved"})
 	require.NoError(t, err)
 }
+
+func TestADeadVoterHoldsOnToNeitherAnAddressNorThePool(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	etcd, wanted := etcdOf(t, p, a, voterCertificate(t, a)), "https://"+b.Address(2390)
+	urlOf := func(ctx context.Context, peer *pool.Peer) (uint64, string, error) {
+		list, err := etcd.MemberList(ctx)
+		if err != nil {
+			return 0, "", err
+		}
+		for _, member := range list.Members {
+			if member.Name == peer.ID.String() {
+				return member.ID, member.PeerURLs[0], nil
+			}
+		}
+		return 0, "", fmt.Errorf("%s is no member", peer.Name())
+	}
+	dead, _, err := urlOf(t.Context(), c)
+	require.NoError(t, err)
+	c.PowerOff()
+
+	// As if c had last been where b is about to move.
+	pool.Eventually(t, "the dead voter has the address", func(ctx context.Context) error {
+		_, err := etcd.MemberUpdate(ctx, dead, []string{wanted})
+		if _, url, _ := urlOf(ctx, c); url == wanted {
+			return nil
+		}
+		return fmt.Errorf("it has not: %w", err)
+	})
+	b.StopDaemon()
+	b.Flags = append(b.Flags, "--etcdpurls", b.Address(2390))
+	b.StartDaemon()
+	pool.Eventually(t, "the live voter has it", func(ctx context.Context) error {
+		_, url, err := urlOf(ctx, b)
+		if err == nil && url != wanted {
+			return fmt.Errorf("it is at %s", url)
+		}
+		return err
+	})
+
+	require.NoError(t, a.API.ForceRemovePeer(t.Context(), c.ID))
+	require.NoError(t, c.Host.PowerOn())
+	result, err := c.Try(t.Context(), "glusterd2", "recover", "--yes")
+	require.Error(t, err)
+	require.Contains(t, result.Stderr, "was removed from the pool")
+}

@@ -117,7 +117,7 @@ func (m *member) run(ctx context.Context) error {
 			server, err = m.resume(ctx)
 		case id.Founding:
 			// Nobody could replace the only member, so a failure is final.
-			if server, err = m.found(id); err != nil {
+			if server, err = m.found(ctx, id); err != nil {
 				return fmt.Errorf("start the pool's store: %w", err)
 			}
 		default:
@@ -281,7 +281,7 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 func (m *member) advice() string {
 	n := m.node
 	if seats := n.store.Snapshot().Seats(); len(seats) == 1 && seats[0].PeerID == n.self {
-		return "the only voter cannot start; stop this daemon and run `glusterd2 recover --from-backup " + n.backups.dir.NewestPath() + "`"
+		return "the only voter cannot start; if that lasts, stop this daemon and run `glusterd2 recover` or, should that refuse, `glusterd2 recover --from-backup " + n.backups.dir.NewestPath() + "`"
 	}
 	return "this peer's etcd member waits to be replaced; if the other voters are gone too, see `glusterd2 recover --help`"
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
@@ -20,19 +18,26 @@ import (
 // The three ways in which a member starts are in this file. Only found makes
 // a new cluster, and only for an identity that was written for that purpose.
 
-// joinTimeout bounds the attempts to start a new learner.
-const joinTimeout = 10 * time.Second
+const (
+	// joinTimeout bounds the attempts to start a new learner.
+	joinTimeout = 10 * time.Second
+	// crashDelay is the pause after a crash that was the machine's fault.
+	crashDelay = 5 * time.Second
+)
 
 // found starts the sole voter of a new pool, or of a recovered one.
-func (m *member) found(id identity.Identity) (*embedded.Server, error) {
+func (m *member) found(ctx context.Context, id identity.Identity) (*embedded.Server, error) {
 	n := m.node
-	if m.dir.Epoch() != n.epoch || !m.dir.HasLog() {
+	// A new pool has no record yet, and a start that was cut short can have
+	// left a log without a member. So it begins afresh until it has served.
+	first := id.Generation == identity.FirstGeneration
+	if first || m.dir.Epoch() != n.epoch || !m.dir.HasLog() {
 		if err := m.clearDir(); err != nil {
 			return nil, err
 		}
 		var err error
 		switch {
-		case id.Generation == identity.FirstGeneration:
+		case first:
 			err = m.dir.Stamp(n.epoch)
 		case m.dir.Staged().Epoch() == n.epoch:
 			err = m.dir.Adopt()
@@ -46,6 +51,15 @@ func (m *member) found(id identity.Identity) (*embedded.Server, error) {
 	server, err := m.start(nil)
 	if err != nil {
 		return nil, err
+	}
+	if first {
+		select {
+		case <-server.Serving():
+		case <-server.Crashed():
+			return nil, server.Stop()
+		case <-ctx.Done():
+			return nil, errors.Join(ctx.Err(), server.Stop())
+		}
 	}
 	if err := n.cfg.Identity.Update(func(id *identity.Identity) { id.MemberID = server.ID() }); err != nil {
 		return nil, errors.Join(err, server.Stop())
@@ -62,8 +76,14 @@ func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
 		return nil, err
 	}
 	note := filepath.Join(m.runDir, crashNote)
-	if cause, err := os.ReadFile(note); err == nil && os.Remove(note) == nil && !strings.Contains(string(cause), syscall.ENOSPC.Error()) {
-		return nil, fmt.Errorf("%w: %s", embedded.ErrDamaged, cause)
+	if cause, err := os.ReadFile(note); err == nil && os.Remove(note) == nil {
+		err := embedded.Damaged(errors.New(string(cause)))
+		if !errors.Is(err, embedded.ErrDamaged) {
+			// If the cause lasts, the next start ends in another restart of the daemon.
+			m.set("", nil)
+			sleep(ctx, crashDelay)
+		}
+		return nil, err
 	}
 	if err := m.dir.CheckInChild(ctx); err != nil {
 		return nil, err
@@ -82,10 +102,10 @@ func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
 	m.set(mesh.Starting, nil)
 	server, err := m.start(nil)
 	switch {
-	case errors.Is(err, embedded.ErrCrashed), errors.Is(err, syscall.ENOSPC):
+	case errors.Is(err, embedded.ErrCrashed):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", embedded.ErrDamaged, err)
+		return nil, embedded.Damaged(err)
 	case server.ID() != m.node.cfg.Identity.Get().MemberID:
 		return nil, errors.Join(fmt.Errorf("%w: it is another member's", embedded.ErrDamaged), server.Stop())
 	}

@@ -168,20 +168,26 @@ func (r *Recovery) askOthers(ctx context.Context) error {
 	}
 	prober := mesh.New(mesh.Config{Self: r.id.PeerID, Certs: certs, Lease: 10 * time.Second, Revoked: func(uuid.UUID) bool { return false }})
 	var (
-		mu sync.Mutex
-		wg sync.WaitGroup
+		mu      sync.Mutex
+		wg      sync.WaitGroup
+		removed bool
 	)
 	r.others = map[uuid.UUID]mesh.Heartbeat{}
 	for id, address := range r.id.Contacts {
 		wg.Go(func() {
-			if beat, err := prober.ProbeAt(ctx, id, address); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
+			beat, err := prober.ProbeAt(ctx, id, address)
+			mu.Lock()
+			defer mu.Unlock()
+			if removed = removed || mesh.Removed(err); err == nil {
 				r.others[id] = beat
 			}
 		})
 	}
 	wg.Wait()
+	if removed {
+		// The others would never follow it, and there would be two pools.
+		return errors.New("this peer was removed from the pool; recover on one that is still in it")
+	}
 	if twin, ok := r.others[r.id.PeerID]; ok {
 		return fmt.Errorf("this peer's daemon is running at %s; stop it first", twin.PeerAddress)
 	}

@@ -194,6 +194,7 @@ func (n *Node) takeTurns(ctx context.Context) error {
 			err = n.mayRestart(n.Examine(ctx, snap, true))
 		}
 		if err == nil {
+			n.restartProblem.Store("")
 			return fmt.Errorf("%w: it is this peer's turn in a rollout", ErrRestart)
 		}
 		n.restartProblem.Store(err.Error())

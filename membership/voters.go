@@ -13,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -95,7 +96,36 @@ func (s *steward) changeVoters(ctx context.Context) (bool, error) {
 	if _, outdated := outdatedSeat(snap, server.Members()); outdated || step.ID == "" || s.member.leading() == nil {
 		return true, nil
 	}
+	if rollout, _ := snap.Rollout(); crossesTurn(step, council, rollout, s.mesh.Sighting(rollout.Current)) {
+		return false, nil
+	}
 	return true, s.take(ctx, step, snap, council)
+}
+
+// crossesTurn reports whether a step would remove a healthy voter while another,
+// which still looks healthy, is about to restart in a rollout.
+func crossesTurn(step quorum.Step, c quorum.Council, r state.Rollout, current mesh.Sighting) bool {
+	votes := func(id string) bool {
+		return slices.ContainsFunc(c.Seats, func(s quorum.Seat) bool { return s.ID == id && s.Healthy && !s.Learner })
+	}
+	restarting := current.Run == r.Run && current.RestartProblem == "" && votes(r.Current.String())
+	return restarting && step.Verb == quorum.Remove && step.ID != r.Current.String() && votes(step.ID)
+}
+
+// freeAddress takes an address from a member that is no longer there, as after
+// two peers have swapped theirs. etcd lets no two members have the same.
+func (s *steward) freeAddress(ctx context.Context, url string) error {
+	server := s.member.running()
+	if server == nil {
+		return errStopped
+	}
+	for _, m := range server.Members() {
+		if m.URL == url {
+			_, err := s.client.MemberUpdate(ctx, m.ID, []string{embedded.URL(fmt.Sprintf("%x.invalid:2380", m.ID))})
+			return err
+		}
+	}
+	return nil
 }
 
 // restsOnOneProbe reports whether the next step takes a voter for failed that
@@ -136,7 +166,7 @@ func (s *steward) compare(c quorum.Council, snap *store.Snapshot, server *embedd
 		}
 		peer, _ := snap.Peer(id)
 		seat.Learner, seat.Leader = members[i].Learner, members[i].ID == server.ID()
-		seat.Moved = members[i].URL != embedded.URL(peer.EtcdPeerAddress)
+		seat.Moved = s.mesh.Sighting(id).Reachable && members[i].URL != embedded.URL(peer.EtcdPeerAddress)
 		c.Seats = append(c.Seats, seat)
 		members = slices.Delete(members, i, i+1)
 	}
@@ -179,7 +209,9 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 			err = s.putSeat(ctx, seat)
 		}
 	case quorum.UpdateAddress:
-		_, err = s.client.MemberUpdate(ctx, seat.MemberID, urls)
+		if err = s.freeAddress(ctx, urls[0]); err == nil {
+			_, err = s.client.MemberUpdate(ctx, seat.MemberID, urls)
+		}
 	case quorum.HandOver:
 		// The hand-over can end the connection that asked for it.
 		if _, err = s.client.MoveLeader(ctx, seat.MemberID); s.member.leading() == nil {

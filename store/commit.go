@@ -48,6 +48,10 @@ func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	// Otherwise each in the queue would wait for a leader in its turn.
+	if s.CutOff() {
+		return nil, ErrNoQuorum
+	}
 	for errors.Is(err, errConflict) {
 		snap, err = s.attempt(ctx, plan)
 	}
@@ -69,6 +73,9 @@ func (s *Store) attempt(ctx context.Context, plan func(*Change) error) (*Snapsho
 	select {
 	case slot := <-s.slots:
 		defer func() { s.slots <- slot }()
+		if s.CutOff() {
+			return nil, ErrNoQuorum
+		}
 		return s.commit(ctx, change, under(receipts, s.cfg.Self)+strconv.Itoa(slot))
 	case <-ctx.Done():
 		return nil, ctx.Err()

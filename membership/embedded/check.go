@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -91,9 +93,23 @@ func (d Dir) CheckInChild(ctx context.Context) error {
 	_, err := command.Run(ctx, "/proc/self/exe", CheckCommand, string(d))
 	var failed *command.Error
 	if errors.As(err, &failed) && failed.ExitCode > 0 {
-		return fmt.Errorf("%w: %.200s", ErrDamaged, finding(failed.Stderr))
+		return Damaged(fmt.Errorf("%.200s", finding(failed.Stderr)))
 	}
 	return err
+}
+
+// Damaged classes a member's failure as ErrDamaged, unless the machine lacked
+// something: such a member keeps its seat, and starts when it can. It goes by
+// the text, which is all that is left of a crash.
+func Damaged(cause error) error {
+	lacks := []string{"out of memory"}
+	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EACCES} {
+		lacks = append(lacks, errno.Error())
+	}
+	if slices.ContainsFunc(lacks, func(lack string) bool { return strings.Contains(cause.Error(), lack) }) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", ErrDamaged, cause)
 }
 
 // finding words what the check printed. Its crash is a finding about the

@@ -150,23 +150,42 @@ func (s *Server) path(socket Socket) string {
 }
 
 // Dial connects to one of the member's sockets.
-func (s *Server) Dial(ctx context.Context, socket Socket) (conn net.Conn, err error) {
-	err = s.use(func() error {
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", s.path(socket))
-		return err
-	})
-	return conn, err
+func (s *Server) Dial(ctx context.Context, socket Socket) (net.Conn, error) {
+	return use(s, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", s.path(socket)) })
 }
 
-func (s *Server) use(f func() error) error {
+// use runs f unless the member has stopped. It does not wait for f once the
+// member has crashed, since the goroutine that crashed may hold a lock for good.
+func use[T any](s *Server, f func() (T, error)) (zero T, _ error) {
 	if !s.users.TryRLock() {
-		return net.ErrClosed
+		return zero, net.ErrClosed
 	}
-	defer s.users.RUnlock()
 	if s.stopped {
-		return net.ErrClosed
+		s.users.RUnlock()
+		return zero, net.ErrClosed
 	}
-	return f()
+	var (
+		value T
+		err   error
+		done  = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		defer s.users.RUnlock()
+		value, err = f()
+	}()
+	select {
+	case <-done:
+		return value, err
+	case <-s.crash.done:
+		return zero, s.crash.err
+	}
+}
+
+// look is use for what cannot fail. It gives zero for a member that has ended.
+func look[T any](s *Server, f func() T) T {
+	value, _ := use(s, func() (T, error) { return f(), nil })
+	return value
 }
 
 // Stop stops the member. A leader first hands over. It returns ErrCrashed, at
@@ -233,10 +252,10 @@ type Status struct {
 }
 
 // Status describes the member.
-func (s *Server) Status() (status Status) {
-	_ = s.use(func() error {
+func (s *Server) Status() Status {
+	return look(s, func() Status {
 		server := s.etcd.Server
-		status = Status{Leader: server.Lead(), Index: server.AppliedIndex()}
+		status := Status{Leader: server.Lead(), Index: server.AppliedIndex()}
 		select {
 		case <-s.Serving():
 			status.Serving = true
@@ -248,9 +267,8 @@ func (s *Server) Status() (status Status) {
 		if !s.defragmenting.Load() {
 			status.Size, status.InUse = server.Backend().Size(), server.Backend().SizeInUse()
 		}
-		return nil
+		return status
 	})
-	return status
 }
 
 // Member is an entry of etcd's member list.
@@ -274,10 +292,10 @@ func (s *Server) Members() []Member {
 func (s *Server) Examine(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	return s.use(func() error {
-		_, err := s.etcd.Server.Range(ctx, &pb.RangeRequest{Key: []byte("/")})
-		return err
+	_, err := use(s, func() (*pb.RangeResponse, error) {
+		return s.etcd.Server.Range(ctx, &pb.RangeRequest{Key: []byte("/")})
 	})
+	return err
 }
 
 // Digest sums up a member's records and their history up to a revision.
@@ -289,22 +307,16 @@ type Digest struct {
 }
 
 // Digest reads the member's whole database. Revision 0 is the latest.
-func (s *Server) Digest(revision int64) (digest Digest, err error) {
-	err = s.use(func() error {
+func (s *Server) Digest(revision int64) (Digest, error) {
+	return use(s, func() (Digest, error) {
 		hash, _, err := s.etcd.Server.KV().HashStorage().HashByRev(revision)
-		digest = Digest{Hash: hash.Hash, Revision: hash.Revision, Compacted: hash.CompactRevision}
-		return err
+		return Digest{Hash: hash.Hash, Revision: hash.Revision, Compacted: hash.CompactRevision}, err
 	})
-	return digest, err
 }
 
 // Revision is the latest revision that the member has applied.
-func (s *Server) Revision() (revision int64) {
-	_ = s.use(func() error {
-		revision = s.etcd.Server.KV().Rev()
-		return nil
-	})
-	return revision
+func (s *Server) Revision() int64 {
+	return look(s, func() int64 { return s.etcd.Server.KV().Rev() })
 }
 
 // Defragment gives the database's free pages back. The member serves nothing
@@ -320,31 +332,29 @@ func (s *Server) Defragment(ctx context.Context) error {
 	}
 	s.defragmenting.Store(true)
 	defer s.defragmenting.Store(false)
-	return s.use(s.etcd.Server.Defragment)
+	_, err := use(s, func() (struct{}, error) { return struct{}{}, s.etcd.Server.Defragment() })
+	return err
 }
 
-func (s *Server) compacting() (busy bool) {
-	_ = s.use(func() error {
+func (s *Server) compacting() bool {
+	return look(s, func() bool {
 		tx := s.etcd.Server.Backend().ReadTx()
 		tx.RLock()
 		defer tx.RUnlock()
 		scheduled, _ := mvcc.UnsafeReadScheduledCompact(tx)
 		finished, _ := mvcc.UnsafeReadFinishedCompact(tx)
-		busy = finished < scheduled
-		return nil
+		return finished < scheduled
 	})
-	return busy
 }
 
 // FullMembers lists the members for which the quota alarm is raised.
-func (s *Server) FullMembers() (ids []uint64) {
-	_ = s.use(func() error {
+func (s *Server) FullMembers() []uint64 {
+	return look(s, func() (ids []uint64) {
 		for _, alarm := range s.etcd.Server.Alarms() {
 			if alarm.GetAlarm() == pb.AlarmType_NOSPACE {
 				ids = append(ids, alarm.GetMemberID())
 			}
 		}
-		return nil
+		return ids
 	})
-	return ids
 }

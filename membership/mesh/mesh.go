@@ -105,7 +105,7 @@ func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
 	if server.Shutdown(grace) != nil {
 		_ = server.Close()
 	}
-	_ = <-served // It only says that the server was closed.
+	<-served //nolint:errcheck // It only says that the server was closed.
 	return nil
 }
 

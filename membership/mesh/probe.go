@@ -151,6 +151,12 @@ func (m *Mesh) Announce() {
 	}
 }
 
+// Removed reports whether a probe failed because this peer was removed.
+func Removed(err error) bool {
+	var f *failure
+	return errors.As(err, &f) && f.status == http.StatusGone
+}
+
 // ProbeAt asks whether a peer answers at an address, and records nothing.
 func (m *Mesh) ProbeAt(ctx context.Context, peer uuid.UUID, address string) (Heartbeat, error) {
 	client := m.client(peer)

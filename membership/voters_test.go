@@ -1,0 +1,27 @@
+package membership
+
+import (
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func TestNoHealthyVoterIsRemovedWhileAnotherIsAboutToRestart(t *testing.T) {
+	r := state.Rollout{Current: uuid.New(), Run: uuid.New()}
+	c := quorum.Council{Seats: []quorum.Seat{{ID: r.Current.String(), Healthy: true}, {ID: "healthy", Healthy: true}, {ID: "failed"}}}
+	remove := func(id string) quorum.Step { return quorum.Step{Verb: quorum.Remove, ID: id} }
+	seen := func(run uuid.UUID, problem string) mesh.Sighting {
+		return mesh.Sighting{Heartbeat: mesh.Heartbeat{Run: run, RestartProblem: problem}}
+	}
+
+	require.True(t, crossesTurn(remove("healthy"), c, r, seen(r.Run, "")))
+	require.False(t, crossesTurn(remove("failed"), c, r, seen(r.Run, "")), "a repair is never held back")
+	require.False(t, crossesTurn(remove("healthy"), c, r, seen(r.Run, "bad settings")), "the turn is blocked")
+	require.False(t, crossesTurn(remove("healthy"), c, r, seen(uuid.New(), "")), "it has restarted")
+	require.False(t, crossesTurn(remove("healthy"), c, state.Rollout{}, mesh.Sighting{}))
+}
