@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net/http"
@@ -36,7 +37,7 @@ func (p *Plugin) adopt(w http.ResponseWriter, r *http.Request) error {
 	var v state.Volume
 	snap, err = p.cfg.Store.Update(r.Context(), func(c *store.Change) (err error) {
 		if v, err = chosen.adopt(c, req.Force); err == nil {
-			v.Login = login
+			v.Login = cmp.Or(v.Login, login)
 			c.Put(v)
 		}
 		return err
@@ -44,7 +45,7 @@ func (p *Plugin) adopt(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithField("volume", v.Name).Info("adopted the volume")
+	p.cfg.Log.WithField("volume", v.Name).Info("adopted storage of the volume")
 	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
 	defer cancel()
 	transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(transaction.Answers) bool { return true })

@@ -71,11 +71,12 @@ func conflict(format string, args ...any) error {
 
 // adopt writes the records of the bricks, and returns that of the volume, which
 // still needs a login. It is stopped, since it may have been started before.
+// A volume that is in the pool keeps its login and state, and only regains bricks.
 func (c candidate) adopt(change *store.Change, force bool) (state.Volume, error) {
 	v := c.volume
 	switch existing, taken := change.Volume(v.Name); {
 	case taken && existing.ID == v.ID:
-		return v, conflict("volume %s is in the pool, with other bricks than these; they were replaced, or are newer than a restored backup", v.Name)
+		return c.putBack(change, existing, force)
 	case taken:
 		return v, conflict("another volume is named %s, and a volume cannot be renamed; delete that one first", v.Name)
 	}

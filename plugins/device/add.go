@@ -46,6 +46,9 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 		if dev.ID, err = p.identify(r, dev); err != nil {
 			return err
 		}
+		if err := p.abandonBricksOn(r.Context(), dev.ID); err != nil {
+			return err
+		}
 	}
 	peer, dev, err := p.record(r, dev)
 	if err != nil {

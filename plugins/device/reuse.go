@@ -38,6 +38,40 @@ func (p *Plugin) identify(r *http.Request, dev state.Device) (uuid.UUID, error) 
 	return id, err
 }
 
+// abandonBatch keeps a commit within the store's limit on operations.
+const abandonBatch = store.MaxTxnOps / 4
+
+// abandonBricksOn parts a given-up device from the records of its bricks. They
+// keep their slots, and once it is back their storage shows as unexplained.
+func (p *Plugin) abandonBricksOn(ctx context.Context, device uuid.UUID) (err error) {
+	for more := device != uuid.Nil; more && err == nil; {
+		_, err = p.cfg.Store.Update(ctx, func(c *store.Change) error {
+			more = abandonSome(c, device)
+			return nil
+		})
+	}
+	return err
+}
+
+// abandonSome does one batch, and reports whether there is more to do.
+func abandonSome(c *store.Change, device uuid.UUID) (more bool) {
+	room := abandonBatch
+	for _, peer := range c.Peers() {
+		for _, b := range c.BricksOf(peer.ID) {
+			if b.DeviceID != device || !c.Orphaned(b) {
+				continue
+			}
+			if room--; room < 0 {
+				return true
+			}
+			c.Keep(state.Device{ID: device, PeerID: peer.ID})
+			b.Abandoned, b.DeviceID, b.RootDevice, b.Claim = true, uuid.Nil, "", 0
+			c.Put(b)
+		}
+	}
+	return false
+}
+
 // keepID readies a change for a device that comes with its id. earlier is the
 // unfinished record at the same path, or zero.
 func keepID(c *store.Change, dev, earlier state.Device) error {
@@ -51,7 +85,7 @@ func keepID(c *store.Change, dev, earlier state.Device) error {
 		// Under its old id, the device would take back bricks that it no longer claims.
 		for _, b := range c.BricksOf(peer.ID) {
 			if b.DeviceID == dev.ID {
-				return rest.Errorf(http.StatusConflict, "%s was given up with a brick of volume %s; replace that brick or delete the volume first", dev.Path, b.VolumeName)
+				return rest.Errorf(http.StatusConflict, "%s has just been given up with a brick of volume %s; repeat the request", dev.Path, b.VolumeName)
 			}
 		}
 		for _, removal := range c.RemovalsOf(peer.ID) {

@@ -32,3 +32,34 @@ func TestAFormerDeviceIsAddedUnderItsOwnIDUnlessThatHasARecord(t *testing.T) {
 	require.Len(t, h.records(), 1)
 	require.Equal(t, former, h.records()[0].ID)
 }
+
+func TestAGivenUpDeviceComesBackWithoutItsBricksAndOneInServiceKeepsThem(t *testing.T) {
+	h := newHost(t)
+	h.label = uuid.New()
+	dev := state.Device{ID: h.label, PeerID: h.peer, Path: "/dev/vdb"}
+	var refs []state.BrickRef
+	for range abandonBatch + 1 {
+		refs = append(refs, state.BrickRef{ID: uuid.New(), PeerID: h.peer})
+	}
+	h.update(func(c *store.Change) {
+		c.Put(dev)
+		for _, ref := range refs {
+			c.Put(state.Brick{BrickRef: ref, DeviceID: dev.ID, Claim: 1})
+		}
+	})
+	requireBricks := func(want state.Brick) {
+		h.update(func(c *store.Change) {
+			for _, want.BrickRef = range refs {
+				b, _ := c.Brick(want.BrickRef)
+				require.Equal(t, want, b)
+			}
+		})
+	}
+	reuse := api.DeviceAddRequest{Device: dev.Path, Reuse: true}
+	h.call(http.MethodPost, "", reuse, http.StatusBadRequest)
+	requireBricks(state.Brick{DeviceID: dev.ID, Claim: 1})
+
+	h.update(func(c *store.Change) { c.Delete(dev) })
+	h.call(http.MethodPost, "", reuse, http.StatusCreated)
+	requireBricks(state.Brick{Abandoned: true})
+}
