@@ -5,7 +5,9 @@ LINT_VERSION := v2.15.0
 GOLANGCI ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # How many scenarios run at once. They mostly wait, so more than the processors.
-E2E_PARALLEL ?= 4
+E2E_PARALLEL ?= 6
+# The crash sweeps that take minutes each. Only make crash runs them.
+LONG_SWEEPS := (Replacement|Removal|Subvolume)Outlasts?ACrashAtEachStep
 # More flags for go test, such as TESTFLAGS='-v -run Heal'.
 TESTFLAGS ?=
 # A pattern that narrows the scenarios of e2e-docker, and none of its other tests.
@@ -30,7 +32,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: build setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
+.PHONY: build build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -52,9 +54,15 @@ test: unit e2e chaos-short
 unit: setup
 	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos)
 
-e2e: setup build
+e2e: setup build build-crashpoints
+	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
+
+# Kills a daemon at each durable step of every operation.
+crash: setup build build-crashpoints
+	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) -run 'ACrashAtEachStep' ./e2e
+
+build-crashpoints:
 	go build -tags crashpoints -o bin/glusterd2-crashpoints ./cmd/glusterd2
-	$(GO_TEST) -timeout 20m -parallel $(E2E_PARALLEL) ./e2e
 
 image: build
 	@scripts/setup docker
@@ -66,7 +74,8 @@ image: build
 e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
 e2e-docker: setup image
 	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
-	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)') ./e2e
+	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)',-skip '$(LONG_SWEEPS)') ./e2e
+
 # Races requests and writes under seeded faults, checks the pool, and prints the totals.
 chaos: setup build
 	$(GO_TEST) -timeout 0 -parallel $(CHAOS_PARALLEL) -v -run UnderFaults ./e2e/chaos \
