@@ -62,6 +62,10 @@ func (m *Mount) AwaitBricks(count int) {
 	const script = `cat "$1"/.meta/graphs/active/"$2"-client-*/private`
 	Eventually(m.node.t, fmt.Sprintf("%s reaches %d bricks", m.Dir, count), func(ctx context.Context) error {
 		result, err := m.node.Try(ctx, "sh", "-c", script, "sh", m.Dir, m.volume)
+		// With no brick, the mount's root answers only while the kernel caches it.
+		if count == 0 && strings.Contains(result.Stderr, "not connected") {
+			return nil
+		}
 		if got := strings.Count(result.Stdout, "\nconnected = 1\n"); err == nil && got != count {
 			return fmt.Errorf("it reaches %d", got)
 		}
