@@ -103,7 +103,7 @@ func (a *app) unexplainedAdopt() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("adopt volume %s: %w", args[0], err)
 		}
-		return a.done(v, "Adopted volume %s, with %d of its %d bricks. Start it with 'glustercli volume start %[1]s'.", v.Name, v.Found, v.Bricks)
+		return a.done(v, "Adopted volume %s, with %d of its %d bricks. Unless it runs, start it with 'glustercli volume start %[1]s'.", v.Name, v.Found, v.Bricks)
 	})
 	cmd.Flags().BoolVarP(&req.Force, "force", "f", false, "go ahead with a quorum of the bricks, without the rest")
 	return cmd

@@ -47,9 +47,9 @@ type Brick struct {
 	// Provisioned is set once the storage exists. From then on it is never
 	// made again: if it is missing, that is a fault.
 	Provisioned bool `json:"provisioned"`
-	// Abandoned is set once the brick was given up with its peer. The record
-	// only fills its slot: it has no device and no claim, and is not that
-	// peer's even if the peer joins again.
+	// Abandoned is set once the brick was given up with its peer or device.
+	// The record only fills its slot: it has no device and no claim, and is not
+	// that peer's if the peer joins again, unless an operator adopts it.
 	Abandoned bool `json:"abandoned,omitempty"`
 	// Testified is the pool's Generation when the records were last held
 	// against the replacements that this brick has seen.

@@ -58,7 +58,7 @@ func compareRecords(snap *store.Snapshot) []api.Problem {
 			if b, ok := snap.Brick(slot.BrickRef); !ok || b.VolumeID != v.ID {
 				report(api.ProblemRecords, slot.BrickRef, "slot %s of volume %s names brick %s, which has no record; replace that brick", slot.Name, v.Name, slot.ID)
 			} else if _, ok := snap.Peer(slot.PeerID); !ok || b.Abandoned {
-				report(api.ProblemStorageMissing, slot.BrickRef, "brick %s of volume %s was given up with its peer or its device; replace that brick", slot.ID, v.Name)
+				report(api.ProblemStorageMissing, slot.BrickRef, "brick %s of volume %s was given up with its peer or its device; replace it, or add its disk again and adopt it", slot.ID, v.Name)
 			}
 		}
 	}

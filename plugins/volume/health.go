@@ -69,6 +69,9 @@ func reason(code api.HealthCode, format string, args ...any) api.HealthReason {
 	return api.HealthReason{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// afterGivingUp is what can be done about a brick that was given up.
+const afterGivingUp = "replace it or, if its disk is intact, put it back with `glustercli device add --reuse` and `glustercli cluster unexplained adopt`"
+
 func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) api.HealthReason {
 	if withheld, ok := whyWithheld(snap, sv, slot, answers); ok {
 		return withheld
@@ -80,7 +83,7 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 	made := b.Provisioned || report.Provisioned
 	switch {
 	case b.Abandoned:
-		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer was removed by force; it never comes back, so replace it", sv.Name, b.Host)
+		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer or device was removed by force; %s", sv.Name, b.Host, afterGivingUp)
 	case err != nil && !made:
 		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back", brick, silence(peer, err), peer)
 	case err != nil:

@@ -293,7 +293,7 @@ func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers
 	switch {
 	case b.Abandoned:
 	case snap.Orphaned(b):
-		return reason(api.ReasonStorageLost, "the %s was given up with its device, and must be replaced", brick), true
+		return reason(api.ReasonStorageLost, "the %s was given up with its device; %s", brick, afterGivingUp), true
 	case slot.Stale:
 		return reason(api.ReasonBrickStale, "the %s may lack writes that no heal would find, so it stays stopped and must be replaced", brick), true
 	case err != nil || report.Error != "":
