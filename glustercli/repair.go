@@ -62,9 +62,9 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 // brickNamed finds a volume's brick by its peer, which may have left the pool,
 // and by its path if the peer has several.
 func brickNamed(v api.Volume, name string, peers roster) (api.Brick, error) {
-	owner, dir := name, ""
-	if i := strings.Index(name, ":/"); i >= 0 {
-		owner, dir = name[:i], name[i+1:]
+	owner, dir, hasDir := strings.Cut(name, ":/")
+	if hasDir {
+		dir = "/" + dir
 	}
 	peer, unknown := peers.find(owner)
 	var found []api.Brick

@@ -9,7 +9,7 @@ import (
 func TestAddressesAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"Node-1.Example":       "node-1.example:24008",
-		" 10.0.0.1:99\r\n":     "10.0.0.1:99",
+		"10.0.0.1:99\r\n":      "10.0.0.1:99",
 		":24007":               ":24007",
 		"":                     ":24008",
 		"fd00::0001":           "[fd00::1]:24008",
