@@ -32,7 +32,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: build build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
+.PHONY: build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -49,13 +49,16 @@ demo: setup build
 	@echo "The demo runs as root: its hosts are namespaces, with loop devices and mounts."
 	@$(AS_ROOT) .cache/demo
 
-test: unit e2e chaos-short
+test: unit e2e-lvm e2e chaos-short
 
 unit: setup
-	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos)
+	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm)
 
 e2e: setup build build-crashpoints
 	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
+
+e2e-lvm: setup build
+	$(GO_TEST) -timeout 15m ./e2e/lvm
 
 # Kills a daemon at each durable step of every operation.
 crash: setup build build-crashpoints

@@ -12,6 +12,9 @@ import (
 
 const insideVariable = "BRICKLAYER_IN_GUEST"
 
+// Inside reports whether this process is a test that Enter moved into a guest.
+func Inside() bool { return os.Getenv(insideVariable) != "" }
+
 // Enter moves a top-level test into a guest. There it returns true. On the
 // host it boots the guest, in parallel with other tests, runs the test in it,
 // takes over the outcome and returns false:
@@ -23,7 +26,7 @@ const insideVariable = "BRICKLAYER_IN_GUEST"
 // A host that cannot run a guest skips the test, or fails it if CI is true.
 func Enter(t *testing.T, cfg Config) bool {
 	t.Helper()
-	if os.Getenv(insideVariable) != "" {
+	if Inside() {
 		return true
 	}
 	if err := Check(); err != nil {
