@@ -94,9 +94,12 @@ func TestCountIsBoundedButBlameIsComplete(t *testing.T) {
 		b.file("dirty", "trusted.afr.data-client-2", 1)
 	}
 	b.file("xattrop", "trusted.afr.data-client-1", 1)
-	assert.Equal(t, Backlog{Entries: Limit}, b.read(Query{Kind: state.Replicate}))
-	assert.Equal(t, Backlog{Entries: Limit, Blames: []string{"data-client-1", "data-client-2"}},
-		b.read(Query{Kind: state.Replicate, Blame: true}))
+	for blame, blames := range map[bool][]string{false: nil, true: {"data-client-1", "data-client-2"}} {
+		backlog := b.read(Query{Kind: state.Replicate, Blame: blame})
+		assert.Equal(t, Limit, backlog.Entries)
+		assert.Equal(t, blames, backlog.Blames)
+		assert.Len(t, backlog.Marks, 64)
+	}
 }
 
 func TestDeepDirectoryIsFound(t *testing.T) {
@@ -112,7 +115,11 @@ func TestDeepDirectoryIsFound(t *testing.T) {
 	require.NoError(t, os.MkdirAll(path, 0o700))
 	b.mark(path, "trusted.afr.data-client-1", 1)
 	b.list("xattrop", parent.String())
-	assert.Equal(t, Backlog{Entries: 1, Blames: []string{"data-client-1"}}, b.read(Query{Kind: state.Replicate, Blame: true}))
+	backlog := b.read(Query{Kind: state.Replicate, Blame: true})
+	assert.Equal(t, 1, backlog.Entries)
+	assert.Equal(t, []string{"data-client-1"}, backlog.Blames)
+	require.Len(t, backlog.Marks, 1)
+	assert.Equal(t, parent, backlog.Marks[0].GFID)
 }
 
 func TestMissingBrickIsAnErrorNotAnEmptyBacklog(t *testing.T) {
