@@ -278,3 +278,49 @@ func TestTwoEmptyReplicasNeverOutvoteTheOneWithTheData(t *testing.T) {
 	a.PowerOff()
 	readBack(p, b, "busy", written)
 }
+
+func TestAPeerLostForGoodHasItsBricksReplacedOnANewOneAndIsThenRemoved(t *testing.T) {
+	p := sparePool(t, 3, "0")
+	a, c := p.Peers[0], p.Peers[2]
+	built := a.CreateStarted(pool.Replica3("built"))
+	files := map[string]pool.Files{"built": fill(p, a, "built", 1)}
+	c.PowerOff()
+	p.AwaitLiveness()
+	pending := a.CreateStarted(pool.Replica3("pending"))
+	files["pending"] = fill(p, a, "pending", 2)
+
+	d := p.NewPeer()
+	d.StartDaemon()
+	a.Add(d)
+	d.AddDevice(pool.DeviceDir, deviceSize)
+	replaceBrick(t, a, c.BrickIn(built))
+	replaceBrick(t, a, c.BrickIn(pending))
+	for name, want := range files {
+		d.RequireFiles(d.BrickIn(p.AwaitHealth(name, api.HealthHealthy)).Path, want)
+	}
+	require.Zero(t, a.DeviceOf(c).UsedSize)
+
+	require.NoError(t, a.API.ForceRemovePeer(t.Context(), c.ID))
+	p.AwaitVoters(3)
+	require.Len(t, devices(t, d), 3)
+	for name := range files {
+		p.AwaitHealth(name, api.HealthHealthy)
+	}
+}
+
+func TestTheFirstOfTwoReplicasIsReplacedAndTheVolumeThenGainsAThird(t *testing.T) {
+	p := sparePool(t, 3, "0")
+	a := p.Peers[0]
+	request := pool.Replica3("pair")
+	request.Replica = 2
+	volume := a.CreateStarted(request)
+	files := fill(p, a, "pair", 1)
+
+	replaceBrick(t, a, pool.Bricks(volume)[0])
+	p.AwaitHealth("pair", api.HealthHealthy)
+	files = files.With(fill(p, a, "pair", 2))
+	a.CLI("volume", "add-brick", "pair", "--replica", "3")
+	volume = p.AwaitHealth("pair", api.HealthHealthy)
+	require.Len(t, pool.Bricks(volume), 3)
+	requireOnEveryBrick(p, volume, files)
+}
