@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
+	"github.com/bricklayer-storage/bricklayer/internal/durable"
 )
 
 const volumeIDAttribute = "trusted.glusterfs.volume-id"
@@ -47,7 +48,7 @@ func PrepareRoot(path string, volume uuid.UUID) error {
 		return fmt.Errorf("make the brick's indices: %w", err)
 	}
 	for _, dir := range []string{indices, filepath.Dir(indices), path, filepath.Dir(path)} {
-		if err := syncDir(dir); err != nil {
+		if err := durable.SyncDir(dir); err != nil {
 			return err
 		}
 	}
@@ -71,7 +72,7 @@ func claimRoot(path string, volume uuid.UUID) error {
 	}
 	crash.Point("claimed a root")
 	// The mark must reach the disk before anything is put in the directory.
-	return syncDir(path)
+	return durable.SyncDir(path)
 }
 
 // VerifyRoot checks that path is the root of a brick of the volume, and
@@ -88,12 +89,4 @@ func VerifyRoot(path string, volume uuid.UUID) error {
 		return fmt.Errorf("%w: %s has the volume id %x, not %s", ErrForeignRoot, path, id[:n], volume)
 	}
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
