@@ -183,15 +183,16 @@ func (n *Node) answerWelcome(ctx context.Context, membership identity.Membership
 		n.changes.Unlock()
 		return struct{}{}, fmt.Errorf("%w: %s", ErrNotLone, why)
 	}
+	// They are backups of an empty pool, and could be mistaken for the new one's.
+	// They go first, since nothing would remove them after a crash past the move.
+	if err := n.backups.dir.Retire(); err != nil {
+		n.log.WithError(err).Warn("cannot remove the lone pool's backups")
+	}
 	n.move("this peer was added to a pool", func(id *identity.Identity) {
 		id.Membership, id.MemberID, id.Founding = membership, 0, false
 	})
 	if cause := context.Cause(n.ended); !errors.Is(cause, ErrMoved) {
 		return struct{}{}, cause
-	}
-	// They are backups of an empty pool, and could be mistaken for the new one's.
-	if err := n.backups.dir.Clear(); err != nil {
-		n.log.WithError(err).Warn("cannot remove the lone pool's backups")
 	}
 	return struct{}{}, nil
 }

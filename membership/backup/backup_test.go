@@ -75,9 +75,20 @@ func TestPruningKeepsTheNewestAndLeavesOtherFilesAlone(t *testing.T) {
 	require.Equal(t, []int64{12, 13}, revisions(d))
 	add(t, d, 5)
 	require.Equal(t, []int64{5, 12, 13}, revisions(d), "the clock was put back")
-	require.NoError(t, d.Clear())
+	require.NoError(t, d.Retire())
 	require.Empty(t, d.List())
 	require.FileExists(t, otherPool.Path)
+}
+
+func TestABackupThatArrivesAfterThePoolWasLeftIsNotKept(t *testing.T) {
+	d := newDir(t, 2)
+	add(t, d, 1)
+	require.NoError(t, d.Retire())
+	_, err := d.Add(manifestAt(d, 2), bytes.NewReader(hashed("records")))
+	require.ErrorIs(t, err, ErrRetired)
+	left, err := os.ReadDir(d.Path)
+	require.NoError(t, err)
+	require.Empty(t, left)
 }
 
 func TestABackupThatFailsPrunesNothingAndLeavesNothing(t *testing.T) {

@@ -42,13 +42,20 @@ type Dir struct {
 	// Check says why a database file could not be restored. Add needs it.
 	Check func(database string) error
 
-	mu sync.Mutex
+	mu      sync.Mutex
+	retired bool
 }
+
+// ErrRetired is what Add returns after Retire.
+var ErrRetired = errors.New("this peer is leaving the pool, and makes no more backups of it")
 
 // Add stores a backup, reads it back, and only then prunes the oldest.
 func (d *Dir) Add(manifest Manifest, database io.Reader) (Backup, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.retired {
+		return Backup{}, ErrRetired
+	}
 	if err := os.MkdirAll(d.Path, 0o700); err != nil {
 		return Backup{}, err
 	}
@@ -127,10 +134,11 @@ func (d *Dir) Find(name string) (Backup, error) {
 	return Backup{Name: name, Path: path, Size: info.Size(), Manifest: manifest}, err
 }
 
-// Clear removes all the pool's backups.
-func (d *Dir) Clear() (err error) {
+// Retire removes all the pool's backups, and refuses any that is on its way.
+func (d *Dir) Retire() (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.retired = true
 	for _, b := range d.List() {
 		err = errors.Join(err, os.Remove(b.Path))
 	}
