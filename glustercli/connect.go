@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	defaultEndpoint = "http://127.0.0.1:24007"
+	defaultPort     = "24007"
+	defaultEndpoint = "http://127.0.0.1:" + defaultPort
 	envEndpoints    = "GD2_ENDPOINTS"
 	envSecret       = "GD2_AUTH_SECRET"
 )

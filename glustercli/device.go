@@ -21,39 +21,29 @@ func (a *app) deviceCommand() *cobra.Command {
 		a.deviceRemove(), a.deviceDrain())
 }
 
+func devicePath(arg string) (string, error) {
+	if !path.IsAbs(arg) {
+		return "", fmt.Errorf("device %q must be an absolute path on the peer, such as /dev/vdb or /srv/bricks", arg)
+	}
+	return path.Clean(arg), nil
+}
+
 // deviceAction returns a command that acts on one device of one peer.
 func (a *app) deviceAction(verb, short string, do func(ctx context.Context, peer api.Peer, device string) error) *cobra.Command {
 	return a.command(verb+" PEER DEVICE", short, 2, 2, func(ctx context.Context, args []string) error {
-		if !path.IsAbs(args[1]) {
-			return fmt.Errorf("device %q must be an absolute path on the peer, such as /dev/vdb", args[1])
+		device, err := devicePath(args[1])
+		if err != nil {
+			return err
 		}
 		peer, err := a.findPeer(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		device := path.Clean(args[1])
 		if err := do(ctx, peer, device); err != nil {
 			return fmt.Errorf("%s device %s of %s: %w", verb, device, peer.Name, err)
 		}
 		return nil
 	})
-}
-
-func (a *app) deviceAdd() *cobra.Command {
-	var req api.DeviceAddRequest
-	cmd := a.deviceAction("add", "Register a block device or a directory of a peer",
-		func(ctx context.Context, peer api.Peer, device string) error {
-			req.Device = device
-			added, err := a.client.AddDevice(ctx, peer.ID, req)
-			if err != nil {
-				return err
-			}
-			return a.done(added, "Added %s device %s of %s, with %s free.", added.Provisioner, added.Device, peer.Name, size.Format(added.FreeSize))
-		})
-	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default the daemon's choice)")
-	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from a directory")
-	cmd.Flags().BoolVar(&req.Reuse, "reuse", false, "take a former device, and keep its bricks as unexplained storage")
-	return cmd
 }
 
 func (a *app) deviceSetState(verb, short string, state api.DeviceState) *cobra.Command {

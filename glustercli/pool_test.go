@@ -82,6 +82,8 @@ func newPool(t *testing.T) *pool {
 		"GET /v1/devices":                         ok(devices),
 		"GET /v1/devices/" + idB:                  ok([]api.Device{}),
 		"POST /v1/devices/" + idA:                 created(devices[1]),
+		"POST /v1/devices/" + idB:                 created(devices[1]),
+		"POST /v1/devices/" + idC:                 refusal(http.StatusBadRequest, "gamma refused the device: it is not a directory"),
 		"GET /v1/devices/" + idA + "/srv/d":       ok(devices[1:]),
 		"POST /v1/devices/" + idA + "/srv/d":      ok([]byte{}),
 		"DELETE /v1/devices/" + idA + "/srv/d":    gone,

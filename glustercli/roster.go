@@ -59,6 +59,21 @@ func (r roster) find(ref string) (api.Peer, error) {
 	}
 }
 
+// findAll is find for a list with commas. It names each peer once.
+func (r roster) findAll(list string) (roster, error) {
+	var found roster
+	for ref := range strings.SplitSeq(list, ",") {
+		peer, err := r.find(ref)
+		if err != nil {
+			return nil, err
+		}
+		if _, twice := found.byID(peer.ID); !twice {
+			found = append(found, peer)
+		}
+	}
+	return found, nil
+}
+
 func (r roster) ids(refs []string) ([]string, error) {
 	var ids []string
 	for _, ref := range refs {

@@ -3,6 +3,7 @@ package glustercli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -34,9 +35,9 @@ func (a *app) volumeCreate() *cobra.Command {
 			if flags.dryRun {
 				return a.planVolume(ctx, req, peers)
 			}
-			return a.createVolume(ctx, req, peers)
+			return a.createVolume(ctx, req, peers, flags.start)
 		})
-	cmd.Example = `  glustercli volume create data --size 10G --replica 3
+	cmd.Example = `  glustercli volume create data --size 10G --replica 3 --start
   glustercli volume create data --size 10G --replica 3 --exclude-peers node4 --dry-run
   glustercli volume create data --replica 3 node1:/bricks/data node2:/bricks/data node3:/bricks/data`
 	flags.register(cmd.Flags())
@@ -57,21 +58,40 @@ func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers
 	})
 }
 
-func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster) error {
+func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster, start bool) error {
 	v, err := a.client.CreateVolume(ctx, req)
 	if err != nil {
 		return fmt.Errorf("create volume %s: %w", req.Name, err)
+	}
+	did, next := "Created", fmt.Sprintf("Start it with 'glustercli volume start %s'.", v.Name)
+	if start {
+		if v, err = a.client.StartVolume(ctx, req.Name, false); err != nil {
+			return fmt.Errorf("volume %s was created, but 'glustercli volume start %[1]s' is still to do: %w", req.Name, err)
+		}
+		did, next = "Created and started", mountAdvice(v, peers)
 	}
 	if a.flags.json {
 		printDeferrals(a.stderr, v, peers)
 	}
 	return a.show(v, func(p *printer) {
-		p.line("Created volume %s. It is %s.\n", summary(v), v.Health.Status)
+		p.line("%s volume %s. It is %s.\n", did, summary(v), v.Health.Status)
 		printBricks(p, v, peers, "PROVISIONED", func(b api.Brick) bool { return b.Provisioned })
 		p.line("")
 		printDeferrals(p, v, peers)
-		p.line("Start it with 'glustercli volume start %s'.", v.Name)
+		p.line("%s", next)
 	})
+}
+
+// mountAdvice gives the command that mounts v through an online peer.
+func mountAdvice(v api.Volume, peers roster) string {
+	host, options := "HOST", ""
+	if i := slices.IndexFunc(peers, func(p api.Peer) bool { return p.Online && len(p.ClientAddresses) > 0 }); i >= 0 {
+		var port string
+		if host, port = splitAddress(peers[i].ClientAddresses[0]); port != "" && port != defaultPort {
+			options = "-o server-port=" + port + " "
+		}
+	}
+	return fmt.Sprintf("Mount it with 'mount -t glusterfs %s%s:/%s DIRECTORY'.", options, host, v.Name)
 }
 
 func summary(v api.Volume) string {

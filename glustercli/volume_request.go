@@ -23,7 +23,7 @@ type createFlags struct {
 	options       []string
 	thinArbiter   string
 	allowDegraded bool
-	dryRun        bool
+	dryRun, start bool
 	brickChecks   map[string]*bool
 }
 
@@ -44,6 +44,7 @@ func (c *createFlags) register(f *pflag.FlagSet) {
 	f.BoolVar(&c.allowDegraded, "allow-degraded", false, "whether bricks may be deferred to offline peers; =false refuses (default the pool's setting)")
 	f.BoolVarP(&r.Force, "force", "f", false, "lift every check on brick directories")
 	f.BoolVar(&c.dryRun, "dry-run", false, "show where the bricks would go, and create nothing")
+	f.BoolVar(&c.start, "start", false, "start the volume too, so that it can be mounted")
 	f.Int("stripe", 0, "")
 	f.Lookup("stripe").Hidden = true
 
