@@ -36,6 +36,9 @@ type Device struct {
 	PendingReleaseSize uint64 `json:"pending-release-size"`
 	// UnexplainedSize is held by storage that no record explains.
 	UnexplainedSize uint64 `json:"unexplained-size"`
+	// Sparse is set if bricks take space only as they are written. The sizes
+	// above then count claims, and may exceed the disk.
+	Sparse bool `json:"sparse"`
 	// Draining is set from the start of the device's own drain until it is cancelled.
 	Draining bool `json:"draining"`
 	// Error is what is wrong with the device now, or empty.
@@ -49,6 +52,9 @@ type DeviceAddRequest struct {
 	Provisioner string `json:"provisioner"`
 	// Size, unless zero, caps what bricks may take from a loop device.
 	Size uint64 `json:"size,omitempty"`
+	// Sparse has a loop device's bricks take space only as they are written,
+	// and lets Size exceed the disk. Bricks fail if the disk fills.
+	Sparse bool `json:"sparse,omitempty"`
 	// Reuse takes a device that was one before, with the bricks that it holds.
 	// They show as unexplained storage.
 	Reuse bool `json:"reuse,omitempty"`

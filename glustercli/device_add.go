@@ -41,6 +41,7 @@ kind, and a disk that holds data.`
   glustercli device add node1 /srv/bricks --size 100G`
 	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default lvm below /dev, else loop)")
 	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from a directory")
+	cmd.Flags().BoolVar(&req.Sparse, "sparse", false, "let a directory's bricks take space only as they are written, and --size exceed the disk")
 	cmd.Flags().BoolVar(&req.Reuse, "reuse", false, "take a former device, and keep its bricks as unexplained storage")
 	return cmd
 }

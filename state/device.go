@@ -30,6 +30,9 @@ type Device struct {
 	// labelled and measured. Such a device is not yet shown or used.
 	Preparing bool `json:"preparing,omitempty"`
 
+	// Sparse has a loop device's images take space only as they are written.
+	// Total may then exceed the disk.
+	Sparse bool `json:"sparse,omitempty"`
 	// Limit is the cap on Total that the operator gave, or 0.
 	Limit uint64 `json:"limit,omitempty"`
 	Total uint64 `json:"total"`

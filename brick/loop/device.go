@@ -28,7 +28,7 @@ func refuse(format string, args ...any) error {
 }
 
 // Prepare labels a directory. Its total is dev.Limit, or else what its file
-// system has available less a margin.
+// system has available less a margin. Only a sparse device's limit may exceed that.
 func (Provisioner) Prepare(_ context.Context, dev state.Device, others []state.Device) (state.Device, error) {
 	if !filepath.IsAbs(dev.Path) {
 		return dev, refuse("device path %q is not absolute; give it from /", dev.Path)
@@ -101,12 +101,14 @@ func (r room) total(dev state.Device) (uint64, error) {
 		return 0, refuse("%s is on the same file system as device %s, so both would count the same bytes; give each a size", dev.Path, r.neighbour)
 	case dev.Limit != 0 && dev.Limit < MinSize:
 		return 0, refuse("size %s is less than the smallest brick; give at least %s", humanize.IBytes(dev.Limit), humanize.IBytes(MinSize))
+	case dev.Sparse && dev.Limit > MaxSize:
+		return 0, refuse("size %s is more than a sparse device may have; give at most %s", humanize.IBytes(dev.Limit), humanize.IBytes(MaxSize))
 	case usable < MinSize:
 		return 0, refuse("%s has %s to spare%s, and the smallest brick takes %s; free some space or use another disk",
 			dev.Path, humanize.IBytes(usable), shared, humanize.IBytes(MinSize))
 	case dev.Limit == 0:
 		return usable, nil
-	case dev.Limit-dev.Limit%ExtentSize > usable:
+	case !dev.Sparse && dev.Limit-dev.Limit%ExtentSize > usable:
 		return 0, refuse("size %s is more than %s has to spare%s; give at most %d bytes (%s)",
 			humanize.IBytes(dev.Limit), dev.Path, shared, usable, humanize.IBytes(usable))
 	}
@@ -123,7 +125,7 @@ func measure(dev state.Device, l label, others []state.Device) (room, error) {
 	if err != nil {
 		return room{}, err
 	}
-	own, err := taken(dev.Path)
+	own, err := occupied(dev.Path)
 	if err != nil {
 		return room{}, err
 	}
@@ -154,7 +156,11 @@ func measure(dev state.Device, l label, others []state.Device) (room, error) {
 		if theirs, err := storage.Usage(other.Path); err != nil || theirs.Device != usage.Device {
 			continue
 		}
-		used, err := taken(other.Path)
+		r.neighbour = other.Path
+		if other.Sparse {
+			continue // Nothing is promised to it.
+		}
+		used, err := occupied(other.Path)
 		if err != nil {
 			return room{}, err
 		}
@@ -162,7 +168,6 @@ func measure(dev state.Device, l label, others []state.Device) (room, error) {
 		if other.Preparing {
 			size = min(other.Limit, r.available)
 		}
-		r.neighbour = other.Path
 		r.promised += size - min(size, used)
 	}
 	return r, nil

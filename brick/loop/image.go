@@ -14,6 +14,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 const (
@@ -114,6 +115,23 @@ func taken(dir string) (uint64, error) {
 	return sum, err
 }
 
+// occupied is what a directory's images and drafts hold of their file system.
+// It is less than taken where they have holes.
+func occupied(dir string) (uint64, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return 0, fmt.Errorf("list images: %w", err)
+	}
+	var sum uint64
+	for _, entry := range entries {
+		var st unix.Stat_t
+		if _, _, ok := parseName(entry.Name()); ok && unix.Lstat(filepath.Join(dir, entry.Name()), &st) == nil {
+			sum += uint64(min(st.Size, st.Blocks*512))
+		}
+	}
+	return sum, nil
+}
+
 // withRoom runs take, under the lock, if more bytes fit within total. take
 // must leave them in the length of a file, which is how they are counted.
 func (d directory) withRoom(more, total uint64, take func() error) error {
@@ -162,13 +180,16 @@ func overwriteInPlace(f *os.File) error {
 }
 
 // extend durably lengthens an image to size, or leaves it as it was.
-func (d directory) extend(img image, size, total uint64) error {
+func (d directory) extend(img image, size uint64, dev state.Device) error {
 	f, err := os.OpenFile(img.path, os.O_RDWR, 0)
 	if err != nil {
 		return fmt.Errorf("grow the image: %w", err)
 	}
 	defer f.Close()
-	err = d.withRoom(size-img.size, total, func() error {
+	err = d.withRoom(size-img.size, dev.Total, func() error {
+		if dev.Sparse {
+			return f.Truncate(int64(size))
+		}
 		if err := allocate(f, img.size, size); err != nil {
 			return errors.Join(err, f.Truncate(int64(img.size)))
 		}

@@ -1,9 +1,10 @@
 // Package loop keeps each brick in an image file, mounted through a loop
 // device. A device is a directory that holds a label and the images.
 //
-// An image is allocated in full, so that a brick never meets a full disk
-// before it is full itself. It is formatted under a temporary name and then
-// renamed: a file named ID.img is finished, and is never formatted again.
+// Unless its device is sparse, an image is allocated in full, so that a brick
+// never meets a full disk before it is full itself. It is formatted under a
+// temporary name and then renamed: a file named ID.img is finished, and is
+// never formatted again.
 package loop
 
 import (
@@ -63,14 +64,14 @@ func (p Provisioner) Provision(ctx context.Context, dev state.Device, b state.Br
 	}
 	defer draft.Close()
 	crash.Point("made a draft")
-	if err := finish(ctx, draft, b, dir.imagePath(b.ID)); err != nil {
+	if err := finish(ctx, draft, b, dev.Sparse, dir.imagePath(b.ID)); err != nil {
 		return errors.Join(err, destroyFile(draft.Name()))
 	}
 	return dir.Sync()
 }
 
-// Mount mounts the brick's image, and allocates again any holes that a trim
-// has punched in it.
+// Mount mounts the brick's image. Unless the device is sparse, it allocates
+// again any holes that a trim has punched in it.
 func (p Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick) error {
 	dir, err := p.open(dev)
 	if err != nil {
@@ -86,8 +87,10 @@ func (p Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick)
 	if err != nil {
 		return err
 	}
-	if err := img.refill(); err != nil {
-		return err
+	if !dev.Sparse {
+		if err := img.refill(); err != nil {
+			return err
+		}
 	}
 	if mounted.Failed {
 		if err := storage.Unmount(ctx, point); err != nil {
@@ -126,7 +129,7 @@ func (p Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick) 
 		return fmt.Errorf("grow %s: it is not mounted", point)
 	}
 	if img.size < b.Size {
-		if err := dir.extend(img, b.Size, dev.Total); err != nil {
+		if err := dir.extend(img, b.Size, dev); err != nil {
 			return err
 		}
 	}
@@ -214,9 +217,11 @@ func mountedFrom(point string, ours func(backing) bool) (storage.Mounted, error)
 }
 
 // finish turns a draft into the image at path.
-func finish(ctx context.Context, draft *os.File, b state.Brick, path string) error {
-	if err := allocate(draft, 0, b.Size); err != nil {
-		return err
+func finish(ctx context.Context, draft *os.File, b state.Brick, sparse bool, path string) error {
+	if !sparse {
+		if err := allocate(draft, 0, b.Size); err != nil {
+			return err
+		}
 	}
 	if err := storage.Format(ctx, draft.Name(), b.FSType, true); err != nil {
 		return err

@@ -72,7 +72,7 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 func requested(req api.DeviceAddRequest) (state.Device, error) {
 	dev := state.Device{
 		Path: path.Clean(req.Device), Provisioner: cmp.Or(state.Provisioner(req.Provisioner), state.LVM),
-		Limit: req.Size, Preparing: true,
+		Limit: req.Size, Sparse: req.Sparse, Preparing: true,
 	}
 	switch {
 	case len(req.Device) > maxPath:
@@ -81,6 +81,8 @@ func requested(req api.DeviceAddRequest) (state.Device, error) {
 		return dev, rest.Invalid(`field "device" is %q; give the absolute path of a block device or of a directory below /, with no control characters`, req.Device)
 	case dev.Provisioner != state.LVM && dev.Provisioner != state.Loop:
 		return dev, rest.Invalid(`field "provisioner" is %q; give "lvm" for a block device or "loop" for a directory`, req.Provisioner)
+	case dev.Sparse && dev.Provisioner != state.Loop:
+		return dev, rest.Invalid(`field "sparse" is only for a directory; leave it out, or give "provisioner": "loop"`)
 	}
 	return dev, nil
 }

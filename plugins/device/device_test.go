@@ -164,12 +164,19 @@ func TestADeviceIsAddedShownDisabledAndRemoved(t *testing.T) {
 	h.remove(http.StatusNotFound)
 }
 
+func TestASparseDeviceIsShownAsSuch(t *testing.T) {
+	h := newHost(t)
+	h.call(http.MethodPost, "", api.DeviceAddRequest{Device: "/srv", Provisioner: api.ProvisionerLoop, Sparse: true}, http.StatusCreated)
+	require.True(t, h.shown("/srv")[0].Sparse)
+}
+
 func TestAnAddThatCannotWorkLeavesNoRecord(t *testing.T) {
 	h := newHost(t)
 	for _, path := range []string{"", "dev/vdb", "/", "/..", "/a\nb", "/" + strings.Repeat("a", maxPath)} {
 		require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: path}, http.StatusBadRequest), `field "device"`)
 	}
 	require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: "/a", Provisioner: "zfs"}, http.StatusBadRequest), `field "provisioner"`)
+	require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: "/a", Sparse: true}, http.StatusBadRequest), `field "sparse"`)
 
 	h.label = uuid.New()
 	require.Regexp(t, `not blank.*"loop"`, h.add(http.StatusBadRequest))
