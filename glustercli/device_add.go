@@ -69,7 +69,7 @@ func (a *app) addDevices(ctx context.Context, owners roster, req api.DeviceAddRe
 			continue
 		}
 		added = append(added, d)
-		lines = append(lines, fmt.Sprintf("Added %s device %s of %s, with %s free.", d.Provisioner, d.Device, peer.Name, size.Format(d.FreeSize)))
+		lines = append(lines, fmt.Sprintf("Added %s device %s of %s, with %s free.", deviceKind(d), d.Device, peer.Name, size.Format(d.FreeSize)))
 	}
 	if len(added) == 0 {
 		return failures
