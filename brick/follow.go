@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -135,8 +136,8 @@ func (m *Manager) followQuorum() {
 	m.quorate = m.cfg.Store.Quorate()
 	if m.quorate {
 		// Unconditional, since a loss may have come and gone unseen.
-		nudge(m.work.ready)
-		nudge(m.surveys.ready)
+		wake.Nudge(m.work.ready)
+		wake.Nudge(m.surveys.ready)
 	}
 	switch {
 	case m.quorate && !was:

@@ -12,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -49,7 +50,7 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 }
 
 // review has the daemon's volumes compared with the records.
-func (h *healer) review() { nudge(h.reviews) }
+func (h *healer) review() { wake.Nudge(h.reviews) }
 
 func (h *healer) brickStarted(b state.Brick) {
 	h.review()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 // lane is the priority of queued work; a higher one goes first.
@@ -64,13 +66,6 @@ type job struct {
 
 func newQueue[K comparable](do func(context.Context, K) time.Duration, open func() bool) *queue[K] {
 	return &queue[K]{do: do, open: open, ready: make(chan struct{}, 1), stopped: make(chan struct{}), jobs: map[K]*job{}}
-}
-
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }
 
 // wake has key run, without waiting out a pause. The channel is closed at the
@@ -143,7 +138,7 @@ func (q *queue[K]) enter(key K, j *job, l lane) {
 	j.due, j.lane = true, l
 	if !j.running {
 		q.lines[l] = append(q.lines[l], key)
-		nudge(q.ready)
+		wake.Nudge(q.ready)
 	}
 }
 
@@ -221,5 +216,5 @@ func (q *queue[K]) finish(key K, j *job, l lane, pause time.Duration) {
 	case j.retry == nil:
 		delete(q.jobs, key)
 	}
-	nudge(q.ready)
+	wake.Nudge(q.ready)
 }

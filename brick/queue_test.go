@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 func always() bool { return true }
@@ -74,7 +76,7 @@ func TestOnlyAWakeCutsAPauseShort(t *testing.T) {
 		q.wake(1, serving)
 		expect(0)
 		open.Store(true)
-		nudge(q.ready)
+		wake.Nudge(q.ready)
 		expect(1)
 		q.wakeIdle(1)
 		expect(1)

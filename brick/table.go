@@ -11,6 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -176,7 +177,7 @@ func (t *table) sign(path string, port int, in bool) bool {
 	}
 	t.change(l.brick, func(s *status) { s.signedIn = in && !s.stopping })
 	if in {
-		nudge(l.signedIn)
+		wake.Nudge(l.signedIn)
 	}
 	return true
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/quorum"
@@ -109,7 +110,7 @@ func (b *backups) ofPool() quorum.Backups {
 func (b *backups) run(ctx context.Context) error {
 	n := b.node
 	trouble := complaint{log: n.log}
-	for b.scheduled() && sleep(ctx, 500*time.Millisecond) {
+	for b.scheduled() && wake.After(ctx, 500*time.Millisecond) {
 		newest, _ := b.latest()
 		seat, seated := n.store.Snapshot().Seat(n.self)
 		if !seated || seat.Learner || !n.store.Quorate() || time.Since(newest).Abs() < n.cfg.BackupInterval {
@@ -119,7 +120,7 @@ func (b *backups) run(ctx context.Context) error {
 		_, err := n.Backup(limited)
 		cancel()
 		if trouble.note(ctx, "back up the store", err) {
-			sleep(ctx, min(time.Minute, n.cfg.BackupInterval))
+			wake.After(ctx, min(time.Minute, n.cfg.BackupInterval))
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -96,7 +97,7 @@ func (n *Node) ExamineSettled(ctx context.Context, snap *store.Snapshot, answers
 	}
 	for deadline := time.Now().Add(restartPatience); ; {
 		c := n.Examine(ctx, snap, answers)
-		if !answers || n.outside != nil || !slices.ContainsFunc(c.Seats, catchingUp) || time.Now().After(deadline) || !sleep(ctx, retryDelay) {
+		if !answers || n.outside != nil || !slices.ContainsFunc(c.Seats, catchingUp) || time.Now().After(deadline) || !wake.After(ctx, retryDelay) {
 			return c
 		}
 	}

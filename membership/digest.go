@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/quorum"
@@ -40,7 +41,7 @@ func (m *member) audit(ctx context.Context, server *embedded.Server) error {
 		return nil
 	}
 	for server.Examine(ctx, examineTimeout) != nil {
-		if !sleep(ctx, retryDelay/4) {
+		if !wake.After(ctx, retryDelay/4) {
 			return nil
 		}
 	}
@@ -56,7 +57,7 @@ func (m *member) audit(ctx context.Context, server *embedded.Server) error {
 		if decided {
 			pause = digestInterval
 		}
-		if !sleep(ctx, pause) {
+		if !wake.After(ctx, pause) {
 			return nil
 		}
 	}

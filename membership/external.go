@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -72,7 +73,7 @@ func (o *outside) run(ctx context.Context) error {
 			n.log.WithError(cmp.Or(whyUnreachable(ctx, observer), err)).Warn("cannot reach the external etcd yet")
 		}
 		reported = err != nil
-		if !sleep(ctx, min(time.Second, n.cfg.Timing.Lease/4)) {
+		if !wake.After(ctx, min(time.Second, n.cfg.Timing.Lease/4)) {
 			return nil
 		}
 	}

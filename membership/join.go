@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -63,7 +64,7 @@ func (n *Node) Invite(ctx context.Context, address string, wanted state.Peer) (s
 	var err error
 	for deadline := time.Now().Add(leaveTimeout); ; {
 		id, err = n.invite(ctx, address, wanted)
-		if !errors.Is(err, errStillLeaving) || time.Now().After(deadline) || !sleep(ctx, retryDelay) {
+		if !errors.Is(err, errStillLeaving) || time.Now().After(deadline) || !wake.After(ctx, retryDelay) {
 			break
 		}
 	}

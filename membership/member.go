@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -211,7 +212,7 @@ func (m *member) noteProgress(ctx context.Context, server *embedded.Server) {
 	trouble := complaint{log: m.node.log}
 	var noted uint64
 	for running := true; running; {
-		running = sleep(ctx, time.Second)
+		running = wake.After(ctx, time.Second)
 		if index := server.Applied(); index > noted && !trouble.note(ctx, "note the store's progress", m.dir.NoteProgress(server.ID(), index)) {
 			noted = index
 		}
@@ -245,12 +246,12 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 		return nil
 	case errors.Is(cause, embedded.ErrCrashed):
 		if os.WriteFile(filepath.Join(m.runDir, crashNote), []byte(cause.Error()), 0o600) != nil {
-			sleep(ctx, time.Second)
+			wake.After(ctx, time.Second)
 		}
 		return fmt.Errorf("%w: %w", ErrRestart, cause)
 	case n.cfg.Identity.Get().MemberID == 0:
 		n.log.WithError(cause).Warn("cannot take a seat in the store yet")
-		sleep(ctx, time.Second)
+		wake.After(ctx, time.Second)
 		return nil
 	}
 
@@ -272,7 +273,7 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 	}
 	if err := m.vacate(lost); err != nil {
 		n.log.WithError(err).Error("cannot give up this peer's seat")
-		sleep(ctx, time.Second)
+		wake.After(ctx, time.Second)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
@@ -81,7 +82,7 @@ func (m *member) resume(ctx context.Context) (*embedded.Server, error) {
 		if !errors.Is(err, embedded.ErrDamaged) {
 			// If the cause lasts, the next start ends in another restart of the daemon.
 			m.set("", nil)
-			sleep(ctx, crashDelay)
+			wake.After(ctx, crashDelay)
 		}
 		return nil, err
 	}
@@ -150,7 +151,7 @@ func (m *member) join(ctx context.Context) (*embedded.Server, error) {
 		if err == nil || errors.Is(err, embedded.ErrCrashed) || errors.Is(err, embedded.ErrDamaged) {
 			return server, err
 		}
-		if m.dir.HasLog() || !sleep(limited, retryDelay) {
+		if m.dir.HasLog() || !wake.After(limited, retryDelay) {
 			return nil, fmt.Errorf("%w: the learner did not start: %w", embedded.ErrDamaged, err)
 		}
 	}

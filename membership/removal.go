@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -45,7 +46,7 @@ func (n *Node) AwaitLone(ctx context.Context, address string) {
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	for !n.inAnotherPool(ctx, address) {
-		if !sleep(ctx, retryDelay) {
+		if !wake.After(ctx, retryDelay) {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -198,7 +199,7 @@ func (n *Node) takeTurns(ctx context.Context) error {
 			return fmt.Errorf("%w: it is this peer's turn in a rollout", ErrRestart)
 		}
 		n.restartProblem.Store(err.Error())
-		if !sleep(ctx, time.Second) {
+		if !wake.After(ctx, time.Second) {
 			return nil
 		}
 	}

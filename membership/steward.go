@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -72,7 +73,7 @@ func (s *steward) pass(ctx context.Context) (busy bool) {
 		}
 	}
 	if failed {
-		sleep(ctx, retryDelay)
+		wake.After(ctx, retryDelay)
 	} else {
 		s.trouble.note(ctx, "", nil)
 	}

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 )
 
@@ -74,7 +75,7 @@ func (s space) next() chore {
 func (n *Node) upkeep(ctx context.Context) error {
 	trouble := complaint{log: n.log}
 	s := space{quota: n.cfg.Quota, defragmented: map[uuid.UUID]int64{}}
-	for sleep(ctx, 500*time.Millisecond) {
+	for wake.After(ctx, 500*time.Millisecond) {
 		for more := true; more; {
 			var err error
 			more, err = n.doChore(ctx, &s)

@@ -10,16 +10,6 @@ import (
 // retryDelay spaces the attempts at a step that failed.
 const retryDelay = 200 * time.Millisecond
 
-// sleep reports whether ctx outlived the delay.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // each calls pass at once, and again whenever the records, a peer or the
 // leader have changed, or the wait that it returned is over: the engine's
 // graces run out with no event. It ends with ctx or when pass is done.

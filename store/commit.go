@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 const (
@@ -109,7 +110,7 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 			// The commit that raises the alarm is applied all the same, and
 			// compaction usually clears the alarm within moments.
 			failure = ErrFull
-			pause(ctx, fullDelay)
+			wake.After(ctx, fullDelay)
 		case errors.Is(err, rpctypes.ErrTooManyOps), errors.Is(err, rpctypes.ErrRequestTooLarge):
 			return nil, fmt.Errorf("etcd refused the change; it needs --max-txn-ops %d and --max-request-bytes %d: %w", MaxTxnOps, MaxRequestBytes, err)
 		default:
@@ -122,7 +123,7 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 		if snap.entry(receiptKey).record == id {
 			return snap, nil
 		}
-		pause(ctx, retryDelay)
+		wake.After(ctx, retryDelay)
 	}
 	return nil, failure
 }

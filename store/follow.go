@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -22,7 +23,7 @@ func (s *Store) follow(ctx context.Context) error {
 		if errors.Is(err, ErrNewerFormat) {
 			return err
 		}
-		if !pause(ctx, retryDelay) {
+		if !wake.After(ctx, retryDelay) {
 			return nil
 		}
 		s.cfg.Log.WithError(err).Debug("loading the records again")

@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -29,7 +30,7 @@ func (s *Store) HoldLease(ctx context.Context, lease state.Lease, ttl time.Durat
 		if err != nil {
 			delay = 2 * retryDelay
 		}
-		if !pause(ctx, delay) {
+		if !wake.After(ctx, delay) {
 			break
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/sirupsen/logrus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 // Limits on one transaction. Every etcd member must allow at least these.
@@ -137,26 +139,9 @@ func (s *Store) broadcast() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 	for sub := range s.subscribers {
-		nudge(sub.ready)
-	}
-}
-
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
+		wake.Nudge(sub.ready)
 	}
 }
 
 // retryDelay spaces the attempts at a call that etcd refused at once.
 const retryDelay = 50 * time.Millisecond
-
-// pause reports whether ctx outlived the delay.
-func pause(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -1,5 +1,7 @@
 package store
 
+import "github.com/bricklayer-storage/bricklayer/internal/wake"
+
 // Event is the net change of one record. Old is nil for a new record and New
 // for a deleted one; otherwise both hold a record type of package state.
 type Event struct {
@@ -23,7 +25,7 @@ func (s *Store) Subscribe() *Subscription {
 	defer s.mu.Unlock()
 	s.snapshot.each("", func(e entry) { sub.keys[e.key] = struct{}{} })
 	s.subscribers[sub] = struct{}{}
-	nudge(sub.ready)
+	wake.Nudge(sub.ready)
 	return sub
 }
 

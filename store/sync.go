@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 const (
@@ -63,7 +65,7 @@ func (s *Store) Reach(ctx context.Context, revision int64) (*Snapshot, error) {
 		select {
 		case <-changed:
 		case <-time.After(progressDelay):
-			nudge(s.lagging)
+			wake.Nudge(s.lagging)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -79,7 +81,7 @@ func (s *Store) sync(ctx context.Context, wait time.Duration) (*Snapshot, error)
 			s.setContact(reached)
 			return snap, nil
 		}
-		if pause(limited, retryDelay) {
+		if wake.After(limited, retryDelay) {
 			continue
 		}
 		if ctx.Err() != nil {
@@ -112,7 +114,7 @@ func (s *Store) watchQuorum(ctx context.Context) {
 		if _, err := s.Sync(ctx); err != nil {
 			delay = retryDelay
 		}
-		if !pause(ctx, delay) {
+		if !wake.After(ctx, delay) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 // injector carries out a schedule, on the scenario's own goroutine.
@@ -53,7 +54,7 @@ func inject(t pool.T, p *pool.Pool, h *history, faults []fault) map[faultKind]in
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
 	began := time.Now()
 	for _, e := range events {
-		require.True(t, pause(t.Context(), time.Until(began.Add(e.at))), "the run was interrupted")
+		require.True(t, wake.After(t.Context(), time.Until(began.Add(e.at))), "the run was interrupted")
 		e.run()
 	}
 	return struck

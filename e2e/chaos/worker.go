@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 const (
@@ -71,7 +72,7 @@ func newWorker(id int, seed uint64, p *pool.Pool, h *history) *worker {
 // race sends random requests until running ends. Only ctx cuts one short.
 func (w *worker) race(ctx, running context.Context) {
 	_ = w.list(ctx, pick(w.random, w.doors))
-	for pause(running, time.Duration(w.random.Int64N(int64(longestThought)))) {
+	for wake.After(running, time.Duration(w.random.Int64N(int64(longestThought)))) {
 		via := pick(w.random, w.doors)
 		switch n := w.random.IntN(10); {
 		case n == 0:
@@ -224,13 +225,4 @@ func (w *worker) suppose(name string, state api.VolumeState) {
 	volume := w.known[name]
 	volume.State = state
 	w.known[name] = volume
-}
-
-// pause reports whether ctx outlived the delay.
-func pause(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 // contact is one peer that the mesh probes. The mesh's mutex guards it.
@@ -47,7 +49,7 @@ func (m *Mesh) SetContacts(addresses map[uuid.UUID]string, complete bool) {
 		c := m.contact(id, address)
 		if c.recorded != address && !c.sighting.Reachable {
 			c.address = address
-			nudge(c.wake)
+			wake.Nudge(c.wake)
 		}
 		c.recorded = address
 	}
@@ -68,7 +70,7 @@ func (m *Mesh) contact(id uuid.UUID, address string) *contact {
 	if !ok {
 		c = &contact{id: id, client: m.client(id), address: address, wake: make(chan struct{}, 1)}
 		m.contacts[id] = c
-		nudge(m.added)
+		wake.Nudge(m.added)
 	}
 	return c
 }
@@ -127,11 +129,4 @@ func (m *Mesh) Changed() <-chan struct{} {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.changed
-}
-
-func nudge(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

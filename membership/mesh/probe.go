@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
 
@@ -146,7 +147,7 @@ func (m *Mesh) Announce() {
 	defer m.mu.Unlock()
 	for _, c := range m.contacts {
 		if c.sighting.Reachable {
-			nudge(c.wake)
+			wake.Nudge(c.wake)
 		}
 	}
 }
@@ -269,7 +270,7 @@ func (m *Mesh) answerProbe(ctx context.Context, p probe) (Heartbeat, error) {
 			if !c.sighting.Reachable {
 				c.address = c.announced
 			}
-			nudge(c.wake)
+			wake.Nudge(c.wake)
 		}
 		c.told = news
 		if c.sighting.Reachable && c.sighting.Run != p.From.Run {

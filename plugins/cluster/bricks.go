@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -40,18 +41,11 @@ func (t BrickTurns) Run(ctx context.Context) {
 		held := t.take(ctx)
 		// Bricks that were restarted must not be again for want of a commit.
 		for ctx.Err() == nil && t.record(ctx, held) != nil {
-			pause(ctx)
+			wake.After(ctx, healPoll)
 		}
 		if held != nil {
-			pause(ctx)
+			wake.After(ctx, healPoll)
 		}
-	}
-}
-
-func pause(ctx context.Context) {
-	select {
-	case <-time.After(healPoll):
-	case <-ctx.Done():
 	}
 }
 
