@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
 )
 
 func TestCallersCanTakeAtMostHalfOfTheOpenFiles(t *testing.T) {
@@ -26,7 +28,7 @@ func TestARequestPastTheLimitIsRefusedUntilAnotherEnds(t *testing.T) {
 		return w
 	}
 	var second *httptest.ResponseRecorder
-	handler = atMost(1, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	handler = guard{places: make(chan struct{}, 1)}.before(rest.Admin, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/first" {
 			second = get("/second")
 		}

@@ -3,7 +3,6 @@ package glusterd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"net"
 	"net/http"
@@ -17,7 +16,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
-	"github.com/bricklayer-storage/bricklayer/internal/token"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -79,7 +77,7 @@ func (s restServer) drain() {
 
 // router serves the plugins' routes and the daemon's own. life ends with the
 // session.
-func (d *daemon) router(life context.Context, node *membership.Node, id identity.Identity, routes []rest.Route) http.Handler {
+func (d *daemon) router(life context.Context, node *membership.Node, id identity.Identity, guard guard, routes []rest.Route) http.Handler {
 	// A redirect to a cleaned path would be a failure to GlusterD2's client.
 	router := mux.NewRouter().SkipClean(true)
 	for _, route := range withServiceRoutes(routes) {
@@ -87,55 +85,18 @@ func (d *daemon) router(life context.Context, node *membership.Node, id identity
 		if route.Method != http.MethodGet {
 			handler = asChange(life, node, handler)
 		}
-		router.Handle(route.Path, d.answer(handler)).Methods(route.Method)
+		router.Handle(route.Path, guard.before(route.Needs(), d.answer(handler))).Methods(route.Method)
 	}
-	router.NotFoundHandler = d.answer(noRoute)
-	router.MethodNotAllowedHandler = d.answer(func(_ http.ResponseWriter, r *http.Request) error {
+	router.NotFoundHandler = guard.before(rest.Viewer, d.answer(noRoute))
+	router.MethodNotAllowedHandler = guard.before(rest.Viewer, d.answer(func(_ http.ResponseWriter, r *http.Request) error {
 		return rest.Errorf(http.StatusMethodNotAllowed, "%s is not served on %s; GET /endpoints lists the routes", r.Method, r.URL.Path)
-	})
+	}))
 
-	limited := atMost(d.limits.requests, router)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(api.HeaderRequestID, uuid.NewString())
 		w.Header().Set(api.HeaderPeerID, id.PeerID.String())
 		w.Header().Set(api.HeaderClusterID, id.PoolID.String())
-		if isOpen(r) {
-			// It proves nothing, so it takes no place from those that do.
-			router.ServeHTTP(w, r)
-			return
-		}
-		if d.cfg.restAuth {
-			if err := token.Verify(r, d.secret, time.Now()); err != nil {
-				turnAway(w, http.StatusUnauthorized, err.Error())
-				return
-			}
-		}
-		limited.ServeHTTP(w, r)
-	})
-}
-
-// turnAway refuses a request and ends its connection. To keep it, net/http
-// would wait for the body before it answered.
-func turnAway(w http.ResponseWriter, status int, message string) {
-	w.Header().Set("Connection", "close")
-	rest.Fail(w, status, message)
-}
-
-// atMost bounds the requests in progress, and shields their connections from
-// any crowd on the port.
-func atMost(limit int, next http.Handler) http.Handler {
-	places := make(chan struct{}, limit)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case places <- struct{}{}:
-			defer func() { <-places }()
-			defer accept.Hold(accept.ConnOf(r))()
-			next.ServeHTTP(w, r)
-		default:
-			w.Header().Set("Retry-After", "1")
-			turnAway(w, http.StatusServiceUnavailable,
-				fmt.Sprintf("this peer is at its limit of %d requests at once. Nothing was changed; repeat the request shortly, or send it to another peer", limit))
-		}
+		router.ServeHTTP(w, r)
 	})
 }
 

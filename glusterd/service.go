@@ -11,25 +11,20 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
-// isOpen reports whether a request needs no token.
-func isOpen(r *http.Request) bool {
-	return r.Method == http.MethodGet && (r.URL.Path == "/ping" || r.URL.Path == "/endpoints") && r.URL.RawQuery == ""
-}
-
 // withServiceRoutes adds the routes that are about the daemon itself.
 func withServiceRoutes(routes []rest.Route) []rest.Route {
 	var endpoints []api.Endpoint
-	get := func(name, description, path string, body func() any) rest.Route {
-		return rest.Route{Name: name, Description: description, Method: http.MethodGet, Path: path,
+	get := func(name, description, path string, access rest.Access, body func() any) rest.Route {
+		return rest.Route{Name: name, Description: description, Method: http.MethodGet, Path: path, Access: access,
 			Handler: func(w http.ResponseWriter, _ *http.Request) error { return rest.Reply(w, http.StatusOK, body()) }}
 	}
 	all := append([]rest.Route{
-		get("Ping", "Answer if the daemon runs", "/ping", func() any { return nil }),
-		get("GetVersion", "Show the versions of the daemon and its API", "/version", func() any {
+		get("Ping", "Answer if the daemon runs", "/ping", rest.Anyone, func() any { return nil }),
+		get("GetVersion", "Show the versions of the daemon and its API", "/version", rest.Viewer, func() any {
 			return api.VersionInfo{GlusterdVersion: version.String(), APIVersion: api.Version}
 		}),
-		get("ListEndpoints", "List the routes", "/endpoints", func() any { return endpoints }),
-		get("Statedump", "Show the daemon's memory use", "/statedump", statedump),
+		get("ListEndpoints", "List the routes", "/endpoints", rest.Anyone, func() any { return endpoints }),
+		get("Statedump", "Show the daemon's memory use", "/statedump", rest.Admin, statedump),
 	}, routes...)
 	for _, route := range all {
 		path := route.Path

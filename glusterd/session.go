@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/check"
 	"github.com/bricklayer-storage/bricklayer/plugins/cluster"
+	"github.com/bricklayer-storage/bricklayer/plugins/credential"
 	"github.com/bricklayer-storage/bricklayer/plugins/device"
 	"github.com/bricklayer-storage/bricklayer/plugins/heal"
 	"github.com/bricklayer-storage/bricklayer/plugins/option"
@@ -69,7 +70,9 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	}
 	peers := connectPeers(node, bricks)
 	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Log: d.log})
+	credentials := credential.New(node.Store(), id.Get().Authority)
 	routes := slices.Concat(
+		credentials.Routes(),
 		peer.New(node, peers).Routes(),
 		cluster.New(node).Routes(),
 		device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
@@ -108,7 +111,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	spawn(volumes.Run)
 	spawn(func(ctx context.Context) { volumes.Repair(ctx, node.Steward, d.cfg.graces) })
 	spawn(cluster.BrickTurns{Node: node, Peers: peers, Restart: bricks.RestartAdopted}.Run)
-	server := serveREST(workCtx, port, d.router(workCtx, node, id.Get(), routes), d.log)
+	server := serveREST(workCtx, port, d.router(workCtx, node, id.Get(), d.guard(credentials.Check), routes), d.log)
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
 		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")
 

@@ -18,6 +18,8 @@ type Pool struct {
 	// VotersChosen is set once an operator has chosen Voters. Until then
 	// the third peer raises it from 1 to 3.
 	VotersChosen bool `json:"voters-chosen,omitempty"`
+	// CredentialSerial changes whenever the read-only credential is revoked.
+	CredentialSerial string `json:"credential-serial,omitempty"`
 }
 
 // Seat ties a peer to its member of the embedded etcd. A peer runs a server

@@ -21,6 +21,7 @@ type Route struct {
 	Method      string
 	Path        string
 	Handler     Handler
+	Access      Access
 }
 
 // Error is a failure that knows its HTTP status. Any other error from a

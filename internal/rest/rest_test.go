@@ -77,3 +77,10 @@ func TestListsFilterByKeyValueOrPair(t *testing.T) {
 		require.Equal(t, want, MatchesFilter(r, map[string]string{"a": "1", "b": "2"}), query)
 	}
 }
+
+func TestOnlyAGetThatSaysSoIsOpenToOthersThanAdministrators(t *testing.T) {
+	require.Equal(t, Admin, Route{Method: http.MethodGet}.Needs())
+	require.Equal(t, Viewer, Route{Method: http.MethodGet, Access: Viewer}.Needs())
+	require.Equal(t, Admin, Route{Method: http.MethodPost, Access: Viewer}.Needs())
+	require.Equal(t, Admin, Route{Method: http.MethodDelete, Access: Anyone}.Needs())
+}

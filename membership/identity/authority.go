@@ -3,7 +3,9 @@ package identity
 import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -56,4 +58,12 @@ func issue(template *x509.Certificate, signer *tls.Certificate) (certPEM, keyPEM
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), err
+}
+
+// DeriveKey returns a key for one purpose. It is the same on every peer of the
+// pool, and tells nothing of the authority's own.
+func (a Authority) DeriveKey(purpose string) []byte {
+	mac := hmac.New(sha256.New, []byte(a.Key))
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
 }

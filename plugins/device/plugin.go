@@ -43,9 +43,9 @@ func (p *Plugin) Routes() []rest.Route {
 	const all, ofPeer, one = "/v1/devices", "/v1/devices/{peer}", "/v1/devices/{peer}/{device:.+}"
 	return []rest.Route{
 		{Name: "DeviceAdd", Description: "Add a device to a peer", Method: http.MethodPost, Path: ofPeer, Handler: p.add},
-		{Name: "DevicesList", Description: "List all devices", Method: http.MethodGet, Path: all, Handler: p.list},
-		{Name: "DevicesInPeer", Description: "List a peer's devices", Method: http.MethodGet, Path: ofPeer, Handler: p.listOfPeer},
-		{Name: "DeviceInfo", Description: "Show a device", Method: http.MethodGet, Path: one, Handler: p.get},
+		{Name: "DevicesList", Description: "List all devices", Method: http.MethodGet, Path: all, Handler: p.list, Access: rest.Viewer},
+		{Name: "DevicesInPeer", Description: "List a peer's devices", Method: http.MethodGet, Path: ofPeer, Handler: p.listOfPeer, Access: rest.Viewer},
+		{Name: "DeviceInfo", Description: "Show a device", Method: http.MethodGet, Path: one, Handler: p.get, Access: rest.Viewer},
 		{Name: "DeviceEdit", Description: "Enable or disable a device", Method: http.MethodPost, Path: one, Handler: p.edit},
 		{Name: "DeviceRemove", Description: "Remove a device that holds no bricks", Method: http.MethodDelete, Path: one, Handler: p.remove},
 	}

@@ -21,10 +21,10 @@ func (p *Plugin) repairRoutes() []rest.Route {
 	return []rest.Route{
 		{Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: "/v1/volumes/{volume}/replacebrick", Handler: p.replaceBrick},
 		{Name: "PeerDrain", Description: "Move a peer's bricks and vote away", Method: http.MethodPost, Path: peer, Handler: p.setDrain(true)},
-		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: p.getDrain},
+		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: p.getDrain, Access: rest.Viewer},
 		{Name: "PeerDrainCancel", Description: "End a peer's drain", Method: http.MethodDelete, Path: peer, Handler: p.setDrain(false)},
 		{Name: "DeviceDrain", Description: "Move a device's bricks away", Method: http.MethodPost, Path: device, Handler: p.setDrain(true)},
-		{Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: p.getDrain},
+		{Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: p.getDrain, Access: rest.Viewer},
 		{Name: "DeviceDrainCancel", Description: "End a device's drain", Method: http.MethodDelete, Path: device, Handler: p.setDrain(false)},
 	}
 }

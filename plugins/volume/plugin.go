@@ -52,11 +52,11 @@ func (p *Plugin) Routes() []rest.Route {
 	const all, one = "/v1/volumes", "/v1/volumes/{volume}"
 	return append([]rest.Route{
 		{Name: "VolumeCreate", Description: "Create a volume", Method: http.MethodPost, Path: all, Handler: p.create},
-		{Name: "VolumeList", Description: "List the volumes", Method: http.MethodGet, Path: all, Handler: p.list},
-		{Name: "VolumeInfo", Description: "Show a volume", Method: http.MethodGet, Path: one, Handler: p.get},
+		{Name: "VolumeList", Description: "List the volumes", Method: http.MethodGet, Path: all, Handler: p.list, Access: rest.Viewer},
+		{Name: "VolumeInfo", Description: "Show a volume", Method: http.MethodGet, Path: one, Handler: p.get, Access: rest.Viewer},
 		{Name: "VolumeDelete", Description: "Delete a volume and its data", Method: http.MethodDelete, Path: one, Handler: p.delete},
-		{Name: "VolumeStatus", Description: "Show a volume as its clients see it", Method: http.MethodGet, Path: one + "/status", Handler: p.status},
-		{Name: "VolumeBricksStatus", Description: "Show a volume's bricks", Method: http.MethodGet, Path: one + "/bricks", Handler: p.bricks},
+		{Name: "VolumeStatus", Description: "Show a volume as its clients see it", Method: http.MethodGet, Path: one + "/status", Handler: p.status, Access: rest.Viewer},
+		{Name: "VolumeBricksStatus", Description: "Show a volume's bricks", Method: http.MethodGet, Path: one + "/bricks", Handler: p.bricks, Access: rest.Viewer},
 		{Name: "VolumeStart", Description: "Start a volume", Method: http.MethodPost, Path: one + "/start", Handler: p.start},
 		{Name: "VolumeStop", Description: "Stop a volume", Method: http.MethodPost, Path: one + "/stop", Handler: p.stop},
 		{Name: "VolumeExpand", Description: "Give a volume more space or more copies", Method: http.MethodPost, Path: one + "/expand", Handler: p.expand},

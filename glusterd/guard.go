@@ -1,0 +1,86 @@
+package glusterd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/token"
+)
+
+// guard decides which requests reach their handlers.
+type guard struct {
+	// secret is nil if REST needs no token.
+	secret          []byte
+	checkCredential func(ctx context.Context, credential string) error
+	// places bounds the requests in progress.
+	places chan struct{}
+}
+
+func (d *daemon) guard(checkCredential func(context.Context, string) error) guard {
+	g := guard{checkCredential: checkCredential, places: make(chan struct{}, d.limits.requests)}
+	if d.cfg.restAuth {
+		g.secret = d.secret
+	}
+	return g
+}
+
+// before puts the guard in front of a handler. A request that it lets in is
+// shielded from any crowd on the port.
+func (g guard) before(needs rest.Access, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isOpen(needs, r) {
+			// It proves nothing, so it takes no place from those that do.
+			next.ServeHTTP(w, r)
+			return
+		}
+		if err := g.authorize(needs, r); err != nil {
+			turnAway(w, cmp.Or(rest.StatusOf(err), http.StatusUnauthorized), err.Error())
+			return
+		}
+		select {
+		case g.places <- struct{}{}:
+			defer func() { <-g.places }()
+			defer accept.Hold(accept.ConnOf(r))()
+			next.ServeHTTP(w, r)
+		default:
+			w.Header().Set("Retry-After", "1")
+			turnAway(w, http.StatusServiceUnavailable,
+				fmt.Sprintf("this peer is at its limit of %d requests at once. Nothing was changed; repeat the request shortly, or send it to another peer", cap(g.places)))
+		}
+	})
+}
+
+// isOpen reports whether a request needs no token. GlusterD2's two open routes
+// are so only without a query.
+func isOpen(needs rest.Access, r *http.Request) bool {
+	return needs == rest.Anyone && (r.URL.RawQuery == "" || (r.URL.Path != "/ping" && r.URL.Path != "/endpoints"))
+}
+
+func (g guard) authorize(needs rest.Access, r *http.Request) error {
+	if g.secret == nil {
+		return nil
+	}
+	credential, ok := token.CredentialIn(r)
+	if !ok {
+		return token.Verify(r, g.secret, time.Now())
+	}
+	if err := g.checkCredential(r.Context(), credential); err != nil {
+		return err
+	}
+	if needs == rest.Admin {
+		return rest.Errorf(http.StatusForbidden, "the read-only credential does not allow %s %s; sign the request with the pool's secret", r.Method, r.URL.Path)
+	}
+	return nil
+}
+
+// turnAway refuses a request and ends its connection. To keep it, net/http
+// would wait for the body before it answered.
+func turnAway(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Connection", "close")
+	rest.Fail(w, status, message)
+}
