@@ -72,6 +72,7 @@ type Server struct {
 	etcd    *embed.Etcd
 	sockets *os.File
 	crash   *crash
+	calls   *calls
 
 	// users keeps Stop from closing the database under a reader.
 	users   sync.RWMutex
@@ -89,6 +90,7 @@ func Start(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{sockets: sockets, crash: newCrash()}
+	s.calls = newCalls(s.Stopping)
 	settings := s.settings(cfg)
 
 	started := make(chan error, 1)
@@ -138,6 +140,7 @@ func (s *Server) settings(cfg Config) *embed.Config {
 	c.MaxTxnOps, c.MaxRequestBytes = store.MaxTxnOps, store.MaxRequestBytes
 	c.QuotaBackendBytes = cfg.Quota
 	c.EnableGRPCGateway = false
+	c.GRPCAdditionalServerOptions = s.calls.serverOptions()
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(newLogger(cfg.Log, s.crash))
 	return c
 }
@@ -198,6 +201,7 @@ func (s *Server) Stop() error {
 		defer s.users.Unlock()
 		s.stopped = true
 		s.handOver()
+		s.calls.close()
 		// Close alone hangs on a member that never had a leader.
 		s.etcd.Server.HardStop()
 		s.etcd.Close()
