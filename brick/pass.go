@@ -14,6 +14,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/internal/trace"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -25,7 +26,11 @@ var errStorageLost = errors.New("the brick's storage is lost")
 func (m *Manager) ref(id uuid.UUID) state.BrickRef { return state.BrickRef{ID: id, PeerID: m.cfg.Self} }
 
 func (m *Manager) logFor(id uuid.UUID, volume string) logrus.FieldLogger {
-	return m.cfg.Log.WithFields(logrus.Fields{"brick": id, "volume": volume})
+	fields := logrus.Fields{"brick": id, "volume": volume}
+	if request := m.table.get(id).cause.Request; request != "" {
+		fields[trace.Field] = request
+	}
+	return m.cfg.Log.WithFields(fields)
 }
 
 // pass brings one brick to its recorded state. It returns the pause after
@@ -40,6 +45,7 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			return minBackoff // The queue holds it until quorum is back.
 		}
 		r, known := recordOf(snap, m.ref(id)), m.table.get(id)
+		m.noteCause(snap, r)
 		todo := next(situation{
 			record: r, hostMoved: r.Host != m.cfg.Host && hostErr == nil,
 			running: known.process != nil, online: known.online(), verified: verified, stunted: growErr != nil,

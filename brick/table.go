@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 // stableAfter is how long a process must last for its crash to count as a
@@ -38,6 +39,9 @@ type status struct {
 	// fell is set from a crash or a failed start until the next start.
 	fell     bool
 	restarts int
+	// cause is the latest change that a request made. Its Request is cleared
+	// once the brick has settled.
+	cause store.Provenance
 }
 
 func (s status) online() bool { return s.signedIn && s.process != nil && s.process.Err() == nil }
@@ -242,6 +246,7 @@ func (t *table) settled(id uuid.UUID, wanted bool) {
 	defer t.mu.Unlock()
 	delete(t.deviceFaults, id)
 	t.change(id, func(s *status) {
+		s.cause.Request = ""
 		switch {
 		case !wanted:
 			s.fault, s.failures, s.fell = nil, 0, false

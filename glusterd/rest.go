@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/trace"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -122,15 +123,13 @@ func (d *daemon) answer(handler rest.Handler) http.Handler {
 		if r.Method == http.MethodGet {
 			r = r.WithContext(rest.WithArrival(r.Context(), began))
 		}
-		err := handler(w, r)
+		cause := trace.Request{ID: w.Header().Get(api.HeaderRequestID), Change: r.Method != http.MethodGet}
+		err := handler(w, r.WithContext(trace.With(r.Context(), cause)))
 		entry := d.log.WithFields(logrus.Fields{
-			"request": w.Header().Get(api.HeaderRequestID), "method": r.Method, "path": r.URL.Path,
+			trace.Field: cause.ID, "method": r.Method, "path": r.URL.Path,
 			"took": time.Since(began).Round(time.Millisecond),
 		})
-		level := logrus.InfoLevel
-		if r.Method == http.MethodGet {
-			level = logrus.DebugLevel
-		}
+		level := cause.Level()
 		if err == nil {
 			entry.Log(level, "request done")
 			return

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/uuid"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -87,7 +86,7 @@ func (s *Store) attempt(ctx context.Context, plan func(*Change) error) (*Snapsho
 // receipt and does nothing if that receipt is there, so it applies at most
 // once however often it is sent, and the sender can tell that it did.
 func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (*Snapshot, error) {
-	id := receipt(uuid.NewString())
+	id := newReceipt(ctx)
 	guards := append(change.guards(s.root), s.inEpoch())
 	ops := append(change.operations(s.root), clientv3.OpPut(s.root+receiptKey, encode(id)))
 	landed := clientv3.Compare(clientv3.Value(s.root+receiptKey), "=", encode(id))

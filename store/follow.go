@@ -99,12 +99,15 @@ func (s *Store) apply(prev *Snapshot, resp *clientv3.WatchResponse) (*Snapshot, 
 		next.Revision = max(next.Revision, resp.Header.Revision)
 	}
 	keys := make([]string, 0, len(resp.Events))
+	requests := s.requestsIn(resp.Events)
 	for _, event := range resp.Events {
 		key := strings.TrimPrefix(string(event.Kv.Key), s.root)
 		if event.Type == clientv3.EventTypeDelete {
 			next.tree.Delete(entry{key: key})
 		} else {
-			next.tree.ReplaceOrInsert(s.entryOf(event.Kv))
+			e := s.entryOf(event.Kv)
+			e.request = requests[e.revision]
+			next.tree.ReplaceOrInsert(e)
 		}
 		next.Revision = event.Kv.ModRevision
 		keys = append(keys, key)
@@ -151,8 +154,13 @@ func differingKeys(a, b *Snapshot) []string {
 func (s *Store) publish(next *Snapshot, keys []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	first := !s.snapshot.loaded
 	s.snapshot = next
 	for sub := range s.subscribers {
+		if first && sub.newsOnly {
+			sub.seen = next
+			continue
+		}
 		for _, key := range keys {
 			sub.keys[key] = struct{}{}
 		}

@@ -16,6 +16,8 @@ type entry struct {
 	record any
 	// revision is that of the key's last change.
 	revision int64
+	// request is the REST request behind that change, if it is known.
+	request string
 }
 
 // Snapshot is all records at one revision. It never changes, so it can be

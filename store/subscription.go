@@ -13,6 +13,8 @@ type Event struct {
 type Subscription struct {
 	store *Store
 	ready chan struct{}
+	// newsOnly leaves out what the first load from etcd brings.
+	newsOnly bool
 	// seen and keys are guarded by the store's mutex.
 	seen *Snapshot
 	keys map[string]struct{}
@@ -29,18 +31,33 @@ func (s *Store) Subscribe() *Subscription {
 	return sub
 }
 
+// SubscribeToNews starts a subscription that shows only the changes made from
+// now on, or from when the Store first reaches etcd if it has yet to.
+func (s *Store) SubscribeToNews() *Subscription {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sub := &Subscription{store: s, ready: make(chan struct{}, 1), newsOnly: true, seen: s.snapshot, keys: map[string]struct{}{}}
+	s.subscribers[sub] = struct{}{}
+	return sub
+}
+
 // Ready delivers a value when a record or Quorate may have changed.
 func (sub *Subscription) Ready() <-chan struct{} { return sub.ready }
 
 // Take returns the last known state and, in no order, how it differs from
 // that of the previous Take.
 func (sub *Subscription) Take() (*Snapshot, []Event) {
+	_, now, events := sub.TakeBoth()
+	return now, events
+}
+
+// TakeBoth is Take, and also returns the earlier state.
+func (sub *Subscription) TakeBoth() (before, now *Snapshot, events []Event) {
 	sub.store.mu.Lock()
 	before, now, keys := sub.seen, sub.store.snapshot, sub.keys
 	sub.seen, sub.keys = now, map[string]struct{}{}
 	sub.store.mu.Unlock()
 
-	var events []Event
 	for key := range keys {
 		event := Event{Old: before.entry(key).record, New: now.entry(key).record}
 		switch event.Record().(type) {
@@ -49,7 +66,7 @@ func (sub *Subscription) Take() (*Snapshot, []Event) {
 			events = append(events, event)
 		}
 	}
-	return now, events
+	return before, now, events
 }
 
 // Close ends the subscription.

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
+	"github.com/bricklayer-storage/bricklayer/internal/trace"
 )
 
 const (
@@ -76,7 +77,7 @@ func answer[Request, Response any](m *Mesh, w http.ResponseWriter, r *http.Reque
 		m.fail(w, http.StatusBadRequest, err)
 		return
 	}
-	response, err := serve(r.Context(), request)
+	response, err := traced(m, r, serve, request)
 	if err != nil {
 		m.fail(w, http.StatusInternalServerError, err)
 		return
@@ -135,6 +136,7 @@ func (m *Mesh) post(ctx context.Context, client *http.Client, address, name stri
 		return err
 	}
 	req.Header.Set(generationHeader, strconv.FormatUint(m.cfg.Generation, 10))
+	trace.From(ctx).Send(req.Header)
 	// This lets net/http try again when an idle connection proves dead.
 	req.Header["Idempotency-Key"] = nil
 	resp, err := client.Do(req)
