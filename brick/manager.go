@@ -53,7 +53,10 @@ type Config struct {
 	Store         *store.Store
 	// Online reports whether another peer answers. It must not wait.
 	Online func(uuid.UUID) bool
-	Log    logrus.FieldLogger
+	// Tell, unless nil, hears of a process that has started, stopped or
+	// crashed, as the name of an event. It must not wait.
+	Tell func(event string, b state.Brick, cause error)
+	Log  logrus.FieldLogger
 }
 
 // Manager looks after one peer's bricks.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -40,6 +41,7 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 		m.supervise(ctx, p)
 		m.healer.brickStarted(b)
 		m.logFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": port}).Info("started a brick")
+		m.tell(api.EventDaemonStarted, b.ID, nil)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err() // The next daemon adopts it.
@@ -73,6 +75,7 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 	}
 	m.healer.review()
 	log.Info("stopped a brick")
+	m.tell(api.EventDaemonStopped, p.ID, nil)
 	return m.runner.ForgetBrick(p.ID)
 }
 
@@ -110,6 +113,7 @@ func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 func (m *Manager) bury(p *process.Brick) {
 	if pause, crashed := m.table.ended(p); crashed {
 		m.cfg.Log.WithField("brick", p.ID).WithError(p.Err()).Errorf("a brick ended unasked; starting it again in %s", pause)
+		m.tell(api.EventBrickCrashed, p.ID, p.Err())
 		m.work.wakeAfter(p.ID, serving, pause)
 	}
 }

@@ -78,7 +78,7 @@ func (a *app) run(ctx context.Context) int {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("glustercli", "Manage a GlusterFS pool through glusterd2",
-		a.peerCommand(), a.deviceCommand(), a.volumeCommand(), a.clusterCommand(), a.credentialCommand(), a.versionCommand())
+		a.peerCommand(), a.deviceCommand(), a.volumeCommand(), a.clusterCommand(), a.eventsCommand(), a.credentialCommand(), a.versionCommand())
 	root.Version = version.String()
 	root.SetVersionTemplate("glustercli {{.Version}}\n")
 	root.SilenceErrors = true

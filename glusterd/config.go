@@ -46,6 +46,7 @@ type config struct {
 	backupInterval time.Duration
 	backupKeep     int
 	certLifetime   time.Duration
+	eventsTTL      time.Duration
 	external       *membership.External
 
 	// unknown lists the keys of the file that are no settings.
@@ -82,6 +83,7 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 		quota:          parse(r, "store-quota", parseQuota),
 		backupInterval: r.duration("backup-interval", 0),
 		backupKeep:     parse(r, "backup-keep", parseCount),
+		eventsTTL:      time.Duration(parse(r, "eventsttl", parseCount)) * time.Second,
 		certLifetime:   r.duration("peer-cert-lifetime", 2*time.Second),
 		graces:         volume.Graces{Deferred: r.duration("repair-grace", 0), Lost: r.duration("lost-brick-grace", 0)},
 		timing: quorum.Timing{

@@ -44,7 +44,7 @@ func statedump() any {
 
 // unserved matches the routes that GlusterD2 has and Bricklayer does not. One
 // of its groups names the feature.
-var unserved = regexp.MustCompile(`^/v1/(?:(snapshots|geo-replication|ssh-key|quota|blockvolumes|tracemgmt|events)|volumes/[^/]+/(rebalance|bitrot|profile|statedump))(?:/|$)`)
+var unserved = regexp.MustCompile(`^/v1/(?:(snapshots|geo-replication|ssh-key|quota|blockvolumes|tracemgmt)|volumes/[^/]+/(rebalance|bitrot|profile|statedump))(?:/|$)`)
 
 func noRoute(_ http.ResponseWriter, r *http.Request) error {
 	if m := unserved.FindStringSubmatch(r.URL.Path); m != nil {

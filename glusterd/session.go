@@ -52,6 +52,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	if err != nil {
 		return err
 	}
+	news := d.newEvents(node)
 	bricks, err := brick.New(brick.Config{
 		Self:          node.Self(),
 		Host:          here.Host(),
@@ -63,6 +64,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		Ports:         d.cfg.brickPorts,
 		Store:         node.Store(),
 		Online:        node.Online,
+		Tell:          news.Tell,
 		Log:           d.log,
 	})
 	if err != nil {
@@ -71,6 +73,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	peers := connectPeers(node, bricks)
 	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Log: d.log})
 	credentials := credential.New(node.Store(), id.Get().Authority)
+	meters := d.newMetrics(node, peers, news)
 	routes := slices.Concat(
 		credentials.Routes(),
 		peer.New(node, peers).Routes(),
@@ -79,6 +82,8 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		option.New(option.Config{Store: node.Store(), Volumes: volumes, Log: d.log}).Routes(),
 		check.New(check.Config{Store: node.Store(), Peers: peers, Inspectors: peers, Log: d.log}).Routes(),
 		volumes.Routes(),
+		news.Routes(),
+		meters.Routes(),
 		heal.New(heal.Config{Store: node.Store(), Healers: peers, Log: d.log}).Routes(),
 	)
 	sockets, err := d.sockets.listeners(d.limits, d.log)
@@ -109,9 +114,11 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 
 	<-node.Introduced()
 	spawn(volumes.Run)
+	spawn(news.Run)
 	spawn(func(ctx context.Context) { volumes.Repair(ctx, node.Steward, d.cfg.graces) })
 	spawn(cluster.BrickTurns{Node: node, Peers: peers, Restart: bricks.RestartAdopted}.Run)
-	server := serveREST(workCtx, port, d.router(workCtx, node, id.Get(), d.guard(credentials.Check), routes), d.log)
+	router := d.router(workCtx, node, id.Get(), d.guard(credentials.Check), routes)
+	server := serveREST(workCtx, port, meters.Instrument(withServiceRoutes(routes), router), d.log)
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
 		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")
 

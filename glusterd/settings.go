@@ -42,6 +42,8 @@ func declareSettings(f *pflag.FlagSet) {
 	f.Int("backup-keep", 48, "how many backups each peer keeps")
 	f.Duration("peer-cert-lifetime", 30*24*time.Hour, "how long a peer's certificate lasts; it is renewed halfway")
 
+	f.Int("eventsttl", 3600, "for how many `seconds` an event is listed")
+
 	f.Bool("noembed", false, "keep the records in an external etcd")
 	f.StringSlice("etcdendpoints", []string{"http://localhost:2379"}, "`URLs` of the external etcd")
 	f.String("etcd-client-cert-file", "", "certificate `file` for the external etcd")

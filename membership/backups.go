@@ -42,6 +42,10 @@ func newBackups(n *Node) *backups {
 // Backups returns this peer's backups of the pool.
 func (n *Node) Backups() *backup.Dir { return n.backups.dir }
 
+// NewestBackup is when the newest backup on any peer that answers was made, or
+// zero if there is none.
+func (n *Node) NewestBackup() time.Time { return n.backups.ofPool().Newest }
+
 // Backup makes a backup on this peer that holds every acknowledged change.
 func (n *Node) Backup(ctx context.Context) (backup.Backup, error) {
 	if n.outside != nil {

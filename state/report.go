@@ -83,4 +83,7 @@ type Usage struct {
 	Capacity  uint64 `json:"capacity"`
 	Used      uint64 `json:"used"`
 	Free      uint64 `json:"free"`
+
+	Inodes     uint64 `json:"inodes"`
+	InodesUsed uint64 `json:"inodes-used"`
 }

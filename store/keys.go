@@ -28,6 +28,7 @@ const (
 	bricks      = "bricks/"
 	removals    = "removals/"
 	receipts    = "receipts/"
+	webhooks    = "webhooks/"
 )
 
 // Epoch names one store of one pool. A recovery starts a new epoch, and a
@@ -57,6 +58,8 @@ func keyOf(record any) string {
 		return policyKey
 	case state.OptionGroup:
 		return groups + r.Name
+	case state.Webhook:
+		return webhooks + r.URL
 	case state.Peer:
 		return peers + r.ID.String()
 	case state.Seat:
@@ -94,6 +97,8 @@ func decode(key string, raw []byte) (any, error) {
 		return decodeAs[state.Policy](raw)
 	case groups:
 		return decodeAs[state.OptionGroup](raw)
+	case webhooks:
+		return decodeAs[state.Webhook](raw)
 	case peers:
 		return decodeAs[state.Peer](raw)
 	case seats:

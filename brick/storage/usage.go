@@ -35,6 +35,9 @@ func Usage(path string) (state.Usage, error) {
 		Capacity:  fs.Blocks * block,
 		Used:      (fs.Blocks - fs.Bfree) * block,
 		Free:      fs.Bavail * block,
+
+		Inodes:     fs.Files,
+		InodesUsed: fs.Files - fs.Ffree,
 	}, nil
 }
 

@@ -1,0 +1,227 @@
+// Package events tells what happens in the pool: as a list, and to webhooks.
+//
+// Events are never stored. Each peer derives them from the changes of the
+// records and from its probes, one peer announces each, and the peers copy each
+// other's announcements. So they cost a change nothing, and work without quorum.
+package events
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+const (
+	// lookInterval spaces the looks at the probes.
+	lookInterval = 250 * time.Millisecond
+	// A peer asks the others for their announcements at busyInterval while it
+	// holds events, and otherwise at idleInterval.
+	busyInterval = 500 * time.Millisecond
+	idleInterval = 5 * time.Second
+)
+
+// Peers is this peer's view of the others, and its way to reach them.
+type Peers interface {
+	// Leads reports whether this peer leads the store.
+	Leads() bool
+	// Answers reports whether a peer answers probes, and whether it ever has.
+	Answers(peer uuid.UUID) (answers, known bool)
+	// News calls Plugin.News on another peer.
+	News(ctx context.Context, peer uuid.UUID, q Query) (News, error)
+	// Try calls Plugin.Try on a peer, which may be this one.
+	Try(ctx context.Context, peer uuid.UUID, hook state.Webhook) error
+}
+
+// Config is what a Plugin needs.
+type Config struct {
+	Self  uuid.UUID
+	Store *store.Store
+	Peers Peers
+	// TTL is how long an event is listed.
+	TTL time.Duration
+	Log logrus.FieldLogger
+}
+
+// Plugin serves the routes of events and webhooks.
+type Plugin struct {
+	cfg     Config
+	changes *store.Subscription
+	courier *courier
+
+	// mu is never held during a call or a delivery.
+	mu       sync.Mutex
+	desk     *desk
+	cursors  map[uuid.UUID]Cursor
+	informed time.Time
+}
+
+// New returns a Plugin. Its owner must also call Run.
+func New(cfg Config) *Plugin {
+	return &Plugin{
+		cfg: cfg, changes: cfg.Store.SubscribeToNews(), courier: newCourier(cfg.Log),
+		desk: newDesk(cfg.Self), cursors: map[uuid.UUID]Cursor{},
+	}
+}
+
+// Run notices, announces and delivers events until ctx ends.
+func (p *Plugin) Run(ctx context.Context) {
+	defer p.changes.Close()
+	defer p.courier.close()
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() { p.keepInformed(ctx) })
+
+	look := time.NewTicker(lookInterval)
+	defer look.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.changes.Ready():
+		case <-look.C:
+		}
+		p.step()
+	}
+}
+
+func (p *Plugin) keepInformed(ctx context.Context) {
+	for {
+		p.mu.Lock()
+		wanted := len(p.desk.held) > 0 || time.Since(p.informed) > idleInterval || p.informed.Before(p.desk.leading)
+		p.mu.Unlock()
+		if wanted {
+			p.inform(ctx, 0)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(busyInterval):
+		}
+	}
+}
+
+// step notices what has changed, and announces what is this peer's to announce.
+func (p *Plugin) step() {
+	leader := p.cfg.Peers.Leads()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before, snap, changes := p.changes.TakeBoth()
+	now, peers := time.Now(), snap.Peers()
+	for _, e := range derive(before, snap, changes) {
+		p.desk.notice(e, now)
+	}
+	s := standing{leader: leader, cutOff: p.cfg.Store.CutOff(), informed: p.informed}
+	for _, peer := range peers {
+		switch answers, known := p.cfg.Peers.Answers(peer.ID); {
+		case peer.ID == p.cfg.Self:
+			p.observeQuorum(peer, s.cutOff, now)
+		case answers:
+			p.desk.observe(newEvent(api.EventPeerOnline, aboutPeer(peer), "%s is online", peer.Name), now)
+			if bytes.Compare(peer.ID[:], p.cfg.Self[:]) < 0 {
+				s.ahead++
+			}
+		case known && !peer.Leaving:
+			p.desk.observe(newEvent(api.EventPeerOffline, aboutPeer(peer), "%s is offline", peer.Name), now)
+		}
+	}
+	p.desk.keepOnly(peers)
+	p.courier.send(snap.Webhooks(), p.desk.due(s, now)...)
+}
+
+func (p *Plugin) observeQuorum(self state.Peer, cutOff bool, now time.Time) {
+	if cutOff {
+		p.desk.observe(newEvent(api.EventQuorumLost, aboutPeer(self), "%s reaches no quorum of the store, and refuses changes", self.Name), now)
+	} else if p.cfg.Store.Quorate() {
+		p.desk.observe(newEvent(api.EventQuorumRegained, aboutPeer(self), "%s reaches a quorum of the store again", self.Name), now)
+	}
+}
+
+// Tell announces what happened to the process of one of this peer's bricks. It
+// does not wait.
+func (p *Plugin) Tell(name string, b state.Brick, cause error) {
+	if b.ID == uuid.Nil {
+		return // No record names the brick.
+	}
+	snap := p.cfg.Store.Snapshot()
+	owner, _ := snap.Peer(b.PeerID)
+	what := "started"
+	if cause != nil {
+		what = "ended unasked: " + cause.Error()
+	} else if name == api.EventDaemonStopped {
+		what = "stopped"
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := p.desk.stamp(newEvent(name, aboutBrick(b, owner), "the brick of %s on %s %s", b.VolumeName, owner.Name, what), time.Now())
+	p.desk.hear(e)
+	p.courier.send(snap.Webhooks(), e)
+}
+
+// Query asks a peer for News.
+type Query struct {
+	After Cursor `json:"after"`
+	// Revision is the store revision that the peer must have seen first, or 0.
+	Revision int64 `json:"revision,omitempty"`
+}
+
+// News is the events that a peer has announced or heard of since a Cursor.
+type News struct {
+	Events []api.Event `json:"events"`
+	End    Cursor      `json:"end"`
+}
+
+// News answers another peer.
+func (p *Plugin) News(ctx context.Context, q Query) (News, error) {
+	if _, err := p.cfg.Store.Reach(ctx, q.Revision); err != nil {
+		return News{}, err
+	}
+	p.step()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return News{Events: p.desk.history.since(q.After), End: p.desk.history.end}, nil
+}
+
+// inform asks the other peers for their news. It does not wait long for any.
+func (p *Plugin) inform(ctx context.Context, revision int64) {
+	began := time.Now()
+	limited, cancel := rest.ForReports(ctx)
+	defer cancel()
+	var asking sync.WaitGroup
+	for _, peer := range p.cfg.Store.Snapshot().Peers() {
+		if peer.ID != p.cfg.Self {
+			asking.Go(func() { p.ask(limited, peer.ID, revision) })
+		}
+	}
+	asking.Wait()
+	p.mu.Lock()
+	if ctx.Err() == nil && began.After(p.informed) {
+		p.informed = began
+	}
+	p.mu.Unlock()
+	p.step()
+}
+
+func (p *Plugin) ask(ctx context.Context, peer uuid.UUID, revision int64) {
+	p.mu.Lock()
+	q := Query{After: p.cursors[peer], Revision: revision}
+	p.mu.Unlock()
+	news, err := p.cfg.Peers.News(ctx, peer, q)
+	if err != nil {
+		return // What it has announced comes with its next answer, or through others.
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range news.Events {
+		p.desk.hear(e)
+	}
+	p.cursors[peer] = news.End
+}
