@@ -140,18 +140,39 @@ func inspectIfNamed(blockDevice, prefix string) (*os.File, backing, error) {
 	return inspect(device)
 }
 
+// soleOpener reports whether the kernel vouches that nothing else has the file
+// open, and so that no loop device does. That spares a look at every loop
+// device of the machine. It grants a write lease only on such a file.
+func soleOpener(file *os.File) bool {
+	var st unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &st) != nil {
+		return false
+	}
+	// A stacked or remote file system has other ways to the same data.
+	if st.Type != unix.EXT4_SUPER_MAGIC && st.Type != unix.XFS_SUPER_MAGIC && st.Type != unix.BTRFS_SUPER_MAGIC {
+		return false
+	}
+	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		return false
+	}
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	return err == nil
+}
+
 // attach opens the image's loop device. It reuses any that exists: mounted
 // through two, the file system would be destroyed. A new one detaches itself
 // once it is neither open nor mounted.
 func attach(ctx context.Context, img image) (*os.File, error) {
-	if node, err := attached(img, img.backs); node != nil || err != nil {
-		return node, err
-	}
 	file, err := os.OpenFile(img.path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, fmt.Errorf("attach the image: %w", err)
 	}
 	defer file.Close()
+	if !soleOpener(file) {
+		if node, err := attached(img, img.backs); node != nil || err != nil {
+			return node, err
+		}
+	}
 	control, err := openControl()
 	if err != nil {
 		return nil, fmt.Errorf("attach %s: %w", img.path, err)

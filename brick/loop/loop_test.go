@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -208,6 +209,19 @@ func TestAnImageInUseInAnotherNamespaceIsNeitherAttachedTwiceNorRemoved(t *testi
 	end()
 	require.NoError(t, r.Remove(t.Context(), r.dev, b))
 	require.Empty(t, r.items())
+}
+
+func TestAnImageThatALoopDeviceHoldsHasAnotherOpener(t *testing.T) {
+	r := newRig(t, 0)
+	b := r.brick(MinSize)
+	require.NoError(t, r.Provision(t.Context(), r.dev, b))
+	file, err := os.OpenFile(r.image(b).path, os.O_RDWR, 0)
+	require.NoError(t, err)
+	defer file.Close()
+	// A child between fork and exec may still hold the draft.
+	require.Eventually(t, func() bool { return soleOpener(file) }, time.Minute, time.Millisecond)
+	require.NoError(t, r.Mount(t.Context(), r.dev, b))
+	require.False(t, soleOpener(file))
 }
 
 func TestAnIdleCopyOfTheMountDoesNotHoldUpRemoval(t *testing.T) {
