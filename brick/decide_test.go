@@ -71,6 +71,7 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 	moved.Host, made.Provisioned, tagged.Metadata, stopped.State, claimed.Claimed = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped, 1
 	namesake, successor, _ := twoBricks(self)
 	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.BrickID(mine.ID): true}
+	data := map[string]bool{"data": true}
 
 	for name, c := range map[string]struct {
 		old, now any
@@ -80,19 +81,22 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 		"own removal":         {nil, state.Removal{Brick: mine}, effects{bricks: []uuid.UUID{mine.ID}}},
 		"another's removal":   {nil, state.Removal{Brick: theirs}, effects{}},
 		"another's provision": {theirs, made, effects{}},
-		"another's move":      {theirs, moved, effects{volfiles: all, healing: true}},
+		"another's move":      {theirs, moved, effects{volfiles: all, healing: data}},
 		"metadata":            {v, tagged, effects{}},
-		"start":               {stopped, v, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, volfiles: all, healing: true}},
-		"stop":                {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: true}},
-		"a name reused":       {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: true}},
+		"start":               {stopped, v, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, volfiles: all, healing: data}},
+		"stop":                {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: data}},
+		"a name reused":       {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: data}},
 		"a claim":             {dev, claimed, effects{}},
 		"a device first seen": {nil, dev, effects{surveys: []uuid.UUID{dev.ID}}},
 		"a recovery":          {state.Pool{Generation: 1}, pool, effects{surveys: []uuid.UUID{dev.ID}}},
 		"a peer's zone":       {state.Peer{}, state.Peer{Zone: "z"}, effects{}},
-		"a peer's address":    {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true, healing: true}},
+		"a peer's address":    {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true}},
 	} {
 		if c.want.volfiles == nil {
 			c.want.volfiles = map[volfile.ID]bool{}
+		}
+		if c.want.healing == nil {
+			c.want.healing = map[string]bool{}
 		}
 		assert.Equal(t, c.want, effectsOf(self, snap, []store.Event{{Old: c.old, New: c.now}}), name)
 	}

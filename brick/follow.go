@@ -19,13 +19,14 @@ type effects struct {
 	volfiles map[volfile.ID]bool
 	// everyClient is set if the pool's addresses changed.
 	everyClient bool
-	// healing is set if the self-heal daemon's volumes may have changed.
-	healing bool
+	// healing names the volumes that the self-heal daemon may have to take on,
+	// change or drop.
+	healing map[string]bool
 }
 
 // effectsOf looks only at the changed records and those they name.
 func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effects {
-	e := effects{volfiles: map[volfile.ID]bool{}}
+	e := effects{volfiles: map[volfile.ID]bool{}, healing: map[string]bool{}}
 	for _, event := range events {
 		switch r := event.Record().(type) {
 		case state.Brick:
@@ -60,7 +61,7 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 			old, _ := event.Old.(state.Peer)
 			now, _ := event.New.(state.Peer)
 			if old.ClientAddress != now.ClientAddress || old.Joining != now.Joining {
-				e.everyClient, e.healing = true, true
+				e.everyClient = true
 			}
 		}
 	}
@@ -75,7 +76,9 @@ func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
 	}
 	mine := append(bricksOn(old, self), bricksOn(now, self)...)
 	e.bricks = append(e.bricks, mine...)
-	e.healing = e.healing || (serves(old) && len(mine) > 0)
+	if serves(old) && len(mine) > 0 {
+		e.healing[old.Name] = true
+	}
 	// The mounts of an earlier volume of this name are not told of this one.
 	if old.ID == now.ID && serves(now) {
 		e.reshape(self, now)
@@ -85,7 +88,7 @@ func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
 func (e *effects) reshape(self uuid.UUID, v state.Volume) {
 	e.volfiles[volfile.ClientID(v.Name)], e.volfiles[volfile.TrustedClientID(v.Name)] = true, true
 	for _, id := range bricksOn(v, self) {
-		e.volfiles[volfile.BrickID(id)], e.healing = true, true
+		e.volfiles[volfile.BrickID(id)], e.healing[v.Name] = true, true
 	}
 }
 
@@ -120,7 +123,10 @@ func (m *Manager) absorb() {
 	for _, id := range e.surveys {
 		m.surveys.wake(id, background)
 	}
-	if e.healing {
+	for name := range e.healing {
+		m.healer.reviewVolume(name)
+	}
+	if e.everyClient {
 		m.healer.review()
 	}
 	if e.everyClient || len(e.volfiles) > 0 {

@@ -17,8 +17,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// reviewGap lets the changes of a busy pool share one review.
-const reviewGap = 200 * time.Millisecond
+// reviewDelay lets the changes of a busy pool share one review. It also lets
+// the other bricks of a volume come up first, since the daemon retries a brick
+// only every 3 s, and leaves the processors to the volume's first mount.
+const reviewDelay = 200 * time.Millisecond
 
 // healer keeps the self-heal daemon, and urges it on while a backlog remains.
 // Nothing waits for it, so its failures fail no request.
@@ -40,6 +42,9 @@ type healer struct {
 	mu sync.Mutex
 	// urged has, by brick, the heals started for its present backlog.
 	urged map[uuid.UUID]urging
+	// due names the volumes that the next review is to look at. It is nil if
+	// that is all of them.
+	due map[string]bool
 }
 
 func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
@@ -49,11 +54,31 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	return h
 }
 
-// review has the daemon's volumes compared with the records.
-func (h *healer) review() { wake.Nudge(h.reviews) }
+// review has all the daemon's volumes compared with the records.
+func (h *healer) review() {
+	h.swapDue(nil)
+	wake.Nudge(h.reviews)
+}
+
+// reviewVolume is review for one volume, and costs nothing for the others.
+func (h *healer) reviewVolume(name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.due != nil {
+		h.due[name] = true
+	}
+	wake.Nudge(h.reviews)
+}
+
+func (h *healer) swapDue(next map[string]bool) (was map[string]bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	was, h.due = h.due, next
+	return was
+}
 
 func (h *healer) brickStarted(b state.Brick) {
-	h.review()
+	h.reviewVolume(b.VolumeName)
 	h.hurry(b.ID)
 }
 
@@ -89,35 +114,60 @@ func (h *healer) keepDaemon(ctx context.Context) {
 		case stopped := <-h.renewals:
 			// With no volume it stops, and the review below starts another.
 			stopped <- h.daemon.Sync(ctx, nil)
+			h.swapDue(nil)
 			ended = nil
 		case <-h.reviews:
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(reviewDelay):
+			}
 		case <-retry:
 		}
+		// They are taken first, so that the snapshot shows what made them due.
+		names := h.swapDue(map[string]bool{})
 		snap, err := h.cfg.Store.Sync(ctx)
 		if err != nil {
+			h.swapDue(nil)
 			retry = time.After(minBackoff)
 			continue
 		}
-		err = h.daemon.Sync(ctx, h.volumes(snap))
+		if names == nil {
+			err = h.daemon.Sync(ctx, h.volumes(snap, snap.BricksOf(h.cfg.Self)))
+		} else {
+			err = h.daemon.Amend(ctx, names, h.volumes(snap, h.bricksOf(snap, names)))
+		}
 		if ended, retry = h.daemon.Done(), nil; err != nil && ctx.Err() == nil {
+			h.swapDue(nil)
 			ended, retry = nil, time.After(fail(err))
 		} else {
 			h.fault.Store(nil)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(reviewGap):
-		}
 	}
 }
 
-// volumes lists what the daemon is to heal. A volume waits for the first start
-// of a brick here, because the daemon retries a brick only every 3 s.
-func (h *healer) volumes(snap *store.Snapshot) []volfile.Layout {
+// bricksOf lists this peer's bricks of the named volumes.
+func (h *healer) bricksOf(snap *store.Snapshot, names map[string]bool) []state.Brick {
+	var bricks []state.Brick
+	for name := range names {
+		v, _ := snap.Volume(name)
+		for _, id := range bricksOn(v, h.cfg.Self) {
+			if b, ok := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self}); ok {
+				bricks = append(bricks, b)
+			}
+		}
+	}
+	return bricks
+}
+
+// volumes lists what the daemon is to heal for some of this peer's bricks. A
+// volume waits for the first start of a brick here, because the daemon retries
+// a brick only every 3 s.
+func (h *healer) volumes(snap *store.Snapshot, bricks []state.Brick) []volfile.Layout {
 	var layouts []volfile.Layout
 	listed := map[uuid.UUID]bool{}
 	ports := volfile.ClientPorts(snap.Peers())
-	for _, b := range snap.BricksOf(h.cfg.Self) {
+	for _, b := range bricks {
 		if s := h.table.get(b.ID); listed[b.VolumeID] || (!s.signedIn && s.lastError == "") {
 			continue
 		}

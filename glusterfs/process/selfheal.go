@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,7 +38,7 @@ type SelfHeal struct {
 	// attached holds the graphs that the daemon may have. The value is false
 	// where an order's outcome is unknown.
 	attached map[graphID]bool
-	// wanted is what the last Sync was given.
+	// wanted is what the last Sync was given, as amended since.
 	wanted map[graphID]healGraph
 
 	// mu guards daemon for those who do not hold busy.
@@ -57,7 +58,7 @@ type healGraph struct {
 // SelfHeal adopts the peer's self-heal daemon if one runs. Call it once.
 func (r *Runner) SelfHeal() (*SelfHeal, error) {
 	dir := filepath.Join(r.config.RunDir, selfHealDir)
-	s := &SelfHeal{runner: r, attached: map[graphID]bool{}, files: files{
+	s := &SelfHeal{runner: r, attached: map[graphID]bool{}, wanted: map[graphID]healGraph{}, files: files{
 		pid:    filepath.Join(dir, "glustershd.pid"),
 		socket: filepath.Join(dir, "glustershd.socket"),
 		log:    filepath.Join(r.config.LogDir, "glustershd.log"),
@@ -104,6 +105,18 @@ func graphsOf(daemon *Process) []graphID {
 // Call Sync again, with back-off, after an error and when Done is closed.
 // Start a volume's bricks first: the daemon retries a brick only every 3 s.
 func (s *SelfHeal) Sync(ctx context.Context, volumes []volfile.Layout) error {
+	return s.replace(ctx, func(string) bool { return true }, volumes)
+}
+
+// Amend is Sync for the volumes with the given names alone, and makes no graph
+// for any other. A name with no layout among volumes is dropped. A Sync must
+// have come before, or an adopted daemon would lose its other volumes.
+func (s *SelfHeal) Amend(ctx context.Context, names map[string]bool, volumes []volfile.Layout) error {
+	return s.replace(ctx, func(name string) bool { return names[name] }, volumes)
+}
+
+// replace puts volumes in the place of those whose names are outdated.
+func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool, volumes []volfile.Layout) error {
 	var errs []error
 	wanted := map[graphID]healGraph{}
 	for _, l := range volumes {
@@ -121,8 +134,9 @@ func (s *SelfHeal) Sync(ctx context.Context, volumes []volfile.Layout) error {
 
 	s.busy.Lock()
 	defer s.busy.Unlock()
-	s.wanted = wanted
-	if len(wanted) == 0 {
+	maps.DeleteFunc(s.wanted, func(_ graphID, g healGraph) bool { return outdated(g.volume.Name) })
+	maps.Copy(s.wanted, wanted)
+	if len(s.wanted) == 0 {
 		return errors.Join(append(errs, s.stop(ctx))...)
 	}
 	err := s.apply(ctx)

@@ -52,6 +52,13 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	sync(a, b, c)
 	sync(a, b)
 
+	require.NoError(t, s.Amend(t.Context(), map[string]bool{"a": true, "c": true}, []volfile.Layout{c}))
+	lacks(a)
+	for _, l := range []volfile.Layout{b, c} {
+		eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Heal(t.Context(), l.Volume.ID, false), l.Volume.Name) })
+	}
+	sync(a, b)
+
 	s.Release()
 	s = p.selfHeal()
 	sync(b, c)
