@@ -24,6 +24,11 @@ FOR ?= 90s
 PEERS ?= 0
 CHAOS_PARALLEL ?= 2
 
+# For make bench: the rows, with commas between (all if empty), and the share of
+# each count to run. docs/performance.md lists the rows.
+ROWS ?=
+PERCENT ?= 100
+
 # The same static programs everywhere, and no need for a C compiler.
 export CGO_ENABLED ?= 0
 
@@ -32,7 +37,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
+.PHONY: bench build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -87,6 +92,10 @@ chaos: setup build
 # One short run, and the tests that show that its checks can fail.
 chaos-short: setup build
 	$(GO_TEST) -timeout 15m -parallel 2 ./e2e/chaos
+
+# Measures Bricklayer beside stock glusterd, and prints the tables.
+bench: setup build
+	$(GO_TEST) -timeout 0 -v -run '^$$' -bench Targets -benchtime 1x ./e2e/bench -args -rows '$(ROWS)' -percent $(PERCENT)
 
 lint: $(GOLANGCI)
 	go vet -tags docker ./...
