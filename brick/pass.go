@@ -23,6 +23,11 @@ import (
 // errStorageLost is the class of a provisioned brick's missing storage.
 var errStorageLost = errors.New("the brick's storage is lost")
 
+// instant is enough to look at storage that is mounted already. It is about
+// what the answer to a read through the leader may take to arrive, so a second
+// read would give a view that is no fresher.
+const instant = 5 * time.Millisecond
+
 func (m *Manager) ref(id uuid.UUID) state.BrickRef { return state.BrickRef{ID: id, PeerID: m.cfg.Self} }
 
 func (m *Manager) logFor(id uuid.UUID, volume string) logrus.FieldLogger {
@@ -38,12 +43,18 @@ func (m *Manager) logFor(id uuid.UUID, volume string) logrus.FieldLogger {
 func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 	var verified bool
 	var hostErr, growErr error
-	for {
-		// Any step can take long, so the view is confirmed anew before each.
-		snap, err := m.cfg.Store.Sync(ctx)
-		if err != nil {
-			return minBackoff // The queue holds it until quorum is back.
+	var snap *store.Snapshot
+	for confirmed := false; ; {
+		// Any step can take long, so the view is confirmed anew before each,
+		// unless the last one has done that, or was over in an instant.
+		var err error
+		if !confirmed {
+			if snap, err = m.cfg.Store.Sync(ctx); err != nil {
+				return minBackoff // The queue holds it until quorum is back.
+			}
 		}
+		confirmed = false
+		began := time.Now()
 		r, known := recordOf(snap, m.ref(id)), m.table.get(id)
 		m.noteCause(snap, r)
 		todo := next(situation{
@@ -57,7 +68,9 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			// A store that takes no writes must not keep the brick down.
 			hostErr = m.amend(ctx, id, func(b *state.Brick) { b.Host = m.cfg.Host })
 		case stepProvision:
+			// It ends with a commit, which the cache shows by now.
 			err = m.provision(ctx, r)
+			snap, confirmed = m.cfg.Store.Snapshot(), true
 		case stepMount:
 			err = m.mount(ctx, r)
 			verified = err == nil
@@ -65,6 +78,7 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			if verified {
 				m.describe(snap, r.Brick)
 			}
+			confirmed = time.Since(began) < instant
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
 			growErr, verified = m.grow(ctx, r, known.process == nil), false

@@ -34,7 +34,7 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 		return state.Report{}, fmt.Errorf("wait for revision %d of the store: %w", q.Revision, err)
 	}
 	if q.Converge {
-		if err := m.converge(ctx, q.VolumeID); err != nil {
+		if err := m.converge(ctx, q); err != nil {
 			return state.Report{}, fmt.Errorf("bring the bricks to their recorded state: %w", err)
 		}
 	}
@@ -73,12 +73,15 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 
 // converge gives each brick and removal of a volume a pass. If one finds no
 // room, it gets another after the removals that hold its device's bytes.
-func (m *Manager) converge(ctx context.Context, volume uuid.UUID) error {
-	if _, err := m.cfg.Store.Sync(ctx); err != nil {
-		return err
+func (m *Manager) converge(ctx context.Context, q state.Query) error {
+	// A revision that was reached names the bricks, and each pass confirms its view.
+	if q.Revision == 0 || !m.cfg.Store.Quorate() {
+		if _, err := m.cfg.Store.Sync(ctx); err != nil {
+			return err
+		}
 	}
 	m.absorb()
-	ids := m.table.recorded(volume)
+	ids := m.table.recorded(q.VolumeID)
 	if err := m.work.await(ctx, ids); err != nil {
 		return err
 	}
