@@ -56,10 +56,10 @@ demo: setup build
 
 test: unit e2e-lvm e2e chaos-short
 
-unit: setup
+unit: setup .cache/promtool
 	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm)
 
-e2e: setup build build-crashpoints
+e2e: setup .cache/promtool build build-crashpoints
 	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
 
 e2e-lvm: setup build
@@ -80,7 +80,7 @@ image: build
 
 # The manual's Compose steps, the drivers' own tests, and the scenarios.
 e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
-e2e-docker: setup image
+e2e-docker: setup .cache/promtool image
 	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
 	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)',-skip '$(LONG_SWEEPS)') ./e2e
 
@@ -100,6 +100,9 @@ bench: setup build
 lint: $(GOLANGCI)
 	go vet -tags docker ./...
 	$(GOLANGCI) run --build-tags docker ./...
+
+.cache/promtool:
+	@scripts/promtool $@
 
 $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
