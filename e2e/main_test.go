@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,6 +32,9 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) error {
+	if filepath.Base(os.Args[0]) == sinkName {
+		return serveSink(os.Args[1])
+	}
 	driver, err := drivers.Chosen()
 	if err != nil {
 		m.Run()

@@ -111,6 +111,7 @@ func newPool(t *testing.T) *pool {
 		p.on(route, r)
 	}
 	p.serveUpkeep()
+	p.serveEvents()
 	p.serveOptions()
 	return p
 }
