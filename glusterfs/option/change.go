@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/xlator"
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -118,7 +119,7 @@ func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (
 	rest := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		group, isGroup := findGroup(groups, name)
-		on, isBool := ParseBool(values[name])
+		on, isBool := spell.Bool(values[name])
 		err := unusable(name)
 		switch {
 		case err != nil:

@@ -13,21 +13,11 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/xlator"
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
 // maxValue keeps a volume's record and its volfiles small.
 const maxValue = 4096
-
-// ParseBool reads a boolean as people type one.
-func ParseBool(text string) (value, ok bool) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "on", "yes", "y", "true", "enable", "enabled", "1":
-		return true, true
-	case "off", "no", "n", "false", "disable", "disabled", "0":
-		return false, true
-	}
-	return false, false
-}
 
 // FormatBool spells a boolean as it is stored and shown.
 func FormatBool(value bool) string {
@@ -46,7 +36,7 @@ func (e *entry) normalise(text string) (string, error) {
 	}
 	switch e.Type {
 	case xlator.Bool:
-		if on, ok := ParseBool(text); ok {
+		if on, ok := spell.Bool(text); ok {
 			return FormatBool(on), nil
 		}
 		return "", errors.New("on or off")
@@ -153,7 +143,7 @@ func (e *entry) share(text string) (string, error) {
 }
 
 func (e *entry) word(text string) (string, error) {
-	if on, ok := ParseBool(text); ok && slices.Contains(e.Values, FormatBool(on)) {
+	if on, ok := spell.Bool(text); ok && slices.Contains(e.Values, FormatBool(on)) {
 		return FormatBool(on), nil
 	}
 	if i := slices.IndexFunc(e.Values, func(v string) bool { return strings.EqualFold(v, text) }); i >= 0 {

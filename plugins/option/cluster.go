@@ -79,7 +79,7 @@ func withValues(policy state.Policy, values map[string]string) (state.Policy, er
 			return policy, err
 		}
 		value := strings.TrimSpace(values[name])
-		on, isBool := option.ParseBool(value)
+		on, isBool := spell.Bool(value)
 		if isBool {
 			value = option.FormatBool(on)
 		}
