@@ -48,6 +48,12 @@ const (
 type Health struct {
 	Status  HealthStatus   `json:"status"`
 	Reasons []HealthReason `json:"reasons"`
+	// FaultTolerance is how many more bricks the worst subvolume can lose and
+	// still serve.
+	FaultTolerance int `json:"fault-tolerance"`
+	// Redundancy is how many more working bricks the worst subvolume can lose
+	// for good and still hold its data, files that wait to be healed aside.
+	Redundancy int `json:"redundancy"`
 }
 
 // HealthReason is one thing that is wrong with a volume.

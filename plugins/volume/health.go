@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -27,11 +28,12 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 	if volfile.SelfHealOff(v) {
 		healing = "only once the option cluster.self-heal-daemon is on again"
 	}
-	worst := quorum.Healthy
+	worst, tolerance, spare := quorum.Healthy, math.MaxInt, math.MaxInt
 	reasons := []api.HealthReason{}
 	for index, sv := range v.Subvols {
 		group := transaction.Group(sv, answers, up)
 		worst = max(worst, group.Health())
+		tolerance, spare = min(tolerance, group.Tolerance()), min(spare, redundancy(sv, group))
 		if !group.Quorate() {
 			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
@@ -62,7 +64,7 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 		quorum.Healthy: api.HealthHealthy, quorum.Healing: api.HealthHealing,
 		quorum.Degraded: api.HealthDegraded, quorum.Unavailable: api.HealthUnavailable,
 	}
-	return api.Health{Status: statuses[worst], Reasons: reasons}
+	return api.Health{Status: statuses[worst], Reasons: reasons, FaultTolerance: tolerance, Redundancy: spare}
 }
 
 func reason(code api.HealthCode, format string, args ...any) api.HealthReason {
