@@ -57,7 +57,7 @@ func fetch[T any](ctx context.Context, c *Client, k call) (T, error) {
 	return answer, nil
 }
 
-// do sends k to the first endpoint that takes a connection.
+// do sends k to each endpoint in turn, for as long as that is safe.
 func (c *Client) do(ctx context.Context, k call) error {
 	for _, segment := range k.path {
 		// Routers decode and clean a path, so these would reach another route.
@@ -73,12 +73,18 @@ func (c *Client) do(ctx context.Context, k call) error {
 		}
 	}
 	var unreachable UnreachableError
-	for _, endpoint := range c.endpoints {
-		unsent, err := c.attempt(ctx, endpoint, k, body)
-		if !unsent {
+	first := int(c.first.Load())
+	for n := range c.endpoints {
+		i := (first + n) % len(c.endpoints)
+		reached, err := c.attempt(ctx, c.endpoints[i], k, body)
+		if reached == answered {
+			c.first.Store(int64(i))
 			return err
 		}
-		unreachable.Causes = append(unreachable.Causes, fmt.Errorf("%s: %w", endpoint.String(), err))
+		if reached == sent && (k.changes() || n == len(c.endpoints)-1 || ctx.Err() != nil) {
+			return err
+		}
+		unreachable.Causes = append(unreachable.Causes, fmt.Errorf("%s: %w", c.endpoints[i].String(), err))
 		if ctx.Err() != nil {
 			break
 		}
@@ -86,9 +92,29 @@ func (c *Client) do(ctx context.Context, k call) error {
 	return &unreachable
 }
 
-// attempt sends k to one endpoint. It reports unsent only if it is certain that
-// no connection was made.
-func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []byte) (unsent bool, err error) {
+// reach is how far an attempt came.
+type reach int
+
+const (
+	// unsent means that it is certain that no connection was made.
+	unsent reach = iota
+	sent
+	answered
+)
+
+// attempt sends k to one endpoint. GlusterD2 keys its tokens with every byte of
+// the secret's file, so that comes first; a copy may have gained a line ending.
+// A daemon that refuses a token has done nothing.
+func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []byte) (reach, error) {
+	reached, err := c.send(ctx, endpoint, k, body, c.secret)
+	bare := bytes.TrimSpace(bytes.TrimPrefix(c.secret, []byte("\uFEFF")))
+	if StatusOf(err) == http.StatusUnauthorized && len(bare) > 0 && len(bare) < len(c.secret) {
+		return c.send(ctx, endpoint, k, body, bare)
+	}
+	return reached, err
+}
+
+func (c *Client) send(ctx context.Context, endpoint url.URL, k call, body, secret []byte) (reach, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	progress := func() {}
@@ -105,12 +131,12 @@ func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []b
 		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
 	})
 
-	req, err := c.newRequest(ctx, endpoint, k, body)
+	req, err := c.newRequest(ctx, endpoint, k, body, secret)
 	if err != nil {
-		return false, err
+		return sent, err
 	}
 	if ctx.Err() != nil {
-		return true, context.Cause(ctx)
+		return unsent, context.Cause(ctx)
 	}
 	c.debugf("%s %s %s", req.Method, req.URL, body)
 	resp, err := c.http.Do(req)
@@ -119,9 +145,9 @@ func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []b
 			err = wrapper.Err
 		}
 		if connecting.Load() {
-			return true, err
+			return unsent, err
 		}
-		return false, k.unanswered(fmt.Errorf("no answer from %s: %w", endpoint.String(), err))
+		return sent, k.unanswered(fmt.Errorf("no answer from %s: %w", endpoint.String(), err))
 	}
 	defer func() { _ = resp.Body.Close() }()
 	c.debugf("%s from %s, request %s", resp.Status, endpoint.Host, resp.Header.Get(api.HeaderRequestID))
@@ -130,17 +156,17 @@ func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []b
 		reportStale(ctx)
 	}
 	if resp.StatusCode != k.status {
-		return false, readError(endpoint.String(), resp)
+		return answered, readError(endpoint.String(), resp)
 	}
 	if k.read != nil {
 		if err := k.read(progressReader{resp.Body, progress}); err != nil {
-			return false, k.unanswered(fmt.Errorf("read the answer of %s: %w", endpoint.String(), err))
+			return answered, k.unanswered(fmt.Errorf("read the answer of %s: %w", endpoint.String(), err))
 		}
 	}
-	return false, nil
+	return answered, nil
 }
 
-func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body []byte) (*http.Request, error) {
+func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body, secret []byte) (*http.Request, error) {
 	target.Path = "/" + strings.Join(k.path, "/")
 	target.RawQuery = k.query.Encode()
 	req, err := http.NewRequestWithContext(ctx, k.method, target.String(), bytes.NewReader(body))
@@ -150,8 +176,8 @@ func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body []
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if c.user != "" && len(c.secret) > 0 {
-		if err := token.Sign(req, c.user, c.secret, time.Now()); err != nil {
+	if c.user != "" && len(secret) > 0 {
+		if err := token.Sign(req, c.user, secret, time.Now()); err != nil {
 			return nil, err
 		}
 	}
@@ -164,9 +190,11 @@ func (c *Client) debugf(format string, args ...any) {
 	}
 }
 
+func (k call) changes() bool { return k.method != http.MethodGet && !k.query.Has(queryDryRun) }
+
 // unanswered marks err with ErrOutcomeUnknown if k asks for a change.
 func (k call) unanswered(err error) error {
-	if k.method == http.MethodGet || k.query.Has(queryDryRun) {
+	if !k.changes() {
 		return err
 	}
 	return fmt.Errorf("%w; %w", err, ErrOutcomeUnknown)

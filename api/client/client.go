@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -31,13 +32,15 @@ const connectTimeout = 5 * time.Second
 // holds no connection between calls.
 type Client struct {
 	endpoints []url.URL
-	user      string
-	secret    []byte
-	timeout   time.Duration
-	tls       *tls.Config
-	dial      DialFunc
-	http      *http.Client
-	log       logrus.FieldLogger
+	// first is the index of the endpoint that answered last.
+	first   atomic.Int64
+	user    string
+	secret  []byte
+	timeout time.Duration
+	tls     *tls.Config
+	dial    DialFunc
+	http    *http.Client
+	log     logrus.FieldLogger
 }
 
 // DialFunc opens a connection, as net.Dialer's DialContext does.
@@ -47,7 +50,8 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 type Option func(*Client)
 
 // WithSecret signs requests with secret: the daemon's auth file, byte for byte.
-// Without one, requests carry no token.
+// Without one, requests carry no token. If the daemon refuses a secret that has
+// a byte-order mark or a line ending, the request is signed again without those.
 func WithSecret(secret []byte) Option { return func(c *Client) { c.secret = secret } }
 
 // WithUser signs requests as user instead of "glustercli".
@@ -74,8 +78,9 @@ func WithLogger(log logrus.FieldLogger) Option { return func(c *Client) { c.log 
 // New returns a client for the given endpoints, each of the form
 // [SCHEME://]HOST[:PORT]. The scheme defaults to http and the port to 24007.
 //
-// A call goes to the first endpoint that takes a connection, and to no other
-// after that: a change that may have arrived is never sent twice.
+// A call tries them in turn, beginning with the one that answered last. A read
+// goes on until one answers. A change stops at the first that takes a
+// connection: one that may have arrived is never sent twice.
 func New(endpoints []string, options ...Option) (*Client, error) {
 	c := &Client{user: token.User, timeout: DefaultTimeout, dial: new(net.Dialer).DialContext}
 	for _, apply := range options {

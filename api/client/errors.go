@@ -39,7 +39,7 @@ func StatusOf(err error) int {
 	return 0
 }
 
-// UnreachableError reports that no endpoint took a connection, so nothing was sent.
+// UnreachableError reports that no endpoint answered, and that no change was sent.
 type UnreachableError struct {
 	// Causes has one error for each endpoint, which it names.
 	Causes []error
