@@ -20,9 +20,11 @@ require (
 	go.uber.org/goleak v1.3.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.50.0
+	golang.org/x/term v0.48.0
 )
 
 require github.com/anishathalye/porcupine v1.3.1
+
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

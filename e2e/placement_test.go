@@ -92,14 +92,14 @@ func TestADryRunStoresNothingAndADistributedVolumeSpreadsItsFiles(t *testing.T) 
 	request := api.VolumeCreateRequest{Name: "wide", Size: 2 * pool.VolumeSize, Distribute: 2, ExcludePeers: []string{a.ID.String()}}
 	plan, err := a.API.DryRunVolume(t.Context(), request)
 	require.NoError(t, err)
-	require.Len(t, pool.Bricks(plan), 2)
+	require.Len(t, pool.Bricks(plan.Volume), 2)
 	requireEmpty(t, b)
 
 	volume := a.CreateStarted(request)
 	files := p.Client.Mount(a, "wide").Write(1, 40)
 	p.Client.Mount(b, "wide").RequireFiles(files)
 	for _, peer := range []*pool.Peer{b, c} {
-		require.Equal(t, peer.BrickIn(plan).Claim, peer.BrickIn(volume).Claim)
+		require.Equal(t, peer.BrickIn(plan.Volume).Claim, peer.BrickIn(volume).Claim)
 		require.NotEmpty(t, peer.Run("ls", peer.BrickIn(volume).Path+"/seed-1"))
 	}
 }

@@ -1,7 +1,6 @@
 package glustercli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +35,7 @@ func advice(err error, s secret) string {
 		return refusalAdvice(e, s)
 	}
 	if _, ok := errors.AsType[*client.UnreachableError](err); ok {
-		return cmp.Or(tlsAdvice(err), "Is glusterd2 running there? Start it, or name another peer with --endpoints or $"+envEndpoints+".")
+		return cmp.Or(tlsAdvice(err), "Is glusterd2 running there? Start it with 'systemctl start glusterd2', or name another peer with --endpoints or $"+envEndpoints+".")
 	}
 	switch {
 	case errors.Is(err, client.ErrOutcomeUnknown):
@@ -61,8 +61,12 @@ func refusalAdvice(e *client.Error, s secret) string {
 	switch {
 	case e.Status == http.StatusUnauthorized:
 		return secretAdvice(s)
+	case strings.Contains(e.Message, "glustercli "):
+		return ""
 	case e.Status == http.StatusServiceUnavailable:
-		return "Changes need a majority of the voters. 'glustercli cluster status' shows who is missing: bring those peers back, then try again."
+		return "'glustercli status' shows what is down, and what to do about it."
+	case e.Status == http.StatusNotFound && e.Message == "volume not found":
+		return "'glustercli volume list' shows the volumes."
 	case e.Status >= http.StatusInternalServerError && e.RequestID != "":
 		return fmt.Sprintf("The log of the daemon at %s has more, under the request id %s.", e.Endpoint, e.RequestID)
 	}
@@ -76,8 +80,6 @@ func secretAdvice(s secret) string {
 		return fmt.Sprintf("No secret was sent: %v. Run as root, or pass a readable copy with --secret-file.", s.missing)
 	case s.missing != nil:
 		return fmt.Sprintf("No secret was sent: %v. Pass %s", s.missing, fix)
-	case !bytes.Equal(s.key, bytes.TrimSpace(bytes.TrimPrefix(s.key, []byte("\uFEFF")))):
-		return fmt.Sprintf("The secret came from %s. It has a line ending, a space or a byte-order mark at one end, and those count. If it is the wrong one, pass %s", s.source, fix)
 	}
 	return fmt.Sprintf("The secret came from %s. If it is the wrong one, pass %s", s.source, fix)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
@@ -119,7 +120,9 @@ func (a *app) unexplainedDiscard() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("list unexplained storage: %w", err)
 		}
-		i := slices.IndexFunc(found.Storage, func(s api.UnexplainedStorage) bool { return s.PeerID == peer.ID && s.BrickID.String() == args[1] })
+		i := slices.IndexFunc(found.Storage, func(s api.UnexplainedStorage) bool {
+			return s.PeerID == peer.ID && strings.EqualFold(s.BrickID.String(), args[1])
+		})
 		if i < 0 {
 			return fmt.Errorf("found no unexplained storage of brick %s on %s: see 'glustercli cluster unexplained list'", args[1], peer.Name)
 		}

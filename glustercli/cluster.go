@@ -90,19 +90,16 @@ func (a *app) clusterVoters() *cobra.Command {
 }
 
 func (a *app) clusterRollout() *cobra.Command {
-	var wait, bricks, allowDowntime bool
-	var within time.Duration
+	var bricks, allowDowntime bool
+	var flags waitFlags
 	// report runs first and prints its answer, or with --wait the final one.
 	report := func(ctx context.Context, what string, first func(context.Context) (api.Rollout, error)) error {
-		if within != 0 && !wait {
-			return errors.New("--within applies only with --wait")
-		}
 		r, err := first(ctx)
 		if err != nil {
 			return fmt.Errorf("%s the rollout: %w", what, err)
 		}
-		if wait && (a.stale || r.State == api.RolloutRunning || r.State == api.RolloutBlocked) {
-			if r, err = a.awaitRollout(ctx, within); err != nil {
+		if flags.wait && (a.stale || r.State == api.RolloutRunning || r.State == api.RolloutBlocked) {
+			if r, err = a.awaitRollout(ctx, flags.within); err != nil {
 				return fmt.Errorf("wait for the rollout: %w", err)
 			}
 		}
@@ -110,6 +107,11 @@ func (a *app) clusterRollout() *cobra.Command {
 	}
 	start := func(ctx context.Context) (api.Rollout, error) {
 		switch {
+		case bricks && allowDowntime:
+			if err := a.confirmInPerson("Restart every brick, with a short outage of the volumes that cannot spare one?"); err != nil {
+				return api.Rollout{}, err
+			}
+			fallthrough
 		case bricks:
 			return a.client.StartBrickRollout(ctx, allowDowntime)
 		case allowDowntime:
@@ -123,8 +125,7 @@ func (a *app) clusterRollout() *cobra.Command {
 	cmd.Flags().BoolVar(&allowDowntime, "allow-downtime", false, "with --bricks, accept a short outage of volumes that cannot spare a brick")
 	cmd.AddCommand(a.command("status", "Show how far the rollout has come", 0, 0,
 		func(ctx context.Context, _ []string) error { return report(ctx, "get", a.client.Rollout) }))
-	cmd.PersistentFlags().BoolVar(&wait, "wait", false, "wait until the rollout is done")
-	withinFlag(cmd, &within)
+	flags.declare(cmd, "the rollout is done")
 	return cmd
 }
 

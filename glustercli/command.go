@@ -35,6 +35,7 @@ func (a *app) command(use, short string, least, most int, do action) *cobra.Comm
 			if err := a.connect(); err != nil {
 				return err
 			}
+			a.client.ChooseEndpoint(cmd.Context())
 			return do(cmd.Context(), args)
 		},
 	}
@@ -87,6 +88,15 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	g.AddCommand(commands...)
 	return g
+}
+
+// confirmInPerson is confirm for a command that GlusterD2 runs without a
+// question. Its scripts must go on working, so only a person is asked.
+func (a *app) confirmInPerson(question string) error {
+	if !a.terminal.input {
+		return nil
+	}
+	return a.confirm(question)
 }
 
 // confirm returns nil if the user agrees to question or passed -y.

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +79,7 @@ func (a *app) connect() error {
 	if endpoints == nil {
 		endpoints = strings.Split(cmp.Or(a.process.Getenv(envEndpoints), defaultEndpoint), ",")
 	}
+	endpoints = slices.DeleteFunc(endpoints, func(e string) bool { return strings.TrimSpace(e) == "" })
 	a.client, err = client.New(endpoints,
 		client.WithUser(a.flags.user), client.WithSecret(a.secret.key), client.WithTimeout(timeout),
 		client.WithTLSConfig(tlsConfig), client.WithLogger(log))

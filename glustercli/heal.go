@@ -20,13 +20,26 @@ func (a *app) volumeHeal() *cobra.Command {
 }
 
 func (a *app) healStart(kind, short string) *cobra.Command {
-	return a.command(kind+" VOLUME", short, 1, 1, func(ctx context.Context, args []string) error {
-		if err := a.client.Heal(ctx, args[0], kind == "full"); err != nil {
-			return fmt.Errorf("heal volume %s: %w", args[0], err)
+	var flags waitFlags
+	cmd := a.command(kind+" VOLUME", short, 1, 1, func(ctx context.Context, args []string) error {
+		name, full := args[0], kind == "full"
+		if err := a.client.Heal(ctx, name, full); err != nil {
+			return fmt.Errorf("heal volume %s: %w", name, err)
 		}
-		return a.done(map[string]string{"volume": args[0], "type": kind},
-			"Started the %s heal of volume %s. Follow it with 'glustercli volume heal info %[2]s'.", kind, args[0])
+		result := map[string]string{"volume": name, "type": kind}
+		if !flags.wait {
+			return a.done(result, "Started the %s heal of volume %s. Follow it with 'glustercli volume wait %[2]s'.", kind, name)
+		}
+		if _, err := a.awaitHealth(ctx, name, api.HealthHealthy, flags.within); err != nil {
+			return err
+		}
+		if full {
+			return a.done(result, "Volume %s is Healthy. GlusterFS does not say when its comparison ends, so that may still find more.", name)
+		}
+		return a.done(result, "Volume %s is Healthy.", name)
 	})
+	flags.declare(cmd, "nothing is known to wait for healing")
+	return cmd
 }
 
 func (a *app) healInfo() *cobra.Command {
@@ -118,6 +131,9 @@ func (a *app) healSplitBrain() *cobra.Command {
 				return fmt.Errorf("--%s needs --file", policy)
 			}
 			what = "every file of " + source
+		}
+		if err := a.confirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", oneLine(what))); err != nil {
+			return err
 		}
 		if err := a.client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
 			return fmt.Errorf("resolve split-brain in volume %s: %w", args[0], err)

@@ -107,6 +107,8 @@ func (a *app) peerRemove() *cobra.Command {
 					return err
 				}
 				remove = a.client.ForceRemovePeer
+			} else if err := a.confirmInPerson(fmt.Sprintf("Take peer %s out of the pool?", peer.Name)); err != nil {
+				return err
 			}
 			if err := remove(ctx, peer.ID); err != nil {
 				return fmt.Errorf("remove peer %s: %w", peer.Name, err)

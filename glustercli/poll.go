@@ -19,8 +19,25 @@ func withinFlag(cmd *cobra.Command, within *time.Duration) {
 	cmd.PersistentFlags().DurationVar(within, "within", 0, "fail after waiting this long, such as 90s or 10m (default no limit)")
 }
 
+// waitFlags are those of a command that starts long work.
+type waitFlags struct {
+	wait   bool
+	within time.Duration
+}
+
+func (w *waitFlags) declare(cmd *cobra.Command, until string) {
+	cmd.PersistentFlags().BoolVar(&w.wait, "wait", false, "show progress until "+until)
+	withinFlag(cmd, &w.within)
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if w.within != 0 && !w.wait {
+			return errors.New("--within applies only with --wait")
+		}
+		return nil
+	}
+}
+
 // poll repeats look until a peer with quorum says that the goal is reached, and
-// prints each new state as progress. It outlasts a daemon that is away or has no
+// shows each state as progress. It outlasts a daemon that is away or has no
 // quorum. A zero within has no limit.
 func (a *app) poll(ctx context.Context, within time.Duration, look probe) error {
 	if within < 0 {
@@ -31,8 +48,11 @@ func (a *app) poll(ctx context.Context, within time.Duration, look probe) error 
 		ctx, cancel = context.WithTimeoutCause(ctx, within, fmt.Errorf("gave up after %s", within))
 		defer cancel()
 	}
-	last := "no answer"
-	for ctx.Err() == nil {
+	shown := progress{out: a.stderr, width: a.terminal.width, last: "no answer"}
+	defer shown.erase()
+	// Progress says when there is no quorum.
+	a.stale = true
+	for began := time.Now(); ctx.Err() == nil; {
 		stale := false
 		reached, state, err := look(client.OnStale(ctx, func() { stale = true }))
 		switch {
@@ -47,16 +67,16 @@ func (a *app) poll(ctx context.Context, within time.Duration, look probe) error 
 		case reached:
 			return nil
 		}
-		if state != last {
-			a.stderr.line("Waiting: %s", oneLine(state))
-			last = state
+		shown.update(state, time.Since(began))
+		if stale {
+			a.client.ChooseEndpoint(ctx)
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(a.pollInterval):
 		}
 	}
-	return fmt.Errorf("%w; last seen: %s", context.Cause(ctx), last)
+	return fmt.Errorf("%w; last seen: %s", context.Cause(ctx), shown.last)
 }
 
 // mayPass reports whether a failed read could succeed if it is repeated.

@@ -51,6 +51,8 @@ type pool struct {
 	url string
 	dir string
 	env map[string]string
+	// terminal is what commands find themselves attached to.
+	terminal terminal
 
 	mu sync.Mutex
 	// replies are given in turn for "METHOD URI"; the last one repeats.
@@ -88,7 +90,7 @@ func newPool(t *testing.T) *pool {
 		"POST /v1/devices/" + idA + "/srv/d":      ok([]byte{}),
 		"DELETE /v1/devices/" + idA + "/srv/d":    gone,
 		"POST /v1/volumes":                        created(v),
-		"POST /v1/volumes?dry-run=true":           ok(v),
+		"POST /v1/volumes?dry-run=true":           ok(api.VolumePlan{Volume: v, Placement: placement()}),
 		"GET /v1/volumes":                         ok([]api.Volume{v, stoppedVolume()}),
 		"GET /v1/volumes?key=none":                ok([]api.Volume{}),
 		"GET /v1/volumes/data":                    ok(v),
@@ -113,6 +115,8 @@ func newPool(t *testing.T) *pool {
 	p.serveUpkeep()
 	p.serveEvents()
 	p.serveOptions()
+	p.serveRepair()
+	p.serveMonitoring()
 	return p
 }
 
@@ -175,7 +179,7 @@ func (p *pool) run(t *testing.T, line, stdin string) result {
 		Getenv: func(key string) string { return p.env[key] },
 	})
 	a.defaultSecretFile = filepath.Join(p.dir, "auth")
-	a.pollInterval = time.Millisecond
+	a.pollInterval, a.terminal = time.Millisecond, p.terminal
 	r := result{status: a.run(t.Context()), stdout: stdout.String(), stderr: stderr.String()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -223,6 +227,13 @@ func degradedVolume() api.Volume {
 		Health: api.Health{Status: api.HealthDegraded, Reasons: []api.HealthReason{
 			{Code: api.ReasonBrickDeferred, Message: "the brick on gamma is not built yet"},
 		}},
+	}
+}
+
+func placement() []api.PeerChoice {
+	return []api.PeerChoice{
+		{PeerID: uuid.MustParse(idB), Reason: "has no device"},
+		{PeerID: uuid.MustParse(idA), Bricks: 1, Reason: "is online and has room"},
 	}
 }
 

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
 func (a *app) volumeReplaceBrick() *cobra.Command {
@@ -70,7 +73,7 @@ func brickNamed(v api.Volume, name string, peers roster) (api.Brick, error) {
 	var found []api.Brick
 	for _, subvol := range v.Subvols {
 		for _, b := range subvol.Bricks {
-			owned := b.PeerID.String() == owner || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && b.Host == owner)
+			owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && sameHost(b.Host, owner))
 			if owned && (dir == "" || dir == b.Path) {
 				found = append(found, b)
 			}
@@ -85,18 +88,24 @@ func brickNamed(v api.Volume, name string, peers roster) (api.Brick, error) {
 func (a *app) peerMaintenance() *cobra.Command {
 	return a.command("maintenance on|off PEER", "Keep new bricks off a peer and repair away from it, or end that", 2, 2,
 		func(ctx context.Context, args []string) error {
-			setting, name := args[0], args[1]
-			if setting != "on" && setting != "off" {
-				setting, name = name, setting
+			on, known := spell.Bool(args[0])
+			name := args[1]
+			if !known {
+				on, known = spell.Bool(args[1])
+				name = args[0]
 			}
-			if setting != "on" && setting != "off" {
+			if !known {
 				return errors.New(`say "on" or "off", as in 'glustercli peer maintenance on PEER'`)
+			}
+			setting := "off"
+			if on {
+				setting = "on"
 			}
 			peer, err := a.findPeer(ctx, name)
 			if err != nil {
 				return err
 			}
-			if peer, err = a.client.SetMaintenance(ctx, peer.ID, setting == "on"); err != nil {
+			if peer, err = a.client.SetMaintenance(ctx, peer.ID, on); err != nil {
 				return fmt.Errorf("turn maintenance %s for peer %s: %w", setting, name, err)
 			}
 			return a.done(peer, "Maintenance is %s for peer %s.", setting, peer.Name)
@@ -104,12 +113,17 @@ func (a *app) peerMaintenance() *cobra.Command {
 }
 
 // drainFlags choose what a drain command does.
-type drainFlags struct{ status, cancel bool }
+type drainFlags struct {
+	status, cancel bool
+	waitFlags
+}
 
 func (f *drainFlags) declare(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&f.status, "status", false, "only show how far the drain has come")
 	cmd.Flags().BoolVar(&f.cancel, "cancel", false, "end the drain and allow new bricks again; moved bricks stay moved")
+	f.waitFlags.declare(cmd, "the drain is done")
 	cmd.MarkFlagsMutuallyExclusive("status", "cancel")
+	cmd.MarkFlagsMutuallyExclusive("wait", "cancel")
 	return cmd
 }
 
@@ -144,6 +158,9 @@ func (a *app) drain(ctx context.Context, flags drainFlags, peer api.Peer, device
 		call = a.client.CancelDrain
 	}
 	drain, err := call(ctx, peer.ID, device)
+	if err == nil && flags.wait {
+		drain, err = a.awaitDrain(ctx, peer, device, flags.within)
+	}
 	if err != nil {
 		return err
 	}
@@ -157,6 +174,21 @@ func (a *app) drain(ctx context.Context, flags drainFlags, peer api.Peer, device
 		}
 		p.list("Bricks", left)
 	})
+}
+
+func (a *app) awaitDrain(ctx context.Context, peer api.Peer, device string, within time.Duration) (d api.Drain, err error) {
+	err = a.poll(ctx, within, func(ctx context.Context) (ended bool, state string, err error) {
+		d, err = a.client.Drain(ctx, peer.ID, device)
+		state = fmt.Sprintf("%s (%s)", d.State, d.Message)
+		if i := slices.IndexFunc(d.Bricks, func(b api.DrainBrick) bool { return b.State == api.DrainBlocked }); i >= 0 {
+			state += fmt.Sprintf("; %s: %s", d.Bricks[i].Volume, d.Bricks[i].Message)
+		}
+		return d.State == api.DrainDone || d.State == api.DrainIdle, state, err
+	})
+	if err == nil && d.State != api.DrainDone {
+		err = errors.New("no drain is under way: it was cancelled, or never begun")
+	}
+	return d, err
 }
 
 // withDuties adds to a state what an operator has asked of a peer or a device.

@@ -48,6 +48,13 @@ func (r roster) find(ref string) (api.Peer, error) {
 			matches = append(matches, peer)
 		}
 	}
+	if len(matches) == 0 {
+		// A host name may be typed without its domain.
+		matches = slices.DeleteFunc(slices.Clone(r), func(peer api.Peer) bool {
+			short, _, _ := strings.Cut(peer.Name, ".")
+			return !strings.EqualFold(short, ref) || net.ParseIP(peer.Name) != nil
+		})
+	}
 	switch len(matches) {
 	case 1:
 		return matches[0], nil
@@ -139,6 +146,12 @@ func answersTo(peer api.Peer, ref string) bool {
 		h, p := splitAddress(address)
 		return h == host && (port == "" || p == port)
 	})
+}
+
+func sameHost(a, b string) bool {
+	a, _ = splitAddress(a)
+	b, _ = splitAddress(b)
+	return a == b
 }
 
 // splitAddress splits HOST[:PORT] and gives all spellings of a host one form.

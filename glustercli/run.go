@@ -1,7 +1,8 @@
 // Package glustercli is the command-line client of a Bricklayer pool.
 //
 // Results go to standard output; errors, warnings, questions and progress go to
-// standard error. The exit status is 0 for success and 1 for anything else.
+// standard error. The exit status is 0 for success and 1 for a failure; "status"
+// has two more for a pool that is unwell.
 package glustercli
 
 import (
@@ -14,6 +15,12 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api/client"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
+)
+
+const (
+	exitFailure  = 1
+	exitWarning  = 2
+	exitCritical = 3
 )
 
 // Process is what an invocation gets from the operating system.
@@ -36,6 +43,7 @@ type app struct {
 	stdout, stderr    *printer
 	defaultSecretFile string
 	pollInterval      time.Duration
+	terminal          terminal
 
 	flags globalFlags
 	// client and secret are set before a command's action runs.
@@ -43,6 +51,8 @@ type app struct {
 	secret secret
 	// stale is set by the first answer from a peer without quorum.
 	stale bool
+	// status is the exit status of a command that does not fail.
+	status int
 }
 
 func newApp(p Process) *app {
@@ -52,6 +62,7 @@ func newApp(p Process) *app {
 		stderr:            &printer{w: p.Stderr},
 		defaultSecretFile: "/var/lib/glusterd2/auth",
 		pollInterval:      time.Second,
+		terminal:          terminalOf(p),
 	}
 }
 
@@ -67,24 +78,25 @@ func (a *app) run(ctx context.Context) int {
 		err = fmt.Errorf("write the output: %w", a.stdout.err)
 	}
 	if err == nil {
-		return 0
+		return a.status
 	}
 	a.stderr.line("Error: %v", err)
 	if hint := advice(err, a.secret); hint != "" {
 		a.stderr.line("%s", hint)
 	}
-	return 1
+	return exitFailure
 }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("glustercli", "Manage a GlusterFS pool through glusterd2",
-		a.peerCommand(), a.deviceCommand(), a.volumeCommand(), a.clusterCommand(), a.eventsCommand(), a.credentialCommand(), a.versionCommand())
+		a.statusCommand(), a.peerCommand(), a.deviceCommand(), a.volumeCommand(), a.clusterCommand(), a.eventsCommand(), a.credentialCommand(), a.versionCommand())
 	root.Version = version.String()
 	root.SetVersionTemplate("glustercli {{.Version}}\n")
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError{cmd, err} })
 	a.flags.register(root)
+	widenBools(root)
 	return root
 }
 
@@ -102,7 +114,7 @@ func (a *app) versionCommand() *cobra.Command {
 
 func (a *app) warnStale() {
 	if !a.stale {
-		a.stderr.line("Warning: the peer that answered has no quorum, so this may be out of date. See 'glustercli cluster status'.")
+		a.stderr.line("Warning: the peer that answered has no quorum, so this may be out of date. See 'glustercli status'.")
 	}
 	a.stale = true
 }

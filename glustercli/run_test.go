@@ -50,15 +50,51 @@ func TestVersionNeedsNoDaemon(t *testing.T) {
 
 func TestEachSourceOfTheSecretOverridesTheNext(t *testing.T) {
 	p := newPool(t)
-	right, wrong := p.write(t, "right", poolSecret), p.write(t, "wrong", poolSecret+"\n")
+	right, wrong := p.write(t, "right", poolSecret), p.write(t, "wrong", "other\n")
 	p.write(t, "auth", poolSecret)
 	p.env[envSecret] = ""
 	p.run(t, "peer list", "").succeeded(t)
 	p.env[envSecret] = "wrong"
 	p.run(t, "peer list", "").failedWith(t, "different secret", "came from $GD2_AUTH_SECRET")
 	p.run(t, "peer list --secret-file "+right, "").succeeded(t)
-	p.run(t, "peer list --secret-file "+wrong, "").failedWith(t, "came from "+wrong, "line ending")
+	p.run(t, "peer list --secret-file "+wrong, "").failedWith(t, "came from "+wrong)
 	p.run(t, "peer list --secret "+poolSecret+" --secret-file "+wrong, "").succeeded(t)
+}
+
+func TestASecretFileMayHaveGainedALineEndingOrAByteOrderMark(t *testing.T) {
+	p := newPool(t)
+	for _, text := range []string{poolSecret + "\n", poolSecret + "\r\n", "\uFEFF" + poolSecret + "\r\n"} {
+		r := p.run(t, "volume stop data --secret-file "+p.write(t, "copy", text), "").succeeded(t)
+		assert.Len(t, r.changes, 1, "%q", text)
+	}
+}
+
+func TestAChangeGoesToTheEndpointThatHasQuorum(t *testing.T) {
+	p, cutOff, dying := newPool(t), newPool(t), newPool(t)
+	cutOff.on("GET /v1/cluster/status", stale(clusterStatus()))
+	dying.on("GET /v1/cluster/status", hangUp())
+	r := p.run(t, "volume stop data --endpoints "+dying.url+","+cutOff.url+","+p.url+",", "").succeeded(t)
+	assert.Len(t, r.changes, 1)
+	assert.Empty(t, r.stderr)
+
+	r = cutOff.run(t, "volume stop data --endpoints "+dying.url+","+cutOff.url, "").succeeded(t)
+	assert.Len(t, r.changes, 1, "with no quorum anywhere, it goes to the first that answers")
+}
+
+func TestAReadGoesOnPastADaemonThatHangsUp(t *testing.T) {
+	p, dying := newPool(t), newPool(t)
+	dying.on("GET /v1/peers", hangUp())
+	p.run(t, "peer list --endpoints "+dying.url+","+p.url, "").succeeded(t)
+}
+
+func TestAPeerMayBeNamedWithoutItsDomain(t *testing.T) {
+	peers := roster(somePeers())
+	peers[0].Name, peers[1].Name, peers[2].Name = "Alpha.example.com", "beta.one.test", "beta.two.test"
+	found, err := peers.find("alpha")
+	require.NoError(t, err)
+	assert.Equal(t, peers[0], found)
+	_, err = peers.find("beta")
+	assert.ErrorContains(t, err, "several peers")
 }
 
 func TestAMissingSecretIsExplained(t *testing.T) {
@@ -94,7 +130,7 @@ func TestTLSTrustComesFromTheFlags(t *testing.T) {
 func TestFailuresOfTheDaemonLeadToTheNextStep(t *testing.T) {
 	p := newPool(t)
 	p.on("POST /v1/volumes/data/stop", refusal(http.StatusServiceUnavailable, "no quorum"), refusal(http.StatusInternalServerError, "oops"), hangUp())
-	p.run(t, "volume stop data", "").failedWith(t, "no quorum", "glustercli cluster status")
+	p.run(t, "volume stop data", "").failedWith(t, "no quorum", "glustercli status")
 	p.run(t, "volume stop data", "").failedWith(t, "oops", "request id req-1")
 	p.run(t, "volume stop data", "").failedWith(t, "may or may not have been made", "repeating it is safe")
 }

@@ -8,8 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
 // A script in testdata is a series of command lines, each after "$ " and
@@ -37,6 +40,15 @@ func forEachScript(t *testing.T, check func(t *testing.T, file, script string, l
 	}
 }
 
+func poolFor(t *testing.T, script string) *pool {
+	t.Helper()
+	p := newPool(t)
+	if f, found := scene(filepath.Base(script)); found {
+		p.stage(f)
+	}
+	return p
+}
+
 func (p *pool) runScriptLine(t *testing.T, line string) result {
 	t.Helper()
 	command, input, found := strings.Cut(line, " <<< ")
@@ -48,7 +60,7 @@ func (p *pool) runScriptLine(t *testing.T, line string) result {
 
 func TestCommandsSendAndPrintWhatTheirScriptsSay(t *testing.T) {
 	forEachScript(t, func(t *testing.T, file, script string, lines []string) {
-		p := newPool(t)
+		p := poolFor(t, file)
 		var transcripts []string
 		for _, line := range lines {
 			transcripts = append(transcripts, transcript(line, p.runScriptLine(t, line)))
@@ -68,7 +80,7 @@ func transcript(line string, r result) string {
 	for _, change := range r.changes {
 		fmt.Fprintf(&b, "> %s\n", change)
 	}
-	b.WriteString(r.stdout)
+	b.WriteString(strings.ReplaceAll(r.stdout, "glustercli "+version.String(), "glustercli VERSION"))
 	for text := range strings.Lines(r.stderr) {
 		fmt.Fprintf(&b, "! %s\n", strings.TrimSpace(text))
 	}
@@ -78,14 +90,29 @@ func transcript(line string, r result) string {
 	return b.String()
 }
 
-func TestJSONChangesNothingButTheOutputOfEveryCommand(t *testing.T) {
-	forEachScript(t, func(t *testing.T, _, _ string, lines []string) {
-		p := newPool(t)
+func TestEveryCommandHasAScriptAndJSONChangesNothingButItsOutput(t *testing.T) {
+	root := newApp(Process{}).rootCommand()
+	shown := map[*cobra.Command]bool{}
+	forEachScript(t, func(t *testing.T, file, _ string, lines []string) {
+		p, twin := poolFor(t, file), poolFor(t, file)
 		for _, line := range lines {
-			plain, asJSON := p.runScriptLine(t, line), p.runScriptLine(t, "--json "+line)
+			plain, asJSON := p.runScriptLine(t, line), twin.runScriptLine(t, "--json "+line)
 			assert.Equal(t, plain.status, asJSON.status, line)
 			assert.Equal(t, plain.changes, asJSON.changes, line)
 			assert.Equal(t, plain.stdout != "", json.Valid([]byte(asJSON.stdout)), "%s printed %s", line, asJSON.stdout)
+			if cmd, _, err := root.Find(strings.Fields(line)); err == nil && plain.stdout != "" {
+				shown[cmd] = true
+			}
 		}
 	})
+	var walk func(*cobra.Command)
+	walk = func(cmd *cobra.Command) {
+		if !cmd.HasSubCommands() && !cmd.Hidden {
+			assert.True(t, shown[cmd], "no script in testdata shows a result of '%s'", cmd.CommandPath())
+		}
+		for _, sub := range cmd.Commands() {
+			walk(sub)
+		}
+	}
+	walk(root)
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -42,15 +39,21 @@ func (a *app) volumeStart() *cobra.Command {
 }
 
 func (a *app) volumeStop() *cobra.Command {
+	var force bool
 	cmd := a.command("stop VOLUME", "Stop a volume; its mounts lose access", 1, 1,
 		func(ctx context.Context, args []string) error {
+			if !force {
+				if err := a.confirmInPerson(fmt.Sprintf("Stop volume %s? Its mounts will lose access.", args[0])); err != nil {
+					return err
+				}
+			}
 			v, err := a.client.StopVolume(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("stop volume %s: %w", args[0], err)
 			}
 			return a.done(v, "Stopped volume %s.", v.Name)
 		})
-	cmd.Flags().BoolP("force", "f", false, "has no effect; GlusterD2's scripts may pass it")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "do not ask, even on a terminal")
 	return cmd
 }
 
@@ -199,29 +202,4 @@ func (a *app) volumeSize() *cobra.Command {
 				p.table(t)
 			})
 		})
-}
-
-func (a *app) volumeWait() *cobra.Command {
-	var wanted string
-	var within time.Duration
-	cmd := a.command("wait VOLUME", "Wait until a volume has a given health", 1, 1,
-		func(ctx context.Context, args []string) error {
-			statuses := []api.HealthStatus{api.HealthHealthy, api.HealthHealing, api.HealthDegraded, api.HealthUnavailable}
-			i := slices.IndexFunc(statuses, func(s api.HealthStatus) bool { return strings.EqualFold(string(s), wanted) })
-			if i < 0 {
-				return fmt.Errorf("--for %q is not a health status: use Healthy, Healing, Degraded or Unavailable", wanted)
-			}
-			var v api.Volume
-			err := a.poll(ctx, within, func(ctx context.Context) (reached bool, state string, err error) {
-				v, err = a.client.Volume(ctx, args[0])
-				return v.Health.Status == statuses[i], healthLine(v.Health), err
-			})
-			if err != nil {
-				return fmt.Errorf("wait for volume %s to be %s: %w", args[0], statuses[i], err)
-			}
-			return a.done(v, "Volume %s is %s.", v.Name, v.Health.Status)
-		})
-	cmd.Flags().StringVar(&wanted, "for", string(api.HealthHealthy), "`HEALTH` to wait for: Healthy, Healing, Degraded or Unavailable")
-	withinFlag(cmd, &within)
-	return cmd
 }

@@ -45,17 +45,34 @@ func (a *app) volumeCreate() *cobra.Command {
 }
 
 func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster) error {
-	v, err := a.client.DryRunVolume(ctx, req)
+	plan, err := a.client.DryRunVolume(ctx, req)
 	if err != nil {
 		return fmt.Errorf("plan volume %s: %w", req.Name, err)
 	}
-	return a.show(v, func(p *printer) {
+	v := plan.Volume
+	return a.show(plan, func(p *printer) {
 		p.line("Dry run: nothing was created. Volume %s would be %s.", summary(v), v.Health.Status)
 		printReasons(p, v.Health)
 		p.line("")
 		// No brick of a plan is provisioned, so the peer's state tells which would wait.
 		printBricks(p, v, peers, "DEFERRED", func(b api.Brick) bool { return peers.offline(b.PeerID) })
+		printPlacement(p, plan.Placement, peers)
 	})
+}
+
+func printPlacement(p *printer, choices []api.PeerChoice, peers roster) {
+	var used, passed []string
+	for _, c := range choices {
+		if line := peers.name(c.PeerID, "") + " " + c.Reason; c.Bricks > 0 {
+			used = append(used, line)
+		} else {
+			passed = append(passed, line)
+		}
+	}
+	slices.Sort(used)
+	slices.Sort(passed)
+	p.list("Chosen (distinct zones; online peers first, then the most free space for each brick)", used)
+	p.list("Passed over", passed)
 }
 
 func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster, start bool) error {

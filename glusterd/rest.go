@@ -150,7 +150,7 @@ func explain(err error) (status int, message string) {
 	case errors.Is(err, membership.ErrRefused):
 		return http.StatusBadRequest, err.Error()
 	case errors.Is(err, store.ErrNoQuorum):
-		return http.StatusServiceUnavailable, err.Error() + "; `glustercli cluster status` shows which voters are missing"
+		return http.StatusServiceUnavailable, err.Error() + "; `glustercli status` shows which voters are missing"
 	case errors.Is(err, store.ErrUnknownOutcome), errors.Is(err, store.ErrFull), errors.Is(err, membership.ErrUnfinished):
 		return http.StatusServiceUnavailable, err.Error()
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):

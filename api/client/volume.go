@@ -16,9 +16,9 @@ func (c *Client) CreateVolume(ctx context.Context, req api.VolumeCreateRequest) 
 }
 
 // DryRunVolume returns the volume that CreateVolume would make. Nothing is stored.
-func (c *Client) DryRunVolume(ctx context.Context, req api.VolumeCreateRequest) (api.Volume, error) {
+func (c *Client) DryRunVolume(ctx context.Context, req api.VolumeCreateRequest) (api.VolumePlan, error) {
 	k := newCall(http.MethodPost, http.StatusOK, req, "v1", "volumes")
-	return fetch[api.Volume](ctx, c, k.withQuery(url.Values{queryDryRun: {"true"}}))
+	return fetch[api.VolumePlan](ctx, c, k.withQuery(url.Values{queryDryRun: {"true"}}))
 }
 
 // Volumes lists the volumes that pass filter.

@@ -117,7 +117,11 @@ func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order) error
 	if err != nil {
 		return err
 	}
-	return rest.Reply(w, http.StatusOK, present(c.Snapshot, v, p.hopedFor(c.Snapshot, v)))
+	sites := p.sites(snap, nil)
+	return rest.Reply(w, http.StatusOK, api.VolumePlan{
+		Volume:    present(c.Snapshot, v, p.hopedFor(c.Snapshot, v)),
+		Placement: choices(o.under(snap.Policy(), sites), sites, c.BricksIn(v)),
+	})
 }
 
 // hopedFor is what the owners would answer if all went well on those online.

@@ -1,0 +1,38 @@
+package glustercli
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
+)
+
+// boolFlag is a boolean flag that also takes on, yes, enable and their opposites.
+type boolFlag struct{ pflag.Value }
+
+func (b boolFlag) Set(text string) error {
+	value, ok := spell.Bool(text)
+	if !ok {
+		return errors.New("write on or off")
+	}
+	return b.Value.Set(strconv.FormatBool(value))
+}
+
+func (boolFlag) IsBoolFlag() bool { return true }
+
+// widenBools makes a boolFlag of each boolean flag of cmd and the commands below it.
+func widenBools(cmd *cobra.Command) {
+	widen := func(f *pflag.Flag) {
+		if f.Value.Type() == "bool" {
+			f.Value = boolFlag{f.Value}
+		}
+	}
+	cmd.Flags().VisitAll(widen)
+	cmd.PersistentFlags().VisitAll(widen)
+	for _, sub := range cmd.Commands() {
+		widenBools(sub)
+	}
+}

@@ -1,0 +1,62 @@
+package glustercli
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// terminal is what a person is attached to. Its zero value is a script.
+type terminal struct {
+	// input is set if someone can answer a question.
+	input bool
+	// width is that of standard error, or 0 if a line cannot be redrawn there.
+	width int
+}
+
+func terminalOf(p Process) terminal {
+	var t terminal
+	out, isFile := p.Stderr.(*os.File)
+	if !isFile || !term.IsTerminal(int(out.Fd())) {
+		return t
+	}
+	if in, isFile := p.Stdin.(*os.File); isFile {
+		t.input = term.IsTerminal(int(in.Fd()))
+	}
+	if width, _, err := term.GetSize(int(out.Fd())); err == nil && p.Getenv("TERM") != "dumb" {
+		t.width = width
+	}
+	return t
+}
+
+// progress shows how long work fares: on a terminal in one line that is
+// redrawn, and in a pipe with a line for each change.
+type progress struct {
+	out   *printer
+	width int
+	last  string
+	drawn bool
+}
+
+const eraseLine = "\r\x1b[K"
+
+func (p *progress) update(state string, elapsed time.Duration) {
+	state = oneLine(state)
+	if p.width > 1 {
+		// A line that wraps could not be erased.
+		p.out.printf("%s%.*s", eraseLine, p.width-1, "["+elapsed.Round(time.Second).String()+"] "+state)
+		p.drawn = true
+	} else if state != p.last {
+		p.out.line("Waiting: %s", state)
+	}
+	p.last = state
+}
+
+// erase clears the terminal's line for other output.
+func (p *progress) erase() {
+	if p.drawn {
+		p.out.printf(eraseLine)
+	}
+	p.drawn = false
+}

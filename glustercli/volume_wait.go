@@ -1,0 +1,50 @@
+package glustercli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+)
+
+// healthStatuses lists them from best to worst.
+func healthStatuses() []api.HealthStatus {
+	return []api.HealthStatus{api.HealthHealthy, api.HealthHealing, api.HealthDegraded, api.HealthUnavailable}
+}
+
+func (a *app) volumeWait() *cobra.Command {
+	var wanted string
+	var within time.Duration
+	cmd := a.command("wait VOLUME", "Wait until a volume has a given health", 1, 1,
+		func(ctx context.Context, args []string) error {
+			statuses := healthStatuses()
+			i := slices.IndexFunc(statuses, func(s api.HealthStatus) bool { return strings.EqualFold(string(s), wanted) })
+			if i < 0 {
+				return fmt.Errorf("--for %q is not a health status: use Healthy, Healing, Degraded or Unavailable", wanted)
+			}
+			v, err := a.awaitHealth(ctx, args[0], statuses[i], within)
+			if err != nil {
+				return err
+			}
+			return a.done(v, "Volume %s is %s.", v.Name, v.Health.Status)
+		})
+	cmd.Flags().StringVar(&wanted, "for", string(api.HealthHealthy), "`HEALTH` to wait for: Healthy, Healing, Degraded or Unavailable")
+	withinFlag(cmd, &within)
+	return cmd
+}
+
+func (a *app) awaitHealth(ctx context.Context, name string, wanted api.HealthStatus, within time.Duration) (v api.Volume, err error) {
+	err = a.poll(ctx, within, func(ctx context.Context) (reached bool, state string, err error) {
+		v, err = a.client.Volume(ctx, name)
+		return v.Health.Status == wanted, healthLine(v.Health), err
+	})
+	if err != nil {
+		return v, fmt.Errorf("wait for volume %s to be %s: %w", name, wanted, err)
+	}
+	return v, nil
+}
