@@ -116,7 +116,7 @@ func newPool(t *testing.T) *pool {
 	p.serveEvents()
 	p.serveOptions()
 	p.serveRepair()
-	p.serveMonitoring()
+	p.serveCredentials()
 	return p
 }
 
