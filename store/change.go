@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -19,11 +20,13 @@ type Change struct {
 	written  map[string]bool
 	kept     map[string]bool
 	prefixes []string
+	// requests holds the request behind each key that add took in.
+	requests map[string]string
 }
 
 // NewChange starts a change from a snapshot, which it leaves as it is.
 func NewChange(base *Snapshot) *Change {
-	return &Change{Snapshot: base.clone(), base: base, written: map[string]bool{}, kept: map[string]bool{}}
+	return &Change{Snapshot: base.clone(), base: base, written: map[string]bool{}, kept: map[string]bool{}, requests: map[string]string{}}
 }
 
 // Put creates or replaces a record.
@@ -63,10 +66,41 @@ func (c *Change) KeepBricksOf(peer uuid.UUID) {
 // ForgetCommitsOf removes what the store keeps for a peer's own commits.
 func (c *Change) ForgetCommitsOf(peer uuid.UUID) {
 	c.base.each(under(receipts, peer), func(e entry) { c.delete(e.key) })
+	c.base.each(turns+peer.String(), func(e entry) { c.delete(e.key) })
 }
 
 // Empty reports whether the change writes nothing.
 func (c *Change) Empty() bool { return len(c.written) == 0 }
+
+// add takes in a change that was planned on top of c, for a request or "".
+func (c *Change) add(later *Change, request string) {
+	for key := range later.written {
+		c.requests[key] = request
+	}
+	c.Snapshot = later.Snapshot
+	maps.Copy(c.written, later.written)
+	maps.Copy(c.kept, later.kept)
+	c.prefixes = append(c.prefixes, later.prefixes...)
+}
+
+// guardsWith is at least the number of guards that c would have after add.
+func (c *Change) guardsWith(later *Change) int {
+	n := len(c.kept) + len(c.prefixes) + len(later.prefixes)
+	for key := range later.kept {
+		if !c.kept[key] {
+			n++
+		}
+	}
+	return n
+}
+
+// bytes is the size of what the change writes.
+func (c *Change) bytes() (n int) {
+	for key := range c.written {
+		n += len(key) + len(encode(c.entry(key).record))
+	}
+	return n
+}
 
 func (c *Change) guards(root string) []clientv3.Cmp {
 	guards := make([]clientv3.Cmp, 0, len(c.kept)+len(c.prefixes)+1)

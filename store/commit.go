@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// receiptSlots bounds one peer's commits in flight.
+	// receiptSlots is how many receipts a peer uses in rotation, so that a
+	// commit which lands after it was given up does not erase that of the next.
 	receiptSlots = 32
 	// resendAfter is how long a commit may go unanswered before it is sent
 	// again. etcd silently drops a proposal whose leader died.
@@ -28,81 +29,40 @@ const (
 
 var errConflict = errors.New("a record changed under the commit")
 
-// Update commits what plan writes, all or nothing, and returns a snapshot that
-// shows it. plan sees every change acknowledged before the call. It runs
-// again after a conflict, so it must have no other lasting effect. If it
-// fails or writes nothing, nothing is sent.
-//
-// An error is plan's own, that of ctx before anything was sent, ErrNoQuorum,
-// ErrFull or ErrUnknownOutcome.
-func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot, error) {
-	snap, err := s.attempt(ctx, plan)
-	if !errors.Is(err, errConflict) {
-		return snap, err
-	}
-	// Updates that lost a race go on one at a time. Many that want the same
-	// device then cost about one more commit each, not one for each rival.
-	select {
-	case s.queue <- struct{}{}:
-		defer func() { <-s.queue }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	// Otherwise each in the queue would wait for a leader in its turn.
-	if s.CutOff() {
-		return nil, ErrNoQuorum
-	}
-	for errors.Is(err, errConflict) {
-		snap, err = s.attempt(ctx, plan)
-	}
-	return snap, err
-}
-
-func (s *Store) attempt(ctx context.Context, plan func(*Change) error) (*Snapshot, error) {
-	snap, err := s.Sync(ctx)
-	if err != nil {
-		return nil, err
-	}
-	change := NewChange(snap)
-	if err := plan(change); err != nil {
-		return nil, err
-	}
-	if change.Empty() {
-		return snap, nil
-	}
-	select {
-	case slot := <-s.slots:
-		defer func() { s.slots <- slot }()
-		if s.CutOff() {
-			return nil, ErrNoQuorum
-		}
-		return s.commit(ctx, change, under(receipts, s.cfg.Self)+strconv.Itoa(slot))
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 // commit sends a change until its fate is known. The change writes a fresh
 // receipt and does nothing if that receipt is there, so it applies at most
 // once however often it is sent, and the sender can tell that it did.
-func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (*Snapshot, error) {
-	id := newReceipt(ctx)
-	guards := append(change.guards(s.root), s.inEpoch())
-	ops := append(change.operations(s.root), clientv3.OpPut(s.root+receiptKey, encode(id)))
-	landed := clientv3.Compare(clientv3.Value(s.root+receiptKey), "=", encode(id))
+//
+// If it loses to another commit, it leaves claim as this peer's turn, unless
+// that is nil.
+func (c *committer) commit(ctx context.Context, change *Change, claim *turn) (*Snapshot, error) {
+	receiptKey := under(receipts, c.cfg.Self) + strconv.Itoa(c.commits%receiptSlots)
+	c.commits++
+	id := newReceipt(change.requests)
+	guards := append(change.guards(c.root), c.inEpoch())
+	ops := append(change.operations(c.root), clientv3.OpPut(c.root+receiptKey, encode(id)))
+	landed := clientv3.Compare(clientv3.Value(c.root+receiptKey), "=", encode(id))
+	if change.base.entry(c.turnKey()).record != nil && !change.written[c.turnKey()] {
+		ops = append(ops, clientv3.OpDelete(c.root+c.turnKey()))
+	}
+	var onLoss []clientv3.Op
+	if claim != nil {
+		put := clientv3.OpPut(c.root+c.turnKey(), encode(claim))
+		onLoss = append(onLoss, clientv3.OpTxn([]clientv3.Cmp{c.inEpoch()}, []clientv3.Op{put}, nil))
+	}
 
 	crash.Point("about to commit")
 	failure := ErrUnknownOutcome
 	for range maxSends {
 		limited, cancel := context.WithTimeout(ctx, resendAfter)
-		resp, err := s.cfg.Client.Txn(limited).If(landed).Else(clientv3.OpTxn(guards, ops, nil)).Commit()
+		resp, err := c.cfg.Client.Txn(limited).If(landed).Else(clientv3.OpTxn(guards, ops, onLoss)).Commit()
 		cancel()
 		crash.Point("committed")
 		switch {
 		case err == nil && !resp.Succeeded && !resp.Responses[0].GetResponseTxn().GetSucceeded():
 			return nil, errConflict
 		case err == nil:
-			if snap, err := s.reachSoon(ctx, resp.Header.Revision); err == nil {
+			if snap, err := c.reachSoon(ctx, resp.Header.Revision); err == nil {
 				return snap, nil
 			}
 		case errors.Is(err, rpctypes.ErrNoSpace):
@@ -115,7 +75,7 @@ func (s *Store) commit(ctx context.Context, change *Change, receiptKey string) (
 		default:
 			failure = ErrUnknownOutcome
 		}
-		snap, err := s.Sync(ctx)
+		snap, err := c.Sync(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("%w (%s)", ErrUnknownOutcome, err.Error())
 		}

@@ -42,7 +42,7 @@ func (s *Store) loadAndWatch(ctx context.Context) error {
 		return errWrongEpoch
 	}
 	s.journal.rewrite(snap)
-	s.publish(snap, differingKeys(s.Snapshot(), snap))
+	s.publish(snap, differences(s.Snapshot(), snap))
 
 	watch := s.cfg.Client.Watch(ctx, s.root, clientv3.WithPrefix(), clientv3.WithRev(snap.Revision+1))
 	for {
@@ -98,25 +98,29 @@ func (s *Store) apply(prev *Snapshot, resp *clientv3.WatchResponse) (*Snapshot, 
 	if resp.IsProgressNotify() {
 		next.Revision = max(next.Revision, resp.Header.Revision)
 	}
-	keys := make([]string, 0, len(resp.Events))
+	events, items := make([]keyedEvent, len(resp.Events)), make([]item, len(resp.Events))
 	requests := s.requestsIn(resp.Events)
-	for _, event := range resp.Events {
-		key := strings.TrimPrefix(string(event.Kv.Key), s.root)
+	for i, event := range resp.Events {
+		var old entry
+		now := entry{key: strings.TrimPrefix(string(event.Kv.Key), s.root)}
 		if event.Type == clientv3.EventTypeDelete {
-			next.tree.Delete(entry{key: key})
+			old, _ = next.tree.Delete(now)
 		} else {
-			e := s.entryOf(event.Kv)
-			e.request = requests[e.revision]
-			next.tree.ReplaceOrInsert(e)
+			now = s.entryOf(event.Kv)
+			now.request = requests[now.revision].behind(now.key)
+			old, _ = next.tree.ReplaceOrInsert(now)
 		}
 		next.Revision = event.Kv.ModRevision
-		keys = append(keys, key)
+		events[i], items[i] = keyedEvent{now.key, Event{Old: old.record, New: now.record}}, item{Key: now.key}
+		if now.record != nil {
+			items[i].Revision, items[i].Record = now.revision, event.Kv.Value
+		}
 	}
 	if err := checkFormat(next); err != nil {
 		return nil, err
 	}
-	s.journal.append(next, keys)
-	s.publish(next, keys)
+	s.journal.append(next, items)
+	s.publish(next, events)
 	return next, nil
 }
 
@@ -136,34 +140,36 @@ func checkFormat(snap *Snapshot) error {
 	return nil
 }
 
-func differingKeys(a, b *Snapshot) []string {
-	var keys []string
+// differences lists how b differs from a.
+func differences(a, b *Snapshot) []keyedEvent {
+	var events []keyedEvent
 	a.each("", func(e entry) {
 		if other := b.entry(e.key); other.revision != e.revision || !reflect.DeepEqual(other.record, e.record) {
-			keys = append(keys, e.key)
+			events = append(events, keyedEvent{e.key, Event{Old: e.record, New: other.record}})
 		}
 	})
 	b.each("", func(e entry) {
 		if !a.tree.Has(e) {
-			keys = append(keys, e.key)
+			events = append(events, keyedEvent{e.key, Event{New: e.record}})
 		}
 	})
-	return keys
+	return events
 }
 
-func (s *Store) publish(next *Snapshot, keys []string) {
+func (s *Store) publish(next *Snapshot, events []keyedEvent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	first := !s.snapshot.loaded
+	ofPool := first || slices.ContainsFunc(events, keyedEvent.ofPool)
 	s.snapshot = next
 	for sub := range s.subscribers {
 		if first && sub.newsOnly {
 			sub.seen = next
 			continue
 		}
-		for _, key := range keys {
-			sub.keys[key] = struct{}{}
+		for _, e := range events {
+			sub.note(e)
 		}
 	}
-	s.broadcast()
+	s.broadcast(ofPool)
 }

@@ -26,6 +26,19 @@ type journal struct {
 	// file is nil while the journal cannot be written.
 	file        *os.File
 	size, limit int
+	// next is nil unless a shorter file is being made.
+	next *successor
+}
+
+// successor is a journal file that is being written from a snapshot.
+type successor struct {
+	// done is closed once file, size and err are set.
+	done chan struct{}
+	file *os.File
+	size int
+	err  error
+	// tail holds the changes since the snapshot.
+	tail []byte
 }
 
 type batch struct {
@@ -67,50 +80,80 @@ func (j *journal) read() *Snapshot {
 	}
 }
 
+// rewrite replaces the file with one that holds snap.
 func (j *journal) rewrite(snap *Snapshot) {
 	j.close()
-	if j.path == "" {
+	if j.path != "" {
+		j.begin(snap)
+		j.succeed()
+	}
+}
+
+// append adds the items that led to snap. An overgrown file is replaced in the
+// background, so that no change waits for all records to be written.
+func (j *journal) append(snap *Snapshot, items []item) {
+	if len(items) == 0 || j.path == "" {
 		return
 	}
-	var keys []string
-	snap.each("", func(e entry) { keys = append(keys, e.key) })
-	line := j.line(snap, keys)
-	j.size, j.limit = len(line), 2*len(line)+journalSlack
+	line := j.line(snap, items)
+	if j.file != nil {
+		_, err := j.file.Write(line)
+		j.note(err)
+	}
+	// The size counts on while writes fail, so a rewrite is tried now and then.
+	j.size += len(line)
+	if j.next == nil {
+		if j.size > j.limit {
+			j.begin(snap)
+		}
+		return
+	}
+	j.next.tail = append(j.next.tail, line...)
+	select {
+	case <-j.next.done:
+		j.succeed()
+	default:
+	}
+}
 
-	err := os.WriteFile(j.path+".tmp", line, 0o600)
+func (j *journal) begin(snap *Snapshot) {
+	next := &successor{done: make(chan struct{})}
+	j.next = next
+	go func() {
+		defer close(next.done)
+		next.file, next.err = os.OpenFile(j.path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		var items []item
+		snap.each("", func(e entry) {
+			if e.record != nil {
+				items = append(items, item{Key: e.key, Revision: e.revision, Record: json.RawMessage(encode(e.record))})
+			}
+		})
+		line := j.line(snap, items)
+		if next.size = len(line); next.err == nil {
+			_, next.err = next.file.Write(line)
+		}
+	}()
+}
+
+// succeed waits for the successor, and puts it in the file's place.
+func (j *journal) succeed() {
+	next := j.next
+	<-next.done
+	j.next = nil
+	j.close()
+	j.file, j.size, j.limit = next.file, next.size+len(next.tail), 2*next.size+journalSlack
+	err := next.err
 	if err == nil {
-		err = os.Rename(j.path+".tmp", j.path)
+		_, err = j.file.Write(next.tail)
 	}
 	if err == nil {
-		j.file, err = os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
+		err = os.Rename(j.path+".tmp", j.path)
 	}
 	j.note(err)
 }
 
-func (j *journal) append(snap *Snapshot, keys []string) {
-	if len(keys) == 0 || j.path == "" {
-		return
-	}
-	line := j.line(snap, keys)
-	// The size counts on while writes fail, so a rewrite is tried now and then.
-	if j.size += len(line); j.size > j.limit {
-		j.rewrite(snap)
-	} else if j.file != nil {
-		_, err := j.file.Write(line)
-		j.note(err)
-	}
-}
-
-func (j *journal) line(snap *Snapshot, keys []string) []byte {
-	b := batch{Format: state.Format, Epoch: j.epoch, Revision: snap.Revision}
-	for _, key := range keys {
-		it := item{Key: key}
-		if e := snap.entry(key); e.record != nil {
-			it.Revision, it.Record = e.revision, json.RawMessage(encode(e.record))
-		}
-		b.Items = append(b.Items, it)
-	}
-	return []byte(encode(b) + "\n")
+func (j *journal) line(snap *Snapshot, items []item) []byte {
+	return []byte(encode(batch{Format: state.Format, Epoch: j.epoch, Revision: snap.Revision, Items: items}) + "\n")
 }
 
 // note stops the journal after an error, so that it has no gap.
@@ -122,6 +165,9 @@ func (j *journal) note(err error) {
 }
 
 func (j *journal) close() {
+	if j.next != nil {
+		j.succeed()
+	}
 	if j.file != nil {
 		_ = j.file.Close()
 		j.file = nil

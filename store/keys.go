@@ -29,6 +29,7 @@ const (
 	removals    = "removals/"
 	receipts    = "receipts/"
 	webhooks    = "webhooks/"
+	turns       = "turns/"
 )
 
 // Epoch names one store of one pool. A recovery starts a new epoch, and a
@@ -117,6 +118,8 @@ func decode(key string, raw []byte) (any, error) {
 		return decodeAs[state.Removal](raw)
 	case receipts:
 		return decodeAs[receipt](raw)
+	case turns:
+		return decodeAs[turn](raw)
 	}
 	return nil, nil
 }

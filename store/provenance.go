@@ -1,13 +1,10 @@
 package store
 
 import (
-	"context"
 	"strings"
 
 	"github.com/google/uuid"
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/bricklayer-storage/bricklayer/internal/trace"
 )
 
 // Provenance says where the latest change of a record came from.
@@ -25,19 +22,56 @@ func (s *Snapshot) ProvenanceOf(record any) Provenance {
 	return Provenance{Revision: e.revision, Request: e.request}
 }
 
-// newReceipt returns a receipt that no commit has had. It also names the
-// request behind the commit, which so reaches every peer at no further write.
-func newReceipt(ctx context.Context) receipt {
-	return receipt(strings.TrimSpace(uuid.NewString() + " " + trace.From(ctx).ID))
+// newReceipt returns a receipt that no commit has had. It also names the request
+// behind each key, which so reaches every peer at no further write: the
+// commonest on its first line, and each key of another on a line of its own.
+func newReceipt(requests map[string]string) receipt {
+	usual, keys := "", map[string]int{}
+	for _, request := range requests {
+		if keys[request]++; keys[request] > keys[usual] {
+			usual = request
+		}
+	}
+	lines := []string{strings.TrimSpace(uuid.NewString() + " " + usual)}
+	for key, request := range requests {
+		if request != usual {
+			lines = append(lines, request+" "+key)
+		}
+	}
+	return receipt(strings.Join(lines, "\n"))
+}
+
+// authors is what one receipt says of the requests behind its commit.
+type authors struct {
+	usual  string
+	others map[string]string
+}
+
+func (r receipt) authors() authors {
+	lines := strings.Split(string(r), "\n")
+	a := authors{others: map[string]string{}}
+	_, a.usual, _ = strings.Cut(lines[0], " ")
+	for _, line := range lines[1:] {
+		request, key, _ := strings.Cut(line, " ")
+		a.others[key] = request
+	}
+	return a
+}
+
+func (a authors) behind(key string) string {
+	if request, ok := a.others[key]; ok {
+		return request
+	}
+	return a.usual
 }
 
 // requestsIn returns, by revision, the requests that a watch's receipts name.
-func (s *Store) requestsIn(events []*clientv3.Event) map[int64]string {
-	requests := map[int64]string{}
+func (s *Store) requestsIn(events []*clientv3.Event) map[int64]authors {
+	requests := map[int64]authors{}
 	for _, event := range events {
 		if event.Type == clientv3.EventTypePut && strings.HasPrefix(string(event.Kv.Key), s.root+receipts) {
 			id, _ := s.entryOf(event.Kv).record.(receipt)
-			_, requests[event.Kv.ModRevision], _ = strings.Cut(string(id), " ")
+			requests[event.Kv.ModRevision] = id.authors()
 		}
 	}
 	return requests

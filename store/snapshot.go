@@ -1,6 +1,7 @@
 package store
 
 import (
+	"iter"
 	"strings"
 	"sync"
 
@@ -148,6 +149,17 @@ func (s *Snapshot) Volume(name string) (state.Volume, bool) {
 
 // Volumes lists all volumes by name, pending ones included.
 func (s *Snapshot) Volumes() []state.Volume { return list[state.Volume](s, volumes) }
+
+// VolumesAfter yields, by name, the volumes whose names sort after name,
+// pending ones included. It costs only as much as is taken from it.
+func (s *Snapshot) VolumesAfter(name string) iter.Seq[state.Volume] {
+	return func(yield func(state.Volume) bool) {
+		s.tree.AscendGreaterOrEqual(entry{key: volumes + name + "\x00"}, func(e entry) bool {
+			v, ok := e.record.(state.Volume)
+			return strings.HasPrefix(e.key, volumes) && (!ok || yield(v))
+		})
+	}
+}
 
 // Brick finds a brick.
 func (s *Snapshot) Brick(ref state.BrickRef) (state.Brick, bool) {

@@ -55,10 +55,9 @@ type Store struct {
 	cfg     Config
 	root    string
 	journal *journal
-	// slots holds the receipt slots that no commit is using.
-	slots chan int
-	// queue is held by the one update that is retrying after a conflict.
-	queue chan struct{}
+	// updates leads to the committer, and stopped is closed when that ends.
+	updates chan *update
+	stopped chan struct{}
 	// lagging asks the watch to say how far the store has come.
 	lagging chan struct{}
 
@@ -66,7 +65,9 @@ type Store struct {
 	snapshot *Snapshot
 	contact  contact
 	// changed is closed and replaced when snapshot or contact changes.
-	changed     chan struct{}
+	changed chan struct{}
+	// poolChanged is like changed, but stays open while only storage changes.
+	poolChanged chan struct{}
 	subscribers map[*Subscription]struct{}
 }
 
@@ -77,27 +78,29 @@ func Open(cfg Config) *Store {
 		cfg:         cfg,
 		root:        cfg.Epoch.root(),
 		journal:     &journal{path: cfg.Journal, epoch: cfg.Epoch, log: cfg.Log},
-		slots:       make(chan int, receiptSlots),
-		queue:       make(chan struct{}, 1),
+		updates:     make(chan *update),
+		stopped:     make(chan struct{}),
+		poolChanged: make(chan struct{}),
 		lagging:     make(chan struct{}, 1),
 		changed:     make(chan struct{}),
 		subscribers: map[*Subscription]struct{}{},
-	}
-	for slot := range receiptSlots {
-		s.slots <- slot
 	}
 	s.snapshot = s.journal.read()
 	return s
 }
 
-// Run keeps the snapshots and Quorate current until ctx ends. It fails only
-// with ErrNewerFormat.
+// Run keeps the snapshots and Quorate current, and commits updates, until ctx
+// ends. Call it once. It fails only with ErrNewerFormat.
 func (s *Store) Run(ctx context.Context) error {
 	defer s.journal.close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.follow(ctx) })
 	group.Go(func() error {
 		s.watchQuorum(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		s.commitUpdates(ctx)
 		return nil
 	})
 	return group.Wait()
@@ -119,6 +122,14 @@ func (s *Store) Changed() <-chan struct{} {
 	return s.changed
 }
 
+// PoolChanged is Changed without the changes to devices, volumes and bricks,
+// of which a busy pool has many.
+func (s *Store) PoolChanged() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.poolChanged
+}
+
 // Wait returns the first snapshot for which done holds.
 func (s *Store) Wait(ctx context.Context, done func(*Snapshot) bool) (*Snapshot, error) {
 	for {
@@ -135,7 +146,11 @@ func (s *Store) Wait(ctx context.Context, done func(*Snapshot) bool) (*Snapshot,
 }
 
 // broadcast needs s.mu.
-func (s *Store) broadcast() {
+func (s *Store) broadcast(ofPool bool) {
+	if ofPool {
+		close(s.poolChanged)
+		s.poolChanged = make(chan struct{})
+	}
 	close(s.changed)
 	s.changed = make(chan struct{})
 	for sub := range s.subscribers {

@@ -1,11 +1,27 @@
 package store
 
-import "github.com/bricklayer-storage/bricklayer/internal/wake"
+import (
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
 
 // Event is the net change of one record. Old is nil for a new record and New
 // for a deleted one; otherwise both hold a record type of package state.
 type Event struct {
 	Old, New any
+}
+
+type keyedEvent struct {
+	key string
+	Event
+}
+
+func (e keyedEvent) ofPool() bool {
+	switch e.Record().(type) {
+	case state.Device, state.Volume, state.Brick, state.Removal, receipt, turn:
+		return false
+	}
+	return true
 }
 
 // Subscription tells one reader which records have changed, so that its work
@@ -15,17 +31,17 @@ type Subscription struct {
 	ready chan struct{}
 	// newsOnly leaves out what the first load from etcd brings.
 	newsOnly bool
-	// seen and keys are guarded by the store's mutex.
-	seen *Snapshot
-	keys map[string]struct{}
+	// seen and pending, which is by key, are guarded by the store's mutex.
+	seen    *Snapshot
+	pending map[string]Event
 }
 
 // Subscribe starts a subscription. Its first Take shows every record as new.
 func (s *Store) Subscribe() *Subscription {
-	sub := &Subscription{store: s, ready: make(chan struct{}, 1), seen: NewSnapshot(), keys: map[string]struct{}{}}
+	sub := &Subscription{store: s, ready: make(chan struct{}, 1), seen: NewSnapshot()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.snapshot.each("", func(e entry) { sub.keys[e.key] = struct{}{} })
+	s.snapshot.each("", func(e entry) { sub.note(keyedEvent{e.key, Event{New: e.record}}) })
 	s.subscribers[sub] = struct{}{}
 	wake.Nudge(sub.ready)
 	return sub
@@ -36,9 +52,23 @@ func (s *Store) Subscribe() *Subscription {
 func (s *Store) SubscribeToNews() *Subscription {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sub := &Subscription{store: s, ready: make(chan struct{}, 1), newsOnly: true, seen: s.snapshot, keys: map[string]struct{}{}}
+	sub := &Subscription{store: s, ready: make(chan struct{}, 1), newsOnly: true, seen: s.snapshot}
 	s.subscribers[sub] = struct{}{}
 	return sub
+}
+
+// note needs the store's mutex.
+func (sub *Subscription) note(e keyedEvent) {
+	switch e.Record().(type) {
+	case nil, receipt, turn, Epoch:
+		return
+	}
+	if earlier, ok := sub.pending[e.key]; ok {
+		e.Old = earlier.Old
+	} else if sub.pending == nil {
+		sub.pending = map[string]Event{}
+	}
+	sub.pending[e.key] = e.Event
 }
 
 // Ready delivers a value when a record or Quorate may have changed.
@@ -54,15 +84,13 @@ func (sub *Subscription) Take() (*Snapshot, []Event) {
 // TakeBoth is Take, and also returns the earlier state.
 func (sub *Subscription) TakeBoth() (before, now *Snapshot, events []Event) {
 	sub.store.mu.Lock()
-	before, now, keys := sub.seen, sub.store.snapshot, sub.keys
-	sub.seen, sub.keys = now, map[string]struct{}{}
+	before, now, pending := sub.seen, sub.store.snapshot, sub.pending
+	sub.seen, sub.pending = now, nil
 	sub.store.mu.Unlock()
 
-	for key := range keys {
-		event := Event{Old: before.entry(key).record, New: now.entry(key).record}
-		switch event.Record().(type) {
-		case nil, receipt, Epoch:
-		default:
+	events = make([]Event, 0, len(pending))
+	for _, event := range pending {
+		if event.Record() != nil {
 			events = append(events, event)
 		}
 	}

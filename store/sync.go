@@ -138,5 +138,5 @@ func (s *Store) setContact(now contact) {
 		s.cfg.Log.Info("the store has quorum")
 	}
 	s.contact = now
-	s.broadcast()
+	s.broadcast(true)
 }

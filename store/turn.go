@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// turnPatience is how long a peer that may have died keeps its turn.
+const turnPatience = 500 * time.Millisecond
+
+// turn is left by a commit that has lost twice, and taken away by the one that
+// wins. Peers that came later hold back what would make it lose again, so it
+// loses at most once more to each. Only fairness rests on it, never safety.
+type turn struct {
+	// Since is the revision at which the peer began to try.
+	Since int64 `json:"since"`
+	// Guarded holds the keys and prefixes on which its commit depends.
+	Guarded []string `json:"guarded"`
+}
+
+func turnFor(c *Change, since int64) *turn {
+	t := &turn{Since: since, Guarded: slices.Clone(c.prefixes)}
+	for key := range c.kept {
+		// A record that the change makes is one of its own, or settles the race.
+		if c.base.entry(key).revision != 0 {
+			t.Guarded = append(t.Guarded, key)
+		}
+	}
+	return t
+}
+
+func (t turn) upsetBy(c *Change) bool {
+	for _, guarded := range t.Guarded {
+		if !strings.HasSuffix(guarded, "/") {
+			if c.written[guarded] {
+				return true
+			}
+			continue
+		}
+		for key := range c.written {
+			if strings.HasPrefix(key, guarded) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *Store) turnKey() string { return turns + s.cfg.Self.String() }
+
+// turnAhead finds the oldest turn that a change, tried since a revision, must let pass.
+func (c *committer) turnAhead(change *Change, since int64) (ahead entry, found bool) {
+	key := c.turnKey()
+	change.base.each(turns, func(e entry) {
+		t, ok := e.record.(turn)
+		earlier := t.Since < since || (t.Since == since && e.key < key)
+		if ok && earlier && e.key != c.turnKey() && c.lapsed[e.key] != e.revision && t.upsetBy(change) {
+			ahead, found, since, key = e, true, t.Since, e.key
+		}
+	})
+	return ahead, found
+}
+
+func (c *committer) awaitTurn(ctx context.Context, ahead entry) {
+	ctx, cancel := context.WithTimeout(ctx, turnPatience)
+	defer cancel()
+	if _, err := c.Wait(ctx, func(snap *Snapshot) bool { return snap.entry(ahead.key).revision != ahead.revision }); err != nil {
+		c.lapsed[ahead.key] = ahead.revision
+	}
+}
+
+// dropTurn gives up a turn for which nothing is left to commit.
+func (c *committer) dropTurn(ctx context.Context) {
+	if c.Snapshot().entry(c.turnKey()).record == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, resendAfter)
+	defer cancel()
+	if _, err := c.cfg.Client.Txn(ctx).If(c.inEpoch()).Then(clientv3.OpDelete(c.root + c.turnKey())).Commit(); err != nil {
+		c.cfg.Log.WithError(err).Debug("the turn is left to lapse")
+	}
+}
