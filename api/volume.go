@@ -104,3 +104,14 @@ type VolumeStartRequest struct {
 	// ForceStartBricks accepts a started volume and starts its dead bricks.
 	ForceStartBricks bool `json:"force-start-bricks,omitempty"`
 }
+
+// The query parameters that page GET /v1/volumes. Volumes come in the byte order
+// of their names, and a page with fewer than the limit is the last.
+const (
+	// QueryLimit is the most volumes in the answer, from 1 to MaxPage.
+	QueryLimit = "limit"
+	// QueryAfter leaves out the names up to and including its value.
+	QueryAfter = "after"
+	// MaxPage is the highest limit.
+	MaxPage = 1000
+)

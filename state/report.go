@@ -13,6 +13,8 @@ type Query struct {
 	Revision int64 `json:"revision,omitempty"`
 	// VolumeID keeps the query to one volume's bricks; uuid.Nil means all.
 	VolumeID uuid.UUID `json:"volume-id"`
+	// VolumeIDs, unless empty, takes its place in a query that does not converge.
+	VolumeIDs []uuid.UUID `json:"volume-ids,omitempty"`
 	// Converge has the peer first bring those bricks, and the volume's
 	// removals, to their recorded state, without waiting out any back-off.
 	Converge bool `json:"converge,omitempty"`

@@ -2,8 +2,10 @@ package client
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 )
@@ -24,6 +26,40 @@ func (c *Client) DryRunVolume(ctx context.Context, req api.VolumeCreateRequest) 
 // Volumes lists the volumes that pass filter.
 func (c *Client) Volumes(ctx context.Context, filter Filter) ([]api.Volume, error) {
 	return fetch[[]api.Volume](ctx, c, get("v1", "volumes").withQuery(filter.query()))
+}
+
+// VolumePage lists up to limit volumes that pass filter and whose names sort
+// after the given one, which is empty for the first page. A shorter page is the last.
+func (c *Client) VolumePage(ctx context.Context, filter Filter, after string, limit int) ([]api.Volume, error) {
+	query := filter.query()
+	query.Set(api.QueryLimit, strconv.Itoa(limit))
+	if after != "" {
+		query.Set(api.QueryAfter, after)
+	}
+	return fetch[[]api.Volume](ctx, c, get("v1", "volumes").withQuery(query))
+}
+
+// EachVolume yields the volumes that pass filter, by name, fetching a page of
+// the given size at a time. A volume that exists throughout comes exactly once,
+// whatever else changes. An error ends the sequence.
+func (c *Client) EachVolume(ctx context.Context, filter Filter, pageSize int) iter.Seq2[api.Volume, error] {
+	return func(yield func(api.Volume, error) bool) {
+		for after := ""; ; {
+			page, err := c.VolumePage(ctx, filter, after, pageSize)
+			if err != nil {
+				yield(api.Volume{}, err)
+				return
+			}
+			for _, v := range page {
+				if after = v.Name; !yield(v, nil) {
+					return
+				}
+			}
+			if len(page) == 0 || len(page) != pageSize {
+				return
+			}
+		}
+	}
 }
 
 // Volume returns one volume.

@@ -3,7 +3,8 @@ package volume
 import (
 	"context"
 	"net/http"
-	"slices"
+	"net/url"
+	"strconv"
 
 	"github.com/gorilla/mux"
 
@@ -41,15 +42,41 @@ func (p *Plugin) reports(ctx context.Context, q state.Query, volumes ...state.Vo
 	defer cancel()
 	if len(volumes) == 1 {
 		q.VolumeID = volumes[0].ID
+	} else if len(volumes) <= api.MaxPage {
+		for _, v := range volumes {
+			q.VolumeIDs = append(q.VolumeIDs, v.ID)
+		}
 	}
 	return transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(volumes...), q)
 }
 
+// limitOf returns 0 for a list that is not paged.
+func limitOf(query url.Values) (int, error) {
+	if !query.Has(api.QueryLimit) {
+		return 0, nil
+	}
+	limit, err := strconv.Atoi(query.Get(api.QueryLimit))
+	if err != nil || limit < 1 || limit > api.MaxPage {
+		return 0, rest.Invalid("query parameter %q is %q; give a number from 1 to %d, or leave it out to list all", api.QueryLimit, query.Get(api.QueryLimit), api.MaxPage)
+	}
+	return limit, nil
+}
+
 func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
+	limit, err := limitOf(r.URL.Query())
+	if err != nil {
+		return err
+	}
 	snap, q := p.read(w, r)
-	volumes := slices.DeleteFunc(snap.Volumes(), func(v state.Volume) bool {
-		return v.Pending || !rest.MatchesFilter(r, metadataOf(v))
-	})
+	var volumes []state.Volume
+	for v := range snap.VolumesAfter(r.URL.Query().Get(api.QueryAfter)) {
+		if v.Pending || !rest.MatchesFilter(r, metadataOf(v)) {
+			continue
+		}
+		if volumes = append(volumes, v); len(volumes) == limit {
+			break
+		}
+	}
 	answers := p.reports(r.Context(), q, volumes...)
 	shown := make([]api.Volume, len(volumes))
 	for i, v := range volumes {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,9 @@ const (
 	faultInterval = 3 * time.Second
 	// heldPause spaces the looks at a volume whose repair is held up.
 	heldPause = 3 * time.Second
+	// heldShare lengthens that pause for each volume that is held up, so that a
+	// peer which stays away costs the steward no more for having many bricks.
+	heldShare = 100 * time.Millisecond
 	// tenders bounds the volumes that are looked at at once.
 	tenders = 8
 )
@@ -97,12 +101,20 @@ func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces)
 		for _, name := range r.due(snap, weather, tenders-running) {
 			c := r.cares[name]
 			c.busy, running = true, running+1
+			held := pauseAmong(len(r.cares), rand.Float64())
 			workers.Go(func() {
-				pause := r.tend(ctx, name, weather, c.calm)
+				pause := r.tend(ctx, name, weather, c.calm, held)
 				tended <- func() { c.busy, c.next = false, time.Now().Add(pause) }
 			})
 		}
 	}
+}
+
+// pauseAmong is the pause for one of so many volumes that are held up. chance,
+// from 0 to 1, spreads their looks, so that one comes soon after a way opens.
+func pauseAmong(volumes int, chance float64) time.Duration {
+	excess := max(time.Duration(volumes)*heldShare-heldPause, 0)
+	return heldPause + time.Duration(2*chance*float64(excess))
 }
 
 // absorb reports whether the changed records bring new work.
@@ -131,6 +143,9 @@ func (r *repairer) absorb(snap *store.Snapshot, events []store.Event) (news bool
 			if old, _ := event.Old.(state.Device); event.New == nil || old.Draining != record.Draining {
 				peer = record.PeerID
 			}
+		}
+		if peer == uuid.Nil {
+			continue
 		}
 		for _, b := range snap.BricksOf(peer) {
 			review(b.VolumeName)
@@ -207,9 +222,8 @@ func (r *repairer) due(snap *store.Snapshot, c climate, limit int) []string {
 }
 
 // tend takes a step for each subvolume of a volume, and returns the pause
-// before the next look.
-func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[string]time.Time) time.Duration {
-	pause := heldPause
+// before the next look, which is the given one if nothing is under way.
+func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[string]time.Time, pause time.Duration) time.Duration {
 	var general transaction.Answers
 	for index := 0; ; index++ {
 		snap, err := r.cfg.Store.Sync(ctx)
