@@ -11,8 +11,6 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/bricklayer-storage/bricklayer/brick/loop"
-	"github.com/bricklayer-storage/bricklayer/brick/lvm"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -38,10 +36,7 @@ func newDevices(cfg Config) *devices {
 		}
 		return found
 	}
-	return &devices{cfg: cfg, labelling: semaphore.NewWeighted(1), provisioners: map[state.Provisioner]storage.Provisioner{
-		state.Loop: loop.Provisioner{Paths: paths},
-		state.LVM:  &lvm.Provisioner{},
-	}}
+	return &devices{cfg: cfg, labelling: semaphore.NewWeighted(1), provisioners: newProvisioners(paths)}
 }
 
 func (d *devices) provisioner(dev state.Device) (storage.Provisioner, error) {

@@ -1,0 +1,13 @@
+//go:build simulated
+
+package brick
+
+import (
+	"github.com/bricklayer-storage/bricklayer/brick/standin"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func newProvisioners(func() []string) map[state.Provisioner]storage.Provisioner {
+	return map[state.Provisioner]storage.Provisioner{state.Loop: standin.Provisioner{}}
+}
