@@ -113,13 +113,7 @@ func (m *Manager) absorb() {
 	for _, event := range events {
 		e.bricks = append(e.bricks, redescribed(m.cfg.Self, snap, event)...)
 	}
-	for _, id := range e.bricks {
-		l := background
-		if recordOf(snap, m.ref(id)).wanted || m.table.get(id).process != nil {
-			l = serving
-		}
-		m.work.wake(id, l)
-	}
+	m.wakeBricks(snap, e.bricks)
 	for _, id := range e.surveys {
 		m.surveys.wake(id, background)
 	}
@@ -154,19 +148,4 @@ func (m *Manager) followQuorum() {
 		// The rest of the pool may go on changing volumes without this peer.
 		m.server.Drop(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })
 	}
-}
-
-// sweep has everything looked at again, behind all other work.
-func (m *Manager) sweep() {
-	for _, id := range m.table.recorded(uuid.Nil) {
-		m.work.wakeIdle(id)
-	}
-	snap := m.cfg.Store.Snapshot()
-	for _, dev := range snap.DevicesOf(m.cfg.Self) {
-		m.surveys.wakeIdle(dev.ID)
-	}
-	for _, b := range snap.BricksOf(m.cfg.Self) {
-		m.healer.backlogs.wakeIdle(b.ID)
-	}
-	m.healer.review()
 }

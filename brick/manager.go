@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// sweepInterval spaces the passes over everything. They find what no
+	// sweepInterval spaces the sweeps over bricks and devices. They find what no
 	// record or process announces, such as storage that was taken away.
 	sweepInterval = 2 * time.Minute
 	// peerPollInterval spaces the looks at which peers are online.
@@ -71,6 +71,7 @@ type Manager struct {
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
 	diskReads singleflight.Group
+	swept     struct{ running, others rota }
 	// searching is held by the one search of all the disks.
 	searching *semaphore.Weighted
 	// turns holds a channel for each brick whose storage is being worked on.

@@ -38,6 +38,21 @@ func (m *Manager) logFor(id uuid.UUID, volume string) logrus.FieldLogger {
 	return m.cfg.Log.WithFields(fields)
 }
 
+// wakeBricks queues a pass for each brick, those of started volumes first.
+func (m *Manager) wakeBricks(snap *store.Snapshot, ids []uuid.UUID) {
+	var later []uuid.UUID
+	for _, id := range ids {
+		if recordOf(snap, m.ref(id)).wanted || m.table.get(id).process != nil {
+			m.work.wake(id, serving)
+		} else {
+			later = append(later, id)
+		}
+	}
+	for _, id := range later {
+		m.work.wake(id, background)
+	}
+}
+
 // pass brings one brick to its recorded state. It returns the pause after
 // which to try again, or 0 if that is done.
 func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {

@@ -51,7 +51,7 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	var mu sync.Mutex
 	var readers errgroup.Group
 	readers.SetLimit(diskReaders)
-	for _, id := range m.table.recorded(q.VolumeID) {
+	for _, id := range m.asked(q) {
 		if r := recordOf(snap, m.ref(id)); r.live {
 			readers.Go(func() error {
 				b := m.reportBrick(ctx, snap, r, q)
@@ -69,6 +69,18 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 		m.probe(ctx, snap, q, &report)
 	}
 	return report, nil
+}
+
+// asked lists the bricks that a query is about.
+func (m *Manager) asked(q state.Query) []uuid.UUID {
+	if len(q.VolumeIDs) == 0 {
+		return m.table.recorded(q.VolumeID)
+	}
+	var ids []uuid.UUID
+	for _, volume := range q.VolumeIDs {
+		ids = append(ids, m.table.recorded(volume)...)
+	}
+	return ids
 }
 
 // converge gives each brick and removal of a volume a pass. If one finds no

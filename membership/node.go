@@ -257,7 +257,7 @@ func (n *Node) gateways(listeners Listeners) []loop {
 			embedded.Gateway{
 				Certs:    n.certs,
 				Admitted: func(h identity.Holder) bool { return !n.store.Snapshot().Revoked(h.Admission) },
-				Changed:  n.store.Changed,
+				Changed:  n.store.PoolChanged,
 				Dial:     func(ctx context.Context) (net.Conn, error) { return n.member.dial(ctx, socket) },
 			}.Serve(ctx, listener)
 			return nil

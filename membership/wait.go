@@ -10,12 +10,12 @@ import (
 // retryDelay spaces the attempts at a step that failed.
 const retryDelay = 200 * time.Millisecond
 
-// each calls pass at once, and again whenever the records, a peer or the
-// leader have changed, or the wait that it returned is over: the engine's
+// each calls pass at once, and again whenever the pool's own records, a peer or
+// the leader have changed, or the wait that it returned is over: the engine's
 // graces run out with no event. It ends with ctx or when pass is done.
 func (n *Node) each(ctx context.Context, pass func() (wait time.Duration, done bool)) error {
 	for {
-		records, peers, leader := n.store.Changed(), n.mesh.Changed(), n.member.leaderChanged()
+		records, peers, leader := n.store.PoolChanged(), n.mesh.Changed(), n.member.leaderChanged()
 		wait, done := pass()
 		if done {
 			return nil

@@ -25,10 +25,10 @@ type probe struct {
 // lease. One slow answer is not enough.
 func (m *Mesh) probeTimeout() time.Duration { return max(time.Second, m.cfg.Lease*3/10) }
 
-// probeInterval grows with the pool, to bound what a peer sends in a second.
-// It needs m.mu.
+// probeInterval grows with the pool, to bound what a peer sends: 50 probes a
+// second at the default lease, and fewer with a longer one. It needs m.mu.
 func (m *Mesh) probeInterval() time.Duration {
-	return max(min(400*time.Millisecond, m.cfg.Lease/5), time.Duration(len(m.contacts))*20*time.Millisecond)
+	return max(min(400*time.Millisecond, m.cfg.Lease/5), time.Duration(len(m.contacts))*max(20*time.Millisecond, m.cfg.Lease/250))
 }
 
 // Watch probes every contact until ctx ends.

@@ -1,0 +1,70 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func TestABacklogIsWorkedOffAFewAtATimeAndStartedVolumesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &Manager{cfg: Config{Self: uuid.New()}, table: newTable(process.PortRange{})}
+		var records []any
+		var ids []uuid.UUID
+		started := map[uuid.UUID]bool{}
+		for i := range 300 {
+			b := state.Brick{BrickRef: m.ref(uuid.New()), VolumeName: fmt.Sprint("v", i)}
+			v := state.Volume{Name: b.VolumeName, State: state.Created, Subvols: []state.Subvol{{Slots: []state.Slot{{BrickRef: b.BrickRef}}}}}
+			if i%3 == 2 {
+				v.State, started[b.ID] = state.Started, true
+			}
+			records, ids = append(records, v, b), append(ids, b.ID)
+		}
+
+		// Each pass takes a second, so those that begin together run together.
+		var mu sync.Mutex
+		began, rounds := time.Now(), map[int][]uuid.UUID{}
+		m.work = newQueue(func(_ context.Context, id uuid.UUID) time.Duration {
+			mu.Lock()
+			round := int(time.Since(began) / time.Second)
+			rounds[round] = append(rounds[round], id)
+			mu.Unlock()
+			time.Sleep(time.Second)
+			return 0
+		}, always)
+		go m.work.run(t.Context())
+		m.wakeBricks(store.NewSnapshot(records...), ids)
+		synctest.Wait()
+
+		requested := uuid.New()
+		require.NoError(t, m.work.await(t.Context(), []uuid.UUID{requested}))
+		require.Equal(t, time.Second, time.Since(began), "a request waited for the backlog")
+		time.Sleep(time.Hour)
+
+		mu.Lock()
+		defer mu.Unlock()
+		var done []uuid.UUID
+		for round := range len(rounds) {
+			passes := slices.DeleteFunc(rounds[round], func(id uuid.UUID) bool { return id == requested })
+			require.LessOrEqual(t, len(passes), serving.limit())
+			for _, id := range passes {
+				delete(started, id)
+			}
+			if done = append(done, passes...); len(started) > 0 {
+				require.Len(t, done, 100-len(started), "a brick that need not run went first")
+			}
+		}
+		require.ElementsMatch(t, ids, done)
+	})
+}

@@ -1,0 +1,56 @@
+package brick
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+)
+
+// The most bricks that one sweep looks at, so that an idle peer's work does not
+// grow with their number. The rest follow in later sweeps.
+const (
+	sweptRunning = 400
+	sweptOthers  = 100
+)
+
+// rota takes ids in rotation. It is the last one that it took.
+type rota uuid.UUID
+
+// take returns up to n of the ids, going on from where it left off.
+func (r *rota) take(ids []uuid.UUID, n int) []uuid.UUID {
+	compare := func(a, b uuid.UUID) int { return slices.Compare(a[:], b[:]) }
+	slices.SortFunc(ids, compare)
+	first, found := slices.BinarySearchFunc(ids, uuid.UUID(*r), compare)
+	if found {
+		first++
+	}
+	taken := slices.Concat(ids[first:], ids[:first])[:min(n, len(ids))]
+	if len(taken) > 0 {
+		*r = rota(taken[len(taken)-1])
+	}
+	return taken
+}
+
+// sweep has the devices and a share of the bricks looked at again, behind all
+// other work.
+func (m *Manager) sweep() {
+	var running, others []uuid.UUID
+	for _, id := range m.table.recorded(uuid.Nil) {
+		if m.table.get(id).process != nil {
+			running = append(running, id)
+		} else {
+			others = append(others, id)
+		}
+	}
+	for _, id := range m.swept.running.take(running, sweptRunning) {
+		m.work.wakeIdle(id)
+		m.healer.backlogs.wakeIdle(id)
+	}
+	for _, id := range m.swept.others.take(others, sweptOthers) {
+		m.work.wakeIdle(id)
+	}
+	for _, dev := range m.cfg.Store.Snapshot().DevicesOf(m.cfg.Self) {
+		m.surveys.wakeIdle(dev.ID)
+	}
+	m.healer.review()
+}
