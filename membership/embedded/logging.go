@@ -3,6 +3,7 @@ package embedded
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -73,14 +74,25 @@ func (c logrusCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *z
 }
 
 func (c logrusCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	log := c.log.WithFields(flatten(slices.Concat(c.fields, fields)))
-	// etcd logs an error for each listener at every orderly stop.
-	if entry.Level == zapcore.WarnLevel || entry.Message == "setting up serving from embedded etcd failed." {
+	all := flatten(slices.Concat(c.fields, fields))
+	if log := c.log.WithFields(all); entry.Level == zapcore.WarnLevel || harmless(entry.Message, all) {
 		log.Debug(entry.Message)
 	} else {
 		log.Error(entry.Message)
 	}
 	return nil
+}
+
+// harmless picks out the errors that etcd logs when nothing is wrong.
+func harmless(message string, fields logrus.Fields) bool {
+	switch message {
+	case "setting up serving from embedded etcd failed.":
+		return true // There is one for each listener at every orderly stop.
+	case "failed to update storage version":
+		// A new member has yet to write its first entry, and tries again in seconds.
+		return strings.HasSuffix(fmt.Sprint(fields["error"]), "missing term information")
+	}
+	return false
 }
 
 func flatten(fields []zapcore.Field) logrus.Fields {
