@@ -142,6 +142,11 @@ func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err
 	if ctx.Err() != nil {
 		return 0
 	}
+	if at == stepStart && !recordOf(m.cfg.Store.Snapshot(), m.ref(id)).wanted {
+		// A brick gets no volfile once its volume is stopped, and so it exits.
+		m.logFor(id, r.VolumeName).WithError(err).Debug("a stop overtook the brick's start")
+		return minBackoff
+	}
 	var device uuid.UUID
 	if at == stepProvision || at == stepSurvey || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID
