@@ -61,7 +61,7 @@ func checkReplicas(ctx context.Context, p *pool.Pool, volume api.Volume) error {
 	for _, subvol := range volume.Subvols {
 		var first pool.Files
 		for i, brick := range subvol.Bricks {
-			owner := p.Peers[slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })]
+			owner := ownerOf(p, brick.PeerID)
 			files, err := owner.Checksums(ctx, brick.Path)
 			if err != nil {
 				return err

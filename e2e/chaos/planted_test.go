@@ -110,6 +110,11 @@ func TestEachCheckCatchesABugPlantedForIt(t *testing.T) {
 	err = checkReplicas(ctx, p, volume)
 	require.ErrorContains(t, err, "differs from the first")
 	require.ErrorContains(t, err, file)
+	require.NoError(t, keepBricks(ctx, p))
+	evidence, err := os.ReadFile(path.Join(p.LogDir(), name+"-0-c.brick"))
+	require.NoError(t, err)
+	require.Regexp(t, `(?m)^\d+ f 3 \S+ \./`+file+`$`, string(evidence))
+	require.Contains(t, string(evidence), "trusted.gfid=0x")
 
 	t.Log("a volume that stays degraded")
 	fault := b.Break("glusterfsd")

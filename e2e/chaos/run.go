@@ -91,6 +91,22 @@ func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
 	ctx := t.Context()
 	// The history is worth checking even if the pool never recovers.
 	defer func() { assert.NoError(t, checkHistory(own.history.all(), p.LogDir())) }()
+	// So are the files. Reading heals them, so a failure's evidence goes first.
+	readBack := sync.OnceFunc(func() {
+		failed := t.Failed()
+		if failed {
+			assert.NoError(t, keepBricks(ctx, p))
+		}
+		for name, files := range synced {
+			if assert.NoError(t, checkFiles(ctx, p, name, files)) {
+				own.history.note("the %d files that were synced to %s read back", len(files), name)
+			}
+		}
+		if t.Failed() && !failed {
+			assert.NoError(t, keepBricks(ctx, p))
+		}
+	})
+	defer readBack()
 
 	p.AwaitLiveness()
 	p.AwaitVoters(3)
@@ -114,9 +130,7 @@ func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
 	for _, v := range awaitHealth(t, p, settled) {
 		assert.NoError(t, checkReplicas(ctx, p, v))
 	}
-	for name, files := range synced {
-		assert.NoError(t, checkFiles(ctx, p, name, files))
-	}
+	readBack()
 	// These reads hold every peer to all that was acknowledged.
 	for _, via := range own.doors {
 		pool.Eventually(t, fmt.Sprintf("%s lists the volumes", via.name), func(ctx context.Context) error { return own.list(ctx, via) })
