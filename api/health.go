@@ -40,6 +40,8 @@ const (
 	ReasonLayoutPending HealthCode = "LayoutPending"
 	// ReasonSplitBrain is files whose copies differ, with none known to be good.
 	ReasonSplitBrain HealthCode = "SplitBrain"
+	// ReasonUnhealable is dispersed files with too few fragments that agree.
+	ReasonUnhealable HealthCode = "Unhealable"
 	// ReasonQuorumLost is a subvolume with too few bricks online.
 	ReasonQuorumLost HealthCode = "QuorumLost"
 )

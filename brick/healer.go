@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
@@ -38,6 +39,8 @@ type healer struct {
 	online map[uuid.UUID]bool
 	// fault is why the daemon is not as it should be, or nil.
 	fault atomic.Pointer[error]
+	// mending is held by the one change to a fragment.
+	mending *semaphore.Weighted
 
 	mu sync.Mutex
 	// urged has, by brick, the heals started for its present backlog.
@@ -49,6 +52,7 @@ type healer struct {
 
 func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), urged: map[uuid.UUID]urging{}}
+	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
 	return h
@@ -204,7 +208,8 @@ func (h *healer) noticeReturns() {
 // asks to run again until that is gone: a heal does nothing until the daemon
 // has reconnected, and each may uncover further entries.
 func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
-	volume, entries := h.healDue(ctx, id)
+	volume, backlog := h.healDue(ctx, id)
+	entries := backlog.Entries
 	h.mu.Lock()
 	u, full := h.urged[id].next(entries, time.Now())
 	if h.urged[id] = u; entries == 0 {
@@ -215,6 +220,15 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 		return 0
 	}
 	log := h.cfg.Log.WithField("brick", id)
+	if len(backlog.Fragments) > 0 && u.heals > 1 {
+		if left, err := h.settle(ctx, id, backlog.Fragments); err != nil {
+			log.WithError(err).Debug("the fragments cannot be compared yet")
+		} else {
+			h.mu.Lock()
+			h.urged[id] = h.urged[id].saw(left)
+			h.mu.Unlock()
+		}
+	}
 	if full {
 		log.WithField("entries", entries).Info("the heal backlog does not shrink; starting a full heal")
 	}
@@ -231,18 +245,18 @@ func healPause(n int) time.Duration {
 	return max(time.Second, backoff(max(n-prompt, 1)))
 }
 
-// healDue counts a brick's backlog, or returns 0 if it cannot be healed now.
-func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, entries int) {
+// healDue reads a brick's backlog, or returns none if it cannot be healed now.
+func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ heal.Backlog) {
 	snap, s := h.cfg.Store.Snapshot(), h.table.get(id)
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
 	away := func(slot state.Slot) bool { return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID) }
 	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), away) {
-		return uuid.Nil, 0
+		return uuid.Nil, heal.Backlog{}
 	}
 	backlog, err := heal.Read(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
 	if err != nil {
-		return uuid.Nil, 0
+		return uuid.Nil, heal.Backlog{}
 	}
-	return v.ID, backlog.Entries
+	return v.ID, backlog
 }

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -56,7 +57,9 @@ type Config struct {
 	// Tell, unless nil, hears of a process that has started, stopped or
 	// crashed, as the name of an event. It must not wait.
 	Tell func(event string, b state.Brick, cause error)
-	Log  logrus.FieldLogger
+	// Siblings reaches Fragments and Mend on every peer, this one included.
+	Siblings heal.Siblings
+	Log      logrus.FieldLogger
 }
 
 // Manager looks after one peer's bricks.

@@ -142,6 +142,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}
 	if b.HealBacklog > 0 {
+		b.Unhealable = m.healer.unhealable(r.ID)
 		m.healer.backlogs.wakeIdle(r.ID)
 	}
 	return b

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // stallLimit is how long index heals may leave a backlog no smaller before a
@@ -19,6 +20,20 @@ type urging struct {
 	shrank  time.Time
 	// fulls counts the full heals since then.
 	fulls int
+	// suspect is set if the last look found files that no heal can mend, and
+	// unhealable has them if the one before did too. A single look may catch
+	// another peer in the middle of settling a file.
+	suspect    bool
+	unhealable state.Unhealable
+}
+
+// saw notes what a look at the backlog left unhealable.
+func (u urging) saw(left state.Unhealable) urging {
+	if u.unhealable = (state.Unhealable{}); u.suspect {
+		u.unhealable = left
+	}
+	u.suspect = left.Count > 0
+	return u
 }
 
 // next counts one more heal, of a backlog that now has the given entries, and

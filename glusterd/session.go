@@ -65,6 +65,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		Store:         node.Store(),
 		Online:        node.Online,
 		Tell:          news.Tell,
+		Siblings:      peers{node: node},
 		Log:           d.log,
 	})
 	if err != nil {

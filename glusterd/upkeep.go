@@ -11,13 +11,15 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// The calls by which an operator's heals and checks reach a peer's bricks.
+// The calls by which heals and checks reach a peer's bricks.
 const (
-	orderHeal      mesh.Procedure[state.HealOrder, struct{}]      = "order-heal"
-	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]  = "identify-files"
-	inspect        mesh.Procedure[struct{}, api.Check]            = "inspect"
-	listStrays     mesh.Procedure[state.StrayQuery, state.Strays] = "list-strays"
-	identifyDevice mesh.Procedure[state.Device, uuid.UUID]        = "identify-device"
+	orderHeal      mesh.Procedure[state.HealOrder, struct{}]         = "order-heal"
+	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]     = "identify-files"
+	inspect        mesh.Procedure[struct{}, api.Check]               = "inspect"
+	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]    = "list-strays"
+	identifyDevice mesh.Procedure[state.Device, uuid.UUID]           = "identify-device"
+	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment] = "read-fragments"
+	mendFragment   mesh.Procedure[state.Mend, struct{}]              = "mend-fragment"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -25,6 +27,10 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	listStrays.Serve(m, bricks.Strays)
 	identifyDevice.Serve(m, bricks.IdentifyDevice)
 	identifyFiles.Serve(m, bricks.Identify)
+	readFragments.Serve(m, bricks.Fragments)
+	mendFragment.Serve(m, func(ctx context.Context, mend state.Mend) (struct{}, error) {
+		return struct{}{}, bricks.Mend(ctx, mend)
+	})
 	orderHeal.Serve(m, func(ctx context.Context, order state.HealOrder) (struct{}, error) {
 		return struct{}{}, bricks.Heal(ctx, order)
 	})
@@ -37,6 +43,15 @@ func (p peers) Heal(ctx context.Context, peer uuid.UUID, order state.HealOrder) 
 
 func (p peers) Identify(ctx context.Context, q state.FileQuery) ([]state.File, error) {
 	return call(ctx, p, identifyFiles, q.Brick.PeerID, q)
+}
+
+func (p peers) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error) {
+	return call(ctx, p, readFragments, q.Brick.PeerID, q)
+}
+
+func (p peers) Mend(ctx context.Context, mend state.Mend) error {
+	_, err := call(ctx, p, mendFragment, mend.Brick.PeerID, mend)
+	return err
 }
 
 func (p peers) Inspect(ctx context.Context, peer uuid.UUID) (api.Check, error) {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/google/uuid"
@@ -41,6 +42,9 @@ type File struct {
 	// directory, and where the brick has no copy.
 	Modified time.Time `json:"modified,omitzero"`
 }
+
+// Name is the file's path or, if that is unknown, its id as GlusterFS shows it.
+func (f File) Name() string { return cmp.Or(string(f.Path), "<gfid:"+f.GFID.String()+">") }
 
 // FileQuery asks a brick's peer for what is unknown of some files.
 type FileQuery struct {

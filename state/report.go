@@ -73,6 +73,8 @@ type BrickReport struct {
 	Blames []string `json:"blames,omitempty"`
 	// Marks is a bounded sample of the entries that blame a slot.
 	Marks []Marks `json:"marks,omitempty"`
+	// Unhealable is the part of a disperse brick's backlog that will stay.
+	Unhealable Unhealable `json:"unhealable,omitzero"`
 
 	Usage    Usage    `json:"usage,omitzero"`
 	Findings Findings `json:"findings,omitzero"`

@@ -48,6 +48,8 @@ type Backlog struct {
 	Blames []string
 	// Marks describes a few of the entries that blame a slot.
 	Marks []state.Marks
+	// Fragments has the ids of the entries that a disperse brick counted.
+	Fragments []uuid.UUID
 }
 
 // Read finds a brick's backlog.
@@ -83,7 +85,11 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	if err != nil {
 		return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 	}
-	return Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}, nil
+	backlog := Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}
+	if q.Kind == state.Disperse {
+		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), compareIDs)
+	}
+	return backlog, nil
 }
 
 type tally struct {

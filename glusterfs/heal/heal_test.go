@@ -78,7 +78,9 @@ func TestOpenWriteCountsOnlyOnceItCannotFinish(t *testing.T) {
 func TestRepeatedlyMarkedFragmentCountsAtOnce(t *testing.T) {
 	b := newBrick(t)
 	b.file("xattrop", disperseDirty, 2)
-	assert.Equal(t, Backlog{Entries: 1}, b.read(Query{Kind: state.Disperse, Now: time.Now(), Blame: true}))
+	got := b.read(Query{Kind: state.Disperse, Now: time.Now(), Blame: true})
+	assert.Len(t, got.Fragments, 1)
+	assert.Equal(t, Backlog{Entries: 1, Fragments: got.Fragments}, got)
 }
 
 func TestStaleEntriesDoNotCount(t *testing.T) {

@@ -37,10 +37,12 @@ func noteKinds(m *state.Marks, slot string, value []byte) {
 	}
 }
 
+func compareIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
+
 // sample completes the marks of the files with the lowest ids. All replicas
 // choose alike, so their samples meet on the files that they dispute.
 func sample(brick string, blamed map[uuid.UUID]state.Marks) ([]state.Marks, error) {
-	ids := slices.SortedFunc(maps.Keys(blamed), func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
+	ids := slices.SortedFunc(maps.Keys(blamed), compareIDs)
 	var found []state.Marks
 	names := 0
 	for _, gfid := range ids[:min(len(ids), sampleSize)] {

@@ -1,7 +1,6 @@
 package heal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -102,7 +101,7 @@ func present(b state.Brick, found heal.Brick, view heal.View) api.BrickHeal {
 }
 
 func presentFile(f state.File) api.HealFile {
-	shown := api.HealFile{Name: cmp.Or(string(f.Path), "<gfid:"+f.GFID.String()+">")}
+	shown := api.HealFile{Name: f.Name()}
 	if f.GFID != uuid.Nil {
 		shown.GFID = f.GFID.String()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -38,10 +39,13 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
 		}
-		backlog := 0
+		backlog, unhealable := 0, state.Unhealable{}
 		for i, slot := range sv.Slots {
 			report, _ := answers.Brick(slot.BrickRef)
 			backlog = max(backlog, report.HealBacklog)
+			if report.Unhealable.Count > unhealable.Count {
+				unhealable = report.Unhealable
+			}
 			if !group.Members[i].Up {
 				reasons = append(reasons, whyDown(snap, sv, slot, answers))
 			} else if transaction.Rejoining(sv, slot, answers) {
@@ -55,7 +59,11 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 			reasons = append(reasons, reason(api.ReasonSplitBrain, "subvolume %s has files in split-brain (at least %d), which cannot be read and do not heal; "+
 				"list them with 'glustercli volume heal info %s --split-brain-info', and choose the copy to keep with 'glustercli volume heal split-brain %[3]s'", sv.Name, split, v.Name))
 		}
-		if backlog > split {
+		if unhealable.Count > 0 {
+			worst = max(worst, quorum.Degraded)
+			reasons = append(reasons, whyUnhealable(sv, unhealable))
+		}
+		if backlog > split+unhealable.Count {
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s", sv.Name, backlog, healing))
 		}
 	}
@@ -69,6 +77,16 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 
 func reason(code api.HealthCode, format string, args ...any) api.HealthReason {
 	return api.HealthReason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func whyUnhealable(sv state.Subvol, u state.Unhealable) api.HealthReason {
+	var names []string
+	for _, file := range u.Files {
+		names = append(names, strconv.Quote(file.Name()))
+	}
+	return reason(api.ReasonUnhealable, "subvolume %s has files that do not heal (at least %d), because a write was cut short and fewer than %d fragments agree: %s%s; "+
+		"remove each with 'rm' on a mount and restore it from a backup; without one, first save its fragments from the bricks",
+		sv.Name, u.Count, sv.DataBricks(), strings.Join(names, ", "), aside(u.Obstacle))
 }
 
 // afterGivingUp is what can be done about a brick that was given up.

@@ -1,0 +1,103 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// settlePatience bounds one look at a backlog. A copy that outlasts it
+	// goes on, and the next look finds it made.
+	settlePatience = 30 * time.Second
+	// namedFiles bounds the unhealable files that a report names.
+	namedFiles = 5
+)
+
+// Fragments describes a disperse brick's parts of the query's files.
+func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error) {
+	path, err := m.servingPath(q.Brick.ID)
+	if err != nil {
+		return nil, err
+	}
+	fragments := make([]state.Fragment, len(q.Files))
+	for i, f := range q.Files {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if fragments[i], err = heal.ReadFragment(path, f.GFID, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	return fragments, nil
+}
+
+// Mend does a brick's share in settling a write that was cut short.
+func (m *Manager) Mend(ctx context.Context, mend state.Mend) error {
+	if err := m.healer.mending.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer m.healer.mending.Release(1)
+	path, err := m.servingPath(mend.Brick.ID)
+	if err != nil {
+		return err
+	}
+	return heal.Mend(ctx, path, mend)
+}
+
+// servingPath refuses a brick that does not run, whose bare mount point would
+// pass for a brick that lacks every file.
+func (m *Manager) servingPath(id uuid.UUID) (string, error) {
+	b, ok := m.cfg.Store.Snapshot().Brick(m.ref(id))
+	if !ok || !m.table.get(id).online() {
+		return "", fmt.Errorf("brick %s does not run on this peer", id)
+	}
+	return b.Path, nil
+}
+
+// settle makes healable what it can of a disperse brick's backlog, and returns
+// what no heal can mend.
+func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID) (left state.Unhealable, err error) {
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	// This changes fragments, so a view that may be stale will not do.
+	snap, err := h.cfg.Store.Sync(ctx)
+	if err != nil {
+		return left, err
+	}
+	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+	v, subvol, ok := placeOf(snap, b)
+	if !ok || volfile.SelfHealOff(v) {
+		return left, nil
+	}
+	outcomes, err := heal.Settle(ctx, h.cfg.Siblings, subvol, files)
+	for _, o := range outcomes {
+		file := heal.Identify(b.Path, state.File{GFID: o.GFID})
+		if o.How != "" {
+			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": o.GFID, "outcome": o.How}).
+				Warnf("settled a write that was cut short; each brick keeps what that took from it in %s", heal.AsideDir)
+			continue
+		}
+		if left.Count++; len(left.Files) < namedFiles {
+			left.Files = append(left.Files, file)
+		}
+		if o.Err != nil {
+			left.Obstacle = fmt.Sprintf("%q waits because of this: %v", file.Name(), o.Err)
+		}
+	}
+	return left, err
+}
+
+// unhealable returns what the last look at a brick's backlog found.
+func (h *healer) unhealable(id uuid.UUID) state.Unhealable {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.urged[id].unhealable
+}

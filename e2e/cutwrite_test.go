@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+func TestDispersedWritesThatAreCutShortHealOrAreNamed(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	a.Create(api.VolumeCreateRequest{Name: "coded", Size: pool.VolumeSize, Disperse: 3})
+	set := func(key, value string) {
+		_, err := a.API.SetVolumeOptions(t.Context(), "coded", api.OptionSetRequest{Options: map[string]string{key: value}, OptionLevels: api.OptionLevels{AllowAdvanced: true}})
+		require.NoError(t, err)
+	}
+	// The client then records a file's size only when the file is closed.
+	set("disperse.eager-lock-timeout", "60")
+	set("network.ping-timeout", "300")
+	set("cluster.self-heal-daemon", "off")
+	volume := a.Start("coded")
+	mount := p.Client.Mount(a, "coded")
+	mount.AwaitBricks(3)
+	synced, more := strings.Repeat("s", 300), strings.Repeat("m", 800)
+	for _, name := range []string{"/undone", "/completed", "/missed", "/torn"} {
+		p.Client.WriteFile(mount.Dir+name, synced)
+	}
+
+	// appendTo leaves the file open, once its fragments have that length.
+	appendTo := func(name, length string, reached ...*pool.Peer) host.Process {
+		writer := p.Client.Background("sh", "-c", `exec >>"$1"; printf %s "$2"; exec sleep infinity`, "sh", mount.Dir+name, more)
+		for _, peer := range reached {
+			pool.Eventually(t, "the write has reached "+peer.Name(), func(ctx context.Context) error {
+				_, err := peer.Try(ctx, "sh", "-c", `test "$(stat -c %s "$1")" = "$2"`, "sh", peer.BrickIn(volume).Path+name, length)
+				return err
+			})
+		}
+		return writer
+	}
+	crashClient := func(writers ...host.Process) {
+		for _, client := range p.Client.Processes("glusterfs") {
+			p.Client.Kill(client.PID)
+		}
+		for _, writer := range writers {
+			_ = writer.Signal(syscall.SIGKILL) // It may have been killed already.
+			_, err := writer.Wait(t.Context())
+			require.NoError(t, err)
+		}
+		mount.Unmount()
+	}
+
+	// All bricks take a write, and none learns the size.
+	crashClient(appendTo("/undone", "1024", a, b, c))
+
+	// With c away, a and b take a write, and the size reaches a alone or neither.
+	pid := c.AwaitBrickOnline("coded").PID
+	fault := c.Break("glusterfsd")
+	c.Kill(pid)
+	mount = p.Client.Mount(a, "coded")
+	mount.AwaitBricks(2)
+	completed, emptied := appendTo("/completed", "1024", a, b), appendTo("/emptied", "512", a, b)
+	missed, torn := appendTo("/missed", "1024", a, b), appendTo("/torn", "1024", a, b)
+	pid = b.AwaitBrickOnline("coded").PID
+	b.Run("kill", "-STOP", strconv.Itoa(pid))
+	require.NoError(t, completed.Signal(syscall.SIGKILL))
+	pool.Eventually(t, "the size has reached a", func(ctx context.Context) error {
+		got, err := a.Try(ctx, "getfattr", "-e", "hex", "-n", "trusted.ec.size", a.BrickIn(volume).Path+"/completed")
+		if err == nil && !strings.Contains(got.Stdout, fmt.Sprintf("=0x%016x", len(synced+more))) {
+			return fmt.Errorf("it has %s", got.Stdout)
+		}
+		return err
+	})
+	crashClient(completed, emptied, missed, torn)
+	b.Kill(pid)
+	// This stands for a further write, which reached a alone.
+	a.Run("truncate", "-s", "1536", a.BrickIn(volume).Path+"/torn")
+	fault.Mend()
+	c.AwaitBrickOnline("coded")
+	set("cluster.self-heal-daemon", "on")
+
+	pool.Eventually(t, "health names the one file that is left", func(ctx context.Context) error {
+		v, err := b.API.Volume(ctx, "coded")
+		if h := v.Health; err == nil && (h.Status != api.HealthDegraded || len(h.Reasons) != 1 || !strings.Contains(h.Reasons[0].Message, `agree: "/torn";`)) {
+			return fmt.Errorf("its health is %+v", h)
+		}
+		return err
+	})
+	mount = p.Client.Mount(a, "coded")
+	mount.AwaitBricks(3)
+	p.Client.Run("rm", mount.Dir+"/torn")
+	p.AwaitHealth("coded", api.HealthHealthy)
+	aside := strings.Fields(b.Run("find", b.BrickIn(volume).Path+"/.glusterfs/set-aside", "-type", "f", "-printf", `%s\n`))
+	require.Equal(t, []string{"512", "512", "512"}, aside, "b keeps what was taken from /undone, /missed and /emptied")
+
+	// Without a, every read needs the fragments that were mended and healed.
+	pid = a.AwaitBrickOnline("coded").PID
+	fault = a.Break("glusterfsd")
+	a.Kill(pid)
+	mount.AwaitBricks(2)
+	for name, want := range map[string]string{"/undone": synced, "/missed": synced, "/completed": synced + more, "/emptied": ""} {
+		require.Equal(t, want, p.Client.Run("cat", mount.Dir+name), name)
+	}
+	fault.Mend()
+}

@@ -1,0 +1,91 @@
+package heal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Siblings reaches the bricks of a disperse subvolume.
+type Siblings interface {
+	// Fragments answers in the order of the query.
+	Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error)
+	Mend(ctx context.Context, m state.Mend) error
+}
+
+// Outcome is what Settle did about a file that GlusterFS cannot heal.
+type Outcome struct {
+	GFID uuid.UUID
+	// How says in a word how the file was made healable. It is empty if it was not.
+	How string
+	// Err is why an attempt at that failed.
+	Err error
+}
+
+// Settle finds, among some files of a disperse subvolume, those that a write
+// which was cut short has left beyond GlusterFS's heal, and makes them healable
+// where that takes no guess. It does nothing unless every brick answers.
+func Settle(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+	files := make([]state.File, len(ids))
+	for i, id := range ids {
+		files[i].GFID = id
+	}
+	fragments := make([][]state.Fragment, len(ids))
+	for _, slot := range sv.Slots {
+		found, err := siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: files})
+		if err != nil {
+			return nil, fmt.Errorf("read the fragments of %s: %w", slot.Name, err)
+		} else if len(found) != len(ids) {
+			return nil, fmt.Errorf("%s described %d of %d fragments", slot.Name, len(found), len(ids))
+		}
+		for i, f := range found {
+			fragments[i] = append(fragments[i], f)
+		}
+	}
+	var outcomes []Outcome
+	for i, id := range ids {
+		v, mends := stripes{k: sv.DataBricks(), fragments: fragments[i]}.judge()
+		if v == leave {
+			continue
+		}
+		outcome := Outcome{GFID: id}
+		if v != stuck {
+			if outcome.Err = mendAll(ctx, siblings, sv, id, mends); outcome.Err == nil {
+				outcome.How = string(v)
+			}
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes, nil
+}
+
+// mendAll changes no fragment until all have set their bytes aside, because a
+// heal may overwrite any of them from the first change on. Its first round also
+// shows that the fragments, which were read one by one, were so at one time.
+func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []state.Mend) error {
+	var prepare, record, shorten []state.Mend
+	for i, m := range mends {
+		m.Brick, m.GFID = sv.Slots[i].BrickRef, id
+		switch {
+		case !m.Seen.Present:
+			continue
+		case m.Length != m.Seen.Length:
+			shorten = append(shorten, m)
+		case m.Record != m.Seen.FragmentRecord:
+			// A fragment is marked as behind before any other comes to look like it.
+			record = append(record, m)
+		}
+		m.Prepare = true
+		prepare = append(prepare, m)
+	}
+	for _, m := range slices.Concat(prepare, record, shorten) {
+		if err := siblings.Mend(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package heal
+
+import (
+	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// chunk is what each fragment holds of one stripe.
+	chunk = 512
+	// sinkBit is set in the version of a fragment that a heal is rewriting.
+	sinkBit = 1 << 62
+)
+
+// verdict is what is to become of a dispersed file that waits for a heal.
+type verdict string
+
+const (
+	// leave is for a file that GlusterFS can heal, or that is being written.
+	leave verdict = "leave"
+	// The next three make a file healable.
+	complete verdict = "completed"
+	empty    verdict = "emptied"
+	undo     verdict = "undone"
+	// stuck is for a file whose contents only a guess could choose.
+	stuck verdict = "stuck"
+)
+
+// stripes is the fragments of one file, in the order of the slots.
+//
+// A client writes to the fragments, and later records a version and the size
+// on each; fsync returns once k have that record on disk. GlusterFS heals only
+// from k fragments with one record and the length that it implies. A fault
+// between the two steps can leave fewer, and then it never heals the file.
+type stripes struct {
+	k         int
+	fragments []state.Fragment
+}
+
+func (s stripes) lengthFor(size uint64) uint64 {
+	stripe := uint64(s.k) * chunk
+	return (size + stripe - 1) / stripe * chunk
+}
+
+func (s stripes) sound(f state.Fragment) bool { return f.Length == s.lengthFor(f.Size) }
+
+func (s stripes) count(is func(state.Fragment) bool) (n int) {
+	for _, f := range s.fragments {
+		if is(f) {
+			n++
+		}
+	}
+	return n
+}
+
+func sameRecord(a, b state.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
+
+// judge returns, with a verdict that makes the file healable, a mend for each
+// fragment. Each sets aside every byte that it or the heal after it takes away.
+func (s stripes) judge() (verdict, []state.Mend) {
+	source := func(f state.Fragment) bool {
+		return s.count(func(g state.Fragment) bool { return sameRecord(f, g) && s.sound(g) }) >= s.k
+	}
+	if slices.ContainsFunc(s.fragments, func(f state.Fragment) bool { return f.Busy || source(f) }) {
+		return leave, nil
+	}
+	if newest, ok := s.halfRecorded(); ok {
+		return complete, s.mends(func(m *state.Mend) {
+			if m.Length == newest.Length {
+				m.KeepFrom, m.Record = m.Length, newest.FragmentRecord
+			}
+		})
+	}
+	// Any k fragments include one that has the last record to be synced, or a
+	// later one. So no fsync has covered any of this file's contents.
+	if s.count(func(f state.Fragment) bool { return f.Size == 0 }) >= s.k {
+		return empty, s.mends(func(m *state.Mend) { m.Record, m.Length = state.FragmentRecord{}, 0 })
+	}
+	if agreed, ok := s.unrecorded(); ok {
+		return undo, s.mends(func(m *state.Mend) {
+			switch {
+			case !sameRecord(m.Seen, agreed):
+			case m.Seen.Reach == agreed.Reach:
+				m.Length = s.lengthFor(agreed.Size)
+				m.KeepFrom = m.Length
+			default:
+				// An append rewrites the last stripe, so a fragment that missed
+				// it would decode to garbage with one that did not.
+				m.Record.Version |= sinkBit
+			}
+		})
+	}
+	return stuck, nil
+}
+
+// halfRecorded finds a record that reached only some of the fragments that it
+// was sent to. A client sends one only to k or more that took all its writes,
+// so if just k have grown to its length, they are the ones.
+func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
+	for _, f := range s.fragments {
+		if f.Version < sinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
+			newest = f
+		}
+	}
+	grown := func(f state.Fragment) bool {
+		if f.Length != newest.Length || f.Version >= sinkBit {
+			return false
+		}
+		// One that was behind another already had no part in the writes.
+		ahead := func(g state.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
+		return sameRecord(f, newest) || f.Length > s.lengthFor(f.Size) && s.count(ahead) == 0
+	}
+	shorter := s.count(func(f state.Fragment) bool { return f.Length < newest.Length })
+	return newest, s.sound(newest) && s.count(grown) == s.k && shorter == len(s.fragments)-s.k
+}
+
+// unrecorded finds k fragments with one record that have grown alike beyond it.
+// They are the ones from which clients read the file.
+func (s stripes) unrecorded() (state.Fragment, bool) {
+	for _, f := range s.fragments {
+		alike := s.count(func(g state.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach })
+		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < sinkBit {
+			return f, true
+		}
+	}
+	return state.Fragment{}, false
+}
+
+// mends gives change, for each fragment, a mend that sets all of it aside and
+// alters nothing.
+func (s stripes) mends(change func(*state.Mend)) []state.Mend {
+	mends := make([]state.Mend, len(s.fragments))
+	for i, f := range s.fragments {
+		mends[i] = state.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}
+		change(&mends[i])
+	}
+	return mends
+}

@@ -1,0 +1,50 @@
+package state
+
+import "github.com/google/uuid"
+
+// Fragment is one disperse brick's part of a regular file. That of a brick
+// which lacks the file is the zero value.
+type Fragment struct {
+	Present bool `json:"present,omitempty"`
+	FragmentRecord
+	// Length is the fragment's length on disk. Reach is the same, or what it
+	// was before a Mend shortened it.
+	Length uint64 `json:"length,omitempty"`
+	Reach  uint64 `json:"reach,omitempty"`
+	// Written is the time of the last write, in nanoseconds since 1970, and
+	// Busy is set if that is recent.
+	Written int64 `json:"written,omitempty"`
+	Busy    bool  `json:"busy,omitempty"`
+}
+
+// FragmentRecord is what a client notes on a fragment after its writes.
+type FragmentRecord struct {
+	Version         uint64 `json:"version,omitempty"`
+	MetadataVersion uint64 `json:"metadata-version,omitempty"`
+	// Size is that of the whole file.
+	Size uint64 `json:"size,omitempty"`
+}
+
+// Mend is one brick's share in settling a write that was cut short.
+type Mend struct {
+	Brick BrickRef  `json:"brick"`
+	GFID  uuid.UUID `json:"gfid"`
+	// Seen is the fragment as it was judged. Any other is left alone.
+	Seen Fragment `json:"seen"`
+	// KeepFrom is the offset from which the fragment's bytes are set aside.
+	KeepFrom uint64 `json:"keep-from"`
+	// Record and Length are what the fragment is to have.
+	Record FragmentRecord `json:"record"`
+	Length uint64         `json:"length"`
+	// Prepare asks only for the bytes to be set aside.
+	Prepare bool `json:"prepare,omitempty"`
+}
+
+// Unhealable counts the files of a brick's backlog that no heal can mend.
+type Unhealable struct {
+	Count int `json:"count,omitempty"`
+	// Files names the first few.
+	Files []File `json:"files,omitempty"`
+	// Obstacle is why one that could be settled was not, or empty.
+	Obstacle string `json:"obstacle,omitempty"`
+}
