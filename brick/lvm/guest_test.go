@@ -137,6 +137,23 @@ func TestOnRealLVMABrickKeepsItsData(t *testing.T) {
 	r.start(t, b)
 	require.NoError(t, os.WriteFile(witness(b), []byte("kept"), 0o600))
 
+	t.Run("and its pool's fill is LVM's own figure", func(t *testing.T) {
+		// Nothing may be written between the two readings.
+		run(t, "fsfreeze", "--freeze", storage.MountPoint(b))
+		defer run(t, "fsfreeze", "--unfreeze", storage.MountPoint(b))
+		percent := func(field string) float64 {
+			n, err := strconv.ParseFloat(r.lvm(t, "lvs", "--noheadings", "-o", field, r.path(poolName(b.ID))), 64)
+			require.NoError(t, err)
+			return n
+		}
+		data, metadata := percent("data_percent"), percent("metadata_percent")
+		fills, err := Fills(t.Context())
+		require.NoError(t, err)
+		require.Positive(t, fills[b.ID].Data)
+		require.InDelta(t, data, 100*fills[b.ID].Data, 0.02)
+		// Each commit moves a few blocks of metadata.
+		require.InDelta(t, metadata, 100*fills[b.ID].Metadata, 1)
+	})
 	t.Run("through a reboot that renames its disk", func(t *testing.T) {
 		require.NoError(t, storage.Unmount(t.Context(), storage.MountPoint(b)))
 		r.lvm(t, "vgchange", "--activate", "n", r.dev.VgName)
