@@ -67,13 +67,17 @@ type OptionGroupRequest struct {
 	OptionLevels
 }
 
-// Keys of the cluster options that change how volumes are created.
+// Keys of the cluster options that can be set.
 const (
 	// ClusterAllowDegraded is the default of VolumeCreateRequest.AllowDegraded.
 	ClusterAllowDegraded = "cluster.allow-degraded"
 	// ClusterProvisionerFallback lets loop devices serve a create that names
 	// ProvisionerLVM, if the LVM devices cannot.
 	ClusterProvisionerFallback = "cluster.provisioner-fallback"
+	// ClusterBrickMultiplex has the bricks that start on a peer share processes.
+	ClusterBrickMultiplex = "cluster.brick-multiplex"
+	// ClusterMaxBricksPerProcess bounds the bricks of a shared process.
+	ClusterMaxBricksPerProcess = "cluster.max-bricks-per-process"
 )
 
 // ClusterOption is an option of the whole pool.

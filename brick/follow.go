@@ -124,6 +124,7 @@ func (m *Manager) absorb() {
 		m.healer.review()
 	}
 	if e.everyClient || len(e.volfiles) > 0 {
+		m.withSharedProcesses(e.volfiles)
 		m.server.Announce(func(id volfile.ID) bool {
 			return e.volfiles[id] || (e.everyClient && id.Kind != volfile.KindBrick)
 		})

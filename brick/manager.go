@@ -10,6 +10,7 @@ package brick
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"sync"
 	"time"
@@ -68,6 +69,7 @@ type Manager struct {
 	began     time.Time
 	table     *table
 	runner    *process.Runner
+	sharing   *process.Sharing
 	server    *rpc.Server
 	healer    *healer
 	devices   *devices
@@ -118,12 +120,26 @@ func New(cfg Config) (*Manager, error) {
 		return nil, fmt.Errorf("look for running bricks: %w", err)
 	}
 
-	m := &Manager{cfg: cfg, began: time.Now(), runner: runner, adopted: adopted, table: newTable(cfg.Ports), devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	var m *Manager
+	known := newTable(cfg.Ports)
+	sharing := runner.Sharing(known.ports, func(shared uuid.UUID) { m.announceTo(shared) })
+	attached, err := sharing.Adopt()
+	if err != nil {
+		sharing.Release()
+		daemon.Release()
+		for _, p := range adopted {
+			p.Release()
+		}
+		return nil, fmt.Errorf("look for shared brick processes: %w", err)
+	}
+	maps.Copy(adopted, attached)
+
+	m = &Manager{cfg: cfg, began: time.Now(), runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
-	m.server = rpc.NewServer(newPortal(cfg, m.table), cfg.Log)
+	m.server = rpc.NewServer(newPortal(cfg, m.table, sharing), cfg.Log)
 	for id, p := range adopted {
 		m.table.adopt(p)
 		m.work.wake(id, serving)
@@ -178,6 +194,7 @@ func (m *Manager) release() {
 	}
 	m.changes.Close()
 	m.healer.daemon.Release()
+	m.sharing.Release()
 	for _, p := range m.table.processes() {
 		p.Release()
 	}

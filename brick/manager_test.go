@@ -28,7 +28,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	require.True(t, r.Provisioned)
 	require.False(t, r.Online)
 	require.NotZero(t, r.Usage.Capacity)
-	_, err := newPortal(p.cfg, p.table).Volfile(t.Context(), volfile.ClientID(v.Name), false)
+	_, err := newPortal(p.cfg, p.table, p.sharing).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrNotFound)
 
 	pl.setState(v, state.Started)
@@ -213,7 +213,7 @@ func TestWithoutQuorumBricksServeOnAndNoneIsStarted(t *testing.T) {
 	port, mapped := p.table.port(bricks[0].Path)
 	require.True(t, mapped)
 	require.Equal(t, running.Port, port)
-	_, err := newPortal(p.cfg, p.table).Volfile(t.Context(), volfile.ClientID(v.Name), false)
+	_, err := newPortal(p.cfg, p.table, p.sharing).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrAskAnotherPeer)
 	_, err = p.Report(t.Context(), state.Query{Converge: true})
 	require.ErrorIs(t, err, store.ErrNoQuorum)

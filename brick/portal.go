@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -17,14 +18,15 @@ import (
 // portal answers GlusterFS processes: volfiles from a confirmed view of the
 // store, and ports from memory.
 type portal struct {
-	cfg   Config
-	table *table
+	cfg     Config
+	table   *table
+	sharing *process.Sharing
 	// lap numbers the rounds of servers that were handed out.
 	lap atomic.Uint32
 }
 
-func newPortal(cfg Config, t *table) *portal {
-	p := &portal{cfg: cfg, table: t}
+func newPortal(cfg Config, t *table, sharing *process.Sharing) *portal {
+	p := &portal{cfg: cfg, table: t, sharing: sharing}
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
 	return p
@@ -38,7 +40,14 @@ func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
 	return snap, nil
 }
 
-func (p *portal) Volfile(ctx context.Context, id volfile.ID, local bool) (rpc.Volfile, error) {
+func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (rpc.Volfile, error) {
+	// A shared process goes by its id, and any other by its brick's path.
+	shared, _ := uuid.Parse(from.Name)
+	if shared != uuid.Nil {
+		if text, err := p.sharing.OwnVolfile(shared, id.Brick); text != "" || err != nil {
+			return rpc.Volfile{Text: text}, err
+		}
+	}
 	snap, err := p.view(ctx)
 	if err != nil {
 		return rpc.Volfile{}, err
@@ -47,8 +56,14 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, local bool) (rpc.Vo
 	if file.Text, err = volfileText(snap, p.cfg.Self, id); err != nil {
 		return rpc.Volfile{}, err
 	}
+	if shared != uuid.Nil {
+		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
+		v, _, _ := placeOf(snap, b)
+		text, err := p.sharing.Refresh(shared, v, b)
+		return rpc.Volfile{Text: text, StandsFor: file.Text}, err
+	}
 	// A process on the Unix socket cannot turn to a TCP address.
-	if !local {
+	if !from.Local {
 		ring := serverRing(snap.Peers(), p.cfg.Self, p.cfg.ClientAddress, p.cfg.Online)
 		file.Servers = serverLaps(ring, p.lap.Add(spareLaps))
 	}
@@ -96,13 +111,14 @@ func (p *portal) BrickPort(_ context.Context, path string, _ bool) (int, error) 
 }
 
 func (p *portal) SignIn(_ context.Context, path string, port, _ int) error {
-	if !p.table.sign(path, port, true) {
+	if !p.sharing.SignIn(path) && !p.table.sign(path, port, true) {
 		return rpc.ErrNotFound
 	}
 	return nil
 }
 
 func (p *portal) SignOut(_ context.Context, path string, port int) error {
+	p.sharing.SignOut(path, port)
 	p.table.sign(path, port, false)
 	return nil
 }

@@ -50,7 +50,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		if time.Since(s.process.Started()) < reconnectTime {
 			return found, errors.New("it has only just started, and its clients may not be back yet")
 		}
-		connections, err := m.runner.Connections(ctx, b)
+		connections, err := m.runner.Connections(ctx, s.process)
 		if err != nil {
 			return found, err
 		}

@@ -11,15 +11,15 @@ import (
 // ones of the program that is installed now. It fails while one of those bricks
 // has not come back, and a repeat leaves the others alone.
 func (m *Manager) RestartAdopted(ctx context.Context) error {
-	for id, p := range m.adopted {
-		// The usual pass stops such a process, and starts another.
-		m.table.update(id, func(s *status) {
-			if s.process == p {
-				s.stopping, s.signedIn = true, false
-			}
-		})
+	// An adopted process may have been given more bricks since.
+	old := maps.Clone(m.adopted)
+	for _, p := range m.sharing.CloseAdopted() {
+		old[p.ID] = p
 	}
-	ids := slices.Collect(maps.Keys(m.adopted))
+	for _, p := range old {
+		m.table.dismiss(p)
+	}
+	ids := slices.Collect(maps.Keys(old))
 	if err := m.work.await(ctx, ids); err != nil {
 		return err
 	}

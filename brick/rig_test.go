@@ -56,7 +56,9 @@ type peer struct {
 }
 
 // newPool starts peers at 127.0.SUBNET.x. Each test has a subnet to itself.
-func newPool(t *testing.T, subnet, peers int) *pool {
+func newPool(t *testing.T, subnet, peers int) *pool { return newPoolOf(t, subnet, peers, deviceSize) }
+
+func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 	testns.Require(t, "glusterfsd", "glusterfs", "mkfs.ext4", "mkfs.xfs")
 	dir, err := os.MkdirTemp("", "brick")
 	require.NoError(t, err)
@@ -202,6 +204,13 @@ func (p *peer) powerOff() {
 	require.NoError(t, err)
 	for _, b := range bricks {
 		require.NoError(t, b.Stop(context.Background()))
+	}
+	sharing := p.runner.Sharing(process.NewPorts(p.cfg.Ports), nil)
+	defer sharing.Release()
+	bricks, err = sharing.Adopt()
+	require.NoError(t, err)
+	for _, b := range bricks {
+		require.NoError(t, b.Process.Stop(context.Background()))
 	}
 	daemon, err := p.runner.SelfHeal()
 	require.NoError(t, err)

@@ -9,13 +9,14 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // processTimeout is how long a brick process may take to sign in, or to end.
 const processTimeout = 30 * time.Second
 
-// start starts the process of a verified brick, and waits until it signs in.
+// start has a process serve a verified brick, and waits until it does.
 func (m *Manager) start(ctx context.Context, b state.Brick) error {
 	m.table.update(b.ID, func(s *status) {
 		if s.fell {
@@ -23,6 +24,10 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 		}
 		s.fell = true // until it has signed in
 	})
+	snap := m.cfg.Store.Snapshot()
+	if v, _, ok := placeOf(snap, b); ok && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
+		return m.attach(ctx, v, b, snap.Policy().BricksPerProcess())
+	}
 	port, err := m.table.ports.Take()
 	if err != nil {
 		return err
@@ -37,11 +42,7 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 
 	select {
 	case <-signedIn:
-		m.table.update(b.ID, func(s *status) { s.fell = false })
-		m.supervise(ctx, p)
-		m.healer.brickStarted(b)
-		m.logFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": port}).Info("started a brick")
-		m.tell(api.EventDaemonStarted, b.ID, nil)
+		m.started(ctx, b, p)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err() // The next daemon adopts it.
@@ -50,6 +51,19 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 	case <-time.After(processTimeout):
 		err = fmt.Errorf("the brick's process %d did not sign in within %s", p.PID(), processTimeout)
 	}
+	return m.giveUp(ctx, p, err)
+}
+
+func (m *Manager) started(ctx context.Context, b state.Brick, p *process.Brick) {
+	m.table.update(b.ID, func(s *status) { s.fell = false })
+	m.supervise(ctx, p)
+	m.healer.brickStarted(b)
+	m.logFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": p.Port}).Info("started a brick")
+	m.tell(api.EventDaemonStarted, b.ID, nil)
+}
+
+// giveUp ends what is left of a start that failed with err.
+func (m *Manager) giveUp(ctx context.Context, p *process.Brick, err error) error {
 	if stopErr := m.end(ctx, p); stopErr != nil {
 		return fmt.Errorf("%w; %w", err, stopErr)
 	}
@@ -81,11 +95,7 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 
 // end takes a process out of the port map and ends it.
 func (m *Manager) end(ctx context.Context, p *process.Brick) error {
-	m.table.update(p.ID, func(s *status) {
-		if s.process == p {
-			s.stopping, s.signedIn = true, false
-		}
-	})
+	m.table.dismiss(p)
 	if err := m.awaitEnd(ctx, p); err != nil {
 		return err
 	}
@@ -96,16 +106,27 @@ func (m *Manager) end(ctx context.Context, p *process.Brick) error {
 func (m *Manager) awaitEnd(ctx context.Context, p *process.Brick) error {
 	ctx, cancel := context.WithTimeout(ctx, processTimeout)
 	defer cancel()
-	return p.Stop(ctx)
+	if err := p.Stop(ctx); err != nil {
+		return err
+	}
+	// A shared process stays connected.
+	m.server.Forget(volfile.BrickID(p.ID))
+	return nil
 }
 
 // supervise has a brick started again if its process ends unasked.
 func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 	m.tasks.Go(func() {
-		select {
-		case <-p.Done():
-			m.bury(p)
-		case <-ctx.Done():
+		for unsettled := p.Unsettled(); ; unsettled = nil {
+			select {
+			case <-unsettled:
+				m.unsettled(p)
+			case <-p.Done():
+				m.bury(p)
+				return
+			case <-ctx.Done():
+				return
+			}
 		}
 	})
 }

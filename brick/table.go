@@ -42,9 +42,11 @@ type status struct {
 	// cause is the latest change that a request made. Its Request is cleared
 	// once the brick has settled.
 	cause store.Provenance
+	// falls counts the crashes in a row, and is raised by a failure to attach.
+	falls int
 }
 
-func (s status) online() bool { return s.signedIn && s.process != nil && s.process.Err() == nil }
+func (s status) online() bool { return s.signedIn && s.process != nil && s.process.Serving() }
 
 // listener is a brick process as the port map knows it: by its path.
 type listener struct {
@@ -150,9 +152,29 @@ func (t *table) processes() []*process.Brick {
 }
 
 func (t *table) adopt(p *process.Brick) {
-	t.ports.Hold(p.Port)
+	if _, shared := p.SharedProcess(); !shared {
+		t.ports.Hold(p.Port)
+	} else if !p.Serving() {
+		defer t.dismiss(p)
+	}
+	t.admit(p)
+	t.update(p.ID, func(s *status) { s.mounted = true })
+}
+
+// admit puts a brick in the port map that serves without having signed in.
+func (t *table) admit(p *process.Brick) {
 	t.expect(p.ID, p.Path, p.Port)
-	t.update(p.ID, func(s *status) { s.process, s.signedIn, s.mounted = p, true, true })
+	t.update(p.ID, func(s *status) { s.process, s.signedIn = p, true })
+}
+
+// dismiss takes a brick out of the port map. Its next pass stops it, and starts
+// it again if it is wanted.
+func (t *table) dismiss(p *process.Brick) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.bricks[p.ID].process == p {
+		t.change(p.ID, func(s *status) { s.stopping, s.signedIn = true, false })
+	}
 }
 
 // expect readies the port map for a process that is about to sign in.
@@ -205,16 +227,19 @@ func (t *table) ended(p *process.Brick) (pause time.Duration, crashed bool) {
 	}
 	if crashed = !s.stopping; crashed {
 		if time.Since(p.Started()) > stableAfter {
-			s.failures = 0
+			s.failures, s.falls = 0, 0
 		}
 		s.fell = true
+		s.falls++
 		pause = s.fail(p.Err())
 	}
 	s.process, s.signedIn, s.stopping = nil, false, false
 	t.bricks[p.ID] = s
 	delete(t.listeners, p.Path)
 	t.mu.Unlock()
-	t.ports.Free(p.Port)
+	if _, shared := p.SharedProcess(); !shared {
+		t.ports.Free(p.Port)
+	}
 	return pause, crashed
 }
 
@@ -249,7 +274,7 @@ func (t *table) settled(id uuid.UUID, wanted bool) {
 		s.cause.Request = ""
 		switch {
 		case !wanted:
-			s.fault, s.failures, s.fell = nil, 0, false
+			s.fault, s.failures, s.falls, s.fell = nil, 0, 0, false
 		case s.process != nil: // Otherwise it has crashed since the pass looked.
 			s.fault = nil
 		}

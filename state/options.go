@@ -6,7 +6,25 @@ type Policy struct {
 	RefuseDegraded bool `json:"refuse-degraded,omitempty"`
 	// ProvisionerFallback lets loop devices serve a create that names LVM.
 	ProvisionerFallback bool `json:"provisioner-fallback,omitempty"`
+	// Multiplex has bricks that start from now on share processes.
+	Multiplex bool `json:"multiplex,omitempty"`
+	// MaxBricksPerProcess is 0 for DefaultBricksPerProcess.
+	MaxBricksPerProcess int `json:"max-bricks-per-process,omitempty"`
 }
+
+// DefaultBricksPerProcess bounds what the crash of one process takes down.
+const DefaultBricksPerProcess = 16
+
+// BricksPerProcess is how many bricks a shared process may be given.
+func (p Policy) BricksPerProcess() int {
+	if p.MaxBricksPerProcess == 0 {
+		return DefaultBricksPerProcess
+	}
+	return p.MaxBricksPerProcess
+}
+
+// SharesProcesses reports whether a brick that starts joins a shared process.
+func (p Policy) SharesProcesses() bool { return p.Multiplex && p.BricksPerProcess() > 1 }
 
 // OptionGroup is a named set of volume options. Only custom groups are stored.
 type OptionGroup struct {

@@ -29,6 +29,7 @@ func (a Allow) check(name string, level xlator.Level) error {
 type Pool interface {
 	OptionGroups() []state.OptionGroup
 	Peers() []state.Peer
+	Policy() state.Policy
 }
 
 // wish is a value for one option, under the name by which it was asked for.

@@ -43,6 +43,9 @@ func (c *Catalog) check(pool Pool, before, after state.Volume) error {
 		if before.State == state.Started && key.ReadAtStart() && slices.Contains(key.Graphs(), volfile.BrickGraph) {
 			return fmt.Errorf("bricks read option %s only when they start; stop volume %s, repeat the request, and start it", key, before.Name)
 		}
+		if before.State == state.Started && key.ProcessWide() && !key.OnlySizes() && pool.Policy().SharesProcesses() {
+			return fmt.Errorf("option %s acts on a whole process, which bricks share while cluster.brick-multiplex is on; stop volume %s, repeat the request, and start it", key, before.Name)
+		}
 		if err := c.checkValue(pool, after, key, now.value(key)); err != nil {
 			return fmt.Errorf("option %s cannot be %s: %w", key, now.value(key), err)
 		}

@@ -16,9 +16,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
-// Adopt finds this peer's running bricks, by brick id. Call it once, before
-// starting any. It goes by what the kernel says of each process, and reads no
-// PID file or socket.
+// Adopt finds this peer's bricks that have a process of their own, by brick id.
+// Call it once, before starting any. It goes by what the kernel says of each
+// process, and reads no PID file or socket.
 //
 // An adopted brick serves on its Port all along, so hand that out at once.
 // Within 3 s of the volfile socket's return it also fetches its volfile,
@@ -27,13 +27,13 @@ import (
 func (r *Runner) Adopt() (map[uuid.UUID]*Brick, error) {
 	bricks := map[uuid.UUID]*Brick{}
 	err := r.scan(func(args arguments) (files, bool) {
-		id, err := volfile.ParseID(args.value("--volfile-id"))
-		return r.brickFiles(id.Brick), err == nil && id.Kind == volfile.KindBrick && bricks[id.Brick] == nil
+		id, isShared, ok := args.server()
+		return r.brickFiles(id), ok && !isShared && bricks[id] == nil
 	}, func(p *Process, args arguments) {
 		// Both values are as StartBrick wrote them.
-		id, _ := volfile.ParseID(args.value("--volfile-id"))
+		id, _, _ := args.server()
 		port, _ := strconv.Atoi(args.value("--brick-port"))
-		bricks[id.Brick] = &Brick{Process: p, ID: id.Brick, Path: args.value("--brick-name"), Port: port}
+		bricks[id] = &Brick{Process: p, ID: id, Path: args.value("--brick-name"), Port: port}
 	})
 	if err != nil {
 		for _, b := range bricks {
@@ -52,6 +52,13 @@ func (a arguments) value(flag string) string {
 		return a[i+1]
 	}
 	return ""
+}
+
+// server reads the command line of a process that serves bricks. The id is that
+// of its brick, or its own if it is shared.
+func (a arguments) server() (id uuid.UUID, isShared, ok bool) {
+	fetched, err := volfile.ParseID(a.value("--volfile-id"))
+	return fetched.Brick, slices.Contains(a, sharedFlag), err == nil && fetched.Kind == volfile.KindBrick
 }
 
 // scan calls found for each of this peer's processes that wanted accepts, and

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-
-	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
 // Census holds the ids of a peer's GlusterFS processes.
@@ -39,14 +37,35 @@ func (r *Runner) Census() (Census, error) {
 		}
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		args := arguments(strings.Split(string(cmdline), "\x00"))
-		id, err := volfile.ParseID(args.value("--volfile-id"))
-		switch {
+		switch id, isShared, isServer := args.server(); {
 		case !slices.ContainsFunc(args, ours):
-		case err == nil && id.Kind == volfile.KindBrick:
-			census.Bricks[id.Brick] = append(census.Bricks[id.Brick], pid)
+		case isServer && isShared:
+			for _, brick := range bricksHeldBy(pid) {
+				census.Bricks[brick] = append(census.Bricks[brick], pid)
+			}
+		case isServer:
+			census.Bricks[id] = append(census.Bricks[id], pid)
 		case args.value("--process-name") == "glustershd":
 			census.SelfHeals = append(census.SelfHeals, pid)
 		}
 	}
 	return census, nil
+}
+
+// bricksHeldBy lists the bricks that a shared process has open, whatever stage
+// its roster gives them. One that is ending has none.
+func bricksHeldBy(pid int) (bricks []uuid.UUID) {
+	list, err := openRoster(pid)
+	if err != nil {
+		return nil
+	}
+	defer list.file.Close()
+	_, entries, _ := list.read()
+	open, _ := descriptorsOf(pid)
+	for _, e := range entries {
+		if len(open.below(e.Root)) > 0 {
+			bricks = append(bricks, e.Brick)
+		}
+	}
+	return bricks
 }

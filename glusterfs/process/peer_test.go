@@ -104,7 +104,7 @@ func (p *peer) serve() {
 
 func (p *peer) address() string { return net.JoinHostPort(p.host, fmt.Sprint(p.port)) }
 
-func (p *peer) Volfile(_ context.Context, id volfile.ID, _ bool) (rpc.Volfile, error) {
+func (p *peer) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Volfile, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.refusal != nil {

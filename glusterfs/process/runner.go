@@ -91,23 +91,21 @@ const (
 )
 
 // files names the files of one process.
-type files struct{ pid, socket, log string }
+type files struct {
+	pid, socket, log string
+	// inherited, unless nil, is left open in the process as rosterFD.
+	inherited *os.File
+}
 
-func (r *Runner) brickFiles(id uuid.UUID) files {
-	stem := filepath.Join(bricksDir, id.String())
+func (r *Runner) brickFiles(id uuid.UUID) files { return r.filesNamed(id.String()) }
+
+func (r *Runner) filesNamed(name string) files {
+	stem := filepath.Join(bricksDir, name)
 	return files{
 		pid:    filepath.Join(r.config.RunDir, stem+".pid"),
 		socket: filepath.Join(r.config.RunDir, stem+".socket"),
 		log:    filepath.Join(r.config.LogDir, stem+".log"),
 	}
-}
-
-// Brick is a brick's process.
-type Brick struct {
-	*Process
-	ID   uuid.UUID
-	Path string
-	Port int
 }
 
 // StartBrick starts a process for a brick whose root is prepared, and returns
@@ -117,20 +115,26 @@ type Brick struct {
 // The caller must know, from Adopt and from its own handles, that the brick
 // has no process.
 func (r *Runner) StartBrick(b state.Brick, port int) (*Brick, error) {
-	p, err := r.start(brickProgram, r.brickFiles(b.ID),
-		"--volfile-server", r.socketAddress(r.config.VolfileSocket),
-		"--volfile-server-transport", "unix",
-		"--volfile-id", volfile.BrickID(b.ID).String(),
-		"--process-name", "brick",
-		"--brick-name", b.Path,
-		"--brick-port", strconv.Itoa(port),
-		"--xlator-option", fmt.Sprintf("%s-server.listen-port=%d", b.VolumeName, port),
-		"--xlator-option", "*-posix.glusterd-uuid="+r.config.PeerID.String(),
-	)
+	p, err := r.startServer(r.brickFiles(b.ID), b.ID, b.Path, b.VolumeName, port)
 	if err != nil {
 		return nil, err
 	}
 	return &Brick{Process: p, ID: b.ID, Path: b.Path, Port: port}, nil
+}
+
+// startServer starts a process that fetches volfile.BrickID(id), and gives name
+// as its own with each fetch. volume is a pattern for the name of its server.
+func (r *Runner) startServer(f files, id uuid.UUID, name, volume string, port int, flags ...string) (*Process, error) {
+	return r.start(brickProgram, f, append(flags,
+		"--volfile-server", r.socketAddress(r.config.VolfileSocket),
+		"--volfile-server-transport", "unix",
+		"--volfile-id", volfile.BrickID(id).String(),
+		"--process-name", "brick",
+		"--brick-name", name,
+		"--brick-port", strconv.Itoa(port),
+		"--xlator-option", fmt.Sprintf("%s-server.listen-port=%d", volume, port),
+		"--xlator-option", "*-posix.glusterd-uuid="+r.config.PeerID.String(),
+	)...)
 }
 
 // ForgetBrick removes the PID file and socket of a brick that has no process.
@@ -156,7 +160,7 @@ func (r *Runner) socketAddress(path string) string {
 }
 
 // start runs a program in a session of its own, sharing nothing with the
-// daemon: no pipe, no descriptor and no environment, which may hold secrets.
+// daemon: no pipe, no other descriptor than f names, and no environment, which may hold secrets.
 func (r *Runner) start(program string, f files, args ...string) (*Process, error) {
 	path, err := findProgram(program)
 	if err != nil {
@@ -180,11 +184,15 @@ func (r *Runner) start(program string, f files, args ...string) (*Process, error
 
 	argv := append([]string{path, "--no-daemon",
 		"--pid-file", f.pid, "--socket-file", r.socketAddress(f.socket), "--log-file", f.log}, args...)
+	inherited := []uintptr{null.Fd(), log.Fd(), log.Fd()}
+	if f.inherited != nil {
+		inherited = append(inherited, f.inherited.Fd())
+	}
 	started := time.Now()
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
 		Dir:   r.config.RunDir,
 		Env:   []string{"PATH=" + systemPath, "LC_ALL=C"},
-		Files: []uintptr{null.Fd(), log.Fd(), log.Fd()},
+		Files: inherited,
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {

@@ -30,7 +30,7 @@ var (
 type Backend interface {
 	// Volfile may wait, for an election say. The Server itself refuses remote
 	// callers every kind but volfile.KindClient.
-	Volfile(ctx context.Context, id volfile.ID, local bool) (Volfile, error)
+	Volfile(ctx context.Context, id volfile.ID, from Caller) (Volfile, error)
 	// VolumeID finds a volume by name, for libgfapi. It may wait.
 	VolumeID(ctx context.Context, name string, local bool) (uuid.UUID, error)
 	// BrickPort finds the port of this peer's brick with that path. It must
@@ -45,6 +45,13 @@ type Backend interface {
 	SignOut(ctx context.Context, path string, port int) error
 }
 
+// Caller is who asks for a volfile.
+type Caller struct {
+	Local bool
+	// Name is the --brick-name of a local process that has one.
+	Name string
+}
+
 // Volfile is the answer to a fetch.
 type Volfile struct {
 	Text string
@@ -52,6 +59,6 @@ type Volfile struct {
 	// turn when it loses this peer. It tries them once, in order, 3 s apart,
 	// and all on the port with which it was mounted.
 	Servers []string
-	// PIDFile must be set for a self-heal daemon, and for nothing else.
-	PIDFile string
+	// StandsFor, unless empty, is the text that Holders is to show in place of Text.
+	StandsFor string
 }

@@ -26,12 +26,14 @@ type Connection struct {
 	PID     int
 	// Translator is the name that the client's volfile gives the connection.
 	Translator string
+	// Requests counts those that are under way, other than for locks.
+	Requests int
 }
 
-// Connections lists the clients of the process that serves the brick at path.
+// Connections lists the clients of the process whose --brick-name is name.
 // Its metrics are the one answer that tells which process and translator each
 // connection belongs to, and it gives them only in a file of a random name.
-func (c Control) Connections(ctx context.Context, path string) ([]Connection, error) {
+func (c Control) Connections(ctx context.Context, name string) ([]Connection, error) {
 	earlier, _ := filepath.Glob(metricsFiles) // the pattern is valid
 	if _, err := c.order(ctx, procDumpMetrics, "", "", nil); err != nil {
 		return nil, err
@@ -41,7 +43,7 @@ func (c Control) Connections(ctx context.Context, path string) ([]Connection, er
 	for _, file := range files {
 		raw, _ := os.ReadFile(file) // another call may have taken it
 		text := strings.TrimSpace(string(raw))
-		if !strings.Contains(text, "### BrickName: "+path+"\n") || !strings.HasSuffix(text, "# End of metrics") || slices.Contains(earlier, file) {
+		if !strings.Contains(text, "### BrickName: "+name+"\n") || !strings.HasSuffix(text, "# End of metrics") || slices.Contains(earlier, file) {
 			continue
 		}
 		metrics = text
@@ -59,6 +61,9 @@ func parseConnections(metrics string) ([]Connection, error) {
 	form := regexp.MustCompile(`CTX_ID:(.+?)-GRAPH_ID:\d+-PID:(\d+)-HOST:(.*)-PC_NAME:(.+)-RECON_NO:`)
 	var found []Connection
 	for line := range strings.Lines(metrics) {
+		if _, count, ok := strings.Cut(line, ".outstanding "); ok && len(found) > 0 {
+			found[len(found)-1].Requests, _ = strconv.Atoi(strings.TrimSpace(count)) // it only makes a stop wait
+		}
 		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") {
 			continue
 		}

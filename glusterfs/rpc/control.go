@@ -30,6 +30,9 @@ const (
 // did not do as it was told.
 var ErrRefused = errors.New("the process refused")
 
+// ErrUnreachable is wrapped by Control's errors when the order was not sent.
+var ErrUnreachable = errors.New("the process cannot be reached")
+
 // Control gives orders to one GlusterFS process. Each order has a connection
 // of its own, and lasts no longer than its context.
 type Control struct {
@@ -45,8 +48,8 @@ func (c Control) AttachBrick(ctx context.Context, file string) error {
 	return err
 }
 
-// DetachBrick has a process stop serving the brick at path. The process ends
-// with its last brick.
+// DetachBrick has a process stop serving the brick at path, if it has it. The
+// process answers first, and does that afterwards. It ends with its last brick.
 func (c Control) DetachBrick(ctx context.Context, path string) error {
 	_, err := c.order(ctx, procDetachBrick, path, "", nil)
 	return err
@@ -132,7 +135,7 @@ func (c Control) order(ctx context.Context, procedure uint32, name, input string
 func (c Control) exchange(ctx context.Context, out call) (*decoder, error) {
 	conn, err := c.dial(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

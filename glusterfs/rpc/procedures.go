@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -109,7 +110,12 @@ func (c *session) getspec(ctx context.Context, args *decoder) (encoder, error) {
 	if args.err != nil {
 		return nil, args.err
 	}
-	file, err := c.fetch(ctx, name)
+	from := Caller{Local: c.local}
+	if c.local {
+		extras, _ := decodeDict(args.string()) // not every caller sends any
+		from.Name = extras["brick_name"]
+	}
+	file, err := c.fetch(ctx, name, from)
 	if errors.Is(err, errTooManyFetches) {
 		return nil, err
 	}
@@ -120,7 +126,7 @@ func (c *session) getspec(ctx context.Context, args *decoder) (encoder, error) {
 	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras(c.conn.LocalAddr().String())), nil
 }
 
-func (c *session) fetch(ctx context.Context, name string) (Volfile, error) {
+func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile, error) {
 	id, err := volfile.ParseID(name)
 	if err != nil {
 		return Volfile{}, ErrNotFound
@@ -132,13 +138,13 @@ func (c *session) fetch(ctx context.Context, name string) (Volfile, error) {
 	if err := c.subscribe(id); err != nil {
 		return Volfile{}, err
 	}
-	file, err := c.backend.Volfile(ctx, id, c.local)
+	file, err := c.backend.Volfile(ctx, id, from)
 	if err != nil {
 		return Volfile{}, err
 	}
 	// To know a started volume's name is all the proof that a mount can give.
 	accept.Prove(c.conn)
-	digest := DigestOf(file.Text)
+	digest := DigestOf(cmp.Or(file.StandsFor, file.Text))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fetched[id] = digest
@@ -168,17 +174,10 @@ func (v Volfile) extras(reached string) string {
 			servers = append(servers, host+":"+port)
 		}
 	}
-	extras := dict{}
-	if len(servers) > 0 {
-		extras["servers-list"] = strings.Join(servers, " ")
-	}
-	if v.PIDFile != "" {
-		extras["pidfile"] = v.PIDFile
-	}
-	if len(extras) == 0 {
+	if len(servers) == 0 {
 		return ""
 	}
-	return extras.encode()
+	return dict{"servers-list": strings.Join(servers, " ")}.encode()
 }
 
 func (c *session) volumeInfo(ctx context.Context, args *decoder) (encoder, error) {

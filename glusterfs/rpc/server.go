@@ -187,6 +187,29 @@ func (s *Server) Drop(match func(volfile.ID) bool) {
 	s.visit(match, func(c *session, _ volfile.ID) { c.hangUp(ErrAskAnotherPeer) })
 }
 
+// Entrust notes that the processes which asked for holder were given the text
+// of another volfile by other means.
+func (s *Server) Entrust(holder, id volfile.ID, text string) {
+	digest := DigestOf(text)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.sessions {
+		// What a process has fetched since is newer.
+		if _, ok := c.fetched[holder]; ok && c.fetched[id] == (Digest{}) {
+			c.fetched[id] = digest
+		}
+	}
+}
+
+// Forget notes that no process holds a volfile any more.
+func (s *Server) Forget(id volfile.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.sessions {
+		delete(c.fetched, id)
+	}
+}
+
 // Digest identifies the text of a volfile.
 type Digest [sha256.Size]byte
 

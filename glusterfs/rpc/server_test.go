@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // backend answers as the volume's name tells it to.
 type backend struct{}
 
-func (backend) Volfile(ctx context.Context, id volfile.ID, _ bool) (Volfile, error) {
+func (backend) Volfile(ctx context.Context, id volfile.ID, _ Caller) (Volfile, error) {
 	switch id.Volume {
 	case "slow":
 		<-ctx.Done()
@@ -33,7 +33,7 @@ func (backend) Volfile(ctx context.Context, id volfile.ID, _ bool) (Volfile, err
 	case "elsewhere":
 		return Volfile{}, ErrAskAnotherPeer
 	}
-	return Volfile{Text: "text", Servers: []string{"192.0.2.1:24007", "[2001:db8::2]:24007"}, PIDFile: "/pid"}, nil
+	return Volfile{Text: "text", Servers: []string{"192.0.2.1:24007", "[2001:db8::2]:24007"}}, nil
 }
 
 func (backend) VolumeID(context.Context, string, bool) (uuid.UUID, error) { return uuid.Max, nil }
@@ -112,13 +112,13 @@ func TestOnlyLocalCallersGetCredentialsOrSignIn(t *testing.T) {
 	}
 }
 
-func TestFetchCarriesTextServersAndPIDFile(t *testing.T) {
+func TestFetchCarriesTextAndServers(t *testing.T) {
 	status, results := connect(t, newServer(), false).status(getspec("/data"))
 	assert.Equal(t, [2]int{len("text"), 0}, status)
 	assert.Equal(t, "text", results.string())
 	extras, err := decodeDict(results.string())
 	require.NoError(t, err)
-	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007", "pidfile": "/pid"}, extras)
+	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007"}, extras)
 }
 
 func TestVolumeInfoCarriesTheID(t *testing.T) {

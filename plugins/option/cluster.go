@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bricklayer-storage/bricklayer/api"
@@ -17,15 +18,21 @@ import (
 // opVersion is GlusterD2's. Nothing depends on it, but its clients may read it.
 const opVersion = "50000"
 
-// clusterOptions lists the options under a policy. Those that setSwitch does
-// not know are fixed, and their descriptions say why.
+// maxBricksPerProcess is the most that stock glusterd puts in one process.
+const maxBricksPerProcess = 250
+
+const untilRestarted = "; a running brick keeps its process until it is restarted"
+
+// clusterOptions lists the options under a policy. Those that withValues cannot
+// set are fixed, and their descriptions say why.
 func clusterOptions(policy state.Policy) []api.ClusterOption {
 	on, off := option.FormatBool(true), option.FormatBool(false)
 	var all []api.ClusterOption
 	for _, o := range [][4]string{
 		{api.ClusterAllowDegraded, option.FormatBool(!policy.RefuseDegraded), on, "whether a create that does not say may defer bricks to offline peers"},
-		{"cluster.brick-multiplex", off, off, "brick multiplexing is not supported: each brick has a process of its own"},
+		{api.ClusterBrickMultiplex, option.FormatBool(policy.Multiplex), off, "whether the bricks of a peer share processes" + untilRestarted},
 		{"cluster.localtime-logging", off, off, "logs are always in UTC"},
+		{api.ClusterMaxBricksPerProcess, strconv.Itoa(policy.BricksPerProcess()), strconv.Itoa(state.DefaultBricksPerProcess), "how many bricks may share a process" + untilRestarted},
 		{"cluster.max-op-version", opVersion, opVersion, "there is only one operating version"},
 		{"cluster.op-version", opVersion, opVersion, "there is only one operating version"},
 		{api.ClusterProvisionerFallback, option.FormatBool(policy.ProvisionerFallback), off, "whether loop devices may serve a create that names lvm, if the lvm devices cannot"},
@@ -42,6 +49,8 @@ func setSwitch(policy *state.Policy, key string, on bool) (known bool) {
 		policy.RefuseDegraded = !on
 	case api.ClusterProvisionerFallback:
 		policy.ProvisionerFallback = on
+	case api.ClusterBrickMultiplex:
+		policy.Multiplex = on
 	default:
 		return false
 	}
@@ -53,8 +62,6 @@ func findClusterOption(name string) (api.ClusterOption, error) {
 	switch {
 	case key == "cluster.enable-shared-storage":
 		key = "cluster.shared-storage"
-	case key == "cluster.max-bricks-per-process":
-		return api.ClusterOption{}, rest.Invalid("cluster option %s is not offered: brick multiplexing is not supported", key)
 	case strings.Contains(key, "block-hosting-volume"):
 		return api.ClusterOption{}, rest.Invalid("cluster option %.100q is not offered: block volumes are not supported", key)
 	}
@@ -79,6 +86,16 @@ func withValues(policy state.Policy, values map[string]string) (state.Policy, er
 			return policy, err
 		}
 		value := strings.TrimSpace(values[name])
+		if o.Key == api.ClusterMaxBricksPerProcess {
+			n, err := strconv.Atoi(value)
+			if err != nil || n < 1 || n > maxBricksPerProcess {
+				return policy, rest.Invalid("cluster option %s cannot be %.100q; it takes a whole number from 1 to %d", o.Key, value, maxBricksPerProcess)
+			}
+			if policy.MaxBricksPerProcess = n; n == state.DefaultBricksPerProcess {
+				policy.MaxBricksPerProcess = 0
+			}
+			continue
+		}
 		on, isBool := spell.Bool(value)
 		if isBool {
 			value = option.FormatBool(on)

@@ -118,17 +118,19 @@ func TestACustomGroupIsKnownToEveryDaemonAndReplacesNothingBuiltIn(t *testing.T)
 func TestClusterOptionsTurnOnOnlyWhatIsBuilt(t *testing.T) {
 	d := newDaemon(t, startStore(t))
 	for option, reason := range map[string]string{
-		`"cluster.brick-multiplex":"on"`:    "not supported",
-		`"block-hosting-volume-size":"1G"`:  "block volumes",
-		`"cluster.op-version":"1"`:          "only be 50000",
-		`"cluster.alow-degraded":"off"`:     "did you mean",
-		`"cluster.allow-degraded":"rarely"`: "on or off",
+		`"cluster.shared-storage":"on"`:         "not supported",
+		`"cluster.max-bricks-per-process":"0"`:  "from 1 to 250",
+		`"cluster.max-bricks-per-process":"on"`: "from 1 to 250",
+		`"block-hosting-volume-size":"1G"`:      "block volumes",
+		`"cluster.op-version":"1"`:              "only be 50000",
+		`"cluster.alow-degraded":"off"`:         "did you mean",
+		`"cluster.allow-degraded":"rarely"`:     "on or off",
 	} {
 		body := `{"options":{"cluster.provisioner-fallback":"on",` + option + `}}`
 		require.Contains(t, d.call("POST /cluster/options", body, http.StatusBadRequest), reason)
 	}
 	require.NotContains(t, d.call("GET /cluster/options", "", http.StatusOK), `"modified":true`)
-	d.call("POST /cluster/options", `{"options":{"cluster.allow-degraded":"No","cluster.brick-multiplex":"disable"}}`, http.StatusOK)
-	require.Equal(t, state.Policy{RefuseDegraded: true}, d.store.Snapshot().Policy())
+	d.call("POST /cluster/options", `{"options":{"cluster.allow-degraded":"No","cluster.brick-multiplex":"enable","cluster.max-bricks-per-process":"1"}}`, http.StatusOK)
+	require.Equal(t, state.Policy{RefuseDegraded: true, Multiplex: true, MaxBricksPerProcess: 1}, d.store.Snapshot().Policy())
 	require.Contains(t, d.call("GET /cluster/options", "", http.StatusOK), `{"key":"cluster.allow-degraded","value":"off","default":"on","modified":true`)
 }

@@ -1,0 +1,57 @@
+package process
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+)
+
+const (
+	// hangUpPatience is how long a brick's connections get to go. GlusterFS
+	// lists some for ever after they have closed.
+	hangUpPatience = time.Second
+	// drainPatience is how long their requests get to finish.
+	drainPatience = 5 * time.Second
+)
+
+// clients lists the connections to the brick. It must be called in turn.
+func (st *seat) clients(ctx context.Context) ([]rpc.Connection, error) {
+	all, err := st.process.control().Connections(ctx, st.process.id.String())
+	return slices.DeleteFunc(all, func(c rpc.Connection) bool { return !st.Shape.Reaches(c.Translator) }), err
+}
+
+// drain has the process hang up on the brick's clients, and waits for their
+// requests. A detach would hang up too, but then waits for GlusterFS to free
+// each connection, which it now and then never does if a request was under way.
+// One that has closed before is not waited for.
+//
+// It only makes the detach likelier to finish, so it gives up quietly.
+func (st *seat) drain(ctx context.Context) {
+	p, began := st.process, time.Now()
+	ctx, cancel := context.WithTimeout(ctx, drainPatience)
+	defer cancel()
+	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
+		var clients []rpc.Connection
+		if err := p.inTurn(ctx, func(ctx context.Context) (err error) {
+			clients, err = st.clients(ctx)
+			return err
+		}); err != nil || len(clients) == 0 {
+			return
+		}
+		if time.Since(began) > hangUpPatience && !slices.ContainsFunc(clients, func(c rpc.Connection) bool { return c.Requests > 0 }) {
+			return
+		}
+		if pause == minPoll {
+			p.locked(func() { st.draining = true })
+			defer p.locked(func() { st.draining = false })
+			p.sharing.announce(p.id)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
