@@ -65,6 +65,9 @@ type Volume struct {
 	// volume of explicit bricks.
 	Capacity uint64 `json:"capacity,omitempty"`
 	Health   Health `json:"health"`
+	// BrickReasons says, by brick id, why a brick is down or behind. Bricks that
+	// are well are left out.
+	BrickReasons map[uuid.UUID]HealthCode `json:"brick-reasons"`
 }
 
 // Subvol is a set of bricks that hold the same files.
