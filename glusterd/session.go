@@ -20,6 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/plugins/heal"
 	"github.com/bricklayer-storage/bricklayer/plugins/option"
 	"github.com/bricklayer-storage/bricklayer/plugins/peer"
+	"github.com/bricklayer-storage/bricklayer/plugins/ui"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -86,6 +87,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		news.Routes(),
 		meters.Routes(),
 		heal.New(heal.Config{Store: node.Store(), Healers: peers, Log: d.log}).Routes(),
+		ui.Routes(),
 	)
 	sockets, err := d.sockets.listeners(d.limits, d.log)
 	if err != nil {
