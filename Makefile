@@ -37,7 +37,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: bench build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker lint clean
+.PHONY: bench build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -61,6 +61,10 @@ unit: setup .cache/promtool
 
 e2e: setup .cache/promtool build build-crashpoints
 	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
+
+# Takes the manual's picture of the status page again.
+screenshot: setup build
+	$(GO_TEST) -run TheStatusPage ./e2e -args -screenshot $(CURDIR)/docs/status-page.png
 
 e2e-lvm: setup build
 	$(GO_TEST) -timeout 15m ./e2e/lvm
