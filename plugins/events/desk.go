@@ -34,6 +34,8 @@ type desk struct {
 	stamped time.Time
 	// leading is since when this peer has led the store, or zero.
 	leading time.Time
+	// waits is set if its turn has come for an event, and it has yet to ask the others.
+	waits bool
 }
 
 // notice is an event that this peer has noticed and nobody has announced.
@@ -112,11 +114,13 @@ func (d *desk) drop(unwanted func(notice) bool) { d.held = slices.DeleteFunc(d.h
 
 // keepOnly forgets what was seen and said of peers that have left.
 func (d *desk) keepOnly(peers []state.Peer) {
-	gone := func(subject string) bool {
-		return subject != quorumSubject && !slices.ContainsFunc(peers, func(p state.Peer) bool { return p.ID.String() == subject })
+	kept := make(map[string]bool, len(peers)+1)
+	kept[quorumSubject] = true
+	for _, p := range peers {
+		kept[p.ID.String()] = true
 	}
-	maps.DeleteFunc(d.seen, func(subject string, _ bool) bool { return gone(subject) })
-	maps.DeleteFunc(d.said, func(subject string, _ api.Event) bool { return gone(subject) })
+	maps.DeleteFunc(d.seen, func(subject string, _ bool) bool { return !kept[subject] })
+	maps.DeleteFunc(d.said, func(subject string, _ api.Event) bool { return !kept[subject] })
 }
 
 // announced reports whether the pool has been told. A subject of which nothing
@@ -139,11 +143,13 @@ func (d *desk) due(s standing, now time.Time) (events []api.Event) {
 	} else if d.leading.IsZero() {
 		d.leading = now
 	}
+	d.waits = false
 	d.drop(func(n notice) bool {
 		if d.announced(n) {
 			return true
 		}
-		if s.informed.Before(d.turn(n, s)) {
+		if turn := d.turn(n, s); s.informed.Before(turn) {
+			d.waits = d.waits || !now.Before(turn)
 			return false
 		}
 		// It must sort after the event that it corrects, whose clock may be ahead.

@@ -8,6 +8,7 @@ package events
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -94,12 +95,24 @@ func (p *Plugin) Run(ctx context.Context) {
 }
 
 func (p *Plugin) keepInformed(ctx context.Context) {
-	for {
+	answers := func(peer uuid.UUID) bool {
+		answers, _ := p.cfg.Peers.Answers(peer)
+		return answers || peer == p.cfg.Self
+	}
+	for asked := (time.Time{}); ; {
+		hubs := hubsIn(p.cfg.Store.Snapshot(), answers)
 		p.mu.Lock()
-		wanted := len(p.desk.held) > 0 || time.Since(p.informed) > idleInterval || p.informed.Before(p.desk.leading)
+		// A peer asks everyone before it announces, and a hub does now and then.
+		everyone := p.desk.waits || p.informed.Before(p.desk.leading) || (slices.Contains(hubs, p.cfg.Self) && time.Since(p.informed) > idleInterval)
+		routine := len(p.desk.held) > 0 || time.Since(asked) > idleInterval
 		p.mu.Unlock()
-		if wanted {
+		if everyone {
+			asked = time.Now()
 			p.inform(ctx, 0)
+		} else if routine {
+			asked = time.Now()
+			p.askEach(ctx, sourcesOf(p.cfg.Self, hubs), 0)
+			p.step()
 		}
 		select {
 		case <-ctx.Done():
@@ -125,7 +138,9 @@ func (p *Plugin) step() {
 		case peer.ID == p.cfg.Self:
 			p.observeQuorum(peer, s.cutOff, now)
 		case answers:
-			p.desk.observe(newEvent(api.EventPeerOnline, aboutPeer(peer), "%s is online", peer.Name), now)
+			if !p.desk.seen[peer.ID.String()] {
+				p.desk.observe(newEvent(api.EventPeerOnline, aboutPeer(peer), "%s is online", peer.Name), now)
+			}
 			if bytes.Compare(peer.ID[:], p.cfg.Self[:]) < 0 {
 				s.ahead++
 			}
@@ -193,21 +208,23 @@ func (p *Plugin) News(ctx context.Context, q Query) (News, error) {
 // inform asks the other peers for their news. It does not wait long for any.
 func (p *Plugin) inform(ctx context.Context, revision int64) {
 	began := time.Now()
-	limited, cancel := rest.ForReports(ctx)
-	defer cancel()
-	var asking sync.WaitGroup
-	for _, peer := range p.cfg.Store.Snapshot().Peers() {
-		if peer.ID != p.cfg.Self {
-			asking.Go(func() { p.ask(limited, peer.ID, revision) })
-		}
-	}
-	asking.Wait()
+	p.askEach(ctx, othersIn(p.cfg.Store.Snapshot(), p.cfg.Self), revision)
 	p.mu.Lock()
 	if ctx.Err() == nil && began.After(p.informed) {
 		p.informed = began
 	}
 	p.mu.Unlock()
 	p.step()
+}
+
+func (p *Plugin) askEach(ctx context.Context, peers []uuid.UUID, revision int64) {
+	ctx, cancel := rest.ForReports(ctx)
+	defer cancel()
+	var asking sync.WaitGroup
+	for _, peer := range peers {
+		asking.Go(func() { p.ask(ctx, peer, revision) })
+	}
+	asking.Wait()
 }
 
 func (p *Plugin) ask(ctx context.Context, peer uuid.UUID, revision int64) {
