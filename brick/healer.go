@@ -23,6 +23,9 @@ import (
 // only every 3 s, and leaves the processors to the volume's first mount.
 const reviewDelay = 200 * time.Millisecond
 
+// dropWatch is the pause between looks at a daemon that is dropping a graph.
+const dropWatch = 3 * time.Second
+
 // healer keeps the self-heal daemon, and urges it on while a backlog remains.
 // Nothing waits for it, so its failures fail no request.
 type healer struct {
@@ -136,6 +139,7 @@ func (h *healer) keepDaemon(ctx context.Context) {
 			retry = time.After(minBackoff)
 			continue
 		}
+		before, dropping := h.daemon.Daemon(), h.daemon.Dropping()
 		if names == nil {
 			err = h.daemon.Sync(ctx, h.volumes(snap, snap.BricksOf(h.cfg.Self)))
 		} else {
@@ -146,6 +150,12 @@ func (h *healer) keepDaemon(ctx context.Context) {
 			ended, retry = nil, time.After(fail(err))
 		} else {
 			h.fault.Store(nil)
+			if h.daemon.Dropping() {
+				retry = time.After(dropWatch)
+			}
+			if after := h.daemon.Daemon(); dropping && after != nil && after != before {
+				h.cfg.Log.Warn("replaced the self-heal daemon, which did not let go of a volume's old graph")
+			}
 		}
 	}
 }

@@ -81,10 +81,11 @@ func checkReplicas(ctx context.Context, p *pool.Pool, volume api.Volume) error {
 // checkFiles reads files back through a new mount, which has none in its cache.
 func checkFiles(ctx context.Context, p *pool.Pool, volume string, files pool.Files) error {
 	mount := p.Client.Mount(p.Peers[0], volume)
-	defer mount.Unmount()
 	if err := mount.TryFiles(ctx, files); err != nil {
+		// A read that hangs keeps the mount busy, so it is left to go with its host.
 		return fmt.Errorf("the files that were synced to %s: %w", volume, err)
 	}
+	mount.Unmount()
 	return nil
 }
 

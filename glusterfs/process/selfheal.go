@@ -40,6 +40,7 @@ type SelfHeal struct {
 	attached map[graphID]bool
 	// wanted is what the last Sync was given, as amended since.
 	wanted map[graphID]healGraph
+	drops  drops
 
 	// mu guards daemon for those who do not hold busy.
 	mu     sync.Mutex
@@ -140,7 +141,9 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 		return errors.Join(append(errs, s.stop(ctx))...)
 	}
 	err := s.apply(ctx)
-	if errors.Is(err, errDeaf) && ctx.Err() == nil {
+	var hung bool
+	s.drops, hung = s.drops.seen(cleanupThreads(s.daemon), time.Now())
+	if (hung || errors.Is(err, errDeaf)) && ctx.Err() == nil {
 		// All that a daemon knows is on the bricks, so replacing one is safe.
 		if err = s.stop(ctx); err == nil {
 			err = s.apply(ctx)

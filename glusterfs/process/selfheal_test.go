@@ -43,6 +43,7 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	}
 
 	sync(a, b)
+	require.False(t, s.Dropping(), "it has dropped no volume yet")
 	sync(a, b, c)
 	sync(a, c) // without the middle one
 	lacks(b)

@@ -1,0 +1,64 @@
+package process
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// cleanupThread is the name of the thread that takes a dropped graph apart.
+	cleanupThread = "glfs_graph_clea"
+	// dropPatience is several times the 2 s that a disperse graph takes.
+	dropPatience = 15 * time.Second
+)
+
+// drops holds, by thread, when each unfinished drop of a graph was first seen.
+//
+// A graph that is dropped in the middle of a heal can hang for good. It keeps
+// its connections and the locks of that heal, which then block every other
+// healer and client of those files. Only the end of the process frees them.
+type drops map[string]time.Time
+
+// seen returns the drops that the threads are at, and whether one is overdue.
+func (d drops) seen(threads []string, now time.Time) (_ drops, overdue bool) {
+	going := drops{}
+	for _, thread := range threads {
+		since, known := d[thread]
+		if !known {
+			since = now
+		}
+		going[thread], overdue = since, overdue || now.Sub(since) >= dropPatience
+	}
+	return going, overdue
+}
+
+// cleanupThreads leaves out the oldest. That is the one of the idle graph that
+// primed the daemon, which never ends and holds nothing.
+func cleanupThreads(daemon *Process) []string {
+	if daemon == nil {
+		return nil
+	}
+	const startTime = 19 // counted from the field after the name
+	started := map[string]uint64{}
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", daemon.PID())) // the pattern is valid
+	for _, path := range paths {
+		stat, _ := os.ReadFile(path) // a thread may end at any time
+		_, rest, _ := strings.Cut(string(stat), " ("+cleanupThread+") ")
+		if fields := strings.Fields(rest); len(fields) > startTime {
+			started[path], _ = strconv.ParseUint(fields[startTime], 10, 64) // the kernel writes a number
+		}
+	}
+	threads := slices.SortedFunc(maps.Keys(started), func(a, b string) int { return cmp.Compare(started[a], started[b]) })
+	return threads[min(1, len(threads)):]
+}
+
+// Dropping reports whether the daemon has yet to let go of a graph. Call Sync or
+// Amend again while it does: they replace a daemon that takes too long.
+func (s *SelfHeal) Dropping() bool { return len(cleanupThreads(s.Daemon())) > 0 }

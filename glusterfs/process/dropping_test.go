@@ -1,0 +1,18 @@
+package process
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyADropThatLastsIsOverdue(t *testing.T) {
+	began := time.Now()
+	d, overdue := drops(nil).seen([]string{"first"}, began)
+	require.False(t, overdue)
+	d, overdue = d.seen([]string{"second"}, began.Add(dropPatience))
+	require.False(t, overdue, "the first has ended")
+	_, overdue = d.seen([]string{"second", "third"}, began.Add(2*dropPatience))
+	require.True(t, overdue)
+}
