@@ -1,8 +1,5 @@
 // Package token signs and verifies REST requests the way GlusterD2 does: with a
 // short-lived JWT that is bound to the request's method and path.
-//
-// The key is the secret's bytes as they are. A final newline in a secret file
-// is part of the key, because it is for GlusterD2's client.
 package token
 
 import (
@@ -45,7 +42,7 @@ func Sign(r *http.Request, user string, secret []byte, now time.Time) error {
 // Verify returns nil if r carries a token that User signed for it with secret
 // and that has not expired. The error is fit to be shown to the caller.
 func Verify(r *http.Request, secret []byte, now time.Time) error {
-	if len(secret) == 0 {
+	if len(CleanSecret(secret)) == 0 {
 		return errors.New("the daemon's secret is empty, so it can accept no token")
 	}
 	header := r.Header.Get("Authorization")
@@ -70,7 +67,11 @@ func parse(signed string, secret []byte) (claims, error) {
 		if _, ok := t.Method.(*jwt.SigningMethodHMAC); !ok {
 			return nil, jwt.ErrTokenUnverifiable
 		}
-		return secret, nil
+		var keys jwt.VerificationKeySet
+		for _, key := range spellings(secret) {
+			keys.Keys = append(keys.Keys, key)
+		}
+		return keys, nil
 	}, jwt.WithoutClaimsValidation())
 	switch {
 	case err == nil:

@@ -66,7 +66,7 @@ func TestVerifyNamesWhatIsWrongWithAToken(t *testing.T) {
 		{"bearer  " + captured, "bearer TOKEN"},
 		{"bearer nonsense", "cannot be read"},
 		{header(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "iss", User), "HMAC"},
-		{header(t, jwt.SigningMethodHS256, []byte(secret+"\n"), "iss", User), "different secret"},
+		{header(t, jwt.SigningMethodHS256, []byte(secret+"2"), "iss", User), "different secret"},
 		{with("iss", nil), `lacks the claim "iss"`},
 		{with("exp", nil), `lacks the claim "exp"`},
 		{with("qsh", nil), `lacks the claim "qsh"`},
@@ -91,4 +91,18 @@ func TestATokenIsGoodForOneMethodAndPath(t *testing.T) {
 func TestAnEmptySecretAcceptsNothing(t *testing.T) {
 	r := request(http.MethodGet, target, header(t, jwt.SigningMethodHS256, []byte{}, "iss", User))
 	assert.ErrorContains(t, Verify(r, nil, signedAt()), "secret is empty")
+}
+
+func TestASecretIsTheSameHoweverItsFileWasSaved(t *testing.T) {
+	saved := []string{secret, secret + "\n", secret + "\r\n", "\ufeff" + secret, "\ufeff" + secret + "\r\n"}
+	verify := func(clients, daemons string) error {
+		r := request(http.MethodGet, target, header(t, jwt.SigningMethodHS256, []byte(clients), "iss", User))
+		return Verify(r, []byte(daemons), signedAt())
+	}
+	for _, daemons := range append(saved, " "+secret+" \n\n") {
+		for _, clients := range append(saved, daemons) {
+			assert.NoError(t, verify(clients, daemons), "%q against %q", clients, daemons)
+		}
+	}
+	assert.ErrorContains(t, verify("\n", "\ufeff\r\n"), "secret is empty")
 }
