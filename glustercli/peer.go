@@ -14,7 +14,7 @@ import (
 
 func (a *app) peerCommand() *cobra.Command {
 	return group("peer", "Manage the pool's hosts; PEER is an id, a host name or an address",
-		a.peerAdd(), a.peerList("list"), a.peerList("status"), a.peerEdit(), a.peerRemove(), a.peerOKToStop(), a.peerMaintenance(), a.peerDrain())
+		a.peerToken(), a.peerAdd(), a.peerList("list"), a.peerList("status"), a.peerEdit(), a.peerRemove(), a.peerOKToStop(), a.peerMaintenance(), a.peerDrain())
 }
 
 func (a *app) peerAdd() *cobra.Command {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/internal/command"
@@ -31,8 +32,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// It fails only for a value with a NUL in it.
 	_ = os.Setenv("PATH", command.WithSystemPath(os.Getenv("PATH")))
 
-	root := daemonCommand(args)
-	root.AddCommand(recoverCommand(), checkStoreCommand())
+	root := Command(args)
 	root.SetArgs(args[1:])
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -46,7 +46,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return 0
 }
 
-func daemonCommand(args []string) *cobra.Command {
+// Command returns the glusterd2 command. args is what a rollout executes again.
+func Command(args []string) *cobra.Command {
 	var checkOnly bool
 	cmd := &cobra.Command{
 		Use:   "glusterd2",
@@ -69,11 +70,15 @@ name in upper case, with _ for -), else from the TOML file, else from its defaul
 				return err
 			}
 			if checkOnly {
+				for _, warning := range cfg.warnings {
+					cmd.PrintErrln("glusterd2:", warning)
+				}
 				return cfg.rehearse(cmd.OutOrStdout())
 			}
 			return runAndRestart(cmd, cfg, args)
 		},
 	}
+	cmd.AddCommand(recoverCommand(), checkStoreCommand())
 	declareSettings(cmd.PersistentFlags())
 	cmd.Flags().BoolVar(&checkOnly, "check", false, "check the settings, the identity and the installed programs, and exit")
 	return cmd
@@ -101,12 +106,23 @@ func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
 
 	err = d.run(cmd.Context())
 	switch {
+	case errors.Is(err, errRunning) && cfg.join != nil:
+		return handOver(cmd.Context(), cfg.runDir, *cfg.join, cmd.OutOrStdout())
 	case !errors.Is(err, membership.ErrRestart):
 		return err
 	case cmd.Context().Err() != nil:
 		return nil
 	}
+	tellSystemd(systemd.SdNotifyReloading)
 	return fmt.Errorf("restart as %s: %w", path, syscall.Exec(path, args, os.Environ()))
+}
+
+// tellSystemd reports a state to the service manager, if one started the daemon.
+// It is ready once it answers, with or without quorum: a peer that waited for
+// quorum would hold up the boot that brings quorum back.
+func tellSystemd(state string) {
+	// A manager that misses the message says so itself.
+	_, _ = systemd.SdNotify(false, state)
 }
 
 func checkStoreCommand() *cobra.Command {

@@ -1,12 +1,10 @@
 package glusterd
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -24,6 +22,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 )
@@ -49,8 +48,11 @@ type config struct {
 	eventsTTL      time.Duration
 	external       *membership.External
 
-	// unknown lists the keys of the file that are no settings.
-	unknown []string
+	// join is nil unless a token was given.
+	join *identity.JoinToken
+
+	// warnings are about settings that are ignored.
+	warnings []string
 }
 
 func loadConfig(flags *pflag.FlagSet) (config, error) {
@@ -104,31 +106,12 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 	if parse(r, "noembed", parseBool) {
 		cfg.external = r.external()
 	}
-	for _, key := range v.AllKeys() {
-		if flags.Lookup(key) == nil {
-			cfg.unknown = append(cfg.unknown, key)
-		}
+	// An empty flag is most likely the output of a command that failed.
+	if v.GetString("join") != "" || flags.Changed("join") {
+		cfg.join = new(parse(r, "join", identity.ParseJoinToken))
 	}
+	cfg.warnings = unknownKeys(v)
 	return cfg, r.err
-}
-
-func readConfigFile(v *viper.Viper) error {
-	path := v.GetString("config")
-	if path == "" {
-		if _, err := os.Stat(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		path = defaultConfigFile
-	}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		v.SetConfigType("toml")
-		err = v.ReadConfig(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	}
-	if err != nil {
-		return fmt.Errorf("the configuration file %s: %w", path, err)
-	}
-	return nil
 }
 
 func (cfg config) brickRoot() string { return filepath.Join(cfg.runDir, "bricks") }
@@ -222,12 +205,12 @@ func (r *reader) external() *membership.External {
 
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
-	case "true", "on", "yes", "enable", "1":
+	case "true", "on", "yes", "enable", "enabled", "1":
 		return true, nil
-	case "false", "off", "no", "disable", "0":
+	case "false", "off", "no", "disable", "disabled", "0":
 		return false, nil
 	}
-	return false, fmt.Errorf("%q is neither true nor false", text)
+	return false, fmt.Errorf("%q is neither true nor false; write on or off", text)
 }
 
 func parseCount(text string) (int, error) {

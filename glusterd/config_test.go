@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,7 +39,37 @@ func TestAFileSavedOnWindowsReadsAsTheCleanOneDoes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "node1:9", cfg.peer.String())
 	require.Equal(t, []string{"http://a:1", "http://b:1"}, cfg.external.Endpoints)
-	require.Equal(t, []string{"leasettl"}, cfg.unknown)
+	require.Equal(t, []string{`the configuration file has the unknown key "leasettl", which is ignored; did you mean "lease-ttl"?`}, cfg.warnings)
+
+	cfg, err = load(t, "\xff\xfe"+strings.Join(strings.Split("restauth = 'no'\r\n", ""), "\x00")+"\x00")
+	require.NoError(t, err)
+	require.False(t, cfg.restAuth)
+}
+
+func TestASwitchTakesTheUsualWordsWhereverItIsSet(t *testing.T) {
+	for word, on := range map[string]bool{"on": true, "True": true, "yes": true, "ENABLE": true, "off": false, "false": false, "No": false, "disable": false} {
+		for file, flag := range map[string]string{
+			"restauth = " + word + " # why\r\n": "--loglevel=info",
+			"restauth = '" + word + "'":         "--loglevel=info",
+			"":                                  "--restauth=" + word,
+		} {
+			cfg, err := load(t, file, flag)
+			require.NoError(t, err, file)
+			require.Equal(t, on, cfg.restAuth, "%q with %s", file, flag)
+		}
+	}
+}
+
+func TestASettingInATableIsReported(t *testing.T) {
+	cfg, err := load(t, "[etcd]\nnoembed = true")
+	require.NoError(t, err)
+	require.Len(t, cfg.warnings, 1)
+	require.Contains(t, cfg.warnings[0], "remove the line [etcd]")
+}
+
+func TestAnEmptyJoinFlagDoesNotStartALonePool(t *testing.T) {
+	_, err := load(t, "", "--join", "")
+	require.ErrorContains(t, err, "no join token")
 }
 
 func TestAValueThatCannotBeReadIsRefusedByName(t *testing.T) {
@@ -51,6 +82,7 @@ func TestAValueThatCannotBeReadIsRefusedByName(t *testing.T) {
 		"backup-keep = 0":        "setting backup-keep",
 		"cert-file = '/nowhere'": "setting cert-file with key-file",
 		"rundir = ''":            "setting rundir",
+		"\nlease-ttl = 5s":       "line 2",
 		"not toml":               "the configuration file",
 	} {
 		_, err := load(t, file)

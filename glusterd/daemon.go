@@ -1,16 +1,20 @@
 package glusterd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strconv"
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -28,6 +32,7 @@ type daemon struct {
 	sockets *sockets
 	limits  connectionLimits
 	log     *logrus.Logger
+	serving succession
 }
 
 // run logs nothing until it is sure to start, so that a failure to do so is
@@ -70,9 +75,32 @@ func (d *daemon) run(ctx context.Context) error {
 		d.log.WithField("mounts", d.limits.client.Proved).WithField("requests", d.limits.requests).
 			Warnf("the limit of %d open files lowers the limits on connections; raise it to %d for the full ones", files, filesWanted())
 	}
-	for _, key := range d.cfg.unknown {
-		d.log.WithField("key", key).Warn("the configuration file has a key that is no setting; see glusterd2 --help")
+	for _, warning := range d.cfg.warnings {
+		d.log.Warn(warning)
 	}
+	return d.serve(ctx, id)
+}
+
+// serve runs the sessions, and beside them the joins that lead from one to the next.
+func (d *daemon) serve(ctx context.Context, id *identity.File) error {
+	handovers, err := net.FileListener(d.sockets.join)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	work, ctx := errgroup.WithContext(ctx)
+	work.Go(func() error {
+		accept.All(ctx, handovers, d.takeHandover)
+		return nil
+	})
+	work.Go(func() error { return d.joinAtStart(ctx, id.Get()) })
+	err = d.sessions(ctx, id)
+	stop()
+	return cmp.Or(err, work.Wait())
+}
+
+func (d *daemon) sessions(ctx context.Context, id *identity.File) error {
 	for {
 		err := d.session(ctx, id)
 		if errors.Is(err, membership.ErrMoved) || errors.Is(err, membership.ErrRestart) {
@@ -82,6 +110,10 @@ func (d *daemon) run(ctx context.Context) error {
 			return err
 		}
 		if id, err = membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil); err != nil || ctx.Err() != nil {
+			return err
+		}
+		// A join by token brings the pool's secret.
+		if d.secret, err = identity.Secret(d.cfg.stateDir); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// errRunning is returned for a directory that another daemon has locked.
+var errRunning = errors.New("a running glusterd2 is using the directory")
+
 // claimDirs makes the daemon's directories and locks those that two daemons
 // cannot share.
 func claimDirs(cfg config) (release func(), err error) {
@@ -62,7 +65,7 @@ func lockDir(dir string) (*os.File, error) {
 	}
 	_ = lock.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf("a running glusterd2 is using the directory %s; stop that daemon first", dir)
+		return nil, fmt.Errorf("%w %s; stop that daemon first", errRunning, dir)
 	}
 	return nil, fmt.Errorf("lock the directory %s: %w", dir, err)
 }

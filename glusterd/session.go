@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/brick"
@@ -124,6 +125,8 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	server := serveREST(workCtx, port, meters.Instrument(withServiceRoutes(routes), router), d.log)
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
 		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")
+	d.serving.set(node)
+	tellSystemd(systemd.SdNotifyReady)
 
 	select {
 	case <-ctx.Done():

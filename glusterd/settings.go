@@ -1,6 +1,7 @@
 package glusterd
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -8,12 +9,21 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 )
 
-const defaultConfigFile = "/etc/glusterd2/glusterd2.toml"
+// DefaultConfigFile is read if it exists and no other is named.
+const DefaultConfigFile = "/etc/glusterd2/glusterd2.toml"
+
+// settings returns the settings apart from any command's other flags.
+func settings() *pflag.FlagSet {
+	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	declareSettings(f)
+	return f
+}
 
 // declareSettings is the one list of the daemon's settings and their defaults.
 func declareSettings(f *pflag.FlagSet) {
 	f.SortFlags = false
-	f.String("config", "", "TOML `file` of settings (default "+defaultConfigFile+" if it exists)")
+	f.String("config", "", "TOML `file` of settings (default "+DefaultConfigFile+" if it exists)")
+	f.String("join", "", "join the pool that made this `token` with 'glustercli peer token'; a daemon that runs here already is handed it")
 	f.String("localstatedir", "/var/lib/glusterd2", "`directory` of the identity, the secret, the store and its backups")
 	f.String("rundir", "/var/run/glusterd2", "`directory` of sockets, pid files and brick mounts")
 	f.String("logdir", "/var/log/glusterd2", "`directory` of the GlusterFS processes' logs")
@@ -26,7 +36,7 @@ func declareSettings(f *pflag.FlagSet) {
 	f.String("etcdcurls", "", "`address` of the embedded etcd for its clients (default: the peer address's host, port 2379)")
 	f.String("etcdpurls", "", "`address` of the embedded etcd for its members (default: the peer address's host, port 2380)")
 	f.String("brick-ports", process.DefaultPortRange, "`range` of the bricks' ports")
-	f.Bool("restauth", true, "demand a token on REST")
+	declareSwitch(f, "restauth", true, "demand a token on REST")
 	f.String("cert-file", "", "certificate `file`; with key-file, REST is served over TLS only")
 	f.String("key-file", "", "key `file` of cert-file")
 
@@ -44,9 +54,26 @@ func declareSettings(f *pflag.FlagSet) {
 
 	f.Int("eventsttl", 3600, "for how many `seconds` an event is listed")
 
-	f.Bool("noembed", false, "keep the records in an external etcd")
+	declareSwitch(f, "noembed", false, "keep the records in an external etcd")
 	f.StringSlice("etcdendpoints", []string{"http://localhost:2379"}, "`URLs` of the external etcd")
 	f.String("etcd-client-cert-file", "", "certificate `file` for the external etcd")
 	f.String("etcd-client-key-file", "", "key `file` for the external etcd")
 	f.String("etcd-client-ca-file", "", "`file` of the authority that signed the external etcd's certificates")
 }
+
+// declareSwitch is pflag's Bool, but takes all the words that parseBool does.
+func declareSwitch(f *pflag.FlagSet, name string, value bool, usage string) {
+	f.VarPF((*switchValue)(&value), name, "", usage).NoOptDefVal = "true"
+}
+
+type switchValue bool
+
+func (s *switchValue) Set(text string) error {
+	on, err := parseBool(text)
+	*s = switchValue(on)
+	return err
+}
+
+func (s *switchValue) String() string   { return strconv.FormatBool(bool(*s)) }
+func (s *switchValue) Type() string     { return "bool" }
+func (s *switchValue) IsBoolFlag() bool { return true }

@@ -20,7 +20,7 @@ const localSocketName = "glusterd2.socket"
 // sockets are bound once, at start. Each session listens on copies of them, so
 // a caller that comes between two sessions waits and is not refused.
 type sockets struct {
-	client, peer, local *os.File
+	client, peer, local, join *os.File
 	// The etcd ones are nil with an external etcd.
 	etcdClient, etcdPeer *os.File
 }
@@ -38,7 +38,10 @@ func listen(cfg config) (_ *sockets, err error) {
 		s.etcdClient, s.etcdPeer = bind("etcdcurls", cfg.etcdClient), bind("etcdpurls", cfg.etcdPeer)
 	}
 	if err == nil {
-		s.local, err = listenLocal(cfg.runDir)
+		s.local, err = listenLocal(cfg.runDir, localSocketName)
+	}
+	if err == nil {
+		s.join, err = listenLocal(cfg.runDir, joinSocketName)
 	}
 	if err != nil {
 		s.close()
@@ -59,9 +62,9 @@ func listenTCP(setting string, at address.Address) (*os.File, error) {
 	return listener.(*net.TCPListener).File()
 }
 
-// listenLocal makes the socket of this peer's own GlusterFS processes. Whoever
-// reaches it is given credentials, so it is root's alone from its first moment.
-func listenLocal(runDir string) (*os.File, error) {
+// listenLocal makes a socket in the run directory. Whoever reaches it is trusted,
+// so it is root's alone from its first moment.
+func listenLocal(runDir, name string) (*os.File, error) {
 	private, err := os.MkdirTemp(runDir, "socket")
 	if err != nil {
 		return nil, fmt.Errorf("cannot write to the directory %s (%w); choose another with --rundir", runDir, err)
@@ -73,8 +76,7 @@ func listenLocal(runDir string) (*os.File, error) {
 	}
 	defer func() { _ = dir.Close() }()
 
-	// This spelling fits a socket's 108 bytes however deep the directory is.
-	path := fmt.Sprintf("/proc/self/fd/%d/s", dir.Fd())
+	path := socketIn(dir, "s")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 	if err != nil {
 		return nil, err
@@ -83,14 +85,20 @@ func listenLocal(runDir string) (*os.File, error) {
 	if err := os.Chmod(path, fs.FileMode(0o600)); err != nil {
 		return nil, err
 	}
-	if err := os.Rename(path, filepath.Join(runDir, localSocketName)); err != nil {
+	if err := os.Rename(path, filepath.Join(runDir, name)); err != nil {
 		return nil, err
 	}
 	return listener.File()
 }
 
+// socketIn spells a path so that it fits a socket's 108 bytes however deep the
+// directory is. It holds while dir is open.
+func socketIn(dir *os.File, name string) string {
+	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)
+}
+
 func (s *sockets) close() {
-	for _, file := range []*os.File{s.client, s.peer, s.local, s.etcdClient, s.etcdPeer} {
+	for _, file := range []*os.File{s.client, s.peer, s.local, s.join, s.etcdClient, s.etcdPeer} {
 		_ = file.Close()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,7 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// A join is two calls on one connection. The greeting proves the secret both
+// An invitation is two calls on one connection. The greeting proves the secret both
 // ways and changes nothing. The inviter then records the peer as joining, and
 // the welcome hands it the pool's authority. The peer itself ends the join,
 // when it first reaches the store.
@@ -72,20 +73,27 @@ func (n *Node) Invite(ctx context.Context, address string, wanted state.Peer) (s
 		return state.Peer{}, err
 	}
 
-	var peer state.Peer
 	limited, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
-	err = n.await(limited, func() bool {
-		snap := n.store.Snapshot()
-		peer, _ = snap.Peer(id)
-		_, leased := snap.Lease(id)
-		return peer.ID == id && !peer.Joining && leased && n.mesh.Sighting(id).Quorate && n.Online(id)
-	})
+	err = n.await(limited, func() bool { return n.arrived(id) })
+	peer, _ := n.store.Snapshot().Peer(id)
 	if err != nil {
 		return peer, fmt.Errorf("%w: %s accepted, and has not reached the store; it must be able to connect to the voters' peer and etcd ports", ErrUnfinished, address)
 	}
 	n.settle(limited)
 	return peer, nil
+}
+
+// arrived reports whether a peer that was admitted is ready for work.
+func (n *Node) arrived(id uuid.UUID) bool {
+	snap := n.store.Snapshot()
+	peer, known := snap.Peer(id)
+	_, leased := snap.Lease(id)
+	quorate := n.mesh.Sighting(id).Quorate
+	if id == n.self {
+		quorate = n.store.Quorate()
+	}
+	return known && !peer.Joining && leased && quorate && n.Online(id)
 }
 
 var errStillLeaving = fmt.Errorf("%w, and it has not yet learned that it was removed from this one", ErrNotLone)
@@ -114,16 +122,9 @@ func (n *Node) invite(ctx context.Context, address string, wanted state.Peer) (u
 		return guest.PeerID, err
 	}
 
-	invited, _ := snap.Peer(guest.PeerID)
-	host, _, _ := net.SplitHostPort(address)
-	_, err = welcome.CallStranger(calls, intro, identity.Membership{
-		PoolID:     n.epoch.Pool,
-		Generation: n.epoch.Generation,
-		Admission:  invited.Admission,
-		Authority:  n.cfg.Identity.Get().Authority,
-		Contacts:   contactsIn(snap.Peers()),
-		Host:       host,
-	})
+	membership := n.membershipOf(snap, guest.PeerID)
+	membership.Host, _, _ = net.SplitHostPort(address)
+	_, err = welcome.CallStranger(calls, intro, membership)
 	return guest.PeerID, err
 }
 
@@ -137,6 +138,9 @@ func admit(c *store.Change, guest greeting, cluster uint64, wanted state.Peer) e
 		return nil
 	case ok && !known.Joining && ours:
 		return fmt.Errorf("%w as %s", ErrAlreadyPeer, known.Name)
+	case ok && !strings.EqualFold(known.Name, guest.Name):
+		return fmt.Errorf("%w, and %s has a copy of the state directory of %s; stop its daemon, empty that directory and start it again. If it is the same machine under a new name, remove %[3]s with force",
+			ErrAlreadyPeer, guest.Name, known.Name)
 	case ok && !known.Joining:
 		return fmt.Errorf("%w as %s, but that daemon has since left it; remove the peer with force, then add it", ErrAlreadyPeer, known.Name)
 	case ours:
@@ -184,6 +188,14 @@ func (n *Node) answerWelcome(ctx context.Context, membership identity.Membership
 		n.changes.Unlock()
 		return struct{}{}, fmt.Errorf("%w: %s", ErrNotLone, why)
 	}
+	if err := n.enter(membership); !errors.Is(err, ErrMoved) {
+		return struct{}{}, err
+	}
+	return struct{}{}, nil
+}
+
+// enter moves a lone peer into a pool. It ends the Node, and returns the cause.
+func (n *Node) enter(membership identity.Membership) error {
 	// They are backups of an empty pool, and could be mistaken for the new one's.
 	// They go first, since nothing would remove them after a crash past the move.
 	if err := n.backups.dir.Retire(); err != nil {
@@ -192,10 +204,7 @@ func (n *Node) answerWelcome(ctx context.Context, membership identity.Membership
 	n.move("this peer was added to a pool", func(id *identity.Identity) {
 		id.Membership, id.MemberID, id.Founding = membership, 0, false
 	})
-	if cause := context.Cause(n.ended); !errors.Is(cause, ErrMoved) {
-		return struct{}{}, cause
-	}
-	return struct{}{}, nil
+	return context.Cause(n.ended)
 }
 
 // BeginChange keeps this peer from joining another pool until done is called.

@@ -18,6 +18,7 @@ import (
 	"github.com/sirupsen/logrus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/bricklayer-storage/bricklayer/internal/token"
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -122,7 +123,7 @@ func New(cfg Config) (*Node, error) {
 		Self:         n.self,
 		Generation:   id.Generation,
 		Certs:        n.certs,
-		Secret:       cfg.Secret,
+		Secret:       token.CleanSecret(cfg.Secret),
 		Lease:        cfg.Timing.Lease,
 		Revoked:      func(admission uuid.UUID) bool { return n.store.Snapshot().Revoked(admission) },
 		Heartbeat:    n.heartbeat,
@@ -154,6 +155,8 @@ func New(cfg Config) (*Node, error) {
 
 	greet.ServeStrangers(n.mesh, n.answerGreeting)
 	welcome.ServeStrangers(n.mesh, n.answerWelcome)
+	apply.ServeBearers(n.mesh, id.Authority.JoinKey, n.answerApplication)
+	arrive.Serve(n.mesh, n.answerArrival)
 	digest.Serve(n.mesh, n.answerDigest)
 	defragment.Serve(n.mesh, n.answerDefragment)
 	return n, nil

@@ -163,7 +163,10 @@ func (n *Node) leave() {
 		n.end(err)
 		return
 	}
-	n.move("this peer was removed, and becomes a pool of its own", func(id *identity.Identity) { *id = lone })
+	n.move("this peer was removed, and becomes a pool of its own", func(id *identity.Identity) {
+		lone.JoinedWith = id.JoinedWith
+		*id = lone
+	})
 }
 
 // move ends the Node even if the identity cannot be written, because it must

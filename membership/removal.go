@@ -121,6 +121,8 @@ func dropPeer(c *store.Change, p state.Peer, now time.Time) {
 	c.KeepDevicesOf(p.ID)
 	c.Keep(state.Seat{PeerID: p.ID})
 	c.ForgetCommitsOf(p.ID)
+	// One that never arrived may still do so with its token.
+	dropJoinTokens(c, func(t state.JoinToken) bool { return t.UsedBy == p.ID && !p.Joining })
 	c.Delete(p)
 	c.Put(state.Revocation{Admission: p.Admission, PeerID: p.ID, At: now})
 }

@@ -23,6 +23,7 @@ const (
 	seats       = "seats/"
 	leases      = "leases/"
 	revocations = "revocations/"
+	joinTokens  = "join-tokens/"
 	devices     = "devices/"
 	volumes     = "volumes/"
 	bricks      = "bricks/"
@@ -69,6 +70,8 @@ func keyOf(record any) string {
 		return leases + r.PeerID.String()
 	case state.Revocation:
 		return revocations + r.Admission.String()
+	case state.JoinToken:
+		return joinTokens + r.ID
 	case state.Device:
 		return under(devices, r.PeerID) + r.ID.String()
 	case state.Volume:
@@ -108,6 +111,8 @@ func decode(key string, raw []byte) (any, error) {
 		return decodeAs[state.Lease](raw)
 	case revocations:
 		return decodeAs[state.Revocation](raw)
+	case joinTokens:
+		return decodeAs[state.JoinToken](raw)
 	case devices:
 		return decodeAs[state.Device](raw)
 	case volumes:

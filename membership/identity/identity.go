@@ -39,6 +39,9 @@ type Identity struct {
 	// MemberID is this peer's etcd member, or 0. It is kept outside etcd's
 	// directory so that the loss of that directory is noticed.
 	MemberID uint64 `json:"member-id,omitempty"`
+	// JoinedWith is the id of the last token that brought this peer into a pool.
+	// It outlasts a removal, so a start that still names that token ignores it.
+	JoinedWith string `json:"joined-with,omitempty"`
 }
 
 // Membership is what a pool hands to a peer that joins it.

@@ -19,6 +19,8 @@ var ErrWrongSecret = errors.New("the two daemons do not hold the same secret")
 
 const (
 	proofHeader = "X-Bricklayer-Proof"
+	// tokenHeader names the join token whose key stands in for the secret.
+	tokenHeader = "X-Bricklayer-Token-Id"
 	// introductionName is the server name that a stranger asks for.
 	introductionName = "introduction.bricklayer.invalid"
 )
@@ -31,18 +33,18 @@ const (
 
 // proof shows knowledge of the secret, and is good on one TLS connection only.
 // Someone in the middle has two connections, and so gains nothing from it.
-func (m *Mesh) proof(conn *tls.ConnectionState, role string) (string, error) {
+func proof(secret []byte, conn *tls.ConnectionState, role string) (string, error) {
 	binding, err := conn.ExportKeyingMaterial("EXPERIMENTAL-bricklayer-introduction", []byte(role), sha256.Size)
 	if err != nil {
 		return "", err
 	}
-	mac := hmac.New(sha256.New, m.cfg.Secret)
+	mac := hmac.New(sha256.New, secret)
 	mac.Write(binding)
 	return hex.EncodeToString(mac.Sum(nil)), nil
 }
 
-func (m *Mesh) checkProof(conn *tls.ConnectionState, role string, header http.Header) error {
-	want, err := m.proof(conn, role)
+func checkProof(secret []byte, conn *tls.ConnectionState, role string, header http.Header) error {
+	want, err := proof(secret, conn, role)
 	if err == nil && !hmac.Equal([]byte(want), []byte(header.Get(proofHeader))) {
 		return ErrWrongSecret
 	}
@@ -53,17 +55,34 @@ func (m *Mesh) checkProof(conn *tls.ConnectionState, role string, header http.He
 // pool, that proves that it holds the secret.
 func (p Procedure[Request, Response]) ServeStrangers(m *Mesh, serve func(context.Context, Request) (Response, error)) {
 	m.routes.HandleFunc("POST /"+string(p), func(w http.ResponseWriter, r *http.Request) {
-		proof, err := m.proof(r.TLS, calleeRole)
-		if err == nil {
-			err = m.checkProof(r.TLS, callerRole, r.Header)
+		if m.exchangeProofs(w, r, m.cfg.Secret) {
+			answer(m, w, r, serve)
 		}
-		if err != nil {
-			m.fail(w, http.StatusUnauthorized, err)
-			return
-		}
-		w.Header().Set(proofHeader, proof)
-		answer(m, w, r, serve)
 	})
+}
+
+// ServeBearers makes the procedure available to any daemon that proves that it
+// holds the key of a join token. Whether that is still good is for serve to say.
+func (p Procedure[Request, Response]) ServeBearers(m *Mesh, keyOf func(tokenID string) []byte, serve func(ctx context.Context, tokenID string, request Request) (Response, error)) {
+	m.routes.HandleFunc("POST /"+string(p), func(w http.ResponseWriter, r *http.Request) {
+		if id := r.Header.Get(tokenHeader); m.exchangeProofs(w, r, keyOf(id)) {
+			answer(m, w, r, func(ctx context.Context, request Request) (Response, error) { return serve(ctx, id, request) })
+		}
+	})
+}
+
+// exchangeProofs refuses the request, or adds this side's proof to its answer.
+func (m *Mesh) exchangeProofs(w http.ResponseWriter, r *http.Request, secret []byte) bool {
+	own, err := proof(secret, r.TLS, calleeRole)
+	if err == nil {
+		err = checkProof(secret, r.TLS, callerRole, r.Header)
+	}
+	if err != nil {
+		m.fail(w, http.StatusUnauthorized, err)
+		return false
+	}
+	w.Header().Set(proofHeader, own)
+	return true
 }
 
 // Introduction is one connection to a daemon that is not a peer. Each call on
@@ -73,6 +92,9 @@ type Introduction struct {
 	address   string
 	conn      *tls.Conn
 	transport *http.Transport
+	secret    []byte
+	// tokenID is set if secret is the key of a join token.
+	tokenID string
 }
 
 // Introduce connects to the daemon at an address.
@@ -97,23 +119,39 @@ func (m *Mesh) Introduce(ctx context.Context, address string) (*Introduction, er
 		once.Do(func() { c, err = conn, nil })
 		return c, err
 	}}
-	return &Introduction{mesh: m, address: address, conn: conn, transport: transport}, nil
+	return &Introduction{mesh: m, address: address, conn: conn, transport: transport, secret: m.cfg.Secret}, nil
+}
+
+// IntroduceAsBearer is Introduce with the key of a join token for the secret.
+func (m *Mesh) IntroduceAsBearer(ctx context.Context, address, tokenID string, key []byte) (*Introduction, error) {
+	in, err := m.Introduce(ctx, address)
+	if err == nil {
+		in.tokenID, in.secret = tokenID, key
+	}
+	return in, err
+}
+
+// LocalHost is the IP address of this end of the connection.
+func (in *Introduction) LocalHost() string {
+	host, _, _ := net.SplitHostPort(in.conn.LocalAddr().String())
+	return host
 }
 
 // RoundTrip implements http.RoundTripper with the proofs added and checked.
 func (in *Introduction) RoundTrip(req *http.Request) (*http.Response, error) {
 	conn := in.conn.ConnectionState()
-	proof, err := in.mesh.proof(&conn, callerRole)
+	own, err := proof(in.secret, &conn, callerRole)
 	if err != nil {
 		return nil, err
 	}
 	req = req.Clone(req.Context())
-	req.Header.Set(proofHeader, proof)
+	req.Header.Set(proofHeader, own)
+	req.Header.Set(tokenHeader, in.tokenID)
 	resp, err := in.transport.RoundTrip(req)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	if err := in.mesh.checkProof(&conn, calleeRole, resp.Header); err != nil {
+	if err := checkProof(in.secret, &conn, calleeRole, resp.Header); err != nil {
 		_ = resp.Body.Close()
 		return nil, err
 	}

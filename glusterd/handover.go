@@ -1,0 +1,99 @@
+package glusterd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+)
+
+// Where a daemon runs already, as after the package was installed, "glusterd2
+// --join" hands it the token over a socket that only root can open, and exits.
+const (
+	joinSocketName = "join.socket"
+	// handoverTimeout bounds a join that someone is waiting for.
+	handoverTimeout = 2 * time.Minute
+	// socketPatience covers a daemon that holds its lock and has yet to listen.
+	socketPatience = 5 * time.Second
+)
+
+type handoverRequest struct {
+	Token string `json:"token"`
+}
+
+type handoverAnswer struct {
+	Joined  bool   `json:"joined"`
+	Message string `json:"message"`
+}
+
+// takeHandover is the running daemon's side.
+func (d *daemon) takeHandover(ctx context.Context, conn net.Conn) {
+	defer func() { _ = conn.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })()
+
+	var request handoverRequest
+	if json.NewDecoder(conn).Decode(&request) != nil {
+		return
+	}
+	var answer handoverAnswer
+	token, err := identity.ParseJoinToken(request.Token)
+	if err == nil {
+		answer.Message, err = d.join(ctx, token)
+	}
+	if answer.Joined = err == nil; err != nil {
+		answer.Message = err.Error()
+		d.log.WithError(err).Warn(errJoin.Error())
+	}
+	// The join stands whether or not anyone still waits to hear of it.
+	_ = json.NewEncoder(conn).Encode(answer)
+}
+
+// handOver has the daemon that uses runDir join, and prints the outcome.
+func handOver(ctx context.Context, runDir string, token identity.JoinToken, out io.Writer) error {
+	conn, err := dialJoinSocket(ctx, runDir)
+	if err != nil {
+		return fmt.Errorf("a glusterd2 is running here, and cannot be given the token (%w); run as root, with that daemon's --config or --rundir", err)
+	}
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	var answer handoverAnswer
+	err = errors.Join(conn.SetDeadline(time.Now().Add(handoverTimeout+socketPatience)), json.NewEncoder(conn).Encode(handoverRequest{Token: token.Text()}))
+	if err == nil {
+		err = json.NewDecoder(conn).Decode(&answer)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the running glusterd2 has not said whether it joined (%w); it is safe to repeat the command", err)
+	case !answer.Joined:
+		return fmt.Errorf("%w: %s", errJoin, answer.Message)
+	}
+	_, err = fmt.Fprintln(out, answer.Message, "The glusterd2 that was running here goes on.")
+	return err
+}
+
+func dialJoinSocket(ctx context.Context, runDir string) (net.Conn, error) {
+	dir, err := os.Open(runDir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	for deadline := time.Now().Add(socketPatience); ; {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socketIn(dir, joinSocketName))
+		if err == nil {
+			return conn, nil
+		}
+		if time.Now().After(deadline) || !wake.After(ctx, 100*time.Millisecond) {
+			return nil, fmt.Errorf("%s/%s: %w", runDir, joinSocketName, errors.Unwrap(err))
+		}
+	}
+}
