@@ -38,11 +38,16 @@ AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(T
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
 .PHONY: bench build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
+.PHONY: package e2e-package docker up down
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
 build:
 	go build -ldflags '-X $(MODULE)/internal/version.release=$(VERSION)' -o bin/ ./cmd/...
+
+# Writes dist/bricklayer_VERSION_ARCH.deb.
+package: build
+	@scripts/package
 
 # Installs the packages that are missing.
 setup:
@@ -76,11 +81,25 @@ crash: setup build build-crashpoints
 build-crashpoints:
 	go build -tags crashpoints -o bin/glusterd2-crashpoints ./cmd/glusterd2
 
-image: build
+docker:
 	@scripts/setup docker
 	@$(SUDO) scripts/start-docker
+
+image: build docker
 	base=$(or $(BASE),$$($(SUDO) scripts/base-image)) && \
 		$(SUDO) docker build --build-arg "BASE=$$base" --tag $(IMAGE) .
+
+# Leaves three peers and a client running, to play with.
+up: image
+	@BRICKLAYER_IMAGE=$(IMAGE) scripts/playground up
+
+down:
+	@scripts/playground down
+
+# The README's commands on clean containers: from the package, and from go install.
+e2e-package: package docker
+	image=$$($(SUDO) scripts/base-image e2e/install/packages) && \
+		go test -count=1 -exec "$(SUDO) env 'PATH=$(PATH)' BRICKLAYER_CLEAN_IMAGE=$$image" $(TESTFLAGS) -timeout 30m -tags docker ./e2e/install
 
 # The manual's Compose steps, the drivers' own tests, and the scenarios.
 e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
@@ -113,5 +132,5 @@ $(GOLANGCI):
 
 # A test run that was killed leaves logs that belong to root.
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
 	rm -rf e2e-logs 2>/dev/null || $(SUDO) rm -rf e2e-logs

@@ -21,13 +21,14 @@ func peers() []string { return []string{"a", "b", "c"} }
 
 func TestTheComposeStepsWorkAsWritten(t *testing.T) {
 	p := newProject(t)
-	p.follow("Start")
+	require.Contains(t, p.follow("Start"), "kill c")
 	for _, peer := range peers() {
 		require.Equal(t, "healthy", p.inspect(peer, "{{.State.Health.Status}}"))
 		require.Empty(t, p.in(peer, "find /dev -name 'loop*'"), "the daemon must have to make the nodes")
 	}
 
 	p.follow("Make a volume")
+	p.sh("scripts/playground up")
 	p.awaitVoters()
 	ids, addresses, images := p.peerIDs(), p.addresses(), p.images()
 	client := p.container("client")

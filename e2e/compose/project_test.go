@@ -63,9 +63,12 @@ func newProject(t *testing.T) *project {
 		t: t, name: "bricklayer" + strings.ToLower(rand.Text()[:12]), dir: t.TempDir(),
 		steps: readSteps(t, top+"/docs/containers.md", "A pool with Compose"),
 	}
-	file, err := os.ReadFile(top + "/compose.yaml")
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(p.dir, "compose.yaml"), file, 0o644))
+	require.NoError(t, os.Mkdir(filepath.Join(p.dir, "scripts"), 0o755))
+	for _, name := range []string{"compose.yaml", "scripts/playground"} {
+		file, err := os.ReadFile(filepath.Join(top, name))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(p.dir, name), file, 0o755))
+	}
 
 	sweeper, err := host.NewSweeper(`set -e
 		docker ps -aq --filter "label=$1" | xargs -r docker rm -f

@@ -42,6 +42,7 @@ func rules() map[string]rule {
 		"glustercli":     {imports: []string{"internal", "api", "api/client"}, client: true},
 		"cmd/glusterd2":  {imports: []string{"internal", "glusterd"}},
 		"cmd/glustercli": {imports: []string{"internal", "glustercli"}, client: true},
+		"deploy":         {imports: []string{"glusterd", "glustercli"}},
 		"e2e":            {imports: []string{"internal", "api", "api/client"}, client: true},
 	}
 }
