@@ -13,7 +13,7 @@ import { BRICK } from "./states.js";
 
 const ROWS = 25;
 /** How many causes a closed row shows. */
-const CAUSES = 2;
+const CAUSES = 3;
 /** How many bricks, causes or metadata an open row shows. */
 const DETAILS = 60;
 /** Widths of columns in CSS pixels, as page.css has them. */
