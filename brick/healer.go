@@ -21,7 +21,7 @@ import (
 // reviewDelay lets the changes of a busy pool share one review. It also lets
 // the other bricks of a volume come up first, since the daemon retries a brick
 // only every 3 s, and leaves the processors to the volume's first mount.
-const reviewDelay = 200 * time.Millisecond
+const reviewDelay = 500 * time.Millisecond
 
 // dropWatch is the pause between looks at a daemon that is dropping a graph.
 const dropWatch = 3 * time.Second
