@@ -39,6 +39,23 @@ func (r *run) newBricklayer(d disks, volumes int) *bricklayer {
 	return b
 }
 
+// flipped turns multiplexing from its default to the other setting.
+func (b *bricklayer) flipped() *bricklayer {
+	r, via := b.hosts.run, b.pool.Peers[0].API
+	options, err := via.ClusterOptions(r.ctx)
+	require.NoError(r, err)
+	i := slices.IndexFunc(options, func(o api.ClusterOption) bool { return o.Key == multiplexOption })
+	require.GreaterOrEqual(r, i, 0, "the pool has no option %s", multiplexOption)
+	other := "on"
+	if options[i].Default == "on" {
+		other = "off"
+	}
+	_, err = via.SetClusterOptions(r.ctx, map[string]string{multiplexOption: other})
+	require.NoError(r, err)
+	b.hosts.name += ", multiplexing " + other
+	return b
+}
+
 func (b *bricklayer) site() *site { return b.hosts }
 
 func (b *bricklayer) source(volume string) string { return "a:/" + volume }

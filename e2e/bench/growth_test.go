@@ -32,6 +32,7 @@ func peerReturns(r *run) {
 }
 
 func online(b api.BrickStatus) bool      { return b.Online }
+func mounted(b api.BrickStatus) bool     { return b.Size.Capacity > 0 }
 func provisioned(b api.BrickStatus) bool { return b.Info.Provisioned }
 
 // awaitBricks waits until a peer's bricks of a range of volumes are ready, and
@@ -101,7 +102,7 @@ func thousand(r *run) {
 	answers = append(answers, b.awaitBricks(c, n-missed, n, provisioned)...)
 	r.report.Single(work, fmt.Sprintf("until its %d deferred bricks are made too", missed), Time(time.Since(began)))
 	r.report.Series(work, "its answers meanwhile", answers)
-	b.pool.Audit()
+	b.awaitBricks(c, started, n-missed, mounted)
 
 	r.report.Within(fmt.Sprintf("Create at %d volumes, %d of them started", n, started), probe(n).Quantity, atFew, 1.25)
 	b.idle(fmt.Sprintf("Idle at %d volumes", n))

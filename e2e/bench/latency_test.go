@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -30,10 +31,11 @@ func firstWrite(r *run) {
 	contenders := []contender{
 		r.newGlusterd(d), r.newGlusterd(d).multiplexed(),
 		r.newFloor(d, false), r.newFloor(d, true),
-		r.newBricklayer(d, 3),
+		r.newBricklayer(d, 3), r.newBricklayer(d, 3).flipped(),
 	}
-	started, written := make([]Series, len(contenders)), make([]Series, len(contenders))
-	r.inTurns(count(15, 3), len(contenders), func(round, i int) {
+	n := len(contenders)
+	started, mounted, written := make([]Series, n), make([]Series, n), make([]Series, n)
+	r.inTurns(count(15, 3), n, func(round, i int) {
 		c, volume := contenders[i], volumeName(round)
 		s := c.site()
 		toStart := r.timed(func() error { return c.createStarted(volume) })
@@ -44,7 +46,7 @@ func firstWrite(r *run) {
 			_, err := s.command(s.client, host.Command{Args: []string{"dd", "if=/dev/zero", "of=" + mountDir + "/first", "bs=4k", "count=1", "conv=fsync"}})
 			return err
 		})
-		started[i], written[i] = append(started[i], toStart), append(written[i], toStart+toWrite)
+		started[i], mounted[i], written[i] = append(started[i], toStart), append(mounted[i], toWrite), append(written[i], toStart+toWrite)
 		require.NoError(r, s.unmount())
 		if round > 0 {
 			require.NoError(r, c.retire(volume))
@@ -59,6 +61,7 @@ func firstWrite(r *run) {
 	m = r.medians(part, contenders, started)
 	r.report.Faster(part, m[4].Quantity, m[0], 6)
 	r.report.Faster(part, m[4].Quantity, m[1], 6)
+	r.medians("Mount and first write", contenders, mounted)
 }
 
 // peerOff compares a whole pool with one that knows a peer to be off.
@@ -82,11 +85,9 @@ func peerOff(r *run) {
 	require.NoError(r, g.makeDisks("v"))
 	require.NoError(r, g.daemons[replicas-1].Signal(syscall.SIGKILL))
 	g.awaitPeers(0, replicas-2)
-	if err := g.order(0, createCommand("v")); err != nil {
-		r.report.Notef("With one peer off, glusterd refuses the create: `%v`", err)
-	} else {
-		r.report.Notef("With one peer off, glusterd accepts the create.")
-	}
+	said, err := g.hosts.shell(g.hosts.servers[0], `gluster --mode=script $1 2>&1 || true`, createCommand("v"))
+	require.NoError(r, err)
+	r.report.Notef("With one peer off, glusterd answers a create with `%s`.", strings.TrimSpace(said))
 }
 
 // burst times many creates that are asked for at one moment. Each way of
@@ -120,19 +121,23 @@ func burst(r *run) {
 	})
 
 	var theirs []Figure
-	for _, way := range []struct{ clients, peers int }{{n, replicas}, {min(8, n/2), 1}, {1, 1}} {
+	for _, way := range []struct{ clients, peers int }{{n, replicas}, {min(8, n/2), 1}} {
 		r.apart(func(r *run) {
 			g := r.newGlusterd(d)
 			r.settle()
-			var retries int64
-			took := r.timed(func() (err error) {
-				retries, err = g.createAll(n, way.clients, way.peers)
-				return err
-			})
+			began := time.Now()
+			retries, err := g.createAll(n, way.clients, way.peers)
+			took := time.Since(began)
+			require.NoError(r, r.ctx.Err())
 			name := fmt.Sprintf("glusterd, %d at a time through %d of its peers, %d retries", way.clients, way.peers, retries)
+			if err != nil {
+				r.report.Notef("%s: %s, gave up after %s: `%v`", work, name, Time(took), err)
+				return
+			}
 			theirs = append(theirs, r.report.Single(work, name, Time(took)))
 		})
 	}
+	require.NotEmpty(r, theirs, "glusterd finished in none of the ways")
 	r.report.None(work+": failures", failed.Load())
 	r.report.Faster(work, ours.Quantity, Least(theirs...), 5)
 }

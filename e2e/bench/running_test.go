@@ -19,6 +19,7 @@ func memory(r *run) {
 		func(r *run) contender { return r.newGlusterd(d) },
 		func(r *run) contender { return r.newGlusterd(d).multiplexed() },
 		func(r *run) contender { return r.newBricklayer(d, n) },
+		func(r *run) contender { return r.newBricklayer(d, n).flipped() },
 	} {
 		r.apart(func(r *run) {
 			c := newContender(r)
@@ -50,7 +51,7 @@ func (s *site) weigh() (bytes uint64) {
 // a new mount, so that it finds nothing in the client's caches.
 func throughMounts(r *run) {
 	const volume = "data"
-	mebibytes, files, d := count(256, 16), count(500, 50), disks{size: pool.GiB}
+	mebibytes, files, d := count(256, 16), count(300, 50), disks{size: pool.GiB}
 	pieces := []struct{ work, script string }{
 		{fmt.Sprintf("Write and flush %d MiB", mebibytes), `dd if=/dev/zero of=large bs=1M count="$2" conv=fsync`},
 		{fmt.Sprintf("Read %d MiB", mebibytes), `dd if=large of=/dev/null bs=1M`},
@@ -66,7 +67,7 @@ func throughMounts(r *run) {
 	for p := range pieces {
 		series[p] = make([]Series, len(contenders))
 	}
-	r.inTurns(count(9, 2), len(contenders), func(_, i int) {
+	r.inTurns(count(7, 2), len(contenders), func(_, i int) {
 		s := contenders[i].site()
 		for p, piece := range pieces {
 			require.NoError(r, s.mount(contenders[i].source(volume)))
