@@ -87,7 +87,7 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 	if err := m.end(ctx, p); err != nil {
 		return err
 	}
-	m.healer.review()
+	m.healer.reviewVolume(r.VolumeName)
 	log.Info("stopped a brick")
 	m.tell(api.EventDaemonStopped, p.ID, nil)
 	return m.runner.ForgetBrick(p.ID)
