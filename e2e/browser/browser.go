@@ -66,7 +66,8 @@ func Start(t testing.TB) *Browser {
 		"--no-sandbox", "--no-zygote", "--single-process",
 		"--disable-gpu", "--disable-gpu-watchdog", "--disable-software-rasterizer", "--disable-dev-shm-usage", "--disable-hang-monitor",
 		"--hide-scrollbars", "--font-render-hinting=none", "--disable-lcd-text")
-	cmd.Env = append(os.Environ(), "HOME="+dir)
+	// Chromium would otherwise call the machine's message buses.
+	cmd.Env = append(os.Environ(), "HOME="+dir, "DBUS_SYSTEM_BUS_ADDRESS=disabled:", "DBUS_SESSION_BUS_ADDRESS=disabled:")
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = output, output, []*os.File{theirsIn, theirsOut}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, cmd.Start())
