@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/stretchr/testify/require"
 
@@ -54,8 +55,17 @@ func (g *glusterd) awaitPeers(via, connected int) {
 	})
 }
 
+// multiplexed turns multiplexing on. glusterd would put more bricks in a process
+// than a low limit on open files has room for, so it is then told how many fit.
 func (g *glusterd) multiplexed() *glusterd {
-	require.NoError(g.hosts.run, g.order(0, "volume set all "+multiplexOption+" on"))
+	const filesPerBrick, usualBricks = 320, 250
+	r := g.hosts.run
+	require.NoError(r, g.order(0, "volume set all "+multiplexOption+" on"))
+	var files syscall.Rlimit
+	require.NoError(r, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
+	if fit := files.Max / filesPerBrick; fit < usualBricks {
+		require.NoError(r, g.order(0, fmt.Sprint("volume set all cluster.max-bricks-per-process ", fit)))
+	}
 	g.hosts.name += ", multiplexing on"
 	return g
 }

@@ -45,6 +45,10 @@ func BenchmarkTargets(b *testing.B) {
 	require.NoError(b, err)
 	require.True(b, *percentFlag >= 1 && *percentFlag <= 100, "the percentage must be from 1 to 100")
 	require.NoError(b, namespace.Check())
+	// Every contender inherits all the open files that may be had, as from a service manager.
+	var files syscall.Rlimit
+	require.NoError(b, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
+	require.NoError(b, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: files.Max, Max: files.Max}))
 
 	ctx, stop := signal.NotifyContext(b.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

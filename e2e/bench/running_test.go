@@ -14,13 +14,7 @@ import (
 func memory(r *run) {
 	n, d := count(100, 3), disks{size: xfsSize, sparse: true}
 	work := fmt.Sprintf("Memory for %d started volumes", n)
-	var figures []Figure
-	for _, newContender := range []func(*run) contender{
-		func(r *run) contender { return r.newGlusterd(d) },
-		func(r *run) contender { return r.newGlusterd(d).multiplexed() },
-		func(r *run) contender { return r.newBricklayer(d, n) },
-		func(r *run) contender { return r.newBricklayer(d, n).flipped() },
-	} {
+	measure := func(newContender func(*run) contender) (weight Figure) {
 		r.apart(func(r *run) {
 			c := newContender(r)
 			var series Series
@@ -30,10 +24,14 @@ func memory(r *run) {
 			// A self-heal daemon tries a brick every 3 s.
 			r.pause(4 * time.Second)
 			r.report.Series(fmt.Sprintf("Create and start, on the way to %d volumes", n), c.site().name, series)
-			figures = append(figures, r.report.Single(work, c.site().name, Megabytes(c.site().weigh())))
+			weight = r.report.Single(work, c.site().name, Megabytes(c.site().weigh()))
 		})
+		return weight
 	}
-	r.report.Within(work, figures[2].Quantity, figures[0], 0.5)
+	ours := measure(func(r *run) contender { return r.newBricklayer(d, n) })
+	r.report.Within(work, ours.Quantity, measure(func(r *run) contender { return r.newGlusterd(d) }), 0.5)
+	measure(func(r *run) contender { return r.newBricklayer(d, n).flipped() })
+	measure(func(r *run) contender { return r.newGlusterd(d).multiplexed() })
 }
 
 // weigh adds up the proportional set sizes of the daemons, bricks and self-heal daemons.
