@@ -3,7 +3,6 @@ package loop
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -106,45 +105,14 @@ func listImages(dir string) ([]storage.Item, error) {
 	return items, nil
 }
 
-// names lists the directory in no order.
-func (d directory) names() ([]string, error) {
-	if _, err := d.Seek(0, io.SeekStart); err != nil {
-		return nil, fmt.Errorf("list images: %w", err)
-	}
-	names, err := d.Readdirnames(0)
-	if err != nil {
-		return nil, fmt.Errorf("list images: %w", err)
-	}
-	return names, nil
-}
-
-// taken is the sum of the sizes of the images and drafts. Every new brick waits
-// for it, so it neither sorts nor walks a path.
-func (d directory) taken() (uint64, error) {
-	names, err := d.names()
-	if err != nil {
-		return 0, err
-	}
+// taken is the sum of the sizes of a directory's images and drafts.
+func taken(dir string) (uint64, error) {
+	items, err := listImages(dir)
 	var sum uint64
-	fd := int(d.Fd())
-	for _, name := range names {
-		brick, ready, ok := parseName(name)
-		if !ok {
-			continue
-		}
-		var st unix.Stat_t
-		err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-		if errors.Is(err, fs.ErrNotExist) && !ready {
-			// The draft was finished or dropped a moment ago.
-			err = unix.Fstatat(fd, brick.String()+imageSuffix, &st, unix.AT_SYMLINK_NOFOLLOW)
-		}
-		if err == nil {
-			sum += storage.Units(uint64(st.Size), ExtentSize) * ExtentSize
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return 0, fmt.Errorf("list images: %w", err)
-		}
+	for _, item := range items {
+		sum += item.Size
 	}
-	return sum, nil
+	return sum, err
 }
 
 // occupied is what a directory's images and drafts hold of their file system.
@@ -168,7 +136,7 @@ func occupied(dir string) (uint64, error) {
 // must leave them in the length of a file, which is how they are counted.
 func (d directory) withRoom(more, total uint64, take func() error) error {
 	return d.locked(func() error {
-		used, err := d.taken()
+		used, err := taken(d.Name())
 		if err != nil {
 			return err
 		}
@@ -269,13 +237,13 @@ func (img image) refill() error {
 
 // destroy removes a brick's image and its drafts.
 func (d directory) destroy(brick uuid.UUID) error {
-	names, err := d.names()
+	entries, err := os.ReadDir(d.Name())
 	if err != nil {
-		return err
+		return fmt.Errorf("list images: %w", err)
 	}
-	for _, name := range names {
-		if id, _, ok := parseName(name); ok && id == brick {
-			if err := destroyFile(filepath.Join(d.Name(), name)); err != nil {
+	for _, entry := range entries {
+		if id, _, ok := parseName(entry.Name()); ok && id == brick {
+			if err := destroyFile(filepath.Join(d.Name(), entry.Name())); err != nil {
 				return err
 			}
 		}
