@@ -74,7 +74,7 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 		logDir:         r.dir("logdir"),
 		logFile:        v.GetString("logfile"),
 		pidFile:        v.GetString("pidfile"),
-		logLevel:       parse(r, "loglevel", logrus.ParseLevel),
+		logLevel:       parse(r, "loglevel", parseLevel),
 		client:         r.address("clientaddress", address.ClientPort),
 		peer:           r.address("peeraddress", address.PeerPort),
 		etcdClient:     r.address("etcdcurls", address.EtcdClientPort),
@@ -211,6 +211,14 @@ func parseBool(text string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is neither true nor false; write on or off", text)
+}
+
+func parseLevel(text string) (logrus.Level, error) {
+	level, err := logrus.ParseLevel(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is no level; write debug, info, warning or error", text)
+	}
+	return level, nil
 }
 
 func parseCount(text string) (int, error) {

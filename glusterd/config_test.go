@@ -79,6 +79,7 @@ func TestAValueThatCannotBeReadIsRefusedByName(t *testing.T) {
 		"brick-ports = '9-1'":    "setting brick-ports",
 		"peeraddress = 'a b'":    "setting peeraddress",
 		"store-quota = '1K'":     "setting store-quota",
+		"loglevel = 'loud'":      "write debug, info",
 		"backup-keep = 0":        "setting backup-keep",
 		"cert-file = '/nowhere'": "setting cert-file with key-file",
 		"rundir = ''":            "setting rundir",
