@@ -163,7 +163,7 @@ func TestAPoolOnIPv6ServesAVolume(t *testing.T) {
 
 func TestAJoinByTokenAndARemovalOutlastACrashAtEachStep(t *testing.T) {
 	t.Parallel()
-	for role, step := range map[string]string{"pool": "committed, for membership.(*Node).answerApplication", "joiner": "synced a directory"} {
+	for role, step := range map[string]string{"pool": "about to commit, for membership.(*Node).answerApplication", "joiner": "synced a directory"} {
 		t.Run(role, func(t *testing.T) {
 			p := newPool(t, pool.Spec{Peers: 1, Crashable: true})
 			a, b := p.Peers[0], p.NewPeer()

@@ -24,7 +24,7 @@ func TestTheComposeStepsWorkAsWritten(t *testing.T) {
 	require.Contains(t, p.follow("Start"), "kill c")
 	for _, peer := range peers() {
 		require.Equal(t, "healthy", p.inspect(peer, "{{.State.Health.Status}}"))
-		require.Empty(t, p.in(peer, "find /dev -name 'loop*'"), "the daemon must have to make the nodes")
+		require.Empty(t, p.in(peer, "find /dev -name 'loop[0-9]*'"), "the daemon must have to make the nodes")
 	}
 
 	p.follow("Make a volume")

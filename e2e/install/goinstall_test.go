@@ -26,7 +26,8 @@ func TestGoInstallFromAGitURLOrACloneRunsTheMainJob(t *testing.T) {
 		"GIT_CONFIG_KEY_0=url.file://" + clone + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 		"GIT_CONFIG_KEY_1=protocol.https.allow", "GIT_CONFIG_VALUE_1=never",
 	}, "go", "install", "-C", dir, module+"/cmd/...@"+commit)
-	outside(t, []string{"GOBIN=" + fromClone}, "go", "install", "-C", clone, "./cmd/...")
+	// Go records the commit by default, which a machine's GOFLAGS may have turned off.
+	outside(t, []string{"GOBIN=" + fromClone}, "go", "install", "-C", clone, "-buildvcs=true", "./cmd/...")
 	for _, bin := range []string{fromURL, fromClone} {
 		for _, program := range []string{"glusterd2", "glustercli"} {
 			require.Regexp(t, `^`+program+` (version )?v0\.0\.0-\d{14}-`+commit[:12]+`$`, outside(t, nil, bin+"/"+program, "--version"))
