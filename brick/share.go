@@ -25,6 +25,7 @@ func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, lim
 	case ctx.Err() != nil:
 		return ctx.Err() // The next daemon adopts it.
 	case p == nil:
+		m.table.update(b.ID, func(s *status) { s.falls++ })
 		return err
 	default:
 		// It may have harmed the process, and is not let near another.

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// hangUpPatience is how long a brick's connections get to go. GlusterFS
-	// lists some for ever after they have closed.
+	// hangUpPatience is how long a brick's connections get to go, once the
+	// process was told. GlusterFS lists some for ever after they have closed.
 	hangUpPatience = time.Second
-	// drainPatience is how long their requests get to finish.
+	// drainPatience leaves time for a process to reconnect to a new daemon.
 	drainPatience = 5 * time.Second
 )
 
@@ -22,14 +22,14 @@ func (st *seat) clients(ctx context.Context) ([]rpc.Connection, error) {
 	return slices.DeleteFunc(all, func(c rpc.Connection) bool { return !st.Shape.Reaches(c.Translator) }), err
 }
 
-// drain has the process hang up on the brick's clients, and waits for their
-// requests. A detach would hang up too, but then waits for GlusterFS to free
+// drain has the process hang up on the brick's clients, and waits until they
+// are gone. A detach would hang up too, but then waits for GlusterFS to free
 // each connection, which it now and then never does if a request was under way.
 // One that has closed before is not waited for.
 //
 // It only makes the detach likelier to finish, so it gives up quietly.
 func (st *seat) drain(ctx context.Context) {
-	p, began := st.process, time.Now()
+	p := st.process
 	ctx, cancel := context.WithTimeout(ctx, drainPatience)
 	defer cancel()
 	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
@@ -40,7 +40,8 @@ func (st *seat) drain(ctx context.Context) {
 		}); err != nil || len(clients) == 0 {
 			return
 		}
-		if time.Since(began) > hangUpPatience && !slices.ContainsFunc(clients, func(c rpc.Connection) bool { return c.Requests > 0 }) {
+		var told time.Time
+		if p.locked(func() { told = st.told }); !told.IsZero() && time.Since(told) > hangUpPatience {
 			return
 		}
 		if pause == minPoll {

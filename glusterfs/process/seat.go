@@ -30,13 +30,15 @@ var (
 )
 
 // seat is one brick's place in a shared process. Sharing.mu guards its Stage,
-// Since, draining and overdue.
+// Since, draining, told and overdue.
 type seat struct {
 	entry
 	process *shared
 	brick   *Brick
 	// draining is set while the process is to hang up on the brick's clients.
 	draining bool
+	// told is when it first fetched the volfile that says so.
+	told time.Time
 	// overdue is set if the process did not let go of the brick in time.
 	overdue bool
 	// unsettled is closed when the brick should be stopped, whatever its record says.
@@ -309,7 +311,7 @@ func (st *seat) awaitRelease(ctx context.Context, held []int) error {
 			return !within(target, st.Root)
 		})
 		released := len(held) == 0 && st.released(seen)
-		var alone bool
+		var end bool
 		p.locked(func() {
 			if st.overdue = st.overdue || (!released && time.Now().After(deadline)); st.overdue {
 				p.closed = true
@@ -317,16 +319,20 @@ func (st *seat) awaitRelease(ctx context.Context, held []int) error {
 					other.unsettle()
 				}
 			}
-			alone = !p.hasSeat(func(other *seat) bool { return other != st && other.Stage != reserved && !other.overdue })
-			if released && !alone {
+			attached := func(other *seat) bool { return other != st && other.Stage != reserved }
+			switch {
+			case !released:
+				end = st.overdue && !p.hasSeat(func(other *seat) bool { return attached(other) && !other.overdue })
+			case !p.hasSeat(attached):
+				end = true
+			default:
 				left := st.entry
 				left.Stage = gone
 				_ = p.roster.add(left) // at worst the next daemon stops the brick again
 				st.vacate(fmt.Errorf("process %d dropped the brick (see %s)", p.pid, p.sharing.runner.sharedFiles(p.id).log))
 			}
-			alone = alone && (released || st.overdue)
 		})
-		if alone && !st.ended() {
+		if end && !st.ended() {
 			return st.endProcess(ctx, nil)
 		}
 		select {

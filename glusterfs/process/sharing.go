@@ -322,7 +322,9 @@ func (s *Sharing) OwnVolfile(process, id uuid.UUID) (string, error) {
 	case id == process:
 		return volfile.Anchor(id, p.common)
 	case p.seats[id] != nil && p.seats[id].draining:
-		return volfile.Parting(p.seats[id].Shape, p.seats[id].Path, p.common)
+		st := p.seats[id]
+		st.told = cmp.Or(st.told, time.Now())
+		return volfile.Parting(st.Shape, st.Path, p.common)
 	}
 	return "", nil
 }

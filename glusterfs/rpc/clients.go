@@ -26,8 +26,6 @@ type Connection struct {
 	PID     int
 	// Translator is the name that the client's volfile gives the connection.
 	Translator string
-	// Requests counts those that are under way, other than for locks.
-	Requests int
 }
 
 // Connections lists the clients of the process whose --brick-name is name.
@@ -61,9 +59,6 @@ func parseConnections(metrics string) ([]Connection, error) {
 	form := regexp.MustCompile(`CTX_ID:(.+?)-GRAPH_ID:\d+-PID:(\d+)-HOST:(.*)-PC_NAME:(.+)-RECON_NO:`)
 	var found []Connection
 	for line := range strings.Lines(metrics) {
-		if _, count, ok := strings.Cut(line, ".outstanding "); ok && len(found) > 0 {
-			found[len(found)-1].Requests, _ = strconv.Atoi(strings.TrimSpace(count)) // it only makes a stop wait
-		}
 		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") {
 			continue
 		}
