@@ -16,6 +16,7 @@ import (
 func TestAStrangerInABricksPIDFileIsNeitherAdoptedNorSignalled(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize})
 	a := p.Peers[0]
+	p.SetMultiplex(false)
 	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
 	brick := a.AwaitBrickOnline("data")
 	pidFile := a.Run("find", pool.RunDir, "-name", "*"+brick.Info.ID.String()+"*.pid")

@@ -80,6 +80,7 @@ func TestEveryVolumeOperationWorksWithAPeerOff(t *testing.T) {
 	p.Audit()
 	require.Len(t, c.Images(), 3)
 	require.Len(t, c.Processes("glusterfsd"), 1)
+	require.Len(t, c.OpenBricks(), 1)
 }
 
 func TestACreateInTheInstantAfterAPowerCutSucceedsInTime(t *testing.T) {

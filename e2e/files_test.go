@@ -72,6 +72,7 @@ func TestEachGeneratedFileMayBeTruncatedWhileTheDaemonIsStopped(t *testing.T) {
 
 func TestADaemonRestartedAmidStartsOrWithoutSocketsKeepsOneProcessABrick(t *testing.T) {
 	p, a, _, c := threePeers(t)
+	p.SetMultiplex(false)
 	names := []string{"v1", "v2", "v3", "v4"}
 	for _, name := range names {
 		a.Create(pool.Replica3(name))

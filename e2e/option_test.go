@@ -111,12 +111,10 @@ func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
 
 func TestADaemonThatWasDownCatchesUpWithAStopAndAnOption(t *testing.T) {
 	_, a, b, c := threePeers(t)
-	a.CreateStarted(pool.Replica3("stopped"))
+	stopped := a.CreateStarted(pool.Replica3("stopped"))
 	tuned := a.CreateStarted(pool.Replica3("tuned"))
-	leftover, kept := c.AwaitBrickOnline("stopped").PID, c.AwaitBrickOnline("tuned").PID
-	runs := func(pid int) bool {
-		return slices.ContainsFunc(c.Processes("glusterfsd"), func(p pool.Process) bool { return p.PID == pid })
-	}
+	c.AwaitBrickOnline("stopped")
+	leftover, kept := c.BrickIn(stopped), c.AwaitBrickOnline("tuned").PID
 
 	c.StopDaemon()
 	a.Stop("stopped")
@@ -124,14 +122,14 @@ func TestADaemonThatWasDownCatchesUpWithAStopAndAnOption(t *testing.T) {
 	require.Equal(t, api.HealthDegraded, setOptions(t, a, "tuned", map[string]string{"owned": "on"}).Health.Status)
 	awaitOutput(t, a.Node, "1234:0", printOwner, a.BrickIn(tuned).Path)
 	require.Equal(t, "0:0", c.Run("stat", "-c", "%u:%g", c.BrickIn(tuned).Path))
-	require.True(t, runs(leftover))
+	require.True(t, c.Holds(leftover))
 
 	c.StartDaemon()
 	awaitOutput(t, c.Node, "1234:0", printOwner, c.BrickIn(tuned).Path)
 	require.Equal(t, kept, c.AwaitBrickOnline("tuned").PID, "the brick was adopted, not restarted")
 	pool.Eventually(t, "the brick of the stopped volume has ended", func(context.Context) error {
-		if runs(leftover) {
-			return fmt.Errorf("process %d runs", leftover)
+		if c.Holds(leftover) {
+			return fmt.Errorf("a process has %s open", leftover.Path)
 		}
 		return nil
 	})
@@ -171,7 +169,10 @@ func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {
 
 func TestEverySwitchCanBeFlippedUnderALiveMount(t *testing.T) {
 	p, a, _, _ := threePeers(t)
-	for _, request := range []api.VolumeCreateRequest{pool.Replica3("copies"), {Name: "coded", Size: pool.VolumeSize, Disperse: 3}} {
+	for _, request := range []api.VolumeCreateRequest{pool.Replica3("copies"), {Name: "coded", Size: pool.VolumeSize, Disperse: 3}, pool.Replica3("shared")} {
+		// Only a brick with a process of its own takes the server's switches while it runs.
+		shared := request.Name == "shared"
+		p.SetMultiplex(shared)
 		name := a.CreateStarted(request).Name
 		mount, pid := p.Client.Mount(a, name), a.AwaitBrickOnline(name).PID
 		files := mount.Write(1, 2)
@@ -181,12 +182,13 @@ func TestEverySwitchCanBeFlippedUnderALiveMount(t *testing.T) {
 		setOptions(t, a, name, map[string]string{"read-ahead": "on", "readdir-ahead": "on", "io-cache": "on", "nl-cache": "on", "shard": "on"})
 		awaitOutput(t, p.Client, "io-cache", printCaches, mount.Dir)
 
-		foreign := map[string]string{"copies": "cluster/disperse", "coded": "cluster/replicate"}[name]
+		foreign := map[string]string{"copies": "cluster/disperse", "coded": "cluster/replicate", "shared": "cluster/disperse"}[name]
 		flipped := map[string]string{"network.ping-timeout": "30"}
 		for _, o := range options {
 			kind, key, _ := strings.Cut(o.Name, ".")
 			// These drop translators, take away the right to write, or need a stop.
 			skip := strings.HasSuffix(kind, "/"+key) || slices.Contains([]string{"ctime", "root-squash", "all-squash", "transport.socket.keepalive"}, key)
+			skip = skip || (shared && kind == "protocol/server")
 			if opposite, ok := map[string]string{"on": "off", "off": "on"}[o.Value]; ok && !skip && kind != foreign && key != "mandatory-locking" {
 				flipped[o.Name] = opposite
 			}

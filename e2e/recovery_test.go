@@ -185,9 +185,9 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 	for _, peer := range holders {
 		brick := peer.BrickIn(newer)
 		pool.Eventually(t, "the newer brick is counted and not served on "+peer.Name(), func(context.Context) error {
-			device, servers := a.DeviceOf(peer), peer.Processes("glusterfsd")
-			if device.UnexplainedSize < pool.VolumeSize || device.UnexplainedSize > brick.Claim || len(servers) != 2 {
-				return fmt.Errorf("the device is %+v and the servers are %+v", device, servers)
+			device, served := a.DeviceOf(peer), peer.OpenBricks()
+			if device.UnexplainedSize < pool.VolumeSize || device.UnexplainedSize > brick.Claim || len(served) != 2 || peer.Holds(brick) {
+				return fmt.Errorf("the device is %+v and the bricks served are %v", device, served)
 			}
 			return nil
 		})

@@ -14,16 +14,20 @@ import (
 
 func TestARolloutWithBricksRestartsEveryGlusterFSProcessUnderIO(t *testing.T) {
 	p, a, b, _ := threePeers(t)
-	volume := a.CreateStarted(pool.Replica3("data"))
+	p.SetMultiplex(false)
 	single := pool.Replica3("single")
 	single.Replica, single.LimitPeers = 0, []string{b.ID.String()}
 	a.CreateStarted(single)
+	p.SetMultiplex(true)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	a.CreateStarted(pool.Replica3("more"))
 	m := p.Client.Mount(a, "data")
 	m.AwaitBricks(3)
 	writer := m.StartWriter(1)
 
-	// Each peer has a self-heal daemon and a brick, and b has one more.
-	processes := func() map[string]bool {
+	// Each peer has a self-heal daemon and a shared process. One brick of b has a
+	// process of its own until it is restarted.
+	processes := func(want int) map[string]bool {
 		found := map[string]bool{}
 		pool.Eventually(t, "every GlusterFS process runs", func(context.Context) error {
 			clear(found)
@@ -32,14 +36,14 @@ func TestARolloutWithBricksRestartsEveryGlusterFSProcessUnderIO(t *testing.T) {
 					found[fmt.Sprint(peer.Name(), process.PID)] = true
 				}
 			}
-			if len(found) != 7 {
+			if len(found) != want {
 				return fmt.Errorf("these run: %v", found)
 			}
 			return nil
 		})
 		return found
 	}
-	before := processes()
+	before := processes(7)
 	spared := b.AwaitBrickOnline("single").PID
 
 	a.CLI("cluster", "rollout", "--bricks")
@@ -55,7 +59,7 @@ func TestARolloutWithBricksRestartsEveryGlusterFSProcessUnderIO(t *testing.T) {
 	a.CLI("cluster", "rollout", "--bricks", "--allow-downtime", "--wait")
 	writer.AwaitProgress()
 	files := writer.Stop()
-	for process := range processes() {
+	for process := range processes(6) {
 		require.NotContains(t, before, process)
 	}
 	p.AwaitHealth("data", api.HealthHealthy)

@@ -95,6 +95,7 @@ func TestBrickPortsAreReusedAndTheirExhaustionNamesTheRange(t *testing.T) {
 	const ports = "50000-50001"
 	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true, Flags: []string{"--brick-ports", ports}})
 	a := p.Peers[0]
+	p.SetMultiplex(false)
 	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize, Distribute: 2})
 	m := p.Client.Mount(a, "data")
 	files := m.Write(1, 5)

@@ -16,10 +16,11 @@ import (
 )
 
 var (
-	seedsFlag    = flag.String("seeds", "1", "the seeds to run, such as 7, 1-10 or 2,5,8")
-	forFlag      = flag.Duration("for", 35*time.Second, "how long each run begins new faults")
-	peersFlag    = flag.Int("peers", 0, "3 or 5; 0 is 3 for odd seeds and 5 for even ones")
-	keepLogsFlag = flag.Bool("keep-logs", false, "keep the history and logs of runs that pass too")
+	seedsFlag     = flag.String("seeds", "1", "the seeds to run, such as 7, 1-10 or 2,5,8")
+	forFlag       = flag.Duration("for", 35*time.Second, "how long each run begins new faults")
+	peersFlag     = flag.Int("peers", 0, "3 or 5; 0 is 3 for odd seeds and 5 for even ones")
+	multiplexFlag = flag.String("multiplex", "", "on or off; empty is the pool's default")
+	keepLogsFlag  = flag.Bool("keep-logs", false, "keep the history and logs of runs that pass too")
 )
 
 func newRig(t *testing.T) *pool.Rig {
@@ -68,12 +69,13 @@ func TestNothingIsLostLeakedOrStuckUnderFaults(t *testing.T) {
 	seeds, err := parseSeeds(*seedsFlag)
 	require.NoError(t, err)
 	require.Contains(t, []int{0, 3, 5}, *peersFlag, "a run has 3 or 5 peers")
+	require.Contains(t, []string{"", "on", "off"}, *multiplexFlag, "multiplexing is on or off")
 	require.GreaterOrEqual(t, *forFlag, onset, "the run is too short for any fault")
 	rig := newRig(t)
 	var totals Totals
 	t.Cleanup(func() { fmt.Printf("\n%s\n", &totals) })
 	for _, seed := range seeds {
-		cfg := Config{Seed: seed, Peers: *peersFlag, For: *forFlag, KeepLogs: *keepLogsFlag}
+		cfg := Config{Seed: seed, Peers: *peersFlag, For: *forFlag, KeepLogs: *keepLogsFlag, Multiplex: *multiplexFlag}
 		if cfg.Peers == 0 {
 			cfg.Peers = 5 - 2*int(seed%2)
 		}

@@ -27,6 +27,8 @@ type Config struct {
 	For time.Duration
 	// KeepLogs keeps the history and the logs of a run that passed too.
 	KeepLogs bool
+	// Multiplex is "on", "off", or empty for the pool's default.
+	Multiplex string
 }
 
 // Run makes a pool, runs it under faults and checks it. It adds what it did to
@@ -34,7 +36,7 @@ type Config struct {
 func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("seed %d failed; the same faults again: make chaos SEED=%d PEERS=%d FOR=%s", cfg.Seed, cfg.Seed, cfg.Peers, cfg.For)
+			t.Logf("seed %d failed; the same faults again: make chaos SEED=%d PEERS=%d FOR=%s MULTIPLEX=%s", cfg.Seed, cfg.Seed, cfg.Peers, cfg.For, cfg.Multiplex)
 		}
 		totals.addRun(t.Failed())
 	})
@@ -43,6 +45,9 @@ func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 		// Where there are peers to spare, the longer faults get a voter replaced.
 		Flags: []string{"--unknown-grace=1s", "--not-ready-grace=3s"},
 	})
+	if cfg.Multiplex != "" {
+		p.SetMultiplex(cfg.Multiplex == "on")
+	}
 	h := newHistory()
 	defer func() {
 		totals.addOperations(h.all())

@@ -17,10 +17,11 @@ import (
 type observation struct {
 	name    string
 	answers answers
-	// online holds the peer's own bricks that it reports online, and servers
-	// the process ids that it gives for them.
-	online  []uuid.UUID
-	servers map[int]bool
+	// online holds the peer's own bricks that it reports online.
+	online []uuid.UUID
+	// servers holds their roots by the process id that it gives for them, and
+	// held the roots that each of those processes really has open.
+	servers, held map[int][]string
 	inventory
 }
 
@@ -161,14 +162,17 @@ func (o observation) checkProcesses(self uuid.UUID, report reporter) {
 		switch {
 		case p.State == "Z":
 			report("process %d, %s, is a zombie", p.PID, p.Name)
-		case o.servers[p.PID], slices.Contains(o.wanted, p.Args[len(p.Args)-1]):
+		case o.servers[p.PID] != nil, slices.Contains(o.wanted, p.Args[len(p.Args)-1]):
 		case slices.Contains(p.Args, "glustershd") && healers == 0:
 			healers++
 		default:
 			report("process %d has no owner: %s", p.PID, strings.Join(p.Args, " "))
 		}
 	}
-	for pid := range o.servers {
+	for pid, roots := range o.servers {
+		if !slices.Equal(slices.Sorted(slices.Values(roots)), o.held[pid]) {
+			report("process %d is reported to serve %v, but has %v open", pid, roots, o.held[pid])
+		}
 		if !slices.ContainsFunc(o.processes, func(p Process) bool { return p.PID == pid }) {
 			report("a brick is reported online in process %d, which does not exist", pid)
 		}

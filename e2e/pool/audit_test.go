@@ -26,7 +26,8 @@ func orderly(self int) observation {
 	a.Volumes = []api.Volume{{Name: "v", State: api.VolumeStarted, Subvols: []api.Subvol{{Bricks: bricks}}}}
 	own := bricks[self]
 	return observation{
-		answers: a, online: []uuid.UUID{own.ID}, servers: map[int]bool{10: true},
+		answers: a, online: []uuid.UUID{own.ID},
+		servers: map[int][]string{10: {rootOf(own)}}, held: map[int][]string{10: {rootOf(own)}},
 		inventory: inventory{
 			images: map[string]uint64{Image(own): 30},
 			mounts: []string{RunDir + "/bricks/" + own.ID.String(), "/mnt/v"},
@@ -64,6 +65,8 @@ func TestTheAuditFindsEachKindOfDisorder(t *testing.T) {
 		"mount " + RunDir:           func(o *observation) { o.mounts = append(o.mounts, o.mounts[0]) },
 		"online=true":               func(o *observation) { o.answers.Volumes[0].State = api.VolumeStopped },
 		"online=false":              func(o *observation) { o.online = nil },
+		"/x] open":                  func(o *observation) { o.held[10] = append(o.held[10], "/x") },
+		"but has [] open":           func(o *observation) { clear(o.held) },
 		"zombie":                    func(o *observation) { o.processes[0].State = "Z" },
 		"process 10 has no owner":   func(o *observation) { clear(o.servers) },
 		"process 11 has no owner":   func(o *observation) { o.processes = append(o.processes, o.processes[1]) },

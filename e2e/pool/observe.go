@@ -54,7 +54,7 @@ func (p *Pool) audit(ctx context.Context) error {
 }
 
 func (p *Peer) observe(ctx context.Context) (o observation, err error) {
-	o.name, o.servers = p.Name(), map[int]bool{}
+	o.name, o.servers, o.held = p.Name(), map[int][]string{}, map[int][]string{}
 	if o.answers.Peers, err = p.API.Peers(ctx, client.Filter{}); err != nil {
 		return o, err
 	}
@@ -71,10 +71,13 @@ func (p *Peer) observe(ctx context.Context) (o observation, err error) {
 		}
 		for _, brick := range bricks {
 			if brick.Info.PeerID == p.ID && brick.Online {
-				o.servers[brick.PID] = true
+				o.servers[brick.PID] = append(o.servers[brick.PID], rootOf(brick.Info))
 				o.online = append(o.online, brick.Info.ID)
 			}
 		}
+	}
+	for pid := range o.servers {
+		o.held[pid] = p.rootsOpenIn(ctx, pid)
 	}
 	o.inventory, err = p.inventory(ctx)
 	return o, err
