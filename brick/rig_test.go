@@ -56,7 +56,12 @@ type peer struct {
 }
 
 // newPool starts peers at 127.0.SUBNET.x. Each test has a subnet to itself.
-func newPool(t *testing.T, subnet, peers int) *pool { return newPoolOf(t, subnet, peers, deviceSize) }
+// Each brick has a process to itself too.
+func newPool(t *testing.T, subnet, peers int) *pool {
+	pl := newPoolOf(t, subnet, peers, deviceSize)
+	pl.setPolicy(state.Policy{NoMultiplex: true})
+	return pl
+}
 
 func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 	testns.Require(t, "glusterfsd", "glusterfs", "mkfs.ext4", "mkfs.xfs")

@@ -7,12 +7,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -32,7 +34,7 @@ type tenant struct {
 
 func newSharingPeer(t *testing.T, subnet, limit int) *peer {
 	pl := newPoolOf(t, subnet, 1, 8*brickSize)
-	pl.setPolicy(state.Policy{Multiplex: true, MaxBricksPerProcess: limit})
+	pl.setPolicy(state.Policy{MaxBricksPerProcess: limit})
 	return pl.peers[0]
 }
 
@@ -136,7 +138,7 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 	require.False(t, p.now(third).Online)
 	require.False(t, alive(pid), "a process ends with its last brick")
 
-	pl.setPolicy(state.Policy{})
+	pl.setPolicy(state.Policy{NoMultiplex: true})
 	pl.setState(third.Volume, state.Started)
 	require.NotContains(t, []int{0, moved.PID, fourth.first.PID}, p.now(third).PID)
 	p.requireUndisturbed(fourth)
@@ -199,6 +201,53 @@ func TestBrickThatKeepsFailingIsKeptFromTheOthers(t *testing.T) {
 	a, b := crash(one.first.PID)
 	require.Equal(t, a, b)
 	require.Equal(t, 1, p.now(other).Restarts)
+}
+
+func TestBrickThatItsProcessDropsIsStartedAgain(t *testing.T) {
+	t.Parallel()
+	p := newSharingPeer(t, 25, 0)
+	stays, ailing := p.tenant("stays"), p.tenant("ailing")
+	probe := filepath.Join(ailing.brick.Path, ".glusterfs", "health_check")
+	require.NoError(t, os.RemoveAll(probe))
+	require.NoError(t, os.Mkdir(probe, 0o700))
+	p.tune(ailing, map[string]string{"storage/posix.health-check-interval": "1"})
+	p.await(ailing.brick, "its failed disk check is noticed", func(r state.BrickReport) bool { return r.LastError != "" })
+	require.False(t, hasOpen(stays.first.PID, ailing.brick))
+	require.NoError(t, os.Remove(probe))
+	p.await(ailing.brick, "it starts again", isOnline)
+	p.requireUndisturbed(stays)
+}
+
+func TestNeighboursMoveAwayFromABrickThatCannotStop(t *testing.T) {
+	t.Parallel()
+	const freeze, thaw = 0xc0045877, 0xc0045878 // FIFREEZE and FITHAW
+	p := newSharingPeer(t, 26, 0)
+	neighbour, stuck := p.tenant("neighbour"), p.tenant("stuck")
+	mount := p.mount(stuck.Volume)
+	disk, err := os.Open(filepath.Dir(stuck.brick.Path))
+	require.NoError(t, err)
+	defer disk.Close()
+	require.NoError(t, unix.IoctlSetInt(int(disk.Fd()), freeze, 0))
+	mend := sync.OnceFunc(func() { assert.NoError(t, unix.IoctlSetInt(int(disk.Fd()), thaw, 0)) })
+	defer mend()
+	go func() { _ = os.Mkdir(filepath.Join(mount, "never"), 0o755) }()
+	p.pool.eventually("a thread waits for the disk", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/wchan", stuck.first.PID))
+		return slices.ContainsFunc(threads, func(file string) bool {
+			waitsIn, _ := os.ReadFile(file)
+			name, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "comm"))
+			// That is where the kernel keeps a writer to a frozen file system.
+			return strings.HasPrefix(string(name), "glfs_iotwr") && strings.Contains(string(waitsIn), "percpu_rwsem")
+		})
+	})
+
+	p.pool.setState(stuck.Volume, state.Stopped)
+	p.await(neighbour.brick, "the neighbour moves", func(r state.BrickReport) bool { return isOnline(r) && r.PID != neighbour.first.PID })
+	write(t, p.mount(neighbour.Volume), "file")
+	require.Contains(t, p.table.running(), stuck.brick.ID, "a brick that may still write does not count as stopped")
+	mend()
+	p.pool.eventually("the brick stops", func() bool { return !slices.Contains(p.table.running(), stuck.brick.ID) })
+	require.False(t, alive(stuck.first.PID))
 }
 
 func TestLateVolfileOfABrickThatLeftStartsNoGraph(t *testing.T) {

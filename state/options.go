@@ -6,8 +6,8 @@ type Policy struct {
 	RefuseDegraded bool `json:"refuse-degraded,omitempty"`
 	// ProvisionerFallback lets loop devices serve a create that names LVM.
 	ProvisionerFallback bool `json:"provisioner-fallback,omitempty"`
-	// Multiplex has bricks that start from now on share processes.
-	Multiplex bool `json:"multiplex,omitempty"`
+	// NoMultiplex gives each brick that starts from now on a process of its own.
+	NoMultiplex bool `json:"no-multiplex,omitempty"`
 	// MaxBricksPerProcess is 0 for DefaultBricksPerProcess.
 	MaxBricksPerProcess int `json:"max-bricks-per-process,omitempty"`
 }
@@ -24,7 +24,7 @@ func (p Policy) BricksPerProcess() int {
 }
 
 // SharesProcesses reports whether a brick that starts joins a shared process.
-func (p Policy) SharesProcesses() bool { return p.Multiplex && p.BricksPerProcess() > 1 }
+func (p Policy) SharesProcesses() bool { return !p.NoMultiplex && p.BricksPerProcess() > 1 }
 
 // OptionGroup is a named set of volume options. Only custom groups are stored.
 type OptionGroup struct {

@@ -21,7 +21,7 @@ type fakePool struct{ groups []state.OptionGroup }
 
 func (p fakePool) OptionGroups() []state.OptionGroup { return p.groups }
 
-func (fakePool) Policy() state.Policy { return state.Policy{} }
+func (fakePool) Policy() state.Policy { return state.Policy{NoMultiplex: true} }
 
 func (fakePool) Peers() []state.Peer {
 	return []state.Peer{{Presence: state.Presence{Name: "alpha", ClientAddress: "10.0.0.1:24007"}}}

@@ -30,7 +30,7 @@ func clusterOptions(policy state.Policy) []api.ClusterOption {
 	var all []api.ClusterOption
 	for _, o := range [][4]string{
 		{api.ClusterAllowDegraded, option.FormatBool(!policy.RefuseDegraded), on, "whether a create that does not say may defer bricks to offline peers"},
-		{api.ClusterBrickMultiplex, option.FormatBool(policy.Multiplex), off, "whether the bricks of a peer share processes" + untilRestarted},
+		{api.ClusterBrickMultiplex, option.FormatBool(!policy.NoMultiplex), on, "whether the bricks of a peer share processes" + untilRestarted},
 		{"cluster.localtime-logging", off, off, "logs are always in UTC"},
 		{api.ClusterMaxBricksPerProcess, strconv.Itoa(policy.BricksPerProcess()), strconv.Itoa(state.DefaultBricksPerProcess), "how many bricks may share a process" + untilRestarted},
 		{"cluster.max-op-version", opVersion, opVersion, "there is only one operating version"},
@@ -50,7 +50,7 @@ func setSwitch(policy *state.Policy, key string, on bool) (known bool) {
 	case api.ClusterProvisionerFallback:
 		policy.ProvisionerFallback = on
 	case api.ClusterBrickMultiplex:
-		policy.Multiplex = on
+		policy.NoMultiplex = !on
 	default:
 		return false
 	}

@@ -130,7 +130,7 @@ func TestClusterOptionsTurnOnOnlyWhatIsBuilt(t *testing.T) {
 		require.Contains(t, d.call("POST /cluster/options", body, http.StatusBadRequest), reason)
 	}
 	require.NotContains(t, d.call("GET /cluster/options", "", http.StatusOK), `"modified":true`)
-	d.call("POST /cluster/options", `{"options":{"cluster.allow-degraded":"No","cluster.brick-multiplex":"enable","cluster.max-bricks-per-process":"1"}}`, http.StatusOK)
-	require.Equal(t, state.Policy{RefuseDegraded: true, Multiplex: true, MaxBricksPerProcess: 1}, d.store.Snapshot().Policy())
+	d.call("POST /cluster/options", `{"options":{"cluster.allow-degraded":"No","cluster.brick-multiplex":"disable","cluster.max-bricks-per-process":"1"}}`, http.StatusOK)
+	require.Equal(t, state.Policy{RefuseDegraded: true, NoMultiplex: true, MaxBricksPerProcess: 1}, d.store.Snapshot().Policy())
 	require.Contains(t, d.call("GET /cluster/options", "", http.StatusOK), `{"key":"cluster.allow-degraded","value":"off","default":"on","modified":true`)
 }
