@@ -110,7 +110,7 @@ e2e-docker: setup .cache/promtool image
 # Races requests and writes under seeded faults, checks the pool, and prints the totals.
 chaos: setup build
 	$(GO_TEST) -timeout 0 -parallel $(CHAOS_PARALLEL) -v -run UnderFaults ./e2e/chaos \
-		-args -seeds $(SEED) -for $(FOR) -peers $(PEERS) $(if $(KEEP_LOGS),-keep-logs)
+		-args -seeds $(SEED) -for $(FOR) -peers $(PEERS) -multiplex=$(MULTIPLEX) $(if $(KEEP_LOGS),-keep-logs)
 
 # One short run, and the tests that show that its checks can fail.
 chaos-short: setup build
