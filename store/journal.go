@@ -3,6 +3,7 @@ package store
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"os"
 
 	"github.com/sirupsen/logrus"
@@ -152,8 +153,25 @@ func (j *journal) succeed() {
 	j.note(err)
 }
 
+// line writes a batch. The records are known to be JSON, and to have
+// encoding/json check them again would cost as much as reading them did.
 func (j *journal) line(snap *Snapshot, items []item) []byte {
-	return []byte(encode(batch{Format: state.Format, Epoch: j.epoch, Revision: snap.Revision, Items: items}) + "\n")
+	size := 256
+	for _, it := range items {
+		size += len(it.Key) + len(it.Record) + 64
+	}
+	line := fmt.Appendf(make([]byte, 0, size), `{"format":%d,"epoch":%s,"revision":%d,"items":[`, state.Format, encode(j.epoch), snap.Revision)
+	for i, it := range items {
+		if i > 0 {
+			line = append(line, ',')
+		}
+		line = fmt.Appendf(line, `{"key":%s`, encode(it.Key))
+		if it.Record != nil {
+			line = fmt.Appendf(line, `,"revision":%d,"record":%s`, it.Revision, []byte(it.Record))
+		}
+		line = append(line, '}')
+	}
+	return append(line, "]}\n"...)
 }
 
 // note stops the journal after an error, so that it has no gap.

@@ -136,4 +136,10 @@ func TestTheJournalLosesNoChangeWhileItIsReplaced(t *testing.T) {
 		want := put(t, s, bulky, state.Volume{Name: fmt.Sprint("v", i)}).Volumes()
 		require.Len(t, store.Open(cfg).Snapshot().Volumes(), len(want))
 	}
+	want, err := s.Update(t.Context(), func(c *store.Change) error {
+		c.Delete(bulky)
+		return nil
+	})
+	require.NoError(t, err)
+	require.Equal(t, want.Volumes(), store.Open(cfg).Snapshot().Volumes())
 }
