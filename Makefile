@@ -28,6 +28,8 @@ CHAOS_PARALLEL ?= 2
 # each count to run. docs/performance.md lists the rows.
 ROWS ?=
 PERCENT ?= 100
+# For make bench-simulated: other counts, such as SIMULATE='-peers 10 -volumes 2000'.
+SIMULATE ?=
 
 # The same static programs everywhere, and no need for a C compiler.
 export CGO_ENABLED ?= 0
@@ -37,7 +39,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
-.PHONY: bench build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
+.PHONY: bench bench-simulated build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
 .PHONY: package e2e-package docker up down
 .NOTPARALLEL:
 
@@ -62,7 +64,7 @@ demo: setup build
 test: unit e2e-lvm e2e chaos-short
 
 unit: setup .cache/promtool
-	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm)
+	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm -e $(MODULE)/e2e/simulated)
 
 e2e: setup .cache/promtool build build-crashpoints
 	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
@@ -120,8 +122,14 @@ chaos-short: setup build
 bench: setup build
 	$(GO_TEST) -timeout 0 -v -run '^$$' -bench Targets -benchtime 1x ./e2e/bench -args -rows '$(ROWS)' -percent $(PERCENT)
 
+# Measures a pool of 100 daemons with a stand-in for disks, and prints its row.
+bench-simulated: setup
+	go build -tags simulated -o bin/glusterd2-simulated ./cmd/glusterd2
+	$(GO_TEST) -timeout 0 -v -run '^$$' -bench LargePool -benchtime 1x ./e2e/simulated -args $(SIMULATE)
+
 lint: $(GOLANGCI)
 	go vet -tags docker ./...
+	go vet -tags simulated ./brick
 	$(GOLANGCI) run --build-tags docker ./...
 
 .cache/promtool:
