@@ -66,21 +66,27 @@ func (c *committer) turnAhead(change *Change, since int64) (ahead entry, found b
 }
 
 func (c *committer) awaitTurn(ctx context.Context, ahead entry) {
-	ctx, cancel := context.WithTimeout(ctx, turnPatience)
+	limited, cancel := context.WithTimeout(ctx, turnPatience)
 	defer cancel()
-	if _, err := c.Wait(ctx, func(snap *Snapshot) bool { return snap.entry(ahead.key).revision != ahead.revision }); err != nil {
+	if _, err := c.Wait(limited, func(snap *Snapshot) bool { return snap.entry(ahead.key).revision != ahead.revision }); err != nil {
 		c.lapsed[ahead.key] = ahead.revision
+		c.checkQuorum(ctx)
 	}
 }
+
+// checkQuorum brings CutOff up to date after a wait that came to nothing. If
+// quorum is gone, a commit on top of that wait would fail too late.
+func (c *committer) checkQuorum(ctx context.Context) { _, _ = c.Sync(ctx) }
 
 // dropTurn gives up a turn for which nothing is left to commit.
 func (c *committer) dropTurn(ctx context.Context) {
 	if c.Snapshot().entry(c.turnKey()).record == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, resendAfter)
+	limited, cancel := context.WithTimeout(ctx, resendAfter)
 	defer cancel()
-	if _, err := c.cfg.Client.Txn(ctx).If(c.inEpoch()).Then(clientv3.OpDelete(c.root + c.turnKey())).Commit(); err != nil {
+	if _, err := c.cfg.Client.Txn(limited).If(c.inEpoch()).Then(clientv3.OpDelete(c.root + c.turnKey())).Commit(); err != nil {
 		c.cfg.Log.WithError(err).Debug("the turn is left to lapse")
+		c.checkQuorum(ctx)
 	}
 }
