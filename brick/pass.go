@@ -101,7 +101,7 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 				m.table.noteLack(id, "")
 			}
 		case stepTestify:
-			err = m.testify(ctx, id)
+			err = m.testify(ctx, snap, r.Brick)
 		case stepStart:
 			if err = m.vouched(snap, r.Brick); err != nil {
 				break

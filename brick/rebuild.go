@@ -96,29 +96,57 @@ func outdated(subvol state.Subvol, connections []rpc.Connection) []state.Client 
 
 // testify holds restored records against what a brick has seen. A brick that
 // was replaced after the backup lacks later writes, and nothing blames it.
-func (m *Manager) testify(ctx context.Context, id uuid.UUID) error {
-	_, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
-		b, _ := c.Brick(m.ref(id))
-		v, subvol, ok := placeOf(c.Snapshot, b)
-		if !ok {
+func (m *Manager) testify(ctx context.Context, snap *store.Snapshot, b state.Brick) error {
+	// The disk is read first: a plan that hung on it would hold up every
+	// commit of this peer.
+	t, err := testimonyOf(snap, b)
+	if err == nil {
+		_, err = m.cfg.Store.Update(ctx, func(c *store.Change) error {
+			t.record(c, b.BrickRef)
 			return nil
-		}
-		for _, slot := range subvol.Slots {
-			if replaced, err := heal.Replaced(b.Path, slot.ID); err != nil {
-				return err
-			} else if replaced && !slot.Stale {
-				v = v.WithSlot(slot.Name, func(s *state.Slot) { s.Stale = true })
-				c.Put(v)
-			}
-		}
-		b.Testified = c.Pool().Generation
-		c.Put(b)
-		return nil
-	})
+		})
+	}
 	if err != nil {
 		return fmt.Errorf("compare the brick with the recovered records: %w", err)
 	}
 	return nil
+}
+
+// testimony says of each brick of a subvolume whether one of them saw it replaced.
+type testimony map[uuid.UUID]bool
+
+func testimonyOf(snap *store.Snapshot, witness state.Brick) (testimony, error) {
+	t := testimony{}
+	_, subvol, _ := placeOf(snap, witness)
+	for _, slot := range subvol.Slots {
+		replaced, err := heal.Replaced(witness.Path, slot.ID)
+		if err != nil {
+			return nil, err
+		}
+		t[slot.ID] = replaced
+	}
+	return t, nil
+}
+
+// record writes nothing if the subvolume has gained a brick that the testimony
+// does not cover. The witness then stays summoned.
+func (t testimony) record(c *store.Change, witness state.BrickRef) {
+	b, _ := c.Brick(witness)
+	v, subvol, ok := placeOf(c.Snapshot, b)
+	if !ok || slices.ContainsFunc(subvol.Slots, func(slot state.Slot) bool {
+		_, covered := t[slot.ID]
+		return !covered
+	}) {
+		return
+	}
+	for _, slot := range subvol.Slots {
+		if t[slot.ID] && !slot.Stale {
+			v = v.WithSlot(slot.Name, func(s *state.Slot) { s.Stale = true })
+			c.Put(v)
+		}
+	}
+	b.Testified = c.Pool().Generation
+	c.Put(b)
 }
 
 // witnessPatience is how long after its start a daemon waits for the word of
