@@ -50,8 +50,19 @@ type repairer struct {
 type care struct {
 	busy bool
 	next time.Time
+	// stirred is set if the volume's records changed while it was busy.
+	stirred bool
 	// calm belongs to the goroutine that tends the volume. It is keyed by subvolume.
 	calm map[string]time.Time
+}
+
+// rest ends a look. One that may have missed a change is soon followed by
+// another, but not at once: the change may have been its own.
+func (c *care) rest(pause time.Duration, now time.Time) {
+	if c.stirred {
+		pause = min(pause, heldPause)
+	}
+	c.busy, c.stirred, c.next = false, false, now.Add(pause)
 }
 
 // Repair carries rebuilds through, replaces absent bricks and drains, until ctx
@@ -104,7 +115,7 @@ func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces)
 			held := pauseAmong(len(r.cares), rand.Float64())
 			workers.Go(func() {
 				pause := r.tend(ctx, name, weather, c.calm, held)
-				tended <- func() { c.busy, c.next = false, time.Now().Add(pause) }
+				tended <- func() { c.rest(pause, time.Now()) }
 			})
 		}
 	}
@@ -127,7 +138,7 @@ func (r *repairer) absorb(snap *store.Snapshot, events []store.Event) (news bool
 		}
 		r.unsettled[name], news = true, true
 		if c := r.cares[name]; c != nil {
-			c.next = time.Time{}
+			c.next, c.stirred = time.Time{}, c.busy
 		}
 	}
 	for _, event := range events {
