@@ -166,8 +166,6 @@ func (p *Plugin) Tell(name string, b state.Brick, cause error) {
 	if b.ID == uuid.Nil {
 		return // No record names the brick.
 	}
-	snap := p.cfg.Store.Snapshot()
-	owner, _ := snap.Peer(b.PeerID)
 	what := "started"
 	if cause != nil {
 		what = "ended unasked: " + cause.Error()
@@ -176,6 +174,10 @@ func (p *Plugin) Tell(name string, b state.Brick, cause error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// Taken before the lock, it could lack a webhook that step has queued
+	// events for since, and the courier would drop those.
+	snap := p.cfg.Store.Snapshot()
+	owner, _ := snap.Peer(b.PeerID)
 	e := p.desk.stamp(newEvent(name, aboutBrick(b, owner), "the brick of %s on %s %s", b.VolumeName, owner.Name, what), time.Now())
 	p.desk.hear(e)
 	p.courier.send(snap.Webhooks(), e)
