@@ -118,9 +118,13 @@ chaos: setup build
 chaos-short: setup build
 	$(GO_TEST) -timeout 15m -parallel 2 ./e2e/chaos
 
-# Measures Bricklayer beside stock glusterd, and prints the tables.
+# Measures Bricklayer beside stock glusterd, and prints the tables. A full run
+# ends with the simulated pool.
 bench: setup build
 	$(GO_TEST) -timeout 0 -v -run '^$$' -bench Targets -benchtime 1x ./e2e/bench -args -rows '$(ROWS)' -percent $(PERCENT)
+ifeq ($(ROWS)$(PERCENT),100)
+	$(MAKE) bench-simulated
+endif
 
 # Measures a pool of 100 daemons with a stand-in for disks, and prints its row.
 bench-simulated: setup
