@@ -102,19 +102,8 @@ const (
 	answered
 )
 
-// attempt sends k to one endpoint. GlusterD2 keys its tokens with every byte of
-// the secret's file, so that comes first; a copy may have gained a line ending.
-// A daemon that refuses a token has done nothing.
+// attempt sends k to one endpoint.
 func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []byte) (reach, error) {
-	reached, err := c.send(ctx, endpoint, k, body, c.secret)
-	bare := bytes.TrimSpace(bytes.TrimPrefix(c.secret, []byte("\uFEFF")))
-	if StatusOf(err) == http.StatusUnauthorized && len(bare) > 0 && len(bare) < len(c.secret) {
-		return c.send(ctx, endpoint, k, body, bare)
-	}
-	return reached, err
-}
-
-func (c *Client) send(ctx context.Context, endpoint url.URL, k call, body, secret []byte) (reach, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	progress := func() {}
@@ -131,7 +120,7 @@ func (c *Client) send(ctx context.Context, endpoint url.URL, k call, body, secre
 		GotConn: func(httptrace.GotConnInfo) { connecting.Store(false) },
 	})
 
-	req, err := c.newRequest(ctx, endpoint, k, body, secret)
+	req, err := c.newRequest(ctx, endpoint, k, body)
 	if err != nil {
 		return sent, err
 	}
@@ -166,7 +155,7 @@ func (c *Client) send(ctx context.Context, endpoint url.URL, k call, body, secre
 	return answered, nil
 }
 
-func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body, secret []byte) (*http.Request, error) {
+func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body []byte) (*http.Request, error) {
 	target.Path = "/" + strings.Join(k.path, "/")
 	target.RawQuery = k.query.Encode()
 	req, err := http.NewRequestWithContext(ctx, k.method, target.String(), bytes.NewReader(body))
@@ -176,8 +165,8 @@ func (c *Client) newRequest(ctx context.Context, target url.URL, k call, body, s
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if c.user != "" && len(secret) > 0 {
-		if err := token.Sign(req, c.user, secret, time.Now()); err != nil {
+	if c.user != "" && len(c.secret) > 0 {
+		if err := token.Sign(req, c.user, c.secret, time.Now()); err != nil {
 			return nil, err
 		}
 	}

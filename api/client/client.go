@@ -50,8 +50,7 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 type Option func(*Client)
 
 // WithSecret signs requests with secret: the daemon's auth file, byte for byte.
-// Without one, requests carry no token. If the daemon refuses a secret that has
-// a byte-order mark or a line ending, the request is signed again without those.
+// Without one, requests carry no token.
 func WithSecret(secret []byte) Option { return func(c *Client) { c.secret = secret } }
 
 // WithUser signs requests as user instead of "glustercli".
