@@ -32,7 +32,7 @@ func riskOf(v api.Volume) risk {
 		return sound
 	case h.Status == api.HealthUnavailable:
 		return unreachable
-	case hasReason(v, api.ReasonSplitBrain):
+	case hasReason(v, api.ReasonSplitBrain), hasReason(v, api.ReasonUnhealable):
 		return conflicting
 	case hasReason(v, api.ReasonSurvivorsIncomplete), h.Redundancy == 0 && (h.Status == api.HealthDegraded || hasReason(v, api.ReasonBrickRebuilding)):
 		return unprotected
@@ -178,6 +178,8 @@ func nextStep(code api.HealthCode, volume string) string {
 		step = "nothing; 'glustercli volume wait %s' follows the heal"
 	case api.ReasonSplitBrain:
 		step = "run 'glustercli volume heal info %s --split-brain-info'"
+	case api.ReasonUnhealable:
+		step = "run 'glustercli volume heal info %s'"
 	case api.ReasonStorageLost:
 		step = "put the disk back, or run 'glustercli volume replace-brick %s PEER'"
 	case api.ReasonBrickStale:
