@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
@@ -25,6 +26,7 @@ func withServiceRoutes(routes []rest.Route) []rest.Route {
 		}),
 		get("ListEndpoints", "List the routes", "/endpoints", rest.Anyone, func() any { return endpoints }),
 		get("Statedump", "Show the daemon's memory use", "/statedump", rest.Admin, statedump),
+		{Name: "GetOpenAPI", Description: "Describe the API", Method: http.MethodGet, Path: "/openapi.yaml", Access: rest.Anyone, Handler: describeAPI},
 	}, routes...)
 	for _, route := range all {
 		path := route.Path
@@ -34,6 +36,12 @@ func withServiceRoutes(routes []rest.Route) []rest.Route {
 		endpoints = append(endpoints, api.Endpoint{Name: route.Name, Description: route.Description, Method: route.Method, Path: path})
 	}
 	return all
+}
+
+func describeAPI(w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("Content-Type", "application/yaml")
+	http.ServeContent(w, r, "", time.Time{}, strings.NewReader(api.OpenAPI()))
+	return nil
 }
 
 func statedump() any {
