@@ -64,7 +64,7 @@ func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 		writers[name] = p.Client.Mount(p.Peers[i], name).StartWriter(cfg.Seed)
 	}
 
-	raceDuring(t, p, h, cfg.Seed, func() { totals.addFaults(inject(t, p, h, schedule(cfg.Seed, cfg.Peers, cfg.For))) })
+	raceDuring(t, p, own, cfg.Seed, func() { totals.addFaults(inject(t, p, h, schedule(cfg.Seed, cfg.Peers, cfg.For))) })
 	h.note("the faults and the requests have ended")
 
 	synced := map[string]pool.Files{}
@@ -78,14 +78,16 @@ func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 	verify(t, p, own, synced)
 }
 
-// raceDuring has the workers send requests while faults runs.
-func raceDuring(t pool.T, p *pool.Pool, h *history, seed uint64, faults func()) {
+// raceDuring has the workers send requests while faults runs. Meanwhile own
+// replaces bricks.
+func raceDuring(t pool.T, p *pool.Pool, own *worker, seed uint64, faults func()) {
 	var racing sync.WaitGroup
 	defer racing.Wait()
 	running, stop := context.WithCancel(t.Context())
 	defer stop()
+	racing.Go(func() { own.replaceInLulls(t.Context(), running) })
 	for id := range workers {
-		w := newWorker(id, seed, p, h)
+		w := newWorker(id, seed, p, own.history)
 		racing.Go(func() { w.race(t.Context(), running) })
 	}
 	faults()
