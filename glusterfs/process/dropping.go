@@ -15,11 +15,11 @@ import (
 const (
 	// cleanupThread is the name of the thread that takes a dropped graph apart.
 	cleanupThread = "glfs_graph_clea"
-	// dropPatience is several times the 2 s that a disperse graph takes.
-	dropPatience = 15 * time.Second
+	// dropPatience is many times the 2 s that a disperse graph takes.
+	dropPatience = 30 * time.Second
 )
 
-// drops holds, by thread, when each unfinished drop of a graph was first seen.
+// drops holds, by thread, since when each unfinished drop of a graph has waited.
 //
 // A graph that is dropped in the middle of a heal can hang for good. It keeps
 // its connections and the locks of that heal, which then block every other
@@ -27,11 +27,15 @@ const (
 type drops map[string]time.Time
 
 // seen returns the drops that the threads are at, and whether one is overdue.
+// Drops take turns, so the wait of all begins anew whenever one has ended.
 func (d drops) seen(threads []string, now time.Time) (_ drops, overdue bool) {
-	going := drops{}
+	going, moved := drops{}, false
+	for thread := range d {
+		moved = moved || !slices.Contains(threads, thread)
+	}
 	for _, thread := range threads {
 		since, known := d[thread]
-		if !known {
+		if !known || moved {
 			since = now
 		}
 		going[thread], overdue = since, overdue || now.Sub(since) >= dropPatience

@@ -16,3 +16,13 @@ func TestOnlyADropThatLastsIsOverdue(t *testing.T) {
 	_, overdue = d.seen([]string{"second", "third"}, began.Add(2*dropPatience))
 	require.True(t, overdue)
 }
+
+func TestDropsThatTakeTurnsAreNotOverdue(t *testing.T) {
+	var d drops
+	now, threads := time.Now(), []string{"a", "b", "c", "d"}
+	for ; len(threads) > 0; threads, now = threads[1:], now.Add(dropPatience) {
+		var overdue bool
+		d, overdue = d.seen(threads, now)
+		require.False(t, overdue, threads)
+	}
+}
