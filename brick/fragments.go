@@ -77,7 +77,7 @@ func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID) (l
 	if !ok || volfile.SelfHealOff(v) {
 		return left, nil
 	}
-	outcomes, err := heal.Settle(ctx, h.cfg.Siblings, subvol, files)
+	outcomes, err := heal.Settle(ctx, h.cfg.Siblings, v.Options, subvol, files)
 	for _, o := range outcomes {
 		file := heal.Identify(b.Path, state.File{GFID: o.GFID})
 		if o.How != "" {

@@ -84,6 +84,7 @@ func TestDispersedWritesThatAreCutShortHealOrAreNamed(t *testing.T) {
 	a.Run("truncate", "-s", "1536", a.BrickIn(volume).Path+"/torn")
 	fault.Mend()
 	c.AwaitBrickOnline("coded")
+	set("disperse.eager-lock-timeout", "1")
 	set("cluster.self-heal-daemon", "on")
 
 	pool.Eventually(t, "health names the one file that is left", func(ctx context.Context) error {

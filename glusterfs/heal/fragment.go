@@ -24,6 +24,8 @@ const (
 	AsideDir = ".glusterfs/set-aside"
 	// quietTime is how long after its last write a fragment counts as busy.
 	quietTime = 10 * time.Second
+	// asideShare is the part of a brick, one in so many, that AsideDir may fill.
+	asideShare = 10
 	// A self-heal daemon opens the file for each of its vain attempts.
 	leaseTries, leasePause = 20, 100 * time.Millisecond
 )
@@ -36,13 +38,14 @@ var (
 // ReadFragment describes a disperse brick's part of a file. Anything but a
 // regular file has none.
 func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (state.Fragment, error) {
-	path, err := locate(brick, gfid)
-	var info fs.FileInfo
-	if err == nil {
-		info, err = os.Lstat(path)
-	}
+	// Not locate: a user's symbolic link can pass for a directory's handle, and
+	// lead to any file of the host.
+	path := handleOf(brick, gfid)
+	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return state.Fragment{}, nil
+		// A brick that has been unmounted does not lack the file.
+		_, err := os.Stat(filepath.Join(brick, ".glusterfs"))
+		return state.Fragment{}, err
 	} else if err != nil || !info.Mode().IsRegular() {
 		return state.Fragment{}, err
 	}
@@ -70,27 +73,29 @@ func asidePath(brick string, gfid uuid.UUID, f state.Fragment, offset uint64) st
 
 // Mend carries out m on a brick, which may be running. It refuses a fragment
 // that is open or is not the one that was judged. Its work is on disk when it
-// returns, and after a crash in it the file is judged as before.
+// returns. After a crash in it the file is judged as before, or else as stuck.
 func Mend(ctx context.Context, brick string, m state.Mend) error {
-	path, err := locate(brick, m.GFID)
-	if err != nil {
+	if err := unchanged(brick, m); err != nil || !m.Seen.Present {
 		return err
 	}
+	path := handleOf(brick, m.GFID)
 	file, err := os.OpenFile(path, os.O_RDWR|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := setAside(brick, file, m); err != nil {
+	hold := func() error {
+		if err := exclude(ctx, file); err != nil {
+			return err
+		}
+		return unchanged(brick, m)
+	}
+	// This comes first, or a file that is in use would be copied at each pause.
+	if err := hold(); err != nil {
+		return err
+	}
+	if err := setAside(brick, file, m, hold); err != nil {
 		return fmt.Errorf("set its bytes aside: %w", err)
-	}
-	if err := exclude(ctx, file); err != nil {
-		return err
-	}
-	if found, err := ReadFragment(brick, m.GFID, time.Now()); err != nil {
-		return err
-	} else if found != m.Seen {
-		return errChanged
 	}
 	if m.Prepare {
 		return nil
@@ -113,6 +118,14 @@ func Mend(ctx context.Context, brick string, m state.Mend) error {
 	return file.Sync()
 }
 
+func unchanged(brick string, m state.Mend) error {
+	found, err := ReadFragment(brick, m.GFID, time.Now())
+	if err == nil && found != m.Seen {
+		return errChanged
+	}
+	return err
+}
+
 // exclude takes a lease, which the kernel grants only while no one else has the
 // file open. Until file is closed, the brick's process waits to open it.
 func exclude(ctx context.Context, file *os.File) error {
@@ -129,21 +142,30 @@ func exclude(ctx context.Context, file *os.File) error {
 	return errOpen
 }
 
-func setAside(brick string, file *os.File, m state.Mend) error {
+// setAside gives up the lease while it copies, so that no client waits for it.
+// The copy counts only if hold, which takes the lease again, then succeeds.
+func setAside(brick string, file *os.File, m state.Mend, hold func() error) error {
 	if m.KeepFrom >= m.Seen.Length {
 		return nil
 	}
 	path, length := asidePath(brick, m.GFID, m.Seen, m.KeepFrom), m.Seen.Length-m.KeepFrom
-	if _, err := os.Lstat(path); err == nil {
+	if earlier, err := os.Lstat(path); err == nil {
+		if uint64(earlier.Size()) != length {
+			return fmt.Errorf("%s holds other bytes; move it away", path)
+		}
 		return flush(filepath.Dir(path))
+	}
+	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK); err != nil {
+		return os.NewSyscallError("give up a lease", err)
 	}
 	var disk unix.Statfs_t
 	if err := unix.Statfs(brick, &disk); err != nil {
 		return &fs.PathError{Op: "statfs", Path: brick, Err: err}
-	} else if length > disk.Bavail*uint64(disk.Bsize)/2 {
-		return fmt.Errorf("%d bytes are more than half of the brick's free space", length)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := checkRoom(filepath.Dir(path), length, disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)); err != nil {
 		return err
 	}
 	// One name for all, so that crashes leave no more than one behind.
@@ -154,8 +176,31 @@ func setAside(brick string, file *os.File, m state.Mend) error {
 	if _, err = file.Seek(int64(m.KeepFrom), io.SeekStart); err == nil {
 		_, err = io.CopyN(partial, file, int64(length))
 	}
-	if err = errors.Join(err, partial.Sync(), partial.Close(), flush(filepath.Join(brick, ".glusterfs"))); err != nil {
+	if err = errors.Join(err, partial.Sync(), partial.Close(), flush(filepath.Join(brick, ".glusterfs"))); err == nil {
+		err = hold()
+	}
+	if err != nil {
 		return errors.Join(err, os.Remove(partial.Name()))
 	}
 	return durable.Rename(partial.Name(), path)
+}
+
+// checkRoom keeps the copies in dir from crowding out the volume's own files.
+func checkRoom(dir string, length, free, total uint64) error {
+	if length > free/2 {
+		return fmt.Errorf("%d bytes are more than half of the brick's free space", length)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil { // an operator may delete one at any time
+			length += uint64(info.Size())
+		}
+	}
+	if length > total/asideShare {
+		return fmt.Errorf("%s would hold %d bytes, which is over 1/%d of the brick; move older copies away, or grow the volume", dir, length, asideShare)
+	}
+	return nil
 }

@@ -133,8 +133,7 @@ func locate(brick string, gfid uuid.UUID) (string, error) {
 		if gfid == (uuid.UUID{15: 1}) {
 			return filepath.Join(brick, below), nil
 		}
-		id := gfid.String()
-		handle := filepath.Join(brick, ".glusterfs", id[:2], id[2:4], id)
+		handle := handleOf(brick, gfid)
 		target, err := os.Readlink(handle)
 		if err != nil && !errors.Is(err, unix.EINVAL) {
 			return "", err
@@ -146,6 +145,11 @@ func locate(brick string, gfid uuid.UUID) (string, error) {
 		gfid, below = parent, filepath.Join(name, below)
 	}
 	return "", fmt.Errorf("the handles above directory %s form a loop", gfid)
+}
+
+func handleOf(brick string, gfid uuid.UUID) string {
+	id := gfid.String()
+	return filepath.Join(brick, ".glusterfs", id[:2], id[2:4], id)
 }
 
 // parseDirectoryHandle reads a link of the form ../../aa/bb/PARENT/NAME.

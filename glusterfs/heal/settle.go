@@ -1,9 +1,12 @@
 package heal
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/google/uuid"
 
@@ -26,16 +29,40 @@ type Outcome struct {
 	Err error
 }
 
+var (
+	errSharded  = errors.New("the volume is sharded, so a client may be writing to it unseen")
+	errLongLock = errors.New("disperse.eager-lock-timeout is so long that a client may yet record the write")
+)
+
+// doubt is why a quiet fragment that no one has open may still have a writer.
+// Shards are written without being opened, and one that is cut reads as zeros.
+func doubt(options map[string]string) error {
+	if value, set := options["features/shard.shard"]; set && value != "off" {
+		return errSharded
+	}
+	if value, set := options["cluster/disperse.eager-lock-timeout"]; set {
+		if seconds, err := strconv.ParseFloat(value, 64); err != nil || seconds > quietTime.Seconds()/2 {
+			return errLongLock
+		}
+	}
+	return nil
+}
+
 // Settle finds, among some files of a disperse subvolume, those that a write
 // which was cut short has left beyond GlusterFS's heal, and makes them healable
 // where that takes no guess. It does nothing unless every brick answers.
-func Settle(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+// The options are the volume's.
+func Settle(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
 	files := make([]state.File, len(ids))
 	for i, id := range ids {
 		files[i].GFID = id
 	}
 	fragments := make([][]state.Fragment, len(ids))
-	for _, slot := range sv.Slots {
+	rebuilt := map[int]bool{}
+	for i, slot := range sv.Slots {
+		if slot.Stage != "" || slot.Stale {
+			rebuilt[i] = true
+		}
 		found, err := siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: files})
 		if err != nil {
 			return nil, fmt.Errorf("read the fragments of %s: %w", slot.Name, err)
@@ -48,13 +75,16 @@ func Settle(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.
 	}
 	var outcomes []Outcome
 	for i, id := range ids {
-		v, mends := stripes{k: sv.DataBricks(), fragments: fragments[i]}.judge()
+		v, mends := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt}.judge()
 		if v == leave {
 			continue
 		}
 		outcome := Outcome{GFID: id}
 		if v != stuck {
-			if outcome.Err = mendAll(ctx, siblings, sv, id, mends); outcome.Err == nil {
+			if outcome.Err = doubt(options); outcome.Err == nil {
+				outcome.Err = mendAll(ctx, siblings, sv, id, mends)
+			}
+			if outcome.Err == nil {
 				outcome.How = string(v)
 			}
 		}
@@ -72,7 +102,6 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 		m.Brick, m.GFID = sv.Slots[i].BrickRef, id
 		switch {
 		case !m.Seen.Present:
-			continue
 		case m.Length != m.Seen.Length:
 			shorten = append(shorten, m)
 		case m.Record != m.Seen.FragmentRecord:
@@ -82,6 +111,8 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 		m.Prepare = true
 		prepare = append(prepare, m)
 	}
+	// A record that outlived the others' contents would pass for one to complete.
+	slices.SortStableFunc(shorten, func(a, b state.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
 	for _, m := range slices.Concat(prepare, record, shorten) {
 		if err := siblings.Mend(ctx, m); err != nil {
 			return err

@@ -36,6 +36,9 @@ const (
 type stripes struct {
 	k         int
 	fragments []state.Fragment
+	// rebuilt holds the places of the bricks that are being filled. What such a
+	// brick lacks proves nothing: the one that it replaces may have had it.
+	rebuilt map[int]bool
 }
 
 func (s stripes) lengthFor(size uint64) uint64 {
@@ -54,6 +57,16 @@ func (s stripes) count(is func(state.Fragment) bool) (n int) {
 	return n
 }
 
+// witnesses is count without the bricks that are being filled.
+func (s stripes) witnesses(is func(state.Fragment) bool) (n int) {
+	for i, f := range s.fragments {
+		if !s.rebuilt[i] && is(f) {
+			n++
+		}
+	}
+	return n
+}
+
 func sameRecord(a, b state.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
 
 // judge returns, with a verdict that makes the file healable, a mend for each
@@ -65,7 +78,7 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	if slices.ContainsFunc(s.fragments, func(f state.Fragment) bool { return f.Busy || source(f) }) {
 		return leave, nil
 	}
-	if newest, ok := s.halfRecorded(); ok {
+	if newest, ok := s.halfRecorded(); ok && len(s.rebuilt) == 0 {
 		return complete, s.mends(func(m *state.Mend) {
 			if m.Length == newest.Length {
 				m.KeepFrom, m.Record = m.Length, newest.FragmentRecord
@@ -74,12 +87,15 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	}
 	// Any k fragments include one that has the last record to be synced, or a
 	// later one. So no fsync has covered any of this file's contents.
-	if s.count(func(f state.Fragment) bool { return f.Size == 0 }) >= s.k {
+	if s.witnesses(func(f state.Fragment) bool { return f.Size == 0 }) >= s.k {
 		return empty, s.mends(func(m *state.Mend) { m.Record, m.Length = state.FragmentRecord{}, 0 })
 	}
 	if agreed, ok := s.unrecorded(); ok {
 		return undo, s.mends(func(m *state.Mend) {
 			switch {
+			case m.Seen.Version > agreed.Version:
+				// Or else, with one shortened, this would pass for a record to complete.
+				m.Record.Version |= sinkBit
 			case !sameRecord(m.Seen, agreed):
 			case m.Seen.Reach == agreed.Reach:
 				m.Length = s.lengthFor(agreed.Size)
@@ -111,7 +127,9 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 		ahead := func(g state.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
 		return sameRecord(f, newest) || f.Length > s.lengthFor(f.Size) && s.count(ahead) == 0
 	}
-	shorter := s.count(func(f state.Fragment) bool { return f.Length < newest.Length })
+	// One that was shortened, or has the record and lost the bytes, may have
+	// taken the writes in place of one that has grown.
+	shorter := s.count(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version != newest.Version })
 	return newest, s.sound(newest) && s.count(grown) == s.k && shorter == len(s.fragments)-s.k
 }
 
@@ -119,7 +137,7 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 // They are the ones from which clients read the file.
 func (s stripes) unrecorded() (state.Fragment, bool) {
 	for _, f := range s.fragments {
-		alike := s.count(func(g state.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach })
+		alike := s.witnesses(func(g state.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach })
 		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < sinkBit {
 			return f, true
 		}

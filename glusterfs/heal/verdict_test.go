@@ -43,6 +43,7 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		"a crash after one was shortened":     {all{trimmed, grown, grown}, undo},
 		"an unrecorded append missed one":     {all{grown, grown, old}, undo},
 		"a crash after that one was marked":   {all{trimmed, grown, fragment(1|sinkBit, 300, 512)}, undo},
+		"a recorded one lost its bytes":       {all{recorded, fragment(2, 1100, 0), grown}, stuck},
 		"each has grown differently":          {all{fragment(1, 300, 1536), grown, old}, stuck},
 		"the one that grew was stale":         {all{fragment(3, 1100, 1024), grown, fragment(2, 300, 512)}, stuck},
 		"the one that grew was being healed":  {all{recorded, fragment(sinkBit, 0, 1024), old}, stuck},
@@ -113,9 +114,25 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 
 	open, err := os.Open(paths[2])
 	require.NoError(t, err)
-	outcomes, err := Settle(t.Context(), bricks, sv, []uuid.UUID{gfid})
+	outcomes, err := Settle(t.Context(), bricks, nil, sv, []uuid.UUID{gfid})
 	require.NoError(t, errors.Join(err, open.Close()))
 	require.Equal(t, []Outcome{{GFID: gfid, Err: errOpen}}, outcomes)
+	requireAll(contents, paths...)
+	require.NoDirExists(t, filepath.Join(bricks[sv.Slots[2].ID], AsideDir), "a file that is open is not copied")
+
+	for want, options := range map[error]map[string]string{
+		errSharded:  {"features/shard.shard": "on"},
+		errLongLock: {"cluster/disperse.eager-lock-timeout": "60"},
+	} {
+		outcomes, err = Settle(t.Context(), bricks, options, sv, []uuid.UUID{gfid})
+		require.NoError(t, err)
+		require.Equal(t, []Outcome{{GFID: gfid, Err: want}}, outcomes)
+	}
+	sv.Slots[0].Stage, sv.Slots[1].Stage = state.Filling, state.Filling
+	outcomes, err = Settle(t.Context(), bricks, nil, sv, []uuid.UUID{gfid})
+	require.NoError(t, err)
+	require.Equal(t, []Outcome{{GFID: gfid}}, outcomes)
+	sv.Slots[0].Stage, sv.Slots[1].Stage = "", ""
 	requireAll(contents, paths...)
 
 	first := bricks[sv.Slots[0].ID]
@@ -124,9 +141,10 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 	earlier := seen
 	earlier.Written--
 	require.ErrorIs(t, Mend(t.Context(), first, state.Mend{GFID: gfid, Seen: earlier}), errChanged)
+	require.ErrorIs(t, Mend(t.Context(), first, state.Mend{GFID: gfid, Prepare: true}), errChanged, "it was judged absent")
 	requireAll(contents, paths...)
 
-	outcomes, err = Settle(t.Context(), bricks, sv, []uuid.UUID{gfid})
+	outcomes, err = Settle(t.Context(), bricks, nil, sv, []uuid.UUID{gfid})
 	require.NoError(t, err)
 	require.Equal(t, []Outcome{{GFID: gfid, How: "emptied"}}, outcomes)
 	requireAll("", paths...)

@@ -84,9 +84,13 @@ func whyUnhealable(sv state.Subvol, u state.Unhealable) api.HealthReason {
 	for _, file := range u.Files {
 		names = append(names, strconv.Quote(file.Name()))
 	}
-	return reason(api.ReasonUnhealable, "subvolume %s has files that do not heal (at least %d), because a write was cut short and fewer than %d fragments agree: %s%s; "+
-		"remove each with 'rm' on a mount and restore it from a backup; without one, first save its fragments from the bricks",
-		sv.Name, u.Count, sv.DataBricks(), strings.Join(names, ", "), aside(u.Obstacle))
+	advice := "remove each with 'rm' on a mount and restore it from a backup; without one, first save its fragments from the bricks"
+	if u.Obstacle != "" {
+		// The file may be whole, and in use.
+		advice = "remove no file while that cause can be mended; docs/healing.md has the way out of each"
+	}
+	return reason(api.ReasonUnhealable, "subvolume %s has files that do not heal (at least %d), because a write was cut short and fewer than %d fragments agree: %s%s; %s",
+		sv.Name, u.Count, sv.DataBricks(), strings.Join(names, ", "), aside(u.Obstacle), advice)
 }
 
 // afterGivingUp is what can be done about a brick that was given up.

@@ -1,0 +1,106 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func TestABrickThatIsBeingFilledIsNoWitness(t *testing.T) {
+	recorded := fragment(2, 1100, 1024)
+	// The second brick's forerunner may have had the record too.
+	for _, fragments := range [][]state.Fragment{
+		{recorded, {}, fragment(1, 300, 1024)},
+		{recorded, fragment(0, 0, 0), fragment(0, 0, 512)},
+		{recorded, fragment(1, 300, 1024), fragment(1, 300, 1024)},
+	} {
+		got, _ := stripes{k: 2, fragments: fragments}.judge()
+		require.NotContains(t, []verdict{leave, stuck}, got)
+		got, _ = stripes{k: 2, fragments: fragments, rebuilt: map[int]bool{1: true}}.judge()
+		require.Equal(t, stuck, got, fragments)
+	}
+}
+
+// stepper mends fragments in memory, and shows each state that a kill can leave.
+// A brick's id is its place.
+type stepper struct {
+	Siblings
+	fragments []state.Fragment
+	look      func()
+}
+
+func (s stepper) Mend(_ context.Context, m state.Mend) error {
+	f := &s.fragments[m.Brick.ID[0]]
+	if *f != m.Seen {
+		return errChanged
+	} else if m.Prepare {
+		return nil
+	}
+	if m.Length < f.Length {
+		f.Length, f.Reach = m.Length, m.Length
+		s.look()
+		f.Reach = m.Seen.Reach
+		s.look()
+	}
+	f.Version = m.Record.Version
+	s.look()
+	f.Size = m.Record.Size
+	s.look()
+	return nil
+}
+
+func TestAKillNeverTurnsADoubtfulWriteIntoACompletedOne(t *testing.T) {
+	old, grown, fresh, recorded := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(0, 0, 1024), fragment(2, 1100, 1024)
+	wide := fragment(2, 2100, 1024)
+	for _, fragments := range [][]state.Fragment{
+		{grown, recorded, grown},
+		{fresh, recorded, fresh},
+		{grown, grown, wide, grown, grown, old},
+		{fresh, wide, wide, fresh, fresh, {}},
+	} {
+		s := stripes{k: len(fragments) / 3 * 2, fragments: slices.Clone(fragments)}
+		first, mends := s.judge()
+		require.Contains(t, []verdict{undo, empty}, first, fragments)
+		var sv state.Subvol
+		for i := range fragments {
+			sv.Slots = append(sv.Slots, state.Slot{BrickRef: state.BrickRef{ID: uuid.UUID{byte(i)}}})
+		}
+		var got verdict
+		require.NoError(t, mendAll(t.Context(), stepper{fragments: s.fragments, look: func() {
+			got, _ = s.judge()
+			require.Contains(t, []verdict{first, leave, stuck}, got, "%v became %v", fragments, s.fragments)
+		}}, sv, uuid.New(), mends))
+		require.Equal(t, leave, got)
+	}
+}
+
+func TestOnlyARegularFileOfAMountedBrickIsAFragment(t *testing.T) {
+	brick, link := t.TempDir(), uuid.New()
+	_, err := ReadFragment(brick, link, time.Now())
+	require.ErrorIs(t, err, os.ErrNotExist)
+
+	require.NoError(t, errors.Join(
+		os.WriteFile(filepath.Join(brick, "other"), []byte("contents"), 0o600),
+		os.MkdirAll(filepath.Dir(handleOf(brick, link)), 0o700),
+		os.Symlink("../../00/00/"+uuid.UUID{15: 1}.String()+"/other", handleOf(brick, link))))
+	f, err := ReadFragment(brick, link, time.Now())
+	require.NoError(t, err)
+	require.Zero(t, f)
+}
+
+func TestWhatIsSetAsideIsBounded(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "earlier"), make([]byte, 60), 0o600))
+	require.NoError(t, checkRoom(dir, 40, 80, 1000))
+	require.ErrorContains(t, checkRoom(dir, 40, 79, 1000), "free space")
+	require.ErrorContains(t, checkRoom(dir, 41, 900, 1000), "move older copies away")
+}
