@@ -41,9 +41,8 @@ func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
 }
 
 func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (rpc.Volfile, error) {
-	// A shared process goes by its id, and any other by its brick's path.
-	shared, _ := uuid.Parse(from.Name)
-	if shared != uuid.Nil {
+	shared, isShared := process.SharedID(from.Name)
+	if isShared {
 		if text, err := p.sharing.OwnVolfile(shared, id.Brick); text != "" || err != nil {
 			return rpc.Volfile{Text: text}, err
 		}
@@ -56,7 +55,7 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 	if file.Text, err = volfileText(snap, p.cfg.Self, id); err != nil {
 		return rpc.Volfile{}, err
 	}
-	if shared != uuid.Nil {
+	if isShared {
 		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
 		v, _, _ := placeOf(snap, b)
 		text, err := p.sharing.Refresh(shared, v, b)

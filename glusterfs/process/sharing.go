@@ -89,6 +89,15 @@ func (r *Runner) Sharing(ports *Ports, announce func(process uuid.UUID)) *Sharin
 
 func (r *Runner) sharedFiles(id uuid.UUID) files { return r.filesNamed(sharedPrefix + id.String()) }
 
+// SharedID reads the name that a process gives. A shared one goes by its id, and
+// any other by its brick's path, which uuid.Parse alone may take for an id.
+func SharedID(name string) (id uuid.UUID, ok bool) {
+	if id, err := uuid.Parse(name); err == nil && id.String() == name {
+		return id, true
+	}
+	return uuid.Nil, false
+}
+
 // Attach has a shared process serve a brick whose root is prepared: one that
 // suits the volume and has fewer than limit bricks, or else a new one. The brick
 // serves when Attach returns with no error.
@@ -204,7 +213,8 @@ func (s *Sharing) keep(p *shared) *shared {
 	s.processes[p.id] = p
 	s.watchers.Go(func() {
 		<-p.unwatched
-		_ = p.roster.file.Close() // all that was written is there
+		// Until its seats are vacated, a stop may still write to the roster.
+		defer p.roster.file.Close()
 		if p.Err() == nil {
 			return // released
 		}
@@ -348,7 +358,7 @@ func (s *Sharing) Refresh(id uuid.UUID, v state.Volume, b state.Brick) (string, 
 // SignIn notes a sign-in, and reports whether it was that of a shared process
 // itself, not of a brick.
 func (s *Sharing) SignIn(path string) bool {
-	id, _ := uuid.Parse(path) // no process has uuid.Nil
+	id, _ := SharedID(path) // no process has uuid.Nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.processes[id]
