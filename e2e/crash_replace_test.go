@@ -20,7 +20,7 @@ func TestAReplacementOutlastsACrashAtEachStep(t *testing.T) {
 	for role, steps := range map[string][]string{
 		"receiver": {"committed"},
 		"leader":   {"committed"},
-		"owner":    {"renamed the image", "started a process", "unlinked the image"},
+		"owner":    {"renamed the image", "attached a brick", "unlinked the image"},
 	} {
 		t.Run(role, func(t *testing.T) {
 			p := newCrashPool(t, 3, pool.Replica3(""))

@@ -226,5 +226,5 @@ func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
 			}
 		})
 	}
-	requireSteps(t, steps, "committed", "renamed the image", "mounted", "started a process")
+	requireSteps(t, steps, "committed", "renamed the image", "mounted", "attached a brick")
 }

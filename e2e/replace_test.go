@@ -250,6 +250,8 @@ func TestADeadDiskIsSwappedInAPoolOfThree(t *testing.T) {
 func TestTwoEmptyReplicasNeverOutvoteTheOneWithTheData(t *testing.T) {
 	p := sparePool(t, 3, "0")
 	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
+	// The brick that is killed must take none of the other volume with it.
+	p.SetMultiplex(false)
 	a.CreateStarted(placedOn(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize}, c))
 	a.CreateStarted(api.VolumeCreateRequest{Name: "busy", Size: pool.VolumeSize, Distribute: 2})
 	files := fill(p, a, "data", 1)
