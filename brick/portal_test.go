@@ -3,6 +3,7 @@ package brick
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -30,4 +31,21 @@ func TestNoBrickPathIsTakenForTheIDOfASharedProcess(t *testing.T) {
 		require.Equal(t, want, file.Text, path)
 	}
 	require.True(t, isOnline(p.converge(v).Bricks[bricks[0].ID]))
+}
+
+// A mount that connected while the brick rejects everybody would unmount itself.
+func TestClientThatWasJustToldAPortIsLeftTimeToArrive(t *testing.T) {
+	t.Parallel()
+	p := newSharingPeer(t, 32, 0)
+	stays, leaves := p.tenant("stays"), p.tenant("leaves")
+	require.Equal(t, stays.first.PID, leaves.first.PID)
+	write(t, p.mount(leaves.Volume), "file")
+
+	asked := time.Now()
+	port, err := newPortal(p.cfg, p.table, p.sharing).BrickPort(t.Context(), leaves.brick.Path, false)
+	require.NoError(t, err)
+	require.Equal(t, leaves.first.Port, port)
+	p.pool.setState(leaves.Volume, state.Stopped)
+	require.False(t, p.now(leaves).Online)
+	require.GreaterOrEqual(t, time.Since(asked), 2*time.Second)
 }

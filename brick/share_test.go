@@ -119,7 +119,9 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 	pl.eventually("the option takes effect", func() bool { return os.Mkdir(filepath.Join(mounts["second"], uuid.NewString()), 0o755) != nil })
 	p.tune(second, map[string]string{"protocol/server.auth.allow": "192.0.2.1"})
 	pl.eventually("the client is shut out", func() bool {
-		return errors.Is(os.Mkdir(filepath.Join(mounts["second"], uuid.NewString()), 0o755), unix.ENOTCONN)
+		// When it tries to connect again, it unmounts itself.
+		_, err := os.Stat(filepath.Join(mounts["second"], "second"))
+		return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ENOENT)
 	})
 	write(t, mounts["third"], "unaffected")
 	p.requireUndisturbed(second, third)

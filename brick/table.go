@@ -208,12 +208,15 @@ func (t *table) sign(path string, port int, in bool) bool {
 	return true
 }
 
-// port finds the port of the brick with that path, if it is online.
+// port gives a client the port of the brick with that path, if it is online.
 func (t *table) port(path string) (int, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l, ok := t.listeners[path]
-	return l.port, ok && t.bricks[l.brick].online()
+	if s := t.bricks[l.brick]; ok && s.online() {
+		return s.process.Refer(), true
+	}
+	return 0, false
 }
 
 // ended notes that a process is gone. Of all calls for one process, the first

@@ -38,6 +38,15 @@ func (b *Brick) Serving() bool {
 	return ok
 }
 
+// Refer returns the brick's port for a client, and notes that one is on its way.
+// It must not be called once Stop has been.
+func (b *Brick) Refer() (port int) {
+	if b.seat != nil {
+		b.seat.process.locked(func() { b.seat.referred = time.Now() })
+	}
+	return b.Port
+}
+
 // Unsettled is closed if the brick must be stopped while its process lives on:
 // because that has dropped it or, if it is still Serving, because it should
 // move to another.

@@ -14,6 +14,9 @@ const (
 	hangUpPatience = time.Second
 	// drainPatience leaves time for a process to reconnect to a new daemon.
 	drainPatience = 5 * time.Second
+	// arrivalPatience is how long a client gets to connect to a brick, once it
+	// was told the port. It needs milliseconds.
+	arrivalPatience = 2 * time.Second
 )
 
 // clients lists the connections to the brick. It must be called in turn.
@@ -27,10 +30,16 @@ func (st *seat) clients(ctx context.Context) ([]rpc.Connection, error) {
 // each connection, which it now and then never does if a request was under way.
 // One that has closed before is not waited for.
 //
+// The process hangs up by rejecting everybody, and a mount that is rejected as
+// it connects unmounts itself. So the brick must be out of the port map, and
+// those who have just been told its port are first left time to arrive.
+//
 // It only makes the detach likelier to finish, so it gives up quietly.
 func (st *seat) drain(ctx context.Context) {
 	p := st.process
-	ctx, cancel := context.WithTimeout(ctx, drainPatience)
+	var arrived time.Time
+	p.locked(func() { arrived = st.referred.Add(arrivalPatience) })
+	ctx, cancel := context.WithTimeout(ctx, max(0, time.Until(arrived))+drainPatience)
 	defer cancel()
 	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
 		var clients []rpc.Connection
@@ -45,6 +54,11 @@ func (st *seat) drain(ctx context.Context) {
 			return
 		}
 		if pause == minPoll {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Until(arrived)):
+			}
 			p.locked(func() { st.draining = true })
 			defer p.locked(func() { st.draining = false })
 			p.sharing.announce(p.id)

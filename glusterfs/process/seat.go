@@ -30,11 +30,13 @@ var (
 )
 
 // seat is one brick's place in a shared process. Sharing.mu guards its Stage,
-// Since, draining, told and overdue.
+// Since, referred, draining, told and overdue.
 type seat struct {
 	entry
 	process *shared
 	brick   *Brick
+	// referred is when a client was last told the brick's port.
+	referred time.Time
 	// draining is set while the process is to hang up on the brick's clients.
 	draining bool
 	// told is when it first fetched the volfile that says so.

@@ -304,6 +304,7 @@ func (s *Sharing) adopt(running *Process, args arguments, bricks map[uuid.UUID]*
 	moved := len(open.astray(p.roots())) > 0
 	p.closed = true
 	for _, st := range p.seats {
+		st.referred = time.Now() // at the latest, by the daemon before
 		// A brick whose disk fails leaves by itself.
 		if st.Stage != serving || (len(open.below(st.Root)) == 0 && !moved) {
 			st.Stage = leaving
