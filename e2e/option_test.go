@@ -75,10 +75,13 @@ func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
 	awaitOutput(t, p.Client, "<data-write-behind>", printCaches, mount.Dir)
 	awaitOutput(t, p.Client, "ping_timeout = 10\n", printPrivate, mount.Dir, "data-client-0")
 
-	// Bricks drop a client that is no longer allowed, and take it back.
+	// Bricks drop a client that is no longer allowed, and take it back. It must
+	// not find them in between: a mount that is rejected unmounts itself.
+	reopen := p.Client.ShutPort(pool.ClientPort)
 	setOptions(t, a, "data", map[string]string{"auth.allow": "192.0.2.*"})
 	mount.AwaitBricks(0)
 	a.CLI("volume", "reset", "data", "auth.allow")
+	reopen()
 	awaitOutput(t, p.Client, "written", tryWrite, mount.Dir)
 	mount.AwaitBricks(3)
 	require.Equal(t, pid, c.AwaitBrickOnline("data").PID, "no brick was restarted")
