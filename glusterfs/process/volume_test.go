@@ -152,7 +152,8 @@ func TestMountCommandTakesAKnownVolumeAndFailsOnAnother(t *testing.T) {
 	_, err = command.Run(ctx, "mount", "-t", "glusterfs", "127.0.0.3:/data", dir)
 	require.NoError(t, err)
 	assert.NoError(t, os.WriteFile(filepath.Join(dir, "file"), payload(), 0o644))
-	assert.NoError(t, unix.Unmount(dir, 0))
+	// A child that another test has forked holds the file until it executes.
+	assert.NoError(t, unix.Unmount(dir, unix.MNT_DETACH))
 }
 
 func TestMountFollowsAnnouncementsAndMovesToItsNextServer(t *testing.T) {
