@@ -45,7 +45,8 @@ func TestLateBrickIsHealed(t *testing.T) {
 		require.NoError(t, os.Mkdir(filepath.Join(mount, "dir"), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(mount, "dir/file"), payload(), 0o644))
 		require.NoError(t, os.Symlink("dir/file", filepath.Join(mount, "link")))
-		require.NoError(t, unix.Unmount(mount, 0))
+		// A child that another test has forked holds the file until it executes.
+		eventually(t, func(c *assert.CollectT) { assert.NoError(c, unix.Unmount(mount, 0)) })
 
 		waiting := backlog(t, l, 0)
 		assert.Positive(t, waiting.Entries, l.Volume.Name)
