@@ -41,7 +41,7 @@ const maxLearners = 4
 
 // A silent leader is replaced after one to two election timeouts. With etcd's
 // default of a second, that alone could take the two seconds that a read has.
-const tickMillis, electionMillis = 50, 600
+const tickMillis, electionMillis = 100, 600
 
 // ErrCrashed is returned once etcd has hit a fault that it cannot survive. Its
 // goroutines are then stuck for good, and the process must be started again.
