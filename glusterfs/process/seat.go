@@ -175,7 +175,7 @@ func (st *seat) order(ctx context.Context, text string) error {
 	if err := os.WriteFile(st.orderFile(), []byte(text), 0o600); err != nil {
 		return err
 	}
-	defer os.Remove(st.orderFile()) //nolint:errcheck // stop removes it again, and checks
+	defer os.Remove(st.orderFile()) // stop removes it again, and checks
 	if err := st.advance(joining); err != nil {
 		return fmt.Errorf("%w: %w", errNotAsked, err)
 	}
