@@ -21,6 +21,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
@@ -204,11 +205,8 @@ func (r *reader) external() *membership.External {
 }
 
 func parseBool(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "on", "yes", "enable", "enabled", "1":
-		return true, nil
-	case "false", "off", "no", "disable", "disabled", "0":
-		return false, nil
+	if value, ok := spell.Bool(text); ok {
+		return value, nil
 	}
 	return false, fmt.Errorf("%q is neither true nor false; write on or off", text)
 }

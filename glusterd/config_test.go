@@ -47,7 +47,7 @@ func TestAFileSavedOnWindowsReadsAsTheCleanOneDoes(t *testing.T) {
 }
 
 func TestASwitchTakesTheUsualWordsWhereverItIsSet(t *testing.T) {
-	for word, on := range map[string]bool{"on": true, "True": true, "yes": true, "ENABLE": true, "off": false, "false": false, "No": false, "disable": false} {
+	for word, on := range map[string]bool{"on": true, "True": true, "yes": true, "y": true, "N": false, "ENABLE": true, "off": false, "false": false, "No": false, "disable": false} {
 		for file, flag := range map[string]string{
 			"restauth = " + word + " # why\r\n": "--loglevel=info",
 			"restauth = '" + word + "'":         "--loglevel=info",

@@ -21,7 +21,7 @@ import (
 
 // bareSwitch matches a line such as "restauth = off". It is not TOML, and can
 // mean only one thing.
-var bareSwitch = regexp.MustCompile(`(?im)^([ \t]*[\w-]+[ \t]*=[ \t]*)(on|off|yes|no|enabled?|disabled?|true|false)([ \t\r]*(?:#.*)?)$`)
+var bareSwitch = regexp.MustCompile(`(?im)^([ \t]*[\w-]+[ \t]*=[ \t]*)(on|off|y|yes|n|no|enabled?|disabled?|true|false)([ \t\r]*(?:#.*)?)$`)
 
 func readConfigFile(v *viper.Viper) error {
 	path := v.GetString("config")
