@@ -131,11 +131,34 @@ func TestScrapesAnswerBesideAHungPeerAndAHungDisk(t *testing.T) {
 			<-stuck
 			return nil, nil
 		}
+		began := time.Now()
 		p.text(t)
+		assert.Less(t, time.Since(began), 2*time.Second, "by the test's own clock")
 		text := p.text(t)
 		assertLines(t, text, `volume_health{volume="v0"} 2`, fmt.Sprintf(`peer_reporting{peer="c",peer_id="%s"} 0`, p.hung))
 		assert.NotContains(t, text, "thin_pool", "what is unknown is left out")
 		assert.EqualValues(t, 1, reads.Load(), "a hung disk collects no readers")
+	})
+}
+
+func TestASlowReadOfTheThinPoolsServesLaterScrapesForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, finish := newPool(1), make(chan struct{})
+		defer close(finish)
+		read := p.cfg.Fills
+		p.cfg.Fills = func(ctx context.Context) (map[uuid.UUID]lvm.Fill, error) {
+			<-finish
+			if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+			return read(ctx)
+		}
+		assert.NotContains(t, p.text(t), "thin_pool")
+		finish <- struct{}{}
+		synctest.Wait()
+		assert.Contains(t, p.text(t), "thin_pool")
+		<-time.After(fillsLife)
+		assert.NotContains(t, p.text(t), "thin_pool")
 	})
 }
 

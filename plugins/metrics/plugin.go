@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -25,9 +26,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// reportLimit bounds a scrape's wait for peers and disks. After the wait for an
-// election, it still fits Prometheus's default timeout of ten seconds.
-const reportLimit = 3 * time.Second
+// A read of the thin pools may take longer than a scrape can wait. It goes on
+// for at most fillsLimit, and later scrapes show its figures for fillsLife.
+const (
+	fillsLimit = 30 * time.Second
+	fillsLife  = 2 * time.Minute
+)
 
 // Config is what a Plugin needs.
 type Config struct {
@@ -51,7 +55,14 @@ type Plugin struct {
 	requests requests
 	// looks lets scrapes that overlap share one survey, and one read of the
 	// thin pools, which a hung disk can hold up for good.
-	looks singleflight.Group
+	looks     singleflight.Group
+	lastFills atomic.Pointer[reading]
+}
+
+// reading is the outcome of one read of the thin pools.
+type reading struct {
+	fills map[uuid.UUID]lvm.Fill
+	at    time.Time
 }
 
 // New returns a Plugin.
@@ -92,29 +103,39 @@ func (p *Plugin) survey(ctx context.Context) survey {
 	if !s.Stale {
 		q.Revision = s.Snapshot.Revision
 	}
-	ctx, cancel := context.WithTimeout(ctx, reportLimit)
+	ctx, cancel := rest.ForReports(ctx)
 	defer cancel()
-	var reading sync.WaitGroup
+	var disks sync.WaitGroup
 	if slices.ContainsFunc(s.Snapshot.BricksOf(s.self), func(b state.Brick) bool { return b.Provisioner == state.LVM }) {
-		reading.Go(func() { s.fills = p.fills(ctx) })
+		disks.Go(func() { s.fills = p.fills(ctx) })
 	}
 	s.answers = transaction.Gather(ctx, ownUsage{p.cfg.Peers, s.self}, peers, q)
-	reading.Wait()
+	disks.Wait()
 	return s
 }
 
-// fills returns nil if the thin pools cannot be read in time.
+// fills returns nil if no recent read of the thin pools has finished.
 func (p *Plugin) fills(ctx context.Context) map[uuid.UUID]lvm.Fill {
 	select {
-	case result := <-p.looks.DoChan("fills", func() (any, error) { return p.cfg.Fills(ctx) }):
-		if result.Err != nil {
-			p.cfg.Log.WithError(result.Err).Warn("the metrics lack the thin pools")
-		}
-		fills, _ := result.Val.(map[uuid.UUID]lvm.Fill)
-		return fills
+	case <-p.looks.DoChan("fills", func() (any, error) { return struct{}{}, p.readFills(ctx) }):
 	case <-ctx.Done():
-		return nil
 	}
+	if last := p.lastFills.Load(); last != nil && time.Since(last.at) < fillsLife {
+		return last.fills
+	}
+	return nil
+}
+
+func (p *Plugin) readFills(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fillsLimit)
+	defer cancel()
+	began := time.Now()
+	fills, err := p.cfg.Fills(ctx)
+	if err != nil {
+		p.cfg.Log.WithError(err).Warn("the metrics lack the thin pools")
+	}
+	p.lastFills.Store(&reading{fills, began})
+	return err
 }
 
 // ownUsage asks only this peer for the figures of its file systems.
