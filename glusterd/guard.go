@@ -33,6 +33,10 @@ func (d *daemon) guard(checkCredential func(context.Context, string) error) guar
 // shielded from any crowd on the port.
 func (g guard) before(needs rest.Access, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			// The check of a credential may wait out an election, on the read's time.
+			r = r.WithContext(rest.WithArrival(r.Context(), time.Now()))
+		}
 		if isOpen(needs, r) {
 			// It proves nothing, so it takes no place from those that do.
 			next.ServeHTTP(w, r)

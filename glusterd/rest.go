@@ -120,9 +120,6 @@ func asChange(life context.Context, node *membership.Node, handler rest.Handler)
 func (d *daemon) answer(handler rest.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
-		if r.Method == http.MethodGet {
-			r = r.WithContext(rest.WithArrival(r.Context(), began))
-		}
 		cause := trace.Request{ID: w.Header().Get(api.HeaderRequestID), Change: r.Method != http.MethodGet}
 		err := handler(w, r.WithContext(trace.With(r.Context(), cause)))
 		entry := d.log.WithFields(logrus.Fields{
