@@ -26,6 +26,8 @@ type call struct {
 	query url.Values
 	// body is sent as JSON unless it is nil.
 	body any
+	// private keeps the body out of the log.
+	private bool
 	// status is the only one that means success.
 	status int
 	// read consumes the body of a success. Nil discards it.
@@ -127,7 +129,11 @@ func (c *Client) attempt(ctx context.Context, endpoint url.URL, k call, body []b
 	if ctx.Err() != nil {
 		return unsent, context.Cause(ctx)
 	}
-	c.debugf("%s %s %s", req.Method, req.URL, body)
+	if k.private {
+		c.debugf("%s %s", req.Method, req.URL)
+	} else {
+		c.debugf("%s %s %s", req.Method, req.URL, body)
+	}
 	resp, err := c.http.Do(req)
 	if err != nil {
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {

@@ -26,15 +26,22 @@ func (c *Client) Webhooks(ctx context.Context) ([]string, error) {
 
 // AddWebhook has every later event posted to a URL.
 func (c *Client) AddWebhook(ctx context.Context, hook api.Webhook) error {
-	return c.do(ctx, newCall(http.MethodPost, http.StatusOK, hook, "v1", "events", "webhook"))
+	return c.do(ctx, webhookCall(http.MethodPost, http.StatusOK, hook))
 }
 
 // DeleteWebhook undoes AddWebhook.
 func (c *Client) DeleteWebhook(ctx context.Context, address string) error {
-	return c.do(ctx, newCall(http.MethodDelete, http.StatusNoContent, api.WebhookDeleteRequest{URL: address}, "v1", "events", "webhook"))
+	return c.do(ctx, webhookCall(http.MethodDelete, http.StatusNoContent, api.WebhookDeleteRequest{URL: address}))
 }
 
 // TestWebhook has every online peer post a test event, and stores nothing.
 func (c *Client) TestWebhook(ctx context.Context, hook api.Webhook) error {
-	return c.do(ctx, newCall(http.MethodPost, http.StatusOK, hook, "v1", "events", "webhook", "test"))
+	return c.do(ctx, webhookCall(http.MethodPost, http.StatusOK, hook, "test"))
+}
+
+// webhookCall is private, since any field of a webhook may be a credential.
+func webhookCall(method string, status int, body any, below ...string) call {
+	k := newCall(method, status, body, append([]string{"v1", "events", "webhook"}, below...)...)
+	k.private = true
+	return k
 }
