@@ -257,7 +257,7 @@ func (f facts) notes() []string {
 	case ready >= 3 && f.store.DesiredVoters < 3:
 		note("%d peers could have three voters, and so outlast a failure: 'glustercli cluster voters 3'", ready)
 	case len(f.peers) < 3:
-		note("it takes three peers to outlast the failure of one: 'glustercli peer add HOST'")
+		note("it takes three peers to outlast the failure of one: 'glustercli peer token' invites another")
 	}
 	if len(f.devices) == 0 {
 		note("a volume of a size needs devices: 'glustercli device add PEER DEVICE'")
