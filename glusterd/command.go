@@ -107,7 +107,7 @@ func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
 	err = d.run(cmd.Context())
 	switch {
 	case errors.Is(err, errRunning) && cfg.join != nil:
-		return handOver(cmd.Context(), cfg.runDir, *cfg.join, cmd.OutOrStdout())
+		return handOver(cmd.Context(), cfg.runDir, newHandoverRequest(cfg), cmd.OutOrStdout())
 	case !errors.Is(err, membership.ErrRestart):
 		return err
 	case cmd.Context().Err() != nil:

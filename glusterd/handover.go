@@ -26,6 +26,25 @@ const (
 
 type handoverRequest struct {
 	Token string `json:"token"`
+	// PeerAddress is the caller's setting, or empty if that names no host.
+	PeerAddress string `json:"peer-address"`
+}
+
+func newHandoverRequest(cfg config) handoverRequest {
+	request := handoverRequest{Token: cfg.join.Text()}
+	if cfg.peer.Host != "" {
+		request.PeerAddress = cfg.peer.String()
+	}
+	return request
+}
+
+// tokenFor refuses a join that would give the pool another address than the one asked for.
+func (r handoverRequest) tokenFor(running config) (identity.JoinToken, error) {
+	if r.PeerAddress != "" && r.PeerAddress != running.peer.String() {
+		return identity.JoinToken{}, fmt.Errorf("the glusterd2 that is running here was not started with the peeraddress %s; "+
+			"set that in its configuration file, restart it, and join again with the same token", r.PeerAddress)
+	}
+	return identity.ParseJoinToken(r.Token)
 }
 
 type handoverAnswer struct {
@@ -45,7 +64,7 @@ func (d *daemon) takeHandover(ctx context.Context, conn net.Conn) {
 		return
 	}
 	var answer handoverAnswer
-	token, err := identity.ParseJoinToken(request.Token)
+	token, err := request.tokenFor(d.cfg)
 	if err == nil {
 		answer.Message, err = d.join(ctx, token)
 	}
@@ -58,7 +77,7 @@ func (d *daemon) takeHandover(ctx context.Context, conn net.Conn) {
 }
 
 // handOver has the daemon that uses runDir join, and prints the outcome.
-func handOver(ctx context.Context, runDir string, token identity.JoinToken, out io.Writer) error {
+func handOver(ctx context.Context, runDir string, request handoverRequest, out io.Writer) error {
 	conn, err := dialJoinSocket(ctx, runDir)
 	if err != nil {
 		return fmt.Errorf("a glusterd2 is running here, and cannot be given the token (%w); run as root, with that daemon's --config or --rundir", err)
@@ -67,7 +86,7 @@ func handOver(ctx context.Context, runDir string, token identity.JoinToken, out 
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	var answer handoverAnswer
-	err = errors.Join(conn.SetDeadline(time.Now().Add(handoverTimeout+socketPatience)), json.NewEncoder(conn).Encode(handoverRequest{Token: token.Text()}))
+	err = errors.Join(conn.SetDeadline(time.Now().Add(handoverTimeout+socketPatience)), json.NewEncoder(conn).Encode(request))
 	if err == nil {
 		err = json.NewDecoder(conn).Decode(&answer)
 	}
