@@ -81,11 +81,24 @@ func (n *Node) beginJoin(ctx context.Context, token identity.JoinToken, presence
 	return n.enter(accepted.Membership)
 }
 
-func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken, presenceAt func(string) (state.Presence, error)) (acceptance, error) {
-	self, err := n.answerGreeting(ctx, struct{}{})
-	if self.Refusal != "" {
-		err = fmt.Errorf("%w: %s", ErrOccupied, self.Refusal)
+// asApplicant returns the greeting of a daemon that is empty and alone. It waits
+// for a store that stalls, which does not make the daemon an occupied one.
+func asApplicant(ctx context.Context, describe func(context.Context, struct{}) (greeting, error)) (greeting, error) {
+	for {
+		self, err := describe(ctx, struct{}{})
+		switch {
+		case self.Refusal == "":
+			return self, err
+		case self.Refusal != storeSilent:
+			return self, fmt.Errorf("%w: %s", ErrOccupied, self.Refusal)
+		case !wake.After(ctx, retryDelay):
+			return self, fmt.Errorf("this daemon cannot apply: %s", storeSilent)
+		}
 	}
+}
+
+func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken, presenceAt func(string) (state.Presence, error)) (acceptance, error) {
+	self, err := asApplicant(ctx, n.answerGreeting)
 	if err != nil {
 		return acceptance{}, err
 	}

@@ -165,13 +165,16 @@ func (n *Node) answerGreeting(ctx context.Context, _ struct{}) (greeting, error)
 	return g, err
 }
 
+// storeSilent is the one refusal that says nothing of what a daemon holds.
+const storeSilent = "its own store does not answer; see its log"
+
 func (n *Node) whyNotLone(ctx context.Context) string {
 	snap, err := n.store.Sync(ctx)
 	switch {
 	case len(n.cfg.Identity.Get().Contacts) > 1 && err != nil, err == nil && len(snap.Peers())+len(snap.Joiners()) > 1:
 		return "it has other peers; remove it from their pool first"
 	case err != nil:
-		return "its own store does not answer; see its log"
+		return storeSilent
 	case len(snap.Volumes()) > 0:
 		return "it has volumes; delete them and remove its devices first"
 	case len(snap.Devices()) > 0:
