@@ -30,7 +30,7 @@ func (e *expandFlags) register(f *pflag.FlagSet) {
 	f.IntVar(&r.Distribute, "distribute", 0, "the new number of subvolumes (default the present one)")
 	f.IntVar(&r.Replica, "replica", 0, "the new number of copies (default the present one)")
 	f.BoolVar(&e.allowDegraded, "allow-degraded", false, "whether work may be deferred to offline peers; =false refuses (default the pool's setting)")
-	f.BoolVarP(&r.Force, "force", "f", false, "lift every check on brick directories")
+	f.BoolVarP(&r.Force, "force", "f", false, "lift all those checks on brick directories that can be lifted")
 	e.planned.Var((*sizeFlag)(&r.Size), "size", "the space to add, such as 10G")
 	e.planned.Var((*sizeFlag)(&r.Capacity), "capacity", "the volume's new size; unlike --size, it is safe to repeat")
 	e.planned.StringSliceVar(&r.LimitPeers, "limit-peers", nil, "put new bricks only on these `PEERS`")
