@@ -318,3 +318,12 @@ func TestANewBrickNeedsNoGrowthWhereverItsLastGroupEnds(t *testing.T) {
 		require.NoError(t, r.Remove(t.Context(), r.dev, b))
 	}
 }
+
+func TestAFailedFormatOfANewFileGivesItsOwnCauseAlone(t *testing.T) {
+	testns.Require(t, "mkfs.ext4")
+	path := filepath.Join(t.TempDir(), "too-small")
+	require.NoError(t, os.WriteFile(path, make([]byte, 8192), 0o600))
+	err := storage.Format(t.Context(), path, storage.Ext4, true)
+	require.ErrorContains(t, err, "Not enough space")
+	require.NotContains(t, err.Error(), "mounted")
+}

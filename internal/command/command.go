@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,9 +32,14 @@ func (e *Error) Error() string {
 // Run runs a program and returns its standard output, also when it fails.
 // The program is killed when ctx ends.
 func Run(ctx context.Context, program string, args ...string) ([]byte, error) {
+	return RunWith(ctx, nil, program, args...)
+}
+
+// RunWith is Run with more environment variables, each as NAME=VALUE.
+func RunWith(ctx context.Context, env []string, program string, args ...string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"LC_ALL=C"})
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	// A grandchild that inherited the pipes must not hold up the caller.
 	cmd.WaitDelay = time.Second
