@@ -191,6 +191,9 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 		}
 	}
 	urls := []string{embedded.URL(peer.EtcdPeerAddress)}
+	// A step is logged with the time at which it began. A new leader can finish
+	// the next one before the old leader learns that its own has worked.
+	log := s.log.WithField("step", step.Verb).WithTime(time.Now())
 
 	switch step.Verb {
 	case quorum.AddLearner:
@@ -231,7 +234,7 @@ func (s *steward) take(ctx context.Context, step quorum.Step, snap *store.Snapsh
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", step.Verb, peer.Name, err)
 	}
-	s.log.WithField("step", step.Verb).WithField("peer", peer.Name).WithField("member", strconv.FormatUint(seat.MemberID, 16)).
+	log.WithField("peer", peer.Name).WithField("member", strconv.FormatUint(seat.MemberID, 16)).
 		WithField("why", step.Why).Info("changed the store's members")
 	return nil
 }
