@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"path"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -70,6 +73,22 @@ func TestAnyTwoPeersBringAVolumeBackAfterAPowerCutOfAll(t *testing.T) {
 	}
 }
 
+// killGlusterFS leaves no GlusterFS process on a peer whose daemon is down.
+func killGlusterFS(t *testing.T, peer *pool.Peer) {
+	t.Helper()
+	pool.Eventually(t, "no GlusterFS process is left on "+peer.Name(), func(ctx context.Context) error {
+		left := peer.Processes("glusterfs", "glusterfsd")
+		for _, process := range left {
+			// A self-heal daemon that has yet to get its volfile may exit first.
+			_, _ = peer.Try(ctx, "kill", "-KILL", strconv.Itoa(process.PID))
+		}
+		if len(left) > 0 {
+			return fmt.Errorf("these ran: %+v", left)
+		}
+		return nil
+	})
+}
+
 func TestADaemonMountsAndStartsItsBricksAndFormatsNothing(t *testing.T) {
 	p, a, _, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
@@ -86,9 +105,7 @@ func TestADaemonMountsAndStartsItsBricksAndFormatsNothing(t *testing.T) {
 		p.AwaitHealth("data", api.HealthHealthy)
 		for _, peer := range victims {
 			peer.KillDaemon()
-			for _, process := range peer.Processes("glusterfs", "glusterfsd") {
-				peer.Kill(process.PID)
-			}
+			killGlusterFS(t, peer)
 			peer.Run("umount", mountPoint(peer))
 		}
 		pool.StartDaemons(victims...)
