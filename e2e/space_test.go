@@ -59,8 +59,11 @@ func TestAFullVolumeSaysSoAndABrickNeverServesItsBareMountPoint(t *testing.T) {
 		require.Contains(t, a.AwaitBrickOnline("data").Error, "CAP_SYS_RESOURCE")
 	}
 	first, brick := a.AwaitBrickOnline("data"), a.BrickIn(volume)
+	// Each new try at a pending growth would mount the brick again.
+	a.Freeze()
 	a.Run("umount", "--lazy", path.Dir(brick.Path))
 	a.Run("mkdir", brick.Path)
+	a.Thaw()
 	a.Kill(first.PID)
 	a.AwaitBrick("data", "runs again", func(b api.BrickStatus) bool { return b.Online && b.PID != first.PID && b.Error == "" })
 	a.RequireFiles(brick.Path, files)
