@@ -96,8 +96,16 @@ func TestBricksOfADeadPeerAreReplacedUnderIOAndItFreesTheirStorage(t *testing.T)
 	require.NotEqual(t, api.HealthHealthy, replaced.Health.Status)
 	require.Equal(t, []api.Brick{c.BrickIn(data)}, pool.ReplacedBricks(replaced))
 	require.Equal(t, d.BrickIn(replaced).ID, d.BrickIn(replaceBrick(t, a, c.BrickIn(data))).ID, "a repeat changes nothing")
+	bothClaims := c.BrickIn(data).Claim + c.BrickIn(spread).Claim
+	require.Equal(t, bothClaims, a.DeviceOf(c).UsedSize)
 	a.CLI("volume", "replace-brick", "spread", "c")
-	require.Equal(t, c.BrickIn(data).Claim+c.BrickIn(spread).Claim, a.DeviceOf(c).UsedSize)
+	// That can take as long as the heal of the first, which returns its claim.
+	used := a.DeviceOf(c).UsedSize
+	if len(pool.ReplacedBricks(a.Volume("data"))) > 0 {
+		require.Equal(t, bothClaims, used)
+	} else {
+		require.Contains(t, []uint64{bothClaims, c.BrickIn(spread).Claim}, used)
+	}
 	verdict, err := a.API.OKToStop(t.Context(), a.ID)
 	require.NoError(t, err)
 	require.Contains(t, strings.Join(verdict.Reasons, "\n"), "volume spread")
@@ -183,10 +191,10 @@ func TestKillingTheDaemonsAtEachStageOfAReplacementLosesNothing(t *testing.T) {
 	unmade.Mend()
 	d.AwaitBrickOnline("data")
 	require.Len(t, c.Images(), 1, "the old storage stays until the heal is over")
+	holder := c.Background("sh", "-c", `cd "$1" && exec sleep 600`, "sh", old.Path)
 	bounce()
 
 	// The old storage is released but cannot be removed yet.
-	holder := c.Background("sh", "-c", `cd "$1" && exec sleep 600`, "sh", old.Path)
 	brick := d.BrickIn(p.AwaitHealth("data", api.HealthHealthy))
 	require.Equal(t, old.Claim, a.DeviceOf(c).PendingReleaseSize)
 	bounce()
