@@ -71,6 +71,13 @@ func (s space) next() chore {
 	return chore{disarm: s.full && roomy}
 }
 
+// noteCompaction also makes every member due again, since a compaction frees
+// pages and leaves the revision as it is.
+func (s *space) noteCompaction(revision int64) {
+	s.compacted = revision
+	clear(s.defragmented)
+}
+
 // upkeep keeps the store within its quota, on the leader.
 func (n *Node) upkeep(ctx context.Context) error {
 	trouble := complaint{log: n.log}
@@ -107,7 +114,8 @@ func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 	switch c := s.next(); {
 	case c.compactTo != 0:
 		if _, err = n.client.Compact(ctx, c.compactTo, clientv3.WithCompactPhysical()); err == nil || errors.Is(err, rpctypes.ErrCompacted) {
-			s.compacted, err = c.compactTo, nil
+			s.noteCompaction(c.compactTo)
+			err = nil
 		}
 		// Under the alarm nothing is written, so go on. Otherwise wait, or
 		// a busy store would be compacted without pause.

@@ -38,3 +38,14 @@ func TestTheNextChoreMakesRoomInTheOrderThatEtcdNeeds(t *testing.T) {
 		assert.Equal(t, c.want, c.next(), name)
 	}
 }
+
+func TestAMemberDefragmentedJustBeforeTheAlarmIsDueAgainAfterTheCompaction(t *testing.T) {
+	id := uuid.New()
+	s := space{
+		quota: 1000, full: true, revision: 50,
+		members: map[uuid.UUID]mesh.Member{id: {Size: 1000, InUse: 1000}}, defragmented: map[uuid.UUID]int64{id: 50},
+	}
+	assert.Equal(t, chore{compactTo: 50}, s.next())
+	s.noteCompaction(50)
+	assert.Equal(t, chore{defragment: id}, s.next())
+}
