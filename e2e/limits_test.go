@@ -177,6 +177,7 @@ func TestACrowdOnEveryPortKeepsOutNoOperatorPeerOrMount(t *testing.T) {
 	a.WriteFile(host.DaemonPath, fmt.Sprintf("#!/bin/sh\nulimit -n %d\nexec \"$0.real\" \"$@\"\n", files))
 	a.Run("chmod", "+x", host.DaemonPath)
 	pool.StartDaemons(a, b, c)
+	p.AwaitLiveness()
 	a.CreateStarted(plainVolume("old"))
 	p.Client.Mount(a, "old")
 	mounted := awaitOnlyCaller(t, a, p.Client)
@@ -242,6 +243,7 @@ func TestRESTOverTLSSharesItsPortWithMounts(t *testing.T) {
 	a.Flags, a.TLS = []string{"--cert-file", "/run/rest.crt", "--key-file", "/run/rest.key"}, &tls.Config{RootCAs: x509.NewCertPool()}
 	require.True(t, a.TLS.RootCAs.AppendCertsFromPEM(certificate))
 	a.StartDaemon()
+	p.AwaitLiveness()
 
 	volume := a.CreateStarted(plainVolume("data"))
 	requireOnEveryBrick(p, volume, p.Client.Mount(a, "data").Write(1, 3))

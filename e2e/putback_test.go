@@ -47,6 +47,7 @@ func TestBricksGivenUpWithAPeerOrADeviceArePutBackWithTheirData(t *testing.T) {
 	require.NoError(t, c.Host.PowerOn())
 	c.Run("find", host.StateDir, "-mindepth", "1", "!", "-name", "auth", "-delete")
 	c.StartDaemon()
+	c.AwaitLone()
 	a.Add(c)
 	require.NotEqual(t, old.PeerID, c.ID)
 	putBack(2)

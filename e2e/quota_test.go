@@ -59,8 +59,10 @@ func fillStore(t *testing.T, peer *pool.Peer, key func() string) {
 // fillStoreForGood fills the store again whenever its leader has made room.
 func fillStoreForGood(t *testing.T, leader *pool.Peer) {
 	t.Helper()
+	// During an earlier alarm, a late probe may have shown it a member's old size.
+	earlier := len(leader.Console())
 	pool.Eventually(t, "records alone fill the store", func(context.Context) error {
-		if strings.Contains(leader.Console(), "its records alone fill the quota") {
+		if strings.Contains(leader.Console()[earlier:], "its records alone fill the quota") {
 			return nil
 		}
 		fillStore(t, leader, uuid.NewString)
