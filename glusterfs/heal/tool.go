@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -107,5 +108,32 @@ func (t Tool) Resolve(ctx context.Context, r Resolution) error {
 			args = append(args, arg)
 		}
 	}
-	return failure(t.run(ctx, args...))
+	return failure(outlastHealers(ctx, func() ([]byte, error) { return t.run(ctx, args...) }))
+}
+
+// outlastHealers repeats a resolution that could not lock a file. A self-heal
+// daemon locks each file in split-brain for a moment on every crawl. glfsheal
+// does not wait for it, and words that as it does a brick that is down.
+func outlastHealers(ctx context.Context, resolve func() ([]byte, error)) ([]byte, error) {
+	const tries, pause = 3, 200 * time.Millisecond
+	for try := 1; ; try++ {
+		out, err := resolve()
+		if try == tries || !lockedOut(string(out)) {
+			return out, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return out, err
+		}
+	}
+}
+
+func lockedOut(out string) bool {
+	for line := range strings.Lines(out) {
+		if strings.HasPrefix(line, "Healing ") && strings.HasSuffix(line, "Transport endpoint is not connected.\n") {
+			return true
+		}
+	}
+	return false
 }

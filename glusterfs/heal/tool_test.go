@@ -29,6 +29,26 @@ func TestTheToolIsFoundOnAnyLibraryPath(t *testing.T) {
 	}
 }
 
+func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
+	const locked = "Healing /f failed:Transport endpoint is not connected.\n"
+	for _, outputs := range [][]string{
+		{"Healed /f.\n"},
+		{"Healing /f failed: File not in split-brain.\n"},
+		{"Healed /e.\n" + locked, "Healed /f.\n"},
+		{locked, locked, locked},
+	} {
+		runs := 0
+		out, err := outlastHealers(t.Context(), func() ([]byte, error) {
+			require.Less(t, runs, len(outputs), "%q", outputs)
+			runs++
+			return []byte(outputs[runs-1]), nil
+		})
+		require.NoError(t, err)
+		require.Len(t, outputs, runs)
+		require.Equal(t, outputs[runs-1], string(out))
+	}
+}
+
 func TestAListingKeepsNamesWholeWhateverTheyHold(t *testing.T) {
 	id := uuid.New()
 	text := "Brick c:/p\nStatus: Transport endpoint is not connected\nNumber of entries: -\n\n" +
