@@ -61,6 +61,8 @@ func TestAVoterWithDamagedDataSetsItAsideAndJoinsAgain(t *testing.T) {
 	a, c := p.Peers[0], p.Peers[2]
 	const note, joining = "an-honest-value", "joining the store as a learner"
 	require.NoError(t, putNote(t.Context(), a, note))
+	// The other two are enough to commit it.
+	awaitNote(t, c, a, note)
 	database, pages := c.Outside(storeDatabase), 2*os.Getpagesize()
 
 	kept := 0
