@@ -127,6 +127,29 @@ func TestBricksOfADeadPeerAreReplacedUnderIOAndItFreesTheirStorage(t *testing.T)
 	readBack(p, d, "spread", fragments)
 }
 
+func TestHealedFragmentsThatAReplacementReliesOnOutlastAPowerCut(t *testing.T) {
+	p := sparePool(t, 4, "0")
+	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
+	c.PowerOff()
+	p.AwaitLiveness()
+	spread := a.CreateStarted(placedOn(disperse3("spread"), a, b, c))
+	files := fill(p, a, "spread", 1)
+	c.PowerOn()
+	p.AwaitLiveness()
+	p.AwaitHealth("spread", api.HealthHealthy)
+	d.BrickIn(replaceBrick(t, a, b.BrickIn(spread)))
+	p.AwaitHealth("spread", api.HealthHealthy)
+
+	// Only heals have written the fragments on c and d.
+	c.PowerOffLosingWrites()
+	d.PowerOffLosingWrites()
+	pool.PowerOn(c, d)
+	p.AwaitLiveness()
+	p.AwaitHealth("spread", api.HealthHealthy)
+	a.PowerOff()
+	readBack(p, d, "spread", files)
+}
+
 func TestANewBrickMissesNoWriteOfAClientThatStillReachesTheOldOne(t *testing.T) {
 	p := sparePool(t, 4, "2s")
 	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]

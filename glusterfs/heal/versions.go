@@ -22,6 +22,10 @@ const (
 // Versions reads the versions of a disperse brick's fragments of some files
 // or, given none, of all in its backlog. Fragments blame no one, so only their
 // versions tell which of them are complete. A missing file's version is empty.
+//
+// It flushes the brick before it answers. A heal gives a fragment its version
+// and does not flush its bytes, so until then a power cut could empty a
+// fragment that counts as complete.
 func Versions(ctx context.Context, brick string, files []uuid.UUID) (map[uuid.UUID]string, error) {
 	if len(files) == 0 {
 		entries, err := os.ReadDir(filepath.Join(brick, ".glusterfs", "indices", "xattrop"))
@@ -45,7 +49,20 @@ func Versions(ctx context.Context, brick string, files []uuid.UUID) (map[uuid.UU
 		}
 		versions[gfid] = version
 	}
+	if err := flushAll(brick); err != nil {
+		return nil, fmt.Errorf("flush the brick: %w", err)
+	}
 	return versions, nil
+}
+
+// flushAll flushes the whole file system of a brick.
+func flushAll(brick string) error {
+	root, err := os.Open(brick)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return unix.Syncfs(int(root.Fd()))
 }
 
 func versionOf(brick string, gfid uuid.UUID) (string, error) {
