@@ -86,6 +86,13 @@ func unknownType(fsType string) error {
 // node, which holds at least size bytes. It runs no program if the file
 // system has that size already.
 func GrowFilesystem(ctx context.Context, node, dir, fsType string, size uint64) error {
+	if err := grow(ctx, node, dir, fsType, size); err != nil || fsType != XFS {
+		return err
+	}
+	return writeXFSSuperblock(dir)
+}
+
+func grow(ctx context.Context, node, dir, fsType string, size uint64) error {
 	if done, err := fills(node, dir, fsType, size); done || err != nil {
 		return err
 	}
@@ -115,6 +122,27 @@ func GrowFilesystem(ctx context.Context, node, dir, fsType string, size uint64) 
 			dir, humanize.IBytes(size), humanize.IBytes(after.Capacity))
 	}
 	return err
+}
+
+// writeXFSSuperblock puts a mounted file system's superblock in its place on
+// the disk. A growth leaves the new size in the log only. After a power cut the
+// kernel can then meet a logged block beyond the end that it knows of, and
+// refuses to mount. Setting the label is the one call that writes the
+// superblock without freezing the file system, which a crash would leave frozen.
+func writeXFSSuperblock(dir string) error {
+	const getLabel, setLabel = 0x81009431, 0x41009432 // FS_IOC_GETFSLABEL, FS_IOC_SETFSLABEL
+	f, err := os.Open(dir)
+	if err != nil {
+		return fmt.Errorf("write the XFS superblock: %w", err)
+	}
+	defer f.Close()
+	var label [256]byte
+	for _, call := range []uintptr{getLabel, setLabel} {
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, f.Fd(), call, uintptr(unsafe.Pointer(&label))); errno != 0 {
+			return fmt.Errorf("write the XFS superblock of %s: %w", dir, errno)
+		}
+	}
+	return unix.Syncfs(int(f.Fd()))
 }
 
 func mayResizeExt4() bool {
