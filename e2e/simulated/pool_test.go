@@ -30,6 +30,7 @@ type peer struct {
 	name, host       string
 	stateDir, runDir string
 	api              *client.Client
+	voter            bool
 }
 
 // startPool returns the peers of a new pool, each with a device.
@@ -37,7 +38,7 @@ func startPool(ctx context.Context, b *testing.B, count int) []peer {
 	dir, secret := b.TempDir(), []byte(rand.Text())
 	peers := make([]peer, count)
 	for i := range peers {
-		p := peer{name: fmt.Sprint("peer", i), host: fmt.Sprintf("127.1.%d.%d", i/250, i%250+1)}
+		p := peer{name: fmt.Sprint("peer", i), host: fmt.Sprintf("127.1.%d.%d", i/250, i%250+1), voter: i < 3}
 		p.stateDir, p.runDir = filepath.Join(dir, p.name), filepath.Join("/run", p.name)
 		var err error
 		p.api, err = client.New([]string{p.host}, client.WithSecret(secret), client.WithTimeout(0))
@@ -71,9 +72,9 @@ func startPool(ctx context.Context, b *testing.B, count int) []peer {
 	}
 	// The voters come one by one.
 	var rest errgroup.Group
-	rest.SetLimit(6)
-	for i, p := range peers {
-		if i < 3 {
+	rest.SetLimit(3)
+	for _, p := range peers {
+		if p.voter {
 			require.NoError(b, join(p))
 		} else {
 			rest.Go(func() error { return join(p) })
@@ -102,6 +103,10 @@ func (p peer) start(ctx context.Context, b *testing.B) error {
 		err := unix.Unshare(unix.CLONE_NEWUTS)
 		if err == nil {
 			err = unix.Sethostname([]byte(p.name))
+		}
+		if err == nil && p.voter {
+			// With no machine of its own, it would miss its heartbeats in the crowd.
+			err = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -20)
 		}
 		if err == nil {
 			err = cmd.Start()
