@@ -6,6 +6,8 @@ GOLANGCI ?= .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # How many scenarios run at once. They mostly wait, so more than the processors.
 E2E_PARALLEL ?= 6
+# The same for e2e-race, whose daemons are several times slower.
+RACE_PARALLEL ?= 4
 # The crash sweeps that take minutes each. Only make crash runs them.
 LONG_SWEEPS := (Replacement|Removal|Subvolume)Outlasts?ACrashAtEachStep
 # More flags for go test, such as TESTFLAGS='-v -run Heal'.
@@ -36,18 +38,22 @@ SIMULATE ?=
 # The same static programs everywhere, and no need for a C compiler.
 export CGO_ENABLED ?= 0
 
+# Where the tests find the programs.
+TESTED := bin
+STAMP = -ldflags '-X $(MODULE)/internal/version.release=$(VERSION)'
+
 # Tests and the demo are built as the user, and run as root.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/bin"
+AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/$(TESTED)"
 GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
 .PHONY: bench bench-simulated build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
-.PHONY: package e2e-package docker up down
+.PHONY: e2e-race package e2e-package docker up down
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
 build:
-	go build -ldflags '-X $(MODULE)/internal/version.release=$(VERSION)' -o bin/ ./cmd/...
+	go build $(STAMP) -o bin/ ./cmd/...
 
 # Writes dist/bricklayer_VERSION_ARCH.deb.
 package: build
@@ -70,6 +76,14 @@ unit: setup .cache/promtool
 
 e2e: setup .cache/promtool build build-crashpoints
 	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
+
+# The scenarios, with daemons that have the race detector. It needs a C compiler.
+e2e-race: TESTED := .cache/race
+e2e-race: setup .cache/promtool
+	go build $(STAMP) -o $(TESTED)/ ./cmd/glustercli
+	CGO_ENABLED=1 go build -race $(STAMP) -o $(TESTED)/ ./cmd/glusterd2
+	CGO_ENABLED=1 go build -race -tags crashpoints -o $(TESTED)/glusterd2-crashpoints ./cmd/glusterd2
+	$(GO_TEST) -timeout 120m -parallel $(RACE_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
 
 # Takes the manual's picture of the status page again.
 screenshot: setup build

@@ -31,6 +31,9 @@ const (
 	// ConsolePath collects the standard output and error of every daemon
 	// that StartDaemon ran.
 	ConsolePath = LogDir + "/console.log"
+	// RacePrefix, a dot and a process id name the file in which a program that
+	// was built with the race detector reports, however it was started.
+	RacePrefix = LogDir + "/race"
 )
 
 // ErrPoweredOff is returned by operations that need a running host.

@@ -16,11 +16,16 @@ import (
 
 func newNode(t *testing.T) *Node {
 	t.Helper()
+	return newNodeLoggingTo(t, t.TempDir())
+}
+
+func newNodeLoggingTo(t *testing.T, logDir string) *Node {
+	t.Helper()
 	if err := namespace.Check(); err != nil {
 		require.NotEqual(t, "true", os.Getenv("CI"), err)
 		t.Skip(err)
 	}
-	network, err := namespace.New(t.TempDir())
+	network, err := namespace.New(logDir)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, network.Close()) })
 	h, err := network.AddHost("a")

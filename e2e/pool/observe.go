@@ -29,7 +29,7 @@ func (p *Pool) audit(ctx context.Context) error {
 		return hopeless{errors.New("no daemon is left to audit")}
 	}
 	for _, peer := range p.Peers {
-		for _, sign := range []string{"panic: ", "panic serving", "fatal error: ", "WARNING: DATA RACE"} {
+		for _, sign := range []string{"panic: ", "panic serving", "fatal error: "} {
 			if strings.Contains(peer.Console(), sign) {
 				return hopeless{fmt.Errorf("a daemon of %s printed %q", peer.Name(), sign)}
 			}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 
 	"github.com/stretchr/testify/assert"
@@ -74,7 +75,8 @@ type Pool struct {
 
 // New makes a pool and returns once its store has all its voters. When the
 // scenario ends the pool is audited and removed, so the scenario must leave it
-// with quorum. Its logs are kept if the scenario failed.
+// with quorum. A data race that any of its daemons reported fails the scenario.
+// Its logs are kept if the scenario failed.
 func (r *Rig) New(t T, spec Spec) *Pool {
 	t.Helper()
 	p := &Pool{t: t, rig: r, spec: spec, secret: []byte(rand.Text())}
@@ -87,6 +89,7 @@ func (r *Rig) New(t T, spec Spec) *Pool {
 			p.printConsoles()
 		}
 		assert.NoError(t, network.Close(), "the pool left something behind")
+		assert.NoError(t, reportedRaces(os.DirFS(p.logDir)))
 	})
 	t.Cleanup(func() {
 		if !t.Failed() {

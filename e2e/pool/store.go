@@ -105,15 +105,3 @@ func (n *Node) ShutPort(port uint16) (reopen func()) {
 		n.Run("nft", "delete table "+table)
 	}
 }
-
-// BuildRelease builds a daemon that gives version as its own, and returns its
-// path for Install.
-func (p *Pool) BuildRelease(version string) string {
-	p.t.Helper()
-	const variable = "github.com/bricklayer-storage/bricklayer/internal/version.release"
-	top, err := sourceTree()
-	require.NoError(p.t, err)
-	path := p.rig.bin.Dir + "/glusterd2-" + version
-	require.NoError(p.t, runOutside(p.t.Context(), "go", "build", "-C", top, "-ldflags", "-w -X "+variable+"="+version, "-o", path, "./cmd/glusterd2"))
-	return path
-}

@@ -19,6 +19,9 @@ import (
 
 const searchPath = host.BinDir + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// raceOptions also spares a program the race detector's second of sleep at exit.
+const raceOptions = "log_path=" + host.RacePrefix + " atexit_sleep_ms=0"
+
 // process is a child of this process that lives in a host's namespaces.
 type process struct {
 	cmd            *exec.Cmd
@@ -36,7 +39,7 @@ func (b *Boot) start(command host.Command, console *os.File) (*process, error) {
 	p := &process{done: make(chan struct{})}
 	p.cmd = &exec.Cmd{
 		Args:   command.Args,
-		Env:    []string{"PATH=" + searchPath, "HOME=/root", "LC_ALL=C"},
+		Env:    []string{"PATH=" + searchPath, "HOME=/root", "LC_ALL=C", "GORACE=" + raceOptions},
 		Stdin:  command.Stdin,
 		Stdout: &p.stdout,
 		Stderr: &p.stderr,
