@@ -137,7 +137,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 		b.Error = err.Error()
 	}
 	b.HealBacklog, b.Blames, b.Usage = found.backlog.Entries, found.backlog.Blames, found.usage
-	b.Marks = found.backlog.Marks
+	b.Marks, b.Changing = found.backlog.Marks, found.backlog.Changing
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}

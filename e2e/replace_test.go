@@ -89,7 +89,7 @@ func TestBricksOfADeadPeerAreReplacedUnderIOAndItFreesTheirStorage(t *testing.T)
 	c.PowerOff()
 	p.AwaitLiveness()
 	pending := a.CreateStarted(placedOn(pool.Replica3("pending"), a, b, c))
-	writers := []*pool.Writer{throughDead.StartWriter(2), p.Client.Mount(a, "pending").StartWriter(2), p.Client.Mount(b, "spread").StartWriter(2)}
+	writers := []*pool.Writer{throughDead.StartWriter(2), p.Client.Mount(a, "pending").StartWriter(2), p.Client.Mount(b, "spread").StartRovingWriter(2)}
 
 	require.Empty(t, pool.ReplacedBricks(replaceBrick(t, a, c.BrickIn(pending))), "a brick that was never made only gives up its claim")
 	replaced := replaceBrick(t, b, c.BrickIn(data))

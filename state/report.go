@@ -75,6 +75,9 @@ type BrickReport struct {
 	Marks []Marks `json:"marks,omitempty"`
 	// Unhealable is the part of a disperse brick's backlog that will stay.
 	Unhealable Unhealable `json:"unhealable,omitzero"`
+	// Changing is the path of a directory of that backlog that is still being
+	// changed, which can keep its heal from ending.
+	Changing []byte `json:"changing,omitempty"`
 
 	Usage    Usage    `json:"usage,omitzero"`
 	Findings Findings `json:"findings,omitzero"`

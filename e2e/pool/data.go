@@ -50,6 +50,9 @@ type source struct {
 	dir    string
 	random *rand.ChaCha8
 	made   int
+	// perDir, unless it is 0, is how many files go into each of a series of
+	// directories below dir.
+	perDir int
 }
 
 func newSource(seed uint64) *source {
@@ -60,13 +63,17 @@ func newSource(seed uint64) *source {
 
 // writeNext writes and syncs one more file of at most limit bytes below root.
 func (s *source) writeNext(ctx context.Context, n *Node, root string, limit uint64) (name, sum string, err error) {
-	if s.made == 0 {
-		if _, err := n.Try(ctx, "mkdir", "-p", path.Join(root, s.dir)); err != nil {
+	dir, first := s.dir, s.made == 0
+	if s.perDir > 0 {
+		dir, first = fmt.Sprintf("%s/part-%03d", s.dir, s.made/s.perDir), s.made%s.perDir == 0
+	}
+	if first {
+		if _, err := n.Try(ctx, "mkdir", "-p", path.Join(root, dir)); err != nil {
 			return "", "", err
 		}
 	}
 	s.made++
-	name = fmt.Sprintf("%s/file-%04d", s.dir, s.made)
+	name = fmt.Sprintf("%s/file-%04d", dir, s.made)
 	content := make([]byte, 1+s.random.Uint64()%limit)
 	if _, err := s.random.Read(content); err != nil {
 		return "", "", err

@@ -25,6 +25,20 @@ type Writer struct {
 
 // StartWriter starts a Writer, and returns once its first writes are done.
 func (m *Mount) StartWriter(seed uint64) *Writer {
+	m.node.t.Helper()
+	return m.startWriter(newSource(seed))
+}
+
+// StartRovingWriter is StartWriter with a new directory every few seconds. A
+// dispersed volume can heal under it, since no directory changes without a pause.
+func (m *Mount) StartRovingWriter(seed uint64) *Writer {
+	m.node.t.Helper()
+	files := newSource(seed)
+	files.perDir = 20
+	return m.startWriter(files)
+}
+
+func (m *Mount) startWriter(files *source) *Writer {
 	t := m.node.t
 	t.Helper()
 	running, stop := context.WithCancel(t.Context())
@@ -32,8 +46,8 @@ func (m *Mount) StartWriter(seed uint64) *Writer {
 	w := &Writer{t: t, acked: Files{}, finish: func() { stop(); wg.Wait() }}
 	t.Cleanup(w.finish)
 	wg.Go(func() {
-		for source := newSource(seed); ; {
-			w.record(source.writeNext(t.Context(), m.node, m.Dir, 8<<10))
+		for {
+			w.record(files.writeNext(t.Context(), m.node, m.Dir, 8<<10))
 			select {
 			case <-running.Done():
 				return

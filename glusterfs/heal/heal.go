@@ -50,6 +50,10 @@ type Backlog struct {
 	Marks []state.Marks
 	// Fragments has the ids of the entries that a disperse brick counted.
 	Fragments []uuid.UUID
+	// Changing is the path of one of those that is a directory in which names
+	// still come and go, or nil. A heal goes through all its names, and
+	// leaves it behind by the changes made meanwhile.
+	Changing []byte
 }
 
 // Read finds a brick's backlog.
@@ -88,6 +92,9 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	backlog := Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}
 	if q.Kind == state.Disperse {
 		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), compareIDs)
+		if len(t.changing) > 0 {
+			backlog.Changing = pathOf(q.Path, slices.MinFunc(t.changing, compareIDs))
+		}
 	}
 	return backlog, nil
 }
@@ -98,6 +105,8 @@ type tally struct {
 	blames  map[string]bool
 	// blamed holds those of waiting that blame a slot.
 	blamed map[uuid.UUID]state.Marks
+	// changing holds those of waiting that are directories in use.
+	changing []uuid.UUID
 }
 
 func (t *tally) addIndex(ctx context.Context, path string) error {
@@ -143,6 +152,9 @@ func (t *tally) add(name string) error {
 		t.waiting[gfid] = true
 		if len(m.blames) > 0 {
 			t.blamed[gfid] = m.kinds
+		}
+		if t.Now.Sub(m.listed).Abs() <= settleTime {
+			t.changing = append(t.changing, gfid)
 		}
 	}
 	if t.Blame {

@@ -83,6 +83,18 @@ func TestRepeatedlyMarkedFragmentCountsAtOnce(t *testing.T) {
 	assert.Equal(t, Backlog{Entries: 1, Fragments: got.Fragments}, got)
 }
 
+func TestOnlyADispersedDirectoryThatIsBehindAndInUseIsNamed(t *testing.T) {
+	b, now := newBrick(t), time.Now()
+	b.file("xattrop", disperseDirty, 2)
+	assert.Nil(t, b.read(Query{Kind: state.Disperse, Now: now}).Changing, "a file")
+	b.mark(b.path, disperseDirty, 1)
+	b.list("xattrop", uuid.UUID{15: 1}.String())
+	require.NoError(t, os.Chtimes(b.path, now, now))
+	assert.Equal(t, "/", string(b.read(Query{Kind: state.Disperse, Now: now}).Changing))
+	assert.Nil(t, b.read(Query{Kind: state.Disperse, Now: now.Add(time.Minute)}).Changing, "at rest")
+	assert.Nil(t, b.read(Query{Kind: state.Replicate, Now: now}).Changing, "a replica")
+}
+
 func TestStaleEntriesDoNotCount(t *testing.T) {
 	b := newBrick(t)
 	b.list("xattrop", uuid.NewString())

@@ -42,6 +42,8 @@ type marks struct {
 	// open is set if a change began and has not been seen to end.
 	open    bool
 	changed time.Time
+	// listed is when a directory last gained or lost a name. It is zero for a file.
+	listed time.Time
 }
 
 func (m marks) needHeal(started, now time.Time) bool {
@@ -104,6 +106,9 @@ func readMarks(brick string, gfid uuid.UUID) (marks, error) {
 	}
 	m := marks{changed: time.Unix(stat.Ctim.Unix())}
 	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	if isDir {
+		m.listed = time.Unix(stat.Mtim.Unix())
+	}
 	m.kinds.Empty = isDir || stat.Size == 0
 	for name, value := range values {
 		m.note(name, value, isDir)

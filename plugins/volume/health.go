@@ -39,12 +39,15 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
 		}
-		backlog, unhealable := 0, state.Unhealable{}
+		backlog, unhealable, unless := 0, state.Unhealable{}, ""
 		for i, slot := range sv.Slots {
 			report, _ := answers.Brick(slot.BrickRef)
 			backlog = max(backlog, report.HealBacklog)
 			if report.Unhealable.Count > unhealable.Count {
 				unhealable = report.Unhealable
+			}
+			if report.Changing != nil && group.Up() == len(sv.Slots) {
+				unless = fmt.Sprintf(". The directory %q is being changed, and heals only in a pause; if this lasts, hold its writers for a moment", report.Changing)
 			}
 			if !group.Members[i].Up {
 				reasons = append(reasons, whyDown(snap, sv, slot, answers))
@@ -64,7 +67,7 @@ func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) a
 			reasons = append(reasons, whyUnhealable(sv, unhealable))
 		}
 		if backlog > split+unhealable.Count {
-			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s", sv.Name, backlog, healing))
+			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
 		}
 	}
 	reasons = append(reasons, expansionReasons(snap, v, answers)...)

@@ -44,6 +44,7 @@ func TestHealth(t *testing.T) {
 		made     = sight{BrickReport: report{Provisioned: true}}
 		blaming  = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 7}}
 		torn     = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Unhealable: state.Unhealable{Count: 1, Files: []state.File{{Path: []byte("/log")}}}}}
+		restless = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Changing: []byte("/spool")}}
 		crashed  = sight{BrickReport: report{Provisioned: true, Error: "no port"}}
 		lost     = sight{BrickReport: report{Provisioned: true, StorageLost: true}}
 		failing  = sight{BrickReport: report{Error: "disk on fire"}}
@@ -62,6 +63,7 @@ func TestHealth(t *testing.T) {
 		"a backlog":        {state.Started, [3]sight{blaming, up, up}, api.HealthHealing, codes{api.ReasonHealPending}, "at least 7"},
 		"a deferred brick": {state.Started, [3]sight{blaming, up, deferred}, api.HealthDegraded, codes{api.ReasonBrickDeferred, api.ReasonHealPending}, "made when c is back"},
 		"a torn file":      {state.Started, [3]sight{up, torn, up}, api.HealthDegraded, codes{api.ReasonUnhealable}, `"/log"`},
+		"a busy directory": {state.Started, [3]sight{up, restless, up}, api.HealthHealing, codes{api.ReasonHealPending}, `"/spool" is being changed`},
 		"a hung peer":      {state.Started, [3]sight{up, hung, up}, api.HealthDegraded, codes{api.ReasonPeerOffline}, "b did not answer"},
 		"a dead brick":     {state.Started, [3]sight{up, up, crashed}, api.HealthDegraded, codes{api.ReasonBrickOffline}, "on c is not running (no port)"},
 		"two down":         {state.Started, [3]sight{up, away, made}, api.HealthUnavailable, codes{api.ReasonQuorumLost, api.ReasonPeerOffline, api.ReasonBrickOffline}, "has 1 of its 3 bricks and needs 2"},
