@@ -118,3 +118,11 @@ const (
 	// MaxPage is the highest limit.
 	MaxPage = 1000
 )
+
+// VolumeEditRequest is the body of POST /v1/volumes/{name}/edit.
+type VolumeEditRequest struct {
+	// Metadata is merged into the volume's.
+	Metadata map[string]string `json:"metadata"`
+	// DeleteMetadata removes the keys of Metadata, whatever their values.
+	DeleteMetadata bool `json:"delete-metadata"`
+}

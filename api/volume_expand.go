@@ -31,11 +31,3 @@ type VolumeExpandRequest struct {
 	LimitZones   []string `json:"limit-zones,omitempty"`
 	ExcludeZones []string `json:"exclude-zones,omitempty"`
 }
-
-// VolumeEditRequest is the body of POST /v1/volumes/{name}/edit.
-type VolumeEditRequest struct {
-	// Metadata is merged into the volume's.
-	Metadata map[string]string `json:"metadata"`
-	// DeleteMetadata removes the keys of Metadata, whatever their values.
-	DeleteMetadata bool `json:"delete-metadata"`
-}

@@ -16,7 +16,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -181,66 +180,4 @@ func (p *Plugin) Tell(name string, b state.Brick, cause error) {
 	e := p.desk.stamp(newEvent(name, aboutBrick(b, owner), "the brick of %s on %s %s", b.VolumeName, owner.Name, what), time.Now())
 	p.desk.hear(e)
 	p.courier.send(snap.Webhooks(), e)
-}
-
-// Query asks a peer for News.
-type Query struct {
-	After Cursor `json:"after"`
-	// Revision is the store revision that the peer must have seen first, or 0.
-	Revision int64 `json:"revision,omitempty"`
-}
-
-// News is the events that a peer has announced or heard of since a Cursor.
-type News struct {
-	Events []api.Event `json:"events"`
-	End    Cursor      `json:"end"`
-}
-
-// News answers another peer.
-func (p *Plugin) News(ctx context.Context, q Query) (News, error) {
-	if _, err := p.cfg.Store.Reach(ctx, q.Revision); err != nil {
-		return News{}, err
-	}
-	p.step()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return News{Events: p.desk.history.since(q.After), End: p.desk.history.end}, nil
-}
-
-// inform asks the other peers for their news. It does not wait long for any.
-func (p *Plugin) inform(ctx context.Context, revision int64) {
-	began := time.Now()
-	p.askEach(ctx, othersIn(p.cfg.Store.Snapshot(), p.cfg.Self), revision)
-	p.mu.Lock()
-	if ctx.Err() == nil && began.After(p.informed) {
-		p.informed = began
-	}
-	p.mu.Unlock()
-	p.step()
-}
-
-func (p *Plugin) askEach(ctx context.Context, peers []uuid.UUID, revision int64) {
-	ctx, cancel := rest.ForReports(ctx)
-	defer cancel()
-	var asking sync.WaitGroup
-	for _, peer := range peers {
-		asking.Go(func() { p.ask(ctx, peer, revision) })
-	}
-	asking.Wait()
-}
-
-func (p *Plugin) ask(ctx context.Context, peer uuid.UUID, revision int64) {
-	p.mu.Lock()
-	q := Query{After: p.cursors[peer], Revision: revision}
-	p.mu.Unlock()
-	news, err := p.cfg.Peers.News(ctx, peer, q)
-	if err != nil {
-		return // What it has announced comes with its next answer, or through others.
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, e := range news.Events {
-		p.desk.hear(e)
-	}
-	p.cursors[peer] = news.End
 }

@@ -15,11 +15,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-func (p *Plugin) repairRoutes() []rest.Route {
+func (p *Plugin) drainRoutes() []rest.Route {
 	// A device's path may end in anything, so its drain is under its peer's.
 	const peer, device = "/v1/peers/{peer}/drain", "/v1/peers/{peer}/drain/{device:.+}"
 	return []rest.Route{
-		{Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: "/v1/volumes/{volume}/replacebrick", Handler: p.replaceBrick},
 		{Name: "PeerDrain", Description: "Move a peer's bricks and vote away", Method: http.MethodPost, Path: peer, Handler: p.setDrain(true)},
 		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: p.getDrain, Access: rest.Viewer},
 		{Name: "PeerDrainCancel", Description: "End a peer's drain", Method: http.MethodDelete, Path: peer, Handler: p.setDrain(false)},

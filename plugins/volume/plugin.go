@@ -61,5 +61,6 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "VolumeStop", Description: "Stop a volume", Method: http.MethodPost, Path: one + "/stop", Handler: p.stop},
 		{Name: "VolumeExpand", Description: "Give a volume more space or more copies", Method: http.MethodPost, Path: one + "/expand", Handler: p.expand},
 		{Name: "EditVolume", Description: "Edit a volume's metadata", Method: http.MethodPost, Path: one + "/edit", Handler: p.edit},
-	}, p.repairRoutes()...)
+		{Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: one + "/replacebrick", Handler: p.replaceBrick},
+	}, p.drainRoutes()...)
 }

@@ -209,69 +209,6 @@ func hinder(code api.HealthCode, format string, args ...any) error {
 	return hindrance{Code: string(code), Message: fmt.Sprintf(format, args...)}
 }
 
-// mandate is who asks for a replacement, which sets how much they may risk.
-type mandate int
-
-const (
-	byRepair mandate = iota
-	byOperator
-	byForce
-)
-
-// permit says why the leaving slots may not be replaced now, or returns nil.
-// The scene must have the survivors' blame.
-func (s scene) permit(leaving []state.Slot, by mandate) error {
-	sv := s.subvol()
-	absent := where(leaving, func(slot state.Slot) bool { return s.standing(slot).absent() })
-	switch {
-	case s.needsNoData(leaving):
-		return nil
-	case s.wiped(leaving):
-		return s.permitLoss(leaving, by)
-	case by == byForce:
-		return nil
-	case sv.Rebuild.Active() && slices.ContainsFunc(leaving, func(slot state.Slot) bool { return slot.Stage == "" && s.standing(slot) == working }):
-		return hinder(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; wait until it is Healthy before taking away one that works", sv.Name)
-	case len(absent) > 0 && len(absent) < len(leaving):
-		return hinder(api.ReasonRepairHeld, "subvolume %s is already without its brick on %s; bring that back or replace it before taking away one that works",
-			sv.Name, s.peersOf(absent))
-	}
-	if why := s.unheard(leaving); why != "" {
-		return hinder(api.ReasonRepairHeld, "the bricks that would stay in %s must all answer before one is replaced, and %s", sv.Name, why)
-	}
-	group := s.sources(leaving)
-	if !group.Rebuildable() {
-		return hinder(api.ReasonSurvivorsIncomplete, "the bricks that would stay in %s do not hold all its data, and the one on %s may have the rest; bring it back and let the volume heal, or give that data up with `glustercli volume replace-brick --force`",
-			sv.Name, s.peersOf(leaving))
-	}
-	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
-	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.standing(slot) <= unreachable })
-	// GlusterFS lets either of two replicas take writes without the other.
-	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, func(slot state.Slot) bool { return slot.Stage == "" })
-	if by == byRepair && mayReturn && (ofPair || group.CouldActAlone(namesOf(writers)...)) {
-		return hinder(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s could take writes by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
-			sv.Name, s.peersOf(writers))
-	}
-	return nil
-}
-
-// permitLoss lets a subvolume begin again empty only if its data is clearly gone.
-func (s scene) permitLoss(leaving []state.Slot, by mandate) error {
-	sv := s.subvol()
-	holders := where(sv.At(""), func(slot state.Slot) bool {
-		st := s.standing(slot)
-		return !slot.Arbiter && s.used(s.snap, slot) && (st == away || st == unwell || (st == working && slices.Contains(leaving, slot)))
-	})
-	switch {
-	case len(holders) > 0:
-		return hinder(api.ReasonSurvivorsIncomplete, "subvolume %s has nothing to fill a new brick from without its brick on %s, so that brick cannot be replaced, even with force; keep it or bring it back, and raise the replica count to give it a copy. If its peer is gone for good, remove the peer with force first",
-			sv.Name, s.peersOf(holders))
-	case by != byForce:
-		return hinder(api.ReasonSurvivorsIncomplete, "too few bricks of %s are left to read any of its files; put their storage back, or begin that subvolume again EMPTY with `glustercli volume replace-brick --force`", sv.Name)
-	}
-	return nil
-}
-
 // disputed lists the files of which fewer than need bricks gave one version.
 func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
 	votes := map[uuid.UUID]map[string]int{}

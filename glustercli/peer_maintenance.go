@@ -1,0 +1,38 @@
+package glustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
+)
+
+func (a *app) peerMaintenance() *cobra.Command {
+	return a.command("maintenance on|off PEER", "Keep new bricks off a peer and repair away from it, or end that", 2, 2,
+		func(ctx context.Context, args []string) error {
+			on, known := spell.Bool(args[0])
+			name := args[1]
+			if !known {
+				on, known = spell.Bool(args[1])
+				name = args[0]
+			}
+			if !known {
+				return errors.New(`say "on" or "off", as in 'glustercli peer maintenance on PEER'`)
+			}
+			setting := "off"
+			if on {
+				setting = "on"
+			}
+			peer, err := a.findPeer(ctx, name)
+			if err != nil {
+				return err
+			}
+			if peer, err = a.client.SetMaintenance(ctx, peer.ID, on); err != nil {
+				return fmt.Errorf("turn maintenance %s for peer %s: %w", setting, name, err)
+			}
+			return a.done(peer, "Maintenance is %s for peer %s.", setting, peer.Name)
+		})
+}
