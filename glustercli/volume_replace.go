@@ -27,14 +27,11 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 				return err
 			}
 			req.SrcPeerID, req.SrcBrickPath = source.PeerID.String(), source.Path
-			for _, list := range [][]string{req.LimitPeers, req.ExcludePeers} {
-				for i, name := range list {
-					peer, err := peers.find(name)
-					if err != nil {
-						return err
-					}
-					list[i] = peer.ID.String()
-				}
+			if req.LimitPeers, err = peers.ids(req.LimitPeers); err != nil {
+				return fmt.Errorf("--limit-peers: %w", err)
+			}
+			if req.ExcludePeers, err = peers.ids(req.ExcludePeers); err != nil {
+				return fmt.Errorf("--exclude-peers: %w", err)
 			}
 			if req.Force {
 				if err := a.confirm(fmt.Sprintf("Give up any data of volume %s that only the replaced bricks hold?", v.Name)); err != nil {

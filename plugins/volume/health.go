@@ -19,9 +19,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// health judges a volume by its worst subvolume. The bricks of a volume that
+// HealthOf judges a volume by its worst subvolume. The bricks of a volume that
 // is not started count as up if they could start.
-func health(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Health {
+func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Health {
 	up, healing := transaction.Stored, "once the volume is started with all its bricks"
 	if v.State == state.Started {
 		up, healing = transaction.Serving, "by themselves while all its bricks are online"

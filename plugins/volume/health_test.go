@@ -75,7 +75,7 @@ func TestHealth(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			snap, v, answers := observed(shape{kind: state.Replicate, width: 3}, test.sights)
 			v.State = test.state
-			got := health(snap, v, answers)
+			got := HealthOf(snap, v, answers)
 			require.Equal(t, test.status, got.Status)
 			require.NotNil(t, got.Reasons)
 			var found codes

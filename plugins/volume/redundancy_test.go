@@ -34,7 +34,7 @@ func TestHealthSaysHowMuchMoreAVolumeCanLose(t *testing.T) {
 		if test.filling {
 			v.Subvols[0].Slots[0].Stage = state.Filling
 		}
-		got := health(snap, v, answers)
+		got := HealthOf(snap, v, answers)
 		assert.Equal(t, []int{test.tolerance, test.redundancy}, []int{got.FaultTolerance, got.Redundancy}, name)
 	}
 }

@@ -47,7 +47,7 @@ export function failure(error, last) {
 }
 
 /** @type {(pool: Reading, type: string) => import("./api.js").Condition | undefined} */
-export const condition = (pool, type) => pool.cluster.conditions.find((c) => c.type === type);
+const condition = (pool, type) => pool.cluster.conditions.find((c) => c.type === type);
 
 /** @type {(pool: Reading) => boolean} */
 export const hasQuorum = (pool) => !pool.stale && condition(pool, "Ready")?.status === "True";
