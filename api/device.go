@@ -48,7 +48,7 @@ type Device struct {
 // DeviceAddRequest is the body of POST /v1/devices/{peer}.
 type DeviceAddRequest struct {
 	Device string `json:"device"`
-	// Provisioner may be empty, which leaves the choice to the daemon.
+	// Provisioner may be empty, which means ProvisionerLVM.
 	Provisioner string `json:"provisioner"`
 	// Size, unless zero, caps what bricks may take from a loop device.
 	Size uint64 `json:"size,omitempty"`

@@ -1224,7 +1224,7 @@ components:
         device:
           type: string
         provisioner:
-          description: '`provisioner` may be empty, which leaves the choice to the daemon.'
+          description: '`provisioner` may be empty, which means "lvm".'
           type: string
         reuse:
           description: '`reuse` takes a device that was one before, with the bricks that it holds. They show as unexplained storage.'

@@ -44,7 +44,7 @@ cause are listed together, worst first. It works without quorum too.
 Exit status:
   0  OK: all is well, notes aside
   1  no daemon could be asked
-  2  Warning: something needs attention, and all data has a spare copy
+  2  Warning: something needs attention, and no data is at risk
   3  Critical: quorum is lost, files are out of reach, or data is at risk`
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "show every problem, and every reason of each volume")
 	return cmd

@@ -1,5 +1,5 @@
-// Package peer serves the routes of peers: add, join tokens, list, edit, remove, and
-// whether one may be stopped.
+// Package peer serves the routes of peers: add, join tokens, list, edit, remove,
+// maintenance, and whether one may be stopped.
 package peer
 
 import (

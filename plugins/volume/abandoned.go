@@ -20,7 +20,8 @@ const (
 	doubtLimit = 5 * time.Second
 )
 
-// sighting is a pending volume, and when this daemon first saw it.
+// sighting is a volume that is pending or has an expansion, and when this daemon
+// first saw its present record.
 type sighting struct {
 	volume state.Volume
 	since  time.Time

@@ -27,8 +27,8 @@ type bin struct {
 }
 
 // problem asks for like subvolumes, each with its bricks in distinct zones. It
-// knows nothing of volumes: a brick to go beside others is one subvolume of
-// one slot, with the bins of their zones left out.
+// knows nothing of volumes: bricks to go beside others are one subvolume of
+// their own, with the bins of the others' zones left out.
 type problem struct {
 	subvols int
 	// slots is the number of each class in a subvolume.

@@ -22,7 +22,7 @@ const (
 	workLimit = 20 * time.Second
 	// answerLimit is how long a change takes at most.
 	answerLimit = 25 * time.Second
-	// pendingLimit is how long a change waits for a create of the same name.
+	// pendingLimit is how long a change waits for its volume's create or expansion.
 	pendingLimit = 12 * time.Second
 )
 
@@ -38,8 +38,8 @@ type Config struct {
 // Plugin serves the routes of volumes.
 type Plugin struct {
 	cfg Config
-	// settling has the id of each volume whose create this daemon is seeing
-	// through, for a request or on behalf of its creator.
+	// settling has the id of each pending volume and each expansion that this
+	// daemon is seeing through, for a request or on behalf of its creator.
 	settling  sync.Map
 	installed option.Installed
 }
