@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
@@ -50,6 +51,36 @@ func refuseDown(ctx context.Context, network, address string) (net.Conn, error) 
 	}
 	return new(net.Dialer).DialContext(ctx, network, address)
 }
+
+// pipes is a listener in memory, so that a test of a timeout can have its own clock.
+type pipes chan net.Conn
+
+func servePipes(t *testing.T, h http.HandlerFunc) pipes {
+	p, s := make(pipes), &http.Server{Handler: h}
+	go func() { _ = s.Serve(p) }()
+	t.Cleanup(func() { _ = s.Close() })
+	return p
+}
+
+func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	p <- far
+	return near, nil
+}
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error {
+	close(p)
+	return nil
+}
+
+func (pipes) Addr() net.Addr { return &net.UnixAddr{} }
 
 func errOf[T any](_ T, err error) error { return err }
 
@@ -116,21 +147,30 @@ func TestAnEndpointThatTakesNoConnectionIsPassedOver(t *testing.T) {
 		assert.JSONEq(t, `{"count":3}`, string(body))
 		answer(http.StatusOK, `{"voters":3}`)(w, r)
 	})
-	silent := func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address == "down:24007" {
-			<-ctx.Done()
-		}
-		return refuseDown(ctx, network, address)
-	}
 	for _, options := range [][]Option{
 		{WithDialer(refuseDown)},
 		{WithHTTPClient(&http.Client{Transport: &http.Transport{DialContext: refuseDown}})},
-		{WithDialer(silent), WithTimeout(2 * time.Second)},
 	} {
 		status, err := newClient(t, []string{"down", url}, options...).SetVoters(t.Context(), 3)
 		require.NoError(t, err)
 		assert.Equal(t, 3, status.Voters)
 	}
+}
+
+func TestAnEndpointThatIsSilentWhileConnectingIsPassedOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		up := servePipes(t, answer(http.StatusOK, `{"voters":3}`))
+		dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+			if address == "down:24007" {
+				<-t.Context().Done()
+				return nil, syscall.ETIMEDOUT
+			}
+			return up.dial(ctx, network, address)
+		}
+		status, err := newClient(t, []string{"down", "up"}, WithDialer(dial), WithTimeout(time.Second)).SetVoters(t.Context(), 3)
+		require.NoError(t, err)
+		assert.Equal(t, 3, status.Voters)
+	})
 }
 
 func TestWithNoEndpointUpEachIsNamedAndNothingIsInDoubt(t *testing.T) {
@@ -144,14 +184,12 @@ func TestAChangeThatMayHaveArrivedIsNeverResent(t *testing.T) {
 	spare := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the change was sent again") })
 	for name, c := range map[string]struct {
 		handler http.HandlerFunc
-		timeout time.Duration
 		unknown bool
 	}{
-		"hung up":    {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 0, true},
-		"silent":     {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, 2 * time.Second, true},
-		"cut short":  {answer(http.StatusOK, `{"name":`), 0, true},
-		"no quorum":  {answer(http.StatusServiceUnavailable, ""), 0, false},
-		"redirected": {http.RedirectHandler(spare, http.StatusTemporaryRedirect).ServeHTTP, 0, false},
+		"hung up":    {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, true},
+		"cut short":  {answer(http.StatusOK, `{"name":`), true},
+		"no quorum":  {answer(http.StatusServiceUnavailable, ""), false},
+		"redirected": {http.RedirectHandler(spare, http.StatusTemporaryRedirect).ServeHTTP, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var calls atomic.Int32
@@ -159,7 +197,7 @@ func TestAChangeThatMayHaveArrivedIsNeverResent(t *testing.T) {
 				calls.Add(1)
 				c.handler(w, r)
 			})
-			_, err := newClient(t, []string{url, spare}, WithTimeout(c.timeout)).StopVolume(t.Context(), "v")
+			_, err := newClient(t, []string{url, spare}).StopVolume(t.Context(), "v")
 			require.Error(t, err)
 			assert.EqualValues(t, 1, calls.Load())
 			if c.unknown {
@@ -169,6 +207,19 @@ func TestAChangeThatMayHaveArrivedIsNeverResent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAChangeThatGetsNoAnswerInTimeIsNeverResent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int32
+		silent := servePipes(t, func(_ http.ResponseWriter, r *http.Request) {
+			calls.Add(1)
+			<-r.Context().Done()
+		})
+		_, err := newClient(t, []string{"first", "spare"}, WithDialer(silent.dial)).StopVolume(t.Context(), "v")
+		assert.ErrorIs(t, err, ErrOutcomeUnknown)
+		assert.EqualValues(t, 1, calls.Load())
+	})
 }
 
 func TestOnlyStaleAnswersAreReportedAndToEveryListener(t *testing.T) {

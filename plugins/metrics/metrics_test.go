@@ -110,7 +110,7 @@ func assertLines(t *testing.T, text string, lines ...string) {
 }
 
 func TestAScrapeShowsThePoolAndThisPeersOwnStorage(t *testing.T) {
-	text := newPool(1).text(t)
+	text := fullScrape(t)
 	const brick = `{brick="v0-client-0",peer="a",volume="v0"} `
 	assertLines(t, text, "store_quorum 1", "backup_last_timestamp_seconds 1000",
 		`volume_health{volume="v0"} 1`, `volume_heal_backlog_entries{volume="v0"} 2`,
@@ -176,10 +176,14 @@ func TestNoLabelTakesACallersText(t *testing.T) {
 	assert.NotContains(t, strings.ToLower(text), "chosen")
 }
 
-func fullScrape(t *testing.T) string {
-	p := newPool(1)
-	p.request(http.MethodDelete, "/v1/volumes/v0", http.StatusNoContent)
-	return p.text(t)
+// fullScrape has a clock of its own, by which no read of the thin pools is late.
+func fullScrape(t *testing.T) (text string) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(1)
+		p.request(http.MethodDelete, "/v1/volumes/v0", http.StatusNoContent)
+		text = p.text(t)
+	})
+	return text
 }
 
 func namesIn(t *testing.T, pattern, file string) (names []string) {

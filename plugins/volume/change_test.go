@@ -102,12 +102,26 @@ func TestMetadataIsEditedAndFiltersTheList(t *testing.T) {
 }
 
 func TestAReadAnswersBesideAHungPeerAndWritesNothing(t *testing.T) {
-	p, d := withVolume(t)
+	p, _ := withVolume(t)
 	p.set(hanging, 2)
-	before, start := p.snapshot().Revision, time.Now()
-	require.Equal(t, api.HealthDegraded, d.GET("/v").volume(http.StatusOK).Health.Status)
-	require.Less(t, time.Since(start), 2*time.Second)
+	peers, before := &timed{pool: p}, p.snapshot().Revision
+	require.Equal(t, api.HealthDegraded, p.daemonWith(1, peers).GET("/v").volume(http.StatusOK).Health.Status)
+	require.Len(t, peers.waits, 1)
+	require.LessOrEqual(t, peers.waits[0], time.Second, "the other half of a read's time is for the store")
 	require.Equal(t, before, p.snapshot().Revision)
+}
+
+// timed notes how long each question may wait for the one peer that hangs.
+type timed struct {
+	*pool
+	waits []time.Duration
+}
+
+func (p *timed) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+	if deadline, bounded := ctx.Deadline(); bounded && p.fault(peer) == hanging {
+		p.waits = append(p.waits, time.Until(deadline))
+	}
+	return p.pool.Ask(ctx, peer, q)
 }
 
 func TestAReadWithoutQuorumIsMarkedStale(t *testing.T) {

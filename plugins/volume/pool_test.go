@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -81,6 +82,10 @@ func (p *pool) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Re
 	case hanging:
 		<-ctx.Done()
 		return state.Report{}, ctx.Err()
+	}
+	// Only a peer that hangs is ever late, however slow the machine is.
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		ctx = p.t.Context()
 	}
 	snap, err := p.store.Reach(ctx, q.Revision)
 	if q.Converge && f == sound {
