@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -83,13 +82,13 @@ func TestFreeSpaceReturnsToTheByteAfterCreatesAndDeletesThatKillsCutShort(t *tes
 	}
 }
 
-func TestPollingHoldsUpNoChangeAndADeadDaemonLeavesNoLock(t *testing.T) {
+func TestPollingHoldsUpNoChangeAndNoChangeHoldsUpAPoll(t *testing.T) {
 	const (
 		interval = 100 * time.Millisecond
 		// readLimit is what the pool promises of a read.
 		readLimit = 2 * time.Second
 	)
-	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: deviceSize})
+	p := newPoolAlone(t, pool.Spec{Peers: 3, DeviceSize: deviceSize})
 
 	polling, stop := context.WithCancel(t.Context())
 	var pollers errgroup.Group
@@ -113,11 +112,10 @@ func TestPollingHoldsUpNoChangeAndADeadDaemonLeavesNoLock(t *testing.T) {
 			return nil
 		})
 	}
-	finish := sync.OnceFunc(func() {
+	defer func() {
 		stop()
 		assert.NoError(t, pollers.Wait())
-	})
-	defer finish()
+	}()
 	for i := range 3 {
 		p.Peers[i].Create(pool.Replica3("data"))
 		for j := range 2 {
@@ -133,9 +131,12 @@ func TestPollingHoldsUpNoChangeAndADeadDaemonLeavesNoLock(t *testing.T) {
 		}
 		p.Peers[i].Delete("data")
 	}
-	finish()
+}
 
-	// A follower that hangs keeps the start on a under way until a dies.
+func TestADaemonThatDiesAmidAChangeLeavesNoLock(t *testing.T) {
+	// A follower that hangs keeps the start on a under way until a dies. The
+	// long lease keeps a from giving that follower up first.
+	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: deviceSize, Flags: []string{"--lease-ttl=30s"}})
 	first := slices.Index(p.Peers, p.Leader())
 	a, b, c := p.Peers[first], p.Peers[(first+1)%3], p.Peers[(first+2)%3]
 	a.Create(pool.Replica3("data"))

@@ -1,5 +1,5 @@
 // Package e2e holds the scenarios that drive real daemons, bricks and mounts
-// from outside. Each has hosts of its own and runs in parallel with the others.
+// from outside. Each has hosts of its own, so that they can run in parallel.
 package e2e
 
 import (
@@ -55,6 +55,14 @@ func newPool(t *testing.T, spec pool.Spec) *pool.Pool {
 	return rig.New(t, spec)
 }
 
+// newPoolAlone begins a scenario that holds the pool to a short time limit. It
+// runs before the parallel ones, whose load would be timed too.
+func newPoolAlone(t *testing.T, spec pool.Spec) *pool.Pool {
+	t.Helper()
+	drivers.Need(t)
+	return rig.New(t, spec)
+}
+
 // threePeers begins a scenario with the usual pool: a device a peer, and a client.
 func threePeers(t *testing.T) (p *pool.Pool, a, b, c *pool.Peer) {
 	t.Helper()
@@ -90,6 +98,19 @@ func devices(t *testing.T, via *pool.Peer) []api.Device {
 	all, err := via.API.Devices(t.Context())
 	require.NoError(t, err)
 	return all
+}
+
+// awaitVolumeStatus waits until a started volume's status is as ok wants it. A
+// single read would not do: it leaves out a peer that takes a second to report.
+func awaitVolumeStatus(t *testing.T, via *pool.Peer, volume, what string, ok func(api.VolumeStatus) bool) {
+	t.Helper()
+	pool.Eventually(t, fmt.Sprintf("volume %s %s", volume, what), func(ctx context.Context) error {
+		status, err := via.API.VolumeStatus(ctx, volume)
+		if err == nil && !ok(status) {
+			return fmt.Errorf("its status is %+v", status)
+		}
+		return err
+	})
 }
 
 // requireOnEveryBrick requires that each copy of a replicated volume has the files.
