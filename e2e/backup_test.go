@@ -33,8 +33,11 @@ func TestEveryVoterKeepsItsNewestBackupsAndTheStatusSaysSo(t *testing.T) {
 				require.Equal(t, peer.ID, b.PeerID)
 				seen[b.Name] = true
 			}
-			if files := peer.Run("ls", backupDir); len(seen) < 3 || len(backups) != 2 || files != backups[0].Name+"\n"+backups[1].Name {
-				return fmt.Errorf("it has made %d and keeps %q", len(seen), files)
+			if len(seen) < 3 {
+				return fmt.Errorf("it has made %d", len(seen))
+			}
+			if files := peer.Run("ls", backupDir); len(backups) != 2 || files != backups[0].Name+"\n"+backups[1].Name {
+				return fmt.Errorf("it keeps %q", files)
 			}
 			return nil
 		})

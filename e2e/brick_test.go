@@ -42,7 +42,9 @@ func TestAStrangerInABricksPIDFileIsNeitherAdoptedNorSignalled(t *testing.T) {
 func TestADeadBrickIsRestartedWithBackOffAndSaysWhy(t *testing.T) {
 	p, a, _, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
-	writer := p.Client.Mount(a, "data").StartWriter(1)
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	writer := m.StartWriter(1)
 
 	first := c.AwaitBrickOnline("data")
 	c.Kill(first.PID)
@@ -60,7 +62,9 @@ func TestADeadBrickIsRestartedWithBackOffAndSaysWhy(t *testing.T) {
 		}
 		return err
 	})
-	require.Greater(t, starts[3].Sub(starts[2]), starts[1].Sub(starts[0]), "the pause grows: %v", starts)
+	// A busy machine only lengthens a pause, so the shorter of two is the truer.
+	earlier := min(starts[1].Sub(starts[0]), starts[2].Sub(starts[1]))
+	require.Greater(t, starts[3].Sub(starts[2]), earlier+500*time.Millisecond, "the pause grows: %v", starts)
 	c.AwaitBrick("data", "shows its failures", func(b api.BrickStatus) bool {
 		return !b.Online && b.Error != "" && b.Restarts > second.Restarts
 	})

@@ -70,6 +70,8 @@ func TestTheCheckFindsPlantedFaultsChangesNothingAndIgnoresWorkInFlight(t *testi
 	close(churned)
 	require.NoError(t, checks.Wait())
 	require.Contains(t, a.CLI("cluster", "check"), "agree")
+	// A delete may answer before its removals have ended.
+	awaitProblems(t, p, a)
 
 	// A peer mends some of these at its next sweep, two minutes from its start.
 	stray := uuid.New()

@@ -44,8 +44,9 @@ func newCrashPool(t *testing.T, peers int, kept api.VolumeCreateRequest) *crashP
 	t.Helper()
 	p := &crashPool{Pool: newPool(t, pool.Spec{Peers: peers, DeviceSize: pool.GiB, Client: true, Crashable: true}), t: t}
 	kept.Name = keptVolume
-	p.Peers[0].CreateStarted(kept)
+	volume := p.Peers[0].CreateStarted(kept)
 	p.mount = p.Client.Mount(p.Peers[0], keptVolume)
+	p.mount.AwaitBricks(len(pool.Bricks(volume)))
 	p.write()
 	return p
 }
@@ -63,8 +64,7 @@ func (p *crashPool) requireCopies() {
 	pool.Eventually(p.t, "the kept volume is healthy", volumeIs(a, keptVolume, func(api.Volume) bool { return true }))
 	p.write()
 	for _, brick := range pool.Bricks(a.Volume(keptVolume)) {
-		owner := slices.IndexFunc(p.Peers, func(peer *pool.Peer) bool { return peer.ID == brick.PeerID })
-		p.Peers[owner].RequireFiles(brick.Path, p.files)
+		ownerOf(p.Pool, brick).RequireFiles(brick.Path, p.files)
 	}
 }
 

@@ -119,6 +119,7 @@ func TestAVoterWithDamagedDataSetsItAsideAndJoinsAgain(t *testing.T) {
 
 	// The fresh copy is as good as any: the pool lives on it.
 	a.KillDaemon()
+	p.AwaitLiveness()
 	require.NoError(t, putNote(t.Context(), c, "without a"))
 }
 
@@ -157,6 +158,7 @@ func TestAVoterWithDamagedDataMayBeRecoveredBesideASoundOne(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 3})
 	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
 	require.NoError(t, putNote(t.Context(), a, "kept"))
+	awaitNote(t, b, a, "kept")
 	followPlaybook(t, a, "Backups")
 	c.PowerOff()
 	a.StopDaemon()

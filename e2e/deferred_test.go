@@ -39,7 +39,9 @@ func TestAVolumeMadeWithAPeerOffHealsWhenThatPeerReturns(t *testing.T) {
 	require.True(t, healed.Provisioned)
 	c.RequireFiles(healed.Path, files)
 
+	p.AwaitVoters(3)
 	a.PowerOff()
+	p.AwaitLiveness()
 	m = p.Client.Mount(c, "data")
 	m.RequireFiles(files)
 	c.RequireFiles(healed.Path, m.Write(2, 3))
@@ -60,19 +62,18 @@ func TestEveryVolumeOperationWorksWithAPeerOff(t *testing.T) {
 	a.Stop("deleted")
 	b.Delete("deleted")
 	require.NotContains(t, a.CLI("volume", "list"), "deleted")
-	require.Contains(t, a.CLI("volume", "info", "started"), api.HealthDegraded)
-
-	status, err := a.API.VolumeStatus(t.Context(), "started")
-	require.NoError(t, err)
-	require.True(t, status.Online)
-	require.NotZero(t, status.Size.Free)
-	require.Equal(t, api.HealthDegraded, status.Info.Health.Status)
-	bricks, err := b.API.VolumeBricks(t.Context(), "started")
-	require.NoError(t, err)
-	require.Len(t, bricks, 3)
-	for _, brick := range bricks {
-		require.Equal(t, brick.Info.PeerID != c.ID, brick.Online, "%+v", brick)
-	}
+	awaitCLI(t, a, "volume info started", 0, string(api.HealthDegraded))
+	awaitVolumeStatus(t, a, "started", "serves with a copy missing", func(s api.VolumeStatus) bool {
+		return s.Online && s.Size.Free > 0 && s.Info.Health.Status == api.HealthDegraded
+	})
+	pool.Eventually(t, "every brick but that of c is online", func(ctx context.Context) error {
+		bricks, err := b.API.VolumeBricks(ctx, "started")
+		wrong := func(brick api.BrickStatus) bool { return brick.Online == (brick.Info.PeerID == c.ID) }
+		if err == nil && (len(bricks) != 3 || slices.ContainsFunc(bricks, wrong)) {
+			return fmt.Errorf("they are %+v", bricks)
+		}
+		return err
+	})
 
 	c.PowerOn()
 	c.AwaitBrick("created", "is provisioned", func(b api.BrickStatus) bool { return b.Info.Provisioned })

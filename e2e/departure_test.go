@@ -7,6 +7,7 @@ import (
 	"io"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,6 +74,7 @@ func TestADeadVoterIsGivenUpWithItsBricksAndCanJoinAgain(t *testing.T) {
 	c.PowerOn()
 	c.AwaitLone()
 	a.Add(c)
+	p.AwaitLiveness()
 	c.Stop("data")
 	c.Start("data")
 	requireGivenUp()
@@ -105,31 +107,30 @@ func TestOKToStopCountsVotersAndHealedBricks(t *testing.T) {
 		t.Helper()
 		pool.Eventually(t, fmt.Sprintf("the reasons against stopping %s are %q", peer.Name(), words), func(ctx context.Context) error {
 			answer, err := b.API.OKToStop(ctx, peer.ID)
-			if err == nil && len(answer.Reasons) != len(words) {
+			if err == nil && !slices.EqualFunc(answer.Reasons, words, strings.Contains) {
 				return fmt.Errorf("the answer is %+v", answer)
 			}
 			require.Equal(t, err == nil && len(words) == 0, answer.OK)
 			return err
 		})
-		result, _ := b.TryCLI(t.Context(), "peer", "ok-to-stop", peer.Name())
-		require.Equal(t, min(len(words), 1), result.ExitCode, "%+v", result)
-		for _, word := range words {
-			require.Contains(t, result.Stdout, word)
-		}
+		awaitCLI(t, b, "peer ok-to-stop "+peer.Name(), min(len(words), 1), words...)
 	}
 	await(a)
 
 	c.StopDaemon()
 	await(a, "the store would lose quorum", "volume data would lose quorum")
 	await(c)
+	// No outgoing connection can take a port this low.
+	const port = 29000
+	c.Flags = append(c.Flags, fmt.Sprintf("--brick-ports=%d-%[1]d", port))
 	c.StartDaemon()
 	await(a)
 
 	// The brick runs and misses writes, since no other host can connect to it.
 	m.Unmount()
-	reopen := c.ShutPort(uint16(c.AwaitBrickOnline("data").Port))
+	reopen := c.ShutPort(port)
 	c.Kill(c.AwaitBrickOnline("data").PID)
-	c.AwaitBrickOnline("data")
+	c.AwaitBrick("data", "runs behind the shut port", func(brick api.BrickStatus) bool { return brick.Online && brick.Port == port })
 	p.Client.Mount(a, "data").Write(1, 3)
 	p.AwaitHealth("data", api.HealthHealing)
 	await(a, "1 of its 3 bricks would be online and healed")
@@ -226,6 +227,7 @@ func TestAPeerKeepsItsPlaceAtANewAddressAndACopyCannotTakeIt(t *testing.T) {
 
 	// The vote counts at the new address.
 	b.StopDaemon()
+	p.AwaitLiveness()
 	_, err := c.API.EditPeer(t.Context(), c.ID, api.PeerEditRequest{Zone: "moved"})
 	require.NoError(t, err)
 }
@@ -268,6 +270,7 @@ func TestADeadVoterHoldsOnToNeitherAnAddressNorThePool(t *testing.T) {
 		return err
 	})
 
+	p.AwaitLiveness()
 	require.NoError(t, a.API.ForceRemovePeer(t.Context(), c.ID))
 	require.NoError(t, c.Host.PowerOn())
 	result, err := c.Try(t.Context(), "glusterd2", "recover", "--yes")

@@ -102,14 +102,12 @@ func TestEveryRedundantShapeLivesAndGrowsWithAPeerOff(t *testing.T) {
 
 		a.Stop(name)
 		b.Start(name)
-		status, err := a.API.VolumeStatus(t.Context(), name)
-		require.NoError(t, err)
-		require.Greater(t, status.Size.Capacity, before*4/3, name)
+		awaitVolumeStatus(t, a, name, "has grown", func(s api.VolumeStatus) bool { return s.Size.Capacity > before*4/3 })
 	}
 
 	c.PowerOn()
 	for name := range files {
-		awaitNoReason(t, a, name, api.ReasonLayoutPending)
+		pool.Eventually(t, name+" has nothing left to do", volumeIs(a, name, func(api.Volume) bool { return true }))
 		require.Empty(t, p.AwaitHealth(name, api.HealthHealthy).Health.Reasons, name)
 	}
 	p.Audit()
@@ -131,6 +129,7 @@ func TestABrickGrowsUnderAMountAndAnAbsentOneOnItsPeersReturn(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: xfsSize, Replica: 3})
 	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
 	before, pid := mountSize(t, p.Client, m.Dir), a.AwaitBrickOnline("data").PID
 	c.PowerOff()
 	p.AwaitLiveness()
@@ -154,7 +153,8 @@ func TestABrickGrowsUnderAMountAndAnAbsentOneOnItsPeersReturn(t *testing.T) {
 	c.PowerOn()
 	awaitNoReason(t, a, "data", api.ReasonGrowthPending)
 	p.AwaitHealth("data", api.HealthHealthy)
-	require.Equal(t, a.AwaitBrickOnline("data").Size.Capacity, c.AwaitBrickOnline("data").Size.Capacity)
+	measured := func(brick api.BrickStatus) bool { return brick.Online && brick.Size.Capacity > 0 }
+	require.Equal(t, a.AwaitBrick("data", "has a size", measured).Size.Capacity, c.AwaitBrick("data", "has a size", measured).Size.Capacity)
 	requireOnEveryBrick(p, volume, files)
 }
 

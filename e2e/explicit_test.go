@@ -28,10 +28,14 @@ func replicaOf(name, dir string, peers []*pool.Peer, flags ...string) api.Volume
 func TestExplicitBricksAreCheckedOnTheirPeersAndNeverDeleted(t *testing.T) {
 	const dir, more = host.DiskDir + "/own", host.DiskDir + "/more"
 	p, a, b, c := threePeers(t)
+	// A directory is refused until an earlier brick has released it, which an
+	// undone request or a delete waits for only briefly.
+	awaitReleases := func() { awaitProblems(t, p, a) }
 	refused := func(req api.VolumeCreateRequest, words ...string) {
 		t.Helper()
 		_, err := b.API.CreateVolume(t.Context(), req)
 		requireRefusal(t, err, words...)
+		awaitReleases()
 	}
 	a.Run("mkdir", dir)
 	b.Run("mkdir", dir)
@@ -64,6 +68,7 @@ func TestExplicitBricksAreCheckedOnTheirPeersAndNeverDeleted(t *testing.T) {
 	b.Run("mkdir", more)
 	_, err = a.API.ExpandVolume(t.Context(), "data", added)
 	requireRefusal(t, err, "on c", api.FlagCreateBrickDir)
+	awaitReleases()
 	a.CLI("volume", "add-brick", "data", "a:"+more, "b:"+more, "c:"+more, "--create-brick-dir")
 	m.AwaitBricks(6)
 	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
@@ -73,6 +78,7 @@ func TestExplicitBricksAreCheckedOnTheirPeersAndNeverDeleted(t *testing.T) {
 
 	a.Stop("data")
 	a.Delete("data")
+	awaitReleases()
 	again := replicaOf("again", dir, p.Peers)
 	again.Subvols = append(again.Subvols, replicaOf("", more, p.Peers).Subvols...)
 	refused(again, api.FlagReuseBricks)

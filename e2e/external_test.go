@@ -89,7 +89,7 @@ func awaitExternalMembers(t *testing.T, via *pool.Peer, want string) {
 
 func TestAPoolWorksOnAnExternalEtcdWithClientCertificates(t *testing.T) {
 	p := newPool(t, pool.Spec{Client: true, Flags: []string{
-		"--noembed", "--etcdendpoints=https://etcd1:2379,https://etcd2:2379,https://etcd3:2379", "--lease-ttl=2s",
+		"--noembed", "--etcdendpoints=https://etcd1:2379,https://etcd2:2379,https://etcd3:2379",
 		"--etcd-client-ca-file=" + etcdAuthorityFile,
 		"--etcd-client-cert-file=" + etcdKeyPairFile, "--etcd-client-key-file=" + etcdKeyPairFile,
 	}})
@@ -154,13 +154,7 @@ func TestAPoolWorksOnAnExternalEtcdWithClientCertificates(t *testing.T) {
 	}
 	_, err = b.API.StartRollout(t.Context())
 	require.NoError(t, err)
-	pool.Eventually(t, "the rollout is done", func(ctx context.Context) error {
-		rollout, err := b.API.Rollout(ctx)
-		if rollout.State != api.RolloutDone {
-			return errors.Join(err, fmt.Errorf("it is %+v", rollout))
-		}
-		return nil
-	})
+	b.AwaitRollout(api.RolloutDone)
 	for _, peer := range p.Peers {
 		require.Equal(t, starts[peer]+1, strings.Count(peer.Console(), starting), peer.Name())
 	}

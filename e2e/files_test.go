@@ -79,7 +79,9 @@ func TestADaemonRestartedAmidStartsOrWithoutSocketsKeepsOneProcessABrick(t *test
 	}
 	requireOneEach := func() (pids []int) {
 		for _, name := range names {
-			pids = append(pids, c.AwaitBrickOnline(name).PID)
+			// An adopted process shows as online while it is still starting, and
+			// may yet end for want of the daemon that was killed.
+			pids = append(pids, c.AwaitBrick(name, "listens", func(b api.BrickStatus) bool { return b.Online && listens(c, b) }).PID)
 		}
 		var running []int
 		for _, process := range c.Processes("glusterfsd") {

@@ -32,10 +32,6 @@ func namesIn(b api.BrickHeal) []string {
 	return names
 }
 
-func splitBrained(v api.Volume) bool {
-	return slices.ContainsFunc(v.Health.Reasons, func(r api.HealthReason) bool { return r.Code == api.ReasonSplitBrain })
-}
-
 func TestHealRoutesWorkWithAPeerOffAndItsBrickHealsAtOnceOnReturn(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	ctx := t.Context()
@@ -57,6 +53,8 @@ func TestHealRoutesWorkWithAPeerOffAndItsBrickHealsAtOnceOnReturn(t *testing.T) 
 	require.Contains(t, string(body), `"status":"Connected","entries":0}`)
 
 	mount, coded := p.Client.Mount(a, "data"), p.Client.Mount(a, "coded")
+	mount.AwaitBricks(3)
+	coded.AwaitBricks(3)
 	c.PowerOff()
 	p.AwaitLiveness()
 	files := mount.Write(1, 5)
@@ -83,7 +81,7 @@ func TestHealRoutesWorkWithAPeerOffAndItsBrickHealsAtOnceOnReturn(t *testing.T) 
 	c.PowerOn()
 	pool.Eventually(t, "the volume is healed", func(ctx context.Context) error {
 		v, err := a.API.Volume(ctx, "data")
-		require.False(t, splitBrained(v), "a pending heal is no split-brain: %+v", v.Health)
+		require.False(t, hasReason(v, api.ReasonSplitBrain), "a pending heal is no split-brain: %+v", v.Health)
 		if err == nil && v.Health.Status != api.HealthHealthy {
 			return fmt.Errorf("its health is %+v", v.Health)
 		}
@@ -110,6 +108,7 @@ func TestSplitBrainDegradesAVolumeUntilEachPolicyResolvesIt(t *testing.T) {
 	ctx := t.Context()
 	volume := a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize, Replica: 2, LimitPeers: []string{a.ID.String(), b.ID.String()}})
 	mount := p.Client.Mount(c, "data")
+	mount.AwaitBricks(2)
 	disputed := []string{"/bigger file", "/latest", "/chosen", "/rest"}
 	for _, name := range disputed {
 		p.Client.WriteFile(mount.Dir+name, "agreed")
@@ -141,9 +140,10 @@ func TestSplitBrainDegradesAVolumeUntilEachPolicyResolvesIt(t *testing.T) {
 	other.Mend()
 	a.AwaitBrickOnline("data")
 
-	health := p.AwaitHealth("data", api.HealthDegraded).Health
-	require.True(t, splitBrained(c.Volume("data")), "%+v", health)
-	require.Contains(t, c.CLI("volume", "info", "data"), "glustercli volume heal split-brain data")
+	split := func(s api.VolumeStatus) bool { return hasReason(s.Info, api.ReasonSplitBrain) }
+	awaitVolumeStatus(t, c, "data", "is in split-brain", split)
+	p.AwaitHealth("data", api.HealthDegraded)
+	awaitCLI(t, c, "volume info data", 0, "glustercli volume heal split-brain data")
 	require.Subset(t, namesIn(healOf(t, c, a, "data", api.HealViewSplitBrain)), disputed)
 	require.GreaterOrEqual(t, *healOf(t, c, b, "data", api.HealViewSummary).InSplitBrain, len(disputed))
 
@@ -157,7 +157,7 @@ func TestSplitBrainDegradesAVolumeUntilEachPolicyResolvesIt(t *testing.T) {
 	c.CLI("volume", "heal", "split-brain", "data", "--source-brick", "b:"+b.BrickIn(volume).Path, "--file", "/chosen")
 	err = c.API.ResolveSplitBrain(ctx, "data", api.PolicySourceBrick, api.SplitBrainRequest{Host: "a", Brick: source})
 	require.ErrorContains(t, err, "/dir", "one name for two files is resolved only by that name")
-	require.True(t, splitBrained(c.Volume("data")), "the name alone is a split-brain")
+	awaitVolumeStatus(t, c, "data", "is in split-brain for that name alone", split)
 	c.CLI("volume", "heal", "split-brain", "data", "--latest-mtime", "--file", "/dir/twin")
 
 	p.AwaitHealth("data", api.HealthHealthy)

@@ -85,15 +85,16 @@ func TestAJoinTokenAdmitsOneEmptyMachineOnce(t *testing.T) {
 	revoked := joinToken(a)
 	a.CLI("peer", "token", "revoke")
 	requireRefused(b, revoked, "revoked")
+	token := joinToken(a, "--zone", "east")
+	// It is made last, because making a token drops those that have expired.
 	brief, err := a.API.CreateJoinTokens(t.Context(), api.JoinTokensRequest{TTL: 1})
 	require.NoError(t, err)
-	token := joinToken(a, "--zone", "east")
 	requireRefused(b, token[:len(token)-9], "cut short")
 	b.AddDevice(pool.DeviceDir, deviceSize)
 	requireRefused(b, token, "it has devices")
 	require.NoError(t, b.API.RemoveDevice(t.Context(), b.ID, pool.DeviceDir))
 	<-time.After(time.Until(brief.ExpiresAt))
-	requireRefused(b, brief.Tokens[0], "expired")
+	requireRefused(b, brief.Tokens[0], "it expired at")
 
 	// The refusals have not spent the token. It stays in b's flags from here on.
 	b.StopDaemon()

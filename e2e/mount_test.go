@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,6 +11,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
+
+// listens reports whether a brick's process listens on the brick's port.
+func listens(owner *pool.Peer, brick api.BrickStatus) bool {
+	return strings.Contains(owner.Run("ss", "-Hltnp", fmt.Sprintf("sport = :%d", brick.Port)), fmt.Sprintf("pid=%d,", brick.PID))
+}
 
 func TestAMountOutlivesThePeerThatServedIt(t *testing.T) {
 	p, a, b, _ := threePeers(t)
@@ -40,6 +47,12 @@ func TestOldAndNewMountsFindBricksThatChangedTheirPorts(t *testing.T) {
 	p.AwaitLiveness()
 	a.Stop("data")
 	old.AwaitBricks(0)
+	pool.Eventually(t, "the brick of b has let go of its port", func(context.Context) error {
+		if listens(b, before) {
+			return fmt.Errorf("process %d still listens", before.PID)
+		}
+		return nil
+	})
 	// A port that was handed out before now leads to another program.
 	squat(t, b, before.Port)
 	c.Start("data")
@@ -47,7 +60,7 @@ func TestOldAndNewMountsFindBricksThatChangedTheirPorts(t *testing.T) {
 	require.NotEqual(t, before.Port, b.AwaitBrickOnline("data").Port)
 	for _, peer := range p.Peers {
 		brick := peer.AwaitBrickOnline("data")
-		require.Contains(t, peer.Run("ss", "-Hltnp", fmt.Sprintf("sport = :%d", brick.Port)), fmt.Sprintf("pid=%d,", brick.PID))
+		require.True(t, listens(peer, brick), "%+v", brick)
 	}
 	for i, m := range []*pool.Mount{old, p.Client.Mount(b, "data")} {
 		m.AwaitBricks(3)

@@ -77,10 +77,19 @@ func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
 
 	// Bricks drop a client that is no longer allowed, and take it back. It must
 	// not find them in between: a mount that is rejected unmounts itself.
+	allowAgain := func(gid string) {
+		t.Helper()
+		a.CLI("volume", "reset", "data", "auth.allow")
+		// A brick that shows a later change has taken this one.
+		setOptions(t, a, "data", map[string]string{"storage.owner-gid": gid})
+		for _, peer := range p.Peers {
+			awaitOutput(t, peer.Node, ":"+gid, printOwner, peer.BrickIn(volume).Path)
+		}
+	}
 	reopen := p.Client.ShutPort(pool.ClientPort)
 	setOptions(t, a, "data", map[string]string{"auth.allow": "192.0.2.*"})
 	mount.AwaitBricks(0)
-	a.CLI("volume", "reset", "data", "auth.allow")
+	allowAgain("3000")
 	reopen()
 	awaitOutput(t, p.Client, "written", tryWrite, mount.Dir)
 	mount.AwaitBricks(3)
@@ -102,10 +111,11 @@ func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
 	requireOnEveryBrick(p, volume, files)
 
 	// A group shards large files from then on, which no reset undoes.
-	a.CLI("volume", "reset", "data", "auth.allow")
+	allowAgain("4000")
 	mount = p.Client.Mount(b, "data")
 	a.CLI("volume", "set", "data", "--advanced", "group", "virt", "features.shard-block-size", "4MB")
 	awaitOutput(t, p.Client, "<data-shard data-write-behind>", printCaches, mount.Dir)
+	mount.AwaitBricks(3)
 	sum := p.Client.Run("sh", "-c", `head -c 9M /dev/urandom | tee "$1/image" | sha256sum; sync "$1/image"`, "sh", mount.Dir)
 	require.Len(t, strings.Fields(a.Run("ls", a.BrickIn(volume).Path+"/.shard")), 2)
 	a.CLI("volume", "reset", "data", "--all")
@@ -147,7 +157,8 @@ func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {
 		return setOptions(t, a, name, map[string]string{"cluster.eager-lock": "off"})
 	}
 
-	for name, trigger := range map[string]func(string) api.Volume{"by-set": set, "by-start": a.Start} {
+	// try returns an error if it was too slow to show what made the brick.
+	try := func(name string, trigger func(string) api.Volume) error {
 		fault := c.Break("mkfs.ext4")
 		attempts := func() []time.Time {
 			runs, err := fault.Runs(t.Context())
@@ -162,12 +173,27 @@ func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {
 		}
 		last := slices.MaxFunc(attempts(), time.Time.Compare)
 		fault.Mend()
-		require.False(t, c.BrickIn(a.Volume(name)).Provisioned)
-
-		require.True(t, c.BrickIn(trigger(name)).Provisioned, name)
-		require.Less(t, time.Since(last), pause, "%s: the retry was due, so the request need not be what made the brick", name)
+		early, made := c.BrickIn(a.Volume(name)).Provisioned, c.BrickIn(trigger(name)).Provisioned
+		if took := time.Since(last); took >= pause {
+			// The next try breaks mkfs again.
+			c.AwaitBrick(name, "is made", func(b api.BrickStatus) bool { return b.Info.Provisioned })
+			return fmt.Errorf("after %s the retry was due", took)
+		}
+		require.False(t, early, name)
+		require.True(t, made, name)
+		return nil
 	}
-	c.AwaitBrickOnline("by-start")
+
+	var name string
+	tries := 0
+	for _, trigger := range []func(string) api.Volume{set, a.Start} {
+		pool.Eventually(t, "a request makes a brick ahead of its retry", func(context.Context) error {
+			tries++
+			name = fmt.Sprint("v", tries)
+			return try(name, trigger)
+		})
+	}
+	c.AwaitBrickOnline(name)
 }
 
 func TestEverySwitchCanBeFlippedUnderALiveMount(t *testing.T) {
