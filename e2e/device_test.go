@@ -1,13 +1,16 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
@@ -49,4 +52,33 @@ func TestADeviceTakesBricksOnlyWhileEnabledAndGoesOnlyWhenEmpty(t *testing.T) {
 	require.NoError(t, a.API.RemoveDevice(ctx, b.ID, pool.DeviceDir))
 	_, err = b.API.Device(ctx, b.ID, pool.DeviceDir)
 	require.Equal(t, http.StatusNotFound, client.StatusOf(err), err)
+}
+
+func TestDevicesWhosePathsWereSwappedAreKnownByTheirLabels(t *testing.T) {
+	p, a, _, c := threePeers(t)
+	const other = host.DiskDir + "/disk2"
+	old := a.CreateStarted(pool.Replica3("old"))
+	files := writeThrough(p, a, "old", 1)
+	c.AddDevice(other, deviceSize)
+
+	c.PowerOff()
+	p.AwaitLiveness()
+	pending := c.BrickIn(a.CreateStarted(pool.Replica3("pending")))
+	require.Equal(t, other, pending.RootDevice, "the emptier device")
+	swap := func() {
+		one, two := c.Outside(pool.DeviceDir), c.Outside(other)
+		for _, move := range [][2]string{{one, one + "~"}, {two, one}, {one + "~", two}} {
+			require.NoError(t, os.Rename(move[0], move[1]))
+		}
+	}
+	swap()
+	c.PowerOn()
+	p.AwaitHealth("pending", api.HealthHealthy)
+	p.AwaitHealth("old", api.HealthHealthy)
+	require.ElementsMatch(t, []string{
+		fmt.Sprintf("%s/%s.img", other, c.BrickIn(old).ID), fmt.Sprintf("%s/%s.img", pool.DeviceDir, pending.ID),
+	}, c.Images(), "each image is on its own device, wherever that is")
+	c.RequireFiles(c.BrickIn(old).Path, files)
+	awaitProblems(t, p, a)
+	swap() // The audit goes by paths.
 }

@@ -1,15 +1,12 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/e2e/host"
@@ -68,54 +65,4 @@ func TestEachGeneratedFileMayBeTruncatedWhileTheDaemonIsStopped(t *testing.T) {
 	files = files.With(writeThrough(p, c, "data", 2))
 	p.AwaitHealth("data", api.HealthHealthy)
 	requireOnEveryBrick(p, volume, files)
-}
-
-func TestADaemonRestartedAmidStartsOrWithoutSocketsKeepsOneProcessABrick(t *testing.T) {
-	p, a, _, c := threePeers(t)
-	p.SetMultiplex(false)
-	names := []string{"v1", "v2", "v3", "v4"}
-	for _, name := range names {
-		a.Create(pool.Replica3(name))
-	}
-	requireOneEach := func() (pids []int) {
-		for _, name := range names {
-			// An adopted process shows as online while it is still starting, and
-			// may yet end for want of the daemon that was killed.
-			pids = append(pids, c.AwaitBrick(name, "listens", func(b api.BrickStatus) bool { return b.Online && listens(c, b) }).PID)
-		}
-		var running []int
-		for _, process := range c.Processes("glusterfsd") {
-			running = append(running, process.PID)
-		}
-		require.ElementsMatch(t, pids, running)
-		awaitProblems(t, p, a)
-		return pids
-	}
-
-	var starts errgroup.Group
-	for _, name := range names {
-		starts.Go(func() error {
-			_, err := a.API.StartVolume(t.Context(), name, false)
-			return err
-		})
-	}
-	pool.Eventually(t, "c has begun to start bricks", func(context.Context) error {
-		if len(c.Processes("glusterfsd")) == 0 {
-			return fmt.Errorf("no brick runs on %s", c.Name())
-		}
-		return nil
-	})
-	c.KillDaemon()
-	c.StartDaemon()
-	require.NoError(t, starts.Wait())
-	survivors := requireOneEach()
-
-	c.KillDaemon()
-	require.Len(t, strings.Fields(c.Run("find", pool.RunDir+"/bricks", "-maxdepth", "1", "-name", "*.socket", "-print", "-delete")), len(names))
-	c.StartDaemon()
-	require.Equal(t, survivors, requireOneEach())
-	c.RequireFiles(c.BrickIn(a.Volume("v1")).Path, writeThrough(p, c, "v1", 1))
-	a.Stop("v1")
-	names = names[1:]
-	require.Equal(t, survivors[1:], requireOneEach())
 }

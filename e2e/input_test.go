@@ -55,3 +55,21 @@ func TestABadCreateIsRefusedWithItsFieldBeforeAnyClaim(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, http.StatusCreated, status, string(answer))
 }
+
+func TestRoutesOfGlusterD2ThatAreNotServedAnswer501InTheErrorShape(t *testing.T) {
+	a := newPool(t, pool.Spec{Peers: 1}).Peers[0]
+	for _, route := range []string{
+		"GET /v1/snapshots", "POST /v1/snapshots/s/restore", "POST /v1/volumes/v/rebalance/start", "GET /v1/volumes/v/rebalance",
+		"POST /v1/geo-replication/m/r", "GET /v1/geo-replication", "POST /v1/quota/v/limit", "POST /v1/volumes/v/bitrot/enable",
+		"GET /v1/blockvolumes/provider",
+	} {
+		method, target, _ := strings.Cut(route, " ")
+		status, body, err := a.Do(t.Context(), method, target, "")
+		require.NoError(t, err)
+		assert.Equal(t, http.StatusNotImplemented, status, route)
+		assert.Regexp(t, `^\{"errors":\[\{"code":1,"message":"Bricklayer does not serve .+"\}\]\}\n$`, string(body), route)
+	}
+	status, _, err := a.Do(t.Context(), http.MethodGet, "/v1/snapshotsandmore", "")
+	require.NoError(t, err)
+	require.Equal(t, http.StatusNotFound, status)
+}
