@@ -108,10 +108,13 @@ func TestFailedProvisioningIsShownAndRetried(t *testing.T) {
 	require.False(t, report.Bricks[bricks[0].ID].Provisioned)
 	require.Contains(t, report.Bricks[bricks[0].ID].Error, p.device.Path)
 	require.Contains(t, report.DeviceErrors[p.device.ID], p.device.Path)
+	require.Equal(t, state.DeviceMissing, report.Faults[bricks[0].ID].Kind)
 
 	require.NoError(t, os.Rename(p.device.Path+".away", p.device.Path))
 	p.await(bricks[0], "the brick is built unasked", isOnline)
-	require.Empty(t, p.report(state.Query{DevicesOnly: true}).DeviceErrors)
+	report = p.report(state.Query{DevicesOnly: true})
+	require.Empty(t, report.DeviceErrors)
+	require.Empty(t, report.Faults, "repair would replace a working brick")
 }
 
 func TestBusyRemovalHoldsUpOnlyTheBrickThatNeedsItsBytes(t *testing.T) {
@@ -158,10 +161,12 @@ func TestLostStorageIsReportedAndNeverMadeAgain(t *testing.T) {
 	require.Zero(t, r.Usage)
 	require.NoFileExists(t, image(b))
 	require.NoDirExists(t, b.Path)
+	require.Equal(t, state.StorageGone, p.converge(v).Faults[b.ID].Kind)
 
 	require.NoError(t, os.Rename(filepath.Join(p.dir, "kept"), image(b)))
 	require.False(t, p.await(b, "the brick starts on its own storage", isOnline).StorageLost)
 	require.True(t, holds(b.Path, "file"))
+	require.Empty(t, p.converge(v).Faults, "repair would replace a working brick")
 }
 
 func TestRestoredRecordsDestroyNothingThatTheyDoNotKnow(t *testing.T) {

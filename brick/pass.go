@@ -91,15 +91,13 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			verified = err == nil
 			m.table.update(id, func(s *status) { s.mounted = verified })
 			if verified {
+				m.table.noteLack(id, "")
 				m.describe(snap, r.Brick)
 			}
 			confirmed = time.Since(began) < instant
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
 			growErr, verified = m.grow(ctx, r, known.process == nil), false
-			if verified {
-				m.table.noteLack(id, "")
-			}
 		case stepTestify:
 			err = m.testify(ctx, snap, r.Brick)
 		case stepStart:
