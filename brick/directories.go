@@ -71,21 +71,3 @@ func verifyDirectory(b state.Brick) error {
 	}
 	return err
 }
-
-// discard destroys a dropped brick's storage. The directory of an explicit
-// brick stays, and keeps its volume id unless no client ever used it.
-func (m *Manager) discard(ctx context.Context, r record) error {
-	switch {
-	case r.Explicit && r.undone:
-		return explicit.Undo(r.Brick)
-	case r.Explicit:
-		return nil
-	case r.device.ID == uuid.Nil:
-		return letGo(ctx, r.Brick)
-	}
-	p, err := m.devices.provisionerOf(r)
-	if err != nil {
-		return err
-	}
-	return p.Remove(ctx, r.device, r.Brick)
-}

@@ -1,7 +1,6 @@
 package brick
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -53,26 +52,4 @@ func (t *table) faults() map[uuid.UUID]state.Fault {
 		faults[id] = state.Fault{Kind: l.kind, For: time.Since(l.since)}
 	}
 	return faults
-}
-
-// running lists the bricks that have a process.
-func (t *table) running() []uuid.UUID {
-	var ids []uuid.UUID
-	for _, p := range t.processes() {
-		ids = append(ids, p.ID)
-	}
-	return ids
-}
-
-// letGo unmounts a dropped brick of a device that was given up.
-func letGo(ctx context.Context, b state.Brick) error {
-	point := storage.MountPoint(b)
-	if mounted, err := storage.MountedAt(point); err != nil {
-		return err
-	} else if mounted.Device != 0 {
-		if err := storage.Unmount(ctx, point); err != nil {
-			return err
-		}
-	}
-	return storage.RemoveMountPoint(point)
 }

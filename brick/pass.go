@@ -4,24 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/internal/trace"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
-
-// errStorageLost is the class of a provisioned brick's missing storage.
-var errStorageLost = errors.New("the brick's storage is lost")
 
 // instant is enough to look at storage that is mounted already. It is about
 // what the answer to a read through the leader may take to arrive, so a second
@@ -167,87 +159,4 @@ func (m *Manager) amend(ctx context.Context, id uuid.UUID, change func(*state.Br
 		return nil
 	})
 	return err
-}
-
-// provision makes the storage and the brick's root, and only then records
-// that. It keeps what is there already: after a restore of the store, a brick
-// that is recorded as not provisioned may hold data. If the brick was dropped
-// meanwhile, its removal record has the storage destroyed.
-func (m *Manager) provision(ctx context.Context, r record) error {
-	if r.Explicit {
-		return m.takeDirectory(ctx, r.Brick)
-	}
-	p, err := m.devices.provisionerOf(r)
-	if err != nil {
-		return err
-	}
-	if err := p.Provision(ctx, r.device, r.Brick); err != nil {
-		return fmt.Errorf("provision on %s: %w", r.device.Path, err)
-	}
-	if err := p.Mount(ctx, r.device, r.Brick); err != nil {
-		return err
-	}
-	if err := process.PrepareRoot(r.Path, r.VolumeID); err != nil {
-		return err
-	}
-	if err := m.amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
-		return fmt.Errorf("record that the brick is provisioned: %w", err)
-	}
-	m.logFor(r.ID, r.VolumeName).WithField("device", r.device.Path).Info("provisioned a brick")
-	return nil
-}
-
-// mount makes sure that the brick's own storage, with its root, is in place.
-func (m *Manager) mount(ctx context.Context, r record) error {
-	if r.Explicit {
-		return verifyDirectory(r.Brick)
-	}
-	p, err := m.devices.provisionerOf(r)
-	if err != nil {
-		return err
-	}
-	if err = p.Mount(ctx, r.device, r.Brick); err == nil {
-		err = process.VerifyRoot(r.Path, r.VolumeID)
-	}
-	if errors.Is(err, process.ErrNoRoot) && holdsFiles(r.Path) {
-		// Storage that is lost is destroyed as soon as it is replaced.
-		return fmt.Errorf("%w; its files may be intact, so set its trusted.glusterfs.volume-id again, or replace the brick", err)
-	}
-	if errors.Is(err, storage.ErrMissing) || errors.Is(err, process.ErrNoRoot) {
-		return storage.Errorf(errStorageLost, "%w; it is not made again, since it held data: put it back or replace the brick", err)
-	}
-	return err
-}
-
-// holdsFiles reports false only for a directory that is absent or empty.
-func holdsFiles(dir string) bool {
-	entries, err := os.ReadDir(dir)
-	return len(entries) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist))
-}
-
-// remove destroys a dropped brick that has no process.
-func (m *Manager) remove(ctx context.Context, r record) error {
-	m.table.update(r.ID, func(s *status) { s.mounted = false })
-	if err := m.discard(ctx, r); err != nil {
-		return fmt.Errorf("remove brick %s of volume %s: %w", r.ID, r.VolumeName, err)
-	}
-	for id, device := range m.table.cramped() {
-		if device == r.DeviceID {
-			m.work.wake(id, serving)
-		}
-	}
-	if err := m.runner.ForgetBrick(r.ID); err != nil {
-		return err
-	}
-	if err := os.Remove(filepath.Join(m.cfg.LogDir, "bricks", r.ID.String()+".log")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		m.logFor(r.ID, r.VolumeName).WithError(err).Warn("cannot remove the brick's log")
-	}
-	if _, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
-		transaction.FinishRemoval(c, r.BrickRef)
-		return nil
-	}); err != nil {
-		return fmt.Errorf("record the removal of brick %s: %w", r.ID, err)
-	}
-	m.logFor(r.ID, r.VolumeName).Info("removed a brick")
-	return nil
 }

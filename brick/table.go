@@ -151,6 +151,15 @@ func (t *table) processes() []*process.Brick {
 	return found
 }
 
+// running lists the bricks that have a process.
+func (t *table) running() []uuid.UUID {
+	var ids []uuid.UUID
+	for _, p := range t.processes() {
+		ids = append(ids, p.ID)
+	}
+	return ids
+}
+
 func (t *table) adopt(p *process.Brick) {
 	if _, shared := p.SharedProcess(); !shared {
 		t.ports.Hold(p.Port)
