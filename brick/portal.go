@@ -89,7 +89,7 @@ func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID) (string, e
 	return volfile.Client(layout)
 }
 
-func (p *portal) VolumeID(ctx context.Context, name string, _ bool) (uuid.UUID, error) {
+func (p *portal) VolumeID(ctx context.Context, name string) (uuid.UUID, error) {
 	snap, err := p.view(ctx)
 	if err != nil {
 		return uuid.Nil, err
@@ -101,7 +101,7 @@ func (p *portal) VolumeID(ctx context.Context, name string, _ bool) (uuid.UUID, 
 	return v.ID, nil
 }
 
-func (p *portal) BrickPort(_ context.Context, path string, _ bool) (int, error) {
+func (p *portal) BrickPort(_ context.Context, path string) (int, error) {
 	port, ok := p.table.port(path)
 	if !ok {
 		return 0, rpc.ErrNotFound
@@ -109,7 +109,7 @@ func (p *portal) BrickPort(_ context.Context, path string, _ bool) (int, error) 
 	return port, nil
 }
 
-func (p *portal) SignIn(_ context.Context, path string, port, _ int) error {
+func (p *portal) SignIn(_ context.Context, path string, port int) error {
 	if !p.sharing.SignIn(path) && !p.table.sign(path, port, true) {
 		return rpc.ErrNotFound
 	}

@@ -42,7 +42,7 @@ func TestClientThatWasJustToldAPortIsLeftTimeToArrive(t *testing.T) {
 	write(t, p.mount(leaves.Volume), "file")
 
 	asked := time.Now()
-	port, err := newPortal(p.cfg, p.table, p.sharing).BrickPort(t.Context(), leaves.brick.Path, false)
+	port, err := newPortal(p.cfg, p.table, p.sharing).BrickPort(t.Context(), leaves.brick.Path)
 	require.NoError(t, err)
 	require.Equal(t, leaves.first.Port, port)
 	p.pool.setState(leaves.Volume, state.Stopped)

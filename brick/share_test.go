@@ -289,7 +289,7 @@ func (o oneText) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Vo
 	return rpc.Volfile{Text: o.text}, nil
 }
 
-func (oneText) SignIn(context.Context, string, int, int) error { return nil }
+func (oneText) SignIn(context.Context, string, int) error { return nil }
 
 func serveOneText(t *testing.T, socket string, id volfile.ID, text string) (stop func()) {
 	listener, err := net.Listen("unix", socket)

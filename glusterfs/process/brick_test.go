@@ -127,13 +127,13 @@ func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
 
 	control := rpc.Control{Socket: p.runFile(first, ".socket")}
 	require.NoError(t, control.AttachBrick(t.Context(), file))
-	require.NoError(t, p.SignIn(t.Context(), second.Path, running.Port, 0))
+	require.NoError(t, p.SignIn(t.Context(), second.Path, running.Port))
 	require.NoError(t, os.WriteFile(filepath.Join(p.mount("second"), "file"), nil, 0o644))
 	assert.FileExists(t, filepath.Join(second.Path, "file"))
 
 	require.NoError(t, control.DetachBrick(t.Context(), second.Path))
 	eventually(t, func(c *assert.CollectT) {
-		_, err := p.BrickPort(t.Context(), second.Path, true)
+		_, err := p.BrickPort(t.Context(), second.Path)
 		assert.ErrorIs(c, err, rpc.ErrNotFound)
 	})
 	assert.NoError(t, running.Err())

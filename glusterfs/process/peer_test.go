@@ -125,13 +125,13 @@ func (p *peer) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Volf
 	return rpc.Volfile{}, rpc.ErrNotFound
 }
 
-func (p *peer) VolumeID(_ context.Context, name string, _ bool) (uuid.UUID, error) {
+func (p *peer) VolumeID(_ context.Context, name string) (uuid.UUID, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.volumes[name].Volume.ID, nil
 }
 
-func (p *peer) BrickPort(_ context.Context, path string, _ bool) (int, error) {
+func (p *peer) BrickPort(_ context.Context, path string) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if port := p.signedIn[path]; port != 0 {
@@ -140,7 +140,7 @@ func (p *peer) BrickPort(_ context.Context, path string, _ bool) (int, error) {
 	return 0, rpc.ErrNotFound
 }
 
-func (p *peer) SignIn(_ context.Context, path string, port, _ int) error {
+func (p *peer) SignIn(_ context.Context, path string, port int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.signedIn[path] = port
@@ -148,7 +148,7 @@ func (p *peer) SignIn(_ context.Context, path string, port, _ int) error {
 }
 
 func (p *peer) SignOut(ctx context.Context, path string, _ int) error {
-	return p.SignIn(ctx, path, 0, 0)
+	return p.SignIn(ctx, path, 0)
 }
 
 // define records a volume of equal subvolumes. The kind "arbiter" is replica 2
@@ -210,7 +210,7 @@ func (p *peer) start(bricks ...state.Brick) []*process.Brick {
 
 func (p *peer) awaitSignIn(b *process.Brick) {
 	eventually(p.t, func(c *assert.CollectT) {
-		port, _ := p.BrickPort(context.Background(), b.Path, true)
+		port, _ := p.BrickPort(context.Background(), b.Path)
 		assert.Equal(c, b.Port, port, "process: %v", b.Err())
 	})
 }

@@ -168,7 +168,7 @@ func TestMountFollowsAnnouncementsAndMovesToItsNextServer(t *testing.T) {
 		require.NoError(t, err)
 		eventually(t, func(c *assert.CollectT) {
 			assert.True(c, slices.ContainsFunc(server.Holders(all), func(h rpc.Holder) bool {
-				return h.Address != "" && h.Digest == rpc.DigestOf(text)
+				return h.ID == volfile.ClientID("data") && h.Digest == rpc.DigestOf(text)
 			}))
 		})
 		require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))

@@ -32,14 +32,14 @@ type Backend interface {
 	// callers every kind but volfile.KindClient.
 	Volfile(ctx context.Context, id volfile.ID, from Caller) (Volfile, error)
 	// VolumeID finds a volume by name, for libgfapi. It may wait.
-	VolumeID(ctx context.Context, name string, local bool) (uuid.UUID, error)
+	VolumeID(ctx context.Context, name string) (uuid.UUID, error)
 	// BrickPort finds the port of this peer's brick with that path. It must
 	// answer from memory.
-	BrickPort(ctx context.Context, path string, local bool) (int, error)
+	BrickPort(ctx context.Context, path string) (int, error)
 	// SignIn tells that a brick is ready. Only local callers get this far. A
 	// brick signs in again each time that it reconnects, which it tries every
 	// 3 s, even if it was refused its volfile. SignIn must not wait.
-	SignIn(ctx context.Context, path string, port, pid int) error
+	SignIn(ctx context.Context, path string, port int) error
 	// SignOut tells that a brick is ending. Only local callers get this far,
 	// and a process can end without it. SignOut must not wait.
 	SignOut(ctx context.Context, path string, port int) error

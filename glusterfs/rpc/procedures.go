@@ -190,7 +190,7 @@ func (c *session) volumeInfo(ctx context.Context, args *decoder) (encoder, error
 	if err != nil {
 		err = ErrNotFound
 	} else {
-		id, lookupErr := c.backend.VolumeID(ctx, name.Volume, c.local)
+		id, lookupErr := c.backend.VolumeID(ctx, name.Volume)
 		if err = lookupErr; err == nil {
 			info = dict{"volume_id": id.String()}.encode()
 		}
@@ -204,20 +204,21 @@ func (c *session) portByBrick(ctx context.Context, args *decoder) (encoder, erro
 	if args.err != nil {
 		return nil, args.err
 	}
-	port, err := c.backend.BrickPort(ctx, path, c.local)
+	port, err := c.backend.BrickPort(ctx, path)
 	results, err := c.outcome(err)
 	return results.int(0).int(port), err
 }
 
 func (c *session) signIn(ctx context.Context, args *decoder) (encoder, error) {
-	path, port, pid := args.string(), args.int(), args.int()
+	path, port := args.string(), args.int()
+	args.int() // the process id
 	switch {
 	case args.err != nil:
 		return nil, args.err
 	case !c.local:
 		return c.outcome(errNotLocal)
 	}
-	return c.outcome(c.backend.SignIn(ctx, path, port, pid))
+	return c.outcome(c.backend.SignIn(ctx, path, port))
 }
 
 func (c *session) signOut(ctx context.Context, args *decoder) (encoder, error) {

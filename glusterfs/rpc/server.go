@@ -218,9 +218,7 @@ func DigestOf(text string) Digest { return sha256.Sum256([]byte(text)) }
 
 // Holder is a connected process that was sent a volfile.
 type Holder struct {
-	// Address is the process's host:port, and empty if it is local.
-	Address string
-	ID      volfile.ID
+	ID volfile.ID
 	// Digest is that of the text last sent.
 	Digest Digest
 }
@@ -230,9 +228,6 @@ func (s *Server) Holders(match func(volfile.ID) bool) []Holder {
 	var holders []Holder
 	s.visit(match, func(c *session, id volfile.ID) {
 		h := Holder{ID: id, Digest: c.fetched[id]}
-		if !c.local {
-			h.Address = c.conn.RemoteAddr().String()
-		}
 		if h.Digest != (Digest{}) {
 			holders = append(holders, h)
 		}

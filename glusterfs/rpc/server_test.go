@@ -36,10 +36,10 @@ func (backend) Volfile(ctx context.Context, id volfile.ID, _ Caller) (Volfile, e
 	return Volfile{Text: "text", Servers: []string{"192.0.2.1:24007", "[2001:db8::2]:24007"}}, nil
 }
 
-func (backend) VolumeID(context.Context, string, bool) (uuid.UUID, error) { return uuid.Max, nil }
-func (backend) BrickPort(context.Context, string, bool) (int, error)      { return 49152, nil }
-func (backend) SignIn(context.Context, string, int, int) error            { return nil }
-func (backend) SignOut(context.Context, string, int) error                { return nil }
+func (backend) VolumeID(context.Context, string) (uuid.UUID, error) { return uuid.Max, nil }
+func (backend) BrickPort(context.Context, string) (int, error)      { return 49152, nil }
+func (backend) SignIn(context.Context, string, int) error           { return nil }
+func (backend) SignOut(context.Context, string, int) error          { return nil }
 
 type unixConn struct{ net.Conn }
 
@@ -163,8 +163,8 @@ func TestAnnounceReachesThoseWhoAskedAndWaitsForNone(t *testing.T) {
 	other.status(pingCall()) // fails if an announcement comes first
 
 	assert.ElementsMatch(t, []Holder{
-		{Address: "pipe", ID: volfile.ClientID("data"), Digest: DigestOf("text")},
-		{Address: "pipe", ID: volfile.ClientID("other"), Digest: DigestOf("text")},
+		{ID: volfile.ClientID("data"), Digest: DigestOf("text")},
+		{ID: volfile.ClientID("other"), Digest: DigestOf("text")},
 	}, s.Holders(everything))
 	s.Drop(everything)
 	_, err = readRecord(other, maxReplySize)
