@@ -63,6 +63,11 @@ func cleanupThreads(daemon *Process) []string {
 	return threads[min(1, len(threads)):]
 }
 
-// Dropping reports whether the daemon has yet to let go of a graph. Call Sync or
-// Amend again while it does: they replace a daemon that takes too long.
-func (s *SelfHeal) Dropping() bool { return len(cleanupThreads(s.Daemon())) > 0 }
+// Dropping reports whether the last Sync or Amend left the daemon with a graph
+// that it has yet to let go of. Call one again while it does: they replace a
+// daemon that takes too long.
+func (s *SelfHeal) Dropping() bool {
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	return len(s.drops) > 0 && s.daemon.Err() == nil
+}

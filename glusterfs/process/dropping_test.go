@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -25,4 +26,13 @@ func TestDropsThatTakeTurnsAreNotOverdue(t *testing.T) {
 		d, overdue = d.seen(threads, now)
 		require.False(t, overdue, threads)
 	}
+}
+
+func TestOnlyALiveDaemonIsDropping(t *testing.T) {
+	s := SelfHeal{daemon: &Process{done: make(chan struct{}), cause: errors.New("it ended")}}
+	require.False(t, s.Dropping())
+	s.drops, _ = s.drops.seen([]string{"thread"}, time.Now())
+	require.True(t, s.Dropping())
+	close(s.daemon.done)
+	require.False(t, s.Dropping())
 }

@@ -40,7 +40,8 @@ type SelfHeal struct {
 	attached map[graphID]bool
 	// wanted is what the last Sync was given, as amended since.
 	wanted map[graphID]healGraph
-	drops  drops
+	// drops is as last seen, and empty while there is no daemon.
+	drops drops
 
 	// mu guards daemon for those who do not hold busy.
 	mu     sync.Mutex
@@ -278,6 +279,7 @@ func (s *SelfHeal) stop(ctx context.Context) error {
 		return fmt.Errorf("stop the self-heal daemon: %w", err)
 	}
 	s.setDaemon(nil)
+	s.drops = nil
 	for id := range s.attached {
 		s.forget(id)
 	}

@@ -89,6 +89,7 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	daemon := s.Daemon()
 	require.NoError(t, s.Sync(t.Context(), nil))
 	assert.Error(t, daemon.Err(), "the daemon ends with its last volume")
+	assert.False(t, s.Dropping())
 }
 
 func TestSelfHealDaemonIsReplacedWhenDeadOrUnreachable(t *testing.T) {
