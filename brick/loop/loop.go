@@ -14,6 +14,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/google/uuid"
+
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -78,12 +80,8 @@ func (p Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick)
 		return err
 	}
 	defer dir.Close()
-	img, err := dir.image(b.ID)
-	if err != nil {
-		return err
-	}
 	point := storage.MountPoint(b)
-	mounted, err := mountedFrom(point, img.backs)
+	img, mounted, err := dir.imageAt(b.ID, point)
 	if err != nil {
 		return err
 	}
@@ -116,12 +114,8 @@ func (p Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick) 
 		return err
 	}
 	defer dir.Close()
-	img, err := dir.image(b.ID)
-	if err != nil {
-		return err
-	}
 	point := storage.MountPoint(b)
-	mounted, err := mountedFrom(point, img.backs)
+	img, mounted, err := dir.imageAt(b.ID, point)
 	if err != nil {
 		return err
 	}
@@ -193,6 +187,17 @@ func (p Provisioner) List(_ context.Context, dev state.Device) ([]storage.Item, 
 	}
 	defer dir.Close()
 	return listImages(dir.Name())
+}
+
+// imageAt finds a brick's image and its mount at point, if it has one. It
+// fails if something else is mounted there.
+func (d directory) imageAt(brick uuid.UUID, point string) (image, storage.Mounted, error) {
+	img, err := d.image(brick)
+	if err != nil {
+		return img, storage.Mounted{}, err
+	}
+	mounted, err := mountedFrom(point, img.backs)
+	return img, mounted, err
 }
 
 // mountedFrom tells what is mounted at point, and fails unless that is
