@@ -140,16 +140,19 @@ func inspectIfNamed(blockDevice, prefix string) (*os.File, backing, error) {
 	return inspect(device)
 }
 
+// isLocal reports whether this kernel sees every use of the file. A stacked or
+// remote file system has other ways to the same data.
+func isLocal(file *os.File) bool {
+	var st unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &st) == nil &&
+		(st.Type == unix.EXT4_SUPER_MAGIC || st.Type == unix.XFS_SUPER_MAGIC || st.Type == unix.BTRFS_SUPER_MAGIC)
+}
+
 // soleOpener reports whether the kernel vouches that nothing else has the file
 // open, and so that no loop device does. That spares a look at every loop
 // device of the machine. It grants a write lease only on such a file.
 func soleOpener(file *os.File) bool {
-	var st unix.Statfs_t
-	if unix.Fstatfs(int(file.Fd()), &st) != nil {
-		return false
-	}
-	// A stacked or remote file system has other ways to the same data.
-	if st.Type != unix.EXT4_SUPER_MAGIC && st.Type != unix.XFS_SUPER_MAGIC && st.Type != unix.BTRFS_SUPER_MAGIC {
+	if !isLocal(file) {
 		return false
 	}
 	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
@@ -157,6 +160,16 @@ func soleOpener(file *os.File) bool {
 	}
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
 	return err == nil
+}
+
+// idle reports whether the image is there, and known to have no loop device.
+func (img image) idle() bool {
+	file, err := os.OpenFile(img.path, os.O_RDWR, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return soleOpener(file)
 }
 
 // attach opens the image's loop device. It reuses any that exists: mounted

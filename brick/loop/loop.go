@@ -169,8 +169,10 @@ func (p Provisioner) Remove(ctx context.Context, dev state.Device, b state.Brick
 	if err := storage.RemoveMountPoint(point); err != nil {
 		return err
 	}
-	if err := detach(ctx, img); err != nil {
-		return err
+	if !img.idle() {
+		if err := detach(ctx, img); err != nil {
+			return err
+		}
 	}
 	crash.Point("detached the image")
 	if err := dir.destroy(b.ID); err != nil {

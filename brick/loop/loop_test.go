@@ -225,6 +225,17 @@ func TestAnImageThatALoopDeviceHoldsHasAnotherOpener(t *testing.T) {
 	require.False(t, soleOpener(file))
 }
 
+func TestAnImageIsIdleOnlyWhileItIsThereAndDetached(t *testing.T) {
+	r := newRig(t, 0)
+	b := r.written(MinSize)
+	img := r.image(b)
+	require.False(t, img.idle())
+	r.unmount(b)
+	require.Eventually(t, img.idle, time.Minute, time.Millisecond)
+	require.NoError(t, os.Remove(img.path))
+	require.False(t, img.idle(), "a loop device may hold an image that was unlinked")
+}
+
 func TestAnIdleCopyOfTheMountDoesNotHoldUpRemoval(t *testing.T) {
 	r := newRig(t, 0)
 	b := r.written(MinSize)
