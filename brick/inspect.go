@@ -167,7 +167,7 @@ func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceSigh
 	for _, item := range items {
 		s.items[item.BrickID] = item
 	}
-	if images, ok := p.(loop.Provisioner); ok && err == nil {
+	if images, ok := p.(*loop.Provisioner); ok && err == nil {
 		s.loops, s.err = images.Attachments(dev)
 	}
 	return s

@@ -12,7 +12,7 @@ import (
 // newProvisioners takes what lists the paths of the peer's loop devices.
 func newProvisioners(paths func() []string) map[state.Provisioner]storage.Provisioner {
 	return map[state.Provisioner]storage.Provisioner{
-		state.Loop: loop.Provisioner{Paths: paths},
+		state.Loop: &loop.Provisioner{Paths: paths},
 		state.LVM:  &lvm.Provisioner{},
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // Attachments lists, by brick, the loop devices that are attached to a device's
 // images, in whichever mount namespace.
-func (p Provisioner) Attachments(dev state.Device) (map[uuid.UUID][]string, error) {
+func (p *Provisioner) Attachments(dev state.Device) (map[uuid.UUID][]string, error) {
 	dir, err := p.open(dev)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ func refuse(format string, args ...any) error {
 
 // Prepare labels a directory. Its total is dev.Limit, or else what its file
 // system has available less a margin. Only a sparse device's limit may exceed that.
-func (Provisioner) Prepare(_ context.Context, dev state.Device, others []state.Device) (state.Device, error) {
+func (*Provisioner) Prepare(_ context.Context, dev state.Device, others []state.Device) (state.Device, error) {
 	if !filepath.IsAbs(dev.Path) {
 		return dev, refuse("device path %q is not absolute; give it from /", dev.Path)
 	}
@@ -217,7 +217,7 @@ func checkReserves(dir string) error {
 }
 
 // Release removes the label, and leaves the directory.
-func (p Provisioner) Release(_ context.Context, dev state.Device) error {
+func (p *Provisioner) Release(_ context.Context, dev state.Device) error {
 	dir, err := p.open(dev)
 	if errors.Is(err, errElsewhere) {
 		return nil
@@ -237,6 +237,8 @@ func (p Provisioner) Release(_ context.Context, dev state.Device) error {
 		if err := os.Remove(filepath.Join(dir.Name(), labelName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("remove the label: %w", err)
 		}
+		p.ledgers.Delete(dev.ID)
+		dir.ledger.close()
 		return dir.Sync()
 	})
 }

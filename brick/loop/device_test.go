@@ -27,7 +27,7 @@ func TestPrepareMeasuresLabelsAndCanBeRepeated(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, dev, again)
 
-	r := rig{p, t, dev}
+	r := rig{&p, t, dev}
 	whole := r.brick(dev.Total)
 	require.NoError(t, p.Provision(ctx, dev, whole))
 	require.NoError(t, p.Remove(ctx, dev, whole))

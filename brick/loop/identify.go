@@ -9,7 +9,7 @@ import (
 )
 
 // Identify reads a directory's label.
-func (Provisioner) Identify(_ context.Context, path string) (uuid.UUID, error) {
+func (*Provisioner) Identify(_ context.Context, path string) (uuid.UUID, error) {
 	l, err := readLabel(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

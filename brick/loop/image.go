@@ -24,7 +24,11 @@ const (
 
 // directory is an open device. While it is open, its disk cannot be unmounted
 // from under the paths that lead into it.
-type directory struct{ *os.File }
+type directory struct {
+	*os.File
+	// ledger is set once the directory is known by its label.
+	ledger *ledger
+}
 
 // locked runs f while no other thread or process does so for this directory.
 func (d directory) locked(f func() error) error {
@@ -105,18 +109,8 @@ func listImages(dir string) ([]storage.Item, error) {
 	return items, nil
 }
 
-// taken is the sum of the sizes of a directory's images and drafts.
-func taken(dir string) (uint64, error) {
-	items, err := listImages(dir)
-	var sum uint64
-	for _, item := range items {
-		sum += item.Size
-	}
-	return sum, err
-}
-
 // occupied is what a directory's images and drafts hold of their file system.
-// It is less than taken where they have holes.
+// It is less than their lengths where they have holes.
 func occupied(dir string) (uint64, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -136,7 +130,7 @@ func occupied(dir string) (uint64, error) {
 // must leave them in the length of a file, which is how they are counted.
 func (d directory) withRoom(more, total uint64, take func() error) error {
 	return d.locked(func() error {
-		used, err := taken(d.Name())
+		used, err := d.ledger.taken(d)
 		if err != nil {
 			return err
 		}
@@ -237,15 +231,13 @@ func (img image) refill() error {
 
 // destroy removes a brick's image and its drafts.
 func (d directory) destroy(brick uuid.UUID) error {
-	entries, err := os.ReadDir(d.Name())
+	names, err := d.ledger.namesOf(d, brick)
 	if err != nil {
-		return fmt.Errorf("list images: %w", err)
+		return err
 	}
-	for _, entry := range entries {
-		if id, _, ok := parseName(entry.Name()); ok && id == brick {
-			if err := destroyFile(filepath.Join(d.Name(), entry.Name())); err != nil {
-				return err
-			}
+	for _, name := range names {
+		if err := destroyFile(filepath.Join(d.Name(), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 	}
 	return nil

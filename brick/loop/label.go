@@ -56,11 +56,20 @@ func (d directory) writeLabel(dev state.Device) error {
 
 func openDirectory(path string) (directory, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	return directory{f}, err
+	return directory{File: f}, err
 }
 
 // open finds the directory that carries the device's label.
-func (p Provisioner) open(dev state.Device) (directory, error) {
+func (p *Provisioner) open(dev state.Device) (directory, error) {
+	dir, err := p.find(dev)
+	if err == nil {
+		kept, _ := p.ledgers.LoadOrStore(dev.ID, &ledger{})
+		dir.ledger = kept.(*ledger)
+	}
+	return dir, err
+}
+
+func (p *Provisioner) find(dev state.Device) (directory, error) {
 	dir, err := openLabelled(dev.Path, dev.ID)
 	if err == nil {
 		return dir, nil

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -26,12 +27,14 @@ type Provisioner struct {
 	// Paths, if set, lists the paths of the peer's loop devices. A device that
 	// is not at its own path is looked for at those, by its label.
 	Paths func() []string
+	// ledgers maps a device's id to its *ledger.
+	ledgers sync.Map
 }
 
-var _ storage.Provisioner = Provisioner{}
+var _ storage.Provisioner = (*Provisioner)(nil)
 
 // Check looks for the file system programs and the kernel's loop driver.
-func (Provisioner) Check() error {
+func (*Provisioner) Check() error {
 	if err := storage.CheckFilesystems(); err != nil {
 		return err
 	}
@@ -43,7 +46,7 @@ func (Provisioner) Check() error {
 }
 
 // Provision makes the brick's image. After an error no part of it is left.
-func (p Provisioner) Provision(ctx context.Context, dev state.Device, b state.Brick) error {
+func (p *Provisioner) Provision(ctx context.Context, dev state.Device, b state.Brick) error {
 	dir, err := p.open(dev)
 	if err != nil {
 		return err
@@ -74,7 +77,7 @@ func (p Provisioner) Provision(ctx context.Context, dev state.Device, b state.Br
 
 // Mount mounts the brick's image. Unless the device is sparse, it allocates
 // again any holes that a trim has punched in it.
-func (p Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick) error {
+func (p *Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick) error {
 	dir, err := p.open(dev)
 	if err != nil {
 		return err
@@ -108,7 +111,7 @@ func (p Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick)
 }
 
 // Grow enlarges the image, the loop device and the file system, in that order.
-func (p Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick) error {
+func (p *Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick) error {
 	dir, err := p.open(dev)
 	if err != nil {
 		return err
@@ -141,7 +144,7 @@ func (p Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick) 
 
 // Remove destroys the brick's image. One that a loop device still holds stays
 // in place, and so in the books, since unlinking it would free nothing.
-func (p Provisioner) Remove(ctx context.Context, dev state.Device, b state.Brick) error {
+func (p *Provisioner) Remove(ctx context.Context, dev state.Device, b state.Brick) error {
 	dir, err := p.open(dev)
 	if err != nil {
 		return err
@@ -182,7 +185,7 @@ func (p Provisioner) Remove(ctx context.Context, dev state.Device, b state.Brick
 }
 
 // List returns the device's images, in order of brick id.
-func (p Provisioner) List(_ context.Context, dev state.Device) ([]storage.Item, error) {
+func (p *Provisioner) List(_ context.Context, dev state.Device) ([]storage.Item, error) {
 	dir, err := p.open(dev)
 	if err != nil {
 		return nil, err

@@ -47,14 +47,14 @@ func newDevice(path string, limit uint64) state.Device {
 
 // rig is a prepared device on a disk of its own.
 type rig struct {
-	Provisioner
+	*Provisioner
 	t   *testing.T
 	dev state.Device
 }
 
 func newRig(t *testing.T, limit uint64) rig {
 	t.Helper()
-	r := rig{t: t}
+	r := rig{Provisioner: &Provisioner{}, t: t}
 	var err error
 	r.dev, err = r.Prepare(t.Context(), newDevice(subdir(t, newDisk(t, 2<<30), "device"), limit), nil)
 	require.NoError(t, err)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestSparseBricksMayClaimMoreThanTheDisk(t *testing.T) {
-	r, ctx, root := rig{t: t}, t.Context(), newDisk(t, 1<<30)
+	r, ctx, root := rig{Provisioner: &Provisioner{}, t: t}, t.Context(), newDisk(t, 1<<30)
 	asked := newDevice(subdir(t, root, "sparse"), MaxSize+mib)
 	asked.Sparse = true
 	_, err := r.Prepare(ctx, asked, nil)
