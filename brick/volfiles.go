@@ -21,6 +21,10 @@ const (
 // awaitVolfiles waits until those of the bricks that are connected have been
 // sent their present volfiles.
 func (m *Manager) awaitVolfiles(ctx context.Context, bricks []uuid.UUID) {
+	// This spares a create the look at every connection.
+	if !slices.ContainsFunc(bricks, func(id uuid.UUID) bool { return m.table.get(id).process != nil }) {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
 	defer cancel()
 	concerned := func(id volfile.ID) bool { return id.Kind == volfile.KindBrick && slices.Contains(bricks, id.Brick) }
