@@ -20,9 +20,11 @@ import (
 type devices struct {
 	cfg          Config
 	provisioners map[state.Provisioner]storage.Provisioner
-	// labelling is held while a label is put on or taken off.
+	// labelling is held while a label is put on or taken off, and while a
+	// directory is taken for an explicit brick.
 	labelling *semaphore.Weighted
-	// logged holds the findings of surveys that are in the log already.
+	// logged holds the findings about devices and descriptions that are in the
+	// log already.
 	logged sync.Map
 }
 

@@ -56,7 +56,7 @@ type listener struct {
 	signedIn chan struct{}
 }
 
-// deviceFault is a provisioning or a removal that is failing.
+// deviceFault is failing work on a brick that its device is to show.
 type deviceFault struct {
 	device uuid.UUID
 	err    error

@@ -28,7 +28,7 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		"directory":           b.Path,
 		"volume-id":           v.ID.String(),
 		"fips-mode-rchecksum": "on",
-		// Every brick has a file system to itself.
+		// Each brick counts its file system as its own, even an explicit one.
 		"shared-brick-count": "1",
 	}}}
 	if slot.Arbiter {
