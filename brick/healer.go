@@ -2,7 +2,6 @@ package brick
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
@@ -87,14 +85,6 @@ func (h *healer) swapDue(next map[string]bool) (was map[string]bool) {
 func (h *healer) brickStarted(b state.Brick) {
 	h.reviewVolume(b.VolumeName)
 	h.hurry(b.ID)
-}
-
-// hurry has a brick's backlog looked at now, and its back-off begun anew.
-func (h *healer) hurry(id uuid.UUID) {
-	h.mu.Lock()
-	delete(h.urged, id)
-	h.mu.Unlock()
-	h.backlogs.wake(id, background)
 }
 
 // keepDaemon has the daemon run with the right volumes until ctx ends.
@@ -191,82 +181,4 @@ func (h *healer) volumes(snap *store.Snapshot, bricks []state.Brick) []volfile.L
 		}
 	}
 	return layouts
-}
-
-// noticeReturns hurries the bricks that share a subvolume with a peer that has
-// come online. Only Run calls it.
-func (h *healer) noticeReturns() {
-	snap := h.cfg.Store.Snapshot()
-	online, returned := map[uuid.UUID]bool{}, map[uuid.UUID]bool{}
-	for _, p := range snap.Peers() {
-		if online[p.ID] = h.cfg.Online(p.ID); online[p.ID] && !h.online[p.ID] {
-			returned[p.ID] = true
-		}
-	}
-	if h.online = online; len(returned) == 0 {
-		return
-	}
-	for _, b := range snap.BricksOf(h.cfg.Self) {
-		_, subvol, _ := placeOf(snap, b)
-		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {
-			h.hurry(b.ID)
-		}
-	}
-}
-
-// urge starts a heal if a brick has a backlog that can be healed, and
-// asks to run again until that is gone: a heal does nothing until the daemon
-// has reconnected, and each may uncover further entries.
-func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
-	volume, backlog := h.healDue(ctx, id)
-	entries := backlog.Entries
-	h.mu.Lock()
-	u, full := h.urged[id].next(entries, time.Now())
-	if h.urged[id] = u; entries == 0 {
-		delete(h.urged, id)
-	}
-	h.mu.Unlock()
-	if entries == 0 {
-		return 0
-	}
-	log := h.cfg.Log.WithField("brick", id)
-	if len(backlog.Fragments) > 0 && u.heals > 1 {
-		if left, err := h.settle(ctx, id, backlog.Fragments); err != nil {
-			log.WithError(err).Debug("the fragments cannot be compared yet")
-		} else {
-			h.mu.Lock()
-			h.urged[id] = h.urged[id].saw(left)
-			h.mu.Unlock()
-		}
-	}
-	if full {
-		log.WithField("entries", entries).Info("the heal backlog does not shrink; starting a full heal")
-	}
-	if err := h.daemon.Heal(ctx, volume, full); err != nil {
-		log.WithError(err).Debug("the self-heal daemon cannot heal yet")
-	}
-	return healPause(u.heals)
-}
-
-// healPause is the pause after the nth heal of one backlog. It stays at a
-// second for as long as a returning brick and the reconnect to it may take.
-func healPause(n int) time.Duration {
-	const prompt = 10
-	return max(time.Second, backoff(max(n-prompt, 1)))
-}
-
-// healDue reads a brick's backlog, or returns none if it cannot be healed now.
-func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ heal.Backlog) {
-	snap, s := h.cfg.Store.Snapshot(), h.table.get(id)
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	v, subvol, ok := placeOf(snap, b)
-	away := func(slot state.Slot) bool { return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID) }
-	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), away) {
-		return uuid.Nil, heal.Backlog{}
-	}
-	backlog, err := heal.Read(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
-	if err != nil {
-		return uuid.Nil, heal.Backlog{}
-	}
-	return v.ID, backlog
 }
