@@ -20,6 +20,8 @@ type contact struct {
 	// address is the one in use. It changes only when it does not answer.
 	address  string
 	sighting Sighting
+	// sent is when the probe went out on which sighting rests.
+	sent time.Time
 	// asked is when the routine probe in flight was sent, or zero.
 	asked time.Time
 	// told is what the peer said in its own latest probe.

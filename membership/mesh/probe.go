@@ -204,20 +204,23 @@ func (m *Mesh) probe(ctx context.Context, c *contact, examine bool) (Heartbeat, 
 	return beat, err == nil
 }
 
+// record takes in the result of a probe. Probes overlap and end in any order,
+// so it drops one that went out before another whose result it has.
 func (m *Mesh) record(c *contact, sent time.Time, beat Heartbeat, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if sent.Before(c.sent) {
+		return
+	}
+	c.sent = sent
 	before := c.sighting
-	switch {
-	case err == nil:
+	if err == nil {
 		beat.Member.Healthy, beat.Twin = false, ""
 		c.sighting = Sighting{Heartbeat: beat, Heard: time.Now(), Reachable: true, Prompt: true}
 		if !before.Reachable {
 			c.reachable, c.giveUp = context.WithCancel(context.Background())
 		}
-	case sent.Before(before.Heard):
-		// A later probe has been answered.
-	default:
+	} else {
 		c.sighting.Prompt = false
 		c.sighting.Refused = errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, identity.ErrStranger)
 		if c.sighting.Refused || time.Since(before.Heard) >= 2*m.probeTimeout() {
