@@ -14,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -249,6 +250,9 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 			wake.After(ctx, time.Second)
 		}
 		return fmt.Errorf("%w: %w", ErrRestart, cause)
+	case errors.Is(cause, identity.ErrReplaced):
+		<-ctx.Done()
+		return nil
 	case n.cfg.Identity.Get().MemberID == 0:
 		n.log.WithError(cause).Warn("cannot take a seat in the store yet")
 		wake.After(ctx, time.Second)
@@ -271,7 +275,10 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 			return nil
 		}
 	}
-	if err := m.vacate(lost); err != nil {
+	if err := m.vacate(lost); errors.Is(err, identity.ErrReplaced) {
+		// The new identity has no seat, and the Node is ending.
+		<-ctx.Done()
+	} else if err != nil {
 		n.log.WithError(err).Error("cannot give up this peer's seat")
 		wake.After(ctx, time.Second)
 	}

@@ -26,6 +26,9 @@ const FirstGeneration = 1
 // ErrDamaged is returned for an identity file that cannot be understood.
 var ErrDamaged = errors.New("the identity file is damaged")
 
+// ErrReplaced is returned for a change to a File after its Replace.
+var ErrReplaced = errors.New("this peer is moving to another pool or generation")
+
 // Identity is all that a peer must know before it reaches the store. It is one
 // file, so joining, leaving and recovering each have one commit point.
 type Identity struct {
@@ -172,7 +175,7 @@ func (f *File) write(change func(*Identity), last bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.replaced {
-		return errors.New("this peer is moving to another pool or generation")
+		return ErrReplaced
 	}
 	next := f.id
 	change(&next)

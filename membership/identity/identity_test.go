@@ -43,7 +43,7 @@ func TestAMoveCannotBeUndoneByLateWork(t *testing.T) {
 	f, err := Open(dir, false)
 	require.NoError(t, err)
 	require.NoError(t, f.Replace(func(id *Identity) { id.Generation = 5 }))
-	require.Error(t, f.Update(func(id *Identity) { id.MemberID = 7 }))
+	require.ErrorIs(t, f.Update(func(id *Identity) { id.MemberID = 7 }), ErrReplaced)
 	stored, err := Read(dir)
 	require.NoError(t, err)
 	require.Equal(t, []uint64{5, 0}, []uint64{stored.Generation, stored.MemberID})
