@@ -67,7 +67,7 @@ func (l *link) current() (uuid.UUID, context.Context) {
 	return l.target, l.chosen
 }
 
-func (l *link) dial(ctx context.Context, _ string) (conn net.Conn, err error) {
+func (l *link) dial(ctx context.Context, _ string) (net.Conn, error) {
 	target, chosen := l.current()
 	if target == uuid.Nil {
 		select {
@@ -81,6 +81,8 @@ func (l *link) dial(ctx context.Context, _ string) (conn net.Conn, err error) {
 	defer cancel()
 	defer context.AfterFunc(chosen, cancel)()
 
+	var conn net.Conn
+	var err error
 	if target == l.node.self {
 		conn, err = l.node.member.dial(ctx, embedded.ClientSocket)
 	} else {
