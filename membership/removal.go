@@ -58,12 +58,12 @@ func (n *Node) inAnotherPool(ctx context.Context, address string) bool {
 	defer cancel()
 	intro, err := n.mesh.Introduce(ctx, address)
 	if err != nil {
-		// With another secret it cannot be asked, now or later.
-		return errors.Is(err, mesh.ErrWrongSecret)
+		return false
 	}
 	defer intro.Close()
 	guest, err := greet.CallStranger(ctx, intro, struct{}{})
-	return err == nil && guest.PoolID != n.epoch.Pool
+	// With another secret it cannot be asked, now or later.
+	return errors.Is(err, mesh.ErrWrongSecret) || (err == nil && guest.PoolID != n.epoch.Pool)
 }
 
 // dropPeers drops one peer that is leaving and has no seat, or that was
