@@ -2,6 +2,7 @@ package rest
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -17,9 +18,11 @@ func TestReportsGetWhatIsLeftOfAReadsTime(t *testing.T) {
 }
 
 func TestAReadThatWaitedOutAnElectionStillEndsWithinTwoSeconds(t *testing.T) {
-	arrival := time.Now().Add(-1100 * time.Millisecond)
-	ctx, cancel := ForReports(WithArrival(t.Context(), arrival))
-	defer cancel()
-	deadline, _ := ctx.Deadline()
-	require.Less(t, deadline.Sub(arrival), 2*time.Second)
+	synctest.Test(t, func(t *testing.T) {
+		arrival := time.Now().Add(-1100 * time.Millisecond)
+		ctx, cancel := ForReports(WithArrival(t.Context(), arrival))
+		defer cancel()
+		deadline, _ := ctx.Deadline()
+		require.Less(t, deadline.Sub(arrival), 2*time.Second)
+	})
 }

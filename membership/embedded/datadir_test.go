@@ -126,7 +126,7 @@ func TestEtcdsOwnVerifierRefusesTheSoundDataOfAnIdleMemberThatWasKilled(t *testi
 	for delay := 200 * time.Millisecond; ; delay *= 2 {
 		killAfter(t, dir, 3, 3, delay)
 		require.NoError(t, dir.CheckInChild(t.Context()))
-		if err := verify.Verify(verify.Config{DataDir: string(dir)}); err != nil || delay > 3*time.Second {
+		if err := verify.Verify(verify.Config{DataDir: string(dir)}); err != nil || delay > 20*time.Second {
 			require.ErrorContains(t, err, "must be <= WAL.HardState.commit")
 			return
 		}

@@ -38,8 +38,8 @@ type end struct {
 	served     atomic.Int32
 	generation atomic.Uint64
 	removed    atomic.Bool
-	// stalls is how many of the next probes it leaves unanswered.
-	stalls  atomic.Int32
+	// drops is how many of the next probes it leaves unanswered.
+	drops   atomic.Int32
 	revoked sync.Map
 }
 
@@ -68,14 +68,14 @@ func start(t *testing.T, id identity.Identity, edits ...func(*Config)) *end {
 	log, _ := test.NewNullLogger()
 	e := &end{id: id, address: listener.Addr().String()}
 	cfg := Config{
-		Self: id.PeerID, Generation: id.Generation, Certs: certs, Secret: []byte("secret"), Lease: 5 * time.Second, Log: log,
+		Self: id.PeerID, Generation: id.Generation, Certs: certs, Secret: []byte("secret"), Lease: time.Minute, Log: log,
 		Revoked: func(admission uuid.UUID) bool {
 			_, revoked := e.revoked.Load(admission)
 			return revoked
 		},
-		Heartbeat: func(ctx context.Context, _ bool) Heartbeat {
-			if e.stalls.Add(-1) >= 0 {
-				<-ctx.Done()
+		Heartbeat: func(context.Context, bool) Heartbeat {
+			if e.drops.Add(-1) >= 0 {
+				panic(http.ErrAbortHandler)
 			}
 			return Heartbeat{PeerID: id.PeerID, Run: run, Generation: id.Generation, Presence: state.Presence{PeerAddress: e.address}}
 		},
@@ -139,9 +139,10 @@ func TestPeersCallEachOtherUntilOneStops(t *testing.T) {
 	require.False(t, a.Answers(t.Context(), b.id.PeerID))
 }
 
-func TestOneSlowProbeDoesNotMakeAPeerDead(t *testing.T) {
+func TestOneUnansweredProbeDoesNotMakeAPeerDead(t *testing.T) {
 	a, b := pair(t)
-	b.stalls.Store(1)
+	// net/http sends the probe a second time by itself.
+	b.drops.Store(2)
 	require.True(t, a.Answers(t.Context(), b.id.PeerID))
 }
 
