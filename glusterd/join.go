@@ -11,7 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// errJoin marks the failure of a join that ends the daemon.
+// errJoin begins the message of a join that failed.
 var errJoin = errors.New("cannot join the pool")
 
 // succession lets work that outlasts a session follow the daemon from one Node

@@ -197,19 +197,6 @@ func (n *Node) answerWelcome(ctx context.Context, membership identity.Membership
 	return struct{}{}, nil
 }
 
-// enter moves a lone peer into a pool. It ends the Node, and returns the cause.
-func (n *Node) enter(membership identity.Membership) error {
-	// They are backups of an empty pool, and could be mistaken for the new one's.
-	// They go first, since nothing would remove them after a crash past the move.
-	if err := n.backups.dir.Retire(); err != nil {
-		n.log.WithError(err).Warn("cannot remove the lone pool's backups")
-	}
-	n.move("this peer was added to a pool", func(id *identity.Identity) {
-		id.Membership, id.MemberID, id.Founding = membership, 0, false
-	})
-	return context.Cause(n.ended)
-}
-
 // BeginChange keeps this peer from joining another pool until done is called.
 // It fails if the peer is doing so already.
 func (n *Node) BeginChange() (done func(), ok bool) { return n.changes.RUnlock, n.changes.TryRLock() }

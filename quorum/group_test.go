@@ -78,3 +78,9 @@ func TestGroupLetsMembersStopWhileEnoughWholeOnesStay(t *testing.T) {
 		}
 	}
 }
+
+func TestAJoiningMemberDoesNotRaiseTheQuorum(t *testing.T) {
+	g := Group{Members: []Member{{ID: "a", Up: true}, {ID: "b", Joining: true}, {ID: "c", Joining: true}}}
+	equal(t, g.Health(), Degraded)
+	equal(t, g.MayStop("a"), false)
+}

@@ -17,21 +17,3 @@ func (g Group) CouldActAlone(ids ...string) bool {
 // Outage reports whether more than a third of a pool's peers are away. The
 // cause is then more likely one that they share, and that will pass.
 func Outage(away, peers int) bool { return 3*away > peers }
-
-// drained has the draining seats leave as far as other peers can take them,
-// and offers a draining peer a seat only if the others are too few.
-func (c Council) drained() Council {
-	c.Seats, c.Spares = slices.Clone(c.Seats), slices.Clone(c.Spares)
-	willing := count(c.Spares, func(s Spare) bool { return !s.Draining })
-	surplus := willing + count(c.Seats, func(s Seat) bool { return !s.unwanted() && !s.givenUp() }) - c.Desired
-	if surplus >= 0 {
-		c.Spares = slices.DeleteFunc(c.Spares, func(s Spare) bool { return s.Draining })
-	}
-	for i, s := range c.Seats {
-		if surplus > 0 && s.Draining && s.Healthy && !s.unwanted() {
-			c.Seats[i].Leaving = true
-			surplus--
-		}
-	}
-	return c
-}

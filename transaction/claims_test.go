@@ -76,3 +76,11 @@ func requireBalanced(t *testing.T, snap *store.Snapshot, seed uint64) {
 		require.LessOrEqual(t, dev.Claimed+dev.Unexplained, dev.Total, "seed %d", seed)
 	}
 }
+
+func TestAnAbandonedBrickLeavesNoRemovalRecord(t *testing.T) {
+	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: uuid.New()}, Abandoned: true}
+	c := store.NewChange(store.NewSnapshot(b))
+	DropBrick(c, b.BrickRef)
+	require.Empty(t, c.BricksOf(b.PeerID))
+	require.Empty(t, c.RemovalsOf(b.PeerID))
+}

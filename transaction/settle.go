@@ -9,9 +9,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// Outcome is how a create ended.
+// Outcome is how a create or an expansion ended.
 type Outcome struct {
-	// Accepted is set if the volume is in Snapshot, and not if it was undone.
+	// Accepted is set if what was made is in Snapshot, and not if it was undone.
 	Accepted bool
 	Snapshot *store.Snapshot
 	// Answers is what the owners said of its bricks beforehand.

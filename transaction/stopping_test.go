@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 func TestStoppingAPeerHarmsSubvolumesWithTooFewOtherWholeBricks(t *testing.T) {
@@ -45,12 +44,4 @@ func TestStoppingAPeerHarmsSubvolumesWithTooFewOtherWholeBricks(t *testing.T) {
 			require.Contains(t, found[0], "volume data would lose quorum in set: "+test.harm)
 		})
 	}
-}
-
-func TestAnAbandonedBrickLeavesNoRemovalRecord(t *testing.T) {
-	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: uuid.New()}, Abandoned: true}
-	c := store.NewChange(store.NewSnapshot(b))
-	DropBrick(c, b.BrickRef)
-	require.Empty(t, c.BricksOf(b.PeerID))
-	require.Empty(t, c.RemovalsOf(b.PeerID))
 }

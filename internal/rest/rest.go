@@ -25,7 +25,8 @@ type Route struct {
 }
 
 // Error is a failure that knows its HTTP status. Any other error from a
-// handler is a 503 if the store caused it, and a 500 otherwise.
+// handler is a 400 if the pool refused the request, a 503 if the store or a
+// lack of time caused it, and a 500 otherwise.
 type Error struct {
 	Status  int
 	Message string

@@ -1,4 +1,5 @@
-// Package spell finds what a mistyped name was meant to be.
+// Package spell reads words as people type them: what a mistyped name was meant
+// to be, and the many ways to say yes or no.
 package spell
 
 import (

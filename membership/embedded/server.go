@@ -250,9 +250,9 @@ func (s *Server) Applied() uint64 { return s.etcd.Server.AppliedIndex() }
 
 // Status is what a member knows without asking another.
 type Status struct {
-	Serving, Learner bool
-	Leader, Index    uint64
-	Size, InUse      int64
+	Learner       bool
+	Leader, Index uint64
+	Size, InUse   int64
 }
 
 // Status describes the member.
@@ -260,11 +260,6 @@ func (s *Server) Status() Status {
 	return look(s, func() Status {
 		server := s.etcd.Server
 		status := Status{Leader: server.Lead(), Index: server.AppliedIndex()}
-		select {
-		case <-s.Serving():
-			status.Serving = true
-		default:
-		}
 		// A newcomer is not in its own list until it has copied the log.
 		self := server.Cluster().Member(server.MemberID())
 		status.Learner = self == nil || self.IsLearner

@@ -27,9 +27,3 @@ func TestADrainedVoterGivesUpItsSeatOnlyToASuccessor(t *testing.T) {
 	c.Spares, c.Seats = []Spare{{ID: "c", Draining: true}}, c.Seats[:2]
 	require.Equal(t, [2]string{string(AddLearner), "c"}, next(), "a drained peer is better than a missing voter")
 }
-
-func TestAJoiningMemberDoesNotRaiseTheQuorum(t *testing.T) {
-	g := Group{Members: []Member{{ID: "a", Up: true}, {ID: "b", Joining: true}, {ID: "c", Joining: true}}}
-	require.Equal(t, Degraded, g.Health())
-	require.False(t, g.MayStop("a"))
-}
