@@ -32,7 +32,8 @@ func TestNoBrickIsDeferredWhileEnoughPeersAreOnline(t *testing.T) {
 
 func TestACreateWithTooFewOnlineBricksIsRefusedAndLeavesNothing(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 4})
-	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
+	peers := byVote(p)
+	a, b, c, d := peers[0], peers[1], peers[2], peers[3]
 	// With no device on b, the store keeps its quorum where the bricks cannot.
 	for _, peer := range []*pool.Peer{a, c, d} {
 		peer.AddDevice(pool.DeviceDir, deviceSize)

@@ -200,5 +200,6 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 		require.Contains(t, peer.Console(), brick.ID.String())
 		peer.RequireFiles(rescued, newerFiles)
 		followPlaybook(t, peer, "Discard such a brick", variables...)
+		p.AwaitVoters(3)
 	}
 }

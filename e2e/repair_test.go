@@ -15,21 +15,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
-// byVote puts the peers that have no vote last.
-func byVote(t *testing.T, p *pool.Pool) []*pool.Peer {
-	t.Helper()
-	status, err := p.Live()[0].API.ClusterStatus(t.Context())
-	require.NoError(t, err)
-	var voters, others []*pool.Peer
-	for _, peer := range p.Peers {
-		if slices.ContainsFunc(status.Members, func(m api.Member) bool { return m.PeerID == peer.ID }) {
-			voters = append(voters, peer)
-		} else {
-			others = append(others, peer)
-		}
-	}
-	return append(voters, others...)
-}
+// byVote lists the live peers, those that have no vote last.
+func byVote(p *pool.Pool) []*pool.Peer { return slices.Concat(p.Seated()) }
 
 func awaitDrain(t *testing.T, via, peer *pool.Peer, device string, want api.DrainState) (drain api.Drain) {
 	t.Helper()
@@ -70,7 +57,7 @@ func TestRepairWaitsOutMaintenanceAndThenNeedsNoCommand(t *testing.T) {
 
 func TestNothingMovesWithTwoOfFivePeersOffUntilBothBricksAreReplacedTogether(t *testing.T) {
 	p := sparePool(t, 5, "2s")
-	peers := byVote(t, p)
+	peers := byVote(p)
 	a, b, c, d, e := peers[0], peers[1], peers[2], peers[3], peers[4]
 	before := a.CreateStarted(placedOn(pool.Replica3("both"), a, d, e))
 	single := a.CreateStarted(placedOn(pool.Replica3("single"), a, b, e))
@@ -100,7 +87,7 @@ func TestNothingMovesWithTwoOfFivePeersOffUntilBothBricksAreReplacedTogether(t *
 
 func TestAFragmentThatTheOthersStillNeedIsNotReplaced(t *testing.T) {
 	p := sparePool(t, 4, "2s")
-	peers := byVote(t, p)
+	peers := byVote(p)
 	a, c, spare, b := peers[0], peers[1], peers[2], peers[3]
 	created := a.CreateStarted(placedOn(disperse3("data"), a, b, c))
 	m := p.Client.Mount(a, "data")
@@ -147,7 +134,7 @@ func TestAWipedPeerIsGivenUpAndItsReplicasAreRestored(t *testing.T) {
 
 func TestADrainMovesBricksAndTheVoteWithoutAFailedWrite(t *testing.T) {
 	p := sparePool(t, 4, "0")
-	peers := byVote(t, p)
+	peers := byVote(p)
 	a, b, c, d := peers[0], peers[1], peers[2], peers[3]
 	a.CreateStarted(placedOn(pool.Replica3("data"), a, b, c))
 	a.CreateStarted(placedOn(api.VolumeCreateRequest{Name: "plain", Size: pool.VolumeSize}, c))
@@ -203,18 +190,23 @@ func TestABrickThatWasReplacedAfterABackupServesNothingOnceThatIsRestored(t *tes
 	}
 	a.Run("glusterd2", "recover", "--localstatedir", host.StateDir, "--from-backup", backupFile, "--yes")
 	require.NoError(t, c.Host.PowerOn())
-	pool.StartDaemons(append(live, c)...)
+	// Two old voters that found a absent would go on with the old records.
+	a.StartDaemon()
+	pool.StartDaemons(allBut(p.Peers, a)...)
 	restored := awaitHeld(t, a, "data", api.ReasonBrickStale, "on c")
 	require.Equal(t, old.ID, c.BrickIn(restored).ID)
 	p.AwaitLiveness()
+	a.AwaitBrickOnline("data")
+	b.AwaitBrickOnline("data")
 	readBack(p, c, "data", files)
 	require.Empty(t, c.Processes("glusterfsd"))
 	require.Equal(t, 1, strings.Count(c.Console(), "started a brick"), "the old brick ran only before the backup")
 
 	// Its successor is storage that no record explains, and is kept.
 	d := p.Peers[3]
-	images := d.Images()
-	require.Len(t, images, 1)
+	require.Len(t, d.Images(), 1)
+	// The recovered store grows through two voters, and d may be the second.
+	p.AwaitVoters(3)
 	d.PowerOff()
 	p.AwaitLiveness()
 	a.CLI("-y", "peer", "remove", "--force", d.Name())

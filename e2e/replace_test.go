@@ -79,6 +79,15 @@ func readBack(p *pool.Pool, via *pool.Peer, volume string, files pool.Files) {
 	m.RequireFiles(files)
 }
 
+// loseAndReadBack cuts a peer's power once the store can spare it, and reads
+// files without it. A voter's daemon serves before its member has caught up.
+func loseAndReadBack(p *pool.Pool, lost, via *pool.Peer, volume string, files pool.Files) {
+	p.AwaitVoters(3)
+	lost.PowerOff()
+	p.AwaitLiveness()
+	readBack(p, via, volume, files)
+}
+
 func TestBricksOfADeadPeerAreReplacedUnderIOAndItFreesTheirStorage(t *testing.T) {
 	p := sparePool(t, 4, "0")
 	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
@@ -146,8 +155,7 @@ func TestHealedFragmentsThatAReplacementReliesOnOutlastAPowerCut(t *testing.T) {
 	pool.PowerOn(c, d)
 	p.AwaitLiveness()
 	p.AwaitHealth("spread", api.HealthHealthy)
-	a.PowerOff()
-	readBack(p, d, "spread", files)
+	loseAndReadBack(p, a, d, "spread", files)
 }
 
 func TestANewBrickMissesNoWriteOfAClientThatStillReachesTheOldOne(t *testing.T) {
@@ -273,8 +281,7 @@ func TestADeadDiskIsSwappedInAPoolOfThree(t *testing.T) {
 	require.NotEqual(t, keeper.ID, successor.ID)
 	require.Equal(t, []any{api.BrickArbiter, keeper.Claim}, []any{successor.Type, successor.Claim})
 
-	a.PowerOff()
-	readBack(p, b, "spread", files["spread"])
+	loseAndReadBack(p, a, b, "spread", files["spread"])
 	readBack(p, b, "arbiter", files["arbiter"])
 }
 
@@ -308,8 +315,7 @@ func TestTwoEmptyReplicasNeverOutvoteTheOneWithTheData(t *testing.T) {
 	}
 	p.AwaitHealth("busy", api.HealthHealthy)
 	written := writer.Stop()
-	a.PowerOff()
-	readBack(p, b, "busy", written)
+	loseAndReadBack(p, a, b, "busy", written)
 }
 
 func TestAPeerLostForGoodHasItsBricksReplacedOnANewOneAndIsThenRemoved(t *testing.T) {
