@@ -37,11 +37,9 @@ func TestAPoolGrowsToThreeVotersAndAPeerCanLeaveAndJoinAgain(t *testing.T) {
 	for _, via := range p.Peers {
 		require.ElementsMatch(t, []string{"a", "b", "c", "d"}, peerNames(t, via, client.Filter{}), via.Name())
 	}
-	status, err := d.API.ClusterStatus(t.Context())
-	require.NoError(t, err)
-	require.Equal(t, 1, status.FaultTolerance)
+	d.AwaitStatusThat("the store can lose a voter", func(s api.ClusterStatus) bool { return s.FaultTolerance == 1 })
 
-	_, err = c.API.EditPeer(t.Context(), d.ID, api.PeerEditRequest{Zone: "east", Metadata: map[string]string{"rack": "7"}})
+	_, err := c.API.EditPeer(t.Context(), d.ID, api.PeerEditRequest{Zone: "east", Metadata: map[string]string{"rack": "7"}})
 	require.NoError(t, err)
 	edited, err := b.API.Peer(t.Context(), d.ID)
 	require.NoError(t, err)

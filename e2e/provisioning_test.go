@@ -38,7 +38,7 @@ func TestABrickThatCannotBeMadeKeepsOneClaimAndIsMadeOnceItCanBe(t *testing.T) {
 	}
 	require.Equal(t, brick.Claim, b.DeviceOf(c).UsedSize)
 	c.AwaitBrick("data", "shows why it is not made", func(b api.BrickStatus) bool { return strings.Contains(b.Error, pool.FaultMessage) })
-	require.Equal(t, api.HealthDegraded, b.Volume("data").Health.Status)
+	p.AwaitHealth("data", api.HealthDegraded)
 
 	fault.Mend()
 	made := c.AwaitBrick("data", "is made", func(b api.BrickStatus) bool { return b.Info.Provisioned && b.Error == "" })

@@ -61,7 +61,7 @@ func TestNothingMovesWithTwoOfFivePeersOffUntilBothBricksAreReplacedTogether(t *
 	a, b, c, d, e := peers[0], peers[1], peers[2], peers[3], peers[4]
 	before := a.CreateStarted(placedOn(pool.Replica3("both"), a, d, e))
 	single := a.CreateStarted(placedOn(pool.Replica3("single"), a, b, e))
-	files := fill(p, a, "both", 1)
+	files := writeThrough(p, a, "both", 1)
 	a.CLI("peer", "maintenance", "on", e.Name())
 	a.CLI("peer", "maintenance", "on", d.Name())
 	d.PowerOff()
@@ -91,6 +91,7 @@ func TestAFragmentThatTheOthersStillNeedIsNotReplaced(t *testing.T) {
 	a, c, spare, b := peers[0], peers[1], peers[2], peers[3]
 	created := a.CreateStarted(placedOn(disperse3("data"), a, b, c))
 	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
 	fault := c.Break("glusterfsd")
 	c.Kill(c.AwaitBrickOnline("data").PID)
 	files := m.Write(1, 10)
@@ -121,7 +122,13 @@ func TestAWipedPeerIsGivenUpAndItsReplicasAreRestored(t *testing.T) {
 	c.StartDaemon()
 	c.AwaitLone()
 	require.NotEqual(t, old.PeerID, c.ID)
-	require.Equal(t, api.HealthDegraded, b.Volume("built").Health.Status)
+	pool.Eventually(t, "the pool does not count the wiped brick", func(ctx context.Context) error {
+		v, err := b.API.Volume(ctx, "built")
+		if err == nil && v.Health.Status != api.HealthDegraded {
+			return fmt.Errorf("its health is %+v", v.Health)
+		}
+		return err
+	})
 
 	a.CLI("-y", "peer", "remove", "--force", "c")
 	a.CLI("peer", "add", "c")

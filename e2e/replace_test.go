@@ -163,14 +163,15 @@ func TestANewBrickMissesNoWriteOfAClientThatStillReachesTheOldOne(t *testing.T) 
 	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
 	old := c.BrickIn(a.CreateStarted(placedOn(pool.Replica3("data"), a, b, c)))
 	m := p.Client.Mount(c, "data")
+	m.AwaitBricks(3)
 	files := m.Write(1, 5)
 	p.Client.WriteFile(m.Dir+"/ledger", "before")
 	p.Client.WriteFile(m.Dir+"/deleted", "before")
 	writer := m.StartWriter(2)
 
 	c.Freeze()
-	waiting := awaitHeld(t, a, "data", api.ReasonClientsOutdated, "on client")
-	require.Equal(t, api.HealthDegraded, waiting.Health.Status)
+	awaitHeld(t, a, "data", api.ReasonClientsOutdated, "on client")
+	p.AwaitHealth("data", api.HealthDegraded)
 	require.Equal(t, old.Claim, a.DeviceOf(c).UsedSize)
 	// These blame nobody, and no heal could tell them from what was there.
 	p.Client.Run("sh", "-c", `printf BEHIND | dd of="$1"/ledger conv=notrunc,fsync status=none && rm "$1"/deleted`, "sh", m.Dir)
@@ -205,6 +206,7 @@ func TestKillingTheDaemonsAtEachStageOfAReplacementLosesNothing(t *testing.T) {
 
 	// A client that cannot fetch the new volfile holds the rebuild at its start.
 	m := p.Client.Mount(c, "data")
+	m.AwaitBricks(3)
 	c.Freeze()
 	p.AwaitLiveness()
 	unmade := d.Break("mkfs.ext4")
@@ -219,10 +221,15 @@ func TestKillingTheDaemonsAtEachStageOfAReplacementLosesNothing(t *testing.T) {
 	bounce()
 	files = files.With(m.Write(3, 3))
 
+	// The heal may end at any moment after Mend, so the old storage is held first.
+	holder := c.Background("sh", "-c", `cd "$1" && touch /run/held && exec sleep 600`, "sh", old.Path)
+	awaitOutput(t, c.Node, "held", "ls /run")
 	unmade.Mend()
 	d.AwaitBrickOnline("data")
-	require.Len(t, c.Images(), 1, "the old storage stays until the heal is over")
-	holder := c.Background("sh", "-c", `cd "$1" && exec sleep 600`, "sh", old.Path)
+	if volume := a.Volume("data"); hasReason(volume, api.ReasonBrickRebuilding) {
+		require.Len(t, pool.ReplacedBricks(volume), 1, "the old storage stays until the heal is over")
+	}
+	require.Len(t, c.Images(), 1)
 	bounce()
 
 	// The old storage is released but cannot be removed yet.
@@ -276,7 +283,7 @@ func TestADeadDiskIsSwappedInAPoolOfThree(t *testing.T) {
 	owner.Run("rm", pool.Image(keeper))
 	_, err = a.API.StartVolume(t.Context(), "arbiter", true)
 	require.NoError(t, err)
-	awaitHeld(t, a, "arbiter", api.ReasonBrickRebuilding, "")
+	owner.AwaitBrick("arbiter", "is replaced", func(b api.BrickStatus) bool { return b.Info.ID != keeper.ID })
 	successor := pool.Bricks(p.AwaitHealth("arbiter", api.HealthHealthy))[2]
 	require.NotEqual(t, keeper.ID, successor.ID)
 	require.Equal(t, []any{api.BrickArbiter, keeper.Claim}, []any{successor.Type, successor.Claim})

@@ -18,7 +18,9 @@ import (
 func TestIOOutlivesAllTheDaemonsAndTheyAdoptTheirBricks(t *testing.T) {
 	p, a, _, _ := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
-	writer := p.Client.Mount(a, "data").StartWriter(1)
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	writer := m.StartWriter(1)
 	before := map[*pool.Peer]api.BrickStatus{}
 	for _, peer := range p.Peers {
 		before[peer] = peer.AwaitBrickOnline("data")

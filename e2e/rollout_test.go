@@ -92,7 +92,9 @@ func TestARolloutRunsWhatIsOnDiskAndOutlivesItsDriver(t *testing.T) {
 	const version = "v9.9.9"
 	p, a, _, _ := threePeers(t)
 	a.CreateStarted(pool.Replica3("data"))
-	writer := p.Client.Mount(a, "data").StartWriter(1)
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	writer := m.StartWriter(1)
 	a.AwaitRollout(api.RolloutIdle)
 	release, driver := p.BuildRelease(version), p.Leader()
 	others := allBut(p.Peers, driver)
@@ -163,8 +165,9 @@ func TestALonePeerRestartsOnlyIntoWhatWouldStart(t *testing.T) {
 	}
 	a.Run("mv", host.DaemonPath, host.DaemonPath+".good")
 	a.Install("glusterd2", "/bin/true")
-	configure(`restauth = false`)
 	a.AwaitRollout(api.RolloutBlocked, "does not answer --check")
+	// Any sooner, a check by the good program could still read this and pass.
+	configure(`restauth = false`)
 	require.Equal(t, 1, daemonStarts(a))
 	_, err := a.NewClient().Rollout(t.Context())
 	requireRefusal(t, err)
