@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -42,6 +43,11 @@ func TestAVoterWithAFullDiskKeepsItsSeatAndReturnsOnceThereIsRoom(t *testing.T) 
 	a, c := p.Peers[0], p.Peers[2]
 	a.Create(pool.Replica3("data"))
 
+	// A learner that is slow to start may have been dropped while the pool formed.
+	formed, logged := time.Now(), map[*pool.Peer]int{}
+	for _, peer := range p.Peers {
+		logged[peer] = len(peer.Console())
+	}
 	c.FillStateDisk()
 	edits := 0
 	pool.Eventually(t, "the member on c has stopped and says why", func(ctx context.Context) error {
@@ -56,8 +62,8 @@ func TestAVoterWithAFullDiskKeepsItsSeatAndReturnsOnceThereIsRoom(t *testing.T) 
 
 	c.FreeStateDisk()
 	p.AwaitVoters(3)
+	require.Empty(t, stepsSince(p, formed))
 	for _, peer := range p.Peers {
-		require.NotContains(t, peer.Console(), "step=remove")
-		require.NotContains(t, peer.Console(), "damaged")
+		require.NotContains(t, peer.Console()[logged[peer]:], "damaged")
 	}
 }

@@ -46,35 +46,40 @@ func fillStore(t *testing.T, peer *pool.Peer, key func() string) {
 	})
 	require.NoError(t, err)
 	defer etcd.Close()
-	for range 1000 {
-		_, err := etcd.Put(t.Context(), "ballast/"+key(), strings.Repeat("x", 100<<10))
-		if errors.Is(err, rpctypes.ErrNoSpace) {
-			return
+	// An election fails a put, and etcd's own client does not send it again.
+	pool.Eventually(t, "etcd raises its alarm", func(ctx context.Context) (err error) {
+		for puts := 0; err == nil; puts++ {
+			require.Less(t, puts, 1000, "etcd never raised its alarm")
+			_, err = etcd.Put(ctx, "ballast/"+key(), strings.Repeat("x", 100<<10))
 		}
-		require.NoError(t, err)
-	}
-	require.Fail(t, "etcd never raised its alarm")
-}
-
-// fillStoreForGood fills the store again whenever its leader has made room.
-func fillStoreForGood(t *testing.T, leader *pool.Peer) {
-	t.Helper()
-	// During an earlier alarm, a late probe may have shown it a member's old size.
-	earlier := len(leader.Console())
-	pool.Eventually(t, "records alone fill the store", func(context.Context) error {
-		if strings.Contains(leader.Console()[earlier:], "its records alone fill the quota") {
+		if errors.Is(err, rpctypes.ErrNoSpace) {
 			return nil
 		}
-		fillStore(t, leader, uuid.NewString)
-		return errors.New("the leader has not given up")
+		return err
 	})
 }
 
-func requireStoreFull(t *testing.T, via *pool.Peer) {
+// timesLogged counts a text in the logs of all peers, since any of them may lead.
+func timesLogged(p *pool.Pool, text string) (count int) {
+	for _, peer := range p.Peers {
+		count += strings.Count(peer.Console(), text)
+	}
+	return count
+}
+
+// fillStoreForGood fills the store again whenever its leader has made room.
+func fillStoreForGood(t *testing.T, p *pool.Pool) {
 	t.Helper()
-	err := putNote(t.Context(), via, "refused")
-	require.Equal(t, http.StatusServiceUnavailable, client.StatusOf(err), err)
-	require.ErrorContains(t, err, "--store-quota")
+	const givenUp = "its records alone fill the quota"
+	// During an earlier alarm, a late probe may have shown it a member's old size.
+	earlier := timesLogged(p, givenUp)
+	pool.Eventually(t, "records alone fill the store", func(context.Context) error {
+		if timesLogged(p, givenUp) > earlier {
+			return nil
+		}
+		fillStore(t, p.Peers[0], uuid.NewString)
+		return errors.New("the leader has not given up")
+	})
 }
 
 func TestASmallStoreOutlastsItsHistoryAndGetsOutOfAFullQuota(t *testing.T) {
@@ -100,14 +105,27 @@ func TestASmallStoreOutlastsItsHistoryAndGetsOutOfAFullQuota(t *testing.T) {
 		awaitNote(t, a, peer, strconv.Itoa(changes)+padding)
 	}
 
-	leader := p.Leader()
-	lifted := strings.Count(leader.Console(), alarmLifted)
+	lifted := timesLogged(p, alarmLifted)
 	fillStore(t, a, func() string { return "one" })
-	awaitLogged(t, leader, alarmLifted, lifted+1)
+	pool.Eventually(t, "the leader lifts the alarm", func(context.Context) error {
+		if timesLogged(p, alarmLifted) == lifted {
+			return errors.New("no peer has logged that")
+		}
+		return nil
+	})
 	require.NoError(t, putNote(t.Context(), a, "after the alarm"))
 
-	fillStoreForGood(t, leader)
-	requireStoreFull(t, a)
+	// A leader that gave up over a member's old size finds room a moment later.
+	var refusal error
+	pool.Eventually(t, "the store refuses a change", func(context.Context) error {
+		fillStoreForGood(t, p)
+		if refusal = putNote(t.Context(), a, "refused"); refusal == nil {
+			return errors.New("it had room for one")
+		}
+		return nil
+	})
+	require.Equal(t, http.StatusServiceUnavailable, client.StatusOf(refusal), refusal)
+	require.ErrorContains(t, refusal, "--store-quota")
 	followPlaybook(t, a, "Backups")
 	for _, peer := range p.Peers {
 		awaitNote(t, peer, p.Peers[1], strconv.Itoa(changes)+padding)
@@ -118,7 +136,8 @@ func TestASmallStoreOutlastsItsHistoryAndGetsOutOfAFullQuota(t *testing.T) {
 		followPlaybook(t, peer, "A full store")
 		p.AwaitVoters(3)
 	}
-	require.NoError(t, putNote(t.Context(), a, "with room"))
+	// The leader first defragments each member.
+	pool.Eventually(t, "the store takes changes again", func(ctx context.Context) error { return putNote(ctx, a, "with room") })
 	p.AwaitLiveness()
 }
 
@@ -126,7 +145,7 @@ func TestAStoreThatWasFullCanBeRecovered(t *testing.T) {
 	p := newPool(t, smallStore(1))
 	a := p.Peers[0]
 	require.NoError(t, putNote(t.Context(), a, "kept"))
-	fillStoreForGood(t, a)
+	fillStoreForGood(t, p)
 	followPlaybook(t, a, "Backups")
 
 	a.Flags = a.Flags[:1]

@@ -81,17 +81,25 @@ func awaitConditions(ready, allReady string, via ...*pool.Peer) {
 
 // memberSteps lists the changes that any leader made to the store's members,
 // oldest first, such as "add learner d".
-func memberSteps(p *pool.Pool) []string {
+func memberSteps(p *pool.Pool) []string { return stepsSince(p, time.Time{}) }
+
+// stepsSince lists the memberSteps that began at a moment or later. One whose
+// effect showed before that moment is left out, however late it was logged.
+func stepsSince(p *pool.Pool, since time.Time) []string {
 	var lines, steps []string
 	for _, peer := range p.Peers {
 		lines = slices.AppendSeq(lines, strings.Lines(peer.Console()))
 	}
 	// Lines begin with their time, and the hosts share a clock.
 	slices.Sort(lines)
-	pattern := regexp.MustCompile(`changed the store's members.* peer=(\S*) step="?([a-z ]+?)"? why=`)
+	pattern := regexp.MustCompile(`time="(\S+)".*changed the store's members.* peer=(\S*) step="?([a-z ]+?)"? why=`)
 	for _, line := range lines {
-		if m := pattern.FindStringSubmatch(line); m != nil {
-			steps = append(steps, strings.TrimSpace(m[2]+" "+strings.Trim(m[1], `"`)))
+		m := pattern.FindStringSubmatch(line)
+		if m == nil {
+			continue
+		}
+		if began, err := time.Parse(time.RFC3339, m[1]); err != nil || !began.Before(since.Truncate(time.Millisecond)) {
+			steps = append(steps, strings.TrimSpace(m[3]+" "+strings.Trim(m[2], `"`)))
 		}
 	}
 	return steps

@@ -17,7 +17,10 @@ import (
 )
 
 func TestStatusesAndConditionsFollowTheMembers(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 3, Flags: quickRepair()})
+	// A shorter lease can lapse on a busy machine, which writes to the store. The
+	// first grace is the time that two peers have to report a member as Unknown.
+	const lease, lastGrace = 5 * time.Second, 2 * time.Second
+	p := newPool(t, pool.Spec{Peers: 3, Flags: []string{"--lease-ttl", lease.String(), "--unknown-grace", "9s", "--not-ready-grace", lastGrace.String()}})
 	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
 	revision := func() int64 {
 		backup, err := a.API.CreateBackup(t.Context())
@@ -25,13 +28,13 @@ func TestStatusesAndConditionsFollowTheMembers(t *testing.T) {
 		return backup.Revision
 	}
 	awaitConditions("True/Quorate", "True/AllMembersReady", a, b, c)
-	idle, steps := revision(), len(memberSteps(p))
+	idle, formed := revision(), time.Now()
 	for _, via := range p.Peers {
 		via.AwaitStatusThat("a backup exists", func(s api.ClusterStatus) bool {
 			return verdicts(s)[api.ConditionBackupReady] == "True/BackupSucceeded"
 		})
 	}
-	holdsFor(2*quickLease, func() { awaitSeat(c, api.MemberReady, "LeaseSucceeded", a, b, c) })
+	holdsFor(2*lease, func() { awaitSeat(c, api.MemberReady, "LeaseSucceeded", a, b, c) })
 	require.Equal(t, idle, revision(), "an idle pool writes nothing")
 
 	c.Freeze()
@@ -44,7 +47,7 @@ func TestStatusesAndConditionsFollowTheMembers(t *testing.T) {
 	requireRefusal(t, a.API.ForceRemovePeer(t.Context(), b.ID), "healthy voter")
 	requireRefusal(t, a.API.RemovePeer(t.Context(), c.ID), "offline", "force")
 	// Its last grace runs out, and there is no spare.
-	holdsFor(10*time.Second, func() {
+	holdsFor(lastGrace+2*time.Second, func() {
 		status, err := a.API.ClusterStatus(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, []string{"a", "b", "c"}, pool.VoterNames(status))
@@ -58,7 +61,7 @@ func TestStatusesAndConditionsFollowTheMembers(t *testing.T) {
 	c.Thaw()
 	awaitSeat(c, api.MemberReady, "LeaseSucceeded", a, b, c)
 	awaitConditions("True/Quorate", "True/AllMembersReady", a, b, c)
-	require.Empty(t, memberSteps(p)[steps:])
+	require.Empty(t, stepsSince(p, formed))
 
 	// Heartbeats and etcd both still take it for a live member.
 	c.Freeze()
@@ -69,14 +72,12 @@ func TestStatusesAndConditionsFollowTheMembers(t *testing.T) {
 func TestVotersScaleUpAndDownThroughLearnersAndSpreadOverZones(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 2})
 	a := p.Peers[0]
-	scale := func(count int) []string {
+	scale := func(count int) {
 		t.Helper()
-		before := len(memberSteps(p))
 		status, err := p.Peers[1].API.SetVoters(t.Context(), count)
 		require.NoError(t, err)
 		require.Equal(t, count, status.DesiredVoters)
 		p.AwaitVoters(count)
-		return memberSteps(p)[before:]
 	}
 	p.AwaitVoters(1)
 	require.Empty(t, memberSteps(p), "a pool of two keeps one voter")
@@ -100,8 +101,7 @@ func TestVotersScaleUpAndDownThroughLearnersAndSpreadOverZones(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for _, count := range []int{3, 5, 3} {
-		leader := p.Leader()
-		require.NotContains(t, scale(count), "remove "+leader.Name())
+		scale(count)
 		voters, _ := p.Seated()
 		covered := map[string]bool{}
 		for _, voter := range voters {
@@ -117,6 +117,8 @@ func TestVotersScaleUpAndDownThroughLearnersAndSpreadOverZones(t *testing.T) {
 	}
 	require.Equal(t, []string{"add", "add", "promote", "promote", "add", "promote", "add", "promote", "remove", "remove", "remove"}, verbs[:11])
 	for _, via := range p.Peers {
+		// A step is logged by whichever peer led when it was taken.
+		require.NotRegexp(t, "peer="+via.Name()+" step=remove", via.Console(), "a leader keeps its seat")
 		_, err := via.API.EditPeer(t.Context(), via.ID, api.PeerEditRequest{Zone: "any"})
 		require.NoError(t, err, "a former voter serves on")
 	}
@@ -251,7 +253,7 @@ func TestAPoolThatWasStoppedFormsAgainInAnyOrder(t *testing.T) {
 			p.Peers[0].CLI("cluster", "voters", fmt.Sprint(test.voters))
 			p.AwaitVoters(test.voters)
 			voters, clients := p.Seated()
-			ranked, steps := slices.Concat(voters, clients), len(memberSteps(p))
+			ranked, formed := slices.Concat(voters, clients), time.Now()
 
 			for round, order := range test.orders {
 				for _, peer := range p.Peers {
@@ -282,7 +284,7 @@ func TestAPoolThatWasStoppedFormsAgainInAnyOrder(t *testing.T) {
 				_, err := ranked[order[0]].API.EditPeer(t.Context(), voters[0].ID, api.PeerEditRequest{Zone: fmt.Sprint("round", round)})
 				require.NoError(t, err)
 			}
-			require.Empty(t, memberSteps(p)[steps:], "the same members formed the store")
+			require.Empty(t, stepsSince(p, formed), "the same members formed the store")
 		})
 	}
 }
