@@ -23,7 +23,9 @@ func TestBricksGivenUpWithAPeerOrADeviceArePutBackWithTheirData(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, share, "no file depends on the brick")
 	copies := writeThrough(p, a, "copies", 1)
-	c.Run("sync")
+	// A bare sync would flush the whole machine, and stall the other scenarios.
+	flush := func() { c.Run("sh", "-c", `sync -f "$1"/bricks/*/brick`, "sh", pool.RunDir) }
+	flush()
 
 	putBack := func(seed uint64) {
 		t.Helper()
@@ -55,7 +57,7 @@ func TestBricksGivenUpWithAPeerOrADeviceArePutBackWithTheirData(t *testing.T) {
 	// The data disk is taken for dead.
 	const aside = host.DiskDir + "/aside"
 	p.AwaitVoters(3)
-	c.Run("sync")
+	flush()
 	c.PowerOff()
 	require.NoError(t, c.Host.PowerOn())
 	c.Run("mv", pool.DeviceDir, aside)

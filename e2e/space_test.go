@@ -95,7 +95,8 @@ func TestABusyBrickKeepsItsRemovalAndItsDeviceUntilItIsReallyGone(t *testing.T) 
 }
 
 func TestBrickPortsAreReusedAndTheirExhaustionNamesTheRange(t *testing.T) {
-	const ports = "50000-50001"
+	// These are below the ports that the kernel gives to outgoing connections.
+	const ports = "20000-20001"
 	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true, Flags: []string{"--brick-ports", ports}})
 	a := p.Peers[0]
 	p.SetMultiplex(false)
