@@ -121,7 +121,7 @@ e2e-package: package docker
 
 # The manual's Compose steps, the drivers' own tests, and the scenarios.
 e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
-e2e-docker: setup .cache/promtool image
+e2e-docker: setup .cache/promtool image build-crashpoints
 	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
 	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)',-skip '$(LONG_SWEEPS)') ./e2e
 

@@ -15,6 +15,7 @@ import (
 
 // These directories have the same path on every host and outlive a power cut.
 // Whatever else a host writes, as under /run, /mnt and /tmp, is lost with it.
+// /usr is read-only.
 const (
 	StateDir      = "/var/lib/glusterd2"
 	LogDir        = "/var/log/glusterd2"

@@ -23,7 +23,7 @@ const (
 func (*platform) Furnish(spec site.Spec, b *site.Boot) (string, error) {
 	var link []byte
 	err := b.Enter(func() (err error) {
-		if err := errors.Join(useNames(), makeLoopNodes(), mirrorRoot(spec.Root)); err != nil {
+		if err := errors.Join(useNames(), makeLoopNodes(), protectPrograms(), mirrorRoot(spec.Root)); err != nil {
 			return err
 		}
 		link, err = os.ReadFile("/sys/class/net/eth0/iflink")
@@ -71,6 +71,16 @@ func makeLoopNodes() error {
 		node, device := fmt.Sprintf("/dev/loop%d", i), unix.Mkdev(7, uint32(i*(partitions+1)))
 		if err := unix.Mknod(node, unix.S_IFBLK|0o600, int(device)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("make %s: %w", node, err)
+		}
+	}
+	return nil
+}
+
+// protectPrograms makes /usr read-only, as it is on every host.
+func protectPrograms() error {
+	for _, flags := range []uintptr{unix.MS_BIND, unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY} {
+		if err := unix.Mount("/usr", "/usr", "", flags, ""); err != nil {
+			return fmt.Errorf("make /usr read-only: %w", err)
 		}
 	}
 	return nil

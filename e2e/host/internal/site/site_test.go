@@ -105,6 +105,11 @@ func TestAHostHasItsOwnNameProcessesAndFiles(t *testing.T) {
 	require.Empty(t, sh(t, b, "find /var/lib/glusterd2 /run /tmp -mindepth 1"))
 }
 
+func TestAHostCannotChangeItsPrograms(t *testing.T) {
+	_, hosts := newHosts(t, "a")
+	require.Contains(t, sh(t, hosts[0], "! mkdir /usr/read-only 2>&1"), "Read-only file system")
+}
+
 func TestAHostsMountsDoNotReachTheMachine(t *testing.T) {
 	n, hosts := newHosts(t, "a")
 	l := mountImage(t, hosts[0])
