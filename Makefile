@@ -45,7 +45,7 @@ STAMP = -ldflags '-X $(MODULE)/internal/version.release=$(VERSION)'
 # Tests and the demo are built as the user, and run as root.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/$(TESTED)"
-GO_TEST = go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
+GO_TEST = scripts/recap go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
 .PHONY: bench bench-simulated build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
 .PHONY: e2e-race package e2e-package docker up down
