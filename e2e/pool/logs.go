@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -57,6 +59,18 @@ func (p *Peer) Console() string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// AwaitLogged waits until the peer's daemons have printed a text after the
+// first skip bytes of Console.
+func (p *Peer) AwaitLogged(skip int, text string) {
+	p.t.Helper()
+	Eventually(p.t, fmt.Sprintf("%s logs %q", p.Name(), text), func(context.Context) error {
+		if log := p.Console()[skip:]; !strings.Contains(log, text) {
+			return fmt.Errorf("its log ends with %q", log[max(0, len(log)-500):])
+		}
+		return nil
+	})
 }
 
 func (p *Pool) printConsoles() {

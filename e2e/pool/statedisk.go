@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/stretchr/testify/require"
 
@@ -59,7 +58,7 @@ func (p *Peer) PowerOffLosingWrites() {
 	// Nothing outside hears of the errors that follow, and the daemon, which
 	// could change the mounts, does not see them.
 	p.CutLink()
-	require.NoError(p.t, p.Host.SignalDaemon(syscall.SIGSTOP))
+	p.Freeze()
 	for line := range strings.Lines(p.Run("findmnt", "--raw", "--noheadings", "--output", "SOURCE,TARGET")) {
 		// A shutdown stops whichever file system holds the path. Under /run
 		// that is never one of the real machine's.

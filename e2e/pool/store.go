@@ -78,30 +78,3 @@ func (p *Peer) AwaitRollout(state api.RolloutState, words ...string) api.Rollout
 	})
 	return rollout
 }
-
-// AwaitLogged waits until the peer's daemons have printed a text after the
-// first skip bytes of Console.
-func (p *Peer) AwaitLogged(skip int, text string) {
-	p.t.Helper()
-	Eventually(p.t, fmt.Sprintf("%s logs %q", p.Name(), text), func(context.Context) error {
-		if log := p.Console()[skip:]; !strings.Contains(log, text) {
-			return fmt.Errorf("its log ends with %q", log[max(0, len(log)-500):])
-		}
-		return nil
-	})
-}
-
-// ShutPort drops the host's traffic to a TCP port, its own or another host's,
-// until the returned function is called or the power is cut.
-func (n *Node) ShutPort(port uint16) (reopen func()) {
-	n.t.Helper()
-	table := fmt.Sprintf("inet shut%d", port)
-	n.Run("nft", "add table "+table)
-	for _, hook := range []string{"input", "output"} {
-		n.Run("nft", fmt.Sprintf("add chain %[1]s %[2]s { type filter hook %[2]s priority 0; }; add rule %[1]s %[2]s tcp dport %[3]d drop", table, hook, port))
-	}
-	return func() {
-		n.t.Helper()
-		n.Run("nft", "delete table "+table)
-	}
-}

@@ -15,7 +15,7 @@ import (
 
 const (
 	// patience bounds each wait and each command. It is no claim about speed:
-	// it outlasts GlusterFS's 42 s ping timeout on a busy machine.
+	// it outlasts GlusterFS's ping timeout on a busy machine.
 	patience      = 2 * time.Minute
 	auditPatience = time.Minute
 	firstPause    = 20 * time.Millisecond
