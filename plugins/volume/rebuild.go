@@ -266,45 +266,6 @@ func (p *Plugin) record(ctx context.Context, s scene, outcome error) error {
 	return err
 }
 
-// rebuildReasons explains a subvolume's new bricks, and what holds its repair up.
-func rebuildReasons(s scene, well bool) []api.HealthReason {
-	var reasons []api.HealthReason
-	sv := s.subvol()
-	for _, slot := range sv.At(state.Filling) {
-		when := "is being healed"
-		if s.v.State != state.Started {
-			when = "is healed once the volume is started"
-		}
-		if !slot.Stale {
-			reasons = append(reasons, reason(api.ReasonBrickRebuilding, "the new brick of %s on %s %s, and is not a full copy until then", sv.Name, peerName(s.snap, slot.PeerID), when))
-		}
-	}
-	if h := sv.Hindrance; h.Code != "" && !well {
-		reasons = append(reasons, api.HealthReason{Code: api.HealthCode(h.Code), Message: h.Message})
-	}
-	return reasons
-}
-
-// whyWithheld explains a brick that is down by its records alone.
-func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) (api.HealthReason, bool) {
-	b, _ := snap.Brick(slot.BrickRef)
-	report, err := answers.Brick(slot.BrickRef)
-	brick := fmt.Sprintf("brick of %s on %s", sv.Name, peerName(snap, slot.PeerID))
-	switch {
-	case b.Abandoned:
-	case snap.Orphaned(b):
-		return reason(api.ReasonStorageLost, "the %s was given up with its device; %s", brick, afterGivingUp), true
-	case slot.Stale:
-		return reason(api.ReasonBrickStale, "the %s may lack writes that no heal would find, so it stays stopped and must be replaced", brick), true
-	case err != nil || report.Error != "":
-	case slot.Stage == state.Queued:
-		return reason(api.ReasonBrickRebuilding, "the new %s joins once the one before it is healed", brick), true
-	case slot.Stage == state.Waiting:
-		return reason(api.ReasonBrickRebuilding, "the new %s starts once no write can bypass it", brick), true
-	}
-	return api.HealthReason{}, false
-}
-
 // missing says what keeps a rebuild from ending, or returns nil.
 func (s scene) missing() error {
 	if volfile.SelfHealOff(s.v) {
