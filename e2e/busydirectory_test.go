@@ -24,6 +24,5 @@ func TestADispersedDirectoryThatNeverRestsIsNamedAndHealsInAPause(t *testing.T) 
 	writer.AwaitProgress()
 	files := writer.Stop()
 	require.Empty(t, p.AwaitHealth("spread", api.HealthHealthy).Health.Reasons)
-	a.PowerOff()
-	readBack(p, c, "spread", files)
+	loseAndReadBack(p, a, c, "spread", files)
 }

@@ -132,8 +132,7 @@ func TestBricksOfADeadPeerAreReplacedUnderIOAndItFreesTheirStorage(t *testing.T)
 	p.Audit()
 	require.Empty(t, c.Images())
 	p.AwaitHealth("spread", api.HealthHealthy)
-	a.PowerOff()
-	readBack(p, d, "spread", fragments)
+	loseAndReadBack(p, a, d, "spread", fragments)
 }
 
 func TestHealedFragmentsThatAReplacementReliesOnOutlastAPowerCut(t *testing.T) {

@@ -32,8 +32,8 @@ const (
 	// ConsolePath collects the standard output and error of every daemon
 	// that StartDaemon ran.
 	ConsolePath = LogDir + "/console.log"
-	// RacePrefix, a dot and a process id name the file in which a program that
-	// was built with the race detector reports, however it was started.
+	// RacePrefix is followed by a dot and a process id in the name of the file
+	// to which a program with the race detector reports, however it was started.
 	RacePrefix = LogDir + "/race"
 )
 

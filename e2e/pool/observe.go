@@ -96,7 +96,7 @@ func (n *Node) Images() []string {
 }
 
 func (n *Node) inventory(ctx context.Context) (inv inventory, err error) {
-	result, err := n.Try(ctx, "find", host.DiskDir, "-type", "f", "(", "-name", "*.img", "-o", "-name", "*.tmp", ")", "-printf", `%s %p\n`)
+	result, err := n.Try(ctx, "find", host.DiskDir, "-ignore_readdir_race", "-type", "f", "(", "-name", "*.img", "-o", "-name", "*.tmp", ")", "-printf", `%s %p\n`)
 	if err != nil {
 		return inv, err
 	}
