@@ -150,6 +150,7 @@ bench-simulated: setup
 lint: $(GOLANGCI)
 	go vet -tags docker ./...
 	go vet -tags simulated ./brick
+	go vet -tags crashpoints ./internal/crash
 	$(GOLANGCI) run --build-tags docker ./...
 
 .cache/promtool:
