@@ -2,7 +2,6 @@ package state
 
 import (
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 )
@@ -111,44 +110,4 @@ type Client struct {
 	PID  int    `json:"pid"`
 	// Healer is set for a self-heal daemon.
 	Healer bool `json:"healer,omitempty"`
-}
-
-// FaultKind is a way in which a brick on a working peer has no storage.
-type FaultKind string
-
-// The kinds of fault.
-const (
-	// StorageGone is a provisioned brick that is not on its device.
-	StorageGone FaultKind = "storage-gone"
-	// DeviceMissing is a brick whose device is not there, or that cannot be
-	// mounted. It may come back.
-	DeviceMissing FaultKind = "device-missing"
-	// Unmade is a brick whose provisioning fails for another cause.
-	Unmade FaultKind = "unmade"
-)
-
-// Fault is a brick's lack of storage, and how long its peer has seen that.
-type Fault struct {
-	Kind FaultKind     `json:"kind"`
-	For  time.Duration `json:"for"`
-}
-
-// WithSubvol returns a copy of the volume in which s has the place of the
-// subvolume with the given index.
-func (v Volume) WithSubvol(index int, s Subvol) Volume {
-	v.Subvols = slices.Clone(v.Subvols)
-	v.Subvols[index] = s
-	return v
-}
-
-// WithSlot returns a copy of the volume in which the named slot is changed.
-func (v Volume) WithSlot(name string, change func(*Slot)) Volume {
-	for i, s := range v.Subvols {
-		if j := slices.IndexFunc(s.Slots, func(slot Slot) bool { return slot.Name == name }); j >= 0 {
-			s.Slots = slices.Clone(s.Slots)
-			change(&s.Slots[j])
-			return v.WithSubvol(i, s)
-		}
-	}
-	return v
 }

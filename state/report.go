@@ -94,3 +94,23 @@ type Usage struct {
 	Inodes     uint64 `json:"inodes"`
 	InodesUsed uint64 `json:"inodes-used"`
 }
+
+// FaultKind is a way in which a brick on a working peer has no storage.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	// StorageGone is a provisioned brick that is not on its device.
+	StorageGone FaultKind = "storage-gone"
+	// DeviceMissing is a brick whose device is not there, or that cannot be
+	// mounted. It may come back.
+	DeviceMissing FaultKind = "device-missing"
+	// Unmade is a brick whose provisioning fails for another cause.
+	Unmade FaultKind = "unmade"
+)
+
+// Fault is a brick's lack of storage, and how long its peer has seen that.
+type Fault struct {
+	Kind FaultKind     `json:"kind"`
+	For  time.Duration `json:"for"`
+}

@@ -1,6 +1,10 @@
 package state
 
-import "github.com/google/uuid"
+import (
+	"slices"
+
+	"github.com/google/uuid"
+)
 
 // VolumeState says whether a volume's bricks should run.
 type VolumeState string
@@ -113,4 +117,24 @@ func (v Volume) Slots() []Slot {
 		slots = append(slots, s.Slots...)
 	}
 	return slots
+}
+
+// WithSubvol returns a copy of the volume in which s has the place of the
+// subvolume with the given index.
+func (v Volume) WithSubvol(index int, s Subvol) Volume {
+	v.Subvols = slices.Clone(v.Subvols)
+	v.Subvols[index] = s
+	return v
+}
+
+// WithSlot returns a copy of the volume in which the named slot is changed.
+func (v Volume) WithSlot(name string, change func(*Slot)) Volume {
+	for i, s := range v.Subvols {
+		if j := slices.IndexFunc(s.Slots, func(slot Slot) bool { return slot.Name == name }); j >= 0 {
+			s.Slots = slices.Clone(s.Slots)
+			change(&s.Slots[j])
+			return v.WithSubvol(i, s)
+		}
+	}
+	return v
 }
