@@ -1,12 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -101,9 +101,9 @@ func (s *Store) apply(prev *Snapshot, resp *clientv3.WatchResponse) (*Snapshot, 
 	events, items := make([]keyedEvent, len(resp.Events)), make([]item, len(resp.Events))
 	requests := s.requestsIn(resp.Events)
 	for i, event := range resp.Events {
-		var old entry
-		now := entry{key: strings.TrimPrefix(string(event.Kv.Key), s.root)}
+		var old, now entry
 		if event.Type == clientv3.EventTypeDelete {
+			now.key = s.keyIn(event.Kv)
 			old, _ = next.tree.Delete(now)
 		} else {
 			now = s.entryOf(event.Kv)
@@ -124,8 +124,13 @@ func (s *Store) apply(prev *Snapshot, resp *clientv3.WatchResponse) (*Snapshot, 
 	return next, nil
 }
 
+// keyIn cuts the root off before it makes a string, which would keep it in memory.
+func (s *Store) keyIn(kv *mvccpb.KeyValue) string {
+	return string(bytes.TrimPrefix(kv.Key, []byte(s.root)))
+}
+
 func (s *Store) entryOf(kv *mvccpb.KeyValue) entry {
-	key := strings.TrimPrefix(string(kv.Key), s.root)
+	key := s.keyIn(kv)
 	record, err := decode(key, kv.Value)
 	if err != nil {
 		s.cfg.Log.WithError(err).WithField("key", key).Error("a record cannot be read and is left alone")

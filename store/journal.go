@@ -2,9 +2,13 @@ package store
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"iter"
 	"os"
+	"slices"
 
 	"github.com/sirupsen/logrus"
 
@@ -96,7 +100,9 @@ func (j *journal) append(snap *Snapshot, items []item) {
 	if len(items) == 0 || j.path == "" {
 		return
 	}
-	line := j.line(snap, items)
+	var buffer bytes.Buffer
+	_, _ = j.writeBatch(&buffer, snap.Revision, slices.Values(items)) // A buffer takes everything.
+	line := buffer.Bytes()
 	if j.file != nil {
 		_, err := j.file.Write(line)
 		j.note(err)
@@ -123,17 +129,23 @@ func (j *journal) begin(snap *Snapshot) {
 	go func() {
 		defer close(next.done)
 		next.file, next.err = os.OpenFile(j.path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		var items []item
-		snap.each("", func(e entry) {
-			if e.record != nil {
-				items = append(items, item{Key: e.key, Revision: e.revision, Record: json.RawMessage(encode(e.record))})
-			}
-		})
-		line := j.line(snap, items)
-		if next.size = len(line); next.err == nil {
-			_, next.err = next.file.Write(line)
+		if next.err != nil {
+			return
+		}
+		out := bufio.NewWriterSize(next.file, 64<<10)
+		if next.size, next.err = j.writeBatch(out, snap.Revision, itemsIn(snap)); next.err == nil {
+			next.err = out.Flush()
 		}
 	}()
+}
+
+// itemsIn encodes one record at a time, so that a large pool is never held twice.
+func itemsIn(snap *Snapshot) iter.Seq[item] {
+	return func(yield func(item) bool) {
+		snap.tree.Ascend(func(e entry) bool {
+			return e.record == nil || yield(item{Key: e.key, Revision: e.revision, Record: json.RawMessage(encode(e.record))})
+		})
+	}
 }
 
 // succeed waits for the successor, and puts it in the file's place.
@@ -153,25 +165,32 @@ func (j *journal) succeed() {
 	j.note(err)
 }
 
-// line writes a batch. The records are known to be JSON, and to have
-// encoding/json check them again would cost as much as reading them did.
-func (j *journal) line(snap *Snapshot, items []item) []byte {
-	size := 256
-	for _, it := range items {
-		size += len(it.Key) + len(it.Record) + 64
-	}
-	line := fmt.Appendf(make([]byte, 0, size), `{"format":%d,"epoch":%s,"revision":%d,"items":[`, state.Format, encode(j.epoch), snap.Revision)
-	for i, it := range items {
-		if i > 0 {
-			line = append(line, ',')
+// writeBatch returns the number of bytes written. The records are known to be
+// JSON, and to have encoding/json check them again would cost as much as
+// reading them did.
+func (j *journal) writeBatch(w io.Writer, revision int64, items iter.Seq[item]) (size int, err error) {
+	write := func(format string, args ...any) {
+		if err == nil {
+			var n int
+			n, err = fmt.Fprintf(w, format, args...)
+			size += n
 		}
-		line = fmt.Appendf(line, `{"key":%s`, encode(it.Key))
-		if it.Record != nil {
-			line = fmt.Appendf(line, `,"revision":%d,"record":%s`, it.Revision, []byte(it.Record))
-		}
-		line = append(line, '}')
 	}
-	return append(line, "]}\n"...)
+	write(`{"format":%d,"epoch":%s,"revision":%d,"items":[`, state.Format, encode(j.epoch), revision)
+	comma := ""
+	for it := range items {
+		if it.Record == nil {
+			write(`%s{"key":%s}`, comma, encode(it.Key))
+		} else {
+			write(`%s{"key":%s,"revision":%d,"record":%s}`, comma, encode(it.Key), it.Revision, []byte(it.Record))
+		}
+		if err != nil {
+			break
+		}
+		comma = ","
+	}
+	write("]}\n")
+	return size, err
 }
 
 // note stops the journal after an error, so that it has no gap.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 
@@ -70,8 +71,16 @@ func get[T any](s *Snapshot, key string) (T, bool) {
 	return record, ok
 }
 
+// list counts first: records are large, and several loops list the peers at
+// every change.
 func list[T any](s *Snapshot, prefix string) []T {
-	var records []T
+	count := 0
+	s.each(prefix, func(e entry) {
+		if _, ok := e.record.(T); ok {
+			count++
+		}
+	})
+	records := slices.Grow([]T(nil), count)
 	s.each(prefix, func(e entry) {
 		if record, ok := e.record.(T); ok {
 			records = append(records, record)
@@ -101,11 +110,9 @@ func (s *Snapshot) Peers() []state.Peer { return s.peers(false) }
 func (s *Snapshot) Joiners() []state.Peer { return s.peers(true) }
 
 func (s *Snapshot) peers(joining bool) []state.Peer {
-	var found []state.Peer
-	for _, p := range list[state.Peer](s, peers) {
-		if p.Joining == joining {
-			found = append(found, p)
-		}
+	found := slices.DeleteFunc(list[state.Peer](s, peers), func(p state.Peer) bool { return p.Joining != joining })
+	if len(found) == 0 {
+		return nil
 	}
 	return found
 }
