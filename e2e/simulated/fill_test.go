@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -30,7 +28,7 @@ import (
 const fillBatch = 250
 
 // openStore reaches the pool's store through a voter, with that peer's certificate.
-func openStore(b *testing.B, voter peer) *store.Store {
+func openStore(b *testing.B, voter *peer) *store.Store {
 	id, err := identity.Read(voter.stateDir)
 	require.NoError(b, err)
 	certs, err := identity.NewCerts(id, time.Hour, time.Now)
@@ -50,14 +48,14 @@ func openStore(b *testing.B, voter peer) *store.Store {
 }
 
 // fill brings the pool up to a number of volumes, with copies of the records of
-// one that it has, spread evenly. It returns once the peers have taken them in.
-func fill(ctx context.Context, b *testing.B, s *store.Store, peers []peer, volumes int) {
-	for done := false; !done; {
+// one that it has, spread evenly. It returns the records.
+func fill(ctx context.Context, b *testing.B, s *store.Store, volumes int, report *progress) *store.Snapshot {
+	report.begin("filling the pool", volumes)
+	for counted := 0; counted < volumes; {
 		// The peers can keep the store busy for longer than a commit waits.
 		require.NoError(b, until(ctx, func() error {
 			_, err := s.Update(ctx, func(c *store.Change) error {
 				have, devices := c.Volumes(), c.Devices()
-				done = len(have) >= volumes
 				for n := len(have); n < min(volumes, len(have)+fillBatch); n++ {
 					if err := addCopy(c, have[0], n, devices); err != nil {
 						return err
@@ -67,22 +65,11 @@ func fill(ctx context.Context, b *testing.B, s *store.Store, peers []peer, volum
 			})
 			return err
 		}))
+		have := len(s.Snapshot().Volumes())
+		report.advance(have - counted)
+		counted = have
 	}
-
-	snap := s.Snapshot()
-	for _, record := range snap.Peers() {
-		p := peers[slices.IndexFunc(peers, func(p peer) bool { return p.name == record.Name })]
-		for _, brick := range snap.BricksOf(record.ID) {
-			require.NoError(b, until(ctx, func() error {
-				_, err := os.Stat(brick.Path)
-				return err
-			}))
-		}
-		require.NoError(b, until(ctx, func() error {
-			_, err := p.api.PeerDevices(ctx, record.ID)
-			return err
-		}))
-	}
+	return s.Snapshot()
 }
 
 // addCopy adds the nth volume, like a model that has one subvolume.

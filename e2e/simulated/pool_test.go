@@ -5,40 +5,25 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
-	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// lease spaces the probes too. At the default, those of a hundred daemons would
-// by themselves fill two cores.
-const lease = 2 * time.Minute
+const voters = 3
 
-// peer is a daemon on a loopback address of its own.
-type peer struct {
-	name, host       string
-	stateDir, runDir string
-	api              *client.Client
-	voter            bool
-}
-
-// startPool returns the peers of a new pool, each with a device.
-func startPool(ctx context.Context, b *testing.B, count int) []peer {
+// startPool returns the peers of a new pool, the voters first, each with a device.
+func startPool(ctx context.Context, b *testing.B, count int, report *progress) []*peer {
 	dir, secret := b.TempDir(), []byte(rand.Text())
-	peers := make([]peer, count)
+	peers := make([]*peer, count)
 	for i := range peers {
-		p := peer{name: fmt.Sprint("peer", i), host: fmt.Sprintf("127.1.%d.%d", i/250, i%250+1), voter: i < 3}
+		p := &peer{name: fmt.Sprint("peer", i), host: fmt.Sprintf("127.1.%d.%d", i/250, i%250+1), voter: i < voters}
 		p.stateDir, p.runDir = filepath.Join(dir, p.name), filepath.Join("/run", p.name)
 		var err error
 		p.api, err = client.New([]string{p.host}, client.WithSecret(secret), client.WithTimeout(0))
@@ -48,9 +33,11 @@ func startPool(ctx context.Context, b *testing.B, count int) []peer {
 		peers[i] = p
 	}
 
-	join := func(p peer) error {
-		if err := p.start(ctx, b); err != nil {
-			return fmt.Errorf("start %s: %w", p.name, err)
+	b.Cleanup(func() { stop(peers) })
+
+	join := func(p *peer) error {
+		if err := p.start(ctx); err != nil {
+			return err
 		}
 		var joined api.Peer
 		err := until(ctx, func() error {
@@ -70,64 +57,50 @@ func startPool(ctx context.Context, b *testing.B, count int) []peer {
 		}
 		return err
 	}
-	// The voters come one by one.
-	var rest errgroup.Group
-	rest.SetLimit(3)
-	for _, p := range peers {
-		if p.voter {
-			require.NoError(b, join(p))
-		} else {
-			rest.Go(func() error { return join(p) })
-		}
-	}
-	require.NoError(b, rest.Wait())
+	report.begin("joining the peers", count)
+	require.NoError(b, eachPeer(peers[:voters], 1, report, join))
+	require.NoError(b, eachPeer(peers[voters:], voters, report, join))
 	return peers
 }
 
-// start runs the daemon, with a host name and mounts of its own, until the benchmark ends.
-func (p peer) start(ctx context.Context, b *testing.B) error {
-	log, err := os.Create(p.stateDir + ".log")
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd := exec.CommandContext(ctx, filepath.Join(os.Getenv("BRICKLAYER_BIN"), "glusterd2-simulated"),
-		"--config", os.DevNull, "--localstatedir", p.stateDir, "--rundir", p.runDir, "--logdir", filepath.Join(p.runDir, "log"),
-		"--clientaddress", p.host, "--peeraddress", p.host, "--lease-ttl", lease.String())
-	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
-	started := make(chan error)
-	go func() {
-		// The thread stays locked, and so ends with its namespace.
-		runtime.LockOSThread()
-		err := unix.Unshare(unix.CLONE_NEWUTS)
-		if err == nil {
-			err = unix.Sethostname([]byte(p.name))
-		}
-		if err == nil && p.voter {
-			// With no machine of its own, it would miss its heartbeats in the crowd.
-			err = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -20)
-		}
-		if err == nil {
-			err = cmd.Start()
-		}
-		started <- err
-	}()
-	if err := <-started; err != nil {
-		return err
-	}
-	b.Cleanup(func() {
-		_ = cmd.Process.Kill() // The end of ctx may have done so.
-		_ = cmd.Wait()
-	})
-	return nil
-}
-
-// until repeats try until it succeeds or ctx ends.
-func until(ctx context.Context, try func() error) error {
-	for {
-		if err := try(); err == nil || !wake.After(ctx, 100*time.Millisecond) {
+// restart stops the pool and starts it again. It returns once every daemon has
+// its bricks in place.
+func restart(ctx context.Context, b *testing.B, peers []*peer, records *store.Snapshot, report *progress) {
+	report.begin("starting the peers again", len(peers))
+	stop(peers)
+	// The voters come together, since none can do anything alone.
+	require.NoError(b, eachPeer(peers, voters, report, func(p *peer) error {
+		if err := p.start(ctx); err != nil {
 			return err
 		}
+		if err := p.awaitOnline(ctx, []*peer{p}); err != nil {
+			return err
+		}
+		return p.awaitBricks(ctx, records)
+	}))
+}
+
+// awaitWhole returns once every peer sees every other online.
+func awaitWhole(ctx context.Context, b *testing.B, peers []*peer, report *progress) {
+	report.begin("waiting for the peers to see each other", len(peers))
+	require.NoError(b, eachPeer(peers, 1, report, func(p *peer) error { return p.awaitOnline(ctx, peers) }))
+}
+
+// eachPeer does a job for so many peers at a time, in order, until one fails.
+func eachPeer(peers []*peer, atOnce int, report *progress, job func(*peer) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(atOnce)
+	for _, p := range peers {
+		group.Go(func() error {
+			if err := failed.Err(); err != nil {
+				return err
+			}
+			if err := job(p); err != nil {
+				return fmt.Errorf("%s: %w", p.name, err)
+			}
+			report.advance(1)
+			return nil
+		})
 	}
+	return group.Wait()
 }
