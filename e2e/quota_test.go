@@ -71,10 +71,9 @@ func timesLogged(p *pool.Pool, text string) (count int) {
 func fillStoreForGood(t *testing.T, p *pool.Pool) {
 	t.Helper()
 	const givenUp = "its records alone fill the quota"
-	// During an earlier alarm, a late probe may have shown it a member's old size.
-	earlier := timesLogged(p, givenUp)
+	require.Zero(t, timesLogged(p, givenUp), "a leader gave up while there was room to be made")
 	pool.Eventually(t, "records alone fill the store", func(context.Context) error {
-		if timesLogged(p, givenUp) > earlier {
+		if timesLogged(p, givenUp) > 0 {
 			return nil
 		}
 		fillStore(t, p.Peers[0], uuid.NewString)
@@ -115,15 +114,8 @@ func TestASmallStoreOutlastsItsHistoryAndGetsOutOfAFullQuota(t *testing.T) {
 	})
 	require.NoError(t, putNote(t.Context(), a, "after the alarm"))
 
-	// A leader that gave up over a member's old size finds room a moment later.
-	var refusal error
-	pool.Eventually(t, "the store refuses a change", func(context.Context) error {
-		fillStoreForGood(t, p)
-		if refusal = putNote(t.Context(), a, "refused"); refusal == nil {
-			return errors.New("it had room for one")
-		}
-		return nil
-	})
+	fillStoreForGood(t, p)
+	refusal := putNote(t.Context(), a, "refused")
 	require.Equal(t, http.StatusServiceUnavailable, client.StatusOf(refusal), refusal)
 	require.ErrorContains(t, refusal, "--store-quota")
 	followPlaybook(t, a, "Backups")
