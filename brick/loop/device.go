@@ -237,8 +237,7 @@ func (p *Provisioner) Release(_ context.Context, dev state.Device) error {
 		if err := os.Remove(filepath.Join(dir.Name(), labelName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("remove the label: %w", err)
 		}
-		p.ledgers.Delete(dev.ID)
-		dir.ledger.close()
+		p.forget(dev.ID)
 		return dir.Sync()
 	})
 }

@@ -62,11 +62,20 @@ func openDirectory(path string) (directory, error) {
 // open finds the directory that carries the device's label.
 func (p *Provisioner) open(dev state.Device) (directory, error) {
 	dir, err := p.find(dev)
-	if err == nil {
-		kept, _ := p.ledgers.LoadOrStore(dev.ID, &ledger{})
-		dir.ledger = kept.(*ledger)
+	if err != nil {
+		p.forget(dev.ID)
+		return dir, err
 	}
-	return dir, err
+	kept, _ := p.ledgers.LoadOrStore(dev.ID, &ledger{})
+	dir.ledger = kept.(*ledger)
+	return dir, nil
+}
+
+// forget drops the ledger of a device that has gone, since watches are scarce.
+func (p *Provisioner) forget(device uuid.UUID) {
+	if kept, ok := p.ledgers.LoadAndDelete(device); ok {
+		kept.(*ledger).close()
+	}
 }
 
 func (p *Provisioner) find(dev state.Device) (directory, error) {

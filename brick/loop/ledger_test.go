@@ -164,3 +164,25 @@ func TestAnImageThatSomebodyElsePutThereTakesRoomAtOnce(t *testing.T) {
 	require.NoError(t, os.Remove(stray))
 	r.start(last)
 }
+
+func TestALedgerDoesNotTakeAMovedDirectoryForAnEmptyOne(t *testing.T) {
+	b := newBooks(t, subdir(t, newDisk(t, 1<<30), "device"))
+	b.requireExact()
+	b.put(imageName(), mib)
+	dir := b.open()
+	defer dir.Close()
+	require.NoError(t, os.Rename(b.path, b.path+".moved"))
+	_, err := b.taken(dir)
+	require.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestADeviceThatHasGoneKeepsNoWatch(t *testing.T) {
+	r := newRig(t, 3*MinSize)
+	require.NoError(t, r.Provision(t.Context(), r.dev, r.brick(MinSize)))
+	kept, _ := r.ledgers.Load(r.dev.ID)
+	require.NotNil(t, kept.(*ledger).watch)
+	require.NoError(t, os.Remove(filepath.Join(r.dev.Path, labelName)))
+	_, err := r.List(t.Context(), r.dev)
+	require.ErrorIs(t, err, storage.ErrDeviceMissing)
+	require.Nil(t, kept.(*ledger).watch)
+}

@@ -20,7 +20,7 @@ type watch struct {
 // newWatch returns nil if the kernel would not see every change, or has no
 // watch to spare.
 func newWatch(dir *os.File) *watch {
-	const changes = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE
+	const changes = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVE_SELF
 	info, err := dir.Stat()
 	if err != nil || !isLocal(dir) {
 		return nil
@@ -55,7 +55,7 @@ func (w *watch) changes(dir *os.File) (names []string, complete bool) {
 }
 
 // parseEvents reads whole inotify events. One with no name says that the queue
-// has overflowed, or that the directory was removed or unmounted.
+// has overflowed, or that the directory was moved, removed or unmounted.
 func parseEvents(events []byte) (names []string, complete bool) {
 	const atLength = 12
 	for len(events) > 0 {
