@@ -38,6 +38,7 @@ func TestABrickThatCannotBeMadeKeepsOneClaimAndIsMadeOnceItCanBe(t *testing.T) {
 	}
 	require.Equal(t, brick.Claim, b.DeviceOf(c).UsedSize)
 	c.AwaitBrick("data", "shows why it is not made", func(b api.BrickStatus) bool { return strings.Contains(b.Error, pool.FaultMessage) })
+	require.NotEqual(t, api.HealthHealthy, b.Volume("data").Health.Status)
 	p.AwaitHealth("data", api.HealthDegraded)
 
 	fault.Mend()

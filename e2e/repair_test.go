@@ -122,6 +122,7 @@ func TestAWipedPeerIsGivenUpAndItsReplicasAreRestored(t *testing.T) {
 	c.StartDaemon()
 	c.AwaitLone()
 	require.NotEqual(t, old.PeerID, c.ID)
+	require.NotEqual(t, api.HealthHealthy, b.Volume("built").Health.Status)
 	pool.Eventually(t, "the pool does not count the wiped brick", func(ctx context.Context) error {
 		v, err := b.API.Volume(ctx, "built")
 		if err == nil && v.Health.Status != api.HealthDegraded {

@@ -169,7 +169,8 @@ func TestANewBrickMissesNoWriteOfAClientThatStillReachesTheOldOne(t *testing.T) 
 	writer := m.StartWriter(2)
 
 	c.Freeze()
-	awaitHeld(t, a, "data", api.ReasonClientsOutdated, "on client")
+	waiting := awaitHeld(t, a, "data", api.ReasonClientsOutdated, "on client")
+	require.NotEqual(t, api.HealthHealthy, waiting.Health.Status)
 	p.AwaitHealth("data", api.HealthDegraded)
 	require.Equal(t, old.Claim, a.DeviceOf(c).UsedSize)
 	// These blame nobody, and no heal could tell them from what was there.
@@ -220,15 +221,17 @@ func TestKillingTheDaemonsAtEachStageOfAReplacementLosesNothing(t *testing.T) {
 	bounce()
 	files = files.With(m.Write(3, 3))
 
+	require.Len(t, pool.ReplacedBricks(a.Volume("data")), 1, "the old storage stays until the heal is over")
+	require.Zero(t, a.DeviceOf(c).PendingReleaseSize)
+	require.Len(t, c.Images(), 1)
+
 	// The heal may end at any moment after Mend, so the old storage is held first.
 	holder := c.Background("sh", "-c", `cd "$1" && touch /run/held && exec sleep 600`, "sh", old.Path)
 	awaitOutput(t, c.Node, "held", "ls /run")
 	unmade.Mend()
 	d.AwaitBrickOnline("data")
-	if volume := a.Volume("data"); hasReason(volume, api.ReasonBrickRebuilding) {
-		require.Len(t, pool.ReplacedBricks(volume), 1, "the old storage stays until the heal is over")
-	}
-	require.Len(t, c.Images(), 1)
+	filling := a.Volume("data")
+	require.Equal(t, hasReason(filling, api.ReasonBrickRebuilding), len(pool.ReplacedBricks(filling)) == 1, "the old storage stays as long as the heal lasts")
 	bounce()
 
 	// The old storage is released but cannot be removed yet.
