@@ -29,13 +29,14 @@ const (
 
 var errConflict = errors.New("a record changed under the commit")
 
-// commit sends a change until its fate is known. The change writes a fresh
+// commit sends a group's change until its fate is known. The change writes a fresh
 // receipt and does nothing if that receipt is there, so it applies at most
 // once however often it is sent, and the sender can tell that it did.
 //
 // If it loses to another commit, it leaves claim as this peer's turn, unless
 // that is nil.
-func (c *committer) commit(ctx context.Context, change *Change, claim *turn) (*Snapshot, error) {
+func (c *committer) commit(ctx context.Context, g group, claim *turn) (*Snapshot, error) {
+	change := g.change
 	receiptKey := under(receipts, c.cfg.Self) + strconv.Itoa(c.commits%receiptSlots)
 	c.commits++
 	id := newReceipt(change.requests)
@@ -51,13 +52,13 @@ func (c *committer) commit(ctx context.Context, change *Change, claim *turn) (*S
 		onLoss = append(onLoss, clientv3.OpTxn([]clientv3.Cmp{c.inEpoch()}, []clientv3.Op{put}, nil))
 	}
 
-	crash.Point("about to commit")
+	crash.PointFor("about to commit", g.clients)
 	failure := ErrUnknownOutcome
 	for range maxSends {
 		limited, cancel := context.WithTimeout(ctx, resendAfter)
 		resp, err := c.cfg.Client.Txn(limited).If(landed).Else(clientv3.OpTxn(guards, ops, onLoss)).Commit()
 		cancel()
-		crash.Point("committed")
+		crash.PointFor("committed", g.clients)
 		switch {
 		case err == nil && !resp.Succeeded && !resp.Responses[0].GetResponseTxn().GetSucceeded():
 			return nil, errConflict

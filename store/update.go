@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/internal/trace"
 )
 
@@ -20,6 +21,8 @@ const (
 type update struct {
 	// request is the id of the REST request behind it, if any.
 	request string
+	// client names the caller to the crash points.
+	client string
 	// offers takes a change to plan on, and planned says whether to commit it.
 	offers  chan *Change
 	planned chan bool
@@ -48,8 +51,8 @@ func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot
 		return nil, err
 	}
 	u := &update{
-		request: trace.From(ctx).ID,
-		offers:  make(chan *Change), planned: make(chan bool, 1), done: make(chan outcome, 1), left: make(chan struct{}),
+		request: trace.From(ctx).ID, client: crash.Client(),
+		offers: make(chan *Change), planned: make(chan bool, 1), done: make(chan outcome, 1), left: make(chan struct{}),
 	}
 	defer close(u.left)
 	var refusal error
@@ -110,6 +113,8 @@ type group struct {
 	// writers are in change. readers wrote nothing, but saw some of it, so
 	// what they found holds only if it commits. rest did not fit.
 	writers, readers, rest []*update
+	// clients has the client of each writer.
+	clients []string
 }
 
 // planGroup answers at once those that write nothing and saw only snap.
@@ -132,7 +137,7 @@ func planGroup(snap *Snapshot, waiting []*update) group {
 				return g
 			}
 			g.change.add(c, u.request)
-			g.writers = append(g.writers, u)
+			g.writers, g.clients = append(g.writers, u), append(g.clients, u.client)
 		}
 	}
 	return g
@@ -201,7 +206,7 @@ func (c *committer) commitGroup(ctx context.Context) {
 		if losses > 0 {
 			claim = turnFor(g.change, since)
 		}
-		snap, err := c.commit(ctx, g.change, claim)
+		snap, err := c.commit(ctx, g, claim)
 		switch {
 		case err == nil:
 			finish(slices.Concat(g.writers, g.readers), snap, nil)

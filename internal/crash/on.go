@@ -14,7 +14,13 @@ import (
 )
 
 // Point marks a step, and does not return if PlanFile says to die at it.
-func Point(step string) {
+func Point(step string) { PointFor(step, []string{client()}) }
+
+// Client names whom the calling package works for, to be given to PointFor.
+func Client() string { return client() }
+
+// PointFor is Point for a step that is taken on behalf of other goroutines.
+func PointFor(step string, clients []string) {
 	plan, err := os.OpenFile(PlanFile, os.O_RDWR, 0)
 	if err != nil {
 		return
@@ -34,7 +40,8 @@ func Point(step string) {
 	first, passed, _ := strings.Cut(string(text), "\n")
 	fatal, err := strconv.Atoi(first)
 	must(err)
-	_, err = fmt.Fprintf(plan, "%s, for %s\n", step, client())
+	label := step + ", for "
+	_, err = fmt.Fprintln(plan, label+strings.Join(clients, "; "+label))
 	must(err)
 	if strings.Count(passed, "\n")+1 >= fatal {
 		must(syscall.Kill(os.Getpid(), syscall.SIGKILL))
