@@ -19,6 +19,8 @@ const (
 	settlePatience = 30 * time.Second
 	// namedFiles bounds the unhealable files that a report names.
 	namedFiles = 5
+	// lengthsRetry is the pause after a failed check of the fragments' lengths.
+	lengthsRetry = 10 * time.Minute
 )
 
 // Fragments describes a disperse brick's parts of the query's files.
@@ -93,6 +95,28 @@ func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID) (l
 		}
 	}
 	return left, err
+}
+
+// checkLengths has a disperse brick's fragments that lost bytes healed.
+func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
+	snap := h.cfg.Store.Snapshot()
+	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+	_, subvol, ok := placeOf(snap, b)
+	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
+	if !ok || subvol.Kind != state.Disperse || !wanted() {
+		return 0
+	}
+	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
+	marked, err := heal.MarkShort(b.Path, subvol.DataBricks(), wanted)
+	if marked > 0 {
+		log.WithField("files", marked).Warn("found fragments that have lost bytes, as after a power cut; they are healed from the other bricks")
+		h.hurry(id)
+	}
+	if err != nil && wanted() {
+		log.WithError(err).Warnf("cannot check the lengths of the brick's fragments; trying again in %s", lengthsRetry)
+		return lengthsRetry
+	}
+	return 0
 }
 
 // unhealable returns what the last look at a brick's backlog found.

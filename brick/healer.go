@@ -36,6 +36,8 @@ type healer struct {
 	renewals chan chan<- error
 	// backlogs is keyed by brick.
 	backlogs *queue[uuid.UUID]
+	// lengths has the bricks whose fragments are to be measured.
+	lengths *queue[uuid.UUID]
 	// online is the peers that noticeReturns last found so.
 	online map[uuid.UUID]bool
 	// fault is why the daemon is not as it should be, or nil.
@@ -56,6 +58,7 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
+	h.lengths = newQueue(h.checkLengths, func() bool { return true })
 	return h
 }
 
@@ -85,6 +88,7 @@ func (h *healer) swapDue(next map[string]bool) (was map[string]bool) {
 func (h *healer) brickStarted(b state.Brick) {
 	h.reviewVolume(b.VolumeName)
 	h.hurry(b.ID)
+	h.lengths.wake(b.ID, background)
 }
 
 // keepDaemon has the daemon run with the right volumes until ctx ends.

@@ -154,6 +154,8 @@ func (m *Manager) Run(ctx context.Context) error {
 	defer m.release()
 	for _, p := range m.table.processes() {
 		m.supervise(ctx, p)
+		// The last daemon may have ended in the middle of that.
+		m.healer.lengths.wake(p.ID, background)
 	}
 	m.absorb()
 	m.tasks.Go(func() { m.work.run(ctx) })
@@ -161,6 +163,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.fixLayouts(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
+	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
 
 	sweep, poll := time.NewTicker(sweepInterval), time.NewTicker(peerPollInterval)
 	defer sweep.Stop()

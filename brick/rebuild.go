@@ -57,7 +57,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		found.Outdated = outdated(subvol, connections)
 	}
 	if probe.Versions {
-		if found.Versions, err = heal.Versions(ctx, b.Path, probe.Files); err != nil {
+		if found.Versions, err = heal.Versions(ctx, b.Path, subvol.DataBricks(), probe.Files); err != nil {
 			return found, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
@@ -22,11 +23,13 @@ const (
 // Versions reads the versions of a disperse brick's fragments of some files
 // or, given none, of all in its backlog. Fragments blame no one, so only their
 // versions tell which of them are complete. A missing file's version is empty.
+// That of a fragment which has lost bytes is like no whole one's. k is the
+// number of data bricks.
 //
 // It flushes the brick before it answers. A heal gives a fragment its version
 // and does not flush its bytes, so until then a power cut could empty a
 // fragment that counts as complete.
-func Versions(ctx context.Context, brick string, files []uuid.UUID) (map[uuid.UUID]string, error) {
+func Versions(ctx context.Context, brick string, k int, files []uuid.UUID) (map[uuid.UUID]string, error) {
 	if len(files) == 0 {
 		entries, err := os.ReadDir(filepath.Join(brick, ".glusterfs", "indices", "xattrop"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -43,7 +46,7 @@ func Versions(ctx context.Context, brick string, files []uuid.UUID) (map[uuid.UU
 	}
 	versions := make(map[uuid.UUID]string, len(files))
 	for _, gfid := range files {
-		version, err := versionOf(brick, gfid)
+		version, err := versionOf(brick, k, gfid)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, fmt.Errorf("read the version of %s: %w", gfid, err)
 		}
@@ -65,7 +68,7 @@ func flushAll(brick string) error {
 	return unix.Syncfs(int(root.Fd()))
 }
 
-func versionOf(brick string, gfid uuid.UUID) (string, error) {
+func versionOf(brick string, k int, gfid uuid.UUID) (string, error) {
 	value := make([]byte, 16)
 	path, err := locate(brick, gfid)
 	if err == nil {
@@ -77,5 +80,9 @@ func versionOf(brick string, gfid uuid.UUID) (string, error) {
 	case err != nil && !errors.Is(err, unix.ENODATA):
 		return "", err
 	}
-	return hex.EncodeToString(value), nil
+	f, err := ReadFragment(brick, gfid, time.Time{})
+	if short(f, k) {
+		return "short", err
+	}
+	return hex.EncodeToString(value), err
 }

@@ -151,7 +151,7 @@ func (p *Plugin) look(ctx context.Context, s scene, q state.Query) scene {
 }
 
 // fragmentsAgree reports whether, of each file in the slots' backlogs, need of
-// them have fragments of one version. A file that is being written agrees
+// them have whole fragments of one version. A file that is being written agrees
 // between writes, so those in dispute are read again a few times.
 func (p *Plugin) fragmentsAgree(ctx context.Context, s scene, slots []state.Slot, need int) bool {
 	const rounds, pause = 5, 200 * time.Millisecond

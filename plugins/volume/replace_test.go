@@ -172,6 +172,21 @@ func TestAReplacementOfAReplacementKeepsTheFirstBrickUntilTheEnd(t *testing.T) {
 	require.Zero(t, sv.Rebuild)
 }
 
+func TestAHalfFilledBrickIsKeptIfFilesMayNeedItsFragments(t *testing.T) {
+	for want, req := range map[string]api.VolumeCreateRequest{"removed": {Replica: 3}, "kept": {Disperse: 3}} {
+		s := newStage(t, req)
+		s.replace(t, 0, byOperator)
+		v := s.scene().v.WithSlot(s.slot(0).Name, func(slot *state.Slot) { slot.Stage = state.Filling })
+		s.Put(v)
+		filling := s.slot(0)
+		b, _ := s.Brick(filling.BrickRef)
+		b.Provisioned = true
+		s.Put(b)
+		s.replace(t, 0, byOperator)
+		require.Equal(t, want, s.fate(filling.BrickRef))
+	}
+}
+
 func TestADeferredBrickIsTakenForEmptyOnlyIfTheRecordsWereNeverRestored(t *testing.T) {
 	for generation, want := range []string{"removed", "kept"} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 3})

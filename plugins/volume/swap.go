@@ -82,8 +82,9 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 		transaction.DropBrick(c, slot.BrickRef)
 	case wiped:
 		transaction.DisownBrick(c, slot.BrickRef)
-	case slot.Stage != "" && s.by != byForce:
-		// All that it was given came from bricks that are whole.
+	case slot.Stage != "" && s.by != byForce && sv.Kind != state.Disperse:
+		// A whole replica has all that it has. A dispersed file, though, may
+		// depend on a fragment that a client wrote there.
 		transaction.DropBrick(c, slot.BrickRef)
 	}
 }
