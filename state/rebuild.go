@@ -104,6 +104,10 @@ type Findings struct {
 	Versions map[uuid.UUID]string `json:"versions,omitempty"`
 }
 
+// ShortFragment stands in Findings.Versions for a fragment that has lost bytes.
+// It agrees with no other.
+const ShortFragment = "short"
+
 // Client is a process that is connected to a brick.
 type Client struct {
 	Host string `json:"host"`

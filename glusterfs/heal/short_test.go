@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -29,10 +30,14 @@ func TestOnlyFragmentsThatLostBytesArePutIntoTheBacklog(t *testing.T) {
 	marked, err := MarkShort(b.path, 2, func() bool { return false })
 	require.NoError(t, err)
 	require.Zero(t, marked)
-	for range 2 {
+
+	// The first file that it meets cannot be read: its size is of no known form.
+	unreadable := b.create(filepath.Join(b.path, ".glusterfs", handle(uuid.UUID{15: 2})))
+	require.NoError(t, unix.Setxattr(unreadable, disperseSize, make([]byte, 17), 0))
+	for _, unmarked := range []int{2, 0} {
 		marked, err = MarkShort(b.path, 2, func() bool { return true })
-		require.NoError(t, err)
-		require.Equal(t, 2, marked)
+		require.ErrorContains(t, err, unreadable)
+		require.Equal(t, unmarked, marked)
 		require.ElementsMatch(t, lost, b.read(Query{Kind: state.Disperse, Now: time.Now()}).Fragments)
 	}
 }

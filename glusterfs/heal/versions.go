@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // Versions reads the versions of a disperse brick's fragments of some files
 // or, given none, of all in its backlog. Fragments blame no one, so only their
 // versions tell which of them are complete. A missing file's version is empty.
-// That of a fragment which has lost bytes is like no whole one's. k is the
+// That of a fragment which has lost bytes is state.ShortFragment. k is the
 // number of data bricks.
 //
 // It flushes the brick before it answers. A heal gives a fragment its version
@@ -82,7 +84,7 @@ func versionOf(brick string, k int, gfid uuid.UUID) (string, error) {
 	}
 	f, err := ReadFragment(brick, gfid, time.Time{})
 	if short(f, k) {
-		return "short", err
+		return state.ShortFragment, err
 	}
 	return hex.EncodeToString(value), err
 }

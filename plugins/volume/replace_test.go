@@ -296,6 +296,12 @@ func TestAFileIsDisputedUnlessEnoughFragmentsShareAVersion(t *testing.T) {
 		disputed([]map[uuid.UUID]string{{agreed: "1", differs: "2", unlisted: "1"}, {agreed: "1", differs: ""}}, 2))
 }
 
+func TestFragmentsThatLostBytesDoNotAgreeWithEachOther(t *testing.T) {
+	file := uuid.New()
+	survivors := []map[uuid.UUID]string{{file: state.ShortFragment}, {file: state.ShortFragment}}
+	require.Equal(t, []uuid.UUID{file}, disputed(survivors, 2))
+}
+
 func TestAReplacementThatAGrowthOvertookIsPlannedAgain(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	seen := s.scene()

@@ -219,7 +219,7 @@ func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
 				votes[file] = map[string]int{}
 			}
 			votes[file][version]++
-			agreed[file] = agreed[file] || votes[file][version] >= need
+			agreed[file] = agreed[file] || (version != state.ShortFragment && votes[file][version] >= need)
 		}
 	}
 	var files []uuid.UUID
