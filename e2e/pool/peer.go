@@ -236,7 +236,26 @@ func (p *Peer) awaitExit() {
 }
 
 // Freeze stops the daemon, and nothing else on its host, until Thaw.
+//
+// Hosts share the kernel's loop devices. One that the daemon has only just
+// opened may go to another host, whose power cut could then not detach it. So
+// the daemon is stopped at a moment when it has none open.
 func (p *Peer) Freeze() {
+	p.t.Helper()
+	Eventually(p.t, "the daemon of "+p.Name()+" stops with no loop device open", func(context.Context) error {
+		p.halt()
+		pid, _ := p.Host.DaemonPID()
+		open := p.Run("find", fmt.Sprintf("/proc/%d/fd", pid), "-ignore_readdir_race", "-lname", "/dev/loop[0-9]*", "-printf", "%l ")
+		if open == "" {
+			return nil
+		}
+		p.Thaw()
+		return fmt.Errorf("it has %s", open)
+	})
+}
+
+// halt stops the daemon wherever it is.
+func (p *Peer) halt() {
 	p.t.Helper()
 	require.NoError(p.t, p.Host.SignalDaemon(syscall.SIGSTOP))
 	// Its threads run on until one of them has taken the signal.

@@ -58,7 +58,7 @@ func (p *Peer) PowerOffLosingWrites() {
 	// Nothing outside hears of the errors that follow, and the daemon, which
 	// could change the mounts, does not see them.
 	p.CutLink()
-	p.Freeze()
+	p.halt()
 	for line := range strings.Lines(p.Run("findmnt", "--raw", "--noheadings", "--output", "SOURCE,TARGET")) {
 		// A shutdown stops whichever file system holds the path. Under /run
 		// that is never one of the real machine's.
