@@ -74,8 +74,23 @@ func New(cfg Config) *Mesh {
 	return m
 }
 
-// openedKey holds, in a request's context, when its connection was accepted.
-type openedKey struct{}
+// callerKey holds a caller in a request's context.
+type callerKey struct{}
+
+// caller checks a connection's certificate, once for all its calls. It is
+// called only after the handshake.
+type caller func() (identity.Holder, error)
+
+func (m *Mesh) callerOn(conn net.Conn) caller {
+	opened := time.Now()
+	return sync.OnceValues(func() (identity.Holder, error) {
+		secured, ok := conn.(*tls.Conn)
+		if !ok {
+			return identity.Holder{}, identity.ErrStranger
+		}
+		return m.cfg.Certs.HolderAt(secured.ConnectionState(), opened)
+	})
+}
 
 // Serve answers other daemons until ctx ends, and closes the listener.
 func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
@@ -83,7 +98,7 @@ func (m *Mesh) Serve(ctx context.Context, listener net.Listener) error {
 		Handler:     m.routes,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(accept.Remember(ctx, conn), openedKey{}, time.Now())
+			return context.WithValue(accept.Remember(ctx, conn), callerKey{}, m.callerOn(conn))
 		},
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,

@@ -9,12 +9,12 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/trace"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
 
 const (
@@ -56,8 +56,11 @@ func (p Procedure[Request, Response]) Serve(m *Mesh, serve func(context.Context,
 }
 
 func (m *Mesh) admit(r *http.Request, anyGeneration bool) (int, error) {
-	opened, _ := r.Context().Value(openedKey{}).(time.Time)
-	holder, err := m.cfg.Certs.HolderAt(*r.TLS, opened)
+	identify, ok := r.Context().Value(callerKey{}).(caller)
+	if !ok {
+		return http.StatusForbidden, identity.ErrStranger
+	}
+	holder, err := identify()
 	switch {
 	case err != nil:
 		return http.StatusForbidden, err
