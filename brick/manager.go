@@ -24,6 +24,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -165,17 +166,17 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
 
-	sweep, poll := time.NewTicker(sweepInterval), time.NewTicker(peerPollInterval)
+	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()
-	defer poll.Stop()
-	for {
+	for poll := time.After(wake.UntilBeat(peerPollInterval)); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-m.changes.Ready():
 			m.absorb()
-		case <-poll.C:
+		case <-poll:
 			m.healer.noticeReturns()
+			poll = time.After(wake.UntilBeat(peerPollInterval))
 		case <-sweep.C:
 			m.sweep()
 		}

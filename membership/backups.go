@@ -114,7 +114,7 @@ func (b *backups) ofPool() quorum.Backups {
 func (b *backups) run(ctx context.Context) error {
 	n := b.node
 	trouble := complaint{log: n.log}
-	for b.scheduled() && wake.After(ctx, 500*time.Millisecond) {
+	for b.scheduled() && wake.After(ctx, wake.UntilBeat(500*time.Millisecond)) {
 		newest, _ := b.latest()
 		seat, seated := n.store.Snapshot().Seat(n.self)
 		if !seated || seat.Learner || !n.store.Quorate() || time.Since(newest).Abs() < n.cfg.BackupInterval {

@@ -213,7 +213,7 @@ func (m *member) noteProgress(ctx context.Context, server *embedded.Server) {
 	trouble := complaint{log: m.node.log}
 	var noted uint64
 	for running := true; running; {
-		running = wake.After(ctx, time.Second)
+		running = wake.After(ctx, wake.UntilBeat(time.Second))
 		if index := server.Applied(); index > noted && !trouble.note(ctx, "note the store's progress", m.dir.NoteProgress(server.ID(), index)) {
 			noted = index
 		}

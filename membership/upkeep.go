@@ -82,16 +82,24 @@ func (s *space) noteCompaction(revision int64) {
 func (n *Node) upkeep(ctx context.Context) error {
 	trouble := complaint{log: n.log}
 	s := space{quota: n.cfg.Quota, defragmented: map[uuid.UUID]int64{}}
-	for wake.After(ctx, 500*time.Millisecond) {
-		for more := true; more; {
-			var err error
-			more, err = n.doChore(ctx, &s)
-			more = !trouble.note(ctx, "make room in the store", err) && more
+	const pause = 500 * time.Millisecond
+	for delay := pause; wake.After(ctx, delay); {
+		worked, err := n.doChore(ctx, &s)
+		switch failed := trouble.note(ctx, "make room in the store", err); {
+		case worked && !failed && s.full:
+			// Under the alarm nothing is written, so go on.
+			delay = 0
+		case worked || failed:
+			// Or a busy store would be compacted without pause.
+			delay = pause
+		default:
+			delay = wake.UntilBeat(pause)
 		}
 	}
 	return nil
 }
 
+// doChore reports whether it went on to compact or to defragment.
 func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 	// This must not wait for the records: a store that was recovered with its
 	// alarm raised cannot open its generation until the alarm is lifted.
@@ -121,9 +129,7 @@ func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 			s.noteCompaction(c.compactTo)
 			err = nil
 		}
-		// Under the alarm nothing is written, so go on. Otherwise wait, or
-		// a busy store would be compacted without pause.
-		return s.full, err
+		return true, err
 	case c.defragment != uuid.Nil:
 		if !s.full && n.Examine(ctx, snap, true).MayDisrupt() != nil {
 			return false, nil
@@ -134,7 +140,7 @@ func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 			s.defragmented[c.defragment] = s.revision
 		}
 		n.mesh.Probe(ctx, c.defragment, false)
-		return s.full, err
+		return true, err
 	case c.disarm:
 		for _, member := range alarms {
 			_, disarmErr := n.client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: member, Alarm: pb.AlarmType_NOSPACE})

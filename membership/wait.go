@@ -5,13 +5,15 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
-// retryDelay spaces the attempts at a step that failed.
+// retryDelay is the longest wait between attempts at a step that failed.
 const retryDelay = 200 * time.Millisecond
 
 // each calls pass at once, and again whenever the pool's own records, a peer or
-// the leader have changed, or the wait that it returned is over: the engine's
+// the leader have changed, and within the wait that it returned: the engine's
 // graces run out with no event. It ends with ctx or when pass is done.
 func (n *Node) each(ctx context.Context, pass func() (wait time.Duration, done bool)) error {
 	for {
@@ -24,7 +26,7 @@ func (n *Node) each(ctx context.Context, pass func() (wait time.Duration, done b
 		case <-records:
 		case <-peers:
 		case <-leader:
-		case <-time.After(wait):
+		case <-time.After(wake.UntilBeat(wait)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

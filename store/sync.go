@@ -110,9 +110,9 @@ func (s *Store) readThroughLeader(ctx context.Context) (*Snapshot, error) {
 
 func (s *Store) watchQuorum(ctx context.Context) {
 	for {
-		delay := quorumCheckInterval
-		if _, err := s.Sync(ctx); err != nil {
-			delay = retryDelay
+		delay := retryDelay
+		if _, err := s.Sync(ctx); err == nil {
+			delay = wake.UntilBeat(quorumCheckInterval)
 		}
 		if !wake.After(ctx, delay) {
 			return

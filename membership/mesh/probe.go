@@ -26,9 +26,12 @@ type probe struct {
 func (m *Mesh) probeTimeout() time.Duration { return max(time.Second, m.cfg.Lease*3/10) }
 
 // probeInterval grows with the pool, to bound what a peer sends: 50 probes a
-// second at the default lease, and fewer with a longer one. It needs m.mu.
-func (m *Mesh) probeInterval() time.Duration {
-	return max(min(400*time.Millisecond, m.cfg.Lease/5), time.Duration(len(m.contacts))*max(20*time.Millisecond, m.cfg.Lease/250))
+// second at the default lease, and fewer with a longer one. Only a pool too
+// small for that bound probes on the beat: in a large one, every probe of every
+// peer would go out in the same instant.
+func probeInterval(lease time.Duration, contacts int) (interval time.Duration, onBeat bool) {
+	least, spread := min(400*time.Millisecond, lease/5), time.Duration(contacts)*max(20*time.Millisecond, lease/250)
+	return max(least, spread), spread <= least
 }
 
 // Watch probes every contact until ctx ends.
@@ -60,7 +63,7 @@ func (m *Mesh) watch(ctx context.Context, c *contact) {
 	for {
 		m.mu.Lock()
 		c.asked = time.Now()
-		interval := m.probeInterval()
+		interval, onBeat := probeInterval(m.cfg.Lease, len(m.contacts))
 		m.mu.Unlock()
 
 		// News of the peer must not wait for a probe that went out before it.
@@ -78,6 +81,9 @@ func (m *Mesh) watch(ctx context.Context, c *contact) {
 		c.asked = time.Time{}
 		m.mu.Unlock()
 
+		if onBeat {
+			interval = wake.UntilBeat(interval)
+		}
 		select {
 		case <-time.After(interval):
 		case <-c.wake:

@@ -67,3 +67,22 @@ func TestASilentPeerIsGivenUpAtTheSecondProbeThatTimesOut(t *testing.T) {
 		}
 	})
 }
+
+func TestALargePoolSpacesItsProbesAndSendsThemOffTheBeat(t *testing.T) {
+	for _, pool := range []struct {
+		lease    time.Duration
+		contacts int
+		interval time.Duration
+		onBeat   bool
+	}{
+		{5 * time.Second, 2, 400 * time.Millisecond, true},
+		{5 * time.Second, 20, 400 * time.Millisecond, true},
+		{5 * time.Second, 21, 420 * time.Millisecond, false},
+		{5 * time.Second, 100, 2 * time.Second, false},
+		{2 * time.Minute, 100, 48 * time.Second, false},
+	} {
+		interval, onBeat := probeInterval(pool.lease, pool.contacts)
+		assert.Equal(t, pool.interval, interval, "%+v", pool)
+		assert.Equal(t, pool.onBeat, onBeat, "%+v", pool)
+	}
+}

@@ -16,13 +16,14 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 const (
 	// lookInterval spaces the looks at the probes.
-	lookInterval = 250 * time.Millisecond
+	lookInterval = 200 * time.Millisecond
 	// A peer asks the others for their announcements at busyInterval while it
 	// holds events, and otherwise at idleInterval.
 	busyInterval = 500 * time.Millisecond
@@ -80,14 +81,12 @@ func (p *Plugin) Run(ctx context.Context) {
 	defer asking.Wait()
 	asking.Go(func() { p.keepInformed(ctx) })
 
-	look := time.NewTicker(lookInterval)
-	defer look.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-p.changes.Ready():
-		case <-look.C:
+		case <-time.After(wake.UntilBeat(lookInterval)):
 		}
 		p.step()
 	}
@@ -116,7 +115,7 @@ func (p *Plugin) keepInformed(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(busyInterval):
+		case <-time.After(wake.UntilBeat(busyInterval)):
 		}
 	}
 }

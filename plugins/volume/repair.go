@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -73,9 +74,7 @@ func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces)
 	defer sub.Close()
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	tick, poll := time.NewTicker(repairTick), time.NewTicker(faultInterval)
-	defer tick.Stop()
-	defer poll.Stop()
+	tick, poll := time.After(wake.UntilBeat(repairTick)), time.After(wake.UntilBeat(faultInterval))
 
 	r := &repairer{Plugin: p, graces: graces, awaySince: map[uuid.UUID]time.Time{}, unsettled: map[string]bool{}, cares: map[string]*care{}}
 	// These have room for all that can be under way, so no worker waits.
@@ -89,7 +88,8 @@ func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces)
 			if !r.absorb(sub.Take()) {
 				continue
 			}
-		case <-poll.C:
+		case <-poll:
+			poll = time.After(wake.UntilBeat(faultInterval))
 			if !polling && steward() && graces != (Graces{}) {
 				polling = true
 				workers.Go(func() { faults <- r.findFaults(ctx) })
@@ -100,7 +100,8 @@ func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces)
 		case done := <-tended:
 			done()
 			running--
-		case <-tick.C:
+		case <-tick:
+			tick = time.After(wake.UntilBeat(repairTick))
 		}
 		snap := p.cfg.Store.Snapshot()
 		weather := r.observe(snap)
