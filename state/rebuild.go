@@ -28,6 +28,9 @@ type Rebuild struct {
 	// Former lists the bricks that were replaced. One that may hold data keeps
 	// its record, and so its storage and its claim, until the rebuild ends.
 	Former []Former `json:"former,omitempty"`
+	// Whole lists the replicas that no brick blamed when the new ones were let
+	// in. A write that one of them misses later is noted by a brick with a slot.
+	Whole []uuid.UUID `json:"whole,omitempty"`
 	// Widening is set if the subvolume has gained slots.
 	Widening bool `json:"widening,omitempty"`
 }

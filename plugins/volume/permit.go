@@ -42,6 +42,10 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 		return hinder(api.ReasonSurvivorsIncomplete, "the bricks that would stay in %s do not hold all its data, and the one on %s may have the rest; bring it back and let the volume heal, or give that data up with `glustercli volume replace-brick --force`",
 			sv.Name, s.peersOf(leaving))
 	}
+	if unproven := s.unproven(leaving); !group.Rebuildable(namesOf(unproven)...) {
+		return hinder(api.ReasonSurvivorsIncomplete, "the brick of %s on %s may lack writes: a new brick is still being filled, and only the one on %s can tell; bring that back and let the volume heal, or give those writes up with `glustercli volume replace-brick --force`",
+			sv.Name, s.peersOf(unproven), s.peersOf(leaving))
+	}
 	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
 	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.standing(slot) <= unreachable })
 	// GlusterFS lets either of two replicas take writes without the other.

@@ -134,8 +134,10 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return nil
 		}
 	}
+	s = p.look(ctx, s, state.Query{
+		Blame: sv.Kind == state.Replicate || !sv.Rebuild.Contained(), Probe: state.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained()},
+	})
 	if !sv.Rebuild.Contained() {
-		s = p.look(ctx, s, state.Query{Blame: true, Probe: state.Probe{Subvol: sv.Name, Clients: true}})
 		if clients := s.inTheWay(); len(clients) > 0 {
 			return clientsInTheWay(sv, clients)
 		}
@@ -143,6 +145,7 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return held(why)
 		}
 	}
+	whole := s.unblamed()
 	// The first round makes the marks, and a later one reads them back.
 	for range 3 {
 		s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
@@ -150,7 +153,10 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return held(why)
 		}
 		if s.marked() {
-			return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { restage(sv, state.Waiting, state.Filling) })
+			return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+				restage(sv, state.Waiting, state.Filling)
+				sv.Rebuild.Whole = whole
+			})
 		}
 	}
 	return held("their marks do not last")

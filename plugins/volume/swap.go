@@ -60,7 +60,7 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 		case old.Stage == state.Queued:
 			slot.Stage = state.Queued
 		default:
-			slot.Stage, sv.Rebuild.ID = state.Waiting, uuid.New()
+			slot.Stage, sv.Rebuild.ID, sv.Rebuild.Whole = state.Waiting, uuid.New(), nil
 		}
 		sv.Slots[slices.Index(sv.Slots, old)] = slot
 	}

@@ -1,0 +1,70 @@
+package volume
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// admit lets the waiting bricks in, as a rebuild would from the present answers.
+func (s *stage) admit() {
+	seen := s.scene()
+	v, sv := seen.v, seen.subvol()
+	sv.Slots, sv.Rebuild.Whole = slices.Clone(sv.Slots), seen.unblamed()
+	for _, slot := range sv.At(state.Waiting) {
+		b, _ := s.Brick(slot.BrickRef)
+		b.Provisioned = true
+		s.Put(b)
+		s.answers[slot.PeerID].Bricks[slot.ID] = state.BrickReport{Provisioned: true, Online: true, Findings: state.Findings{Done: true}}
+	}
+	restage(&sv, state.Waiting, state.Filling)
+	s.Put(v.WithSubvol(0, sv))
+}
+
+func TestDuringARebuildASurvivorCountsOnlyIfItWasSeenWhole(t *testing.T) {
+	down := func(s *stage, i int) { s.report(i, func(r *state.BrickReport) { r.Online = false }) }
+	// Slot 2 has been replaced, and slot 0 is to be. That leaves slot 1.
+	for name, test := range map[string]struct {
+		given func(*stage)
+		least mandate
+	}{
+		"it was whole":                      {func(s *stage) { s.admit(); s.off(0) }, byRepair},
+		"it was behind":                     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0) }, byForce},
+		"it was whole and fell behind":      {func(s *stage) { s.admit(); s.blame(2, "b"); s.off(0) }, byForce},
+		"it was not looked at yet":          {func(s *stage) { s.off(0) }, byForce},
+		"a brick was silent at the look":    {func(s *stage) { s.off(0); s.admit() }, byForce},
+		"its accuser's storage is gone":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0); s.Delete(s.DevicesOf(s.peers[0].ID)[0]) }, byForce},
+		"the new brick is away as well":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0, 2) }, byForce},
+		"the source is down, and clears it": {func(s *stage) { down(s, 0) }, byRepair},
+	} {
+		for _, shape := range []api.VolumeCreateRequest{{Replica: 3}, {Replica: 2, Arbiter: 1}} {
+			s := newStage(t, shape)
+			s.replace(t, 2, byOperator)
+			test.given(s)
+			seen := s.scene()
+			for by := range byForce + 1 {
+				err := seen.permit(seen.withAbsent([]state.Slot{s.slot(0)}), by)
+				require.Equal(t, by >= test.least, err == nil, "%s, %+v, mandate %d: %v", name, shape, by, err)
+			}
+		}
+	}
+}
+
+func TestANewBrickThatFailsIsReplacedThoughASurvivorWasBehind(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	s.blame(0, "b")
+	s.replace(t, 2, byOperator)
+	s.admit()
+	require.Equal(t, []uuid.UUID{s.slot(0).ID}, s.scene().subvol().Rebuild.Whole)
+	s.off(2)
+	require.NoError(t, s.scene().permit([]state.Slot{s.slot(2)}, byRepair))
+
+	// Until the next brick is let in, writes can again bypass the slots.
+	s.replace(t, 2, byRepair)
+	require.Empty(t, s.scene().subvol().Rebuild.Whole)
+}
