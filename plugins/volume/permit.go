@@ -43,14 +43,14 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 			sv.Name, s.peersOf(leaving))
 	}
 	if unproven := s.unproven(leaving); !group.Rebuildable(namesOf(unproven)...) {
-		return hinder(api.ReasonSurvivorsIncomplete, "the brick of %s on %s may lack writes: a new brick is still being filled, and only the one on %s can tell; bring that back and let the volume heal, or give those writes up with `glustercli volume replace-brick --force`",
+		return hinder(api.ReasonSurvivorsIncomplete, "the brick of %s on %s may lack writes, and the new brick cannot tell; if %s can be brought back, do that and let the volume heal, or else give those writes up with `glustercli volume replace-brick --force`",
 			sv.Name, s.peersOf(unproven), s.peersOf(leaving))
 	}
 	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
 	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.standing(slot) <= unreachable })
 	// GlusterFS lets either of two replicas take writes without the other.
 	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, func(slot state.Slot) bool { return slot.Stage == "" })
-	if by == byRepair && mayReturn && (ofPair || group.CouldActAlone(namesOf(writers)...)) {
+	if by == byRepair && mayReturn && (ofPair || s.couldWrite(writers)) {
 		return hinder(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s could take writes by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
 			sv.Name, s.peersOf(writers))
 	}

@@ -28,6 +28,14 @@ func (s scene) unblamed() (whole []uuid.UUID) {
 	return whole
 }
 
+// couldWrite reports whether the slots are enough for a client to write. Half of
+// the replicas are, with the first. Two replicas have no quorum to speak of.
+func (s scene) couldWrite(slots []state.Slot) bool {
+	sv, group := s.subvol(), s.sources(nil)
+	half := len(group.Members) > 2 && 2*len(where(sv.Slots, func(slot state.Slot) bool { return slices.Contains(slots, slot) })) == len(group.Members)
+	return group.CouldActAlone(namesOf(slots)...) || (sv.Kind == state.Replicate && half && slices.Contains(slots, sv.Slots[0]))
+}
+
 // unproven lists the survivors that could have missed a write with no brick left
 // to say so, once the leaving slots are gone.
 func (s scene) unproven(leaving []state.Slot) []state.Slot {
@@ -37,8 +45,7 @@ func (s scene) unproven(leaving []state.Slot) []state.Slot {
 		report, err := s.answers.Brick(slot.BrickRef)
 		return s.used(s.snap, slot) && (err != nil || slot.Stale || !report.Findings.Done || report.BacklogUnread)
 	})
-	if sv.Kind != state.Replicate || len(fresh) == 0 || len(silent) == 0 ||
-		!s.sources(leaving).CouldActAlone(namesOf(slices.Concat(fresh, silent))...) {
+	if sv.Kind != state.Replicate || len(fresh) == 0 || len(silent) == 0 || !s.couldWrite(slices.Concat(fresh, silent)) {
 		return nil
 	}
 	return where(s.survivors(leaving), func(slot state.Slot) bool { return !slices.Contains(sv.Rebuild.Whole, slot.ID) })
