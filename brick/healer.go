@@ -38,6 +38,8 @@ type healer struct {
 	backlogs *queue[uuid.UUID]
 	// lengths has the bricks whose fragments are to be measured.
 	lengths *queue[uuid.UUID]
+	// rechecks has the bricks whose files are all to blame a new one.
+	rechecks *queue[uuid.UUID]
 	// online is the peers that noticeReturns last found so.
 	online map[uuid.UUID]bool
 	// fault is why the daemon is not as it should be, or nil.
@@ -48,6 +50,8 @@ type healer struct {
 	mu sync.Mutex
 	// urged has, by brick, the heals started for its present backlog.
 	urged map[uuid.UUID]urging
+	// rechecked has, by brick, the last order to rechecks.
+	rechecked map[uuid.UUID]recheck
 	// due names the volumes that the next review is to look at. It is nil if
 	// that is all of them.
 	due map[string]bool
@@ -59,6 +63,7 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
 	h.lengths = newQueue(h.checkLengths, func() bool { return true })
+	h.rechecks, h.rechecked = newQueue(h.blameAll, func() bool { return true }), map[uuid.UUID]recheck{}
 	return h
 }
 

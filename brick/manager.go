@@ -68,6 +68,7 @@ type Config struct {
 type Manager struct {
 	cfg       Config
 	began     time.Time
+	boot      uuid.UUID
 	table     *table
 	runner    *process.Runner
 	sharing   *process.Sharing
@@ -111,6 +112,10 @@ func New(cfg Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	boot, err := bootOf(cfg.RunDir)
+	if err != nil {
+		return nil, fmt.Errorf("tell this boot from the last: %w", err)
+	}
 	daemon, err := runner.SelfHeal()
 	if err != nil {
 		return nil, fmt.Errorf("look for the self-heal daemon: %w", err)
@@ -135,7 +140,7 @@ func New(cfg Config) (*Manager, error) {
 	}
 	maps.Copy(adopted, attached)
 
-	m = &Manager{cfg: cfg, began: time.Now(), runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
@@ -165,6 +170,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
+	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })
 
 	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()

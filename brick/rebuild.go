@@ -61,6 +61,17 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 			return found, err
 		}
 	}
+	isThis := func(slot state.Slot) bool { return slot.ID == b.ID }
+	if probe.Flush && slices.ContainsFunc(subvol.At(state.Filling), isThis) {
+		if err := heal.Flush(b.Path); err != nil {
+			return found, fmt.Errorf("flush the brick: %w", err)
+		}
+	}
+	if probe.Recheck != uuid.Nil && slices.ContainsFunc(subvol.Recheckers(), isThis) {
+		if found.Rechecked, err = m.healer.recheck(b.ID, probe.Recheck); err != nil {
+			return found, err
+		}
+	}
 	if subvol.Rebuild.Active() && probe.Mark == subvol.Rebuild.ID {
 		handover := heal.Handover{Path: b.Path, Kind: subvol.Kind}
 		for _, slot := range subvol.At(state.Waiting) {

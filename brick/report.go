@@ -38,7 +38,7 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 			return state.Report{}, fmt.Errorf("bring the bricks to their recorded state: %w", err)
 		}
 	}
-	report := state.Report{Bricks: map[uuid.UUID]state.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
+	report := state.Report{Boot: m.boot, Bricks: map[uuid.UUID]state.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
 	report.Faults = m.table.faults()
 	if q.Running {
 		report.Running = m.table.running()

@@ -31,6 +31,8 @@ type Rebuild struct {
 	// Whole lists the replicas that no brick blamed when the new ones were let
 	// in. A write that one of them misses later is noted by a brick with a slot.
 	Whole []uuid.UUID `json:"whole,omitempty"`
+	// Boots has, by brick, the Report.Boot of its peer when the heal began.
+	Boots map[uuid.UUID]uuid.UUID `json:"boots,omitempty"`
 	// Widening is set if the subvolume has gained slots.
 	Widening bool `json:"widening,omitempty"`
 }
@@ -52,6 +54,17 @@ func (r Rebuild) Active() bool { return r.ID != uuid.Nil }
 // finds no brick in the slots that changed, so each of its writes blames them.
 func (r Rebuild) Contained() bool {
 	return !r.Widening && !slices.ContainsFunc(r.Former, func(f Former) bool { return !f.Stopped })
+}
+
+// Recheckers lists the replicas that order a second heal of the filling ones.
+// A whole arbiter does so alone: the data brick beside it would not know of a
+// write that it had just missed, and its blame would then be a split-brain.
+func (s Subvol) Recheckers() []Slot {
+	whole := s.At("")
+	if i := slices.IndexFunc(whole, func(slot Slot) bool { return slot.Arbiter }); i >= 0 {
+		return whole[i : i+1]
+	}
+	return whole
 }
 
 // Hindrance is why a subvolume's repair, drain or rebuild cannot go on.
@@ -87,6 +100,11 @@ type Probe struct {
 	Clients bool `json:"clients,omitempty"`
 	// Mark has the bricks blame the waiting slots, if it is the rebuild's ID.
 	Mark uuid.UUID `json:"mark,omitzero"`
+	// Flush has the filling bricks put all that they hold on disk.
+	Flush bool `json:"flush,omitempty"`
+	// Recheck has the subvolume's Recheckers blame the filling slots for every
+	// file, once for each value.
+	Recheck uuid.UUID `json:"recheck,omitzero"`
 	// Versions asks for the versions of the fragments of Files or, if there are
 	// none, of every file in the heal backlog.
 	Versions bool        `json:"versions,omitempty"`
@@ -103,6 +121,8 @@ type Findings struct {
 	Outdated []Client `json:"outdated,omitempty"`
 	// Marked is set if the marks were there already, from an earlier Probe.
 	Marked bool `json:"marked,omitempty"`
+	// Rechecked is set once the marks of the Probe's Recheck are on disk.
+	Rechecked bool `json:"rechecked,omitempty"`
 	// Versions is empty for a file that the brick does not have.
 	Versions map[uuid.UUID]string `json:"versions,omitempty"`
 }

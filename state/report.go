@@ -32,6 +32,8 @@ type Query struct {
 
 // Report is what a peer sees of its bricks and devices. It is never stored.
 type Report struct {
+	// Boot is new after each start of the peer's host.
+	Boot   uuid.UUID                 `json:"boot,omitzero"`
 	Bricks map[uuid.UUID]BrickReport `json:"bricks"`
 	// DeviceErrors holds, for each device that has one, the cause of a
 	// provisioning or removal that is failing now.

@@ -49,7 +49,7 @@ func (h Handover) Mark() (found bool, err error) {
 
 	found = true
 	for _, name := range names {
-		was, err := raise(h.Path, name, counters, width)
+		was, err := raise(h.Path, name, counters, counters, width)
 		if err != nil {
 			return false, fmt.Errorf("set %s on %s: %w", name, h.Path, err)
 		}
@@ -83,14 +83,14 @@ func replacedNote(path string, brick uuid.UUID) string {
 	return filepath.Join(path, ".glusterfs", "replaced", brick.String())
 }
 
-// raise makes each big-endian counter of an attribute at least one.
-func raise(path, name string, counters, width int) (was bool, err error) {
+// raise makes the first few of an attribute's big-endian counters at least one.
+func raise(path, name string, few, counters, width int) (was bool, err error) {
 	value := make([]byte, counters*width)
 	if _, err := unix.Getxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {
 		return false, err
 	}
 	was = true
-	for end := width; end <= len(value); end += width {
+	for end := width; end <= few*width; end += width {
 		if binary.BigEndian.Uint32(value[end-4:]) == 0 {
 			value[end-1], was = 1, false
 		}

@@ -54,14 +54,14 @@ func Versions(ctx context.Context, brick string, k int, files []uuid.UUID) (map[
 		}
 		versions[gfid] = version
 	}
-	if err := flushAll(brick); err != nil {
+	if err := Flush(brick); err != nil {
 		return nil, fmt.Errorf("flush the brick: %w", err)
 	}
 	return versions, nil
 }
 
-// flushAll flushes the whole file system of a brick.
-func flushAll(brick string) error {
+// Flush flushes the whole file system of a brick.
+func Flush(brick string) error {
 	root, err := os.Open(brick)
 	if err != nil {
 		return err

@@ -48,6 +48,8 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	if len(clients) > 0 && !sv.Rebuild.Contained() {
 		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describe(clients))
 		return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+			// Its writes may have missed a survivor too.
+			sv.Rebuild.Whole = nil
 			for i := range sv.Slots {
 				sv.Slots[i].Stale = sv.Slots[i].Stale || sv.Slots[i].Stage == state.Filling
 			}
@@ -69,6 +71,11 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	if time.Since(*calm) < calmSpan || s.unheard(nil) != "" ||
 		(sv.Kind == state.Disperse && !p.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined()))) {
 		return nil
+	}
+	if sv.Kind == state.Replicate {
+		if secured, err := p.secure(ctx, s); !secured {
+			return err
+		}
 	}
 	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).Info("the new bricks are healed")
 	return p.step(ctx, s, conclude)
@@ -134,10 +141,8 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return nil
 		}
 	}
-	s = p.look(ctx, s, state.Query{
-		Blame: sv.Kind == state.Replicate || !sv.Rebuild.Contained(), Probe: state.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained()},
-	})
 	if !sv.Rebuild.Contained() {
+		s = p.look(ctx, s, state.Query{Blame: true, Probe: state.Probe{Subvol: sv.Name, Clients: true}})
 		if clients := s.inTheWay(); len(clients) > 0 {
 			return clientsInTheWay(sv, clients)
 		}
@@ -145,7 +150,6 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return held(why)
 		}
 	}
-	whole := s.unblamed()
 	// The first round makes the marks, and a later one reads them back.
 	for range 3 {
 		s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
@@ -153,13 +157,23 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return held(why)
 		}
 		if s.marked() {
-			return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
-				restage(sv, state.Waiting, state.Filling)
-				sv.Rebuild.Whole = whole
-			})
+			return p.letIn(ctx, s)
 		}
 	}
 	return held("their marks do not last")
+}
+
+// letIn has the waiting bricks start. By now no write can bypass the slots, so
+// a replica that nobody blames is whole.
+func (p *Plugin) letIn(ctx context.Context, s scene) error {
+	boots := s.firstBoots()
+	if sv := s.subvol(); sv.Kind == state.Replicate {
+		s = p.look(ctx, s, state.Query{Blame: true, Probe: state.Probe{Subvol: sv.Name}})
+	}
+	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+		restage(sv, state.Waiting, state.Filling)
+		sv.Rebuild.Whole, sv.Rebuild.Boots = s.unblamed(), boots
+	})
 }
 
 func restage(sv *state.Subvol, from, to state.Stage) {

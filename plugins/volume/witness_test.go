@@ -16,6 +16,7 @@ func (s *stage) admit() {
 	seen := s.scene()
 	v, sv := seen.v, seen.subvol()
 	sv.Slots, sv.Rebuild.Whole = slices.Clone(sv.Slots), seen.unblamed()
+	sv.Rebuild.Boots = seen.firstBoots()
 	for _, slot := range sv.At(state.Waiting) {
 		b, _ := s.Brick(slot.BrickRef)
 		b.Provisioned = true
@@ -67,4 +68,18 @@ func TestANewBrickThatFailsIsReplacedThoughASurvivorWasBehind(t *testing.T) {
 	// Until the next brick is let in, writes can again bypass the slots.
 	s.replace(t, 2, byRepair)
 	require.Empty(t, s.scene().subvol().Rebuild.Whole)
+}
+
+func TestHalfOfTheReplicasCouldHaveWrittenIfTheFirstIsAmongThem(t *testing.T) {
+	for source, least := range map[int]mandate{0: byForce, 3: byRepair} {
+		s := newStage(t, api.VolumeCreateRequest{Replica: 4})
+		s.replace(t, 1, byOperator)
+		s.off(source)
+		for by := range byForce + 1 {
+			require.Equal(t, by >= least, s.scene().permit([]state.Slot{s.slot(source)}, by) == nil, "slot %d, mandate %d", source, by)
+		}
+	}
+	s := newStage(t, api.VolumeCreateRequest{Replica: 4})
+	s.off(0, 1)
+	require.ErrorContains(t, s.scene().permit([]state.Slot{s.slot(0), s.slot(1)}, byRepair), "could take writes by themselves")
 }

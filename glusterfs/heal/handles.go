@@ -1,0 +1,58 @@
+package heal
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+)
+
+// eachHandle visits every file and directory of a brick, whatever is renamed
+// meanwhile, for as long as wanted reports true. It returns the first error that
+// it went past. A file that has gone is none.
+func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) error) (failure error) {
+	note := func(err error) {
+		if failure == nil && !errors.Is(err, fs.ErrNotExist) {
+			failure = err
+		}
+	}
+	// Handles lie two levels down, in directories named for a byte of their id.
+	var enter func(dir string, depth int)
+	enter = func(dir string, depth int) {
+		if !wanted() {
+			return
+		}
+		entries, err := os.ReadDir(dir)
+		note(err)
+		for _, entry := range entries {
+			if depth < 2 && entry.IsDir() && len(entry.Name()) == 2 {
+				enter(filepath.Join(dir, entry.Name()), depth+1)
+			} else if gfid, isHandle := parseGFID(entry.Name()); depth == 2 && isHandle {
+				note(visit(gfid))
+			}
+		}
+	}
+	enter(filepath.Join(brick, ".glusterfs"), 0)
+	return failure
+}
+
+// enlister enters files in a brick's backlog.
+type enlister struct {
+	brick string
+	// last is an earlier entry. Links to it, as GlusterFS makes them, take no inodes.
+	last string
+}
+
+func (e *enlister) add(gfid uuid.UUID) error {
+	entry := filepath.Join(e.brick, ".glusterfs", "indices", "xattrop", gfid.String())
+	if err := os.Link(e.last, entry); err != nil {
+		// That entry is healed and gone, or has all the links that it can take.
+		if _, err := touch(entry); err != nil {
+			return err
+		}
+	}
+	e.last = entry
+	return nil
+}
