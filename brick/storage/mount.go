@@ -70,11 +70,19 @@ func failedMountAt(dir string) (Mounted, error) {
 //
 // There is no discard option: it would punch holes in a reserved image, and
 // makes a thin pool fail writes while freed chunks are on their way back.
+//
+// With delayed allocation, a power cut can leave a file on ext4 its length and
+// not its bytes. A fragment that was just healed would then read as zeros, and
+// pass for whole.
 func Mount(node, dir, fsType string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("make the mount point: %w", err)
 	}
-	if err := unix.Mount(node, dir, fsType, unix.MS_NOATIME, ""); err != nil {
+	var options string
+	if fsType == Ext4 {
+		options = "nodelalloc"
+	}
+	if err := unix.Mount(node, dir, fsType, unix.MS_NOATIME, options); err != nil {
 		return fmt.Errorf("mount %s (%s) at %s: %w", node, fsType, dir, err)
 	}
 	crash.Point("mounted")
