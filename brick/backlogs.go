@@ -20,12 +20,18 @@ func (h *healer) hurry(id uuid.UUID) {
 }
 
 // noticeReturns hurries the bricks that share a subvolume with a peer that has
-// come online. Only Run calls it.
+// come online, or restarted between two looks. Only Run calls it.
 func (h *healer) noticeReturns() {
 	snap := h.cfg.Store.Snapshot()
-	online, returned := map[uuid.UUID]bool{}, map[uuid.UUID]bool{}
+	online, returned := map[uuid.UUID]uuid.UUID{}, map[uuid.UUID]bool{}
 	for _, p := range snap.Peers() {
-		if online[p.ID] = h.cfg.Online(p.ID); online[p.ID] && !h.online[p.ID] {
+		if !h.cfg.Online(p.ID) {
+			continue
+		}
+		if online[p.ID] = uuid.Nil; h.cfg.Siblings != nil {
+			online[p.ID] = h.cfg.Siblings.RunOf(p.ID)
+		}
+		if run, was := h.online[p.ID]; !was || run != online[p.ID] {
 			returned[p.ID] = true
 		}
 	}
@@ -36,6 +42,7 @@ func (h *healer) noticeReturns() {
 		_, subvol, _ := placeOf(snap, b)
 		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {
 			h.hurry(b.ID)
+			h.names.wake(b.ID, background)
 		}
 	}
 }
@@ -57,7 +64,7 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	}
 	log := h.cfg.Log.WithField("brick", id)
 	if len(backlog.Fragments) > 0 && u.heals > 1 {
-		if left, err := h.settle(ctx, id, backlog.Fragments); err != nil {
+		if left, err := h.settle(ctx, id, backlog.Fragments, time.Since(u.shrank) > stallLimit/4); err != nil {
 			log.WithError(err).Debug("the fragments cannot be compared yet")
 		} else {
 			h.mu.Lock()

@@ -19,8 +19,8 @@ const (
 	settlePatience = 30 * time.Second
 	// namedFiles bounds the unhealable files that a report names.
 	namedFiles = 5
-	// lengthsRetry is the pause after a failed check of the fragments' lengths.
-	lengthsRetry = 10 * time.Minute
+	// walkRetry is the pause after a failed walk through all of a brick's files.
+	walkRetry = 10 * time.Minute
 )
 
 // Fragments describes a disperse brick's parts of the query's files.
@@ -34,7 +34,12 @@ func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fra
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if fragments[i], err = heal.ReadFragment(path, f.GFID, time.Now()); err != nil {
+		if q.Metadata {
+			fragments[i], err = heal.ReadMetadata(path, f.GFID)
+		} else {
+			fragments[i], err = heal.ReadFragment(path, f.GFID, time.Now())
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -65,8 +70,8 @@ func (m *Manager) servingPath(id uuid.UUID) (string, error) {
 }
 
 // settle makes healable what it can of a disperse brick's backlog, and returns
-// what no heal can mend.
-func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID) (left state.Unhealable, err error) {
+// what no heal can mend. Metadata is compared only once the backlog has stalled.
+func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left state.Unhealable, err error) {
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
 	// This changes fragments, so a view that may be stale will not do.
@@ -78,6 +83,16 @@ func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID) (l
 	v, subvol, ok := placeOf(snap, b)
 	if !ok || volfile.SelfHealOff(v) {
 		return left, nil
+	}
+	if stalled {
+		settled, err := heal.SettleMetadata(ctx, h.cfg.Siblings, subvol, files)
+		for _, gfid := range settled {
+			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, state.File{GFID: gfid}).Path), "gfid": gfid}).
+				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
+		}
+		if err != nil {
+			h.cfg.Log.WithError(err).Debug("the fragments' metadata cannot be compared yet")
+		}
 	}
 	outcomes, err := heal.Settle(ctx, h.cfg.Siblings, v.Options, subvol, files)
 	for _, o := range outcomes {
@@ -113,8 +128,8 @@ func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
 		h.hurry(id)
 	}
 	if err != nil && wanted() {
-		log.WithError(err).Warnf("cannot check the lengths of the brick's fragments; trying again in %s", lengthsRetry)
-		return lengthsRetry
+		log.WithError(err).Warnf("cannot check the lengths of the brick's fragments; trying again in %s", walkRetry)
+		return walkRetry
 	}
 	return 0
 }

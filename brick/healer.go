@@ -38,10 +38,12 @@ type healer struct {
 	backlogs *queue[uuid.UUID]
 	// lengths has the bricks whose fragments are to be measured.
 	lengths *queue[uuid.UUID]
+	// names has the replicas whose files are to be compared with the others'.
+	names *queue[uuid.UUID]
 	// rechecks has the bricks whose files are all to blame a new one.
 	rechecks *queue[uuid.UUID]
-	// online is the peers that noticeReturns last found so.
-	online map[uuid.UUID]bool
+	// online has the peers that noticeReturns last found so, with their daemons' runs.
+	online map[uuid.UUID]uuid.UUID
 	// fault is why the daemon is not as it should be, or nil.
 	fault atomic.Pointer[error]
 	// mending is held by the one change to a fragment.
@@ -63,6 +65,7 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
 	h.lengths = newQueue(h.checkLengths, func() bool { return true })
+	h.names = newQueue(h.compareNames, func() bool { return true })
 	h.rechecks, h.rechecked = newQueue(h.blameAll, func() bool { return true }), map[uuid.UUID]recheck{}
 	return h
 }
@@ -94,6 +97,10 @@ func (h *healer) brickStarted(b state.Brick) {
 	h.reviewVolume(b.VolumeName)
 	h.hurry(b.ID)
 	h.lengths.wake(b.ID, background)
+	// A peer may have rebooted while the volume was stopped.
+	if v, _ := h.cfg.Store.Snapshot().Volume(b.VolumeName); v.StateChanges > 1 {
+		h.names.wake(b.ID, background)
+	}
 }
 
 // keepDaemon has the daemon run with the right volumes until ctx ends.

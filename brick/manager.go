@@ -39,6 +39,14 @@ const (
 	exitGrace = 3 * time.Second
 )
 
+// Siblings reaches the managers of all peers.
+type Siblings interface {
+	heal.Siblings
+	Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error)
+	// RunOf is new at each start of a peer's daemon. It must not wait.
+	RunOf(peer uuid.UUID) uuid.UUID
+}
+
 // Config is what a Manager needs.
 type Config struct {
 	Self uuid.UUID
@@ -59,8 +67,8 @@ type Config struct {
 	// Tell, unless nil, hears of a process that has started, stopped or
 	// crashed, as the name of an event. It must not wait.
 	Tell func(event string, b state.Brick, cause error)
-	// Siblings reaches Fragments and Mend on every peer, this one included.
-	Siblings heal.Siblings
+	// Siblings reaches Fragments, Mend and Report on every peer, this one included.
+	Siblings Siblings
 	Log      logrus.FieldLogger
 }
 
@@ -170,6 +178,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
+	m.tasks.Go(func() { m.healer.names.run(ctx) })
 	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })
 
 	sweep := time.NewTicker(sweepInterval)

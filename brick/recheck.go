@@ -35,7 +35,10 @@ func bootOf(runDir string) (uuid.UUID, error) {
 type recheck struct {
 	order uuid.UUID
 	done  bool
+	// err is why the last attempt failed, and stands until retry. Each attempt
+	// has all that it reaches healed again.
 	err   error
+	retry time.Time
 }
 
 // recheck has a brick blame the filling slots for all its files, once for each
@@ -43,15 +46,12 @@ type recheck struct {
 func (h *healer) recheck(brick, order uuid.UUID) (done bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := h.rechecked[brick]
-	if r.order != order {
-		r = recheck{order: order}
-	} else if r.err == nil {
-		return r.done, nil
+	if r := h.rechecked[brick]; r.order == order && (r.err == nil || time.Now().Before(r.retry)) {
+		return r.done, r.err
 	}
 	h.rechecked[brick] = recheck{order: order}
 	h.rechecks.wake(brick, background)
-	return false, r.err
+	return false, nil
 }
 
 func (h *healer) blameAll(ctx context.Context, id uuid.UUID) time.Duration {
@@ -69,12 +69,15 @@ func (h *healer) blameAll(ctx context.Context, id uuid.UUID) time.Duration {
 	for _, slot := range subvol.At(state.Filling) {
 		slots = append(slots, slot.Name)
 	}
-	err := heal.BlameAll(b.Path, slots, func() bool {
+	err := heal.BlameAll(ctx, b.Path, slots, func() bool {
 		_, now := place()
 		return ctx.Err() == nil && h.table.get(id).online() && len(slots) > 0 && now.Rebuild.ID == subvol.Rebuild.ID
 	})
 	if r.done = err == nil; err != nil {
 		r.err = fmt.Errorf("mark its files for a second heal: %w", err)
+		if !errors.Is(err, heal.ErrUnwanted) {
+			r.retry = time.Now().Add(walkRetry)
+		}
 	}
 	h.mu.Lock()
 	if h.rechecked[id].order == r.order {

@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"path"
-	"strings"
+	"encoding/hex"
 	"testing"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
@@ -15,10 +13,9 @@ import (
 // plantUnhealed makes on a new brick what a heal leaves there if a power cut
 // takes the survivors' marks: the name and the id of a file, and a length of zeros.
 func plantUnhealed(from, to *pool.Peer, volume api.Volume, name, length string) {
-	attribute := from.Run("getfattr", "--absolute-names", "-e", "hex", "-n", "trusted.gfid", path.Join(from.BrickIn(volume).Path, name))
-	_, hex, _ := strings.Cut(strings.TrimSpace(attribute), "=0x")
-	to.Run("sh", "-ec", `cd "$1"; truncate -s "$3" "$2"; setfattr -n trusted.gfid -v "0x$4" "$2"; mkdir -p "${5%/*}"; ln "$2" "$5"; sync -f .`,
-		"sh", to.BrickIn(volume).Path, name, length, hex, path.Join(".glusterfs", hex[:2], hex[2:4], uuid.MustParse(hex).String()))
+	id := idOn(from, volume, name)
+	inBrick(to, volume, `truncate -s "$2" "$1"; setfattr -n trusted.gfid -v "0x$3" "$1"; mkdir -p "${4%/*}"; ln "$1" "$4"`,
+		name, length, hex.EncodeToString(id[:]), handleOf(id))
 }
 
 func TestARebuildThatAPowerCutRobbedOfItsMarksHealsEveryFileAgain(t *testing.T) {

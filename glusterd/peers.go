@@ -48,6 +48,8 @@ func call[Request, Response any](ctx context.Context, p peers, procedure mesh.Pr
 
 func (p peers) Online(peer uuid.UUID) bool { return p.node.Online(peer) }
 
+func (p peers) RunOf(peer uuid.UUID) uuid.UUID { return p.node.Mesh().Sighting(peer).Run }
+
 func (p peers) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
 	return call(ctx, p, report, peer, q)
 }

@@ -15,6 +15,8 @@ type Fragment struct {
 	// Busy is set if that is recent.
 	Written int64 `json:"written,omitempty"`
 	Busy    bool  `json:"busy,omitempty"`
+	// Metadata encodes the owner, mode and attributes, if they were asked for.
+	Metadata string `json:"metadata,omitempty"`
 }
 
 // FragmentRecord is what a client notes on a fragment after its writes.
@@ -36,6 +38,8 @@ type Mend struct {
 	// Record and Length are what the fragment is to have.
 	Record FragmentRecord `json:"record"`
 	Length uint64         `json:"length"`
+	// Metadata, unless empty, is what the file is to have, and all that changes.
+	Metadata string `json:"metadata,omitempty"`
 	// Prepare asks only for the bytes to be set aside.
 	Prepare bool `json:"prepare,omitempty"`
 }

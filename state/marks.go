@@ -50,4 +50,7 @@ func (f File) Name() string { return cmp.Or(string(f.Path), "<gfid:"+f.GFID.Stri
 type FileQuery struct {
 	Brick BrickRef `json:"brick"`
 	Files []File   `json:"files"`
+	// Metadata asks, of fragments, for Metadata and MetadataVersion alone, and
+	// for those of directories too.
+	Metadata bool `json:"metadata,omitempty"`
 }

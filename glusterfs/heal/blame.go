@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
@@ -49,7 +50,7 @@ func (h Handover) Mark() (found bool, err error) {
 
 	found = true
 	for _, name := range names {
-		was, err := raise(h.Path, name, counters, counters, width)
+		was, err := raise(h.Path+"/", name, slices.Repeat([]bool{true}, counters), width)
 		if err != nil {
 			return false, fmt.Errorf("set %s on %s: %w", name, h.Path, err)
 		}
@@ -83,22 +84,23 @@ func replacedNote(path string, brick uuid.UUID) string {
 	return filepath.Join(path, ".glusterfs", "replaced", brick.String())
 }
 
-// raise makes the first few of an attribute's big-endian counters at least one.
-func raise(path, name string, few, counters, width int) (was bool, err error) {
-	value := make([]byte, counters*width)
-	if _, err := unix.Getxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {
+// raise makes the chosen big-endian counters of an attribute at least one. It
+// follows no link.
+func raise(path, name string, chosen []bool, width int) (was bool, err error) {
+	value := make([]byte, len(chosen)*width)
+	if _, err := unix.Lgetxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {
 		return false, err
 	}
 	was = true
-	for end := width; end <= few*width; end += width {
-		if binary.BigEndian.Uint32(value[end-4:]) == 0 {
+	for i, wanted := range chosen {
+		if end := (i + 1) * width; wanted && binary.BigEndian.Uint32(value[end-4:]) == 0 {
 			value[end-1], was = 1, false
 		}
 	}
 	if was {
 		return true, nil
 	}
-	err = unix.Setxattr(path, name, value, 0)
+	err = unix.Lsetxattr(path, name, value, 0)
 	crash.Point("blamed a slot")
 	return false, err
 }

@@ -75,6 +75,9 @@ func asidePath(brick string, gfid uuid.UUID, f state.Fragment, offset uint64) st
 // that is open or is not the one that was judged. Its work is on disk when it
 // returns. After a crash in it the file is judged as before, or else as stuck.
 func Mend(ctx context.Context, brick string, m state.Mend) error {
+	if m.Metadata != "" {
+		return mendMetadata(brick, m)
+	}
 	if err := unchanged(brick, m); err != nil || !m.Seen.Present {
 		return err
 	}

@@ -7,11 +7,15 @@ import (
 	"path/filepath"
 
 	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
 )
 
-// eachHandle visits every file and directory of a brick, whatever is renamed
-// meanwhile, for as long as wanted reports true. It returns the first error that
-// it went past. A file that has gone is none.
+// ErrUnwanted ends a walk through a brick that its caller no longer wants.
+var ErrUnwanted = errors.New("it was interrupted")
+
+// eachHandle visits the id of every file and directory of a brick, for as long
+// as wanted reports true. It returns the first error that it went past. A file
+// that has gone is none.
 func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) error) (failure error) {
 	note := func(err error) {
 		if failure == nil && !errors.Is(err, fs.ErrNotExist) {
@@ -22,6 +26,7 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 	var enter func(dir string, depth int)
 	enter = func(dir string, depth int) {
 		if !wanted() {
+			note(ErrUnwanted)
 			return
 		}
 		entries, err := os.ReadDir(dir)
@@ -36,6 +41,32 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 	}
 	enter(filepath.Join(brick, ".glusterfs"), 0)
 	return failure
+}
+
+// resolve is locate for callers that change the file. The path of a stale handle
+// can run through a user's symbolic link, and so to any file of the host.
+func resolve(brick string, gfid uuid.UUID) (string, error) {
+	if handle := handleOf(brick, gfid); hasID(unix.Lgetxattr, handle, gfid) {
+		return handle, nil
+	}
+	path, err := locate(brick, gfid)
+	if err != nil {
+		return "", err
+	}
+	// A path that cannot be followed for another reason may well be the file's.
+	if _, err := os.Lstat(path); err != nil && !errors.Is(err, unix.ENOTDIR) {
+		return "", err
+	}
+	if !hasID(unix.Lgetxattr, path, gfid) {
+		return "", fs.ErrNotExist
+	}
+	return path, nil
+}
+
+func hasID(get func(path, name string, value []byte) (int, error), path string, gfid uuid.UUID) bool {
+	var found uuid.UUID
+	_, err := get(path, "trusted.gfid", found[:])
+	return err == nil && found == gfid
 }
 
 // enlister enters files in a brick's backlog.

@@ -80,6 +80,10 @@ func readMarks(brick string, gfid uuid.UUID) (marks, error) {
 	if err != nil {
 		return marks{}, err
 	}
+	return marksAt(path)
+}
+
+func marksAt(path string) (marks, error) {
 	names, err := listAttributes(path)
 	if err != nil {
 		return marks{}, &fs.PathError{Op: "list attributes of", Path: path, Err: err}
@@ -144,7 +148,9 @@ func locate(brick string, gfid uuid.UUID) (string, error) {
 			return "", err
 		}
 		parent, name, isDir := parseDirectoryHandle(target)
-		if !isDir {
+		// A user's link can read like that of a directory, but has a second name.
+		var stat unix.Stat_t
+		if !isDir || (unix.Lstat(handle, &stat) == nil && stat.Nlink > 1) {
 			return filepath.Join(handle, below), nil
 		}
 		gfid, below = parent, filepath.Join(name, below)

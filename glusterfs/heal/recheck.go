@@ -1,73 +1,145 @@
 package heal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 )
 
-// parkingDir begins the name of the directory in which a heal keeps what it has
-// unlinked. Its contents differ from brick to brick.
-const parkingDir = ".glusterfs-anonymous-inode"
+const (
+	// parkingDir begins the name of the directory in which a heal keeps what it
+	// has unlinked. Its contents differ from brick to brick.
+	parkingDir = ".glusterfs-anonymous-inode"
+	// contestPause spaces the looks at files that blame a third brick.
+	contestPause = time.Second
+	// nameBatch is the number of files in one question to another brick.
+	nameBatch = 1000
+)
+
+// errContested is for a file on which a third brick has missed a change. The
+// bricks that were to be blamed may have the only copy of that.
+var errContested = errors.New("another brick is behind on it")
 
 // BlameAll has every file and directory of a whole replica blame the slots, so
 // that a heal compares all their contents. The marks are on disk when it returns
-// nil. It gives up once wanted reports false.
-func BlameAll(brick string, slots []string, wanted func() bool) error {
+// nil. It returns ErrUnwanted once wanted reports false.
+func BlameAll(ctx context.Context, brick string, slots []string, wanted func() bool) error {
 	backlog := enlister{brick: brick}
-	err := eachHandle(brick, wanted, func(gfid uuid.UUID) error {
-		blamed, err := blameOne(brick, gfid, slots)
-		if err != nil || !blamed {
-			return err
+	var contested []uuid.UUID
+	visit := func(gfid uuid.UUID) error {
+		err := blameOne(&backlog, gfid, slots)
+		if errors.Is(err, errContested) {
+			contested, err = append(contested, gfid), nil
 		}
-		return backlog.add(gfid)
-	})
-	if err != nil {
 		return err
 	}
-	if !wanted() {
-		return errors.New("it was interrupted")
+	if err := eachHandle(brick, wanted, visit); err != nil {
+		return err
+	}
+	for len(contested) > 0 {
+		select {
+		case <-time.After(contestPause):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil || !wanted() {
+			return ErrUnwanted
+		}
+		waiting := contested
+		contested = nil
+		for _, gfid := range waiting {
+			if err := visit(gfid); err != nil {
+				return err
+			}
+		}
 	}
 	return Flush(brick)
 }
 
-func blameOne(brick string, gfid uuid.UUID, slots []string) (blamed bool, err error) {
-	path, err := locate(brick, gfid)
+// BlameMissing has a replica blame a slot for each of its regular files that
+// the slot's brick lacks, and returns how many there were. lacks picks those out
+// of a batch. It returns ErrUnwanted once wanted reports false.
+func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID) ([]uuid.UUID, error)) (found int, err error) {
+	backlog := enlister{brick: brick}
+	var batch []uuid.UUID
+	var failure error
+	settle := func() error {
+		var missing []uuid.UUID
+		missing, failure = lacks(batch)
+		batch = nil
+		for _, gfid := range missing {
+			// A file that blames anybody is in the backlog already.
+			if m, err := readMarks(brick, gfid); err != nil || len(m.blames) > 0 {
+				continue
+			}
+			if err := blameOne(&backlog, gfid, []string{slot}); err != nil && !errors.Is(err, errContested) {
+				return err
+			}
+			found++
+		}
+		return failure
+	}
+	err = eachHandle(brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
+		var stat unix.Stat_t
+		if unix.Lstat(handleOf(brick, gfid), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1 {
+			batch = append(batch, gfid)
+		}
+		if len(batch) < nameBatch || failure != nil {
+			return nil
+		}
+		return settle()
+	})
+	if err == nil {
+		err = settle()
+	}
+	if err == nil && found > 0 {
+		err = Flush(brick)
+	}
+	return found, err
+}
+
+// blameOne puts a file into the backlog, as one that the slots lack. One that
+// has gone is left alone.
+func blameOne(backlog *enlister, gfid uuid.UUID, slots []string) (err error) {
+	defer func() {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}()
+	path, err := resolve(backlog.brick, gfid)
 	if err != nil {
-		return false, err
+		return err
 	}
 	var stat unix.Stat_t
 	if err := unix.Lstat(path, &stat); err != nil {
-		return false, &fs.PathError{Op: "stat", Path: path, Err: err}
+		return &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	// Of the counts of data, metadata and entry changes, a heal clears only
-	// those that suit the file. The rest have nothing but a name to heal, or
-	// are handles whose file has no name left.
-	var raised int
-	switch kind := stat.Mode & unix.S_IFMT; {
-	case kind == unix.S_IFDIR && !strings.HasPrefix(path, filepath.Join(brick, parkingDir)):
-		raised = 3
-	case kind == unix.S_IFREG && stat.Nlink > 1:
-		raised = 2
-	default:
-		return false, nil
+	// those that suit the file.
+	kind := stat.Mode & unix.S_IFMT
+	isDir := kind == unix.S_IFDIR
+	counts := []bool{isDir || kind == unix.S_IFREG, true, isDir}
+	if nameless := !isDir && stat.Nlink == 1; nameless || strings.HasPrefix(path, filepath.Join(backlog.brick, parkingDir)) {
+		return nil
 	}
-	// If another brick has since missed a write, those of the slots may have
-	// the only copy of it.
-	m, err := readMarks(brick, gfid)
-	if err != nil || slices.ContainsFunc(m.blames, func(slot string) bool { return !slices.Contains(slots, slot) }) {
-		return false, err
+	m, err := marksAt(path)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(m.blames, func(slot string) bool { return !slices.Contains(slots, slot) }) {
+		return errContested
 	}
 	for _, slot := range slots {
-		if _, err := raise(path, replicaPrefix+slot, raised, 3, 4); err != nil {
-			return false, fmt.Errorf("mark %s: %w", path, err)
+		if _, err := raise(path, replicaPrefix+slot, counts, 4); err != nil {
+			return fmt.Errorf("mark %s: %w", path, err)
 		}
 	}
-	return true, nil
+	return backlog.add(gfid)
 }

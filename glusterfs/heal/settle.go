@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -12,13 +11,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
-
-// Siblings reaches the bricks of a disperse subvolume.
-type Siblings interface {
-	// Fragments answers in the order of the query.
-	Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error)
-	Mend(ctx context.Context, m state.Mend) error
-}
 
 // Outcome is what Settle did about a file that GlusterFS cannot heal.
 type Outcome struct {
@@ -53,24 +45,14 @@ func doubt(options map[string]string) error {
 // where that takes no guess. It does nothing unless every brick answers.
 // The options are the volume's.
 func Settle(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
-	files := make([]state.File, len(ids))
-	for i, id := range ids {
-		files[i].GFID = id
+	fragments, err := gather(ctx, siblings, sv, ids, false)
+	if err != nil {
+		return nil, err
 	}
-	fragments := make([][]state.Fragment, len(ids))
 	rebuilt := map[int]bool{}
 	for i, slot := range sv.Slots {
 		if slot.Stage != "" || slot.Stale {
 			rebuilt[i] = true
-		}
-		found, err := siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: files})
-		if err != nil {
-			return nil, fmt.Errorf("read the fragments of %s: %w", slot.Name, err)
-		} else if len(found) != len(ids) {
-			return nil, fmt.Errorf("%s described %d of %d fragments", slot.Name, len(found), len(ids))
-		}
-		for i, f := range found {
-			fragments[i] = append(fragments[i], f)
 		}
 	}
 	var outcomes []Outcome
@@ -113,10 +95,5 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 	}
 	// A record that outlived the others' contents would pass for one to complete.
 	slices.SortStableFunc(shorten, func(a, b state.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
-	for _, m := range slices.Concat(prepare, record, shorten) {
-		if err := siblings.Mend(ctx, m); err != nil {
-			return err
-		}
-	}
-	return nil
+	return mendEach(ctx, siblings, slices.Concat(prepare, record, shorten))
 }

@@ -32,6 +32,9 @@ func MarkShort(brick string, k int, wanted func() bool) (found int, failure erro
 		}
 		return err
 	})
+	if errors.Is(failure, ErrUnwanted) {
+		return found, nil
+	}
 	return found, failure
 }
 

@@ -64,12 +64,9 @@ func (s scene) firstBoots() map[uuid.UUID]uuid.UUID {
 	return boots
 }
 
-func (s scene) rebooted() bool {
-	now := s.boots()
-	return slices.ContainsFunc(s.subvol().Joined(), func(slot state.Slot) bool {
-		return now[slot.ID] != s.subvol().Rebuild.Boots[slot.ID]
-	})
-}
+// rebooted holds too if a brick has left since the heal began: its peer may have
+// rebooted first.
+func (s scene) rebooted() bool { return !maps.Equal(s.boots(), s.subvol().Rebuild.Boots) }
 
 // recheckOrder is the same on every daemon, until there is another reboot or brick.
 func (s scene) recheckOrder() uuid.UUID {

@@ -1,0 +1,87 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// namesRetry is the pause before a brick that did not answer is asked again.
+const namesRetry = 3 * time.Second
+
+// compareNames has a replica blame each of the others, once for each boot of
+// its peer, for the files that it lacks. GlusterFS does not sync a create, so a
+// power cut can take a file from one brick with no mark on the rest.
+func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Duration) {
+	snap := h.cfg.Store.Snapshot()
+	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+	v, subvol, ok := placeOf(snap, b)
+	if !ok || h.cfg.Siblings == nil || !serves(v) || subvol.Kind != state.Replicate {
+		return 0
+	}
+	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
+	if !wanted() {
+		return namesRetry
+	}
+	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
+	// A peer that is away is compared on its return, and a new brick by its rebuild.
+	for _, other := range subvol.At("") {
+		if other.ID == id || other.PeerID == h.cfg.Self || !h.cfg.Online(other.PeerID) {
+			continue
+		}
+		found, err := h.compareWith(ctx, b, other, wanted)
+		if found > 0 {
+			log.WithFields(logrus.Fields{"files": found, "slot": other.Name}).Warn("another brick lacks files with no mark, as after a power cut; they are healed")
+			h.hurry(id)
+		}
+		switch {
+		case err == nil:
+		case errors.Is(err, errUnanswered) || errors.Is(err, heal.ErrUnwanted):
+			retry = namesRetry
+		default:
+			log.WithError(err).Warnf("cannot compare the brick's files with those of %s; trying again in %s", other.Name, walkRetry)
+			return walkRetry
+		}
+	}
+	return retry
+}
+
+var errUnanswered = errors.New("the other brick does not answer")
+
+func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slot, wanted func() bool) (found int, _ error) {
+	lacks := func(ids []uuid.UUID) ([]uuid.UUID, error) {
+		ctx, cancel := context.WithTimeout(ctx, settlePatience)
+		defer cancel()
+		missing, err := heal.Missing(ctx, h.cfg.Siblings, other, ids)
+		if err != nil {
+			return nil, errors.Join(errUnanswered, err)
+		}
+		return missing, nil
+	}
+	if _, err := lacks(nil); err != nil {
+		return 0, err
+	}
+	asking, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	report, err := h.cfg.Siblings.Ask(asking, other.PeerID, state.Query{DevicesOnly: true})
+	if err != nil {
+		return 0, errors.Join(errUnanswered, err)
+	}
+	// A note that is lost costs only another comparison.
+	note, boot := filepath.Join(b.Path, ".glusterfs", "compared-"+other.Name), report.Boot.String()
+	if last, _ := os.ReadFile(note); string(last) == boot {
+		return 0, nil
+	}
+	if found, err = heal.BlameMissing(b.Path, other.Name, wanted, lacks); err != nil {
+		return found, err
+	}
+	return found, os.WriteFile(note, []byte(boot), 0o600)
+}

@@ -1,0 +1,209 @@
+package heal
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// GlusterFS does not sync a change of owner, mode, times or attributes. If one brick of
+// a dispersed subvolume missed such a change and a power cut takes it from
+// another, fewer than k may agree. The file, or all below the directory, then
+// gives I/O errors, and no heal chooses among the copies.
+
+// metadata is what the bricks must agree on. It travels as JSON, in which equal
+// values are equal strings.
+type metadata struct {
+	Mode       uint32            `json:"mode"`
+	UID        int               `json:"uid"`
+	GID        int               `json:"gid"`
+	Attributes map[string][]byte `json:"attributes"`
+}
+
+// isShared tells an attribute that clients set on all bricks from one that a
+// brick or its file system keeps for itself.
+func isShared(name string) bool {
+	own := []string{"trusted.ec.", "trusted.gfid", "trusted.pgfid", "trusted.glusterfs.volume-id", "trusted.SGI_", "security.selinux"}
+	return name != "" && !slices.ContainsFunc(own, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// atInode calls use with a path to a regular file or a directory that stays
+// with it, whatever clients rename. For anything else it returns fs.ErrNotExist.
+func atInode(brick string, gfid uuid.UUID, use func(path string, stat unix.Stat_t) error) error {
+	path, err := resolve(brick, gfid)
+	if err != nil {
+		return err
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer func() { _ = unix.Close(fd) }()
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	pinned := fmt.Sprint("/proc/self/fd/", fd)
+	if kind := stat.Mode & unix.S_IFMT; (kind != unix.S_IFREG && kind != unix.S_IFDIR) || !hasID(unix.Getxattr, pinned, gfid) {
+		return fs.ErrNotExist
+	}
+	return use(pinned, stat)
+}
+
+func attribute(path, name string) ([]byte, error) {
+	value := make([]byte, maxAttribute)
+	n, err := unix.Getxattr(path, name, value)
+	if errors.Is(err, unix.ENODATA) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	return append([]byte{}, value[:n]...), nil
+}
+
+func metadataAt(path string, stat unix.Stat_t) (metadata, state.Fragment, error) {
+	m := metadata{Mode: stat.Mode &^ unix.S_IFMT, UID: int(stat.Uid), GID: int(stat.Gid), Attributes: map[string][]byte{}}
+	list := make([]byte, maxAttribute)
+	n, err := unix.Listxattr(path, list)
+	if err != nil {
+		return m, state.Fragment{}, fmt.Errorf("list the attributes: %w", err)
+	}
+	for name := range strings.SplitSeq(string(list[:n]), "\x00") {
+		if isShared(name) {
+			if m.Attributes[name], err = attribute(path, name); err != nil {
+				return m, state.Fragment{}, err
+			}
+		}
+	}
+	version, err := attribute(path, disperseVersion)
+	if err != nil {
+		return m, state.Fragment{}, err
+	}
+	text, err := json.Marshal(m)
+	f := state.Fragment{Present: true, Metadata: string(text)}
+	for _, b := range version[min(8, len(version)):] {
+		f.MetadataVersion = f.MetadataVersion<<8 | uint64(b)
+	}
+	return m, f, err
+}
+
+// ReadMetadata describes a disperse brick's copy of the metadata of a regular
+// file or a directory.
+func ReadMetadata(brick string, gfid uuid.UUID) (f state.Fragment, err error) {
+	err = atInode(brick, gfid, func(path string, stat unix.Stat_t) (err error) {
+		_, f, err = metadataAt(path, stat)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		// A brick that has been unmounted does not lack the file.
+		_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
+	}
+	return f, err
+}
+
+// mendMetadata gives a file the metadata of m, unless it has changed since it was seen.
+func mendMetadata(brick string, m state.Mend) error {
+	var want metadata
+	if err := json.Unmarshal([]byte(m.Metadata), &want); err != nil {
+		return err
+	}
+	return atInode(brick, m.GFID, func(path string, stat unix.Stat_t) error {
+		had, seen, err := metadataAt(path, stat)
+		switch {
+		case err != nil:
+			return err
+		case seen != m.Seen:
+			return errChanged
+		case m.Prepare:
+			return nil
+		}
+		// A change of owner drops capabilities and mode bits, so it comes first.
+		errs := []error{os.Chown(path, want.UID, want.GID)}
+		for name := range had.Attributes {
+			if _, kept := want.Attributes[name]; !kept {
+				if err := unix.Removexattr(path, name); !errors.Is(err, unix.ENODATA) {
+					errs = append(errs, os.NewSyscallError("remove "+name, err))
+				}
+			}
+		}
+		for name, value := range want.Attributes {
+			errs = append(errs, os.NewSyscallError("set "+name, unix.Setxattr(path, name, value, 0)))
+		}
+		return errors.Join(append(errs, os.NewSyscallError("set the mode", unix.Chmod(path, want.Mode)), flush(path))...)
+	})
+}
+
+// newer orders two copies by their versions, and then by GlusterFS's record of
+// the file's times, which begins with that of the last change.
+func newer(a, b state.Fragment) bool {
+	times := func(f state.Fragment) []byte {
+		var m metadata
+		_ = json.Unmarshal([]byte(f.Metadata), &m) // What cannot be read is oldest.
+		return m.Attributes[timesAttribute]
+	}
+	return cmp.Or(cmp.Compare(a.MetadataVersion, b.MetadataVersion), bytes.Compare(times(a), times(b))) > 0
+}
+
+// newestMetadata picks the copy that all are to get, if fewer than k are alike.
+func newestMetadata(copies []state.Fragment, k int) (newest state.Fragment, ok bool) {
+	alike, present := map[string]int{}, 0
+	for _, f := range copies {
+		if !f.Present {
+			continue
+		}
+		present++
+		if alike[f.Metadata]++; alike[f.Metadata] >= k {
+			return state.Fragment{}, false
+		}
+		if !newest.Present || newer(f, newest) {
+			newest = f
+		}
+	}
+	return newest, present >= k
+}
+
+// SettleMetadata finds, among some files and directories of a disperse
+// subvolume, those on whose metadata too few bricks agree, and gives all bricks
+// the newest. It returns their ids. It does nothing unless every brick answers.
+func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) (settled []uuid.UUID, _ error) {
+	copies, err := gather(ctx, siblings, sv, ids, true)
+	if err != nil {
+		return nil, err
+	}
+	var errs []error
+	for i, id := range ids {
+		newest, ok := newestMetadata(copies[i], sv.DataBricks())
+		if !ok {
+			continue
+		}
+		// The first round shows that the copies, read one by one, were so at one time.
+		var checks, changes []state.Mend
+		for place, f := range copies[i] {
+			m := state.Mend{Brick: sv.Slots[place].BrickRef, GFID: id, Seen: f, Metadata: newest.Metadata}
+			if f.Present && f.Metadata != newest.Metadata {
+				changes = append(changes, m)
+			}
+			if m.Prepare = true; f.Present {
+				checks = append(checks, m)
+			}
+		}
+		if err := mendEach(ctx, siblings, slices.Concat(checks, changes)); err != nil {
+			errs = append(errs, fmt.Errorf("file %s: %w", id, err))
+		} else {
+			settled = append(settled, id)
+		}
+	}
+	return settled, errors.Join(errs...)
+}

@@ -1,0 +1,58 @@
+package heal
+
+import (
+	"os"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func TestTheNewestMetadataWinsOnlyWhereTooFewAgree(t *testing.T) {
+	held := func(version uint64, metadata string) state.Fragment {
+		return state.Fragment{Present: true, Metadata: metadata, FragmentRecord: state.FragmentRecord{MetadataVersion: version}}
+	}
+	const earlier, later = `{"attributes":{"trusted.glusterfs.mdata":"AQE="}}`, `{"attributes":{"trusted.glusterfs.mdata":"AQI="}}`
+	for name, test := range map[string]struct {
+		copies []state.Fragment
+		want   string
+	}{
+		"all differ":              {[]state.Fragment{held(2, "old"), held(3, "new"), held(0, "none")}, "new"},
+		"one lacks the file":      {[]state.Fragment{{}, held(3, "new"), held(2, "old")}, "new"},
+		"a heal can choose":       {[]state.Fragment{held(1, "old"), held(3, "new"), held(2, "old")}, ""},
+		"only the times tell":     {[]state.Fragment{held(0, "{}"), held(0, later), held(0, earlier)}, later},
+		"too few have it to heal": {[]state.Fragment{{}, held(3, "new"), {}}, ""},
+	} {
+		newest, ok := newestMetadata(test.copies, 2)
+		require.Equal(t, test.want != "", ok, name)
+		if ok {
+			require.Equal(t, test.want, newest.Metadata, name)
+		}
+	}
+}
+
+func TestMetadataIsCopiedWithoutWhatABrickKeepsForItself(t *testing.T) {
+	gfid, from, to := uuid.New(), newBrick(t), newBrick(t)
+	source, target := from.identified(from.create(handleOf(from.path, gfid)), gfid), to.identified(to.create(handleOf(to.path, gfid)), gfid)
+	require.NoError(t, os.Chown(source, 7, 8))
+	require.NoError(t, unix.Chmod(source, 0o4750))
+	from.mark(source, "user.new", 1)
+	from.mark(source, disperseSize, 1)
+	to.mark(target, "user.old", 1)
+	require.NoError(t, unix.Setxattr(target, disperseVersion, []byte{7: 9, 15: 4}, 0))
+	read := func(b brick) state.Fragment {
+		f, err := ReadMetadata(b.path, gfid)
+		require.NoError(t, err)
+		return f
+	}
+
+	mend := state.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
+	require.NoError(t, Mend(t.Context(), to.path, mend))
+	require.Equal(t, state.Fragment{Present: true, Metadata: mend.Metadata, FragmentRecord: state.FragmentRecord{MetadataVersion: 4}}, read(to))
+	_, err := unix.Getxattr(target, disperseSize, nil)
+	require.ErrorIs(t, err, unix.ENODATA)
+	require.ErrorIs(t, Mend(t.Context(), to.path, mend), errChanged)
+}

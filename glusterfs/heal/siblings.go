@@ -1,0 +1,66 @@
+package heal
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Siblings reaches the bricks of a subvolume.
+type Siblings interface {
+	// Fragments answers in the order of the query.
+	Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error)
+	Mend(ctx context.Context, m state.Mend) error
+}
+
+func describe(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid.UUID, metadata bool) ([]state.Fragment, error) {
+	files := make([]state.File, len(ids))
+	for i, id := range ids {
+		files[i].GFID = id
+	}
+	found, err := siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: files, Metadata: metadata})
+	if err != nil {
+		return nil, fmt.Errorf("read the fragments of %s: %w", slot.Name, err)
+	} else if len(found) != len(ids) {
+		return nil, fmt.Errorf("%s described %d of %d fragments", slot.Name, len(found), len(ids))
+	}
+	return found, nil
+}
+
+// gather returns the fragments of each file, in the order of the slots.
+func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]state.Fragment, error) {
+	fragments := make([][]state.Fragment, len(ids))
+	for _, slot := range sv.Slots {
+		found, err := describe(ctx, siblings, slot, ids, metadata)
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range found {
+			fragments[i] = append(fragments[i], f)
+		}
+	}
+	return fragments, nil
+}
+
+// Missing picks out the regular files that a slot's brick lacks.
+func Missing(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid.UUID) (missing []uuid.UUID, _ error) {
+	found, err := describe(ctx, siblings, slot, ids, false)
+	for i, f := range found {
+		if !f.Present {
+			missing = append(missing, ids[i])
+		}
+	}
+	return missing, err
+}
+
+func mendEach(ctx context.Context, siblings Siblings, mends []state.Mend) error {
+	for _, m := range mends {
+		if err := siblings.Mend(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
