@@ -14,7 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// namesRetry is the pause before a brick that did not answer is asked again.
+// namesRetry is the pause before a brick that was not ready is asked again.
 const namesRetry = 3 * time.Second
 
 // compareNames has a replica blame each of the others, once for each boot of
@@ -44,7 +44,7 @@ func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dur
 		}
 		switch {
 		case err == nil:
-		case errors.Is(err, errUnanswered) || errors.Is(err, heal.ErrUnwanted):
+		case errors.Is(err, errNotYet) || !wanted():
 			retry = namesRetry
 		default:
 			log.WithError(err).Warnf("cannot compare the brick's files with those of %s; trying again in %s", other.Name, walkRetry)
@@ -54,31 +54,28 @@ func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dur
 	return retry
 }
 
-var errUnanswered = errors.New("the other brick does not answer")
+var errNotYet = errors.New("the other brick cannot be compared yet")
 
 func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slot, wanted func() bool) (found int, _ error) {
-	lacks := func(ids []uuid.UUID) ([]uuid.UUID, error) {
-		ctx, cancel := context.WithTimeout(ctx, settlePatience)
-		defer cancel()
-		missing, err := heal.Missing(ctx, h.cfg.Siblings, other, ids)
-		if err != nil {
-			return nil, errors.Join(errUnanswered, err)
-		}
-		return missing, nil
-	}
-	if _, err := lacks(nil); err != nil {
-		return 0, err
-	}
 	asking, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
-	report, err := h.cfg.Siblings.Ask(asking, other.PeerID, state.Query{DevicesOnly: true})
+	report, err := h.cfg.Siblings.Ask(asking, other.PeerID, state.Query{VolumeID: b.VolumeID})
 	if err != nil {
-		return 0, errors.Join(errUnanswered, err)
+		return 0, errNotYet
 	}
 	// A note that is lost costs only another comparison.
 	note, boot := filepath.Join(b.Path, ".glusterfs", "compared-"+other.Name), report.Boot.String()
 	if last, _ := os.ReadFile(note); string(last) == boot {
 		return 0, nil
+	}
+	// While it has a backlog this brick may be the one behind, with files that were deleted.
+	if theirs := report.Bricks[other.ID]; !theirs.Online || theirs.HealBacklog > 0 {
+		return 0, errNotYet
+	}
+	lacks := func(ids []uuid.UUID) ([]uuid.UUID, error) {
+		ctx, cancel := context.WithTimeout(ctx, settlePatience)
+		defer cancel()
+		return heal.Missing(ctx, h.cfg.Siblings, other, ids)
 	}
 	if found, err = heal.BlameMissing(b.Path, other.Name, wanted, lacks); err != nil {
 		return found, err

@@ -140,3 +140,12 @@ func TestMissingBrickIsAnErrorNotAnEmptyBacklog(t *testing.T) {
 	_, err := Read(t.Context(), Query{Path: t.TempDir(), Kind: state.Replicate})
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
+
+func TestADirectoryWithOnlyADataCountWaitsForNoHeal(t *testing.T) {
+	b := newBrick(t)
+	b.list("xattrop", uuid.UUID{15: 1}.String())
+	for entries, counts := range [][]byte{{3: 1, 11: 0}, {3: 1, 11: 1}} {
+		require.NoError(t, unix.Setxattr(b.path, replicaPrefix+"new", counts, 0))
+		assert.Equal(t, entries, b.read(Query{Kind: state.Replicate, Now: time.Now()}).Entries)
+	}
+}

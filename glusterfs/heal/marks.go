@@ -70,6 +70,11 @@ func (m *marks) note(name string, value []byte, isDir bool) {
 			m.failed = m.failed || binary.BigEndian.Uint64(value) > 1
 		}
 	default:
+		// On a directory the first count only widens a heal that the others ask
+		// for. A heal from another brick can leave it behind, and none clears it.
+		if isDir && len(value) == 12 && [8]byte(value[4:]) == [8]byte{} {
+			return
+		}
 		m.blames = append(m.blames, strings.TrimPrefix(name, replicaPrefix))
 		noteKinds(&m.kinds, strings.TrimPrefix(name, replicaPrefix), value)
 	}

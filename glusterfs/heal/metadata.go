@@ -163,6 +163,10 @@ func newestMetadata(copies []state.Fragment, k int) (newest state.Fragment, ok b
 		if !f.Present {
 			continue
 		}
+		if f.Metadata == "" {
+			// An earlier daemon, which would take the mend for one of the contents.
+			return state.Fragment{}, false
+		}
 		present++
 		if alike[f.Metadata]++; alike[f.Metadata] >= k {
 			return state.Fragment{}, false
@@ -184,6 +188,12 @@ func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids
 	}
 	var errs []error
 	for i, id := range ids {
+		for place, slot := range sv.Slots {
+			// What a heal has only just named on a new brick is no copy.
+			if (slot.Stage != "" || slot.Stale) && copies[i][place].MetadataVersion == 0 {
+				copies[i][place] = state.Fragment{}
+			}
+		}
 		newest, ok := newestMetadata(copies[i], sv.DataBricks())
 		if !ok {
 			continue

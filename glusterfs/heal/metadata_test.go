@@ -22,6 +22,7 @@ func TestTheNewestMetadataWinsOnlyWhereTooFewAgree(t *testing.T) {
 	}{
 		"all differ":              {[]state.Fragment{held(2, "old"), held(3, "new"), held(0, "none")}, "new"},
 		"one lacks the file":      {[]state.Fragment{{}, held(3, "new"), held(2, "old")}, "new"},
+		"a daemon does not say":   {[]state.Fragment{held(2, "old"), held(3, "new"), held(3, "")}, ""},
 		"a heal can choose":       {[]state.Fragment{held(1, "old"), held(3, "new"), held(2, "old")}, ""},
 		"only the times tell":     {[]state.Fragment{held(0, "{}"), held(0, later), held(0, earlier)}, later},
 		"too few have it to heal": {[]state.Fragment{{}, held(3, "new"), {}}, ""},

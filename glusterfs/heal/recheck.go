@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,14 +76,18 @@ func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID
 		missing, failure = lacks(batch)
 		batch = nil
 		for _, gfid := range missing {
-			// A file that blames anybody is in the backlog already.
-			if m, err := readMarks(brick, gfid); err != nil || len(m.blames) > 0 {
+			m, err := readMarks(brick, gfid)
+			if errors.Is(err, fs.ErrNotExist) {
 				continue
+			} else if err != nil {
+				return err
 			}
 			if err := blameOne(&backlog, gfid, []string{slot}); err != nil && !errors.Is(err, errContested) {
 				return err
 			}
-			found++
+			if len(m.blames) == 0 {
+				found++
+			}
 		}
 		return failure
 	}
@@ -134,7 +139,8 @@ func blameOne(backlog *enlister, gfid uuid.UUID, slots []string) (err error) {
 		return err
 	}
 	if slices.ContainsFunc(m.blames, func(slot string) bool { return !slices.Contains(slots, slot) }) {
-		return errContested
+		// A crash may have come between that mark and its entry in the backlog.
+		return cmp.Or(backlog.add(gfid), errContested)
 	}
 	for _, slot := range slots {
 		if _, err := raise(path, replicaPrefix+slot, counts, 4); err != nil {
