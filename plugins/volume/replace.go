@@ -23,6 +23,9 @@ const (
 	lookLimit = 12 * time.Second
 	// joinWait is how long a request waits for its new bricks to start.
 	joinWait = 5 * time.Second
+	// verdictLife is how long after the survivors were examined a swap may be
+	// planned. A wait for the store's quorum can outlast a survivor.
+	verdictLife = time.Second
 	// maxDisputed bounds the files whose fragments are compared a second time.
 	maxDisputed = 10_000
 )
@@ -129,7 +132,11 @@ func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change)
 	if err := s.permit(s.leaving, s.by); err != nil {
 		return err
 	}
+	examined := time.Now()
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+		if time.Since(examined) > verdictLife {
+			return errOvertaken
+		}
 		if err := guard(c); err != nil {
 			return err
 		}
