@@ -1799,6 +1799,12 @@ components:
           format: int64
         name:
           type: string
+        postponed-bricks:
+          description: '`postponed-bricks` has the ids of those `bricks` whose replacement was taken back, and is made again once the subvolume has healed.'
+          type: array
+          items:
+            type: string
+            format: uuid
         replaced-bricks:
           description: '`replaced-bricks` keep their storage and claims until their successors are healed.'
           type: array

@@ -74,6 +74,9 @@ type Volume struct {
 type Subvol struct {
 	// ReplacedBricks keep their storage and claims until their successors are healed.
 	ReplacedBricks []Brick `json:"replaced-bricks"`
+	// PostponedBricks has the ids of those Bricks whose replacement was taken
+	// back, and is made again once the subvolume has healed.
+	PostponedBricks []uuid.UUID `json:"postponed-bricks,omitempty"`
 
 	Name    string     `json:"name"`
 	Type    SubvolType `json:"type"`

@@ -77,6 +77,17 @@ func placeOf(snap *store.Snapshot, b state.Brick) (state.Volume, state.Subvol, b
 	return state.Volume{}, state.Subvol{}, false
 }
 
+// formerPlaceOf finds the subvolume in whose rebuild a brick lost its slot.
+func formerPlaceOf(snap *store.Snapshot, b state.Brick) (state.Subvol, bool) {
+	v, _ := snap.Volume(b.VolumeName)
+	for _, subvol := range v.Subvols {
+		if subvol.Replaced(b.ID) {
+			return subvol, true
+		}
+	}
+	return state.Subvol{}, false
+}
+
 // bricksOn lists the ids of a volume's bricks on one peer.
 func bricksOn(v state.Volume, peer uuid.UUID) []uuid.UUID {
 	var ids []uuid.UUID

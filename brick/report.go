@@ -125,6 +125,10 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	s := m.table.get(r.ID)
 	b := describe(r, s, m.cfg.Store.Quorate())
 	_, subvol, placed := placeOf(snap, r.Brick)
+	if !placed && q.Blame {
+		// One of two replicas may be alone in knowing what the other missed.
+		subvol, placed = formerPlaceOf(snap, r.Brick)
+	}
 	if !s.mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
 		return b
 	}

@@ -42,8 +42,8 @@ type Former struct {
 	BrickRef
 	// PeerName outlasts the record of the peer.
 	PeerName string `json:"peer-name"`
-	// Stopped is set once the brick is known to have no process. It never
-	// gets another.
+	// Stopped is set once the brick is known to have no process. It gets
+	// another only with its slot back.
 	Stopped bool `json:"stopped,omitempty"`
 }
 

@@ -82,6 +82,7 @@ type Subvol struct {
 	Slots      []Slot `json:"slots"`
 
 	Rebuild   Rebuild   `json:"rebuild,omitzero"`
+	Moves     []Move    `json:"moves,omitempty"`
 	Hindrance Hindrance `json:"hindrance,omitzero"`
 }
 

@@ -17,7 +17,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
-	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
 type verb string
@@ -96,8 +95,14 @@ type view struct {
 
 func viewOf(v api.Volume) *view {
 	seen := &view{ID: v.ID, Tag: v.Metadata[tagKey], State: v.State, Option: v.Options[optionKey], Capacity: v.Capacity, Subvols: len(v.Subvols)}
-	for _, brick := range pool.Bricks(v) {
-		seen.Bricks = append(seen.Bricks, brick.ID)
+	for _, subvol := range v.Subvols {
+		for _, brick := range subvol.Bricks {
+			// A postponed replacement still holds. Health has a reason until it
+			// is made, and a run ends only when there is none.
+			if !slices.Contains(subvol.PostponedBricks, brick.ID) {
+				seen.Bricks = append(seen.Bricks, brick.ID)
+			}
+		}
 	}
 	return seen
 }

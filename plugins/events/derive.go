@@ -190,8 +190,14 @@ func (d *derivation) repair(v state.Volume, old, now state.Subvol) {
 	about := aboutVolume(v.ID, v.Name)
 	about[api.DataSubvolName] = now.Name
 	var bricks []uuid.UUID
+	takenBack := false
 	for _, slot := range now.Slots {
 		bricks = append(bricks, slot.ID)
+		if old.Replaced(slot.ID) {
+			takenBack = true
+			d.add(api.EventRepairBlocked, []any{old.Rebuild.ID, slot.ID}, about, "the brick of %s on %s has its slot back until the files that depend on it are healed", now.Name, d.peerOf(slot.PeerID).Name)
+			continue
+		}
 		i := slices.IndexFunc(old.Slots, func(s state.Slot) bool { return s.Name == slot.Name })
 		if b, ok := d.now.Brick(slot.BrickRef); ok && i >= 0 && old.Slots[i].ID != slot.ID {
 			owner := d.peerOf(b.PeerID)
@@ -201,7 +207,7 @@ func (d *derivation) repair(v state.Volume, old, now state.Subvol) {
 	switch {
 	case now.Rebuild.Active() && now.Rebuild.ID != old.Rebuild.ID:
 		d.add(api.EventRepairStarted, now.Rebuild.ID, about, "new bricks of %s are being filled", now.Name)
-	case old.Rebuild.Active() && !now.Rebuild.Active():
+	case old.Rebuild.Active() && !now.Rebuild.Active() && !takenBack:
 		d.add(api.EventRepairFinished, old.Rebuild.ID, about, "the new bricks of %s hold their share of the data", now.Name)
 	}
 	if h := now.Hindrance; h.Code != "" && h.Code != old.Hindrance.Code {

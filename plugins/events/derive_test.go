@@ -49,7 +49,9 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 	}
 	v := state.Volume{ID: uuid.New(), Name: "v", State: state.Created, Subvols: []state.Subvol{on(made)}}
 	pending := with(v, func(v *state.Volume) { v.Pending = true })
-	rebuilding := v.WithSubvol(0, with(on(unmade), func(s *state.Subvol) { s.Rebuild.ID = uuid.New() }))
+	rebuilding := v.WithSubvol(0, with(on(unmade), func(s *state.Subvol) {
+		s.Rebuild = state.Rebuild{ID: uuid.New(), Former: []state.Former{{BrickRef: made.BrickRef}}}
+	}))
 	blocked := v.WithSubvol(0, with(on(made), func(s *state.Subvol) { s.Hindrance.Code = "NoRoom" }))
 	voter := state.Seat{PeerID: peer.ID, MemberID: 7}
 	learner := with(voter, func(s *state.Seat) { s.Learner = true })
@@ -73,6 +75,7 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 		"a dropped brick":  {made, nil, nil},
 		"a replacement":    {v, rebuilding, []string{"brick.replaced", "repair.started"}},
 		"its end":          {rebuilding, v.WithSubvol(0, on(unmade)), []string{"repair.finished"}},
+		"its taking back":  {rebuilding, v, []string{"repair.blocked"}},
 		"a hindrance":      {v, blocked, []string{"repair.blocked"}},
 		"an invitation":    {nil, joining, nil},
 		"a join":           {joining, peer, []string{"peer.added"}},

@@ -131,7 +131,7 @@ func drainBrick(snap *store.Snapshot, b state.Brick) api.DrainBrick {
 	left := api.DrainBrick{Volume: b.VolumeName, Path: b.Path, State: api.DrainRunning, Message: "it waits for its turn"}
 	v, _ := snap.Volume(b.VolumeName)
 	for _, sv := range v.Subvols {
-		replaced := slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.ID == b.ID })
+		replaced := sv.Replaced(b.ID)
 		switch {
 		case !replaced && !slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slot.ID == b.ID }):
 		case sv.Hindrance.Code != "":

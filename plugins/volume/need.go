@@ -11,7 +11,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // maxRebuilds bounds the rebuilds that repair and drains have going at once.
@@ -57,13 +56,21 @@ func draining(snap *store.Snapshot, ref state.BrickRef) bool {
 	return peer.Draining || device.Draining
 }
 
-// need returns the slots that repair or a drain should replace now. With none,
-// an error says what is in the way.
+// need returns the slots that repair, a drain or a postponed move should replace
+// now. With none, an error may say what is in the way.
 func (c climate) need(s scene) ([]state.Slot, error) {
 	sv := s.subvol()
 	drained := func(slot state.Slot) bool { return draining(s.snap, slot.BrickRef) }
-	due := func(slot state.Slot) bool { return c.overdue(s, slot) || (drained(slot) && s.standing(slot).absent()) }
+	due := func(slot state.Slot) bool {
+		return c.overdue(s, slot) || ((drained(slot) || s.postponed(slot)) && s.standing(slot).absent())
+	}
 	chosen := where(sv.Slots, due)
+	if postponed := where(sv.Slots, s.postponed); len(chosen) == 0 && len(postponed) > 0 {
+		if sv.Rebuild.Active() || s.group().Health() != quorum.Healthy {
+			return nil, nil
+		}
+		return postponed[:1], c.brake(s)
+	}
 	if len(chosen) == 0 {
 		return c.needOfDrain(s, where(sv.Slots, drained))
 	}
@@ -85,13 +92,9 @@ func (c climate) needOfDrain(s scene, drained []state.Slot) ([]state.Slot, error
 	if len(drained) == 0 || sv.Rebuild.Active() {
 		return nil, nil
 	}
-	up := transaction.Stored
-	if s.v.State == state.Started {
-		up = transaction.Serving
-	}
 	next := drained[:1]
 	others := where(sv.Slots, func(slot state.Slot) bool { return slot != next[0] && s.standing(slot) != working })
-	switch group := transaction.Group(sv, s.answers, up); {
+	switch group := s.group(); {
 	case s.blank():
 	case !sv.Redundant():
 		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s has no second copy to fill a new brick from; move its files away and delete the volume, or raise its replica count to 3", sv.Name)
@@ -138,7 +141,7 @@ func rebuilding(volumes []state.Volume) (n int) {
 
 // unsettled reports whether a subvolume's records alone call for a look at it.
 func unsettled(snap *store.Snapshot, sv state.Subvol) bool {
-	return sv.Rebuild.Active() || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
+	return sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
 		b, _ := snap.Brick(slot.BrickRef)
 		return slot.Stale || snap.Orphaned(b) || draining(snap, slot.BrickRef)
 	})

@@ -54,6 +54,9 @@ func presentSubvol(snap *store.Snapshot, sv state.Subvol, answers transaction.An
 	shown := api.Subvol{Name: sv.Name, Type: api.SubvolDistribute, ReplicaCount: 1}
 	for _, slot := range sv.Slots {
 		shown.Bricks = append(shown.Bricks, presentBrick(snap, slot, answers))
+		if _, postponed := sv.Postponed(slot.ID); postponed {
+			shown.PostponedBricks = append(shown.PostponedBricks, slot.ID)
+		}
 		if slot.Arbiter {
 			shown.ArbiterCount++
 		}

@@ -68,14 +68,15 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	if calm.IsZero() {
 		*calm = time.Now()
 	}
-	if time.Since(*calm) < calmSpan || s.unheard(nil) != "" ||
-		(sv.Kind == state.Disperse && !p.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined()))) {
+	if time.Since(*calm) < calmSpan || s.unheard(nil) != "" {
 		return nil
 	}
-	if sv.Kind == state.Replicate {
-		if secured, err := p.secure(ctx, s); !secured {
-			return err
+	if sv.Kind == state.Disperse {
+		if agree, _ := p.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined())); !agree {
+			return nil
 		}
+	} else if secured, err := p.secure(ctx, s); !secured {
+		return err
 	}
 	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).Info("the new bricks are healed")
 	return p.step(ctx, s, conclude)
@@ -149,6 +150,9 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 		if why := s.unheard(nil); why != "" {
 			return held(why)
 		}
+	}
+	if len(sv.Tentative()) > 0 {
+		return p.confirm(ctx, s)
 	}
 	// The first round makes the marks, and a later one reads them back.
 	for range 3 {

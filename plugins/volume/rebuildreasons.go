@@ -22,7 +22,11 @@ func rebuildReasons(s scene, well bool) []api.HealthReason {
 			reasons = append(reasons, reason(api.ReasonBrickRebuilding, "the new brick of %s on %s %s, and is not a full copy until then", sv.Name, peerName(s.snap, slot.PeerID), when))
 		}
 	}
-	if h := sv.Hindrance; h.Code != "" && !well {
+	postponed := where(sv.Slots, s.postponed)
+	if len(postponed) > 0 {
+		reasons = append(reasons, reason(api.ReasonRepairHeld, "the brick of %s on %s got its slot back, because files had come to depend on it; it is replaced again once the subvolume has healed", sv.Name, s.peersOf(postponed)))
+	}
+	if h := sv.Hindrance; h.Code != "" && (!well || len(postponed) > 0) {
 		reasons = append(reasons, api.HealthReason{Code: api.HealthCode(h.Code), Message: h.Message})
 	}
 	return reasons

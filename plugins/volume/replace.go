@@ -18,17 +18,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-const (
-	// lookLimit bounds one question to the peers of a subvolume.
-	lookLimit = 12 * time.Second
-	// joinWait is how long a request waits for its new bricks to start.
-	joinWait = 5 * time.Second
-	// verdictLife is how long after the survivors were examined a swap may be
-	// planned. A wait for the store's quorum can outlast a survivor.
-	verdictLife = time.Second
-	// maxDisputed bounds the files whose fragments are compared a second time.
-	maxDisputed = 10_000
-)
+// joinWait is how long a request waits for its new bricks to start.
+const joinWait = 5 * time.Second
 
 func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	var req api.ReplaceBrickRequest
@@ -110,7 +101,7 @@ func (p *Plugin) tryReplacing(ctx context.Context, name string, peer uuid.UUID, 
 }
 
 // carryOut examines the survivors of a swap, and commits it if that is safe and
-// guard agrees. It is the one way in which a slot changes its brick.
+// guard agrees. It is the one way in which a slot gets a new brick.
 func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change) error) error {
 	sites := func(snap *store.Snapshot) []site { return p.sites(snap, nil) }
 	if s.wiped(s.leaving) {
@@ -123,20 +114,12 @@ func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change)
 		return err
 	}
 	if !s.needsNoData(s.leaving) && s.by != byForce {
-		sv := s.subvol()
-		s.scene = p.look(ctx, s.scene, state.Query{Blame: true, Usage: true, Probe: state.Probe{Subvol: sv.Name}})
-		if sv.Kind == state.Disperse {
-			s.complete = p.fragmentsAgree(ctx, s.scene, s.survivors(s.leaving), sv.DataBricks())
-		}
+		s.scene, _ = p.examine(ctx, s.scene, s.leaving)
 	}
 	if err := s.permit(s.leaving, s.by); err != nil {
 		return err
 	}
-	examined := time.Now()
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
-		if time.Since(examined) > verdictLife {
-			return errOvertaken
-		}
 		if err := guard(c); err != nil {
 			return err
 		}
@@ -146,43 +129,6 @@ func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change)
 		p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(s.leaving)).Infof("replacing the brick on %s", s.peersOf(s.leaving))
 	}
 	return err
-}
-
-// look returns the scene with fresh answers from the peers of its slots.
-func (p *Plugin) look(ctx context.Context, s scene, q state.Query) scene {
-	ctx, cancel := context.WithTimeout(ctx, lookLimit)
-	defer cancel()
-	q.Revision, q.VolumeID = s.snap.Revision, s.v.ID
-	s.answers = transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(state.Volume{Subvols: []state.Subvol{s.subvol()}}), q)
-	return s
-}
-
-// fragmentsAgree reports whether, of each file in the slots' backlogs, need of
-// them have whole fragments of one version. A file that is being written agrees
-// between writes, so those in dispute are read again a few times.
-func (p *Plugin) fragmentsAgree(ctx context.Context, s scene, slots []state.Slot, need int) bool {
-	const rounds, pause = 5, 200 * time.Millisecond
-	probe := state.Probe{Subvol: s.subvol().Name, Versions: true}
-	for range rounds {
-		s = p.look(ctx, s, state.Query{Probe: probe})
-		var versions []map[uuid.UUID]string
-		for _, slot := range slots {
-			report, _ := s.answers.Brick(slot.BrickRef)
-			if !report.Findings.Done {
-				return false
-			}
-			versions = append(versions, report.Findings.Versions)
-		}
-		if probe.Files = disputed(versions, need); len(probe.Files) == 0 || len(probe.Files) > maxDisputed {
-			return len(probe.Files) == 0
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return false
-		}
-	}
-	return false
 }
 
 // replyJoined shows a volume once its new bricks have started, or are known to

@@ -83,12 +83,14 @@ func (s *stage) undo(i int) {
 
 func (s *stage) replace(t *testing.T, i int, by mandate) {
 	seen := s.scene()
-	require.NoError(t, swap{scene: seen, leaving: seen.withAbsent([]state.Slot{s.slot(i)}), by: by}.write(s.Change, func(snap *store.Snapshot) (sites []site) {
-		for _, peer := range s.peers {
-			sites = append(sites, site{peer: peer, online: s.answers[peer.ID].Err == nil, devices: snap.DevicesOf(peer.ID)})
-		}
-		return sites
-	}))
+	require.NoError(t, swap{scene: seen, leaving: seen.withAbsent([]state.Slot{s.slot(i)}), by: by}.write(s.Change, s.sites))
+}
+
+func (s *stage) sites(snap *store.Snapshot) (sites []site) {
+	for _, peer := range s.peers {
+		sites = append(sites, site{peer: peer, online: s.answers[peer.ID].Err == nil, devices: snap.DevicesOf(peer.ID)})
+	}
+	return sites
 }
 
 func (s *stage) fate(ref state.BrickRef) string {

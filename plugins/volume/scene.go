@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -134,6 +132,15 @@ func (s scene) wiped(leaving []state.Slot) bool {
 	return !s.needsNoData(leaving) && len(s.survivors(leaving)) < s.subvol().DataBricks()
 }
 
+// group presents the subvolume to the health engine. The bricks of a volume that
+// is not started count as up if they could start.
+func (s scene) group() quorum.Group {
+	if s.v.State == state.Started {
+		return transaction.Group(s.subvol(), s.answers, transaction.Serving)
+	}
+	return transaction.Group(s.subvol(), s.answers, transaction.Stored)
+}
+
 // sources presents the subvolume to the health engine as a source of data.
 func (s scene) sources(leaving []state.Slot) quorum.Group {
 	sv, survivors := s.subvol(), s.survivors(leaving)
@@ -207,26 +214,4 @@ func (h hindrance) Error() string { return h.Message }
 
 func hinder(code api.HealthCode, format string, args ...any) error {
 	return hindrance{Code: string(code), Message: fmt.Sprintf(format, args...)}
-}
-
-// disputed lists the files of which fewer than need bricks gave one version.
-func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
-	votes := map[uuid.UUID]map[string]int{}
-	agreed := map[uuid.UUID]bool{}
-	for _, brick := range versions {
-		for file, version := range brick {
-			if votes[file] == nil {
-				votes[file] = map[string]int{}
-			}
-			votes[file][version]++
-			agreed[file] = agreed[file] || (version != state.ShortFragment && votes[file][version] >= need)
-		}
-	}
-	var files []uuid.UUID
-	for file, ok := range agreed {
-		if !ok {
-			files = append(files, file)
-		}
-	}
-	return files
 }

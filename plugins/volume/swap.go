@@ -64,6 +64,9 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 		}
 		sv.Slots[slices.Index(sv.Slots, old)] = slot
 	}
+	if s.by == byForce {
+		sv = sv.Confirmed()
+	}
 	c.Put(v.WithSubvol(s.index, sv))
 	return nil
 }
@@ -74,6 +77,7 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 	// This is read anew, because its peer may have just made and started it.
 	used := s.used(c.Snapshot, slot)
 	c.Keep(state.Brick{BrickRef: slot.BrickRef})
+	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
 	if !wiped && !s.blank() && (used || slot.Stage == "") {
 		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID), Stopped: !used})
 	}
@@ -82,18 +86,26 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 		transaction.DropBrick(c, slot.BrickRef)
 	case wiped:
 		transaction.DisownBrick(c, slot.BrickRef)
-	case slot.Stage != "" && s.by != byForce && sv.Kind != state.Disperse:
-		// A whole replica has all that it has. A dispersed file, though, may
-		// depend on a fragment that a client wrote there.
+	case slot.Stage != "" && s.by != byForce && !s.indispensable(slot):
 		transaction.DropBrick(c, slot.BrickRef)
+	case slot.MayServe():
+		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Limits: s.filter.limits()})
 	}
+}
+
+// indispensable reports whether a file can depend on what a client wrote to a
+// half-filled brick: a fragment, or the one copy beside an arbiter.
+func (s scene) indispensable(slot state.Slot) bool {
+	sv := s.subvol()
+	return sv.Kind == state.Disperse || (sv.Slots[len(sv.Slots)-1].Arbiter && !slot.Arbiter && !slot.Stale)
 }
 
 func (s swap) vacancy(sv state.Subvol) (vacancy, error) {
 	want := s.vacancyBeside(where(sv.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
 	for _, slot := range s.leaving {
 		b, _ := s.snap.Brick(slot.BrickRef)
-		bytes := cmp.Or(b.Size, s.brickSize())
+		postponed, _ := s.subvol().Postponed(slot.ID)
+		bytes := cmp.Or(max(b.Size, postponed.Size), s.brickSize())
 		if bytes == 0 {
 			return want, hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
 		}

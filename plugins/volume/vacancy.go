@@ -53,7 +53,7 @@ func (s scene) vacancyBeside(staying []state.Slot, f filter) vacancy {
 // brick would mend nothing.
 func (w vacancy) place(sites []site) ([]state.Device, error) {
 	if err := w.filter.check(sites); err != nil {
-		return nil, err
+		return nil, hinder(api.ReasonNoPlace, "%s", err)
 	}
 	for _, barred := range [][]uuid.UUID{slices.Concat(w.broken, w.shunned), w.broken} {
 		o := order{filter: w.filter, noDeferral: true, shape: shape{

@@ -14,7 +14,7 @@ import (
 // admit lets the waiting bricks in, as a rebuild would from the present answers.
 func (s *stage) admit() {
 	seen := s.scene()
-	v, sv := seen.v, seen.subvol()
+	v, sv := seen.v, seen.subvol().Confirmed()
 	sv.Slots, sv.Rebuild.Whole = slices.Clone(sv.Slots), seen.unblamed()
 	sv.Rebuild.Boots = seen.firstBoots()
 	for _, slot := range sv.At(state.Waiting) {

@@ -1,0 +1,91 @@
+package volume
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const (
+	// lookLimit bounds one question to the peers of a subvolume.
+	lookLimit = 12 * time.Second
+	// maxDisputed bounds the files whose fragments are compared a second time.
+	maxDisputed = 10_000
+)
+
+// examine returns the scene with what it takes to tell whether the other slots
+// hold all the data of the leaving ones. heard is false if fragments had to be
+// compared and could not be.
+func (p *Plugin) examine(ctx context.Context, s scene, leaving []state.Slot) (_ scene, heard bool) {
+	sv := s.subvol()
+	s = p.look(ctx, s, state.Query{Blame: true, Usage: true, Probe: state.Probe{Subvol: sv.Name}})
+	if sv.Kind != state.Disperse {
+		return s, true
+	}
+	s.complete, heard = p.fragmentsAgree(ctx, s, s.survivors(leaving), sv.DataBricks())
+	return s, heard
+}
+
+// look returns the scene with fresh answers from the peers of its slots.
+func (p *Plugin) look(ctx context.Context, s scene, q state.Query) scene {
+	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+	defer cancel()
+	q.Revision, q.VolumeID = s.snap.Revision, s.v.ID
+	s.answers = transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(state.Volume{Subvols: []state.Subvol{s.subvol()}}), q)
+	return s
+}
+
+// fragmentsAgree reports whether, of each file in the slots' backlogs, need of
+// them have whole fragments of one version. A file that is being written agrees
+// between writes, so those in dispute are read again a few times. heard is false
+// if a brick did not say.
+func (p *Plugin) fragmentsAgree(ctx context.Context, s scene, slots []state.Slot, need int) (agree, heard bool) {
+	const rounds, pause = 5, 200 * time.Millisecond
+	probe := state.Probe{Subvol: s.subvol().Name, Versions: true}
+	for range rounds {
+		s = p.look(ctx, s, state.Query{Probe: probe})
+		var versions []map[uuid.UUID]string
+		for _, slot := range slots {
+			report, _ := s.answers.Brick(slot.BrickRef)
+			if !report.Findings.Done {
+				return false, false
+			}
+			versions = append(versions, report.Findings.Versions)
+		}
+		if probe.Files = disputed(versions, need); len(probe.Files) == 0 || len(probe.Files) > maxDisputed {
+			return len(probe.Files) == 0, true
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false, false
+		}
+	}
+	return false, true
+}
+
+// disputed lists the files of which fewer than need bricks gave one version.
+func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
+	votes := map[uuid.UUID]map[string]int{}
+	agreed := map[uuid.UUID]bool{}
+	for _, brick := range versions {
+		for file, version := range brick {
+			if votes[file] == nil {
+				votes[file] = map[string]int{}
+			}
+			votes[file][version]++
+			agreed[file] = agreed[file] || (version != state.ShortFragment && votes[file][version] >= need)
+		}
+	}
+	var files []uuid.UUID
+	for file, ok := range agreed {
+		if !ok {
+			files = append(files, file)
+		}
+	}
+	return files
+}
