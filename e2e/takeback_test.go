@@ -1,13 +1,12 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
@@ -39,12 +38,17 @@ func TestAReplacedBrickThatFilesHaveComeToDependOnGetsItsSlotBackUntilTheyHeal(t
 	p.AwaitVoters(3)
 	leaving.Freeze()
 	p.AwaitLiveness()
+	// Each answer takes seconds, and the mounts turn to another peer in about 40.
+	var requests errgroup.Group
 	for name, old := range olds {
 		request := replacementOf(old)
 		request.LimitPeers = []string{heir.ID.String()}
-		_, err := failing.API.ReplaceBrick(t.Context(), name, request)
-		require.NoError(t, err)
+		requests.Go(func() error {
+			_, err := failing.API.ReplaceBrick(t.Context(), name, request)
+			return err
+		})
 	}
+	require.NoError(t, requests.Wait())
 	fault := failing.Break("glusterfsd")
 	for name, m := range mounts {
 		failing.Kill(failing.AwaitBrickOnline(name).PID)
@@ -63,16 +67,34 @@ func TestAReplacedBrickThatFilesHaveComeToDependOnGetsItsSlotBackUntilTheyHeal(t
 		setOptions(t, failing, name, map[string]string{"cluster.self-heal-daemon": "on"})
 	}
 	for name, m := range mounts {
-		pool.Eventually(t, "the brick of "+name+" is replaced after all", func(ctx context.Context) error {
-			volume, err := third.API.Volume(ctx, name)
-			if err == nil && (volume.Health.Status != api.HealthHealthy || len(volume.Health.Reasons) > 0) {
-				return fmt.Errorf("its health is %+v", volume.Health)
-			}
-			return err
-		})
-		require.Equal(t, olds[name].Claim, heir.BrickIn(third.Volume(name)).Claim)
+		require.Equal(t, olds[name].Claim, heir.BrickIn(p.AwaitHealth(name, api.HealthHealthy)).Claim)
 		m.RequireFiles(files[name])
 		m.Unmount()
 		readBack(p, third, name, files[name])
 	}
+}
+
+func TestAReplacedFragmentServesAgainIfASurvivorIsLostBeforeTheNewOneStarts(t *testing.T) {
+	p := sparePool(t, 5, "0")
+	peers := byVote(p)
+	keeper, heir, leaving, lost := peers[0], peers[1], peers[3], peers[4]
+	old := leaving.BrickIn(keeper.CreateStarted(placedOn(disperse3("data"), keeper, leaving, lost)))
+	m := p.Client.Mount(leaving, "data")
+	m.AwaitBricks(3)
+	files := m.Write(1, 5)
+
+	leaving.Freeze()
+	p.AwaitLiveness()
+	replaceBrick(t, keeper, old)
+	lost.PowerOff()
+	leaving.Thaw()
+	awaitHeld(t, keeper, "data", api.ReasonRepairHeld, "got its slot back")
+	leaving.AwaitBrickOnline("data")
+	m.Unmount()
+	readBack(p, heir, "data", files)
+
+	replaceBrick(t, keeper, lost.BrickIn(keeper.Volume("data")))
+	require.False(t, slices.ContainsFunc(pool.Bricks(p.AwaitHealth("data", api.HealthHealthy)), func(b api.Brick) bool { return b.ID == old.ID }))
+	readBack(p, heir, "data", files)
+	lost.PowerOn()
 }

@@ -3,6 +3,7 @@ package glustercli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,11 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 				return fmt.Errorf("replace a brick of volume %s: %w", args[0], err)
 			}
 			return a.show(v, func(p *printer) {
-				p.line("Replaced the brick of volume %s on %s. The volume is %s.", v.Name, peers.name(source.PeerID, source.Host), v.Health.Status)
+				did := "Replaced"
+				if slices.ContainsFunc(v.Subvols, func(sv api.Subvol) bool { return slices.Contains(sv.PostponedBricks, source.ID) }) {
+					did = "Postponed replacing"
+				}
+				p.line("%s the brick of volume %s on %s. The volume is %s.", did, v.Name, peers.name(source.PeerID, source.Host), v.Health.Status)
 				printReasons(p, v.Health)
 			})
 		})
@@ -56,21 +61,24 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 }
 
 // brickNamed finds a volume's brick by its peer, which may have left the pool,
-// and by its path if the peer has several.
+// and by its path if the peer has several. One that is being replaced counts if
+// no other fits.
 func brickNamed(v api.Volume, name string, peers roster) (api.Brick, error) {
 	owner, dir, hasDir := strings.Cut(name, ":/")
 	if hasDir {
 		dir = "/" + dir
 	}
 	peer, unknown := peers.find(owner)
-	var found []api.Brick
+	other := func(b api.Brick) bool {
+		owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && sameHost(b.Host, owner))
+		return !owned || (dir != "" && dir != b.Path)
+	}
+	var found, replaced []api.Brick
 	for _, subvol := range v.Subvols {
-		for _, b := range subvol.Bricks {
-			owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && sameHost(b.Host, owner))
-			if owned && (dir == "" || dir == b.Path) {
-				found = append(found, b)
-			}
-		}
+		found, replaced = append(found, subvol.Bricks...), append(replaced, subvol.ReplacedBricks...)
+	}
+	if found = slices.DeleteFunc(found, other); len(found) == 0 {
+		found = slices.DeleteFunc(replaced, other)
 	}
 	if len(found) != 1 {
 		return api.Brick{}, fmt.Errorf("%q names %d bricks of volume %s; give PEER:PATH as 'glustercli volume info %[3]s' shows it", name, len(found), v.Name)

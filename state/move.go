@@ -9,13 +9,16 @@ import (
 // Move is the replacement of a brick on which files may yet come to depend: it
 // serves on for a while after the survivors were examined. A move is tentative
 // until they have passed a second examination. If they fail that, the brick gets
-// its slot back, and the move is postponed.
+// its slot back, and a move that is still wanted is postponed.
 type Move struct {
 	// From is the slot as it was with the brick in it.
 	From Slot `json:"from"`
 	// Generation is the pool's at the move. Restored records cannot say whether
 	// the new brick has served since.
 	Generation uint64 `json:"generation,omitempty"`
+	// Asked is set if an operator asked for it. Repair and drains find their own
+	// work again.
+	Asked bool `json:"asked,omitempty"`
 	// Size is that of the new brick which was given up. The volume may have grown
 	// while the old one had no slot.
 	Size   uint64 `json:"size,omitempty"`

@@ -56,6 +56,10 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			}
 		}
 		reasons = append(reasons, rebuildReasons(scene{snap: snap, v: v, index: index}, group.Health() == quorum.Healthy)...)
+		if len(sv.Moves) > 0 {
+			// Whoever waits for Healthy may be about to pull the old brick's disk.
+			worst = max(worst, quorum.Healing)
+		}
 		split := transaction.SplitBrains(sv, answers)
 		if split > 0 {
 			worst = max(worst, quorum.Degraded)

@@ -1,7 +1,9 @@
 package volume
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/api"
@@ -19,29 +21,59 @@ import (
 // confirm makes a scene's tentative moves final, or takes them back. No write
 // may be able to bypass the waiting slots any more.
 func (p *Plugin) confirm(ctx context.Context, s scene) error {
-	moves := s.reversible()
-	final := func(_ *store.Change, sv *state.Subvol) { *sv = sv.Confirmed() }
-	if len(moves) == 0 {
-		return p.step(ctx, s, final)
+	if moves := s.reversible(); len(moves) > 0 {
+		before, leaving := s.before(moves)
+		before, compared := p.examine(ctx, before, leaving)
+		needed, err := before.needs(moves, compared)
+		if err != nil {
+			return err
+		}
+		if needed {
+			p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(leaving)).
+				Warnf("files have come to depend on the replaced brick on %s, so it gets its slot back", s.peersOf(leaving))
+			return p.step(ctx, s, func(c *store.Change, sv *state.Subvol) { takeBack(c, sv, moves) })
+		}
 	}
-	before, leaving := s.before(moves)
-	before, heard := p.examine(ctx, before, leaving)
-	why := before.unheard(leaving)
-	if why == "" && !heard {
+	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { *sv = sv.Confirmed() })
+}
+
+// needs reports whether the moves' old bricks must have their slots back, or why
+// that cannot be told yet. The scene has them in their slots, and was examined.
+func (s scene) needs(moves []state.Move, compared bool) (bool, error) {
+	const remedy = "`glustercli volume replace-brick --force` on the old brick goes on without that, and gives up what only it has"
+	sv := s.subvol()
+	_, leaving := s.before(moves)
+	absent := func(slot state.Slot) bool { return s.standing(slot).absent() }
+	whole := s.sources(leaving).Rebuildable()
+	// A survivor that has gone may never answer, and the old bricks can stand in.
+	bereft := !whole && len(where(leaving, absent)) == 0 && slices.ContainsFunc(sv.Joined(), absent)
+	why := cmp.Or(s.unheard(leaving), s.unreadHalf(leaving))
+	if why == "" && !compared {
 		why = "their fragments could not be compared"
 	}
-	switch name := s.subvol().Name; {
-	case why != "":
-		return hinder(api.ReasonRepairHeld, "the new brick of %s starts once the others are known to hold all its data, and %s", name, why)
-	case before.sources(leaving).Rebuildable():
-		return p.step(ctx, s, final)
-	case slices.ContainsFunc(moves, func(m state.Move) bool { return m.Generation != s.snap.Pool().Generation }):
-		return hinder(api.ReasonSurvivorsIncomplete, "the bricks that stay in %s do not hold all its data, and the pool was recovered since the one on %s left; "+
-			"save what you need from that brick, then run `glustercli volume replace-brick --force` on the new one", name, s.peersOf(leaving))
+	switch {
+	case why != "" && !bereft:
+		return false, hinder(api.ReasonRepairHeld, "the new brick of %s starts once the others are known to hold all its data, and %s; %s", sv.Name, why, remedy)
+	case !whole && slices.ContainsFunc(moves, func(m state.Move) bool { return m.Generation != s.snap.Pool().Generation }):
+		return false, hinder(api.ReasonSurvivorsIncomplete, "the bricks that stay in %s need the old one on %s, which cannot have its slot back since the pool was recovered; %s",
+			sv.Name, s.peersOf(leaving), remedy)
 	}
-	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(leaving)).
-		Warnf("files have come to depend on the replaced brick on %s, so it gets its slot back until they are healed", s.peersOf(leaving))
-	return p.step(ctx, s, func(c *store.Change, sv *state.Subvol) { takeBack(c, sv, moves) })
+	return !whole, nil
+}
+
+// unreadHalf says that the leaving one of two replicas is there and has not given
+// its blame, or returns "". It is alone in knowing what the other missed.
+func (s scene) unreadHalf(leaving []state.Slot) string {
+	if sv := s.subvol(); sv.Kind != state.Replicate || len(sv.WithoutQueued().Slots) != 2 {
+		return ""
+	}
+	for _, slot := range leaving {
+		// Storage that is not mounted reports no usage, and no backlog either.
+		if report, err := s.answers.Brick(slot.BrickRef); !s.standing(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
+			return fmt.Sprintf("the old brick on %s cannot be examined%s", peerName(s.snap, slot.PeerID), trouble(report))
+		}
+	}
+	return ""
 }
 
 // reversible lists the tentative moves whose old bricks have not been given up.
@@ -67,18 +99,19 @@ func (s scene) before(moves []state.Move) (scene, []state.Slot) {
 // A rebuild that goes on keeps its id. A client with the volfile of the new
 // bricks finds none in those slots, so its writes blame them.
 func takeBack(c *store.Change, sv *state.Subvol, moves []state.Move) {
-	sv.Moves = slices.Clone(sv.Moves)
-	for i, m := range sv.Moves {
-		if !slices.ContainsFunc(moves, func(taken state.Move) bool { return taken.From == m.From }) {
-			continue
-		}
+	*sv = sv.Confirmed()
+	for _, m := range moves {
 		slot := &sv.Slots[slices.IndexFunc(sv.Slots, func(slot state.Slot) bool { return slot.Name == m.From.Name })]
+		old, _ := c.Brick(m.From.BrickRef)
 		heir, _ := c.Brick(slot.BrickRef)
 		transaction.DropBrick(c, slot.BrickRef)
-		*slot, sv.Moves[i].Size = m.From, heir.Size
+		*slot, m.Size = m.From, heir.Size
+		if outgrown := old.Size > 0 && old.Size < heir.Size; m.Asked || outgrown {
+			sv.Moves = append(sv.Moves, m)
+		}
 		sv.Rebuild.Former = slices.DeleteFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.ID == m.From.ID })
 	}
-	if *sv = sv.Confirmed(); len(sv.At(state.Waiting, state.Filling)) == 0 {
+	if len(sv.At(state.Waiting, state.Filling)) == 0 {
 		conclude(c, sv)
 	}
 }
@@ -89,14 +122,25 @@ func (s scene) postponed(slot state.Slot) bool {
 	return ok
 }
 
-// limitsOf keeps the new bricks of slots to where a postponed move of theirs was to go.
-func (s scene) limitsOf(slots []state.Slot) filter {
-	for _, slot := range slots {
-		if m, ok := s.subvol().Postponed(slot.ID); ok {
-			return filter{limitPeers: m.Limits.LimitPeers, excludePeers: m.Limits.ExcludePeers, limitZones: m.Limits.LimitZones, excludeZones: m.Limits.ExcludeZones}
+// limitsOf keeps the new bricks of slots to where a postponed move of theirs was
+// to go, unless repair or a drain would replace one anyway.
+func (c climate) limitsOf(s scene, slots []state.Slot) filter {
+	postponed := where(slots, s.postponed)
+	if len(postponed) == 0 || slices.ContainsFunc(slots, func(slot state.Slot) bool { return c.overdue(s, slot) || draining(s.snap, slot.BrickRef) }) {
+		return filter{}
+	}
+	m, _ := s.subvol().Postponed(postponed[0].ID)
+	f := filter{limitPeers: m.Limits.LimitPeers, limitZones: m.Limits.LimitZones}
+	// What has left the pool since needs no excluding.
+	for _, peer := range s.snap.Peers() {
+		if slices.Contains(m.Limits.ExcludePeers, peer.ID) {
+			f.excludePeers = append(f.excludePeers, peer.ID)
+		}
+		if slices.Contains(m.Limits.ExcludeZones, peer.FailureDomain()) {
+			f.excludeZones = append(f.excludeZones, peer.FailureDomain())
 		}
 	}
-	return filter{}
+	return f
 }
 
 func (f filter) limits() state.Limits {

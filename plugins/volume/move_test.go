@@ -1,8 +1,10 @@
 package volume
 
 import (
+	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
@@ -68,7 +70,14 @@ func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *test
 	leaving, err = climate{}.need(s.scene())
 	require.NoError(t, err)
 	require.Equal(t, []state.Slot{old}, leaving)
-	require.Equal(t, api.ReasonRepairHeld, HealthOf(s.Snapshot, s.scene().v, s.answers).Reasons[0].Code)
+	health := HealthOf(s.Snapshot, s.scene().v, s.answers)
+	require.Equal(t, []any{api.HealthHealing, api.ReasonRepairHeld}, []any{health.Status, health.Reasons[0].Code})
+
+	resting := s.peers[0]
+	resting.Maintenance = true
+	s.Put(resting)
+	_, err = climate{}.need(s.scene())
+	require.ErrorContains(t, err, "maintenance")
 
 	s.replace(t, 0, byRepair)
 	heir, _ = s.Brick(s.slot(0).BrickRef)
@@ -98,8 +107,65 @@ func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 	limits := filter{limitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, excludeZones: []string{s.peers[4].FailureDomain()}}
 	require.NoError(t, swap{scene: s.scene(), leaving: []state.Slot{s.slot(0)}, by: byOperator, filter: limits}.write(s.Change, s.sites))
 	s.takeBack()
-	require.Equal(t, limits, s.scene().limitsOf([]state.Slot{s.slot(0)}))
-	require.Zero(t, s.scene().limitsOf([]state.Slot{s.slot(1)}))
+	repair := climate{graces: Graces{Lost: time.Hour}}
+	require.Equal(t, limits, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}))
+	require.Zero(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(1)}))
+
+	s.Delete(s.peers[4])
+	require.Empty(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}).excludeZones)
+	s.fail(0, state.StorageGone, 0)
+	require.Zero(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}), "they hold up no repair")
+}
+
+func TestAMoveThatNobodyAskedForIsPostponedOnlyIfTheVolumeHasOutgrownTheOldBrick(t *testing.T) {
+	for growth, want := range map[uint64]int{0: 0, 64 << 20: 1} {
+		s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+		s.replace(t, 0, byRepair)
+		heir, _ := s.Brick(s.slot(0).BrickRef)
+		require.NoError(t, growBrick(s.Change, s.scene().v, heir.BrickRef, heir.Size+growth))
+		s.takeBack()
+		require.Len(t, s.scene().subvol().Moves, want)
+	}
+}
+
+func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *testing.T) {
+	const final, back = "final", "taken back"
+	pair, arbitrated := api.VolumeCreateRequest{Replica: 2}, api.VolumeCreateRequest{Replica: 2, Arbiter: 1}
+	three, spread := api.VolumeCreateRequest{Replica: 3}, api.VolumeCreateRequest{Disperse: 3}
+	unread := func(s *stage) { s.report(0, func(r *state.BrickReport) { r.BacklogUnread = true }) }
+	for name, c := range map[string]struct {
+		req     api.VolumeCreateRequest
+		arrange func(*stage)
+		want    string
+	}{
+		"a pair that is well":             {pair, func(*stage) {}, final},
+		"only the old one blames":         {pair, func(s *stage) { s.blame(0, "b") }, back},
+		"the old half cannot be read":     {pair, unread, "RepairHeld"},
+		"the old half is not mounted":     {pair, func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld"},
+		"the old half is away":            {pair, func(s *stage) { s.off(0) }, final},
+		"the old third cannot be read":    {three, unread, final},
+		"one of two survivors is behind":  {three, func(s *stage) { s.blame(2, "b") }, final},
+		"one of two survivors is away":    {three, func(s *stage) { s.off(1) }, "RepairHeld"},
+		"the arbiter blames the survivor": {arbitrated, func(s *stage) { s.blame(2, "b") }, back},
+		"a needed fragment is away":       {spread, func(s *stage) { s.off(1) }, back},
+		"the old fragment is away too":    {spread, func(s *stage) { s.off(0, 1) }, "RepairHeld"},
+		"a needed fragment restarts":      {spread, func(s *stage) { s.report(1, func(r *state.BrickReport) { r.Online = false }) }, "RepairHeld"},
+		"needed after a recovery":         {spread, func(s *stage) { s.off(1); s.Put(state.Pool{Generation: 1}) }, "SurvivorsIncomplete"},
+	} {
+		s := newStage(t, c.req)
+		s.report(0, func(r *state.BrickReport) { r.Usage.Capacity = 1 })
+		c.arrange(s)
+		seen := s.scene()
+		seen.complete = true
+		got := final
+		needed, err := seen.needs([]state.Move{{From: s.slot(0)}}, true)
+		if h, held := errors.AsType[hindrance](err); held {
+			got = h.Code
+		} else if needed {
+			got = back
+		}
+		require.Equal(t, c.want, got, name)
+	}
 }
 
 func TestAMoveIsFinalOnceTheOldBricksRecordIsGone(t *testing.T) {

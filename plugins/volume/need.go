@@ -65,9 +65,9 @@ func (c climate) need(s scene) ([]state.Slot, error) {
 		return c.overdue(s, slot) || ((drained(slot) || s.postponed(slot)) && s.standing(slot).absent())
 	}
 	chosen := where(sv.Slots, due)
-	if postponed := where(sv.Slots, s.postponed); len(chosen) == 0 && len(postponed) > 0 {
-		if sv.Rebuild.Active() || s.group().Health() != quorum.Healthy {
-			return nil, nil
+	if postponed := where(sv.Slots, s.postponed); len(chosen) == 0 && len(postponed) > 0 && !sv.Rebuild.Active() && s.group().Health() == quorum.Healthy {
+		if peer, _ := s.snap.Peer(postponed[0].PeerID); peer.Maintenance && !drained(postponed[0]) {
+			return nil, hinder(api.ReasonRepairHeld, "the brick of %s on %s is not moved while that peer is in maintenance", sv.Name, peer.Name)
 		}
 		return postponed[:1], c.brake(s)
 	}

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,9 +83,14 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	return p.step(ctx, s, conclude)
 }
 
-// step commits a change to a scene's subvolume. It returns errOvertaken on
-// success too, since the scene is then out of date.
+// step is commit, but returns errOvertaken on success too, since the scene is
+// then out of date.
 func (p *Plugin) step(ctx context.Context, s scene, change func(*store.Change, *state.Subvol)) error {
+	return cmp.Or(p.commit(ctx, s, change), errOvertaken)
+}
+
+// commit changes a scene's subvolume, if that is still as it was seen.
+func (p *Plugin) commit(ctx context.Context, s scene, change func(*store.Change, *state.Subvol)) error {
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		v, err := s.current(c)
 		if err != nil {
@@ -96,10 +102,7 @@ func (p *Plugin) step(ctx context.Context, s scene, change func(*store.Change, *
 		c.Put(v.WithSubvol(s.index, sv))
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return errOvertaken
+	return err
 }
 
 // noteStopped records the former bricks that have ended. It returns nil if it

@@ -94,10 +94,28 @@ func (p *Plugin) tryReplacing(ctx context.Context, name string, peer uuid.UUID, 
 			return p.carryOut(ctx, order, func(*store.Change) error { return nil })
 		}
 		if slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return isSource(f.BrickRef) }) {
-			return nil // This is a repeat.
+			return p.repeat(ctx, scene{snap: snap, v: v, index: i}, order.by)
 		}
 	}
 	return rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, name, dir, peer)
+}
+
+// repeat serves a request for a replacement that is under way. Force makes it
+// final. Otherwise it now counts as asked for, even if repair began it.
+func (p *Plugin) repeat(ctx context.Context, s scene, by mandate) error {
+	if !slices.ContainsFunc(s.subvol().Tentative(), func(m state.Move) bool { return by == byForce || !m.Asked }) {
+		return nil
+	}
+	return p.commit(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+		tentative := sv.Tentative()
+		if *sv = sv.Confirmed(); by == byForce {
+			return
+		}
+		for _, m := range tentative {
+			m.Asked = true
+			sv.Moves = append(sv.Moves, m)
+		}
+	})
 }
 
 // carryOut examines the survivors of a swap, and commits it if that is safe and

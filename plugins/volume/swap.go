@@ -89,7 +89,8 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 	case slot.Stage != "" && s.by != byForce && !s.indispensable(slot):
 		transaction.DropBrick(c, slot.BrickRef)
 	case slot.MayServe():
-		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Limits: s.filter.limits()})
+		earlier, _ := s.subvol().Postponed(slot.ID)
+		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Asked: s.by == byOperator || earlier.Asked, Limits: s.filter.limits()})
 	}
 }
 
