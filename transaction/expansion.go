@@ -20,9 +20,9 @@ func SettleExpansion(ctx context.Context, s *store.Store, peers Peers, v state.V
 	answers := Converge(limited, peers, joining, revision, ready)
 
 	accepted := false
-	snap, err := s.Update(ctx, func(c *store.Change) error {
-		accepted = admit(c, v, ready(answers) && !Refused(joining, answers))
-		return nil
+	snap, err := s.Update(ctx, func(c *store.Change) (err error) {
+		accepted, err = admit(c, v, ready(answers) && !Refused(joining, answers))
+		return err
 	})
 	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
 }
@@ -35,14 +35,19 @@ func Ready(v state.Volume) func(state.BrickReport) bool {
 	return Stored
 }
 
-func admit(c *store.Change, before state.Volume, ready bool) (accepted bool) {
+func admit(c *store.Change, before state.Volume, ready bool) (accepted bool, _ error) {
 	e := before.Expansion
 	v, ok := c.Volume(before.Name)
 	if !ok || v.ID != before.ID {
-		return false
+		return false, unlessUndone(c, before.Joining())
 	}
 	if v.Expansion == nil || v.Expansion.ID != e.ID {
-		return slices.Contains(v.Slots(), e.Subvols[0].Slots[0])
+		// A volume never loses a subvolume, but any brick can be replaced.
+		accepted = slices.ContainsFunc(before.Joining().Slots(), func(slot state.Slot) bool { return slices.Contains(v.Slots(), slot) })
+		if accepted || len(v.Subvols) == len(before.Subvols) {
+			return accepted, nil
+		}
+		return false, unlessUndone(c, before.Joining())
 	}
 	// An expansion that came from a backup may since have taken data.
 	if accepted = ready || e.Generation != c.Pool().Generation; accepted {
@@ -56,7 +61,7 @@ func admit(c *store.Change, before state.Volume, ready bool) (accepted bool) {
 	}
 	v.Expansion = nil
 	c.Put(v)
-	return accepted
+	return accepted, nil
 }
 
 // Refused reports whether a peer found an explicit brick of v unfit.

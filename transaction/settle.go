@@ -2,6 +2,7 @@ package transaction
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -21,17 +22,17 @@ type Outcome struct {
 // Settle ends the create of a volume that was pending at revision. It gives
 // the owners until the deadline to make the bricks, and then accepts or undoes
 // the volume in one compare-and-swap. Any number of daemons may do so at once:
-// the first decides, and the others learn its outcome. After an error the
-// volume may still be pending.
+// the first decides, and the others learn its outcome while the records show it.
+// After an error the volume may still be pending, or may have been accepted.
 func Settle(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	answers := Converge(limited, peers, v, revision, func(a Answers) bool { return built(v, a) })
 
 	accepted := false
-	snap, err := s.Update(ctx, func(c *store.Change) error {
-		accepted = decide(c, v, Refused(v, answers))
-		return nil
+	snap, err := s.Update(ctx, func(c *store.Change) (err error) {
+		accepted, err = decide(c, v, Refused(v, answers))
+		return err
 	})
 	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
 }
@@ -39,13 +40,13 @@ func Settle(ctx context.Context, s *store.Store, peers Peers, v state.Volume, re
 // decide goes by the records, since an answer can be lost, unless a peer refused
 // a directory. Undoing deletes the bricks' records, so it conflicts with a
 // brick made meanwhile.
-func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool) {
+func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool, _ error) {
 	v, ok := c.Volume(pending.Name)
 	if !ok || v.ID != pending.ID {
-		return false
+		return false, unlessUndone(c, pending)
 	}
 	if !v.Pending {
-		return true
+		return true, nil
 	}
 	recorded := Suppose(c.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
 		return state.BrickReport{Provisioned: b.Provisioned}, nil
@@ -53,11 +54,25 @@ func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool)
 	if (refused || !built(v, recorded)) && v.Generation == c.Pool().Generation {
 		c.Delete(v)
 		undoBricks(c, v)
-		return false
+		return false, nil
 	}
 	v.Pending = false
 	c.Put(v)
-	return true
+	return true, nil
+}
+
+var errSettledUnseen = errors.New("another peer finished or undid it, and the volume has changed again since")
+
+// unlessUndone fails unless the records show that some new bricks, which they no
+// longer have, were undone. They may as well have been accepted and then deleted:
+// to make them again would carry out one request twice.
+func unlessUndone(c *store.Change, made state.Volume) error {
+	for _, slot := range made.Slots() {
+		if removal, _ := c.Removal(slot.BrickRef); removal.Undone {
+			return nil
+		}
+	}
+	return errSettledUnseen
 }
 
 // built reports whether enough of a pending volume's bricks exist to accept it.

@@ -28,13 +28,12 @@ func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
 		edit           func(*state.Volume)
 		accepted, kept bool
 	}{
-		"a quorum is made":        {2, func(*state.Volume) {}, true, true},
-		"too few are made":        {1, func(*state.Volume) {}, false, false},
-		"all were demanded":       {2, func(v *state.Volume) { v.NoDeferral = true }, false, false},
-		"all demanded and made":   {3, func(v *state.Volume) { v.NoDeferral = true }, true, true},
-		"restored from a backup":  {0, func(v *state.Volume) { v.Generation = 1 }, true, true},
-		"accepted by another":     {0, func(v *state.Volume) { v.Pending = false }, true, true},
-		"name taken by a new one": {0, func(v *state.Volume) { v.ID, v.Pending = uuid.New(), false }, false, true},
+		"a quorum is made":       {2, func(*state.Volume) {}, true, true},
+		"too few are made":       {1, func(*state.Volume) {}, false, false},
+		"all were demanded":      {2, func(v *state.Volume) { v.NoDeferral = true }, false, false},
+		"all demanded and made":  {3, func(v *state.Volume) { v.NoDeferral = true }, true, true},
+		"restored from a backup": {0, func(v *state.Volume) { v.Generation = 1 }, true, true},
+		"accepted by another":    {0, func(v *state.Volume) { v.Pending = false }, true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pending := replica3()
@@ -46,7 +45,9 @@ func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
 			}
 			c := store.NewChange(store.NewSnapshot(records...))
 
-			require.Equal(t, test.accepted, decide(c, pending, false))
+			accepted, err := decide(c, pending, false)
+			require.NoError(t, err)
+			require.Equal(t, test.accepted, accepted)
 			after, kept := c.Volume("v")
 			require.Equal(t, test.kept, kept)
 			require.False(t, after.Pending)
@@ -55,6 +56,49 @@ func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
 				require.Equal(t, !test.kept, removed)
 			}
 		})
+	}
+}
+
+func TestACreateThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testing.T) {
+	pending, namesake := replica3(), state.Volume{ID: uuid.New(), Name: "v"}
+	brick := state.Brick{BrickRef: pending.Slots()[1].BrickRef}
+	for name, test := range map[string]struct {
+		records []any
+		want    error
+	}{
+		"undone":                  {[]any{state.Removal{Brick: brick, Undone: true}}, nil},
+		"accepted and deleted":    {[]any{state.Removal{Brick: brick}}, errSettledUnseen},
+		"gone without trace":      {nil, errSettledUnseen},
+		"name taken by a new one": {[]any{namesake}, errSettledUnseen},
+	} {
+		c := store.NewChange(store.NewSnapshot(test.records...))
+		accepted, err := decide(c, pending, false)
+		require.False(t, accepted, name)
+		require.Equal(t, test.want, err, name)
+		_, kept := c.Volume("v")
+		require.Equal(t, name == "name taken by a new one", kept, name)
+	}
+}
+
+func TestAnExpansionThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testing.T) {
+	added := replica3().Subvols[0]
+	before := state.Volume{ID: uuid.New(), Name: "v", Subvols: []state.Subvol{{}}, Expansion: &state.Expansion{ID: uuid.New(), Subvols: []state.Subvol{added}}}
+	with := func(subvols ...state.Subvol) state.Volume {
+		return state.Volume{ID: before.ID, Name: "v", Subvols: append([]state.Subvol{{}}, subvols...)}
+	}
+	for name, test := range map[string]struct {
+		now      state.Volume
+		accepted bool
+		want     error
+	}{
+		"accepted":                 {with(added), true, nil},
+		"its first brick replaced": {with(state.Subvol{Slots: added.Slots[1:]}), true, nil},
+		"undone":                   {with(), false, nil},
+		"some subvolume was added": {with(state.Subvol{}), false, errSettledUnseen},
+		"the volume was deleted":   {state.Volume{Name: "other"}, false, errSettledUnseen},
+	} {
+		accepted, err := admit(store.NewChange(store.NewSnapshot(test.now)), before, true)
+		require.Equal(t, []any{test.accepted, test.want}, []any{accepted, err}, name)
 	}
 }
 
