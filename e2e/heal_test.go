@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -168,4 +169,21 @@ func TestSplitBrainDegradesAVolumeUntilEachPolicyResolvesIt(t *testing.T) {
 			require.Equal(t, want, peer.Run("cat", peer.BrickIn(volume).Path+name), "%s on %s", name, peer.Name())
 		}
 	}
+}
+
+func TestASelfHealDaemonThatHangsIsReplacedAndTheHealGoesOn(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	a.CreateStarted(pool.Replica3("data"))
+	c.PowerOff()
+	p.AwaitLiveness()
+	files := fill(p, a, "data", 1)
+	for _, peer := range []*pool.Peer{a, b} {
+		pool.Eventually(t, "the self-heal daemon heals the volume", func(ctx context.Context) error { return peer.API.Heal(ctx, "data", false) })
+		healers := peer.Processes("glusterfs")
+		require.Len(t, healers, 1)
+		peer.Run("kill", "-STOP", strconv.Itoa(healers[0].PID))
+	}
+
+	c.PowerOn()
+	c.RequireFiles(c.BrickIn(p.AwaitHealth("data", api.HealthHealthy)).Path, files)
 }

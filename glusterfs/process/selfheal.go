@@ -293,6 +293,9 @@ func (s *SelfHeal) stop(ctx context.Context) error {
 // The daemon makes one pass unasked whenever a brick connects, and one every
 // minute. A pass can miss a file whose directory it has only just made, so call
 // Heal again for as long as a backlog remains.
+//
+// A daemon can deadlock as it loses a brick, and then heals nothing and keeps its
+// locks. One that leaves the order unanswered is ended, which closes Done.
 func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
 	s.busy.Lock()
 	defer s.busy.Unlock()
@@ -307,7 +310,12 @@ func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error 
 				subvols = append(subvols, subvol.Name)
 			}
 		}
-		return order(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume.Name, subvols, full) })
+		began := time.Now()
+		err := order(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume.Name, subvols, full) })
+		if errors.Is(err, errDeaf) && time.Since(began) >= orderTimeout && s.daemon != nil {
+			return errors.Join(err, s.daemon.Stop(ctx))
+		}
+		return err
 	}
 	return fmt.Errorf("the self-heal daemon does not have volume %s", volume)
 }
