@@ -27,6 +27,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 const (
@@ -42,7 +43,7 @@ const (
 // Siblings reaches the managers of all peers.
 type Siblings interface {
 	heal.Siblings
-	Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error)
+	transaction.Peers
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }

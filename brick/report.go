@@ -54,6 +54,11 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	for _, id := range m.asked(q) {
 		if r := recordOf(snap, m.ref(id)); r.live {
 			readers.Go(func() error {
+				if q.Flush && m.table.get(id).online() {
+					if err := heal.Flush(r.Path); err != nil {
+						return fmt.Errorf("flush brick %s: %w", r.Path, err)
+					}
+				}
 				b := m.reportBrick(ctx, snap, r, q)
 				mu.Lock()
 				defer mu.Unlock()

@@ -23,6 +23,8 @@ type Query struct {
 	// Blame asks which slots each brick's heal backlog blames. It reads the
 	// whole backlog.
 	Blame bool `json:"blame,omitempty"`
+	// Flush has the peer first put all that those bricks hold on disk.
+	Flush bool `json:"flush,omitempty"`
 	// DevicesOnly leaves the bricks out.
 	DevicesOnly bool `json:"devices-only,omitempty"`
 	// Running asks which of the peer's bricks have a process.

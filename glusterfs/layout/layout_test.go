@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,10 @@ func tree(t *testing.T) (root *os.File, dirs []string, visitor func(seen *[]stri
 	}
 }
 
+func walk(root *os.File, after string, visit func(*os.File) error, progress func(string) error) error {
+	return (&walker{list: subdirectories, visit: visit, progress: progress}).walk(root, after)
+}
+
 func TestAWalkThatIsCutShortAnywhereResumesWithTheRest(t *testing.T) {
 	root, dirs, visitor := tree(t)
 	cut := errors.New("cut")
@@ -61,6 +66,51 @@ func TestADirectoryThatFailsHoldsBackOnlyTheCheckpoint(t *testing.T) {
 	require.ErrorContains(t, err, `"/a/z"`)
 	require.Equal(t, dirs, seen)
 	require.Equal(t, "/a/b/c", done)
+}
+
+func TestADirectoryThatIsSaidNotToExistFailsTheWalkWhileItsParentListsIt(t *testing.T) {
+	root, _, _ := tree(t)
+	var done string
+	w := walker{visit: func(*os.File) error { return nil }, progress: func(upTo string) error { done = upTo; return nil }}
+	w.list = func(dir *os.File) ([]string, error) {
+		names, err := subdirectories(dir)
+		if slices.Contains(names, "z") {
+			names = append(names, "unreadable")
+		}
+		return names, err
+	}
+	require.ErrorContains(t, w.walk(root, ""), `"/a/unreadable"`)
+	require.Equal(t, "/a/b/c", done)
+}
+
+func TestAListingThatEndsEarlyCostsNoDirectory(t *testing.T) {
+	root, dirs, visitor := tree(t)
+	for short := range 2 * len(dirs) {
+		var seen []string
+		listings := 0
+		w := walker{visit: visitor(&seen, "/none"), progress: func(string) error { return nil }}
+		w.list = func(dir *os.File) ([]string, error) {
+			if listings++; listings == short+1 {
+				return nil, nil
+			}
+			return subdirectories(dir)
+		}
+		require.NoError(t, w.walk(root, ""))
+		require.Equal(t, dirs, seen)
+	}
+}
+
+func TestDirectoriesThatAreRemovedOrReplacedMeanwhileAreOverlooked(t *testing.T) {
+	root, _, visitor := tree(t)
+	var seen []string
+	require.NoError(t, walk(root, "", visitor(&seen, "/none"), func(upTo string) error {
+		if upTo != "/a/b" {
+			return nil
+		}
+		in := func(name string) string { return filepath.Join(root.Name(), name) }
+		return errors.Join(os.RemoveAll(in("a")), os.Remove(in("a-b")), os.Symlink("/", in("a-b")), os.Remove(in("b")))
+	}))
+	require.Equal(t, []string{"", "/a", "/a/b", "/\xff"}, seen)
 }
 
 func TestOnlySubvolumesThatAreUpCount(t *testing.T) {
