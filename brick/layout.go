@@ -1,34 +1,21 @@
 package brick
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
 	"reflect"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-const (
-	// layoutStandby spaces a peer's looks at whether a layout fix has fallen to it.
-	layoutStandby = time.Second
-	// layoutCheckpoint spaces the records of a layout fix's progress.
-	layoutCheckpoint = 15 * time.Second
-	// layoutFlushLimit bounds the wait for a peer to put its bricks on disk.
-	layoutFlushLimit = 2 * time.Minute
-)
+// layoutStandby spaces a peer's looks at whether a layout fix has fallen to it.
+const layoutStandby = time.Second
 
-var (
-	errLayoutOvertaken = errors.New("the layout fix is no longer this peer's to do")
-	errLayoutUnsynced  = errors.New("a peer went down or did not flush its bricks, so the latest directories are done again")
-)
+var errLayoutOvertaken = errors.New("the layout fix is no longer this peer's to do")
 
 // fixLayouts has added subvolumes take their share of new files, until ctx ends.
 func (m *Manager) fixLayouts(ctx context.Context) {
@@ -55,6 +42,12 @@ func (m *Manager) fixLayouts(ctx context.Context) {
 
 func layoutDue(v state.Volume) bool { return v.LayoutFix != nil && serves(v) }
 
+// takesAllNames reports whether a subvolume is the only one, or may have been
+// until an expansion whose fix has changed no layout yet.
+func takesAllNames(v state.Volume, subvol state.Subvol) bool {
+	return subvol.Name == v.Subvols[0].Name && (len(v.Subvols) == 1 || (v.LayoutFix != nil && !v.LayoutFix.Spread))
+}
+
 // sameLayoutFix reports whether both records call for one and the same fix.
 func sameLayoutFix(a, b state.Volume) bool {
 	return a.LayoutFix != nil && b.LayoutFix != nil && a.ID == b.ID && len(a.Subvols) == len(b.Subvols)
@@ -79,38 +72,8 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 	if !m.fixesLayoutOf(v) || !m.cfg.Store.Quorate() || !m.bricksTried(v) {
 		return layoutStandby
 	}
-	done, saved := string(v.LayoutFix.Done), time.Now()
-	safe, boots := done, m.bootsOf(ctx, v, false)
-	// GlusterFS does not sync the directories that the fix makes, so work counts
-	// only once it is on the disks of all the peers that saw it begin.
-	secure := func() error {
-		if done == safe {
-			return nil
-		}
-		now := m.bootsOf(ctx, v, true)
-		if !outlasted(boots, now) {
-			return errLayoutUnsynced
-		}
-		safe, boots = done, now
-		return nil
-	}
-	progress := func(upTo string) error {
-		if now, _ := m.cfg.Store.Snapshot().Volume(name); !serves(now) || !sameLayoutFix(v, now) || !m.fixesLayoutOf(now) {
-			return errLayoutOvertaken
-		}
-		if done = upTo; time.Since(saved) > layoutCheckpoint {
-			if err := secure(); err != nil {
-				return err
-			}
-			// To lose a checkpoint only repeats some work.
-			_, saved = m.recordLayout(ctx, v, &state.LayoutFix{Done: []byte(safe)}), time.Now()
-		}
-		return ctx.Err()
-	}
-	err := m.runner.Visit(ctx, name, func(root *os.File) error { return layout.Fix(root, v, done, progress) })
-	if !errors.Is(err, errLayoutUnsynced) {
-		err = cmp.Or(err, secure())
-	}
+	run := &layoutRun{m: m, v: v, safe: *v.LayoutFix}
+	err := m.runner.Visit(ctx, name, func(root *os.File) error { return run.walks(ctx, root) })
 	if err == nil {
 		err = m.recordLayout(ctx, v, nil)
 	}
@@ -125,40 +88,14 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 	if err.Error() != v.LayoutFix.Error {
 		log.WithError(err).Warn("cannot fix the layout yet")
 	}
-	if err := m.recordLayout(ctx, v, &state.LayoutFix{Done: append([]byte(nil), safe...), Error: err.Error()}); err != nil {
+	run.safe.Error = err.Error()
+	if err := m.recordLayout(ctx, v, &run.safe); err != nil {
 		log.WithError(err).Debug("cannot record why")
 	}
 	if v.LayoutFix.Error == "" {
 		return layoutStandby // The bricks of a volume that has just started may be up by then.
 	}
 	return maxBackoff
-}
-
-// bootsOf returns the boot of each of the volume's peers that answers. With flush,
-// they first put its bricks on disk.
-func (m *Manager) bootsOf(ctx context.Context, v state.Volume, flush bool) map[uuid.UUID]uuid.UUID {
-	if m.cfg.Siblings == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, layoutFlushLimit)
-	defer cancel()
-	boots := map[uuid.UUID]uuid.UUID{}
-	for peer, answer := range transaction.Gather(ctx, m.cfg.Siblings, transaction.Owners(v), state.Query{VolumeID: v.ID, Flush: flush}) {
-		if answer.Err == nil {
-			boots[peer] = answer.Boot
-		}
-	}
-	return boots
-}
-
-// outlasted reports whether each peer of before is there now, with no boot between.
-func outlasted(before, now map[uuid.UUID]uuid.UUID) bool {
-	for peer, boot := range before {
-		if now[peer] != boot {
-			return false
-		}
-	}
-	return true
 }
 
 // bricksTried reports whether each of the volume's bricks here runs or has failed to.

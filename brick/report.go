@@ -54,8 +54,8 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	for _, id := range m.asked(q) {
 		if r := recordOf(snap, m.ref(id)); r.live {
 			readers.Go(func() error {
-				if q.Flush && m.table.get(id).online() {
-					if err := heal.Flush(r.Path); err != nil {
+				if q.Flush && m.table.get(id).mounted {
+					if err := m.flush(ctx, r.Brick); err != nil {
 						return fmt.Errorf("flush brick %s: %w", r.Path, err)
 					}
 				}
@@ -74,6 +74,16 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 		m.probe(ctx, snap, q, &report)
 	}
 	return report, nil
+}
+
+// flush puts a brick on disk. A disk that hangs keeps one thread, and no caller.
+func (m *Manager) flush(ctx context.Context, b state.Brick) error {
+	select {
+	case result := <-m.diskReads.DoChan("flush "+b.ID.String(), func() (any, error) { return struct{}{}, heal.Flush(b.Path) }):
+		return result.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // asked lists the bricks that a query is about.

@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -25,7 +26,13 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 		s.fell = true // until it has signed in
 	})
 	snap := m.cfg.Store.Snapshot()
-	if v, _, ok := placeOf(snap, b); ok && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
+	v, subvol, placed := placeOf(snap, b)
+	if placed && takesAllNames(v, subvol) {
+		if err := layout.Seed(b.Path); err != nil {
+			return err
+		}
+	}
+	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
 		return m.attach(ctx, v, b, snap.Policy().BricksPerProcess())
 	}
 	port, err := m.table.ports.Take()

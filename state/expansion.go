@@ -23,8 +23,11 @@ type Expansion struct {
 // LayoutFix is the progress of giving added subvolumes their share of the new
 // files in each directory.
 type LayoutFix struct {
+	// Spread is set once a first walk has made every directory on every
+	// subvolume. A second one changes the layouts.
+	Spread bool `json:"spread,omitempty"`
 	// Done is the path of a directory up to which all are done, in the order
-	// of the walk. A name need not be UTF-8.
+	// of the present walk. A name need not be UTF-8.
 	Done []byte `json:"done,omitempty"`
 	// Error is why the last attempt failed, or empty.
 	Error string `json:"error,omitempty"`

@@ -1,9 +1,14 @@
 // Package layout has the directories of a mounted volume share their new files
 // among all its subvolumes. It moves no file.
+//
+// A listing takes each directory from the subvolume that its name hashes to in
+// the parent's layout. So every directory must be on every subvolume before any
+// layout changes, or it drops out of sight: Seed, then Spread, then Fix.
 package layout
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,21 +18,54 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-const fixAttribute = "distribute.fix.layout"
+const (
+	fixAttribute    = "distribute.fix.layout"
+	layoutAttribute = "trusted.glusterfs.dht"
+)
 
-// Fix visits the directories below root, each before its contents and these in
-// order of name. It passes over those up to the path after, which is empty to
-// begin with. It calls progress with each path up to which all are done, and
-// ends if that fails. A directory that fails does not hold up the others.
+// Seed gives all names to the root of a brick, unless it has a layout. A volume of
+// one subvolume gets none from GlusterFS. After an expansion the first client would
+// then share out the root at once, and take its owner and mode from a new brick.
+func Seed(brick string) error {
+	// The mark of a layout that no rebalance has confirmed, the kind of hash, and
+	// the first and last hash of the share.
+	all := []byte{0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff}
+	if err := unix.Setxattr(brick, layoutAttribute, all, unix.XATTR_CREATE); err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("set %s on %s: %w", layoutAttribute, brick, err)
+	}
+	return nil
+}
+
+// Spread looks up the directories below root, which makes each on the subvolumes
+// that lack it. It takes each before its contents and these in order of name, and
+// passes over those up to the path after, which is empty to begin with. It calls
+// progress with each path up to which all are done, and ends if that fails. A
+// directory that fails does not hold up the others.
+func Spread(root *os.File, v state.Volume, after string, progress func(done string) error) error {
+	return inReach(root, v, after, func(*os.File) error { return nil }, progress)
+}
+
+// Fix walks as Spread does, and gives each subvolume its share in each directory.
 func Fix(root *os.File, v state.Volume, after string, progress func(done string) error) error {
-	// GlusterFS succeeds also if it has to leave out a subvolume that is down.
+	return inReach(root, v, after, func(dir *os.File) error {
+		// The mount may have gained subvolumes that nothing has been spread to.
+		if err := reachesAll(root, v); err != nil {
+			return err
+		}
+		return unix.Fsetxattr(int(dir.Fd()), fixAttribute, []byte("yes"), 0)
+	}, progress)
+}
+
+// inReach walks for as long as no subvolume is down. GlusterFS would leave that
+// one out, and succeed.
+func inReach(root *os.File, v state.Volume, after string, visit func(*os.File) error, progress func(string) error) error {
 	if err := reachesAll(root, v); err != nil {
 		return err
 	}
 	var lost error
 	w := walker{list: subdirectories, progress: func(done string) error { return cmp.Or(progress(done), lost) }}
 	w.visit = func(dir *os.File) error {
-		err := unix.Fsetxattr(int(dir.Fd()), fixAttribute, []byte("yes"), 0)
+		err := visit(dir)
 		lost = reachesAll(root, v)
 		return cmp.Or(lost, err)
 	}

@@ -113,6 +113,20 @@ func TestDirectoriesThatAreRemovedOrReplacedMeanwhileAreOverlooked(t *testing.T)
 	require.Equal(t, []string{"", "/a", "/a/b", "/\xff"}, seen)
 }
 
+func TestADirectoryThatIsRemovedAndMadeAnewMeanwhileIsVisited(t *testing.T) {
+	root, dirs, visitor := tree(t)
+	var seen []string
+	visit, again := visitor(&seen, "/none"), true
+	require.NoError(t, walk(root, "", func(dir *os.File) error {
+		if again && len(seen) == 2 {
+			again = false
+			return unix.ESTALE
+		}
+		return visit(dir)
+	}, func(string) error { return nil }))
+	require.Equal(t, dirs, seen)
+}
+
 func TestOnlySubvolumesThatAreUpCount(t *testing.T) {
 	assert.Equal(t, 1, subvolumesUp("subvol_cnt = 2\nsubvolume_status[0] = 1\nsubvolume_status[1] = 0\nsearch_unhashed = 1\n"))
 }

@@ -15,14 +15,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A directory that a walk misses can drop out of its parent's listings: they take
-// it from the subvolume that its name hashes to, and only a lookup makes it there.
 // GlusterFS hides a subvolume's errors. A lookup then says that the name does not
 // exist, and a listing goes on with the next subvolume. So the walk takes no
 // single answer for proof that a directory is absent.
 
 // errUnlisted is also what a directory gives once it has been removed.
-var errUnlisted = fmt.Errorf("the first subvolume did not list it: %w", unix.ENOENT)
+var errUnlisted = fmt.Errorf("a subvolume did not list it: %w", unix.ENOENT)
+
+// maxTries bounds the tries at a directory that is listed and seems absent. A
+// client may have removed it and made it anew.
+const maxTries = 3
 
 type walker struct {
 	list     func(*os.File) ([]string, error)
@@ -44,6 +46,13 @@ type place struct {
 	listed []string
 }
 
+func (p *place) leave() {
+	if p.dir != nil {
+		_ = p.dir.Close() // It was only read.
+	}
+	p.dir, p.listed = nil, nil
+}
+
 func (w *walker) walk(root *os.File, after string) error {
 	w.done, w.after = after, strings.FieldsFunc(after, func(r rune) bool { return r == '/' })
 	return cmp.Or(w.enter(root, ".", &place{}), w.failure)
@@ -55,28 +64,52 @@ func (w *walker) enter(parent *os.File, name string, p *place) error {
 	if done && !slices.Equal(p.at, w.after[:min(len(p.at), len(w.after))]) {
 		return nil
 	}
-	fd, err := unix.Openat(int(parent.Fd()), name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		w.note(p, err)
+	defer p.leave()
+	err := w.handle(parent, name, p, done)
+	for tries := 1; absent(err); tries++ {
+		if w.removed(p) {
+			return nil
+		}
+		if tries == maxTries {
+			break
+		}
+		p.leave()
+		err = w.handle(parent, name, p, done)
+	}
+	if errors.Is(err, unix.ENOTDIR) {
 		return nil
 	}
-	p.dir = os.NewFile(uintptr(fd), fmt.Sprintf("/proc/self/fd/%d", fd))
-	defer p.dir.Close()
+	if err != nil && w.failure == nil {
+		w.failure = fmt.Errorf("directory %q: %w", "/"+path.Join(p.at...), err)
+	}
 	if !done {
-		if w.note(p, w.visit(p.dir)); w.failure == nil {
+		if w.failure == nil {
 			w.done = "/" + path.Join(p.at...)
 		}
 		if err := w.progress(w.done); err != nil {
 			return err
 		}
 	}
-	w.note(p, w.relist(p))
 	for _, child := range p.listed {
 		if err := w.enter(p.dir, child, &place{parent: p, at: append(slices.Clip(p.at), child)}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// handle opens p and lists it, and then visits it unless that is done. A visit
+// may change what a listing shows.
+func (w *walker) handle(parent *os.File, name string, p *place, done bool) error {
+	fd, err := unix.Openat(int(parent.Fd()), name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	p.dir = os.NewFile(uintptr(fd), fmt.Sprintf("/proc/self/fd/%d", fd))
+	if err := w.relist(p); err != nil || done {
+		return err
+	}
+	return w.visit(p.dir)
 }
 
 // relist reads p twice, since an error in the middle of a listing leaves no sign.
@@ -94,16 +127,11 @@ func (w *walker) relist(p *place) error {
 	return nil
 }
 
-// note overlooks a directory that a client has removed or replaced meanwhile.
-func (w *walker) note(p *place, err error) {
-	if err != nil && w.failure == nil && !errors.Is(err, unix.ENOTDIR) && !w.removed(p, err) {
-		w.failure = fmt.Errorf("directory %q: %w", "/"+path.Join(p.at...), err)
-	}
-}
+func absent(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) }
 
-// removed reports whether err says that p does not exist, and its parent agrees.
-func (w *walker) removed(p *place, err error) bool {
-	if p.parent == nil || (!errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE)) {
+// removed reports whether p's parent agrees that p does not exist.
+func (w *walker) removed(p *place) bool {
+	if p.parent == nil {
 		return false
 	}
 	listed := func() bool {
@@ -112,15 +140,14 @@ func (w *walker) removed(p *place, err error) bool {
 	}
 	if listed() {
 		if err := w.relist(p.parent); err != nil {
-			return w.removed(p.parent, err)
+			return absent(err) && w.removed(p.parent)
 		}
 	}
 	return !listed()
 }
 
-// subdirectories lists what in dir is a directory or may be one. While a fix is
-// due they all come from the first subvolume. So does ".", which shows that it
-// answered, and which package os would leave out.
+// subdirectories lists what in dir is a directory or may be one. It requires ".",
+// which package os would leave out, as a sign that its subvolume answered.
 func subdirectories(dir *os.File) ([]string, error) {
 	if _, err := dir.Seek(0, io.SeekStart); err != nil {
 		return nil, err

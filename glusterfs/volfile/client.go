@@ -112,9 +112,9 @@ func (l Layout) client(login options) (string, error) {
 		dht["lookup-optimize"], dht["lookup-unhashed"] = Off, On
 	}
 	if l.Volume.LayoutFix != nil {
-		// This lists directories from the first subvolume. Otherwise each comes
-		// from the one that its name hashes to, which may be too new to have it.
-		dht["readdir-optimize"] = On
+		// This would list directories from the subvolume that came up first, which
+		// may be too new to have them.
+		dht["readdir-optimize"] = Off
 	}
 	for _, t := range g {
 		if i := slices.IndexFunc(l.Volume.Subvols, func(s state.Subvol) bool { return s.Name == t.name }); i >= 0 && t.kind == replicateKind {

@@ -1,0 +1,107 @@
+package brick
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const (
+	// layoutCheckpoint spaces the records of a layout fix's progress.
+	layoutCheckpoint = 15 * time.Second
+	// layoutFlushLimit bounds the wait for a peer to put its bricks on disk.
+	layoutFlushLimit = 2 * time.Minute
+)
+
+var errLayoutUnsynced = errors.New("a peer went down or did not flush its bricks, so the latest directories are done again")
+
+// layoutRun is one try at a volume's layout fix.
+type layoutRun struct {
+	m *Manager
+	v state.Volume
+	// safe is the progress that may be recorded.
+	safe state.LayoutFix
+	// boots has the boot of each peer that has flushed its bricks every time.
+	boots map[uuid.UUID]uuid.UUID
+}
+
+// walks does what is left of both walks.
+func (r *layoutRun) walks(ctx context.Context, root *os.File) error {
+	if !r.safe.Spread {
+		r.boots = r.flush(ctx, transaction.Owners(r.v))
+		if err := r.walk(ctx, root, layout.Spread); err != nil {
+			return err
+		}
+		r.safe = state.LayoutFix{Spread: true}
+		r.record(ctx)
+	}
+	return r.walk(ctx, root, layout.Fix)
+}
+
+func (r *layoutRun) walk(ctx context.Context, root *os.File, walk func(*os.File, state.Volume, string, func(string) error) error) error {
+	done, saved := string(r.safe.Done), time.Now()
+	err := walk(root, r.v, done, func(upTo string) error {
+		if now, _ := r.m.cfg.Store.Snapshot().Volume(r.v.Name); !serves(now) || !sameLayoutFix(r.v, now) || !r.m.fixesLayoutOf(now) {
+			return errLayoutOvertaken
+		}
+		if done = upTo; time.Since(saved) > layoutCheckpoint {
+			if err := r.secure(ctx, done); err != nil {
+				return err
+			}
+			r.safe.Error = ""
+			r.record(ctx)
+			saved = time.Now()
+		}
+		return ctx.Err()
+	})
+	if errors.Is(err, errLayoutUnsynced) {
+		return err
+	}
+	return cmp.Or(err, r.secure(ctx, done))
+}
+
+// record may fail: to lose a checkpoint only repeats some work.
+func (r *layoutRun) record(ctx context.Context) {
+	fix := r.safe
+	_ = r.m.recordLayout(ctx, r.v, &fix)
+}
+
+// secure makes the work up to done safe. GlusterFS does not sync the directories
+// that the first walk makes, so they count only once they are on the disks of all
+// the peers that saw it begin. A client mends a layout that is lost.
+func (r *layoutRun) secure(ctx context.Context, done string) error {
+	if done == string(r.safe.Done) {
+		return nil
+	}
+	if !r.safe.Spread && !maps.Equal(r.boots, r.flush(ctx, slices.Collect(maps.Keys(r.boots)))) {
+		return errLayoutUnsynced
+	}
+	r.safe.Done = []byte(done)
+	return nil
+}
+
+// flush has peers put the volume's bricks on disk, and returns the boot of each that did.
+func (r *layoutRun) flush(ctx context.Context, peers []uuid.UUID) map[uuid.UUID]uuid.UUID {
+	if r.m.cfg.Siblings == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, layoutFlushLimit)
+	defer cancel()
+	boots := map[uuid.UUID]uuid.UUID{}
+	for peer, answer := range transaction.Gather(ctx, r.m.cfg.Siblings, peers, state.Query{VolumeID: r.v.ID, Flush: true}) {
+		if answer.Err == nil {
+			boots[peer] = answer.Boot
+		}
+	}
+	return boots
+}
