@@ -33,7 +33,7 @@ func lastingVolume(v state.Volume) state.Volume {
 	v.Login, v.State, v.StateChanges, v.Pending = state.Login{}, "", 0, false
 	// Joining subvolumes hold nothing yet, and a layout fix can begin again.
 	if v.Expansion = nil; v.LayoutFix != nil {
-		v.LayoutFix = &state.LayoutFix{}
+		v.LayoutFix = v.FreshLayoutFix()
 	}
 	for i, sv := range v.Subvols {
 		if sv.Hindrance != (state.Hindrance{}) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -31,6 +32,11 @@ func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
 	}
 	if err := explicit.Take(b, m.surroundings(snap, b)); err != nil {
 		return err
+	}
+	if v, subvol, ok := placeOf(snap, b); ok && joins(v, subvol) {
+		if err := layout.Forget(b.Path); err != nil {
+			return err
+		}
 	}
 	if err := m.amend(ctx, b.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
 		return fmt.Errorf("record that the brick is provisioned: %w", err)

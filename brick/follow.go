@@ -87,6 +87,7 @@ func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
 
 func (e *effects) reshape(self uuid.UUID, v state.Volume) {
 	e.volfiles[volfile.ClientID(v.Name)], e.volfiles[volfile.TrustedClientID(v.Name)] = true, true
+	e.volfiles[volfile.FirstSubvolumeID(v.Name)] = true
 	for _, id := range bricksOn(v, self) {
 		e.volfiles[volfile.BrickID(id)], e.healing[v.Name] = true, true
 	}

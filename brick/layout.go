@@ -3,8 +3,8 @@ package brick
 import (
 	"context"
 	"errors"
-	"os"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -45,7 +45,12 @@ func layoutDue(v state.Volume) bool { return v.LayoutFix != nil && serves(v) }
 // takesAllNames reports whether a subvolume is the only one, or may have been
 // until an expansion whose fix has changed no layout yet.
 func takesAllNames(v state.Volume, subvol state.Subvol) bool {
-	return subvol.Name == v.Subvols[0].Name && (len(v.Subvols) == 1 || (v.LayoutFix != nil && !v.LayoutFix.Spread))
+	return subvol.Name == v.Subvols[0].Name && (len(v.Subvols) == 1 || (v.LayoutFix != nil && v.LayoutFix.Walk < state.WalkFix))
+}
+
+// joins reports whether a subvolume is on its way into the volume.
+func joins(v state.Volume, subvol state.Subvol) bool {
+	return !slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return s.Name == subvol.Name })
 }
 
 // sameLayoutFix reports whether both records call for one and the same fix.
@@ -73,7 +78,7 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 		return layoutStandby
 	}
 	run := &layoutRun{m: m, v: v, safe: *v.LayoutFix}
-	err := m.runner.Visit(ctx, name, func(root *os.File) error { return run.walks(ctx, root) })
+	err := run.walks(ctx)
 	if err == nil {
 		err = m.recordLayout(ctx, v, nil)
 	}
@@ -98,10 +103,12 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 	return maxBackoff
 }
 
-// bricksTried reports whether each of the volume's bricks here runs or has failed to.
+// bricksTried reports whether each of the volume's bricks here runs, has failed to,
+// or may not.
 func (m *Manager) bricksTried(v state.Volume) bool {
+	snap := m.cfg.Store.Snapshot()
 	for _, id := range bricksOn(v, m.cfg.Self) {
-		if s := m.table.get(id); !s.online() && s.fault == nil {
+		if s := m.table.get(id); !s.online() && s.fault == nil && recordOf(snap, m.ref(id)).wanted {
 			return false
 		}
 	}

@@ -14,7 +14,7 @@ func TestOnlyTheFirstSubvolumeIsSeededAndOnlyUntilLayoutsChange(t *testing.T) {
 	assert.True(t, takesAllNames(joining, first))
 	assert.False(t, takesAllNames(joining, second))
 
-	for fix, want := range map[*state.LayoutFix]bool{{}: true, {Spread: true}: false, nil: false} {
+	for fix, want := range map[*state.LayoutFix]bool{{}: true, {Walk: state.WalkFix}: false, nil: false} {
 		v := state.Volume{Subvols: []state.Subvol{first, second}, LayoutFix: fix}
 		assert.Equal(t, want, takesAllNames(v, first), "%+v", fix)
 		assert.False(t, takesAllNames(v, second), "%+v", fix)

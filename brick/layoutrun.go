@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -35,22 +36,41 @@ type layoutRun struct {
 	boots map[uuid.UUID]uuid.UUID
 }
 
-// walks does what is left of both walks.
-func (r *layoutRun) walks(ctx context.Context, root *os.File) error {
-	if !r.safe.Spread {
+// walks does what is left of the walks.
+func (r *layoutRun) walks(ctx context.Context) error {
+	if r.safe.Walk < state.WalkFix {
 		r.boots = r.flush(ctx, transaction.Owners(r.v))
-		if err := r.walk(ctx, root, layout.Spread); err != nil {
+	}
+	if r.safe.Walk == state.WalkMark {
+		err := r.m.runner.Visit(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
+			return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Mark(root, after, progress) })
+		})
+		if err != nil {
 			return err
 		}
-		r.safe = state.LayoutFix{Spread: true}
-		r.record(ctx)
+		r.next(ctx)
 	}
-	return r.walk(ctx, root, layout.Fix)
+	return r.m.runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
+		if r.safe.Walk == state.WalkSpread {
+			if err := r.walk(ctx, func(after string, progress func(string) error) error {
+				return layout.Spread(root, r.v, after, progress)
+			}); err != nil {
+				return err
+			}
+			r.next(ctx)
+		}
+		return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Fix(root, r.v, after, progress) })
+	})
 }
 
-func (r *layoutRun) walk(ctx context.Context, root *os.File, walk func(*os.File, state.Volume, string, func(string) error) error) error {
+func (r *layoutRun) next(ctx context.Context) {
+	r.safe = state.LayoutFix{Walk: r.safe.Walk + 1}
+	r.record(ctx)
+}
+
+func (r *layoutRun) walk(ctx context.Context, walk func(after string, progress func(string) error) error) error {
 	done, saved := string(r.safe.Done), time.Now()
-	err := walk(root, r.v, done, func(upTo string) error {
+	err := walk(done, func(upTo string) error {
 		if now, _ := r.m.cfg.Store.Snapshot().Volume(r.v.Name); !serves(now) || !sameLayoutFix(r.v, now) || !r.m.fixesLayoutOf(now) {
 			return errLayoutOvertaken
 		}
@@ -76,14 +96,14 @@ func (r *layoutRun) record(ctx context.Context) {
 	_ = r.m.recordLayout(ctx, r.v, &fix)
 }
 
-// secure makes the work up to done safe. GlusterFS does not sync the directories
-// that the first walk makes, so they count only once they are on the disks of all
-// the peers that saw it begin. A client mends a layout that is lost.
+// secure makes the work up to done safe. GlusterFS syncs neither marks nor new
+// directories, so they count only once they are on the disks of all the peers
+// that saw the try begin. A client mends a layout that is lost.
 func (r *layoutRun) secure(ctx context.Context, done string) error {
 	if done == string(r.safe.Done) {
 		return nil
 	}
-	if !r.safe.Spread && !maps.Equal(r.boots, r.flush(ctx, slices.Collect(maps.Keys(r.boots)))) {
+	if r.safe.Walk < state.WalkFix && !maps.Equal(r.boots, r.flush(ctx, slices.Collect(maps.Keys(r.boots)))) {
 		return errLayoutUnsynced
 	}
 	r.safe.Done = []byte(done)

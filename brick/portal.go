@@ -86,6 +86,9 @@ func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID) (string, e
 	if id.Kind == volfile.KindTrustedClient {
 		return volfile.TrustedClient(layout)
 	}
+	if id.Kind == volfile.KindFirstSubvolume {
+		return volfile.FirstSubvolume(layout)
+	}
 	return volfile.Client(layout)
 }
 

@@ -1,12 +1,13 @@
 package e2e
 
 import (
-	"strings"
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
@@ -26,8 +27,16 @@ func treeOf(p *pool.Pool, via *pool.Peer, volume string) string {
 	return p.Client.Run("sh", "-ec", `cd "$0"; find . -type d -printf '%p %m %U:%G\n' | sort`, m.Dir)
 }
 
-// The directory's name hashes to the added subvolume. While its replicas differ
-// in gfid, it cannot be made there.
+// breakWalkers keeps every peer from mounting, and so from fixing layouts.
+func breakWalkers(p *pool.Pool) (faults []*pool.Fault) {
+	for _, peer := range p.Peers {
+		faults = append(faults, peer.Break("glusterfs"))
+	}
+	return faults
+}
+
+// The directory's name hashes to the added subvolume. It cannot be read while its
+// replicas differ in gfid.
 func TestADirectoryThatCannotBeReadHoldsBackTheLayoutFixAndIsNeverHidden(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(placedOn(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize, Replica: 2}, a, b))
@@ -36,9 +45,8 @@ func TestADirectoryThatCannotBeReadHoldsBackTheLayoutFixAndIsNeverHidden(t *test
 	gfid := b.Run("sh", "-c", `cd "$0" && getfattr --only-values -n trusted.gfid seed-9 | base64`, b.BrickIn(volume).Path)
 	inBrick(b, volume, `setfattr -n trusted.gfid -v 0x0123456789ab4def8123456789abcdef seed-9`)
 
-	added := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2}).Subvols[1].Bricks[0]
+	expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2})
 	awaitHeld(t, a, "data", api.ReasonLayoutPending, `"/seed-9"`)
-	require.Len(t, strings.Fields(ownerOf(p, added).Run("sh", "-c", `ls -d "$0"/top-* "$0"/deep/er/*`, added.Path)), 16)
 	inBrick(b, volume, `setfattr -n trusted.gfid -v "0s$1" seed-9`, gfid)
 	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
 	require.Equal(t, tree, treeOf(p, a, "data"))
@@ -52,6 +60,68 @@ func TestADirectoryThatCannotBeReadHoldsBackTheLayoutFixAndIsNeverHidden(t *test
 	p.AwaitHealth("data", api.HealthHealthy)
 	require.Equal(t, tree, treeOf(p, a, "data"))
 	readBack(p, a, "data", files)
+}
+
+func TestABrickThatAnotherVolumeUsedBringsNoLayoutIntoAnExpansion(t *testing.T) {
+	const used = host.DiskDir + "/used"
+	p, a, b, _ := threePeers(t)
+	a.CreateStarted(replicaOf("former", used, []*pool.Peer{a, b}, api.FlagCreateBrickDir))
+	a.CreateStarted(replicaOf("data", host.DiskDir+"/data", []*pool.Peer{a, b}, api.FlagCreateBrickDir))
+	tree := makeTree(p, a, "data")
+	a.Stop("former")
+	require.NoError(t, a.API.DeleteVolume(t.Context(), "former"))
+	pool.Eventually(t, "the directories are free to be added", func(ctx context.Context) error {
+		_, err := a.API.ExpandVolume(ctx, "data", api.VolumeExpandRequest{Force: true, Bricks: []api.BrickRequest{
+			{PeerID: a.ID.String(), Path: used}, {PeerID: b.ID.String(), Path: used},
+		}})
+		return err
+	})
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
+	require.Equal(t, tree, treeOf(p, a, "data"))
+}
+
+func TestNoLayoutChangesWhileAnAddedSubvolumeCannotTakeTheDirectories(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	a.CreateStarted(pool.Replica3("data"))
+	tree := makeTree(p, a, "data")
+	walkers := breakWalkers(p)
+	added := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2}).Subvols[1].Bricks
+	// This mount sets the new root up while that is possible.
+	p.Client.Mount(a, "data").Unmount()
+	for _, brick := range added {
+		ownerOf(p, brick).Run("chattr", "+i", brick.Path)
+	}
+	for _, walker := range walkers {
+		walker.Mend()
+	}
+	awaitHeld(t, a, "data", api.ReasonLayoutPending, `directory "/`)
+	for _, brick := range added {
+		ownerOf(p, brick).Run("chattr", "-i", brick.Path)
+	}
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
+	p.AwaitHealth("data", api.HealthHealthy)
+	require.Equal(t, tree, treeOf(p, a, "data"))
+}
+
+func TestDirectoriesThatClientsUseBeforeTheLayoutFixKeepTheirOwnersAndModes(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	a.CreateStarted(pool.Replica3("data"))
+	tree := makeTree(p, a, "data")
+	setOptions(t, a, "data", map[string]string{"performance/md-cache": "off"})
+	walkers := breakWalkers(p)
+	added := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2}).Subvols[1].Bricks[0]
+	m := p.Client.Mount(a, "data")
+	// The kernel looks a name up again for each mkdir, whatever it has cached.
+	p.Client.Run("sh", "-ec", `cd "$0"; for i in 1 2 3; do ! mkdir top-* deep/er/* 2>/dev/null; done; true`, m.Dir)
+	require.Equal(t, tree, treeOf(p, a, "data"))
+
+	for _, walker := range walkers {
+		walker.Mend()
+	}
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
+	require.Equal(t, tree, treeOf(p, a, "data"))
+	p.Client.Run("setfattr", "-n", "user.note", "-v", "kept", m.Dir+"/deep/er")
+	require.Equal(t, "kept", ownerOf(p, added).Run("getfattr", "--absolute-names", "--only-values", "-n", "user.note", added.Path+"/deep/er"))
 }
 
 // A mount waits for the dead brick, so the added subvolume is the first to come up.

@@ -23,14 +23,34 @@ type Expansion struct {
 // LayoutFix is the progress of giving added subvolumes their share of the new
 // files in each directory.
 type LayoutFix struct {
-	// Spread is set once a first walk has made every directory on every
-	// subvolume. A second one changes the layouts.
-	Spread bool `json:"spread,omitempty"`
+	// Walk is the one under way.
+	Walk LayoutWalk `json:"walk,omitempty"`
 	// Done is the path of a directory up to which all are done, in the order
 	// of the present walk. A name need not be UTF-8.
 	Done []byte `json:"done,omitempty"`
 	// Error is why the last attempt failed, or empty.
 	Error string `json:"error,omitempty"`
+}
+
+// LayoutWalk is one of a layout fix's walks over the directories.
+type LayoutWalk int
+
+// The walks, in their order.
+const (
+	// WalkMark mends what a volume of one subvolume leaves on its directories.
+	WalkMark LayoutWalk = iota
+	// WalkSpread makes every directory on every subvolume.
+	WalkSpread
+	// WalkFix changes the layouts.
+	WalkFix
+)
+
+// FreshLayoutFix is the fix that is due if subvolumes are added now.
+func (v Volume) FreshLayoutFix() *LayoutFix {
+	if len(v.Subvols) == 1 || (v.LayoutFix != nil && v.LayoutFix.Walk == WalkMark) {
+		return &LayoutFix{Walk: WalkMark}
+	}
+	return &LayoutFix{Walk: WalkSpread}
 }
 
 // AllSubvols lists the volume's subvolumes, and then those of its Expansion.

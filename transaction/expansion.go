@@ -51,10 +51,11 @@ func admit(c *store.Change, before state.Volume, ready bool) (accepted bool, _ e
 	}
 	// An expansion that came from a backup may since have taken data.
 	if accepted = ready || e.Generation != c.Pool().Generation; accepted {
+		fix := v.FreshLayoutFix()
 		v.Subvols, v.Capacity = v.AllSubvols(), v.Capacity+e.Capacity
 		// A volume that never started has no directories yet.
 		if v.State != state.Created || v.Scattered || e.Generation != c.Pool().Generation {
-			v.Scattered, v.LayoutFix = true, &state.LayoutFix{}
+			v.Scattered, v.LayoutFix = true, fix
 		}
 	} else {
 		undoBricks(c, v.Joining())

@@ -3,7 +3,7 @@
 //
 // A listing takes each directory from the subvolume that its name hashes to in
 // the parent's layout. So every directory must be on every subvolume before any
-// layout changes, or it drops out of sight: Seed, then Spread, then Fix.
+// layout changes, or it drops out of sight: Seed, Mark, Spread, then Fix.
 package layout
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/internal/durable"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -36,11 +37,19 @@ func Seed(brick string) error {
 	return nil
 }
 
+// Forget takes from the root of a brick the layout that it had in another volume.
+func Forget(brick string) error {
+	if err := unix.Removexattr(brick, layoutAttribute); err != nil && !errors.Is(err, unix.ENODATA) {
+		return fmt.Errorf("take %s off %s: %w", layoutAttribute, brick, err)
+	}
+	return durable.SyncDir(brick)
+}
+
 // Spread looks up the directories below root, which makes each on the subvolumes
-// that lack it. It takes each before its contents and these in order of name, and
-// passes over those up to the path after, which is empty to begin with. It calls
-// progress with each path up to which all are done, and ends if that fails. A
-// directory that fails does not hold up the others.
+// that lack it, or fails. It takes each before its contents and these in order of
+// name, and passes over those up to the path after, which is empty to begin with.
+// It calls progress with each path up to which all are done, and ends if that
+// fails. A directory that fails does not hold up the others.
 func Spread(root *os.File, v state.Volume, after string, progress func(done string) error) error {
 	return inReach(root, v, after, func(*os.File) error { return nil }, progress)
 }

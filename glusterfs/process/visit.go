@@ -23,11 +23,12 @@ const (
 	mountPoll = 20 * time.Millisecond
 )
 
-// Visit mounts a started volume for the daemon alone, and calls use with its
-// root. The mount is in no directory by then, and ends with the call or with
-// the daemon. When ctx ends, all calls on it fail. The caller keeps the visits
+// Visit mounts a volfile of a started volume for the daemon alone, and calls use
+// with its root. The mount is in no directory by then, and ends with the call or
+// with the daemon. When ctx ends, all calls on it fail. The caller keeps the visits
 // to one volume in sequence.
-func (r *Runner) Visit(ctx context.Context, volume string, use func(root *os.File) error) error {
+func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.File) error) error {
+	volume := id.Volume
 	program, err := findProgram(clientProgram)
 	if err != nil {
 		return err
@@ -47,7 +48,7 @@ func (r *Runner) Visit(ctx context.Context, volume string, use func(root *os.Fil
 	// such as read-only and root-squash.
 	cmd := exec.CommandContext(ctx, program, "--no-daemon", "--client-pid=-4", "--log-file", log,
 		"--volfile-server", r.socketAddress(r.config.VolfileSocket), "--volfile-server-transport", "unix",
-		"--volfile-id", volfile.TrustedClientID(volume).String(), point)
+		"--volfile-id", id.String(), point)
 	cmd.Dir, cmd.Env = r.config.RunDir, []string{"PATH=" + systemPath, "LC_ALL=C"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	var exit error

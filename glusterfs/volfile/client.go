@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	directories "github.com/bricklayer-storage/bricklayer/glusterfs/layout"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -46,6 +47,18 @@ func Client(l Layout) (string, error) { return l.client(nil) }
 
 // TrustedClient is Client with the volume's login, for the pool's own mounts.
 func TrustedClient(l Layout) (string, error) { return l.client(l.login()) }
+
+// FirstSubvolume is for a mount of the pool's own that sees the first subvolume
+// alone, with all that the distribute translator keeps there.
+func FirstSubvolume(l Layout) (string, error) {
+	l.Volume.Subvols = l.Volume.Subvols[:1]
+	g, tops, err := l.subvolumes(l.login())
+	if err != nil {
+		return "", err
+	}
+	g = append(g, translator{name: l.topName(), kind: "debug/io-stats", children: tops, options: options{"log-level": logLevel}})
+	return l.guarded(g.tuned(ClientGraph, l.Volume)).render()
+}
 
 // SelfHeal makes a volume's graph for the self-heal daemon. The text holds the
 // volume's login. It is an error if the volume has no redundancy.
@@ -105,7 +118,15 @@ func (l Layout) client(login options) (string, error) {
 	g.stack(l.topName(), "debug/io-stats", options{"log-level": logLevel})
 	g = g.tuned(ClientGraph, l.Volume)
 	// No option overrides what follows.
-	dht := g[slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })].options
+	at := slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })
+	dht := g[at].options
+	if len(tops) == 1 {
+		// Over one subvolume this translator only gives new directories a layout, under
+		// the name that it is told. So a second one gives them the mark; see layout.Mark.
+		marker := translator{name: name + "-dht-mark", kind: dhtKind, children: tops, options: options{"xattr-name": directories.MarkAttribute}}
+		g[at].children = []string{marker.name}
+		g = slices.Insert(g, at, marker)
+	}
 	if l.Volume.Scattered {
 		// A client that looks only where a name hashes to takes the files that
 		// lie elsewhere for absent.
@@ -116,12 +137,17 @@ func (l Layout) client(login options) (string, error) {
 		// may be too new to have them.
 		dht["readdir-optimize"] = Off
 	}
+	return l.guarded(g).render()
+}
+
+// guarded gives the replicated subvolumes of g the quorum that their new bricks call for.
+func (l Layout) guarded(g graph) graph {
 	for _, t := range g {
 		if i := slices.IndexFunc(l.Volume.Subvols, func(s state.Subvol) bool { return s.Name == t.name }); i >= 0 && t.kind == replicateKind {
 			maps.Copy(t.options, quorumBesideNewBricks(l.Volume.Subvols[i].WithoutQueued()))
 		}
 	}
-	return g.render()
+	return g
 }
 
 // subvolumes builds each subvolume over its bricks, and names their tops.

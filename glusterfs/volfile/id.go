@@ -16,10 +16,12 @@ const (
 	KindClient Kind = iota + 1
 	KindTrustedClient
 	KindBrick
+	KindFirstSubvolume
 )
 
 const (
 	trustedPrefix = "trusted/"
+	firstPrefix   = "first/"
 	brickPrefix   = "brick."
 	maxNameLength = 255
 )
@@ -27,7 +29,7 @@ const (
 // ID names a volfile. IDs are comparable.
 type ID struct {
 	Kind Kind
-	// Volume is the volume's name, for the two client kinds.
+	// Volume is the volume's name, for all but KindBrick.
 	Volume string
 	// Brick is the brick's id, for KindBrick.
 	Brick uuid.UUID
@@ -39,6 +41,9 @@ func ClientID(volume string) ID { return ID{Kind: KindClient, Volume: volume} }
 // TrustedClientID names the text that TrustedClient makes.
 func TrustedClientID(volume string) ID { return ID{Kind: KindTrustedClient, Volume: volume} }
 
+// FirstSubvolumeID names the text that FirstSubvolume makes.
+func FirstSubvolumeID(volume string) ID { return ID{Kind: KindFirstSubvolume, Volume: volume} }
+
 // BrickID names the text that Brick makes.
 func BrickID(brick uuid.UUID) ID { return ID{Kind: KindBrick, Brick: brick} }
 
@@ -49,6 +54,8 @@ func (id ID) String() string {
 		return brickPrefix + id.Brick.String()
 	case KindTrustedClient:
 		return trustedPrefix + id.Volume
+	case KindFirstSubvolume:
+		return firstPrefix + id.Volume
 	default:
 		return id.Volume
 	}
@@ -65,6 +72,8 @@ func ParseID(s string) (ID, error) {
 	id := ClientID(strings.TrimPrefix(s, "/"))
 	if rest, ok := strings.CutPrefix(s, trustedPrefix); ok {
 		id = TrustedClientID(rest)
+	} else if rest, ok := strings.CutPrefix(s, firstPrefix); ok {
+		id = FirstSubvolumeID(rest)
 	}
 	id.Volume = strings.TrimSuffix(id.Volume, ".tcp")
 	if id.Volume == "" || len(id.Volume) > maxNameLength || strings.ContainsFunc(id.Volume, foreignToNames) {

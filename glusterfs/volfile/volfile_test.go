@@ -100,6 +100,7 @@ func TestIDsParse(t *testing.T) {
 	for text, want := range map[string]ID{
 		"data": ClientID("data"), "/data": ClientID("data"), "/data.tcp": ClientID("data"),
 		TrustedClientID("data").String(): TrustedClientID("data"), brick.String(): brick,
+		FirstSubvolumeID("data").String(): FirstSubvolumeID("data"),
 	} {
 		got, err := ParseID(text)
 		require.NoError(t, err)
@@ -117,7 +118,7 @@ func FuzzValuesCannotChangeTheShapeOfAVolfile(f *testing.F) {
 	f.Add("a\nend-volume", "h option", "/a#b", "\"")
 	f.Add("data", "`date`", "/a\rb", "option")
 	f.Fuzz(func(t *testing.T, name, host, path, password string) {
-		for _, render := range []func(Layout) (string, error){TrustedClient, SelfHeal, lastBrick} {
+		for _, render := range []func(Layout) (string, error){TrustedClient, FirstSubvolume, SelfHeal, lastBrick} {
 			l := layout(state.Replicate, 1, 3)
 			want, err := render(l)
 			require.NoError(t, err)
