@@ -70,7 +70,7 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 	moved, made, tagged, stopped, claimed := theirs, theirs, v, v, dev
 	moved.Host, made.Provisioned, tagged.Metadata, stopped.State, claimed.Claimed = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped, 1
 	namesake, successor, _ := twoBricks(self)
-	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.BrickID(mine.ID): true}
+	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.FirstSubvolumeID("data"): true, volfile.BrickID(mine.ID): true}
 	data := map[string]bool{"data": true}
 
 	for name, c := range map[string]struct {
