@@ -58,7 +58,7 @@ func TestTheComposeStepsWorkAsWritten(t *testing.T) {
 	p.checkProcessOne()
 	p.requireWritesReachEveryBrick("restarted")
 
-	p.sh(`docker rm -f "$@"`, squatters...)
+	p.sh(`for id; do docker rm -f "$id"; done`, squatters...)
 	p.follow("Remove everything")
 	require.Empty(t, p.steps, "the manual has steps that were not tried")
 	requireDetached(t, images)

@@ -71,7 +71,7 @@ func newProject(t *testing.T) *project {
 	}
 
 	sweeper, err := host.NewSweeper(`set -e
-		docker ps -aq --filter "label=$1" | xargs -r docker rm -f
+		docker ps -aq --filter "label=$1" | xargs -rn1 docker rm -f
 		docker network ls -q --filter "label=$1" | xargs -r docker network rm
 		docker volume ls -q --filter "label=$1" | xargs -r docker volume rm`, p.label())
 	require.NoError(t, err)

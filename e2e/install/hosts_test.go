@@ -49,7 +49,7 @@ func newHosts(t *testing.T) hosts {
 	h := hosts{t: t, network: "bricklayer-install-" + strings.ToLower(rand.Text()[:12])}
 	label := "bricklayer.e2e=" + h.network
 	sweeper, err := host.NewSweeper(`set -e
-		docker ps -aq --filter "label=$1" | xargs -r docker rm -fv
+		docker ps -aq --filter "label=$1" | xargs -rn1 docker rm -fv
 		docker network ls -q --filter "label=$1" | xargs -r docker network rm`, label)
 	require.NoError(t, err)
 	t.Cleanup(func() {

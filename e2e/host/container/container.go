@@ -22,6 +22,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/google/uuid"
@@ -30,12 +31,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/e2e/host/internal/site"
 )
 
-// sweep removes what has a label. It looks again after each removal, since the
-// engine may still be making or removing a container.
+// sweep removes what has a label, one container at a time: see InTurn. It looks
+// again after each removal, since the engine may still be making or removing one.
 const sweep = `for _ in $(seq 30); do
 	if containers=$(docker ps -aq --filter "label=$1") && networks=$(docker network ls -q --filter "label=$1"); then
 		[ -n "$containers$networks" ] || exit 0
-		[ -z "$containers" ] || docker rm -f $containers
+		for container in $containers; do docker rm -f $container; done
 		docker network rm $networks && continue
 	fi
 	sleep 1
@@ -69,6 +70,7 @@ type platform struct {
 	// network also begins the name of each container.
 	network string
 	sweeper *host.Sweeper
+	turn    sync.Mutex
 }
 
 func (p *platform) Open(scratch string) (site.Bridge, error) {
@@ -114,6 +116,15 @@ func unusedSubnet() (netip.Prefix, error) {
 }
 
 func (p *platform) container(spec site.Spec) string { return p.network + "-" + spec.Name }
+
+// InTurn lets one container join or leave the network at a time. Docker 20.10
+// can miscount a network's endpoints if several change at once, and then refuses
+// to remove the network until the engine is restarted.
+func (p *platform) InTurn(f func() error) error {
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	return f()
+}
 
 func (p *platform) Launcher(spec site.Spec) *exec.Cmd {
 	args := []string{

@@ -58,6 +58,9 @@ func (p *platform) Open(scratch string) (site.Bridge, error) {
 	return site.Bridge{Name: bridge, Address: netip.MustParsePrefix(bridgeAddress), Namespace: p.ns}, err
 }
 
+// InTurn never waits: the kernel starts and ends any number of hosts at once.
+func (*platform) InTurn(f func() error) error { return f() }
+
 func (*platform) Launcher(site.Spec) *exec.Cmd {
 	args := site.InitCommand()
 	cmd := exec.Command(args[0], args[1:]...)

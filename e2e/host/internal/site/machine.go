@@ -75,15 +75,20 @@ func (m *machine) PowerOn() error {
 		Name: m.name, Index: m.index, Root: m.root, Dirs: m.dirs, NamesDir: m.network.namesDir(),
 		MAC: fmt.Sprintf("02:00:00:00:%02x:%02x", m.index>>8, m.index&0xff), Address: m.prefix(),
 	}
-	b, err := startInit(m.network.platform, spec)
+	platform := m.network.platform
+	var b *Boot
+	err := platform.InTurn(func() (err error) {
+		b, err = startInit(platform, spec)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("power on %s: %w", m.name, err)
 	}
-	if b.port, err = m.network.platform.Furnish(spec, b); err == nil {
+	if b.port, err = platform.Furnish(spec, b); err == nil {
 		b.mounts, err = os.Open(fmt.Sprintf("/proc/%d/mountinfo", b.PID()))
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("power on %s: %w", m.name, err), b.kill(), b.release())
+		return errors.Join(fmt.Errorf("power on %s: %w", m.name, err), platform.InTurn(b.kill), b.release())
 	}
 	m.boot = b
 	return nil
@@ -110,7 +115,7 @@ func (m *machine) PowerOff() error {
 		// politely. Its interface goes last, so no process sees a change.
 		err := errors.Join(
 			IP(m.network.bridge.Namespace, "link set "+b.port+" nomaster"),
-			b.kill(),
+			m.network.platform.InTurn(b.kill),
 			m.network.platform.Unplug(b.port),
 			b.release())
 		if err != nil {

@@ -11,6 +11,9 @@ type Platform interface {
 	// Open makes the bridge. The name of the scratch directory is unique on
 	// the machine, and the platform may keep files there.
 	Open(scratch string) (Bridge, error)
+	// InTurn runs f, which starts or ends a launcher, as soon as the platform
+	// can take that.
+	InTurn(f func() error) error
 	// Launcher returns a command that runs InitCommand in new namespaces,
 	// shares its input and output with it, and ends after it.
 	Launcher(spec Spec) *exec.Cmd
