@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -45,6 +47,12 @@ func (m *Manager) Identify(ctx context.Context, q state.FileQuery) ([]state.File
 			return nil, err
 		}
 		files[i] = heal.Identify(b.Path, f)
+		if q.Marks && files[i].GFID != uuid.Nil {
+			var err error
+			if files[i].Marks, err = heal.MarksOf(b.Path, files[i].GFID); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return files, nil
 }

@@ -41,6 +41,8 @@ type File struct {
 	// Modified is when a client last changed one brick's copy. It is zero for a
 	// directory, and where the brick has no copy.
 	Modified time.Time `json:"modified,omitzero"`
+	// Marks are those of one replica's copy, if they were asked for and it has one.
+	Marks *Marks `json:"marks,omitempty"`
 }
 
 // Name is the file's path or, if that is unknown, its id as GlusterFS shows it.
@@ -53,4 +55,6 @@ type FileQuery struct {
 	// Metadata asks, of fragments, for Metadata and MetadataVersion alone, and
 	// for those of directories too.
 	Metadata bool `json:"metadata,omitempty"`
+	// Marks asks, of files that are to be identified, for their Marks too.
+	Marks bool `json:"marks,omitempty"`
 }

@@ -24,12 +24,18 @@ func SplitBrains(sv state.Subvol, answers Answers) int {
 	}
 	count := 0
 	for _, c := range files {
-		if c.contentsSplit(sv) || c.attributesSplit(sv) {
+		if InSplitBrain(sv, c) {
 			count++
 		}
 		count += c.namesSplit(sv)
 	}
 	return count
+}
+
+// InSplitBrain reports whether one file's contents or attributes are in
+// split-brain, from its marks by the name of the slot that has them.
+func InSplitBrain(sv state.Subvol, marks map[string]state.Marks) bool {
+	return copies(marks).contentsSplit(sv) || copies(marks).attributesSplit(sv)
 }
 
 // copies holds the marks of one file, by the slot that has them.

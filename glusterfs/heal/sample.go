@@ -39,6 +39,21 @@ func noteKinds(m *state.Marks, slot string, value []byte) {
 
 func compareIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
 
+// MarksOf returns what a brick records about a file, or nil if it has no copy.
+func MarksOf(brick string, gfid uuid.UUID) (*state.Marks, error) {
+	m, err := readMarks(brick, gfid)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	found, err := sample(brick, map[uuid.UUID]state.Marks{gfid: m.kinds})
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
 // sample completes the marks of the files with the lowest ids. All replicas
 // choose alike, so their samples meet on the files that they dispute.
 func sample(brick string, blamed map[uuid.UUID]state.Marks) ([]state.Marks, error) {

@@ -70,6 +70,14 @@ type Failure string
 
 func (f Failure) Error() string { return string(f) }
 
+// NotInSplitBrain reports whether err says that of a file. glfsheal says so of
+// contents and attributes apart: also when it has resolved the one, and found
+// the other only behind on some brick.
+func NotInSplitBrain(err error) bool {
+	var f Failure
+	return errors.As(err, &f) && strings.Contains(string(f), " failed: File not in split-brain")
+}
+
 // failure makes a Failure of the output of a run that ended badly.
 func failure(out []byte, err error) error {
 	var exit *command.Error

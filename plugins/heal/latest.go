@@ -4,10 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
@@ -20,10 +17,6 @@ import (
 // attributes, which gives all copies the time of the first. If no copy is the
 // latest, the resolution is returned as it is, for glfsheal to say why.
 func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Volume, r heal.Resolution) (heal.Resolution, error) {
-	file := state.File{Path: []byte(r.File)}
-	if id, ok := strings.CutPrefix(r.File, "gfid:"); ok {
-		file = state.File{GFID: uuid.MustParse(id)}
-	}
 	for _, sv := range v.Subvols {
 		times := make([]time.Time, len(sv.Slots))
 		silent := ""
@@ -31,7 +24,7 @@ func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Vol
 			if slot.Arbiter {
 				continue
 			}
-			found, err := p.ask(ctx, slot.BrickRef, []state.File{file})
+			found, err := p.ask(ctx, slot.BrickRef, []state.File{fileOf(r)})
 			if err != nil {
 				peer, _ := snap.Peer(slot.PeerID)
 				silent = peer.Name

@@ -45,7 +45,10 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	err = p.withTool(r.Context(), snap, v, func(tool heal.Tool) error {
-		if err := tool.Resolve(r.Context(), resolution); err != nil || resolution.File != "" {
+		if resolution.File != "" {
+			return p.resolveFile(r.Context(), v, fileOf(resolution), func() error { return tool.Resolve(r.Context(), resolution) })
+		}
+		if err := tool.Resolve(r.Context(), resolution); err != nil {
 			return err
 		}
 		source := slices.Index(tool.Bricks, resolution.Source)
@@ -115,4 +118,12 @@ func namesFile(name string) bool {
 		return uuid.Validate(id) == nil
 	}
 	return path.IsAbs(name) && len(name) <= maxFile && !strings.ContainsRune(name, 0)
+}
+
+// fileOf returns the file of a resolution that has been checked.
+func fileOf(r heal.Resolution) state.File {
+	if id, ok := strings.CutPrefix(r.File, "gfid:"); ok {
+		return state.File{GFID: uuid.MustParse(id)}
+	}
+	return state.File{Path: []byte(r.File)}
 }

@@ -1,0 +1,46 @@
+package heal
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// resolveFile runs the resolution of one file. glfsheal can resolve a file and
+// yet say that it was not in split-brain, so the bricks' marks decide that.
+func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file state.File, resolve func() error) error {
+	disputing := slices.IndexFunc(v.Subvols, func(sv state.Subvol) bool {
+		marks, ok := p.marksOf(ctx, sv, file)
+		return ok && transaction.InSplitBrain(sv, marks)
+	})
+	err := resolve()
+	if disputing < 0 || !heal.NotInSplitBrain(err) {
+		return err
+	}
+	sv := v.Subvols[disputing]
+	switch marks, ok := p.marksOf(ctx, sv, file); {
+	case !ok:
+		return heal.Failure("a brick that has the file does not answer")
+	case transaction.InSplitBrain(sv, marks):
+		return heal.Failure("the policy chose no copy, or a self-heal daemon held the file; repeat the request with --source-brick")
+	}
+	return nil
+}
+
+// marksOf returns a file's marks by slot, if every brick of a subvolume gives them.
+func (p *Plugin) marksOf(ctx context.Context, sv state.Subvol, file state.File) (map[string]state.Marks, bool) {
+	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
+	defer cancel()
+	marks := map[string]state.Marks{}
+	for _, slot := range sv.Slots {
+		found, err := p.cfg.Healers.Identify(ctx, state.FileQuery{Brick: slot.BrickRef, Files: []state.File{file}, Marks: true})
+		if err != nil || found[0].Marks == nil {
+			return nil, false
+		}
+		marks[slot.Name] = *found[0].Marks
+	}
+	return marks, true
+}
