@@ -25,7 +25,7 @@ func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file state.Fil
 	case !ok:
 		return heal.Failure("a brick that has the file does not answer")
 	case transaction.InSplitBrain(sv, marks):
-		return heal.Failure("the policy chose no copy, or a self-heal daemon held the file; repeat the request with --source-brick")
+		return heal.Failure("the request chose no copy among those in dispute, or a self-heal daemon held the file; try again, and name a brick that lists the file as the source")
 	}
 	return nil
 }
