@@ -65,7 +65,8 @@ func throughMounts(r *run) {
 	for p := range pieces {
 		series[p] = make([]Series, len(contenders))
 	}
-	r.inTurns(count(7, 2), len(contenders), func(_, i int) {
+	// Reading small files takes twice as long in one round as in another, on the same volume.
+	r.inTurns(count(31, 2), len(contenders), func(_, i int) {
 		s := contenders[i].site()
 		for p, piece := range pieces {
 			require.NoError(r, s.mount(contenders[i].source(volume)))
