@@ -23,8 +23,15 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 		}
 	}
 	// Handles lie two levels down, in directories named for a byte of their id.
+	top := filepath.Join(brick, ".glusterfs")
+	counted := countsSubdirectories(top)
 	var enter func(dir string, depth int)
 	enter = func(dir string, depth int) {
+		// GlusterFS makes all 256 of the first level in advance, and to read
+		// the empty ones would be most of the walk through a small brick.
+		if depth == 1 && counted && isLeaf(dir) {
+			return
+		}
 		if !wanted() {
 			note(ErrUnwanted)
 			return
@@ -39,8 +46,21 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 			}
 		}
 	}
-	enter(filepath.Join(brick, ".glusterfs"), 0)
+	enter(top, 0)
 	return failure
+}
+
+// countsSubdirectories reports whether dir's file system is known to give a
+// directory a link for each of its subdirectories. Not all do.
+func countsSubdirectories(dir string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(dir, &system) == nil && (system.Type == unix.XFS_SUPER_MAGIC || system.Type == unix.EXT4_SUPER_MAGIC)
+}
+
+// isLeaf reports whether dir has no links but its name and its own ".".
+func isLeaf(dir string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(dir, &stat) == nil && stat.Nlink == 2
 }
 
 // resolve is locate for callers that change the file. The path of a stale handle
