@@ -31,12 +31,18 @@ func TestAWalkFindsEveryHandleAmongEmptyDirectories(t *testing.T) {
 		made = append(made, gfid)
 	}
 
-	require.NoError(t, eachHandle(brick, func() bool { return true }, func(gfid uuid.UUID) error {
+	reads := 0
+	require.NoError(t, eachHandle(brick, func() bool { reads++; return true }, func(gfid uuid.UUID) error {
 		found = append(found, gfid)
 		return nil
 	}))
 
 	assert.ElementsMatch(t, made, found)
+	firstLevel := 256
+	if countsSubdirectories(brick) {
+		firstLevel = 3
+	}
+	assert.Equal(t, 1+firstLevel+4, reads, "directories read")
 }
 
 func BenchmarkWalkThroughAnEmptyBrick(b *testing.B) {
