@@ -21,25 +21,24 @@ func newHandleTree(t testing.TB) (brick string) {
 }
 
 func TestAWalkFindsEveryHandleAmongEmptyDirectories(t *testing.T) {
-	brick := newHandleTree(t)
+	b := brick{t, newHandleTree(t)}
 	var made, found []uuid.UUID
 	// One is alone below its first byte, two share that, and two share both bytes.
 	for i, start := range [][2]byte{{0x00, 0x00}, {0x7f, 0x01}, {0x7f, 0x02}, {0xff, 0xff}, {0xff, 0xff}} {
 		gfid := uuid.UUID{start[0], start[1], byte(i + 1)}
-		require.NoError(t, os.MkdirAll(filepath.Dir(handleOf(brick, gfid)), 0o700))
-		require.NoError(t, os.WriteFile(handleOf(brick, gfid), nil, 0o600))
+		b.create(handleOf(b.path, gfid))
 		made = append(made, gfid)
 	}
 
 	reads := 0
-	require.NoError(t, eachHandle(brick, func() bool { reads++; return true }, func(gfid uuid.UUID) error {
+	require.NoError(t, eachHandle(b.path, func() bool { reads++; return true }, func(gfid uuid.UUID) error {
 		found = append(found, gfid)
 		return nil
 	}))
 
 	assert.ElementsMatch(t, made, found)
 	firstLevel := 256
-	if countsSubdirectories(brick) {
+	if countsSubdirectories(b.path) {
 		firstLevel = 3
 	}
 	assert.Equal(t, 1+firstLevel+4, reads, "directories read")
