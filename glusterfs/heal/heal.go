@@ -54,6 +54,9 @@ type Backlog struct {
 	// still come and go, or nil. A heal goes through all its names, and
 	// leaves it behind by the changes made meanwhile.
 	Changing []byte
+	// Directories is set if a disperse brick's entries include a directory, or
+	// are too many to tell.
+	Directories bool
 }
 
 // Read finds a brick's backlog.
@@ -92,6 +95,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	backlog := Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}
 	if q.Kind == state.Disperse {
 		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), compareIDs)
+		backlog.Directories = t.directories || len(t.waiting) >= Limit
 		if len(t.changing) > 0 {
 			backlog.Changing = pathOf(q.Path, slices.MinFunc(t.changing, compareIDs))
 		}
@@ -107,6 +111,8 @@ type tally struct {
 	blamed map[uuid.UUID]state.Marks
 	// changing holds those of waiting that are directories in use.
 	changing []uuid.UUID
+	// directories is set if waiting holds any.
+	directories bool
 }
 
 func (t *tally) addIndex(ctx context.Context, path string) error {
@@ -150,6 +156,7 @@ func (t *tally) add(name string) error {
 	}
 	if m.needHeal(t.Started, t.Now) && len(t.waiting) < Limit {
 		t.waiting[gfid] = true
+		t.directories = t.directories || !m.listed.IsZero()
 		if len(m.blames) > 0 {
 			t.blamed[gfid] = m.kinds
 		}
