@@ -52,6 +52,9 @@ func (h *healer) noticeReturns() {
 // has reconnected, and each may uncover further entries.
 func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	volume, backlog := h.healDue(ctx, id)
+	if backlog.doubted {
+		h.names.wakeIdle(id)
+	}
 	entries := backlog.Entries
 	h.mu.Lock()
 	u, full := h.urged[id].next(entries, time.Now())
@@ -89,17 +92,20 @@ func healPause(n int) time.Duration {
 }
 
 // healDue reads a brick's backlog, or returns none if it cannot be healed now.
-func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ heal.Backlog) {
+func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ backlog) {
 	snap, s := h.cfg.Store.Snapshot(), h.table.get(id)
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
-	away := func(slot state.Slot) bool { return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID) }
-	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), away) {
-		return uuid.Nil, heal.Backlog{}
+	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), h.away) {
+		return uuid.Nil, backlog{}
 	}
-	backlog, err := heal.Read(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
+	found, err := readBacklog(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
 	if err != nil {
-		return uuid.Nil, heal.Backlog{}
+		return uuid.Nil, backlog{}
 	}
-	return v.ID, backlog
+	return v.ID, found
+}
+
+func (h *healer) away(slot state.Slot) bool {
+	return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID)
 }

@@ -38,8 +38,10 @@ type healer struct {
 	backlogs *queue[uuid.UUID]
 	// lengths has the bricks whose fragments are to be measured.
 	lengths *queue[uuid.UUID]
-	// names has the replicas whose files are to be compared with the others'.
+	// names has the bricks whose files are to be compared with the others'.
 	names *queue[uuid.UUID]
+	// listings has the disperse bricks that are to do that for their subvolumes.
+	listings *queue[uuid.UUID]
 	// rechecks has the bricks whose files are all to blame a new one.
 	rechecks *queue[uuid.UUID]
 	// online has the peers that noticeReturns last found so, with their daemons' runs.
@@ -54,6 +56,8 @@ type healer struct {
 	urged map[uuid.UUID]urging
 	// rechecked has, by brick, the last order to rechecks.
 	rechecked map[uuid.UUID]recheck
+	// compared has the bricks whose last turn in listings failed.
+	compared map[uuid.UUID]comparison
 	// due names the volumes that the next review is to look at. It is nil if
 	// that is all of them.
 	due map[string]bool
@@ -66,6 +70,7 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	h.backlogs = newQueue(h.urge, func() bool { return true })
 	h.lengths = newQueue(h.checkLengths, func() bool { return true })
 	h.names = newQueue(h.compareNames, func() bool { return true })
+	h.listings, h.compared = newQueue(h.compareListings, func() bool { return true }), map[uuid.UUID]comparison{}
 	h.rechecks, h.rechecked = newQueue(h.blameAll, func() bool { return true }), map[uuid.UUID]recheck{}
 	return h
 }
@@ -97,8 +102,9 @@ func (h *healer) brickStarted(b state.Brick) {
 	h.reviewVolume(b.VolumeName)
 	h.hurry(b.ID)
 	h.lengths.wake(b.ID, background)
-	// A peer may have rebooted while the volume was stopped.
-	if v, _ := h.cfg.Store.Snapshot().Volume(b.VolumeName); v.StateChanges > 1 {
+	// A peer may have rebooted while the volume was stopped, and a disperse brick
+	// may have ended in the middle of a change.
+	if v, subvol, _ := placeOf(h.cfg.Store.Snapshot(), b); v.StateChanges > 1 || subvol.Kind == state.Disperse {
 		h.names.wake(b.ID, background)
 	}
 }

@@ -44,6 +44,8 @@ const (
 type Siblings interface {
 	heal.Siblings
 	transaction.Peers
+	Listings(ctx context.Context, q state.ListingQuery) ([]state.Listing, error)
+	CompareNames(ctx context.Context, brick state.BrickRef) error
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }
@@ -68,7 +70,7 @@ type Config struct {
 	// Tell, unless nil, hears of a process that has started, stopped or
 	// crashed, as the name of an event. It must not wait.
 	Tell func(event string, b state.Brick, cause error)
-	// Siblings reaches Fragments, Mend and Report on every peer, this one included.
+	// Siblings reaches the Manager of every peer, this one included.
 	Siblings Siblings
 	Log      logrus.FieldLogger
 }
@@ -153,6 +155,7 @@ func New(cfg Config) (*Manager, error) {
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
+	daemon.HealsDirectories = m.healsDirectories
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.server = rpc.NewServer(newPortal(cfg, m.table, sharing), cfg.Log)
 	for id, p := range adopted {
@@ -180,6 +183,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
 	m.tasks.Go(func() { m.healer.names.run(ctx) })
+	m.tasks.Go(func() { m.healer.listings.run(ctx) })
 	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })
 
 	sweep := time.NewTicker(sweepInterval)

@@ -19,17 +19,21 @@ const namesRetry = 3 * time.Second
 
 // compareNames has a replica blame each of the others, once for each boot of
 // its peer, for the files that it lacks. GlusterFS does not sync a create, so a
-// power cut can take a file from one brick with no mark on the rest.
+// power cut can take a file from one brick with no mark on the rest. For a
+// disperse brick, see resolveDoubt.
 func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Duration) {
 	snap := h.cfg.Store.Snapshot()
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
-	if !ok || h.cfg.Siblings == nil || !serves(v) || subvol.Kind != state.Replicate {
+	if !ok || h.cfg.Siblings == nil || !serves(v) || !subvol.Redundant() {
 		return 0
 	}
 	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
 	if !wanted() {
 		return namesRetry
+	}
+	if subvol.Kind == state.Disperse {
+		return h.resolveDoubt(ctx, b, subvol)
 	}
 	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	// A peer that is away is compared on its return, and a new brick by its rebuild.

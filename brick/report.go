@@ -155,7 +155,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if err != nil && b.Error == "" {
 		b.Error = err.Error()
 	}
-	b.HealBacklog, b.Blames, b.Usage = found.backlog.Entries, found.backlog.Blames, found.usage
+	b.HealBacklog, b.Blames, b.Usage = found.backlog.count(), found.backlog.Blames, found.usage
 	b.Marks, b.Changing = found.backlog.Marks, found.backlog.Changing
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
@@ -187,7 +187,7 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 }
 
 type diskFacts struct {
-	backlog heal.Backlog
+	backlog backlog
 	usage   state.Usage
 }
 
@@ -232,6 +232,6 @@ func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (fou
 			return found, err
 		}
 	}
-	found.backlog, err = heal.Read(ctx, q)
+	found.backlog, err = readBacklog(ctx, q)
 	return found, err
 }

@@ -13,13 +13,15 @@ import (
 
 // The calls by which heals and checks reach a peer's bricks.
 const (
-	orderHeal      mesh.Procedure[state.HealOrder, struct{}]         = "order-heal"
-	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]     = "identify-files"
-	inspect        mesh.Procedure[struct{}, api.Check]               = "inspect"
-	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]    = "list-strays"
-	identifyDevice mesh.Procedure[state.Device, uuid.UUID]           = "identify-device"
-	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment] = "read-fragments"
-	mendFragment   mesh.Procedure[state.Mend, struct{}]              = "mend-fragment"
+	orderHeal      mesh.Procedure[state.HealOrder, struct{}]           = "order-heal"
+	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]       = "identify-files"
+	inspect        mesh.Procedure[struct{}, api.Check]                 = "inspect"
+	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]      = "list-strays"
+	identifyDevice mesh.Procedure[state.Device, uuid.UUID]             = "identify-device"
+	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment]   = "read-fragments"
+	mendFragment   mesh.Procedure[state.Mend, struct{}]                = "mend-fragment"
+	readListings   mesh.Procedure[state.ListingQuery, []state.Listing] = "read-listings"
+	compareNames   mesh.Procedure[state.BrickRef, struct{}]            = "compare-names"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -30,6 +32,10 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	readFragments.Serve(m, bricks.Fragments)
 	mendFragment.Serve(m, func(ctx context.Context, mend state.Mend) (struct{}, error) {
 		return struct{}{}, bricks.Mend(ctx, mend)
+	})
+	readListings.Serve(m, bricks.Listings)
+	compareNames.Serve(m, func(ctx context.Context, brick state.BrickRef) (struct{}, error) {
+		return struct{}{}, bricks.CompareNames(ctx, brick)
 	})
 	orderHeal.Serve(m, func(ctx context.Context, order state.HealOrder) (struct{}, error) {
 		return struct{}{}, bricks.Heal(ctx, order)
@@ -51,6 +57,15 @@ func (p peers) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragme
 
 func (p peers) Mend(ctx context.Context, mend state.Mend) error {
 	_, err := call(ctx, p, mendFragment, mend.Brick.PeerID, mend)
+	return err
+}
+
+func (p peers) Listings(ctx context.Context, q state.ListingQuery) ([]state.Listing, error) {
+	return call(ctx, p, readListings, q.Brick.PeerID, q)
+}
+
+func (p peers) CompareNames(ctx context.Context, brick state.BrickRef) error {
+	_, err := call(ctx, p, compareNames, brick.PeerID, brick)
 	return err
 }
 

@@ -68,6 +68,7 @@ type BrickReport struct {
 	StorageLost bool `json:"storage-lost,omitempty"`
 
 	// HealBacklog counts the entries that this brick knows to need healing.
+	// A comparison of names that must follow a heal counts as one.
 	// Counting stops at a bound, so a large number is a lower limit.
 	HealBacklog int `json:"heal-backlog,omitempty"`
 	// BacklogUnread is set if reading failed. HealBacklog is then 1, and

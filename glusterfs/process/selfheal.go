@@ -29,6 +29,10 @@ const orderTimeout = 20 * time.Second
 // The daemon is given its volfiles over its own socket and fetches none, so an
 // rpc.Backend never hears from it, and it heals on while the pool has no quorum.
 type SelfHeal struct {
+	// HealsDirectories, unless nil, reports whether a dispersed directory of a
+	// volume may be in the middle of a heal. Set it before the first Sync.
+	HealsDirectories func(ctx context.Context, volume uuid.UUID) bool
+
 	runner  *Runner
 	files   files
 	control rpc.Control
@@ -51,6 +55,13 @@ type SelfHeal struct {
 // graphID is VOLUME-ID.DIGEST. A changed volfile is thus another graph, and
 // replaces the old one whole: GlusterFS cannot apply every change in place.
 type graphID string
+
+// volume reports false for the idle graph.
+func (id graphID) volume() (uuid.UUID, bool) {
+	text, _, _ := strings.Cut(string(id), ".")
+	volume, err := uuid.Parse(text)
+	return volume, err == nil
+}
 
 type healGraph struct {
 	volume state.Volume
@@ -141,6 +152,11 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 	if len(s.wanted) == 0 {
 		return errors.Join(append(errs, s.stop(ctx))...)
 	}
+	if s.dropWouldHarm(ctx) {
+		if err := s.stop(ctx); err != nil {
+			return errors.Join(append(errs, err)...)
+		}
+	}
 	err := s.apply(ctx)
 	var hung bool
 	s.drops, hung = s.drops.seen(cleanupThreads(s.daemon), time.Now())
@@ -151,6 +167,19 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 		}
 	}
 	return errors.Join(append(errs, err)...)
+}
+
+// dropWouldHarm reports whether the daemon is better replaced. A graph that is
+// dropped breaks off the heal of a dispersed directory, and then clears its marks
+// as if that were complete. A daemon that ends leaves them.
+func (s *SelfHeal) dropWouldHarm(ctx context.Context) bool {
+	for id := range s.attached {
+		_, kept := s.wanted[id]
+		if volume, ok := id.volume(); ok && !kept && s.HealsDirectories != nil && s.HealsDirectories(ctx, volume) {
+			return true
+		}
+	}
+	return false
 }
 
 var errDeaf = errors.New("the self-heal daemon does not answer")

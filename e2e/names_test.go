@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// namesOn lists the type and path of all that a peer's brick holds.
+func namesOn(ctx context.Context, peer *pool.Peer, volume api.Volume) ([]string, error) {
+	found, err := peer.Try(ctx, "sh", "-ec", `cd "$1"; find . -mindepth 1 -name .glusterfs -prune -o -printf '%y:%P\n' | sort`, "sh", peer.BrickIn(volume).Path)
+	return strings.Fields(found.Stdout), err
+}
+
+func haveNames(ctx context.Context, volume api.Volume, want []string, peers ...*pool.Peer) error {
+	var errs []error
+	for _, peer := range peers {
+		got, err := namesOn(ctx, peer, volume)
+		if diff := cmp.Diff(want, got); err == nil && diff != "" {
+			err = fmt.Errorf("the names on %s (+) differ:\n%s", peer.Name(), diff)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// changeThrough runs a script in a new mount that reaches so many bricks.
+func changeThrough(p *pool.Pool, via *pool.Peer, volume string, bricks int, script string) {
+	m := p.Client.Mount(via, volume)
+	defer m.Unmount()
+	m.AwaitBricks(bricks)
+	p.Client.Run("sh", "-ec", `cd "$1"; `+script, "sh", m.Dir)
+}
+
+// forgetHeal plants what a heal of a directory leaves if it is cut short: the
+// same version on all bricks, and no mark.
+func forgetHeal(volume api.Volume, dir string, peers ...*pool.Peer) {
+	for _, peer := range peers {
+		inBrick(peer, volume, `setfattr -n trusted.ec.version -v 0x00000000000010000000000000001000 "$1"
+			setfattr -n trusted.ec.dirty -v 0x00000000000000000000000000000000 "$1"
+			rm -f ".glusterfs/indices/xattrop/$2"`, dir, idOn(peer, volume, dir).String())
+	}
+}
+
+func TestChangesOfNamesThatReachedTooFewDispersedBricksAreUndoneAndLostOnesMadeAgain(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	files := writeThrough(p, a, "coded", 1)
+	changeThrough(p, a, "coded", 3, `mkdir create mkdir link rename replace lost lost/empty
+		touch create/stray link/file rename/file replace/one replace/two; mkdir mkdir/stray; ln -s target lost/link`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	for _, peer := range []*pool.Peer{a, c} {
+		inBrick(peer, volume, `rm create/stray "$1" "$2"; rmdir mkdir/stray`,
+			handleOf(idOn(peer, volume, "create/stray")), handleOf(idOn(peer, volume, "mkdir/stray")))
+	}
+	want, err := namesOn(t.Context(), a, volume)
+	require.NoError(t, err)
+	one := idOn(a, volume, "replace/one")
+	inBrick(b, volume, `ln link/file link/stray; mv rename/file rename/stray; cd replace; mv one x; mv two one; mv x two`)
+	inBrick(c, volume, `rmdir lost/empty; find .glusterfs -samefile lost/link -delete; rm lost/link "$1"`, handleOf(idOn(c, volume, "lost/empty")))
+
+	c.Kill(c.AwaitBrickOnline("coded").PID)
+	pool.Eventually(t, "all bricks have the same names", func(ctx context.Context) error { return haveNames(ctx, volume, want, a, b, c) })
+	p.AwaitHealth("coded", api.HealthHealthy)
+	for _, peer := range p.Peers {
+		require.Equal(t, one, idOn(peer, volume, "replace/one"), peer.Name())
+	}
+	loseAndReadBack(p, b, a, "coded", files)
+}
+
+func TestADispersedRebuildWhoseHealWasCutShortEndsOnlyWithEveryName(t *testing.T) {
+	p := sparePool(t, 4, "0")
+	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
+	volume := a.CreateStarted(placedOn(disperse3("spread"), a, b, c))
+	files := writeThrough(p, a, "spread", 1)
+	p.AwaitHealth("spread", api.HealthHealthy)
+	want, err := namesOn(t.Context(), a, volume)
+	require.NoError(t, err)
+	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "off"})
+	volume = replaceBrick(t, a, c.BrickIn(volume))
+	d.AwaitBrickOnline("spread")
+
+	forgetHeal(volume, ".", d, a, b)
+	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "on"})
+	p.AwaitHealth("spread", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, want, a, b, d))
+	loseAndReadBack(p, a, d, "spread", files)
+}
+
+func TestAnOptionChangeInTheHealOfADispersedDirectoryLeavesItsMarks(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("spread"))
+	const count = 1000
+	changeThrough(p, a, "spread", 3, fmt.Sprintf(`mkdir many; cd many; seq %d | xargs mkfifo`, count))
+	p.AwaitHealth("spread", api.HealthHealthy)
+	pid, fault := c.AwaitBrickOnline("spread").PID, c.Break("glusterfsd")
+	c.Kill(pid)
+	changeThrough(p, a, "spread", 2, `rm many/*`)
+	fault.Mend()
+	pool.Eventually(t, "the heal has begun", func(ctx context.Context) error {
+		_, err := c.Try(ctx, "sh", "-c", `test "$(ls "$1" | wc -l)" -lt "$2"`, "sh", path.Join(c.BrickIn(volume).Path, "many"), fmt.Sprint(count))
+		return err
+	})
+
+	// This drops the graphs of the self-heal daemons.
+	setOptions(t, a, "spread", map[string]string{"disperse.shd-max-threads": "2"})
+	p.AwaitHealth("spread", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:many"}, a, b, c))
+	for _, peer := range p.Peers {
+		require.NotContains(t, peer.Console(), "differ in their names with no mark", peer.Name())
+	}
+}
