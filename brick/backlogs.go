@@ -11,6 +11,33 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
+// backlog is what a brick has left to heal.
+type backlog struct {
+	heal.Backlog
+	// doubted is set from a heal of dispersed directories until their names have
+	// been compared.
+	doubted bool
+}
+
+// count takes a comparison that is due for an entry.
+func (b backlog) count() int {
+	if b.doubted {
+		return max(b.Entries, 1)
+	}
+	return b.Entries
+}
+
+func readBacklog(ctx context.Context, q heal.Query) (backlog, error) {
+	found, err := heal.Read(ctx, q)
+	if err != nil || q.Kind != state.Disperse {
+		return backlog{Backlog: found}, err
+	}
+	if found.Directories {
+		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
+	}
+	return backlog{Backlog: found, doubted: found.Directories || heal.Doubt(q.Path).Stands()}, nil
+}
+
 // hurry has a brick's backlog looked at now, and its back-off begun anew.
 func (h *healer) hurry(id uuid.UUID) {
 	h.mu.Lock()
@@ -42,7 +69,7 @@ func (h *healer) noticeReturns() {
 		_, subvol, _ := placeOf(snap, b)
 		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {
 			h.hurry(b.ID)
-			h.names.wake(b.ID, background)
+			h.compareAnew(b.ID)
 		}
 	}
 }

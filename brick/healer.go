@@ -65,6 +65,7 @@ type healer struct {
 
 func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), urged: map[uuid.UUID]urging{}}
+	daemon.HealsDirectories = h.healsDirectories
 	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
@@ -99,13 +100,17 @@ func (h *healer) swapDue(next map[string]bool) (was map[string]bool) {
 }
 
 func (h *healer) brickStarted(b state.Brick) {
+	v, subvol, _ := placeOf(h.cfg.Store.Snapshot(), b)
+	if err := doubtRebuild(b, subvol); err != nil {
+		h.cfg.Log.WithField("brick", b.ID).WithError(err).Warn("cannot note that the rebuild must wait for a comparison of names")
+	}
 	h.reviewVolume(b.VolumeName)
 	h.hurry(b.ID)
 	h.lengths.wake(b.ID, background)
 	// A peer may have rebooted while the volume was stopped, and a disperse brick
 	// may have ended in the middle of a change.
-	if v, subvol, _ := placeOf(h.cfg.Store.Snapshot(), b); v.StateChanges > 1 || subvol.Kind == state.Disperse {
-		h.names.wake(b.ID, background)
+	if v.StateChanges > 1 || subvol.Kind == state.Disperse {
+		h.compareAnew(b.ID)
 	}
 }
 

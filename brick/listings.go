@@ -1,6 +1,7 @@
 package brick
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // them has cause. All ask the first brick's peer, so that they share its walks.
 
 const (
-	// listingPause spaces the looks at a directory that differs.
+	// listingPause spaces the looks at a name that differs.
 	listingPause = time.Second
 	// listingPatience bounds one answer. A directory can hold millions of names.
 	listingPatience = 10 * time.Minute
@@ -25,13 +26,15 @@ const (
 
 var (
 	errDirectoriesHealing = errors.New("directories are still being healed")
-	errNamesDiffer        = errors.New("the names on the bricks differ")
+	errNamesDiffer        = errors.New("they differed, and are compared again after a heal")
 )
 
 // comparison is the course of the walks of one brick, until one finds all alike.
 type comparison struct {
 	// err is the outcome of the last.
 	err error
+	// cause is that of the last walk that was in vain.
+	cause string
 	// failures counts those that were in vain, and retry is when the next may begin.
 	failures int
 	retry    time.Time
@@ -39,25 +42,26 @@ type comparison struct {
 
 // failed doubles the pause, because a walk is costly and a heal may not help.
 func (c comparison) failed(err error, now time.Time) comparison {
-	return comparison{err: err, failures: c.failures + 1, retry: now.Add(min(time.Second<<min(c.failures, 10), walkRetry))}
+	return comparison{err: err, cause: err.Error(), failures: c.failures + 1, retry: now.Add(min(time.Second<<min(c.failures, 10), walkRetry))}
 }
 
-// Listings digests a disperse brick's copies of the query's directories.
-func (m *Manager) Listings(ctx context.Context, q state.ListingQuery) ([]state.Listing, error) {
+// Names answers from a disperse brick's directories.
+func (m *Manager) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
 	path, err := m.servingPath(q.Brick.ID)
 	if err != nil {
-		return nil, err
+		return state.NameAnswer{}, err
 	}
-	if len(q.Directories) == 0 {
-		return nil, directoriesHealed(ctx, path)
-	}
-	listings := make([]state.Listing, len(q.Directories))
-	for i, id := range q.Directories {
-		if listings[i], err = heal.ReadListing(ctx, path, id, q.Parts); err != nil {
-			return nil, err
+	if q.Healing {
+		b, _ := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
+		query := heal.Query{Path: path, Kind: state.Disperse, Now: time.Now()}
+		if s := m.table.get(b.ID); s.online() {
+			query.Started = s.process.Started()
 		}
+		// The heal itself may be what keeps the disk from answering.
+		found, err := m.readDisk(ctx, b, query, false)
+		return state.NameAnswer{Healing: err != nil || found.backlog.Directories}, nil
 	}
-	return listings, nil
+	return heal.ReadNames(ctx, path, q)
 }
 
 // CompareNames returns nil if a walk of a disperse brick, begun after the call,
@@ -74,33 +78,6 @@ func (m *Manager) CompareNames(ctx context.Context, brick state.BrickRef) error 
 	return h.compared[brick.ID].err
 }
 
-// backlog is what a brick has left to heal.
-type backlog struct {
-	heal.Backlog
-	// doubted is set from a heal of dispersed directories until their names have
-	// been compared.
-	doubted bool
-}
-
-// count takes a comparison that is due for an entry.
-func (b backlog) count() int {
-	if b.doubted {
-		return max(b.Entries, 1)
-	}
-	return b.Entries
-}
-
-func readBacklog(ctx context.Context, q heal.Query) (backlog, error) {
-	found, err := heal.Read(ctx, q)
-	if err != nil || q.Kind != state.Disperse {
-		return backlog{Backlog: found}, err
-	}
-	if found.Directories {
-		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
-	}
-	return backlog{Backlog: found, doubted: found.Directories || heal.Doubt(q.Path).Stands()}, nil
-}
-
 // resolveDoubt has the names of a disperse brick's subvolume compared.
 func (h *healer) resolveDoubt(ctx context.Context, b state.Brick, subvol state.Subvol) (retry time.Duration) {
 	// A peer's return, or a brick's start, calls for this again.
@@ -108,13 +85,11 @@ func (h *healer) resolveDoubt(ctx context.Context, b state.Brick, subvol state.S
 		return 0
 	}
 	doubt := heal.Doubt(b.Path)
-	if subvol.Rebuild.Active() {
-		// A power cut may have taken names from the new brick, so the rebuild waits.
-		_ = doubt.Raise()
-	}
 	err := doubt.Resolve(func() error {
-		if err := directoriesHealed(ctx, b.Path); err != nil {
+		if found, err := readBacklog(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
 			return err
+		} else if found.Directories {
+			return errDirectoriesHealing
 		}
 		return h.cfg.Siblings.CompareNames(ctx, subvol.Slots[0].BrickRef)
 	})
@@ -128,14 +103,6 @@ func (h *healer) resolveDoubt(ctx context.Context, b state.Brick, subvol state.S
 		return minBackoff
 	}
 	return 0
-}
-
-func directoriesHealed(ctx context.Context, brick string) error {
-	found, err := readBacklog(ctx, heal.Query{Path: brick, Kind: state.Disperse, Now: time.Now()})
-	if found.Directories {
-		return errDirectoriesHealing
-	}
-	return err
 }
 
 // compareListings does one walk for CompareNames.
@@ -168,43 +135,64 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 	if !ok || subvol.Kind != state.Disperse || !wanted() {
 		return false, errNotYet
 	}
-	ask := func(ctx context.Context, q state.ListingQuery) ([]state.Listing, error) {
+	ask := func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
 		ctx, cancel := context.WithTimeout(ctx, listingPatience)
 		defer cancel()
-		walked = walked || len(q.Directories) > 0
-		return h.cfg.Siblings.Listings(ctx, q)
+		walked = walked || !q.Healing
+		return h.cfg.Siblings.Names(ctx, q)
 	}
-	found, err := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}.MarkUnlike(ctx, wanted)
+	marked, err := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}.MarkUnlike(ctx, wanted)
 	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
-	if err != nil && walked {
-		log.WithError(err).Warn("cannot compare all the names on the bricks; trying again")
+	for _, gfid := range marked {
+		log.WithField("directory", heal.Identify(b.Path, state.File{GFID: gfid}).Name()).
+			Warn("the bricks differ in their names with no mark, as after a heal that was cut short; they are healed")
 	}
-	if found > 0 {
-		log.WithField("directories", found).Warn("the bricks differ in their names with no mark, as after a heal that was cut short; they are healed")
+	if err != nil && walked {
+		log.WithError(err).Warn("the comparison of the bricks' names has failed; trying again")
+	}
+	if len(marked) > 0 || errors.Is(err, heal.ErrNameless) {
+		_ = heal.Doubt(b.Path).Raise() // Without the note, only health does not wait.
 		h.hurry(id)
-		return walked, errNamesDiffer
+		return walked, cmp.Or(err, errNamesDiffer)
 	}
 	return walked, err
 }
 
+// uncompared says why the walks of a brick are in vain, or returns "".
+func (h *healer) uncompared(id uuid.UUID) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.compared[id].cause
+}
+
+// doubtRebuild has a rebuild wait for a comparison when one of its disperse
+// bricks starts. A power cut may have taken names that were healed.
+func doubtRebuild(b state.Brick, subvol state.Subvol) error {
+	if subvol.Kind != state.Disperse || !subvol.Rebuild.Active() {
+		return nil
+	}
+	return heal.Doubt(b.Path).Raise()
+}
+
 // healsDirectories reports whether the self-heal daemon may be at work on a
-// dispersed directory of a volume.
-func (m *Manager) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
-	snap := m.cfg.Store.Snapshot()
-	for _, id := range m.table.recorded(volume) {
-		b, _ := snap.Brick(m.ref(id))
+// dispersed directory of a volume. It can take up one that only other bricks list.
+func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
+	if h.cfg.Siblings == nil {
+		return false
+	}
+	snap := h.cfg.Store.Snapshot()
+	for _, id := range h.table.recorded(volume) {
+		b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 		_, subvol, placed := placeOf(snap, b)
 		if !placed {
 			subvol, _ = formerPlaceOf(snap, b)
 		}
-		if subvol.Kind != state.Disperse {
-			continue
-		}
-		query := heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}
-		if s := m.table.get(id); s.online() {
-			query.Started = s.process.Started()
-		}
-		if found, _ := m.readDisk(ctx, b, query, false); found.backlog.Directories {
+		if subvol.Kind == state.Disperse && slices.ContainsFunc(subvol.Joined(), func(slot state.Slot) bool {
+			ctx, cancel := context.WithTimeout(ctx, 2*diskPatience)
+			defer cancel()
+			answer, err := h.cfg.Siblings.Names(ctx, state.NameQuery{Brick: slot.BrickRef, Healing: true})
+			return answer.Healing || errors.Is(err, context.DeadlineExceeded)
+		}) {
 			return true
 		}
 	}

@@ -44,7 +44,7 @@ const (
 type Siblings interface {
 	heal.Siblings
 	transaction.Peers
-	Listings(ctx context.Context, q state.ListingQuery) ([]state.Listing, error)
+	Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	CompareNames(ctx context.Context, brick state.BrickRef) error
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
@@ -155,7 +155,6 @@ func New(cfg Config) (*Manager, error) {
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
-	daemon.HealsDirectories = m.healsDirectories
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.server = rpc.NewServer(newPortal(cfg, m.table, sharing), cfg.Log)
 	for id, p := range adopted {

@@ -58,6 +58,17 @@ func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dur
 	return retry
 }
 
+// compareAnew has a brick's names compared, with no pause for earlier failures.
+func (h *healer) compareAnew(id uuid.UUID) {
+	h.mu.Lock()
+	if c, failed := h.compared[id]; failed {
+		c.failures, c.retry = 0, time.Time{}
+		h.compared[id] = c
+	}
+	h.mu.Unlock()
+	h.names.wake(id, background)
+}
+
 var errNotYet = errors.New("the other brick cannot be compared yet")
 
 func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slot, wanted func() bool) (found int, _ error) {

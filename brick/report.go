@@ -160,6 +160,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}
+	b.Uncompared = m.healer.uncompared(r.ID)
 	if b.HealBacklog > 0 {
 		b.Unhealable = m.healer.unhealable(r.ID)
 		m.healer.backlogs.wakeIdle(r.ID)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -58,6 +59,7 @@ func TestChangesOfNamesThatReachedTooFewDispersedBricksAreUndoneAndLostOnesMadeA
 	changeThrough(p, a, "coded", 3, `mkdir create mkdir link rename replace lost lost/empty
 		touch create/stray link/file rename/file replace/one replace/two; mkdir mkdir/stray; ln -s target lost/link`)
 	p.AwaitHealth("coded", api.HealthHealthy)
+	a.Stop("coded")
 	for _, peer := range []*pool.Peer{a, c} {
 		inBrick(peer, volume, `rm create/stray "$1" "$2"; rmdir mkdir/stray`,
 			handleOf(idOn(peer, volume, "create/stray")), handleOf(idOn(peer, volume, "mkdir/stray")))
@@ -68,13 +70,30 @@ func TestChangesOfNamesThatReachedTooFewDispersedBricksAreUndoneAndLostOnesMadeA
 	inBrick(b, volume, `ln link/file link/stray; mv rename/file rename/stray; cd replace; mv one x; mv two one; mv x two`)
 	inBrick(c, volume, `rmdir lost/empty; find .glusterfs -samefile lost/link -delete; rm lost/link "$1"`, handleOf(idOn(c, volume, "lost/empty")))
 
-	c.Kill(c.AwaitBrickOnline("coded").PID)
+	a.Start("coded")
 	pool.Eventually(t, "all bricks have the same names", func(ctx context.Context) error { return haveNames(ctx, volume, want, a, b, c) })
 	p.AwaitHealth("coded", api.HealthHealthy)
 	for _, peer := range p.Peers {
 		require.Equal(t, one, idOn(peer, volume, "replace/one"), peer.Name())
 	}
 	loseAndReadBack(p, b, a, "coded", files)
+}
+
+func TestADispersedFileOnWhoseNameTooFewBricksAgreeIsKeptAndNamed(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, `echo kept | dd of=file conv=fsync`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	a.Stop("coded")
+	inBrick(b, volume, `mv file file2`)
+	inBrick(c, volume, `mv file file3`)
+	a.Start("coded")
+	awaitHeld(t, a, "coded", api.ReasonHealPending, `a heal would remove it: "/file`)
+
+	inBrick(b, volume, `mv file2 file`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"f:file"}, a, b, c))
+	loseAndReadBack(p, a, b, "coded", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
 }
 
 func TestADispersedRebuildWhoseHealWasCutShortEndsOnlyWithEveryName(t *testing.T) {
@@ -87,9 +106,14 @@ func TestADispersedRebuildWhoseHealWasCutShortEndsOnlyWithEveryName(t *testing.T
 	require.NoError(t, err)
 	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "off"})
 	volume = replaceBrick(t, a, c.BrickIn(volume))
-	d.AwaitBrickOnline("spread")
+	// Even so the root is healed, as each daemon finds the new brick.
+	pool.Eventually(t, "d has the directory", func(ctx context.Context) error {
+		_, err := d.Try(ctx, "getfattr", "-n", "trusted.gfid", path.Join(d.BrickIn(volume).Path, "seed-1"))
+		return err
+	})
 
-	forgetHeal(volume, ".", d, a, b)
+	forgetHeal(volume, "seed-1", d, a, b)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:seed-1"}, d))
 	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "on"})
 	p.AwaitHealth("spread", api.HealthHealthy)
 	require.NoError(t, haveNames(t.Context(), volume, want, a, b, d))

@@ -13,15 +13,15 @@ import (
 
 // The calls by which heals and checks reach a peer's bricks.
 const (
-	orderHeal      mesh.Procedure[state.HealOrder, struct{}]           = "order-heal"
-	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]       = "identify-files"
-	inspect        mesh.Procedure[struct{}, api.Check]                 = "inspect"
-	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]      = "list-strays"
-	identifyDevice mesh.Procedure[state.Device, uuid.UUID]             = "identify-device"
-	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment]   = "read-fragments"
-	mendFragment   mesh.Procedure[state.Mend, struct{}]                = "mend-fragment"
-	readListings   mesh.Procedure[state.ListingQuery, []state.Listing] = "read-listings"
-	compareNames   mesh.Procedure[state.BrickRef, struct{}]            = "compare-names"
+	orderHeal      mesh.Procedure[state.HealOrder, struct{}]         = "order-heal"
+	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]     = "identify-files"
+	inspect        mesh.Procedure[struct{}, api.Check]               = "inspect"
+	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]    = "list-strays"
+	identifyDevice mesh.Procedure[state.Device, uuid.UUID]           = "identify-device"
+	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment] = "read-fragments"
+	mendFragment   mesh.Procedure[state.Mend, struct{}]              = "mend-fragment"
+	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer] = "read-names"
+	compareNames   mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -33,7 +33,7 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	mendFragment.Serve(m, func(ctx context.Context, mend state.Mend) (struct{}, error) {
 		return struct{}{}, bricks.Mend(ctx, mend)
 	})
-	readListings.Serve(m, bricks.Listings)
+	readNames.Serve(m, bricks.Names)
 	compareNames.Serve(m, func(ctx context.Context, brick state.BrickRef) (struct{}, error) {
 		return struct{}{}, bricks.CompareNames(ctx, brick)
 	})
@@ -60,8 +60,8 @@ func (p peers) Mend(ctx context.Context, mend state.Mend) error {
 	return err
 }
 
-func (p peers) Listings(ctx context.Context, q state.ListingQuery) ([]state.Listing, error) {
-	return call(ctx, p, readListings, q.Brick.PeerID, q)
+func (p peers) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	return call(ctx, p, readNames, q.Brick.PeerID, q)
 }
 
 func (p peers) CompareNames(ctx context.Context, brick state.BrickRef) error {

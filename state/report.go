@@ -71,6 +71,9 @@ type BrickReport struct {
 	// A comparison of names that must follow a heal counts as one.
 	// Counting stops at a bound, so a large number is a lower limit.
 	HealBacklog int `json:"heal-backlog,omitempty"`
+	// Uncompared is why the last comparison of a dispersed subvolume's names was
+	// in vain, if this brick made it.
+	Uncompared string `json:"uncompared,omitempty"`
 	// BacklogUnread is set if reading failed. HealBacklog is then 1, and
 	// Blames says nothing.
 	BacklogUnread bool `json:"backlog-unread,omitempty"`

@@ -81,23 +81,29 @@ func pathOf(brick string, gfid uuid.UUID) []byte {
 	if path := inVolume(brick, located); path != "" {
 		return []byte(path)
 	}
-	names, _ := listAttributes(located) // With none, the path stays unknown.
-	value := make([]byte, unix.PathMax)
-	for _, attribute := range names {
-		if !strings.HasPrefix(attribute, linkPrefix) {
-			continue
-		}
-		n, err := unix.Lgetxattr(located, attribute, value)
-		if err != nil {
-			continue
-		}
-		parent, name, _ := strings.Cut(string(value[:n]), "/")
-		id, _ := parseGFID(parent)
-		if dir, err := locate(brick, id); err == nil && inVolume(brick, dir) != "" {
-			return []byte(filepath.Join(inVolume(brick, dir), name))
+	attributes, _ := listAttributes(located) // With none, the path stays unknown.
+	for _, name := range notedNames(located, attributes) {
+		if dir, err := locate(brick, name.Directory); err == nil && inVolume(brick, dir) != "" {
+			return []byte(filepath.Join(inVolume(brick, dir), string(name.Base)))
 		}
 	}
 	return nil
+}
+
+// notedNames reads the names that are noted among a file's attributes.
+func notedNames(path string, attributes []string) (names []state.Name) {
+	value := make([]byte, unix.PathMax)
+	for _, attribute := range attributes {
+		if !strings.HasPrefix(attribute, linkPrefix) {
+			continue
+		}
+		if n, err := unix.Lgetxattr(path, attribute, value); err == nil {
+			parent, base, _ := strings.Cut(string(value[:n]), "/")
+			id, _ := parseGFID(parent)
+			names = append(names, state.Name{Directory: id, Base: []byte(base)})
+		}
+	}
+	return names
 }
 
 // inVolume turns a path in a brick into one from the volume's root, or into ""

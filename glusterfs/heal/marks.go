@@ -160,7 +160,7 @@ func locate(brick string, gfid uuid.UUID) (string, error) {
 		}
 		gfid, below = parent, filepath.Join(name, below)
 	}
-	return "", fmt.Errorf("the handles above directory %s form a loop", gfid)
+	return "", fmt.Errorf("follow the handles above directory %s: %w", gfid, unix.ELOOP)
 }
 
 func handleOf(brick string, gfid uuid.UUID) string {

@@ -5,8 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -20,54 +19,39 @@ import (
 // all bricks. GlusterFS clears them even if its heal stopped halfway, as when the
 // healer's graph is dropped. It makes none for a change that reached too few
 // bricks, and syncs no name. So the names are compared, and a directory that
-// differs is marked. GlusterFS then decides, under its locks, which names stay.
+// differs is marked. GlusterFS then makes or removes names, under its own locks.
 
 const (
-	// listingBatch is the number of directories in one question to a brick.
-	listingBatch = 100
-	// listingParts is so high that some changes can be told from a lasting difference.
-	listingParts = 256
-	// listingLooks bounds the looks at a directory that keeps changing.
-	listingLooks = 10
+	// directoryBatch is the number of directories in one question to a brick.
+	directoryBatch = 100
+	// partSize is about the most names that are held at a time.
+	partSize = 20_000
 )
-
-// Listings asks a brick of a subvolume, and answers in the order of the query.
-type Listings func(ctx context.Context, q state.ListingQuery) ([]state.Listing, error)
 
 // Comparison holds the directories of a disperse brick against the other bricks'.
 type Comparison struct {
 	// Brick is the directory of the brick that gets the marks.
 	Brick  string
 	Subvol state.Subvol
-	Ask    Listings
+	Ask    func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	// Pause is far longer than a change takes to reach all bricks.
 	Pause time.Duration
 }
 
-// MarkUnlike puts into the backlog the directories whose names differ from
-// brick to brick, and returns how many there were. One that changes too fast to
-// tell is an error. It returns ErrUnwanted once wanted reports false.
+// MarkUnlike puts into the backlog the directories whose names differ from brick
+// to brick, and returns them. It marks none if their heal would take a file's
+// last name. It returns ErrUnwanted once wanted reports false.
 //
 // One brick's directories are enough: where it lacks one, the parent differs.
-func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (found int, _ error) {
-	// No walk begins unless all bricks are ready.
-	if _, err := c.look(ctx, nil, 1); err != nil {
-		return 0, err
+func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) ([]uuid.UUID, error) {
+	if answers, err := c.askAll(ctx, state.NameQuery{Healing: true}); err != nil {
+		return nil, err
+	} else if slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return a.Healing }) {
+		return nil, errors.New("a brick still has directories to heal")
 	}
-	backlog := enlister{brick: c.Brick}
+	s := sifting{Comparison: c, unlike: map[uuid.UUID]bool{}}
 	var batch []uuid.UUID
-	var failure, restless error
-	settle := func() {
-		var unlike, undecided []uuid.UUID
-		unlike, undecided, failure = c.sift(ctx, batch)
-		batch, found = nil, found+len(unlike)
-		for _, gfid := range unlike {
-			failure = cmp.Or(failure, markDirectory(&backlog, gfid))
-		}
-		if len(undecided) > 0 {
-			restless = fmt.Errorf("the directory %q changes too fast to be compared", pathOf(c.Brick, undecided[0]))
-		}
-	}
+	var failure error
 	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
 		var stat unix.Stat_t
 		if err := unix.Lstat(handleOf(c.Brick, gfid), &stat); err != nil || failure != nil {
@@ -75,122 +59,144 @@ func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (found i
 		}
 		// The handle of a directory is a symbolic link with no other name.
 		if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Nlink == 1 {
-			if batch = append(batch, gfid); len(batch) == listingBatch {
-				settle()
+			if batch = append(batch, gfid); len(batch) == directoryBatch {
+				failure, batch = s.sift(ctx, batch), nil
 			}
 		}
 		return nil
 	})
-	if failure == nil && !errors.Is(err, ErrUnwanted) {
-		settle()
+	if err = cmp.Or(failure, err); err != nil {
+		return nil, err
 	}
-	return found, cmp.Or(failure, err, restless)
+	if err := s.sift(ctx, batch); err != nil {
+		return nil, err
+	}
+	if err := s.confirm(ctx); err != nil {
+		return nil, err
+	}
+	// Only now: the heal of one directory can take the files of another.
+	backlog := enlister{brick: c.Brick}
+	var marked []uuid.UUID
+	for gfid := range s.unlike {
+		marked, err = append(marked, gfid), errors.Join(err, markDirectory(&backlog, gfid))
+	}
+	return marked, err
 }
 
-// sift picks out the directories that differ, and those of which that is unknown.
-func (c Comparison) sift(ctx context.Context, ids []uuid.UUID) (unlike, undecided []uuid.UUID, _ error) {
-	// Most are cleared by a single digest.
-	whole, err := c.look(ctx, ids, 1)
-	if err != nil {
-		return nil, nil, err
-	}
-	open := map[uuid.UUID]suspects{}
-	for i, id := range ids {
-		if len(differing(whole[i])) > 0 {
-			open[id] = nil
-		}
-	}
-	for n := 0; n < listingLooks && len(open) > 0; n++ {
-		if n > 0 {
-			select {
-			case <-time.After(c.Pause):
-			case <-ctx.Done():
-				return nil, nil, ctx.Err()
-			}
-		}
-		ids = slices.Collect(maps.Keys(open))
-		parted, err := c.look(ctx, ids, listingParts)
-		if err != nil {
-			return nil, nil, err
-		}
-		for i, id := range ids {
-			left, lasting := open[id].after(differing(parted[i]))
-			if lasting {
-				unlike = append(unlike, id)
-			}
-			if open[id] = left; lasting || len(left) == 0 {
-				delete(open, id)
-			}
-		}
-	}
-	return unlike, slices.Collect(maps.Keys(open)), nil
-}
-
-// look returns the listings of each directory, in the order of the slots.
-func (c Comparison) look(ctx context.Context, ids []uuid.UUID, parts int) ([][]state.Listing, error) {
-	listings := make([][]state.Listing, len(ids))
+// askAll returns the answers in the order of the slots.
+func (c Comparison) askAll(ctx context.Context, q state.NameQuery) (answers []state.NameAnswer, _ error) {
 	for _, slot := range c.Subvol.Slots {
-		found, err := c.Ask(ctx, state.ListingQuery{Brick: slot.BrickRef, Directories: ids, Parts: parts})
+		q.Brick = slot.BrickRef
+		a, err := c.Ask(ctx, q)
 		if err != nil {
-			return nil, fmt.Errorf("list the directories of %s: %w", slot.Name, err)
-		} else if len(found) != len(ids) {
-			return nil, fmt.Errorf("%s listed %d of %d directories", slot.Name, len(found), len(ids))
+			return nil, fmt.Errorf("read the names of %s: %w", slot.Name, err)
+		} else if len(a.Digests) != len(q.Digests) || len(a.IDs) != len(q.IDs) || len(a.Names) != len(q.Names) {
+			return nil, fmt.Errorf("%s gave an incomplete answer on its names", slot.Name)
 		}
-		for i, listing := range found {
-			listings[i] = append(listings[i], listing)
-		}
+		answers = append(answers, a)
 	}
-	return listings, nil
+	return answers, nil
 }
 
-// suspects has, for some parts of a directory, the digest of each brick.
-type suspects map[int][]uint64
-
-// differing finds the parts on which the bricks differ. It finds none in a
-// directory that some brick lacks, which is the parent's fault.
-func differing(listings []state.Listing) suspects {
-	found := suspects{}
-	if slices.ContainsFunc(listings, func(l state.Listing) bool { return len(l) != len(listings[0]) }) {
-		return found
-	}
-	for part := range listings[0] {
-		var digests []uint64
-		for _, l := range listings {
-			digests = append(digests, l[part])
-		}
-		if slices.Min(digests) != slices.Max(digests) {
-			found[part] = digests
-		}
-	}
-	return found
+// sifting is the state of one walk.
+type sifting struct {
+	Comparison
+	// suspects differed at one look. The bricks are read one by one, so a change
+	// that is under way does that too.
+	suspects []dispute
+	unlike   map[uuid.UUID]bool
 }
 
-// after takes in a further look; s is nil before the first. The bricks are read
-// one by one, so a change makes a part differ too. A part that was alike at any
-// look is cleared, and one that differs in the same way twice in a row is lasting.
-func (s suspects) after(look suspects) (left suspects, lasting bool) {
-	if s == nil {
-		return look, false
+// sift adds to the suspects from some directories.
+func (s *sifting) sift(ctx context.Context, dirs []uuid.UUID) error {
+	digests, err := s.askAll(ctx, state.NameQuery{Digests: dirs})
+	if err != nil {
+		return err
 	}
-	left = suspects{}
-	for part, before := range s {
-		if now, differs := look[part]; differs {
-			left[part], lasting = now, lasting || slices.Equal(before, now)
+	for i, dir := range dirs {
+		parts := partsToCompare(column(digests, func(a state.NameAnswer) state.DirectoryDigest { return a.Digests[i] }))
+		for part := range parts {
+			answers, err := s.askAll(ctx, state.NameQuery{Entries: state.DirectoryPart{Directory: dir, Part: part, Of: parts}})
+			if err != nil {
+				return err
+			}
+			s.suspects = append(s.suspects, disputes(dir, column(answers, func(a state.NameAnswer) []state.Entry { return a.Entries }))...)
+			if len(s.suspects) < partSize {
+				continue
+			}
+			if err := s.confirm(ctx); err != nil {
+				return err
+			}
 		}
 	}
-	return left, lasting
+	return nil
 }
+
+// confirm looks at the suspects again, and notes the directories of those that
+// still differ in the same way.
+func (s *sifting) confirm(ctx context.Context) error {
+	if len(s.suspects) == 0 {
+		return nil
+	}
+	select {
+	case <-time.After(s.Pause):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for batch := range slices.Chunk(s.suspects, nameBatch) {
+		answers, err := s.askAll(ctx, state.NameQuery{IDs: column(batch, func(d dispute) state.Name { return d.Name })})
+		if err != nil {
+			return err
+		}
+		var lasting []dispute
+		for i, d := range batch {
+			if slices.Equal(d.ids, column(answers, func(a state.NameAnswer) uuid.UUID { return a.IDs[i] })) {
+				s.unlike[d.Directory], lasting = true, append(lasting, d)
+			}
+		}
+		if err := s.vet(ctx, lasting); err != nil {
+			return err
+		}
+	}
+	s.suspects = nil
+	return nil
+}
+
+// vet fails if a heal of the disputes would destroy a file that can be saved.
+// GlusterFS judges each name by itself, so after a rename that half of the
+// bricks have lost, it removes both.
+func (s *sifting) vet(ctx context.Context, lasting []dispute) error {
+	k := s.Subvol.DataBricks()
+	for _, d := range lasting {
+		for _, gfid := range d.outvoted(k) {
+			answers, err := s.askAll(ctx, state.NameQuery{Names: []uuid.UUID{gfid}})
+			if err != nil {
+				return err
+			}
+			holders, names := whereabouts(column(answers, func(a state.NameAnswer) state.Names { return a.Names[0] }))
+			if holders < k {
+				continue
+			}
+			if answers, err = s.askAll(ctx, state.NameQuery{IDs: names}); err != nil {
+				return err
+			}
+			if !keepsAName(gfid, column(answers, func(a state.NameAnswer) []uuid.UUID { return a.IDs }), k) {
+				return fmt.Errorf("%w: %q; give it the same name in each brick's directory", ErrNameless, path.Join(string(pathOf(s.Brick, d.Directory)), string(d.Base)))
+			}
+		}
+	}
+	return nil
+}
+
+// ErrNameless is for a file that enough bricks hold, but not under one name.
+var ErrNameless = errors.New("too few bricks agree on the name of a file, and a heal would remove it")
 
 // markDirectory leaves on a directory what a create that missed a brick leaves.
 func markDirectory(backlog *enlister, gfid uuid.UUID) error {
-	err := atInode(backlog.brick, gfid, func(path string, _ unix.Stat_t) error {
+	return inDirectory(backlog.brick, gfid, func(path string) error {
 		if _, err := raise(path+"/.", disperseDirty, []bool{true, false}, 8); err != nil {
 			return fmt.Errorf("mark the directory %s: %w", gfid, err)
 		}
 		return backlog.add(gfid)
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -25,9 +27,10 @@ func idOfPath(path string) uuid.UUID {
 	return uuid.NewSHA1(uuid.Nil, []byte(path))
 }
 
-func newTrees(t *testing.T) trees {
-	all := trees{newBrick(t), newBrick(t), newBrick(t)}
-	for _, b := range all {
+func newTrees(t *testing.T, count int) (all trees) {
+	for range count {
+		b := newBrick(t)
+		all = append(all, b)
 		b.identified(b.path, idOfPath("."))
 		b.link("../../..", idOfPath("."))
 	}
@@ -52,27 +55,40 @@ func (all trees) mkdir(paths ...string) {
 func (all trees) touch(paths ...string) {
 	for _, b := range all {
 		for _, path := range paths {
-			b.identified(b.create(filepath.Join(b.path, path)), idOfPath(path))
+			file, handle := b.identified(b.create(filepath.Join(b.path, path)), idOfPath(path)), handleOf(b.path, idOfPath(path))
+			require.NoError(b.t, os.MkdirAll(filepath.Dir(handle), 0o700))
+			require.NoError(b.t, os.Link(file, handle))
+			b.noteName(path)
 		}
 	}
 }
 
+func (b brick) noteName(path string) {
+	note := idOfPath(filepath.Dir(path)).String() + "/" + filepath.Base(path)
+	require.NoError(b.t, unix.Setxattr(filepath.Join(b.path, path), linkPrefix+"0", []byte(note), 0))
+}
+
+func (all trees) rename(from, to string) {
+	for _, b := range all {
+		require.NoError(b.t, os.Rename(filepath.Join(b.path, from), filepath.Join(b.path, to)))
+		b.noteName(to)
+	}
+}
+
 // comparison calls before ahead of each question to a brick.
-func (all trees) comparison(before func(place int, q state.ListingQuery) error) Comparison {
-	c := Comparison{Brick: all[0].path}
+func (all trees) comparison(before func(place int, q state.NameQuery) error) Comparison {
+	c := Comparison{Brick: all[0].path, Subvol: state.Subvol{Kind: state.Disperse, Redundancy: len(all) / 3}}
 	for place := range all {
 		c.Subvol.Slots = append(c.Subvol.Slots, state.Slot{BrickRef: state.BrickRef{ID: uuid.UUID{byte(place)}}})
 	}
-	c.Ask = func(ctx context.Context, q state.ListingQuery) (listings []state.Listing, err error) {
+	c.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
 		place := int(q.Brick.ID[0])
 		if before != nil {
-			err = before(place, q)
+			if err := before(place, q); err != nil {
+				return state.NameAnswer{}, err
+			}
 		}
-		for _, id := range q.Directories {
-			listing, failure := ReadListing(ctx, all[place].path, id, q.Parts)
-			listings, err = append(listings, listing), errors.Join(err, failure)
-		}
-		return listings, err
+		return ReadNames(ctx, all[place].path, q)
 	}
 	return c
 }
@@ -87,15 +103,15 @@ func (all trees) marked() (paths []string) {
 func always() bool { return true }
 
 func TestOnlyDirectoriesWhoseNamesDifferAreMarked(t *testing.T) {
-	all := newTrees(t)
+	all := newTrees(t, 3)
 	all.mkdir("same", "stray", "lost", "renamed", "swapped", "parent", "nameless")
-	for i := range 2 * listingBatch {
+	for i := range 2 * directoryBatch {
 		all.mkdir(fmt.Sprint("same/", i))
 	}
 	all.touch("same/file", "renamed/old", "swapped/file")
 	all[1:2].touch("stray/file")
 	all[1:].touch("lost/file")
-	require.NoError(t, os.Rename(filepath.Join(all[2].path, "renamed/old"), filepath.Join(all[2].path, "renamed/new")))
+	all[2:].rename("renamed/old", "renamed/new")
 	all[2].identified(filepath.Join(all[2].path, "swapped/file"), uuid.New())
 	all[:2].mkdir("parent/child")
 	all[:2].touch("parent/child/file")
@@ -104,46 +120,103 @@ func TestOnlyDirectoriesWhoseNamesDifferAreMarked(t *testing.T) {
 	found, err := all.comparison(nil).MarkUnlike(t.Context(), always)
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{"/stray", "/lost", "/renamed", "/swapped", "/parent"}, all.marked())
-	require.Equal(t, 5, found)
+	require.Len(t, found, 5)
 	require.True(t, all[0].read(Query{Kind: state.Disperse, Now: time.Now()}).Directories)
 }
 
 func TestChangesUnderWayNeitherPassForADifferenceNorHideOne(t *testing.T) {
-	all := newTrees(t)
+	all := newTrees(t, 3)
 	all.mkdir("busy", "behind")
 	all[:2].touch("behind/lost")
 	made := 0
-	found, err := all.comparison(func(int, state.ListingQuery) error {
+	found, err := all.comparison(func(int, state.NameQuery) error {
 		made++
 		all.touch(fmt.Sprint("busy/", made), fmt.Sprint("behind/", made))
 		return nil
 	}).MarkUnlike(t.Context(), always)
 	require.NoError(t, err)
-	require.Equal(t, 1, found)
+	require.Len(t, found, 1)
 	require.Equal(t, []string{"/behind"}, all.marked())
 }
 
-func TestADirectoryThatNeverHoldsStillIsNamedAndNotMarked(t *testing.T) {
-	all := newTrees(t)
-	all.mkdir("hot")
-	_, err := all.comparison(func(int, state.ListingQuery) error {
-		id := uuid.New()
-		for _, b := range all {
-			b.identified(b.create(filepath.Join(b.path, "hot/file")), id)
+func TestNothingIsMarkedIfAHealWouldTakeTheLastNameOfAWholeFile(t *testing.T) {
+	for renamed, nameless := range map[int]bool{1: false, 2: false, 3: true, 4: false, 5: false} {
+		all := newTrees(t, 6)
+		all.mkdir("from", "to", "other")
+		all.touch("from/file")
+		all[:1].touch("other/stray")
+		all[:renamed].rename("from/file", "to/file")
+		_, err := all.comparison(nil).MarkUnlike(t.Context(), always)
+		if nameless {
+			require.ErrorIs(t, err, ErrNameless)
+			require.ErrorContains(t, err, `/file"`)
+			require.Empty(t, all.marked())
+		} else {
+			require.NoError(t, err)
+			require.ElementsMatch(t, []string{"/from", "/to", "/other"}, all.marked(), "renamed on %d", renamed)
 		}
-		return nil
-	}).MarkUnlike(t.Context(), always)
-	require.ErrorContains(t, err, `"/hot" changes too fast`)
-	require.Empty(t, all.marked())
+	}
+}
+
+func TestARenamedDirectoryIsKeptFromAHealUnlessEnoughBricksAgreeOnItsName(t *testing.T) {
+	all := newTrees(t, 6)
+	all.mkdir("old")
+	all.touch("deleted")
+	for _, b := range all[1:] {
+		require.NoError(t, os.Remove(filepath.Join(b.path, "deleted"))) // Its handle stays.
+	}
+	for renamed, want := range []error{nil, nil, ErrNameless, nil} {
+		b, id := all[renamed], idOfPath("old")
+		require.NoError(t, errors.Join(os.Rename(filepath.Join(b.path, "old"), filepath.Join(b.path, "new")), os.Remove(handleOf(b.path, id))))
+		b.link("../../"+handle(idOfPath("."))+"/new", id)
+		_, err := all.comparison(nil).MarkUnlike(t.Context(), always)
+		require.ErrorIs(t, err, want, "renamed on %d", renamed+1)
+	}
+}
+
+func TestThePartsOfADirectoryHoldEachNameOnce(t *testing.T) {
+	all := newTrees(t, 1)
+	var want, got []string
+	for i := range 30 {
+		want = append(want, fmt.Sprint("name\xff", i))
+	}
+	all.touch(want...)
+	parts := partsToCompare([]state.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * partSize}})
+	for part := range parts {
+		entries, err := entriesOf(t.Context(), all[0].path, state.DirectoryPart{Directory: idOfPath("."), Part: part, Of: parts})
+		require.NoError(t, err)
+		require.Less(t, len(entries), len(want))
+		got = append(got, column(entries, func(e state.Entry) string { return string(e.Base) })...)
+	}
+	require.ElementsMatch(t, want, got)
+}
+
+func TestDirectoriesThatNoPathReachesDoNotEndAComparison(t *testing.T) {
+	all := newTrees(t, 3)
+	all[:1].touch("stray")
+	looped, parent, long := uuid.New(), idOfPath("."), strings.Repeat("n", 250)
+	all[0].link("../../"+handle(looped)+"/self", looped)
+	for range unix.PathMax/len(long) + 1 {
+		child := uuid.New()
+		all[0].link("../../"+handle(parent)+"/"+long, child)
+		parent = child
+	}
+	_, err := all.comparison(nil).MarkUnlike(t.Context(), always)
+	require.NoError(t, err)
+	require.Equal(t, []string{"/"}, all.marked())
 }
 
 func TestAComparisonThatMissesABrickOrIsCalledOffIsNotComplete(t *testing.T) {
-	all, silent := newTrees(t), errors.New("no answer")
+	all, silent := newTrees(t, 3), errors.New("no answer")
 	all[:1].touch("stray")
-	for _, parts := range []int{1, listingParts} {
-		_, err := all.comparison(func(place int, q state.ListingQuery) error {
-			if place == 2 && q.Parts == parts && len(q.Directories) > 0 {
-				return silent
+	// The questions are for heals, digests, entries, ids and names.
+	for failing := range 5 {
+		asked := 0
+		_, err := all.comparison(func(place int, _ state.NameQuery) error {
+			if place == 2 {
+				if asked++; asked > failing {
+					return silent
+				}
 			}
 			return nil
 		}).MarkUnlike(t.Context(), always)
@@ -153,7 +226,7 @@ func TestAComparisonThatMissesABrickOrIsCalledOffIsNotComplete(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnwanted)
 	require.Empty(t, all.marked())
 
-	_, err = ReadListing(t.Context(), t.TempDir(), idOfPath("."), 1)
+	_, err = ReadNames(t.Context(), t.TempDir(), state.NameQuery{})
 	require.Error(t, err, "a bare mount point passed for a brick")
 }
 

@@ -1,12 +1,14 @@
 package process_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -112,4 +114,20 @@ func TestSelfHealDaemonIsReplacedWhenDeadOrUnreachable(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(p.config.RunDir, "glustershd/glustershd.socket")))
 	volumes = append(volumes, p.define("b", state.Replicate, 1, 2))
 	replaced(second)
+}
+
+func TestSelfHealDaemonIsReplacedRatherThanDropAGraphThatHealsDirectories(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 21200, "run")
+	busy, idle := p.define("busy", state.Replicate, 1, 2), p.define("idle", state.Replicate, 1, 2)
+	kept := p.define("kept", state.Replicate, 1, 2)
+	s := p.selfHeal()
+	s.HealsDirectories = func(_ context.Context, volume uuid.UUID) bool { return volume == busy.Volume.ID }
+	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{busy, idle, kept}))
+	first := s.Daemon()
+	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{busy, kept}))
+	require.Same(t, first, s.Daemon())
+	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{kept}))
+	require.Error(t, first.Err())
+	require.NoError(t, s.Daemon().Err())
 }

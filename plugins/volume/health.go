@@ -46,6 +46,9 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			if report.Unhealable.Count > unhealable.Count {
 				unhealable = report.Unhealable
 			}
+			if report.Uncompared != "" && group.Up() == len(sv.Slots) {
+				unless = ". The names on its bricks are not known to be the same: " + report.Uncompared
+			}
 			if report.Changing != nil && group.Up() == len(sv.Slots) {
 				unless = fmt.Sprintf(". The directory %q is being changed, and heals only in a pause; if this lasts, hold its writers for a moment", report.Changing)
 			}

@@ -1,0 +1,152 @@
+package heal
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// ReadNames answers a query from a brick's directory.
+func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.NameAnswer, err error) {
+	a.Digests, a.IDs, a.Names = make([]state.DirectoryDigest, len(q.Digests)), make([]uuid.UUID, len(q.IDs)), make([]state.Names, len(q.Names))
+	for i, dir := range q.Digests {
+		if a.Digests[i], err = digestOf(ctx, brick, dir); err != nil {
+			return a, err
+		}
+	}
+	if q.Entries.Of > 0 {
+		if a.Entries, err = entriesOf(ctx, brick, q.Entries); err != nil {
+			return a, err
+		}
+	}
+	for i, name := range q.IDs {
+		if a.IDs[i], err = idOf(brick, name); err != nil {
+			return a, err
+		}
+	}
+	for i, gfid := range q.Names {
+		if a.Names[i], err = namesOf(brick, gfid); err != nil {
+			return a, err
+		}
+	}
+	// A brick that has been unmounted does not lack all that.
+	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
+	return a, err
+}
+
+// inDirectory is atInode for a directory. It does nothing for one that the brick
+// lacks, or to which no path that the kernel takes leads.
+func inDirectory(brick string, gfid uuid.UUID, use func(path string) error) error {
+	err := atInode(brick, gfid, func(path string, stat unix.Stat_t) error {
+		if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			return nil
+		}
+		return use(path)
+	})
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENAMETOOLONG) || errors.Is(err, unix.ELOOP) {
+		return nil
+	}
+	return err
+}
+
+func digestOf(ctx context.Context, brick string, dir uuid.UUID) (d state.DirectoryDigest, err error) {
+	err = inDirectory(brick, dir, func(path string) error {
+		d.Present = true
+		return eachEntry(ctx, path, func(string) bool { return true }, func(e state.Entry) {
+			// A sum, because each file system lists in an order of its own.
+			hash := sha256.Sum256(append(e.ID[:], e.Base...))
+			d.Count, d.Sum = d.Count+1, d.Sum+binary.BigEndian.Uint64(hash[:])
+		})
+	})
+	return d, err
+}
+
+func entriesOf(ctx context.Context, brick string, p state.DirectoryPart) (entries []state.Entry, err error) {
+	inPart := func(base string) bool { return int(crc32.ChecksumIEEE([]byte(base))>>1)%p.Of == p.Part }
+	err = inDirectory(brick, p.Directory, func(path string) error {
+		return eachEntry(ctx, path, inPart, func(e state.Entry) { entries = append(entries, e) })
+	})
+	return entries, err
+}
+
+// eachEntry visits the chosen names of a directory that have an id. The others
+// are the brick's own, or are still being made.
+func eachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(state.Entry)) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	for ctx.Err() == nil {
+		bases, err := dir.Readdirnames(1024)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, base := range bases {
+			if !chosen(base) {
+				continue
+			}
+			if id, err := idIn(path, base); err != nil {
+				return err
+			} else if id != uuid.Nil {
+				visit(state.Entry{Base: []byte(base), ID: id})
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func idIn(dir, base string) (id uuid.UUID, _ error) {
+	if strings.Contains(base, "/") || base == ".." {
+		return id, fmt.Errorf("%q is no name of a file", base)
+	}
+	if _, err := unix.Lgetxattr(dir+"/"+base, gfidAttribute, id[:]); err != nil && !errors.Is(err, unix.ENODATA) && !errors.Is(err, unix.ENOENT) {
+		return id, &fs.PathError{Op: "read the id of", Path: base, Err: err}
+	}
+	return id, nil
+}
+
+func idOf(brick string, name state.Name) (id uuid.UUID, err error) {
+	err = inDirectory(brick, name.Directory, func(path string) (err error) {
+		id, err = idIn(path, string(name.Base))
+		return err
+	})
+	return id, err
+}
+
+// namesOf reads GlusterFS's notes of a file's names, which can be out of date.
+// A handle that outlived the last name is no file.
+func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
+	handle := handleOf(brick, gfid)
+	var stat unix.Stat_t
+	if err := unix.Lstat(handle, &stat); errors.Is(err, unix.ENOENT) {
+		return names, nil
+	} else if err != nil {
+		return names, &fs.PathError{Op: "stat", Path: handle, Err: err}
+	}
+	if stat.Nlink > 1 {
+		attributes, err := listAttributes(handle)
+		return state.Names{Present: true, Known: notedNames(handle, attributes)}, err
+	}
+	err = inDirectory(brick, gfid, func(string) error {
+		target, err := os.Readlink(handle)
+		parent, base, _ := parseDirectoryHandle(target)
+		names = state.Names{Present: true, Known: []state.Name{{Directory: parent, Base: []byte(base)}}}
+		return err
+	})
+	return names, err
+}

@@ -1,0 +1,60 @@
+package state
+
+import "github.com/google/uuid"
+
+// NameQuery asks a disperse brick about the names in its directories. Each list
+// is answered in order, by the field of a NameAnswer that has the same name.
+type NameQuery struct {
+	Brick BrickRef `json:"brick"`
+	// Healing asks only whether the brick may have directories to heal.
+	Healing bool `json:"healing,omitempty"`
+	// Digests lists directories.
+	Digests []uuid.UUID `json:"digests,omitempty"`
+	// Entries asks for a part of one directory.
+	Entries DirectoryPart `json:"entries,omitzero"`
+	IDs     []Name        `json:"ids,omitempty"`
+	// Names lists files or directories.
+	Names []uuid.UUID `json:"names,omitempty"`
+}
+
+// NameAnswer answers a NameQuery.
+type NameAnswer struct {
+	Healing bool              `json:"healing,omitempty"`
+	Digests []DirectoryDigest `json:"digests,omitempty"`
+	Entries []Entry           `json:"entries,omitempty"`
+	// IDs has uuid.Nil for a name that the brick lacks.
+	IDs   []uuid.UUID `json:"ids,omitempty"`
+	Names []Names     `json:"names,omitempty"`
+}
+
+// DirectoryDigest sums up a directory's names and the ids that they lead to.
+type DirectoryDigest struct {
+	Present bool   `json:"present,omitempty"`
+	Count   int    `json:"count,omitempty"`
+	Sum     uint64 `json:"sum,omitempty"`
+}
+
+// DirectoryPart is one of so many parts. A name is in the same one on every brick.
+type DirectoryPart struct {
+	Directory uuid.UUID `json:"directory"`
+	Part      int       `json:"part"`
+	Of        int       `json:"of"`
+}
+
+// Name is a name in a directory. It need not be text.
+type Name struct {
+	Directory uuid.UUID `json:"directory"`
+	Base      []byte    `json:"base"`
+}
+
+// Entry is a name within a known directory, and the id that it leads to.
+type Entry struct {
+	Base []byte    `json:"base"`
+	ID   uuid.UUID `json:"id"`
+}
+
+// Names is how a brick reaches a file or directory.
+type Names struct {
+	Present bool   `json:"present,omitempty"`
+	Known   []Name `json:"known,omitempty"`
+}
