@@ -43,12 +43,12 @@ func changeThrough(p *pool.Pool, via *pool.Peer, volume string, bricks int, scri
 }
 
 // forgetHeal plants what a heal of a directory leaves if it is cut short: the
-// same version on all bricks, and no mark.
+// same version on all bricks, and no mark on it or on its files.
 func forgetHeal(volume api.Volume, dir string, peers ...*pool.Peer) {
 	for _, peer := range peers {
 		inBrick(peer, volume, `setfattr -n trusted.ec.version -v 0x00000000000010000000000000001000 "$1"
-			setfattr -n trusted.ec.dirty -v 0x00000000000000000000000000000000 "$1"
-			rm -f ".glusterfs/indices/xattrop/$2"`, dir, idOn(peer, volume, dir).String())
+			find "$1" -exec setfattr -n trusted.ec.dirty -v 0x00000000000000000000000000000000 {} +
+			find .glusterfs/indices/xattrop -ignore_readdir_race -type f ! -name 'xattrop-*' -delete`, dir)
 	}
 }
 

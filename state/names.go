@@ -49,12 +49,17 @@ type Name struct {
 
 // Entry is a name within a known directory, and the id that it leads to.
 type Entry struct {
-	Base []byte    `json:"base"`
-	ID   uuid.UUID `json:"id"`
+	Base  []byte    `json:"base"`
+	ID    uuid.UUID `json:"id"`
+	IsDir bool      `json:"is-dir,omitempty"`
 }
 
 // Names is how a brick reaches a file or directory.
 type Names struct {
 	Present bool   `json:"present,omitempty"`
 	Known   []Name `json:"known,omitempty"`
+	// Version, Size and Length are those of a regular file's fragment.
+	Version uint64 `json:"version,omitempty"`
+	Size    uint64 `json:"size,omitempty"`
+	Length  uint64 `json:"length,omitempty"`
 }

@@ -14,6 +14,17 @@ type dispute struct {
 	state.Name
 	// ids is in the order of the slots, with uuid.Nil where the name is absent.
 	ids []uuid.UUID
+	// dirs has those of them that are directories.
+	dirs []uuid.UUID
+}
+
+// loss is a name that a heal takes from a file or directory on some bricks.
+type loss struct {
+	state.Name
+	id    uuid.UUID
+	isDir bool
+	// on is in the order of the slots.
+	on []bool
 }
 
 func column[Row, Cell any](rows []Row, cell func(Row) Cell) []Cell {
@@ -33,46 +44,56 @@ func votes[T comparable](all []T, one T) (n int) {
 	return n
 }
 
-// partsToCompare is 0 for a directory that is the same on all bricks, and for
-// one that some brick lacks, which is its parent's fault.
-func partsToCompare(digests []state.DirectoryDigest) int {
-	if votes(digests, digests[0]) == len(digests) || slices.Contains(digests, state.DirectoryDigest{}) {
-		return 0
-	}
+// partsFor says in how many parts a directory is read.
+func partsFor(digests []state.DirectoryDigest) int {
 	return 1 + slices.Max(column(digests, func(d state.DirectoryDigest) int { return d.Count }))/partSize
 }
 
-// disputes compares each brick's entries of a directory.
-func disputes(dir uuid.UUID, bricks [][]state.Entry) (found []dispute) {
-	byName := map[string][]uuid.UUID{}
+// tabulate turns each brick's entries of a directory into one row for each name.
+func tabulate(dir uuid.UUID, bricks [][]state.Entry) (rows []dispute) {
+	index := map[string]int{}
 	for place, entries := range bricks {
 		for _, e := range entries {
-			if byName[string(e.Base)] == nil {
-				byName[string(e.Base)] = make([]uuid.UUID, len(bricks))
+			i, known := index[string(e.Base)]
+			if !known {
+				i, index[string(e.Base)] = len(rows), len(rows)
+				rows = append(rows, dispute{Name: state.Name{Directory: dir, Base: e.Base}, ids: make([]uuid.UUID, len(bricks))})
 			}
-			byName[string(e.Base)][place] = e.ID
+			if rows[i].ids[place] = e.ID; e.IsDir && !slices.Contains(rows[i].dirs, e.ID) {
+				rows[i].dirs = append(rows[i].dirs, e.ID)
+			}
 		}
 	}
-	for base, ids := range byName {
-		if votes(ids, ids[0]) < len(ids) {
-			found = append(found, dispute{Name: state.Name{Directory: dir, Base: []byte(base)}, ids: ids})
+	return rows
+}
+
+func (d dispute) unanimous() bool { return votes(d.ids, d.ids[0]) == len(d.ids) }
+
+// losses lists what goes if the name is taken from the chosen bricks.
+func (d dispute) losses(chosen func(place int) bool) (found []loss) {
+	for place, id := range d.ids {
+		if id == uuid.Nil || !chosen(place) {
+			continue
 		}
+		i := slices.IndexFunc(found, func(l loss) bool { return l.id == id })
+		if i < 0 {
+			i, found = len(found), append(found, loss{Name: d.Name, id: id, isDir: slices.Contains(d.dirs, id), on: make([]bool, len(d.ids))})
+		}
+		found[i].on[place] = true
 	}
 	return found
 }
 
-// outvoted lists the files from which a heal takes the name.
-func (d dispute) outvoted(k int) (ids []uuid.UUID) {
-	for _, id := range d.ids {
-		if id != uuid.Nil && votes(d.ids, id) < k && !slices.Contains(ids, id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+// outvoted lists what a heal takes: it judges each name by itself, and removes
+// one that fewer than k bricks have.
+func (d dispute) outvoted(k int) []loss {
+	return d.losses(func(place int) bool { return votes(d.ids, d.ids[place]) < k })
 }
 
-// whereabouts counts the bricks that hold a file, and lists all that they call it.
-func whereabouts(bricks []state.Names) (holders int, names []state.Name) {
+// candidates lists the names under which a file may live on, given what each
+// brick knows of it. There is none if too few hold it for it to be saved.
+func (l loss) candidates(bricks []state.Names, k int) []state.Name {
+	names, holders := []state.Name{l.Name}, 0
 	for _, b := range bricks {
 		if b.Present {
 			holders++
@@ -83,16 +104,24 @@ func whereabouts(bricks []state.Names) (holders int, names []state.Name) {
 			}
 		}
 	}
-	return holders, names
+	if holders < k {
+		return nil
+	}
+	return names
 }
 
-// keepsAName reports whether one of some names leads to a file on k bricks.
-// bricks has where each of them leads on each.
-func keepsAName(gfid uuid.UUID, bricks [][]uuid.UUID, k int) bool {
-	for i := range bricks[0] {
-		if votes(column(bricks, func(ids []uuid.UUID) uuid.UUID { return ids[i] }), gfid) >= k {
-			return true
+// bearable reports whether k other bricks have the file under one name, with
+// fragments that agree. leads has, for each candidate, where it leads on each brick.
+func (l loss) bearable(bricks []state.Names, leads [][]uuid.UUID, k int) bool {
+	return len(leads) == 0 || slices.ContainsFunc(leads, func(ids []uuid.UUID) bool {
+		alike := map[[3]uint64]int{}
+		for place, b := range bricks {
+			if fragment := [3]uint64{b.Version, b.Size, b.Length}; ids[place] == l.id && !l.on[place] {
+				if alike[fragment]++; alike[fragment] >= k {
+					return true
+				}
+			}
 		}
-	}
-	return false
+		return false
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
@@ -90,20 +91,20 @@ func eachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 	}
 	defer dir.Close()
 	for ctx.Err() == nil {
-		bases, err := dir.Readdirnames(1024)
+		listed, err := dir.ReadDir(1024)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		for _, base := range bases {
-			if !chosen(base) {
+		for _, e := range listed {
+			if !chosen(e.Name()) {
 				continue
 			}
-			if id, err := idIn(path, base); err != nil {
+			if id, err := idIn(path, e.Name()); err != nil {
 				return err
 			} else if id != uuid.Nil {
-				visit(state.Entry{Base: []byte(base), ID: id})
+				visit(state.Entry{Base: []byte(e.Name()), ID: id, IsDir: e.IsDir()})
 			}
 		}
 	}
@@ -140,7 +141,9 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 	}
 	if stat.Nlink > 1 {
 		attributes, err := listAttributes(handle)
-		return state.Names{Present: true, Known: notedNames(handle, attributes)}, err
+		f, failure := ReadFragment(brick, gfid, time.Time{})
+		names = state.Names{Present: true, Known: notedNames(handle, attributes), Version: f.Version, Size: f.Size, Length: f.Length}
+		return names, errors.Join(err, failure)
 	}
 	err = inDirectory(brick, gfid, func(string) error {
 		target, err := os.Readlink(handle)

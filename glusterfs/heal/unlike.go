@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"time"
 
@@ -39,18 +38,15 @@ type Comparison struct {
 }
 
 // MarkUnlike puts into the backlog the directories whose names differ from brick
-// to brick, and returns them. It marks none if their heal would take a file's
-// last name. It returns ErrUnwanted once wanted reports false.
-//
-// One brick's directories are enough: where it lacks one, the parent differs.
+// to brick, and returns them. It marks none if their heal would destroy a file.
+// It returns ErrUnwanted once wanted reports false.
 func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) ([]uuid.UUID, error) {
 	if answers, err := c.askAll(ctx, state.NameQuery{Healing: true}); err != nil {
 		return nil, err
 	} else if slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return a.Healing }) {
 		return nil, errors.New("a brick still has directories to heal")
 	}
-	s := sifting{Comparison: c, unlike: map[uuid.UUID]bool{}}
-	var batch []uuid.UUID
+	s := sifting{Comparison: c, foreign: map[uuid.UUID]bool{}, partial: map[uuid.UUID]bool{}, unlike: map[uuid.UUID]bool{}}
 	var failure error
 	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
 		var stat unix.Stat_t
@@ -59,19 +55,20 @@ func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) ([]uuid.
 		}
 		// The handle of a directory is a symbolic link with no other name.
 		if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Nlink == 1 {
-			if batch = append(batch, gfid); len(batch) == directoryBatch {
-				failure, batch = s.sift(ctx, batch), nil
+			if s.due = append(s.due, gfid); len(s.due) >= directoryBatch {
+				failure = s.sift(ctx)
 			}
 		}
 		return nil
 	})
-	if err = cmp.Or(failure, err); err != nil {
-		return nil, err
+	for err = cmp.Or(failure, err); err == nil && len(s.due)+len(s.suspects) > 0; {
+		if len(s.due) > 0 {
+			err = s.sift(ctx)
+		} else {
+			err = s.confirm(ctx)
+		}
 	}
-	if err := s.sift(ctx, batch); err != nil {
-		return nil, err
-	}
-	if err := s.confirm(ctx); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	// Only now: the heal of one directory can take the files of another.
@@ -98,35 +95,83 @@ func (c Comparison) askAll(ctx context.Context, q state.NameQuery) (answers []st
 	return answers, nil
 }
 
+// rows visits the names of a directory, a part at a time.
+func (c Comparison) rows(ctx context.Context, dir uuid.UUID, digests []state.DirectoryDigest, visit func([]dispute) error) error {
+	parts := partsFor(digests)
+	for part := range parts {
+		answers, err := c.askAll(ctx, state.NameQuery{Entries: state.DirectoryPart{Directory: dir, Part: part, Of: parts}})
+		if err != nil {
+			return err
+		}
+		if err := visit(tabulate(dir, column(answers, func(a state.NameAnswer) []state.Entry { return a.Entries }))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// digests returns those of each directory on each brick.
+func (c Comparison) digests(ctx context.Context, dirs []uuid.UUID) (found [][]state.DirectoryDigest, _ error) {
+	answers, err := c.askAll(ctx, state.NameQuery{Digests: dirs})
+	if err != nil {
+		return nil, err
+	}
+	for i := range dirs {
+		found = append(found, column(answers, func(a state.NameAnswer) state.DirectoryDigest { return a.Digests[i] }))
+	}
+	return found, nil
+}
+
+// leads returns where each name leads on each brick.
+func (c Comparison) leads(ctx context.Context, names []state.Name) (found [][]uuid.UUID, _ error) {
+	for batch := range slices.Chunk(names, nameBatch) {
+		answers, err := c.askAll(ctx, state.NameQuery{IDs: batch})
+		if err != nil {
+			return nil, err
+		}
+		for i := range batch {
+			found = append(found, column(answers, func(a state.NameAnswer) uuid.UUID { return a.IDs[i] }))
+		}
+	}
+	return found, nil
+}
+
 // sifting is the state of one walk.
 type sifting struct {
 	Comparison
+	// due has the directories that are yet to be compared.
+	due []uuid.UUID
+	// foreign has those that were found on other bricks only.
+	foreign map[uuid.UUID]bool
 	// suspects differed at one look. The bricks are read one by one, so a change
 	// that is under way does that too.
 	suspects []dispute
-	unlike   map[uuid.UUID]bool
+	// partial has the directories that some brick lacks. The heal of the parent marks them.
+	partial map[uuid.UUID]bool
+	unlike  map[uuid.UUID]bool
 }
 
-// sift adds to the suspects from some directories.
-func (s *sifting) sift(ctx context.Context, dirs []uuid.UUID) error {
-	digests, err := s.askAll(ctx, state.NameQuery{Digests: dirs})
+// sift adds to the suspects from some of the directories that are due.
+func (s *sifting) sift(ctx context.Context) error {
+	n := min(len(s.due), directoryBatch)
+	dirs := s.due[:n]
+	s.due = s.due[n:]
+	digests, err := s.digests(ctx, dirs)
 	if err != nil {
 		return err
 	}
 	for i, dir := range dirs {
-		parts := partsToCompare(column(digests, func(a state.NameAnswer) state.DirectoryDigest { return a.Digests[i] }))
-		for part := range parts {
-			answers, err := s.askAll(ctx, state.NameQuery{Entries: state.DirectoryPart{Directory: dir, Part: part, Of: parts}})
-			if err != nil {
-				return err
+		if votes(digests[i], digests[i][0]) == len(digests[i]) {
+			continue
+		}
+		s.partial[dir] = slices.Contains(digests[i], state.DirectoryDigest{})
+		if err := s.rows(ctx, dir, digests[i], func(rows []dispute) error {
+			if s.suspects = append(s.suspects, slices.DeleteFunc(rows, dispute.unanimous)...); len(s.suspects) < partSize {
+				return nil
 			}
-			s.suspects = append(s.suspects, disputes(dir, column(answers, func(a state.NameAnswer) []state.Entry { return a.Entries }))...)
-			if len(s.suspects) < partSize {
-				continue
-			}
-			if err := s.confirm(ctx); err != nil {
-				return err
-			}
+			return s.confirm(ctx)
+		}); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -135,61 +180,34 @@ func (s *sifting) sift(ctx context.Context, dirs []uuid.UUID) error {
 // confirm looks at the suspects again, and notes the directories of those that
 // still differ in the same way.
 func (s *sifting) confirm(ctx context.Context) error {
-	if len(s.suspects) == 0 {
-		return nil
-	}
 	select {
 	case <-time.After(s.Pause):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for batch := range slices.Chunk(s.suspects, nameBatch) {
-		answers, err := s.askAll(ctx, state.NameQuery{IDs: column(batch, func(d dispute) state.Name { return d.Name })})
-		if err != nil {
-			return err
+	leads, err := s.leads(ctx, column(s.suspects, func(d dispute) state.Name { return d.Name }))
+	if err != nil {
+		return err
+	}
+	var losses []loss
+	for i, d := range s.suspects {
+		if !slices.Equal(d.ids, leads[i]) {
+			continue
 		}
-		var lasting []dispute
-		for i, d := range batch {
-			if slices.Equal(d.ids, column(answers, func(a state.NameAnswer) uuid.UUID { return a.IDs[i] })) {
-				s.unlike[d.Directory], lasting = true, append(lasting, d)
+		if !s.partial[d.Directory] {
+			s.unlike[d.Directory] = true
+		}
+		losses = append(losses, d.outvoted(s.Subvol.DataBricks())...)
+		// The heal goes on into a directory that the walk does not meet.
+		for _, dir := range d.dirs {
+			if _, err := resolve(s.Brick, dir); err != nil && !s.foreign[dir] {
+				s.foreign[dir], s.due = true, append(s.due, dir)
 			}
-		}
-		if err := s.vet(ctx, lasting); err != nil {
-			return err
 		}
 	}
 	s.suspects = nil
-	return nil
+	return s.vet(ctx, losses)
 }
-
-// vet fails if a heal of the disputes would destroy a file that can be saved.
-// GlusterFS judges each name by itself, so after a rename that half of the
-// bricks have lost, it removes both.
-func (s *sifting) vet(ctx context.Context, lasting []dispute) error {
-	k := s.Subvol.DataBricks()
-	for _, d := range lasting {
-		for _, gfid := range d.outvoted(k) {
-			answers, err := s.askAll(ctx, state.NameQuery{Names: []uuid.UUID{gfid}})
-			if err != nil {
-				return err
-			}
-			holders, names := whereabouts(column(answers, func(a state.NameAnswer) state.Names { return a.Names[0] }))
-			if holders < k {
-				continue
-			}
-			if answers, err = s.askAll(ctx, state.NameQuery{IDs: names}); err != nil {
-				return err
-			}
-			if !keepsAName(gfid, column(answers, func(a state.NameAnswer) []uuid.UUID { return a.IDs }), k) {
-				return fmt.Errorf("%w: %q; give it the same name in each brick's directory", ErrNameless, path.Join(string(pathOf(s.Brick, d.Directory)), string(d.Base)))
-			}
-		}
-	}
-	return nil
-}
-
-// ErrNameless is for a file that enough bricks hold, but not under one name.
-var ErrNameless = errors.New("too few bricks agree on the name of a file, and a heal would remove it")
 
 // markDirectory leaves on a directory what a create that missed a brick leaves.
 func markDirectory(backlog *enlister, gfid uuid.UUID) error {

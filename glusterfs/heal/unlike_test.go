@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -72,6 +73,13 @@ func (all trees) rename(from, to string) {
 	for _, b := range all {
 		require.NoError(b.t, os.Rename(filepath.Join(b.path, from), filepath.Join(b.path, to)))
 		b.noteName(to)
+	}
+}
+
+func (all trees) renameDirectory(from, to string) {
+	for _, b := range all {
+		require.NoError(b.t, errors.Join(os.Rename(filepath.Join(b.path, from), filepath.Join(b.path, to)), os.Remove(handleOf(b.path, idOfPath(from)))))
+		b.link("../../"+handle(idOfPath(filepath.Dir(to)))+"/"+filepath.Base(to), idOfPath(from))
 	}
 }
 
@@ -166,11 +174,68 @@ func TestARenamedDirectoryIsKeptFromAHealUnlessEnoughBricksAgreeOnItsName(t *tes
 		require.NoError(t, os.Remove(filepath.Join(b.path, "deleted"))) // Its handle stays.
 	}
 	for renamed, want := range []error{nil, nil, ErrNameless, nil} {
-		b, id := all[renamed], idOfPath("old")
-		require.NoError(t, errors.Join(os.Rename(filepath.Join(b.path, "old"), filepath.Join(b.path, "new")), os.Remove(handleOf(b.path, id))))
-		b.link("../../"+handle(idOfPath("."))+"/new", id)
+		all[renamed:renamed+1].renameDirectory("old", "new")
 		_, err := all.comparison(nil).MarkUnlike(t.Context(), always)
 		require.ErrorIs(t, err, want, "renamed on %d", renamed+1)
+	}
+}
+
+func TestWhatAHealWouldDestroyIsFoundWhereverItLies(t *testing.T) {
+	splitWithout := func(lacking int) func(trees) {
+		return func(all trees) {
+			others := slices.Delete(slices.Clone(all), lacking, lacking+1)
+			others.mkdir("dir", "dir/below")
+			others.touch("dir/below/file")
+			others[1:].rename("dir/below/file", "dir/below/file2")
+		}
+	}
+	for name, test := range map[string]struct {
+		bricks int
+		plant  func(trees)
+	}{
+		"below a directory that the walking brick lacks": {3, splitWithout(0)},
+		"below a directory that another brick lacks":     {3, splitWithout(2)},
+		"in two directories that are both outvoted": {6, func(all trees) {
+			all[:3].mkdir("old")
+			all[3:].mkdir("new")
+			all.touch("file")
+			all[:3].rename("file", "old/file")
+			all[3:].rename("file", "new/file")
+		}},
+		"deep in a renamed directory": {3, func(all trees) {
+			all.mkdir("old", "old/below")
+			all[:2].touch("old/below/file")
+			all[1:2].renameDirectory("old", "new")
+		}},
+		"beside a fragment that is behind": {3, func(all trees) {
+			all.touch("file")
+			for _, b := range all[:2] {
+				b.mark(filepath.Join(b.path, "file"), disperseVersion, 7)
+			}
+			all[1:2].rename("file", "file2")
+		}},
+	} {
+		all := newTrees(t, test.bricks)
+		test.plant(all)
+		_, err := all.comparison(nil).MarkUnlike(t.Context(), always)
+		require.ErrorIs(t, err, ErrNameless, name)
+		require.ErrorContains(t, err, "/file", name)
+		require.Empty(t, all.marked(), name)
+	}
+}
+
+func TestTreesThatOneBrickAloneHasOrLacksOrNamesOtherwiseAreHealed(t *testing.T) {
+	for odd := range 3 {
+		all := newTrees(t, 3)
+		one, others := all[odd:odd+1], slices.Delete(slices.Clone(all), odd, odd+1)
+		for top, holders := range map[string]trees{"deleted": one, "lost": others, "old": all} {
+			holders.mkdir(top, top+"/below")
+			holders.touch(top+"/file", top+"/below/file")
+		}
+		one.renameDirectory("old", "new")
+		_, err := all.comparison(nil).MarkUnlike(t.Context(), always)
+		require.NoError(t, err)
+		require.Equal(t, []string{"/"}, all.marked())
 	}
 }
 
@@ -181,7 +246,7 @@ func TestThePartsOfADirectoryHoldEachNameOnce(t *testing.T) {
 		want = append(want, fmt.Sprint("name\xff", i))
 	}
 	all.touch(want...)
-	parts := partsToCompare([]state.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * partSize}})
+	parts := partsFor([]state.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * partSize}})
 	for part := range parts {
 		entries, err := entriesOf(t.Context(), all[0].path, state.DirectoryPart{Directory: idOfPath("."), Part: part, Of: parts})
 		require.NoError(t, err)

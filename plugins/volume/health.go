@@ -73,7 +73,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			worst = max(worst, quorum.Degraded)
 			reasons = append(reasons, whyUnhealable(sv, unhealable))
 		}
-		if backlog > split+unhealable.Count {
+		if backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
 		}
 	}

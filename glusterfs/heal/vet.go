@@ -1,0 +1,64 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// ErrNameless is for a file that enough bricks hold, but not under one name. A
+// rename that half of them have lost leaves such, and a heal removes both names.
+var ErrNameless = errors.New("too few bricks have a file under one name, and a heal would remove it")
+
+// vet fails if the losses would destroy a file that can be saved.
+func (c Comparison) vet(ctx context.Context, losses []loss) error {
+	k := c.Subvol.DataBricks()
+	for batch := range slices.Chunk(losses, nameBatch) {
+		answers, err := c.askAll(ctx, state.NameQuery{Names: column(batch, func(l loss) uuid.UUID { return l.id })})
+		if err != nil {
+			return err
+		}
+		held, candidates := make([][]state.Names, len(batch)), make([][]state.Name, len(batch))
+		for i, l := range batch {
+			held[i] = column(answers, func(a state.NameAnswer) state.Names { return a.Names[i] })
+			candidates[i] = l.candidates(held[i], k)
+		}
+		leads, err := c.leads(ctx, slices.Concat(candidates...))
+		if err != nil {
+			return err
+		}
+		for i, l := range batch {
+			if !l.bearable(held[i], leads[:len(candidates[i])], k) {
+				dir := Identify(c.Brick, state.File{GFID: l.Directory}).Name()
+				return fmt.Errorf("%w: %q; give it the same name in each brick's directory", ErrNameless, path.Join(dir, string(l.Base)))
+			}
+			if leads = leads[len(candidates[i]):]; l.isDir {
+				if err := c.vetBelow(ctx, l); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// vetBelow is vet for all that a directory holds, which goes with it.
+func (c Comparison) vetBelow(ctx context.Context, dir loss) error {
+	digests, err := c.digests(ctx, []uuid.UUID{dir.id})
+	if err != nil {
+		return err
+	}
+	return c.rows(ctx, dir.id, digests[0], func(rows []dispute) error {
+		var losses []loss
+		for _, d := range rows {
+			losses = append(losses, d.losses(func(place int) bool { return dir.on[place] })...)
+		}
+		return c.vet(ctx, losses)
+	})
+}
