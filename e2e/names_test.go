@@ -43,12 +43,12 @@ func changeThrough(p *pool.Pool, via *pool.Peer, volume string, bricks int, scri
 }
 
 // forgetHeal plants what a heal of a directory leaves if it is cut short: the
-// same version on all bricks, and no mark on it or on its files.
+// same version on all bricks, and no mark. Its entry in the index stays, because
+// a running brick that remembers one does not make it again.
 func forgetHeal(volume api.Volume, dir string, peers ...*pool.Peer) {
 	for _, peer := range peers {
 		inBrick(peer, volume, `setfattr -n trusted.ec.version -v 0x00000000000010000000000000001000 "$1"
-			find "$1" -exec setfattr -n trusted.ec.dirty -v 0x00000000000000000000000000000000 {} +
-			find .glusterfs/indices/xattrop -ignore_readdir_race -type f ! -name 'xattrop-*' -delete`, dir)
+			setfattr -n trusted.ec.dirty -v 0x00000000000000000000000000000000 "$1"`, dir)
 	}
 }
 
@@ -101,7 +101,13 @@ func TestADispersedRebuildWhoseHealWasCutShortEndsOnlyWithEveryName(t *testing.T
 	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
 	volume := a.CreateStarted(placedOn(disperse3("spread"), a, b, c))
 	files := writeThrough(p, a, "spread", 1)
-	p.AwaitHealth("spread", api.HealthHealthy)
+	// An unmount can leave marks on the files, and those would tell of them.
+	for _, peer := range []*pool.Peer{a, b} {
+		pool.Eventually(t, "nothing is marked on "+peer.Name(), func(ctx context.Context) error {
+			_, err := peer.Try(ctx, "sh", "-c", `! ls "$1"/.glusterfs/indices/xattrop | grep -v ^xattrop-`, "sh", peer.BrickIn(volume).Path)
+			return errors.Join(err, a.API.Heal(ctx, "spread", false))
+		})
+	}
 	want, err := namesOn(t.Context(), a, volume)
 	require.NoError(t, err)
 	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "off"})
