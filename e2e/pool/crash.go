@@ -56,8 +56,12 @@ type Trial struct {
 	Check func()
 }
 
-// maxSteps ends a sweep over a daemon that never stops taking steps.
-const maxSteps = 60
+const (
+	// maxSteps ends a sweep over a daemon that never stops taking steps.
+	maxSteps = 60
+	// aims bounds the rounds for a step that was missed. It may not come again.
+	aims = 2
+)
 
 // CrashAtEachStep kills a daemon at the first durable step of an operation, then
 // at the second of a new trial, and so on until a trial ends untouched. After
@@ -68,27 +72,54 @@ const maxSteps = 60
 // It returns the steps died at, one a line. The pool's Spec must be Crashable.
 func (p *Pool) CrashAtEachStep(operations ...func() Trial) string {
 	p.t.Helper()
-	var steps []string
-	for n := 1; n <= maxSteps; n++ {
-		before := len(steps)
+	died, ended := sweep(func(n int) (trials [][]string) {
 		for _, prepare := range operations {
 			trial := prepare()
-			if step, died := p.try(trial, n); died {
-				steps = append(steps, step)
-			}
+			trials = append(trials, p.try(trial, n))
 			Eventually(p.t, trial.What+" has finished", trial.Finished)
 			trial.Check()
 			p.Audit()
 		}
-		if len(steps) == before {
-			return strings.Join(steps, "\n")
-		}
-	}
-	require.FailNow(p.t, "no trial ends untouched", "the daemon died at %q", steps)
-	return ""
+		return trials
+	})
+	require.True(p.t, ended, "no trial ends untouched; the daemon died at %q", died)
+	return strings.Join(died, "\n")
 }
 
-func (p *Pool) try(trial Trial, n int) (step string, died bool) {
+// sweep has rounds of trials die at step 1, 2 and so on, until all of a round
+// end untouched. round returns the steps that each of its trials passed.
+//
+// A trial can take one step more than the next, and so shift a step past the
+// count. One that the last round passed and no trial died at is aimed at again.
+func sweep(round func(n int) [][]string) (died []string, ended bool) {
+	run := func(n int) (trials [][]string, touched bool) {
+		trials = round(n)
+		for _, passed := range trials {
+			if len(passed) >= n {
+				died, touched = append(died, passed[n-1]), true
+			}
+		}
+		return trials, touched
+	}
+	for n := 1; n <= maxSteps; n++ {
+		trials, touched := run(n)
+		if touched {
+			continue
+		}
+		for _, passed := range trials {
+			for i, step := range passed {
+				for try := 0; try < aims && !slices.Contains(died, step); try++ {
+					run(i + 1)
+				}
+			}
+		}
+		return died, true
+	}
+	return died, false
+}
+
+// try returns the steps that the victim passed. If there are n, it died at the last.
+func (p *Pool) try(trial Trial, n int) (passed []string) {
 	p.t.Helper()
 	what, victim := trial.What, trial.Victim
 	victim.swapCrashPlan(strconv.Itoa(n) + "\n")
@@ -112,15 +143,14 @@ func (p *Pool) try(trial Trial, n int) (step string, died bool) {
 			return errors.New("the request has no answer yet")
 		}
 	})
-	passed := slices.Collect(strings.Lines(victim.swapCrashPlan("")))[1:]
+	passed = strings.Split(strings.TrimSpace(victim.swapCrashPlan("")), "\n")[1:]
 	if len(passed) < n {
 		<-answered
 		require.NoError(p.t, answer, "%s with no crash", what)
-		return "", false
+		return passed
 	}
 
-	step = strings.TrimSpace(passed[n-1])
-	p.t.Logf("%s: %s died at step %d: %s", what, victim.Name(), n, step)
+	p.t.Logf("%s: %s died at step %d: %s", what, victim.Name(), n, passed[n-1])
 	victim.awaitExit()
 	victim.StartDaemon()
 	<-answered
@@ -130,7 +160,7 @@ func (p *Pool) try(trial Trial, n int) (step string, died bool) {
 			require.NoError(p.t, err, "the repeat of %s, after: %v", what, answer)
 		}
 	}
-	return step, true
+	return passed
 }
 
 // swapCrashPlan writes a plan, and returns the one that it replaces.
