@@ -113,10 +113,9 @@ func (h *healer) compareListings(ctx context.Context, id uuid.UUID) time.Duratio
 	if time.Now().Before(c.retry) {
 		return 0
 	}
-	switch walked, err := h.markUnlike(ctx, id); {
-	case walked && err != nil:
+	if walked, err := h.markUnlike(ctx, id); walked && err != nil {
 		c = c.failed(err, time.Now())
-	default:
+	} else {
 		c.err = err
 	}
 	h.mu.Lock()
