@@ -73,6 +73,7 @@ type Server struct {
 	sockets *os.File
 	crash   *crash
 	calls   *calls
+	peers   *reconnector
 
 	// users keeps Stop from closing the database under a reader.
 	users   sync.RWMutex
@@ -89,7 +90,7 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{sockets: sockets, crash: newCrash()}
+	s := &Server{sockets: sockets, crash: newCrash(), peers: newReconnector(cfg.Log)}
 	s.calls = newCalls(s.Stopping)
 	settings := s.settings(cfg)
 
@@ -140,7 +141,7 @@ func (s *Server) settings(cfg Config) *embed.Config {
 	c.MaxTxnOps, c.MaxRequestBytes = store.MaxTxnOps, store.MaxRequestBytes
 	c.QuotaBackendBytes = cfg.Quota
 	c.EnableGRPCGateway = false
-	c.GRPCAdditionalServerOptions = s.calls.serverOptions()
+	c.GRPCAdditionalServerOptions = append(s.calls.serverOptions(), s.peers.serverOption())
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(newLogger(cfg.Log, s.crash))
 	return c
 }
@@ -154,7 +155,11 @@ func (s *Server) path(socket Socket) string {
 
 // Dial connects to one of the member's sockets.
 func (s *Server) Dial(ctx context.Context, socket Socket) (net.Conn, error) {
-	return use(s, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", s.path(socket)) })
+	conn, err := use(s, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", s.path(socket)) })
+	if err == nil && socket == PeerSocket {
+		conn = s.peers.track(conn)
+	}
+	return conn, err
 }
 
 // use runs f unless the member has stopped. It does not wait for f once the
