@@ -34,6 +34,13 @@ func eventually(t *testing.T, what string, try func(context.Context) error) {
 	}
 }
 
+func listen(t *testing.T) net.Listener {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
 // startPair starts two voters behind gateways on loopback, and returns a client of the first.
 func startPair(t *testing.T, first, second tap) *clientv3.Client {
 	id, err := identity.Lone(uuid.New(), false)
@@ -46,8 +53,7 @@ func startPair(t *testing.T, first, second tap) *clientv3.Client {
 	var gateways sync.WaitGroup
 	t.Cleanup(gateways.Wait)
 	prepare := func(name string, through tap) (address string, start func(join map[string]string) *Server) {
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		require.NoError(t, err)
+		listener := listen(t)
 		address, runDir := listener.Addr().String(), t.TempDir()
 		require.NoError(t, WriteCertificates(runDir, id.Authority, pem))
 		var running atomic.Pointer[Server]

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net"
@@ -18,58 +19,70 @@ import (
 // changes the members. A refusal that lasts longer is no such wait.
 const refusalPatience = 2 * etcdserver.HealthInterval
 
+// entriesRequest asks a member for its stream of log entries.
+const entriesRequest = "GET /raft/stream/msgapp/"
+
 // refusals is a run of changes to the members that etcd refused as unhealthy.
 type refusals struct{ first, last time.Time }
 
-// add reports whether the run has outlasted the patience, and then begins another.
-func (r refusals) add(now time.Time) (_ refusals, lasting bool) {
+// after takes etcd's answer to a change. It reports whether the run has outlasted
+// the patience, and then begins another.
+func (r refusals) after(answer error, now time.Time) (_ refusals, lasting bool) {
 	switch {
+	case !errors.Is(answer, rpctypes.ErrGRPCUnhealthy):
+		return refusals{}, false
 	case now.Sub(r.last) >= refusalPatience:
+		return refusals{first: now, last: now}, false
 	case now.Sub(r.first) >= refusalPatience:
-		lasting = true
-	default:
-		return refusals{first: r.first, last: now}, false
+		return refusals{first: now, last: now}, true
 	}
-	return refusals{first: now, last: now}, lasting
+	return refusals{first: r.first, last: now}, false
 }
 
 // reconnector mends a member's view of which others are connected.
 //
 // etcd takes a member for away once any message to it fails, and for back only
-// when a stream is opened or a message outside the streams arrives. A message
+// when a stream opens or a message sent outside the streams succeeds. A message
 // from the time of an outage can fail after the streams are back. The member
 // then stays away for as long as they hold, and etcd refuses to add or remove
-// others. Closing its connections makes it open its streams anew.
+// others.
+//
+// Each member has two streams from this one, and opens anew one that is closed.
+// Only those for log entries are closed: the other stream has the heartbeats, and
+// takes the entries meanwhile, so quorum holds even if no new connection works.
 type reconnector struct {
 	log logrus.FieldLogger
+	// streams has the connection of each stream of entries as a key.
+	streams sync.Map
 
 	mu      sync.Mutex
 	refused refusals
-	// held ends, and with it the other members' connections, at each mending.
-	held context.Context
-	drop context.CancelFunc
-}
-
-func newReconnector(log logrus.FieldLogger) *reconnector {
-	r := &reconnector{log: log}
-	r.held, r.drop = context.WithCancel(context.Background())
-	return r
 }
 
 // track takes a connection that another member has made.
 func (r *reconnector) track(conn net.Conn) net.Conn {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return &trackedConn{Conn: conn, forget: context.AfterFunc(r.held, func() { _ = conn.Close() })}
+	return &trackedConn{Conn: conn, reconnector: r}
 }
 
 type trackedConn struct {
 	net.Conn
-	forget func() bool
+	reconnector *reconnector
+	// begun is done at the first write, which has the request's line.
+	begun sync.Once
+}
+
+func (c *trackedConn) Write(data []byte) (int, error) {
+	c.begun.Do(func() {
+		if bytes.HasPrefix(data, []byte(entriesRequest)) {
+			c.reconnector.streams.Store(c, nil)
+		}
+	})
+	return c.Conn.Write(data)
 }
 
 func (c *trackedConn) Close() error {
-	c.forget()
+	c.begun.Do(func() {})
+	c.reconnector.streams.Delete(c)
 	return c.Conn.Close()
 }
 
@@ -87,14 +100,12 @@ func (r *reconnector) serverOption() grpc.ServerOption {
 func (r *reconnector) answered(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !errors.Is(err, rpctypes.ErrGRPCUnhealthy) {
-		r.refused = refusals{}
+	var lasting bool
+	if r.refused, lasting = r.refused.after(err, time.Now()); !lasting {
 		return
 	}
-	var lasting bool
-	if r.refused, lasting = r.refused.add(time.Now()); lasting {
-		r.log.Info("etcd still takes a member for disconnected; having the members connect anew")
-		r.drop()
-		r.held, r.drop = context.WithCancel(context.Background())
+	r.log.Info("etcd still takes a member for disconnected; having the members connect anew")
+	for stream := range r.streams.Range {
+		_ = stream.(net.Conn).Close()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -14,18 +15,22 @@ import (
 )
 
 func TestOnlyAnUnbrokenRunOfRefusalsIsLasting(t *testing.T) {
-	for name, c := range map[string]struct{ refused, lasting []int }{
-		"the wait for a new connection": {refused: []int{0, 1, 2, 3, 4, 5, 6}},
-		"refusals far apart":            {refused: []int{0, 4, 60, 64, 3600}},
-		"a run":                         {refused: []int{0, 4, 9, 10}, lasting: []int{10}},
-		"new connections get time":      {refused: []int{0, 5, 10, 11, 15, 19, 21}, lasting: []int{10, 21}},
+	for name, c := range map[string]struct{ asked, granted, lasting []int }{
+		"the wait for a new connection": {asked: []int{0, 1, 2, 3, 4, 5, 6}},
+		"two waits in a row":            {asked: []int{0, 4, 5, 6, 10, 11}, granted: []int{5, 11}},
+		"refusals far apart":            {asked: []int{0, 4, 60, 64, 3600}},
+		"a run":                         {asked: []int{0, 4, 9, 10}, lasting: []int{10}},
+		"new connections get time":      {asked: []int{0, 5, 10, 11, 15, 19, 21}, lasting: []int{10, 21}},
 	} {
 		var run refusals
 		var found []int
 		start := time.Now()
-		for _, second := range c.refused {
-			var lasting bool
-			if run, lasting = run.add(start.Add(time.Duration(second) * time.Second)); lasting {
+		for _, second := range c.asked {
+			answer, lasting := rpctypes.ErrGRPCUnhealthy, false
+			if slices.Contains(c.granted, second) {
+				answer = nil
+			}
+			if run, lasting = run.after(answer, start.Add(time.Duration(second)*time.Second)); lasting {
 				found = append(found, second)
 			}
 		}
@@ -40,7 +45,7 @@ type outage struct {
 	// streams counts the reads from each.
 	streams       map[net.Conn]int
 	shut, holding bool
-	held          int
+	held, ended   int
 	fail          chan struct{}
 }
 
@@ -101,6 +106,7 @@ func (c streamEnd) Read(into []byte) (int, error) {
 			// Only the member ends a stream that is still listed.
 			delete(c.streams, c.Conn)
 			c.holding = false
+			c.ended++
 		}
 	})
 	return n, err
@@ -127,6 +133,7 @@ func (c messageEnd) Write(request []byte) (int, error) {
 
 func TestAMemberCanBeAddedAfterAMessageFromAnOutageHasFailedLate(t *testing.T) {
 	t.Parallel()
+	third := listen(t)
 	o := &outage{streams: map[net.Conn]int{}, fail: make(chan struct{})}
 	client := startPair(t,
 		func(conn net.Conn) net.Conn { return streamEnd{conn, o} },
@@ -136,7 +143,7 @@ func TestAMemberCanBeAddedAfterAMessageFromAnOutageHasFailedLate(t *testing.T) {
 
 	o.await(t, "the streams are up", o.streaming)
 	o.locked(func() {
-		o.shut, o.holding = true, true
+		o.shut, o.holding, o.ended = true, true, 0
 		for stream := range o.streams {
 			_ = stream.Close()
 		}
@@ -151,11 +158,9 @@ func TestAMemberCanBeAddedAfterAMessageFromAnOutageHasFailedLate(t *testing.T) {
 		return err
 	})
 
-	add := func(ctx context.Context) error {
-		_, err := client.MemberAddAsLearner(ctx, []string{URL("127.0.0.1:1")})
+	eventually(t, "a third member is added", func(ctx context.Context) error {
+		_, err := client.MemberAddAsLearner(ctx, []string{URL(third.Addr().String())})
 		return err
-	}
-	require.ErrorIs(t, add(t.Context()), rpctypes.ErrUnhealthy)
-	eventually(t, "a third member is added", add)
-	o.locked(func() { require.False(t, o.holding, "the member has mended itself, and not merely waited") })
+	})
+	o.locked(func() { require.Equal(t, 1, o.ended, "the member ends one stream, and keeps the other") })
 }

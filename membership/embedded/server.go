@@ -90,7 +90,7 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{sockets: sockets, crash: newCrash(), peers: newReconnector(cfg.Log)}
+	s := &Server{sockets: sockets, crash: newCrash(), peers: &reconnector{log: cfg.Log}}
 	s.calls = newCalls(s.Stopping)
 	settings := s.settings(cfg)
 
