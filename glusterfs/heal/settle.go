@@ -55,9 +55,10 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 			rebuilt[i] = true
 		}
 	}
+	stale := slices.ContainsFunc(sv.Slots, func(s state.Slot) bool { return s.Stale })
 	var outcomes []Outcome
 	for i, id := range ids {
-		v, mends := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt}.judge()
+		v, mends := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt, stale: stale}.judge()
 		if v == leave {
 			continue
 		}

@@ -30,6 +30,31 @@ func TestABrickThatIsBeingFilledIsNoWitness(t *testing.T) {
 	}
 }
 
+func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
+	type all = []state.Fragment
+	recorded, unrecorded, missed := fragment(1, 7806, 4096), fragment(0, 0, 4096), fragment(0, 0, 0)
+	for name, test := range map[string]struct {
+		fragments all
+		stale     bool
+		want      verdict
+	}{
+		"it lacks only the record":     {fragments: all{missed, recorded, unrecorded}, want: complete},
+		"it alone has the record":      {fragments: all{missed, unrecorded, recorded}, want: complete},
+		"an append":                    {fragments: all{fragment(1, 300, 512), fragment(2, 1100, 1024), fragment(1, 300, 1024)}, want: complete},
+		"it missed the write":          {fragments: all{unrecorded, recorded, missed}, want: stuck},
+		"a heal made it grow":          {fragments: all{missed, recorded, fragment(sinkBit, 0, 4096)}, want: stuck},
+		"its forerunner served beside": {fragments: all{missed, recorded, unrecorded}, stale: true, want: stuck},
+	} {
+		got, mends := stripes{k: 2, fragments: test.fragments, rebuilt: map[int]bool{2: true}, stale: test.stale}.judge()
+		require.Equal(t, test.want, got, name)
+		if got == complete {
+			require.Equal(t, mends[1].Record, mends[2].Record, name)
+			require.NotZero(t, mends[2].Record.Size, name)
+			require.Equal(t, test.fragments[0].FragmentRecord, mends[0].Record, name)
+		}
+	}
+}
+
 // stepper mends fragments in memory, and shows each state that a kill can leave.
 // A brick's id is its place.
 type stepper struct {

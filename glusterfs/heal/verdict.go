@@ -39,6 +39,8 @@ type stripes struct {
 	// rebuilt holds the places of the bricks that are being filled. What such a
 	// brick lacks proves nothing: the one that it replaces may have had it.
 	rebuilt map[int]bool
+	// stale says that an old brick may have taken writes beside its successor.
+	stale bool
 }
 
 func (s stripes) lengthFor(size uint64) uint64 {
@@ -78,7 +80,7 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	if slices.ContainsFunc(s.fragments, func(f state.Fragment) bool { return f.Busy || source(f) }) {
 		return leave, nil
 	}
-	if newest, ok := s.halfRecorded(); ok && len(s.rebuilt) == 0 {
+	if newest, ok := s.halfRecorded(); ok {
 		return complete, s.mends(func(m *state.Mend) {
 			if m.Length == newest.Length {
 				m.KeepFrom, m.Record = m.Length, newest.FragmentRecord
@@ -112,7 +114,9 @@ func (s stripes) judge() (verdict, []state.Mend) {
 
 // halfRecorded finds a record that reached only some of the fragments that it
 // was sent to. A client sends one only to k or more that took all its writes,
-// so if just k have grown to its length, they are the ones.
+// so if just k have grown to its length, they are the ones. A brick that is being
+// filled must be among them, or the one that it replaces may have been. It grows
+// with no mark of a heal only by a client's writes, which never go to both.
 func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 	for _, f := range s.fragments {
 		if f.Version < sinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
@@ -130,6 +134,9 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 	// One that was shortened, or has the record and lost the bytes, may have
 	// taken the writes in place of one that has grown.
 	shorter := s.count(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version != newest.Version })
+	if s.stale || s.count(grown)-s.witnesses(grown) < len(s.rebuilt) {
+		return newest, false
+	}
 	return newest, s.sound(newest) && s.count(grown) == s.k && shorter == len(s.fragments)-s.k
 }
 
