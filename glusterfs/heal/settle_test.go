@@ -53,6 +53,13 @@ func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
 			require.Equal(t, test.fragments[0].FragmentRecord, mends[0].Record, name)
 		}
 	}
+
+	recorded.Length, recorded.Reach, unrecorded.Length, unrecorded.Reach = 2048, 2048, 2048, 2048
+	wide := all{recorded, recorded, recorded, unrecorded, missed, missed}
+	got, _ := stripes{k: 4, fragments: wide, rebuilt: map[int]bool{2: true, 3: true}}.judge()
+	require.Equal(t, complete, got, "two new bricks took it")
+	got, _ = stripes{k: 4, fragments: wide, rebuilt: map[int]bool{3: true, 4: true}}.judge()
+	require.Equal(t, stuck, got, "one of two new bricks took it")
 }
 
 // stepper mends fragments in memory, and shows each state that a kill can leave.

@@ -114,9 +114,10 @@ func (s stripes) judge() (verdict, []state.Mend) {
 
 // halfRecorded finds a record that reached only some of the fragments that it
 // was sent to. A client sends one only to k or more that took all its writes,
-// so if just k have grown to its length, they are the ones. A brick that is being
-// filled must be among them, or the one that it replaces may have been. It grows
-// with no mark of a heal only by a client's writes, which never go to both.
+// so if just k have grown to its length, they are the ones. Every brick that is being
+// filled must be among them, or its forerunner may have been. If such a brick has
+// grown past its record with no mark of a heal, a client wrote to it, and no
+// client writes both to it and to its forerunner.
 func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 	for _, f := range s.fragments {
 		if f.Version < sinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
