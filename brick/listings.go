@@ -140,8 +140,16 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 		walked = walked || !q.Healing
 		return h.cfg.Siblings.Names(ctx, q)
 	}
-	marked, err := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}.MarkUnlike(ctx, wanted)
+	walk := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}
+	marked, err := walk.MarkUnlike(ctx, wanted)
 	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
+	if err == nil && len(marked) == 0 {
+		var behind int
+		if behind, err = walk.MarkBehind(ctx, wanted); behind > 0 {
+			log.WithField("files", behind).Info("found files whose fragments differ in their versions; they are healed")
+			h.hurry(id)
+		}
+	}
 	for _, gfid := range marked {
 		log.WithField("directory", heal.Identify(b.Path, state.File{GFID: gfid}).Name()).
 			Warn("the bricks differ in their names with no mark, as after a heal that was cut short; they are healed")

@@ -43,3 +43,41 @@ func TestAFragmentThatLostItsBytesHoldsUpAReplacementAndIsHealedAfterARestart(t 
 	p.AwaitLiveness()
 	loseAndReadBack(p, a, d, "spread", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte(text)))})
 }
+
+// A power cut can take from a brick the end of a heal, or all of it, when the
+// other bricks have cleared their marks.
+func TestFragmentsThatLostTheirHealAreHealedAfterARestart(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("spread"))
+	m, text := p.Client.Mount(a, "spread"), strings.Repeat("x", 3000)
+	m.AwaitBricks(3)
+	files := pool.Files{}
+	for _, name := range []string{"unfinished", "emptied", "older"} {
+		p.Client.WriteFile(m.Dir+"/"+name, text)
+		files[name] = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+	}
+	m.Unmount()
+	p.AwaitHealth("spread", api.HealthHealthy)
+
+	// The first brick's peer does the comparing, so it is another that is behind.
+	behind := b
+	if volume.Subvols[0].Bricks[0].PeerID == b.ID {
+		behind = c
+	}
+	root := behind.BrickIn(volume).Path
+	behind.Run("sh", "-ec", `cd "$1"; cp older /tmp/bytes
+		setfattr -x trusted.ec.size unfinished emptied
+		setfattr -n trusted.ec.version -v 0x40000000000000000000000000000001 unfinished
+		setfattr -n trusted.ec.version -v 0x00000000000000000000000000000001 emptied older
+		truncate -s 0 emptied
+		for name in unfinished older; do head -c 1536 /dev/zero >$name; done`, "sh", root)
+	behind.Kill(behind.AwaitBrickOnline("spread").PID)
+	for name := range files {
+		pool.Eventually(t, name+" is healed", func(ctx context.Context) error {
+			_, err := behind.Try(ctx, "cmp", "/tmp/bytes", root+"/"+name)
+			return err
+		})
+	}
+	p.AwaitHealth("spread", api.HealthHealthy)
+	loseAndReadBack(p, a, behind, "spread", files)
+}

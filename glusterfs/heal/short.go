@@ -17,8 +17,8 @@ import (
 func short(f state.Fragment, k int) bool { return f.Length < stripes{k: k}.lengthFor(f.Size) }
 
 // MarkShort puts into a disperse brick's backlog the fragments that have lost
-// bytes. A power cut just after a heal leaves such, with no mark, and not even
-// a full heal looks at their length. It changes no contents.
+// bytes, or the end of their heal. A power cut just after a heal leaves such, with
+// no mark, and not even a full heal looks at their length. It changes no contents.
 //
 // It goes through every file of the brick for as long as wanted reports true,
 // and returns how many had no mark, and the first error that it went past.
@@ -38,13 +38,18 @@ func MarkShort(brick string, k int, wanted func() bool) (found int, failure erro
 	return found, failure
 }
 
-// markIfShort leaves on a short fragment what a write that missed a brick leaves.
-// One that was marked already may only be in the middle of a change.
+// markIfShort does not count a fragment that may be in the middle of a change or a heal.
 func markIfShort(backlog *enlister, k int, gfid uuid.UUID) (unmarked bool, err error) {
 	f, err := ReadFragment(backlog.brick, gfid, time.Time{})
-	if err != nil || !short(f, k) {
+	if err != nil || !short(f, k) && f.Version < sinkBit {
 		return false, err
 	}
+	unmarked, err = markFragment(backlog, gfid)
+	return unmarked && f.Version < sinkBit, err
+}
+
+// markFragment leaves on a fragment what a write that missed a brick leaves.
+func markFragment(backlog *enlister, gfid uuid.UUID) (unmarked bool, _ error) {
 	// The counters of data and of metadata. One above 1 is no write in progress.
 	path, dirty := handleOf(backlog.brick, gfid), make([]byte, 16)
 	if _, err := unix.Lgetxattr(path, disperseDirty, dirty); err != nil && !errors.Is(err, unix.ENODATA) {
@@ -55,7 +60,7 @@ func markIfShort(backlog *enlister, k int, gfid uuid.UUID) (unmarked bool, err e
 		if err := unix.Lsetxattr(path, disperseDirty, dirty, 0); err != nil {
 			return false, &fs.PathError{Op: "mark", Path: path, Err: err}
 		}
-		unmarked = f.Version < sinkBit
+		unmarked = true
 	}
 	return unmarked, backlog.add(gfid)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-func TestOnlyFragmentsThatLostBytesArePutIntoTheBacklog(t *testing.T) {
+func TestOnlyFragmentsThatLostBytesOrTheEndOfAHealArePutIntoTheBacklog(t *testing.T) {
 	b := newBrick(t)
 	fragment := func(size uint64, length int64) uuid.UUID {
 		gfid := uuid.New()
@@ -25,7 +25,9 @@ func TestOnlyFragmentsThatLostBytesArePutIntoTheBacklog(t *testing.T) {
 	fragment(0, 0)
 	fragment(1500, 1024)
 	fragment(1500, 2048)
-	lost := []uuid.UUID{fragment(1500, 512), fragment(1, 0)}
+	unfinished := fragment(0, 1024)
+	b.mark(handleOf(b.path, unfinished), disperseVersion, uint64(sinkBit))
+	lost := []uuid.UUID{fragment(1500, 512), fragment(1, 0), unfinished}
 
 	marked, err := MarkShort(b.path, 2, func() bool { return false })
 	require.NoError(t, err)

@@ -1,0 +1,122 @@
+package heal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// records is the version and size of a file on each brick.
+type records []state.FragmentRecord
+
+func (r records) differ() bool { return len(r) > 0 && votes(r, r[0]) < len(r) }
+
+// MarkBehind puts into the backlog the files whose records differ from brick to
+// brick, and returns how many had no mark on this one. A heal clears the marks
+// of its sources and syncs nothing, so a power cut can take all of it from the
+// brick that it healed. It returns ErrUnwanted once wanted reports false.
+func (c Comparison) MarkBehind(ctx context.Context, wanted func() bool) (int, error) {
+	s := recordSifting{Comparison: c, backlog: enlister{brick: c.Brick}}
+	var failure error
+	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
+		var stat unix.Stat_t
+		if unix.Lstat(handleOf(c.Brick, gfid), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			s.due = append(s.due, gfid)
+		}
+		if len(s.due) >= nameBatch && failure == nil {
+			failure = s.sift(ctx)
+		}
+		return nil
+	})
+	if err = cmp.Or(failure, err); err == nil {
+		err = s.sift(ctx)
+	}
+	if err == nil {
+		err = s.confirm(ctx)
+	}
+	return s.found, err
+}
+
+// records gives none for a file that some brick lacks: that is a matter of names.
+func (c Comparison) records(ctx context.Context, files []uuid.UUID) (found []records, _ error) {
+	for batch := range slices.Chunk(files, nameBatch) {
+		answers, err := c.askAll(ctx, state.NameQuery{Names: batch})
+		if err != nil {
+			return nil, err
+		}
+		for i := range batch {
+			var file records
+			if !slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return !a.Names[i].Present }) {
+				file = column(answers, func(a state.NameAnswer) state.FragmentRecord {
+					return state.FragmentRecord{Version: a.Names[i].Version, Size: a.Names[i].Size}
+				})
+			}
+			found = append(found, file)
+		}
+	}
+	return found, nil
+}
+
+// recordSifting is the state of one walk.
+type recordSifting struct {
+	Comparison
+	backlog enlister
+	due     []uuid.UUID
+	// suspects differed at one look, as in seen. So does a file that is being written.
+	suspects []uuid.UUID
+	seen     []records
+	found    int
+}
+
+func (s *recordSifting) sift(ctx context.Context) error {
+	seen, err := s.records(ctx, s.due)
+	if err != nil {
+		return err
+	}
+	for i, gfid := range s.due {
+		if seen[i].differ() {
+			s.suspects, s.seen = append(s.suspects, gfid), append(s.seen, seen[i])
+		}
+	}
+	if s.due = nil; len(s.suspects) < partSize {
+		return nil
+	}
+	return s.confirm(ctx)
+}
+
+// confirm marks the suspects that still differ in the same way.
+func (s *recordSifting) confirm(ctx context.Context) error {
+	if len(s.suspects) == 0 {
+		return nil
+	}
+	select {
+	case <-time.After(s.Pause):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	again, err := s.records(ctx, s.suspects)
+	if err != nil {
+		return err
+	}
+	for i, gfid := range s.suspects {
+		if !slices.Equal(s.seen[i], again[i]) {
+			continue
+		}
+		unmarked, err := markFragment(&s.backlog, gfid)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		} else if unmarked {
+			s.found++
+		}
+	}
+	s.suspects, s.seen = nil, nil
+	return nil
+}
