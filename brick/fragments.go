@@ -125,8 +125,9 @@ func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
 	marked, err := heal.MarkShort(b.Path, subvol.DataBricks(), wanted)
 	if marked > 0 {
 		log.WithField("files", marked).Warn("found fragments that have lost bytes, as after a power cut; they are healed from the other bricks")
+		h.hurry(id)
 	}
-	h.hurry(id)
+	h.backlogs.wakeIdle(id) // Half-healed fragments are marked, but not counted.
 	if err != nil && wanted() {
 		log.WithError(err).Warnf("cannot check the lengths of the brick's fragments; trying again in %s", walkRetry)
 		return walkRetry
