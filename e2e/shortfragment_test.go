@@ -81,3 +81,38 @@ func TestFragmentsThatLostTheirHealAreHealedAfterARestart(t *testing.T) {
 	p.AwaitHealth("spread", api.HealthHealthy)
 	loseAndReadBack(p, a, behind, "spread", files)
 }
+
+// Alone, so that no heal of other files can take this one along.
+func TestAModeThatLostItsHealIsHealedAfterARestart(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("spread"))
+	m := p.Client.Mount(a, "spread")
+	m.AwaitBricks(3)
+	p.Client.WriteFile(m.Dir+"/file", "text")
+	// The client records the write a moment later. A file that is still marked would be healed anyway.
+	for _, peer := range []*pool.Peer{a, b, c} {
+		pool.Eventually(t, "the write is recorded", func(ctx context.Context) error {
+			_, err := peer.Try(ctx, "sh", "-c", `getfattr -e hex -n trusted.ec.dirty "$1" | grep -q '=0x0*$'`, "sh", peer.BrickIn(volume).Path+"/file")
+			return err
+		})
+	}
+	m.Unmount()
+	p.AwaitHealth("spread", api.HealthHealthy)
+
+	behind := b
+	if volume.Subvols[0].Bricks[0].PeerID == b.ID {
+		behind = c
+	}
+	fragment := behind.BrickIn(volume).Path + "/file"
+	mode := strings.TrimSpace(behind.Run("stat", "-c", "%a", fragment))
+	behind.Run("sh", "-ec", `data=$(getfattr -e hex -n trusted.ec.version "$1" | sed -n 's/.*=//p' | cut -c1-18)
+		setfattr -n trusted.ec.version -v "$data"0000000000000000 "$1"
+		chmod 400 "$1"`, "sh", fragment)
+	behind.Kill(behind.AwaitBrickOnline("spread").PID)
+	pool.Eventually(t, "the mode is healed", func(ctx context.Context) error {
+		_, err := behind.Try(ctx, "sh", "-c", `test "$(stat -c %a "$1")" = "$2"`, "sh", fragment, mode)
+		return err
+	})
+	p.AwaitHealth("spread", api.HealthHealthy)
+	loseAndReadBack(p, a, behind, "spread", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("text")))})
+}

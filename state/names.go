@@ -15,6 +15,8 @@ type NameQuery struct {
 	IDs     []Name        `json:"ids,omitempty"`
 	// Names lists files or directories.
 	Names []uuid.UUID `json:"names,omitempty"`
+	// Records lists regular files.
+	Records []uuid.UUID `json:"records,omitempty"`
 }
 
 // NameAnswer answers a NameQuery.
@@ -25,6 +27,8 @@ type NameAnswer struct {
 	// IDs has uuid.Nil for a name that the brick lacks.
 	IDs   []uuid.UUID `json:"ids,omitempty"`
 	Names []Names     `json:"names,omitempty"`
+	// Records has nil for a fragment that the brick lacks or cannot read.
+	Records []*FragmentRecord `json:"records,omitempty"`
 }
 
 // DirectoryDigest sums up a directory's names and the ids that they lead to.

@@ -14,7 +14,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// records is the version and size of a file on each brick.
+// suspectPauses is how many pauses a suspect waits for others, to share one with
+// them. Health does not show a file until it is marked.
+const suspectPauses = 10
+
+// records is the versions and size of a file on each brick.
 type records []state.FragmentRecord
 
 func (r records) differ() bool { return len(r) > 0 && votes(r, r[0]) < len(r) }
@@ -48,16 +52,14 @@ func (c Comparison) MarkBehind(ctx context.Context, wanted func() bool) (int, er
 // records gives none for a file that some brick lacks: that is a matter of names.
 func (c Comparison) records(ctx context.Context, files []uuid.UUID) (found []records, _ error) {
 	for batch := range slices.Chunk(files, nameBatch) {
-		answers, err := c.askAll(ctx, state.NameQuery{Names: batch})
+		answers, err := c.askAll(ctx, state.NameQuery{Records: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i := range batch {
 			var file records
-			if !slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return !a.Names[i].Present }) {
-				file = column(answers, func(a state.NameAnswer) state.FragmentRecord {
-					return state.FragmentRecord{Version: a.Names[i].Version, Size: a.Names[i].Size}
-				})
+			if !slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return a.Records[i] == nil }) {
+				file = column(answers, func(a state.NameAnswer) state.FragmentRecord { return *a.Records[i] })
 			}
 			found = append(found, file)
 		}
@@ -73,10 +75,15 @@ type recordSifting struct {
 	// suspects differed at one look, as in seen. So does a file that is being written.
 	suspects []uuid.UUID
 	seen     []records
-	found    int
+	// since is when the first of the suspects was seen.
+	since time.Time
+	found int
 }
 
 func (s *recordSifting) sift(ctx context.Context) error {
+	if len(s.suspects) == 0 {
+		s.since = time.Now()
+	}
 	seen, err := s.records(ctx, s.due)
 	if err != nil {
 		return err
@@ -86,7 +93,7 @@ func (s *recordSifting) sift(ctx context.Context) error {
 			s.suspects, s.seen = append(s.suspects, gfid), append(s.seen, seen[i])
 		}
 	}
-	if s.due = nil; len(s.suspects) < partSize {
+	if s.due = nil; len(s.suspects) < partSize && time.Since(s.since) < suspectPauses*s.Pause {
 		return nil
 	}
 	return s.confirm(ctx)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -19,7 +20,7 @@ func (all trees) record(path string, version, size uint64) {
 
 func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 	all := newTrees(t, 3)
-	all.touch("same", "older", "older-here", "emptied", "unfinished", "sizeless", "written")
+	all.touch("same", "older", "older-here", "emptied", "unfinished", "sizeless", "written", "older-mode")
 	for i := range nameBatch {
 		all.touch(fmt.Sprint(i))
 	}
@@ -33,6 +34,7 @@ func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 	all[:2].record("emptied", 1, 10)
 	all[1:2].record("unfinished", sinkBit, 0)
 	all[1:2].record("sizeless", 2, 0)
+	require.NoError(t, unix.Setxattr(handleOf(all[1].path, idOfPath("older-mode")), disperseVersion, append(make([]byte, 15), 1), 0))
 
 	// A client records a write between each two questions.
 	var writes uint64
@@ -41,14 +43,45 @@ func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 		all.record("written", writes, 10)
 		return nil
 	})
-	for _, unmarked := range []int{5, 0} {
+	for _, unmarked := range []int{6, 0} {
 		found, err := c.MarkBehind(t.Context(), always)
 		require.NoError(t, err)
 		require.Equal(t, unmarked, found)
-		require.ElementsMatch(t, []string{"/older", "/older-here", "/emptied", "/unfinished", "/sizeless"}, all.marked())
+		require.ElementsMatch(t, []string{"/older", "/older-here", "/emptied", "/unfinished", "/sizeless", "/older-mode"}, all.marked())
 	}
 
 	silent := errors.New("no answer")
 	_, err := all.comparison(func(int, state.NameQuery) error { return silent }).MarkBehind(t.Context(), always)
 	require.ErrorIs(t, err, silent)
+	_, err = all.comparison(nil).MarkBehind(t.Context(), func() bool { return false })
+	require.ErrorIs(t, err, ErrUnwanted)
+}
+
+func TestAFragmentThatCannotBeReadHidesNoOtherThatIsBehind(t *testing.T) {
+	all := newTrees(t, 3)
+	all.touch("unreadable", "older")
+	all[:2].record("older", 1, 10)
+	require.NoError(t, unix.Setxattr(handleOf(all[1].path, idOfPath("unreadable")), disperseSize, make([]byte, 17), 0))
+
+	_, err := all.comparison(nil).MarkBehind(t.Context(), always)
+	require.NoError(t, err)
+	require.Equal(t, []string{"/older"}, all.marked())
+}
+
+func TestFilesThatAreBehindAreMarkedBeforeALongWalkEnds(t *testing.T) {
+	all := newTrees(t, 3)
+	for i := range nameBatch + 1 {
+		all.touch(fmt.Sprint(i))
+		all[:2].record(fmt.Sprint(i), 1, 10)
+	}
+	// The pause is none, so any walk is long. The bricks fall silent before its last file.
+	silent := errors.New("no answer")
+	found, err := all.comparison(func(_ int, q state.NameQuery) error {
+		if len(q.Records) == 1 {
+			return silent
+		}
+		return nil
+	}).MarkBehind(t.Context(), always)
+	require.ErrorIs(t, err, silent)
+	require.Equal(t, nameBatch, found)
 }

@@ -42,6 +42,7 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 			return a, err
 		}
 	}
+	a.Records = column(q.Records, func(gfid uuid.UUID) *state.FragmentRecord { return recordOf(brick, gfid) })
 	// A brick that has been unmounted does not lack all that.
 	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
 	return a, err
@@ -127,6 +128,15 @@ func idOf(brick string, name state.Name) (id uuid.UUID, err error) {
 		return err
 	})
 	return id, err
+}
+
+// recordOf lets no one file end a walk. A client may just have removed it, and
+// MarkShort reports one that cannot be read.
+func recordOf(brick string, gfid uuid.UUID) *state.FragmentRecord {
+	if f, err := ReadFragment(brick, gfid, time.Time{}); err == nil && f.Present {
+		return &f.FragmentRecord
+	}
+	return nil
 }
 
 // namesOf reads GlusterFS's notes of a file's names, which can be out of date.
