@@ -40,6 +40,8 @@ type layoutRun struct {
 func (r *layoutRun) walks(ctx context.Context) error {
 	if r.safe.Walk < state.WalkFix {
 		r.boots = r.flush(ctx, transaction.Owners(r.v))
+	} else if err := r.replicaAway(); err != nil {
+		return err
 	}
 	if r.safe.Walk == state.WalkMark {
 		err := r.m.runner.Visit(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
@@ -59,8 +61,30 @@ func (r *layoutRun) walks(ctx context.Context) error {
 			}
 			r.next(ctx)
 		}
-		return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Fix(root, r.v, after, progress) })
+		return r.walk(ctx, func(after string, progress func(string) error) error {
+			return layout.Fix(root, r.v, r.replicas, after, progress)
+		})
 	})
+}
+
+// replicas follows the record, because a new brick can start during a walk.
+func (r *layoutRun) replicas() []layout.Replica {
+	snap := r.m.cfg.Store.Snapshot()
+	v, _ := snap.Volume(r.v.Name)
+	return layout.Replicas(v, func(slot state.Slot) bool {
+		b, _ := snap.Brick(slot.BrickRef)
+		return b.Provisioned
+	})
+}
+
+// replicaAway spares a mount at each try while a peer is down.
+func (r *layoutRun) replicaAway() error {
+	for _, replica := range r.replicas() {
+		if r.m.healer.away(replica.Slot) {
+			return replica.Missed()
+		}
+	}
+	return nil
 }
 
 func (r *layoutRun) next(ctx context.Context) {

@@ -229,8 +229,10 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	m.Unmount()
 	fixer.KillDaemon()
 	fault.Mend()
-	awaitNoReason(t, p.Live()[0], "data", api.ReasonLayoutPending)
+	// Another peer does all but the last walk, which no replica may miss.
+	awaitHeld(t, p.Live()[0], "data", api.ReasonLayoutPending, "it waits for the brick data-client-0")
 	fixer.StartDaemon()
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
 	p.AwaitHealth("data", api.HealthHealthy)
 	require.Equal(t, tree, directories(ownerOf(p, stopped.Subvols[2].Bricks[0]).Node, stopped.Subvols[2].Bricks[0].Path))
 

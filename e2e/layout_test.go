@@ -145,3 +145,29 @@ func TestAnExpansionHidesNoDirectoryWhileAnOldSubvolumeHasAPeerOff(t *testing.T)
 	p.AwaitHealth("data", api.HealthHealthy)
 	require.Equal(t, tree, treeOf(p, off, "data"))
 }
+
+// A replica that kept the old layout would take creates that the others refuse.
+func TestNoLayoutChangesWhileAReplicaWouldMissIt(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	fixer, down := ownerOf(p, volume.Subvols[0].Bricks[0]), ownerOf(p, volume.Subvols[0].Bricks[2])
+	tree := makeTree(p, a, "data")
+	layoutOn := func(peer *pool.Peer) string {
+		return peer.Run("sh", "-ec", `cd "$0"; getfattr -e hex -n trusted.glusterfs.dht . deep/er`, peer.BrickIn(volume).Path)
+	}
+	before := layoutOn(fixer)
+	// The peer itself answers, so only the fix's own mount can tell.
+	fault := down.Break("glusterfsd")
+	down.Kill(down.AwaitBrickOnline("data").PID)
+
+	added := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2}).Subvols[1].Bricks[0]
+	awaitHeld(t, a, "data", api.ReasonLayoutPending, "it waits for the brick data-client-")
+	require.Equal(t, before, layoutOn(fixer))
+	require.Equal(t, tree, treeOf(p, a, "data"))
+
+	fault.Mend()
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
+	require.NotEqual(t, before, layoutOn(down))
+	require.Equal(t, layoutOn(fixer), layoutOn(down))
+	requireNewFilesIn(t, p, p.Client.Mount(a, "data"), added, "new", "", "deep/er")
+}

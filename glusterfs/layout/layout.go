@@ -51,31 +51,34 @@ func Forget(brick string) error {
 // It calls progress with each path up to which all are done, and ends if that
 // fails. A directory that fails does not hold up the others.
 func Spread(root *os.File, v state.Volume, after string, progress func(done string) error) error {
-	return inReach(root, v, after, func(*os.File) error { return nil }, progress)
+	return inReach(root, func() error { return reachesAll(root, v) }, after, func(*os.File) error { return nil }, progress)
 }
 
 // Fix walks as Spread does, and gives each subvolume its share in each directory.
-func Fix(root *os.File, v state.Volume, after string, progress func(done string) error) error {
-	return inReach(root, v, after, func(dir *os.File) error {
-		// The mount may have gained subvolumes that nothing has been spread to.
-		if err := reachesAll(root, v); err != nil {
+// It ends when the mount does not reach one of the replicas of that moment.
+func Fix(root *os.File, v state.Volume, replicas func() []Replica, after string, progress func(done string) error) error {
+	reach := func() error { return cmp.Or(reachesAll(root, v), reachesReplicas(root, replicas())) }
+	return inReach(root, reach, after, func(dir *os.File) error {
+		// Since the last look a brick may have gone, or the mount may have gained
+		// subvolumes that nothing has been spread to.
+		if err := reach(); err != nil {
 			return err
 		}
 		return unix.Fsetxattr(int(dir.Fd()), fixAttribute, []byte("yes"), 0)
 	}, progress)
 }
 
-// inReach walks for as long as no subvolume is down. GlusterFS would leave that
-// one out, and succeed.
-func inReach(root *os.File, v state.Volume, after string, visit func(*os.File) error, progress func(string) error) error {
-	if err := reachesAll(root, v); err != nil {
+// inReach walks for as long as reach finds nothing down. GlusterFS would leave
+// that out, and succeed.
+func inReach(root *os.File, reach func() error, after string, visit func(*os.File) error, progress func(string) error) error {
+	if err := reach(); err != nil {
 		return err
 	}
 	var lost error
 	w := walker{list: subdirectories, progress: func(done string) error { return cmp.Or(progress(done), lost) }}
 	w.visit = func(dir *os.File) error {
 		err := visit(dir)
-		lost = reachesAll(root, v)
+		lost = reach()
 		return cmp.Or(lost, err)
 	}
 	return w.walk(root, after)
@@ -84,14 +87,23 @@ func inReach(root *os.File, v state.Volume, after string, visit func(*os.File) e
 // reachesAll fails unless the mount has all of the volume's subvolumes up. The
 // client answers that by itself.
 func reachesAll(root *os.File, v state.Volume) error {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/self/fd/%d/.meta/graphs/active/%s-dht/private", root.Fd(), v.Name))
+	private, err := privateOf(root, v.Name+"-dht")
 	if err != nil {
-		return fmt.Errorf("ask the mount for its subvolumes: %w", err)
+		return err
 	}
-	if up := subvolumesUp(string(text)); up != len(v.Subvols) {
+	if up := subvolumesUp(private); up != len(v.Subvols) {
 		return fmt.Errorf("%d of the %d subvolumes are in reach", up, len(v.Subvols))
 	}
 	return nil
+}
+
+// privateOf returns what a translator of the mount says of its state.
+func privateOf(root *os.File, translator string) (string, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/self/fd/%d/.meta/graphs/active/%s/private", root.Fd(), translator))
+	if err != nil {
+		return "", fmt.Errorf("ask the mount what it reaches: %w", err)
+	}
+	return string(text), nil
 }
 
 func subvolumesUp(private string) (up int) {
