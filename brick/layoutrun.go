@@ -38,11 +38,10 @@ type layoutRun struct {
 
 // walks does what is left of the walks.
 func (r *layoutRun) walks(ctx context.Context) error {
-	if r.safe.Walk < state.WalkFix {
-		r.boots = r.flush(ctx, transaction.Owners(r.v))
-	} else if err := r.replicaAway(); err != nil {
+	if err := r.replicaAway(); err != nil && r.safe.Walk == state.WalkFix {
 		return err
 	}
+	r.boots = r.flush(ctx, transaction.Owners(r.v))
 	if r.safe.Walk == state.WalkMark {
 		err := r.m.runner.Visit(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
 			return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Mark(root, after, progress) })
@@ -71,9 +70,10 @@ func (r *layoutRun) walks(ctx context.Context) error {
 func (r *layoutRun) replicas() []layout.Replica {
 	snap := r.m.cfg.Store.Snapshot()
 	v, _ := snap.Volume(r.v.Name)
-	return layout.Replicas(v, func(slot state.Slot) bool {
+	return layout.Replicas(v, func(slot state.Slot) (string, bool) {
 		b, _ := snap.Brick(slot.BrickRef)
-		return b.Provisioned
+		peer, _ := snap.Peer(slot.PeerID)
+		return cmp.Or(peer.Name, slot.PeerID.String()), b.Provisioned
 	})
 }
 
@@ -120,14 +120,14 @@ func (r *layoutRun) record(ctx context.Context) {
 	_ = r.m.recordLayout(ctx, r.v, &fix)
 }
 
-// secure makes the work up to done safe. GlusterFS syncs neither marks nor new
-// directories, so they count only once they are on the disks of all the peers
-// that saw the try begin. A client mends a layout that is lost.
+// secure makes the work up to done safe. GlusterFS syncs no mark, new directory or
+// layout, so they count only once they are on the disks of all the peers that
+// saw the try begin.
 func (r *layoutRun) secure(ctx context.Context, done string) error {
 	if done == string(r.safe.Done) {
 		return nil
 	}
-	if r.safe.Walk < state.WalkFix && !maps.Equal(r.boots, r.flush(ctx, slices.Collect(maps.Keys(r.boots)))) {
+	if !maps.Equal(r.boots, r.flush(ctx, slices.Collect(maps.Keys(r.boots)))) {
 		return errLayoutUnsynced
 	}
 	r.safe.Done = []byte(done)

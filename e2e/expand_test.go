@@ -210,7 +210,7 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	require.Len(t, strings.Fields(tree), 22)
 	m.Unmount()
 
-	// The fix for a stopped volume waits for its start, and outlives the peer that began it.
+	// The fix for a stopped volume waits for its start, and another peer takes it up.
 	a.Stop("data")
 	stopped := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 3})
 	require.True(t, hasReason(stopped, api.ReasonLayoutPending))
@@ -230,7 +230,7 @@ func TestAddedSubvolumesTakeNewFilesInOldDirectoriesAndHideNoOldFile(t *testing.
 	fixer.KillDaemon()
 	fault.Mend()
 	// Another peer does all but the last walk, which no replica may miss.
-	awaitHeld(t, p.Live()[0], "data", api.ReasonLayoutPending, "it waits for the brick data-client-0")
+	awaitHeld(t, p.Live()[0], "data", api.ReasonLayoutPending, "it waits for the brick of data-replicate-0 on "+fixer.Name())
 	fixer.StartDaemon()
 	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
 	p.AwaitHealth("data", api.HealthHealthy)

@@ -161,7 +161,7 @@ func TestNoLayoutChangesWhileAReplicaWouldMissIt(t *testing.T) {
 	down.Kill(down.AwaitBrickOnline("data").PID)
 
 	added := expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2}).Subvols[1].Bricks[0]
-	awaitHeld(t, a, "data", api.ReasonLayoutPending, "it waits for the brick data-client-")
+	awaitHeld(t, a, "data", api.ReasonLayoutPending, "it waits for the brick of data-replicate-0 on "+down.Name())
 	require.Equal(t, before, layoutOn(fixer))
 	require.Equal(t, tree, treeOf(p, a, "data"))
 
@@ -170,4 +170,21 @@ func TestNoLayoutChangesWhileAReplicaWouldMissIt(t *testing.T) {
 	require.NotEqual(t, before, layoutOn(down))
 	require.Equal(t, layoutOn(fixer), layoutOn(down))
 	requireNewFilesIn(t, p, p.Client.Mount(a, "data"), added, "new", "", "deep/er")
+}
+
+func TestALayoutFixThatWaitsForADeadPeerEndsOnceItsBrickIsReplaced(t *testing.T) {
+	p := sparePool(t, 4, "0")
+	peers := byVote(p)
+	a, b, off := peers[0], peers[1], peers[3]
+	volume := a.CreateStarted(placedOn(pool.Replica3("data"), a, b, off))
+	tree := makeTree(p, a, "data")
+	off.PowerOff()
+	p.AwaitLiveness()
+
+	expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2})
+	awaitHeld(t, a, "data", api.ReasonLayoutPending, "it waits for the brick of data-replicate-0 on "+off.Name())
+	replaceBrick(t, a, off.BrickIn(volume))
+	awaitNoReason(t, a, "data", api.ReasonLayoutPending)
+	p.AwaitHealth("data", api.HealthHealthy)
+	require.Equal(t, tree, treeOf(p, a, "data"))
 }

@@ -18,23 +18,38 @@ import (
 type Replica struct {
 	state.Slot
 	subvol string
-	// place is the brick's number in its subvolume's translator.
+	// peer is the name of the brick's peer.
+	peer string
+	// place is the brick's number in its subvolume's translator, or displaced.
 	place int
 }
 
+// displaced is the place of a brick that is being replaced, and may yet get its
+// slot back. No mount reaches it.
+const displaced = -1
+
 // Missed is the error of a fix that must wait for the replica.
 func (r Replica) Missed() error {
-	return fmt.Errorf("it waits for the brick %s of %s, which must not miss it; bring that back, or replace it", r.Name, r.subvol)
+	if r.place == displaced {
+		return fmt.Errorf("it waits until the replacement of the brick of %s on %s cannot be taken back", r.subvol, r.peer)
+	}
+	return fmt.Errorf("it waits for the brick of %s on %s, which must not miss it; bring that back, or replace it", r.subvol, r.peer)
 }
 
 // Replicas lists those that may hold a layout and serve again. A brick that is
 // yet to be made gets its layouts from a heal.
-func Replicas(v state.Volume, made func(state.Slot) bool) (replicas []Replica) {
+func Replicas(v state.Volume, describe func(state.Slot) (peer string, made bool)) (replicas []Replica) {
 	for _, subvol := range v.Subvols {
-		for place, slot := range subvol.WithoutQueued().Slots {
-			if subvol.Kind == state.Replicate && slot.MayServe() && made(slot) {
-				replicas = append(replicas, Replica{Slot: slot, subvol: subvol.Name, place: place})
+		add := func(slot state.Slot, place int) {
+			if peer, made := describe(slot); subvol.Kind == state.Replicate && slot.MayServe() && made {
+				replicas = append(replicas, Replica{Slot: slot, subvol: subvol.Name, peer: peer, place: place})
 			}
+		}
+		for place, slot := range subvol.WithoutQueued().Slots {
+			add(slot, place)
+		}
+		for _, move := range subvol.Tentative() {
+			add(move.From, displaced)
 		}
 	}
 	return replicas
