@@ -46,6 +46,7 @@ type Siblings interface {
 	transaction.Peers
 	Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	CompareNames(ctx context.Context, brick state.BrickRef) error
+	Blame(ctx context.Context, blame state.Blame) error
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }

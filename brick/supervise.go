@@ -32,6 +32,7 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 			return err
 		}
 	}
+	m.confess(ctx, b, subvol)
 	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
 		return m.attach(ctx, v, b, snap.Policy().BricksPerProcess())
 	}

@@ -22,6 +22,7 @@ const (
 	mendFragment   mesh.Procedure[state.Mend, struct{}]              = "mend-fragment"
 	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer] = "read-names"
 	compareNames   mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
+	blameNames     mesh.Procedure[state.Blame, struct{}]             = "blame-names"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -36,6 +37,9 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	readNames.Serve(m, bricks.Names)
 	compareNames.Serve(m, func(ctx context.Context, brick state.BrickRef) (struct{}, error) {
 		return struct{}{}, bricks.CompareNames(ctx, brick)
+	})
+	blameNames.Serve(m, func(ctx context.Context, blame state.Blame) (struct{}, error) {
+		return struct{}{}, bricks.Blame(ctx, blame)
 	})
 	orderHeal.Serve(m, func(ctx context.Context, order state.HealOrder) (struct{}, error) {
 		return struct{}{}, bricks.Heal(ctx, order)
@@ -66,6 +70,11 @@ func (p peers) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, 
 
 func (p peers) CompareNames(ctx context.Context, brick state.BrickRef) error {
 	_, err := call(ctx, p, compareNames, brick.PeerID, brick)
+	return err
+}
+
+func (p peers) Blame(ctx context.Context, blame state.Blame) error {
+	_, err := call(ctx, p, blameNames, blame.Brick.PeerID, blame)
 	return err
 }
 

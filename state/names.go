@@ -67,3 +67,10 @@ type Names struct {
 	Size    uint64 `json:"size,omitempty"`
 	Length  uint64 `json:"length,omitempty"`
 }
+
+// Blame asks a replica to note that a slot lacks names of a directory.
+type Blame struct {
+	Brick     BrickRef  `json:"brick"`
+	Directory uuid.UUID `json:"directory"`
+	Slot      string    `json:"slot"`
+}

@@ -1,0 +1,69 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// greetingPatience is how long a start waits to learn that another brick is out of reach.
+const greetingPatience = 2 * time.Second
+
+// confess keeps a replica that has lost names from being the source of their
+// directories' heals. The brick starts whatever comes of it.
+func (m *Manager) confess(ctx context.Context, b state.Brick, subvol state.Subvol) {
+	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
+	if subvol.Kind != state.Replicate || place < 0 || m.cfg.Siblings == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	greeted := map[uuid.UUID]bool{}
+	ask := func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+		if !greeted[q.Brick.ID] {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, greetingPatience)
+			defer cancel()
+			m.awaitFirstProbe(ctx, q.Brick.PeerID)
+		}
+		greeted[q.Brick.ID] = true
+		return m.cfg.Siblings.Names(ctx, q)
+	}
+	dirs, err := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Siblings.Blame}.Confess(ctx)
+	log := m.logFor(b.ID, b.VolumeName)
+	if len(dirs) > 0 {
+		log.WithField("directories", len(dirs)).Info("the brick lacks names that most others have, so they blame it before it starts")
+	}
+	if err != nil {
+		log.WithError(err).Warn("cannot tell whether the brick has lost names; starting it all the same")
+	}
+}
+
+// awaitFirstProbe gives a daemon that has just begun the time to find a peer.
+func (m *Manager) awaitFirstProbe(ctx context.Context, peer uuid.UUID) {
+	for ctx.Err() == nil && !m.cfg.Online(peer) && time.Since(m.began) < greetingPatience {
+		time.Sleep(greetingPatience / 100)
+	}
+}
+
+// Blame has a replica blame another slot of its subvolume for a directory.
+func (m *Manager) Blame(_ context.Context, blame state.Blame) error {
+	path, err := m.servingPath(blame.Brick.ID)
+	if err != nil {
+		return err
+	}
+	snap := m.cfg.Store.Snapshot()
+	b, _ := snap.Brick(m.ref(blame.Brick.ID))
+	_, subvol, _ := placeOf(snap, b)
+	if subvol.Kind != state.Replicate || !slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Name == blame.Slot && s.ID != b.ID }) {
+		return fmt.Errorf("%s is no other replica of brick %s", blame.Slot, b.ID)
+	}
+	defer m.healer.hurry(b.ID)
+	return heal.BlameNames(path, blame)
+}

@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// Two replicas are behind in a directory. The third takes a create with them, and
+// a power cut takes the name from it before the client syncs the file.
+func TestAReplicaThatLostANameDoesNotRemoveTheFileFromTheOthers(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	p.Client.Run("mkdir", m.Dir+"/dir")
+	p.Client.WriteFile(m.Dir+"/dir/file", "")
+	p.AwaitHealth("data", api.HealthHealthy)
+
+	brick := c.AwaitBrickOnline("data").PID
+	c.KillDaemon()
+	c.Kill(brick)
+	m.AwaitBricks(2)
+	p.Client.WriteFile(m.Dir+"/dir/file", "synced")
+	m.Unmount()
+	inBrick(c, volume, `rm $(find . -samefile dir/file)
+		id=$(getfattr -e hex -n trusted.gfid dir | sed -En 's/.*=0x(.{8})(.{4})(.{4})(.{4})/\1-\2-\3-\4-/p')
+		touch .glusterfs/indices/xattrop/$id
+		for slot in "$@"; do setfattr -n trusted.afr.$slot -v 0x000000010000000000000001 dir; done`, slotOf(volume, a), slotOf(volume, b))
+	c.PowerOff()
+	c.PowerOn()
+	c.AwaitBrickOnline("data")
+
+	p.AwaitHealth("data", api.HealthHealthy)
+	for _, peer := range p.Peers {
+		peer.RequireFiles(peer.BrickIn(volume).Path, pool.Files{"dir/file": fmt.Sprintf("%x", sha256.Sum256([]byte("synced")))})
+	}
+}
+
+// slotOf names a peer's slot in a volume of one subvolume, as it was created.
+func slotOf(volume api.Volume, peer *pool.Peer) string {
+	return fmt.Sprint(volume.Name, "-client-", slices.IndexFunc(volume.Subvols[0].Bricks, func(b api.Brick) bool { return b.PeerID == peer.ID }))
+}

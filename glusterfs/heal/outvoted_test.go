@@ -1,0 +1,70 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// returning is the start of the first brick, while some others are silent.
+func (all trees) returning(silent ...int) Return {
+	c := all.comparison(func(place int, _ state.NameQuery) error {
+		if place == 0 || slices.Contains(silent, place) {
+			return errors.New("it does not run")
+		}
+		return nil
+	})
+	for place := range all {
+		c.Subvol.Slots[place].Name = fmt.Sprint("slot-", place)
+	}
+	return Return{Brick: c.Brick, Slot: c.Subvol.Slots[0], Subvol: c.Subvol, Ask: c.Ask, Blame: func(_ context.Context, b state.Blame) error {
+		return BlameNames(all[b.Brick.ID[0]].path, b)
+	}}
+}
+
+func (b brick) blames(dir string) []string {
+	m, err := marksAt(filepath.Join(b.path, dir))
+	require.NoError(b.t, err)
+	return m.blames
+}
+
+func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("lost", "removed", "alike", "no-source")
+	all[1:].touch("lost/file", "no-source/file")
+	all[1:2].touch("removed/file")
+	all[:1].touch("removed/new")
+	all.touch("alike/file")
+	for _, dir := range []string{"lost", "removed", "alike"} {
+		require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
+	}
+
+	confessed, err := all.returning(2).Confess(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, confessed, "the silent brick may have seen a removal")
+
+	confessed, err = all.returning().Confess(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []uuid.UUID{idOfPath("lost")}, confessed)
+	for _, b := range all[1:] {
+		require.Equal(t, []string{"slot-0"}, b.blames("lost"))
+		require.Equal(t, 1, b.read(Query{Kind: state.Replicate}).Entries)
+	}
+}
+
+func TestOneOfTwoReplicasCannotOutvoteTheOther(t *testing.T) {
+	all := newTrees(t, 2)
+	all[1:].touch("removed")
+	require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath("."), Slot: "slot-1"}))
+	confessed, err := all.returning().Confess(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, confessed)
+}
