@@ -16,11 +16,13 @@ import (
 const greetingPatience = 2 * time.Second
 
 // confess keeps a replica that has lost names from being the source of their
-// directories' heals. The brick starts whatever comes of it.
-func (m *Manager) confess(ctx context.Context, b state.Brick, subvol state.Subvol) {
+// directories' heals. The brick may start whatever comes of it. It reports whether
+// it asked other bricks, which can take a while.
+func (m *Manager) confess(ctx context.Context, b state.Brick) (asked bool) {
+	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
 	if subvol.Kind != state.Replicate || place < 0 || m.cfg.Siblings == nil {
-		return
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
@@ -43,6 +45,7 @@ func (m *Manager) confess(ctx context.Context, b state.Brick, subvol state.Subvo
 	if err != nil {
 		log.WithError(err).Warn("cannot tell whether the brick has lost names; starting it all the same")
 	}
+	return len(greeted) > 0
 }
 
 // awaitFirstProbe gives a daemon that has just begun the time to find a peer.

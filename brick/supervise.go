@@ -2,6 +2,7 @@ package brick
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,6 +20,9 @@ const processTimeout = 30 * time.Second
 
 // start has a process serve a verified brick, and waits until it does.
 func (m *Manager) start(ctx context.Context, b state.Brick) error {
+	if asked := m.confess(ctx, b); asked && !recordOf(m.cfg.Store.Snapshot(), b.BrickRef).wanted {
+		return errors.New("the brick was stopped or replaced as it was about to start")
+	}
 	m.table.update(b.ID, func(s *status) {
 		if s.fell {
 			s.restarts++
@@ -32,7 +36,6 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 			return err
 		}
 	}
-	m.confess(ctx, b, subvol)
 	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
 		return m.attach(ctx, v, b, snap.Policy().BricksPerProcess())
 	}

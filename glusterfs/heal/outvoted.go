@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,31 +31,61 @@ type Return struct {
 	Blame func(ctx context.Context, b state.Blame) error
 }
 
+// ErrTooFew is for a replica that cannot be checked. It may be needed for a quorum.
+var ErrTooFew = errors.New("too few of the other bricks answer")
+
 // Confess has the other replicas blame this one for each directory in which it
 // blames any, and lacks a name that most bricks have. That is what they would have
-// noted had the create missed it. It returns those directories. With too few
-// bricks in reach it does nothing, since this one may be needed for a quorum.
-func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, err error) {
+// noted had the create missed it. It returns those directories, and the first
+// error that it went past.
+func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, failure error) {
+	if !r.most(len(r.Subvol.WithoutQueued().Slots) - 1) {
+		return nil, nil
+	}
 	var c Comparison
-	err = eachAccusation(ctx, r.Brick, func(gfid uuid.UUID, isDir bool) (bool, error) {
+	var due []uuid.UUID
+	settle := func() error {
+		found, err := r.confess(ctx, c, due)
+		confessed, due = append(confessed, found...), nil
+		return err
+	}
+	err := eachAccusation(ctx, r.Brick, func(gfid uuid.UUID, isDir bool) error {
 		if c.Ask == nil {
 			c = r.comparison(ctx)
 		}
 		if !r.most(len(c.Subvol.Slots) - 1) {
-			return false, nil
-		} else if !isDir {
-			return true, nil
+			return ErrTooFew
 		}
-		holders, err := r.holders(ctx, c, gfid)
-		if len(holders) > 0 {
-			confessed = append(confessed, gfid)
+		if isDir {
+			due = append(due, gfid)
 		}
-		for _, holder := range holders {
-			err = errors.Join(err, r.Blame(ctx, state.Blame{Brick: holder.BrickRef, Directory: gfid, Slot: r.Slot.Name}))
+		if len(due) >= directoryBatch {
+			failure = cmp.Or(failure, settle())
 		}
-		return true, err
+		return nil
 	})
-	return confessed, err
+	if len(due) > 0 {
+		failure = cmp.Or(failure, settle())
+	}
+	return confessed, cmp.Or(failure, err)
+}
+
+// confess is Confess for some directories.
+func (r Return) confess(ctx context.Context, c Comparison, dirs []uuid.UUID) (confessed []uuid.UUID, failure error) {
+	digests, err := c.digests(ctx, dirs)
+	if err != nil {
+		return nil, err
+	}
+	for i, dir := range dirs {
+		holders, err := r.holders(ctx, c, dir, digests[i])
+		for _, holder := range holders {
+			err = cmp.Or(err, r.Blame(ctx, state.Blame{Brick: holder.BrickRef, Directory: dir, Slot: r.Slot.Name}))
+		}
+		if failure = cmp.Or(failure, err); err == nil && len(holders) > 0 {
+			confessed = append(confessed, dir)
+		}
+	}
+	return confessed, failure
 }
 
 // most reports whether so many bricks leave too few for the quorum of a removal.
@@ -82,12 +113,11 @@ func (r Return) comparison(ctx context.Context) Comparison {
 }
 
 // holders returns the bricks that have a name of dir which this one has lost.
-func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID) (holders []state.Slot, _ error) {
-	digests, err := c.digests(ctx, []uuid.UUID{dir})
-	if err != nil || r.most(votes(digests[0], digests[0][0])) {
-		return nil, err
+func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digests []state.DirectoryDigest) (holders []state.Slot, _ error) {
+	if r.most(votes(digests, digests[0])) {
+		return nil, nil
 	}
-	err = c.rows(ctx, dir, digests[0], func(rows []dispute) error {
+	err := c.rows(ctx, dir, digests, func(rows []dispute) error {
 		for _, d := range rows {
 			for place, id := range d.ids {
 				if slot := c.Subvol.Slots[place]; id != uuid.Nil && id != d.ids[0] && r.most(votes(d.ids, id)) && !slices.Contains(holders, slot) {
@@ -100,9 +130,8 @@ func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID) (holde
 	return holders, err
 }
 
-// eachAccusation visits the entries of a replica's backlog that blame a slot, for
-// as long as visit reports true.
-func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID, isDir bool) (bool, error)) error {
+// eachAccusation visits the entries of a replica's backlog that blame a slot.
+func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID, isDir bool) error) error {
 	index, err := os.Open(filepath.Join(brick, ".glusterfs", "indices", "xattrop"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -125,7 +154,7 @@ func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID
 			// What cannot be read is the source of no heal.
 			if m, err := readMarks(brick, gfid); err != nil || len(m.blames) == 0 {
 				continue
-			} else if more, err := visit(gfid, !m.listed.IsZero()); err != nil || !more {
+			} else if err := visit(gfid, !m.listed.IsZero()); err != nil {
 				return err
 			}
 		}

@@ -48,7 +48,7 @@ func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *test
 	}
 
 	confessed, err := all.returning(2).Confess(t.Context())
-	require.NoError(t, err)
+	require.ErrorIs(t, err, ErrTooFew)
 	require.Empty(t, confessed, "the silent brick may have seen a removal")
 
 	confessed, err = all.returning().Confess(t.Context())
@@ -60,11 +60,33 @@ func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *test
 	}
 }
 
-func TestOneOfTwoReplicasCannotOutvoteTheOther(t *testing.T) {
-	all := newTrees(t, 2)
-	all[1:].touch("removed")
-	require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath("."), Slot: "slot-1"}))
-	confessed, err := all.returning().Confess(t.Context())
-	require.NoError(t, err)
-	require.Empty(t, confessed)
+func TestHalfOfTheReplicasCannotOutvoteTheRest(t *testing.T) {
+	for _, count := range []int{2, 4} {
+		all := newTrees(t, count)
+		all[count/2:].touch("removed")
+		all[:1].touch("new")
+		require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath("."), Slot: "slot-1"}))
+		confessed, err := all.returning().Confess(t.Context())
+		require.NoError(t, err)
+		require.Empty(t, confessed)
+	}
+}
+
+func TestADirectoryThatCannotBeMarkedCostsNoOtherItsMark(t *testing.T) {
+	all := newTrees(t, 3)
+	for i := range directoryBatch + 1 {
+		dir := fmt.Sprint(i)
+		all.mkdir(dir)
+		all[1:].touch(dir + "/file")
+		require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
+	}
+	r, refusal := all.returning(), errors.New("no room")
+	next := refusal
+	r.Blame = func(context.Context, state.Blame) (err error) {
+		err, next = next, nil
+		return err
+	}
+	confessed, err := r.Confess(t.Context())
+	require.ErrorIs(t, err, refusal)
+	require.Len(t, confessed, directoryBatch)
 }
