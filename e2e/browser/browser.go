@@ -112,14 +112,27 @@ func (b *Browser) Prepare(script string) {
 	b.call("Page.addScriptToEvaluateOnNewDocument", params{"source": script}, nil)
 }
 
-// Open loads a page, and returns once it has run its scripts.
+// Open loads a page, and returns once it has run its scripts. It repeats only
+// a load that Chromium itself broke off.
 func (b *Browser) Open(url string) {
 	b.t.Helper()
+	for deadline := time.Now().Add(patience); !b.load(url); {
+		require.True(b.t, time.Now().Before(deadline), "open %s: the machine's network keeps changing", url)
+		b.t.Log("the machine's network changed while the page loaded; loading it again")
+	}
+}
+
+func (b *Browser) load(url string) (whole bool) {
+	b.t.Helper()
 	b.Eval("window.left = true", nil)
+	b.pipe.interrupted = false
 	var outcome struct{ ErrorText string }
 	b.call("Page.navigate", params{"url": url}, &outcome)
-	require.Empty(b.t, outcome.ErrorText, "open %s", url)
+	if outcome.ErrorText != networkChanged {
+		require.Empty(b.t, outcome.ErrorText, "open %s", url)
+	}
 	b.Await(`!window.left && document.readyState === "complete"`)
+	return outcome.ErrorText == "" && !b.pipe.interrupted
 }
 
 // Resize sets the size of the window, in CSS pixels.

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 )
 
 type params = map[string]any
+
+const networkChanged = "net::ERR_NETWORK_CHANGED"
 
 // pipe carries the DevTools protocol: JSON messages, each ended by a zero byte.
 type pipe struct {
@@ -22,6 +25,9 @@ type pipe struct {
 	broken bool
 	// complaints are the exceptions and breaches of policy heard of so far.
 	complaints []string
+	// interrupted is set when Chromium drops a request because the machine's
+	// network interfaces have changed, as they do with each container.
+	interrupted bool
 }
 
 // message is an answer if it has an ID, and otherwise an event.
@@ -85,6 +91,9 @@ func (p *pipe) exchange(method string, arguments params) (message, error) {
 		}
 		if err != nil || m.ID == p.lastID {
 			return m, err
+		}
+		if m.Method == "Log.entryAdded" && strings.Contains(string(m.Params), networkChanged) {
+			p.interrupted = true
 		}
 		if isComplaint(m) {
 			p.complaints = append(p.complaints, string(m.Params))
