@@ -84,7 +84,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 
 	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]state.Marks{}}
 	for _, index := range indices {
-		if err := t.addIndex(ctx, filepath.Join(base, index)); err != nil {
+		if err := eachIndexed(ctx, filepath.Join(base, index), t.wantsMore, t.add); err != nil {
 			return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 		}
 	}
@@ -115,7 +115,11 @@ type tally struct {
 	directories bool
 }
 
-func (t *tally) addIndex(ctx context.Context, path string) error {
+func (t *tally) wantsMore() bool { return t.Blame || len(t.waiting) < Limit }
+
+// eachIndexed visits the entries of the index at path, a batch at a time, for as
+// long as wanted reports true.
+func eachIndexed(ctx context.Context, path string, wanted func() bool, visit func(gfid uuid.UUID) error) error {
 	index, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the brick makes each index when it first needs it
@@ -124,7 +128,7 @@ func (t *tally) addIndex(ctx context.Context, path string) error {
 	}
 	defer index.Close()
 
-	for t.Blame || len(t.waiting) < Limit {
+	for wanted() {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -135,19 +139,17 @@ func (t *tally) addIndex(ctx context.Context, path string) error {
 			return err
 		}
 		for _, name := range names {
-			if err := t.add(name); err != nil {
-				return err
+			if gfid, isEntry := parseGFID(name); isEntry {
+				if err := visit(gfid); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
 }
 
-func (t *tally) add(name string) error {
-	gfid, isEntry := parseGFID(name)
-	if !isEntry {
-		return nil
-	}
+func (t *tally) add(gfid uuid.UUID) error {
 	m, err := readMarks(t.Path, gfid)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the file is gone, and the entry will be swept up

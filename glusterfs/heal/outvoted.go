@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -132,34 +129,14 @@ func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digest
 
 // eachAccusation visits the entries of a replica's backlog that blame a slot.
 func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID, isDir bool) error) error {
-	index, err := os.Open(filepath.Join(brick, ".glusterfs", "indices", "xattrop"))
-	if errors.Is(err, fs.ErrNotExist) {
+	index := filepath.Join(brick, ".glusterfs", "indices", "xattrop")
+	return eachIndexed(ctx, index, func() bool { return true }, func(gfid uuid.UUID) error {
+		// What cannot be read is the source of no heal.
+		if m, err := readMarks(brick, gfid); err == nil && len(m.blames) > 0 {
+			return visit(gfid, !m.listed.IsZero())
+		}
 		return nil
-	} else if err != nil {
-		return err
-	}
-	defer index.Close()
-	for ctx.Err() == nil {
-		names, err := index.Readdirnames(256)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, name := range names {
-			gfid, isEntry := parseGFID(name)
-			if !isEntry {
-				continue
-			}
-			// What cannot be read is the source of no heal.
-			if m, err := readMarks(brick, gfid); err != nil || len(m.blames) == 0 {
-				continue
-			} else if err := visit(gfid, !m.listed.IsZero()); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
+	})
 }
 
 // BlameNames has a replica blame a slot for all the names of a directory. The
