@@ -24,9 +24,18 @@ func (n *Node) Mount(server *Peer, volume string) *Mount {
 	n.nextMount++
 	m := &Mount{Dir: fmt.Sprintf("/mnt/%s-%d", volume, n.nextMount), node: n, volume: volume}
 	n.Run("mkdir", m.Dir)
-	n.Run("mount", "-t", "glusterfs", server.Name()+":/"+volume, m.Dir)
+	if _, err := n.Try(n.t.Context(), "mount", "-t", "glusterfs", server.Name()+":/"+volume, m.Dir); err != nil {
+		require.NoError(n.t, err, "the client's log:\n%s", m.log())
+	}
 	n.mounts = append(n.mounts, m)
 	return m
+}
+
+// log is what the client has logged, less the copy of its volfile.
+func (m *Mount) log() string {
+	file := "/var/log/glusterfs/" + strings.ReplaceAll(m.Dir[1:], "/", "-") + ".log"
+	result, _ := m.node.Try(m.node.t.Context(), "grep", "-vE", "^ *[0-9]+:", file)
+	return result.Stdout + result.Stderr
 }
 
 // Unmount unmounts the volume.
