@@ -25,7 +25,11 @@ const (
 
 // Fragments describes a disperse brick's parts of the query's files.
 func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error) {
-	path, err := m.servingPath(q.Brick.ID)
+	locate := m.servingPath
+	if q.Former {
+		locate = m.formerPath
+	}
+	path, err := locate(q.Brick.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +69,21 @@ func (m *Manager) servingPath(id uuid.UUID) (string, error) {
 	b, ok := m.cfg.Store.Snapshot().Brick(m.ref(id))
 	if !ok || !m.table.get(id).online() {
 		return "", fmt.Errorf("brick %s does not run on this peer", id)
+	}
+	return b.Path, nil
+}
+
+// formerPath refuses a replaced brick that may still change, or is not mounted.
+func (m *Manager) formerPath(id uuid.UUID) (string, error) {
+	snap, s := m.cfg.Store.Snapshot(), m.table.get(id)
+	b, _ := snap.Brick(m.ref(id))
+	switch _, former := formerPlaceOf(snap, b); {
+	case !former || b.Abandoned:
+		return "", fmt.Errorf("brick %s was given up", id)
+	case s.process != nil:
+		return "", fmt.Errorf("brick %s has yet to stop", id)
+	case !s.mounted:
+		return "", fmt.Errorf("the storage of brick %s is not mounted", id)
 	}
 	return b.Path, nil
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 	"strings"
@@ -110,4 +111,31 @@ func TestDispersedWritesThatAreCutShortHealOrAreNamed(t *testing.T) {
 		require.Equal(t, want, p.Client.Run("cat", mount.Dir+name), name)
 	}
 	fault.Mend()
+}
+
+func TestACutWriteThatANewBrickMissedIsCompletedOnceTheOldOneIsHeard(t *testing.T) {
+	p := sparePool(t, 4, "0")
+	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]
+	volume := a.CreateStarted(placedOn(disperse3("coded"), a, b, c))
+	files := writeThrough(p, a, "coded", 1)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	setOptions(t, a, "coded", map[string]string{"cluster.self-heal-daemon": "off"})
+	replaceBrick(t, a, c.BrickIn(volume))
+	pid, fault := d.AwaitBrickOnline("coded").PID, d.Break("glusterfsd")
+	d.Kill(pid)
+
+	changeThrough(p, a, "coded", 2, `echo whole >cut; sync cut`)
+	files["cut"] = fmt.Sprintf("%x", sha256.Sum256([]byte("whole\n")))
+	// This stands for a power cut before the sync, which took b's record.
+	for name, length := range map[string]int{"trusted.ec.version": 16, "trusted.ec.size": 8} {
+		b.Run("setfattr", "-n", name, "-v", "0x"+strings.Repeat("00", length), b.BrickIn(volume).Path+"/cut")
+	}
+	c.StopDaemon()
+	fault.Mend()
+	setOptions(t, a, "coded", map[string]string{"cluster.self-heal-daemon": "on"})
+	awaitHeld(t, a, "coded", api.ReasonUnhealable, "the replaced brick on c")
+
+	c.StartDaemon()
+	p.AwaitHealth("coded", api.HealthHealthy)
+	loseAndReadBack(p, a, d, "coded", files)
 }

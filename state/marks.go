@@ -57,4 +57,6 @@ type FileQuery struct {
 	Metadata bool `json:"metadata,omitempty"`
 	// Marks asks, of files that are to be identified, for their Marks too.
 	Marks bool `json:"marks,omitempty"`
+	// Former asks for the fragments of a brick that has lost its slot and stopped.
+	Former bool `json:"former,omitempty"`
 }

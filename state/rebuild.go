@@ -45,6 +45,10 @@ type Former struct {
 	// Stopped is set once the brick is known to have no process. It gets
 	// another only with its slot back.
 	Stopped bool `json:"stopped,omitempty"`
+	// Unused is set if the brick never served.
+	Unused bool `json:"unused,omitempty"`
+	// Stale is set if a brick that no record names had taken its slot already.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Active reports whether there is a rebuild.

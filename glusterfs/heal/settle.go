@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -56,13 +57,25 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 		}
 	}
 	stale := slices.ContainsFunc(sv.Slots, func(s state.Slot) bool { return s.Stale })
+	// A stale brick's successor is on no record, and so cannot be asked.
+	traceable := len(sv.Rebuild.Former) > 0 && !slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.Stale })
+	former := sync.OnceValues(func() ([][]state.Fragment, error) { return gatherFormer(ctx, siblings, sv, ids) })
 	var outcomes []Outcome
 	for i, id := range ids {
-		v, mends := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt, stale: stale}.judge()
+		s, outcome := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt, stale: stale}, Outcome{GFID: id}
+		v, mends := s.judge()
 		if v == leave {
 			continue
 		}
-		outcome := Outcome{GFID: id}
+		// The replaced bricks are asked only if the best answer would help.
+		s.heard = traceable
+		if hope, _ := s.judge(); v == stuck && hope != stuck && doubt(options) == nil {
+			var found [][]state.Fragment
+			if found, outcome.Err = former(); outcome.Err == nil {
+				s.former = found[i]
+				v, mends = s.judge()
+			}
+		}
 		if v != stuck {
 			if outcome.Err = doubt(options); outcome.Err == nil {
 				outcome.Err = mendAll(ctx, siblings, sv, id, mends)

@@ -136,3 +136,87 @@ func TestWhatIsSetAsideIsBounded(t *testing.T) {
 	require.ErrorContains(t, checkRoom(dir, 40, 79, 1000), "free space")
 	require.ErrorContains(t, checkRoom(dir, 41, 900, 1000), "move older copies away")
 }
+
+func TestANewBrickIsAWitnessOnceTheBricksThatItReplacesAreHeard(t *testing.T) {
+	type all = []state.Fragment
+	var absent state.Fragment
+	old, grown, recorded, fresh := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(2, 1100, 1024), fragment(0, 0, 1024)
+	wide := fragment(2, 2100, 1024)
+	for name, test := range map[string]struct {
+		// The last of the fragments is the new brick's.
+		fragments, former all
+		want              verdict
+	}{
+		"neither has the file":             {all{fresh, recorded, absent}, all{absent}, complete},
+		"neither took the append":          {all{grown, recorded, old}, all{old}, complete},
+		"the old one never served":         {all{grown, recorded, absent}, nil, complete},
+		"the old one took the append":      {all{grown, recorded, absent}, all{grown}, stuck},
+		"the old one has the record":       {all{grown, recorded, absent}, all{recorded}, stuck},
+		"it has the record without bytes":  {all{grown, recorded, absent}, all{fragment(2, 1100, 0)}, stuck},
+		"it has a later, shorter file":     {all{grown, recorded, absent}, all{fragment(3, 300, 512)}, stuck},
+		"it is ahead of the one that grew": {all{grown, fragment(3, 1100, 1024), absent}, all{fragment(2, 300, 512)}, stuck},
+		"the second old one took it":       {all{grown, recorded, absent}, all{old, grown}, stuck},
+		"four of six took the append":      {all{wide, grown, grown, grown, old, absent}, all{old}, complete},
+		"the old one was a fifth":          {all{wide, grown, grown, grown, old, absent}, all{grown}, stuck},
+		"only one has a size":              {all{fragment(0, 0, 512), recorded, absent}, all{absent}, empty},
+		"the old one has a size too":       {all{fragment(0, 0, 512), recorded, absent}, all{recorded}, stuck},
+		"an append has no record":          {all{grown, absent, grown}, all{old}, undo},
+		"the old one has a later record":   {all{grown, absent, grown}, all{recorded}, stuck},
+	} {
+		n := len(test.fragments)
+		s := stripes{k: n / 3 * 2, fragments: test.fragments, rebuilt: map[int]bool{n - 1: true}}
+		got, _ := s.judge()
+		require.Equal(t, stuck, got, name)
+		s.former, s.heard = test.former, true
+		got, _ = s.judge()
+		require.Equal(t, test.want, got, name)
+		s.stale = true
+		got, _ = s.judge()
+		require.Equal(t, stuck, got, name)
+	}
+}
+
+// shelf stands in for the peers, with one fragment for each brick that answers.
+type shelf map[uuid.UUID]state.Fragment
+
+func (s shelf) Fragments(_ context.Context, q state.FileQuery) ([]state.Fragment, error) {
+	f, ok := s[q.Brick.ID]
+	if !ok {
+		return nil, errors.New("no answer")
+	}
+	return []state.Fragment{f}, nil
+}
+
+func (s shelf) Mend(_ context.Context, m state.Mend) error {
+	if !m.Prepare {
+		s[m.Brick.ID] = fragment(m.Record.Version, m.Record.Size, m.Length)
+	}
+	return nil
+}
+
+func TestACutWriteWaitsForEveryReplacedBrickThatEverServed(t *testing.T) {
+	ref := func(n byte) state.BrickRef { return state.BrickRef{ID: uuid.UUID{n}} }
+	grown, recorded := fragment(1, 300, 1024), fragment(2, 1100, 1024)
+	bricks := shelf{{1}: grown, {2}: recorded, {3}: {}, {4}: {}}
+	sv := state.Subvol{
+		Kind: state.Disperse, Redundancy: 1,
+		Slots:   []state.Slot{{BrickRef: ref(1)}, {BrickRef: ref(2)}, {BrickRef: ref(3), Stage: state.Filling}},
+		Rebuild: state.Rebuild{Former: []state.Former{{BrickRef: ref(4)}, {BrickRef: ref(5), PeerName: "e"}, {BrickRef: ref(6), Unused: true}}},
+	}
+	settle := func() Outcome {
+		outcomes, err := Settle(t.Context(), bricks, nil, sv, []uuid.UUID{{}})
+		require.NoError(t, err)
+		require.Len(t, outcomes, 1)
+		return outcomes[0]
+	}
+	require.ErrorContains(t, settle().Err, "the replaced brick on e")
+	bricks[uuid.UUID{5}] = recorded
+	require.Zero(t, settle())
+	require.Equal(t, grown, bricks[uuid.UUID{1}])
+	bricks[uuid.UUID{5}] = fragment(1, 300, 512)
+	sv.Rebuild.Former[0].Stale = true
+	require.Zero(t, settle(), "a brick that no record names may have taken the write")
+	sv.Rebuild.Former[0].Stale = false
+	require.Equal(t, Outcome{How: "completed"}, settle())
+	require.Equal(t, recorded, bricks[uuid.UUID{1}])
+}

@@ -3,6 +3,7 @@ package heal
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -16,16 +17,20 @@ type Siblings interface {
 	Mend(ctx context.Context, m state.Mend) error
 }
 
-func describe(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid.UUID, metadata bool) ([]state.Fragment, error) {
-	files := make([]state.File, len(ids))
+// formerPatience keeps the dead peer of a replaced brick from holding up other files.
+const formerPatience = 5 * time.Second
+
+// describe puts a query about some files to the brick that has a name.
+func describe(ctx context.Context, siblings Siblings, name string, q state.FileQuery, ids []uuid.UUID) ([]state.Fragment, error) {
+	q.Files = make([]state.File, len(ids))
 	for i, id := range ids {
-		files[i].GFID = id
+		q.Files[i].GFID = id
 	}
-	found, err := siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: files, Metadata: metadata})
+	found, err := siblings.Fragments(ctx, q)
 	if err != nil {
-		return nil, fmt.Errorf("read the fragments of %s: %w", slot.Name, err)
+		return nil, fmt.Errorf("read the fragments of %s: %w", name, err)
 	} else if len(found) != len(ids) {
-		return nil, fmt.Errorf("%s described %d of %d fragments", slot.Name, len(found), len(ids))
+		return nil, fmt.Errorf("%s described %d of %d fragments", name, len(found), len(ids))
 	}
 	return found, nil
 }
@@ -34,7 +39,27 @@ func describe(ctx context.Context, siblings Siblings, slot state.Slot, ids []uui
 func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]state.Fragment, error) {
 	fragments := make([][]state.Fragment, len(ids))
 	for _, slot := range sv.Slots {
-		found, err := describe(ctx, siblings, slot, ids, metadata)
+		found, err := describe(ctx, siblings, slot.Name, state.FileQuery{Brick: slot.BrickRef, Metadata: metadata}, ids)
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range found {
+			fragments[i] = append(fragments[i], f)
+		}
+	}
+	return fragments, nil
+}
+
+// gatherFormer is gather for the bricks that a subvolume's rebuild replaces.
+func gatherFormer(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([][]state.Fragment, error) {
+	ctx, cancel := context.WithTimeout(ctx, formerPatience)
+	defer cancel()
+	fragments := make([][]state.Fragment, len(ids))
+	for _, former := range sv.Rebuild.Former {
+		if former.Unused {
+			continue
+		}
+		found, err := describe(ctx, siblings, "the replaced brick on "+former.PeerName, state.FileQuery{Brick: former.BrickRef, Former: true}, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +72,7 @@ func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.
 
 // Missing picks out the regular files that a slot's brick lacks.
 func Missing(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid.UUID) (missing []uuid.UUID, _ error) {
-	found, err := describe(ctx, siblings, slot, ids, false)
+	found, err := describe(ctx, siblings, slot.Name, state.FileQuery{Brick: slot.BrickRef}, ids)
 	for i, f := range found {
 		if !f.Present {
 			missing = append(missing, ids[i])

@@ -41,6 +41,9 @@ type stripes struct {
 	rebuilt map[int]bool
 	// stale says that an old brick may have taken writes beside its successor.
 	stale bool
+	// former has the fragments of all the bricks that those replace, if heard.
+	former []state.Fragment
+	heard  bool
 }
 
 func (s stripes) lengthFor(size uint64) uint64 {
@@ -59,10 +62,16 @@ func (s stripes) count(is func(state.Fragment) bool) (n int) {
 	return n
 }
 
-// witnesses is count without the bricks that are being filled.
-func (s stripes) witnesses(is func(state.Fragment) bool) (n int) {
+// allFormer reports whether every replaced brick is known to pass a test.
+func (s stripes) allFormer(is func(state.Fragment) bool) bool {
+	return s.heard && !s.stale && !slices.ContainsFunc(s.former, func(f state.Fragment) bool { return !is(f) })
+}
+
+// witnesses is count without the bricks that are being filled, unless those
+// that they replace are all harmless.
+func (s stripes) witnesses(is, harmless func(state.Fragment) bool) (n int) {
 	for i, f := range s.fragments {
-		if !s.rebuilt[i] && is(f) {
+		if is(f) && (!s.rebuilt[i] || s.allFormer(harmless)) {
 			n++
 		}
 	}
@@ -89,7 +98,7 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	}
 	// Any k fragments include one that has the last record to be synced, or a
 	// later one. So no fsync has covered any of this file's contents.
-	if s.witnesses(func(f state.Fragment) bool { return f.Size == 0 }) >= s.k {
+	if blank := func(f state.Fragment) bool { return f.Size == 0 }; s.witnesses(blank, blank) >= s.k {
 		return empty, s.mends(func(m *state.Mend) { m.Record, m.Length = state.FragmentRecord{}, 0 })
 	}
 	if agreed, ok := s.unrecorded(); ok {
@@ -114,10 +123,10 @@ func (s stripes) judge() (verdict, []state.Mend) {
 
 // halfRecorded finds a record that reached only some of the fragments that it
 // was sent to. A client sends one only to k or more that took all its writes,
-// so if just k have grown to its length, they are the ones. Every brick that is being
-// filled must be among them, or its forerunner may have been. If such a brick has
-// grown past its record with no mark of a heal, a client wrote to it, and no
-// client writes both to it and to its forerunner.
+// so if just k have grown to its length, they are the ones, unless a replaced
+// brick was. It was not if it falls short too, or if its successor is among them:
+// one that has grown past its record with no mark of a heal had a client's write,
+// and no client writes to both.
 func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 	for _, f := range s.fragments {
 		if f.Version < sinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
@@ -130,13 +139,16 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 		}
 		// One that was behind another already had no part in the writes.
 		ahead := func(g state.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
-		return sameRecord(f, newest) || f.Length > s.lengthFor(f.Size) && s.count(ahead) == 0
+		return sameRecord(f, newest) || f.Length > s.lengthFor(f.Size) && !slices.ContainsFunc(slices.Concat(s.fragments, s.former), ahead)
 	}
 	// One that was shortened, or has the record and lost the bytes, may have
 	// taken the writes in place of one that has grown.
 	shorter := s.count(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version != newest.Version })
-	if s.stale || s.count(grown)-s.witnesses(grown) < len(s.rebuilt) {
-		return newest, false
+	missed := s.allFormer(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version < newest.Version })
+	for i := range s.rebuilt {
+		if s.stale || !missed && !grown(s.fragments[i]) {
+			return newest, false
+		}
 	}
 	return newest, s.sound(newest) && s.count(grown) == s.k && shorter == len(s.fragments)-s.k
 }
@@ -145,7 +157,9 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 // They are the ones from which clients read the file.
 func (s stripes) unrecorded() (state.Fragment, bool) {
 	for _, f := range s.fragments {
-		alike := s.witnesses(func(g state.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach })
+		alike := s.witnesses(
+			func(g state.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach },
+			func(g state.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version })
 		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < sinkBit {
 			return f, true
 		}

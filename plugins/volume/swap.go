@@ -79,7 +79,11 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 	c.Keep(state.Brick{BrickRef: slot.BrickRef})
 	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
 	if !wiped && !s.blank() && (used || slot.Stage == "") {
-		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID), Stopped: !used})
+		b, known := c.Brick(slot.BrickRef)
+		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{
+			BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID),
+			Stopped: !used, Unused: !used && known && !b.Explicit, Stale: slot.Stale,
+		})
 	}
 	switch {
 	case !used || s.standing(slot) == lost:
