@@ -76,10 +76,12 @@ func (m *Manager) servingPath(id uuid.UUID) (string, error) {
 // formerPath refuses a replaced brick that may still change, or is not mounted.
 func (m *Manager) formerPath(id uuid.UUID) (string, error) {
 	snap, s := m.cfg.Store.Snapshot(), m.table.get(id)
-	b, _ := snap.Brick(m.ref(id))
+	b, known := snap.Brick(m.ref(id))
 	switch _, former := formerPlaceOf(snap, b); {
-	case !former || b.Abandoned:
+	case !known || b.Abandoned:
 		return "", fmt.Errorf("brick %s was given up", id)
+	case !former:
+		return "", fmt.Errorf("brick %s is not known here to have been replaced", id)
 	case s.process != nil:
 		return "", fmt.Errorf("brick %s has yet to stop", id)
 	case !s.mounted:

@@ -47,7 +47,7 @@ type Former struct {
 	Stopped bool `json:"stopped,omitempty"`
 	// Unused is set if the brick never served.
 	Unused bool `json:"unused,omitempty"`
-	// Stale is set if a brick that no record names had taken its slot already.
+	// Stale is set if its slot was.
 	Stale bool `json:"stale,omitempty"`
 }
 

@@ -57,9 +57,14 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 		}
 	}
 	stale := slices.ContainsFunc(sv.Slots, func(s state.Slot) bool { return s.Stale })
-	// A stale brick's successor is on no record, and so cannot be asked.
+	// What was written past a stale brick may be on one that no record names.
 	traceable := len(sv.Rebuild.Former) > 0 && !slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.Stale })
-	former := sync.OnceValues(func() ([][]state.Fragment, error) { return gatherFormer(ctx, siblings, sv, ids) })
+	former := sync.OnceValues(func() ([][]state.Fragment, error) {
+		if err := doubt(options); err != nil {
+			return nil, err
+		}
+		return gatherFormer(ctx, siblings, sv, ids)
+	})
 	var outcomes []Outcome
 	for i, id := range ids {
 		s, outcome := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt, stale: stale}, Outcome{GFID: id}
@@ -69,7 +74,7 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 		}
 		// The replaced bricks are asked only if the best answer would help.
 		s.heard = traceable
-		if hope, _ := s.judge(); v == stuck && hope != stuck && doubt(options) == nil {
+		if hope, _ := s.judge(); v == stuck && hope != stuck {
 			var found [][]state.Fragment
 			if found, outcome.Err = former(); outcome.Err == nil {
 				s.former = found[i]

@@ -210,6 +210,9 @@ func TestACutWriteWaitsForEveryReplacedBrickThatEverServed(t *testing.T) {
 		return outcomes[0]
 	}
 	require.ErrorContains(t, settle().Err, "the replaced brick on e")
+	sharded, err := Settle(t.Context(), bricks, map[string]string{"features/shard.shard": "on"}, sv, []uuid.UUID{{}})
+	require.NoError(t, err)
+	require.Equal(t, []Outcome{{Err: errSharded}}, sharded, "no answer would help")
 	bricks[uuid.UUID{5}] = recorded
 	require.Zero(t, settle())
 	require.Equal(t, grown, bricks[uuid.UUID{1}])
