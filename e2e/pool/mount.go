@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
 )
 
 // Mount is a volume that is mounted on a host.
@@ -33,7 +35,7 @@ func (n *Node) Mount(server *Peer, volume string) *Mount {
 
 // log is what the client has logged, less the copy of its volfile.
 func (m *Mount) log() string {
-	file := "/var/log/glusterfs/" + strings.ReplaceAll(m.Dir[1:], "/", "-") + ".log"
+	file := host.GlusterLogDir + "/" + strings.ReplaceAll(m.Dir[1:], "/", "-") + ".log"
 	result, _ := m.node.Try(m.node.t.Context(), "grep", "-vE", "^ *[0-9]+:", file)
 	return result.Stdout + result.Stderr
 }

@@ -72,12 +72,10 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 		if v == leave {
 			continue
 		}
-		// The replaced bricks are asked only if the best answer would help.
-		s.heard = traceable
-		if hope, _ := s.judge(); v == stuck && hope != stuck {
+		if v == stuck && traceable && s.hangsOnFormer() {
 			var found [][]state.Fragment
 			if found, outcome.Err = former(); outcome.Err == nil {
-				s.former = found[i]
+				s.former, s.heard = found[i], true
 				v, mends = s.judge()
 			}
 		}

@@ -20,26 +20,31 @@ type Siblings interface {
 // formerPatience keeps the dead peer of a replaced brick from holding up other files.
 const formerPatience = 5 * time.Second
 
-// describe puts a query about some files to the brick that has a name.
-func describe(ctx context.Context, siblings Siblings, name string, q state.FileQuery, ids []uuid.UUID) ([]state.Fragment, error) {
-	q.Files = make([]state.File, len(ids))
+// respondent is a brick, with what errors call it.
+type respondent struct {
+	state.BrickRef
+	name string
+}
+
+func describe(ctx context.Context, siblings Siblings, from respondent, q state.FileQuery, ids []uuid.UUID) ([]state.Fragment, error) {
+	q.Brick, q.Files = from.BrickRef, make([]state.File, len(ids))
 	for i, id := range ids {
 		q.Files[i].GFID = id
 	}
 	found, err := siblings.Fragments(ctx, q)
 	if err != nil {
-		return nil, fmt.Errorf("read the fragments of %s: %w", name, err)
+		return nil, fmt.Errorf("read the fragments of %s: %w", from.name, err)
 	} else if len(found) != len(ids) {
-		return nil, fmt.Errorf("%s described %d of %d fragments", name, len(found), len(ids))
+		return nil, fmt.Errorf("%s described %d of %d fragments", from.name, len(found), len(ids))
 	}
 	return found, nil
 }
 
-// gather returns the fragments of each file, in the order of the slots.
-func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]state.Fragment, error) {
+// describeAll returns, for each file, its fragments in the order of the bricks.
+func describeAll(ctx context.Context, siblings Siblings, bricks []respondent, q state.FileQuery, ids []uuid.UUID) ([][]state.Fragment, error) {
 	fragments := make([][]state.Fragment, len(ids))
-	for _, slot := range sv.Slots {
-		found, err := describe(ctx, siblings, slot.Name, state.FileQuery{Brick: slot.BrickRef, Metadata: metadata}, ids)
+	for _, from := range bricks {
+		found, err := describe(ctx, siblings, from, q, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -48,31 +53,33 @@ func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.
 		}
 	}
 	return fragments, nil
+}
+
+// gather returns the fragments of each file, in the order of the slots.
+func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]state.Fragment, error) {
+	var bricks []respondent
+	for _, slot := range sv.Slots {
+		bricks = append(bricks, respondent{slot.BrickRef, slot.Name})
+	}
+	return describeAll(ctx, siblings, bricks, state.FileQuery{Metadata: metadata}, ids)
 }
 
 // gatherFormer is gather for the bricks that a subvolume's rebuild replaces.
 func gatherFormer(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([][]state.Fragment, error) {
 	ctx, cancel := context.WithTimeout(ctx, formerPatience)
 	defer cancel()
-	fragments := make([][]state.Fragment, len(ids))
+	var bricks []respondent
 	for _, former := range sv.Rebuild.Former {
-		if former.Unused {
-			continue
-		}
-		found, err := describe(ctx, siblings, "the replaced brick on "+former.PeerName, state.FileQuery{Brick: former.BrickRef, Former: true}, ids)
-		if err != nil {
-			return nil, err
-		}
-		for i, f := range found {
-			fragments[i] = append(fragments[i], f)
+		if !former.Unused {
+			bricks = append(bricks, respondent{former.BrickRef, "the replaced brick on " + former.PeerName})
 		}
 	}
-	return fragments, nil
+	return describeAll(ctx, siblings, bricks, state.FileQuery{Former: true}, ids)
 }
 
 // Missing picks out the regular files that a slot's brick lacks.
 func Missing(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid.UUID) (missing []uuid.UUID, _ error) {
-	found, err := describe(ctx, siblings, slot.Name, state.FileQuery{Brick: slot.BrickRef}, ids)
+	found, err := describe(ctx, siblings, respondent{slot.BrickRef, slot.Name}, state.FileQuery{}, ids)
 	for i, f := range found {
 		if !f.Present {
 			missing = append(missing, ids[i])

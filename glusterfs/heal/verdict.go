@@ -121,6 +121,14 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	return stuck, nil
 }
 
+// hangsOnFormer reports whether the best answer of the replaced bricks would
+// settle a file that is stuck.
+func (s stripes) hangsOnFormer() bool {
+	s.former, s.heard = nil, true
+	v, _ := s.judge()
+	return v != stuck
+}
+
 // halfRecorded finds a record that reached only some of the fragments that it
 // was sent to. A client sends one only to k or more that took all its writes,
 // so if just k have grown to its length, they are the ones, unless a replaced
