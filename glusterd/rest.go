@@ -36,9 +36,10 @@ type restServer struct {
 }
 
 func serveREST(ctx context.Context, listener net.Listener, handler http.Handler, logger *logrus.Logger) restServer {
+	stopping, stop := context.WithCancel(context.Background())
 	s := restServer{done: make(chan struct{}), server: &http.Server{
 		Handler:           handler,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		BaseContext:       func(net.Listener) context.Context { return rest.WithStopping(ctx, stopping) },
 		ConnContext:       accept.Remember,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       rest.ReadTimeout,
@@ -46,6 +47,7 @@ func serveREST(ctx context.Context, listener net.Listener, handler http.Handler,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          log.New(serverLog{logger}, "", 0),
 	}}
+	s.server.RegisterOnShutdown(stop)
 	go func() {
 		defer close(s.done)
 		// The listener fails only by being closed.

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -21,10 +20,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
-
-// layoutWait is how long an expansion waits for its layout fix, which then goes
-// on alone.
-const layoutWait = 5 * time.Second
 
 // newSubvols names count more subvolumes of v, and their slots.
 func newSubvols(v state.Volume, like state.Subvol, count int) []state.Subvol {
@@ -167,13 +162,7 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	}
 	p.cfg.Log.WithField("volume", v.Name).WithField("subvolumes", len(joining.Subvols)).Info("added subvolumes")
 
-	limited, cancel := context.WithTimeout(ctx, layoutWait)
-	defer cancel()
-	// The health tells of a fix that outlasts the wait.
-	_, _ = p.cfg.Store.Wait(limited, func(now *store.Snapshot) bool {
-		latest, _ := now.Volume(v.Name)
-		return latest.LayoutFix == nil || latest.State != state.Started
-	})
+	awaitLayout(ctx, p.cfg.Store, v.Name, layoutWait, spreadWait)
 	v.Subvols, v.Capacity, v.Expansion = slices.Clone(v.AllSubvols()), v.Capacity+v.Expansion.Capacity, nil
 	answers := p.reports(r.Context(), state.Query{Revision: outcome.Snapshot.Revision}, v)
 	return nil, p.replyLatest(w, r, outcome.Snapshot, v, answers)
