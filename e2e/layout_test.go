@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,6 +25,10 @@ func makeTree(p *pool.Pool, via *pool.Peer, volume string) string {
 func treeOf(p *pool.Pool, via *pool.Peer, volume string) string {
 	m := p.Client.Mount(via, volume)
 	defer m.Unmount()
+	return treeIn(p, m)
+}
+
+func treeIn(p *pool.Pool, m *pool.Mount) string {
 	return p.Client.Run("sh", "-ec", `cd "$0"; find . -type d -printf '%p %m %U:%G\n' | sort`, m.Dir)
 }
 
@@ -144,6 +149,35 @@ func TestAnExpansionHidesNoDirectoryWhileAnOldSubvolumeHasAPeerOff(t *testing.T)
 	off.PowerOn()
 	p.AwaitHealth("data", api.HealthHealthy)
 	require.Equal(t, tree, treeOf(p, off, "data"))
+}
+
+func TestEveryDirectoryIsListedBeforeAndDuringTheLayoutFixWithAPeerOff(t *testing.T) {
+	p := sparePool(t, 4, "0")
+	peers := byVote(p)
+	a, b, off := peers[0], peers[1], peers[3]
+	a.CreateStarted(placedOn(disperse3("data"), a, b, off))
+	tree := makeTree(p, a, "data")
+	// The fix falls to one of the two that stay.
+	walkers := []*pool.Fault{a.Break("glusterfs"), b.Break("glusterfs")}
+	off.PowerOff()
+	p.AwaitLiveness()
+
+	expand(t, a, "data", api.VolumeExpandRequest{Distribute: 2})
+	awaitHeld(t, a, "data", api.ReasonLayoutPending, "mount volume data")
+	m := p.Client.Mount(a, "data")
+	require.Equal(t, tree, treeIn(p, m))
+
+	for _, walker := range walkers {
+		walker.Mend()
+	}
+	pool.Eventually(t, "the layout fix ends", func(ctx context.Context) error {
+		v, err := a.API.Volume(ctx, "data")
+		require.Equal(t, tree, treeIn(p, m))
+		if err == nil && hasReason(v, api.ReasonLayoutPending) {
+			return fmt.Errorf("its health is %+v", v.Health)
+		}
+		return err
+	})
 }
 
 // A replica that kept the old layout would take creates that the others refuse.
