@@ -38,11 +38,15 @@ type crashPool struct {
 	seed  uint64
 }
 
-const keptVolume = "kept"
+const (
+	keptVolume = "kept"
+	// leftAlone is the role whose request is not repeated at once.
+	leftAlone = "receiver, left alone"
+)
 
 func newCrashPool(t *testing.T, peers int, kept api.VolumeCreateRequest) *crashPool {
 	t.Helper()
-	p := &crashPool{Pool: newPool(t, pool.Spec{Peers: peers, DeviceSize: pool.GiB, Client: true, Crashable: true}), t: t}
+	p := &crashPool{Pool: newPool(t, pool.Spec{Peers: peers, DeviceSize: 2 * pool.GiB, Client: true, Crashable: true}), t: t}
 	kept.Name = keptVolume
 	volume := p.Peers[0].CreateStarted(kept)
 	p.mount = p.Client.Mount(p.Peers[0], keptVolume)
@@ -113,11 +117,12 @@ func TestACreateOutlastsACrashAtEachStep(t *testing.T) {
 	p := newCrashPool(t, 3, pool.Replica3(""))
 	victim, other := followers(p.Pool)
 	idle := other.DeviceOf(victim).UsedSize
-	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
+	for role, via := range map[string]*pool.Peer{"receiver": victim, leftAlone: victim, "owner": other} {
 		steps := p.CrashAtEachStep(func() pool.Trial {
 			return pool.Trial{
 				What:   "create, on its " + role,
 				Victim: victim,
+				Alone:  role == leftAlone,
 				Request: func(ctx context.Context) error {
 					_, err := via.API.CreateVolume(ctx, pool.Replica3("new"))
 					return err
@@ -145,7 +150,7 @@ func TestADeleteOutlastsACrashAtEachStep(t *testing.T) {
 	p := newCrashPool(t, 3, pool.Replica3(""))
 	victim, other := followers(p.Pool)
 	idle := devices(t, other)
-	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
+	for role, via := range map[string]*pool.Peer{"receiver": victim, leftAlone: victim, "owner": other} {
 		steps := p.CrashAtEachStep(func() pool.Trial {
 			// Once started, its bricks are mounted.
 			other.CreateStarted(pool.Replica3("old"))
@@ -153,6 +158,7 @@ func TestADeleteOutlastsACrashAtEachStep(t *testing.T) {
 			return pool.Trial{
 				What:       "delete, on its " + role,
 				Victim:     victim,
+				Alone:      role == leftAlone,
 				Request:    func(ctx context.Context) error { return via.API.DeleteVolume(ctx, "old") },
 				DoneBefore: refusedWith(http.StatusNotFound, "volume not found"),
 				Finished:   func(ctx context.Context) error { return released(ctx, other) },
@@ -177,7 +183,7 @@ func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
 	const increase = 32 * pool.MiB
 	p := newCrashPool(t, 3, api.VolumeCreateRequest{Size: xfsSize, Replica: 3})
 	victim, other := followers(p.Pool)
-	for role, via := range map[string]*pool.Peer{"receiver": victim, "owner": other} {
+	for role, via := range map[string]*pool.Peer{"receiver": victim, leftAlone: victim, "owner": other} {
 		steps := p.CrashAtEachStep(func() pool.Trial {
 			before := other.Volume(keptVolume)
 			brick := victim.BrickIn(before)
@@ -185,6 +191,7 @@ func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
 			return pool.Trial{
 				What:     "growth, on its " + role,
 				Victim:   victim,
+				Alone:    role == leftAlone,
 				Request:  expansion(via, api.VolumeExpandRequest{Capacity: before.Capacity + increase}),
 				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return v.Capacity == before.Capacity+increase }),
 				Check: func() {
@@ -203,7 +210,7 @@ func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: deviceSize, Client: true, Crashable: true})
 	victim, other := followers(p)
 	var steps string
-	for role, c := range map[string]struct{ via, owner *pool.Peer }{"receiver": {victim, other}, "owner": {other, victim}} {
+	for role, c := range map[string]struct{ via, owner *pool.Peer }{"receiver": {victim, other}, leftAlone: {victim, other}, "owner": {other, victim}} {
 		steps += p.CrashAtEachStep(func() pool.Trial {
 			place := []string{c.owner.ID.String()}
 			other.CreateStarted(api.VolumeCreateRequest{Name: keptVolume, Size: pool.VolumeSize, LimitPeers: place})
@@ -212,6 +219,7 @@ func TestAddingASubvolumeOutlastsACrashAtEachStep(t *testing.T) {
 			return pool.Trial{
 				What:     "a new subvolume, on its " + role,
 				Victim:   victim,
+				Alone:    role == leftAlone,
 				Request:  expansion(c.via, api.VolumeExpandRequest{Distribute: 2, LimitPeers: place}),
 				Finished: volumeIs(other, keptVolume, func(v api.Volume) bool { return len(v.Subvols) == 2 }),
 				Check: func() {

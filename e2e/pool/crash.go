@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
 
@@ -50,6 +51,8 @@ type Trial struct {
 	// DoneBefore, if set, recognises how a repeat is refused when the first
 	// request took effect.
 	DoneBefore func(error) bool
+	// Alone holds a repeat back until the pool has finished or undone the work.
+	Alone bool
 	// Finished returns nil once the daemons have no step left to take.
 	Finished func(context.Context) error
 	// Check requires the outcome that one undisturbed request has.
@@ -122,6 +125,12 @@ func sweep(round func(n int) [][]string) (died []string, ended bool) {
 func (p *Pool) try(trial Trial, n int) (passed []string) {
 	p.t.Helper()
 	what, victim := trial.What, trial.Victim
+	var before []api.Device
+	if trial.Alone {
+		var err error
+		before, err = victim.API.Devices(p.t.Context())
+		require.NoError(p.t, err)
+	}
 	victim.swapCrashPlan(strconv.Itoa(n) + "\n")
 	var answer error
 	answered := make(chan struct{})
@@ -156,11 +165,30 @@ func (p *Pool) try(trial Trial, n int) (passed []string) {
 	<-answered
 	if answer != nil {
 		p.AwaitLiveness()
+		if trial.Alone {
+			p.awaitEither(trial, before)
+		}
 		if err := trial.Request(p.t.Context()); err != nil && (trial.DoneBefore == nil || !trial.DoneBefore(err)) {
 			require.NoError(p.t, err, "the repeat of %s, after: %v", what, answer)
 		}
 	}
 	return passed
+}
+
+// awaitEither requires that a trial's work ends with no request: it is finished,
+// or the devices have the claims that they had before.
+func (p *Pool) awaitEither(trial Trial, before []api.Device) {
+	p.t.Helper()
+	Eventually(p.t, trial.What+" is finished or undone with no repeat", func(ctx context.Context) error {
+		now, err := trial.Victim.API.Devices(ctx)
+		if err != nil || slices.EqualFunc(before, now, func(a, b api.Device) bool {
+			return a.UsedSize == b.UsedSize && a.PendingReleaseSize == b.PendingReleaseSize
+		}) {
+			return err
+		}
+		return trial.Finished(ctx)
+	})
+	p.Audit()
 }
 
 // swapCrashPlan writes a plan, and returns the one that it replaces.
