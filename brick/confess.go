@@ -1,7 +1,9 @@
 package brick
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,9 +17,9 @@ import (
 // greetingPatience is how long a start waits to learn that another brick is out of reach.
 const greetingPatience = 2 * time.Second
 
-// confess keeps a replica that has lost names from being the source of their
-// directories' heals. The brick may start whatever comes of it. It reports whether
-// it asked other bricks, which can take a while.
+// confess keeps a replica that has lost names, this one or another, from being the
+// source of their directories' heals. The brick may start whatever comes of it. It
+// reports whether it asked other bricks, which can take a while.
 func (m *Manager) confess(ctx context.Context, b state.Brick) (asked bool) {
 	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
@@ -37,10 +39,17 @@ func (m *Manager) confess(ctx context.Context, b state.Brick) (asked bool) {
 		greeted[q.Brick.ID] = true
 		return m.cfg.Siblings.Names(ctx, q)
 	}
-	dirs, err := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Siblings.Blame}.Confess(ctx)
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Siblings.Blame}
+	dirs, err := r.Confess(ctx)
 	log := m.logFor(b.ID, b.VolumeName)
 	if len(dirs) > 0 {
 		log.WithField("directories", len(dirs)).Info("the brick lacks names that most others have, so they blame it before it starts")
+	}
+	if !errors.Is(err, heal.ErrTooFew) {
+		guarded, failure := r.GuardBacklogs(ctx)
+		if err = cmp.Or(err, failure); len(guarded) > 0 {
+			log.WithField("directories", len(guarded)).Info("a replica lacks names of files that wait for a heal, so the others blame it before this brick starts")
+		}
 	}
 	if err != nil {
 		log.WithError(err).Warn("cannot tell whether the brick has lost names; starting it all the same")

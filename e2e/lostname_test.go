@@ -41,6 +41,43 @@ func TestAReplicaThatLostANameDoesNotRemoveTheFileFromTheOthers(t *testing.T) {
 	}
 }
 
+// A power cut takes a name from a replica that blames nobody. Before any heal, the
+// others fall behind in that directory, which leaves it the only source.
+func TestAReplicaThatLostANameDoesNotRemoveTheFileOnceTheOthersFallBehind(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	p.Client.Run("mkdir", m.Dir+"/dir")
+	p.Client.WriteFile(m.Dir+"/dir/file", "")
+	p.AwaitHealth("data", api.HealthHealthy)
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "off"})
+
+	brick := c.AwaitBrickOnline("data").PID
+	c.KillDaemon()
+	c.Kill(brick)
+	m.AwaitBricks(2)
+	p.Client.WriteFile(m.Dir+"/dir/file", "synced")
+	m.Unmount()
+	// The comparison that follows a boot waits while the brick has a backlog.
+	inBrick(c, volume, `rm $(find . -samefile dir/file)
+		touch .glusterfs/indices/xattrop/00000000-0000-0000-0000-000000000001
+		setfattr -n trusted.afr.$1 -v 0x000000000000000100000000 .`, slotOf(volume, a))
+	c.PowerOff()
+	c.PowerOn()
+	c.AwaitBrickOnline("data")
+
+	inBrick(c, volume, `touch .glusterfs/indices/xattrop/$1; shift
+		for slot in "$@"; do setfattr -n trusted.afr.$slot -v 0x000000010000000000000001 dir; done`,
+		idOn(c, volume, "dir").String(), slotOf(volume, a), slotOf(volume, b))
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "on"})
+
+	p.AwaitHealth("data", api.HealthHealthy)
+	for _, peer := range p.Peers {
+		peer.RequireFiles(peer.BrickIn(volume).Path, pool.Files{"dir/file": fmt.Sprintf("%x", sha256.Sum256([]byte("synced")))})
+	}
+}
+
 // slotOf names a peer's slot in a volume of one subvolume, as it was created.
 func slotOf(volume api.Volume, peer *pool.Peer) string {
 	return fmt.Sprint(volume.Name, "-client-", slices.IndexFunc(volume.Subvols[0].Bricks, func(b api.Brick) bool { return b.PeerID == peer.ID }))

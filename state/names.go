@@ -17,6 +17,9 @@ type NameQuery struct {
 	Names []uuid.UUID `json:"names,omitempty"`
 	// Records lists regular files.
 	Records []uuid.UUID `json:"records,omitempty"`
+	// Exposed asks a replica for the names that lead to the entries of its backlog,
+	// apart from those that it knows another to lack.
+	Exposed bool `json:"exposed,omitempty"`
 }
 
 // NameAnswer answers a NameQuery.
@@ -29,6 +32,9 @@ type NameAnswer struct {
 	Names []Names     `json:"names,omitempty"`
 	// Records has nil for a fragment that the brick lacks or cannot read.
 	Records []*FragmentRecord `json:"records,omitempty"`
+	Exposed []Name            `json:"exposed,omitempty"`
+	// MoreExposed is set if Exposed stops at its limit.
+	MoreExposed bool `json:"more-exposed,omitempty"`
 }
 
 // DirectoryDigest sums up a directory's names and the ids that they lead to.

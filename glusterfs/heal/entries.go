@@ -42,6 +42,11 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 			return a, err
 		}
 	}
+	if q.Exposed {
+		if a.Exposed, a.MoreExposed, err = exposedNames(ctx, brick, partSize); err != nil {
+			return a, err
+		}
+	}
 	a.Records = column(q.Records, func(gfid uuid.UUID) *state.FragmentRecord { return recordOf(brick, gfid) })
 	// A brick that has been unmounted does not lack all that.
 	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))

@@ -15,8 +15,8 @@ import (
 
 // A power cut can take a new name from a replica after the create was answered.
 // The others then blame it for the file's writes, but not for the directory. If
-// it blames them there, for something earlier, a heal takes it for the source and
-// removes the file from the bricks on which a client has synced it.
+// it blames them there, for something earlier or later, a heal takes it for the
+// source and removes the file from the bricks on which a client has synced it.
 
 // Return is a replica that is about to start, so that no heal can reach it yet.
 type Return struct {
@@ -46,14 +46,14 @@ func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, failure err
 		confessed, due = append(confessed, found...), nil
 		return err
 	}
-	err := eachAccusation(ctx, r.Brick, func(gfid uuid.UUID, isDir bool) error {
+	err := eachAccusation(ctx, r.Brick, func(gfid uuid.UUID, m marks) error {
 		if c.Ask == nil {
 			c = r.comparison(ctx)
 		}
 		if !r.most(len(c.Subvol.Slots) - 1) {
 			return ErrTooFew
 		}
-		if isDir {
+		if !m.listed.IsZero() {
 			due = append(due, gfid)
 		}
 		if len(due) >= directoryBatch {
@@ -116,8 +116,8 @@ func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digest
 	}
 	err := c.rows(ctx, dir, digests, func(rows []dispute) error {
 		for _, d := range rows {
-			for place, id := range d.ids {
-				if slot := c.Subvol.Slots[place]; id != uuid.Nil && id != d.ids[0] && r.most(votes(d.ids, id)) && !slices.Contains(holders, slot) {
+			for _, place := range r.outvoting(d.ids, 0) {
+				if slot := c.Subvol.Slots[place]; !slices.Contains(holders, slot) {
 					holders = append(holders, slot)
 				}
 			}
@@ -127,13 +127,24 @@ func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digest
 	return holders, err
 }
 
+// outvoting takes where a name leads on each brick. It returns the places of the
+// majority that has it, if the brick at the place lacking does not.
+func (r Return) outvoting(ids []uuid.UUID, lacking int) (places []int) {
+	for place, id := range ids {
+		if id != uuid.Nil && id != ids[lacking] && r.most(votes(ids, id)) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
 // eachAccusation visits the entries of a replica's backlog that blame a slot.
-func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID, isDir bool) error) error {
+func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID, m marks) error) error {
 	index := filepath.Join(brick, ".glusterfs", "indices", "xattrop")
 	return eachIndexed(ctx, index, func() bool { return true }, func(gfid uuid.UUID) error {
 		// What cannot be read is the source of no heal.
 		if m, err := readMarks(brick, gfid); err == nil && len(m.blames) > 0 {
-			return visit(gfid, !m.listed.IsZero())
+			return visit(gfid, m)
 		}
 		return nil
 	})
