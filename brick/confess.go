@@ -36,8 +36,9 @@ func (m *Manager) confess(ctx context.Context, b state.Brick) (asked bool) {
 			defer cancel()
 			m.awaitFirstProbe(ctx, q.Brick.PeerID)
 		}
-		greeted[q.Brick.ID] = true
-		return m.cfg.Siblings.Names(ctx, q)
+		answer, err := m.cfg.Siblings.Names(ctx, q)
+		greeted[q.Brick.ID] = err == nil
+		return answer, err
 	}
 	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Siblings.Blame}
 	dirs, err := r.Confess(ctx)

@@ -45,7 +45,7 @@ func (c comparison) failed(err error, now time.Time) comparison {
 	return comparison{err: err, cause: err.Error(), failures: c.failures + 1, retry: now.Add(min(time.Second<<min(c.failures, 10), walkRetry))}
 }
 
-// Names answers from a disperse brick's directories.
+// Names answers from a brick's directories.
 func (m *Manager) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
 	path, err := m.servingPath(q.Brick.ID)
 	if err != nil {

@@ -2,7 +2,7 @@ package state
 
 import "github.com/google/uuid"
 
-// NameQuery asks a disperse brick about the names in its directories. Each list
+// NameQuery asks a brick about the names in its directories. Each list
 // is answered in order, by the field of a NameAnswer that has the same name.
 type NameQuery struct {
 	Brick BrickRef `json:"brick"`

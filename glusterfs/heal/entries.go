@@ -43,7 +43,7 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 		}
 	}
 	if q.Exposed {
-		if a.Exposed, a.MoreExposed, err = exposedNames(ctx, brick, partSize); err != nil {
+		if a.Exposed, a.MoreExposed, err = exposedNames(ctx, brick, partSize, exposedPatience); err != nil {
 			return a, err
 		}
 	}

@@ -1,13 +1,14 @@
 package heal
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -19,7 +20,10 @@ import (
 // lost blames it, and is in the others' backlogs. The names on the way to such a
 // file are exposed until a heal has reached it.
 
-var errMoreExposed = fmt.Errorf("a backlog has over %d names to compare", partSize)
+// exposedPatience is how long a brick reads its backlog, while a start waits.
+const exposedPatience = 3 * time.Second
+
+var errMoreExposed = errors.New("a backlog is too long to compare all its names")
 
 // GuardBacklogs has each replica, running or not, blamed for the directories in
 // which it lacks an exposed name that most bricks have. GlusterFS heals only while
@@ -44,70 +48,125 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 			failure = errMoreExposed
 		}
 	}
-	leads, err := c.leads(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range r.blamesFor(c.Subvol.Slots, names, leads) {
-		if b.Brick == r.Slot.BrickRef {
-			err = BlameNames(r.Brick, b)
-		} else {
-			err = r.Blame(ctx, b)
+	made := map[state.Blame]bool{}
+	for batch := range slices.Chunk(names, nameBatch) {
+		blames, err := r.blamesDue(ctx, c, batch)
+		if err != nil {
+			return guarded, err
 		}
-		if failure = cmp.Or(failure, err); err == nil && !slices.Contains(guarded, b.Directory) {
-			guarded = append(guarded, b.Directory)
+		for _, b := range blames {
+			if ctx.Err() != nil {
+				return guarded, ctx.Err()
+			} else if made[b] {
+				continue
+			}
+			made[b], err = true, r.blame(ctx, b)
+			if failure = cmp.Or(failure, err); err == nil && !slices.Contains(guarded, b.Directory) {
+				guarded = append(guarded, b.Directory)
+			}
 		}
 	}
 	return guarded, failure
 }
 
-// blamesFor takes where each name leads on each slot, and lists each blame once.
-func (r Return) blamesFor(slots []state.Slot, names []state.Name, leads [][]uuid.UUID) (blames []state.Blame) {
-	listed := map[state.Blame]bool{}
-	for i, name := range names {
-		for lacking, slot := range slots {
-			for _, holder := range r.outvoting(leads[i], lacking) {
-				if b := (state.Blame{Brick: slots[holder].BrickRef, Directory: name.Directory, Slot: slot.Name}); !listed[b] {
-					listed[b], blames = true, append(blames, b)
-				}
+func (r Return) blame(ctx context.Context, b state.Blame) error {
+	if b.Brick == r.Slot.BrickRef {
+		return BlameNames(r.Brick, b)
+	}
+	return r.Blame(ctx, b)
+}
+
+// blamesDue looks twice at a name that calls for blame. The bricks are read one by
+// one, so a removal between two of them looks like a loss.
+func (r Return) blamesDue(ctx context.Context, c Comparison, names []state.Name) (blames []state.Blame, _ error) {
+	for range 2 {
+		leads, err := c.leads(ctx, names)
+		if err != nil {
+			return nil, err
+		}
+		var disputed []state.Name
+		blames = nil
+		for i, name := range names {
+			if due := r.blamesFor(c.Subvol.Slots, name, leads[i]); len(due) > 0 {
+				disputed, blames = append(disputed, name), append(blames, due...)
 			}
+		}
+		names = disputed
+	}
+	return blames, nil
+}
+
+// blamesFor takes where a name leads on each slot.
+func (r Return) blamesFor(slots []state.Slot, name state.Name, ids []uuid.UUID) (blames []state.Blame) {
+	for lacking, slot := range slots {
+		for _, holder := range r.outvoting(ids, lacking) {
+			blames = append(blames, state.Blame{Brick: slots[holder].BrickRef, Directory: name.Directory, Slot: slot.Name})
 		}
 	}
 	return blames
 }
 
-// exposedNames lists up to limit of a replica's exposed names.
-func exposedNames(ctx context.Context, brick string, limit int) (names []state.Name, more bool, _ error) {
-	type step struct {
-		directory uuid.UUID
-		slot      string
-	}
-	climbed := map[step]bool{}
-	var climb func(gfid uuid.UUID, slot string)
-	climb = func(gfid uuid.UUID, slot string) {
-		for _, name := range namesLeadingTo(brick, gfid) {
-			if !knownMissed(brick, name, slot) {
-				names = append(names, name)
-			}
-			if up := (step{name.Directory, slot}); !climbed[up] {
-				climbed[up] = true
-				climb(name.Directory, slot)
-			}
-		}
-	}
+// exposedNames lists a replica's exposed names, each after those above it. It stops
+// at the limit, or when its patience ends, and then reports that there are more.
+func exposedNames(ctx context.Context, brick string, limit int, patience time.Duration) (names []state.Name, more bool, _ error) {
+	e := exposure{brick: brick, ways: map[way]*wayMarks{}}
+	end := time.Now().Add(patience)
 	err := eachAccusation(ctx, brick, func(gfid uuid.UUID, m marks) error {
 		for _, slot := range m.blames {
-			climb(gfid, slot)
+			e.add(gfid, slot)
 		}
-		if len(names) > limit {
+		if len(e.names) > limit || time.Now().After(end) {
 			return errMoreExposed
 		}
 		return nil
 	})
 	if errors.Is(err, errMoreExposed) {
-		return names[:limit], true, nil
+		return e.names[:min(limit, len(e.names))], true, nil
 	}
-	return names, false, err
+	return e.names, false, err
+}
+
+// exposure is the state of one reading of a backlog.
+type exposure struct {
+	brick string
+	names []state.Name
+	ways  map[way]*wayMarks
+}
+
+// way is a directory above something that blames a slot.
+type way struct {
+	directory uuid.UUID
+	slot      string
+}
+
+type wayMarks struct {
+	// parked is set for parkingDir and all below it.
+	parked bool
+	// behind is set if the directory blames the slot for names.
+	behind bool
+}
+
+// add lists the names that lead to a file or directory, and reports whether it is parked.
+func (e *exposure) add(gfid uuid.UUID, slot string) (parked bool) {
+	for _, name := range namesLeadingTo(e.brick, gfid) {
+		above := e.above(way{name.Directory, slot})
+		parked = above.parked || (name.Directory == uuid.UUID{15: 1} && bytes.HasPrefix(name.Base, []byte(parkingDir)))
+		// More blame for a name that is to be healed would only make that heal read the whole directory.
+		if known := above.behind && listedForHeal(e.brick, name); !parked && !known {
+			e.names = append(e.names, name)
+		}
+	}
+	return parked
+}
+
+func (e *exposure) above(w way) *wayMarks {
+	if e.ways[w] == nil {
+		m, _ := readMarks(e.brick, w.directory)
+		found := &wayMarks{behind: slices.Contains(m.kinds.Entries, w.slot)}
+		e.ways[w] = found // first, so that handles which form a ring end the climb
+		found.parked = e.add(w.directory, w.slot)
+	}
+	return e.ways[w]
 }
 
 // namesLeadingTo has none for the root, or for what has just been removed.
@@ -124,12 +183,8 @@ func namesLeadingTo(brick string, gfid uuid.UUID) []state.Name {
 	return nil
 }
 
-// knownMissed reports whether the directory blames the slot and lists the name for
-// its heal. Further blame would only make that heal go through all its names.
-func knownMissed(brick string, name state.Name, slot string) bool {
-	if _, err := os.Lstat(filepath.Join(brick, ".glusterfs", "indices", "entry-changes", name.Directory.String(), string(name.Base))); err != nil {
-		return false
-	}
-	m, err := readMarks(brick, name.Directory)
-	return err == nil && slices.Contains(m.blames, slot)
+// listedForHeal reports whether a change of the name is known to have missed some slot.
+func listedForHeal(brick string, name state.Name) bool {
+	_, err := os.Lstat(filepath.Join(brick, ".glusterfs", "indices", "entry-changes", name.Directory.String(), string(name.Base)))
+	return err == nil
 }

@@ -1,14 +1,19 @@
 package heal
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // missedWrite leaves what a write or an fsync that missed a slot leaves.
@@ -77,9 +82,65 @@ func TestAListOfExposedNamesSaysThatItWasCutShort(t *testing.T) {
 	all.touch("one", "two", "three")
 	all.missedWrite("slot-1", "one", "two", "three")
 	for limit, cut := range map[int]bool{2: true, 3: false} {
-		names, more, err := exposedNames(t.Context(), all[0].path, limit)
+		names, more, err := exposedNames(t.Context(), all[0].path, limit, time.Hour)
 		require.NoError(t, err)
 		require.Len(t, names, limit)
 		require.Equal(t, cut, more)
 	}
+	names, more, err := exposedNames(t.Context(), all[0].path, 3, -time.Second)
+	require.NoError(t, err)
+	require.Len(t, names, 1)
+	require.True(t, more)
+}
+
+func TestExposedNamesBeginAtTheRootAndLeaveOutWhatAHealHasParked(t *testing.T) {
+	all := newTrees(t, 1)
+	const parking = parkingDir + "-id"
+	all.mkdir("top", "top/dir", parking, parking+"/dir")
+	all.touch("top/dir/file", parking+"/file", parking+"/dir/file")
+	all.missedWrite("slot-1", "top/dir/file", parking+"/file", parking+"/dir/file")
+	// The name is listed for another slot, and this one missed only a change of mode.
+	all.missedCreate("slot-2", "top/dir/file")
+	require.NoError(t, unix.Setxattr(filepath.Join(all[0].path, "top/dir"), replicaPrefix+"slot-1", []byte{7: 1, 11: 0}, 0))
+
+	names, _, err := exposedNames(t.Context(), all[0].path, partSize, time.Hour)
+	require.NoError(t, err)
+	bases := column(names, func(n state.Name) string { return string(n.Base) })
+	require.Equal(t, []string{"top", "dir"}, bases[:2])
+	require.Equal(t, []string{"dir", "file", "top"}, slices.Compact(slices.Sorted(slices.Values(bases))))
+	require.Equal(t, 1, votes(bases, "file"))
+}
+
+func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
+	all := newTrees(t, 3)
+	all.touch("file")
+	all[1:].missedWrite("slot-0", "file")
+	r := all.returning()
+	ask := r.Ask
+	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+		if q.Brick.ID[0] == 2 && len(q.IDs) > 0 {
+			require.NoError(t, errors.Join(os.RemoveAll(all[1].path+"/file"), os.RemoveAll(all[2].path+"/file")))
+		}
+		return ask(ctx, q)
+	}
+	guarded, err := r.GuardBacklogs(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, guarded)
+}
+
+func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("one", "two")
+	all[1:].touch("one/file", "two/file")
+	all[1:].missedWrite("slot-0", "one/file", "two/file")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r := all.returning()
+	r.Blame = func(context.Context, state.Blame) error {
+		cancel()
+		return nil
+	}
+	guarded, err := r.GuardBacklogs(ctx)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Len(t, guarded, 1)
 }
