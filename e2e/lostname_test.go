@@ -15,18 +15,9 @@ import (
 func TestAReplicaThatLostANameDoesNotRemoveTheFileFromTheOthers(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
-	m := p.Client.Mount(a, "data")
-	m.AwaitBricks(3)
-	p.Client.Run("mkdir", m.Dir+"/dir")
-	p.Client.WriteFile(m.Dir+"/dir/file", "")
-	p.AwaitHealth("data", api.HealthHealthy)
+	m := mountWithEmptyFile(p, a)
 
-	brick := c.AwaitBrickOnline("data").PID
-	c.KillDaemon()
-	c.Kill(brick)
-	m.AwaitBricks(2)
-	p.Client.WriteFile(m.Dir+"/dir/file", "synced")
-	m.Unmount()
+	syncFileWithout(p, m, c)
 	inBrick(c, volume, `rm $(find . -samefile dir/file)
 		id=$(getfattr -e hex -n trusted.gfid dir | sed -En 's/.*=0x(.{8})(.{4})(.{4})(.{4})/\1-\2-\3-\4-/p')
 		touch .glusterfs/indices/xattrop/$id
@@ -35,10 +26,7 @@ func TestAReplicaThatLostANameDoesNotRemoveTheFileFromTheOthers(t *testing.T) {
 	c.PowerOn()
 	c.AwaitBrickOnline("data")
 
-	p.AwaitHealth("data", api.HealthHealthy)
-	for _, peer := range p.Peers {
-		peer.RequireFiles(peer.BrickIn(volume).Path, pool.Files{"dir/file": fmt.Sprintf("%x", sha256.Sum256([]byte("synced")))})
-	}
+	requireSyncedFileEverywhere(p, volume)
 }
 
 // A power cut takes a name from a replica that blames nobody. Before any heal, the
@@ -46,19 +34,10 @@ func TestAReplicaThatLostANameDoesNotRemoveTheFileFromTheOthers(t *testing.T) {
 func TestAReplicaThatLostANameDoesNotRemoveTheFileOnceTheOthersFallBehind(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
-	m := p.Client.Mount(a, "data")
-	m.AwaitBricks(3)
-	p.Client.Run("mkdir", m.Dir+"/dir")
-	p.Client.WriteFile(m.Dir+"/dir/file", "")
-	p.AwaitHealth("data", api.HealthHealthy)
+	m := mountWithEmptyFile(p, a)
 	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "off"})
 
-	brick := c.AwaitBrickOnline("data").PID
-	c.KillDaemon()
-	c.Kill(brick)
-	m.AwaitBricks(2)
-	p.Client.WriteFile(m.Dir+"/dir/file", "synced")
-	m.Unmount()
+	syncFileWithout(p, m, c)
 	// The comparison that follows a boot waits while the brick has a backlog.
 	inBrick(c, volume, `rm $(find . -samefile dir/file)
 		touch .glusterfs/indices/xattrop/00000000-0000-0000-0000-000000000001
@@ -72,6 +51,30 @@ func TestAReplicaThatLostANameDoesNotRemoveTheFileOnceTheOthersFallBehind(t *tes
 		idOn(c, volume, "dir").String(), slotOf(volume, a), slotOf(volume, b))
 	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "on"})
 
+	requireSyncedFileEverywhere(p, volume)
+}
+
+// mountWithEmptyFile makes dir/file on all three bricks.
+func mountWithEmptyFile(p *pool.Pool, a *pool.Peer) *pool.Mount {
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	p.Client.Run("mkdir", m.Dir+"/dir")
+	p.Client.WriteFile(m.Dir+"/dir/file", "")
+	p.AwaitHealth("data", api.HealthHealthy)
+	return m
+}
+
+// syncFileWithout writes dir/file once the daemon and brick of c are dead, and unmounts.
+func syncFileWithout(p *pool.Pool, m *pool.Mount, c *pool.Peer) {
+	brick := c.AwaitBrickOnline("data").PID
+	c.KillDaemon()
+	c.Kill(brick)
+	m.AwaitBricks(2)
+	p.Client.WriteFile(m.Dir+"/dir/file", "synced")
+	m.Unmount()
+}
+
+func requireSyncedFileEverywhere(p *pool.Pool, volume api.Volume) {
 	p.AwaitHealth("data", api.HealthHealthy)
 	for _, peer := range p.Peers {
 		peer.RequireFiles(peer.BrickIn(volume).Path, pool.Files{"dir/file": fmt.Sprintf("%x", sha256.Sum256([]byte("synced")))})
