@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,21 +39,12 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 	if !r.most(len(c.Subvol.Slots) - 1) {
 		return nil, nil
 	}
-	answers, err := c.askAll(ctx, state.NameQuery{Exposed: true})
-	if err != nil {
-		return nil, err
-	}
-	var names []state.Name
-	for _, a := range answers {
-		if names = append(names, a.Exposed...); a.MoreExposed {
-			failure = errMoreExposed
-		}
-	}
+	names, failure := c.exposed(ctx)
 	made := map[state.Blame]bool{}
 	for batch := range slices.Chunk(names, nameBatch) {
 		blames, err := r.blamesDue(ctx, c, batch)
-		if err != nil {
-			return guarded, err
+		if failure = cmp.Or(failure, err); ctx.Err() != nil {
+			return guarded, ctx.Err()
 		}
 		for _, b := range blames {
 			if ctx.Err() != nil {
@@ -67,6 +59,45 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 		}
 	}
 	return guarded, failure
+}
+
+// exposed joins the lists of the bricks that give one, and returns the first error
+// that it went past.
+func (c Comparison) exposed(ctx context.Context) (_ []state.Name, failure error) {
+	var all nameList
+	for _, slot := range c.Subvol.Slots {
+		a, err := c.Ask(ctx, state.NameQuery{Brick: slot.BrickRef, Exposed: true})
+		if err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("read the backlog of %s: %w", slot.Name, err))
+			continue
+		}
+		if all.add(a.Exposed...); a.MoreExposed {
+			failure = cmp.Or(failure, errMoreExposed)
+		}
+	}
+	return all.names, failure
+}
+
+// nameList has each name once, in the order of its first adding.
+type nameList struct {
+	names []state.Name
+	has   map[nameKey]bool
+}
+
+type nameKey struct {
+	directory uuid.UUID
+	base      string
+}
+
+func (l *nameList) add(names ...state.Name) {
+	if l.has == nil {
+		l.has = map[nameKey]bool{}
+	}
+	for _, name := range names {
+		if key := (nameKey{name.Directory, string(name.Base)}); !l.has[key] {
+			l.names, l.has[key] = append(l.names, name), true
+		}
+	}
 }
 
 func (r Return) blame(ctx context.Context, b state.Blame) error {
@@ -111,25 +142,25 @@ func (r Return) blamesFor(slots []state.Slot, name state.Name, ids []uuid.UUID) 
 func exposedNames(ctx context.Context, brick string, limit int, patience time.Duration) (names []state.Name, more bool, _ error) {
 	e := exposure{brick: brick, ways: map[way]*wayMarks{}}
 	end := time.Now().Add(patience)
-	err := eachAccusation(ctx, brick, func(gfid uuid.UUID, m marks) error {
+	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
 		for _, slot := range m.blames {
 			e.add(gfid, slot)
 		}
-		if len(e.names) > limit || time.Now().After(end) {
+		if len(e.found.names) > limit || time.Now().After(end) {
 			return errMoreExposed
 		}
 		return nil
 	})
 	if errors.Is(err, errMoreExposed) {
-		return e.names[:min(limit, len(e.names))], true, nil
+		return e.found.names[:min(limit, len(e.found.names))], true, nil
 	}
-	return e.names, false, err
+	return e.found.names, false, err
 }
 
 // exposure is the state of one reading of a backlog.
 type exposure struct {
 	brick string
-	names []state.Name
+	found nameList
 	ways  map[way]*wayMarks
 }
 
@@ -153,7 +184,7 @@ func (e *exposure) add(gfid uuid.UUID, slot string) (parked bool) {
 		parked = above.parked || (name.Directory == uuid.UUID{15: 1} && bytes.HasPrefix(name.Base, []byte(parkingDir)))
 		// More blame for a name that is to be healed would only make that heal read the whole directory.
 		if known := above.behind && listedForHeal(e.brick, name); !parked && !known {
-			e.names = append(e.names, name)
+			e.found.add(name)
 		}
 	}
 	return parked

@@ -3,9 +3,9 @@ package heal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -81,6 +81,7 @@ func TestAListOfExposedNamesSaysThatItWasCutShort(t *testing.T) {
 	all := newTrees(t, 1)
 	all.touch("one", "two", "three")
 	all.missedWrite("slot-1", "one", "two", "three")
+	all.missedWrite("slot-2", "one", "two", "three")
 	for limit, cut := range map[int]bool{2: true, 3: false} {
 		names, more, err := exposedNames(t.Context(), all[0].path, limit, time.Hour)
 		require.NoError(t, err)
@@ -106,9 +107,7 @@ func TestExposedNamesBeginAtTheRootAndLeaveOutWhatAHealHasParked(t *testing.T) {
 	names, _, err := exposedNames(t.Context(), all[0].path, partSize, time.Hour)
 	require.NoError(t, err)
 	bases := column(names, func(n state.Name) string { return string(n.Base) })
-	require.Equal(t, []string{"top", "dir"}, bases[:2])
-	require.Equal(t, []string{"dir", "file", "top"}, slices.Compact(slices.Sorted(slices.Values(bases))))
-	require.Equal(t, 1, votes(bases, "file"))
+	require.Equal(t, []string{"top", "dir", "file"}, bases)
 }
 
 func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
@@ -143,4 +142,68 @@ func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
 	guarded, err := r.GuardBacklogs(ctx)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Len(t, guarded, 1)
+}
+
+func TestEntriesThatBlameNobodyUseUpTheTimeForAList(t *testing.T) {
+	all := newTrees(t, 1)
+	all[0].list("xattrop", idOfPath("removed").String())
+	_, more, err := exposedNames(t.Context(), all[0].path, partSize, -time.Second)
+	require.NoError(t, err)
+	require.True(t, more)
+}
+
+func TestABacklogThatCannotBeReadLeavesTheOthersGuarded(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("dir")
+	all[1:].touch("dir/file")
+	all[1:].missedWrite("slot-0", "dir/file")
+	r := all.returning()
+	ask := r.Ask
+	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+		if q.Exposed && q.Brick.ID[0] == 1 {
+			return state.NameAnswer{}, unix.EIO
+		}
+		return ask(ctx, q)
+	}
+	guarded, err := r.GuardBacklogs(t.Context())
+	require.ErrorIs(t, err, unix.EIO)
+	require.Equal(t, []uuid.UUID{idOfPath("dir")}, guarded)
+}
+
+func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("dir")
+	all[1:].touch("dir/file")
+	var listed []state.Name
+	for i := range nameBatch {
+		listed = append(listed, state.Name{Directory: idOfPath("dir"), Base: fmt.Append(nil, i)})
+	}
+	listed = append(listed, state.Name{Directory: idOfPath("dir"), Base: []byte("file")})
+	r := all.returning()
+	ask := r.Ask
+	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+		switch {
+		case q.Exposed:
+			return state.NameAnswer{Exposed: listed}, nil
+		case len(q.IDs) == nameBatch:
+			return state.NameAnswer{}, unix.EIO
+		case len(q.IDs) > 0:
+			require.Len(t, q.IDs, 1, "both bricks list the name, and it is compared once")
+		}
+		return ask(ctx, q)
+	}
+	guarded, err := r.GuardBacklogs(t.Context())
+	require.ErrorIs(t, err, unix.EIO)
+	require.Equal(t, []uuid.UUID{idOfPath("dir")}, guarded)
+}
+
+func TestAStartWaitsForNoBacklogIfTooFewBricksAnswer(t *testing.T) {
+	r := newTrees(t, 3).returning(2)
+	ask := r.Ask
+	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+		require.False(t, q.Exposed)
+		return ask(ctx, q)
+	}
+	_, err := r.GuardBacklogs(t.Context())
+	require.NoError(t, err)
 }

@@ -46,7 +46,10 @@ func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, failure err
 		confessed, due = append(confessed, found...), nil
 		return err
 	}
-	err := eachAccusation(ctx, r.Brick, func(gfid uuid.UUID, m marks) error {
+	err := eachBacklogged(ctx, r.Brick, func(gfid uuid.UUID, m marks) error {
+		if len(m.blames) == 0 {
+			return nil
+		}
 		if c.Ask == nil {
 			c = r.comparison(ctx)
 		}
@@ -138,15 +141,16 @@ func (r Return) outvoting(ids []uuid.UUID, lacking int) (places []int) {
 	return places
 }
 
-// eachAccusation visits the entries of a replica's backlog that blame a slot.
-func eachAccusation(ctx context.Context, brick string, visit func(gfid uuid.UUID, m marks) error) error {
+// eachBacklogged visits the entries of a replica's backlog. One that cannot be read
+// is the source of no heal, and comes with no marks.
+func eachBacklogged(ctx context.Context, brick string, visit func(gfid uuid.UUID, m marks) error) error {
 	index := filepath.Join(brick, ".glusterfs", "indices", "xattrop")
 	return eachIndexed(ctx, index, func() bool { return true }, func(gfid uuid.UUID) error {
-		// What cannot be read is the source of no heal.
-		if m, err := readMarks(brick, gfid); err == nil && len(m.blames) > 0 {
-			return visit(gfid, m)
+		m, err := readMarks(brick, gfid)
+		if err != nil {
+			m = marks{}
 		}
-		return nil
+		return visit(gfid, m)
 	})
 }
 
