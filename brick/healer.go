@@ -43,7 +43,9 @@ type healer struct {
 	// listings has the disperse bricks that are to do that for their subvolumes.
 	listings *queue[uuid.UUID]
 	// rechecks has the bricks whose files are all to blame a new one.
-	rechecks *queue[uuid.UUID]
+	rechecks *walkOrders
+	// relists has the bricks whose backlogs are to get every file that does.
+	relists *walkOrders
 	// online has the peers that noticeReturns last found so, with their daemons' runs.
 	online map[uuid.UUID]uuid.UUID
 	// fault is why the daemon is not as it should be, or nil.
@@ -54,8 +56,6 @@ type healer struct {
 	mu sync.Mutex
 	// urged has, by brick, the heals started for its present backlog.
 	urged map[uuid.UUID]urging
-	// rechecked has, by brick, the last order to rechecks.
-	rechecked map[uuid.UUID]recheck
 	// compared has the bricks whose last turn in listings failed.
 	compared map[uuid.UUID]comparison
 	// due names the volumes that the next review is to look at. It is nil if
@@ -72,7 +72,8 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	h.lengths = newQueue(h.checkLengths, func() bool { return true })
 	h.names = newQueue(h.compareNames, func() bool { return true })
 	h.listings, h.compared = newQueue(h.compareListings, func() bool { return true }), map[uuid.UUID]comparison{}
-	h.rechecks, h.rechecked = newQueue(h.blameAll, func() bool { return true }), map[uuid.UUID]recheck{}
+	h.rechecks = newWalkOrders(h, "mark its files for a second heal", h.blameAll)
+	h.relists = newWalkOrders(h, "look for files that its backlog lacks", h.relist)
 	return h
 }
 

@@ -185,6 +185,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.names.run(ctx) })
 	m.tasks.Go(func() { m.healer.listings.run(ctx) })
 	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })
+	m.tasks.Go(func() { m.healer.relists.run(ctx) })
 
 	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()

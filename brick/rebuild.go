@@ -1,6 +1,7 @@
 package brick
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,12 @@ func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q state.Query
 			continue
 		}
 		found, err := m.examine(ctx, b, subvol, q.Probe)
+		// Neither's failure holds up the other.
+		if q.Probe.Relist != uuid.Nil && m.table.get(id).online() && slices.ContainsFunc(subvol.At(""), func(s state.Slot) bool { return s.ID == id }) {
+			var failure error
+			found.Relisted, failure = m.healer.relists.order(id, q.Probe.Relist)
+			err = cmp.Or(failure, err)
+		}
 		if found.Done = err == nil; err != nil {
 			found.Error = err.Error()
 		}
@@ -68,7 +75,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		}
 	}
 	if probe.Recheck != uuid.Nil && slices.ContainsFunc(subvol.Recheckers(), isThis) {
-		if found.Rechecked, err = m.healer.recheck(b.ID, probe.Recheck); err != nil {
+		if found.Rechecked, err = m.healer.rechecks.order(b.ID, probe.Recheck); err != nil {
 			return found, err
 		}
 	}

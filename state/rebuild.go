@@ -109,6 +109,9 @@ type Probe struct {
 	// Recheck has the subvolume's Recheckers blame the filling slots for every
 	// file, once for each value.
 	Recheck uuid.UUID `json:"recheck,omitzero"`
+	// Relist has the whole replicas that run put every file that blames a filling
+	// slot into their backlogs, once for each value.
+	Relist uuid.UUID `json:"relist,omitzero"`
 	// Versions asks for the versions of the fragments of Files or, if there are
 	// none, of every file in the heal backlog.
 	Versions bool        `json:"versions,omitempty"`
@@ -127,6 +130,8 @@ type Findings struct {
 	Marked bool `json:"marked,omitempty"`
 	// Rechecked is set once the marks of the Probe's Recheck are on disk.
 	Rechecked bool `json:"rechecked,omitempty"`
+	// Relisted is set once the brick has done what the Probe's Relist asks.
+	Relisted bool `json:"relisted,omitempty"`
 	// Versions is empty for a file that the brick does not have.
 	Versions map[uuid.UUID]string `json:"versions,omitempty"`
 }

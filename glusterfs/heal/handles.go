@@ -77,10 +77,15 @@ func resolve(brick string, gfid uuid.UUID) (string, error) {
 	if _, err := os.Lstat(path); err != nil && !errors.Is(err, unix.ENOTDIR) {
 		return "", err
 	}
-	if !hasID(unix.Lgetxattr, path, gfid) {
-		return "", fs.ErrNotExist
+	var found uuid.UUID
+	switch _, err := unix.Lgetxattr(path, "trusted.gfid", found[:]); {
+	case err == nil && found == gfid:
+		return path, nil
+	case errors.Is(err, unix.EIO), errors.Is(err, unix.EUCLEAN), errors.Is(err, unix.EBADMSG):
+		// Damaged attributes do not show that the file has gone.
+		return "", &fs.PathError{Op: "read the id of", Path: path, Err: err}
 	}
-	return path, nil
+	return "", fs.ErrNotExist
 }
 
 func hasID(get func(path, name string, value []byte) (int, error), path string, gfid uuid.UUID) bool {
@@ -96,8 +101,12 @@ type enlister struct {
 	last string
 }
 
+func (e *enlister) entry(gfid uuid.UUID) string {
+	return filepath.Join(e.brick, ".glusterfs", "indices", "xattrop", gfid.String())
+}
+
 func (e *enlister) add(gfid uuid.UUID) error {
-	entry := filepath.Join(e.brick, ".glusterfs", "indices", "xattrop", gfid.String())
+	entry := e.entry(gfid)
 	if err := os.Link(e.last, entry); err != nil {
 		// That entry is healed and gone, or has all the links that it can take.
 		if _, err := touch(entry); err != nil {

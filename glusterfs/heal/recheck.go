@@ -118,22 +118,14 @@ func blameOne(backlog *enlister, gfid uuid.UUID, slots []string) (err error) {
 			err = nil
 		}
 	}()
-	path, err := resolve(backlog.brick, gfid)
-	if err != nil {
+	path, kind, err := healable(backlog.brick, gfid)
+	if err != nil || kind == 0 {
 		return err
-	}
-	var stat unix.Stat_t
-	if err := unix.Lstat(path, &stat); err != nil {
-		return &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	// Of the counts of data, metadata and entry changes, a heal clears only
 	// those that suit the file.
-	kind := stat.Mode & unix.S_IFMT
 	isDir := kind == unix.S_IFDIR
 	counts := []bool{isDir || kind == unix.S_IFREG, true, isDir}
-	if nameless := !isDir && stat.Nlink == 1; nameless || strings.HasPrefix(path, filepath.Join(backlog.brick, parkingDir)) {
-		return nil
-	}
 	m, err := marksAt(path)
 	if err != nil {
 		return err
@@ -148,4 +140,22 @@ func blameOne(backlog *enlister, gfid uuid.UUID, slots []string) (err error) {
 		}
 	}
 	return backlog.add(gfid)
+}
+
+// healable returns a file's path and type. The type is 0 if no heal would take the
+// file out of a backlog again, because it has no name or is parked.
+func healable(brick string, gfid uuid.UUID) (path string, kind uint32, _ error) {
+	path, err := resolve(brick, gfid)
+	if err != nil {
+		return "", 0, err
+	}
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return "", 0, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	kind = stat.Mode & unix.S_IFMT
+	if nameless := kind != unix.S_IFDIR && stat.Nlink == 1; nameless || strings.HasPrefix(path, filepath.Join(brick, parkingDir)) {
+		return path, 0, nil
+	}
+	return path, kind, nil
 }

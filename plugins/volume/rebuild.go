@@ -44,7 +44,7 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	}
 	sv := s.subvol()
 	// Clients are looked at first: one may have written just before the stop.
-	s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.calm()}})
+	s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.calm(), Relist: relistOrder(sv)}})
 	clients := s.inTheWay()
 	if len(clients) > 0 && !sv.Rebuild.Contained() {
 		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describe(clients))
@@ -63,6 +63,13 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 		*calm = time.Time{}
 		if len(clients) > 0 {
 			return clientsInTheWay(sv, clients)
+		}
+		return nil
+	}
+	if !s.relisted() {
+		*calm = time.Time{}
+		if why := s.unheard(nil); why != "" {
+			return unconfirmed(sv, why)
 		}
 		return nil
 	}

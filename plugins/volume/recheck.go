@@ -26,7 +26,7 @@ func (p *Plugin) secure(ctx context.Context, s scene) (bool, error) {
 		probe.Subvol = sv.Name
 		s = p.look(ctx, s, state.Query{Probe: probe})
 		if why := s.unheard(nil); why != "" {
-			return hinder(api.ReasonRepairHeld, "the new brick of %s is healed once every brick has confirmed that, and %s", sv.Name, why)
+			return unconfirmed(sv, why)
 		}
 		return nil
 	}
@@ -43,6 +43,10 @@ func (p *Plugin) secure(ctx context.Context, s scene) (bool, error) {
 	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).
 		Info("a peer rebooted during the rebuild, so every file was marked for a second heal")
 	return false, p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Rebuild.Boots = boots })
+}
+
+func unconfirmed(sv state.Subvol, why string) error {
+	return hinder(api.ReasonRepairHeld, "the new brick of %s is healed once every brick has confirmed that, and %s", sv.Name, why)
 }
 
 // boots has, by brick, the present boot of each peer that answered.

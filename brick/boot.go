@@ -1,0 +1,26 @@
+package brick
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+)
+
+// bootOf returns an id that outlasts the daemon and not its host. A host that
+// shares its kernel, as a container does, shows a new life by an empty runDir.
+func bootOf(runDir string) (uuid.UUID, error) {
+	kernel, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return uuid.Nil, err
+	}
+	// A link is made whole or not at all.
+	note := filepath.Join(runDir, "boot")
+	if err := os.Symlink(uuid.NewString(), note); err != nil && !errors.Is(err, fs.ErrExist) {
+		return uuid.Nil, err
+	}
+	life, err := os.Readlink(note)
+	return uuid.NewSHA1(uuid.Nil, append(kernel, life...)), err
+}

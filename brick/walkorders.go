@@ -1,0 +1,131 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// walkOrders runs one kind of walk that a rebuild orders through all of a brick's
+// files. That can take far longer than a request.
+type walkOrders struct {
+	// queue is keyed by brick.
+	*queue[uuid.UUID]
+	healer *healer
+	// purpose words a failure.
+	purpose string
+	walk    fillingWalk
+
+	mu sync.Mutex
+	// last has each brick's last order.
+	last map[uuid.UUID]walkOrder
+}
+
+// fillingWalk goes through a brick on behalf of the filling slots.
+type fillingWalk func(ctx context.Context, b state.Brick, slots []string, wanted func() bool) error
+
+// walkOrder is the course of one order.
+type walkOrder struct {
+	id   uuid.UUID
+	done bool
+	// err is why the last attempt failed. It stands until another has ended.
+	err error
+	// retry is when the next attempt is due, or zero. An attempt can have all that
+	// it reaches healed again.
+	retry time.Time
+}
+
+func newWalkOrders(h *healer, purpose string, walk fillingWalk) *walkOrders {
+	w := &walkOrders{healer: h, purpose: purpose, walk: walk, last: map[uuid.UUID]walkOrder{}}
+	w.queue = newQueue(w.carryOut, func() bool { return true })
+	return w
+}
+
+// order has a brick walked once for each id, and reports whether it has been.
+func (w *walkOrders) order(brick, id uuid.UUID) (done bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o, due := w.last[brick].asked(id, time.Now())
+	if w.last[brick] = o; due {
+		w.wake(brick, background)
+	}
+	return o.done, o.err
+}
+
+// asked returns the course of the order with that id, and whether an attempt is to begin.
+func (o walkOrder) asked(id uuid.UUID, now time.Time) (_ walkOrder, due bool) {
+	if o.id != id {
+		return walkOrder{id: id}, true
+	}
+	if o.retry.IsZero() || now.Before(o.retry) {
+		return o, false
+	}
+	o.retry = time.Time{}
+	return o, true
+}
+
+// ended notes an attempt's outcome. One that was interrupted has not failed, and is due again at once.
+func (o walkOrder) ended(err error, now time.Time) walkOrder {
+	switch {
+	case err == nil:
+		return walkOrder{id: o.id, done: true}
+	case errors.Is(err, heal.ErrUnwanted):
+		return walkOrder{id: o.id, retry: now}
+	}
+	return walkOrder{id: o.id, err: err, retry: now.Add(walkRetry)}
+}
+
+func (w *walkOrders) carryOut(ctx context.Context, id uuid.UUID) time.Duration {
+	w.mu.Lock()
+	o := w.last[id]
+	w.mu.Unlock()
+	h := w.healer
+	place := func() (state.Brick, state.Subvol) {
+		snap := h.cfg.Store.Snapshot()
+		b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+		_, subvol, _ := placeOf(snap, b)
+		return b, subvol
+	}
+	b, subvol := place()
+	var slots []string
+	for _, slot := range subvol.At(state.Filling) {
+		slots = append(slots, slot.Name)
+	}
+	err := w.walk(ctx, b, slots, func() bool {
+		_, now := place()
+		return ctx.Err() == nil && h.table.get(id).online() && len(slots) > 0 && now.Rebuild.ID == subvol.Rebuild.ID
+	})
+	if err != nil {
+		err = fmt.Errorf("%s: %w", w.purpose, err)
+	}
+	if o = o.ended(err, time.Now()); o.err != nil {
+		h.cfg.Log.WithField("brick", id).WithError(o.err).Warn("a rebuild waits for a walk through the brick, which failed")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last[id].id == o.id {
+		w.last[id] = o
+	}
+	return 0
+}
+
+func (h *healer) blameAll(ctx context.Context, b state.Brick, slots []string, wanted func() bool) error {
+	defer h.hurry(b.ID)
+	return heal.BlameAll(ctx, b.Path, slots, wanted)
+}
+
+func (h *healer) relist(_ context.Context, b state.Brick, slots []string, wanted func() bool) error {
+	found, err := heal.Relist(b.Path, slots, wanted)
+	if found > 0 {
+		h.cfg.Log.WithField("brick", b.ID).WithField("files", found).Info("put files that a new brick lacks back into the backlog")
+		h.hurry(b.ID)
+	}
+	return err
+}

@@ -1,0 +1,42 @@
+package heal
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+// A brick takes a file out of its backlog when the marks that a client or a
+// self-heal daemon has just updated are all zero. One whose volfile lacks a slot
+// thus takes out a file that still blames that slot. A directory's heal makes such
+// a file's name and, finding the blame in place, does not put it back. The copy
+// stays empty, and a client can read it so.
+
+// Relist puts each file and directory that blames one of the slots into the
+// replica's backlog, and returns how many were not there. It changes no mark. It
+// returns ErrUnwanted once wanted reports false.
+func Relist(brick string, slots []string, wanted func() bool) (found int, err error) {
+	backlog := enlister{brick: brick}
+	err = eachHandle(brick, wanted, func(gfid uuid.UUID) error {
+		path, kind, err := healable(brick, gfid)
+		if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENAMETOOLONG) {
+			return nil // No path leads to this directory, and no retry would find one.
+		} else if err != nil || kind == 0 {
+			return err
+		}
+		m, err := marksAt(path)
+		if err != nil || !slices.ContainsFunc(m.blames, func(slot string) bool { return slices.Contains(slots, slot) }) {
+			return err
+		}
+		if _, err := os.Lstat(backlog.entry(gfid)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		found++
+		return backlog.add(gfid)
+	})
+	return found, err
+}

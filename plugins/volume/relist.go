@@ -1,0 +1,31 @@
+package volume
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// A file can blame a new replica and be in no backlog, and is then never copied;
+// heal.Relist says how. The whole bricks look for such files while the new one
+// fills. A client that could cause more of them makes that brick stale, and its
+// successor's rebuild has an id of its own.
+
+// relistOrder is the Probe.Relist of a subvolume whose new bricks are filling.
+func relistOrder(sv state.Subvol) uuid.UUID {
+	if sv.Kind != state.Replicate {
+		return uuid.Nil
+	}
+	return sv.Rebuild.ID
+}
+
+// relisted reports whether the backlogs are known to have all that the filling bricks lack.
+func (s scene) relisted() bool {
+	sv := s.subvol()
+	return relistOrder(sv) == uuid.Nil || !slices.ContainsFunc(sv.At(""), func(slot state.Slot) bool {
+		report, _ := s.answers.Brick(slot.BrickRef)
+		return !report.Findings.Relisted
+	})
+}

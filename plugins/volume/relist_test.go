@@ -1,0 +1,46 @@
+package volume
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func (s *stage) Online(peer uuid.UUID) bool { return s.answers[peer].Err == nil }
+
+func (s *stage) Ask(_ context.Context, peer uuid.UUID, _ state.Query) (state.Report, error) {
+	return s.answers[peer].Report, s.answers[peer].Err
+}
+
+func TestEmptyBacklogsCountOnlyOnceEveryWholeReplicaHasRelisted(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	s.off(2)
+	s.replace(t, 2, byOperator)
+	s.admit()
+	var calm time.Time
+	advance := func() error { return New(Config{Peers: s}).advance(t.Context(), s.scene(), &calm) }
+
+	for i := range 2 {
+		s.report(i, func(r *state.BrickReport) { r.Findings = state.Findings{Error: "a file is unreadable"} })
+		require.ErrorContains(t, advance(), "a file is unreadable")
+		s.report(i, func(r *state.BrickReport) { r.Findings = state.Findings{Done: true} })
+		require.NoError(t, advance())
+		require.Zero(t, calm)
+		s.report(i, func(r *state.BrickReport) { r.Findings.Relisted = true })
+	}
+	require.NoError(t, advance())
+	require.NotZero(t, calm)
+}
+
+func TestADispersedRebuildWaitsForNoRelisting(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
+	s.replace(t, 2, byOperator)
+	s.admit()
+	require.True(t, s.scene().relisted())
+}
