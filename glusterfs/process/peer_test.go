@@ -68,7 +68,8 @@ func newPeer(t *testing.T, host string, firstPort int, runDir string) *peer {
 		p.stopServing()
 		if t.Failed() {
 			logs, _ := filepath.Glob(filepath.Join(p.config.LogDir, "*.log"))
-			for _, log := range logs {
+			bricks, _ := filepath.Glob(filepath.Join(p.config.LogDir, "bricks", "*.log"))
+			for _, log := range append(logs, bricks...) {
 				text, _ := os.ReadFile(log)
 				t.Logf("%s:\n%s", log, text[max(0, len(text)-2500):])
 			}
