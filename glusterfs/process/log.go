@@ -43,9 +43,13 @@ func (t logTail) cause() string {
 	return tellingLine(string(text), time.Now())
 }
 
+// maxLine is how many bytes of a log's line are quoted.
+const maxLine = 400
+
 // tellingLine picks the cause of an exit at the time now from a log. A failure
 // is logged first where it arises and then by each layer above, so the first
-// of the last few seconds' errors says the most.
+// of the last few seconds' errors says the most. A crash does not take its place:
+// a brick that has refused to start sometimes crashes while it cleans up.
 func tellingLine(log string, now time.Time) string {
 	const recent = 15 * time.Second
 	entry := regexp.MustCompile(`^\[(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[^\]]*\] ([A-Z]) (?:\[[^\]]*\] )*(?:\d+-)?(.*)`)
@@ -54,6 +58,9 @@ func tellingLine(log string, now time.Time) string {
 	for line := range strings.Lines(log) {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "signal received:") {
+			if first != "" {
+				line += ", after " + clip(first)
+			}
 			return "crashed, " + line
 		}
 		match := entry.FindStringSubmatch(line)
@@ -73,6 +80,7 @@ func tellingLine(log string, now time.Time) string {
 	if !structured {
 		first = bare // it failed before it opened its log, and wrote to stderr
 	}
-	const maxLength = 400
-	return strings.ToValidUTF8(first[:min(len(first), maxLength)], "")
+	return clip(first)
 }
+
+func clip(line string) string { return strings.ToValidUTF8(line[:min(len(line), maxLine)], "") }
