@@ -81,10 +81,14 @@ func NotInSplitBrain(err error) bool {
 // failure makes a Failure of the output of a run that ended badly.
 func failure(out []byte, err error) error {
 	var exit *command.Error
-	if text := strings.Join(strings.Fields(string(out)), " "); errors.As(err, &exit) && text != "" {
-		return Failure(strings.TrimSuffix(text, "."))
+	account := Failure(strings.TrimSuffix(strings.Join(strings.Fields(string(out)), " "), "."))
+	switch {
+	case !errors.As(err, &exit) || account == "":
+		return err
+	case exit.Signal != 0:
+		return fmt.Errorf("%w; %w", account, err)
 	}
-	return err
+	return account
 }
 
 // Policy is a way to choose the copy that wins a split-brain.

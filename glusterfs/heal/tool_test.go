@@ -3,11 +3,13 @@ package heal
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -47,6 +49,14 @@ func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
 		require.Len(t, outputs, runs)
 		require.Equal(t, outputs[runs-1], string(out))
 	}
+}
+
+func TestTheToolsAccountDoesNotHideItsCrash(t *testing.T) {
+	out, crash := []byte("Volume heal\nfailed.\n"), &command.Error{Program: toolName, ExitCode: -1, Signal: syscall.SIGSEGV}
+	require.Equal(t, Failure("Volume heal failed"), failure(out, &command.Error{ExitCode: 1}))
+	require.Equal(t, crash, failure(nil, crash))
+	require.ErrorIs(t, failure(out, crash), Failure("Volume heal failed"))
+	require.ErrorContains(t, failure(out, crash), "SIGSEGV")
 }
 
 func TestAListingKeepsNamesWholeWhateverTheyHold(t *testing.T) {

@@ -12,7 +12,10 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 )
@@ -22,10 +25,15 @@ type Error struct {
 	Program string
 	// ExitCode is -1 if a signal ended the program.
 	ExitCode int
-	Stderr   string
+	// Signal is that signal, or 0.
+	Signal syscall.Signal
+	Stderr string
 }
 
 func (e *Error) Error() string {
+	if e.Signal != 0 {
+		return fmt.Sprintf("%s was ended by %s: %s", e.Program, unix.SignalName(e.Signal), e.Stderr)
+	}
 	return fmt.Sprintf("%s exited with status %d: %s", e.Program, e.ExitCode, e.Stderr)
 }
 
@@ -52,7 +60,11 @@ func RunWith(ctx context.Context, env []string, program string, args ...string) 
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%s: %w", program, context.Cause(ctx))
 	case errors.As(err, &exit):
-		err = &Error{Program: program, ExitCode: exit.ExitCode(), Stderr: strings.Join(strings.Fields(stderr.String()), " ")}
+		failed := &Error{Program: program, ExitCode: exit.ExitCode(), Stderr: strings.Join(strings.Fields(stderr.String()), " ")}
+		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+			failed.Signal = status.Signal()
+		}
+		err = failed
 	default:
 		err = fmt.Errorf("run %s: %w", program, err)
 	}

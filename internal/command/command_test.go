@@ -19,6 +19,11 @@ func TestAFailureCarriesItsStatusAndOneLineOfStderr(t *testing.T) {
 	require.Equal(t, &Error{Program: "sh", ExitCode: 3, Stderr: "no room"}, err)
 }
 
+func TestAProgramThatASignalEndedNamesIt(t *testing.T) {
+	_, err := Run(t.Context(), "sh", "-c", "echo half >&2; kill -KILL $$")
+	require.EqualError(t, err, "sh was ended by SIGKILL: half")
+}
+
 func TestAMissingProgramAndAnEndedContextAreNoExitStatus(t *testing.T) {
 	_, err := Run(t.Context(), "no-such-program")
 	require.ErrorIs(t, err, exec.ErrNotFound)
