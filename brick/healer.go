@@ -163,6 +163,7 @@ func (h *healer) keepDaemon(ctx context.Context) {
 		} else {
 			err = h.daemon.Amend(ctx, names, h.volumes(snap, h.bricksOf(snap, names)))
 		}
+		h.noteReplacement(before, dropping)
 		if ended, retry = h.daemon.Done(), nil; err != nil && ctx.Err() == nil {
 			h.swapDue(nil)
 			ended, retry = nil, time.After(fail(err))
@@ -171,10 +172,19 @@ func (h *healer) keepDaemon(ctx context.Context) {
 			if h.daemon.Dropping() {
 				retry = time.After(dropWatch)
 			}
-			if after := h.daemon.Daemon(); dropping && after != nil && after != before {
-				h.cfg.Log.Warn("replaced the self-heal daemon, which did not let go of a volume's old graph")
-			}
 		}
+	}
+}
+
+// noteReplacement logs how a daemon ended, if another has taken its place.
+func (h *healer) noteReplacement(before *process.Process, dropping bool) {
+	if after := h.daemon.Daemon(); before == nil || after == nil || after == before {
+		return
+	}
+	if log := h.cfg.Log.WithError(before.Err()); dropping {
+		log.Warn("replaced the self-heal daemon, which had not let go of a volume's old graph")
+	} else {
+		log.Info("replaced the self-heal daemon")
 	}
 }
 

@@ -173,7 +173,7 @@ func TestSharedProcessIsAdoptedWithoutItsFiles(t *testing.T) {
 	p.pool.setState(stopped.Volume, state.Stopped)
 	require.False(t, p.now(stopped).Online)
 	require.False(t, alive(kept.first.PID))
-	require.Contains(t, p.await(kept.brick, "a neighbour starts again", isOnline).LastError, "took no orders")
+	require.Regexp(t, `took no orders.*; process \d+ (exited with|was ended by)`, p.await(kept.brick, "a neighbour starts again", isOnline).LastError)
 }
 
 func TestBrickThatKeepsFailingIsKeptFromTheOthers(t *testing.T) {

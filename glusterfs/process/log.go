@@ -1,9 +1,11 @@
 package process
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -21,6 +23,14 @@ func tailOf(path string) logTail {
 		return logTail{path: path}
 	}
 	return logTail{path: path, offset: info.Size()}
+}
+
+// ending adds to the news of a process's end what its log says, and where that is.
+func (t logTail) ending(news string) error {
+	if line := t.cause(); line != "" {
+		news += ": " + line
+	}
+	return fmt.Errorf("%s (see %s)", news, t.path)
 }
 
 // cause returns the line that best explains the end of the process, or "".
@@ -73,7 +83,7 @@ func tellingLine(log string, now time.Time) string {
 		structured = true
 		at, err := time.Parse(time.DateTime, match[1])
 		// M is an emergency: a failed disk check, say.
-		if first == "" && err == nil && now.Sub(at) < recent && strings.ContainsAny(match[2], "ECAM") {
+		if first == "" && err == nil && now.Sub(at) < recent && strings.ContainsAny(match[2], "ECAM") && !routine(match[3]) {
 			first = match[3]
 		}
 	}
@@ -81,6 +91,14 @@ func tellingLine(log string, now time.Time) string {
 		first = bare // it failed before it opened its log, and wrote to stderr
 	}
 	return clip(first)
+}
+
+// routine reports whether a healthy shared process logs this error as its bricks
+// come and go. Where one is fatal, the next line says more.
+func routine(message string) bool {
+	return slices.ContainsFunc([]string{
+		"failed to get the 'volume file' from server", "failed to get volfile checksum", "never-valid", "validate options failed",
+	}, func(text string) bool { return strings.Contains(message, text) })
 }
 
 func clip(line string) string { return strings.ToValidUTF8(line[:min(len(line), maxLine)], "") }

@@ -20,12 +20,16 @@ func TestTheEndOfAProcessIsExplainedFromItsLog(t *testing.T) {
 	)
 	started, old := entry(time.Hour, "I", "main: started"), entry(time.Minute, "E", "data-server: a client left")
 	failure := entry(time.Second, "E", cause) + entry(time.Second, "E", "graph: init failed") + entry(0, "W", ": shutting down")
+	routine := entry(2*time.Second, "E", "mgmt: failed to get volfile checksum") +
+		entry(2*time.Second, "E", "glusterfs: failed to get the 'volume file' from server")
 	long := entry(0, "E", strings.Repeat("x", maxLine-1)+"é")
 
 	for name, c := range map[string]struct{ log, want string }{
 		"no log":                        {"", ""},
 		"no recent error":               {started + old, ""},
 		"the first recent error":        {started + old + failure, cause},
+		"routine errors":                {routine + report, crashed},
+		"an error after routine ones":   {routine + failure, cause},
 		"an emergency":                  {started + entry(0, "M", cause), cause},
 		"a failure before the log":      {"\nunknown option\ntry --help\n", "unknown option"},
 		"a crash":                       {started + old + report, crashed},

@@ -71,7 +71,7 @@ func newPeer(t *testing.T, host string, firstPort int, runDir string) *peer {
 			bricks, _ := filepath.Glob(filepath.Join(p.config.LogDir, "bricks", "*.log"))
 			for _, log := range append(logs, bricks...) {
 				text, _ := os.ReadFile(log)
-				t.Logf("%s:\n%s", log, text[max(0, len(text)-2500):])
+				t.Logf("%s:\n%s", log, text[max(0, len(text)-6000):])
 			}
 		}
 	})

@@ -48,10 +48,7 @@ func watch(pid int, pidfd *os.File, started time.Time, log logTail) *Process {
 		if err != nil {
 			return // released
 		}
-		if line := log.cause(); line != "" {
-			ending += ": " + line
-		}
-		p.cause = fmt.Errorf("process %d %s (see %s)", pid, ending, log.path)
+		p.cause = log.ending(fmt.Sprintf("process %d %s", pid, ending))
 		close(p.done)
 	}()
 	return p
@@ -117,6 +114,19 @@ func (p *Process) Err() error {
 	default:
 		return nil
 	}
+}
+
+// explain adds the process's ending to the error of an order that it left
+// unanswered. A dying process closes its sockets a moment before it has ended.
+func (p *Process) explain(ctx context.Context, err error) error {
+	const patience = 5 * time.Second
+	select {
+	case <-p.done:
+		return fmt.Errorf("%w; %w", err, p.cause)
+	case <-ctx.Done():
+	case <-time.After(patience):
+	}
+	return err
 }
 
 // Stop asks the process to end, kills it a second later if it has not, and

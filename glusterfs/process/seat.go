@@ -189,7 +189,7 @@ func (st *seat) order(ctx context.Context, text string) error {
 	case errors.Is(err, rpc.ErrRefused):
 		return fmt.Errorf("process %d refused it: %s (see %s)", p.pid, log.cause(), log.path)
 	case err != nil:
-		return fmt.Errorf("attach it to process %d: %w", p.pid, err)
+		return fmt.Errorf("attach it to process %d: %w", p.pid, p.explain(ctx, err))
 	}
 	crash.Point("attached a brick")
 	return st.advance(serving)
@@ -269,7 +269,7 @@ func (st *seat) stop(ctx context.Context) error {
 	case alone:
 		return st.endProcess(ctx, nil)
 	case deaf != nil:
-		return st.endProcess(ctx, fmt.Errorf("process %d was ended to stop brick %s, since it took no orders: %w", p.pid, st.Brick, deaf))
+		return st.endProcess(ctx, fmt.Errorf("process %d took no orders, so it had to end for brick %s to stop: %w", p.pid, st.Brick, deaf))
 	}
 	return st.awaitRelease(ctx, held)
 }

@@ -224,8 +224,13 @@ func (s *Sharing) keep(p *shared) *shared {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.processes, p.id)
+		cause := p.Err()
+		if p.killed != nil {
+			// It may have taken no orders because it was crashing.
+			cause = fmt.Errorf("%w; %w", p.killed, cause)
+		}
 		for _, st := range p.seats {
-			st.vacate(cmp.Or(p.killed, p.Err()))
+			st.vacate(cause)
 		}
 	})
 	return p
