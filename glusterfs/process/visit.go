@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,22 +59,63 @@ func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.Fil
 		exit = cmd.Run()
 		close(ended)
 	}()
-	defer func() { cancel(); <-ended }()
+	end := func() { cancel(); <-ended }
+	defer end()
+	ending := func() error {
+		if cmd.ProcessState == nil {
+			return exit
+		}
+		return tail.ending(fmt.Sprintf("the client ended (%s)", cmd.ProcessState))
+	}
 
 	for !isFUSE(point) {
 		select {
 		case <-ended:
-			return fmt.Errorf("mount volume %s: the client ended: %s (see %s)", volume, cmp.Or(tail.cause(), fmt.Sprint(exit)), log)
+			return fmt.Errorf("mount volume %s: %w", volume, ending())
 		case <-time.After(mountPoll):
 		}
 	}
-	root, err := os.Open(point)
+	root, err := openMount(point)
 	if err != nil {
-		return fmt.Errorf("mount volume %s: %w (see %s)", volume, err, log)
+		end()
+		return fmt.Errorf("mount volume %s: %w; %w", volume, err, ending())
 	}
 	defer root.Close()
 	removePoint(point)
-	return use(root)
+	if err = use(root); err == nil {
+		return nil
+	}
+	if end(); endedByItself(cmd.ProcessState) {
+		return fmt.Errorf("%w; %w", err, ending())
+	}
+	return err
+}
+
+// openMount opens the root of a mount, and never the directory beneath. A client
+// mounts before it fetches its volfile and unmounts if that fails, and the bare
+// directory would pass for an empty volume.
+func openMount(point string) (*os.File, error) {
+	root, err := os.Open(point)
+	if err != nil {
+		return nil, err
+	}
+	var fs unix.Statfs_t
+	if err = unix.Fstatfs(int(root.Fd()), &fs); err == nil && fs.Type != unix.FUSE_SUPER_MAGIC {
+		err = errors.New("the mount is gone")
+	}
+	if err != nil {
+		return nil, errors.Join(err, root.Close())
+	}
+	return root, nil
+}
+
+// endedByItself reports whether a client was gone before it was killed.
+func endedByItself(client *os.ProcessState) bool {
+	if client == nil {
+		return false
+	}
+	status, _ := client.Sys().(syscall.WaitStatus) // it is no other type on Linux
+	return status.Signal() != syscall.SIGKILL
 }
 
 // ClearVisits removes the mounts of visits that a crash cut short.

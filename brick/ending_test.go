@@ -1,0 +1,109 @@
+package brick
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+	logtest "github.com/sirupsen/logrus/hooks/test"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// killAtNextOrder takes the place of a process's socket, so that the process dies
+// with an order unanswered.
+func killAtNextOrder(t *testing.T, socket string, pid int) {
+	dir, err := os.Open(filepath.Dir(socket))
+	require.NoError(t, err)
+	defer dir.Close()
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/trap", dir.Fd())})
+	require.NoError(t, err)
+	listener.SetUnlinkOnClose(false)
+	require.NoError(t, os.Rename(filepath.Join(dir.Name(), "trap"), socket))
+	done := make(chan struct{})
+	t.Cleanup(func() { _ = listener.Close(); <-done })
+	go func() {
+		defer close(done)
+		defer listener.Close()
+		if conn, err := listener.Accept(); err == nil {
+			assert.NoError(t, unix.Kill(pid, unix.SIGKILL))
+			assert.NoError(t, conn.Close())
+		}
+	}()
+}
+
+func TestABrickWhoseProcessDiesInTheAttachSaysHowItDied(t *testing.T) {
+	t.Parallel()
+	p := newSharingPeer(t, 61, 0)
+	first := p.tenant("first")
+	id, _ := p.table.get(first.brick.ID).process.SharedProcess()
+	killAtNextOrder(t, filepath.Join(p.cfg.RunDir, "bricks", "shared-"+id.String()+".socket"), first.first.PID)
+
+	_, bricks := p.pool.create("second", state.Started)
+	require.Regexp(t, "did not start: .* was ended by SIGKILL", p.await(bricks[0], "it starts at the second try", isOnline).LastError)
+}
+
+func TestASelfHealDaemonThatDiesInAnOrderIsNotReplacedInSilence(t *testing.T) {
+	t.Parallel()
+	pl := newPool(t, 62, 2)
+	a := pl.peers[0]
+	logged := logtest.NewLocal(a.cfg.Log.WithFields(nil).Logger)
+	first, _ := pl.create("first", state.Started)
+	pl.eventually("the daemon has the volume", func() bool { return a.healer.daemon.Heal(t.Context(), first.ID, false) == nil })
+	pid := a.healer.daemon.Daemon().PID()
+	killAtNextOrder(t, filepath.Join(a.cfg.RunDir, "glustershd", "glustershd.socket"), pid)
+
+	pl.create("second", state.Started)
+	pl.eventually("the log says how it ended", func() bool {
+		return slices.ContainsFunc(logged.AllEntries(), func(e *logrus.Entry) bool {
+			return strings.Contains(fmt.Sprint(e.Data[logrus.ErrorKey]), fmt.Sprintf("process %d was ended by SIGKILL", pid))
+		})
+	})
+}
+
+func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
+	t.Parallel()
+	p := newSharingPeer(t, 63, 0)
+	id := volfile.TrustedClientID(p.tenant("visited").Name)
+
+	err := p.runner.Visit(t.Context(), volfile.TrustedClientID("unknown"), func(*os.File) error {
+		t.Error("a volume that does not exist was visited")
+		return nil
+	})
+	require.Regexp(t, `the client ended \((exit status|signal).*failed to fetch volume file.*visit-unknown.log`, err)
+
+	require.Equal(t, assert.AnError, p.runner.Visit(t.Context(), id, func(*os.File) error { return assert.AnError }))
+
+	err = p.runner.Visit(t.Context(), id, func(root *os.File) error {
+		require.NoError(t, unix.Kill(childWithArgument(t, filepath.Join(p.cfg.LogDir, "visit-visited.log")), unix.SIGABRT))
+		var err error
+		p.pool.eventually("the mount is lost", func() bool {
+			err = unix.Fstatfs(int(root.Fd()), new(unix.Statfs_t))
+			return err != nil
+		})
+		return err
+	})
+	require.ErrorContains(t, err, "crashed, signal received: 6")
+}
+
+// childWithArgument returns the id of a process that the test started.
+func childWithArgument(t *testing.T, argument string) (pid int) {
+	lines, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, file := range lines {
+		if line, _ := os.ReadFile(file); slices.Contains(strings.Split(string(line), "\x00"), argument) {
+			_, err := fmt.Sscanf(file, "/proc/%d/cmdline", &pid)
+			require.NoError(t, err)
+		}
+	}
+	require.NotZero(t, pid)
+	return pid
+}
