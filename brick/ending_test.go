@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // killAtNextOrder takes the place of a process's socket, so that the process dies
 // with an order unanswered.
-func killAtNextOrder(t *testing.T, socket string, pid int) {
+func killAtNextOrder(t *testing.T, socket string, victim *process.Process) {
 	dir, err := os.Open(filepath.Dir(socket))
 	require.NoError(t, err)
 	defer dir.Close()
@@ -35,7 +36,11 @@ func killAtNextOrder(t *testing.T, socket string, pid int) {
 		defer close(done)
 		defer listener.Close()
 		if conn, err := listener.Accept(); err == nil {
-			assert.NoError(t, unix.Kill(pid, unix.SIGKILL))
+			assert.NoError(t, unix.Kill(victim.PID(), unix.SIGKILL))
+			select {
+			case <-victim.Done():
+			case <-t.Context().Done():
+			}
 			assert.NoError(t, conn.Close())
 		}
 	}()
@@ -45,8 +50,9 @@ func TestABrickWhoseProcessDiesInTheAttachSaysHowItDied(t *testing.T) {
 	t.Parallel()
 	p := newSharingPeer(t, 61, 0)
 	first := p.tenant("first")
-	id, _ := p.table.get(first.brick.ID).process.SharedProcess()
-	killAtNextOrder(t, filepath.Join(p.cfg.RunDir, "bricks", "shared-"+id.String()+".socket"), first.first.PID)
+	running := p.table.get(first.brick.ID).process
+	id, _ := running.SharedProcess()
+	killAtNextOrder(t, filepath.Join(p.cfg.RunDir, "bricks", "shared-"+id.String()+".socket"), running.Process)
 
 	_, bricks := p.pool.create("second", state.Started)
 	require.Regexp(t, "did not start: .* was ended by SIGKILL", p.await(bricks[0], "it starts at the second try", isOnline).LastError)
@@ -59,13 +65,13 @@ func TestASelfHealDaemonThatDiesInAnOrderIsNotReplacedInSilence(t *testing.T) {
 	logged := logtest.NewLocal(a.cfg.Log.WithFields(nil).Logger)
 	first, _ := pl.create("first", state.Started)
 	pl.eventually("the daemon has the volume", func() bool { return a.healer.daemon.Heal(t.Context(), first.ID, false) == nil })
-	pid := a.healer.daemon.Daemon().PID()
-	killAtNextOrder(t, filepath.Join(a.cfg.RunDir, "glustershd", "glustershd.socket"), pid)
+	daemon := a.healer.daemon.Daemon()
+	killAtNextOrder(t, filepath.Join(a.cfg.RunDir, "glustershd", "glustershd.socket"), daemon)
 
 	pl.create("second", state.Started)
 	pl.eventually("the log says how it ended", func() bool {
 		return slices.ContainsFunc(logged.AllEntries(), func(e *logrus.Entry) bool {
-			return strings.Contains(fmt.Sprint(e.Data[logrus.ErrorKey]), fmt.Sprintf("process %d was ended by SIGKILL", pid))
+			return strings.Contains(fmt.Sprint(e.Data[logrus.ErrorKey]), fmt.Sprintf("process %d was ended by SIGKILL", daemon.PID()))
 		})
 	})
 }
@@ -75,11 +81,24 @@ func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
 	p := newSharingPeer(t, 63, 0)
 	id := volfile.TrustedClientID(p.tenant("visited").Name)
 
-	err := p.runner.Visit(t.Context(), volfile.TrustedClientID("unknown"), func(*os.File) error {
-		t.Error("a volume that does not exist was visited")
-		return nil
-	})
-	require.Regexp(t, `the client ended \((exit status|signal).*failed to fetch volume file.*visit-unknown.log`, err)
+	unusable := func(volume string) error {
+		return p.runner.Visit(t.Context(), volfile.TrustedClientID(volume), func(*os.File) error {
+			t.Errorf("volume %s was visited", volume)
+			return nil
+		})
+	}
+	require.ErrorContains(t, unusable("unknown"), "visit-unknown.log")
+
+	v, bricks := p.pool.create("down", state.Created)
+	p.converge(v)
+	obstacle := filepath.Join(bricks[0].Path, ".glusterfs", "indices")
+	require.NoError(t, os.Remove(obstacle))
+	require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
+	p.pool.setState(v, state.Started)
+	p.converge(v)
+	err := unusable("down")
+	require.ErrorIs(t, err, unix.ENOTCONN)
+	require.NotContains(t, err.Error(), "the client ended", "only the visit ended it")
 
 	require.Equal(t, assert.AnError, p.runner.Visit(t.Context(), id, func(*os.File) error { return assert.AnError }))
 
@@ -99,7 +118,9 @@ func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
 func childWithArgument(t *testing.T, argument string) (pid int) {
 	lines, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range lines {
-		if line, _ := os.ReadFile(file); slices.Contains(strings.Split(string(line), "\x00"), argument) {
+		line, _ := os.ReadFile(file)
+		status, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "status"))
+		if slices.Contains(strings.Split(string(line), "\x00"), argument) && strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", os.Getpid())) {
 			_, err := fmt.Sscanf(file, "/proc/%d/cmdline", &pid)
 			require.NoError(t, err)
 		}

@@ -163,7 +163,9 @@ func (h *healer) keepDaemon(ctx context.Context) {
 		} else {
 			err = h.daemon.Amend(ctx, names, h.volumes(snap, h.bricksOf(snap, names)))
 		}
-		h.noteReplacement(before, dropping)
+		if after := h.daemon.Daemon(); before != nil && after != before && (after != nil || err != nil) {
+			h.noteReplacement(before, dropping)
+		}
 		if ended, retry = h.daemon.Done(), nil; err != nil && ctx.Err() == nil {
 			h.swapDue(nil)
 			ended, retry = nil, time.After(fail(err))
@@ -176,11 +178,8 @@ func (h *healer) keepDaemon(ctx context.Context) {
 	}
 }
 
-// noteReplacement logs how a daemon ended, if another has taken its place.
+// noteReplacement logs how a daemon ended that was still needed.
 func (h *healer) noteReplacement(before *process.Process, dropping bool) {
-	if after := h.daemon.Daemon(); before == nil || after == nil || after == before {
-		return
-	}
 	if log := h.cfg.Log.WithError(before.Err()); dropping {
 		log.Warn("replaced the self-heal daemon, which had not let go of a volume's old graph")
 	} else {

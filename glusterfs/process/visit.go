@@ -77,8 +77,10 @@ func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.Fil
 	}
 	root, err := openMount(point)
 	if err != nil {
-		end()
-		return fmt.Errorf("mount volume %s: %w; %w", volume, err, ending())
+		if end(); endedByItself(cmd.ProcessState) {
+			return fmt.Errorf("mount volume %s: %w; %w", volume, err, ending())
+		}
+		return fmt.Errorf("mount volume %s: %w (see %s)", volume, err, log)
 	}
 	defer root.Close()
 	removePoint(point)
@@ -109,7 +111,8 @@ func openMount(point string) (*os.File, error) {
 	return root, nil
 }
 
-// endedByItself reports whether a client was gone before it was killed.
+// endedByItself reports whether a client was gone before Visit killed it. Another's
+// SIGKILL cannot be told from that.
 func endedByItself(client *os.ProcessState) bool {
 	if client == nil {
 		return false
