@@ -188,6 +188,10 @@ func TestGrowingBricksOutlastsACrashAtEachStep(t *testing.T) {
 			before := other.Volume(keptVolume)
 			brick := victim.BrickIn(before)
 			size := mountSize(t, victim.Node, brick.Path)
+			for _, peer := range p.Peers {
+				// Otherwise each trial would wait for the kernel to write back the last one's growth.
+				peer.Run("xfs_io", "-x", "-c", "freeze", "-c", "thaw", peer.BrickIn(before).Path)
+			}
 			return pool.Trial{
 				What:     "growth, on its " + role,
 				Victim:   victim,

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"math"
 	"os"
@@ -292,6 +291,7 @@ func TestXFSGrowsOnlineWithinTheDevice(t *testing.T) {
 		require.NoError(t, r.Grow(ctx, r.dev, b))
 		require.InDelta(t, before, usageOf(t, witness(b)).Capacity, float64(mib/2))
 		require.GreaterOrEqual(t, r.image(b).allocated, size)
+		r.writeBack(b)
 	}
 
 	// A crash came after the image had grown.
@@ -308,29 +308,6 @@ func TestXFSGrowsOnlineWithinTheDevice(t *testing.T) {
 	require.NoError(t, r.Grow(ctx, r.dev, b))
 	require.Equal(t, 1000*mib, r.image(b).size)
 	r.requireKept(b)
-}
-
-func TestXFSThatWasGrownJustBeforeAPowerCutMountsAgain(t *testing.T) {
-	testns.Require(t, "xfs_io")
-	r := newRig(t, 0)
-	b := r.written(320 * mib)
-	for _, b.Size = range []uint64{346 * mib, 371 * mib} {
-		require.NoError(t, r.Grow(t.Context(), r.dev, b))
-	}
-	_, err := command.Run(t.Context(), "xfs_io", "-x", "-c", "shutdown", storage.MountPoint(b))
-	require.NoError(t, err)
-
-	image, err := os.Open(r.image(b).path)
-	require.NoError(t, err)
-	defer image.Close()
-	var super struct {
-		Magic, BlockSize uint32
-		Blocks           uint64
-	}
-	require.NoError(t, binary.Read(image, binary.BigEndian, &super))
-	require.Equal(t, b.Size, super.Blocks*uint64(super.BlockSize), "the new size is in the log only")
-	require.NoError(t, r.Mount(t.Context(), r.dev, b))
-	require.Greater(t, usageOf(t, storage.MountPoint(b)).Capacity, 300*mib)
 }
 
 func TestExt4GrowsOnlineOrNamesTheCapabilityThatItNeeds(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -101,6 +102,19 @@ func (r rig) requireKept(b state.Brick) {
 func (r rig) unmount(b state.Brick) {
 	r.t.Helper()
 	require.NoError(r.t, storage.Unmount(r.t.Context(), storage.MountPoint(b)))
+}
+
+// writeBack does at once what the kernel does with an XFS log every 30 s.
+func (r rig) writeBack(b state.Brick) { r.xfsIO(b, "freeze", "thaw") }
+
+func (r rig) xfsIO(b state.Brick, commands ...string) {
+	testns.Require(r.t, "xfs_io")
+	args := []string{"-x"}
+	for _, c := range commands {
+		args = append(args, "-c", c)
+	}
+	_, err := command.Run(r.t.Context(), "xfs_io", append(args, storage.MountPoint(b))...)
+	require.NoError(r.t, err)
 }
 
 func (r rig) image(b state.Brick) image {

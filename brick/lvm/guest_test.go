@@ -174,6 +174,7 @@ func TestOnRealLVMABrickKeepsItsData(t *testing.T) {
 	})
 	t.Run("through growth that died with a spare made and the volume suspended", func(t *testing.T) {
 		b = resized(b, 1700*mib)
+		run(t, "xfs_io", "-x", "-c", "freeze", "-c", "thaw", storage.MountPoint(b)) // spares the wait for the last growth
 		r.lvm(t, "lvextend", "--poolmetadatasize", "12m", r.path(poolName(b.ID)))
 		run(t, "dmsetup", "suspend", mapperName(r.dev.VgName, b.ID))
 		require.NoError(t, r.Mount(t.Context(), r.dev, b))

@@ -14,7 +14,8 @@ import (
 func fills(node, dir, fsType string, size uint64) (bool, error) {
 	switch fsType {
 	case XFS:
-		return xfsFills(dir, size)
+		geometry, err := readXFS(dir)
+		return err == nil && geometry.fills(size), err
 	case Ext4:
 		geometry, err := readExt4(node)
 		return err == nil && geometry.fills(size), err
@@ -22,27 +23,54 @@ func fills(node, dir, fsType string, size uint64) (bool, error) {
 	return false, unknownType(fsType)
 }
 
-func xfsFills(dir string, size uint64) (bool, error) {
-	const (
-		getGeometry = 0x80705864 // XFS_IOC_FSGEOMETRY_V1
-		// XFS leaves out a last allocation group of fewer blocks than this.
-		minGroup = 64
-	)
-	var geometry struct {
-		blockSize  uint32
-		_          [7]uint32
-		dataBlocks uint64
-		_          [72]byte
-	}
+// xfsGeometry is laid out as the kernel fills it in.
+type xfsGeometry struct {
+	blockSize  uint32
+	_          [7]uint32
+	dataBlocks uint64
+	_          [72]byte
+}
+
+func readXFS(dir string) (geometry xfsGeometry, err error) {
+	const getGeometry = 0x80705864 // XFS_IOC_FSGEOMETRY_V1
 	f, err := os.Open(dir)
 	if err != nil {
-		return false, fmt.Errorf("read XFS geometry: %w", err)
+		return geometry, fmt.Errorf("read XFS geometry: %w", err)
 	}
 	defer f.Close()
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, f.Fd(), getGeometry, uintptr(unsafe.Pointer(&geometry))); errno != 0 {
-		return false, fmt.Errorf("read XFS geometry of %s: %w", dir, errno)
+		return geometry, fmt.Errorf("read XFS geometry of %s: %w", dir, errno)
 	}
-	return (geometry.dataBlocks+minGroup)*uint64(geometry.blockSize) > size, nil
+	return geometry, nil
+}
+
+func (g xfsGeometry) fills(size uint64) bool {
+	// XFS leaves out a last allocation group of fewer blocks than this.
+	const minGroup = 64
+	return (g.dataBlocks+minGroup)*uint64(g.blockSize) > size
+}
+
+// xfsBlocksOnDisk reads the size in the superblock. It bypasses the device's page
+// cache, which XFS does not keep current.
+func xfsBlocksOnDisk(node string) (uint64, error) {
+	f, err := os.OpenFile(node, os.O_RDONLY|unix.O_DIRECT, 0)
+	if err != nil {
+		return 0, fmt.Errorf("read XFS superblock: %w", err)
+	}
+	defer f.Close()
+	// A direct read needs aligned memory.
+	super, err := unix.Mmap(-1, 0, os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANONYMOUS|unix.MAP_PRIVATE)
+	if err != nil {
+		return 0, fmt.Errorf("read XFS superblock: %w", err)
+	}
+	defer func() { _ = unix.Munmap(super) }() // it fails only for what was not mapped
+	if _, err := f.ReadAt(super, 0); err != nil {
+		return 0, fmt.Errorf("read XFS superblock: %w", err)
+	}
+	if string(super[:4]) != "XFSB" {
+		return 0, fmt.Errorf("%s holds no XFS file system", node)
+	}
+	return binary.BigEndian.Uint64(super[8:]), nil
 }
 
 // ext4Geometry counts in blocks, but for blockSize.

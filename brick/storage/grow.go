@@ -3,8 +3,6 @@ package storage
 import (
 	"context"
 	"fmt"
-	"os"
-	"unsafe"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -16,13 +14,6 @@ import (
 // node, which holds at least size bytes. It runs no program if the file
 // system has that size already.
 func GrowFilesystem(ctx context.Context, node, dir, fsType string, size uint64) error {
-	if err := grow(ctx, node, dir, fsType, size); err != nil || fsType != XFS {
-		return err
-	}
-	return writeXFSSuperblock(dir)
-}
-
-func grow(ctx context.Context, node, dir, fsType string, size uint64) error {
 	if done, err := fills(node, dir, fsType, size); done || err != nil {
 		return err
 	}
@@ -32,7 +23,7 @@ func grow(ctx context.Context, node, dir, fsType string, size uint64) error {
 	}
 	switch {
 	case fsType == XFS:
-		_, err = command.Run(ctx, "xfs_growfs", "-d", dir)
+		err = growXFS(ctx, node, dir)
 	case !mayResizeExt4():
 		return Errorf(ErrMustUnmount, "the kernel grows a mounted ext4 file system only for a process with CAP_SYS_RESOURCE, so this one grows "+
 			"when its brick next stops; stop and start the volume, or give the daemon that capability")
@@ -54,25 +45,28 @@ func grow(ctx context.Context, node, dir, fsType string, size uint64) error {
 	return err
 }
 
-// writeXFSSuperblock puts a mounted file system's superblock in its place on
-// the disk. A growth leaves the new size in the log only. After a power cut the
-// kernel can then meet a logged block beyond the end that it knows of, and
-// refuses to mount. Setting the label is the one call that writes the
-// superblock without freezing the file system, which a crash would leave frozen.
-func writeXFSSuperblock(dir string) error {
-	const getLabel, setLabel = 0x81009431, 0x41009432 // FS_IOC_GETFSLABEL, FS_IOC_SETFSLABEL
-	f, err := os.Open(dir)
+// growXFS refuses while the last growth is only in the log, which the kernel
+// writes back every 30 s. Growing again would log the superblock anew, behind
+// blocks that lie past the end recorded on the disk, and after a power cut the
+// file system would not mount.
+//
+// Neither way to hasten that is safe. Setting the label writes the superblock
+// alone, and recovery then rejects the older group headers in the log. A freeze
+// writes everything, but a kill before the thaw blocks the brick for good.
+func growXFS(ctx context.Context, node, dir string) error {
+	live, err := readXFS(dir)
 	if err != nil {
-		return fmt.Errorf("write the XFS superblock: %w", err)
+		return err
 	}
-	defer f.Close()
-	var label [256]byte
-	for _, call := range []uintptr{getLabel, setLabel} {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, f.Fd(), call, uintptr(unsafe.Pointer(&label))); errno != 0 {
-			return fmt.Errorf("write the XFS superblock of %s: %w", dir, errno)
-		}
+	written, err := xfsBlocksOnDisk(node)
+	if err != nil {
+		return err
 	}
-	return unix.Syncfs(int(f.Fd()))
+	if written < live.dataBlocks {
+		return Errorf(ErrTooSoon, "the kernel has yet to write back the last growth, which takes up to 30 s; the brick then grows by itself")
+	}
+	_, err = command.Run(ctx, "xfs_growfs", "-d", dir)
+	return err
 }
 
 func mayResizeExt4() bool {

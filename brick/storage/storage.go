@@ -73,6 +73,9 @@ var (
 	// ErrMustUnmount says that Grow has enlarged all but the file system, which
 	// only GrowUnmounted can.
 	ErrMustUnmount = errors.New("the file system cannot grow while mounted")
+	// ErrTooSoon says that Grow has enlarged all but the file system, whose last
+	// growth is not yet in place on the disk. A later Grow finishes.
+	ErrTooSoon = errors.New("the file system has only just grown")
 )
 
 // Errorf formats an error that belongs to class. The text of the class is
