@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
+
+// growthPause spaces the tries at a growth that came too soon after the last.
+const growthPause = 2 * time.Second
 
 // grow brings a mounted brick up to its recorded size. It never stops a brick:
 // one that can grow only while unmounted waits for a pass in which it is idle.

@@ -137,6 +137,10 @@ func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err
 		m.logFor(id, r.VolumeName).WithError(err).Debug("a stop overtook the brick's start")
 		return minBackoff
 	}
+	if errors.Is(err, storage.ErrTooSoon) {
+		m.table.settled(id, r.wanted) // It is a wait, and no fault.
+		return growthPause
+	}
 	var device uuid.UUID
 	if at == stepProvision || at == stepSurvey || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID

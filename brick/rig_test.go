@@ -124,6 +124,10 @@ func (pl *pool) view() *store.Snapshot {
 
 // create records a volume with a brick on each peer, replicated if several.
 func (pl *pool) create(name string, s state.VolumeState) (state.Volume, []state.Brick) {
+	return pl.createOf(name, s, brickSize)
+}
+
+func (pl *pool) createOf(name string, s state.VolumeState, size uint64) (state.Volume, []state.Brick) {
 	v := state.Volume{ID: uuid.New(), Name: name, State: s, Login: state.Login{Username: uuid.NewString(), Password: uuid.NewString()}}
 	subvol := state.Subvol{Name: name + "-replicate-0", Kind: state.Replicate}
 	if len(pl.peers) == 1 {
@@ -135,7 +139,7 @@ func (pl *pool) create(name string, s state.VolumeState) (state.Volume, []state.
 		b := state.Brick{
 			BrickRef: state.BrickRef{ID: id, PeerID: p.cfg.Self}, VolumeID: v.ID, VolumeName: name,
 			Host: p.cfg.Host, Path: filepath.Join(p.dir, "bricks", id.String(), "brick"),
-			DeviceID: p.device.ID, Provisioner: state.Loop, RootDevice: p.device.Path, Size: brickSize,
+			DeviceID: p.device.ID, Provisioner: state.Loop, RootDevice: p.device.Path, Size: size,
 		}
 		loop.Lay(&b)
 		bricks = append(bricks, b)

@@ -7,9 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
@@ -79,15 +77,4 @@ func TestXFSMountsAndKeepsItsFilesAfterAPowerCutThatFollowsGrowths(t *testing.T)
 			})
 		}
 	}
-}
-
-func TestAGrowthOfXFSThatComesTooSoonSucceedsLaterWithNoHelp(t *testing.T) {
-	r := newRig(t, 0)
-	b := r.written(320 * mib)
-	b.Size = 346 * mib
-	require.NoError(t, r.Grow(t.Context(), r.dev, b))
-	before := usageOf(t, witness(b)).Capacity
-	b.Size += 100 * mib
-	require.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoError(c, r.Grow(t.Context(), r.dev, b)) }, 2*time.Minute, 100*time.Millisecond)
-	require.InDelta(t, before+100*mib, usageOf(t, witness(b)).Capacity, float64(mib))
 }

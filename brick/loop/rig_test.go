@@ -104,7 +104,7 @@ func (r rig) unmount(b state.Brick) {
 	require.NoError(r.t, storage.Unmount(r.t.Context(), storage.MountPoint(b)))
 }
 
-// writeBack does at once what the kernel does with an XFS log every 30 s.
+// writeBack puts all that is in an XFS log in its place on the disk.
 func (r rig) writeBack(b state.Brick) { r.xfsIO(b, "freeze", "thaw") }
 
 func (r rig) xfsIO(b state.Brick, commands ...string) {

@@ -63,7 +63,7 @@ func growXFS(ctx context.Context, node, dir string) error {
 		return err
 	}
 	if written < live.dataBlocks {
-		return Errorf(ErrTooSoon, "the kernel has yet to write back the last growth, which takes up to 30 s; the brick then grows by itself")
+		return Errorf(ErrTooSoon, "the kernel has yet to write back the last growth; try again within a minute")
 	}
 	_, err = command.Run(ctx, "xfs_growfs", "-d", dir)
 	return err
