@@ -151,7 +151,10 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 			h.hurry(id)
 		}
 	}
-	for _, gfid := range marked {
+	for gfid, was := range marked {
+		if was {
+			continue
+		}
 		log.WithField("directory", heal.Identify(b.Path, state.File{GFID: gfid}).Name()).
 			Warn("the bricks differ in their names with no mark, as after a heal that was cut short; they are healed")
 	}

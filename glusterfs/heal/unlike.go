@@ -38,9 +38,10 @@ type Comparison struct {
 }
 
 // MarkUnlike puts into the backlog the directories whose names differ from brick
-// to brick, and returns them. It marks none if their heal would destroy a file.
+// to brick, and returns them, each with whether it had a mark by then: a brick can
+// miss a change during the walk. It marks none if their heal would destroy a file.
 // It returns ErrUnwanted once wanted reports false.
-func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) ([]uuid.UUID, error) {
+func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (map[uuid.UUID]bool, error) {
 	if answers, err := c.askAll(ctx, state.NameQuery{Healing: true}); err != nil {
 		return nil, err
 	} else if slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return a.Healing }) {
@@ -73,9 +74,10 @@ func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) ([]uuid.
 	}
 	// Only now: the heal of one directory can take the files of another.
 	backlog := enlister{brick: c.Brick}
-	var marked []uuid.UUID
+	marked := map[uuid.UUID]bool{}
 	for gfid := range s.unlike {
-		marked, err = append(marked, gfid), errors.Join(err, markDirectory(&backlog, gfid))
+		was, markErr := markDirectory(&backlog, gfid)
+		marked[gfid], err = was, errors.Join(err, markErr)
 	}
 	return marked, err
 }
@@ -210,11 +212,12 @@ func (s *sifting) confirm(ctx context.Context) error {
 }
 
 // markDirectory leaves on a directory what a create that missed a brick leaves.
-func markDirectory(backlog *enlister, gfid uuid.UUID) error {
-	return inDirectory(backlog.brick, gfid, func(path string) error {
-		if _, err := raise(path+"/.", disperseDirty, []bool{true, false}, 8); err != nil {
+func markDirectory(backlog *enlister, gfid uuid.UUID) (was bool, err error) {
+	err = inDirectory(backlog.brick, gfid, func(path string) (err error) {
+		if was, err = raise(path+"/.", disperseDirty, []bool{true, false}, 8); err != nil {
 			return fmt.Errorf("mark the directory %s: %w", gfid, err)
 		}
 		return backlog.add(gfid)
 	})
+	return was, err
 }

@@ -147,6 +147,20 @@ func TestChangesUnderWayNeitherPassForADifferenceNorHideOne(t *testing.T) {
 	require.Equal(t, []string{"/behind"}, all.marked())
 }
 
+func TestADirectoryThatAClientMarkedDuringTheWalkIsToldFromOneWithNoMark(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("silent", "marked")
+	all[:2].touch("silent/file", "marked/file")
+	found, err := all.comparison(func(_ int, q state.NameQuery) error {
+		if len(q.IDs) == 0 {
+			return nil
+		}
+		return unix.Setxattr(filepath.Join(all[0].path, "marked"), disperseDirty, []byte{7: 1, 15: 0}, 0)
+	}).MarkUnlike(t.Context(), always)
+	require.NoError(t, err)
+	require.Equal(t, map[uuid.UUID]bool{idOfPath("silent"): false, idOfPath("marked"): true}, found)
+}
+
 func TestNothingIsMarkedIfAHealWouldTakeTheLastNameOfAWholeFile(t *testing.T) {
 	for renamed, nameless := range map[int]bool{1: false, 2: false, 3: true, 4: false, 5: false} {
 		all := newTrees(t, 6)
