@@ -2,7 +2,6 @@ package volfile
 
 import (
 	"fmt"
-	"net/netip"
 	"path"
 
 	"github.com/google/uuid"
@@ -69,38 +68,4 @@ func indexOptions(v state.Volume, subvol state.Subvol, b state.Brick) options {
 	opts["xattrop-pending-watchlist"] = "trusted.afr." + v.Name + "-"
 	opts["xattrop-dirty-watchlist"] = "trusted.afr.dirty"
 	return opts
-}
-
-func serverOptions(v state.Volume, b state.Brick) options {
-	opts := options{
-		"transport-type":           "tcp",
-		"transport.address-family": addressFamily(b.Host),
-		"transport.listen-backlog": "1024",
-		"auth-path":                b.Path,
-		// GlusterFS's default. A running brick keeps its value if the line goes.
-		"inode-lru-limit": "16384",
-		// At this many open requests a brick stops reading from a client, which
-		// then takes a slow disk for a dead host. The default is 64.
-		"rpc.outstanding-rpc-limit": "512",
-		// A dead client's locks block all others until the brick gives up on
-		// it. That takes 20 s, so that a client which is only cut off has
-		// given up first, and no longer counts on its locks.
-		"transport.tcp-user-timeout":          "20",
-		"transport.socket.keepalive":          "1",
-		"transport.socket.keepalive-time":     "10",
-		"transport.socket.keepalive-interval": "2",
-		"transport.socket.keepalive-count":    "5",
-	}
-	opts["auth.addr."+b.Path+".allow"] = "*"
-	opts["auth.login."+b.Path+".allow"] = v.Login.Username
-	opts["auth.login."+v.Login.Username+".password"] = v.Login.Password
-	return opts
-}
-
-// addressFamily takes a host name for IPv4, as stock glusterd does.
-func addressFamily(host string) string {
-	if addr, err := netip.ParseAddr(host); err == nil && addr.Is6() {
-		return "inet6"
-	}
-	return "inet"
 }

@@ -202,51 +202,6 @@ func checkShape(s state.Subvol) error {
 	return nil
 }
 
-func (l Layout) connection(slot state.Slot, b state.Brick, login options) translator {
-	opts := options{
-		"remote-host":              b.Host,
-		"remote-subvolume":         b.Path,
-		"transport-type":           "tcp",
-		"transport.address-family": addressFamily(b.Host),
-		"send-gids":                "true",
-		// A hung brick process stalls I/O for up to twice this long. Stock
-		// glusterd's choice is 42 s.
-		"ping-timeout": "10",
-		// A silent host stalls I/O, and a new mount, for this long. Without
-		// it I/O waits for the ping, and a mount for a fixed 10 s.
-		"transport.tcp-user-timeout": "5",
-		// That limit also ends an idle connection, so probe early enough
-		// for it to take three lost probes and not one.
-		"transport.socket.keepalive-time":     "2",
-		"transport.socket.keepalive-interval": "1",
-	}
-	if port := l.ClientPorts[b.PeerID]; port != 0 && port != defaultClientPort {
-		opts["remote-port"] = strconv.Itoa(port)
-	}
-	maps.Copy(opts, login)
-	return translator{name: slot.Name, kind: "protocol/client", options: opts}
-}
-
-func (l Layout) cluster(s state.Subvol, slots, connections []string) translator {
-	if s.Kind == state.Disperse {
-		return translator{name: s.Name, kind: disperseKind, children: connections,
-			options: options{"redundancy": strconv.Itoa(s.Redundancy)}}
-	}
-	opts := options{
-		"afr-pending-xattr":   strings.Join(slots, ","),
-		"volume-id":           l.Volume.ID.String(),
-		"granular-entry-heal": "on",
-		"use-anonymous-inode": "yes",
-	}
-	if len(slots) > 2 || needsFirstBrick(s) {
-		opts["quorum-type"] = "auto"
-	}
-	if s.Slots[len(slots)-1].Arbiter {
-		opts["arbiter-count"] = "1"
-	}
-	return translator{name: s.Name, kind: replicateKind, options: opts, children: connections}
-}
-
 // Idle is a graph that does nothing. A self-heal daemon starts with it, and
 // each volume's graph is attached below it. It must be one translator, or a
 // detach corrupts the daemon's list of them; and it has an option because the
