@@ -48,7 +48,7 @@ AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(T
 GO_TEST = scripts/recap go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
 
 .PHONY: bench bench-simulated build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
-.PHONY: e2e-race package e2e-package docker up down
+.PHONY: last-release e2e-race package e2e-package docker up down
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -74,12 +74,12 @@ test: unit e2e-lvm e2e chaos-short
 unit: setup .cache/promtool
 	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm -e $(MODULE)/e2e/simulated)
 
-e2e: setup .cache/promtool build build-crashpoints
+e2e: setup .cache/promtool last-release build build-crashpoints
 	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
 
 # The scenarios, with daemons that have the race detector. It needs a C compiler.
 e2e-race: TESTED := .cache/race
-e2e-race: setup .cache/promtool
+e2e-race: setup .cache/promtool last-release
 	go build $(STAMP) -o $(TESTED)/ ./cmd/glustercli
 	CGO_ENABLED=1 go build -race $(STAMP) -o $(TESTED)/ ./cmd/glusterd2
 	CGO_ENABLED=1 go build -race -tags crashpoints -o $(TESTED)/glusterd2-crashpoints ./cmd/glusterd2
@@ -98,6 +98,10 @@ crash: setup build build-crashpoints
 
 build-crashpoints:
 	go build -tags crashpoints -o bin/glusterd2-crashpoints ./cmd/glusterd2
+
+# Builds the release that the upgrade scenarios begin with, once, into .cache.
+last-release:
+	@scripts/last-release >/dev/null
 
 docker:
 	@scripts/setup docker
@@ -121,7 +125,7 @@ e2e-package: package docker
 
 # The manual's Compose steps, the drivers' own tests, and the scenarios.
 e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
-e2e-docker: setup .cache/promtool image build-crashpoints
+e2e-docker: setup .cache/promtool last-release image build-crashpoints
 	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
 	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)',-skip '$(LONG_SWEEPS)') ./e2e
 

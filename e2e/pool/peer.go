@@ -66,6 +66,9 @@ func (p *Pool) NewPeer() *Peer {
 	name := string(rune('a' + len(p.Peers)))
 	peer := &Peer{Node: p.NewNode(name), Flags: slices.Clone(p.spec.Flags), pool: p}
 	require.NoError(p.t, os.WriteFile(peer.Outside(SecretPath), p.secret, 0o600))
+	if p.spec.LastRelease {
+		peer.InstallLastRelease()
+	}
 	p.Peers = append(p.Peers, peer)
 	return peer
 }

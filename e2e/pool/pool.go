@@ -51,6 +51,9 @@ type Spec struct {
 	Flags []string
 	// Crashable gives the peers a daemon with crash points.
 	Crashable bool
+	// LastRelease has the peers begin with the programs of the last release,
+	// and so the pool with its format, until Upgrade.
+	LastRelease bool
 	// StateDisks gives each peer's state directory a small file system of its
 	// own. Outside does not see into it.
 	StateDisks bool
@@ -127,12 +130,7 @@ func (p *Pool) NewNode(name string) *Node {
 	h, err := p.network.AddHost(name)
 	require.NoError(p.t, err)
 	n := &Node{Host: h, t: p.t}
-	for _, program := range programs() {
-		n.Install(program, p.rig.bin.Dir+"/"+program)
-	}
-	if p.spec.Crashable {
-		n.Install("glusterd2", p.rig.Daemon(p.t, true))
-	}
+	p.installCurrent(n)
 	return n
 }
 

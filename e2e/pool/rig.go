@@ -29,6 +29,9 @@ type Rig struct {
 
 	crashable    sync.Once
 	crashableErr error
+
+	lastRelease    sync.Once
+	lastReleaseErr error
 }
 
 // NewRig gets the programs ready. It must run inside the source tree, at whose
