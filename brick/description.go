@@ -54,7 +54,7 @@ func lastingBrick(b state.Brick) state.Brick {
 func descriptionOf(snap *store.Snapshot, b state.Brick) (state.Description, bool) {
 	v, subvol, ok := placeOf(snap, b)
 	d := state.Description{
-		Format: state.Format, Pool: snap.Pool().ID, Generation: snap.Pool().Generation, Revision: snap.Revision,
+		Format: snap.Format(), Pool: snap.Pool().ID, Generation: snap.Pool().Generation, Revision: snap.Revision,
 		BrickID: b.ID, Volume: lastingVolume(v),
 	}
 	for _, slot := range subvol.Slots {
@@ -104,7 +104,8 @@ func checkDescription(b state.Brick, want state.Description) error {
 	if err != nil {
 		return err
 	}
-	have.Revision = want.Revision
+	// One that was written before the pool's format rose is still true.
+	have.Revision, have.Format = want.Revision, max(have.Format, want.Format)
 	// They are compared as written, since that makes empty and absent alike.
 	x, errX := json.Marshal(have)
 	y, errY := json.Marshal(want)

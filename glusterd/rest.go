@@ -146,6 +146,8 @@ func explain(err error) (status int, message string) {
 	switch {
 	case rest.StatusOf(err) != 0:
 		return rest.StatusOf(err), err.Error()
+	case errors.As(err, new(*store.FormatError)):
+		return http.StatusConflict, err.Error()
 	case errors.Is(err, membership.ErrRefused):
 		return http.StatusBadRequest, err.Error()
 	case errors.Is(err, store.ErrNoQuorum):

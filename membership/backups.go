@@ -10,7 +10,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/quorum"
-	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // backupTimeout bounds one scheduled backup.
@@ -75,8 +74,13 @@ func (b *backups) make(ctx context.Context) (backup.Backup, error) {
 		return backup.Backup{}, err
 	}
 	defer func() { _ = database.Snapshot.Close() }()
+	// The format may have risen between the first read and the copy.
+	later, err := n.store.Sync(ctx)
+	if err != nil {
+		return backup.Backup{}, err
+	}
 	return b.dir.Add(backup.Manifest{
-		Format:     state.Format,
+		Format:     later.Format(),
 		PoolID:     n.epoch.Pool,
 		Generation: n.epoch.Generation,
 		Revision:   snap.Revision,

@@ -147,13 +147,16 @@ func admit(c *store.Change, guest greeting, cluster uint64, wanted state.Peer) e
 		return errStillLeaving
 	case guest.Refusal != "":
 		return fmt.Errorf("%w: %s", ErrNotLone, guest.Refusal)
-	case guest.Format < c.Pool().Format:
-		return fmt.Errorf("%w of its own format: upgrade glusterd2 there first", ErrNotLone)
+	case guest.Format < c.Format():
+		return fmt.Errorf("%w whose format it keeps: the pool has format %d, and %s keeps only format %d; upgrade glusterd2 on %[3]s first",
+			ErrNotLone, c.Format(), guest.Name, guest.Format)
 	case guest.Cluster != cluster:
 		return fmt.Errorf("%w that keeps its records where it does: give both the same noembed and etcdendpoints settings", ErrNotLone)
 	case ok:
 		wanted.Admission = known.Admission
 	}
+	// The format may be rising past the guest's.
+	c.Keep(state.Pool{})
 	c.Put(wanted)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // enter moves a lone peer into a pool. It ends the Node, and returns the cause.
@@ -16,6 +17,8 @@ func (n *Node) enter(membership identity.Membership) error {
 	}
 	n.move("this peer was added to a pool", func(id *identity.Identity) {
 		id.Membership, id.MemberID, id.Founding = membership, 0, false
+		// The lone pool's format says nothing of this one's.
+		id.Format = state.FirstFormat
 	})
 	return context.Cause(n.ended)
 }

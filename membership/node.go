@@ -203,7 +203,7 @@ func (n *Node) Run(ctx context.Context, listeners Listeners) error {
 
 	etcd := n.start(ctx, n.etcdLoops()...)
 	records := n.start(ctx, n.store.Run, n.found)
-	duties := n.start(ctx, n.holdLease, n.register, n.keepContacts, n.steward, n.takeTurns)
+	duties := n.start(ctx, n.holdLease, n.register, n.keepContacts, n.followFormat, n.steward, n.takeTurns)
 
 	<-ctx.Done()
 	duties()
@@ -295,7 +295,7 @@ func (n *Node) introduce(ctx context.Context) {
 }
 
 func (n *Node) holdLease(ctx context.Context) error {
-	n.store.HoldLease(ctx, state.Lease{PeerID: n.self, Run: n.cfg.Run, PID: os.Getpid()}, n.cfg.Timing.Lease)
+	n.store.HoldLease(ctx, state.Lease{PeerID: n.self, Run: n.cfg.Run, PID: os.Getpid(), Format: state.Format}, n.cfg.Timing.Lease)
 	return nil
 }
 

@@ -148,7 +148,7 @@ func (r *Recovery) restoreIdentity() error {
 		return fmt.Errorf("%q names %d of the backup's peers; say with --peer which this machine is: %s", wanted, len(matches), strings.Join(names, ", "))
 	}
 	r.restored = true
-	r.id = identity.Identity{Format: state.Format, PeerID: matches[0].ID, Membership: identity.Membership{
+	r.id = identity.Identity{Format: manifest.Format, PeerID: matches[0].ID, Membership: identity.Membership{
 		PoolID:     manifest.PoolID,
 		Generation: manifest.Generation,
 		Admission:  matches[0].Admission,

@@ -130,6 +130,8 @@ func (s *steward) driveRollout(ctx context.Context) (bool, error) {
 	_, err := s.store.Update(ctx, func(c *store.Change) error {
 		if now, _ := c.Rollout(); now.ID == before.ID && now.Current == before.Current && len(now.Waiting) == len(before.Waiting) {
 			c.Put(after)
+			// Whoever sees an upgrade done can use what it brought.
+			c.RaiseFormat()
 		}
 		return nil
 	})

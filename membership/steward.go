@@ -64,6 +64,7 @@ func (s *steward) pass(ctx context.Context) (busy bool) {
 		{"raise the number of voters", s.raiseVoters},
 		{"change the store's members", s.changeVoters},
 		{"drop a peer", s.dropPeers},
+		{"raise the pool's format", s.raiseFormat},
 		{"go on with the rollout", s.driveRollout},
 	} {
 		acted, err := duty.do(ctx)

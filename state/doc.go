@@ -4,8 +4,3 @@
 // A record that came from the store is shared between its readers. Copy it
 // before changing it, and clone any map or slice that the change touches.
 package state
-
-// Format is the version of everything that Bricklayer stores: the records,
-// the state directory, device labels and backups. A reader refuses a higher
-// one.
-const Format = 1

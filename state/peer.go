@@ -65,6 +65,9 @@ type Lease struct {
 	// Run is new at each start of the daemon.
 	Run uuid.UUID `json:"run"`
 	PID int       `json:"pid"`
+	// Format is the highest that the daemon keeps, or 0 for FirstFormat. It is
+	// here because no other daemon writes this record, and no later run inherits it.
+	Format int `json:"format,omitempty"`
 }
 
 // Revocation makes every certificate of one admission worthless.

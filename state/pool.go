@@ -8,6 +8,7 @@ import (
 
 // Pool is the one record that describes the pool as a whole.
 type Pool struct {
+	// Format says what the pool may store. It rises once every peer keeps a higher one.
 	Format int       `json:"format"`
 	ID     uuid.UUID `json:"id"`
 	// Generation rises with each recovery from quorum loss. Of two stores

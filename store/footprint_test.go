@@ -42,7 +42,7 @@ func TestTheJournalIsWrittenARecordAtATime(t *testing.T) {
 	snap := NewSnapshot(records...)
 	j := &journal{path: filepath.Join(t.TempDir(), "journal"), log: logrus.New()}
 	var longest longestWrite
-	size, err := j.writeBatch(&longest, snap.Revision, itemsIn(snap))
+	size, err := j.writeBatch(&longest, snap, itemsIn(snap))
 	require.NoError(t, err)
 	require.Less(t, int(longest), 2*len(encode(records[0])))
 

@@ -71,7 +71,7 @@ func (j *journal) read() *Snapshot {
 	batches := json.NewDecoder(bufio.NewReader(file))
 	for {
 		var b batch
-		if batches.Decode(&b) != nil || b.Format != state.Format || b.Epoch != j.epoch {
+		if batches.Decode(&b) != nil || b.Format > state.Format || b.Epoch != j.epoch {
 			return snap
 		}
 		snap.Revision = b.Revision
@@ -101,7 +101,7 @@ func (j *journal) append(snap *Snapshot, items []item) {
 		return
 	}
 	var buffer bytes.Buffer
-	_, _ = j.writeBatch(&buffer, snap.Revision, slices.Values(items)) // A buffer takes everything.
+	_, _ = j.writeBatch(&buffer, snap, slices.Values(items)) // A buffer takes everything.
 	line := buffer.Bytes()
 	if j.file != nil {
 		_, err := j.file.Write(line)
@@ -133,7 +133,7 @@ func (j *journal) begin(snap *Snapshot) {
 			return
 		}
 		out := bufio.NewWriterSize(next.file, 64<<10)
-		if next.size, next.err = j.writeBatch(out, snap.Revision, itemsIn(snap)); next.err == nil {
+		if next.size, next.err = j.writeBatch(out, snap, itemsIn(snap)); next.err == nil {
 			next.err = out.Flush()
 		}
 	}()
@@ -168,7 +168,7 @@ func (j *journal) succeed() {
 // writeBatch returns the number of bytes written. The records are known to be
 // JSON, and to have encoding/json check them again would cost as much as
 // reading them did.
-func (j *journal) writeBatch(w io.Writer, revision int64, items iter.Seq[item]) (size int, err error) {
+func (j *journal) writeBatch(w io.Writer, snap *Snapshot, items iter.Seq[item]) (size int, err error) {
 	write := func(format string, args ...any) {
 		if err == nil {
 			var n int
@@ -176,7 +176,7 @@ func (j *journal) writeBatch(w io.Writer, revision int64, items iter.Seq[item]) 
 			size += n
 		}
 	}
-	write(`{"format":%d,"epoch":%s,"revision":%d,"items":[`, state.Format, encode(j.epoch), revision)
+	write(`{"format":%d,"epoch":%s,"revision":%d,"items":[`, snap.Format(), encode(j.epoch), snap.Revision)
 	comma := ""
 	for it := range items {
 		if it.Record == nil {

@@ -32,6 +32,7 @@ var ErrReplaced = errors.New("this peer is moving to another pool or generation"
 // Identity is all that a peer must know before it reaches the store. It is one
 // file, so joining, leaving and recovering each have one commit point.
 type Identity struct {
+	// Format is the pool's, as last seen.
 	Format int       `json:"format"`
 	PeerID uuid.UUID `json:"peer-id"`
 	Membership

@@ -1,0 +1,11 @@
+package state
+
+// A format names what a pool may store. docs/design/formats.md says what each
+// one adds, and how a pool comes to the next.
+const (
+	// FirstFormat is that of the first release, whose daemons publish none.
+	FirstFormat = 1
+	// Format is the highest that this version keeps. It is what a reader
+	// compares with; a writer goes by the pool's own format, which may be lower.
+	Format = 2
+)
