@@ -20,6 +20,7 @@ const labelName = "bricklayer-device.json"
 
 // label says which device a directory is.
 type label struct {
+	// Format is the lowest that can use the device, whichever version labelled it.
 	Format   int       `json:"format"`
 	DeviceID uuid.UUID `json:"device-id"`
 	PeerID   uuid.UUID `json:"peer-id"`
@@ -44,7 +45,7 @@ func readLabel(dir string) (label, error) {
 }
 
 func (d directory) writeLabel(dev state.Device) error {
-	text, err := json.Marshal(label{state.Format, dev.ID, dev.PeerID})
+	text, err := json.Marshal(label{state.FirstFormat, dev.ID, dev.PeerID})
 	if err == nil {
 		err = renameio.WriteFile(filepath.Join(d.Name(), labelName), append(text, '\n'), 0o644, renameio.WithTempDir(d.Name()))
 	}

@@ -68,7 +68,7 @@ func (p *Provisioner) Prepare(ctx context.Context, dev state.Device, others []st
 	pv, err := findAmong(ctx, dev.Path, dev)
 	if err == nil && pv.Group == "" {
 		_, err = lvm(ctx, dev.Path, "vgcreate", "--physicalextentsize", extents(1), "--setautoactivation", "n",
-			"--addtag", formatTag+strconv.Itoa(state.Format), name, dev.Path)
+			"--addtag", formatTag+strconv.Itoa(state.FirstFormat), name, dev.Path)
 		if err == nil {
 			pv, err = findAmong(ctx, dev.Path, dev)
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// formatTag on a group is followed by the state.Format that made it.
+	// formatTag on a group is followed by the lowest format that can use it.
 	formatTag = "bricklayer.format="
 	// brickTag on a pool or thin volume is followed by the brick's id.
 	brickTag = "bricklayer.brick="
