@@ -19,6 +19,7 @@ import (
 type injector struct {
 	t       pool.T
 	pool    *pool.Pool
+	clients []*pool.Node
 	history *history
 	// boots counts each peer's power cuts, which end most other faults.
 	boots map[int]int
@@ -28,12 +29,12 @@ type injector struct {
 
 // inject returns when every fault has ended. It counts those that found
 // something to strike.
-func inject(t pool.T, p *pool.Pool, h *history, faults []fault) map[faultKind]int {
+func inject(t pool.T, p *pool.Pool, clients []*pool.Node, h *history, faults []fault) map[faultKind]int {
 	type event struct {
 		at  time.Duration
 		run func()
 	}
-	in := &injector{t: t, pool: p, history: h, boots: map[int]int{}, atBoot: map[int][]func(){}}
+	in := &injector{t: t, pool: p, clients: clients, history: h, boots: map[int]int{}, atBoot: map[int][]func(){}}
 	struck := map[faultKind]int{}
 	var events []event
 	for _, f := range faults {
@@ -132,7 +133,10 @@ func (in *injector) dropRules(f fault, dice *rand.Rand) (input, output string) {
 		loss := fmt.Sprintf("numgen random mod 100 < %d drop", 10+dice.IntN(30))
 		return `iifname "eth0" ` + loss, `oifname "eth0" ` + loss
 	}
-	others := []string{in.pool.Client.Host.Address().String()}
+	var others []string
+	for _, client := range in.clients {
+		others = append(others, client.Host.Address().String())
+	}
 	for i, peer := range in.pool.Peers {
 		if i != f.peer {
 			others = append(others, peer.Host.Address().String())
@@ -145,6 +149,9 @@ func (in *injector) dropRules(f fault, dice *rand.Rand) (input, output string) {
 	}
 	hosts := "{ " + strings.Join(others, ", ") + " }"
 	from, to := "ip saddr "+hosts, "ip daddr "+hosts
+	if f.kind == reset {
+		return from + " meta l4proto tcp reject with tcp reset", ""
+	}
 	if f.kind == partition {
 		return from + " drop", to + " drop"
 	}

@@ -1,9 +1,11 @@
 package chaos
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/e2e/chaos/files"
 	"github.com/bricklayer-storage/bricklayer/e2e/host/namespace"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
@@ -20,8 +23,19 @@ var (
 	forFlag       = flag.Duration("for", 35*time.Second, "how long each run begins new faults")
 	peersFlag     = flag.Int("peers", 0, "3 or 5; 0 is 3 for odd seeds and 5 for even ones")
 	multiplexFlag = flag.String("multiplex", "", "on or off; empty is the pool's default")
+	workloadFlag  = flag.String("workload", "", "creates or mixed; empty runs creates under all faults, and mixed under all but the power cut")
+	faultsFlag    = flag.String("faults", "", "all, no-power-cut, or a list such as kill,freeze; empty is the workload's own")
 	keepLogsFlag  = flag.Bool("keep-logs", false, "keep the history and logs of runs that pass too")
 )
+
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) != files.AgentName {
+		m.Run()
+	} else if err := files.AgentMain(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
 
 func newRig(t *testing.T) *pool.Rig {
 	t.Helper()
@@ -71,6 +85,9 @@ func TestNothingIsLostLeakedOrStuckUnderFaults(t *testing.T) {
 	require.Contains(t, []int{0, 3, 5}, *peersFlag, "a run has 3 or 5 peers")
 	require.Contains(t, []string{"", "on", "off"}, *multiplexFlag, "multiplexing is on or off")
 	require.GreaterOrEqual(t, *forFlag, onset, "the run is too short for any fault")
+	require.Contains(t, []string{"", Creates, Mixed}, *workloadFlag, "the workload is creates or mixed")
+	_, err = parseFaults(cmp.Or(*faultsFlag, "all"))
+	require.NoError(t, err)
 	rig := newRig(t)
 	var totals Totals
 	t.Cleanup(func() { fmt.Printf("\n%s\n", &totals) })
@@ -79,9 +96,16 @@ func TestNothingIsLostLeakedOrStuckUnderFaults(t *testing.T) {
 		if cfg.Peers == 0 {
 			cfg.Peers = 5 - 2*int(seed%2)
 		}
-		t.Run(fmt.Sprintf("seed-%d", seed), func(t *testing.T) {
-			t.Parallel()
-			Run(t, rig, cfg, &totals)
-		})
+		for _, run := range []struct{ workload, faults string }{{Mixed, "no-power-cut"}, {Creates, "all"}} {
+			if *workloadFlag != "" && *workloadFlag != run.workload {
+				continue
+			}
+			cfg := cfg
+			cfg.Workload, cfg.Faults = run.workload, cmp.Or(*faultsFlag, run.faults)
+			t.Run(fmt.Sprintf("%s-seed-%d", cfg.Workload, seed), func(t *testing.T) {
+				t.Parallel()
+				Run(t, rig, cfg, &totals)
+			})
+		}
 	}
 }

@@ -58,7 +58,7 @@ func rewriteDevice(t *testing.T, peer *pool.Peer, change func(record map[string]
 func TestEachCheckCatchesABugPlantedForIt(t *testing.T) {
 	p := newRig(t).New(t, pool.Spec{Peers: 3, DeviceSize: pool.GiB, Client: true, Flags: []string{"--rundir=" + visibleRunDir}})
 	ctx, a, b, c := t.Context(), p.Peers[0], p.Peers[1], p.Peers[2]
-	w, name := newWorker(0, 1, p, newHistory()), keptNames()[0]
+	w, name := newWorker(0, 1, p, newHistory()), "kept"
 	require.NoError(t, w.create(ctx, w.doors[0], name, replicated, smallSize))
 	require.NoError(t, w.send(ctx, w.doors[1], start, name))
 	mount := p.Client.Mount(a, name)

@@ -29,6 +29,10 @@ type Config struct {
 	KeepLogs bool
 	// Multiplex is "on", "off", or empty for the pool's default.
 	Multiplex string
+	// Workload is Creates or Mixed.
+	Workload string
+	// Faults chooses their kinds; see parseFaults.
+	Faults string
 }
 
 // Run makes a pool, runs it under faults and checks it. It adds what it did to
@@ -36,12 +40,15 @@ type Config struct {
 func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("seed %d failed; the same faults again: make chaos SEED=%d PEERS=%d FOR=%s MULTIPLEX=%s", cfg.Seed, cfg.Seed, cfg.Peers, cfg.For, cfg.Multiplex)
+			t.Logf("seed %d failed; the same faults again: make chaos SEED=%[1]d PEERS=%d FOR=%s MULTIPLEX=%s WORKLOAD=%s FAULTS=%s",
+				cfg.Seed, cfg.Peers, cfg.For, cfg.Multiplex, cfg.Workload, cfg.Faults)
 		}
 		totals.addRun(t.Failed())
 	})
+	kinds, err := parseFaults(cfg.Faults)
+	require.NoError(t, err)
 	p := rig.New(t, pool.Spec{
-		Peers: cfg.Peers, DeviceSize: 8 * pool.GiB, Client: true, StateDisks: true, KeepLogs: cfg.KeepLogs,
+		Peers: cfg.Peers, DeviceSize: 16 * pool.GiB, Client: true, StateDisks: true, KeepLogs: cfg.KeepLogs,
 		// Where there are peers to spare, the longer faults get a voter replaced.
 		Flags: []string{"--unknown-grace=1s", "--not-ready-grace=3s"},
 	})
@@ -55,27 +62,20 @@ func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 	}()
 
 	own := newWorker(workers, cfg.Seed, p, h)
-	writers := map[string]*pool.Writer{}
-	for i, name := range keptNames() {
-		// Seeds take turns, in pairs so that each shape meets both pool sizes.
-		s := []shape{replicated, arbitrated + shape(cfg.Seed/2%2)}[i]
-		require.NoError(t, own.create(t.Context(), own.doors[i], name, s, []uint64{xfsSize, smallSize}[i]))
-		require.NoError(t, own.send(t.Context(), own.doors[i], start, name))
-		writers[name] = p.Client.Mount(p.Peers[i], name).StartWriter(cfg.Seed)
+	clients := []*pool.Node{p.Client}
+	var load workload
+	if cfg.Workload == Mixed {
+		clients = append(clients, p.NewNode("client2"))
+		load = startMixed(t, p, clients, own, cfg.Seed)
+	} else {
+		load = startCreates(t, p, own, cfg.Seed)
 	}
 
-	raceDuring(t, p, own, cfg.Seed, func() { totals.addFaults(inject(t, p, h, schedule(cfg.Seed, cfg.Peers, cfg.For))) })
+	faults := schedule(cfg.Seed, cfg.Peers, cfg.For, kinds)
+	raceDuring(t, p, own, cfg.Seed, func() { totals.addFaults(inject(t, p, clients, h, faults)) })
 	h.note("the faults and the requests have ended")
-
-	synced := map[string]pool.Files{}
-	for name, writer := range writers {
-		// A mount that lived through the faults must work again.
-		writer.AwaitProgress()
-		files, failures := writer.Finish()
-		synced[name] = files
-		totals.addWrites(len(files), len(failures))
-	}
-	verify(t, p, own, synced)
+	load.finish(totals)
+	verify(t, p, own, load)
 }
 
 // raceDuring has the workers send requests while faults runs. Meanwhile own
@@ -88,13 +88,14 @@ func raceDuring(t pool.T, p *pool.Pool, own *worker, seed uint64, faults func())
 	racing.Go(func() { own.replaceInLulls(t.Context(), running) })
 	for id := range workers {
 		w := newWorker(id, seed, p, own.history)
+		w.kept, w.widened = own.kept, own.widened
 		racing.Go(func() { w.race(t.Context(), running) })
 	}
 	faults()
 }
 
 // verify makes every check of a pool that is left alone.
-func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
+func verify(t pool.T, p *pool.Pool, own *worker, load workload) {
 	ctx := t.Context()
 	// The history is worth checking even if the pool never recovers.
 	defer func() { assert.NoError(t, checkHistory(own.history.all(), p.LogDir())) }()
@@ -104,11 +105,7 @@ func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
 		if failed {
 			assert.NoError(t, keepBricks(ctx, p))
 		}
-		for name, files := range synced {
-			if assert.NoError(t, checkFiles(ctx, p, name, files)) {
-				own.history.note("the %d files that were synced to %s read back", len(files), name)
-			}
-		}
+		assert.NoError(t, load.readBack(ctx))
 		if t.Failed() && !failed {
 			assert.NoError(t, keepBricks(ctx, p))
 		}
@@ -122,7 +119,7 @@ func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
 	for _, v := range volumes {
 		// There is no second try: Healthy must mean that the copies are the same.
 		if v.State == api.VolumeStarted {
-			assert.NoError(t, checkReplicas(ctx, p, v))
+			assert.NoError(t, load.checkBricks(ctx, v))
 		}
 	}
 	// Only now come commands, for the work that waits for a stop or a start.
@@ -135,7 +132,7 @@ func verify(t pool.T, p *pool.Pool, own *worker, synced map[string]pool.Files) {
 		}
 	}
 	for _, v := range awaitHealth(t, p, settled) {
-		assert.NoError(t, checkReplicas(ctx, p, v))
+		assert.NoError(t, load.checkBricks(ctx, v))
 	}
 	readBack()
 	// These reads hold every peer to all that was acknowledged.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,10 +21,43 @@ const (
 	killedBrick       faultKind = "killed brick"
 	fullStateDisk     faultKind = "full state disk"
 	brokenProvisioner faultKind = "failing provisioner"
+	// reset ends connections at once. Clients wait out a partition, but go on
+	// without a brick that resets them, which then falls behind.
+	reset faultKind = "reset connections"
 )
 
 func faultKinds() []faultKind {
-	return []faultKind{powerCut, kill, freeze, partition, oneWayPartition, packetLoss, killedBrick, fullStateDisk, brokenProvisioner}
+	return []faultKind{powerCut, kill, freeze, partition, oneWayPartition, packetLoss, killedBrick, fullStateDisk, brokenProvisioner, reset}
+}
+
+// parseFaults reads a list with commas between: "all", a kind with hyphens for
+// its spaces, or "no-" and a kind to leave out. A list that only leaves out starts from all.
+func parseFaults(list string) ([]faultKind, error) {
+	var known []string
+	for _, kind := range faultKinds() {
+		known = append(known, strings.ReplaceAll(string(kind), " ", "-"))
+	}
+	chosen, spared := map[string]bool{}, map[string]bool{}
+	for word := range strings.SplitSeq(list, ",") {
+		switch name, leftOut := strings.CutPrefix(word, "no-"); {
+		case word != "all" && !slices.Contains(known, name):
+			return nil, fmt.Errorf("%q is no fault; write all, no-power-cut, or some of %s", word, strings.Join(known, ","))
+		case leftOut:
+			spared[name] = true
+		default:
+			chosen[name] = true
+		}
+	}
+	var kinds []faultKind
+	for i, name := range known {
+		if (len(chosen) == 0 || chosen["all"] || chosen[name]) && !spared[name] {
+			kinds = append(kinds, faultKinds()[i])
+		}
+	}
+	if len(kinds) == 0 {
+		return nil, fmt.Errorf("%q leaves no fault; leave out fewer", list)
+	}
+	return kinds, nil
 }
 
 // fault is one thing done to one peer, from one time of the run until another.
@@ -54,7 +88,7 @@ const (
 
 // schedule returns waves of overlapping faults that begin within length, in
 // order. It depends on its arguments alone.
-func schedule(seed uint64, peers int, length time.Duration) []fault {
+func schedule(seed uint64, peers int, length time.Duration, kinds []faultKind) []fault {
 	random := rand.New(rand.NewPCG(seed, 0))
 	between := func(low, high time.Duration) time.Duration {
 		return (low + time.Duration(random.Int64N(int64(high-low)))).Truncate(time.Millisecond)
@@ -70,7 +104,7 @@ func schedule(seed uint64, peers int, length time.Duration) []fault {
 		end := start
 		for range faultsInWave {
 			if len(deck) == 0 {
-				deck = faultKinds()
+				deck = slices.Clone(kinds)
 				random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 			}
 			f := fault{kind: deck[0], dice: random.Uint64()}

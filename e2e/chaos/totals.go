@@ -5,15 +5,17 @@ import (
 	"strings"
 	"sync"
 	"text/tabwriter"
+
+	"github.com/bricklayer-storage/bricklayer/e2e/chaos/files"
 )
 
 // Totals sums up runs. Its zero value is ready, and safe for concurrent use.
 type Totals struct {
-	mu                    sync.Mutex
-	runs, failedRuns      int
-	faults                []map[faultKind]int
-	operations            []operation
-	written, failedWrites int
+	mu                     sync.Mutex
+	runs, failedRuns       int
+	faults                 []map[faultKind]int
+	operations             []operation
+	filesDone, filesFailed map[files.Kind]int
 }
 
 func (t *Totals) addRun(failed bool) {
@@ -38,10 +40,14 @@ func (t *Totals) addOperations(operations []operation) {
 	}
 }
 
-func (t *Totals) addWrites(written, failed int) {
+func (t *Totals) addFileOperations(kind files.Kind, done, failed int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.written, t.failedWrites = t.written+written, t.failedWrites+failed
+	if t.filesDone == nil {
+		t.filesDone, t.filesFailed = map[files.Kind]int{}, map[files.Kind]int{}
+	}
+	t.filesDone[kind] += done
+	t.filesFailed[kind] += failed
 }
 
 // String returns tables of the faults by kind and the operations by outcome.
@@ -52,7 +58,13 @@ func (t *Totals) String() string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	printf := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format, args...) }
 
-	printf("runs: %d, of which %d failed\nfiles fsynced: %d; writes that failed: %d\n\n", t.runs, t.failedRuns, t.written, t.failedWrites)
+	printf("runs: %d, of which %d failed\n\nfile operation\tdone\tfailed\n", t.runs, t.failedRuns)
+	for _, kind := range files.Kinds() {
+		if done, ok := t.filesDone[kind]; ok {
+			printf("%s\t%d\t%d\n", kind, done, t.filesFailed[kind])
+		}
+	}
+	printf("\n")
 	all := 0
 	for _, kind := range faultKinds() {
 		count := 0

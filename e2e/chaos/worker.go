@@ -27,9 +27,6 @@ const (
 	xfsSize   = 320 * pool.MiB
 )
 
-// keptNames are the volumes that the clients write to. They are never stopped.
-func keptNames() []string { return []string{"kept-1", "kept-2"} }
-
 // racedNames are the volumes that come and go.
 func racedNames() []string { return []string{"raced-1", "raced-2", "raced-3"} }
 
@@ -39,7 +36,11 @@ const (
 	replicated shape = iota
 	arbitrated
 	dispersed
+	// shapes counts those above, which keep quorum with any one brick down.
 	shapes
+	// paired is replica 2. By default either brick takes writes alone, and no
+	// model could say what a split brain holds. So only the first may.
+	paired
 )
 
 // door is a way in to the pool: one peer's API.
@@ -54,6 +55,9 @@ type worker struct {
 	random  *rand.Rand
 	doors   []door
 	history *history
+	// kept names the volumes that the clients write to. They are never stopped,
+	// and only those in widened gain a subvolume.
+	kept, widened []string
 	// values counts the values that it has made.
 	values int
 	// known holds each volume as it last saw it.
@@ -79,7 +83,11 @@ func (w *worker) race(ctx, running context.Context) {
 			_ = w.list(ctx, via)
 		case n <= 2:
 			verbs := []verb{read, read, read, read, set, set, set, grow, grow, grow, replace, replace, replace, widen}
-			_ = w.send(ctx, via, pick(w.random, verbs), pick(w.random, keptNames()))
+			v, names := pick(w.random, verbs), w.kept
+			if v == widen {
+				names = w.widened
+			}
+			_ = w.send(ctx, via, v, pick(w.random, names))
 		default:
 			name := pick(w.random, racedNames())
 			_ = w.send(ctx, via, pick(w.random, w.verbsFor(name)), name)
@@ -115,6 +123,9 @@ func (w *worker) create(ctx context.Context, via door, name string, s shape, siz
 		request.Replica, request.Arbiter = 2, 1
 	case dispersed:
 		request.Disperse, request.DisperseRedundancy = 3, 1
+	case paired:
+		request.Replica, request.Options = 2, map[string]string{"cluster/replicate.quorum-type": "auto"}
+		request.AllowAdvancedOptions = true
 	default:
 		request.Replica = 3
 	}
@@ -178,7 +189,7 @@ func (w *worker) list(ctx context.Context, via door) error {
 		volumes, err = via.api.Volumes(ctx, client.Filter{})
 		return err
 	})
-	for _, name := range slices.Concat(keptNames(), racedNames()) {
+	for _, name := range slices.Concat(w.kept, racedNames()) {
 		op, volume := listing, api.Volume{}
 		op.Volume = name
 		if i := slices.IndexFunc(volumes, func(v api.Volume) bool { return v.Name == name }); i >= 0 {
