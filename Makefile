@@ -22,7 +22,9 @@ BASE ?=
 # For make chaos: the seeds (7, 1-10 or 2,5,8), how long each injects faults, the
 # peers (3 or 5; 0 is 3 for odd seeds and 5 for even ones), and the runs at once.
 # MULTIPLEX=on or off overrides the pool's default, and KEEP_LOGS=1 keeps the logs
-# of runs that pass.
+# of runs that pass. WORKLOAD is creates or mixed, and FAULTS is all, no-power-cut
+# or a list such as kill,freeze. By default each seed runs creates under all
+# faults, and mixed under all but the power cut.
 SEED ?= 1
 FOR ?= 90s
 PEERS ?= 0
@@ -132,9 +134,10 @@ e2e-docker: setup .cache/promtool last-release image build-crashpoints
 # Races requests and writes under seeded faults, checks the pool, and prints the totals.
 chaos: setup build
 	$(GO_TEST) -timeout 0 -parallel $(CHAOS_PARALLEL) -v -run UnderFaults ./e2e/chaos \
-		-args -seeds $(SEED) -for $(FOR) -peers $(PEERS) -multiplex=$(MULTIPLEX) $(if $(KEEP_LOGS),-keep-logs)
+		-args -seeds $(SEED) -for $(FOR) -peers $(PEERS) -multiplex=$(MULTIPLEX) \
+		-workload=$(WORKLOAD) -faults=$(FAULTS) $(if $(KEEP_LOGS),-keep-logs)
 
-# One short run, and the tests that show that its checks can fail.
+# One short run of each workload, and the tests that show that their checks can fail.
 chaos-short: setup build
 	$(GO_TEST) -timeout 15m -parallel 2 ./e2e/chaos
 
