@@ -19,7 +19,7 @@ func TestZeroResponsesKeepEveryKeyThatIsNotOptional(t *testing.T) {
 		"name type bricks replaced-bricks replica-count arbiter-count disperse-count":                                                                         Subvol{},
 		"id path volume-id volume-name peer-id host type provisioned root-device vg-name lv-name claim":                                                       Brick{},
 		"info online pid port fs-type mount-opts device size restarts error last-error heal-backlog":                                                          BrickStatus{},
-		"voters desired-voters fault-tolerance stale generation conditions members peers":                                                                     ClusterStatus{},
+		"voters desired-voters fault-tolerance stale generation format format-held conditions members peers":                                                  ClusterStatus{},
 		"peer-id name role status reason version":                                                                                                             Member{},
 		"name size created-at revision peer-id":                                                                                                               Backup{},
 	} {

@@ -17,7 +17,13 @@ type ClusterStatus struct {
 	// Stale reports that the peer answered without quorum.
 	Stale bool `json:"stale"`
 	// Generation rises with each recovery from a loss of quorum.
-	Generation uint64      `json:"generation"`
+	Generation uint64 `json:"generation"`
+	// Format says what the pool may store. It rises by itself once every peer
+	// keeps a higher one, and older daemons then cannot run in the pool.
+	Format int `json:"format"`
+	// FormatHeld names the peers that keep Format below the highest of the
+	// answering daemon, and what to do. It is empty if Format is that high.
+	FormatHeld string      `json:"format-held"`
 	Conditions []Condition `json:"conditions"`
 	// Members lists the store's members only; Peers lists every peer.
 	Members []Member      `json:"members"`
@@ -88,6 +94,9 @@ type ClusterPeer struct {
 	Name    string    `json:"name"`
 	Version string    `json:"version"`
 	Online  bool      `json:"online"`
+	// MaxFormat is the highest format that the peer's daemon keeps, or 0 while
+	// it holds no lease in the store.
+	MaxFormat int `json:"max-format"`
 }
 
 // VotersRequest is the body of PUT /v1/cluster/voters.

@@ -1088,8 +1088,12 @@ components:
     ClusterPeer:
       description: ClusterPeer is a peer as the cluster's status lists it.
       type: object
-      required: [peer-id, name, version, online]
+      required: [peer-id, name, version, online, max-format]
       properties:
+        max-format:
+          description: '`max-format` is the highest format that the peer''s daemon keeps, or 0 while it holds no lease in the store.'
+          type: integer
+          format: int64
         name:
           type: string
         online:
@@ -1102,7 +1106,7 @@ components:
     ClusterStatus:
       description: ClusterStatus is the answer to GET /v1/cluster/status and PUT /v1/cluster/voters.
       type: object
-      required: [voters, desired-voters, fault-tolerance, stale, generation, conditions, members, peers]
+      required: [voters, desired-voters, fault-tolerance, stale, generation, format, format-held, conditions, members, peers]
       properties:
         conditions:
           type: array
@@ -1115,6 +1119,13 @@ components:
           description: '`fault-tolerance` is how many more voters the store can lose.'
           type: integer
           format: int64
+        format:
+          description: '`format` says what the pool may store. It rises by itself once every peer keeps a higher one, and older daemons then cannot run in the pool.'
+          type: integer
+          format: int64
+        format-held:
+          description: '`format-held` names the peers that keep `format` below the highest of the answering daemon, and what to do. It is empty if `format` is that high.'
+          type: string
         generation:
           description: '`generation` rises with each recovery from a loss of quorum.'
           type: integer

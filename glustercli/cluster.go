@@ -38,10 +38,16 @@ func printClusterStatus(p *printer, s api.ClusterStatus) {
 	if s.Voters != s.DesiredVoters {
 		voters += fmt.Sprintf(" (%d wanted)", s.DesiredVoters)
 	}
+	// A daemon that names no format has the first.
+	format := strconv.Itoa(max(1, s.Format))
+	if s.FormatHeld != "" {
+		format += fmt.Sprintf(" (not the newest: %s)", s.FormatHeld)
+	}
 	p.table(table{
 		{"Voters:", voters},
 		{"Fault tolerance:", strconv.Itoa(s.FaultTolerance)},
 		{"Generation:", strconv.FormatUint(s.Generation, 10)},
+		{"Format:", format},
 	})
 
 	conditions := table{{"CONDITION", "STATUS", "REASON", "MESSAGE"}}

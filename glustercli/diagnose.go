@@ -274,6 +274,9 @@ func (f facts) notes() []string {
 	if slices.ContainsFunc(f.peers, func(p api.Peer) bool { return p.Version != f.peers[0].Version }) {
 		note("the daemons' versions differ: see 'glustercli peer list', and 'glustercli cluster rollout' after an upgrade")
 	}
+	if f.store.FormatHeld != "" {
+		note("newer features are refused while the pool has format %d: %s", f.store.Format, f.store.FormatHeld)
+	}
 	return notes
 }
 

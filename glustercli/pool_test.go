@@ -256,7 +256,7 @@ func brickStatuses(v api.Volume) []api.BrickStatus {
 
 func clusterStatus() api.ClusterStatus {
 	s := api.ClusterStatus{
-		Voters: 1, DesiredVoters: 3, Generation: 1,
+		Voters: 1, DesiredVoters: 3, Generation: 1, Format: 1, FormatHeld: "upgrade glusterd2 on beta",
 		Conditions: []api.Condition{{Type: api.ConditionReady, Status: api.ConditionTrue, Reason: "Quorate", Message: "1 of 1 voters is ready"}},
 	}
 	for _, p := range somePeers() {

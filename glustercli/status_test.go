@@ -61,6 +61,7 @@ func scene(script string) (f facts, found bool) {
 	case "status_well.txt":
 		f = wellPool(5, 2)
 		f.volumes[1].State = api.VolumeStopped
+		f.store.Format, f.store.FormatHeld = 1, "upgrade glusterd2 on node4, node5"
 		f.devices[0].UsedSize, f.devices[0].FreeSize = f.devices[0].TotalSize-1<<30, 1<<30
 	case "status_new.txt":
 		f = wellPool(1, 0)

@@ -52,9 +52,13 @@ func show(status membership.Status, online func(uuid.UUID) bool) api.ClusterStat
 		FaultTolerance: council.Tolerance(),
 		Stale:          status.Stale,
 		Generation:     snap.Pool().Generation,
+		Format:         snap.Format(),
 		Conditions:     []api.Condition{},
 		Members:        []api.Member{},
 		Peers:          []api.ClusterPeer{},
+	}
+	if shown.Format < state.Format {
+		shown.FormatHeld = snap.Holdouts(state.Format).Advice()
 	}
 	for _, c := range status.Conditions {
 		shown.Conditions = append(shown.Conditions, api.Condition{
@@ -65,7 +69,9 @@ func show(status membership.Status, online func(uuid.UUID) bool) api.ClusterStat
 		shown.Members = append(shown.Members, showMember(snap, seat))
 	}
 	for _, peer := range snap.Peers() {
-		shown.Peers = append(shown.Peers, api.ClusterPeer{PeerID: peer.ID, Name: peer.Name, Version: peer.Version, Online: online(peer.ID)})
+		shown.Peers = append(shown.Peers, api.ClusterPeer{
+			PeerID: peer.ID, Name: peer.Name, Version: peer.Version, Online: online(peer.ID), MaxFormat: snap.FormatOf(peer.ID),
+		})
 	}
 	slices.SortStableFunc(shown.Members, func(a, b api.Member) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(shown.Peers, func(a, b api.ClusterPeer) int { return cmp.Compare(a.Name, b.Name) })
