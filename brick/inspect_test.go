@@ -41,6 +41,22 @@ func TestProcessesAreHeldAgainstTheRecords(t *testing.T) {
 	}
 }
 
+func TestADescriptionHasThePoolsFormatAndOutlastsARise(t *testing.T) {
+	v, b, sibling := twoBricks(uuid.New())
+	b.Path, b.DeviceID = filepath.Join(t.TempDir(), "brick"), uuid.New()
+	keepAt := func(format int) int {
+		require.NoError(t, keepDescription(store.NewSnapshot(state.Pool{Format: format}, v, b, sibling), b))
+		d, err := readDescription(b)
+		require.NoError(t, err)
+		return d.Format
+	}
+	require.Equal(t, state.FirstFormat, keepAt(state.FirstFormat))
+	require.Equal(t, state.FirstFormat, keepAt(state.Format), "a rise alone writes nothing")
+	v.Metadata = map[string]string{"owner": "sales"}
+	require.Equal(t, state.Format, keepAt(state.Format))
+	require.Equal(t, state.FirstFormat, keepAt(state.FirstFormat), "an older backup was restored")
+}
+
 func TestADescriptionFollowsItsVolumeAndHoldsNoLogin(t *testing.T) {
 	self := uuid.New()
 	v, b, sibling := twoBricks(self)

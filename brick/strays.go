@@ -106,6 +106,10 @@ func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.
 	if before.Device == 0 {
 		err = errors.Join(err, storage.Unmount(context.WithoutCancel(ctx), point), storage.RemoveMountPoint(point))
 	}
+	if err == nil {
+		// It is checked here, since an older daemon may be the one that asks and adopts.
+		err = snap.RequireFormat(found.Format, "adopting this brick")
+	}
 	if err != nil {
 		return nil, err
 	}
