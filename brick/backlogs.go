@@ -16,7 +16,8 @@ type backlog struct {
 	heal.Backlog
 	// doubted is set from a heal of dispersed directories until their names have
 	// been compared.
-	doubted bool
+	doubted   bool
+	leftovers heal.Leftovers
 }
 
 // count takes a comparison that is due for an entry.
@@ -27,15 +28,19 @@ func (b backlog) count() int {
 	return b.Entries
 }
 
-func readBacklog(ctx context.Context, q heal.Query) (backlog, error) {
+func readBacklog(ctx context.Context, b state.Brick, q heal.Query) (backlog, error) {
 	found, err := heal.Read(ctx, q)
-	if err != nil || q.Kind != state.Disperse {
-		return backlog{Backlog: found}, err
+	if err != nil {
+		return backlog{}, err
+	}
+	leftovers := heal.ReadLeftovers(b.Path, b.VolumeID)
+	if q.Kind != state.Disperse {
+		return backlog{Backlog: found, leftovers: leftovers}, nil
 	}
 	if found.Directories {
 		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
 	}
-	return backlog{Backlog: found, doubted: found.Directories || heal.Doubt(q.Path).Stands()}, nil
+	return backlog{Backlog: found, doubted: found.Directories || heal.Doubt(q.Path).Stands(), leftovers: leftovers}, nil
 }
 
 // hurry has a brick's backlog looked at now, and its back-off begun anew.
@@ -43,6 +48,7 @@ func (h *healer) hurry(id uuid.UUID) {
 	h.mu.Lock()
 	delete(h.urged, id)
 	h.mu.Unlock()
+	h.parkings.wake(id, background)
 	h.backlogs.wake(id, background)
 }
 
@@ -78,18 +84,20 @@ func (h *healer) noticeReturns() {
 // asks to run again until that is gone: a heal does nothing until the daemon
 // has reconnected, and each may uncover further entries.
 func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
+	h.parkings.wakeIdle(id)
 	volume, backlog := h.healDue(ctx, id)
 	if backlog.doubted {
 		h.names.wakeIdle(id)
 	}
-	entries := backlog.Entries
+	// What is parked on a brick goes only in a heal that its own peer orders.
+	entries, idle := backlog.Entries, backlog.Entries == 0 && !backlog.leftovers.Parked
 	h.mu.Lock()
 	u, full := h.urged[id].next(entries, time.Now())
-	if h.urged[id] = u; entries == 0 {
+	if h.urged[id] = u; idle {
 		delete(h.urged, id)
 	}
 	h.mu.Unlock()
-	if entries == 0 {
+	if idle {
 		return 0
 	}
 	log := h.cfg.Log.WithField("brick", id)
@@ -126,7 +134,7 @@ func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _
 	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), h.away) {
 		return uuid.Nil, backlog{}
 	}
-	found, err := readBacklog(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
+	found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
 	if err != nil {
 		return uuid.Nil, backlog{}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
@@ -42,6 +43,9 @@ type healer struct {
 	names *queue[uuid.UUID]
 	// listings has the disperse bricks that are to do that for their subvolumes.
 	listings *queue[uuid.UUID]
+	// parkings has the replicas that are to be added to parkingWatch.
+	parkings     *queue[uuid.UUID]
+	parkingWatch *heal.ParkingWatch
 	// rechecks has the bricks whose files are all to blame a new one.
 	rechecks *walkOrders
 	// relists has the bricks whose backlogs are to get every file that does.
@@ -69,6 +73,7 @@ func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
 	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.
 	h.backlogs = newQueue(h.urge, func() bool { return true })
+	h.parkings = newQueue(h.watchParking, func() bool { return true })
 	h.lengths = newQueue(h.checkLengths, func() bool { return true })
 	h.names = newQueue(h.compareNames, func() bool { return true })
 	h.listings, h.compared = newQueue(h.compareListings, func() bool { return true }), map[uuid.UUID]comparison{}

@@ -86,7 +86,7 @@ func (h *healer) resolveDoubt(ctx context.Context, b state.Brick, subvol state.S
 	}
 	doubt := heal.Doubt(b.Path)
 	err := doubt.Resolve(func() error {
-		if found, err := readBacklog(ctx, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
+		if found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
 			return err
 		} else if found.Directories {
 			return errDirectoriesHealing

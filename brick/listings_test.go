@@ -17,7 +17,7 @@ func TestABrickThatStartsInADispersedRebuildHasABacklogUntilNamesAreCompared(t *
 	b := state.Brick{Path: t.TempDir()}
 	require.NoError(t, os.MkdirAll(filepath.Join(b.Path, ".glusterfs", "indices"), 0o700))
 	count := func() int {
-		found, err := readBacklog(t.Context(), heal.Query{Path: b.Path, Kind: state.Disperse})
+		found, err := readBacklog(t.Context(), b, heal.Query{Path: b.Path, Kind: state.Disperse})
 		require.NoError(t, err)
 		require.Zero(t, found.Entries, "a doubt must not have heals ordered")
 		return found.count()

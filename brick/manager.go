@@ -181,6 +181,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.fixLayouts(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
+	m.tasks.Go(func() { m.healer.watchParkings(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
 	m.tasks.Go(func() { m.healer.names.run(ctx) })
 	m.tasks.Go(func() { m.healer.listings.run(ctx) })

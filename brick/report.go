@@ -163,6 +163,8 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	b.Uncompared = m.healer.uncompared(r.ID)
 	if b.HealBacklog > 0 {
 		b.Unhealable = m.healer.unhealable(r.ID)
+	}
+	if b.Leftovers = found.backlog.leftovers.Any(); b.Leftovers || b.HealBacklog > 0 {
 		m.healer.backlogs.wakeIdle(r.ID)
 	}
 	return b
@@ -233,6 +235,6 @@ func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (fou
 			return found, err
 		}
 	}
-	found.backlog, err = readBacklog(ctx, q)
+	found.backlog, err = readBacklog(ctx, b, q)
 	return found, err
 }

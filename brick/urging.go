@@ -45,7 +45,7 @@ func (u urging) saw(left state.Unhealable) urging {
 // is costly, so the waits between them double.
 func (u urging) next(entries int, now time.Time) (_ urging, full bool) {
 	// A count that is at its limit cannot show progress.
-	if u.heals == 0 || entries < u.entries || entries >= heal.Limit {
+	if u.heals == 0 || u.entries == 0 || entries < u.entries || entries >= heal.Limit {
 		u.shrank, u.fulls = now, 0
 	}
 	u.heals, u.entries = u.heals+1, entries

@@ -71,6 +71,9 @@ type BrickReport struct {
 	// A comparison of names that must follow a heal counts as one.
 	// Counting stops at a bound, so a large number is a lower limit.
 	HealBacklog int `json:"heal-backlog,omitempty"`
+	// Leftovers is set while the brick still holds names that a heal has removed.
+	// It lacks nothing for that, but counts too many links for some files.
+	Leftovers bool `json:"leftovers,omitempty"`
 	// Uncompared is why the last comparison of a dispersed subvolume's names was
 	// in vain, if this brick made it.
 	Uncompared string `json:"uncompared,omitempty"`

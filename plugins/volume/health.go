@@ -39,10 +39,10 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
 		}
-		backlog, unhealable, unless := 0, state.Unhealable{}, ""
+		backlog, unhealable, unless, leftovers := 0, state.Unhealable{}, "", false
 		for i, slot := range sv.Slots {
 			report, _ := answers.Brick(slot.BrickRef)
-			backlog = max(backlog, report.HealBacklog)
+			backlog, leftovers = max(backlog, report.HealBacklog), leftovers || (report.Leftovers && report.Online)
 			if report.Unhealable.Count > unhealable.Count {
 				unhealable = report.Unhealable
 			}
@@ -75,6 +75,10 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 		}
 		if backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
+		} else if leftovers {
+			worst = max(worst, quorum.Healing)
+			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s still holds names that a heal has removed; they go %s",
+				sv.Name, healing))
 		}
 	}
 	reasons = append(reasons, expansionReasons(snap, v, answers)...)
