@@ -44,6 +44,7 @@ type editor struct {
 	trees        []files.Outcome
 	done, failed map[files.Kind]int
 	wrongReads   []error
+	abandoned    error
 
 	mu sync.Mutex
 	// changes counts, by client, those that succeeded since resetProgress.
@@ -82,7 +83,7 @@ func (e *editor) takeTurn(ctx, running context.Context, via mounted, tree files.
 		case err == nil:
 			if err := tree.CheckRead(op.Path, found); err != nil {
 				e.log.Printf("%s %s: WRONG: %v", e.volume, via.client, err)
-				e.wrongReads = append(e.wrongReads, fmt.Errorf("on %s: %w", via.client, err))
+				e.wrongReads = append(e.wrongReads, fmt.Errorf("a read of %s on %s: %w", e.volume, via.client, err))
 			}
 		}
 	}
@@ -93,6 +94,9 @@ func (e *editor) do(ctx context.Context, via mounted, op files.Op) (files.Listin
 	e.note(fmt.Sprintf("%s: %s has not returned", via.client, op), "")
 	began := time.Now()
 	found, err := via.agent.Do(ctx, via.dir, op)
+	if ctx.Err() != nil {
+		e.abandoned = fmt.Errorf("%s: %s never returned", via.client, op)
+	}
 	result, changedOn := "done", ""
 	if err != nil {
 		result = fmt.Sprintf("FAILED: %q", err)

@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	agentPort = 8080
+	agentPort        = 8080
+	longestOperation = 2 * time.Minute
 	// distributedName gains a subvolume as its clients begin.
 	distributedName = "distributed"
 )
@@ -31,8 +32,8 @@ type mixed struct {
 	pool    *pool.Pool
 	history *history
 	editors map[string][]*editor
-	// stop returns once each editor's last operation has.
-	stop func()
+	// stop waits for each editor's last operation, and abandon does not.
+	stop, abandon func()
 }
 
 func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed uint64) workload {
@@ -48,9 +49,11 @@ func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed 
 	logger := log.New(logFile, "", log.Ltime|log.Lmicroseconds|log.LUTC)
 
 	var editing sync.WaitGroup
-	running, stop := context.WithCancel(ctx)
-	m := &mixed{t: t, pool: p, history: own.history, editors: map[string][]*editor{}, stop: func() { stop(); editing.Wait() }}
-	t.Cleanup(m.stop)
+	operating, abandon := context.WithCancel(ctx)
+	running, stop := context.WithCancel(operating)
+	m := &mixed{t: t, pool: p, history: own.history, editors: map[string][]*editor{}}
+	m.stop, m.abandon = func() { stop(); editing.Wait() }, func() { abandon(); editing.Wait() }
+	t.Cleanup(m.abandon)
 	own.kept, own.widened = []string{"replica-3", "arbiter", "disperse", "replica-2", distributedName}, []string{distributedName}
 	for i, s := range []shape{replicated, arbitrated, dispersed, paired, shape(seed % uint64(shapes))} {
 		name, via := own.kept[i], own.doors[i%len(own.doors)]
@@ -67,7 +70,7 @@ func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed 
 	}
 	for _, editors := range m.editors {
 		for _, e := range editors {
-			editing.Go(func() { e.edit(ctx, running) })
+			editing.Go(func() { e.edit(operating, running) })
 		}
 	}
 	m.awaitProgress()
@@ -119,15 +122,24 @@ func (m *mixed) awaitProgress() {
 	})
 }
 
-func (m *mixed) finish(totals *Totals) {
+func (m *mixed) finish() {
 	m.awaitProgress()
+	// An operation that hangs must not hang the run.
+	defer time.AfterFunc(longestOperation, m.abandon).Stop()
 	m.stop()
+	for _, editors := range m.editors {
+		for _, e := range editors {
+			require.NoError(m.t, e.abandoned, "an operation on %s", e.volume)
+		}
+	}
+}
+
+func (m *mixed) addTo(totals *Totals) {
 	for _, editors := range m.editors {
 		for _, e := range editors {
 			for _, kind := range files.Kinds() {
 				totals.addFileOperations(kind, e.done[kind], e.failed[kind])
 			}
-			assert.NoError(m.t, errors.Join(e.wrongReads...), "reads of %s during the faults", e.volume)
 		}
 	}
 }
@@ -137,11 +149,13 @@ func (m *mixed) checkBricks(ctx context.Context, volume api.Volume) error {
 }
 
 func (m *mixed) readBack(ctx context.Context) error {
+	m.abandon()
 	var errs []error
 	for volume, editors := range m.editors {
 		var trees []files.Outcome
 		for _, e := range editors {
 			trees = append(trees, e.trees...)
+			errs = append(errs, e.wrongReads...)
 		}
 		err := checkTrees(ctx, m.pool, volume, trees)
 		if errs = append(errs, err); err == nil {

@@ -74,7 +74,7 @@ func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 	faults := schedule(cfg.Seed, cfg.Peers, cfg.For, kinds)
 	raceDuring(t, p, own, cfg.Seed, func() { totals.addFaults(inject(t, p, clients, h, faults)) })
 	h.note("the faults and the requests have ended")
-	load.finish(totals)
+	defer load.addTo(totals)
 	verify(t, p, own, load)
 }
 
@@ -112,6 +112,7 @@ func verify(t pool.T, p *pool.Pool, own *worker, load workload) {
 	})
 	defer readBack()
 
+	load.finish()
 	p.AwaitLiveness()
 	p.AwaitVoters(3)
 	volumes := awaitHealth(t, p, recovered)

@@ -21,11 +21,12 @@ const (
 // workload is what clients do to the kept volumes during a run.
 type workload interface {
 	// finish requires that the mounts that lived through the faults work again, and stops.
-	finish(totals *Totals)
+	finish()
 	// checkBricks requires that the bricks of a Healthy volume match.
 	checkBricks(ctx context.Context, volume api.Volume) error
 	// readBack requires that new mounts show all that was synced.
 	readBack(ctx context.Context) error
+	addTo(totals *Totals)
 }
 
 // creates is the workload Creates.
@@ -50,11 +51,16 @@ func startCreates(t pool.T, p *pool.Pool, own *worker, seed uint64) workload {
 	return c
 }
 
-func (c *creates) finish(totals *Totals) {
+func (c *creates) finish() {
 	for name, writer := range c.writers {
 		writer.AwaitProgress()
-		files, failures := writer.Finish()
-		c.synced[name] = files
+		c.synced[name], _ = writer.Finish()
+	}
+}
+
+func (c *creates) addTo(totals *Totals) {
+	for _, writer := range c.writers {
+		files, failures := writer.Results()
 		totals.addFileOperations("create", len(files), len(failures))
 	}
 }
