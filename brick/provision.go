@@ -36,7 +36,12 @@ func (m *Manager) provision(ctx context.Context, r record) error {
 	if err := process.PrepareRoot(r.Path, r.VolumeID); err != nil {
 		return err
 	}
-	if err := m.amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
+	// A brick that was planned as ext4 is made as XFS, unless it was there already.
+	fsType, err := storage.TypeAt(storage.MountPoint(r.Brick))
+	if err != nil {
+		return err
+	}
+	if err := m.amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned, b.FSType = true, fsType }); err != nil {
 		return fmt.Errorf("record that the brick is provisioned: %w", err)
 	}
 	m.logFor(r.ID, r.VolumeName).WithField("device", r.device.Path).Info("provisioned a brick")

@@ -64,7 +64,7 @@ func newPool(t *testing.T, subnet, peers int) *pool {
 }
 
 func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
-	testns.Require(t, "glusterfsd", "glusterfs", "mkfs.ext4", "mkfs.xfs")
+	testns.Require(t, "glusterfsd", "glusterfs", "mkfs.xfs")
 	dir, err := os.MkdirTemp("", "brick")
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })

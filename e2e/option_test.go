@@ -159,7 +159,7 @@ func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {
 
 	// try returns an error if it was too slow to show what made the brick.
 	try := func(name string, trigger func(string) api.Volume) error {
-		fault := c.Break("mkfs.ext4")
+		fault := c.Break("mkfs.xfs")
 		attempts := func() []time.Time {
 			runs, err := fault.Runs(t.Context())
 			require.NoError(t, err)

@@ -14,7 +14,7 @@ import (
 func TestABrickThatCannotBeMadeKeepsOneClaimAndIsMadeOnceItCanBe(t *testing.T) {
 	const retries = 20
 	p, a, b, c := threePeers(t)
-	fault := c.Break("mkfs.ext4")
+	fault := c.Break("mkfs.xfs")
 
 	// With no other brick to make a quorum, the create is undone each time.
 	onlyOnC := api.VolumeCreateRequest{Name: "single", Size: pool.VolumeSize, LimitPeers: []string{c.ID.String()}}

@@ -209,7 +209,7 @@ func TestKillingTheDaemonsAtEachStageOfAReplacementLosesNothing(t *testing.T) {
 	m.AwaitBricks(3)
 	c.Freeze()
 	p.AwaitLiveness()
-	unmade := d.Break("mkfs.ext4")
+	unmade := d.Break("mkfs.xfs")
 	replaceBrick(t, a, old)
 	awaitHeld(t, a, "data", api.ReasonClientsOutdated, "on client")
 	bounce()

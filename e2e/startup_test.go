@@ -48,7 +48,6 @@ func TestALoneDaemonWithNoConfigurationServesAVolume(t *testing.T) {
 
 	a.Run("mkdir", pool.DeviceDir)
 	a.CLI("device", "add", "a", pool.DeviceDir, "--provisioner", "loop")
-	// This size is made with XFS, where the other scenarios' are made with ext4.
 	a.CLI("volume", "create", "data", "--size", "320M")
 	a.CLI("volume", "start", "data")
 	m := p.Client.Mount(a, "data")

@@ -2,6 +2,10 @@ package state
 
 import "github.com/google/uuid"
 
+// SmallBrick is the least size that mkfs.xfs formats by default. A daemon of
+// format 1 cannot make a smaller brick with XFS.
+const SmallBrick = 300 << 20
+
 // BrickRef finds a brick's record.
 type BrickRef struct {
 	ID     uuid.UUID `json:"id"`
@@ -32,7 +36,7 @@ type Brick struct {
 	VgName string `json:"vg-name"`
 	// LvName names the logical volume or the image. It derives from ID.
 	LvName string `json:"lv-name"`
-	// FSType is "xfs" or "ext4". It is chosen once, from the first size.
+	// FSType is "xfs", or "ext4" for a small brick that a daemon of format 1 made.
 	FSType string `json:"fs-type"`
 	// Size is the size of the file system.
 	Size uint64 `json:"size"`

@@ -24,6 +24,11 @@ func AddBrick(c *store.Change, b state.Brick) error {
 		c.Put(b)
 		return nil
 	}
+	if !b.Provisioned && b.Size < state.SmallBrick {
+		if err := c.RequireFormat(2, fmt.Sprintf("a new brick under %d MiB", state.SmallBrick>>20)); err != nil {
+			return err
+		}
+	}
 	dev, ok := c.Device(b.PeerID, b.DeviceID)
 	if !ok {
 		return fmt.Errorf("claim %s: the device is not in the pool", b.RootDevice)

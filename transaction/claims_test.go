@@ -16,6 +16,7 @@ func TestDevicesAccountForExactlyTheirBricksAndRemovals(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		snap := store.NewSnapshot(
+			state.Pool{Format: state.Format},
 			state.Device{ID: uuid.UUID{1}, PeerID: uuid.UUID{1}, Total: 100},
 			state.Device{ID: uuid.UUID{2}, PeerID: uuid.UUID{1}, Total: 300, Unexplained: 50},
 			state.Device{ID: uuid.UUID{3}, PeerID: uuid.UUID{2}, Total: 70},

@@ -34,6 +34,6 @@ func Lay(b *state.Brick) {
 	b.Claim = Claim(b.Size, b.ReservePercent)
 	b.Size = b.Claim
 	if b.FSType == "" {
-		b.FSType = storage.FSTypeFor(b.Size)
+		b.FSType = storage.XFS
 	}
 }

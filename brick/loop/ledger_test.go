@@ -147,7 +147,7 @@ func TestALedgerOutlastsAnUnmountOfItsDisk(t *testing.T) {
 	require.NoError(t, err)
 	defer node.Close()
 	require.NoError(t, storage.Unmount(t.Context(), b.path))
-	require.NoError(t, storage.Mount(node.Name(), b.path, storage.XFS))
+	require.NoError(t, storage.Mount(node.Name(), b.path))
 	b.put(imageName(), mib)
 	b.requireExact()
 }

@@ -98,7 +98,7 @@ func (p *Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick
 			return fmt.Errorf("the file system has shut down after an I/O error: %w", err)
 		}
 	} else if mounted.Device != 0 {
-		return nil
+		return storage.Restrict(point)
 	}
 
 	node, err := attach(ctx, img)
@@ -107,7 +107,7 @@ func (p *Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick
 	}
 	// Unless the mount holds the loop device by then, this detaches it.
 	defer node.Close()
-	return storage.Mount(node.Name(), point, b.FSType)
+	return storage.Mount(node.Name(), point)
 }
 
 // Grow enlarges the image, the loop device and the file system, in that order.
@@ -233,7 +233,7 @@ func finish(ctx context.Context, draft *os.File, b state.Brick, sparse bool, pat
 			return err
 		}
 	}
-	if err := storage.Format(ctx, draft.Name(), b.FSType, true); err != nil {
+	if err := storage.Format(ctx, draft.Name(), b.Size); err != nil {
 		return err
 	}
 	if err := draft.Sync(); err != nil {

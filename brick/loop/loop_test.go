@@ -22,16 +22,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-func TestLayRoundsUpAndChoosesTheFileSystemOnce(t *testing.T) {
+func TestLayRoundsUpAndKeepsTheFileSystemOfABrickThatHasOne(t *testing.T) {
 	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, Size: 298*mib + 1, ReservePercent: 200}
 	Lay(&b)
-	require.Equal(t, []any{299 * mib, 299 * mib, storage.Ext4, b.ID.String()}, []any{b.Size, b.Claim, b.FSType, b.LvName})
-	b.Size++
+	require.Equal(t, []any{299 * mib, 299 * mib, storage.XFS, b.ID.String()}, []any{b.Size, b.Claim, b.FSType, b.LvName})
+	b.FSType = storage.Ext4
 	Lay(&b)
 	require.Equal(t, storage.Ext4, b.FSType)
-	b.FSType = ""
-	Lay(&b)
-	require.Equal(t, storage.XFS, b.FSType)
 	require.Equal(t, uint64(math.MaxUint64), Claim(math.MaxUint64, 100))
 }
 
@@ -46,12 +43,12 @@ func TestABrickIsReservedKeptAndGivenBack(t *testing.T) {
 			require.GreaterOrEqual(t, r.image(b).allocated, size)
 			require.NoError(t, r.Remove(ctx, r.dev, b))
 
-			b = r.written(size)
+			b = r.writtenOn(fsType, size)
 			require.NoDirExists(t, b.Path)
 			require.Equal(t, []storage.Item{{BrickID: b.ID, Size: b.Claim, Ready: true}}, r.items())
 			usage := usageOf(t, witness(b))
 			require.Regexp(t, `^/dev/loop\d+$`, usage.Device)
-			require.Equal(t, "rw,noatime", usage.MountOpts)
+			require.Equal(t, "rw,nosuid,nodev,noatime", usage.MountOpts)
 
 			r.start(b)
 			r.unmount(b)
@@ -119,7 +116,7 @@ func TestADraftLeftByACrashCannotReachTheRetry(t *testing.T) {
 func TestAFailedFormatLeavesNothing(t *testing.T) {
 	r := newRig(t, 0)
 	b := r.brick(MinSize)
-	b.FSType = storage.XFS
+	b.Size = mib
 	require.ErrorContains(t, r.Provision(t.Context(), r.dev, b), "mkfs.xfs")
 	require.Empty(t, r.items())
 }
@@ -312,7 +309,7 @@ func TestXFSGrowsOnlineWithinTheDevice(t *testing.T) {
 
 func TestExt4GrowsOnlineOrNamesTheCapabilityThatItNeeds(t *testing.T) {
 	r := newRig(t, 0)
-	b := r.written(MinSize)
+	b := r.writtenOn(storage.Ext4, MinSize)
 	b.Size = 200 * mib
 	if err := r.Grow(t.Context(), r.dev, b); err != nil {
 		require.ErrorContains(t, err, "CAP_SYS_RESOURCE")
@@ -324,18 +321,47 @@ func TestExt4GrowsOnlineOrNamesTheCapabilityThatItNeeds(t *testing.T) {
 
 func TestANewBrickNeedsNoGrowthWhereverItsLastGroupEnds(t *testing.T) {
 	r := newRig(t, 0)
-	for _, size := range []uint64{21, 128, 129, 135, 137, 138, 145, 257, 267, 268, 299, 303} {
-		b := r.written(size * mib)
-		require.NoError(t, r.Grow(t.Context(), r.dev, b), "%d MiB", size)
-		require.NoError(t, r.Remove(t.Context(), r.dev, b))
+	for _, fsType := range []string{storage.Ext4, storage.XFS} {
+		for _, size := range []uint64{21, 31, 32, 33, 127, 128, 129, 135, 137, 138, 145, 257, 267, 268, 299, 303} {
+			b := r.writtenOn(fsType, size*mib)
+			require.NoError(t, r.Grow(t.Context(), r.dev, b), "%s of %d MiB", fsType, size)
+			require.NoError(t, r.Remove(t.Context(), r.dev, b))
+		}
 	}
 }
 
-func TestAFailedFormatOfANewFileGivesItsOwnCauseAlone(t *testing.T) {
-	testns.Require(t, "mkfs.ext4")
-	path := filepath.Join(t.TempDir(), "too-small")
-	require.NoError(t, os.WriteFile(path, make([]byte, 8192), 0o600))
-	err := storage.Format(t.Context(), path, storage.Ext4, true)
-	require.ErrorContains(t, err, "Not enough space")
-	require.NotContains(t, err.Error(), "mounted")
+func TestTheSmallestBrickHoldsLargeAttributesAndGrowsAThousandfold(t *testing.T) {
+	r := rig{Provisioner: &Provisioner{}, t: t}
+	asked := newDevice(subdir(t, newDisk(t, 1<<30), "sparse"), 32<<30)
+	asked.Sparse = true
+	var err error
+	r.dev, err = r.Prepare(t.Context(), asked, nil)
+	require.NoError(t, err)
+	b := r.written(MinSize)
+	require.Greater(t, usageOf(t, witness(b)).Free, 15*mib)
+	require.NoError(t, unix.Setxattr(witness(b), "user.large", make([]byte, 64<<10), 0))
+
+	for _, b.Size = range []uint64{MinSize + mib, 1000 * MinSize} {
+		require.NoError(t, r.Grow(t.Context(), r.dev, b))
+		r.unmount(b)
+		r.start(b)
+	}
+	require.Greater(t, usageOf(t, witness(b)).Free, b.Size/100*95)
+	r.requireKept(b)
+}
+
+func TestAMountThatIsInUseBecomesNosuidAndNodev(t *testing.T) {
+	r := newRig(t, 0)
+	b := r.written(MinSize)
+	require.NoError(t, unix.Mount("", storage.MountPoint(b), "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_NOATIME, ""))
+	null := filepath.Join(storage.MountPoint(b), "null")
+	require.NoError(t, unix.Mknod(null, unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))))
+	f, err := os.Open(null)
+	require.NoError(t, err)
+	defer f.Close()
+
+	require.NoError(t, r.Mount(t.Context(), r.dev, b))
+	require.Equal(t, "rw,nosuid,nodev,noatime", usageOf(t, witness(b)).MountOpts)
+	_, err = os.Open(null)
+	require.ErrorIs(t, err, unix.EACCES)
 }

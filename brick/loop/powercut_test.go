@@ -16,8 +16,8 @@ import (
 // A fragment's length is all that shows whether a heal's bytes reached the disk.
 func TestAPowerCutLeavesNoFileItsLengthWithoutItsBytes(t *testing.T) {
 	r, written := newRig(t, 1<<30), bytes.Repeat([]byte("x"), 512)
-	for _, size := range []uint64{32 * mib, 320 * mib} {
-		b := r.written(size)
+	for _, fsType := range []string{storage.Ext4, storage.XFS} {
+		b := r.writtenOn(fsType, 32*mib)
 		path := filepath.Join(storage.MountPoint(b), "fragment")
 		// A heal that is begun again first sets the length.
 		require.NoError(t, os.WriteFile(path, written, 0o600))

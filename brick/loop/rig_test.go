@@ -26,11 +26,11 @@ func newDisk(t *testing.T, size uint64) string {
 	path, root := filepath.Join(t.TempDir(), uuid.NewString()), t.TempDir()
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	require.NoError(t, os.Truncate(path, int64(size)))
-	require.NoError(t, storage.Format(t.Context(), path, storage.XFS, true))
+	require.NoError(t, storage.Format(t.Context(), path, size))
 	node, err := attach(t.Context(), image{path: path})
 	require.NoError(t, err)
 	defer node.Close()
-	require.NoError(t, storage.Mount(node.Name(), root, storage.XFS))
+	require.NoError(t, storage.Mount(node.Name(), root))
 	t.Cleanup(func() { _ = unix.Unmount(root, unix.MNT_DETACH) })
 	return root
 }
@@ -79,7 +79,22 @@ func (r rig) start(b state.Brick) {
 // written starts a new brick that holds the file which requireKept reads.
 func (r rig) written(size uint64) state.Brick {
 	r.t.Helper()
+	return r.writtenOn(storage.XFS, size)
+}
+
+// writtenOn can also give an ext4 brick, as daemons of format 1 made them.
+func (r rig) writtenOn(fsType string, size uint64) state.Brick {
+	r.t.Helper()
 	b := r.brick(size)
+	if b.FSType = fsType; fsType == storage.Ext4 {
+		require.NoError(r.t, r.Provision(r.t.Context(), r.dev, b))
+		path := r.image(b).path
+		require.NoError(r.t, os.Truncate(path, 0))
+		require.NoError(r.t, os.Truncate(path, int64(size)))
+		_, err := command.Run(r.t.Context(), "mkfs.ext4", "-q", "-F", "-b", "4096", "-I", "512", "-m", "0",
+			"-E", "nodiscard,assume_storage_prezeroed=1", path)
+		require.NoError(r.t, err)
+	}
 	r.start(b)
 	f, err := os.Create(witness(b))
 	require.NoError(r.t, err)

@@ -20,7 +20,7 @@ func TestSparseBricksMayClaimMoreThanTheDisk(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, asked.Limit, r.dev.Total)
 
-	small, large := r.written(100*mib), r.written(2<<30)
+	small, large := r.written(200*mib), r.written(2<<30)
 	large.Size = 4 << 30
 	require.NoError(t, r.Grow(ctx, r.dev, large))
 	for _, b := range []state.Brick{small, large} {

@@ -58,7 +58,7 @@ func Lay(b *state.Brick) {
 	b.Claim = Claim(b.Size, b.ReservePercent)
 	b.Size = storage.Units(b.Size, ExtentSize) * ExtentSize
 	if b.FSType == "" {
-		b.FSType = storage.FSTypeFor(b.Size)
+		b.FSType = storage.XFS
 	}
 }
 

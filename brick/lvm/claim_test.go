@@ -48,5 +48,5 @@ func TestLayCoversTheSizeAndIsStable(t *testing.T) {
 		require.Equal(t, b, resized(b, b.Size))
 		require.NotContains(t, b.LvName, "-")
 	}
-	require.Equal(t, storage.XFS, newBrick(296*mib+1, 100).FSType, "the rounded size decides")
+	require.Equal(t, storage.XFS, newBrick(MinSize, 100).FSType)
 }

@@ -230,7 +230,7 @@ func TestOnRealLVMAHalfMadeBrickIsMadeAnew(t *testing.T) {
 		require.Equal(t, b.Claim, r.used(t))
 
 		b = resized(b, 200*mib)
-		require.NoError(t, r.Grow(t.Context(), r.dev, b), "ext4 grows online")
+		require.NoError(t, r.Grow(t.Context(), r.dev, b), "the smallest brick grows online")
 		require.Greater(t, capacity(t, b), 150*mib)
 		require.Equal(t, b.Claim, r.used(t))
 		require.NoError(t, r.Remove(t.Context(), r.dev, b))
@@ -238,8 +238,8 @@ func TestOnRealLVMAHalfMadeBrickIsMadeAnew(t *testing.T) {
 	t.Run("an unformatted volume is made anew once a stray mkfs lets go", func(t *testing.T) {
 		b := newBrick(MinSize, 100)
 		unformattable := b
-		unformattable.FSType = "none"
-		require.Error(t, r.Provision(t.Context(), r.dev, unformattable))
+		unformattable.Size = ExtentSize
+		require.ErrorContains(t, r.Provision(t.Context(), r.dev, unformattable), "mkfs.xfs")
 		require.ErrorIs(t, r.Mount(t.Context(), r.dev, b), storage.ErrMissing)
 		g, err := openGroup(t.Context(), r.dev)
 		require.NoError(t, err)
@@ -299,7 +299,7 @@ func TestOnRealLVMOnlyABlankDiskBecomesADevice(t *testing.T) {
 		require.NoError(t, f.Close())
 		refused(newDevice(disk), "dos partition table")
 
-		require.NoError(t, storage.Format(t.Context(), disk, storage.Ext4, false))
+		run(t, "mkfs.ext4", "-q", "-F", disk)
 		refused(newDevice(disk), "holds ext4")
 		run(t, "wipefs", "--all", disk)
 		run(t, "lvm", "pvcreate", disk)

@@ -136,7 +136,7 @@ func (g *group) create(ctx context.Context, b state.Brick, l layout) error {
 	if err := os.Symlink(mapperDir+mapperName(g.name, b.ID), formatLink(thin)); err != nil {
 		return fmt.Errorf("make a file system: %w", err)
 	}
-	if err := errors.Join(storage.Format(ctx, formatLink(thin), b.FSType, false), revokeLink(thin)); err != nil {
+	if err := errors.Join(storage.Format(ctx, formatLink(thin), b.Size), revokeLink(thin)); err != nil {
 		return err
 	}
 	if err := g.run(ctx, "lvchange", "--addtag", readyTag, "--select", thin.selector(), g.name); err != nil {

@@ -59,8 +59,11 @@ func mountOf(dev state.Device, b state.Brick) (mount, error) {
 // that is mounted and working.
 func (p *Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick) error {
 	mounted, err := mountOf(dev, b)
-	if err != nil || mounted.Device != 0 && !mounted.Failed && !mounted.suspended {
+	if err != nil {
 		return err
+	}
+	if mounted.Device != 0 && !mounted.Failed && !mounted.suspended {
+		return storage.Restrict(storage.MountPoint(b))
 	}
 	return p.withGroup(ctx, dev, func(g *group) error {
 		if err := g.finished(b.ID); err != nil {
@@ -79,7 +82,7 @@ func (p *Provisioner) Mount(ctx context.Context, dev state.Device, b state.Brick
 		if err := g.run(ctx, "lvchange", "--activate", "y", "--ignoreactivationskip", g.path(thinName(b.ID))); err != nil {
 			return err
 		}
-		return storage.Mount(mapperDir+mapperName(g.name, b.ID), storage.MountPoint(b), b.FSType)
+		return storage.Mount(mapperDir+mapperName(g.name, b.ID), storage.MountPoint(b))
 	})
 }
 

@@ -2,52 +2,59 @@ package storage
 
 import (
 	"context"
-	"errors"
+	"encoding/binary"
 	"fmt"
-	"strings"
+	"io"
+	"os"
 
 	"github.com/bricklayer-storage/bricklayer/internal/command"
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// Format makes a file system on the file or block device at path, whatever it
-// holds, and discards nothing. fresh promises a file that was just made:
-// it reads as zeros, and was never mounted.
-// Inodes are large enough to hold GlusterFS's attributes.
-func Format(ctx context.Context, path, fsType string, fresh bool) error {
-	var err error
-	switch fsType {
-	case XFS:
-		_, err = command.Run(ctx, "mkfs.xfs", "-q", "-f", "-K", "-i", "size=512", "-n", "size=8192", path)
-	case Ext4:
-		err = formatExt4(ctx, path, fresh)
-	default:
-		return unknownType(fsType)
-	}
-	if err != nil {
+// Format makes an XFS file system of size bytes on the file or block device at
+// path, whatever it holds, and discards nothing.
+func Format(ctx context.Context, path string, size uint64) error {
+	if _, err := command.Run(ctx, "mkfs.xfs", append(formatOptions(size), path)...); err != nil {
 		return fmt.Errorf("make a file system: %w", err)
 	}
 	return nil
 }
 
-func formatExt4(ctx context.Context, path string, fresh bool) error {
-	args := []string{"-q", "-F", "-b", "4096", "-I", "512", "-m", "0", "-E"}
-	if !fresh {
-		_, err := command.Run(ctx, "mkfs.ext4", append(args, "nodiscard", path)...)
-		return err
+func formatOptions(size uint64) []string {
+	// Inodes are large enough to hold GlusterFS's usual attributes.
+	options := []string{"-q", "-f", "-K", "-i", "size=512", "-n", "size=8192"}
+	if size >= state.SmallBrick {
+		return options
 	}
-	// Unless it is known to be zeroed, the kernel zeroes the inode tables after
-	// the first mount, which punches holes in an image.
-	args = append(args, "nodiscard,assume_storage_prezeroed=1")
-	// To learn whether a file is mounted, mkfs.ext4 examines every mount of the
-	// machine, which among a thousand bricks takes longer than the formatting.
-	// The only way round that is to give it the answer yes, and overrule it.
-	_, err := command.RunWith(ctx, []string{"EXT2FS_PRETEND_RO_MOUNT=1"}, "mkfs.ext4", append(args, "-F", path)...)
-	if failed := (*command.Error)(nil); errors.As(err, &failed) {
-		if _, cause, ok := strings.Cut(failed.Stderr, "Hope /etc/mtab is incorrect. "); ok {
-			failed.Stderr = cause
-		}
+	// GlusterFS uses neither of these features, and each raises the least size of the log.
+	options = append(options, "--unsupported", "-m", "reflink=0,rmapbt=0")
+	// A growth adds allocation groups of the first size, so they are as large as
+	// can be. The second holds a spare superblock, and none is under 16 MiB.
+	options = append(options, "-d", fmt.Sprint("agcount=", min(2, max(1, size/(16*MiB)))))
+	// The log never grows. Below this size mkfs.xfs gives it the least that works.
+	if size >= 128*MiB {
+		options = append(options, "-l", fmt.Sprintf("size=%dm", size/16/MiB))
 	}
-	return err
+	return options
+}
+
+// TypeOn reads which file system a block device holds.
+func TypeOn(node string) (string, error) {
+	f, err := os.Open(node)
+	if err != nil {
+		return "", fmt.Errorf("read the superblock: %w", err)
+	}
+	defer f.Close()
+	var head [2048]byte
+	switch _, err := io.ReadFull(f, head[:]); {
+	case err != nil:
+		return "", fmt.Errorf("read the superblock of %s: %w", node, err)
+	case string(head[:4]) == xfsMagic:
+		return XFS, nil
+	case binary.LittleEndian.Uint16(head[1024+0x38:]) == ext4Magic:
+		return Ext4, nil
+	}
+	return "", fmt.Errorf("%s holds neither %s nor %s; its superblock may be damaged, so check it or replace the brick", node, XFS, Ext4)
 }
 
 func unknownType(fsType string) error {

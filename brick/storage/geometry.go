@@ -9,6 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const (
+	xfsMagic  = "XFSB"
+	ext4Magic = 0xEF53
+)
+
 // fills reports whether a mounted file system is as large as it can be in
 // size bytes. statfs cannot tell, as it leaves out the log and other overhead.
 func fills(node, dir, fsType string, size uint64) (bool, error) {
@@ -67,7 +72,7 @@ func xfsBlocksOnDisk(node string) (uint64, error) {
 	if _, err := f.ReadAt(super, 0); err != nil {
 		return 0, fmt.Errorf("read XFS superblock: %w", err)
 	}
-	if string(super[:4]) != "XFSB" {
+	if string(super[:4]) != xfsMagic {
 		return 0, fmt.Errorf("%s holds no XFS file system", node)
 	}
 	return binary.BigEndian.Uint64(super[8:]), nil
@@ -90,7 +95,7 @@ func readExt4(node string) (ext4Geometry, error) {
 	}
 	u16 := func(at int) uint64 { return uint64(binary.LittleEndian.Uint16(super[at:])) }
 	u32 := func(at int) uint64 { return uint64(binary.LittleEndian.Uint32(super[at:])) }
-	if u16(0x38) != 0xEF53 {
+	if u16(0x38) != ext4Magic {
 		return ext4Geometry{}, fmt.Errorf("%s holds no ext4 file system", node)
 	}
 	blockSize := uint64(1024) << u32(0x18)

@@ -66,6 +66,10 @@ func failedMountAt(dir string) (Mounted, error) {
 	return Mounted{Device: unix.Mkdev(uint32(top.Major), uint32(top.Minor)), Failed: true}, nil
 }
 
+// mountFlags keep the set-uid files and device nodes that clients make from
+// working on the peer.
+const mountFlags = unix.MS_NOATIME | unix.MS_NOSUID | unix.MS_NODEV
+
 // Mount mounts the block device node at dir, which it makes if need be.
 //
 // There is no discard option: it would punch holes in a reserved image, and
@@ -74,7 +78,11 @@ func failedMountAt(dir string) (Mounted, error) {
 // With delayed allocation, a power cut can leave a file on ext4 its length and
 // not its bytes. A fragment that was just healed would then read as zeros, and
 // pass for whole.
-func Mount(node, dir, fsType string) error {
+func Mount(node, dir string) error {
+	fsType, err := TypeOn(node)
+	if err != nil {
+		return fmt.Errorf("mount %s: %w", node, err)
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("make the mount point: %w", err)
 	}
@@ -82,7 +90,7 @@ func Mount(node, dir, fsType string) error {
 	if fsType == Ext4 {
 		options = "nodelalloc"
 	}
-	if err := unix.Mount(node, dir, fsType, unix.MS_NOATIME, options); err != nil {
+	if err := unix.Mount(node, dir, fsType, mountFlags, options); err != nil {
 		return fmt.Errorf("mount %s (%s) at %s: %w", node, fsType, dir, err)
 	}
 	crash.Point("mounted")
@@ -92,6 +100,37 @@ func Mount(node, dir, fsType string) error {
 		return fmt.Errorf("the file system on %s has shut down after an I/O error, and is still mounted elsewhere; unmount it there", node)
 	}
 	return err
+}
+
+// Restrict makes a mount that is in place, and may be in use, nosuid and nodev.
+func Restrict(dir string) error {
+	var st unix.Statfs_t
+	if err := unix.Statfs(dir, &st); err != nil {
+		return fmt.Errorf("statfs %s: %w", dir, err)
+	}
+	if st.Flags&unix.ST_NOSUID != 0 && st.Flags&unix.ST_NODEV != 0 {
+		return nil
+	}
+	flags := uintptr(unix.MS_REMOUNT | unix.MS_BIND | mountFlags)
+	if st.Flags&unix.ST_RDONLY != 0 {
+		flags |= unix.MS_RDONLY
+	}
+	if err := unix.Mount("", dir, "", flags, ""); err != nil {
+		return fmt.Errorf("remount %s with nosuid and nodev: %w", dir, err)
+	}
+	return nil
+}
+
+// TypeAt tells which of the two file systems is mounted at a brick's mount point.
+func TypeAt(dir string) (string, error) {
+	var st unix.Statfs_t
+	if err := unix.Statfs(dir, &st); err != nil {
+		return "", fmt.Errorf("statfs %s: %w", dir, err)
+	}
+	if st.Type == unix.EXT4_SUPER_MAGIC {
+		return Ext4, nil
+	}
+	return XFS, nil
 }
 
 // Unmount unmounts dir, and fails if the file system stays in use.

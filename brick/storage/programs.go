@@ -17,7 +17,7 @@ func NeedProgram(program, debianPackage string) error {
 func CheckFilesystems() error {
 	for _, need := range [][2]string{
 		{"mkfs.xfs", "xfsprogs"}, {"xfs_growfs", "xfsprogs"},
-		{"mkfs.ext4", "e2fsprogs"}, {"resize2fs", "e2fsprogs"}, {"e2fsck", "e2fsprogs"},
+		{"resize2fs", "e2fsprogs"}, {"e2fsck", "e2fsprogs"},
 	} {
 		if err := NeedProgram(need[0], need[1]); err != nil {
 			return err

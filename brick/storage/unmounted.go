@@ -41,7 +41,7 @@ func GrowUnmounted(ctx context.Context, dir string, size uint64) error {
 	if err := Unmount(ctx, dir); err != nil {
 		return err
 	}
-	return errors.Join(resizeExt4(context.WithoutCancel(ctx), node), Mount(node, dir, Ext4))
+	return errors.Join(resizeExt4(context.WithoutCancel(ctx), node), Mount(node, dir))
 }
 
 // resizeExt4 runs programs that refuse a device which is mounted anywhere, and

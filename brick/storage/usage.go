@@ -25,6 +25,12 @@ func Usage(path string) (state.Usage, error) {
 	if fs.Flags&unix.ST_RDONLY != 0 {
 		opts = "ro"
 	}
+	if fs.Flags&unix.ST_NOSUID != 0 {
+		opts += ",nosuid"
+	}
+	if fs.Flags&unix.ST_NODEV != 0 {
+		opts += ",nodev"
+	}
 	if fs.Flags&unix.ST_NOATIME != 0 {
 		opts += ",noatime"
 	}

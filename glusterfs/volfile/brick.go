@@ -27,6 +27,8 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		"directory":           b.Path,
 		"volume-id":           v.ID.String(),
 		"fips-mode-rchecksum": "on",
+		// Each name of a file takes an attribute, and Linux lists at most 64 KiB of attribute names.
+		"max-hardlinks": "1000",
 		// Each brick counts its file system as its own, even an explicit one.
 		"shared-brick-count": "1",
 	}}}

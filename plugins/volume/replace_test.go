@@ -23,7 +23,7 @@ type stage struct {
 
 func newStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 	const size = 1 << 30
-	s := &stage{Change: store.NewChange(store.NewSnapshot()), answers: transaction.Answers{}}
+	s := &stage{Change: store.NewChange(store.NewSnapshot(state.Pool{Format: state.Format})), answers: transaction.Answers{}}
 	req.Size = size / 4
 	form, err := shapeOf(req)
 	require.NoError(t, err)
@@ -192,7 +192,7 @@ func TestAHalfFilledBrickIsKeptIfFilesMayNeedItsFragments(t *testing.T) {
 func TestADeferredBrickIsTakenForEmptyOnlyIfTheRecordsWereNeverRestored(t *testing.T) {
 	for generation, want := range []string{"removed", "kept"} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-		s.Put(state.Pool{Generation: uint64(generation)})
+		s.Put(state.Pool{Format: state.Format, Generation: uint64(generation)})
 		old := s.slot(2)
 		s.off(2)
 		s.undo(2)
@@ -249,7 +249,7 @@ func TestRepairWaitsForItsGracesAndBrakes(t *testing.T) {
 		"a third away":           {given{away(data, 0, 4)}, true, ""},
 		"more than a third away": {given{away(data, 0, 4, 5)}, false, "a third"},
 		"a second just gone":     {given{away(data, 0), away(deferred, 1)}, false, "together"},
-		"not surveyed":           {given{away(data, 0), func(s *stage, _ *climate) { s.Put(state.Pool{Generation: 2}) }}, false, "recovered"},
+		"not surveyed":           {given{away(data, 0), func(s *stage, _ *climate) { s.Put(state.Pool{Format: state.Format, Generation: 2}) }}, false, "recovered"},
 		"drain":                  {given{peer(state.Peer{Draining: true})}, true, ""},
 		"drain beside an absent": {given{peer(state.Peer{Draining: true}), away(0, 1)}, false, "gives up no other"},
 		"drain while healing":    {given{peer(state.Peer{Draining: true}), func(s *stage, _ *climate) { s.blame(1, "c") }}, false, "healed"},
@@ -331,4 +331,14 @@ func TestARebuildWithNoSelfHealIsHeldAndSoTakesNoTurnFromOthers(t *testing.T) {
 	require.NoError(t, seen.missing())
 	seen.v.Options = map[string]string{"cluster/replicate.self-heal-daemon": "off"}
 	require.ErrorContains(t, seen.missing(), "cluster.self-heal-daemon")
+}
+
+func TestTheRepairOfASmallBrickIsHeldUntilEveryDaemonCanMakeIt(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	s.Put(state.Pool{Format: state.FirstFormat})
+	s.off(2)
+	var held hindrance
+	require.ErrorAs(t, swap{scene: s.scene(), leaving: []state.Slot{s.slot(2)}}.write(s.Change, s.sites), &held)
+	require.EqualValues(t, api.ReasonRepairHeld, held.Code)
+	require.Contains(t, held.Message, "needs format 2")
 }

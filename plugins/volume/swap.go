@@ -2,6 +2,7 @@ package volume
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/google/uuid"
@@ -51,7 +52,10 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 	for i, old := range s.leaving {
 		owner, _ := c.Peer(devices[i].PeerID)
 		b := newBrick(v, owner, devices[i], want.sizes[i], want.reservePercent)
-		if err := transaction.AddBrick(c, b); err != nil {
+		var early *store.FormatError
+		if err := transaction.AddBrick(c, b); errors.As(err, &early) {
+			return hinder(api.ReasonRepairHeld, "subvolume %s gets no new brick yet: %v", sv.Name, early)
+		} else if err != nil {
 			return err
 		}
 		slot := state.Slot{Name: old.Name, Arbiter: old.Arbiter, BrickRef: b.BrickRef}
