@@ -94,12 +94,7 @@ func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.
 	if err != nil {
 		return nil, err
 	}
-	for _, b.FSType = range []string{storage.XFS, storage.Ext4} {
-		if err = p.Mount(ctx, dev, b); err == nil {
-			break
-		}
-	}
-	if err != nil {
+	if err := p.Mount(ctx, dev, b); err != nil {
 		return nil, errors.Join(err, storage.RemoveMountPoint(point))
 	}
 	found, err := readDescription(b)
