@@ -18,13 +18,12 @@ import (
 const greetingPatience = 2 * time.Second
 
 // confess keeps a replica that has lost names, this one or another, from being the
-// source of their directories' heals. The brick may start whatever comes of it. It
-// reports whether it asked other bricks, which can take a while.
-func (m *Manager) confess(ctx context.Context, b state.Brick) (asked bool) {
+// source of their directories' heals. The brick may start whatever comes of it.
+func (m *Manager) confess(ctx context.Context, b state.Brick) {
 	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
 	if subvol.Kind != state.Replicate || place < 0 || m.cfg.Siblings == nil {
-		return false
+		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
@@ -55,7 +54,6 @@ func (m *Manager) confess(ctx context.Context, b state.Brick) (asked bool) {
 	if err != nil {
 		log.WithError(err).Warn("cannot tell whether the brick has lost names; starting it all the same")
 	}
-	return len(greeted) > 0
 }
 
 // awaitFirstProbe gives a daemon that has just begun the time to find a peer.

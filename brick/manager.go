@@ -47,6 +47,8 @@ type Siblings interface {
 	Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	CompareNames(ctx context.Context, brick state.BrickRef) error
 	Blame(ctx context.Context, blame state.Blame) error
+	Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error)
+	RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error)
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }
@@ -86,6 +88,7 @@ type Manager struct {
 	sharing   *process.Sharing
 	server    *rpc.Server
 	healer    *healer
+	indices   *indexWatch
 	devices   *devices
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
@@ -163,6 +166,10 @@ func New(cfg Config) (*Manager, error) {
 		m.work.wake(id, serving)
 		cfg.Log.WithFields(logrus.Fields{"brick": id, "pid": p.PID(), "port": p.Port}).Info("adopted a running brick")
 	}
+	if m.indices, err = newIndexWatch(m.recordWatched); err != nil {
+		m.release()
+		return nil, err
+	}
 	return m, nil
 }
 
@@ -170,6 +177,7 @@ func New(cfg Config) (*Manager, error) {
 // as they are. Call it once.
 func (m *Manager) Run(ctx context.Context) error {
 	defer m.release()
+	defer m.indices.close()
 	for _, p := range m.table.processes() {
 		m.supervise(ctx, p)
 		// The last daemon may have ended in the middle of that.
@@ -178,6 +186,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.absorb()
 	m.tasks.Go(func() { m.work.run(ctx) })
 	m.tasks.Go(func() { m.surveys.run(ctx) })
+	m.tasks.Go(func() { m.indices.run(ctx) })
 	m.tasks.Go(func() { m.fixLayouts(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })

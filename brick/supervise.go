@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
@@ -20,7 +21,13 @@ const processTimeout = 30 * time.Second
 
 // start has a process serve a verified brick, and waits until it does.
 func (m *Manager) start(ctx context.Context, b state.Brick) error {
-	if asked := m.confess(ctx, b); asked && !recordOf(m.cfg.Store.Snapshot(), b.BrickRef).wanted {
+	var blames errgroup.Group
+	blames.Go(func() error { return m.awaitBlames(ctx, b) })
+	m.confess(ctx, b)
+	if err := blames.Wait(); err != nil {
+		return err
+	}
+	if !recordOf(m.cfg.Store.Snapshot(), b.BrickRef).wanted {
 		return errors.New("the brick was stopped or replaced as it was about to start")
 	}
 	m.table.update(b.ID, func(s *status) {
@@ -99,6 +106,7 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 		return err
 	}
 	m.healer.reviewVolume(r.VolumeName)
+	m.indices.review(p.ID)
 	log.Info("stopped a brick")
 	m.tell(api.EventDaemonStopped, p.ID, nil)
 	return m.runner.ForgetBrick(p.ID)
@@ -127,6 +135,7 @@ func (m *Manager) awaitEnd(ctx context.Context, p *process.Brick) error {
 
 // supervise has a brick started again if its process ends unasked.
 func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
+	m.indices.review(p.ID)
 	m.tasks.Go(func() {
 		for unsettled := p.Unsettled(); ; unsettled = nil {
 			select {

@@ -13,16 +13,18 @@ import (
 
 // The calls by which heals and checks reach a peer's bricks.
 const (
-	orderHeal      mesh.Procedure[state.HealOrder, struct{}]         = "order-heal"
-	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]     = "identify-files"
-	inspect        mesh.Procedure[struct{}, api.Check]               = "inspect"
-	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]    = "list-strays"
-	identifyDevice mesh.Procedure[state.Device, uuid.UUID]           = "identify-device"
-	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment] = "read-fragments"
-	mendFragment   mesh.Procedure[state.Mend, struct{}]              = "mend-fragment"
-	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer] = "read-names"
-	compareNames   mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
-	blameNames     mesh.Procedure[state.Blame, struct{}]             = "blame-names"
+	orderHeal      mesh.Procedure[state.HealOrder, struct{}]           = "order-heal"
+	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]       = "identify-files"
+	inspect        mesh.Procedure[struct{}, api.Check]                 = "inspect"
+	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]      = "list-strays"
+	identifyDevice mesh.Procedure[state.Device, uuid.UUID]             = "identify-device"
+	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment]   = "read-fragments"
+	mendFragment   mesh.Procedure[state.Mend, struct{}]                = "mend-fragment"
+	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-names"
+	compareNames   mesh.Procedure[state.BrickRef, struct{}]            = "compare-names"
+	blameNames     mesh.Procedure[state.Blame, struct{}]               = "blame-names"
+	readIndex      mesh.Procedure[state.IndexQuery, state.IndexAnswer] = "read-index"
+	recordBlames   mesh.Procedure[state.BrickRef, state.BlameOutcome]  = "record-blames"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -41,6 +43,8 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	blameNames.Serve(m, func(ctx context.Context, blame state.Blame) (struct{}, error) {
 		return struct{}{}, bricks.Blame(ctx, blame)
 	})
+	readIndex.Serve(m, bricks.Indexed)
+	recordBlames.Serve(m, bricks.RecordBlames)
 	orderHeal.Serve(m, func(ctx context.Context, order state.HealOrder) (struct{}, error) {
 		return struct{}{}, bricks.Heal(ctx, order)
 	})
@@ -76,6 +80,14 @@ func (p peers) CompareNames(ctx context.Context, brick state.BrickRef) error {
 func (p peers) Blame(ctx context.Context, blame state.Blame) error {
 	_, err := call(ctx, p, blameNames, blame.Brick.PeerID, blame)
 	return err
+}
+
+func (p peers) Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error) {
+	return call(ctx, p, readIndex, q.Brick.PeerID, q)
+}
+
+func (p peers) RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error) {
+	return call(ctx, p, recordBlames, brick.PeerID, brick)
 }
 
 func (p peers) Inspect(ctx context.Context, peer uuid.UUID) (api.Check, error) {

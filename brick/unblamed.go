@@ -1,0 +1,158 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// indexTimeout bounds the wait for another replica to look in its index.
+	indexTimeout = 2 * time.Second
+	// indexBatch is the number of files in one such question.
+	indexBatch = 1000
+	// blamesTimeout bounds the wait of a starting replica for the others' blames.
+	blamesTimeout = 2 * indexTimeout
+)
+
+// missedChange works out which slots missed an unfinished change that the replica in
+// slot self has in its xattrop index. Only a brick that took a change is told to
+// blame for it, so those that took it have it in their indices too. answers has those
+// of the replicas that could be asked, self included.
+func missedChange(file uuid.UUID, subvol state.Subvol, self string, answers map[string]state.IndexAnswer) heal.MissedChange {
+	change := heal.MissedChange{File: file}
+	took := func(slot state.Slot) bool {
+		return slot.Name == self || slices.Contains(answers[slot.Name].Indexed, file)
+	}
+	var group quorum.Group
+	for _, slot := range subvol.Slots {
+		group.Members = append(group.Members, quorum.Member{ID: slot.Name, Up: took(slot)})
+	}
+	// One of two replicas takes changes alone. If it is stopped, the other may have too.
+	change.Confirmed = group.Quorate() || (len(subvol.Slots) == 2 && answers[self].Running)
+	source := false
+	for _, slot := range subvol.Slots {
+		if slot.Name != self {
+			change.Others = append(change.Others, slot.Name)
+		}
+		// Between two bricks that run, the client's order to blame may be on its way.
+		answer, answered := answers[slot.Name]
+		if !took(slot) && (change.Confirmed || (answered && (!answer.Running || !answers[self].Running))) {
+			change.Missed = append(change.Missed, slot.Name)
+		} else if !slot.Arbiter {
+			source = true
+		}
+	}
+	if !source {
+		change.Missed = nil
+	}
+	return change
+}
+
+// mountedReplica finds a replica of this peer whose storage is in place.
+func (m *Manager) mountedReplica(id uuid.UUID) (state.Brick, state.Subvol, error) {
+	snap := m.cfg.Store.Snapshot()
+	b, _ := snap.Brick(m.ref(id))
+	_, subvol, placed := placeOf(snap, b)
+	if s := m.table.get(id); !placed || subvol.Kind != state.Replicate || (!s.mounted && s.process == nil) {
+		return b, subvol, fmt.Errorf("brick %s is no mounted replica of this peer", id)
+	}
+	return b, subvol.WithoutQueued(), nil
+}
+
+// Indexed answers from a replica's xattrop index.
+func (m *Manager) Indexed(_ context.Context, q state.IndexQuery) (state.IndexAnswer, error) {
+	b, _, err := m.mountedReplica(q.Brick.ID)
+	if err != nil {
+		return state.IndexAnswer{}, err
+	}
+	answer := state.IndexAnswer{Running: m.table.get(b.ID).process != nil}
+	answer.Indexed, err = heal.Indexed(b.Path, q.Files)
+	return answer, err
+}
+
+// RecordBlames has a replica write the blames that GlusterFS had no room for.
+func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error) {
+	outcome := state.BlameOutcome{Unrecorded: map[string]state.File{}}
+	b, subvol, err := m.mountedReplica(brick.ID)
+	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
+	if err != nil || place < 0 || m.cfg.Siblings == nil {
+		return outcome, err
+	}
+	files, failure := heal.Unblamed(ctx, b.Path)
+	recorded := 0
+	for batch := range slices.Chunk(files, indexBatch) {
+		answers := askReplicas(ctx, subvol.Slots, indexTimeout, func(ctx context.Context, ref state.BrickRef) (state.IndexAnswer, error) {
+			return m.cfg.Siblings.Indexed(ctx, state.IndexQuery{Brick: ref, Files: batch})
+		})
+		for _, file := range batch {
+			change := missedChange(file, subvol, subvol.Slots[place].Name, answers)
+			blamed, err := change.Record(b.Path)
+			recorded += min(len(blamed), 1)
+			if !errors.Is(err, heal.ErrNoRoomForBlame) {
+				failure = errors.Join(failure, err)
+				continue
+			}
+			for _, slot := range change.Missed {
+				if !slices.Contains(blamed, slot) {
+					outcome.Unrecorded[slot] = heal.Identify(b.Path, state.File{GFID: file})
+				}
+			}
+		}
+	}
+	if recorded > 0 {
+		m.logFor(b.ID, b.VolumeName).WithField("files", recorded).Debug("wrote blames that GlusterFS had not")
+		failure = errors.Join(failure, heal.Flush(b.Path))
+	}
+	return outcome, failure
+}
+
+// awaitBlames has every replica of a brick's subvolume record its blames before that
+// brick starts. It fails if the brick is behind on a file and cannot be blamed for it.
+func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
+	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
+	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
+	if subvol.Kind != state.Replicate || m.cfg.Siblings == nil {
+		return nil
+	}
+	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (state.BlameOutcome, error) {
+		m.awaitFirstProbe(ctx, ref.PeerID)
+		return m.cfg.Siblings.RecordBlames(ctx, ref)
+	})
+	for _, outcome := range outcomes {
+		if file, ok := outcome.Unrecorded[subvol.Slots[place].Name]; ok {
+			return fmt.Errorf("the brick is held back, because it missed a change to %s and %w; "+
+				"remove one of them through a mount, or replace the brick", file.Name(), heal.ErrNoRoomForBlame)
+		}
+	}
+	return nil
+}
+
+// askReplicas asks all the slots' bricks at once, and returns the answers that came, by slot.
+func askReplicas[A any](ctx context.Context, slots []state.Slot, timeout time.Duration, ask func(context.Context, state.BrickRef) (A, error)) map[string]A {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answers := map[string]A{}
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for _, slot := range slots {
+		asking.Go(func() {
+			if answer, err := ask(ctx, slot.BrickRef); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				answers[slot.Name] = answer
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}

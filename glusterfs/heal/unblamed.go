@@ -1,0 +1,235 @@
+package heal
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+// A client that has changed a file on only some replicas has those blame the rest.
+// Each first enters the file in its xattrop index, then sets the attribute, and last
+// lowers the dirty count. If the attribute does not fit, the client reports success
+// all the same, and the file stays dirty with no blame. A heal then takes the longest
+// copy for the right one, and merges a directory, which brings removed names back.
+
+// ErrNoRoomForBlame means that a file's attributes leave no room for a blame.
+var ErrNoRoomForBlame = errors.New("its extended attributes leave no room for the blame")
+
+// changelog is the value of a replica's dirty or blame attribute: a count for each of
+// data, metadata and entry changes.
+type changelog [3]uint32
+
+const dataChanges, entryChanges = 0, 2
+
+// changelogs is the dirty count of a file, and its blames of those slots for which
+// it has an attribute.
+type changelogs struct {
+	dirty  changelog
+	blames map[string]changelog
+}
+
+// blamesNobody reports whether some kind of change is unfinished, with no slot blamed for that kind.
+func (c changelogs) blamesNobody() bool {
+	unfinished := c.dirty
+	for _, blame := range c.blames {
+		for kind, count := range blame {
+			if count > 0 {
+				unfinished[kind] = 0
+			}
+		}
+	}
+	return unfinished != changelog{}
+}
+
+// blameFor returns a slot's blame, raised to cover the unfinished kinds of change.
+func (c changelogs) blameFor(slot string) changelog {
+	blame := c.blames[slot]
+	for kind, count := range c.dirty {
+		blame[kind] = max(blame[kind], min(count, 1))
+	}
+	if c.dirty[entryChanges] > 0 {
+		// This has all of a directory healed, and not only the names that are noted.
+		blame[dataChanges] = max(blame[dataChanges], 1)
+	}
+	return blame
+}
+
+func readChangelogs(path string, slots []string) (c changelogs, err error) {
+	if c.dirty, _, err = readChangelog(path, replicaDirty); err != nil {
+		return c, err
+	}
+	c.blames = map[string]changelog{}
+	for _, slot := range slots {
+		blame, found, err := readChangelog(path, replicaPrefix+slot)
+		if err != nil {
+			return c, err
+		} else if found {
+			c.blames[slot] = blame
+		}
+	}
+	return c, nil
+}
+
+func readChangelog(path, name string) (c changelog, found bool, err error) {
+	value, err := attribute(path, name)
+	if err != nil || value == nil {
+		return c, false, err
+	}
+	_, err = binary.Decode(value, binary.BigEndian, &c)
+	return c, true, err
+}
+
+func writeChangelog(path, name string, c changelog, flags int) error {
+	value, _ := binary.Append(nil, binary.BigEndian, c) // An array of numbers always encodes.
+	return unix.Setxattr(path, name, value, flags)
+}
+
+// XattropIndex is the directory in which a brick lists the files that blame a slot.
+func XattropIndex(brick string) string {
+	return filepath.Join(brick, ".glusterfs", "indices", "xattrop")
+}
+
+// LimitsAttributes reports whether a brick's file system may refuse a file one more
+// attribute while the disk has room. XFS never does.
+func LimitsAttributes(brick string) bool {
+	var system unix.Statfs_t
+	return unix.Statfs(brick, &system) != nil || system.Type != unix.XFS_SUPER_MAGIC
+}
+
+// Indexed returns those of the files that are in a replica's xattrop index.
+func Indexed(brick string, files []uuid.UUID) ([]uuid.UUID, error) {
+	var indexed []uuid.UUID
+	for _, gfid := range files {
+		if _, err := os.Lstat(filepath.Join(XattropIndex(brick), gfid.String())); err == nil {
+			indexed = append(indexed, gfid)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	// A brick that has been unmounted does not lack them all.
+	_, err := os.Stat(filepath.Dir(XattropIndex(brick)))
+	return indexed, err
+}
+
+// HasIndexed reports whether a replica's xattrop index has any entry.
+func HasIndexed(ctx context.Context, brick string) (found bool, err error) {
+	err = eachIndexed(ctx, XattropIndex(brick), func() bool { return !found }, func(uuid.UUID) error {
+		found = true
+		return nil
+	})
+	return found, err
+}
+
+// Unblamed lists the files on which a replica may have failed to blame a slot. They
+// are in both of its indices, and the dirty one holds only unfinished changes.
+func Unblamed(ctx context.Context, brick string) ([]uuid.UUID, error) {
+	var dirty []uuid.UUID
+	err := eachIndexed(ctx, filepath.Join(brick, ".glusterfs", "indices", "dirty"), func() bool { return true }, func(gfid uuid.UUID) error {
+		dirty = append(dirty, gfid)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return Indexed(brick, dirty)
+}
+
+// MissedChange is a change to a file that some replicas may lack.
+type MissedChange struct {
+	File uuid.UUID
+	// Others names the other slots of the subvolume, and Missed those of them that did not take the change.
+	Others, Missed []string
+	// Confirmed is set if a quorum is known to have taken it.
+	Confirmed bool
+}
+
+// Record has a replica blame the slots that missed the change, where GlusterFS shows
+// signs of having failed to, and returns those that it blamed. The signs are that the
+// blame does not fit or, for a confirmed change, that nobody is blamed: room may have
+// come free since.
+func (m MissedChange) Record(brick string) (blamed []string, err error) {
+	err = atInode(brick, m.File, func(path string, _ unix.Stat_t) error {
+		c, err := readChangelogs(path, m.Others)
+		if err != nil || c.dirty == (changelog{}) {
+			return err
+		}
+		// A heal may have ended since the index was read, and a write begun.
+		if indexed, err := Indexed(brick, []uuid.UUID{m.File}); len(indexed) == 0 {
+			return err
+		}
+		for _, slot := range m.Missed {
+			if !m.Confirmed || !c.blamesNobody() {
+				if err := writeChangelog(path, replicaPrefix+slot, changelog{}, unix.XATTR_CREATE); !errors.Is(err, unix.ENOSPC) {
+					continue
+				}
+			}
+			if err := writeMakingRoom(path, replicaPrefix+slot, c.blameFor(slot)); err != nil {
+				return err
+			}
+			blamed = append(blamed, slot)
+		}
+		if entries := int32(c.dirty[entryChanges]); entries < 0 || (entries > 0 && len(blamed) > 0) {
+			return lowerDirtyEntries(path)
+		}
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return blamed, err
+}
+
+// lowerDirtyEntries takes the changes whose blames failed off a directory's dirty
+// count, because a dirty directory is merged whoever is blamed. Changes that are under
+// way count too, so it takes off the least that it sees. If that was too much, the count
+// ends below zero, and the next Record puts it right.
+func lowerDirtyEntries(path string) error {
+	const looks, pause = 25, 2 * time.Millisecond
+	least := int32(math.MaxInt32)
+	for look := 1; ; look++ {
+		dirty, _, err := readChangelog(path, replicaDirty)
+		if least = min(least, int32(dirty[entryChanges])); err != nil || least == 0 {
+			return err
+		}
+		if look == looks {
+			dirty[entryChanges] -= uint32(least)
+			return writeChangelog(path, replicaDirty, dirty, unix.XATTR_REPLACE)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// writeMakingRoom removes as few as it must of the attributes that GlusterFS can do
+// without: those that lead from the file's id to its names, and last its times,
+// for which clients then see the brick's own.
+func writeMakingRoom(path, name string, c changelog) error {
+	list := make([]byte, maxAttribute)
+	n, err := unix.Listxattr(path, list)
+	if err != nil {
+		return fmt.Errorf("list attributes: %w", err)
+	}
+	spare := slices.DeleteFunc(strings.Split(string(list[:n]), "\x00"), func(name string) bool { return !strings.HasPrefix(name, linkPrefix) })
+	spare = append(spare, timesAttribute)
+	for {
+		if err := writeChangelog(path, name, c, 0); !errors.Is(err, unix.ENOSPC) {
+			return err
+		} else if len(spare) == 0 {
+			return ErrNoRoomForBlame
+		}
+		if err := unix.Removexattr(path, spare[0]); err != nil && !errors.Is(err, unix.ENODATA) {
+			return fmt.Errorf("remove %s: %w", spare[0], err)
+		}
+		spare = spare[1:]
+	}
+}
