@@ -13,30 +13,39 @@ import (
 // ext4 keeps all of a file's attributes in one block. These scenarios fill it, so
 // that GlusterFS has no room to note which brick missed a change.
 
-const (
-	ext4Image = host.DiskDir + "/ext4-disk"
-	ext4Dir   = "/mnt/ext4"
-)
-
-func TestAReturningExt4BrickIsNoSourceForFilesThatHadNoRoomToBlameIt(t *testing.T) {
-	p, volume, m := namedExt4Volume(t)
-	c := p.Peers[2]
+// No daemon sees the blames fail: they are the last release's, and the new ones start with the brick.
+func TestAnExt4BrickOfTheLastReleaseIsNoSourceForFilesThatHadNoRoomToBlameIt(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: deviceSize, Client: true, LastRelease: true})
+	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
+	volume := a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: 200 * pool.MiB, Replica: 3})
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
 	fillAttributes(p, m, volume)
 
 	c.PowerOff()
 	m.AwaitBricks(2)
 	changeFullFiles(p, m)
+	for _, peer := range p.Peers {
+		peer.InstallCurrent()
+	}
+	a.StopDaemon()
+	b.StopDaemon()
 	require.NoError(t, c.Host.PowerOn())
-	mountExt4(c)
-	c.StartDaemon()
+	pool.StartDaemons(a, b, c)
 
 	requireFullFilesChanged(p, volume)
-	dropExt4Volume(p, m)
 }
 
-func TestAnExt4BrickThatWasCutOffIsNoSourceForFilesThatHadNoRoomToBlameIt(t *testing.T) {
-	p, volume, m := namedExt4Volume(t)
-	c := p.Peers[2]
+func TestANamedExt4BrickThatWasCutOffIsNoSourceForFilesThatHadNoRoomToBlameIt(t *testing.T) {
+	const image, dir = host.DiskDir + "/ext4-disk", "/mnt/ext4"
+	p, a, _, c := threePeers(t)
+	for _, peer := range p.Peers {
+		peer.Run("mkfs.ext4", "-q", "-b", "4096", image, "64M")
+		peer.Run("mount", "--mkdir", "-o", "loop,noinit_itable", image, dir)
+	}
+	volume := a.CreateStarted(replicaOf("data", dir+"/brick", p.Peers, api.FlagCreateBrickDir))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
 	fillAttributes(p, m, volume)
 
 	c.CutLink()
@@ -45,31 +54,11 @@ func TestAnExt4BrickThatWasCutOffIsNoSourceForFilesThatHadNoRoomToBlameIt(t *tes
 	c.RestoreLink()
 
 	requireFullFilesChanged(p, volume)
-	dropExt4Volume(p, m)
-}
-
-func namedExt4Volume(t *testing.T) (*pool.Pool, api.Volume, *pool.Mount) {
-	p, a, _, _ := threePeers(t)
-	for _, peer := range p.Peers {
-		peer.Run("mkfs.ext4", "-q", "-b", "4096", ext4Image, "64M")
-		mountExt4(peer)
-	}
-	volume := a.CreateStarted(replicaOf("data", ext4Dir+"/brick", p.Peers, api.FlagCreateBrickDir))
-	m := p.Client.Mount(a, "data")
-	m.AwaitBricks(3)
-	return p, volume, m
-}
-
-func mountExt4(peer *pool.Peer) {
-	peer.Run("mount", "--mkdir", "-o", "loop,noinit_itable", ext4Image, ext4Dir)
-}
-
-func dropExt4Volume(p *pool.Pool, m *pool.Mount) {
 	m.Unmount()
-	p.Peers[0].Stop("data")
-	p.Peers[0].Delete("data")
+	a.Stop("data")
+	a.Delete("data")
 	for _, peer := range p.Peers {
-		peer.Run("umount", "--lazy", ext4Dir)
+		peer.Run("umount", "--lazy", dir)
 	}
 }
 
