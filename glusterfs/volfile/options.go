@@ -186,6 +186,12 @@ func (g *graph) stackOptional(v state.Volume) {
 			g.stack(v.Name+"-utime", kind, options{"noatime": On})
 		case k.Toggles() && chosen[k.String()] == On:
 			g.stack(v.Name+"-"+k.Name, kind, nil)
+			if k.Name == "md-cache" && chosen["storage/posix.ctime"] != Off && chosen[kind+".md-cache-timeout"] == "" {
+				// md-cache answers a lookup from what it knows of the inode, so a name that
+				// another client has taken away leads to its old file while that is in use.
+				// utime asks each lookup for an attribute that md-cache never has.
+				g.stack(v.Name+"-lookups", utimeKind, options{"noatime": On})
+			}
 		}
 	}
 }
