@@ -1,6 +1,7 @@
 package option
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 	"testing"
@@ -88,7 +89,8 @@ func TestEverySpellingIsStoredInOneForm(t *testing.T) {
 
 		outline, err := volfile.OutlineOf(v)
 		require.NoError(t, err)
-		assert.Equal(t, stored, outline.Value(volfile.ParseKey(key)), "%s reaches a volfile", asked)
+		written := cmp.Or(values{"auth.allow": "10.*.*.*,192.0.2.*,host-1,::1"}[name], stored)
+		assert.Equal(t, written, outline.Value(volfile.ParseKey(key)), "%s reaches a volfile", asked)
 		got, err := c.Get(v, name)
 		require.NoError(t, err)
 		assert.Equal(t, []any{key, stored, true}, []any{got.Key, got.Value, got.Modified})
@@ -139,6 +141,9 @@ func TestWhatWouldFailOrDoNothingIsRefusedWithItsReason(t *testing.T) {
 		"performance.cache-size=1PB":          "memory",
 		"cluster.read-subvolume-index=3":      "0 to 2",
 		"auth.allow=10.0.0.256":               "addresses",
+		"auth.allow=fd00::/64":                "three zero groups",
+		"auth.allow=2001:db8::":               "ends in",
+		"auth.allow=2000::/3":                 "/4 or narrower",
 		"auth.allow=volume":                   "addresses",
 		"auth.reject=10.0.0.0/8":              "peer alpha",
 		"server.keepalive-time=5":             "stop volume data",

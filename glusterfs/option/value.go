@@ -47,7 +47,7 @@ func (e *entry) normalise(text string) (string, error) {
 	case xlator.Percent, xlator.PercentOrSize:
 		return e.share(text)
 	case xlator.AddressList:
-		return list(text, validAddress, "addresses with commas between them, each such as 192.0.2.7, 192.0.2.*, 192.0.2.0/24, a host name or *")
+		return addresses(text)
 	case xlator.PriorityList:
 		return list(text, regexp.MustCompile(`^[\w*?./-]+:[1-9]\d{0,3}$`).MatchString, "pairs with commas between them, such as *.jpg:2,*:1")
 	case xlator.Path:
@@ -179,9 +179,32 @@ func list(text string, valid func(string) bool, wanted string) (string, error) {
 	return text, nil
 }
 
+// maxPatterns bounds the rules that a brick tries, and logs, for each client.
+const maxPatterns = 8192
+
+func addresses(text string) (string, error) {
+	text, err := list(text, validAddress,
+		"addresses with commas between them, each such as 192.0.2.7, 192.0.2.*, 192.0.2.0/25, 2001:db8::/64, a host name or *")
+	if err != nil {
+		return "", err
+	}
+	total := 0
+	for item := range strings.SplitSeq(text, ",") {
+		patterns, err := volfile.AddressPatterns(item)
+		if err != nil {
+			return "", fmt.Errorf("only what bricks can match exactly, which %s is not: %w", item, err)
+		}
+		total += len(patterns)
+	}
+	if total > maxPatterns {
+		return "", fmt.Errorf("ranges that make at most %d rules for a brick, and these make %d; give fewer or wider ones", maxPatterns, total)
+	}
+	return text, nil
+}
+
 func validAddress(text string) bool {
 	if prefix, err := netip.ParsePrefix(text); err == nil {
-		return prefix.Addr().Is4() && prefix.Bits() > 0
+		return !prefix.Addr().Is4In6()
 	}
 	if addr, err := netip.ParseAddr(text); err == nil {
 		return addr.Zone() == "" && !addr.Is4In6()
@@ -206,6 +229,9 @@ func covers(item, host string) bool {
 	if prefix, err := netip.ParsePrefix(item); err == nil {
 		addr, err := netip.ParseAddr(host)
 		return err == nil && prefix.Contains(addr)
+	}
+	if addr, err := netip.ParseAddr(item); err == nil {
+		item = addr.String()
 	}
 	matched, _ := path.Match(strings.ToLower(item), strings.ToLower(host)) // a valid item is a valid pattern
 	return matched

@@ -145,6 +145,14 @@ func (k Key) word(opts options) string {
 	return k.Name
 }
 
+// value is a stored value as its translator must be given it.
+func (k Key) value(stored string) string {
+	if k.Kind == serverKind && (k.Name == "auth.allow" || k.Name == "auth.reject") {
+		return brickAddresses(stored)
+	}
+	return stored
+}
+
 // Profile holds the defaults of the options that decide which parts a volume
 // of this shape has.
 func Profile(v state.Volume) map[string]string {
@@ -217,7 +225,7 @@ func (g graph) tuned(which Graph, v state.Volume) graph {
 			if t.options == nil {
 				g[i].options = options{}
 			}
-			g[i].options[k.word(t.options)] = v.Options[k.String()]
+			g[i].options[k.word(t.options)] = k.value(v.Options[k.String()])
 		}
 		if k.ReadAtStart() {
 			atStart = fmt.Appendln(atStart, k, v.Options[k.String()])

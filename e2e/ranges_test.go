@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// requireAdmitted sets one option of the volume data, and requires that a mount
+// from the client then works, or that the brick turns it away.
+func requireAdmitted(t *testing.T, via *pool.Peer, client *pool.Node, mount []string, option, ranges string, want bool) {
+	t.Helper()
+	setOptions(t, via, "data", map[string]string{option: ranges})
+	pool.Eventually(t, fmt.Sprintf("%s %s makes admission %t", option, ranges, want), func(ctx context.Context) error {
+		const script = `: >/tmp/log; mount -t glusterfs -o log-file=/tmp/log "$@" /mnt && ls /mnt && umount /mnt && exit
+			umount /mnt; grep -q "Authentication failed" /tmp/log && echo refused`
+		result, err := client.Try(ctx, append([]string{"sh", "-c", script, "sh"}, mount...)...)
+		if err == nil && (result.Stdout == "") != want {
+			return fmt.Errorf("the mount says %+v", result)
+		}
+		return err
+	})
+	via.CLI("volume", "reset", "data", option)
+}
+
+func TestAddressRangesMeanWhatTheySay(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true})
+	a, client := p.Peers[0], p.Client.Host.Address()
+	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
+	// flipped is the range next to the client's own of that length.
+	flipped := func(bits int) string {
+		raw := client.As4()
+		raw[(bits-1)/8] ^= 0x80 >> ((bits - 1) % 8)
+		return netip.PrefixFrom(netip.AddrFrom4(raw), bits).Masked().String()
+	}
+	own := func(bits int) string { return netip.PrefixFrom(client, bits).Masked().String() }
+	mount := []string{"a:/data"}
+	requireAdmitted(t, a, p.Client, mount, "auth.allow", flipped(32)+","+flipped(29)+","+flipped(25)+","+flipped(17), false)
+	requireAdmitted(t, a, p.Client, mount, "auth.allow", own(25), true)
+	requireAdmitted(t, a, p.Client, mount, "auth.reject", flipped(29)+","+flipped(25), true)
+	requireAdmitted(t, a, p.Client, mount, "auth.reject", own(32), false)
+}
+
+func TestIPv6RangesMeanWhatTheySay(t *testing.T) {
+	p := newPool(t, pool.Spec{Client: true})
+	a := p.NewPeer()
+	for n, address := range map[*pool.Node]string{a.Node: "fd00:b::a", p.Client: "fd00:b:0:0:1::c"} {
+		// A host that is a container has IPv6 off, and its own /proc/sys is read-only.
+		n.Run("unshare", "--mount-proc", "sysctl", "net.ipv6.conf.eth0.disable_ipv6=0", "net.ipv6.conf.lo.disable_ipv6=0")
+		n.Run("ip", "address", "add", address+"/64", "dev", "eth0", "nodad")
+	}
+	a.UseDefaults, a.Flags = true, []string{"--peeraddress", "[fd00:b::a]"}
+	a.StartDaemon()
+	a.AddDevice(pool.DeviceDir, deviceSize)
+	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
+	mount := []string{"-o", "xlator-option=transport.address-family=inet6", "fd00:b::a:/data"}
+	requireAdmitted(t, a, p.Client, mount, "auth.allow", "fd00:b::/64", true)
+	requireAdmitted(t, a, p.Client, mount, "auth.allow", "fd00:b:0:1::/64,fd00:b:0:1000::/52", false)
+	requireAdmitted(t, a, p.Client, mount, "auth.reject", "fd00:b:0:0:1::/80", false)
+	// A brick also starts with such a list.
+	setOptions(t, a, "data", map[string]string{"auth.allow": "fd00:b::/52"})
+	a.Stop("data")
+	a.Start("data")
+	requireAdmitted(t, a, p.Client, mount, "auth.reject", "fd00:b:0:0:2::/80", true)
+}
