@@ -1,0 +1,106 @@
+package heal
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/stripe"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// ReadRemains stops once it has sampled this many files, or met this many.
+const remainsFiles, remainsHandles = 32, 2048
+
+// ReadRemains adds to r the pending heals of a brick that does not run, and a
+// few of its files. It changes nothing.
+func ReadRemains(ctx context.Context, brick string, r *state.Remains) error {
+	blames := map[string]bool{}
+	indices := filepath.Join(brick, ".glusterfs", "indices")
+	err := eachIndexed(ctx, filepath.Join(indices, "xattrop"), func() bool { return true }, func(gfid uuid.UUID) error {
+		path, err := locate(brick, gfid)
+		var m marks
+		if err == nil {
+			m, err = marksAt(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		for _, slot := range m.blames {
+			blames[slot] = true
+			// Unless a directory has a data count, a heal takes only the names in this list.
+			var counts [12]byte
+			if _, err := unix.Lgetxattr(path, replicaPrefix+slot, counts[:]); err == nil && [4]byte(counts[:]) == [4]byte{} &&
+				[4]byte(counts[8:]) != [4]byte{} {
+				_, err := os.Lstat(filepath.Join(indices, "entry-changes", gfid.String()))
+				r.Unlisted = r.Unlisted || err != nil
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.Blames = slices.Sorted(maps.Keys(blames))
+
+	met := 0
+	wanted := func() bool { return len(r.Files) < remainsFiles && met < remainsHandles && ctx.Err() == nil }
+	err = eachHandle(brick, wanted, func(gfid uuid.UUID) error {
+		met++
+		return sampleFile(handleOf(brick, gfid), gfid, r)
+	})
+	// A brick has a handle for its root, unless its .glusterfs was removed.
+	r.AllSeen = err == nil && met > 0
+	if errors.Is(err, ErrUnwanted) {
+		return ctx.Err()
+	}
+	return err
+}
+
+func sampleFile(path string, gfid uuid.UUID, r *state.Remains) error {
+	info, err := os.Lstat(path)
+	// The sticky bit marks what only points to another subvolume's file.
+	if err != nil || !info.Mode().IsRegular() || info.Mode()&fs.ModeSticky != 0 {
+		return err
+	}
+	if info.Size() == 0 {
+		r.Empty++
+		return nil
+	}
+	f := state.SampledFile{GFID: gfid}
+	var config, size, version [16]byte
+	for name, value := range map[string][]byte{"trusted.ec.config": config[:], disperseSize: size[:], disperseVersion: version[:]} {
+		if _, err := unix.Lgetxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {
+			return &fs.PathError{Op: "read " + name + " of", Path: path, Err: err}
+		}
+	}
+	f.Bricks, f.Redundancy = int(config[3]), int(config[4])
+	f.Size, f.Version = binary.BigEndian.Uint64(size[:]), binary.BigEndian.Uint64(version[:])
+	if data := f.Bricks - f.Redundancy; data > 0 && f.Size > 0 {
+		file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NOATIME, 0)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		f.First, f.Last = make([]byte, stripe.Chunk), make([]byte, stripe.Chunk)
+		if _, err = file.ReadAt(f.First, 0); err == nil {
+			_, err = file.ReadAt(f.Last, int64((f.Size-1)/uint64(data*stripe.Chunk))*stripe.Chunk)
+		}
+		if errors.Is(err, io.EOF) {
+			f.First, f.Last = nil, nil // A short fragment proves nothing.
+		} else if err != nil {
+			return err
+		}
+	}
+	r.Files = append(r.Files, f)
+	return nil
+}
