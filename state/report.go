@@ -30,6 +30,8 @@ type Query struct {
 	// Running asks which of the peer's bricks have a process.
 	Running bool  `json:"running,omitempty"`
 	Probe   Probe `json:"probe,omitzero"`
+	// Directories asks each peer for the Remains in its paths.
+	Directories map[uuid.UUID][]string `json:"directories,omitempty"`
 }
 
 // Report is what a peer sees of its bricks and devices. It is never stored.
@@ -40,6 +42,10 @@ type Report struct {
 	// DeviceErrors holds, for each device that has one, the cause of a
 	// provisioning or removal that is failing now.
 	DeviceErrors map[uuid.UUID]string `json:"device-errors,omitempty"`
+	// FailedDevices holds the cause for each device on which no brick can be made.
+	FailedDevices map[uuid.UUID]string `json:"failed-devices,omitempty"`
+	// Remains has an entry for each directory that was asked about.
+	Remains map[string]Remains `json:"remains,omitempty"`
 	// Faults holds each of the peer's bricks that lacks its storage.
 	Faults map[uuid.UUID]Fault `json:"faults,omitempty"`
 	// Running covers all volumes, and bricks that have no record.
