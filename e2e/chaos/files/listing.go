@@ -102,7 +102,8 @@ func (e *Entry) readAttrs(file string) error {
 		case err != nil:
 			return &fs.PathError{Op: "getxattr " + name, Path: file, Err: err}
 		case record != nil:
-			*record = hex.EncodeToString(buffer[:n])
+			// GlusterFS takes a record of zeros and a missing one for the same.
+			*record = strings.TrimLeft(hex.EncodeToString(buffer[:n]), "0")
 		default:
 			e.Attrs[name] = string(buffer[:n])
 		}
