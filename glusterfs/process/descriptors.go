@@ -16,6 +16,15 @@ import (
 type descriptors map[int]string
 
 func descriptorsOf(pid int) (descriptors, error) {
+	open, err := readDescriptors(pid)
+	if err != nil {
+		return nil, err
+	}
+	// A process that is ending shows nothing, while its threads may still write.
+	return open, checkRoster(pid)
+}
+
+func readDescriptors(pid int) (descriptors, error) {
 	dir, err := os.Open(fmt.Sprintf("/proc/%d/fd", pid))
 	if err != nil {
 		return nil, err
@@ -32,8 +41,7 @@ func descriptorsOf(pid int) (descriptors, error) {
 			return nil, err
 		}
 	}
-	// A process that is ending shows nothing, while its threads may still write.
-	return open, checkRoster(pid)
+	return open, nil
 }
 
 func targetOf(pid, fd int) (string, error) {

@@ -140,6 +140,10 @@ func (c Control) exchange(ctx context.Context, out call) (*decoder, error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
+	return roundTrip(conn, out)
+}
+
+func roundTrip(conn net.Conn, out call) (*decoder, error) {
 	if _, err := conn.Write(out.encode()); err != nil {
 		return nil, err
 	}
