@@ -50,6 +50,15 @@ type Caller struct {
 	Local bool
 	// Name is the --brick-name of a local process that has one.
 	Name string
+	// Running is set if the process has called a server before, and so may have a graph.
+	Running bool
+	// wiring is that of the text which it was last sent on this connection, or zero.
+	wiring Digest
+}
+
+// MaySwitchTo reports whether a text may make the caller leave a graph for a new one.
+func (c Caller) MaySwitchTo(text string) bool {
+	return c.Running && c.wiring != DigestOf(volfile.Wiring(text))
 }
 
 // Volfile is the answer to a fetch.

@@ -7,9 +7,11 @@ import (
 	"net"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 const (
@@ -26,6 +28,10 @@ const (
 	procSignIn      = 4
 	procSignOut     = 5
 	procFetchSpec   = 1
+
+	// firstXID numbers a process's first call to a volfile server, which is its fetch.
+	// The numbers go on rising when it turns to another server.
+	firstXID = 2
 )
 
 var errNotLocal = errors.New("for local processes only")
@@ -34,12 +40,15 @@ var errNotLocal = errors.New("for local processes only")
 // any other error ends the connection.
 type procedure func(ctx context.Context, args *decoder) (encoder, error)
 
-func (c *session) procedures(p program) map[uint32]procedure {
-	switch p {
+func (c *session) procedures(in call) map[uint32]procedure {
+	switch in.program {
 	case program{dumpProgram, dumpVersion}:
 		return map[uint32]procedure{procDump: dump, procPing: ping}
 	case program{handshakeProgram, handshakeVersion}:
-		return map[uint32]procedure{procGetspec: c.getspec, procVolumeInfo: c.volumeInfo}
+		getspec := func(ctx context.Context, args *decoder) (encoder, error) {
+			return c.getspec(ctx, args, in.xid > firstXID)
+		}
+		return map[uint32]procedure{procGetspec: getspec, procVolumeInfo: c.volumeInfo}
 	case program{portmapProgram, portmapVersion}:
 		return map[uint32]procedure{procPortByBrick: c.portByBrick, procSignIn: c.signIn, procSignOut: c.signOut}
 	}
@@ -47,7 +56,7 @@ func (c *session) procedures(p program) map[uint32]procedure {
 }
 
 func (c *session) answer(ctx context.Context, in call) error {
-	procedures := c.procedures(in.program)
+	procedures := c.procedures(in)
 	if procedures == nil {
 		return c.send(encodeReply(in.xid, statusNoProgram, nil))
 	}
@@ -104,13 +113,13 @@ func fetchAgain() []byte {
 	return call{program: program{callbackProgram, callbackVersion}, procedure: procFetchSpec}.encode()
 }
 
-func (c *session) getspec(ctx context.Context, args *decoder) (encoder, error) {
+func (c *session) getspec(ctx context.Context, args *decoder, running bool) (encoder, error) {
 	args.uint32() // flags
 	name := args.string()
 	if args.err != nil {
 		return nil, args.err
 	}
-	from := Caller{Local: c.local}
+	from := Caller{Local: c.local, Running: running}
 	if c.local {
 		extras, _ := decodeDict(args.string()) // not every caller sends any
 		from.Name = extras["brick_name"]
@@ -138,9 +147,17 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 	if err := c.subscribe(id); err != nil {
 		return Volfile{}, err
 	}
+	from.wiring = c.wirings[id]
+	asked := time.Now()
 	file, err := c.backend.Volfile(ctx, id, from)
 	if err != nil {
 		return Volfile{}, err
+	}
+	if time.Since(asked) > stallTimeout {
+		// The process may have given up on this call, and would drop the answer.
+		wake.Nudge(c.changed)
+	} else if id.Kind != volfile.KindBrick {
+		c.wirings[id] = DigestOf(volfile.Wiring(file.Text))
 	}
 	// To know a started volume's name is all the proof that a mount can give.
 	accept.Prove(c.conn)

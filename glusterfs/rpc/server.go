@@ -53,6 +53,8 @@ type session struct {
 	// fetched holds each id that was asked for, and the digest of the last
 	// text sent for it. Server.mu guards it.
 	fetched map[volfile.ID]Digest
+	// wirings holds the digest of those texts' wiring. Only fetches use it, and they take turns.
+	wirings map[volfile.ID]Digest
 
 	writing sync.Mutex
 }
@@ -67,7 +69,7 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 	_, local := conn.LocalAddr().(*net.UnixAddr)
 	c := &session{
 		Server: s, conn: conn, local: local, hangUp: hangUp,
-		changed: make(chan struct{}, 1), fetched: map[volfile.ID]Digest{},
+		changed: make(chan struct{}, 1), fetched: map[volfile.ID]Digest{}, wirings: map[volfile.ID]Digest{},
 	}
 	s.mu.Lock()
 	s.sessions[c] = struct{}{}
