@@ -1,0 +1,118 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+)
+
+// silentFor is how long a connection must have heard nothing to be ended. One to a
+// brick that lives hears at least the answer to a keepalive every 2 s.
+const silentFor = 3 * time.Second
+
+// HangUp ends the unanswered connections to some hosts: those of this host's mounts of
+// the named volumes, and of all that only heal. No volfile can, since a client's running
+// timers keep their length. The client takes it for any other lost connection, and tries again.
+func HangUp(hosts []netip.Addr, volumes []string) error {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return fmt.Errorf("list processes: %w", err)
+	}
+	var failure error
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || !mayHangUp(pid, volumes) {
+			continue
+		}
+		if err := hangUp(pid, hosts, volumes); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
+			failure = err
+		}
+	}
+	return failure
+}
+
+func mayHangUp(pid int, volumes []string) bool {
+	s, err := readStatus(pid)
+	if err != nil || !s.ourUser || (s.name != clientProgram && s.name != "glfsheal") {
+		return false
+	}
+	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that has ended has none
+	// mount(8) joins a flag to its value.
+	args := arguments(strings.FieldsFunc(string(cmdline), func(r rune) bool { return r == 0 || r == '=' }))
+	if s.name != clientProgram || args.value("--process-name") == "glustershd" {
+		return true
+	}
+	id, err := volfile.ParseID(args.value("--volfile-id"))
+	return err == nil && slices.Contains(volumes, id.Volume)
+}
+
+func hangUp(pid int, hosts []netip.Addr, volumes []string) error {
+	pidfd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return os.NewSyscallError("pidfd_open", err)
+	}
+	defer unix.Close(pidfd)
+	// The id may have passed to another process before the handle was opened.
+	if !mayHangUp(pid, volumes) {
+		return nil
+	}
+	open, err := readDescriptors(pid)
+	if err != nil {
+		return err
+	}
+	for fd, target := range open {
+		if !strings.HasPrefix(target, "socket:") {
+			continue
+		}
+		socket, err := unix.PidfdGetfd(pidfd, fd, 0)
+		if errors.Is(err, unix.EBADF) {
+			continue // closed since
+		}
+		if err != nil {
+			return os.NewSyscallError("pidfd_getfd", err)
+		}
+		if unanswered(socket) && slices.Contains(hosts, farEnd(socket)) {
+			// Without the first, what is unsent would still reach a brick that comes back.
+			// Both fail only on a connection that has ended.
+			_ = unix.SetsockoptLinger(socket, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+			_ = unix.Shutdown(socket, unix.SHUT_RDWR)
+		}
+		_ = unix.Close(socket)
+	}
+	return nil
+}
+
+// unanswered reports whether a socket is TCP, and has been asking in vain.
+func unanswered(socket int) bool {
+	info, err := unix.GetsockoptTCPInfo(socket, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil || (info.Retransmits == 0 && info.Probes == 0) {
+		return false
+	}
+	return info.State == unix.BPF_TCP_SYN_SENT || time.Duration(info.Last_ack_recv)*time.Millisecond >= silentFor
+}
+
+// farEnd is getpeername(2), but also for a socket that is still connecting.
+func farEnd(socket int) netip.Addr {
+	var raw [unix.SizeofSockaddrInet6]byte
+	// The kernel refuses a buffer that is longer than the address.
+	for _, form := range []struct{ size, from, to uint32 }{{unix.SizeofSockaddrInet6, 8, 24}, {unix.SizeofSockaddrInet4, 4, 8}} {
+		_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(socket), unix.SOL_SOCKET, unix.SO_PEERNAME,
+			uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&form.size)), 0)
+		if errno == 0 {
+			address, _ := netip.AddrFromSlice(raw[form.from:form.to])
+			return address.Unmap()
+		}
+	}
+	return netip.Addr{}
+}
