@@ -34,7 +34,7 @@ type row struct {
 func rows() []row {
 	return []row{
 		{"first-write", firstWrite}, {"peer-off", peerOff}, {"burst", burst}, {"return", peerReturns},
-		{"memory", memory}, {"io", throughMounts}, {"thousand", thousand},
+		{"memory", memory}, {"io", throughMounts}, {"dead-peer", deadPeer}, {"thousand", thousand},
 	}
 }
 
