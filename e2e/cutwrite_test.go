@@ -139,3 +139,22 @@ func TestACutWriteThatANewBrickMissedIsCompletedOnceTheOldOneIsHeard(t *testing.
 	p.AwaitHealth("coded", api.HealthHealthy)
 	loseAndReadBack(p, a, d, "coded", files)
 }
+
+func TestACutRewriteThatMadeAFileShorterIsCompleted(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, `seq 2000 >cut; sync cut`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	fragment := b.BrickIn(volume).Path + "/cut"
+	b.WriteFile("/run/record", b.Run("getfattr", "--absolute-names", "-d", "-e", "hex", "-m", `trusted\.ec\.(version|size)`, fragment)+"\n")
+	pid, fault := c.AwaitBrickOnline("coded").PID, c.Break("glusterfsd")
+	c.Kill(pid)
+
+	changeThrough(p, a, "coded", 2, `echo short >cut; sync cut`)
+	// This stands for b losing its connection between the write and its record.
+	b.Run("setfattr", "--restore=/run/record")
+	fault.Mend()
+	c.AwaitBrickOnline("coded")
+	p.AwaitHealth("coded", api.HealthHealthy)
+	loseAndReadBack(p, a, c, "coded", pool.Files{"cut": fmt.Sprintf("%x", sha256.Sum256([]byte("short\n")))})
+}

@@ -131,7 +131,7 @@ func (s stripes) hangsOnFormer() bool {
 
 // halfRecorded finds a record that reached only some of the fragments that it
 // was sent to. A client sends one only to k or more that took all its writes,
-// so if just k have grown to its length, they are the ones, unless a replaced
+// so if just k have come to its length, they are the ones, unless a replaced
 // brick was. It was not if it falls short too, or if its successor is among them:
 // one that has grown past its record with no mark of a heal had a client's write,
 // and no client writes to both.
@@ -141,24 +141,29 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 			newest = f
 		}
 	}
-	grown := func(f state.Fragment) bool {
+	took := func(f state.Fragment) bool {
 		if f.Length != newest.Length || f.Version >= sinkBit {
 			return false
 		}
 		// One that was behind another already had no part in the writes.
 		ahead := func(g state.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
-		return sameRecord(f, newest) || f.Length > s.lengthFor(f.Size) && !slices.ContainsFunc(slices.Concat(s.fragments, s.former), ahead)
+		resized := f.Length > s.lengthFor(f.Size) || f.Length < s.lengthFor(f.Size) && f.Length == f.Reach
+		return sameRecord(f, newest) || resized && !slices.ContainsFunc(slices.Concat(s.fragments, s.former), ahead)
 	}
-	// One that was shortened, or has the record and lost the bytes, may have
-	// taken the writes in place of one that has grown.
-	shorter := s.count(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version != newest.Version })
+	// One that Mend has shortened, or that has the record and lost the bytes, may
+	// have taken the writes in place of one that has their length.
+	others := s.count(func(f state.Fragment) bool {
+		untouched := s.sound(f) && f.Length == f.Reach && f.Length > newest.Length && f.Version < newest.Version
+		return untouched || f.Reach < newest.Length && f.Version != newest.Version
+	})
 	missed := s.allFormer(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version < newest.Version })
 	for i := range s.rebuilt {
-		if s.stale || !missed && !grown(s.fragments[i]) {
+		f := s.fragments[i]
+		if grown := took(f) && f.Length >= s.lengthFor(f.Size); s.stale || !missed && !grown {
 			return newest, false
 		}
 	}
-	return newest, s.sound(newest) && s.count(grown) == s.k && shorter == len(s.fragments)-s.k
+	return newest, s.sound(newest) && s.count(took) == s.k && others == len(s.fragments)-s.k
 }
 
 // unrecorded finds k fragments with one record that have grown alike beyond it.

@@ -22,6 +22,7 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 	type all = []state.Fragment
 	var absent state.Fragment
 	old, grown, recorded := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(2, 1100, 1024)
+	long, cut, rewritten := fragment(1, 3000, 1536), fragment(1, 3000, 1024), fragment(3, 1100, 1024)
 	busy, trimmed := grown, old
 	busy.Busy, trimmed.Reach = true, 1024
 	for name, test := range map[string]struct {
@@ -36,6 +37,12 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		"a record reached one of two":         {all{recorded, grown, old}, complete},
 		"the same, of a new file":             {all{absent, fragment(0, 0, 1024), recorded}, complete},
 		"a crash between version and size":    {all{recorded, fragment(2, 300, 1024), old}, complete},
+		"the same, of a file made shorter":    {all{cut, rewritten, long}, complete},
+		"the same, of a file made empty":      {all{long, fragment(1, 3000, 0), fragment(2, 0, 0)}, complete},
+		"the third took half of the rewrite":  {all{cut, rewritten, fragment(1, 3000, 0)}, complete},
+		"the third has that length anyway":    {all{cut, rewritten, fragment(1, 1100, 1024)}, stuck},
+		"the third has grown since":           {all{cut, rewritten, fragment(1, 3000, 2048)}, stuck},
+		"the one made shorter was stale":      {all{cut, rewritten, fragment(2, 3000, 1536)}, stuck},
 		"a new file has no record":            {all{fragment(0, 0, 512), fragment(0, 0, 512), absent}, empty},
 		"a power cut took the contents":       {all{recorded, fragment(0, 0, 0), fragment(0, 0, 512)}, empty},
 		"an append has no record":             {all{grown, grown, grown}, undo},
