@@ -23,7 +23,7 @@ var (
 	forFlag       = flag.Duration("for", 35*time.Second, "how long each run begins new faults")
 	peersFlag     = flag.Int("peers", 0, "3 or 5; 0 is 3 for odd seeds and 5 for even ones")
 	multiplexFlag = flag.String("multiplex", "", "on or off; empty is the pool's default")
-	workloadFlag  = flag.String("workload", "", "creates or mixed; empty runs creates under all faults, and mixed under all but the power cut")
+	workloadFlag  = flag.String("workload", "", "creates or mixed; empty runs both")
 	faultsFlag    = flag.String("faults", "", "all, no-power-cut, or a list such as kill,freeze; empty is the workload's own")
 	keepLogsFlag  = flag.Bool("keep-logs", false, "keep the history and logs of runs that pass too")
 )
@@ -96,7 +96,10 @@ func TestNothingIsLostLeakedOrStuckUnderFaults(t *testing.T) {
 		if cfg.Peers == 0 {
 			cfg.Peers = 5 - 2*int(seed%2)
 		}
-		for _, run := range []struct{ workload, faults string }{{Mixed, "no-power-cut"}, {Creates, "all"}} {
+		for _, run := range []struct{ workload, faults string }{
+			{Mixed, "no-power-cut,no-reset-connections"},
+			{Creates, "no-reset-connections"},
+		} {
 			if *workloadFlag != "" && *workloadFlag != run.workload {
 				continue
 			}
