@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -40,7 +41,16 @@ func (m *Manager) fixLayouts(ctx context.Context) {
 	}
 }
 
-func layoutDue(v state.Volume) bool { return v.LayoutFix != nil && serves(v) }
+func layoutDue(v state.Volume) bool { return (v.LayoutFix != nil || v.LacksLinks()) && serves(v) }
+
+// lateFix is the fix for a volume that lacks link files. An earlier one left out the
+// directories of the shards.
+func lateFix(v state.Volume) *state.LayoutFix {
+	if volfile.Sharded(v) {
+		return &state.LayoutFix{Walk: state.WalkFix}
+	}
+	return &state.LayoutFix{Walk: state.WalkLink}
+}
 
 // takesAllNames reports whether a subvolume is the only one, or may have been
 // until an expansion whose fix has changed no layout yet.
@@ -77,9 +87,14 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 	if !m.fixesLayoutOf(v) || !m.cfg.Store.Quorate() || !m.bricksTried(v) {
 		return layoutStandby
 	}
+	if v.LayoutFix == nil {
+		m.beginLateFix(ctx, name)
+		return layoutStandby
+	}
 	run := &layoutRun{m: m, v: v, safe: *v.LayoutFix}
 	err := run.walks(ctx)
 	if err == nil {
+		v.Linked = run.safe.Walk == state.WalkLink
 		err = m.recordLayout(ctx, v, nil)
 	}
 	log := m.cfg.Log.WithField("volume", name)
@@ -103,6 +118,22 @@ func (m *Manager) fixLayout(ctx context.Context, name string) time.Duration {
 	return maxBackoff
 }
 
+// beginLateFix records lateFix, once the pool's format allows it.
+func (m *Manager) beginLateFix(ctx context.Context, name string) {
+	if m.cfg.Store.Snapshot().Format() < state.LinkFormat {
+		return
+	}
+	if _, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
+		if v, _ := c.Volume(name); v.LacksLinks() && c.Format() >= state.LinkFormat {
+			v.LayoutFix = lateFix(v)
+			c.Put(v)
+		}
+		return nil
+	}); err != nil {
+		m.cfg.Log.WithField("volume", name).WithError(err).Debug("cannot begin the layout fix yet")
+	}
+}
+
 // bricksTried reports whether each of the volume's bricks here runs, has failed to,
 // or may not.
 func (m *Manager) bricksTried(v state.Volume) bool {
@@ -116,11 +147,13 @@ func (m *Manager) bricksTried(v state.Volume) bool {
 }
 
 // recordLayout stores the progress of v's fix, nil for its end, unless another
-// expansion has begun the fix anew.
+// expansion has begun the fix anew. At the end it also stores v.Linked.
 func (m *Manager) recordLayout(ctx context.Context, v state.Volume, fix *state.LayoutFix) error {
 	_, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
 		if now, _ := c.Volume(v.Name); sameLayoutFix(v, now) && !reflect.DeepEqual(now.LayoutFix, fix) {
-			now.LayoutFix = fix
+			if now.LayoutFix = fix; fix == nil {
+				now.Linked = v.Linked
+			}
 			c.Put(now)
 		}
 		return nil

@@ -20,3 +20,15 @@ func TestOnlyTheFirstSubvolumeIsSeededAndOnlyUntilLayoutsChange(t *testing.T) {
 		assert.False(t, takesAllNames(v, second), "%+v", fix)
 	}
 }
+
+func TestAVolumeThatLacksLinkFilesGetsAFixThatChangesLayoutsOnlyForShards(t *testing.T) {
+	v := state.Volume{State: state.Started, Subvols: make([]state.Subvol, 2)}
+	assert.False(t, layoutDue(v))
+	v.Scattered = true
+	assert.True(t, layoutDue(v))
+	assert.Equal(t, state.WalkLink, lateFix(v).Walk)
+	v.Options = map[string]string{"features/shard.shard": "on"}
+	assert.Equal(t, state.WalkFix, lateFix(v).Walk)
+	v.Linked = true
+	assert.False(t, layoutDue(v))
+}

@@ -51,6 +51,22 @@ func (r *layoutRun) walks(ctx context.Context) error {
 		}
 		r.next(ctx)
 	}
+	if r.safe.Walk < state.WalkLink {
+		if err := r.changeLayouts(ctx); err != nil || r.m.cfg.Store.Snapshot().Format() < state.LinkFormat {
+			return err
+		}
+		// This record has the clients start anew, as the next mount does.
+		r.safe = state.LayoutFix{Walk: state.WalkLink}
+		if err := r.m.recordLayout(ctx, r.v, &state.LayoutFix{Walk: state.WalkLink}); err != nil {
+			return err
+		}
+	}
+	return r.m.runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
+		return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Link(root, r.v, after, progress) })
+	})
+}
+
+func (r *layoutRun) changeLayouts(ctx context.Context) error {
 	return r.m.runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
 		if r.safe.Walk == state.WalkSpread {
 			if err := r.walk(ctx, func(after string, progress func(string) error) error {

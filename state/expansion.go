@@ -43,7 +43,28 @@ const (
 	WalkSpread
 	// WalkFix changes the layouts.
 	WalkFix
+	// WalkLink gives each file a link file in the subvolume that its name now hashes
+	// to. It needs LinkFormat.
+	WalkLink
 )
+
+// LinkFormat is the pool's format from which a layout fix makes link files.
+const LinkFormat = 2
+
+// LacksLinks reports whether files may lie elsewhere than their names hash to, with
+// no link file and no layout fix that is to make them.
+func (v Volume) LacksLinks() bool {
+	return v.Scattered && len(v.Subvols) > 1 && v.LayoutFix == nil && !v.Linked
+}
+
+// LayoutsFinal reports whether a layout fix has come to WalkLink, and no other has
+// begun since.
+func (v Volume) LayoutsFinal() bool {
+	if v.LayoutFix != nil {
+		return v.LayoutFix.Walk == WalkLink
+	}
+	return v.Linked
+}
 
 // FreshLayoutFix is the fix that is due if subvolumes are added now.
 func (v Volume) FreshLayoutFix() *LayoutFix {

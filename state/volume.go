@@ -51,7 +51,10 @@ type Volume struct {
 	// Scattered is set for good once files may lie in another subvolume than
 	// their names hash to: after an expansion, or if the bricks came with files.
 	Scattered bool `json:"scattered,omitempty"`
-	// LayoutFix is nil unless some directories may leave out a subvolume.
+	// Linked is set once a layout fix has ended with WalkLink. It needs LinkFormat.
+	Linked bool `json:"linked,omitempty"`
+	// LayoutFix is nil unless some directories may leave out a subvolume, or some
+	// files lack their link files.
 	LayoutFix *LayoutFix `json:"layout-fix,omitempty"`
 	// AverageFileSize sizes the arbiters. 0 stands for the default.
 	AverageFileSize uint64 `json:"average-file-size,omitempty"`

@@ -3,7 +3,7 @@
 //
 // A listing takes each directory from the subvolume that its name hashes to in
 // the parent's layout. So every directory must be on every subvolume before any
-// layout changes, or it drops out of sight: Seed, Mark, Spread, then Fix.
+// layout changes, or it drops out of sight: Seed, Mark, Spread, Fix, then Link.
 package layout
 
 import (
@@ -22,6 +22,8 @@ import (
 const (
 	fixAttribute    = "distribute.fix.layout"
 	layoutAttribute = "trusted.glusterfs.dht"
+	// removedShards is the deepest of the directories that the shard translator keeps.
+	removedShards = ".shard/.remove_me"
 )
 
 // Seed gives all names to the root of a brick, unless it has a layout. A volume of
@@ -72,6 +74,10 @@ func Fix(root *os.File, v state.Volume, replicas func() []Replica, after string,
 // that out, and succeed.
 func inReach(root *os.File, reach func() error, after string, visit func(*os.File) error, progress func(string) error) error {
 	if err := reach(); err != nil {
+		return err
+	}
+	// The layouts may have changed before these were spread, and then no listing shows them.
+	if err := lookUp(root, removedShards); err != nil {
 		return err
 	}
 	var lost error

@@ -26,6 +26,8 @@ const (
 // with its root. The mount is in no directory by then, and ends with the call or
 // with the daemon. When ctx ends, all calls on it fail. The caller keeps the visits
 // to one volume in sequence.
+//
+// Its listings bring no attributes, so its first use of each name is a full lookup.
 func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.File) error) error {
 	volume := id.Volume
 	program, err := findProgram(clientProgram)
@@ -45,7 +47,7 @@ func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.Fil
 	defer cancel()
 	// A negative id marks the client as internal, and so exempt from options
 	// such as read-only and root-squash.
-	cmd := exec.CommandContext(ctx, program, "--no-daemon", "--client-pid=-4", "--log-file", log,
+	cmd := exec.CommandContext(ctx, program, "--no-daemon", "--client-pid=-4", "--use-readdirp=no", "--log-file", log,
 		"--volfile-server", r.socketAddress(r.config.VolfileSocket), "--volfile-server-transport", "unix",
 		"--volfile-id", id.String(), point)
 	cmd.Dir, cmd.Env = r.config.RunDir, []string{"PATH=" + systemPath, "LC_ALL=C"}

@@ -45,8 +45,15 @@ func ClientPorts(peers []state.Peer) map[uuid.UUID]int {
 // Client makes the volfile for mounts and libgfapi programs. Anyone may see it.
 func Client(l Layout) (string, error) { return l.client(nil) }
 
-// TrustedClient is Client with the volume's login, for the pool's own mounts.
-func TrustedClient(l Layout) (string, error) { return l.client(l.login()) }
+// TrustedClient is Client with the volume's login, for the pool's own mounts. They
+// see each shard as a file, because the shard translator would hide its directories.
+func TrustedClient(l Layout) (string, error) {
+	if Sharded(l.Volume) {
+		l.Volume.Options = maps.Clone(l.Volume.Options)
+		delete(l.Volume.Options, Toggle(shardKind).String())
+	}
+	return l.client(l.login())
+}
 
 // FirstSubvolume is for a mount of the pool's own that sees the first subvolume
 // alone, with all that the distribute translator keeps there.
@@ -137,8 +144,16 @@ func (l Layout) client(login options) (string, error) {
 		// may be too new to have them.
 		dht["readdir-optimize"] = Off
 	}
+	if l.Volume.LayoutsFinal() {
+		// A client never reads again the layout of a process's working directory, or of
+		// the shards'. It drops all that it knows if the name of a translator changes.
+		g[len(g)-1].name += "-fixed"
+	}
 	return l.guarded(g).render()
 }
+
+// Sharded reports whether a volume's clients split large files into shards.
+func Sharded(v state.Volume) bool { return v.Options[Toggle(shardKind).String()] == On }
 
 // guarded gives the replicated subvolumes of g the quorum that their new bricks call for.
 func (l Layout) guarded(g graph) graph {

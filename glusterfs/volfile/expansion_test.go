@@ -1,6 +1,7 @@
 package volfile
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,4 +28,20 @@ func TestAJoiningSubvolumeHasBricksThatNoClientHearsOf(t *testing.T) {
 	text, err := Client(l)
 	require.NoError(t, err)
 	require.NotContains(t, text, "data-client-3")
+}
+
+func TestClientsStartAnewOnceBetweenTheChangeOfLayoutsAndTheLinkFiles(t *testing.T) {
+	top := func(fix *state.LayoutFix, linked bool) string {
+		l := layout(state.Replicate, 2, 3)
+		l.Volume.Scattered, l.Volume.LayoutFix, l.Volume.Linked = true, fix, linked
+		text, err := Client(l)
+		require.NoError(t, err)
+		name, _, _ := strings.Cut(text[strings.LastIndex(text, "\nvolume ")+1:], "\n")
+		return name
+	}
+	fixing, linking := &state.LayoutFix{Walk: state.WalkFix}, &state.LayoutFix{Walk: state.WalkLink}
+	require.NotEqual(t, top(fixing, false), top(linking, false))
+	require.NotEqual(t, top(fixing, true), top(linking, true), "in a later expansion")
+	require.Equal(t, top(linking, false), top(nil, true))
+	require.Equal(t, top(fixing, false), top(nil, false), "a fix of the first format")
 }

@@ -93,7 +93,11 @@ func expansionReasons(snap *store.Snapshot, v state.Volume, answers transaction.
 		if v.State == state.Started {
 			when = "which is under way" + aside(v.LayoutFix.Error)
 		}
-		reasons = append(reasons, reason(api.ReasonLayoutPending, "new files in existing directories reach the added subvolumes after a layout fix, %s", when))
+		what := "new files in existing directories reach the added subvolumes"
+		if v.LayoutsFinal() {
+			what = "old files get their link files in the added subvolumes"
+		}
+		reasons = append(reasons, reason(api.ReasonLayoutPending, "%s after a layout fix, %s", what, when))
 	}
 	for _, sv := range v.Subvols {
 		for _, slot := range sv.Slots {
