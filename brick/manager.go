@@ -86,6 +86,7 @@ type Manager struct {
 	table     *table
 	runner    *process.Runner
 	sharing   *process.Sharing
+	portal    *portal
 	server    *rpc.Server
 	healer    *healer
 	indices   *indexWatch
@@ -160,7 +161,9 @@ func New(cfg Config) (*Manager, error) {
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
-	m.server = rpc.NewServer(newPortal(cfg, m.table, sharing), cfg.Log)
+	m.portal = newPortal(cfg, m.table, sharing)
+	sharing.PingTimeoutOf = m.portal.pingTimeoutOf
+	m.server = rpc.NewServer(m.portal, cfg.Log)
 	for id, p := range adopted {
 		m.table.adopt(p)
 		m.work.wake(id, serving)
@@ -188,6 +191,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.surveys.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
 	m.tasks.Go(func() { m.fixLayouts(ctx) })
+	m.tasks.Go(func() { m.watchSilence(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.watchParkings(ctx) })

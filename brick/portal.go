@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -23,13 +26,25 @@ type portal struct {
 	sharing *process.Sharing
 	// lap numbers the rounds of servers that were handed out.
 	lap atomic.Uint32
+	// outage is never nil.
+	outage   atomic.Pointer[outage]
+	portMaps singleflight.Group
+	promises promises
 }
 
 func newPortal(cfg Config, t *table, sharing *process.Sharing) *portal {
 	p := &portal{cfg: cfg, table: t, sharing: sharing}
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
+	p.outage.Store(&outage{})
 	return p
+}
+
+func (p *portal) pingTimeoutOf(brick uuid.UUID) int {
+	snap := p.cfg.Store.Snapshot()
+	b, _ := snap.Brick(state.BrickRef{ID: brick, PeerID: p.cfg.Self})
+	v, _ := snap.Volume(b.VolumeName)
+	return volfile.PingTimeout(v)
 }
 
 func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
@@ -47,14 +62,11 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 			return rpc.Volfile{Text: text}, err
 		}
 	}
-	snap, err := p.view(ctx)
+	snap, text, err := p.usableText(ctx, id, from)
 	if err != nil {
 		return rpc.Volfile{}, err
 	}
-	var file rpc.Volfile
-	if file.Text, err = volfileText(snap, p.cfg.Self, id); err != nil {
-		return rpc.Volfile{}, err
-	}
+	file := rpc.Volfile{Text: text}
 	if isShared {
 		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
 		v, _, _ := placeOf(snap, b)
@@ -69,7 +81,27 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 	return file, nil
 }
 
-func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID) (string, error) {
+// usableText keeps a running client on its present graph for as long as a new
+// one could not learn the ports of enough bricks.
+func (p *portal) usableText(ctx context.Context, id volfile.ID, from rpc.Caller) (*store.Snapshot, string, error) {
+	for asked := time.Now(); ; {
+		snap, err := p.view(ctx)
+		if err != nil {
+			return nil, "", err
+		}
+		v, _ := snap.Volume(id.Volume)
+		text, err := volfileText(snap, p.cfg.Self, id, p.outage.Load().silentFor(v)...)
+		if err != nil || id.Kind == volfile.KindBrick || !from.MaySwitchTo(text) || p.portsAreServed(ctx, snap, v, time.Since(asked)) {
+			return snap, text, err
+		}
+		if !wake.After(ctx, portMapPoll) {
+			return nil, "", ctx.Err()
+		}
+	}
+}
+
+// volfileText takes the peers whose bricks a client is not to wait for.
+func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID, silent ...uuid.UUID) (string, error) {
 	if id.Kind == volfile.KindBrick {
 		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: self})
 		v, _, ok := placeOf(snap, b)
@@ -82,7 +114,7 @@ func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID) (string, e
 	if !serves(v) {
 		return "", rpc.ErrNotFound
 	}
-	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers())}
+	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers()), Silent: silent}
 	if id.Kind == volfile.KindTrustedClient {
 		return volfile.TrustedClient(layout)
 	}

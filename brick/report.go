@@ -70,6 +70,14 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	if err := readers.Wait(); err != nil {
 		return state.Report{}, err
 	}
+	if q.Locks {
+		m.listLocks(ctx, snap, report)
+	}
+	if q.PortMap {
+		if err := m.promisePorts(ctx, report); err != nil {
+			return state.Report{}, err
+		}
+	}
 	if q.Probe.Subvol != "" {
 		m.probe(ctx, snap, q, &report)
 	}

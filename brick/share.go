@@ -38,7 +38,8 @@ func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, lim
 	id, _ := p.SharedProcess()
 	given, _ := volfile.Brick(v, b) // Attach has made it too
 	m.server.Entrust(volfile.BrickID(id), volfile.BrickID(b.ID), given)
-	if now, err := volfileText(m.cfg.Store.Snapshot(), m.cfg.Self, volfile.BrickID(b.ID)); err == nil && now != given {
+	now, err := volfileText(m.cfg.Store.Snapshot(), m.cfg.Self, volfile.BrickID(b.ID))
+	if (err == nil && now != given) || m.sharing.HasOwnPingTimeout(id) {
 		m.announceTo(id)
 	}
 	m.started(ctx, b, p)

@@ -73,7 +73,7 @@ func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
 	a.CLI("volume", "reset", "data", "--all")
 	awaitOutput(t, p.Client, "written", tryWrite, mount.Dir)
 	awaitOutput(t, p.Client, "<data-write-behind>", printCaches, mount.Dir)
-	awaitOutput(t, p.Client, "ping_timeout = 10\n", printPrivate, mount.Dir, "data-client-0")
+	awaitOutput(t, p.Client, "ping_timeout = 42\n", printPrivate, mount.Dir, "data-client-0")
 
 	// Bricks drop a client that is no longer allowed, and take it back. It must
 	// not find them in between: a mount that is rejected unmounts itself.
@@ -228,7 +228,7 @@ func TestEverySwitchCanBeFlippedUnderALiveMount(t *testing.T) {
 		files = files.With(mount.Write(2, 2))
 
 		a.CLI("volume", "reset", name, "--all")
-		awaitOutput(t, p.Client, "ping_timeout = 10\n", printPrivate, mount.Dir, name+"-client-0")
+		awaitOutput(t, p.Client, "ping_timeout = 42\n", printPrivate, mount.Dir, name+"-client-0")
 		files = files.With(mount.Write(3, 2))
 		p.AwaitHealth(name, api.HealthHealthy)
 		setOptions(t, a, name, map[string]string{"features.read-only": "on"})

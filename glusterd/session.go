@@ -133,6 +133,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	case <-node.Ended():
 	case <-workCtx.Done():
 	}
+	bricks.KeepPromises()
 	server.drain()
 	stopWork()
 	workErr := work.Wait()

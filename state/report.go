@@ -25,6 +25,11 @@ type Query struct {
 	Blame bool `json:"blame,omitempty"`
 	// Flush has the peer first put all that those bricks hold on disk.
 	Flush bool `json:"flush,omitempty"`
+	// Locks asks for the locks that applications hold on each running brick.
+	Locks bool `json:"locks,omitempty"`
+	// PortMap says that a client is about to connect to those bricks. A daemon
+	// that answers serves their ports for a moment more, even if it is told to stop.
+	PortMap bool `json:"port-map,omitempty"`
 	// DevicesOnly leaves the bricks out.
 	DevicesOnly bool `json:"devices-only,omitempty"`
 	// Running asks which of the peer's bricks have a process.
@@ -95,6 +100,9 @@ type BrickReport struct {
 	// Changing is the path of a directory of that backlog that is still being
 	// changed, which can keep its heal from ending.
 	Changing []byte `json:"changing,omitempty"`
+
+	// Locks is nil unless they were asked for of a daemon that can list them.
+	Locks *Locks `json:"locks,omitempty"`
 
 	Usage    Usage    `json:"usage,omitzero"`
 	Findings Findings `json:"findings,omitzero"`

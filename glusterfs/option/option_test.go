@@ -166,7 +166,7 @@ func TestWhatWouldFailOrDoNothingIsRefusedWithItsReason(t *testing.T) {
 func TestDefaultsAreThoseOfTheVolfiles(t *testing.T) {
 	c := installed(t)
 	for name, want := range map[string]string{
-		"network.ping-timeout": "10", "performance/write-behind": "on", "performance/io-cache": "off", "auth.allow": "*",
+		"network.ping-timeout": "42", "performance/write-behind": "on", "performance/io-cache": "off", "auth.allow": "*",
 		"cluster.heal-timeout": "60", "cluster.data-self-heal": "off", "cluster.self-heal-daemon": "on", "cluster.quorum-type": "auto",
 	} {
 		got, err := c.Get(volume(state.Replicate), name)

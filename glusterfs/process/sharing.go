@@ -38,6 +38,9 @@ const (
 // Sharing runs bricks in processes that each serve several. It is safe for
 // concurrent use.
 type Sharing struct {
+	// PingTimeoutOf, unless nil, gives the ping timeout of a brick's volume. It must not wait.
+	PingTimeoutOf func(brick uuid.UUID) int
+
 	runner   *Runner
 	ports    *Ports
 	announce func(process uuid.UUID)
@@ -336,11 +339,11 @@ func (s *Sharing) OwnVolfile(process, id uuid.UUID) (string, error) {
 	case p == nil:
 		return "", rpc.ErrNotFound
 	case id == process:
-		return volfile.Anchor(id, p.common)
+		return volfile.Anchor(id, p.settings())
 	case p.seats[id] != nil && p.seats[id].draining:
 		st := p.seats[id]
 		st.told = cmp.Or(st.told, time.Now())
-		return volfile.Parting(st.Shape, st.Path, p.common)
+		return volfile.Parting(st.Shape, st.Path, p.settings())
 	}
 	return "", nil
 }
@@ -358,7 +361,29 @@ func (s *Sharing) Refresh(id uuid.UUID, v state.Volume, b state.Brick) (string, 
 	if !p.common.Honours(v) {
 		p.seats[b.ID].unsettle()
 	}
-	return volfile.Refreshed(v, b, p.common)
+	return volfile.Refreshed(v, b, p.settings())
+}
+
+// settings is what the process's server is to run with now. mu must be held.
+func (p *shared) settings() volfile.Common { return p.common.Outlasting(p.pingTimeouts()) }
+
+func (p *shared) pingTimeouts() (seconds []int) {
+	if of := p.sharing.PingTimeoutOf; of != nil {
+		for id := range p.seats {
+			seconds = append(seconds, of(id))
+		}
+	}
+	return seconds
+}
+
+// HasOwnPingTimeout reports whether a brick of the shared process with an id has
+// another ping timeout than the default. A new brick can then change what the
+// process must run with, which it takes only from a volfile that it fetches.
+func (s *Sharing) HasOwnPingTimeout(id uuid.UUID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.processes[id]
+	return p != nil && slices.ContainsFunc(p.pingTimeouts(), func(seconds int) bool { return seconds != volfile.DefaultPingTimeout })
 }
 
 // SignIn notes a sign-in, and reports whether it was that of a shared process

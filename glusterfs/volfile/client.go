@@ -26,6 +26,8 @@ type Layout struct {
 	// ClientPorts holds each peer's client port by peer id. A peer that is
 	// left out has 24007.
 	ClientPorts map[uuid.UUID]int
+	// Silent lists the peers whose bricks a client is not to wait for.
+	Silent []uuid.UUID
 
 	// healer is set while the graph of a self-heal daemon is made.
 	healer bool

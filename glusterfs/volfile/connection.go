@@ -3,26 +3,37 @@ package volfile
 import (
 	"maps"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 func (l Layout) connection(slot state.Slot, b state.Brick, login options) translator {
+	which := ClientGraph
+	if l.healer {
+		which = HealGraph
+	}
+	wait := pingTimeout(l.Volume, which)
+	ping := wait
+	if slices.Contains(l.Silent, b.PeerID) {
+		ping = min(wait, silentPingTimeout)
+	}
 	opts := options{
 		"remote-host":              b.Host,
 		"remote-subvolume":         b.Path,
 		"transport-type":           "tcp",
 		"transport.address-family": addressFamily(b.Host),
 		"send-gids":                "true",
-		// A hung brick process stalls I/O for up to twice this long. Stock
-		// glusterd's choice is 42 s.
-		"ping-timeout": "10",
-		// A silent host stalls I/O, and a new mount, for this long. Without
-		// it I/O waits for the ping, and a mount for a fixed 10 s.
-		"transport.tcp-user-timeout": "5",
-		// That limit also ends an idle connection, so probe early enough
-		// for it to take three lost probes and not one.
+		// A brick that has lost a file's locks is not opened again for their holder, whose
+		// writes then fail once too few bricks know of them.
+		"strict-locks": On,
+		// The ping finds a hung brick, and TCP a silent host. Only the first can be
+		// changed on a connection that is open.
+		pingTimeoutName:              strconv.Itoa(ping),
+		"transport.tcp-user-timeout": strconv.Itoa(tcpTimeout(wait)),
+		// A connection that is never quiet for long gives both ends the whole wait
+		// from the start of a pause.
 		"transport.socket.keepalive-time":     "2",
 		"transport.socket.keepalive-interval": "1",
 	}
@@ -43,13 +54,10 @@ func serverOptions(v state.Volume, b state.Brick) options {
 		"inode-lru-limit": "16384",
 		// At this many open requests a brick stops reading from a client, which
 		// then takes a slow disk for a dead host. The default is 64.
-		"rpc.outstanding-rpc-limit": "512",
-		// A dead client's locks block all others until the brick gives up on
-		// it. That takes 20 s, so that a client which is only cut off has
-		// given up first, and no longer counts on its locks.
-		"transport.tcp-user-timeout":          "20",
+		"rpc.outstanding-rpc-limit":           "512",
+		"transport.tcp-user-timeout":          brickTimeout(PingTimeout(v)),
 		"transport.socket.keepalive":          "1",
-		"transport.socket.keepalive-time":     "10",
+		"transport.socket.keepalive-time":     "2",
 		"transport.socket.keepalive-interval": "2",
 		"transport.socket.keepalive-count":    "5",
 	}

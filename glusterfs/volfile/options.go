@@ -130,7 +130,7 @@ func (k Key) ReadAtStart() bool {
 		"cluster/distribute.randomize-hash-range-by-gfid",
 		"cluster/replicate.read-subvolume-index", "cluster/replicate.self-heal-readdir-size",
 		"debug/io-stats.ios-dnscache-ttl-sec", "debug/io-stats.ios-sample-buf-size", "features/shard.shard-lru-limit",
-		"performance/quick-read.max-file-size", "performance/write-behind.aggregate-size",
+		"protocol/client.ping-timeout", "performance/quick-read.max-file-size", "performance/write-behind.aggregate-size",
 	}, k.Kind+"."+k.Name)
 }
 
@@ -219,7 +219,8 @@ func (g graph) tuned(which Graph, v state.Volume) graph {
 	var atStart []byte
 	for _, k := range slices.Concat(general, narrow) {
 		for i, t := range g {
-			if t.kind != k.Kind {
+			// Each connection is made with its own ping timeout.
+			if t.kind != k.Kind || k.Name == pingTimeoutName {
 				continue
 			}
 			if t.options == nil {

@@ -52,6 +52,19 @@ func (c Common) Equal(other Common) bool {
 	return c.Family == other.Family && maps.Equal(c.Options, other.Options)
 }
 
+// Outlasting is c for a process whose bricks' volumes have the given ping timeouts.
+// Its one server waits for every client as long as the longest calls for.
+func (c Common) Outlasting(pingTimeouts []int) Common {
+	longest := 0
+	for _, seconds := range pingTimeouts {
+		longest = max(longest, tcpTimeout(seconds))
+	}
+	derived := options{serverKind + ".transport.tcp-user-timeout": brickTimeout(longest)}
+	maps.Copy(derived, c.Options)
+	c.Options = derived
+	return c
+}
+
 // Honours reports whether a process that has c behaves as the volume asks.
 func (c Common) Honours(v state.Volume) bool {
 	for _, set := range []options{c.Options, v.Options} {

@@ -73,6 +73,10 @@ func (t BrickTurns) harm(ctx context.Context, snap *store.Snapshot) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
 	self, _ := snap.Peer(t.Node.Self())
+	// A locked file that misses a brick also keeps its heal from ending, so this comes first.
+	if harms := transaction.LocksLostByStopping(ctx, t.Peers, snap, self); len(harms) > 0 {
+		return fmt.Errorf("%s; it goes on by itself once that program has closed the file or ended", harms[0])
+	}
 	if harms := transaction.AvoidableHarmOfStopping(ctx, t.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; it goes on by itself once that has healed", harms[0])
 	}

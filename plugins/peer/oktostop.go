@@ -21,12 +21,14 @@ func (p *Plugin) okToStop(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	vote := make(chan error, 1)
 	go func() { vote <- p.node.Examine(ctx, snap, !stale).MayStop(peer.ID.String()) }()
+	locks := make(chan []string, 1)
+	go func() { locks <- transaction.LocksLostByStopping(ctx, p.peers, snap, peer) }()
 	harms := transaction.HarmOfStopping(ctx, p.peers, snap, peer)
 
 	reasons := []string{}
 	if err := <-vote; err != nil {
 		reasons = append(reasons, err.Error())
 	}
-	reasons = append(reasons, harms...)
+	reasons = append(append(reasons, harms...), <-locks...)
 	return rest.Reply(w, http.StatusOK, api.OKToStop{OK: len(reasons) == 0, Reasons: reasons})
 }

@@ -137,6 +137,9 @@ func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change)
 	if err := s.permit(s.leaving, s.by); err != nil {
 		return err
 	}
+	if err := p.spareLocks(ctx, s); err != nil {
+		return err
+	}
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		if err := guard(c); err != nil {
 			return err

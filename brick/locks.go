@@ -1,0 +1,74 @@
+package brick
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// lockPatience is how long a report waits for the locks of one brick.
+const lockPatience = 5 * time.Second
+
+// listLocks adds to a report the locks of its running bricks. Only a file that a
+// brick has open can have any.
+func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report state.Report) {
+	open := map[int]process.OpenFiles{}
+	for id, shown := range report.Bricks {
+		b, _ := snap.Brick(m.ref(id))
+		v, _, placed := placeOf(snap, b)
+		if !placed || !shown.Online {
+			continue
+		}
+		var err error
+		if _, read := open[shown.PID]; !read {
+			open[shown.PID], err = process.OpenFilesOf(shown.PID)
+		}
+		shown.Locks = &state.Locks{}
+		if err != nil {
+			delete(open, shown.PID)
+		} else {
+			shown.Locks.Held, err = m.locksOf(ctx, v, b, shown.Port, open[shown.PID])
+		}
+		if err != nil {
+			shown.Locks.Error = err.Error()
+		}
+		report.Bricks[id] = shown
+	}
+}
+
+// locksOf gives up on a disk that hangs, which then keeps one thread.
+func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, port int, open process.OpenFiles) ([]state.Lock, error) {
+	read := m.diskReads.DoChan("locks "+b.ID.String(), func() (any, error) {
+		// Others may join, so the read does not end with its first caller.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockPatience)
+		defer cancel()
+		files, err := open.In(b.Path)
+		if err != nil || len(files) == 0 {
+			return nil, err
+		}
+		address := net.JoinHostPort(b.Host, strconv.Itoa(port))
+		locks, err := rpc.BrickClient{Address: address, Path: b.Path, Slot: volfile.ShapeOf(v, b).Slot, Login: v.Login}.Locks(ctx, files)
+		for i, lock := range locks {
+			locks[i].Path = heal.Identify(b.Path, state.File{GFID: lock.ID.File}).Path
+		}
+		return locks, err
+	})
+	select {
+	case result := <-read:
+		locks, _ := result.Val.([]state.Lock)
+		return locks, result.Err
+	case <-time.After(lockPatience):
+		return nil, fmt.Errorf("the brick did not answer within %s", lockPatience)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

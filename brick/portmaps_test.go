@@ -1,0 +1,63 @@
+package brick
+
+import (
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// reported is one subvolume with a brick on each of the peers 1, 2 and so on. A letter
+// says how each fares: u is up, d down, n new, w has writes under way, b blames the
+// last, and - has a daemon that does not answer.
+func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.Answers) {
+	sv, answers := state.Subvol{Kind: kind}, transaction.Answers{}
+	if kind == state.Disperse {
+		sv.Redundancy = 1
+	}
+	for i, letter := range bricks {
+		id := uuid.UUID{byte(i + 1)}
+		slot := state.Slot{Name: string(rune('a' + i)), BrickRef: state.BrickRef{ID: id, PeerID: id}}
+		report, answer := state.BrickReport{Online: letter != 'd'}, transaction.Answer{}
+		switch letter {
+		case 'n':
+			slot.Stage = state.Filling
+		case 'w':
+			report.HealBacklog = 1
+		case 'b':
+			report.HealBacklog, report.Blames = 1, []string{string(rune('a' + len(bricks) - 1))}
+		case '-':
+			answer.Err = transaction.ErrOffline
+		}
+		answer.Bricks = map[uuid.UUID]state.BrickReport{id: report}
+		sv.Slots, answers[id] = append(sv.Slots, slot), answer
+	}
+	return state.Volume{Subvols: []state.Subvol{sv}}, answers
+}
+
+func TestANewGraphWaitsOnlyForDaemonsWhoseBricksItNeeds(t *testing.T) {
+	for bricks, waits := range map[string]bool{"uuu": false, "-uu": false, "-ww": false, "udd": false, "-ud": true, "-un": true, "-u": true, "-": true} {
+		missed := missedPeers(reported(state.Replicate, bricks))
+		require.Equal(t, waits, len(missed) > 0, bricks)
+	}
+	require.Equal(t, []uuid.UUID{{1}}, missedPeers(reported(state.Disperse, "-un")))
+}
+
+func TestASilentPeerIsGivenUpEarlyOnlyWhereTheOtherBricksAreEnough(t *testing.T) {
+	for bricks, enough := range map[string]bool{
+		"-uu": true, "uuu": true, "-ww": true, "-ud": false, "-un": false, "-bu": false, "-u-": false, "-u": false, "-": false,
+	} {
+		v, answers := reported(state.Replicate, bricks)
+		require.Equal(t, enough, servesWithout(v, []uuid.UUID{{1}}, answers), bricks)
+	}
+}
+
+func TestADaemonThatIsStoppingPromisesNoPorts(t *testing.T) {
+	m := &Manager{portal: &portal{}}
+	require.NoError(t, m.promisePorts(t.Context(), state.Report{}))
+	m.KeepPromises()
+	require.Error(t, m.promisePorts(t.Context(), state.Report{}))
+}

@@ -1,0 +1,173 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const (
+	// knockPatience is how long a host may take to accept or refuse a connection.
+	knockPatience = 700 * time.Millisecond
+	// sparePoll spaces the looks at volumes that cannot yet do without the silent peers,
+	// and sparePatience bounds one.
+	sparePoll     = 2 * time.Second
+	sparePatience = 3 * time.Second
+)
+
+// outage is the peers whose hosts are silent, and the volumes that can do without them.
+// It is never changed, only replaced.
+type outage struct {
+	silent []uuid.UUID
+	// spared has the volumes' names by id.
+	spared map[uuid.UUID]string
+}
+
+// silentFor lists the peers for which a volume's clients are not to wait.
+func (o *outage) silentFor(v state.Volume) []uuid.UUID {
+	if _, ok := o.spared[v.ID]; ok {
+		return o.silent
+	}
+	return nil
+}
+
+// watchSilence shortens clients' wait for a peer whose host has fallen silent,
+// until ctx ends. A client cannot tell that from a pause of its own link.
+func (m *Manager) watchSilence(ctx context.Context) {
+	var looked time.Time
+	var lastFailure string
+	for wake.After(ctx, wake.UntilBeat(peerPollInterval)) {
+		snap := m.cfg.Store.Snapshot()
+		var offline []uuid.UUID
+		for _, peer := range snap.Peers() {
+			if peer.ID != m.cfg.Self && !m.cfg.Online(peer.ID) {
+				offline = append(offline, peer.ID)
+			}
+		}
+		was := m.portal.outage.Load()
+		now := &outage{silent: silentHosts(ctx, snap, offline), spared: map[uuid.UUID]string{}}
+		same := slices.Equal(was.silent, now.silent)
+		if same {
+			maps.Copy(now.spared, was.spared)
+		}
+		if !same || time.Since(looked) > sparePoll {
+			m.spare(ctx, snap, now)
+			looked = time.Now()
+		}
+		m.portal.outage.Store(now)
+		m.announceOutage(was, now, same)
+		if err := hangUpOn(ctx, snap, now); err != nil && err.Error() != lastFailure && ctx.Err() == nil {
+			lastFailure = err.Error()
+			m.cfg.Log.WithError(err).Warn("cannot end this host's connections to a silent peer; its clients will wait longer")
+		}
+	}
+}
+
+// silentHosts picks the peers whose hosts neither accept nor refuse a connection.
+// One that does either may well run its bricks, whatever became of its daemon.
+func silentHosts(ctx context.Context, snap *store.Snapshot, peers []uuid.UUID) []uuid.UUID {
+	silent := make([]uuid.UUID, len(peers))
+	var knocks sync.WaitGroup
+	for i, id := range peers {
+		knocks.Go(func() {
+			peer, _ := snap.Peer(id)
+			conn, err := (&net.Dialer{Timeout: knockPatience}).DialContext(ctx, "tcp", peer.ClientAddress)
+			if err == nil {
+				_ = conn.Close() // nothing was said on it
+			} else if !errors.Is(err, syscall.ECONNREFUSED) {
+				silent[i] = id
+			}
+		})
+	}
+	knocks.Wait()
+	return slices.DeleteFunc(silent, func(id uuid.UUID) bool { return id == uuid.Nil })
+}
+
+// spare adds to an outage the volumes whose other bricks are found to be enough.
+func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
+	var volumes []state.Volume
+	q := state.Query{Blame: true}
+	for _, peer := range o.silent {
+		for _, b := range snap.BricksOf(peer) {
+			if _, done := o.spared[b.VolumeID]; done || slices.Contains(q.VolumeIDs, b.VolumeID) {
+				continue
+			}
+			v, _, placed := placeOf(snap, b)
+			atBest := transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
+				return state.BrickReport{Online: m.cfg.Online(b.PeerID)}, nil
+			})
+			if placed && serves(v) && servesWithout(v, o.silent, atBest) {
+				volumes, q.VolumeIDs = append(volumes, v), append(q.VolumeIDs, v.ID)
+			}
+		}
+	}
+	if len(volumes) == 0 || m.cfg.Siblings == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, sparePatience)
+	defer cancel()
+	answers := transaction.Gather(ctx, m.cfg.Siblings, transaction.Owners(volumes...), q)
+	for _, v := range volumes {
+		if servesWithout(v, o.silent, answers) {
+			o.spared[v.ID] = v.Name
+		}
+	}
+}
+
+// servesWithout reports whether every subvolume that has a brick on one of the
+// peers can serve from its other bricks.
+func servesWithout(v state.Volume, peers []uuid.UUID, answers transaction.Answers) bool {
+	others := maps.Clone(answers)
+	maps.DeleteFunc(others, func(peer uuid.UUID, _ transaction.Answer) bool { return slices.Contains(peers, peer) })
+	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool {
+		hit := slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slices.Contains(peers, slot.PeerID) })
+		return hit && !transaction.Serves(sv.WithoutQueued(), others)
+	})
+}
+
+// announceOutage has the mounts fetch their volfiles whose ping timeouts have changed.
+func (m *Manager) announceOutage(was, now *outage, samePeers bool) {
+	changed := map[string]bool{}
+	for _, pair := range [][2]*outage{{was, now}, {now, was}} {
+		for id, name := range pair[0].spared {
+			if _, both := pair[1].spared[id]; !both || !samePeers {
+				changed[name] = true
+			}
+		}
+	}
+	if len(changed) > 0 {
+		m.server.Announce(func(id volfile.ID) bool { return changed[id.Volume] })
+	}
+}
+
+// hangUpOn ends the connections on which this host's clients wait for the silent peers.
+func hangUpOn(ctx context.Context, snap *store.Snapshot, o *outage) error {
+	var hosts []netip.Addr
+	for _, id := range o.silent {
+		peer, _ := snap.Peer(id)
+		// A name that does not resolve is not one that clients wait for.
+		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", peer.Host())
+		for _, address := range addresses {
+			hosts = append(hosts, address.Unmap())
+		}
+	}
+	if len(hosts) == 0 {
+		return nil
+	}
+	return process.HangUp(hosts, slices.Collect(maps.Values(o.spared)))
+}

@@ -1,0 +1,23 @@
+package transaction
+
+import (
+	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Serves reports whether the bricks that answered are enough for a subvolume's
+// clients: a quorum of them runs, and is not known to lack data. A backlog that
+// blames nobody does not count against them, since every write under way is in it.
+func Serves(sv state.Subvol, answers Answers) bool {
+	var blamed []string
+	for _, slot := range sv.Slots {
+		report, _ := answers.Brick(slot.BrickRef)
+		blamed = append(blamed, report.Blames...)
+	}
+	group := Group(sv, answers, Serving)
+	for i, slot := range sv.Slots {
+		group.Members[i].Behind = slot.Stage != "" || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers)
+	}
+	return group.WholeWithout() >= group.Needed()
+}
