@@ -38,9 +38,23 @@ func (m *Mount) StartRovingWriter(seed uint64) *Writer {
 	return m.startWriter(files)
 }
 
+// StartSlowWriter is StartRovingWriter at a pace that lets many run side by
+// side. It returns at once.
+func (m *Mount) StartSlowWriter(seed uint64) *Writer {
+	files := newSource(seed)
+	files.perDir = 5
+	return m.launchWriter(files, 7*writerPause)
+}
+
 func (m *Mount) startWriter(files *source) *Writer {
+	m.node.t.Helper()
+	w := m.launchWriter(files, writerPause)
+	w.AwaitProgress()
+	return w
+}
+
+func (m *Mount) launchWriter(files *source, pause time.Duration) *Writer {
 	t := m.node.t
-	t.Helper()
 	running, stop := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	w := &Writer{t: t, acked: Files{}, finish: func() { stop(); wg.Wait() }}
@@ -51,11 +65,10 @@ func (m *Mount) startWriter(files *source) *Writer {
 			select {
 			case <-running.Done():
 				return
-			case <-time.After(writerPause):
+			case <-time.After(pause):
 			}
 		}
 	})
-	w.AwaitProgress()
 	return w
 }
 
