@@ -12,7 +12,7 @@ import (
 
 // reported is one subvolume with a brick on each of the peers 1, 2 and so on. A letter
 // says how each fares: u is up, d down, n new, w has writes under way, b blames the
-// last, and - has a daemon that does not answer.
+// last, l has a lock, and - has a daemon that does not answer.
 func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.Answers) {
 	sv, answers := state.Subvol{Kind: kind}, transaction.Answers{}
 	if kind == state.Disperse {
@@ -21,7 +21,7 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 	for i, letter := range bricks {
 		id := uuid.UUID{byte(i + 1)}
 		slot := state.Slot{Name: string(rune('a' + i)), BrickRef: state.BrickRef{ID: id, PeerID: id}}
-		report, answer := state.BrickReport{Online: letter != 'd'}, transaction.Answer{}
+		report, answer := state.BrickReport{Online: letter != 'd', Locks: &state.Locks{}}, transaction.Answer{}
 		switch letter {
 		case 'n':
 			slot.Stage = state.Filling
@@ -29,6 +29,8 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 			report.HealBacklog = 1
 		case 'b':
 			report.HealBacklog, report.Blames = 1, []string{string(rune('a' + len(bricks) - 1))}
+		case 'l':
+			report.Locks.Held = []state.Lock{{}}
 		case '-':
 			answer.Err = transaction.ErrOffline
 		}
@@ -49,6 +51,7 @@ func TestANewGraphWaitsOnlyForDaemonsWhoseBricksItNeeds(t *testing.T) {
 func TestASilentPeerIsGivenUpEarlyOnlyWhereTheOtherBricksAreEnough(t *testing.T) {
 	for bricks, enough := range map[string]bool{
 		"-uu": true, "uuu": true, "-ww": true, "-ud": false, "-un": false, "-bu": false, "-u-": false, "-u": false, "-": false,
+		"-ll": true, "-lu": false,
 	} {
 		v, answers := reported(state.Replicate, bricks)
 		require.Equal(t, enough, servesWithout(v, []uuid.UUID{{1}}, answers), bricks)

@@ -101,7 +101,7 @@ func silentHosts(ctx context.Context, snap *store.Snapshot, peers []uuid.UUID) [
 // spare adds to an outage the volumes whose other bricks are found to be enough.
 func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 	var volumes []state.Volume
-	q := state.Query{Blame: true}
+	q := state.Query{Blame: true, Locks: true}
 	for _, peer := range o.silent {
 		for _, b := range snap.BricksOf(peer) {
 			if _, done := o.spared[b.VolumeID]; done || slices.Contains(q.VolumeIDs, b.VolumeID) {
@@ -130,13 +130,14 @@ func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 }
 
 // servesWithout reports whether every subvolume that has a brick on one of the
-// peers can serve from its other bricks.
+// peers can serve from its other bricks, the holders of locks included.
 func servesWithout(v state.Volume, peers []uuid.UUID, answers transaction.Answers) bool {
 	others := maps.Clone(answers)
 	maps.DeleteFunc(others, func(peer uuid.UUID, _ transaction.Answer) bool { return slices.Contains(peers, peer) })
 	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool {
 		hit := slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slices.Contains(peers, slot.PeerID) })
-		return hit && !transaction.Serves(sv.WithoutQueued(), others)
+		sv = sv.WithoutQueued()
+		return hit && (!transaction.Serves(sv, others) || !transaction.KeepsLocks(sv, others))
 	})
 }
 
