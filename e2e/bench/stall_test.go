@@ -23,7 +23,7 @@ const stallScript = `mkdir "$1"; longest=0; left=10; n=0
 	done
 	echo $longest`
 
-// deadPeer times the stall of writers, and then of a new mount, when peer c loses power.
+// deadPeer times the stall of writers, and of a new mount, when peer c loses power.
 func deadPeer(r *run) {
 	const volume, pingTimeout, target = "data", 42 * time.Second, 10 * time.Second
 	rounds, d := count(5, 1), disks{size: xfsSize, sparse: true}
@@ -54,6 +54,7 @@ func deadPeer(r *run) {
 				}
 				// The stall depends on where in the period of a mount's pings the peer dies.
 				r.pause(pingTimeout * time.Duration(2*round+1) / time.Duration(2*rounds))
+				off := time.Now()
 				if ours, ok := c.(*bricklayer); ok {
 					ours.loseLastPeer()
 				} else {
@@ -63,6 +64,11 @@ func deadPeer(r *run) {
 					_, err := s.shell(h, "touch /run/off")
 					require.NoError(r, err)
 				}
+				// Later the client's kernel would know the host to be gone, and fail a connection at once.
+				r.pause(5*time.Second - time.Since(off))
+				series[3] = append(series[3], r.timed(func() error {
+					return s.onClient(`mount -t glusterfs "$2" "$1"; stat "$1"`, mountDir, c.source(volume))
+				}))
 				for i, writer := range writers {
 					result, err := writer.Wait(r.ctx)
 					require.NoError(r, err)
@@ -70,9 +76,11 @@ func deadPeer(r *run) {
 					require.NoError(r, err, "a write failed: %s", result.Stderr)
 					series[i] = append(series[i], time.Duration(longest))
 				}
-				series[3] = append(series[3], r.timed(func() error {
-					return s.onClient(`mount -t glusterfs "$2" "$1"; ls "$1/0"`, mountDir, c.source(volume))
-				}))
+				for _, h := range []host.Host{s.servers[0], s.client} {
+					_, err := s.shell(h, "umount /run/writer*")
+					require.NoError(r, err)
+				}
+				require.NoError(r, s.unmount())
 			})
 		}
 		return name, series
