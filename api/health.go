@@ -34,6 +34,9 @@ const (
 	// ReasonBrickRejoining is a brick that started moments ago, and that
 	// mounts may not have found yet.
 	ReasonBrickRejoining HealthCode = "BrickRejoining"
+	// ReasonBrickFull is a brick that ran out of room, and may not have listed
+	// all that the others lack.
+	ReasonBrickFull HealthCode = "BrickFull"
 	// ReasonGrowthPending is a brick that has yet to reach the size it has claimed.
 	ReasonGrowthPending HealthCode = "GrowthPending"
 	// ReasonLayoutPending is directories whose new files cannot yet go to added subvolumes.

@@ -1403,7 +1403,7 @@ components:
     HealthCode:
       description: HealthCode is the kind of a HealthReason. Callers must accept codes that they do not know.
       type: string
-      x-known-values: [BrickDeferred, PeerOffline, BrickOffline, StorageLost, HealPending, BrickRejoining, GrowthPending, LayoutPending, SplitBrain, Unhealable, QuorumLost, BrickRebuilding, BrickStale, ClientsOutdated, NoPlace, SurvivorsIncomplete, RepairHeld, DrainBlocked]
+      x-known-values: [BrickDeferred, PeerOffline, BrickOffline, StorageLost, HealPending, BrickRejoining, BrickFull, GrowthPending, LayoutPending, SplitBrain, Unhealable, QuorumLost, BrickRebuilding, BrickStale, ClientsOutdated, NoPlace, SurvivorsIncomplete, RepairHeld, DrainBlocked]
     HealthReason:
       description: HealthReason is one thing that is wrong with a volume.
       type: object

@@ -51,6 +51,7 @@ func (m *Manager) discard(ctx context.Context, r record) error {
 	case r.Explicit && r.undone:
 		return explicit.Undo(r.Brick)
 	case r.Explicit:
+		_ = storage.Ballast(r.Path).Remove() // The directory may be out of reach, and is the operator's.
 		return nil
 	case r.device.ID == uuid.Nil:
 		return letGo(ctx, r.Brick)

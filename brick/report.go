@@ -168,6 +168,9 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}
+	if placed && (s.indexGap || found.indexGap) {
+		b = withIndexGap(b, r.Brick, subvol, q.Blame)
+	}
 	b.Uncompared = m.healer.uncompared(r.ID)
 	if b.HealBacklog > 0 {
 		b.Unhealable = m.healer.unhealable(r.ID)
@@ -198,8 +201,9 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 }
 
 type diskFacts struct {
-	backlog backlog
-	usage   state.Usage
+	backlog  backlog
+	usage    state.Usage
+	indexGap bool
 }
 
 // readDisk gives up on a disk that hangs. Later calls join the read that is
@@ -243,6 +247,8 @@ func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (fou
 			return found, err
 		}
 	}
+	// This is read first: the note goes only once the index is whole.
+	found.indexGap = heal.IndexGap(b.Path).Noted()
 	found.backlog, err = readBacklog(ctx, b, q)
 	return found, err
 }

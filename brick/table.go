@@ -30,6 +30,8 @@ type status struct {
 	stopping bool
 	// mounted is set if the storage was mounted and verified when last seen.
 	mounted bool
+	// indexGap is set while the heal index may lack files, even if the brick could not note that.
+	indexGap bool
 	// fault is why the brick is not in its recorded state, or nil.
 	fault error
 	// lastError outlasts fault.

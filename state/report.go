@@ -91,6 +91,9 @@ type BrickReport struct {
 	// BacklogUnread is set if reading failed. HealBacklog is then 1, and
 	// Blames says nothing.
 	BacklogUnread bool `json:"backlog-unread,omitempty"`
+	// IndexGap is set from when the brick runs out of room until its heal index is
+	// known to be whole. HealBacklog is then 1 at least, and Blames has every other slot.
+	IndexGap bool `json:"index-gap,omitempty"`
 	// Blames names the slots that lack some of those entries.
 	Blames []string `json:"blames,omitempty"`
 	// Marks is a bounded sample of the entries that blame a slot.

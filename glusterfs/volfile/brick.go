@@ -27,6 +27,9 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		"directory":           b.Path,
 		"volume-id":           v.ID.String(),
 		"fips-mode-rchecksum": "on",
+		"reserve":             reserveOf(b).String(),
+		// This check takes a full disk for a failed one, so the daemon does its own.
+		"health-check-interval": "0",
 		// Each name of a file takes an attribute, and Linux lists at most 64 KiB of attribute names.
 		"max-hardlinks": "1000",
 		// Each brick counts its file system as its own, even an explicit one.

@@ -52,6 +52,10 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			if report.Changing != nil && group.Up() == len(sv.Slots) {
 				unless = fmt.Sprintf(". The directory %q is being changed, and heals only in a pause; if this lasts, hold its writers for a moment", report.Changing)
 			}
+			if report.IndexGap {
+				reasons = append(reasons, reason(api.ReasonBrickFull, "the brick of %s on %s ran out of space or inodes, so its list of files to heal "+
+					"is checked once it runs and has room; if this lasts, remove files or expand the volume", sv.Name, peerName(snap, slot.PeerID)))
+			}
 			if !group.Members[i].Up {
 				reasons = append(reasons, whyDown(snap, sv, slot, answers))
 			} else if transaction.Rejoining(sv, slot, answers) {

@@ -1,0 +1,241 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// diskCheckInterval spaces the writes that show whether a brick's disk works.
+	diskCheckInterval = 30 * time.Second
+	// brickCallTimeout bounds a call to a brick.
+	brickCallTimeout = 2 * time.Second
+	// spaceChecks bounds the calls to a full brick that does not refuse clients.
+	spaceChecks = 5
+	// roomRetry is the pause after a failure to keep room.
+	roomRetry = 5 * time.Second
+)
+
+// roomWatch keeps room on one running brick. It needs no quorum.
+type roomWatch struct {
+	m       *Manager
+	process *process.Brick
+	// The records are as of the last look that found a change.
+	brick  state.Brick
+	login  state.Login
+	subvol state.Subvol
+
+	space     space
+	rationing rationing
+	// refusing is set while the brick is known to refuse clients' writes.
+	refusing    bool
+	spaceChecks int
+	// borrowedFrom is the kernel's reserve before a part of it was freed, or 0.
+	borrowedFrom uint64
+	hasBases     bool
+	gap          gapState
+
+	// rate is the fastest that the brick has filled since it was last idle.
+	rate            float64
+	looked, changed time.Time
+	// retry is when all is done again, even if the brick's room has not changed.
+	retry time.Time
+}
+
+// watchRoom runs until the brick's process or ctx ends.
+func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w := &roomWatch{m: m, process: p}
+	w.space.ballast = storage.Ballast(p.Path).Held()
+	_, w.space.kernel = storage.KernelReserve(p.Path).Read()
+	w.gap.open = m.table.get(p.ID).indexGap || heal.IndexGap(p.Path).Noted()
+	defer w.giveBack()
+	timer, checked := time.NewTimer(0), time.Now()
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.Done():
+			return
+		case <-timer.C:
+		}
+		now := time.Now()
+		if now.Sub(checked) >= diskCheckInterval {
+			if checked = now; !w.checkDisk() {
+				return
+			}
+		}
+		w.look(ctx, now)
+		if now.Sub(w.changed) > idlePause {
+			w.rate = 0
+			timer.Reset(wake.UntilBeat(idlePause))
+		} else if w.refusing || w.spaceChecks >= spaceChecks {
+			timer.Reset(maxBusyPause)
+		} else {
+			timer.Reset(w.space.busyPause(w.rate))
+		}
+	}
+}
+
+func (w *roomWatch) log() logrus.FieldLogger { return w.m.logFor(w.process.ID, w.brick.VolumeName) }
+
+// checkDisk stops a brick whose file system has failed. It stands in for GlusterFS's
+// own check, which needs a free block and so also stops a brick that is only full.
+func (w *roomWatch) checkDisk() (works bool) {
+	err := os.Chtimes(filepath.Join(w.process.Path, ".glusterfs"), time.Time{}, time.Now())
+	if err == nil || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || w.m.table.get(w.process.ID).stopping {
+		return true
+	}
+	err = fmt.Errorf("the brick's disk check failed: %w", err)
+	w.log().WithError(err).Error("stopping a brick")
+	w.m.table.update(w.process.ID, func(s *status) { s.fell, s.lastError = true, err.Error() })
+	w.m.tell(api.EventBrickCrashed, w.process.ID, err)
+	w.m.table.dismiss(w.process)
+	w.m.work.wake(w.process.ID, serving)
+	return false
+}
+
+// look costs one system call if the brick is idle and has room.
+func (w *roomWatch) look(ctx context.Context, now time.Time) {
+	room, err := storage.RoomAt(w.process.Path)
+	if err != nil {
+		return // The disk check deals with that.
+	}
+	changed := room != w.space.Room
+	if changed && !w.looked.IsZero() {
+		w.changed, w.rate = now, max(w.rate, float64(minus(w.space.Free, room.Free))/now.Sub(w.looked).Seconds())
+	}
+	w.looked, w.space.Room = now, room
+	retry := !w.retry.IsZero() && now.After(w.retry)
+	if !changed && !retry && !w.gap.open && w.rationing.since.IsZero() {
+		return
+	}
+	if !w.readRecords() {
+		w.retry = now
+		return
+	}
+	w.space.reserve, w.space.own = volfile.ReserveBytes(w.brick, room.Capacity), !w.brick.Explicit
+	// After a failure, only what frees room is tried until the retry is due.
+	all := retry || w.retry.IsZero()
+	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))
+	if all {
+		err = errors.Join(err, w.makeBases(ctx), w.growArbiter(ctx))
+	}
+	w.closeGap(ctx, now)
+	if all && err == nil {
+		w.retry = time.Time{}
+	} else if all {
+		w.retry = now.Add(roomRetry)
+	}
+	if err != nil && ctx.Err() == nil && w.process.Serving() && w.m.devices.isNews("room on "+w.brick.ID.String()) {
+		w.log().WithError(err).Warn("cannot keep room on the brick for heals and removals; trying again")
+	}
+}
+
+func (w *roomWatch) readRecords() (known bool) {
+	snap := w.m.cfg.Store.Snapshot()
+	w.brick, _ = snap.Brick(w.m.ref(w.process.ID))
+	v, subvol, placed := placeOf(snap, w.brick)
+	w.login, w.subvol = v.Login, subvol
+	return placed
+}
+
+func (w *roomWatch) client() rpc.BrickClient {
+	return rpc.BrickClient{
+		Address: net.JoinHostPort(w.m.cfg.Host, strconv.Itoa(w.process.Port)), Path: w.process.Path,
+		Slot: "glusterd2", Login: w.login,
+	}
+}
+
+// keepRoom has a full brick refuse clients, and then frees ballast for it.
+func (w *roomWatch) keepRoom(ctx context.Context, now time.Time, mayTake bool) error {
+	if !w.space.full() {
+		w.spaceChecks = 0
+	}
+	if w.space.full() != w.refusing && w.spaceChecks < spaceChecks {
+		ctx, cancel := context.WithTimeout(ctx, brickCallTimeout)
+		defer cancel()
+		// If the call fails, the brick checks by itself within 5 s.
+		refusing, _ := w.client().CheckSpace(ctx)
+		w.refusing = refusing && w.space.full()
+		w.spaceChecks++
+	}
+	var due bool
+	w.rationing, due = w.rationing.next(w.space, now)
+	mayFree, held := due || w.refusing, w.space.ballast
+	if mayFree && w.space.shortOfBytes() && held.Bytes == 0 {
+		if err := w.borrow(); err != nil {
+			return err
+		}
+	} else if held.Bytes >= w.space.byteTarget() {
+		w.giveBack()
+	}
+	next := w.space.nextBallast(mayFree)
+	if !mayTake {
+		next = storage.Amount{Bytes: min(next.Bytes, held.Bytes), Inodes: min(next.Inodes, held.Inodes)}
+	}
+	ballast := storage.Ballast(w.process.Path)
+	if err := ballast.Resize(held, next); err != nil {
+		w.space.ballast = ballast.Held()
+		return fmt.Errorf("resize the ballast: %w", err)
+	}
+	w.space.ballast = next
+	return nil
+}
+
+// borrow frees up to half of the kernel's reserve, for a brick that has no ballast:
+// it was full before it had any, or heals have used it up.
+func (w *roomWatch) borrow() error {
+	kernel := storage.KernelReserve(w.process.Path)
+	if !w.space.own || w.borrowedFrom > 0 {
+		return nil
+	}
+	whole, _ := kernel.Read()
+	if err := kernel.Set(whole - min(whole/2, w.space.spareBytes()-w.space.usable())); err != nil {
+		return fmt.Errorf("lower the file system's own reserve: %w", err)
+	}
+	w.borrowedFrom = whole
+	_, w.space.kernel = kernel.Read()
+	return nil
+}
+
+func (w *roomWatch) giveBack() {
+	if kernel := storage.KernelReserve(w.process.Path); w.borrowedFrom > 0 && kernel.Set(w.borrowedFrom) == nil {
+		w.borrowedFrom = 0
+		_, w.space.kernel = kernel.Read()
+	}
+}
+
+// makeBases spares the heal index the need for an inode when the brick has none.
+func (w *roomWatch) makeBases(ctx context.Context) error {
+	if w.hasBases || !w.subvol.Redundant() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, brickCallTimeout)
+	defer cancel()
+	if err := heal.MakeIndexBases(w.process.Path, func(name string) error { return w.client().IndexName(ctx, name) }); err != nil {
+		return fmt.Errorf("make the heal index's base files: %w", err)
+	}
+	w.hasBases = true
+	return nil
+}

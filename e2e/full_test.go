@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// useUpInodes makes empty files until that is refused.
+func useUpInodes(t *testing.T, n *pool.Node, dir string) {
+	t.Helper()
+	const script = `cd "$1"; mkdir -p fill$$; cd fill$$; for w in 1 2 3 4; do (mkdir $w; i=0; while true >$w/$i; do i=$((i+1)); done) & done; wait`
+	result, _ := n.Try(t.Context(), "sh", "-c", script, "sh", dir)
+	require.Contains(t, result.Stderr, "No space left on device")
+}
+
+// useUpBytes writes one file, as fast as it can, until that is refused.
+func useUpBytes(t *testing.T, n *pool.Node, file string) {
+	t.Helper()
+	result, err := n.Try(t.Context(), "dd", "if=/dev/zero", "of="+file, "bs=1M", "count=1000", "conv=fsync")
+	require.Error(t, err)
+	require.Contains(t, result.Stderr, "No space left on device")
+}
+
+func awaitSuccess(t *testing.T, n *pool.Node, command ...string) {
+	t.Helper()
+	pool.Eventually(t, strings.Join(command, " ")+" succeeds", func(ctx context.Context) error {
+		_, err := n.Try(ctx, command...)
+		return err
+	})
+}
+
+func TestAVolumeWithNoInodesLeftHealsAndRemovesAndItsBricksStayUp(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	volume := a.CreateStarted(arbitrated("data", 20*pool.MiB))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "echo old >file; mkdir dir; touch dir/unwanted")
+	useUpInodes(t, p.Client, m.Dir)
+
+	bricks := pool.Bricks(volume)
+	good, away, arbiter := ownerOf(p, bricks[0]), ownerOf(p, bricks[1]), ownerOf(p, bricks[2])
+	away.PowerOff()
+	inDir(p.Client, m.Dir, "echo new | dd of=file conv=fsync; rm dir/unwanted")
+	away.PowerOn()
+	p.AwaitHealth("data", api.HealthHealthy)
+	require.Equal(t, "new", inDir(away.Node, bricks[1].Path, "cat file; ls dir"))
+	for _, peer := range []*pool.Peer{good, arbiter} {
+		require.Zero(t, peer.AwaitBrickOnline("data").Restarts)
+	}
+}
+
+func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Replica: 3})
+	a.CLI("volume", "set", "images", "group", "virt")
+	a.Start("images")
+	m := p.Client.Mount(a, "images")
+	m.AwaitBricks(3)
+	useUpBytes(t, p.Client, m.Dir+"/image")
+	p.Client.Run("rm", m.Dir+"/image")
+	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=150", "conv=fsync")
+	p.AwaitHealth("images", api.HealthHealthy)
+}
