@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -41,13 +39,7 @@ func recovered(v api.Volume) bool {
 	if v.State != api.VolumeStarted {
 		return v.Health.Status == api.HealthHealthy || v.Health.Status == api.HealthHealing
 	}
-	return v.Health.Status == api.HealthHealthy && !slices.ContainsFunc(v.Health.Reasons, func(r api.HealthReason) bool { return !growsWhenStopped(r) })
-}
-
-// growsWhenStopped holds for an ext4 brick on a machine that withholds the
-// capability to grow one that is mounted.
-func growsWhenStopped(r api.HealthReason) bool {
-	return r.Code == api.ReasonGrowthPending && strings.Contains(r.Message, "CAP_SYS_RESOURCE")
+	return settled(v)
 }
 
 func settled(v api.Volume) bool {

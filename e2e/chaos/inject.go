@@ -93,10 +93,9 @@ func (in *injector) begin(f fault) (undo func(), detail string) {
 			}
 		}, ""
 	case brokenProvisioner:
-		// No new brick of one file system is made, and none of the other grows.
-		programs := pick(dice, [][2]string{{"mkfs.ext4", "xfs_growfs"}, {"mkfs.ext4", "xfs_growfs"}, {"mkfs.xfs", "resize2fs"}})
-		mkfs, resize := peer.Break(programs[0]), peer.Break(programs[1])
-		return in.untilPowerCut(f, func() { mkfs.Mend(); resize.Mend() }), fmt.Sprint(programs)
+		// No new brick is made, or none grows.
+		program := pick(dice, []string{"mkfs.xfs", "xfs_growfs"})
+		return in.untilPowerCut(f, peer.Break(program).Mend), "(" + program + ")"
 	}
 	input, output := in.dropRules(f, dice)
 	table := "fault" + strconv.FormatUint(f.dice, 16)

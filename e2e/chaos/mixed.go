@@ -57,7 +57,7 @@ func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed 
 	own.kept, own.widened = []string{"replica-3", "arbiter", "disperse", "replica-2", distributedName}, []string{distributedName}
 	for i, s := range []shape{replicated, arbitrated, dispersed, paired, shape(seed % uint64(shapes))} {
 		name, via := own.kept[i], own.doors[i%len(own.doors)]
-		require.NoError(t, own.create(ctx, via, name, s, 2*xfsSize))
+		require.NoError(t, own.create(ctx, via, name, s, 2*largeSize))
 		require.NoError(t, own.send(ctx, via, start, name))
 		var mounts []mounted
 		for j, client := range clients {
@@ -73,7 +73,7 @@ func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed 
 			editing.Go(func() { e.edit(operating, running) })
 		}
 	}
-	m.awaitProgress()
+	m.awaitProgress(t)
 	require.NoError(t, own.send(ctx, own.doors[0], widen, distributedName))
 	return m
 }
@@ -105,13 +105,13 @@ func startAgent(t pool.T, p *pool.Pool, client *pool.Node) (agent files.Agent) {
 }
 
 // awaitProgress waits until each editor has made several more changes through each mount.
-func (m *mixed) awaitProgress() {
+func (m *mixed) awaitProgress(t pool.T) {
 	for _, editors := range m.editors {
 		for _, e := range editors {
 			e.resetProgress()
 		}
 	}
-	pool.Eventually(m.t, "every mount takes changes", func(context.Context) error {
+	pool.Eventually(t, "every mount takes changes", func(context.Context) error {
 		var errs []error
 		for _, editors := range m.editors {
 			for _, e := range editors {
@@ -122,8 +122,13 @@ func (m *mixed) awaitProgress() {
 	})
 }
 
+// goingOn fails a run without ending it, so that the later checks are made too.
+type goingOn struct{ pool.T }
+
+func (goingOn) FailNow() {}
+
 func (m *mixed) finish() {
-	m.awaitProgress()
+	m.awaitProgress(goingOn{m.t})
 	// An operation that hangs must not hang the run.
 	defer time.AfterFunc(longestOperation, m.abandon).Stop()
 	m.stop()

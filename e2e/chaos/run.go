@@ -123,12 +123,9 @@ func verify(t pool.T, p *pool.Pool, own *worker, load workload) {
 			assert.NoError(t, load.checkBricks(ctx, v))
 		}
 	}
-	// Only now come commands, for the work that waits for a stop or a start.
+	// Only now come commands, for the heals that wait for a start.
 	for _, v := range volumes {
-		if v.State == api.VolumeStarted && !settled(v) {
-			require.NoError(t, own.send(ctx, own.doors[0], stop, v.Name))
-		}
-		if v.State != api.VolumeStarted || !settled(v) {
+		if v.State != api.VolumeStarted {
 			require.NoError(t, own.send(ctx, own.doors[0], start, v.Name))
 		}
 	}

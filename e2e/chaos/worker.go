@@ -21,10 +21,9 @@ const (
 	longestThought = 400 * time.Millisecond
 	// firstValue keeps the option above its default, where it changes nothing.
 	firstValue = 2000
-	// smallSize is enough for each brick of any of the shapes. Such bricks are
-	// ext4, and the copies of a volume of xfsSize are XFS.
+	// smallSize is enough for each brick of any of the shapes.
 	smallSize = 48 * pool.MiB
-	xfsSize   = 320 * pool.MiB
+	largeSize = 320 * pool.MiB
 )
 
 // racedNames are the volumes that come and go.

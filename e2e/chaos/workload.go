@@ -44,7 +44,7 @@ func startCreates(t pool.T, p *pool.Pool, own *worker, seed uint64) workload {
 	for i, name := range own.kept {
 		// Seeds take turns, in pairs so that each shape meets both pool sizes.
 		s := []shape{replicated, arbitrated + shape(seed/2%2)}[i]
-		require.NoError(t, own.create(t.Context(), own.doors[i], name, s, []uint64{xfsSize, smallSize}[i]))
+		require.NoError(t, own.create(t.Context(), own.doors[i], name, s, []uint64{largeSize, smallSize}[i]))
 		require.NoError(t, own.send(t.Context(), own.doors[i], start, name))
 		c.writers[name] = p.Client.Mount(p.Peers[i], name).StartWriter(seed)
 	}
