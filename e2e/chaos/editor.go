@@ -17,8 +17,8 @@ const (
 	editPause = 50 * time.Millisecond
 	// failurePause keeps an outage from making a new tree at every try.
 	failurePause = 500 * time.Millisecond
-	// A tree goes to the next client after opsInTurn operations. handover
-	// outlasts that one's caches: a second in GlusterFS, and one in the kernel.
+	// handover follows each turn of opsInTurn operations. It outlasts the next
+	// mount's caches: a second in GlusterFS, and one in the kernel.
 	opsInTurn = 40
 	handover  = 3 * time.Second
 	// A tree is left alone after turnsInTree, so that no later write hides a loss.
@@ -31,7 +31,7 @@ type mounted struct {
 	agent       files.Agent
 }
 
-// editor changes one tree of files after another, through each mount in turn.
+// editor changes one tree of files after another, through its mounts in turn.
 // All the trees of a volume share its root.
 type editor struct {
 	id     int

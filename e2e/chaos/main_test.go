@@ -23,7 +23,7 @@ var (
 	forFlag       = flag.Duration("for", 35*time.Second, "how long each run begins new faults")
 	peersFlag     = flag.Int("peers", 0, "3 or 5; 0 is 3 for odd seeds and 5 for even ones")
 	multiplexFlag = flag.String("multiplex", "", "on or off; empty is the pool's default")
-	workloadFlag  = flag.String("workload", "", "creates or mixed; empty runs both")
+	workloadFlag  = flag.String("workload", "", "creates, mixed or shared; empty runs the first two")
 	faultsFlag    = flag.String("faults", "", "all, no-power-cut, or a list such as kill,freeze; empty is the workload's own")
 	keepLogsFlag  = flag.Bool("keep-logs", false, "keep the history and logs of runs that pass too")
 )
@@ -69,6 +69,15 @@ func parseSeeds(list string) ([]uint64, error) {
 	return seeds, nil
 }
 
+// usualFaults leaves out those under which a workload meets the known faults of
+// docs/reliability.md most often.
+func usualFaults(workload string) string {
+	if workload == Creates {
+		return "no-reset-connections"
+	}
+	return "no-power-cut,no-reset-connections"
+}
+
 func TestSeedsAreGivenAsListsAndRanges(t *testing.T) {
 	seeds, err := parseSeeds("7,1-3")
 	require.NoError(t, err)
@@ -85,10 +94,14 @@ func TestNothingIsLostLeakedOrStuckUnderFaults(t *testing.T) {
 	require.Contains(t, []int{0, 3, 5}, *peersFlag, "a run has 3 or 5 peers")
 	require.Contains(t, []string{"", "on", "off"}, *multiplexFlag, "multiplexing is on or off")
 	require.GreaterOrEqual(t, *forFlag, onset, "the run is too short for any fault")
-	require.Contains(t, []string{"", Creates, Mixed}, *workloadFlag, "the workload is creates or mixed")
+	require.Contains(t, []string{"", Creates, Mixed, Shared}, *workloadFlag, "the workload is creates, mixed or shared")
 	_, err = parseFaults(cmp.Or(*faultsFlag, "all"))
 	require.NoError(t, err)
 	rig := newRig(t)
+	workloads := []string{Mixed, Creates}
+	if *workloadFlag != "" {
+		workloads = []string{*workloadFlag}
+	}
 	var totals Totals
 	t.Cleanup(func() { fmt.Printf("\n%s\n", &totals) })
 	for _, seed := range seeds {
@@ -96,15 +109,9 @@ func TestNothingIsLostLeakedOrStuckUnderFaults(t *testing.T) {
 		if cfg.Peers == 0 {
 			cfg.Peers = 5 - 2*int(seed%2)
 		}
-		for _, run := range []struct{ workload, faults string }{
-			{Mixed, "no-power-cut,no-reset-connections"},
-			{Creates, "no-reset-connections"},
-		} {
-			if *workloadFlag != "" && *workloadFlag != run.workload {
-				continue
-			}
+		for _, workload := range workloads {
 			cfg := cfg
-			cfg.Workload, cfg.Faults = run.workload, cmp.Or(*faultsFlag, run.faults)
+			cfg.Workload, cfg.Faults = workload, cmp.Or(*faultsFlag, usualFaults(workload))
 			t.Run(fmt.Sprintf("%s-seed-%d", cfg.Workload, seed), func(t *testing.T) {
 				t.Parallel()
 				Run(t, rig, cfg, &totals)

@@ -26,7 +26,7 @@ const (
 	distributedName = "distributed"
 )
 
-// mixed is the workload Mixed. Each volume has as many editors as clients.
+// mixed is the workloads Mixed and Shared. Each volume has as many editors as clients.
 type mixed struct {
 	t       pool.T
 	pool    *pool.Pool
@@ -36,8 +36,8 @@ type mixed struct {
 	stop, abandon func()
 }
 
-func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed uint64) workload {
-	ctx := t.Context()
+func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, cfg Config) workload {
+	ctx, seed := t.Context(), cfg.Seed
 	installAgent(t, p, clients...)
 	var agents []files.Agent
 	for _, client := range clients {
@@ -65,7 +65,11 @@ func startMixed(t pool.T, p *pool.Pool, clients []*pool.Node, own *worker, seed 
 		}
 		for j := range clients {
 			random := rand.New(rand.NewPCG(seed, uint64(i+1)<<32|uint64(j)))
-			m.editors[name] = append(m.editors[name], &editor{id: j, volume: name, mounts: mounts, random: random, log: logger})
+			e := &editor{id: j, volume: name, mounts: mounts[j : j+1], random: random, log: logger}
+			if cfg.Workload == Shared {
+				e.mounts = mounts
+			}
+			m.editors[name] = append(m.editors[name], e)
 		}
 	}
 	for _, editors := range m.editors {

@@ -29,7 +29,7 @@ type Config struct {
 	KeepLogs bool
 	// Multiplex is "on", "off", or empty for the pool's default.
 	Multiplex string
-	// Workload is Creates or Mixed.
+	// Workload is Creates, Mixed or Shared.
 	Workload string
 	// Faults chooses their kinds; see parseFaults.
 	Faults string
@@ -64,9 +64,9 @@ func Run(t pool.T, rig *pool.Rig, cfg Config, totals *Totals) {
 	own := newWorker(workers, cfg.Seed, p, h)
 	clients := []*pool.Node{p.Client}
 	var load workload
-	if cfg.Workload == Mixed {
+	if cfg.Workload != Creates {
 		clients = append(clients, p.NewNode("client2"))
-		load = startMixed(t, p, clients, own, cfg.Seed)
+		load = startMixed(t, p, clients, own, cfg)
 	} else {
 		load = startCreates(t, p, own, cfg.Seed)
 	}

@@ -16,6 +16,8 @@ const (
 	Creates = "creates"
 	// Mixed has two clients change files in every way, on every redundant shape.
 	Mixed = "mixed"
+	// Shared is Mixed with clients that take turns on the same files.
+	Shared = "shared"
 )
 
 // workload is what clients do to the kept volumes during a run.
