@@ -41,6 +41,9 @@ type Device struct {
 	Sparse bool `json:"sparse"`
 	// Draining is set from the start of the device's own drain until it is cancelled.
 	Draining bool `json:"draining"`
+	// Failed is set while the device is missing, read-only or not answering. It
+	// then takes no new brick, whatever its State, and Error has the cause.
+	Failed bool `json:"failed"`
 	// Error is what is wrong with the device now, or empty.
 	Error string `json:"error"`
 }

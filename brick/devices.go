@@ -26,6 +26,8 @@ type devices struct {
 	// logged holds the findings about devices and descriptions that are in the
 	// log already.
 	logged sync.Map
+	// checks holds each device's *deviceCheck, by id.
+	checks sync.Map
 }
 
 func newDevices(cfg Config) *devices {
@@ -101,13 +103,15 @@ func (d *devices) release(ctx context.Context, dev state.Device) error {
 
 func (d *devices) surveyInBackground(ctx context.Context, id uuid.UUID) time.Duration {
 	snap := d.cfg.Store.Snapshot()
-	if dev, ok := snap.Device(d.cfg.Self, id); !ok || dev.Preparing {
+	dev, ok := snap.Device(d.cfg.Self, id)
+	if !ok || dev.Preparing {
 		return 0
 	}
 	err := d.survey(ctx, id)
 	if err == nil || ctx.Err() != nil {
 		return 0
 	}
+	d.recheck(ctx, dev)
 	if d.isNews(err.Error()) {
 		d.cfg.Log.WithError(err).Warn("cannot compare a device with the records")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -62,11 +63,28 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 		around.Volumes[v.ID] = v.Name
 	}
 	v, subvol, _ := placeOf(snap, b)
-	around.Redundant = subvol.Redundant()
+	around.Redundant, around.Vetted, around.Own = subvol.Redundant(), v.Pending, m.ownProcesses()
+	around.Position = 1 + slices.IndexFunc(subvol.Slots, func(slot state.Slot) bool { return slot.ID == b.ID })
 	for _, slot := range v.Slots() {
 		around.Late = around.Late || (slot.ID == b.ID && around.Redundant && v.State != state.Created)
 	}
 	return around
+}
+
+func (m *Manager) ownProcesses() (pids []int) {
+	for _, p := range m.table.processes() {
+		pids = append(pids, p.PID())
+	}
+	return pids
+}
+
+// remains reads what directories hold of former bricks.
+func (m *Manager) remains(ctx context.Context, paths []string) map[string]state.Remains {
+	found := map[string]state.Remains{}
+	for _, path := range paths {
+		found[path] = explicit.Remains(ctx, path, m.ownProcesses())
+	}
+	return found
 }
 
 // verifyDirectory is mount for an explicit brick.

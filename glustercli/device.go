@@ -120,7 +120,11 @@ func printDevices(p *printer, devices []api.Device, peers roster) {
 	var notes []string
 	for _, d := range devices {
 		peer := peers.name(d.PeerID, "")
-		t.add(peer, d.Device, deviceKind(d), withDuties(string(d.State), false, d.Draining), size.Format(d.TotalSize), size.Format(d.UsedSize), size.Format(d.FreeSize))
+		state := string(d.State)
+		if d.Failed {
+			state = "failed"
+		}
+		t.add(peer, d.Device, deviceKind(d), withDuties(state, false, d.Draining), size.Format(d.TotalSize), size.Format(d.UsedSize), size.Format(d.FreeSize))
 		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
 		if peers.offline(d.PeerID) {
 			note("its peer is offline")

@@ -59,6 +59,13 @@ type Surroundings struct {
 	// Redundant is set if the brick will be healed from others, and Late if
 	// those may have been written to already.
 	Redundant, Late bool
+	// Vetted is set while the brick's volume is being created, which is when its
+	// former bricks have been checked against each other.
+	Vetted bool
+	// Position is the brick's place in its subvolume, from 1.
+	Position int
+	// Own lists the pool's own brick processes.
+	Own []int
 }
 
 func (s Surroundings) resolved() Surroundings {
@@ -88,12 +95,18 @@ type directory struct {
 	// path is free of symbolic links.
 	path                                    string
 	missing, onRoot, mountPoint, hasEntries bool
-	// volume is the id that it carries, or uuid.Nil.
-	volume uuid.UUID
+	// volume is the id that it carries, or uuid.Nil. wasBrick is set even if
+	// that id was taken off.
+	volume   uuid.UUID
+	wasBrick bool
+	// servedBy is the id of another manager's brick process that serves it, or 0.
+	servedBy int
 	// enclosing is a directory above it that carries enclosingVolume, or empty.
 	enclosing       string
 	enclosingVolume uuid.UUID
 }
+
+func (d directory) used() bool { return d.wasBrick && d.hasEntries }
 
 // check refuses what no flag can allow before what one can.
 func check(b state.Brick, d directory, around Surroundings) error {
@@ -110,6 +123,10 @@ func check(b state.Brick, d directory, around Surroundings) error {
 		return refuse("%s lies in %s, which carries the id of volume %s; choose a directory outside it", b.Path, d.enclosing, outer)
 	case d.hasEntries && around.Late:
 		return refuse("%s holds files, and healing it from the other bricks could delete them; move them away", b.Path)
+	case d.servedBy != 0:
+		return refuse("%s is still served, by process %d; stop its volume", b.Path, d.servedBy)
+	case d.used() && !around.Vetted:
+		return refuse("%s was a brick and holds files, which only a create with all its peers online can take; move them away", b.Path)
 	case d.missing && !b.Allow.Create:
 		return refuse("%s does not exist; make it"+lift, b.Path, "create-brick-dir")
 	case d.onRoot && !b.Allow.RootFilesystem:
@@ -120,6 +137,8 @@ func check(b state.Brick, d directory, around Surroundings) error {
 		return nil
 	case d.volume != uuid.Nil:
 		return refuse("%s was a brick of the volume with id %s; use a new directory"+lift, b.Path, d.volume, "reuse-bricks")
+	case d.used():
+		return refuse("%s was a brick, and holds files; use a new directory"+lift, b.Path, "reuse-bricks")
 	case d.enclosing != "":
 		return refuse("%s lies in %s, which was a brick; use a directory outside it"+lift, b.Path, d.enclosing, "reuse-bricks")
 	case d.hasEntries && around.Redundant:
@@ -163,6 +182,8 @@ func examine(path string) (directory, error) {
 		return d, err
 	}
 	d.volume, d.mountPoint = id, mounted.Device != 0
+	_, err = unix.Getxattr(base, "trusted.gfid", nil)
+	d.wasBrick = id != uuid.Nil || err == nil
 	d.hasEntries, err = hasEntries(base)
 	return d, err
 }

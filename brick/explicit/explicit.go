@@ -30,6 +30,10 @@ type claim struct {
 	Brick uuid.UUID `json:"brick"`
 	// Previous is the volume id that the directory carried before, or uuid.Nil.
 	Previous uuid.UUID `json:"previous"`
+	// Position is the brick's place in its subvolume, from 1, or 0 if unknown.
+	Position int `json:"position,omitempty"`
+	// Earlier is the claim that this one took the place of, for Undo.
+	Earlier *claim `json:"earlier,omitempty"`
 }
 
 func claimPath(dir string) string { return filepath.Join(dir, glusterDir, "bricklayer-claim") }
@@ -59,10 +63,17 @@ func Take(b state.Brick, around Surroundings) error {
 		if err != nil {
 			return err
 		}
+		if found.wasBrick {
+			found.servedBy = servedBy(found.path, around.Own)
+		}
 		if err := check(b, found, around.resolved()); err != nil {
 			return err
 		}
-		if err := stake(b, found); err != nil {
+		own := claim{Brick: b.ID, Previous: found.volume, Position: around.Position}
+		if c.Brick != uuid.Nil {
+			c.Earlier, own.Earlier = nil, &c
+		}
+		if err := stake(b, found, own); err != nil {
 			return err
 		}
 	}
@@ -72,7 +83,7 @@ func Take(b state.Brick, around Surroundings) error {
 	return process.PrepareRoot(b.Path, b.VolumeID)
 }
 
-func stake(b state.Brick, found directory) error {
+func stake(b state.Brick, found directory, c claim) error {
 	if found.missing {
 		if err := os.MkdirAll(b.Path, 0o755); err != nil {
 			return fmt.Errorf("make the brick's directory: %w", err)
@@ -85,14 +96,18 @@ func stake(b state.Brick, found directory) error {
 	if err := os.MkdirAll(filepath.Join(b.Path, glusterDir), 0o700); err != nil {
 		return fmt.Errorf("mark the brick's directory: %w", err)
 	}
-	raw, err := json.Marshal(claim{Brick: b.ID, Previous: found.volume})
+	return c.write(b.Path)
+}
+
+func (c claim) write(dir string) error {
+	raw, err := json.Marshal(c)
 	if err != nil {
 		return err
 	}
-	if err := durable.WriteFile(claimPath(b.Path), raw, 0o600); err != nil {
+	if err := durable.WriteFile(claimPath(dir), raw, 0o600); err != nil {
 		return fmt.Errorf("mark the brick's directory: %w", err)
 	}
-	return durable.SyncDir(b.Path)
+	return durable.SyncDir(dir)
 }
 
 // Undo gives a directory back the volume id, or the lack of one, that it had
@@ -112,6 +127,9 @@ func Undo(b state.Brick) error {
 	}
 	if err := durable.SyncDir(b.Path); err != nil {
 		return err
+	}
+	if c.Earlier != nil {
+		return c.Earlier.write(b.Path)
 	}
 	if err := os.Remove(claimPath(b.Path)); err != nil {
 		return err

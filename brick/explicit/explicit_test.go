@@ -32,6 +32,7 @@ func TestEachFlagLiftsItsOwnCheckAndNoOther(t *testing.T) {
 		"in a former brick":    {found: directory{enclosing: "/b", enclosingVolume: gone}, lifted: state.Allowances{Reuse: true}},
 		"with files":           {found: directory{hasEntries: true}, lifted: state.Allowances{Reuse: true}},
 		"with files, and late": {found: directory{hasEntries: true}, late: true},
+		"still served":         {found: directory{servedBy: 7}},
 		"of a live volume":     {found: directory{volume: live}},
 		"in a live volume":     {found: directory{enclosing: "/b", enclosingVolume: live}},
 	} {
@@ -54,18 +55,20 @@ func TestAnUndoneTakeRestoresTheIDAndKeepsTheFiles(t *testing.T) {
 		}
 	}
 	first, second := brick(), brick()
-	require.NoError(t, Take(first, Surroundings{}))
+	require.NoError(t, Take(first, Surroundings{Position: 2}))
 	require.NoError(t, os.WriteFile(dir+"/file", nil, 0o600))
 	// A repeat finds its own volume's id there.
 	require.NoError(t, Take(first, Surroundings{Volumes: map[uuid.UUID]string{first.VolumeID: "v"}}))
 	require.NoError(t, Undo(second))
 	require.NoError(t, process.VerifyRoot(dir, first.VolumeID))
 
-	require.NoError(t, Take(second, Surroundings{}))
+	require.ErrorIs(t, Take(second, Surroundings{}), ErrRefused, "only a create takes a former brick with files")
+	require.NoError(t, Take(second, Surroundings{Vetted: true, Position: 3}))
 	require.NoError(t, process.VerifyRoot(dir, second.VolumeID))
 	for range 2 {
 		require.NoError(t, Undo(second))
 		require.NoError(t, process.VerifyRoot(dir, first.VolumeID))
 	}
 	require.FileExists(t, dir+"/file")
+	require.Equal(t, 2, Remains(t.Context(), dir, nil).Position)
 }

@@ -98,6 +98,7 @@ func (p *Plugin) show(w http.ResponseWriter, r *http.Request, choose func(*store
 	shown := make([]api.Device, len(devices))
 	for i, dev := range devices {
 		shown[i] = present(dev, answers[dev.PeerID].DeviceErrors[dev.ID])
+		_, shown[i].Failed = answers[dev.PeerID].FailedDevices[dev.ID]
 	}
 	return rest.Reply(w, http.StatusOK, shown)
 }

@@ -142,7 +142,7 @@ func TestAnExpansionThatADeleteOvertakesShowsItsWholeEffect(t *testing.T) {
 	require.Equal(t, 2*gib, v.Capacity)
 }
 
-// overtaken runs a step before the first question that asks for no work.
+// overtaken runs a step before the first question about bricks that asks for no work.
 type overtaken struct {
 	*pool
 	once sync.Once
@@ -150,7 +150,7 @@ type overtaken struct {
 }
 
 func (o *overtaken) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
-	if !q.Converge {
+	if !q.Converge && !q.DevicesOnly {
 		o.once.Do(o.step)
 	}
 	return o.pool.Ask(ctx, peer, q)

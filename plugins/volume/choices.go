@@ -29,11 +29,14 @@ func whyChosen(o order, s site, all []site, own []state.Brick) string {
 		if remedy != "" || o.filter.bars(s.peer) != "" {
 			return verdict
 		}
-		return fmt.Sprintf("has room (%s), but other peers rank higher", spaceOn(s, o.filter.admits))
+		return fmt.Sprintf("has room (%s), but other peers rank higher", spaceOn(s.working(), o.filter.admits))
 	}
 	space := spaceOn(s, func(d state.Device) bool {
 		return slices.ContainsFunc(own, func(b state.Brick) bool { return b.DeviceID == d.ID })
 	})
+	if slices.ContainsFunc(own, func(b state.Brick) bool { return s.failed[b.DeviceID] != "" }) {
+		return s.failure(o.filter) + ", but too few other zones have room"
+	}
 	if !s.online {
 		return fmt.Sprintf("is offline, but too few online zones have room (%s)", space)
 	}

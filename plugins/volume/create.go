@@ -35,15 +35,21 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	if o.tuning, err = p.tuningOf(r.Context(), req); err != nil {
 		return err
 	}
+	ctx, deadline := r.Context(), time.Now().Add(workLimit)
+	if o, err = p.vetReuse(ctx, o); err != nil {
+		return err
+	}
+	var met setbacks
+	if o.listed == nil {
+		met.failed = p.failedDevices(ctx)
+	}
 	if dryRun {
-		return p.rehearse(w, r, o)
+		return p.rehearse(w, r, o, met)
 	}
 
-	ctx, deadline := r.Context(), time.Now().Add(workLimit)
-	// gone grows with every round, so the rounds end.
-	var gone []uuid.UUID
+	// met.gone grows with every round, so the rounds end.
 	for {
-		v, outcome, err := p.attempt(ctx, o, gone, deadline)
+		v, outcome, err := p.attempt(ctx, o, met, deadline)
 		if err != nil {
 			return err
 		}
@@ -60,25 +66,24 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 		if transaction.Refused(v, outcome.Answers) {
 			return unfit(v, outcome)
 		}
-		lost := lostPeers(v, outcome.Answers, gone)
+		lost := lostPeers(v, outcome.Answers, met.gone)
 		if len(lost) == 0 || expired {
 			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
 				v.Name, causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
 		}
-		gone = append(gone, lost...)
+		met.gone = append(met.gone, lost...)
 	}
 }
 
-// attempt plans, commits and settles one volume, with the peers in gone taken
-// as offline.
-func (p *Plugin) attempt(ctx context.Context, o order, gone []uuid.UUID, deadline time.Time) (state.Volume, transaction.Outcome, error) {
+// attempt plans, commits and settles one volume.
+func (p *Plugin) attempt(ctx context.Context, o order, met setbacks, deadline time.Time) (state.Volume, transaction.Outcome, error) {
 	id := uuid.New()
 	p.settling.Store(id, nil)
 	defer p.settling.Delete(id)
 
 	var v state.Volume
 	snap, err := p.update(ctx, o.name, func(c *store.Change) (err error) {
-		v, err = p.draft(c, o, id, gone)
+		v, err = p.draft(c, o, id, met)
 		return err
 	})
 	if err != nil {
@@ -109,17 +114,22 @@ func lostPeers(v state.Volume, answers transaction.Answers, known []uuid.UUID) [
 }
 
 // rehearse answers with the volume as a create would leave it.
-func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order) error {
+func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order, met setbacks) error {
 	snap, stale := p.cfg.Store.Read(r.Context())
 	rest.MarkStale(w, stale)
 	c := store.NewChange(snap)
-	v, err := p.draft(c, o, uuid.New(), nil)
+	v, err := p.draft(c, o, uuid.New(), met)
 	if err != nil {
 		return err
 	}
-	sites := p.sites(snap, nil)
+	sites, hoped := p.sites(snap, met), p.hopedFor(c.Snapshot, v)
+	for _, b := range c.BricksIn(v) {
+		if cause := met.failed[b.DeviceID]; cause != "" && hoped[b.PeerID].Err == nil {
+			hoped[b.PeerID].Bricks[b.ID] = state.BrickReport{Error: cause}
+		}
+	}
 	return rest.Reply(w, http.StatusOK, api.VolumePlan{
-		Volume:    present(c.Snapshot, v, p.hopedFor(c.Snapshot, v)),
+		Volume:    present(c.Snapshot, v, hoped),
 		Placement: choices(o.under(snap.Policy(), sites), sites, c.BricksIn(v)),
 	})
 }
@@ -134,21 +144,21 @@ func (p *Plugin) hopedFor(snap *store.Snapshot, v state.Volume) transaction.Answ
 	})
 }
 
-func (p *Plugin) sites(snap *store.Snapshot, gone []uuid.UUID) []site {
+func (p *Plugin) sites(snap *store.Snapshot, met setbacks) []site {
 	var sites []site
 	for _, peer := range snap.Peers() {
-		online := p.cfg.Peers.Online(peer.ID) && !slices.Contains(gone, peer.ID)
-		sites = append(sites, site{peer: peer, online: online, devices: snap.DevicesOf(peer.ID)})
+		online := p.cfg.Peers.Online(peer.ID) && !slices.Contains(met.gone, peer.ID)
+		sites = append(sites, site{peer: peer, online: online, devices: snap.DevicesOf(peer.ID), failed: met.failed})
 	}
 	return sites
 }
 
 // draft plans a volume, and writes it as pending with its bricks and claims.
-func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, gone []uuid.UUID) (state.Volume, error) {
+func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, met setbacks) (state.Volume, error) {
 	if _, ok := c.Volume(o.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
-	sites := p.sites(c.Snapshot, gone)
+	sites := p.sites(c.Snapshot, met)
 	o = o.under(c.Policy(), sites)
 	v := state.Volume{
 		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
@@ -160,7 +170,7 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, gone []uuid.UUID)
 	var err error
 	if o.listed != nil {
 		v.Scattered = o.listed.mayHoldFiles()
-		v.Subvols, err = p.draftListed(c, v, *o.listed, gone, o.noDeferral)
+		v.Subvols, err = p.draftListed(c, v, *o.listed, met.gone, o.noDeferral)
 	} else {
 		v.Subvols, err = draftPlanned(c, v, o, sites)
 	}

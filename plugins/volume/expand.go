@@ -103,6 +103,10 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 	id := uuid.New()
 	p.settling.Store(id, nil)
 	defer p.settling.Delete(id)
+	met := setbacks{gone: gone}
+	if req.Distribute != 0 {
+		met.failed = p.failedDevices(ctx)
+	}
 	var total uint64
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
 		increase, err := increaseOf(req, *v)
@@ -121,7 +125,7 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 			return err
 		}
 		if adding {
-			return p.draftExpansion(c, v, req, id, increase, gone)
+			return p.draftExpansion(c, v, req, id, increase, met)
 		}
 		return grow(c, v, increase)
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -14,6 +15,8 @@ type tuning struct {
 	catalog *option.Catalog
 	values  map[string]string
 	allow   option.Allow
+	// sharded is set if the volume's bricks hold shards already.
+	sharded bool
 }
 
 // tuningOf reads the catalog only for a request that has options.
@@ -29,11 +32,17 @@ func (p *Plugin) tuningOf(ctx context.Context, req api.VolumeCreateRequest) (t t
 
 // apply gives a new volume, which has its subvolumes, its options.
 func (t tuning) apply(pool option.Pool, v *state.Volume) (err error) {
+	if t.sharded {
+		v.Options = map[string]string{shardOption(): volfile.On}
+	}
 	if t.catalog == nil {
 		return nil
 	}
 	if v.Options, err = t.catalog.Set(pool, *v, t.values, t.allow); err != nil {
 		return rest.Invalid(`field "options": %v`, err)
+	}
+	if t.sharded && v.Options[shardOption()] != volfile.On {
+		return rest.Invalid(`field "options" turns features.shard off, and the bricks hold shards, so large files would be cut short; leave it out`)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
@@ -14,6 +15,23 @@ type site struct {
 	peer    state.Peer
 	online  bool
 	devices []state.Device
+	failed  failures
+}
+
+// working returns the site without its failed devices.
+func (s site) working() site {
+	s.devices = slices.DeleteFunc(slices.Clone(s.devices), s.failed.has)
+	return s
+}
+
+// failure describes the first of its failed devices that f admits, or is empty.
+func (s site) failure(f filter) string {
+	for _, d := range s.devices {
+		if s.failed.has(d) && f.admits(d) {
+			return fmt.Sprintf("has a failed device, %s (%s)", d.Path, s.failed[d.ID])
+		}
+	}
+	return ""
 }
 
 // filter narrows the devices that a request may use. Its zero value allows all.
@@ -81,8 +99,17 @@ func plan(o order, sites []site) ([][]state.Device, error) {
 	if err := o.filter.check(sites); err != nil {
 		return nil, err
 	}
-	p, devices := problemOf(o, sites)
+	working := make([]site, len(sites))
+	for i, s := range sites {
+		working[i] = s.working()
+	}
+	p, devices := problemOf(o, working)
 	placed := p.place()
+	if placed == nil && slices.ContainsFunc(sites, func(s site) bool { return len(s.failed) > 0 }) {
+		// As a last resort a brick waits for a failed device, as it would for an offline peer.
+		p, devices = problemOf(o, sites)
+		placed = p.place()
+	}
 	if placed == nil {
 		return nil, refusal(o, sites)
 	}
@@ -112,12 +139,12 @@ func problemOf(o order, sites []site) (problem, []state.Device) {
 			zones[domain] = len(zones)
 		}
 		for _, d := range site.devices {
-			if !o.filter.admits(d) {
+			if !o.filter.admits(d) || (site.failed.has(d) && o.noDeferral) {
 				continue
 			}
 			devices = append(devices, d)
 			p.bins = append(p.bins, bin{
-				zone: zones[domain], online: site.online,
+				zone: zones[domain], online: site.online && !site.failed.has(d),
 				free: d.Free(), releasing: d.PendingRelease, bricks: d.Bricks,
 				claim: [classes]uint64{
 					firm:  claimOf(d.Provisioner, s.brickSize, s.reservePercent),

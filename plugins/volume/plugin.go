@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
@@ -42,6 +43,10 @@ type Plugin struct {
 	// daemon is seeing through, for a request or on behalf of its creator.
 	settling  sync.Map
 	installed option.Installed
+	// asking joins the questions about failed devices, and lastFailed holds
+	// each peer's latest answer.
+	asking     singleflight.Group
+	lastFailed sync.Map
 }
 
 // New returns a Plugin. Its owner must also call Run.

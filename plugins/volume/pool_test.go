@@ -218,7 +218,7 @@ func (r response) failure(status int) string {
 	return decode[api.ErrorResponse](r, status).Errors[0].Message
 }
 
-// interrupted runs a step before the first question reaches a peer.
+// interrupted runs a step before the first question about bricks reaches a peer.
 type interrupted struct {
 	*pool
 	once sync.Once
@@ -226,6 +226,8 @@ type interrupted struct {
 }
 
 func (i *interrupted) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
-	i.once.Do(i.step)
+	if !q.DevicesOnly {
+		i.once.Do(i.step)
+	}
 	return i.pool.Ask(ctx, peer, q)
 }

@@ -70,8 +70,10 @@ func judge(o order, s site, all []site) (verdict, remedy string) {
 		}
 		return why, "widen the limit and exclude lists"
 	}
-	room, verdict, remedy := judgeDevices(o, s.devices)
-	switch {
+	room, verdict, remedy := judgeDevices(o, s.working().devices)
+	switch failure := s.failure(o.filter); {
+	case failure != "" && room < uint64(o.shape.subvols):
+		return failure, "mend or mount the failed disk of " + s.peer.Name + ", or add a device there"
 	case !s.online && room == 0:
 		return "is offline and " + verdict, remedy
 	case !s.online:

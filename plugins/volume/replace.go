@@ -121,7 +121,8 @@ func (p *Plugin) repeat(ctx context.Context, s scene, by mandate) error {
 // carryOut examines the survivors of a swap, and commits it if that is safe and
 // guard agrees. It is the one way in which a slot gets a new brick.
 func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change) error) error {
-	sites := func(snap *store.Snapshot) []site { return p.sites(snap, nil) }
+	met := setbacks{failed: p.failedDevices(ctx)}
+	sites := func(snap *store.Snapshot) []site { return p.sites(snap, met) }
 	if s.wiped(s.leaving) {
 		if err := s.permitLoss(s.leaving, s.by); err != nil {
 			return err

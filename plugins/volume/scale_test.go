@@ -115,7 +115,7 @@ func TestWhatACreateWritesDoesNotGrowWithThePool(t *testing.T) {
 			for i := range 20 {
 				o := mustOrder(t, wide("", 30))
 				o.name = fmt.Sprintf("v%d-%d", batch, i)
-				v, err := d.draft(c, o, uuid.New(), nil)
+				v, err := d.draft(c, o, uuid.New(), setbacks{})
 				require.NoError(t, err)
 				v.Pending = false
 				c.Put(v)

@@ -62,8 +62,8 @@ func draftPlanned(c *store.Change, v state.Volume, o order, sites []site) ([]sta
 }
 
 // draftExpansion writes the bricks of the subvolumes that a request adds, and v
-// with those joining it. The peers in gone are taken as offline.
-func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, gone []uuid.UUID) error {
+// with those joining it.
+func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, met setbacks) error {
 	e := state.Expansion{ID: id, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
 	like := v.Subvols[len(v.Subvols)-1]
 	count := req.Distribute - len(v.Subvols)
@@ -78,7 +78,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 		if err != nil {
 			return err
 		}
-		if e.Subvols, err = p.draftListed(c, *v, l, gone, e.NoDeferral); err != nil {
+		if e.Subvols, err = p.draftListed(c, *v, l, met.gone, e.NoDeferral); err != nil {
 			return err
 		}
 		v.Scattered = v.Scattered || l.mayHoldFiles()
@@ -91,7 +91,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 			return err
 		}
 		e.Capacity = o.capacity
-		if e.Subvols, err = draftPlanned(c, *v, o, p.sites(c.Snapshot, gone)); err != nil {
+		if e.Subvols, err = draftPlanned(c, *v, o, p.sites(c.Snapshot, met)); err != nil {
 			return err
 		}
 	}

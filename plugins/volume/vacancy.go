@@ -89,7 +89,7 @@ func (w vacancy) refusal(sites []site) error {
 	var verdicts []string
 	remedy := "add a peer with a device in another zone"
 	for _, s := range sites {
-		usable := slices.DeleteFunc(slices.Clone(s.devices), func(d state.Device) bool {
+		usable := slices.DeleteFunc(s.working().devices, func(d state.Device) bool {
 			return !w.filter.admits(d) || slices.Contains(w.broken, d.ID)
 		})
 		verdict := w.filter.bars(s.peer)
@@ -99,6 +99,8 @@ func (w vacancy) refusal(sites []site) error {
 		case verdict != "":
 		case !s.online:
 			verdict, remedy = "is offline", remedy+", or bring "+s.peer.Name+" back"
+		case len(usable) == 0 && s.failure(w.filter) != "":
+			verdict, remedy = "has no usable device: it "+s.failure(w.filter), remedy+", or add a device to "+s.peer.Name
 		case len(usable) == 0:
 			verdict, remedy = "has no usable device", remedy+", or add a device to "+s.peer.Name
 		case slices.ContainsFunc(usable, func(d state.Device) bool { return d.Free() >= claimOf(d.Provisioner, w.sizes[0], w.reservePercent) }):

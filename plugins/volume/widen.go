@@ -44,6 +44,7 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 		return err
 	}
 	answers := p.reports(ctx, state.Query{Revision: snap.Revision, Usage: true}, seen)
+	met := setbacks{failed: p.failedDevices(ctx)}
 	snap, err = p.update(ctx, name, func(c *store.Change) error {
 		v, _ := c.Volume(name)
 		if len(v.Subvols) != len(seen.Subvols) {
@@ -57,11 +58,13 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			if err := s.mayWiden(); err != nil {
 				return err
 			}
-			copies := p.placeCopies
+			var bricks []state.BrickRef
+			var err error
 			if len(req.Bricks) > 0 {
-				copies = p.listCopies
+				bricks, err = p.listCopies(c, s, req)
+			} else {
+				bricks, err = placeCopies(c, s, req, p.sites(c.Snapshot, met))
 			}
-			bricks, err := copies(c, s, req)
 			if err != nil {
 				return err
 			}
@@ -165,7 +168,7 @@ func (s scene) mayWiden() error {
 }
 
 // placeCopies writes the new bricks of one subvolume, with their claims.
-func (p *Plugin) placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest) ([]state.BrickRef, error) {
+func placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest, sites []site) ([]state.BrickRef, error) {
 	f, err := filterOf(api.VolumeCreateRequest{
 		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
 	})
@@ -178,7 +181,7 @@ func (p *Plugin) placeCopies(c *store.Change, s scene, req api.VolumeExpandReque
 	}
 	want := s.vacancyBeside(sv.Slots, f)
 	want.sizes = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots))
-	devices, err := want.place(p.sites(c.Snapshot, nil))
+	devices, err := want.place(sites)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@
  *   metadata: Record<string, string>,
  * }} Peer
  * @typedef {{
- *   device: string, "peer-id": string, state: string, draining: boolean, error: string,
+ *   device: string, "peer-id": string, state: string, draining: boolean, failed: boolean, error: string,
  *   "total-size": number, "used-size": number, "free-size": number,
  * }} Device
  * @typedef {{"peer-id": string, name: string, role: string, status: string}} Member

@@ -52,7 +52,9 @@ function peerView(peer, devices, member) {
 /** @param {Device} device */
 function deviceView(device) {
   const space = spaceOf([device]);
-  const tags = [device.state !== "enabled" && device.state, device.draining && "draining", space.nearlyFull && "nearly full"];
+  const tags = [
+    device.failed && "failed", device.state !== "enabled" && device.state, device.draining && "draining", space.nearlyFull && "nearly full",
+  ];
   return html("div", { class: "device" },
     html("div", { class: "line" },
       html("bdi", {}, device.device),

@@ -1,0 +1,63 @@
+package explicit
+
+import (
+	"context"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Remains reads what a directory holds of a former brick, and changes nothing.
+// own lists the brick processes that the pool's records account for.
+func Remains(ctx context.Context, path string, own []int) (r state.Remains) {
+	d, err := examine(path)
+	if err != nil || d.missing {
+		return r // Take says what is wrong with it.
+	}
+	r.Volume, r.Used, r.ServedBy = d.volume, d.used(), servedBy(d.path, own)
+	if !d.wasBrick {
+		return r
+	}
+	c, err := claimOn(d.path)
+	if err == nil {
+		r.Taken, r.Position = c != claim{}, c.Position
+		err = heal.ReadRemains(ctx, d.path, &r)
+	}
+	if err != nil {
+		r.Error = err.Error()
+	}
+	_, err = os.Lstat(filepath.Join(d.path, ".shard"))
+	r.Sharded = err == nil
+	var layout [16]byte
+	if _, err := unix.Getxattr(d.path, "trusted.glusterfs.dht", layout[:]); err == nil && [8]byte(layout[8:]) != [8]byte{} {
+		r.Share = &[2]uint32{binary.BigEndian.Uint32(layout[8:]), binary.BigEndian.Uint32(layout[12:])}
+	}
+	return r
+}
+
+// servedBy returns the id of a brick process, other than own, that serves dir,
+// or 0. A brick keeps its root open, and only the first of a shared process is
+// on its command line.
+func servedBy(dir string, own []int) int {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		pid, _ := strconv.Atoi(filepath.Base(process))
+		if name, _ := os.ReadFile(process + "/comm"); string(name) != "glusterfsd\n" || slices.Contains(own, pid) {
+			continue
+		}
+		files, _ := filepath.Glob(process + "/fd/*")
+		for _, file := range files {
+			if target, _ := os.Readlink(file); target == dir {
+				return pid
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,135 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+const (
+	// checkPatience is how long a report waits for the checks of devices. One
+	// that takes longer stands as it last did, until it has hung for hangLimit.
+	checkPatience = 250 * time.Millisecond
+	hangLimit     = 15 * time.Second
+)
+
+// deviceCheck is the latest look at whether a device works.
+type deviceCheck struct {
+	mu      sync.Mutex
+	failure error
+	// done is nil unless a check is running, which began at began.
+	done  chan struct{}
+	began time.Time
+}
+
+func (d *devices) checkOf(id uuid.UUID) *deviceCheck {
+	c, _ := d.checks.LoadOrStore(id, &deviceCheck{})
+	return c.(*deviceCheck)
+}
+
+// start joins a check that is running, so that a disk that hangs keeps one thread.
+func (c *deviceCheck) start(check func() error) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.done == nil {
+		c.done, c.began = make(chan struct{}), time.Now()
+		go func() {
+			err := check()
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			close(c.done)
+			c.failure, c.done = err, nil
+		}()
+	}
+	return c.done
+}
+
+func (c *deviceCheck) result(dev state.Device) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.done != nil && time.Since(c.began) > hangLimit {
+		return fmt.Errorf("device %s has not answered for %s", dev.Path, hangLimit)
+	}
+	return c.failure
+}
+
+// recheck starts a check of the device, which ends with no caller.
+func (d *devices) recheck(ctx context.Context, dev state.Device) <-chan struct{} {
+	return d.checkOf(dev.ID).start(func() error { return d.check(context.WithoutCancel(ctx), dev) })
+}
+
+// check fails if no brick could be made on the device, whatever its size.
+func (d *devices) check(ctx context.Context, dev state.Device) error {
+	p, err := d.provisioner(dev)
+	if err != nil {
+		return err
+	}
+	if dev.Provisioner == state.Loop {
+		if id, err := p.Identify(ctx, dev.Path); err == nil && id == dev.ID {
+			if err := unix.Access(dev.Path, unix.W_OK); err != nil {
+				return fmt.Errorf("device %s takes no writes: %w", dev.Path, err)
+			}
+			return nil
+		}
+	}
+	// This also finds a device that has moved.
+	_, err = p.List(ctx, dev)
+	return err
+}
+
+// noteFailedDevices adds the devices that have failed to a report that has its
+// Faults. If fresh, it first checks them. A check of LVM runs programs, so that
+// is only for a device with a sign of trouble.
+func (m *Manager) noteFailedDevices(ctx context.Context, report *state.Report, fresh bool) {
+	snap := m.cfg.Store.Snapshot()
+	troubled := map[uuid.UUID]bool{}
+	for id := range report.Faults {
+		troubled[recordOf(snap, m.ref(id)).DeviceID] = true
+	}
+	own := snap.DevicesOf(m.cfg.Self)
+	var checks []<-chan struct{}
+	for _, dev := range own {
+		suspect := troubled[dev.ID] || report.DeviceErrors[dev.ID] != "" || m.devices.checkOf(dev.ID).result(dev) != nil
+		if fresh && !dev.Preparing && (dev.Provisioner == state.Loop || suspect) {
+			checks = append(checks, m.devices.recheck(ctx, dev))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkPatience)
+	defer cancel()
+	for _, done := range checks {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+	report.FailedDevices = map[uuid.UUID]string{}
+	for _, dev := range own {
+		err := m.devices.checkOf(dev.ID).result(dev)
+		if err == nil {
+			err = m.table.diskError(dev.ID)
+		}
+		if err != nil && !dev.Preparing {
+			report.FailedDevices[dev.ID], report.DeviceErrors[dev.ID] = err.Error(), err.Error()
+		}
+	}
+}
+
+// diskError returns an I/O error with which work on the device is failing. Its
+// label can still be read, from the kernel's cache.
+func (t *table) diskError(device uuid.UUID) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range t.deviceFaults {
+		if f.device == device && errors.Is(f.err, unix.EIO) {
+			return f.err
+		}
+	}
+	return nil
+}
