@@ -63,6 +63,15 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		}
 		found.Outdated = outdated(subvol, connections)
 	}
+	if probe.Processes && s.process != nil {
+		connections, err := m.runner.Connections(ctx, s.process)
+		if err != nil {
+			return found, err
+		}
+		for _, c := range connections {
+			found.Processes = append(found.Processes, c.Process)
+		}
+	}
 	if probe.Versions {
 		if found.Versions, err = heal.Versions(ctx, b.Path, subvol.DataBricks(), probe.Files); err != nil {
 			return found, err

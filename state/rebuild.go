@@ -102,6 +102,8 @@ type Probe struct {
 	Subvol string `json:"subvol"`
 	// Clients asks who is connected to the bricks.
 	Clients bool `json:"clients,omitempty"`
+	// Processes asks for Findings.Processes.
+	Processes bool `json:"processes,omitempty"`
 	// Mark has the bricks blame the waiting slots, if it is the rebuild's ID.
 	Mark uuid.UUID `json:"mark,omitzero"`
 	// Flush has the filling bricks put all that they hold on disk.
@@ -126,6 +128,8 @@ type Findings struct {
 	Error string `json:"error,omitempty"`
 	// Outdated lists the clients that do not hold the rebuild's volfile.
 	Outdated []Client `json:"outdated,omitempty"`
+	// Processes names each client process that has reached the brick.
+	Processes []string `json:"processes,omitempty"`
 	// Marked is set if the marks were there already, from an earlier Probe.
 	Marked bool `json:"marked,omitempty"`
 	// Rechecked is set once the marks of the Probe's Recheck are on disk.
