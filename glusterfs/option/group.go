@@ -15,6 +15,8 @@ const (
 	// stockGroupKey is how stock GlusterFS applies a group: its value is the name.
 	stockGroupKey = "group"
 	maxGroupText  = 1024
+	// uncachedMount turns off the kernel's caches, which no volfile can.
+	uncachedMount = "-o direct-io-mode=enable,attribute-timeout=0,entry-timeout=0"
 )
 
 func builtIn() []state.OptionGroup {
@@ -37,7 +39,7 @@ func builtIn() []state.OptionGroup {
 		{"FUSE-small-file", "Many small files, through FUSE mounts", metadata + threads + "distribute.lookup-optimize=on"},
 		{"SMB-large-file-EC", "Large files on a dispersed volume, through Samba", samba + large},
 		{"SMB-small-file", "Many small files, through Samba", samba + threads},
-		{"db", "Databases, which cache for themselves", noReadCaches + threads + "open-behind=on open-behind.read-after-open=on " +
+		{"db", "Databases, which cache for themselves. Mount with " + uncachedMount, noReadCaches + threads + "open-behind=off " +
 			"write-behind=off md-cache=off readdir-ahead=off io-threads=on"},
 		{"gluster-block", "Files that back block devices. Turns sharding on, for good", images + "md-cache=off open-behind=off " +
 			"readdir-ahead=off io-threads.thread-count=32 io-threads.high-prio-threads=32 io-threads.normal-prio-threads=32 " +
