@@ -71,6 +71,11 @@ func (c climate) need(s scene) ([]state.Slot, error) {
 		}
 		return postponed[:1], c.brake(s)
 	}
+	if outgrown := s.outgrown(); len(chosen) == 0 && len(outgrown) > 0 {
+		if peer, _ := s.snap.Peer(outgrown[0].PeerID); !peer.Maintenance {
+			return outgrown, c.brake(s)
+		}
+	}
 	if len(chosen) == 0 {
 		return c.needOfDrain(s, where(sv.Slots, drained))
 	}
@@ -141,7 +146,8 @@ func rebuilding(volumes []state.Volume) (n int) {
 
 // unsettled reports whether a subvolume's records alone call for a look at it.
 func unsettled(snap *store.Snapshot, sv state.Subvol) bool {
-	return sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
+	_, mixed := ext4AmongXFS(snap, sv)
+	return mixed || sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
 		b, _ := snap.Brick(slot.BrickRef)
 		return slot.Stale || snap.Orphaned(b) || draining(snap, slot.BrickRef)
 	})

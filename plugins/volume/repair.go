@@ -147,6 +147,10 @@ func (r *repairer) absorb(snap *store.Snapshot, events []store.Event) (news bool
 		switch record := event.Record().(type) {
 		case state.Volume:
 			review(record.Name)
+		case state.Brick:
+			if old, ok := event.Old.(state.Brick); ok && old.Provisioned != record.Provisioned {
+				review(record.VolumeName)
+			}
 		case state.Peer:
 			if old, _ := event.Old.(state.Peer); event.New == nil || old.Draining != record.Draining {
 				peer = record.ID
