@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // A brick takes a file out of its backlog when the marks that a client or a
@@ -20,6 +22,17 @@ import (
 // replica's backlog, and returns how many were not there. It changes no mark. It
 // returns ErrUnwanted once wanted reports false.
 func Relist(brick string, slots []string, wanted func() bool) (found int, err error) {
+	return relist(brick, wanted, func(m marks) bool {
+		return slices.ContainsFunc(m.blames, func(slot string) bool { return slices.Contains(slots, slot) })
+	})
+}
+
+// Reindex is Relist for every file whose marks call for a heal, on a brick of either kind.
+func Reindex(brick string, kind state.SubvolKind, wanted func() bool) (found int, err error) {
+	return relist(brick, wanted, func(m marks) bool { return len(m.blames) > 0 || (kind == state.Disperse && m.open) })
+}
+
+func relist(brick string, wanted func() bool, belongs func(marks) bool) (found int, err error) {
 	backlog := enlister{brick: brick}
 	err = eachHandle(brick, wanted, func(gfid uuid.UUID) error {
 		path, kind, err := healable(brick, gfid)
@@ -29,7 +42,7 @@ func Relist(brick string, slots []string, wanted func() bool) (found int, err er
 			return err
 		}
 		m, err := marksAt(path)
-		if err != nil || !slices.ContainsFunc(m.blames, func(slot string) bool { return slices.Contains(slots, slot) }) {
+		if err != nil || !belongs(m) {
 			return err
 		}
 		if _, err := os.Lstat(backlog.entry(gfid)); !errors.Is(err, fs.ErrNotExist) {
