@@ -14,7 +14,7 @@ import (
 func TestZeroResponsesKeepEveryKeyThatIsNotOptional(t *testing.T) {
 	for want, value := range map[string]any{
 		"id name peer-addresses client-addresses online metadata version maintenance draining":                                                                Peer{},
-		"device provisioner state free-size total-size used-size extent-size device-used peer-id pending-release-size unexplained-size sparse draining error": Device{},
+		"device provisioner state free-size total-size used-size extent-size device-used peer-id pending-release-size unexplained-size sparse draining failed error": Device{},
 		"id name type transport distribute-count replica-count options state subvols metadata snap-list health brick-reasons":                                 Volume{},
 		"name type bricks replaced-bricks replica-count arbiter-count disperse-count":                                                                         Subvol{},
 		"id path volume-id volume-name peer-id host type provisioned root-device vg-name lv-name claim":                                                       Brick{},

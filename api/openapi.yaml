@@ -1178,7 +1178,7 @@ components:
     Device:
       description: '`device` is storage of one peer from which bricks are made.'
       type: object
-      required: [device, provisioner, state, free-size, total-size, used-size, extent-size, device-used, peer-id, pending-release-size, unexplained-size, sparse, draining, error]
+      required: [device, provisioner, state, free-size, total-size, used-size, extent-size, device-used, peer-id, pending-release-size, unexplained-size, sparse, draining, failed, error]
       properties:
         device:
           description: '`device` is the path of the block device or directory.'
@@ -1195,6 +1195,9 @@ components:
           type: integer
           format: int64
           minimum: 0
+        failed:
+          description: '`failed` is set while the device is missing, read-only or not answering. It then takes no new brick, whatever its `state`, and `error` has the cause.'
+          type: boolean
         free-size:
           type: integer
           format: int64

@@ -40,6 +40,8 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	}
 	report := state.Report{Boot: m.boot, Bricks: map[uuid.UUID]state.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
 	report.Faults = m.table.faults()
+	m.noteFailedDevices(ctx, &report, q.DevicesOnly)
+	report.Remains = m.remains(ctx, q.Directories[m.cfg.Self])
 	if q.Running {
 		report.Running = m.table.running()
 	}
