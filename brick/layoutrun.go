@@ -76,6 +76,7 @@ func (r *layoutRun) changeLayouts(ctx context.Context) error {
 			}
 			r.next(ctx)
 		}
+		r.m.awaitSubdirectoryMounts(ctx, r.v)
 		return r.walk(ctx, func(after string, progress func(string) error) error {
 			return layout.Fix(root, r.v, r.replicas, after, progress)
 		})

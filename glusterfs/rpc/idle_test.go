@@ -15,16 +15,16 @@ func TestOnlyAProcessThatFollowsAVolfileMayStaySilent(t *testing.T) {
 		do    func(caller)
 		stays bool
 	}{
-		"a mount":                     {func(c caller) { c.status(getspec("data")) }, true},
+		"a mount":                     {func(c caller) { c.mount("data") }, true},
 		"a mount of a stopped volume": {func(c caller) { c.status(getspec("unknown")) }, true},
 		"no call":                     {func(caller) {}, false},
 		"a caller that has its port":  {func(c caller) { c.status(portmap(procPortByBrick)) }, false},
 		"half a record": {func(c caller) {
-			c.status(getspec("data"))
+			c.mount("data")
 			_, err := c.Write(pingCall().encode()[:9])
 			require.NoError(c.t, err)
 		}, false},
-		"an answer left unread": {func(c caller) { c.send(getspec("data")) }, false},
+		"an answer left unread": {func(c caller) { c.send(getspec("/data")) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

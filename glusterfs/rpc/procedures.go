@@ -125,6 +125,11 @@ func (c *session) getspec(ctx context.Context, args *decoder, running bool) (enc
 		from.Name = extras["brick_name"]
 	}
 	file, err := c.fetch(ctx, name, from)
+	if err == nil && !c.local && !c.primed {
+		if file.Text, err = c.prime(name, file.Text); err != nil {
+			return nil, err
+		}
+	}
 	if errors.Is(err, errTooManyFetches) {
 		return nil, err
 	}

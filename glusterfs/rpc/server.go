@@ -55,6 +55,8 @@ type session struct {
 	fetched map[volfile.ID]Digest
 	// wirings holds the digest of those texts' wiring. Only fetches use it, and they take turns.
 	wirings map[volfile.ID]Digest
+	// primed is set once prime has run. Fetches take turns, so it needs no lock.
+	primed bool
 
 	writing sync.Mutex
 }

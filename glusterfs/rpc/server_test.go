@@ -86,6 +86,23 @@ func (c caller) status(out call) ([2]int, *decoder) {
 	return [2]int{results.int(), results.int()}, results
 }
 
+// told requires that the next message is an order to fetch again.
+func (c caller) told() {
+	record, err := readRecord(c, maxReplySize)
+	require.NoError(c.t, err)
+	require.Equal(c.t, fetchAgain(), frame(record))
+}
+
+// mount fetches as a mount does, and returns the first answer and the second's results.
+func (c caller) mount(volume string) (first []byte, status [2]int, results *decoder) {
+	c.send(getspec("/" + volume))
+	c.told()
+	first, err := readRecord(c, maxReplySize)
+	require.NoError(c.t, err)
+	status, results = c.status(getspec("/" + volume))
+	return first, status, results
+}
+
 func getspec(id string) call {
 	return call{1, program{handshakeProgram, handshakeVersion}, procGetspec, encoder{}.int(0).string(id).string("")}
 }
@@ -113,12 +130,24 @@ func TestOnlyLocalCallersGetCredentialsOrSignIn(t *testing.T) {
 }
 
 func TestFetchCarriesTextAndServers(t *testing.T) {
-	status, results := connect(t, newServer(), false).status(getspec("/data"))
+	_, status, results := connect(t, newServer(), false).mount("data")
 	assert.Equal(t, [2]int{len("text"), 0}, status)
 	assert.Equal(t, "text", results.string())
 	extras, err := decodeDict(results.string())
 	require.NoError(t, err)
 	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007"}, extras)
+}
+
+func TestAMountIsMadeToReadTwoTextsAndLibgfapiNotBothAtOnce(t *testing.T) {
+	s := newServer()
+	first, _, results := connect(t, s, false).mount("data")
+	assert.Contains(t, string(first), firstLine+"text")
+	assert.Equal(t, "text", results.string())
+
+	program := connect(t, s, false)
+	_, results = program.status(getspec("data"))
+	assert.Equal(t, firstLine+"text", results.string())
+	program.told()
 }
 
 func TestVolumeInfoCarriesTheID(t *testing.T) {
@@ -150,8 +179,8 @@ func TestAskAnotherPeerHangsUpOnRemoteCallersOnly(t *testing.T) {
 func TestAnnounceReachesThoseWhoAskedAndWaitsForNone(t *testing.T) {
 	s := newServer()
 	deaf, refused, other := connect(t, s, false), connect(t, s, false), connect(t, s, false)
-	deaf.status(getspec("data"))
-	other.status(getspec("other"))
+	deaf.mount("data")
+	other.mount("other")
 	status, _ := refused.status(getspec("unknown"))
 	require.Equal(t, [2]int{-1, int(syscall.ENOENT)}, status)
 	for range 100 {
