@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
@@ -15,7 +17,13 @@ import (
 func requireAdmitted(t *testing.T, via *pool.Peer, client *pool.Node, mount []string, option, ranges string, want bool) {
 	t.Helper()
 	setOptions(t, via, "data", map[string]string{option: ranges})
-	pool.Eventually(t, fmt.Sprintf("%s %s makes admission %t", option, ranges, want), func(ctx context.Context) error {
+	awaitAdmission(t, client, mount, option+" "+ranges, want)
+	via.CLI("volume", "reset", "data", option)
+}
+
+func awaitAdmission(t *testing.T, client *pool.Node, mount []string, rule string, want bool) {
+	t.Helper()
+	pool.Eventually(t, fmt.Sprintf("%s makes admission %t", rule, want), func(ctx context.Context) error {
 		const script = `: >/tmp/log; mount -t glusterfs -o log-file=/tmp/log "$@" /mnt && ls /mnt && umount /mnt && exit
 			umount /mnt; grep -q "Authentication failed" /tmp/log && echo refused`
 		result, err := client.Try(ctx, append([]string{"sh", "-c", script, "sh"}, mount...)...)
@@ -24,7 +32,20 @@ func requireAdmitted(t *testing.T, via *pool.Peer, client *pool.Node, mount []st
 		}
 		return err
 	})
-	via.CLI("volume", "reset", "data", option)
+}
+
+func TestARangeThatTheLastReleaseStoredBindsItsRunningBrickAfterAnUpgrade(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true, LastRelease: true})
+	a, mount := p.Peers[0], []string{"a:/data"}
+	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
+	setOptions(t, a, "data", map[string]string{"auth.allow": "192.0.2.7/32"})
+	awaitAdmission(t, p.Client, mount, "a misread range", true)
+	pid := a.AwaitBrickOnline("data").PID
+	a.StopDaemon()
+	a.InstallCurrent()
+	a.StartDaemon()
+	awaitAdmission(t, p.Client, mount, "the stored range", false)
+	require.Equal(t, pid, a.AwaitBrickOnline("data").PID)
 }
 
 func TestAddressRangesMeanWhatTheySay(t *testing.T) {
