@@ -30,6 +30,8 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		"reserve":             reserveOf(b).String(),
 		// This check takes a full disk for a failed one, so the daemon does its own.
 		"health-check-interval": "0",
+		// A volume is Healing until the directories that a heal removed are deleted.
+		"janitor-sleep-duration": "2",
 		// Each name of a file takes an attribute, and Linux lists at most 64 KiB of attribute names.
 		"max-hardlinks": "1000",
 		// Each brick counts its file system as its own, even an explicit one.
