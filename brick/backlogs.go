@@ -2,6 +2,7 @@ package brick
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -16,7 +17,9 @@ type backlog struct {
 	heal.Backlog
 	// doubted is set from a heal of dispersed directories until their names have
 	// been compared.
-	doubted   bool
+	doubted bool
+	// hold is the cause of the brick's heal.Hold, which also calls for a comparison.
+	hold      string
 	leftovers heal.Leftovers
 }
 
@@ -40,7 +43,9 @@ func readBacklog(ctx context.Context, b state.Brick, q heal.Query) (backlog, err
 	if found.Directories {
 		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
 	}
-	return backlog{Backlog: found, doubted: found.Directories || heal.Doubt(q.Path).Stands(), leftovers: leftovers}, nil
+	hold, err := heal.Hold(q.Path).Cause()
+	doubted := found.Directories || heal.Doubt(q.Path).Stands() || hold != ""
+	return backlog{Backlog: found, doubted: doubted, hold: hold, leftovers: leftovers}, err
 }
 
 // hurry has a brick's backlog looked at now, and its back-off begun anew.
@@ -110,10 +115,13 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 			h.mu.Unlock()
 		}
 	}
-	if full {
-		log.WithField("entries", entries).Info("the heal backlog does not shrink; starting a full heal")
+	err := h.order(ctx, state.HealOrder{VolumeID: volume, Full: full})
+	if log := log.WithField("entries", entries); errors.Is(err, heal.ErrHeld) {
+		log.WithError(err).Warn("the heal backlog does not shrink, and gets no full heal")
+	} else if full {
+		log.Info("the heal backlog does not shrink; starting a full heal")
 	}
-	if err := h.daemon.Heal(ctx, volume, full); err != nil {
+	if err != nil {
 		log.WithError(err).Debug("the self-heal daemon cannot heal yet")
 	}
 	return healPause(u.heals)

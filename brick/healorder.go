@@ -2,6 +2,7 @@ package brick
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -20,9 +21,9 @@ const attachPatience = 5 * time.Second
 func (m *Manager) Heal(ctx context.Context, order state.HealOrder) error {
 	giveUp := time.After(attachPatience)
 	for {
-		err := m.healer.daemon.Heal(ctx, order.VolumeID, order.Full)
-		if err == nil {
-			return nil
+		err := m.healer.order(ctx, order)
+		if err == nil || errors.Is(err, heal.ErrHeld) {
+			return err
 		}
 		m.healer.review()
 		select {

@@ -142,8 +142,9 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 	}
 	walk := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}
 	marked, err := walk.MarkUnlike(ctx, wanted)
+	h.shareOutcome(ctx, subvol, err)
 	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
-	// Not while names differ: a backlog that stalls brings a full heal, which can remove a file.
+	// Not while names differ: their heal changes which files there are.
 	if err == nil && len(marked) == 0 {
 		var behind int
 		if behind, err = walk.MarkBehind(ctx, wanted); behind > 0 {

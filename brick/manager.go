@@ -46,6 +46,7 @@ type Siblings interface {
 	transaction.Peers
 	Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	CompareNames(ctx context.Context, brick state.BrickRef) error
+	HoldHeals(ctx context.Context, hold state.HealHold) error
 	Blame(ctx context.Context, blame state.Blame) error
 	Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error)
 	RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error)

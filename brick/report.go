@@ -173,7 +173,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if placed && (s.indexGap || found.indexGap) {
 		b = withIndexGap(b, r.Brick, subvol, q.Blame)
 	}
-	b.Uncompared = m.healer.uncompared(r.ID)
+	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.backlog.hold
 	if b.HealBacklog > 0 {
 		b.Unhealable = m.healer.unhealable(r.ID)
 	}

@@ -96,6 +96,59 @@ func TestADispersedFileOnWhoseNameTooFewBricksAgreeIsKeptAndNamed(t *testing.T) 
 	loseAndReadBack(p, a, b, "coded", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
 }
 
+func TestNoPeerOrdersAHealThatIsKnownToDestroyADispersedFile(t *testing.T) {
+	p := sparePool(t, 4, "0")
+	volume := p.Peers[0].CreateStarted(placedOn(disperse3("coded"), p.Peers[:3]...))
+	// The first brick's peer compares the names.
+	bricks := volume.Subvols[0].Bricks
+	first, second, third := ownerOf(p, bricks[0]), ownerOf(p, bricks[1]), ownerOf(p, bricks[2])
+	owners := []*pool.Peer{first, second, third}
+	changeThrough(p, first, "coded", 3, `echo kept | dd of=file conv=fsync; echo torn | dd of=stuck conv=fsync`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	p.AwaitVoters(3)
+	first.Stop("coded")
+	for i, peer := range owners {
+		// No two fragments of the other file agree, so it stays in each backlog.
+		inBrick(peer, volume, `mv file "file$1"; truncate -s "$1"K stuck; touch .glusterfs/indices/xattrop/"$2"
+			setfattr -n trusted.ec.version -v 0x00000000000001"$1"000000000000001"$1"0 stuck
+			setfattr -n trusted.ec.dirty -v 0x00000000000000010000000000000001 stuck`, fmt.Sprint(i+1), idOn(peer, volume, "stuck").String())
+	}
+	first.Start("coded")
+	const cause = `a heal would remove it: "/file`
+	awaitHeld(t, first, "coded", api.ReasonHealPending, cause)
+	for _, peer := range owners {
+		peer.AwaitLogged(0, "the heal backlog does not shrink")
+		require.NotContains(t, peer.Console(), "starting a full heal", peer.Name())
+	}
+	requireRefusal(t, p.Peers[3].API.Heal(t.Context(), "coded", true), "would destroy a file", cause)
+	require.NoError(t, first.API.Heal(t.Context(), "coded", false))
+	_, err := first.API.ReplaceBrick(t.Context(), "coded", replacementOf(bricks[2]))
+	require.ErrorContains(t, err, cause)
+
+	first.StopDaemon()
+	for _, peer := range owners[1:] {
+		peer.StopDaemon()
+		peer.StartDaemon()
+	}
+	pool.Eventually(t, "the others still refuse", func(ctx context.Context) error {
+		err := second.API.Heal(ctx, "coded", true)
+		require.Error(t, err)
+		if !strings.Contains(err.Error(), cause) {
+			return err
+		}
+		return nil
+	})
+
+	for i, peer := range owners {
+		inBrick(peer, volume, `mv "file$1" file`, fmt.Sprint(i+1))
+	}
+	first.StartDaemon()
+	changeThrough(p, second, "coded", 3, `rm stuck`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, second.API.Heal(t.Context(), "coded", true))
+	readBack(p, second, "coded", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
+}
+
 func TestADispersedRebuildWhoseHealWasCutShortEndsOnlyWithEveryName(t *testing.T) {
 	p := sparePool(t, 4, "0")
 	a, b, c, d := p.Peers[0], p.Peers[1], p.Peers[2], p.Peers[3]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	glusterheal "github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -48,7 +49,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		CertLifetime:   d.cfg.certLifetime,
 		External:       d.cfg.external,
 		CheckRestart:   d.checkRestart,
-		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum},
+		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum, glusterheal.ErrHeld},
 		Log:            d.log,
 	})
 	if err != nil {

@@ -22,6 +22,7 @@ const (
 	mendFragment   mesh.Procedure[state.Mend, struct{}]                = "mend-fragment"
 	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-names"
 	compareNames   mesh.Procedure[state.BrickRef, struct{}]            = "compare-names"
+	holdHeals      mesh.Procedure[state.HealHold, struct{}]            = "hold-heals"
 	blameNames     mesh.Procedure[state.Blame, struct{}]               = "blame-names"
 	readIndex      mesh.Procedure[state.IndexQuery, state.IndexAnswer] = "read-index"
 	recordBlames   mesh.Procedure[state.BrickRef, state.BlameOutcome]  = "record-blames"
@@ -39,6 +40,9 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	readNames.Serve(m, bricks.Names)
 	compareNames.Serve(m, func(ctx context.Context, brick state.BrickRef) (struct{}, error) {
 		return struct{}{}, bricks.CompareNames(ctx, brick)
+	})
+	holdHeals.Serve(m, func(ctx context.Context, hold state.HealHold) (struct{}, error) {
+		return struct{}{}, bricks.HoldHeals(ctx, hold)
 	})
 	blameNames.Serve(m, func(ctx context.Context, blame state.Blame) (struct{}, error) {
 		return struct{}{}, bricks.Blame(ctx, blame)
@@ -74,6 +78,11 @@ func (p peers) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, 
 
 func (p peers) CompareNames(ctx context.Context, brick state.BrickRef) error {
 	_, err := call(ctx, p, compareNames, brick.PeerID, brick)
+	return err
+}
+
+func (p peers) HoldHeals(ctx context.Context, hold state.HealHold) error {
+	_, err := call(ctx, p, holdHeals, hold.Brick.PeerID, hold)
 	return err
 }
 

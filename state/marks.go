@@ -33,6 +33,13 @@ type HealOrder struct {
 	Full bool `json:"full,omitempty"`
 }
 
+// HealHold tells a disperse brick why no full heal may be ordered, or with no cause
+// that one may.
+type HealHold struct {
+	Brick BrickRef `json:"brick"`
+	Cause string   `json:"cause,omitempty"`
+}
+
 // File is a file or directory of a volume. Its path or its id may be unknown.
 type File struct {
 	// Path leads from the volume's root. It need not be text.

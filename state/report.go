@@ -88,6 +88,8 @@ type BrickReport struct {
 	// Uncompared is why the last comparison of a dispersed subvolume's names was
 	// in vain, if this brick made it.
 	Uncompared string `json:"uncompared,omitempty"`
+	// HealHold is why a heal of all a dispersed subvolume's names would destroy a file.
+	HealHold string `json:"heal-hold,omitempty"`
 	// BacklogUnread is set if reading failed. HealBacklog is then 1, and
 	// Blames says nothing.
 	BacklogUnread bool `json:"backlog-unread,omitempty"`

@@ -2,6 +2,7 @@ package heal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -39,6 +41,11 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 		return rest.Invalid("the self-heal daemon is off for volume %s; turn it on with 'glustercli volume set %[1]s cluster.self-heal-daemon on'", v.Name)
 	}
 	failures := p.order(r.Context(), transaction.Owners(v), state.HealOrder{VolumeID: v.ID, Full: kind == "full"})
+	for _, peer := range transaction.Owners(v) {
+		if err := failures[peer]; errors.Is(err, heal.ErrHeld) {
+			return rest.Errorf(http.StatusConflict, "%v, and ask again once the volume's health no longer names it", err)
+		}
+	}
 	for _, sv := range v.Subvols {
 		if slices.ContainsFunc(sv.Slots, func(s state.Slot) bool { return failures[s.PeerID] == nil }) {
 			continue

@@ -40,6 +40,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
 		}
 		backlog, unhealable, unless, leftovers := 0, state.Unhealable{}, "", false
+		var hold string
 		for i, slot := range sv.Slots {
 			report, _ := answers.Brick(slot.BrickRef)
 			backlog, leftovers = max(backlog, report.HealBacklog), leftovers || (report.Leftovers && report.Online)
@@ -48,6 +49,9 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			}
 			if report.Uncompared != "" && group.Up() == len(sv.Slots) {
 				unless = ". The names on its bricks are not known to be the same: " + report.Uncompared
+			}
+			if report.HealHold != "" {
+				hold = ". It gets no full heal and no new brick, because " + report.HealHold
 			}
 			if report.Changing != nil && group.Up() == len(sv.Slots) {
 				unless = fmt.Sprintf(". The directory %q is being changed, and heals only in a pause; if this lasts, hold its writers for a moment", report.Changing)
@@ -77,7 +81,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			worst = max(worst, quorum.Degraded)
 			reasons = append(reasons, whyUnhealable(sv, unhealable))
 		}
-		if backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
+		if unless = cmp.Or(hold, unless); backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
 		} else if leftovers {
 			worst = max(worst, quorum.Healing)

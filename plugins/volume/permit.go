@@ -37,6 +37,13 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 	if why := s.unheard(leaving); why != "" {
 		return hinder(api.ReasonRepairHeld, "the bricks that would stay in %s must all answer before one is replaced, and %s", sv.Name, why)
 	}
+	for _, slot := range sv.Joined() {
+		// A new brick has GlusterFS heal every directory.
+		if report, _ := s.answers.Brick(slot.BrickRef); report.HealHold != "" {
+			return hinder(api.ReasonRepairHeld, "a rebuild of %s would destroy a file: %s. If a brick is away, the names cannot be "+
+				"compared again; once they are mended, use `glustercli volume replace-brick --force`", sv.Name, report.HealHold)
+		}
+	}
 	group := s.sources(leaving)
 	if !group.Rebuildable() {
 		return hinder(api.ReasonSurvivorsIncomplete, "the bricks that would stay in %s do not hold all its data, and the one on %s may have the rest; bring it back and let the volume heal, or give that data up with `glustercli volume replace-brick --force`",

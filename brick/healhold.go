@@ -1,0 +1,70 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// One peer compares a dispersed subvolume's names, and any may order a heal. So each
+// brick keeps the outcome on its own disk, where it outlasts restarts and the loss
+// of the others.
+
+// order is the one way to the self-heal daemon's heals. It refuses a full one with
+// heal.ErrHeld if that is known to destroy a file.
+func (h *healer) order(ctx context.Context, order state.HealOrder) error {
+	if order.Full {
+		if err := h.held(order.VolumeID); err != nil {
+			return err
+		}
+	}
+	return h.daemon.Heal(ctx, order.VolumeID, order.Full)
+}
+
+// held looks at all the bricks that the daemon would crawl.
+func (h *healer) held(volume uuid.UUID) error {
+	snap := h.cfg.Store.Snapshot()
+	for _, id := range h.table.recorded(volume) {
+		b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+		if _, subvol, _ := placeOf(snap, b); subvol.Kind == state.Disperse {
+			if cause, err := heal.Hold(b.Path).Cause(); err != nil {
+				return fmt.Errorf("learn whether a full heal is safe: %w", err)
+			} else if cause != "" {
+				return fmt.Errorf("%w in %s: %s", heal.ErrHeld, subvol.Name, cause)
+			}
+		}
+	}
+	return nil
+}
+
+// HoldHeals sets or drops a brick's heal.Hold.
+func (m *Manager) HoldHeals(_ context.Context, hold state.HealHold) error {
+	path, err := m.servingPath(hold.Brick.ID)
+	if err != nil {
+		return err
+	}
+	return heal.Hold(path).Set(hold.Cause)
+}
+
+// shareOutcome tells each brick of a subvolume how a comparison of its names ended. A
+// hold on any brick has the comparison repeated, so one that is missed hears later.
+func (h *healer) shareOutcome(ctx context.Context, subvol state.Subvol, outcome error) {
+	var cause string
+	if errors.Is(outcome, heal.ErrNameless) {
+		cause = outcome.Error()
+	} else if outcome != nil {
+		return // It shows nothing.
+	}
+	for _, slot := range subvol.Slots {
+		asking, cancel := context.WithTimeout(ctx, settlePatience)
+		err := h.cfg.Siblings.HoldHeals(asking, state.HealHold{Brick: slot.BrickRef, Cause: cause})
+		if cancel(); err != nil && cause != "" {
+			h.cfg.Log.WithField("slot", slot.Name).WithError(err).Warn("cannot tell a brick that a full heal would destroy a file")
+		}
+	}
+}
