@@ -61,13 +61,16 @@ func (s scene) needs(moves []state.Move, compared bool) (bool, error) {
 	return !whole, nil
 }
 
-// unreadHalf says that the leaving one of two replicas is there and has not given
-// its blame, or returns "". It is alone in knowing what the other missed.
+// unreadHalf says that the leaving one of two replicas may yet give its blame
+// and has not, or returns "". It is alone in knowing what the other missed.
 func (s scene) unreadHalf(leaving []state.Slot) string {
 	if sv := s.subvol(); sv.Kind != state.Replicate || len(sv.WithoutQueued().Slots) != 2 {
 		return ""
 	}
 	for _, slot := range leaving {
+		if s.standing(slot) == away {
+			return fmt.Sprintf("%s, which has the old brick, is offline", peerName(s.snap, slot.PeerID))
+		}
 		// Storage that is not mounted reports no usage, and no backlog either.
 		if report, err := s.answers.Brick(slot.BrickRef); !s.standing(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
 			return fmt.Sprintf("the old brick on %s cannot be examined%s", peerName(s.snap, slot.PeerID), trouble(report))

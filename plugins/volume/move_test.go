@@ -142,7 +142,7 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		"only the old one blames":         {pair, func(s *stage) { s.blame(0, "b") }, back},
 		"the old half cannot be read":     {pair, unread, "RepairHeld"},
 		"the old half is not mounted":     {pair, func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld"},
-		"the old half is away":            {pair, func(s *stage) { s.off(0) }, final},
+		"the old half is away":            {pair, func(s *stage) { s.off(0) }, "RepairHeld"},
 		"the old third cannot be read":    {three, unread, final},
 		"one of two survivors is behind":  {three, func(s *stage) { s.blame(2, "b") }, final},
 		"one of two survivors is away":    {three, func(s *stage) { s.off(1) }, "RepairHeld"},
