@@ -228,7 +228,7 @@ func (w *roomWatch) giveBack() {
 
 // makeBases spares the heal index the need for an inode when the brick has none.
 func (w *roomWatch) makeBases(ctx context.Context) error {
-	if w.hasBases || !w.subvol.Redundant() {
+	if w.hasBases || !w.subvol.Redundant() || w.space.exhausted() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, brickCallTimeout)

@@ -56,14 +56,18 @@ func TestAVolumeWithNoInodesLeftHealsAndRemovesAndItsBricksStayUp(t *testing.T) 
 }
 
 func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T) {
-	p, a, _, _ := threePeers(t)
-	a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Replica: 3})
-	a.CLI("volume", "set", "images", "group", "virt")
-	a.Start("images")
-	m := p.Client.Mount(a, "images")
-	m.AwaitBricks(3)
-	useUpBytes(t, p.Client, m.Dir+"/image")
-	p.Client.Run("rm", m.Dir+"/image")
-	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=150", "conv=fsync")
-	p.AwaitHealth("images", api.HealthHealthy)
+	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: 512 * pool.MiB, Client: true})
+	a := p.Peers[0]
+	for _, req := range []api.VolumeCreateRequest{{Name: "replicated", Replica: 3}, {Name: "dispersed", Disperse: 3}} {
+		req.Size = 200 * pool.MiB
+		volume := a.Create(req)
+		a.CLI("volume", "set", req.Name, "group", "virt")
+		a.Start(req.Name)
+		m := p.Client.Mount(a, req.Name)
+		m.AwaitBricks(len(pool.Bricks(volume)))
+		useUpBytes(t, p.Client, m.Dir+"/image")
+		p.Client.Run("rm", m.Dir+"/image")
+		awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=70", "conv=fsync")
+		p.AwaitHealth(req.Name, api.HealthHealthy)
+	}
 }
