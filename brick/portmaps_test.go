@@ -41,7 +41,9 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 }
 
 func TestANewGraphWaitsOnlyForDaemonsWhoseBricksItNeeds(t *testing.T) {
-	for bricks, waits := range map[string]bool{"uuu": false, "-uu": false, "-ww": false, "udd": false, "-ud": true, "-un": true, "-u": true, "-": true} {
+	for bricks, waits := range map[string]bool{
+		"uuu": false, "-uu": false, "-ww": false, "udd": false, "-ud": true, "-un": true, "-u": true, "-": true,
+	} {
 		missed := missedPeers(reported(state.Replicate, bricks))
 		require.Equal(t, waits, len(missed) > 0, bricks)
 	}

@@ -136,9 +136,10 @@ func TestAMountKeepsItsGraphWhileANewOneCouldNotFindItsBricks(t *testing.T) {
 	turn := 0
 	pool.Eventually(t, "the rollout ends under changes of graph", func(ctx context.Context) error {
 		turn++
-		options := map[string]string{"performance.io-cache": []string{"on", "off"}[turn%2]}
+		flip := api.OptionSetRequest{Options: map[string]string{"performance.io-cache": []string{"on", "off"}[turn%2]}}
+		flip.AllowAdvanced = true
 		// The daemon that is asked may be the one that restarts.
-		_, _ = b.API.SetVolumeOptions(ctx, "single", api.OptionSetRequest{Options: options, OptionLevels: api.OptionLevels{AllowAdvanced: true}})
+		_, _ = b.API.SetVolumeOptions(ctx, "single", flip)
 		r, err := b.API.Rollout(ctx)
 		if err == nil && r.State != api.RolloutDone {
 			return errors.New(r.Message)

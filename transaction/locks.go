@@ -77,7 +77,8 @@ func lostLocks(volumes []state.Volume, answers Answers, leaving []state.Slot) []
 func KeepsLocks(sv state.Subvol, answers Answers) bool {
 	return !slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
 		report, _ := answers.Brick(slot.BrickRef)
-		return report.Locks != nil && slices.ContainsFunc(report.Locks.Held, func(l state.Lock) bool { return !outlasts(l.ID, sv, answers, nil) })
+		atRisk := func(l state.Lock) bool { return !outlasts(l.ID, sv, answers, nil) }
+		return report.Locks != nil && slices.ContainsFunc(report.Locks.Held, atRisk)
 	})
 }
 

@@ -44,8 +44,9 @@ func (b BrickClient) Locks(ctx context.Context, files []uuid.UUID) ([]state.Lock
 	var locks []state.Lock
 	for i, file := range files {
 		const noDict = -1
-		args := encoder(file[:]).int(0).int(noDict).int(0)
-		results, err := roundTrip(conn, call{xid: uint32(i + 2), program: program{fileProgram, fileVersion}, procedure: procActiveLocks, args: args})
+		out := call{xid: uint32(i + 2), program: program{fileProgram, fileVersion}, procedure: procActiveLocks}
+		out.args = encoder(file[:]).int(0).int(noDict).int(0)
+		results, err := roundTrip(conn, out)
 		if err != nil {
 			return nil, err
 		}
@@ -65,8 +66,9 @@ func (b BrickClient) introduce(conn net.Conn) error {
 		"fops-version": strconv.Itoa(fileProgram), "mgmt-version": strconv.Itoa(handshakeProgram), "process-name": "glusterd2",
 		"process-uuid": fmt.Sprintf("CTX_ID:%s-GRAPH_ID:0-PID:%d-HOST:%s-PC_NAME:%s-RECON_NO:-0", uuid.New(), os.Getpid(), host, b.Slot),
 	}
-	args := encoder{}.string(hello.encode())
-	results, err := roundTrip(conn, call{xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procSetVolume, args: args})
+	out := call{xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procSetVolume}
+	out.args = encoder{}.string(hello.encode())
+	results, err := roundTrip(conn, out)
 	if err != nil {
 		return err
 	}
