@@ -22,9 +22,8 @@ BASE ?=
 # For make chaos: the seeds (7, 1-10 or 2,5,8), how long each injects faults, the
 # peers (3 or 5; 0 is 3 for odd seeds and 5 for even ones), and the runs at once.
 # MULTIPLEX=on or off overrides the pool's default, and KEEP_LOGS=1 keeps the logs
-# of runs that pass. WORKLOAD is creates or mixed, and FAULTS is all, no-power-cut
-# or a list such as kill,freeze. By default each seed runs creates under all
-# faults, and mixed under all but the power cut.
+# of runs that pass. WORKLOAD is creates, mixed or shared, and FAULTS is all,
+# no-power-cut or a list such as kill,freeze. docs/reliability.md has their defaults.
 SEED ?= 1
 FOR ?= 90s
 PEERS ?= 0
