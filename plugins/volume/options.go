@@ -42,7 +42,7 @@ func (t tuning) apply(pool option.Pool, v *state.Volume) (err error) {
 		return rest.Invalid(`field "options": %v`, err)
 	}
 	if t.sharded && v.Options[shardOption()] != volfile.On {
-		return rest.Invalid(`field "options" turns features.shard off, and the bricks hold shards, so large files would be cut short; leave it out`)
+		return rest.Invalid(`field "options" turns features.shard off, which would cut the bricks' sharded files short; leave it out`)
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
 			case errors.Is(answer.Err, transaction.ErrOffline):
 				r.unread = "its peer is offline; bring it back"
 			case answer.Err != nil || found.Error != "":
-				return o, rest.Errorf(http.StatusServiceUnavailable, "%s could not be examined, so nothing was changed: %s. Clear the cause, and repeat the request",
+				return o, rest.Errorf(http.StatusServiceUnavailable,
+					"%s could not be examined, so nothing was changed: %s. Clear the cause, and repeat the request",
 					r.name, cmp.Or(found.Error, fmt.Sprint(answer.Err)))
 			case !read:
 				r.unread = "its peer runs an older release; upgrade it"
@@ -127,12 +128,14 @@ func judgeMembers(like state.Subvol, row []reused) error {
 			return fmt.Errorf("%s was not in the volume of %s, and nothing would heal it; %s. If a replica is lost, list one whole "+
 				"replica of each subvolume alone, and then raise the replica count", r.name, used.name, sameOrder)
 		}
-		if like.Kind == state.Disperse && len(r.Files) > 0 && !slices.ContainsFunc(r.Files, func(f state.SampledFile) bool { return f.Bricks != 0 }) {
+		fragments := slices.ContainsFunc(r.Files, func(f state.SampledFile) bool { return f.Bricks != 0 })
+		if like.Kind == state.Disperse && len(r.Files) > 0 && !fragments {
 			return fmt.Errorf("%s was not a brick of a dispersed volume; give the former volume's shape", r.name)
 		}
 		for _, f := range r.Files {
 			if f.Bricks != 0 && (f.Bricks != len(row) || f.Redundancy != like.Redundancy) {
-				return fmt.Errorf("%s was a brick of a dispersed volume, of %d bricks with redundancy %d; give that shape", r.name, f.Bricks, f.Redundancy)
+				return fmt.Errorf("%s was a brick of a dispersed volume, of %d bricks with redundancy %d; give that shape",
+					r.name, f.Bricks, f.Redundancy)
 			}
 		}
 		for _, other := range row {
@@ -159,8 +162,9 @@ func inNotedOrder(row []reused) bool {
 func judgeReplicas(like state.Subvol, row []reused) error {
 	const cure = "let the former volume finish healing. If it is gone, give its name and its order of bricks; or list alone, " +
 		"of each subvolume, a data brick that no other blames, and then raise the replica count"
+	contents := slices.ContainsFunc(row, func(r reused) bool { return len(r.Files) > 0 })
 	for i, r := range row {
-		if len(r.Files) == 0 && r.Empty > 0 && !like.Slots[i].Arbiter && slices.ContainsFunc(row, func(o reused) bool { return len(o.Files) > 0 }) {
+		if contents && len(r.Files) == 0 && r.Empty > 0 && !like.Slots[i].Arbiter {
 			return fmt.Errorf("%s has files without their contents, as an arbiter has; give it as the arbiter, last in its subvolume", r.name)
 		}
 		if r.Unlisted {
@@ -174,7 +178,8 @@ func judgeReplicas(like state.Subvol, row []reused) error {
 				return fmt.Errorf("%s has pending heals for %s, and its new subvolume has no brick of that name, so old contents would return; %s",
 					r.name, slot, cure)
 			case blamed == i:
-				return fmt.Errorf("%s has pending heals for %s, which is the place that it is given, so old contents would return; %s", r.name, slot, cure)
+				return fmt.Errorf("%s has pending heals for %s, which is the place that it is given, so old contents would return; %s",
+					r.name, slot, cure)
 			case len(silent) > 1 && !inNotedOrder(row):
 				return fmt.Errorf("%s has pending heals for %s, and nothing shows which brick that was; %s", r.name, slot, cure)
 			}
@@ -213,7 +218,8 @@ func judgeFragments(like state.Subvol, row []reused) error {
 	if names != nil {
 		cure = "list them as " + strings.Join(names, " ")
 	}
-	return fmt.Errorf("%s and the rest of its subvolume are not in the order that wrote their fragments, and would read wrong bytes; %s", row[0].name, cure)
+	return fmt.Errorf("%s and the rest of its subvolume are not in the order that wrote their fragments, and would read wrong bytes; %s",
+		row[0].name, cure)
 }
 
 // stripesOf pairs the bricks' parts of each version of each sampled file.
