@@ -61,7 +61,8 @@ func TestEachCheckOfTheMixedWorkloadCatchesABugPlantedForIt(t *testing.T) {
 	requireAll(plant("disperse", rot), "reads otherwise without brick", "six differs in its contents")
 
 	t.Log("fragments with other records")
-	requireAll(plant("disperse", "setfattr -n trusted.ec.version -v 0x09 one; setfattr -n trusted.ec.size -v 0x09 two; truncate -s 0 three"),
+	requireAll(plant("disperse", "setfattr -n trusted.ec.version -v 0x09 one; setfattr -n trusted.ec.size -v 0x09 two; "+
+		"truncate -s 0 three"),
 		"one differs in its version", "two differs in its recorded size", "three differs in its length")
 
 	t.Log("an arbiter with other names and metadata")
