@@ -111,13 +111,15 @@ func TestNoPeerOrdersAHealThatIsKnownToDestroyADispersedFile(t *testing.T) {
 		// No two fragments of the other file agree, so it stays in each backlog.
 		inBrick(peer, volume, `mv file "file$1"; truncate -s "$1"K stuck; touch .glusterfs/indices/xattrop/"$2"
 			setfattr -n trusted.ec.version -v 0x00000000000001"$1"000000000000001"$1"0 stuck
-			setfattr -n trusted.ec.dirty -v 0x00000000000000010000000000000001 stuck`, fmt.Sprint(i+1), idOn(peer, volume, "stuck").String())
+			setfattr -n trusted.ec.dirty -v 0x00000000000000020000000000000002 stuck`, fmt.Sprint(i+1), idOn(peer, volume, "stuck").String())
 	}
 	first.Start("coded")
 	const cause = `a heal would remove it: "/file`
 	awaitHeld(t, first, "coded", api.ReasonHealPending, cause)
+	// Each comparison has the first peer begin its wait for a stall anew.
+	second.AwaitLogged(0, "the heal backlog does not shrink")
+	third.AwaitLogged(0, "the heal backlog does not shrink")
 	for _, peer := range owners {
-		peer.AwaitLogged(0, "the heal backlog does not shrink")
 		require.NotContains(t, peer.Console(), "starting a full heal", peer.Name())
 	}
 	requireRefusal(t, p.Peers[3].API.Heal(t.Context(), "coded", true), "would destroy a file", cause)
