@@ -158,6 +158,11 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 	if err != nil {
 		return Volfile{}, err
 	}
+	if id.Kind == volfile.KindBrick && c.isNews(id, file.Text) && from.Running {
+		if err := c.turns.reload(ctx); err != nil {
+			return Volfile{}, err
+		}
+	}
 	if time.Since(asked) > stallTimeout {
 		// The process may have given up on this call, and would drop the answer.
 		wake.Nudge(c.changed)
@@ -171,6 +176,16 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 	defer c.mu.Unlock()
 	c.fetched[id] = digest
 	return file, nil
+}
+
+// isNews notes that a text is to be sent, and reports whether it differs from the last.
+func (c *session) isNews(id volfile.ID, text string) bool {
+	digest := DigestOf(text)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last := c.sent[id]
+	c.sent[id] = digest
+	return last != digest
 }
 
 func (c *session) subscribe(id volfile.ID) error {
@@ -227,6 +242,13 @@ func (c *session) portByBrick(ctx context.Context, args *decoder) (encoder, erro
 		return nil, args.err
 	}
 	port, err := c.backend.BrickPort(ctx, path)
+	if err == nil {
+		if err := c.turns.handshake(ctx); err != nil {
+			return nil, err
+		}
+		// The brick may have gone meanwhile.
+		port, err = c.backend.BrickPort(ctx, path)
+	}
 	results, err := c.outcome(err)
 	return results.int(0).int(port), err
 }

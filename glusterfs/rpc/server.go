@@ -32,6 +32,7 @@ const (
 type Server struct {
 	backend Backend
 	log     logrus.FieldLogger
+	turns   turns
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}
@@ -53,6 +54,8 @@ type session struct {
 	// fetched holds each id that was asked for, and the digest of the last
 	// text sent for it. Server.mu guards it.
 	fetched map[volfile.ID]Digest
+	// sent differs from fetched where a text stands for another. Server.mu guards it.
+	sent map[volfile.ID]Digest
 	// wirings holds the digest of those texts' wiring. Only fetches use it, and they take turns.
 	wirings map[volfile.ID]Digest
 	// primed is set once prime has run. Fetches take turns, so it needs no lock.
@@ -72,6 +75,7 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 	c := &session{
 		Server: s, conn: conn, local: local, hangUp: hangUp,
 		changed: make(chan struct{}, 1), fetched: map[volfile.ID]Digest{}, wirings: map[volfile.ID]Digest{},
+		sent: map[volfile.ID]Digest{},
 	}
 	s.mu.Lock()
 	s.sessions[c] = struct{}{}
@@ -211,6 +215,7 @@ func (s *Server) Forget(id volfile.ID) {
 	defer s.mu.Unlock()
 	for c := range s.sessions {
 		delete(c.fetched, id)
+		delete(c.sent, id)
 	}
 }
 
