@@ -115,6 +115,11 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 			h.mu.Unlock()
 		}
 	}
+	if time.Since(u.shrank) > stallLimit/4 {
+		h.parkStaleNames(ctx, id)
+	} else if entries == 0 && u.heals > 5 {
+		h.dropTwins(ctx, id)
+	}
 	err := h.order(ctx, state.HealOrder{VolumeID: volume, Full: full})
 	if log := log.WithField("entries", entries); errors.Is(err, heal.ErrHeld) {
 		log.WithError(err).Warn("the heal backlog does not shrink, and gets no full heal")

@@ -63,7 +63,7 @@ func (w *indexWatch) run(ctx context.Context) {
 				w.review(id)
 			}
 			w.mu.Unlock()
-		case <-w.watcher.Errors: // Events were lost.
+		case <-w.watcher.Errors: //nolint:errcheck // Whatever the error, events were lost.
 			w.mu.Lock()
 			for id := range w.paths {
 				w.review(id)

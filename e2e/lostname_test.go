@@ -66,10 +66,7 @@ func mountWithEmptyFile(p *pool.Pool, a *pool.Peer) *pool.Mount {
 
 // syncFileWithout writes dir/file once the daemon and brick of c are dead, and unmounts.
 func syncFileWithout(p *pool.Pool, m *pool.Mount, c *pool.Peer) {
-	brick := c.AwaitBrickOnline("data").PID
-	c.KillDaemon()
-	c.Kill(brick)
-	m.AwaitBricks(2)
+	stopBrick(c, m)
 	p.Client.WriteFile(m.Dir+"/dir/file", "synced")
 	m.Unmount()
 }

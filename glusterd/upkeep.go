@@ -26,6 +26,8 @@ const (
 	blameNames     mesh.Procedure[state.Blame, struct{}]               = "blame-names"
 	readIndex      mesh.Procedure[state.IndexQuery, state.IndexAnswer] = "read-index"
 	recordBlames   mesh.Procedure[state.BrickRef, state.BlameOutcome]  = "record-blames"
+	replicaNames   mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-replica-names"
+	parkName       mesh.Procedure[state.StaleName, struct{}]           = "park-name"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -46,6 +48,10 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	})
 	blameNames.Serve(m, func(ctx context.Context, blame state.Blame) (struct{}, error) {
 		return struct{}{}, bricks.Blame(ctx, blame)
+	})
+	replicaNames.Serve(m, bricks.ReplicaNames)
+	parkName.Serve(m, func(ctx context.Context, stale state.StaleName) (struct{}, error) {
+		return struct{}{}, bricks.Park(ctx, stale)
 	})
 	readIndex.Serve(m, bricks.Indexed)
 	recordBlames.Serve(m, bricks.RecordBlames)
@@ -97,6 +103,15 @@ func (p peers) Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnsw
 
 func (p peers) RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error) {
 	return call(ctx, p, recordBlames, brick.PeerID, brick)
+}
+
+func (p peers) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	return call(ctx, p, replicaNames, q.Brick.PeerID, q)
+}
+
+func (p peers) Park(ctx context.Context, stale state.StaleName) error {
+	_, err := call(ctx, p, parkName, stale.Brick.PeerID, stale)
+	return err
 }
 
 func (p peers) Inspect(ctx context.Context, peer uuid.UUID) (api.Check, error) {

@@ -20,6 +20,12 @@ type NameQuery struct {
 	// Exposed asks a replica for the names that lead to the entries of its backlog,
 	// apart from those that it knows another to lack.
 	Exposed bool `json:"exposed,omitempty"`
+	// Noting asks a replica for the directories in its entry-changes index, and Noted
+	// for the names that the index has of one.
+	Noting bool      `json:"noting,omitempty"`
+	Noted  uuid.UUID `json:"noted,omitzero"`
+	// Changes lists directories of a replica.
+	Changes []uuid.UUID `json:"changes,omitempty"`
 }
 
 // NameAnswer answers a NameQuery.
@@ -34,7 +40,26 @@ type NameAnswer struct {
 	Records []*FragmentRecord `json:"records,omitempty"`
 	Exposed []Name            `json:"exposed,omitempty"`
 	// MoreExposed is set if Exposed stops at its limit.
-	MoreExposed bool `json:"more-exposed,omitempty"`
+	MoreExposed bool           `json:"more-exposed,omitempty"`
+	Noting      []uuid.UUID    `json:"noting,omitempty"`
+	Noted       [][]byte       `json:"noted,omitempty"`
+	Changes     []EntryChanges `json:"changes,omitempty"`
+}
+
+// EntryChanges is what a replica's marks on a directory say about its names.
+type EntryChanges struct {
+	// Dirty is set if a change has begun and not ended.
+	Dirty bool `json:"dirty,omitempty"`
+	// Blames names the slots that have missed one.
+	Blames []string `json:"blames,omitempty"`
+}
+
+// StaleName is a name that one replica has, and should not.
+type StaleName struct {
+	Brick BrickRef `json:"brick"`
+	Name
+	// ID is where it leads.
+	ID uuid.UUID `json:"id"`
 }
 
 // DirectoryDigest sums up a directory's names and the ids that they lead to.
@@ -68,6 +93,8 @@ type Entry struct {
 type Names struct {
 	Present bool   `json:"present,omitempty"`
 	Known   []Name `json:"known,omitempty"`
+	// IsDir is set for a directory, which has one known name.
+	IsDir bool `json:"is-dir,omitempty"`
 	// Version, Size and Length are those of a regular file's fragment.
 	Version uint64 `json:"version,omitempty"`
 	Size    uint64 `json:"size,omitempty"`

@@ -21,12 +21,16 @@ type Mount struct {
 
 // Mount mounts a volume on a new directory, with server as its only source of
 // volfiles to begin with.
-func (n *Node) Mount(server *Peer, volume string) *Mount {
+func (n *Node) Mount(server *Peer, volume string, options ...string) *Mount {
 	n.t.Helper()
 	n.nextMount++
 	m := &Mount{Dir: fmt.Sprintf("/mnt/%s-%d", volume, n.nextMount), node: n, volume: volume}
 	n.Run("mkdir", m.Dir)
-	if _, err := n.Try(n.t.Context(), "mount", "-t", "glusterfs", server.Name()+":/"+volume, m.Dir); err != nil {
+	command := []string{"mount", "-t", "glusterfs", server.Name() + ":/" + volume, m.Dir}
+	if len(options) > 0 {
+		command = append(command, "-o", strings.Join(options, ","))
+	}
+	if _, err := n.Try(n.t.Context(), command...); err != nil {
 		require.NoError(n.t, err, "the client's log:\n%s", m.log())
 	}
 	n.mounts = append(n.mounts, m)

@@ -47,6 +47,9 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 			return a, err
 		}
 	}
+	if err := readNoted(brick, q, &a); err != nil {
+		return a, err
+	}
 	a.Records = column(q.Records, func(gfid uuid.UUID) *state.FragmentRecord { return recordOf(brick, gfid) })
 	// A brick that has been unmounted does not lack all that.
 	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
@@ -163,7 +166,7 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 	err = inDirectory(brick, gfid, func(string) error {
 		target, err := os.Readlink(handle)
 		parent, base, _ := parseDirectoryHandle(target)
-		names = state.Names{Present: true, Known: []state.Name{{Directory: parent, Base: []byte(base)}}}
+		names = state.Names{Present: true, IsDir: true, Known: []state.Name{{Directory: parent, Base: []byte(base)}}}
 		return err
 	})
 	return names, err

@@ -89,7 +89,8 @@ func (c Comparison) askAll(ctx context.Context, q state.NameQuery) (answers []st
 		a, err := c.Ask(ctx, q)
 		if err != nil {
 			return nil, fmt.Errorf("read the names of %s: %w", slot.Name, err)
-		} else if len(a.Digests) != len(q.Digests) || len(a.IDs) != len(q.IDs) || len(a.Names) != len(q.Names) || len(a.Records) != len(q.Records) {
+		} else if len(a.Digests) != len(q.Digests) || len(a.IDs) != len(q.IDs) || len(a.Names) != len(q.Names) ||
+			len(a.Records) != len(q.Records) || len(a.Changes) != len(q.Changes) {
 			return nil, fmt.Errorf("%s gave an incomplete answer on its names", slot.Name)
 		}
 		answers = append(answers, a)

@@ -1,0 +1,97 @@
+package brick
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// mergeTimeout bounds the search for stale names, and so what it adds to a start.
+const mergeTimeout = 30 * time.Second
+
+// ReplicaNames is Names for a replica that need not run.
+func (m *Manager) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	b, _, err := m.mountedReplica(q.Brick.ID)
+	if err != nil {
+		return state.NameAnswer{}, err
+	}
+	return heal.ReadNames(ctx, b.Path, q)
+}
+
+// Park takes a stale name from a replica.
+func (m *Manager) Park(_ context.Context, stale state.StaleName) error {
+	b, _, err := m.mountedReplica(stale.Brick.ID)
+	if err != nil {
+		return err
+	}
+	return heal.ParkingOf(b.Path, b.VolumeID).Park(stale)
+}
+
+// parkStaleNames keeps the merges of a replica's subvolume from bringing names back.
+// It is due before the brick starts, since heals wait for that, and when they stall.
+func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID) {
+	b, subvol, ok := h.replica(id)
+	if !ok {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
+	defer cancel()
+	answers := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
+		return h.cfg.Siblings.ReplicaNames(ctx, state.NameQuery{Brick: ref, Noting: true})
+	})
+	merge := heal.Merge{
+		Comparison: heal.Comparison{Ask: h.cfg.Siblings.ReplicaNames, Pause: listingPause},
+		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Siblings.Park,
+	}
+	dirs := map[uuid.UUID]bool{}
+	for _, slot := range subvol.Slots {
+		merge.Slots = append(merge.Slots, slot.Name)
+		if answer, ok := answers[slot.Name]; ok && !slot.Stale {
+			merge.Subvol.Slots = append(merge.Subvol.Slots, slot)
+			for _, dir := range answer.Noting {
+				dirs[dir] = true
+			}
+		}
+	}
+	parked, err := merge.ParkStale(ctx, slices.Collect(maps.Keys(dirs)))
+	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	if parked > 0 {
+		log.WithField("names", parked).Info("parked stale names that the merge of their directories would have brought back")
+	}
+	if err != nil {
+		log.WithError(err).Warn("cannot tell whether a heal would bring removed names back")
+	}
+}
+
+// dropTwins ends the wait for parked directories that no heal will take back.
+func (h *healer) dropTwins(ctx context.Context, id uuid.UUID) {
+	b, subvol, ok := h.replica(id)
+	if !ok {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
+	defer cancel()
+	subvol.Slots = slices.DeleteFunc(subvol.Joined(), func(s state.Slot) bool { return s.ID == id })
+	dropped, err := heal.ParkingOf(b.Path, b.VolumeID).DropTwins(ctx, heal.Comparison{Subvol: subvol, Ask: h.cfg.Siblings.ReplicaNames})
+	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	if dropped > 0 {
+		log.WithField("directories", dropped).Info("dropped the second copies of directories that a heal had made twice")
+	}
+	if err != nil {
+		log.WithError(err).Warn("cannot tell why directories stay parked")
+	}
+}
+
+func (h *healer) replica(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
+	snap := h.cfg.Store.Snapshot()
+	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
+	_, subvol, _ := placeOf(snap, b)
+	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate && h.cfg.Siblings != nil
+}

@@ -1,0 +1,127 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// id is that which GlusterFS gives the directory: the volume's, with one bit changed.
+func (p Parking) id() uuid.UUID {
+	id, _ := parseGFID(strings.TrimPrefix(filepath.Base(string(p)), parkingDir+"-"))
+	id[0] ^= 1
+	return id
+}
+
+// make makes the directory as the first heal would.
+func (p Parking) make() error {
+	id := p.id()
+	if err := os.Mkdir(string(p), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if hasID(unix.Lgetxattr, string(p), id) {
+		return nil
+	}
+	if err := pointHandle(p.brick(), id, state.Name{Directory: uuid.UUID{15: 1}, Base: []byte(filepath.Base(string(p)))}); err != nil {
+		return err
+	}
+	return unix.Lsetxattr(string(p), gfidAttribute, id[:], 0)
+}
+
+// pointHandle has the handle of a directory lead to a name, in one step.
+func pointHandle(brick string, dir uuid.UUID, name state.Name) error {
+	handle, parent := handleOf(brick, dir), name.Directory.String()
+	next := handle + ".next"
+	_ = os.Remove(next) // A crash may have left it.
+	if err := os.MkdirAll(filepath.Dir(handle), 0o700); err != nil {
+		return err
+	}
+	if err := os.Symlink(fmt.Sprintf("../../%s/%s/%s/%s", parent[:2], parent[2:4], parent, name.Base), next); err != nil {
+		return err
+	}
+	return os.Rename(next, handle)
+}
+
+// Park takes a stale name out of its directory as a heal would, unless it leads to
+// another file by now. The file keeps its contents, and heals can give it a new name.
+func (p Parking) Park(stale state.StaleName) error {
+	if err := p.make(); err != nil {
+		return fmt.Errorf("make %s: %w", p, err)
+	}
+	return inDirectory(p.brick(), stale.Directory, func(dir string) error {
+		if id, err := idIn(dir, string(stale.Base)); err != nil || id != stale.ID {
+			return err
+		}
+		from, to := dir+"/"+string(stale.Base), filepath.Join(string(p), stale.ID.String())
+		info, err := os.Lstat(from)
+		if err != nil {
+			return err
+		}
+		err = unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+		switch {
+		case errors.Is(err, unix.EEXIST) && !info.IsDir():
+			return unix.Unlink(from) // Another of its links is parked.
+		case err != nil:
+			return fmt.Errorf("park %q: %w", stale.Base, err)
+		case info.IsDir():
+			return pointHandle(p.brick(), stale.ID, state.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
+		}
+		return p.release(stale.ID.String())
+	})
+}
+
+// A rename that fails on a brick, as it can on one that is behind, leaves the directory
+// with no handle there. A heal then makes it a second time under its new name, and parks
+// the first. From then on heals reach only the one that the handle leads to.
+
+// DropTwins leaves one of each parked directory that also stands under the name which
+// the other bricks have for it, and counts those that it drops. The brick must blame
+// nobody: files can lose their last name on it.
+func (p Parking) DropTwins(ctx context.Context, c Comparison) (dropped int, _ error) {
+	entries, err := os.ReadDir(string(p))
+	if err != nil {
+		return 0, err
+	}
+	var parked []uuid.UUID
+	for _, entry := range entries {
+		if id, isEntry := parseGFID(entry.Name()); isEntry && entry.IsDir() {
+			parked = append(parked, id)
+		}
+	}
+	directories, failure := c.directories(ctx, parked)
+	for id, names := range directories {
+		name := commonest(names)
+		failure = errors.Join(failure, inDirectory(p.brick(), name.Directory, func(dir string) error {
+			if found, err := idIn(dir, string(name.Base)); err != nil || found != id {
+				return err
+			}
+			dropped++
+			return p.dropTwin(id, name, dir+"/"+string(name.Base))
+		}))
+	}
+	return dropped, failure
+}
+
+func (p Parking) dropTwin(id uuid.UUID, name state.Name, named string) error {
+	parked := filepath.Join(string(p), id.String())
+	target, _ := os.Readlink(handleOf(p.brick(), id))
+	if parent, _, _ := parseDirectoryHandle(target); parent == p.id() {
+		if err := unix.Renameat2(unix.AT_FDCWD, parked, unix.AT_FDCWD, named, unix.RENAME_EXCHANGE); err != nil {
+			return fmt.Errorf("put the parked directory %s back: %w", id, err)
+		}
+	}
+	if err := pointHandle(p.brick(), id, name); err != nil {
+		return err
+	}
+	// The brick empties its landfill, and frees the handles of what goes.
+	return os.Rename(parked, filepath.Join(p.brick(), ".glusterfs", "landfill", uuid.NewString()))
+}
