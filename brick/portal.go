@@ -57,6 +57,11 @@ func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
 
 func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (rpc.Volfile, error) {
 	shared, isShared := process.SharedID(from.Name)
+	if isShared && from.Running && id.Brick == shared {
+		// A process that got another text than it started with would fail to apply it,
+		// and turn every client away until one of its bricks next changes.
+		return rpc.Volfile{}, rpc.ErrNotFound
+	}
 	if isShared {
 		if text, err := p.sharing.OwnVolfile(shared, id.Brick); text != "" || err != nil {
 			return rpc.Volfile{Text: text}, err
