@@ -86,12 +86,13 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 			}
 		}
 		w.look(ctx, now)
-		if now.Sub(w.changed) > idlePause {
+		switch {
+		case now.Sub(w.changed) > idlePause:
 			w.rate = 0
 			timer.Reset(wake.UntilBeat(idlePause))
-		} else if w.refusing || w.spaceChecks >= spaceChecks {
+		case w.refusing || w.spaceChecks >= spaceChecks:
 			timer.Reset(maxBusyPause)
-		} else {
+		default:
 			timer.Reset(w.space.busyPause(w.rate))
 		}
 	}
@@ -118,6 +119,10 @@ func (w *roomWatch) checkDisk() (works bool) {
 // look costs one system call if the brick is idle and has room.
 func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	room, err := storage.RoomAt(w.process.Path)
+	if err == nil && room != w.space.Room && room.Free <= w.space.reserve && !w.refusing {
+		storage.FreePreallocation(w.process.Path)
+		room, err = storage.RoomAt(w.process.Path)
+	}
 	if err != nil {
 		return // The disk check deals with that.
 	}

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"context"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,12 +21,17 @@ func useUpInodes(t *testing.T, n *pool.Node, dir string) {
 	require.Contains(t, result.Stderr, "No space left on device")
 }
 
-// useUpBytes writes one file, as fast as it can, until that is refused.
-func useUpBytes(t *testing.T, n *pool.Node, file string) {
+// useUpBytes writes one file, as fast as it can, until that is refused, and returns
+// the MiB written. A dispersed volume gives an I/O error if its bricks fill in turn.
+func useUpBytes(t *testing.T, n *pool.Node, file string) (written int) {
 	t.Helper()
 	result, err := n.Try(t.Context(), "dd", "if=/dev/zero", "of="+file, "bs=1M", "count=1000", "conv=fsync")
 	require.Error(t, err)
-	require.Contains(t, result.Stderr, "No space left on device")
+	found := regexp.MustCompile(`(?s)(?:No space left on device|dispersed[^\n]*Input/output error).*\n(\d+)\+\d+ records out`).FindStringSubmatch(result.Stderr)
+	require.NotNil(t, found, result.Stderr)
+	written, err = strconv.Atoi(found[1])
+	require.NoError(t, err)
+	return written
 }
 
 func awaitSuccess(t *testing.T, n *pool.Node, command ...string) {
@@ -65,7 +72,7 @@ func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T)
 		a.Start(req.Name)
 		m := p.Client.Mount(a, req.Name)
 		m.AwaitBricks(len(pool.Bricks(volume)))
-		useUpBytes(t, p.Client, m.Dir+"/image")
+		require.Greater(t, useUpBytes(t, p.Client, m.Dir+"/image"), 165, req.Name)
 		p.Client.Run("rm", m.Dir+"/image")
 		awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=70", "conv=fsync")
 		p.AwaitHealth(req.Name, api.HealthHealthy)

@@ -12,7 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
-func TestShardedVolumesThatWereFullBeforeAnUpgradeLetGoOfTheirFiles(t *testing.T) {
+func TestShardedVolumesThatWereFullBeforeAnUpgradeLetGoOfTheirFilesAndExt4Grows(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: 512 * pool.MiB, Client: true, LastRelease: true})
 	a, mounts := p.Peers[0], map[string]*pool.Mount{}
 	for name, size := range map[string]uint64{"ext4": 100 * pool.MiB, "xfs": 300 * pool.MiB} {
@@ -38,6 +38,15 @@ func TestShardedVolumesThatWereFullBeforeAnUpgradeLetGoOfTheirFiles(t *testing.T
 		useUpBytes(t, p.Client, m.Dir+"/next")
 		awaitSuccess(t, p.Client, "rm", m.Dir+"/next")
 	}
+
+	// Without the capability, ext4 grows only while its brick is stopped.
+	if grown := expand(t, a, "ext4", api.VolumeExpandRequest{Size: 100 * pool.MiB}); hasReason(grown, api.ReasonGrowthPending) {
+		require.Contains(t, a.AwaitBrickOnline("ext4").Error, "CAP_SYS_RESOURCE")
+	}
+	a.Stop("ext4")
+	a.Start("ext4")
+	a.AwaitBrick("ext4", "has grown", func(b api.BrickStatus) bool { return b.Size.Capacity > 150*pool.MiB })
+	requireRestricted(t, a, "ext4")
 }
 
 func TestAnExt4ArbiterThatCannotHoldAnAttributeIsReplacedAndADeferredBrickIsXFS(t *testing.T) {

@@ -54,12 +54,10 @@ func TestAFullVolumeSaysSoAndABrickNeverServesItsBareMountPoint(t *testing.T) {
 	require.Error(t, err)
 	require.Contains(t, result.Stderr, "No space left on device")
 
-	// The brick is small, so it may have to stop before it can grow.
-	if grown := expand(t, a, "data", api.VolumeExpandRequest{Size: 64 * pool.MiB}); hasReason(grown, api.ReasonGrowthPending) {
-		require.Contains(t, a.AwaitBrickOnline("data").Error, "CAP_SYS_RESOURCE")
-	}
+	expand(t, a, "data", api.VolumeExpandRequest{Size: 64 * pool.MiB})
+	awaitNoReason(t, a, "data", api.ReasonGrowthPending)
 	first, brick := a.AwaitBrickOnline("data"), a.BrickIn(volume)
-	// Each new try at a pending growth would mount the brick again.
+	// A pass would mount the brick again.
 	a.Freeze()
 	a.Run("umount", "--lazy", path.Dir(brick.Path))
 	a.Run("mkdir", brick.Path)

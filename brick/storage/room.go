@@ -28,6 +28,20 @@ func RoomAt(path string) (Room, error) {
 	return Room{Capacity: st.Blocks * block, Free: st.Bfree * block, Inodes: st.Files, FreeInodes: st.Ffree}, nil
 }
 
+// FreePreallocation has XFS give back the blocks that it set aside for files that
+// may grow, as it would by itself before it refused a write. They can be as much as
+// the files hold. Other file systems have none, and refuse the request.
+func FreePreallocation(path string) {
+	const freeEOFBlocks, version, wait = 0x8080583a, 1, 1 // XFS_IOC_FREE_EOFBLOCKS
+	f, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	request := [32]uint32{version, wait}
+	_, _, _ = unix.Syscall(unix.SYS_IOCTL, f.Fd(), freeEOFBlocks, uintptr(unsafe.Pointer(&request)))
+}
+
 // KernelReserve is the bytes that XFS or ext4 keeps for its own metadata. Each mount
 // sets it anew. Its value is a path in the file system.
 type KernelReserve string

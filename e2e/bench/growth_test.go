@@ -57,8 +57,8 @@ func (b *bricklayer) awaitBricks(peer *pool.Peer, from, to int, ready func(api.B
 }
 
 // thousand grows one pool to many volumes, the last of them with a peer off,
-// and then leaves it idle. Its bricks are the smallest there are, with ext4:
-// the logs of 3,000 XFS file systems would take 190 GiB.
+// and then leaves it idle. Its bricks are the smallest there are: the logs of
+// 3,000 larger ones would take 190 GiB, and theirs take 11 GiB.
 func thousand(r *run) {
 	const few, size = 10, 20 * pool.MiB
 	n := count(1000, 3*few)

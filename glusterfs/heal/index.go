@@ -45,7 +45,7 @@ func MakeIndexBases(brick string, indexName func(name string) error) error {
 		for _, base := range bases {
 			if id := strings.TrimPrefix(base.Name(), index+"-"); os.SameFile(base, linked) {
 				run = id
-			} else if id != run && linksOf(base) == 1 {
+			} else if id != run && base.Sys().(*syscall.Stat_t).Nlink == 1 {
 				_ = os.Remove(filepath.Join(dir, base.Name())) // The brick may be doing the same.
 			}
 		}
@@ -70,8 +70,6 @@ func basesIn(index string) (bases []fs.FileInfo, _ error) {
 	}
 	return bases, err
 }
-
-func linksOf(info fs.FileInfo) uint64 { return uint64(info.Sys().(*syscall.Stat_t).Nlink) }
 
 // IndexGap is a brick's note that it ran out of room, so that its index may lack
 // files. Its value is the brick's directory. The note is an attribute that fits in an
