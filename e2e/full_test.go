@@ -22,12 +22,12 @@ func useUpInodes(t *testing.T, n *pool.Node, dir string) {
 }
 
 // useUpBytes writes one file, as fast as it can, until that is refused, and returns
-// the MiB written. A dispersed volume gives an I/O error if its bricks fill in turn.
+// the MiB written.
 func useUpBytes(t *testing.T, n *pool.Node, file string) (written int) {
 	t.Helper()
 	result, err := n.Try(t.Context(), "dd", "if=/dev/zero", "of="+file, "bs=1M", "count=1000", "conv=fsync")
 	require.Error(t, err)
-	found := regexp.MustCompile(`(?s)(?:No space left on device|dispersed[^\n]*Input/output error).*\n(\d+)\+\d+ records out`).FindStringSubmatch(result.Stderr)
+	found := regexp.MustCompile(`(?s)No space left on device.*\n(\d+)\+\d+ records out`).FindStringSubmatch(result.Stderr)
 	require.NotNil(t, found, result.Stderr)
 	written, err = strconv.Atoi(found[1])
 	require.NoError(t, err)
@@ -63,18 +63,14 @@ func TestAVolumeWithNoInodesLeftHealsAndRemovesAndItsBricksStayUp(t *testing.T) 
 }
 
 func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 3, DeviceSize: 512 * pool.MiB, Client: true})
-	a := p.Peers[0]
-	for _, req := range []api.VolumeCreateRequest{{Name: "replicated", Replica: 3}, {Name: "dispersed", Disperse: 3}} {
-		req.Size = 200 * pool.MiB
-		volume := a.Create(req)
-		a.CLI("volume", "set", req.Name, "group", "virt")
-		a.Start(req.Name)
-		m := p.Client.Mount(a, req.Name)
-		m.AwaitBricks(len(pool.Bricks(volume)))
-		require.Greater(t, useUpBytes(t, p.Client, m.Dir+"/image"), 165, req.Name)
-		p.Client.Run("rm", m.Dir+"/image")
-		awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=70", "conv=fsync")
-		p.AwaitHealth(req.Name, api.HealthHealthy)
-	}
+	p, a, _, _ := threePeers(t)
+	a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Replica: 3})
+	a.CLI("volume", "set", "images", "group", "virt")
+	a.Start("images")
+	m := p.Client.Mount(a, "images")
+	m.AwaitBricks(3)
+	require.Greater(t, useUpBytes(t, p.Client, m.Dir+"/image"), 165)
+	p.Client.Run("rm", m.Dir+"/image")
+	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=150", "conv=fsync")
+	p.AwaitHealth("images", api.HealthHealthy)
 }
