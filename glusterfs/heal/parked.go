@@ -29,9 +29,23 @@ func ParkingOf(brick string, volume uuid.UUID) Parking {
 
 func (p Parking) brick() string { return filepath.Dir(string(p)) }
 
+func (p Parking) entries() ([]fs.DirEntry, error) {
+	dir, err := openDirectory(string(p))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.ReadDir(-1)
+}
+
+// openDirectory opens no link or pipe that a client has made under the name.
+func openDirectory(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+}
+
 // releaseAll is release for all that is parked.
 func (p Parking) releaseAll() error {
-	entries, err := os.ReadDir(string(p))
+	entries, err := p.entries()
 	for _, entry := range entries {
 		err = errors.Join(err, p.release(entry.Name()))
 	}
@@ -92,9 +106,9 @@ func ReadLeftovers(brick string, volume uuid.UUID) Leftovers {
 }
 
 func holdsAny(path string) bool {
-	dir, err := os.Open(path)
+	dir, err := openDirectory(path)
 	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
+		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR)
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(1)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,6 +46,21 @@ func TestOnlyParkedFilesThatHaveAnotherNameAreReleased(t *testing.T) {
 	require.NoError(t, os.RemoveAll(string(p)))
 	require.NoError(t, os.MkdirAll(filepath.Join(brick, ".glusterfs", "landfill", "removed"), 0o700))
 	require.Equal(t, Leftovers{Landfill: true}, ReadLeftovers(brick, volume))
+}
+
+func TestAClientsPipeOrLinkUnderTheParkingsNameIsNeitherOpenedNorFollowed(t *testing.T) {
+	outside := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(outside, "file"), nil, 0o600))
+	for _, plant := range []func(string) error{
+		func(path string) error { return syscall.Mkfifo(path, 0o600) },
+		func(path string) error { return os.Symlink(outside, path) },
+	} {
+		brick, volume := t.TempDir(), uuid.New()
+		p := ParkingOf(brick, volume)
+		require.NoError(t, plant(string(p)))
+		require.Zero(t, ReadLeftovers(brick, volume))
+		require.ErrorIs(t, p.make(), syscall.ENOTDIR)
+	}
 }
 
 func TestAWatchReleasesFilesInAParkingDirectoryThatIsMadeLater(t *testing.T) {
