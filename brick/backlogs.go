@@ -40,6 +40,7 @@ func readBacklog(ctx context.Context, b state.Brick, q heal.Query) (backlog, err
 	if q.Kind != state.Disperse {
 		return backlog{Backlog: found, leftovers: leftovers}, nil
 	}
+	leftovers.Parked = false // On a dispersed brick, that name is a user's.
 	if found.Directories {
 		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
 	}
@@ -116,7 +117,7 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 		}
 	}
 	if time.Since(u.shrank) > stallLimit/4 {
-		h.parkStaleNames(ctx, id)
+		h.parkStaleNames(ctx, id, false)
 	} else if entries == 0 && u.heals > 5 {
 		h.dropTwins(ctx, id)
 	}
@@ -130,6 +131,16 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 		log.WithError(err).Debug("the self-heal daemon cannot heal yet")
 	}
 	return healPause(u.heals)
+}
+
+// stalled says how long the heals of a brick's backlog have left it no smaller.
+func (h *healer) stalled(id uuid.UUID) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if u, ok := h.urged[id]; ok {
+		return time.Since(u.shrank)
+	}
+	return 0
 }
 
 // healPause is the pause after the nth heal of one backlog. It stays at a

@@ -36,7 +36,7 @@ func (m *Manager) Park(_ context.Context, stale state.StaleName) error {
 
 // parkStaleNames keeps the merges of a replica's subvolume from bringing names back.
 // It is due before the brick starts, since heals wait for that, and when they stall.
-func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID) {
+func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool) {
 	b, subvol, ok := h.replica(id)
 	if !ok {
 		return
@@ -47,8 +47,11 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID) {
 		return h.cfg.Siblings.ReplicaNames(ctx, state.NameQuery{Brick: ref, Noting: true})
 	})
 	merge := heal.Merge{
-		Comparison: heal.Comparison{Ask: h.cfg.Siblings.ReplicaNames, Pause: listingPause},
+		Comparison: heal.Comparison{Brick: b.Path, Ask: h.cfg.Siblings.ReplicaNames, Pause: listingPause},
 		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Siblings.Park,
+	}
+	if starting {
+		merge.Starting = id
 	}
 	dirs := map[uuid.UUID]bool{}
 	for _, slot := range subvol.Slots {
@@ -63,7 +66,7 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID) {
 	parked, err := merge.ParkStale(ctx, slices.Collect(maps.Keys(dirs)))
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if parked > 0 {
-		log.WithField("names", parked).Info("parked stale names that the merge of their directories would have brought back")
+		log.WithField("names", parked).Info("parked stale names that a heal could have brought back")
 	}
 	if err != nil {
 		log.WithError(err).Warn("cannot tell whether a heal would bring removed names back")

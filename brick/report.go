@@ -175,7 +175,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	}
 	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.backlog.hold
 	if b.HealBacklog > 0 {
-		b.Unhealable = m.healer.unhealable(r.ID)
+		b.Unhealable, b.Stalled = m.healer.unhealable(r.ID), m.healer.stalled(r.ID)
 	}
 	if b.Leftovers = found.backlog.leftovers.Any(); b.Leftovers || b.HealBacklog > 0 {
 		m.healer.backlogs.wakeIdle(r.ID)

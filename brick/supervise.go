@@ -27,7 +27,7 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 	if err := blames.Wait(); err != nil {
 		return err
 	}
-	m.healer.parkStaleNames(ctx, b.ID)
+	m.healer.parkStaleNames(ctx, b.ID, true)
 	if !recordOf(m.cfg.Store.Snapshot(), b.BrickRef).wanted {
 		return errors.New("the brick was stopped or replaced as it was about to start")
 	}

@@ -81,6 +81,25 @@ func TestAChangeThatWasCutShortBringsNoRemovedNameBack(t *testing.T) {
 	}
 }
 
+// A rename onto such a link would do nothing on that brick, and leave the old name there.
+func TestAReturningBrickDropsRemovedHardLinksBeforeItServes(t *testing.T) {
+	p, a, _, c := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "off"})
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "echo 1 >file; ln file kept; ln file one; ln file two")
+	stopBrick(c, m)
+	inDir(p.Client, m.Dir, "rm one two")
+	m.Unmount()
+	c.StartDaemon()
+
+	c.AwaitBrickOnline("data")
+	require.Equal(t, "file 3 2\nkept 3 2", linksOn(c, volume))
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "on"})
+	p.AwaitHealth("data", api.HealthHealthy)
+}
+
 func TestADirectoryThatAHealMadeTwiceEndsWholeUnderItsName(t *testing.T) {
 	p, a, _, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))

@@ -82,6 +82,8 @@ type BrickReport struct {
 	// A comparison of names that must follow a heal counts as one.
 	// Counting stops at a bound, so a large number is a lower limit.
 	HealBacklog int `json:"heal-backlog,omitempty"`
+	// Stalled is how long heals have left that backlog no smaller.
+	Stalled time.Duration `json:"stalled,omitempty"`
 	// Leftovers is set while the brick still holds names that a heal has removed.
 	// It lacks nothing for that, but counts too many links for some files.
 	Leftovers bool `json:"leftovers,omitempty"`

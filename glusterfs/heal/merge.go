@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -26,6 +27,8 @@ type Merge struct {
 	Slots  []string
 	Quorum int
 	Park   func(ctx context.Context, stale state.StaleName) error
+	// Starting is set if Brick, the directory of that replica, is about to start.
+	Starting uuid.UUID
 }
 
 // notedName is a name that some replica has noted. Its lists are in the order of the slots.
@@ -36,7 +39,8 @@ type notedName struct {
 	ids []uuid.UUID
 }
 
-// ParkStale parks the stale names of those of dirs that would be merged, and counts them.
+// ParkStale parks the stale names of those of dirs that would be merged, and the stale hard
+// links of a starting brick in the others. It counts them.
 func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (parked int, failure error) {
 	for batch := range slices.Chunk(dirs, nameBatch) {
 		answers, err := m.askAll(ctx, state.NameQuery{Changes: batch})
@@ -44,10 +48,12 @@ func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (parked int, fai
 			return parked, err
 		}
 		for i, dir := range batch {
+			park := m.parkStaleLinks
 			if m.merged(column(answers, func(a state.NameAnswer) state.EntryChanges { return a.Changes[i] })) {
-				n, err := m.parkStaleIn(ctx, dir)
-				parked, failure = parked+n, errors.Join(failure, err)
+				park = m.parkStaleIn
 			}
+			n, err := park(ctx, dir)
+			parked, failure = parked+n, errors.Join(failure, err)
 		}
 	}
 	return parked, failure
@@ -69,11 +75,8 @@ func (m Merge) merged(bricks []state.EntryChanges) bool {
 	return len(unblamed) == 0 || (len(bricks) < len(m.Slots) && len(unblamed) < m.Quorum)
 }
 
-func (m Merge) parkStaleIn(ctx context.Context, dir uuid.UUID) (parked int, _ error) {
+func (m Merge) noted(ctx context.Context, dir uuid.UUID) ([]notedName, error) {
 	answers, err := m.askAll(ctx, state.NameQuery{Noted: dir})
-	if err != nil {
-		return 0, err
-	}
 	byBase := map[string]notedName{}
 	for place, a := range answers {
 		for _, base := range a.Noted {
@@ -83,7 +86,45 @@ func (m Merge) parkStaleIn(ctx context.Context, dir uuid.UUID) (parked int, _ er
 			byBase[string(base)].noted[place] = true
 		}
 	}
-	suspects, first, err := m.staleAmong(ctx, slices.Collect(maps.Values(byBase)))
+	return slices.Collect(maps.Values(byBase)), err
+}
+
+// parkStaleLinks is for a directory that has a source. A rename between two links of one
+// file succeeds and does nothing. So on a brick that has a link which the others have removed,
+// a client's rename to that name would leave the old name too, with no mark.
+func (m Merge) parkStaleLinks(ctx context.Context, dir uuid.UUID) (parked int, _ error) {
+	place := slices.IndexFunc(m.Subvol.Slots, func(s state.Slot) bool { return s.ID == m.Starting })
+	if place < 0 {
+		return 0, nil
+	}
+	names, err := m.noted(ctx, dir)
+	var links []notedName
+	err = errors.Join(err, inDirectory(m.Brick, dir, func(path string) error {
+		links = slices.DeleteFunc(names, func(n notedName) bool {
+			var stat unix.Stat_t // A file's handle is a link too.
+			return unix.Lstat(path+"/"+string(n.Base), &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR || stat.Nlink <= 2
+		})
+		return nil
+	}))
+	if err != nil {
+		return 0, err
+	}
+	// One look is enough, since this brick takes part in no change.
+	_, found, err := m.staleAmong(ctx, links)
+	for key, stale := range found {
+		if key.place == place {
+			parked, err = parked+1, errors.Join(err, m.Park(ctx, stale))
+		}
+	}
+	return parked, err
+}
+
+func (m Merge) parkStaleIn(ctx context.Context, dir uuid.UUID) (parked int, _ error) {
+	names, err := m.noted(ctx, dir)
+	if err != nil {
+		return 0, err
+	}
+	suspects, first, err := m.staleAmong(ctx, names)
 	if err != nil || len(first) == 0 {
 		return 0, err
 	}
@@ -107,7 +148,7 @@ type staleKey struct {
 	base  string
 }
 
-// staleAmong takes one look at the names, and returns those that are stale on some brick.
+// staleAmong takes one look at the names, and returns those that differ, and where they are stale.
 func (m Merge) staleAmong(ctx context.Context, names []notedName) (suspects []notedName, stale map[staleKey]state.StaleName, _ error) {
 	leads, err := m.leads(ctx, column(names, func(n notedName) state.Name { return n.Name }))
 	if err != nil {
@@ -121,19 +162,48 @@ func (m Merge) staleAmong(ctx context.Context, names []notedName) (suspects []no
 		}
 	}
 	directories, err := m.directories(ctx, ids)
-	stale = map[staleKey]state.StaleName{}
+	if err != nil {
+		return nil, nil, err
+	}
+	return disputed, m.judge(disputed, directories), nil
+}
+
+// judge picks the stale names of one directory. directories has the names that the bricks
+// have for those of their ids that are directories. GlusterFS deletes a directory that is
+// parked everywhere, so one that a quorum has keeps a name whatever else holds.
+func (m Merge) judge(disputed []notedName, directories map[uuid.UUID][]state.Name) map[staleKey]state.StaleName {
+	overruled := map[string]bool{}
 	for _, n := range disputed {
-		before := len(stale)
 		for place, id := range n.ids {
-			if id != uuid.Nil && (n.overruled(place, m.Quorum) || (len(n.ids) == len(m.Slots) && misplaced(n.Name, directories[id]))) {
+			overruled[id.String()+string(n.Base)] = overruled[id.String()+string(n.Base)] || n.overruled(place, m.Quorum)
+		}
+	}
+	stale := map[staleKey]state.StaleName{}
+	for _, n := range disputed {
+		for place, id := range n.ids {
+			isOverruled := func(name state.Name) bool { return overruled[id.String()+string(name.Base)] }
+			kept, decided := m.keptName(n.Directory, directories[id], isOverruled)
+			if id != uuid.Nil && ((decided && !sameName(kept)(n.Name)) || (len(directories[id]) < m.Quorum && isOverruled(n.Name))) {
 				stale[staleKey{place, string(n.Base)}] = state.StaleName{Brick: m.Subvol.Slots[place].BrickRef, Name: n.Name, ID: id}
 			}
 		}
-		if len(stale) > before {
-			suspects = append(suspects, n)
-		}
 	}
-	return suspects, stale, err
+	return stale
+}
+
+// keptName chooses among the bricks' names for a directory: that which a quorum has. If there
+// is none, a rename was cut short and any will do, provided that all are known and within the
+// parent that is merged. Two replicas take renames alone, so there the older name would not do.
+func (m Merge) keptName(parent uuid.UUID, names []state.Name, overruled func(state.Name) bool) (_ state.Name, decided bool) {
+	if name, bricks := commonest(names); bricks >= m.Quorum {
+		return name, true
+	}
+	elsewhere := slices.ContainsFunc(names, func(name state.Name) bool { return name.Directory != parent })
+	first := slices.IndexFunc(names, func(name state.Name) bool { return !overruled(name) })
+	if elsewhere || first < 0 || len(m.Slots) == 2 || len(m.Subvol.Slots) < len(m.Slots) {
+		return state.Name{}, false
+	}
+	return names[first], true
 }
 
 // overruled reports whether a quorum has changed the name, to the same outcome, without
@@ -151,24 +221,18 @@ func (n notedName) overruled(place, quorum int) bool {
 	return false
 }
 
-// misplaced reports whether a directory is to keep another of its names than this one.
-func misplaced(name state.Name, names []state.Name) bool {
-	return slices.ContainsFunc(names, sameName(name)) && !sameName(name)(commonest(names))
-}
-
 func sameName(a state.Name) func(state.Name) bool {
 	return func(b state.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
 }
 
 // commonest returns the name that most bricks give a directory, and of equals the first.
-func commonest(names []state.Name) (best state.Name) {
-	most := 0
+func commonest(names []state.Name) (best state.Name, most int) {
 	for _, name := range names {
 		if n := votes(column(names, sameName(name)), true); n > most {
 			best, most = name, n
 		}
 	}
-	return best
+	return best, most
 }
 
 // directories returns, for those of the ids that are directories, the name that each

@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/uuid"
@@ -36,15 +37,42 @@ func TestANameIsStaleOnlyIfAQuorumNotedAChangeAndAgreesOnItsOutcome(t *testing.T
 	}
 }
 
-func TestADirectoryKeepsExactlyOneOfItsNames(t *testing.T) {
-	x, y, z := state.Name{Base: []byte("x")}, state.Name{Base: []byte("y")}, state.Name{Directory: uuid.New(), Base: []byte("x")}
-	for _, c := range []struct {
-		names []state.Name
-		keeps state.Name
-	}{{[]state.Name{x, y, y}, y}, {[]state.Name{z, x, y}, z}, {[]state.Name{x}, x}} {
-		for _, name := range c.names {
-			require.Equal(t, !sameName(c.keeps)(name), misplaced(name, c.names), "%s of %s", name, c.names)
+// Each brick has one of three names for a directory or none, and has noted any of them.
+func TestADirectoryThatAQuorumHasAlwaysKeepsOneName(t *testing.T) {
+	parent, dir := uuid.New(), uuid.New()
+	for _, bricks := range []int{2, 3} {
+		m := Merge{Slots: make([]string, bricks), Quorum: 2}
+		m.Subvol.Slots = make([]state.Slot, bricks)
+		for code := range 1 << (5 * bricks) {
+			var disputed []notedName
+			var names []state.Name
+			for base := range 3 {
+				n := notedName{Name: state.Name{Directory: parent, Base: []byte{byte(base)}}, ids: make([]uuid.UUID, bricks)}
+				for place := range bricks {
+					bits := code >> (5 * place)
+					if n.noted = append(n.noted, bits>>(2+base)&1 == 1); bits&3 == base {
+						n.ids[place], names = dir, append(names, n.Name)
+					}
+				}
+				disputed = append(disputed, n)
+			}
+			stale := m.judge(disputed, map[uuid.UUID][]state.Name{dir: names})
+			kept := map[string]bool{}
+			for _, n := range disputed {
+				for place, id := range n.ids {
+					if _, parked := stale[staleKey{place, string(n.Base)}]; id == dir && !parked {
+						kept[string(n.Base)] = true
+					}
+				}
+			}
+			switch {
+			case bricks == 2:
+				require.Empty(t, stale, "either of two replicas may be the one that is right: %v", disputed)
+			case len(names) == bricks && !slices.ContainsFunc(disputed, func(n notedName) bool { return slices.Contains(n.noted, true) }):
+				require.Len(t, kept, 1, "%v", disputed)
+			case len(names) >= m.Quorum:
+				require.NotEmpty(t, kept, "%v", disputed)
+			}
 		}
 	}
-	require.False(t, misplaced(x, nil), "a file can have many names")
 }

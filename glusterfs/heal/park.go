@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,10 @@ func (p Parking) make() error {
 	id := p.id()
 	if err := os.Mkdir(string(p), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
+	}
+	// Only replicas keep clients from this name, and the brick may have been a plain one.
+	if info, err := os.Lstat(string(p)); err != nil || !info.IsDir() {
+		return cmp.Or[error](err, unix.ENOTDIR)
 	}
 	if hasID(unix.Lgetxattr, string(p), id) {
 		return nil
@@ -87,7 +92,7 @@ func (p Parking) Park(stale state.StaleName) error {
 // the other bricks have for it, and counts those that it drops. The brick must blame
 // nobody: files can lose their last name on it.
 func (p Parking) DropTwins(ctx context.Context, c Comparison) (dropped int, _ error) {
-	entries, err := os.ReadDir(string(p))
+	entries, err := p.entries()
 	if err != nil {
 		return 0, err
 	}
@@ -99,7 +104,7 @@ func (p Parking) DropTwins(ctx context.Context, c Comparison) (dropped int, _ er
 	}
 	directories, failure := c.directories(ctx, parked)
 	for id, names := range directories {
-		name := commonest(names)
+		name, _ := commonest(names)
 		failure = errors.Join(failure, inDirectory(p.brick(), name.Directory, func(dir string) error {
 			if found, err := idIn(dir, string(name.Base)); err != nil || found != id {
 				return err
