@@ -71,7 +71,7 @@ func (c climate) need(s scene) ([]state.Slot, error) {
 		}
 		return postponed[:1], c.brake(s)
 	}
-	if outgrown := s.outgrown(); len(chosen) == 0 && len(outgrown) > 0 {
+	if outgrown := s.outgrown(); len(chosen) == 0 && len(outgrown) > 0 && c.graces.Lost != 0 {
 		if peer, _ := s.snap.Peer(outgrown[0].PeerID); !peer.Maintenance {
 			return outgrown, c.brake(s)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// catchUpTime is how long an ext4 replica must have run for a lag to be put down to its limits.
+// catchUpTime is how long an ext4 replica must have run, and its heal have stalled, for a lag to be put down to its limits.
 const catchUpTime = 20 * time.Second
 
 // ext4AmongXFS finds the one ext4 brick of a replica set whose others are XFS and can
@@ -36,7 +36,7 @@ func (s scene) outgrown() []state.Slot {
 	unwell := func(other state.Slot) bool { return s.standing(other) != working }
 	blames := func(other state.Slot) bool {
 		report, _ := s.answers.Brick(other.BrickRef)
-		return slices.ContainsFunc(report.Marks, func(m state.Marks) bool {
+		return report.Stalled >= catchUpTime && slices.ContainsFunc(report.Marks, func(m state.Marks) bool {
 			return slices.Contains(m.Metadata, slot.Name) || slices.Contains(m.Entries, slot.Name)
 		})
 	}
