@@ -70,13 +70,19 @@ func (m *Manager) mountedReplica(id uuid.UUID) (state.Brick, state.Subvol, error
 }
 
 // Indexed answers from a replica's xattrop index.
-func (m *Manager) Indexed(_ context.Context, q state.IndexQuery) (state.IndexAnswer, error) {
+func (m *Manager) Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error) {
 	b, _, err := m.mountedReplica(q.Brick.ID)
 	if err != nil {
 		return state.IndexAnswer{}, err
 	}
 	answer := state.IndexAnswer{Running: m.table.get(b.ID).process != nil}
 	answer.Indexed, err = heal.Indexed(b.Path, q.Files)
+	if err == nil && !answer.Running {
+		// It may have stopped before the change, with the entry of an earlier one.
+		var dirty []uuid.UUID
+		dirty, err = heal.Unblamed(ctx, b.Path)
+		answer.Indexed = slices.DeleteFunc(answer.Indexed, func(file uuid.UUID) bool { return !slices.Contains(dirty, file) })
+	}
 	return answer, err
 }
 
@@ -113,6 +119,9 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (state
 		m.logFor(b.ID, b.VolumeName).WithField("files", recorded).Debug("wrote blames that GlusterFS had not")
 		failure = errors.Join(failure, heal.Flush(b.Path))
 	}
+	if failure != nil && len(outcome.Unrecorded) > 0 {
+		return outcome, nil // A call that fails brings no outcome, and that matters more.
+	}
 	return outcome, failure
 }
 
@@ -126,7 +135,11 @@ func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
 	}
 	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (state.BlameOutcome, error) {
 		m.awaitFirstProbe(ctx, ref.PeerID)
-		return m.cfg.Siblings.RecordBlames(ctx, ref)
+		outcome, err := m.cfg.Siblings.RecordBlames(ctx, ref)
+		if errors.Is(err, context.DeadlineExceeded) {
+			m.logFor(b.ID, b.VolumeName).WithField("replica", ref.ID).Warn("another replica has not finished its blames; starting all the same")
+		}
+		return outcome, err
 	})
 	for _, outcome := range outcomes {
 		if file, ok := outcome.Unrecorded[subvol.Slots[place].Name]; ok {
