@@ -12,7 +12,8 @@ import (
 
 // reported is one subvolume with a brick on each of the peers 1, 2 and so on. A letter
 // says how each fares: u is up, d down, n new, w has writes under way, b blames the
-// last, l has a lock, and - has a daemon that does not answer.
+// last, l has a lock, e fails to list its locks, o has a daemon too old to list them,
+// h has a hold on heals, x cannot be read, and - has a daemon that does not answer.
 func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.Answers) {
 	sv, answers := state.Subvol{Kind: kind}, transaction.Answers{}
 	if kind == state.Disperse {
@@ -31,6 +32,14 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 			report.HealBacklog, report.Blames = 1, []string{string(rune('a' + len(bricks) - 1))}
 		case 'l':
 			report.Locks.Held = []state.Lock{{}}
+		case 'e':
+			report.Locks.Error = "no answer"
+		case 'o':
+			report.Locks = nil
+		case 'h':
+			report.HealHold = "a file has no name"
+		case 'x':
+			report.BacklogUnread = true
 		case '-':
 			answer.Err = transaction.ErrOffline
 		}
@@ -53,7 +62,7 @@ func TestANewGraphWaitsOnlyForDaemonsWhoseBricksItNeeds(t *testing.T) {
 func TestASilentPeerIsGivenUpEarlyOnlyWhereTheOtherBricksAreEnough(t *testing.T) {
 	for bricks, enough := range map[string]bool{
 		"-uu": true, "uuu": true, "-ww": true, "-ud": false, "-un": false, "-bu": false, "-u-": false, "-u": false, "-": false,
-		"-ll": true, "-lu": false,
+		"-ll": false, "-lu": false, "-eu": false, "-ou": false,
 	} {
 		v, answers := reported(state.Replicate, bricks)
 		require.Equal(t, enough, servesWithout(v, []uuid.UUID{{1}}, answers), bricks)

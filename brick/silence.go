@@ -109,7 +109,7 @@ func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 			}
 			v, _, placed := placeOf(snap, b)
 			atBest := transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
-				return state.BrickReport{Online: m.cfg.Online(b.PeerID)}, nil
+				return state.BrickReport{Online: m.cfg.Online(b.PeerID), Locks: &state.Locks{}}, nil
 			})
 			if placed && serves(v) && servesWithout(v, o.silent, atBest) {
 				volumes, q.VolumeIDs = append(volumes, v), append(q.VolumeIDs, v.ID)
@@ -130,14 +130,24 @@ func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 }
 
 // servesWithout reports whether every subvolume that has a brick on one of the
-// peers can serve from its other bricks, the holders of locks included.
+// peers can serve from its other bricks, and has no lock.
 func servesWithout(v state.Volume, peers []uuid.UUID, answers transaction.Answers) bool {
 	others := maps.Clone(answers)
 	maps.DeleteFunc(others, func(peer uuid.UUID, _ transaction.Answer) bool { return slices.Contains(peers, peer) })
 	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool {
 		hit := slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slices.Contains(peers, slot.PeerID) })
 		sv = sv.WithoutQueued()
-		return hit && (!transaction.Serves(sv, others) || !transaction.KeepsLocks(sv, others))
+		return hit && (!transaction.Serves(sv, others) || mayHaveLocks(sv, others))
+	})
+}
+
+// mayHaveLocks reports whether a running brick has a lock, or has not listed its locks.
+// The silence may be a pause, and a holder that is cut off from a brick never opens
+// its file there again.
+func mayHaveLocks(sv state.Subvol, answers transaction.Answers) bool {
+	return slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
+		report, _ := answers.Brick(slot.BrickRef)
+		return report.Online && (report.Locks == nil || report.Locks.Error != "" || len(report.Locks.Held) > 0)
 	})
 }
 

@@ -73,15 +73,6 @@ func lostLocks(volumes []state.Volume, answers Answers, leaving []state.Slot) []
 	return slices.Compact(found)
 }
 
-// KeepsLocks reports whether every lock on the bricks that answered is on a quorum of them.
-func KeepsLocks(sv state.Subvol, answers Answers) bool {
-	return !slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
-		report, _ := answers.Brick(slot.BrickRef)
-		atRisk := func(l state.Lock) bool { return !outlasts(l.ID, sv, answers, nil) }
-		return report.Locks != nil && slices.ContainsFunc(report.Locks.Held, atRisk)
-	})
-}
-
 // outlasts reports whether a quorum of bricks that stay has a lock. Where the
 // subvolume has no quorum without the going ones anyway, one must have it.
 func outlasts(id state.LockID, sv state.Subvol, answers Answers, going []string) bool {
