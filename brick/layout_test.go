@@ -32,3 +32,14 @@ func TestAVolumeThatLacksLinkFilesGetsAFixThatChangesLayoutsOnlyForShards(t *tes
 	v.Linked = true
 	assert.False(t, layoutDue(v))
 }
+
+func TestNoNameIsLookedUpWhileAHealCouldDestroyAFile(t *testing.T) {
+	for bricks, cause := range map[string]string{"uuu": "", "-xu": "", "uuh": "a file has no name", "-xx": "no brick"} {
+		if err := lookupsHeld(reported(state.Disperse, bricks)); cause == "" {
+			assert.NoError(t, err, bricks)
+		} else {
+			assert.ErrorContains(t, err, cause, bricks)
+		}
+	}
+	assert.NoError(t, lookupsHeld(reported(state.Replicate, "-xx")))
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -22,6 +23,8 @@ const (
 	layoutCheckpoint = 15 * time.Second
 	// layoutFlushLimit bounds the wait for a peer to put its bricks on disk.
 	layoutFlushLimit = 2 * time.Minute
+	// layoutHoldLimit bounds the wait for a peer to say whether heals are held.
+	layoutHoldLimit = 10 * time.Second
 )
 
 var errLayoutUnsynced = errors.New("a peer went down or did not flush its bricks, so the latest directories are done again")
@@ -61,9 +64,43 @@ func (r *layoutRun) walks(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.mayLookUp(ctx); err != nil {
+		return err
+	}
 	return r.m.runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
 		return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Link(root, r.v, after, progress) })
 	})
+}
+
+// mayLookUp asks the peers whether the walk that looks up every name may go on.
+func (r *layoutRun) mayLookUp(ctx context.Context) error {
+	if r.safe.Walk != state.WalkLink || r.v.Subvols[0].Kind != state.Disperse || r.m.cfg.Siblings == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, layoutHoldLimit)
+	defer cancel()
+	v, _ := r.m.cfg.Store.Snapshot().Volume(r.v.Name)
+	return lookupsHeld(v, transaction.Gather(ctx, r.m.cfg.Siblings, transaction.Owners(v), state.Query{VolumeID: r.v.ID}))
+}
+
+// lookupsHeld says why no name may be looked up, or returns nil. A lookup starts the
+// heal of a dispersed file, so it destroys what a full heal would.
+func lookupsHeld(v state.Volume, answers transaction.Answers) error {
+	for _, sv := range v.Subvols {
+		known := sv.Kind != state.Disperse
+		for _, slot := range sv.Slots {
+			report, err := answers.Brick(slot.BrickRef)
+			if report.HealHold != "" {
+				return fmt.Errorf("a lookup could destroy a file of %s, because %s", sv.Name, report.HealHold)
+			}
+			// Every brick is given the hold, so one is enough to tell.
+			known = known || (err == nil && report.Online && !report.BacklogUnread)
+		}
+		if !known {
+			return fmt.Errorf("no brick of %s has said whether its files are safe to look up", sv.Name)
+		}
+	}
+	return nil
 }
 
 func (r *layoutRun) changeLayouts(ctx context.Context) error {
@@ -117,6 +154,9 @@ func (r *layoutRun) walk(ctx context.Context, walk func(after string, progress f
 		}
 		if done = upTo; time.Since(saved) > layoutCheckpoint {
 			if err := r.secure(ctx, done); err != nil {
+				return err
+			}
+			if err := r.mayLookUp(ctx); err != nil {
 				return err
 			}
 			r.safe.Error = ""
