@@ -159,7 +159,7 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 		return Volfile{}, err
 	}
 	if id.Kind == volfile.KindBrick && c.isNews(id, file.Text) && from.Running {
-		if err := c.turns.reload(ctx); err != nil {
+		if err := c.spacing.reload(ctx); err != nil {
 			return Volfile{}, err
 		}
 	}
@@ -243,7 +243,7 @@ func (c *session) portByBrick(ctx context.Context, args *decoder) (encoder, erro
 	}
 	port, err := c.backend.BrickPort(ctx, path)
 	if err == nil {
-		if err := c.turns.handshake(ctx); err != nil {
+		if err := c.spacing.handshake(ctx); err != nil {
 			return nil, err
 		}
 		// The brick may have gone meanwhile.

@@ -32,7 +32,7 @@ const (
 type Server struct {
 	backend Backend
 	log     logrus.FieldLogger
-	turns   turns
+	spacing spacing
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}

@@ -41,31 +41,43 @@ func TestNoPortIsToldWhileABrickTakesUpAChangedVolfile(t *testing.T) {
 		assert.Zero(t, wait(brick, fetch)+wait(client, port), "the same text again")
 
 		text = "second"
-		assert.Equal(t, turnLength, wait(brick, fetch))
-		assert.Equal(t, turnLength+reloadTime, wait(client, port))
-		assert.Equal(t, turnLength, wait(connect(t, s, true), fetch), "a running brick whose text is not known")
+		assert.Equal(t, answerGap, wait(brick, fetch))
+		assert.Equal(t, answerGap+reloadTime, wait(client, port))
+		assert.Equal(t, answerGap, wait(connect(t, s, true), fetch), "a running brick whose text is not known")
 	})
 }
 
-func TestEndlessChangesLeaveATurnForAHandshake(t *testing.T) {
+func TestEndlessChangesLeaveTimeForAHandshake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var turns turns
-		require.NoError(t, turns.reload(t.Context()))
+		var answers spacing
+		require.NoError(t, answers.reload(t.Context()))
 		told := make(chan time.Time, 1)
 		go func() {
-			assert.NoError(t, turns.handshake(t.Context()))
+			assert.NoError(t, answers.handshake(t.Context()))
 			told <- time.Now()
 		}()
 		var sent []time.Time
 		for range 50 {
-			require.NoError(t, turns.reload(t.Context()))
+			require.NoError(t, answers.reload(t.Context()))
 			sent = append(sent, time.Now())
-			time.Sleep(turnLength / 2)
+			time.Sleep(answerGap / 2)
 		}
 		at := <-told
 		assert.WithinRange(t, at, sent[0].Add(portPatience), sent[len(sent)-1])
 		for _, change := range sent {
-			assert.GreaterOrEqual(t, change.Sub(at).Abs(), turnLength)
+			assert.GreaterOrEqual(t, change.Sub(at).Abs(), answerGap)
 		}
+	})
+}
+
+func TestTheVolfilesOfAThousandBricksDelayAPortOnlyBriefly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var answers spacing
+		for range 1000 {
+			require.NoError(t, answers.reload(t.Context()))
+		}
+		asked := time.Now()
+		require.NoError(t, answers.handshake(t.Context()))
+		assert.WithinRange(t, time.Now(), asked.Add(answerGap), asked.Add(portPatience))
 	})
 }
