@@ -77,20 +77,21 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 		old, now any
 		want     effects
 	}{
-		"own brick":           {nil, mine, effects{bricks: []uuid.UUID{mine.ID}}},
-		"own removal":         {nil, state.Removal{Brick: mine}, effects{bricks: []uuid.UUID{mine.ID}}},
-		"another's removal":   {nil, state.Removal{Brick: theirs}, effects{}},
-		"another's provision": {theirs, made, effects{}},
-		"another's move":      {theirs, moved, effects{volfiles: all, healing: data}},
-		"metadata":            {v, tagged, effects{}},
-		"start":               {stopped, v, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, volfiles: all, healing: data}},
-		"stop":                {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: data}},
-		"a name reused":       {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: data}},
-		"a claim":             {dev, claimed, effects{}},
-		"a device first seen": {nil, dev, effects{surveys: []uuid.UUID{dev.ID}}},
-		"a recovery":          {state.Pool{Generation: 1}, pool, effects{surveys: []uuid.UUID{dev.ID}}},
-		"a peer's zone":       {state.Peer{}, state.Peer{Zone: "z"}, effects{}},
-		"a peer's address":    {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true}},
+		"own brick":            {nil, mine, effects{bricks: []uuid.UUID{mine.ID}}},
+		"own removal":          {nil, state.Removal{Brick: mine}, effects{bricks: []uuid.UUID{mine.ID}}},
+		"another's removal":    {nil, state.Removal{Brick: theirs}, effects{}},
+		"another's provision":  {theirs, made, effects{}},
+		"another's move":       {theirs, moved, effects{volfiles: all, healing: data}},
+		"metadata":             {v, tagged, effects{}},
+		"start":                {stopped, v, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, volfiles: all, healing: data}},
+		"stop":                 {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: data}},
+		"a name reused":        {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: data}},
+		"a claim":              {dev, claimed, effects{}},
+		"a device first seen":  {nil, dev, effects{surveys: []uuid.UUID{dev.ID}}},
+		"a recovery":           {state.Pool{Generation: 1}, pool, effects{surveys: []uuid.UUID{dev.ID}}},
+		"a rise of the format": {state.Pool{Format: 1}, state.Pool{Format: 2}, effects{everyClient: true}},
+		"a peer's zone":        {state.Peer{}, state.Peer{Zone: "z"}, effects{}},
+		"a peer's address":     {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true}},
 	} {
 		if c.want.volfiles == nil {
 			c.want.volfiles = map[volfile.ID]bool{}

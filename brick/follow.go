@@ -17,7 +17,7 @@ type effects struct {
 	bricks, surveys []uuid.UUID
 	// volfiles holds those that may read differently now.
 	volfiles map[volfile.ID]bool
-	// everyClient is set if the pool's addresses changed.
+	// everyClient is set if the pool's addresses or its format changed.
 	everyClient bool
 	// healing names the volumes that the self-heal daemon may have to take on,
 	// change or drop.
@@ -52,7 +52,11 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 				e.surveys = append(e.surveys, r.ID)
 			}
 		case state.Pool:
-			if old, _ := event.Old.(state.Pool); old.Generation != r.Generation {
+			old, _ := event.Old.(state.Pool)
+			if old.Format != r.Format {
+				e.everyClient = true
+			}
+			if old.Generation != r.Generation {
 				for _, dev := range snap.DevicesOf(self) {
 					e.surveys = append(e.surveys, dev.ID)
 				}

@@ -119,7 +119,9 @@ func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID, silent ...
 	if !serves(v) {
 		return "", rpc.ErrNotFound
 	}
-	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers()), Silent: silent}
+	layout := volfile.Layout{
+		Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers()), Format: snap.Format(), Silent: silent,
+	}
 	if id.Kind == volfile.KindTrustedClient {
 		return volfile.TrustedClient(layout)
 	}

@@ -9,3 +9,8 @@ const (
 	// compares with; a writer goes by the pool's own format, which may be lower.
 	Format = 2
 )
+
+// GraphFormat is the pool's format from which clients' graphs may have other translators,
+// or other names for them, than the first release gives. Until then a mount would switch
+// graphs each time that it turns from a daemon of one release to one of the other.
+const GraphFormat = 2

@@ -98,7 +98,7 @@ func (f *floor) writeVolfile(h host.Host, volume, text string) error {
 
 // layout sends clients straight to the bricks' port.
 func (f *floor) layout(volume string, port int) volfile.Layout {
-	l := volfile.Layout{ClientPorts: map[uuid.UUID]int{}}
+	l := volfile.Layout{Format: state.Format, ClientPorts: map[uuid.UUID]int{}}
 	subvol := state.Subvol{Name: volume + "-replicate-0", Kind: state.Replicate}
 	for i, h := range f.hosts.servers {
 		ref := state.BrickRef{ID: uuid.New(), PeerID: uuid.New()}

@@ -26,6 +26,8 @@ type Layout struct {
 	// ClientPorts holds each peer's client port by peer id. A peer that is
 	// left out has 24007.
 	ClientPorts map[uuid.UUID]int
+	// Format is the pool's. See state.GraphFormat.
+	Format int
 	// Silent lists the peers whose bricks a client is not to wait for.
 	Silent []uuid.UUID
 
@@ -123,8 +125,13 @@ func (l Layout) client(login options) (string, error) {
 	name := l.Volume.Name
 	g = append(g, translator{name: name + "-dht", kind: "cluster/distribute", children: tops,
 		options: options{"force-migration": "off", "lock-migration": "off"}})
-	g.stackOptional(l.Volume)
+	g.stackOptional(l.Volume, l.Format)
 	g.stack(l.topName(), "debug/io-stats", options{"log-level": logLevel})
+	if l.Format < state.GraphFormat {
+		// The connections have their ping timeout by now, and it is not to rename the top.
+		l.Volume.Options = maps.Clone(l.Volume.Options)
+		maps.DeleteFunc(l.Volume.Options, func(key, _ string) bool { return ParseKey(key).Name == pingTimeoutName })
+	}
 	g = g.tuned(ClientGraph, l.Volume)
 	// No option overrides what follows.
 	at := slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })

@@ -185,7 +185,7 @@ func selfHealKey(kind state.SubvolKind) string {
 func SelfHealOff(v state.Volume) bool { return v.Options[selfHealKey(v.Subvols[0].Kind)] == Off }
 
 // stackOptional stacks the optional translators that a volume has.
-func (g *graph) stackOptional(v state.Volume) {
+func (g *graph) stackOptional(v state.Volume, format int) {
 	chosen := Profile(v)
 	maps.Copy(chosen, v.Options)
 	for _, kind := range optional() {
@@ -194,7 +194,8 @@ func (g *graph) stackOptional(v state.Volume) {
 			g.stack(v.Name+"-utime", kind, options{"noatime": On})
 		case k.Toggles() && chosen[k.String()] == On:
 			g.stack(v.Name+"-"+k.Name, kind, nil)
-			if k.Name == "md-cache" && chosen["storage/posix.ctime"] != Off && chosen[kind+".md-cache-timeout"] == "" {
+			briefCache := k.Name == "md-cache" && chosen[kind+".md-cache-timeout"] == ""
+			if briefCache && chosen["storage/posix.ctime"] != Off && format >= state.GraphFormat {
 				// md-cache answers a lookup from what it knows of the inode, so a name that
 				// another client has taken away leads to its old file while that is in use.
 				// utime asks each lookup for an attribute that md-cache never has.

@@ -18,7 +18,7 @@ type Outline map[Graph]map[string]options
 func OutlineOf(v state.Volume) (Outline, error) {
 	subvol := v.Subvols[0]
 	subvol.Name, subvol.Slots = "subvol", slices.Clone(subvol.Slots)
-	l := Layout{Volume: state.Volume{
+	l := Layout{Format: state.Format, Volume: state.Volume{
 		Name: "outline", Subvols: []state.Subvol{subvol}, Options: v.Options, Login: state.Login{Username: "u", Password: "p"},
 	}}
 	for i := range subvol.Slots {

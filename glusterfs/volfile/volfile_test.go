@@ -16,6 +16,7 @@ import (
 
 func layout(kind state.SubvolKind, subvols, width int) Layout {
 	l := Layout{Volume: state.Volume{ID: uuid.UUID{0: 0xaa}, Name: "data", Login: state.Login{Username: "user", Password: "secret"}}}
+	l.Format = state.Format
 	for i := range subvols {
 		s := state.Subvol{Name: fmt.Sprintf("data-%s-%d", kind, i), Kind: kind}
 		if kind == state.Disperse {
@@ -140,4 +141,20 @@ func shape(text string) []string {
 		}
 	}
 	return lines
+}
+
+func TestClientsKeepTheFirstReleasesGraphUntilTheFormatRises(t *testing.T) {
+	l := layout(state.Replicate, 1, 3)
+	l.Volume.Options = map[string]string{"protocol/client.ping-timeout": "90"}
+	risen, err := Client(l)
+	require.NoError(t, err)
+	assert.Contains(t, risen, "volume data-lookups\n")
+	assert.NotContains(t, risen, "volume data\n")
+
+	l.Format = state.FirstFormat
+	mixed, err := Client(l)
+	require.NoError(t, err)
+	assert.NotContains(t, mixed, "data-lookups")
+	assert.Contains(t, mixed, "volume data\n")
+	assert.Contains(t, mixed, "option ping-timeout 90\n")
 }

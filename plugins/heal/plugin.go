@@ -79,7 +79,7 @@ func replicated(v state.Volume) bool { return v.Subvols[0].Kind == state.Replica
 
 // withTool runs use once it is this request's turn.
 func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(heal.Tool) error) error {
-	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers())}
+	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers()), Format: snap.Format()}
 	text, err := volfile.TrustedClient(layout)
 	if err != nil {
 		return err
