@@ -71,7 +71,7 @@ func (m *Manager) watchSilence(ctx context.Context) {
 		}
 		m.portal.outage.Store(now)
 		m.announceOutage(was, now, same)
-		if err := hangUpOn(ctx, snap, now); err != nil && err.Error() != lastFailure && ctx.Err() == nil {
+		if err := m.hangUpOn(ctx, snap, now); err != nil && err.Error() != lastFailure && ctx.Err() == nil {
 			lastFailure = err.Error()
 			m.cfg.Log.WithError(err).Warn("cannot end this host's connections to a silent peer; its clients will wait longer")
 		}
@@ -167,7 +167,7 @@ func (m *Manager) announceOutage(was, now *outage, samePeers bool) {
 }
 
 // hangUpOn ends the connections on which this host's clients wait for the silent peers.
-func hangUpOn(ctx context.Context, snap *store.Snapshot, o *outage) error {
+func (m *Manager) hangUpOn(ctx context.Context, snap *store.Snapshot, o *outage) error {
 	var hosts []netip.Addr
 	for _, id := range o.silent {
 		peer, _ := snap.Peer(id)
@@ -180,5 +180,9 @@ func hangUpOn(ctx context.Context, snap *store.Snapshot, o *outage) error {
 	if len(hosts) == 0 {
 		return nil
 	}
-	return process.HangUp(hosts, slices.Collect(maps.Values(o.spared)))
+	clients := process.Clients{Volumes: slices.Collect(maps.Values(o.spared))}
+	if daemon := m.healer.daemon.Daemon(); daemon != nil {
+		clients.SelfHeal = daemon.PID()
+	}
+	return process.HangUp(hosts, clients)
 }

@@ -21,10 +21,18 @@ import (
 // brick that lives hears at least the answer to a keepalive every 2 s.
 const silentFor = 3 * time.Second
 
-// HangUp ends the unanswered connections to some hosts: those of this host's mounts of
-// the named volumes, and of all that only heal. No volfile can, since a client's running
-// timers keep their length. The client takes it for any other lost connection, and tries again.
-func HangUp(hosts []netip.Addr, volumes []string) error {
+// Clients says which processes are the pool's clients on this host, besides the runs of
+// glfsheal that this daemon has started.
+type Clients struct {
+	// Volumes has the names of those whose mounts count.
+	Volumes []string
+	// SelfHeal is the id of this peer's self-heal daemon, or 0.
+	SelfHeal int
+}
+
+// HangUp ends clients' unanswered connections to some hosts. No volfile can, since a client's
+// running timers keep their length. The client takes it for any other lost connection, and tries again.
+func HangUp(hosts []netip.Addr, clients Clients) error {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return fmt.Errorf("list processes: %w", err)
@@ -32,39 +40,51 @@ func HangUp(hosts []netip.Addr, volumes []string) error {
 	var failure error
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !mayHangUp(pid, volumes) {
+		if err != nil || !clients.include(pid) {
 			continue
 		}
-		if err := hangUp(pid, hosts, volumes); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
+		if err := hangUp(pid, hosts, clients); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
 			failure = err
 		}
 	}
 	return failure
 }
 
-func mayHangUp(pid int, volumes []string) bool {
+func (c Clients) include(pid int) bool {
 	s, err := readStatus(pid)
-	if err != nil || !s.ourUser || (s.name != clientProgram && s.name != "glfsheal") {
+	switch {
+	case err != nil || !s.ourUser:
 		return false
+	case s.name == "glfsheal":
+		return s.parent == os.Getpid()
+	case s.name != clientProgram:
+		return false
+	case pid == c.SelfHeal:
+		return true
 	}
 	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that has ended has none
 	// mount(8) joins a flag to its value.
 	args := arguments(strings.FieldsFunc(string(cmdline), func(r rune) bool { return r == 0 || r == '=' }))
-	if s.name != clientProgram || args.value("--process-name") == "glustershd" {
-		return true
-	}
 	id, err := volfile.ParseID(args.value("--volfile-id"))
-	return err == nil && slices.Contains(volumes, id.Volume)
+	return err == nil && slices.Contains(c.Volumes, id.Volume) && sharesNetwork(pid)
 }
 
-func hangUp(pid int, hosts []netip.Addr, volumes []string) error {
+// sharesNetwork reports whether a process is in this one's network namespace. In
+// another, the same address may be another host, or be reached by another way.
+func sharesNetwork(pid int) bool {
+	own, ownErr := os.Readlink("/proc/self/ns/net")
+	theirs, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
+	return ownErr == nil && err == nil && own == theirs
+}
+
+func hangUp(pid int, hosts []netip.Addr, clients Clients) error {
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return os.NewSyscallError("pidfd_open", err)
 	}
 	defer unix.Close(pidfd)
 	// The id may have passed to another process before the handle was opened.
-	if !mayHangUp(pid, volumes) {
+	if !clients.include(pid) {
 		return nil
 	}
 	open, err := readDescriptors(pid)
