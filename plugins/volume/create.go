@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -174,7 +175,7 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, met setbacks) (st
 	} else {
 		v.Subvols, err = draftPlanned(c, v, o, sites)
 	}
-	if err != nil {
+	if err = cmp.Or(err, o.unvetted); err != nil {
 		return v, err
 	}
 	if err := o.tuning.apply(c, &v); err != nil {

@@ -29,6 +29,9 @@ type order struct {
 	filter   filter
 	// listed is nil unless the request names the bricks, and shape is zero then.
 	listed *listing
+	// unvetted refuses an order whose former bricks were not checked, if the records
+	// give no plainer cause.
+	unvetted error
 	// averageFileSize is kept for the arbiters of later expansions.
 	averageFileSize uint64
 	// noDeferral forbids bricks on offline peers.

@@ -36,14 +36,16 @@ func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
 	if o.listed == nil || !o.listed.allow.Reuse {
 		return o, nil
 	}
+	snap, _ := p.cfg.Store.Read(ctx)
 	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()
-	snap, q := p.cfg.Store.Snapshot(), state.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
+	q := state.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	for _, dir := range slices.Concat(o.listed.rows...) {
 		q.Directories[dir.peer] = append(q.Directories[dir.peer], dir.path)
 	}
 	owners := slices.DeleteFunc(slices.Collect(maps.Keys(q.Directories)), func(id uuid.UUID) bool { _, ok := snap.Peer(id); return !ok })
 	answers := transaction.Gather(ctx, p.cfg.Peers, owners, q)
+	volumes := snap.Volumes()
 	subvols := newSubvols(state.Volume{Name: o.name}, o.listed.like, len(o.listed.rows))
 	rows := make([][]reused, len(subvols))
 	for i, row := range o.listed.rows {
@@ -51,9 +53,15 @@ func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
 			answer, known := answers[dir.peer]
 			found, read := answer.Remains[dir.path]
 			r := reused{Remains: found, name: peerName(snap, dir.peer) + ":" + dir.path, slot: subvols[i].Slots[j].Name}
+			owner := slices.IndexFunc(volumes, func(v state.Volume) bool { return v.ID == found.Volume })
 			switch {
-			case !known || slices.ContainsFunc(snap.Volumes(), func(v state.Volume) bool { return v.ID == found.Volume }):
-				return o, nil // The checks that follow refuse these.
+			case !known:
+				o.unvetted = rest.Invalid("the peer of %s has only just joined, so nothing was changed; repeat the request", dir.path)
+				return o, nil
+			case owner >= 0:
+				o.unvetted = rest.Invalid("%s is or was a brick of volume %s, which still exists, so nothing was changed; "+
+					"choose another directory", r.name, volumes[owner].Name)
+				return o, nil
 			case errors.Is(answer.Err, transaction.ErrOffline):
 				r.unread = "its peer is offline; bring it back"
 			case answer.Err != nil || found.Error != "":

@@ -1,14 +1,19 @@
 package volume
 
 import (
+	"context"
 	"fmt"
 	"math"
+	"net/http"
 	"testing"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 func TestFormerReplicasAreTakenOnlyAsTheyWere(t *testing.T) {
@@ -66,4 +71,30 @@ func TestFragmentsThatProveNoOrderAreTakenOnlyFromThePoolsOwnVolumes(t *testing.
 	}
 	assert.ErrorContains(t, judgeReuse(like, row(false)), "more than one order")
 	assert.NoError(t, judgeReuse(like, row(true)))
+}
+
+// deleting has every directory carry a volume's id, and that volume deleted as it is read.
+type deleting struct {
+	*pool
+	volume state.Volume
+}
+
+func (d deleting) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+	if q.Directories == nil {
+		return d.pool.Ask(ctx, peer, q)
+	}
+	_, err := d.store.Update(ctx, func(c *store.Change) error { c.Delete(d.volume); return nil })
+	return state.Report{Remains: map[string]state.Remains{q.Directories[peer][0]: {Volume: d.volume.ID, Used: true}}}, err
+}
+
+func TestBricksOfAVolumeThatIsDeletedDuringTheCreateAreNotTakenUnchecked(t *testing.T) {
+	p := newPool(t, gib)
+	old := state.Volume{ID: uuid.New(), Name: "old"}
+	_, err := p.store.Update(t.Context(), func(c *store.Change) error { c.Put(old); return nil })
+	require.NoError(t, err)
+	bricks := []api.BrickRequest{{PeerID: peerID(0).String(), Path: "/former/brick"}}
+	req := api.VolumeCreateRequest{Name: "new", Force: true, Subvols: []api.SubvolRequest{{Type: "distribute", Bricks: bricks}}}
+	answer := p.daemonWith(0, deleting{p, old}).POST("", req).is(http.StatusBadRequest)
+	assert.Contains(t, answer.Body.String(), "a brick of volume old")
+	assert.Empty(t, p.snapshot().Volumes())
 }
