@@ -13,6 +13,8 @@ x-host: &host
 
 x-peer: &peer
   <<: *host
+  # Without the second, Docker refuses the call that ends mounts' wait for a dead peer.
+  cap_add: [SYS_ADMIN, SYS_PTRACE]
   # Loop devices and their control device. The daemon makes the nodes.
   device_cgroup_rules: ["b 7:* rwm", "c 10:237 rwm"]
   tmpfs: [/run]

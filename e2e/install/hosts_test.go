@@ -66,7 +66,7 @@ func newHosts(t *testing.T) hosts {
 	for _, name := range names() {
 		outside(t, nil, "docker", "run", "--detach", "--pull", "never", "--label", label, "--name", h.container(name),
 			"--hostname", name, "--network", h.network, "--network-alias", name, "--env", "container=docker",
-			"--cap-add", "SYS_ADMIN", "--security-opt", "apparmor=unconfined", "--device", "/dev/fuse",
+			"--cap-add", "SYS_ADMIN", "--cap-add", "SYS_PTRACE", "--security-opt", "apparmor=unconfined", "--device", "/dev/fuse",
 			"--device-cgroup-rule", "b 7:* rwm", "--device-cgroup-rule", "c 10:237 rwm",
 			"--tmpfs", "/run", "--volume", "/srv", "--volume", "/var/lib/glusterd2", image, "sh", "-ec", boot)
 	}
