@@ -53,13 +53,17 @@ func (c Control) Connections(ctx context.Context, name string) ([]Connection, er
 	return parseConnections(metrics)
 }
 
+// daemonContext begins the name under which a daemon calls a brick. It has no volfile
+// and changes no file, so it is no client.
+const daemonContext = "CTX_ID:glusterd2-"
+
 // parseConnections fails on a client that it cannot read, which must not pass
 // for none.
 func parseConnections(metrics string) ([]Connection, error) {
 	form := regexp.MustCompile(`CTX_ID:(.+?)-GRAPH_ID:\d+-PID:(\d+)-HOST:(.*)-PC_NAME:(.+)-RECON_NO:`)
 	var found []Connection
 	for line := range strings.Lines(metrics) {
-		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") {
+		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") || strings.Contains(line, ".total.rpc."+daemonContext) {
 			continue
 		}
 		m := form.FindStringSubmatch(line)
