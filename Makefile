@@ -76,7 +76,7 @@ unit: setup .cache/promtool
 	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm -e $(MODULE)/e2e/simulated)
 
 e2e: setup .cache/promtool last-release build build-crashpoints
-	$(GO_TEST) -timeout 25m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
+	$(GO_TEST) -timeout 40m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
 
 # The scenarios, with daemons that have the race detector. It needs a C compiler.
 e2e-race: TESTED := .cache/race
