@@ -120,3 +120,21 @@ func (r rationing) next(s space, now time.Time) (_ rationing, due bool) {
 	}
 	return r, false
 }
+
+// lowWater is the least free space that a brick has had since it reached its reserve.
+type lowWater struct {
+	free uint64
+	// at is when it came to that, or zero if the brick is not full.
+	at time.Time
+}
+
+// next reports whether a full brick is still filling. That ends even if its room keeps changing.
+func (l lowWater) next(s space, now time.Time) (_ lowWater, filling bool) {
+	switch {
+	case !s.full():
+		return lowWater{}, false
+	case l.at.IsZero() || s.Free < l.free:
+		return lowWater{free: s.Free, at: now}, true
+	}
+	return l, now.Sub(l.at) < idlePause
+}

@@ -45,6 +45,9 @@ type roomWatch struct {
 
 	space     space
 	rationing rationing
+	lowWater  lowWater
+	// waiting is set while a dispersed brick is left to fill its reserve.
+	waiting bool
 	// refusing is set while the brick is known to refuse clients' writes.
 	refusing    bool
 	spaceChecks int
@@ -90,7 +93,7 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 		case now.Sub(w.changed) > idlePause:
 			w.rate = 0
 			timer.Reset(wake.UntilBeat(idlePause))
-		case w.refusing || w.spaceChecks >= spaceChecks:
+		case w.refusing || w.waiting || w.spaceChecks >= spaceChecks:
 			timer.Reset(maxBusyPause)
 		default:
 			timer.Reset(w.space.busyPause(w.rate))
@@ -132,7 +135,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	}
 	w.looked, w.space.Room = now, room
 	retry := !w.retry.IsZero() && now.After(w.retry)
-	if !changed && !retry && !w.gap.open && w.rationing.since.IsZero() {
+	if !changed && !retry && !w.gap.open && !w.waiting && w.rationing.since.IsZero() {
 		return
 	}
 	if !w.readRecords() {
@@ -174,6 +177,13 @@ func (w *roomWatch) client() rpc.BrickClient {
 
 // keepRoom has a full brick refuse clients, and then frees ballast for it.
 func (w *roomWatch) keepRoom(ctx context.Context, now time.Time, mayTake bool) error {
+	// A dispersed file cannot be read once its bricks have refused different writes. They
+	// mostly run out of room at the same one, but their daemons never act at the same moment.
+	var filling bool
+	w.lowWater, filling = w.lowWater.next(w.space, now)
+	if w.waiting = filling && !w.refusing && w.subvol.Kind == state.Disperse; w.waiting {
+		return nil
+	}
 	if !w.space.full() {
 		w.spaceChecks = 0
 	}
