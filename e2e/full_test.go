@@ -74,3 +74,27 @@ func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T)
 	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=150", "conv=fsync")
 	p.AwaitHealth("images", api.HealthHealthy)
 }
+
+func TestAShardedFileThatFillsADispersedVolumeIsRemovedAndTheNextRemovalFreesItsSpace(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	volume := a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Disperse: 3})
+	a.CLI("volume", "set", "images", "group", "virt")
+	a.Start("images")
+	m := p.Client.Mount(a, "images")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "echo small >other")
+	_, err := p.Client.Try(t.Context(), "dd", "if=/dev/zero", "of="+m.Dir+"/image", "bs=1M", "count=1000", "conv=fsync")
+	// The second is a known fault: the bricks ran out of room at different writes.
+	require.Regexp(t, "No space left on device|Input/output error", err)
+	awaitSuccess(t, p.Client, "rm", m.Dir+"/image")
+	// The client finds the file still open on the bricks, and puts off the removal of its shards.
+	for _, b := range pool.Bricks(volume) {
+		awaitSuccess(t, ownerOf(p, b).Node, "sh", "-ec", `open=$(ls "$1"/.glusterfs/unlink); test -z "$open"`, "sh", b.Path)
+	}
+	awaitSuccess(t, p.Client, "rm", m.Dir+"/other")
+	for _, b := range pool.Bricks(volume) {
+		awaitSuccess(t, ownerOf(p, b).Node, "sh", "-ec", `shards=$(ls "$1"/.shard); test -z "$shards"`, "sh", b.Path)
+	}
+	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=150", "conv=fsync")
+	p.AwaitHealth("images", api.HealthHealthy)
+}
