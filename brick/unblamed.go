@@ -137,7 +137,8 @@ func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
 		m.awaitFirstProbe(ctx, ref.PeerID)
 		outcome, err := m.cfg.Siblings.RecordBlames(ctx, ref)
 		if errors.Is(err, context.DeadlineExceeded) {
-			m.logFor(b.ID, b.VolumeName).WithField("replica", ref.ID).Warn("another replica has not finished its blames; starting all the same")
+			m.logFor(b.ID, b.VolumeName).WithField("replica", ref.ID).
+				Warn("another replica has not finished its blames; starting all the same")
 		}
 		return outcome, err
 	})

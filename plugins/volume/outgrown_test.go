@@ -24,15 +24,21 @@ func TestAnExt4BrickBesideXFSIsReplacedOnlyIfItStaysBehindWhileAllWork(t *testin
 		"it stays behind":     {func(*stage) {}, true},
 		"it is up to date":    {func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Marks = nil }) }, false},
 		"it has just started": {func(s *stage) { s.report(2, func(r *state.BrickReport) { r.Uptime = time.Second }) }, false},
+		"its heal goes on":    {func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Stalled = time.Second }) }, false},
 		"another is away":     {func(s *stage) { s.off(1) }, false},
 		"another is ext4":     {func(s *stage) { makeExt4(s, 1) }, false},
 	} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 2, Arbiter: 1})
 		makeExt4(s, 2)
 		s.report(2, func(r *state.BrickReport) { r.Uptime = time.Hour })
-		s.report(0, func(r *state.BrickReport) { r.Marks = []state.Marks{{Metadata: []string{s.slot(2).Name}}} })
+		s.report(0, func(r *state.BrickReport) {
+			r.Marks, r.Stalled = []state.Marks{{Metadata: []string{s.slot(2).Name}}}, time.Minute
+		})
 		test.change(s)
 		leaving, err := climate{}.need(s.scene())
+		require.NoError(t, err, name)
+		require.Empty(t, leaving, "%s, and repair is off", name)
+		leaving, err = climate{graces: Graces{Lost: time.Hour}}.need(s.scene())
 		require.NoError(t, err, name)
 		if test.replaced {
 			require.Equal(t, []state.Slot{s.slot(2)}, leaving, name)
