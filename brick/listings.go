@@ -148,7 +148,7 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 	if err == nil && len(marked) == 0 {
 		var behind int
 		if behind, err = walk.MarkBehind(ctx, wanted); behind > 0 {
-			log.WithField("files", behind).Info("found files whose fragments differ in their versions; they are healed")
+			log.WithField("files", behind).Info("found files or directories whose versions differ from brick to brick; they are healed")
 			h.hurry(id)
 		}
 	}

@@ -204,3 +204,21 @@ func TestAnOptionChangeInTheHealOfADispersedDirectoryLeavesItsMarks(t *testing.T
 		require.NotContains(t, peer.Console(), "differ in their names with no mark", peer.Name())
 	}
 }
+
+// A client records a directory's version after the change, and marks nothing while all bricks answer.
+func TestADispersedDirectoryWhoseLastVersionMissedABrickIsHealed(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	files := writeThrough(p, a, "coded", 1)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	a.Stop("coded")
+	forgetHeal(volume, "seed-1", a, b)
+	a.Start("coded")
+
+	pool.Eventually(t, "c has the version", func(ctx context.Context) error {
+		_, err := c.Try(ctx, "sh", "-c", `getfattr -e hex -n trusted.ec.version "$1"/seed-1 | grep -q 0x00000000000010000000000000001000`, "sh", c.BrickIn(volume).Path)
+		return err
+	})
+	p.AwaitHealth("coded", api.HealthHealthy)
+	loseAndReadBack(p, a, b, "coded", files)
+}

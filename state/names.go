@@ -15,7 +15,7 @@ type NameQuery struct {
 	IDs     []Name        `json:"ids,omitempty"`
 	// Names lists files or directories.
 	Names []uuid.UUID `json:"names,omitempty"`
-	// Records lists regular files.
+	// Records lists regular files and directories.
 	Records []uuid.UUID `json:"records,omitempty"`
 	// Exposed asks a replica for the names that lead to the entries of its backlog,
 	// apart from those that it knows another to lack.

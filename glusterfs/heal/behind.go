@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -23,19 +22,17 @@ type records []state.FragmentRecord
 
 func (r records) differ() bool { return len(r) > 0 && votes(r, r[0]) < len(r) }
 
-// MarkBehind puts into the backlog the files whose records differ from brick to
-// brick, and returns how many had no mark on this one. A heal clears the marks
-// of its sources and syncs nothing, so a power cut can take all of it from the
-// brick that it healed. It returns ErrUnwanted once wanted reports false.
+// MarkBehind puts into the backlog the files and directories whose records differ
+// from brick to brick, and returns how many had no mark on this one. A heal clears
+// the marks of its sources and syncs nothing, so a power cut can take all of it from
+// the brick that it healed. And a client that reaches all bricks marks no directory,
+// so a brick that ends between a change and its version stays behind. It returns
+// ErrUnwanted once wanted reports false.
 func (c Comparison) MarkBehind(ctx context.Context, wanted func() bool) (int, error) {
 	s := recordSifting{Comparison: c, backlog: enlister{brick: c.Brick}}
 	var failure error
 	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
-		var stat unix.Stat_t
-		if unix.Lstat(handleOf(c.Brick, gfid), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
-			s.due = append(s.due, gfid)
-		}
-		if len(s.due) >= nameBatch && failure == nil {
+		if s.due = append(s.due, gfid); len(s.due) >= nameBatch && failure == nil {
 			failure = s.sift(ctx)
 		}
 		return nil
@@ -117,7 +114,7 @@ func (s *recordSifting) confirm(ctx context.Context) error {
 		if !slices.Equal(s.seen[i], again[i]) {
 			continue
 		}
-		unmarked, err := markFragment(&s.backlog, gfid)
+		unmarked, err := s.mark(gfid)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		} else if unmarked {
@@ -126,4 +123,14 @@ func (s *recordSifting) confirm(ctx context.Context) error {
 	}
 	s.suspects, s.seen = nil, nil
 	return nil
+}
+
+func (s *recordSifting) mark(gfid uuid.UUID) (unmarked bool, _ error) {
+	if isDir, err := isDirectoryHandle(s.Brick, gfid); err != nil {
+		return false, err
+	} else if !isDir {
+		return markFragment(&s.backlog, gfid)
+	}
+	was, err := markDirectory(&s.backlog, gfid)
+	return !was, err
 }

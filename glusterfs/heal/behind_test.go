@@ -3,6 +3,7 @@ package heal
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,6 +58,23 @@ func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnwanted)
 }
 
+func TestDirectoriesWhoseVersionsDifferAreMarked(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("same", "older", "older-mode")
+	all[:2].mkdir("absent")
+	for _, dir := range []string{"same", "older", "."} {
+		all[0].mark(filepath.Join(all[0].path, dir), disperseVersion, 2)
+		all[1].mark(filepath.Join(all[1].path, dir), disperseVersion, 2)
+	}
+	all[2].mark(filepath.Join(all[2].path, "same"), disperseVersion, 2)
+	require.NoError(t, unix.Setxattr(filepath.Join(all[1].path, "older-mode"), disperseVersion, append(make([]byte, 15), 1), 0))
+
+	found, err := all.comparison(nil).MarkBehind(t.Context(), always)
+	require.NoError(t, err)
+	require.Equal(t, 3, found)
+	require.ElementsMatch(t, []string{"/", "/older", "/older-mode"}, all.marked())
+}
+
 func TestAFragmentThatCannotBeReadHidesNoOtherThatIsBehind(t *testing.T) {
 	all := newTrees(t, 3)
 	all.touch("unreadable", "older")
@@ -70,7 +88,8 @@ func TestAFragmentThatCannotBeReadHidesNoOtherThatIsBehind(t *testing.T) {
 
 func TestFilesThatAreBehindAreMarkedBeforeALongWalkEnds(t *testing.T) {
 	all := newTrees(t, 3)
-	for i := range nameBatch + 1 {
+	all[0].mark(all[0].path, disperseVersion, 1)
+	for i := range nameBatch {
 		all.touch(fmt.Sprint(i))
 		all[:2].record(fmt.Sprint(i), 1, 10)
 	}

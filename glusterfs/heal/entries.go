@@ -140,11 +140,18 @@ func idOf(brick string, name state.Name) (id uuid.UUID, err error) {
 
 // recordOf lets no one file end a walk. A client may just have removed it, and
 // MarkShort reports one that cannot be read.
-func recordOf(brick string, gfid uuid.UUID) *state.FragmentRecord {
+func recordOf(brick string, gfid uuid.UUID) (record *state.FragmentRecord) {
 	if f, err := ReadFragment(brick, gfid, time.Time{}); err == nil && f.Present {
 		return &f.FragmentRecord
 	}
-	return nil
+	_ = inDirectory(brick, gfid, func(path string) error {
+		var version [16]byte
+		if _, err := unix.Getxattr(path, disperseVersion, version[:]); err == nil || errors.Is(err, unix.ENODATA) {
+			record = &state.FragmentRecord{Version: binary.BigEndian.Uint64(version[:]), MetadataVersion: binary.BigEndian.Uint64(version[8:])}
+		}
+		return nil
+	})
+	return record
 }
 
 // namesOf reads GlusterFS's notes of a file's names, which can be out of date.

@@ -50,6 +50,13 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 	return failure
 }
 
+// isDirectoryHandle tells a directory by its handle: a symbolic link with no other name.
+func isDirectoryHandle(brick string, gfid uuid.UUID) (bool, error) {
+	var stat unix.Stat_t
+	err := unix.Lstat(handleOf(brick, gfid), &stat)
+	return stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Nlink == 1, err
+}
+
 // countsSubdirectories reports whether dir's file system is known to give a
 // directory a link for each of its subdirectories. Not all do.
 func countsSubdirectories(dir string) bool {

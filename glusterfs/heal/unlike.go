@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -50,12 +49,9 @@ func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (map[uui
 	s := sifting{Comparison: c, foreign: map[uuid.UUID]bool{}, partial: map[uuid.UUID]bool{}, unlike: map[uuid.UUID]bool{}}
 	var failure error
 	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
-		var stat unix.Stat_t
-		if err := unix.Lstat(handleOf(c.Brick, gfid), &stat); err != nil || failure != nil {
+		if isDir, err := isDirectoryHandle(c.Brick, gfid); err != nil || failure != nil {
 			return err
-		}
-		// The handle of a directory is a symbolic link with no other name.
-		if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Nlink == 1 {
+		} else if isDir {
 			if s.due = append(s.due, gfid); len(s.due) >= directoryBatch {
 				failure = s.sift(ctx)
 			}
