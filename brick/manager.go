@@ -165,6 +165,7 @@ func New(cfg Config) (*Manager, error) {
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.portal = newPortal(cfg, m.table, sharing)
+	m.portal.connections = newConnections(m.checkForConnection)
 	sharing.PingTimeoutOf = m.portal.pingTimeoutOf
 	m.server = rpc.NewServer(m.portal, cfg.Log)
 	for id, p := range adopted {
@@ -193,6 +194,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.work.run(ctx) })
 	m.tasks.Go(func() { m.surveys.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
+	m.tasks.Go(func() { m.portal.connections.checks.run(ctx) })
 	m.tasks.Go(func() { m.fixLayouts(ctx) })
 	m.tasks.Go(func() { m.watchSilence(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })

@@ -16,6 +16,17 @@ import (
 // mergeTimeout bounds the search for stale names, and so what it adds to a start.
 const mergeTimeout = 30 * time.Second
 
+// merges says whether GlusterFS would merge any directory of a subvolume.
+type merges int
+
+const (
+	noMerges merges = iota
+	// mergesChecked has had its stale names parked, as far as they can be told.
+	mergesChecked
+	// mergesUnchecked lacks the answer of some replica.
+	mergesUnchecked
+)
+
 // ReplicaNames is Names for a replica that need not run.
 func (m *Manager) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
 	b, _, err := m.mountedReplica(q.Brick.ID)
@@ -35,11 +46,11 @@ func (m *Manager) Park(_ context.Context, stale state.StaleName) error {
 }
 
 // parkStaleNames keeps the merges of a replica's subvolume from bringing names back.
-// It is due before the brick starts, since heals wait for that, and when they stall.
-func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool) {
+// It is due before the brick starts, before each connection to it, and when heals stall.
+func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool) merges {
 	b, subvol, ok := h.replica(id)
 	if !ok {
-		return
+		return noMerges
 	}
 	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
 	defer cancel()
@@ -63,7 +74,7 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 			}
 		}
 	}
-	parked, err := merge.ParkStale(ctx, slices.Collect(maps.Keys(dirs)))
+	merged, parked, err := merge.ParkStale(ctx, slices.Collect(maps.Keys(dirs)))
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if parked > 0 {
 		log.WithField("names", parked).Info("parked stale names that a heal could have brought back")
@@ -71,6 +82,13 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	if err != nil {
 		log.WithError(err).Warn("cannot tell whether a heal would bring removed names back")
 	}
+	switch {
+	case !merged:
+		return noMerges
+	case len(merge.Subvol.Slots) < len(merge.Slots):
+		return mergesUnchecked
+	}
+	return mergesChecked
 }
 
 // dropTwins ends the wait for parked directories that no heal will take back.

@@ -2,6 +2,7 @@ package brick
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -27,13 +29,15 @@ type portal struct {
 	// lap numbers the rounds of servers that were handed out.
 	lap atomic.Uint32
 	// outage is never nil.
-	outage   atomic.Pointer[outage]
-	portMaps singleflight.Group
-	promises promises
+	outage      atomic.Pointer[outage]
+	portMaps    singleflight.Group
+	promises    promises
+	connections *connections
+	heldHeals   rate.Sometimes
 }
 
 func newPortal(cfg Config, t *table, sharing *process.Sharing) *portal {
-	p := &portal{cfg: cfg, table: t, sharing: sharing}
+	p := &portal{cfg: cfg, table: t, sharing: sharing, heldHeals: rate.Sometimes{Interval: time.Minute}}
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
 	p.outage.Store(&outage{})
@@ -141,6 +145,19 @@ func (p *portal) VolumeID(ctx context.Context, name string) (uuid.UUID, error) {
 		return uuid.Nil, rpc.ErrNotFound
 	}
 	return v.ID, nil
+}
+
+func (p *portal) BeforePort(ctx context.Context, path string, healer bool) error {
+	id, ok := p.table.serving(path)
+	if !ok {
+		return rpc.ErrNotFound
+	}
+	err := p.connections.await(ctx, id, healer)
+	if !errors.Is(err, errMergesUnchecked) {
+		return err
+	}
+	p.heldHeals.Do(func() { p.cfg.Log.WithField("brick", id).Warn(err) })
+	return rpc.ErrNotFound // It asks again in 3 s.
 }
 
 func (p *portal) BrickPort(_ context.Context, path string) (int, error) {

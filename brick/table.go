@@ -220,6 +220,14 @@ func (t *table) sign(path string, port int, in bool) bool {
 }
 
 // port gives a client the port of the brick with that path, if it is online.
+// serving finds the brick that is online under a path.
+func (t *table) serving(path string) (uuid.UUID, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l, ok := t.listeners[path]
+	return l.brick, ok && t.bricks[l.brick].online()
+}
+
 func (t *table) port(path string) (int, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // GlusterFS heals a replicated directory from one brick only if that brick is not
 // blamed and none is dirty. Otherwise it merges: every name that any brick has is made
-// on all. That brings back what was removed while a brick was away, and never ends if
-// a directory has two names. So the stale names are parked before it can.
+// on all, by a heal or by any client's lookup. That brings back what was removed while a
+// brick was away, and never ends if a directory has two names, or a name two files.
+// So the stale names are parked before it can.
 
 // Merge finds the stale names in the directories that a heal would merge.
 type Merge struct {
@@ -31,32 +31,29 @@ type Merge struct {
 	Starting uuid.UUID
 }
 
-// notedName is a name that some replica has noted. Its lists are in the order of the slots.
-type notedName struct {
-	state.Name
-	noted []bool
-	// ids has uuid.Nil where the name is absent.
-	ids []uuid.UUID
-}
-
-// ParkStale parks the stale names of those of dirs that would be merged, and the stale hard
-// links of a starting brick in the others. It counts them.
-func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (parked int, failure error) {
+// ParkStale parks the stale names of those of dirs that would be merged, and those of a
+// starting brick in the others. It reports whether any would be, and counts the names.
+func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (merges bool, parked int, failure error) {
+	var merged, sourced []uuid.UUID
 	for batch := range slices.Chunk(dirs, nameBatch) {
-		answers, err := m.askAll(ctx, state.NameQuery{Changes: batch})
+		marks, err := m.changes(ctx, batch)
 		if err != nil {
-			return parked, err
+			return len(merged) > 0, 0, err
 		}
-		for i, dir := range batch {
-			park := m.parkStaleLinks
-			if m.merged(column(answers, func(a state.NameAnswer) state.EntryChanges { return a.Changes[i] })) {
-				park = m.parkStaleIn
+		for _, dir := range batch {
+			if m.merged(marks[dir]) {
+				merged = append(merged, dir)
+			} else if m.Starting != uuid.Nil {
+				sourced = append(sourced, dir)
 			}
-			n, err := park(ctx, dir)
-			parked, failure = parked+n, errors.Join(failure, err)
 		}
 	}
-	return parked, failure
+	parked, failure = m.parkInMerged(ctx, merged)
+	for i := 0; i < len(sourced) && ctx.Err() == nil; i++ {
+		n, err := m.parkOnStarting(ctx, sourced[i])
+		parked, failure = parked+n, errors.Join(failure, err)
+	}
+	return len(merged) > 0, parked, errors.Join(failure, ctx.Err())
 }
 
 // merged reports whether a directory with these marks has no source. If a brick does
@@ -75,43 +72,29 @@ func (m Merge) merged(bricks []state.EntryChanges) bool {
 	return len(unblamed) == 0 || (len(bricks) < len(m.Slots) && len(unblamed) < m.Quorum)
 }
 
-func (m Merge) noted(ctx context.Context, dir uuid.UUID) ([]notedName, error) {
-	answers, err := m.askAll(ctx, state.NameQuery{Noted: dir})
-	byBase := map[string]notedName{}
-	for place, a := range answers {
-		for _, base := range a.Noted {
-			if _, known := byBase[string(base)]; !known {
-				byBase[string(base)] = notedName{Name: state.Name{Directory: dir, Base: base}, noted: make([]bool, len(answers))}
-			}
-			byBase[string(base)].noted[place] = true
-		}
-	}
-	return slices.Collect(maps.Values(byBase)), err
-}
-
-// parkStaleLinks is for a directory that has a source. A rename between two links of one
+// parkOnStarting is for a directory that has a source. It may lose that before its heal,
+// at a time when this brick's daemon cannot be asked. And a rename between two links of one
 // file succeeds and does nothing. So on a brick that has a link which the others have removed,
 // a client's rename to that name would leave the old name too, with no mark.
-func (m Merge) parkStaleLinks(ctx context.Context, dir uuid.UUID) (parked int, _ error) {
+func (m Merge) parkOnStarting(ctx context.Context, dir uuid.UUID) (parked int, _ error) {
 	place := slices.IndexFunc(m.Subvol.Slots, func(s state.Slot) bool { return s.ID == m.Starting })
 	if place < 0 {
 		return 0, nil
 	}
-	names, err := m.noted(ctx, dir)
-	var links []notedName
-	err = errors.Join(err, inDirectory(m.Brick, dir, func(path string) error {
-		links = slices.DeleteFunc(names, func(n notedName) bool {
-			var stat unix.Stat_t // A file's handle is a link too.
-			return unix.Lstat(path+"/"+string(n.Base), &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR || stat.Nlink <= 2
+	var own []notedName
+	if err := inDirectory(m.Brick, dir, func(path string) error {
+		names, err := m.noted(ctx, dir)
+		own = slices.DeleteFunc(names, func(n notedName) bool {
+			id, err := idIn(path, string(n.Base))
+			return err != nil || id == uuid.Nil
 		})
-		return nil
-	}))
-	if err != nil {
+		return err
+	}); err != nil {
 		return 0, err
 	}
 	// One look is enough, since this brick takes part in no change.
-	_, found, err := m.staleAmong(ctx, links)
-	for key, stale := range found {
+	l, err := m.look(ctx, own)
+	for key, stale := range l.stale() {
 		if key.place == place {
 			parked, err = parked+1, errors.Join(err, m.Park(ctx, stale))
 		}
@@ -119,128 +102,145 @@ func (m Merge) parkStaleLinks(ctx context.Context, dir uuid.UUID) (parked int, _
 	return parked, err
 }
 
-func (m Merge) parkStaleIn(ctx context.Context, dir uuid.UUID) (parked int, _ error) {
-	names, err := m.noted(ctx, dir)
-	if err != nil {
-		return 0, err
+// parkInMerged looks twice. The bricks are read one by one, so a change that is under
+// way looks the same as a stale name.
+func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, failure error) {
+	staleIn := func(dir uuid.UUID) map[staleKey]state.StaleName {
+		names, err := m.noted(ctx, dir)
+		var l look
+		if err == nil {
+			l, err = m.look(ctx, names)
+		}
+		failure = errors.Join(failure, err)
+		return l.stale()
 	}
-	suspects, first, err := m.staleAmong(ctx, names)
-	if err != nil || len(first) == 0 {
-		return 0, err
+	first := map[uuid.UUID]map[staleKey]state.StaleName{}
+	for _, dir := range dirs {
+		if stale := staleIn(dir); len(stale) > 0 {
+			first[dir] = stale
+		}
 	}
-	// The bricks are read one by one, so a change that is under way looks the same.
+	if len(first) == 0 {
+		return 0, failure
+	}
 	select {
 	case <-time.After(m.Pause):
 	case <-ctx.Done():
-		return 0, ctx.Err()
+		return 0, failure
 	}
-	_, second, err := m.staleAmong(ctx, suspects)
-	for key, stale := range second {
-		if first[key].ID == stale.ID {
-			parked, err = parked+1, errors.Join(err, m.Park(ctx, stale))
+	for dir, earlier := range first {
+		for key, stale := range staleIn(dir) {
+			if earlier[key].ID == stale.ID {
+				parked, failure = parked+1, errors.Join(failure, m.Park(ctx, stale))
+			}
 		}
 	}
-	return parked, err
+	return parked, failure
 }
 
-type staleKey struct {
-	place int
-	base  string
+// noted returns the names of a directory that some brick has noted, and the further ones.
+func (m Merge) noted(ctx context.Context, dir uuid.UUID, further ...[]byte) ([]notedName, error) {
+	answers, err := m.askAll(ctx, state.NameQuery{Noted: dir, Changes: []uuid.UUID{dir}})
+	if err != nil {
+		return nil, err
+	}
+	marks := column(answers, func(a state.NameAnswer) state.EntryChanges { return a.Changes[0] })
+	byBase := map[string]notedName{}
+	add := func(base []byte) notedName {
+		if _, known := byBase[string(base)]; !known {
+			byBase[string(base)] = notedName{Name: state.Name{Directory: dir, Base: base}, noted: make([]bool, len(answers)), marks: marks}
+		}
+		return byBase[string(base)]
+	}
+	for _, base := range further {
+		add(base)
+	}
+	for place, a := range answers {
+		for _, base := range a.Noted {
+			add(base).noted[place] = true
+		}
+	}
+	// Peers that look at once then choose alike.
+	return slices.SortedFunc(maps.Values(byBase), func(a, b notedName) int { return bytes.Compare(a.Base, b.Base) }), nil
 }
 
-// staleAmong takes one look at the names, and returns those that differ, and where they are stale.
-func (m Merge) staleAmong(ctx context.Context, names []notedName) (suspects []notedName, stale map[staleKey]state.StaleName, _ error) {
+// look reads what the bricks have under some names. With an error it has none.
+func (m Merge) look(ctx context.Context, names []notedName) (look, error) {
+	l := look{slots: m.Subvol.Slots, replicas: len(m.Slots), quorum: m.Quorum}
+	var err error
+	if l.disputed, err = m.disputed(ctx, names); err != nil {
+		return look{}, err
+	}
+	ids := slices.Concat(column(l.disputed, func(n notedName) []uuid.UUID { return n.ids })...)
+	slices.SortFunc(ids, compareIDs)
+	ids = slices.DeleteFunc(slices.Compact(ids), func(id uuid.UUID) bool { return id == uuid.Nil })
+	if l.directories, err = m.directories(ctx, ids); err != nil {
+		return look{}, err
+	}
+	if l.copies, err = m.changes(ctx, ids); err != nil {
+		return look{}, err
+	}
+	if l.elsewhere, err = m.otherNames(ctx, l.directories); err != nil {
+		return look{}, err
+	}
+	return l, nil
+}
+
+// disputed returns the names that do not lead to the same file on all bricks.
+func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []notedName, _ error) {
 	leads, err := m.leads(ctx, column(names, func(n notedName) state.Name { return n.Name }))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var disputed []notedName
-	var ids []uuid.UUID
 	for i, n := range names {
 		if n.ids = leads[i]; votes(n.ids, n.ids[0]) < len(n.ids) {
-			disputed, ids = append(disputed, n), append(ids, n.ids...)
+			disputed = append(disputed, n)
 		}
 	}
-	directories, err := m.directories(ctx, ids)
-	if err != nil {
-		return nil, nil, err
-	}
-	return disputed, m.judge(disputed, directories), nil
+	return disputed, nil
 }
 
-// judge picks the stale names of one directory. directories has the names that the bricks
-// have for those of their ids that are directories. GlusterFS deletes a directory that is
-// parked everywhere, so one that a quorum has keeps a name whatever else holds.
-func (m Merge) judge(disputed []notedName, directories map[uuid.UUID][]state.Name) map[staleKey]state.StaleName {
-	overruled := map[string]bool{}
-	for _, n := range disputed {
-		for place, id := range n.ids {
-			overruled[id.String()+string(n.Base)] = overruled[id.String()+string(n.Base)] || n.overruled(place, m.Quorum)
-		}
-	}
-	stale := map[staleKey]state.StaleName{}
-	for _, n := range disputed {
-		for place, id := range n.ids {
-			isOverruled := func(name state.Name) bool { return overruled[id.String()+string(name.Base)] }
-			kept, decided := m.keptName(n.Directory, directories[id], isOverruled)
-			if id != uuid.Nil && ((decided && !sameName(kept)(n.Name)) || (len(directories[id]) < m.Quorum && isOverruled(n.Name))) {
-				stale[staleKey{place, string(n.Base)}] = state.StaleName{Brick: m.Subvol.Slots[place].BrickRef, Name: n.Name, ID: id}
+// otherNames reads all names of the directories that have several, and none with a quorum.
+func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]state.Name) ([]notedName, error) {
+	wanted, bases := map[string]bool{}, map[uuid.UUID][][]byte{}
+	for _, names := range directories {
+		if _, bricks := commonest(names); bricks < min(m.Quorum, len(names)) {
+			for _, name := range names {
+				wanted[keyOf(name)], bases[name.Directory] = true, append(bases[name.Directory], name.Base)
 			}
 		}
 	}
-	return stale
+	var found []notedName
+	for parent, further := range bases {
+		names, err := m.noted(ctx, parent, further...)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, slices.DeleteFunc(names, func(n notedName) bool { return !wanted[keyOf(n.Name)] })...)
+	}
+	return m.disputed(ctx, found)
 }
 
-// keptName chooses among the bricks' names for a directory: that which a quorum has. If there
-// is none, a rename was cut short and any will do, provided that all are known and within the
-// parent that is merged. Two replicas take renames alone, so there the older name would not do.
-func (m Merge) keptName(parent uuid.UUID, names []state.Name, overruled func(state.Name) bool) (_ state.Name, decided bool) {
-	if name, bricks := commonest(names); bricks >= m.Quorum {
-		return name, true
-	}
-	elsewhere := slices.ContainsFunc(names, func(name state.Name) bool { return name.Directory != parent })
-	first := slices.IndexFunc(names, func(name state.Name) bool { return !overruled(name) })
-	if elsewhere || first < 0 || len(m.Slots) == 2 || len(m.Subvol.Slots) < len(m.Slots) {
-		return state.Name{}, false
-	}
-	return names[first], true
-}
-
-// overruled reports whether a quorum has changed the name, to the same outcome, without
-// the brick at place. It takes their notes: bricks can also lack a name because one
-// missed its create and a power cut took it from another, and that file must stay.
-func (n notedName) overruled(place, quorum int) bool {
-	outcomes := map[uuid.UUID]int{}
-	for other, id := range n.ids {
-		if n.noted[other] && id != n.ids[place] {
-			if outcomes[id]++; outcomes[id] >= quorum {
-				return true
-			}
+// changes returns what each brick knows of some directories or files.
+func (m Merge) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]state.EntryChanges, error) {
+	found := map[uuid.UUID][]state.EntryChanges{}
+	for batch := range slices.Chunk(ids, nameBatch) {
+		answers, err := m.askAll(ctx, state.NameQuery{Changes: batch})
+		if err != nil {
+			return nil, err
+		}
+		for i, id := range batch {
+			found[id] = column(answers, func(a state.NameAnswer) state.EntryChanges { return a.Changes[i] })
 		}
 	}
-	return false
-}
-
-func sameName(a state.Name) func(state.Name) bool {
-	return func(b state.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
-}
-
-// commonest returns the name that most bricks give a directory, and of equals the first.
-func commonest(names []state.Name) (best state.Name, most int) {
-	for _, name := range names {
-		if n := votes(column(names, sameName(name)), true); n > most {
-			best, most = name, n
-		}
-	}
-	return best, most
+	return found, nil
 }
 
 // directories returns, for those of the ids that are directories, the name that each
 // brick has for it. A parked one has none.
 func (c Comparison) directories(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]state.Name, error) {
-	slices.SortFunc(ids, compareIDs)
 	found := map[uuid.UUID][]state.Name{}
-	for batch := range slices.Chunk(slices.Compact(ids), nameBatch) {
+	for batch := range slices.Chunk(ids, nameBatch) {
 		answers, err := c.askAll(ctx, state.NameQuery{Names: batch})
 		if err != nil {
 			return nil, err

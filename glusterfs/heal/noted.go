@@ -19,10 +19,11 @@ import (
 // maxNoted bounds the directories, and the names of one, that a brick gives.
 const maxNoted = 100_000
 
+const volumeAttribute = "trusted.glusterfs.volume-id"
+
 func readNoted(brick string, q state.NameQuery, a *state.NameAnswer) error {
-	index := filepath.Join(brick, ".glusterfs", "indices", "entry-changes")
 	if q.Noting {
-		names, err := someNames(index)
+		names, err := someNames(filepath.Dir(notesOf(brick, uuid.Nil)))
 		if err != nil {
 			return err
 		}
@@ -33,22 +34,29 @@ func readNoted(brick string, q state.NameQuery, a *state.NameAnswer) error {
 		}
 	}
 	if q.Noted != uuid.Nil {
-		names, err := someNames(filepath.Join(index, q.Noted.String()))
+		names, err := someNames(notesOf(brick, q.Noted))
 		if err != nil {
 			return err
 		}
 		a.Noted = column(names, func(name string) []byte { return []byte(name) })
 	}
 	a.Changes = make([]state.EntryChanges, len(q.Changes))
-	for i, dir := range q.Changes {
-		if err := inDirectory(brick, dir, func(path string) (err error) {
-			a.Changes[i], err = entryChangesAt(path)
-			return err
-		}); err != nil {
+	var volume uuid.UUID
+	if _, err := unix.Getxattr(brick, volumeAttribute, volume[:]); err != nil && len(q.Changes) > 0 {
+		return &fs.PathError{Op: "read the volume's id of", Path: brick, Err: err}
+	}
+	for i, gfid := range q.Changes {
+		var err error
+		if a.Changes[i], err = entryChangesOf(brick, ParkingOf(brick, volume), gfid); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// notesOf is the directory that has a replica's notes of the names in dir.
+func notesOf(brick string, dir uuid.UUID) string {
+	return filepath.Join(indicesOf(brick), "entry-changes", dir.String())
 }
 
 func someNames(path string) ([]string, error) {
@@ -65,6 +73,30 @@ func someNames(path string) ([]string, error) {
 		err = nil
 	}
 	return names, err
+}
+
+// entryChangesOf is empty for what the brick lacks.
+func entryChangesOf(brick string, parking Parking, gfid uuid.UUID) (changes state.EntryChanges, err error) {
+	handle := handleOf(brick, gfid)
+	var stat unix.Stat_t
+	// A file's handle is one of its links. That of a directory has no other.
+	if unix.Lstat(handle, &stat) == nil && stat.Nlink > 1 {
+		var m marks
+		if m, err = marksAt(handle); errors.Is(err, fs.ErrNotExist) {
+			return changes, nil
+		}
+		changes.Blames, changes.Links = m.kinds.Data, int(stat.Nlink)-1
+	} else {
+		err = inDirectory(brick, gfid, func(path string) (err error) {
+			changes, err = entryChangesAt(path)
+			changes.Links = 1
+			return err
+		})
+	}
+	if changes.Links > 0 && hasID(unix.Lgetxattr, filepath.Join(string(parking), gfid.String()), gfid) {
+		changes.Links, changes.Parked = changes.Links-1, true
+	}
+	return changes, err
 }
 
 func entryChangesAt(path string) (changes state.EntryChanges, _ error) {

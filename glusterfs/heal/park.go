@@ -71,6 +71,11 @@ func (p Parking) Park(stale state.StaleName) error {
 		if err != nil {
 			return err
 		}
+		if stale.Unnote {
+			if err := unix.Unlink(filepath.Join(notesOf(p.brick(), stale.Directory), string(stale.Base))); err != nil && !errors.Is(err, unix.ENOENT) {
+				return fmt.Errorf("drop the note of %q: %w", stale.Base, err)
+			}
+		}
 		err = unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
 		switch {
 		case errors.Is(err, unix.EEXIST) && !info.IsDir():

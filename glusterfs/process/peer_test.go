@@ -132,6 +132,11 @@ func (p *peer) VolumeID(_ context.Context, name string) (uuid.UUID, error) {
 	return p.volumes[name].Volume.ID, nil
 }
 
+func (p *peer) BeforePort(ctx context.Context, path string, _ bool) error {
+	_, err := p.BrickPort(ctx, path)
+	return err
+}
+
 func (p *peer) BrickPort(_ context.Context, path string) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -33,6 +33,9 @@ type Backend interface {
 	Volfile(ctx context.Context, id volfile.ID, from Caller) (Volfile, error)
 	// VolumeID finds a volume by name, for libgfapi. It may wait.
 	VolumeID(ctx context.Context, name string) (uuid.UUID, error)
+	// BeforePort returns once a client, or else a self-heal daemon, may connect to
+	// this peer's brick with that path. Each asks for the port before every connection.
+	BeforePort(ctx context.Context, path string, healer bool) error
 	// BrickPort finds the port of this peer's brick with that path. It must
 	// answer from memory.
 	BrickPort(ctx context.Context, path string) (int, error)

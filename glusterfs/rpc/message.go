@@ -15,6 +15,8 @@ const (
 	typeCall   = 0
 	typeReply  = 1
 	rpcVersion = 2
+	// glusterCredentials is the flavor with which GlusterFS begins a connection.
+	glusterCredentials = 390039
 
 	// The ways in which an accepted call can end.
 	statusSuccess     = 0
@@ -61,6 +63,8 @@ type call struct {
 	program   program
 	procedure uint32
 	args      []byte
+	// grouped is set if the credentials name a group.
+	grouped bool
 }
 
 func (c call) encode() []byte {
@@ -75,7 +79,11 @@ func decodeCall(record []byte) (call, error) {
 	kind, version := d.int(), d.int()
 	c.program = program{number: d.uint32(), version: d.uint32()}
 	c.procedure = d.uint32()
-	d.skipAuth() // the credentials prove nothing
+	// The credentials prove nothing.
+	if flavor, body := d.uint32(), (decoder{rest: []byte(d.string())}); flavor == glusterCredentials {
+		body.take(3 * 4) // the process, user and group
+		c.grouped = body.uint32() > 0
+	}
 	d.skipAuth()
 	if d.err != nil || kind != typeCall || version != rpcVersion {
 		return call{}, errMalformed

@@ -50,7 +50,11 @@ func (c *session) procedures(in call) map[uint32]procedure {
 		}
 		return map[uint32]procedure{procGetspec: getspec, procVolumeInfo: c.volumeInfo}
 	case program{portmapProgram, portmapVersion}:
-		return map[uint32]procedure{procPortByBrick: c.portByBrick, procSignIn: c.signIn, procSignOut: c.signOut}
+		portByBrick := func(ctx context.Context, args *decoder) (encoder, error) {
+			// Only a self-heal daemon's volfile has send-gids off, which puts one group into every call.
+			return c.portByBrick(ctx, args, in.grouped)
+		}
+		return map[uint32]procedure{procPortByBrick: portByBrick, procSignIn: c.signIn, procSignOut: c.signOut}
 	}
 	return nil
 }
@@ -236,17 +240,16 @@ func (c *session) volumeInfo(ctx context.Context, args *decoder) (encoder, error
 	return results.string("").string(info), err
 }
 
-func (c *session) portByBrick(ctx context.Context, args *decoder) (encoder, error) {
+func (c *session) portByBrick(ctx context.Context, args *decoder, healer bool) (encoder, error) {
 	path := args.string()
 	if args.err != nil {
 		return nil, args.err
 	}
-	port, err := c.backend.BrickPort(ctx, path)
+	port, err := 0, c.backend.BeforePort(ctx, path, healer)
 	if err == nil {
 		if err := c.spacing.handshake(ctx); err != nil {
 			return nil, err
 		}
-		// The brick may have gone meanwhile.
 		port, err = c.backend.BrickPort(ctx, path)
 	}
 	results, err := c.outcome(err)

@@ -83,10 +83,12 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 
 	// Calls that may wait take turns apart from the rest. They keep their
 	// order, so an old volfile never overtakes a newer one.
-	slow := make(chan call, c.fetchLimit())
+	fetches, ports := make(chan call, c.fetchLimit()), make(chan call, c.fetchLimit())
 	var workers sync.WaitGroup
-	workers.Go(func() { hangUp(c.read(ctx, slow)) })
-	workers.Go(func() { hangUp(each(ctx, slow, func(next call) error { return c.answer(ctx, next) })) })
+	workers.Go(func() { hangUp(c.read(ctx, fetches, ports)) })
+	for _, slow := range []chan call{fetches, ports} {
+		workers.Go(func() { hangUp(each(ctx, slow, func(next call) error { return c.answer(ctx, next) })) })
+	}
 	workers.Go(func() { hangUp(each(ctx, c.changed, func(struct{}) error { return c.send(fetchAgain()) })) })
 
 	<-ctx.Done()
@@ -121,7 +123,7 @@ func (c *session) fetchLimit() int {
 
 var errTooManyFetches = errors.New("too many volfile fetches on one connection")
 
-func (c *session) read(ctx context.Context, slow chan<- call) error {
+func (c *session) read(ctx context.Context, fetches, ports chan<- call) error {
 	// A process that has asked for a volfile waits to hear of changes, and may
 	// rightly be silent for ever. Any other remote caller came for a port.
 	for follows := false; ; {
@@ -134,7 +136,10 @@ func (c *session) read(ctx context.Context, slow chan<- call) error {
 			return err
 		}
 		follows = follows || c.local || next.program.number == handshakeProgram && next.procedure == procGetspec
-		if next.program.number != handshakeProgram {
+		slow := fetches
+		if next.program.number == portmapProgram && next.procedure == procPortByBrick {
+			slow = ports
+		} else if next.program.number != handshakeProgram {
 			if err := c.answer(ctx, next); err != nil {
 				return err
 			}

@@ -37,6 +37,7 @@ func (backend) Volfile(ctx context.Context, id volfile.ID, _ Caller) (Volfile, e
 }
 
 func (backend) VolumeID(context.Context, string) (uuid.UUID, error) { return uuid.Max, nil }
+func (backend) BeforePort(context.Context, string, bool) error      { return nil }
 func (backend) BrickPort(context.Context, string) (int, error)      { return 49152, nil }
 func (backend) SignIn(context.Context, string, int) error           { return nil }
 func (backend) SignOut(context.Context, string, int) error          { return nil }
@@ -104,14 +105,16 @@ func (c caller) mount(volume string) (first []byte, status [2]int, results *deco
 }
 
 func getspec(id string) call {
-	return call{1, program{handshakeProgram, handshakeVersion}, procGetspec, encoder{}.int(0).string(id).string("")}
+	return call{xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procGetspec, args: encoder{}.int(0).string(id).string("")}
 }
 
 func portmap(procedure uint32) call {
-	return call{2, program{portmapProgram, portmapVersion}, procedure, encoder{}.string("/brick").int(49152).int(7)}
+	return call{xid: 2, program: program{portmapProgram, portmapVersion}, procedure: procedure, args: encoder{}.string("/brick").int(49152).int(7)}
 }
 
-func pingCall() call { return call{3, program{dumpProgram, dumpVersion}, procPing, nil} }
+func pingCall() call {
+	return call{xid: 3, program: program{dumpProgram, dumpVersion}, procedure: procPing}
+}
 
 func everything(volfile.ID) bool { return true }
 
@@ -152,7 +155,7 @@ func TestAMountIsMadeToReadTwoTextsAndLibgfapiNotBothAtOnce(t *testing.T) {
 
 func TestVolumeInfoCarriesTheID(t *testing.T) {
 	status, results := connect(t, newServer(), false).status(call{
-		1, program{handshakeProgram, handshakeVersion}, procVolumeInfo, encoder{}.string(dict{"volname": "data"}.encode()),
+		xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procVolumeInfo, args: encoder{}.string(dict{"volname": "data"}.encode()),
 	})
 	assert.Zero(t, status)
 	assert.Empty(t, results.string())

@@ -24,7 +24,8 @@ func (l Layout) connection(slot state.Slot, b state.Brick, login options) transl
 		"remote-subvolume":         b.Path,
 		"transport-type":           "tcp",
 		"transport.address-family": addressFamily(b.Host),
-		"send-gids":                "true",
+		// This tells a self-heal daemon from a mount when it asks for the brick's port.
+		"send-gids": strconv.FormatBool(!l.healer),
 		// A brick that has lost a file's locks is not opened again for their holder, whose
 		// writes then fail once too few bricks know of them.
 		"strict-locks": On,

@@ -1,0 +1,87 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
+)
+
+// A replica also falls behind while it runs, if a client loses it. GlusterFS heals only
+// once a process reaches every replica, and each asks for the port before it connects.
+// So the checks that precede a start also precede that answer.
+
+const (
+	// mountPatience bounds a mount's wait for a check, since it may need the brick for its quorum.
+	mountPatience = 2 * time.Second
+	recheckPause  = 250 * time.Millisecond
+)
+
+var errMergesUnchecked = errors.New("heals wait until the daemons of all replicas answer, since they could bring removed names back")
+
+// connections has a brick checked before a process connects to it.
+type connections struct {
+	checks *queue[uuid.UUID]
+
+	mu sync.Mutex
+	// found has the bricks whose last check found merges.
+	found map[uuid.UUID]merges
+}
+
+func newConnections(check func(context.Context, uuid.UUID) merges) *connections {
+	c := &connections{found: map[uuid.UUID]merges{}}
+	c.checks = newQueue(func(ctx context.Context, id uuid.UUID) time.Duration {
+		found := check(ctx, id)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.found[id] = found; found == noMerges {
+			delete(c.found, id)
+		}
+		return 0
+	}, func() bool { return true })
+	return c
+}
+
+// await returns once a mount, or else a self-heal daemon, may connect to a brick.
+//
+// Until a mount has connected, each name that it removes stays on the brick, and a
+// merge would bring it back. So where there is one, self-heal daemons come last.
+func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) error {
+	if !healer {
+		patient, cancel := context.WithTimeout(ctx, mountPatience)
+		defer cancel()
+		_ = c.checks.await(patient, []uuid.UUID{id}) // It goes on without the mount.
+		return ctx.Err()
+	}
+	for began := time.Now(); ; {
+		last := time.Since(began) >= reconnectTime
+		if err := c.checks.await(ctx, []uuid.UUID{id}); err != nil {
+			return err
+		}
+		c.mu.Lock()
+		found := c.found[id]
+		c.mu.Unlock()
+		switch {
+		case found == mergesUnchecked:
+			return errMergesUnchecked
+		case found == noMerges || last:
+			return nil
+		case !wake.After(ctx, recheckPause):
+			return ctx.Err()
+		}
+	}
+}
+
+// checkForConnection does for a running replica what start does before it.
+func (m *Manager) checkForConnection(ctx context.Context, id uuid.UUID) merges {
+	b, _ := m.cfg.Store.Snapshot().Brick(m.ref(id))
+	var blames sync.WaitGroup
+	defer blames.Wait()
+	// A brick that runs cannot be held back from the clients that have it.
+	blames.Go(func() { _ = m.awaitBlames(ctx, b) })
+	return m.healer.parkStaleNames(ctx, id, false)
+}

@@ -1,0 +1,266 @@
+package heal
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// notedName is a name that a replica may have noted. Its lists are in the order of the slots.
+type notedName struct {
+	state.Name
+	noted []bool
+	// ids has uuid.Nil where the name is absent.
+	ids []uuid.UUID
+	// marks has those of its directory.
+	marks []state.EntryChanges
+}
+
+// cutShort reports whether a change in the name's directory may have been.
+func (n notedName) cutShort() bool {
+	return slices.ContainsFunc(n.marks, func(m state.EntryChanges) bool { return m.Dirty })
+}
+
+// look is what the replicas that answer have under some names.
+//
+// A name differs because a brick missed a change, or because a change was cut short.
+// The first kind must go. The second may be done or undone, but all must agree, and
+// undoing it loses nothing.
+type look struct {
+	// slots has the bricks that answer, of so many replicas. A change needs quorum of
+	// them, but one of two replicas takes changes alone.
+	slots            []state.Slot
+	replicas, quorum int
+	disputed         []notedName
+	// directories has, for those of their ids that are directories, the name on each brick that has one.
+	directories map[uuid.UUID][]state.Name
+	// elsewhere has such names that are not among the disputed.
+	elsewhere []notedName
+	// copies has all their ids, in the order of the slots.
+	copies map[uuid.UUID][]state.EntryChanges
+}
+
+type staleKey struct {
+	place int
+	base  string
+}
+
+// stale picks the names to park. It takes each off the copies, since a file may lose one
+// name or another, but not both.
+func (l look) stale() map[staleKey]state.StaleName {
+	stale := map[staleKey]state.StaleName{}
+	park := func(n notedName, place int) {
+		// With its note, the gap that an undone change leaves would count as a removal.
+		unnote := !l.overruled(n, place) && votes(n.noted, true) > 1
+		stale[staleKey{place, string(n.Base)}] = state.StaleName{Brick: l.slots[place].BrickRef, Name: n.Name, ID: n.ids[place], Unnote: unnote}
+		c := &l.copies[n.ids[place]][place]
+		c.Links, c.Parked = c.Links-1, c.Parked || c.Links == 1
+	}
+	kept := l.keptNames()
+	left := make([][]int, len(l.disputed))
+	// A name that its brick has not noted is the older.
+	for _, noted := range []bool{false, true} {
+		for i, n := range l.disputed {
+			for place, id := range n.ids {
+				if id == uuid.Nil || n.noted[place] != noted {
+					continue
+				}
+				if l.outdated(n, place, kept) {
+					park(n, place)
+				} else {
+					left[i] = append(left[i], place)
+				}
+			}
+		}
+	}
+	for i, n := range l.disputed {
+		winner, decided := l.winner(n, left[i])
+		for _, place := range left[i] {
+			if decided && n.ids[place] != winner {
+				park(n, place)
+			}
+		}
+	}
+	return stale
+}
+
+func (l look) complete() bool { return len(l.slots) == l.replicas }
+func (l look) paired() bool   { return l.replicas == 2 }
+
+func (l look) blames(marks []state.EntryChanges, accuser, accused int) bool {
+	return slices.Contains(marks[accuser].Blames, l.slots[accused].Name)
+}
+
+func (l look) blamed(marks []state.EntryChanges, place int) bool {
+	return slices.ContainsFunc(marks, func(m state.EntryChanges) bool { return slices.Contains(m.Blames, l.slots[place].Name) })
+}
+
+// outdated reports whether the brick at place has a name that others have changed since.
+func (l look) outdated(n notedName, place int, kept map[uuid.UUID]state.Name) bool {
+	id := n.ids[place]
+	if name, decided := kept[id]; decided {
+		return !sameName(name)(n.Name)
+	}
+	return l.superseded(n, place) || (len(l.directories[id]) == 0 && l.withoutContents(n, id))
+}
+
+// superseded is overruled, but for the name that a file may be left with after a rename was
+// cut short. Notes on a brick that is behind can overrule both the old name and the new, and
+// GlusterFS deletes what is parked everywhere.
+func (l look) superseded(n notedName, place int) bool {
+	copies := l.copies[n.ids[place]]
+	others := slices.Delete(slices.Clone(copies), place, place+1)
+	named := votes(column(others, func(c state.EntryChanges) bool { return c.Links > 0 }), true)
+	halfRenamed := n.cutShort() && !l.paired() && copies[place].Links <= 1 && slices.ContainsFunc(others, state.EntryChanges.Held) &&
+		(named == 0 || (n.noted[place] && named < l.quorum))
+	return l.overruled(n, place) && !halfRenamed
+}
+
+// overruled reports whether the name has been changed without the brick at place. That takes
+// the others' notes: bricks can also lack a name because one missed its create and a power
+// cut took it from another, and that file must stay.
+func (l look) overruled(n notedName, place int) bool {
+	outcomes, witnessed := map[uuid.UUID]int{}, false
+	for other, id := range n.ids {
+		if !n.noted[other] || id == n.ids[place] {
+			continue
+		}
+		if outcomes[id]++; outcomes[id] >= l.quorum {
+			return true
+		}
+		// One brick's word will do if it cannot be the one that is behind: this one has no
+		// part in any change to the name that missed a brick, or the other lacks it and nobody blames that.
+		ahead := !n.noted[place] || (id == uuid.Nil && l.complete() && !l.blamed(n.marks, other))
+		witnessed = witnessed || (ahead && l.blames(n.marks, other, place) && !l.mayHaveLost(n.ids[place], place, other))
+	}
+	return witnessed && votes(n.ids, n.ids[place]) == 1
+}
+
+// mayHaveLost reports whether a file may have been synced at place after a power cut took
+// it from the other brick. That needs no third brick, or one that does not answer.
+func (l look) mayHaveLost(file uuid.UUID, place, other int) bool {
+	copies := l.copies[file]
+	return len(l.slots) < 3 && !copies[other].Held() && l.blames(copies, place, other)
+}
+
+// withoutContents reports whether a removal was cut short that reached the last brick
+// with the file's contents. The arbiter would bring the name back, for an empty or old file.
+func (l look) withoutContents(n notedName, file uuid.UUID) bool {
+	arbiter := slices.IndexFunc(l.slots, func(s state.Slot) bool { return s.Arbiter })
+	copies, removed := l.copies[file], false
+	if arbiter < 0 || !l.complete() || !copies[arbiter].Held() {
+		return false
+	}
+	for place := range arbiter {
+		if copies[place].Held() && !l.blames(copies, arbiter, place) {
+			return false
+		}
+		removed = removed || (!copies[place].Held() && n.noted[place] && n.marks[place].Dirty && !l.blames(copies, arbiter, place))
+	}
+	return removed
+}
+
+// current reports whether the brick at place can have missed no change to the name that
+// a client was told is done. A brick that is being filled has lost the notes of its slot.
+func (l look) current(n notedName, place int) bool {
+	witnesses := 0
+	for other, slot := range l.slots {
+		if other != place && (n.noted[other] || slot.Stage != "") {
+			witnesses++
+		}
+	}
+	return !l.blamed(n.marks, place) || witnesses == 0 || (!l.paired() && witnesses < l.quorum)
+}
+
+// winner chooses among the files to which a name still leads at some places.
+// It leaves to the operator a choice that would destroy a file.
+func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
+	ids := column(places, func(place int) uuid.UUID { return n.ids[place] })
+	if !l.complete() || len(ids) == 0 || votes(ids, ids[0]) == len(ids) {
+		return uuid.Nil, false
+	}
+	lastName := func(id uuid.UUID) bool {
+		names := 0
+		for _, c := range l.copies[id] {
+			names += c.Links
+		}
+		return names <= votes(ids, id)
+	}
+	// Only what a quorum has held can have been synced. One of two replicas then blames the other.
+	needed := func(id uuid.UUID) bool {
+		holders := votes(column(l.copies[id], state.EntryChanges.Held), true)
+		alone := l.paired() && slices.ContainsFunc(l.copies[id], func(c state.EntryChanges) bool { return len(c.Blames) > 0 })
+		return lastName(id) && (holders >= l.quorum || alone)
+	}
+	var current []uuid.UUID
+	for _, place := range places {
+		if l.current(n, place) || votes(ids, n.ids[place]) >= l.quorum {
+			current = append(current, n.ids[place])
+		}
+	}
+	for _, preferred := range []func(uuid.UUID) bool{
+		func(id uuid.UUID) bool { return votes(ids, id) >= l.quorum }, needed, lastName, func(uuid.UUID) bool { return true },
+	} {
+		if i := slices.IndexFunc(current, preferred); i >= 0 {
+			return current[i], !slices.ContainsFunc(ids, func(id uuid.UUID) bool { return id != current[i] && needed(id) })
+		}
+	}
+	return uuid.Nil, false
+}
+
+// keptNames chooses among the bricks' names for each directory, where it can.
+func (l look) keptNames() map[uuid.UUID]state.Name {
+	known := map[string]notedName{}
+	for _, n := range slices.Concat(l.disputed, l.elsewhere) {
+		known[keyOf(n.Name)] = n
+	}
+	kept := map[uuid.UUID]state.Name{}
+	for id, names := range l.directories {
+		if name, bricks := commonest(names); bricks >= l.quorum {
+			kept[id] = name
+		} else if name, decided := l.keptName(id, column(names, func(name state.Name) notedName { return known[keyOf(name)] })); decided {
+			kept[id] = name
+		}
+	}
+	return kept
+}
+
+// keptName is for a directory whose name has no quorum. Of several that are not overruled,
+// it takes a current one, and by choice one that takes the place of nothing else. It must
+// choose alike whichever of their parents is being looked at.
+func (l look) keptName(id uuid.UUID, names []notedName) (_ state.Name, decided bool) {
+	if slices.ContainsFunc(names, func(n notedName) bool { return !slices.Contains(n.ids, id) }) {
+		return state.Name{}, false // It has been renamed meanwhile.
+	}
+	standing := slices.DeleteFunc(slices.Clone(names), func(n notedName) bool { return l.superseded(n, slices.Index(n.ids, id)) })
+	if len(standing) == 1 {
+		return standing[0].Name, true
+	} else if len(standing) == 0 && len(names) > 1 && slices.ContainsFunc(names, notedName.cutShort) {
+		standing = names
+	}
+	current := slices.DeleteFunc(standing, func(n notedName) bool { return !l.current(n, slices.Index(n.ids, id)) })
+	if !l.complete() || len(current) == 0 {
+		return state.Name{}, false
+	}
+	alone := slices.IndexFunc(current, func(n notedName) bool { return votes(n.ids, id)+votes(n.ids, uuid.Nil) == len(n.ids) })
+	return current[max(alone, 0)].Name, true
+}
+
+func keyOf(name state.Name) string { return string(name.Directory[:]) + string(name.Base) }
+
+func sameName(a state.Name) func(state.Name) bool {
+	return func(b state.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
+}
+
+// commonest returns the name that most bricks give a directory, and of equals the first.
+func commonest(names []state.Name) (best state.Name, most int) {
+	for _, name := range names {
+		if n := votes(column(names, sameName(name)), true); n > most {
+			best, most = name, n
+		}
+	}
+	return best, most
+}
