@@ -47,7 +47,11 @@ func (c comparison) failed(err error, now time.Time) comparison {
 
 // Names answers from a brick's directories.
 func (m *Manager) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
-	path, err := m.servingPath(q.Brick.ID)
+	pathOf := m.servingPath
+	if q.Stopped {
+		pathOf = m.mountedFragments
+	}
+	path, err := pathOf(q.Brick.ID)
 	if err != nil {
 		return state.NameAnswer{}, err
 	}

@@ -8,6 +8,10 @@ type NameQuery struct {
 	Brick BrickRef `json:"brick"`
 	// Healing asks only whether the brick may have directories to heal.
 	Healing bool `json:"healing,omitempty"`
+	// Stopped lets a disperse brick answer whose process does not run.
+	Stopped bool `json:"stopped,omitempty"`
+	// Marked asks a disperse brick for the entries of its backlog that have a mark.
+	Marked bool `json:"marked,omitempty"`
 	// Digests lists directories.
 	Digests []uuid.UUID `json:"digests,omitempty"`
 	// Entries asks for a part of one directory.
@@ -30,7 +34,9 @@ type NameQuery struct {
 
 // NameAnswer answers a NameQuery.
 type NameAnswer struct {
-	Healing bool              `json:"healing,omitempty"`
+	Healing bool `json:"healing,omitempty"`
+	// Marked has no names.
+	Marked  []Entry           `json:"marked,omitempty"`
 	Digests []DirectoryDigest `json:"digests,omitempty"`
 	Entries []Entry           `json:"entries,omitempty"`
 	// IDs has uuid.Nil for a name that the brick lacks.
@@ -83,6 +89,23 @@ type Names struct {
 	Version uint64 `json:"version,omitempty"`
 	Size    uint64 `json:"size,omitempty"`
 	Length  uint64 `json:"length,omitempty"`
+}
+
+// NameMove asks a disperse brick to give a file or directory a name that others have for it.
+type NameMove struct {
+	Brick BrickRef  `json:"brick"`
+	ID    uuid.UUID `json:"id"`
+	// From is its present name. With none, an empty directory is made.
+	From Name `json:"from,omitzero"`
+	To   Name `json:"to"`
+	// Link keeps the present name too.
+	Link bool `json:"link,omitempty"`
+	// Displaces is what the new name was seen to lead to.
+	Displaces uuid.UUID `json:"displaces,omitzero"`
+	// Have lists the bricks that were seen with the new name, and Lack the others
+	// that were seen without the present one.
+	Have []BrickRef `json:"have,omitempty"`
+	Lack []BrickRef `json:"lack,omitempty"`
 }
 
 // Blame asks a replica to note that a slot lacks names of a directory.

@@ -19,6 +19,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
+// maxMarked bounds the answer on a brick's backlog.
+const maxMarked = 50_000
+
 // ReadNames answers a query from a brick's directory.
 func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.NameAnswer, err error) {
 	a.Digests, a.IDs, a.Names = make([]state.DirectoryDigest, len(q.Digests)), make([]uuid.UUID, len(q.IDs)), make([]state.Names, len(q.Names))
@@ -42,6 +45,11 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 			return a, err
 		}
 	}
+	if q.Marked {
+		if a.Marked, err = markedEntries(ctx, brick); err != nil {
+			return a, err
+		}
+	}
 	if q.Exposed {
 		if a.Exposed, a.MoreExposed, err = exposedNames(ctx, brick, partSize, exposedPatience); err != nil {
 			return a, err
@@ -54,6 +62,19 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 	// A brick that has been unmounted does not lack all that.
 	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
 	return a, err
+}
+
+// markedEntries gives at most maxMarked files, and as many directories.
+func markedEntries(ctx context.Context, brick string) (marked []state.Entry, _ error) {
+	count := map[bool]int{}
+	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
+		if isDir := !m.listed.IsZero(); m.open && count[isDir] < maxMarked {
+			count[isDir]++
+			marked = append(marked, state.Entry{ID: gfid, IsDir: isDir})
+		}
+		return nil
+	})
+	return marked, err
 }
 
 // inDirectory is atInode for a directory. It does nothing for one that the brick

@@ -1,0 +1,56 @@
+package brick
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// mountedFragments is servingPath for a disperse brick that need not run.
+func (m *Manager) mountedFragments(id uuid.UUID) (string, error) {
+	snap := m.cfg.Store.Snapshot()
+	b, _ := snap.Brick(m.ref(id))
+	_, subvol, placed := placeOf(snap, b)
+	if s := m.table.get(id); !placed || subvol.Kind != state.Disperse || (!s.mounted && s.process == nil) {
+		return "", fmt.Errorf("brick %s is no mounted disperse brick of this peer", id)
+	}
+	return b.Path, nil
+}
+
+func (m *Manager) askMounted(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	q.Stopped = true
+	return m.cfg.Siblings.Names(ctx, q)
+}
+
+// MoveName changes a name on a disperse brick, under GlusterFS's locks if it runs.
+func (m *Manager) MoveName(ctx context.Context, move state.NameMove) error {
+	path, err := m.mountedFragments(move.Brick.ID)
+	if err != nil {
+		return err
+	}
+	p := m.table.get(move.Brick.ID).process
+	if p == nil {
+		return heal.MoveName(path, move, func(state.Name) error { return nil })
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	snap := m.cfg.Store.Snapshot()
+	b, _ := snap.Brick(m.ref(move.Brick.ID))
+	v, subvol, _ := placeOf(snap, b)
+	client := rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Host, strconv.Itoa(p.Port)), Path: path, Slot: "glusterd2", Login: v.Login}
+	dirs := []uuid.UUID{move.To.Directory, cmp.Or(move.From.Directory, move.To.Directory)}
+	return client.WithDirectories(ctx, subvol.Name, dirs, func(lookUp func(state.Name) error) error {
+		if err := heal.StillDue(ctx, move, m.askMounted); err != nil {
+			return err
+		}
+		return heal.MoveName(path, move, lookUp)
+	})
+}

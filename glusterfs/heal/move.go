@@ -1,0 +1,177 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// displacedPrefix starts the name of what was in the way of a move.
+const displacedPrefix = ".glusterfs-displaced-"
+
+// MoveName changes a name in a disperse brick's directory, unless the names that it
+// concerns have changed since they were seen. It removes nothing: what is in the
+// way gets a name that no other brick has, and is left to a later move or a heal.
+// All that it touches is marked first, so a heal follows wherever it is cut short.
+// lookUp tells a running brick of a name that has changed.
+func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) error {
+	backlog := enlister{brick: brick}
+	return within(brick, m.To.Directory, func(dir string) error {
+		if _, err := markDirectory(&backlog, m.To.Directory); err != nil {
+			return err
+		}
+		to := site{brick, dir, lookUp, m.To}
+		if m.From.Directory == uuid.Nil {
+			return makeDirectory(&backlog, m, to)
+		}
+		return within(brick, m.From.Directory, func(dir string) error {
+			from := site{brick, dir, lookUp, m.From}
+			if !from.leadsTo(m.ID) {
+				if from = from.aside(m.Brick.ID, m.ID); !from.leadsTo(m.ID) {
+					return errChanged
+				}
+			}
+			// The change has set times on the other bricks.
+			if _, err := raise(from.path(), disperseDirty, []bool{false, true}, 8); err != nil {
+				return fmt.Errorf("mark %q: %w", from.Base, err)
+			}
+			if _, err := markDirectory(&backlog, m.From.Directory); err != nil {
+				return err
+			}
+			if err := errors.Join(backlog.add(m.ID), to.vacate(m)); err != nil {
+				return err
+			}
+			return from.move(m.ID, to, m.Link)
+		})
+	})
+}
+
+// StillDue fails if the other bricks' names have changed against a move. A rename
+// that is under way looks like one that a brick missed, but not to the holder of the
+// directories' locks.
+func StillDue(ctx context.Context, m state.NameMove, ask func(context.Context, state.NameQuery) (state.NameAnswer, error)) error {
+	check := func(bricks []state.BrickRef, name state.Name, has bool) error {
+		for _, brick := range bricks {
+			a, err := ask(ctx, state.NameQuery{Brick: brick, IDs: []state.Name{name}})
+			if err != nil {
+				return err
+			} else if len(a.IDs) != 1 || (a.IDs[0] == m.ID) != has {
+				return errChanged
+			}
+		}
+		return nil
+	}
+	return errors.Join(check(m.Have, m.To, true), check(m.Lack, m.From, false))
+}
+
+// within is inDirectory for a directory that must be there.
+func within(brick string, dir uuid.UUID, use func(path string) error) error {
+	outcome := errChanged
+	if err := inDirectory(brick, dir, func(path string) error { outcome = use(path); return nil }); err != nil {
+		return err
+	}
+	return outcome
+}
+
+// site is a name in a directory that is held open.
+type site struct {
+	brick, dir string
+	lookUp     func(state.Name) error
+	state.Name
+}
+
+func (s site) path() string { return s.dir + "/" + string(s.Base) }
+
+func (s site) leadsTo(id uuid.UUID) bool {
+	found, err := idIn(s.dir, string(s.Base))
+	return err == nil && found == id
+}
+
+// aside is where a file goes that loses this name to another.
+func (s site) aside(brick, id uuid.UUID) site {
+	s.Base = []byte(displacedPrefix + uuid.NewSHA1(brick, append(id[:], s.Base...)).String())
+	return s
+}
+
+// vacate frees the new name of a move.
+func (s site) vacate(m state.NameMove) error {
+	switch {
+	case s.leadsTo(uuid.Nil), s.leadsTo(m.ID):
+		return nil
+	case s.leadsTo(m.Displaces):
+		return s.move(m.Displaces, s.aside(m.Brick.ID, m.Displaces), false)
+	}
+	return errChanged
+}
+
+// move renames or links. A brick keeps a name's old file in mind until it finds the name absent.
+func (s site) move(id uuid.UUID, to site, link bool) error {
+	err := to.lookUp(to.Name)
+	switch {
+	case to.leadsTo(id):
+		err = nil
+	case err != nil:
+	case link:
+		err = unix.Linkat(unix.AT_FDCWD, s.path(), unix.AT_FDCWD, to.path(), 0)
+	default:
+		err = unix.Renameat2(unix.AT_FDCWD, s.path(), unix.AT_FDCWD, to.path(), unix.RENAME_NOREPLACE)
+	}
+	if err != nil {
+		return fmt.Errorf("give %q the name %q: %w", s.Base, to.Base, err)
+	}
+	return errors.Join(s.noteMove(id, to, link), s.lookUp(s.Name), to.lookUp(to.Name))
+}
+
+// noteMove keeps GlusterFS's way from an id to the names.
+func (s site) noteMove(id uuid.UUID, to site, link bool) error {
+	if info, err := os.Lstat(to.path()); err != nil {
+		return err
+	} else if info.IsDir() {
+		return pointHandle(s.brick, id, to.Name)
+	}
+	// GlusterFS too goes on if a file has no room for these notes.
+	if attribute, _ := noteOf(s.Name); !link {
+		_ = unix.Lremovexattr(to.path(), attribute)
+	}
+	attribute, value := noteOf(to.Name)
+	_ = unix.Lsetxattr(to.path(), attribute, value, 0)
+	return nil
+}
+
+// noteOf is the attribute in which GlusterFS notes a name of a file.
+func noteOf(name state.Name) (attribute string, value []byte) {
+	value = fmt.Appendf(nil, "%s/%s", name.Directory, name.Base)
+	return fmt.Sprintf("%s%016x", linkPrefix, xxhash.Sum64(value)), value
+}
+
+// makeDirectory leaves the owner, mode and contents to a heal. The directory has
+// its id before it has its name, or a lookup could give it another.
+func makeDirectory(backlog *enlister, m state.NameMove, to site) error {
+	if _, err := resolve(to.brick, m.ID); !errors.Is(err, fs.ErrNotExist) {
+		return errors.Join(errChanged, err)
+	}
+	made := site{to.brick, filepath.Join(to.brick, ".glusterfs"), func(state.Name) error { return nil }, state.Name{Base: []byte("new-" + m.ID.String())}}
+	if err := os.Mkdir(made.path(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	defer func() { _ = unix.Rmdir(made.path()) }() // It is still there only after a failure.
+	if err := unix.Lsetxattr(made.path(), gfidAttribute, m.ID[:], 0); err != nil {
+		return fmt.Errorf("give a new directory its id: %w", err)
+	}
+	if _, err := raise(made.path(), disperseDirty, []bool{true, true}, 8); err != nil {
+		return fmt.Errorf("mark a new directory: %w", err)
+	}
+	if err := to.vacate(m); err != nil {
+		return err
+	}
+	return errors.Join(made.move(m.ID, to, false), backlog.add(m.ID))
+}

@@ -1,0 +1,173 @@
+package heal
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// whereabouts is the names that a file or directory has on the bricks that answer.
+type whereabouts struct {
+	id    uuid.UUID
+	isDir bool
+	// handled has the bricks that can reach it by its id. A rename that fails or is
+	// cut short takes that from a directory.
+	handled []bool
+	names   []dispute
+}
+
+// on lists its names on one brick.
+func (w whereabouts) on(place int) []dispute {
+	return slices.DeleteFunc(slices.Clone(w.names), func(d dispute) bool { return d.ids[place] != w.id })
+}
+
+// survey is the whereabouts of some files and directories, and of all above them.
+type survey struct {
+	k int
+	// bricks has those that answer.
+	bricks []state.BrickRef
+	// silent counts the bricks of the subvolume that do not answer.
+	silent int
+	found  map[uuid.UUID]*whereabouts
+	// progress is higher for a brick that took more of a directory's changes.
+	progress map[uuid.UUID][]uint64
+}
+
+// progressOf ranks a brick's copy of a directory. A client marks the bricks that it
+// reaches before a change that misses one, and raises their version after it.
+func progressOf(record *state.FragmentRecord, marked bool) uint64 {
+	switch {
+	case record == nil:
+		return 0
+	case marked:
+		return 2*record.Version + 2
+	}
+	return 2*record.Version + 1
+}
+
+// outdated reports whether a brick that lacks a name of a file took more changes of
+// that directory than all which have it.
+func (s survey) outdated(id uuid.UUID, d dispute) bool {
+	most := map[bool]uint64{}
+	for place, progress := range s.progress[d.Directory] {
+		most[d.ids[place] == id] = max(most[d.ids[place] == id], progress)
+	}
+	return most[false] > most[true]
+}
+
+// names returns those that k bricks have for a file, and one more if a rename that
+// was cut short has left k with names on which too few agree.
+func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
+	var loose, possible []dispute
+	holders := map[int]bool{}
+	for _, d := range w.names {
+		if n := votes(d.ids, w.id); n >= s.k {
+			agreed = append(agreed, d)
+		} else if n > 0 && !bytes.HasPrefix(d.Base, []byte(displacedPrefix)) {
+			if loose = append(loose, d); n+s.silent >= s.k {
+				possible = append(possible, d)
+			}
+			for place, id := range d.ids {
+				if id == w.id {
+					holders[place] = true
+				}
+			}
+		}
+	}
+	if len(holders) < s.k || len(possible) > 1 || (w.isDir && len(agreed) > 0) {
+		return agreed, nil
+	} else if len(possible) == 1 {
+		loose = possible
+	}
+	current := slices.DeleteFunc(slices.Clone(loose), func(d dispute) bool { return s.outdated(w.id, d) })
+	// The links of a file can each be removed on other bricks.
+	if len(current) > 0 || !w.isDir {
+		loose = current
+	}
+	// What a rename has replaced on one brick may be on too few to come back.
+	others := func(d dispute) int { return len(d.ids) - votes(d.ids, w.id) - votes(d.ids, uuid.Nil) }
+	slices.SortFunc(loose, func(a, b dispute) int {
+		return cmp.Or(others(b)-others(a), votes(b.ids, w.id)-votes(a.ids, w.id), bytes.Compare(a.Base, b.Base), compareIDs(a.Directory, b.Directory))
+	})
+	return agreed, loose[:min(1, len(loose))]
+}
+
+// moves gives each brick that has a file or directory all the names that are to last.
+func (s survey) moves() (moves []state.NameMove) {
+	kept, claimed := map[uuid.UUID][]dispute{}, map[nameKey]uuid.UUID{}
+	for id, w := range s.found {
+		agreed, chosen := s.names(*w)
+		kept[id] = slices.Concat(agreed, chosen)
+		for _, d := range chosen {
+			if rival, taken := claimed[keyOf(d.Name)]; !taken || compareIDs(id, rival) < 0 {
+				claimed[keyOf(d.Name)] = id
+			}
+		}
+	}
+	for id := range kept {
+		kept[id] = slices.DeleteFunc(kept[id], func(d dispute) bool { return cmp.Or(claimed[keyOf(d.Name)], id) != id })
+	}
+	made := map[[2]any]bool{}
+	// reach makes the directories that a brick lacks on the way to one.
+	var reach func(dir uuid.UUID, place int)
+	reach = func(dir uuid.UUID, place int) {
+		if w := s.found[dir]; len(kept[dir]) == 1 && len(w.on(place)) == 0 && !w.handled[place] && !made[[2]any{dir, place}] {
+			made[[2]any{dir, place}] = true
+			to := kept[dir][0]
+			reach(to.Directory, place)
+			moves = append(moves, s.move(place, dir, dispute{}, to))
+		}
+	}
+	for id, w := range s.found {
+		for place := range w.handled {
+			for _, next := range s.movesOn(place, *w, kept[id]) {
+				reach(next.To.Directory, place)
+				moves = append(moves, next)
+			}
+		}
+	}
+	return moves
+}
+
+// movesOn renames while a brick has names that are not to last, and links after that.
+func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []state.NameMove) {
+	had := w.on(place)
+	if len(had) == 0 || len(kept) == 0 || (w.isDir && len(had)+len(kept) > 2) {
+		return nil // A heal that has made a directory a second time also drops the first.
+	}
+	present := had[0].Name
+	stale := slices.DeleteFunc(had, func(d dispute) bool {
+		return slices.ContainsFunc(kept, func(to dispute) bool { return keyOf(to.Name) == keyOf(d.Name) })
+	})
+	for _, to := range kept {
+		switch {
+		case to.ids[place] == w.id && (!w.isDir || w.handled[place]):
+		case len(stale) > 0:
+			moves, present, stale = append(moves, s.move(place, w.id, stale[0], to)), to.Name, stale[1:]
+		default:
+			// For a directory, this only gives it back its handle.
+			link := s.move(place, w.id, dispute{Name: present}, to)
+			link.Link = true
+			moves = append(moves, link)
+		}
+	}
+	return moves
+}
+
+func (s survey) move(place int, id uuid.UUID, from, to dispute) state.NameMove {
+	m := state.NameMove{Brick: s.bricks[place], ID: id, From: from.Name, To: to.Name, Displaces: to.ids[place]}
+	for other, brick := range s.bricks {
+		if to.ids[other] == id {
+			m.Have = append(m.Have, brick)
+		} else if from.ids != nil && from.ids[other] != id {
+			m.Lack = append(m.Lack, brick)
+		}
+	}
+	return m
+}
+
+func keyOf(name state.Name) nameKey { return nameKey{name.Directory, string(name.Base)} }
