@@ -51,6 +51,7 @@ type Siblings interface {
 	Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error)
 	RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error)
 	ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
+	MoveName(ctx context.Context, move state.NameMove) error
 	Park(ctx context.Context, stale state.StaleName) error
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID

@@ -27,6 +27,7 @@ const (
 	readIndex      mesh.Procedure[state.IndexQuery, state.IndexAnswer] = "read-index"
 	recordBlames   mesh.Procedure[state.BrickRef, state.BlameOutcome]  = "record-blames"
 	replicaNames   mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-replica-names"
+	moveName       mesh.Procedure[state.NameMove, struct{}]            = "move-name"
 	parkName       mesh.Procedure[state.StaleName, struct{}]           = "park-name"
 )
 
@@ -52,6 +53,9 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	replicaNames.Serve(m, bricks.ReplicaNames)
 	parkName.Serve(m, func(ctx context.Context, stale state.StaleName) (struct{}, error) {
 		return struct{}{}, bricks.Park(ctx, stale)
+	})
+	moveName.Serve(m, func(ctx context.Context, move state.NameMove) (struct{}, error) {
+		return struct{}{}, bricks.MoveName(ctx, move)
 	})
 	readIndex.Serve(m, bricks.Indexed)
 	recordBlames.Serve(m, bricks.RecordBlames)
@@ -111,6 +115,11 @@ func (p peers) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameA
 
 func (p peers) Park(ctx context.Context, stale state.StaleName) error {
 	_, err := call(ctx, p, parkName, stale.Brick.PeerID, stale)
+	return err
+}
+
+func (p peers) MoveName(ctx context.Context, move state.NameMove) error {
+	_, err := call(ctx, p, moveName, move.Brick.PeerID, move)
 	return err
 }
 
