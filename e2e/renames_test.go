@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// killBrick keeps a peer's brick from running until the returned function is called.
+func killBrick(peer *pool.Peer, volume string) (restart func()) {
+	pid, fault := peer.AwaitBrickOnline(volume).PID, peer.Break("glusterfsd")
+	peer.Kill(pid)
+	peer.AwaitBrick(volume, "the brick has ended", func(s api.BrickStatus) bool { return !s.Online })
+	return func() {
+		fault.Mend()
+		peer.AwaitBrickOnline(volume)
+	}
+}
+
+// syncing defines a shell function that writes and syncs some files.
+const syncing = `synced() { text=$1; shift; for f; do echo "$text" | dd of="$f" conv=fsync; done; }; `
+
+func holding(text string, names ...string) pool.Files {
+	files := pool.Files{}
+	for _, name := range names {
+		files[name] = fmt.Sprintf("%x", sha256.Sum256([]byte(text+"\n")))
+	}
+	return files
+}
+
+func TestRenamesThatADispersedBrickMissedKeepTheFilesOnWhichAnotherIsBehind(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, syncing+`mkdir -p old/in left/in right/in gone/saved/in outer/inner/in; synced old old/in/stale removed`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	restartA := killBrick(a, "coded")
+	changeThrough(p, b, "coded", 2, syncing+`synced new old/in/stale old/in/fresh left/in/l right/in/r gone/saved/in/s outer/inner/in/i`)
+	restartC := killBrick(c, "coded")
+	restartA()
+	changeThrough(p, b, "coded", 2, `mv old new; mv left x; mv right left; mv x right; mkdir -p made/deep; mv gone/saved made/deep
+		mv outer/inner inner; mv outer inner; rmdir gone; rm removed`)
+	want, err := namesOn(t.Context(), b, volume)
+	require.NoError(t, err)
+
+	restartC()
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, want, a, b, c))
+	defer killBrick(b, "coded")()
+	readBack(p, a, "coded", holding("new", "new/in/stale", "new/in/fresh", "right/in/l", "left/in/r", "made/deep/saved/in/s", "inner/in/i"))
+}
+
+// While one brick is away, another ends as renames have reached only the third. What
+// to do shows only once all three answer, and by then two of them run.
+func TestRenamesThatWereCutShortBesideAnAbsentDispersedBrickKeepTheirFiles(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, syncing+`mkdir d; cd d; mkdir tree; synced old stale first target`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	p.AwaitVoters(3)
+	pid := a.AwaitBrickOnline("coded").PID
+	a.StopDaemon()
+	a.Kill(pid)
+	changeThrough(p, b, "coded", 2, syncing+`cd d; mv first second; synced new stale fresh second source tree/file`)
+	restartB, restartC := killBrick(b, "coded"), killBrick(c, "coded")
+	inBrick(b, volume, `ln -sfn "$(readlink "$1")2" "$1"; cd d; mv stale stale2; mv fresh fresh2; mv second third; mv source target; mv tree tree2`,
+		handleOf(idOn(b, volume, "d/tree")))
+	restartB()
+	restartC()
+	// The bricks now have these names in mind.
+	changeThrough(p, b, "coded", 2, `cd d; stat stale2 fresh2 third source target tree2 || true`)
+
+	a.StartDaemon()
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:d", "d:d/tree", "f:d/fresh", "f:d/second", "f:d/stale", "f:d/target", "f:d/tree/file"}, a, b, c))
+	files := holding("new", "d/fresh", "d/second", "d/stale", "d/target", "d/tree/file")
+	for _, peer := range p.Peers {
+		require.Equal(t, idOn(b, volume, "d/target"), idOn(peer, volume, "d/target"), peer.Name())
+	}
+	defer killBrick(b, "coded")()
+	readBack(p, a, "coded", files)
+}
+
+func TestADispersedFileWhoseLinksWereRemovedOnDifferentBricksStaysRemoved(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, syncing+`mkdir one two; synced old one/link; ln one/link two/link`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	restartA := killBrick(a, "coded")
+	changeThrough(p, b, "coded", 2, `rm one/link`)
+	restartC := killBrick(c, "coded")
+	restartA()
+	changeThrough(p, b, "coded", 2, `rm two/link`)
+
+	restartC()
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:one", "d:two"}, a, b, c))
+}
