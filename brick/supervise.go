@@ -28,6 +28,7 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 		return err
 	}
 	m.healer.parkStaleNames(ctx, b.ID, true)
+	m.followRenames(ctx, b.ID)
 	if !recordOf(m.cfg.Store.Snapshot(), b.BrickRef).wanted {
 		return errors.New("the brick was stopped or replaced as it was about to start")
 	}
