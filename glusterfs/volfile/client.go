@@ -67,7 +67,7 @@ func FirstSubvolume(l Layout) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	g = append(g, translator{name: l.topName(), kind: "debug/io-stats", children: tops, options: options{"log-level": logLevel}})
+	g = append(g, translator{name: l.topName(), kind: statsKind, children: tops, options: l.topOptions()})
 	return l.guarded(g.tuned(ClientGraph, l.Volume)).render()
 }
 
@@ -113,6 +113,12 @@ func (l Layout) topName() string {
 	return l.Volume.Name + "-io-stats"
 }
 
+// topOptions tells a client the volume's id. One that is not told takes it from the first
+// brick to answer, with no lock, while its other threads compare the id or blank it.
+func (l Layout) topOptions() options {
+	return options{"log-level": logLevel, "volume-id": l.Volume.ID.String()}
+}
+
 func (l Layout) login() options {
 	return options{"username": l.Volume.Login.Username, "password": l.Volume.Login.Password}
 }
@@ -126,7 +132,7 @@ func (l Layout) client(login options) (string, error) {
 	g = append(g, translator{name: name + "-dht", kind: "cluster/distribute", children: tops,
 		options: options{"force-migration": "off", "lock-migration": "off"}})
 	g.stackOptional(l.Volume, l.Format)
-	g.stack(l.topName(), "debug/io-stats", options{"log-level": logLevel})
+	g.stack(l.topName(), statsKind, l.topOptions())
 	if l.Format < state.GraphFormat {
 		// The connections have their ping timeout by now, and it is not to rename the top.
 		l.Volume.Options = maps.Clone(l.Volume.Options)
