@@ -140,6 +140,9 @@ func (l Layout) client(login options) (string, error) {
 	}
 	g = g.tuned(ClientGraph, l.Volume)
 	// No option overrides what follows.
+	if l.Format >= state.GraphFormat {
+		g = g.withPageCacheCheck(name)
+	}
 	at := slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })
 	dht := g[at].options
 	if len(tops) == 1 {

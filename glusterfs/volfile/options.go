@@ -70,7 +70,7 @@ func optional() []string {
 	return []string{
 		shardKind, utimeKind, "performance/write-behind", "performance/read-ahead", "performance/readdir-ahead",
 		"performance/io-cache", "performance/open-behind", "performance/quick-read", "performance/nl-cache",
-		"performance/md-cache", threadsKind,
+		cacheKind, threadsKind,
 	}
 }
 

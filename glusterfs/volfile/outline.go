@@ -47,8 +47,13 @@ func OutlineOf(v state.Volume) (Outline, error) {
 func readOptions(text string) map[string]options {
 	byKind := map[string]options{}
 	var current options
+	var name string
 	for line := range strings.Lines(text) {
 		switch words := strings.Fields(line); {
+		case len(words) == 2 && words[0] == "volume":
+			name = words[1]
+		case strings.HasSuffix(name, pagesSuffix):
+			// It is no cache, and a volume's options do not go to it.
 		case len(words) == 2 && words[0] == "type":
 			current = options{}
 			byKind[words[1]] = current

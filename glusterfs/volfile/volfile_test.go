@@ -155,6 +155,7 @@ func TestClientsKeepTheFirstReleasesGraphUntilTheFormatRises(t *testing.T) {
 	mixed, err := Client(l)
 	require.NoError(t, err)
 	assert.NotContains(t, mixed, "data-lookups")
+	assert.NotContains(t, mixed, "data-page-cache")
 	assert.Contains(t, mixed, "volume data\n")
 	assert.Contains(t, mixed, "option ping-timeout 90\n")
 }
