@@ -11,8 +11,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
-// A replica also falls behind while it runs, if a client loses it. GlusterFS heals only
-// once a process reaches every replica, and each asks for the port before it connects.
+// A brick also falls behind while it runs, if a client loses it. No process heals a brick
+// that it does not reach, and each asks for the port before it connects.
 // So the checks that precede a start also precede that answer.
 
 const (
@@ -76,12 +76,13 @@ func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) erro
 	}
 }
 
-// checkForConnection does for a running replica what start does before it.
+// checkForConnection does for a running brick what start does before it.
 func (m *Manager) checkForConnection(ctx context.Context, id uuid.UUID) merges {
 	b, _ := m.cfg.Store.Snapshot().Brick(m.ref(id))
 	var blames sync.WaitGroup
 	defer blames.Wait()
 	// A brick that runs cannot be held back from the clients that have it.
 	blames.Go(func() { _ = m.awaitBlames(ctx, b) })
+	m.followRenames(ctx, id)
 	return m.healer.parkStaleNames(ctx, id, false)
 }

@@ -202,7 +202,7 @@ func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []note
 
 // otherNames reads all names of the directories that have several, and none with a quorum.
 func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]state.Name) ([]notedName, error) {
-	wanted, bases := map[string]bool{}, map[uuid.UUID][][]byte{}
+	wanted, bases := map[nameKey]bool{}, map[uuid.UUID][][]byte{}
 	for _, names := range directories {
 		if _, bricks := commonest(names); bricks < min(m.Quorum, len(names)) {
 			for _, name := range names {

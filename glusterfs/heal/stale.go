@@ -213,7 +213,7 @@ func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 
 // keptNames chooses among the bricks' names for each directory, where it can.
 func (l look) keptNames() map[uuid.UUID]state.Name {
-	known := map[string]notedName{}
+	known := map[nameKey]notedName{}
 	for _, n := range slices.Concat(l.disputed, l.elsewhere) {
 		known[keyOf(n.Name)] = n
 	}
@@ -248,8 +248,6 @@ func (l look) keptName(id uuid.UUID, names []notedName) (_ state.Name, decided b
 	alone := slices.IndexFunc(current, func(n notedName) bool { return votes(n.ids, id)+votes(n.ids, uuid.Nil) == len(n.ids) })
 	return current[max(alone, 0)].Name, true
 }
-
-func keyOf(name state.Name) string { return string(name.Directory[:]) + string(name.Base) }
 
 func sameName(a state.Name) func(state.Name) bool {
 	return func(b state.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
