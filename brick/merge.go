@@ -85,7 +85,7 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	switch {
 	case !merged:
 		return noMerges
-	case len(merge.Subvol.Slots) < len(merge.Slots):
+	case len(merge.Subvol.Slots) < len(merge.Slots) && h.cfg.Store.Snapshot().Format() >= state.MergeFormat:
 		return mergesUnchecked
 	}
 	return mergesChecked

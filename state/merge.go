@@ -2,6 +2,9 @@ package state
 
 import "github.com/google/uuid"
 
+// MergeFormat is the pool's format from which every daemon tells what its replicas have noted.
+const MergeFormat = 2
+
 // EntryChanges is what a replica knows of a directory or file whose names are in question.
 type EntryChanges struct {
 	// Dirty is set if a change to a directory's names has begun and not ended.

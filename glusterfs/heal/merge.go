@@ -32,13 +32,13 @@ type Merge struct {
 }
 
 // ParkStale parks the stale names of those of dirs that would be merged, and those of a
-// starting brick in the others. It reports whether any would be, and counts the names.
+// starting brick in the others. It reports whether any may be, and counts the names.
 func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (merges bool, parked int, failure error) {
 	var merged, sourced []uuid.UUID
 	for batch := range slices.Chunk(dirs, nameBatch) {
 		marks, err := m.changes(ctx, batch)
 		if err != nil {
-			return len(merged) > 0, 0, err
+			return true, 0, err
 		}
 		for _, dir := range batch {
 			if m.merged(marks[dir]) {
@@ -48,7 +48,12 @@ func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (merges bool, pa
 			}
 		}
 	}
-	parked, failure = m.parkInMerged(ctx, merged)
+	for batch := range slices.Chunk(merged, directoryBatch) {
+		if ctx.Err() == nil {
+			n, err := m.parkInMerged(ctx, batch)
+			parked, failure = parked+n, errors.Join(failure, err)
+		}
+	}
 	for i := 0; i < len(sourced) && ctx.Err() == nil; i++ {
 		n, err := m.parkOnStarting(ctx, sourced[i])
 		parked, failure = parked+n, errors.Join(failure, err)
@@ -108,7 +113,8 @@ func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, 
 	staleIn := func(dir uuid.UUID) map[staleKey]state.StaleName {
 		names, err := m.noted(ctx, dir)
 		var l look
-		if err == nil {
+		// A change that is under way while a brick is away makes a directory dirty for a moment.
+		if len(names) > 0 && m.merged(names[0].marks) {
 			l, err = m.look(ctx, names)
 		}
 		failure = errors.Join(failure, err)

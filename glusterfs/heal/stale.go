@@ -30,8 +30,7 @@ func (n notedName) cutShort() bool {
 // The first kind must go. The second may be done or undone, but all must agree, and
 // undoing it loses nothing.
 type look struct {
-	// slots has the bricks that answer, of so many replicas. A change needs quorum of
-	// them, but one of two replicas takes changes alone.
+	// slots has the bricks that answer, of so many replicas. quorum is more than half of those.
 	slots            []state.Slot
 	replicas, quorum int
 	disputed         []notedName
@@ -90,6 +89,9 @@ func (l look) stale() map[staleKey]state.StaleName {
 func (l look) complete() bool { return len(l.slots) == l.replicas }
 func (l look) paired() bool   { return l.replicas == 2 }
 
+// takers is the fewest bricks on which a change can succeed: half will do if the first is among them.
+func (l look) takers() int { return (l.replicas + 1) / 2 }
+
 func (l look) blames(marks []state.EntryChanges, accuser, accused int) bool {
 	return slices.Contains(marks[accuser].Blames, l.slots[accused].Name)
 }
@@ -134,16 +136,17 @@ func (l look) overruled(n notedName, place int) bool {
 		// One brick's word will do if it cannot be the one that is behind: this one has no
 		// part in any change to the name that missed a brick, or the other lacks it and nobody blames that.
 		ahead := !n.noted[place] || (id == uuid.Nil && l.complete() && !l.blamed(n.marks, other))
-		witnessed = witnessed || (ahead && l.blames(n.marks, other, place) && !l.mayHaveLost(n.ids[place], place, other))
+		witnessed = witnessed || (ahead && l.blames(n.marks, other, place) && !l.mayHaveLost(n, place, other))
 	}
 	return witnessed && votes(n.ids, n.ids[place]) == 1
 }
 
-// mayHaveLost reports whether a file may have been synced at place after a power cut took
-// it from the other brick. That needs no third brick, or one that does not answer.
-func (l look) mayHaveLost(file uuid.UUID, place, other int) bool {
-	copies := l.copies[file]
-	return len(l.slots) < 3 && !copies[other].Held() && l.blames(copies, place, other)
+// mayHaveLost reports whether a file, or one below a directory, may have been synced at place
+// after the other brick lost or removed it. That needs no third brick, or one that does not answer.
+func (l look) mayHaveLost(n notedName, place, other int) bool {
+	copies := l.copies[n.ids[place]]
+	workedAlone := l.paired() && l.blames(n.marks, place, other)
+	return len(l.slots) < 3 && !copies[other].Held() && (workedAlone || l.blames(copies, place, other))
 }
 
 // withoutContents reports whether a removal was cut short that reached the last brick
@@ -172,14 +175,14 @@ func (l look) current(n notedName, place int) bool {
 			witnesses++
 		}
 	}
-	return !l.blamed(n.marks, place) || witnesses == 0 || (!l.paired() && witnesses < l.quorum)
+	return !l.blamed(n.marks, place) || witnesses < l.takers()
 }
 
 // winner chooses among the files to which a name still leads at some places.
 // It leaves to the operator a choice that would destroy a file.
 func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 	ids := column(places, func(place int) uuid.UUID { return n.ids[place] })
-	if !l.complete() || len(ids) == 0 || votes(ids, ids[0]) == len(ids) {
+	if !l.complete() || !n.cutShort() || len(ids) == 0 || votes(ids, ids[0]) == len(ids) {
 		return uuid.Nil, false
 	}
 	lastName := func(id uuid.UUID) bool {
@@ -189,11 +192,11 @@ func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 		}
 		return names <= votes(ids, id)
 	}
-	// Only what a quorum has held can have been synced. One of two replicas then blames the other.
+	// What was synced was held by several bricks, or by one of two that blames the other.
 	needed := func(id uuid.UUID) bool {
 		holders := votes(column(l.copies[id], state.EntryChanges.Held), true)
 		alone := l.paired() && slices.ContainsFunc(l.copies[id], func(c state.EntryChanges) bool { return len(c.Blames) > 0 })
-		return lastName(id) && (holders >= l.quorum || alone)
+		return lastName(id) && (holders >= max(2, l.takers()) || alone)
 	}
 	var current []uuid.UUID
 	for _, place := range places {
@@ -235,14 +238,20 @@ func (l look) keptName(id uuid.UUID, names []notedName) (_ state.Name, decided b
 	if slices.ContainsFunc(names, func(n notedName) bool { return !slices.Contains(n.ids, id) }) {
 		return state.Name{}, false // It has been renamed meanwhile.
 	}
+	cutShort := slices.ContainsFunc(names, notedName.cutShort)
 	standing := slices.DeleteFunc(slices.Clone(names), func(n notedName) bool { return l.superseded(n, slices.Index(n.ids, id)) })
-	if len(standing) == 1 {
-		return standing[0].Name, true
-	} else if len(standing) == 0 && len(names) > 1 && slices.ContainsFunc(names, notedName.cutShort) {
+	if len(standing) == 0 && len(names) > 1 && cutShort {
 		standing = names
 	}
-	current := slices.DeleteFunc(standing, func(n notedName) bool { return !l.current(n, slices.Index(n.ids, id)) })
-	if !l.complete() || len(current) == 0 {
+	// The notes and blames that would overrule a name go with its parent, if that is removed.
+	orphaned := func(n notedName) bool {
+		return slices.ContainsFunc(names, func(other notedName) bool { return !n.marks[slices.Index(other.ids, id)].Held() })
+	}
+	if len(standing) == 1 {
+		return standing[0].Name, !orphaned(standing[0])
+	}
+	current := slices.DeleteFunc(slices.Clone(standing), func(n notedName) bool { return orphaned(n) || !l.current(n, slices.Index(n.ids, id)) })
+	if !l.complete() || !cutShort || len(current) == 0 {
 		return state.Name{}, false
 	}
 	alone := slices.IndexFunc(current, func(n notedName) bool { return votes(n.ids, id)+votes(n.ids, uuid.Nil) == len(n.ids) })

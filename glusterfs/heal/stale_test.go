@@ -30,7 +30,7 @@ type replicas []*replica
 // ID>SLOT for one on a file, and ! if it is dirty. The slots are 0, 1 and 2.
 func parseReplicas(bricks ...string) (all replicas) {
 	for _, text := range bricks {
-		r := &replica{names: map[string]byte{}, parked: map[byte]bool{}, noted: map[string]bool{}, missed: map[byte][]string{}}
+		r := &replica{marks: state.EntryChanges{Links: 1}, names: map[string]byte{}, parked: map[byte]bool{}, noted: map[string]bool{}, missed: map[byte][]string{}}
 		for word := range strings.FieldsSeq(text) {
 			name, id, isName := strings.Cut(word, "=")
 			switch {
@@ -127,29 +127,31 @@ func TestWhatAMergeLeavesOnceTheStaleNamesAreParked(t *testing.T) {
 		silent  bool
 		want    string
 	}{
-		"removed by a quorum":                       {bricks: []string{"n=a", "*n", "*n"}, want: ""},
-		"replaced by a quorum":                      {bricks: []string{"n=a *n", "n=b *n", "n=b *n"}, want: "n=b"},
-		"missed by one, lost by another":            {bricks: []string{"n=a *n >2", "*n >2", ""}, want: "n=a"},
-		"missed by one":                             {bricks: []string{"n=a *n >2", "n=a *n >2", "*n"}, want: "n=a"},
-		"removed, and one witness is silent":        {bricks: []string{"n=a", "*n >0 !", "*n >0 !"}, silent: true, want: ""},
-		"renamed, and one witness is silent":        {bricks: []string{"x=a", "n=a *n *x >0 !", "n=a *n *x >0 !"}, silent: true, want: "n=a"},
-		"removed, and one witness was replaced":     {bricks: []string{"n=a *n", "*n >0 >2 !", ""}, want: ""},
-		"removed on the first of two":               {bricks: []string{"*n >1 !", "n=a"}, want: ""},
-		"synced on one of two after a power cut":    {bricks: []string{"*n >1 !", "n=a a>0"}, want: "n=a"},
-		"made on each of two":                       {bricks: []string{"n=a *n >1", "n=b *n >0"}, want: stuck},
-		"written on each of two that lost a blame":  {bricks: []string{"n=a *n ! a>1", "n=b *n >0 b>0"}, want: stuck},
-		"a rename over a file reached one of three": {bricks: []string{"n=a *n *x !", "n=b x=a", "n=b x=a"}, want: "n=b x=a"},
-		"the same, with the third away":             {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", ""}, want: "n=b x=a"},
-		"the same, and it has older notes":          {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", "*n *x"}, want: "n=b x=a"},
-		"the same, with directories":                {bricks: []string{"n=A *n *x >2 !", "n=B x=A *n *x >2 !", ""}, want: "n=B x=A"},
-		"a directory has a name on each":            {bricks: []string{"y=A", "n=A *n *x *y >0 !", "x=A *n *x *y >0 !"}, want: "n=A"},
-		"a removal reached the only contents":       {bricks: []string{"*n >1 !", "", "n=a *n >1 ! a>1"}, arbiter: true, want: ""},
-		"a removal reached the only new contents":   {bricks: []string{"*n !", "n=a", "n=a *n ! a>1"}, arbiter: true, want: ""},
-		"a removal spared the contents":             {bricks: []string{"*n !", "n=a", "n=a *n !"}, arbiter: true, want: "n=a"},
-		"a rename replaced the only contents":       {bricks: []string{"n=a *n *x >1 !", "", "n=b x=a *n *x >1 ! a>1 b>1"}, arbiter: true, want: "n=a x=a"},
+		"removed by a quorum":                        {bricks: []string{"n=a", "*n", "*n"}, want: ""},
+		"replaced by a quorum":                       {bricks: []string{"n=a *n", "n=b *n", "n=b *n"}, want: "n=b"},
+		"missed by one, lost by another":             {bricks: []string{"n=a *n >2", "*n >2", ""}, want: "n=a"},
+		"missed by one":                              {bricks: []string{"n=a *n >2", "n=a *n >2", "*n"}, want: "n=a"},
+		"removed, and one witness is silent":         {bricks: []string{"n=a", "*n >0 !", "*n >0 !"}, silent: true, want: ""},
+		"renamed, and one witness is silent":         {bricks: []string{"x=a", "n=a *n *x >0 !", "n=a *n *x >0 !"}, silent: true, want: "n=a"},
+		"removed, and one witness was replaced":      {bricks: []string{"n=a *n", "*n >0 >2 !", ""}, want: ""},
+		"removed on the first of two":                {bricks: []string{"*n >1 !", "n=a"}, want: ""},
+		"synced on one of two after a power cut":     {bricks: []string{"*n >1 !", "n=a a>0"}, want: "n=a"},
+		"removed on one of two, filled on the other": {bricks: []string{"*n >1", "n=A >0"}, want: "n=A"},
+		"replaced on half of four":                   {bricks: []string{"n=a *n *x >2 >3 !", "n=a *n *x >2 >3", "n=b x=a", "n=b x=a"}, want: stuck},
+		"made on each of two":                        {bricks: []string{"n=a *n >1", "n=b *n >0"}, want: stuck},
+		"written on each of two that lost a blame":   {bricks: []string{"n=a *n ! a>1", "n=b *n >0 b>0"}, want: stuck},
+		"a rename over a file reached one of three":  {bricks: []string{"n=a *n *x !", "n=b x=a", "n=b x=a"}, want: "n=b x=a"},
+		"the same, with the third away":              {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", ""}, want: "n=b x=a"},
+		"the same, and it has older notes":           {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", "*n *x"}, want: "n=b x=a"},
+		"the same, with directories":                 {bricks: []string{"n=A *n *x >2 !", "n=B x=A *n *x >2 !", ""}, want: "n=B x=A"},
+		"a directory has a name on each":             {bricks: []string{"y=A", "n=A *n *x *y >0 !", "x=A *n *x *y >0 !"}, want: "n=A"},
+		"a removal reached the only contents":        {bricks: []string{"*n >1 !", "", "n=a *n >1 ! a>1"}, arbiter: true, want: ""},
+		"a removal reached the only new contents":    {bricks: []string{"*n !", "n=a", "n=a *n ! a>1"}, arbiter: true, want: ""},
+		"a removal spared the contents":              {bricks: []string{"*n !", "n=a", "n=a *n !"}, arbiter: true, want: "n=a"},
+		"a rename replaced the only contents":        {bricks: []string{"n=a *n *x >1 !", "", "n=b x=a *n *x >1 ! a>1 b>1"}, arbiter: true, want: "n=a x=a"},
 	} {
 		all := parseReplicas(c.bricks...)
-		places := []int{0, 1, 2}[:len(all)]
+		places := []int{0, 1, 2, 3}[:len(all)]
 		if c.silent {
 			places = places[:2]
 		}
@@ -161,6 +163,23 @@ func TestWhatAMergeLeavesOnceTheStaleNamesAreParked(t *testing.T) {
 		}
 		require.Equal(t, c.want, got, what)
 	}
+}
+
+// A client runs "mv a/x y; rmdir a" while the first of two replicas is away.
+func TestADirectoryKeepsNoNameInAParentThatWasRemoved(t *testing.T) {
+	dir, parent := uuid.New(), uuid.New()
+	old, moved := state.Name{Directory: parent, Base: []byte("x")}, state.Name{Base: []byte("y")}
+	y := notedName{
+		Name: moved, noted: []bool{false, true}, ids: []uuid.UUID{{}, dir},
+		marks: []state.EntryChanges{{Links: 1}, {Links: 1, Dirty: true, Blames: []string{"0"}}},
+	}
+	x := notedName{Name: old, noted: []bool{false, false}, ids: []uuid.UUID{dir, {}}, marks: []state.EntryChanges{{Links: 1}, {}}}
+	l := look{
+		slots: []state.Slot{{Name: "0"}, {Name: "1"}}, replicas: 2, quorum: 2, disputed: []notedName{y}, elsewhere: []notedName{x},
+		directories: map[uuid.UUID][]state.Name{dir: {old, moved}}, copies: map[uuid.UUID][]state.EntryChanges{dir: {{Links: 1}, {Links: 1}}},
+	}
+	require.Equal(t, moved, l.keptNames()[dir])
+	require.Empty(t, l.stale())
 }
 
 // change is a create (no from), a removal (no to), a rename or a link.
@@ -191,7 +210,7 @@ func (c change) applyTo(names map[string]byte) bool {
 // carryOut sends a change to the bricks that a client reaches. It is cut short unless done is all of them.
 func (all replicas) carryOut(c change, reached, done []int) (succeeded bool) {
 	took := slices.DeleteFunc(slices.Clone(done), func(place int) bool { return !c.applyTo(all[place].names) })
-	succeeded = len(done) == len(reached) && (len(took) > len(all)/2 || (len(all) == 2 && slices.Contains(took, 0)))
+	succeeded = len(done) == len(reached) && (len(took) > len(all)/2 || (2*len(took) == len(all) && slices.Contains(took, 0)))
 	for _, place := range reached {
 		r := all[place]
 		r.marks.Dirty = r.marks.Dirty || !succeeded
@@ -222,17 +241,18 @@ func (all replicas) mayChange(c change, reached []int) bool {
 // Bricks are away in turn with no heal between, and the last change may be cut short.
 func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysSettles(t *testing.T) {
 	const runs = 50_000
-	var unsettled []uint64
+	unsettled := map[int][]uint64{}
 	for seed := range uint64(runs) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		all := parseReplicas([]string{"", "", ""}[:2+min(seed%4, 1)]...)
-		everyone := []int{0, 1, 2}[:len(all)]
+		all := parseReplicas(make([]string, []int{2, 3, 3, 3, 4}[seed%5])...)
+		everyone := []int{0, 1, 2, 3}[:len(all)]
 		before, after, story := map[string]byte{}, map[string]byte{}, []string{}
 		var reached []int
 		for step := range byte(12) {
 			if step == 0 || random.IntN(4) == 0 {
-				away := random.IntN(4) // Never the first of two.
-				reached = slices.DeleteFunc(slices.Clone(everyone), func(place int) bool { return place == away && (place > 0 || len(all) > 2) })
+				away := []int{random.IntN(4), random.IntN(4)}[:len(all)/2]
+				// Half of the bricks will do only with the first.
+				reached = slices.DeleteFunc(slices.Clone(everyone), func(place int) bool { return slices.Contains(away, place) && (place > 0 || len(all) == 3) })
 			}
 			name := func() string { return []string{"n", "x", "y", ""}[random.IntN(4)] }
 			c := change{from: name(), to: name(), id: "aA"[random.IntN(2)] + step, link: random.IntN(5) == 0}
@@ -249,7 +269,7 @@ func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysSettles(t *testing.T) {
 			}
 			before = maps.Clone(after)
 		}
-		if len(all) > 2 && random.IntN(2) == 0 {
+		if len(all) == 3 && random.IntN(2) == 0 {
 			places := random.Perm(3)[:2]
 			slices.Sort(places)
 			story = append(story, fmt.Sprintf("only %v answer at first", places))
@@ -264,7 +284,7 @@ func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysSettles(t *testing.T) {
 		if merged == nil || slices.ContainsFunc([]string{"n", "x", "y"}, func(name string) bool {
 			return merged.names[name] != before[name] && (before[name] == after[name] || merged.names[name] != after[name])
 		}) {
-			unsettled = append(unsettled, seed)
+			unsettled[len(all)] = append(unsettled[len(all)], seed)
 		}
 		for name, id := range before {
 			lost := merged != nil && ((has(after, id) && !has(merged.names, id)) || (after[name] != 0 && merged.names[name] == 0))
@@ -272,5 +292,6 @@ func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysSettles(t *testing.T) {
 		}
 	}
 	// What is left is a split-brain or a name that returns, where the notes could mean two things.
-	require.LessOrEqual(t, len(unsettled), runs/5000, "seeds %v", unsettled)
+	require.Empty(t, unsettled[2])
+	require.LessOrEqual(t, len(unsettled[3]), runs*3/5/5000, "seeds %v", unsettled[3])
 }

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"context"
 	"io"
 	"os"
 	"testing"
@@ -41,4 +42,25 @@ func TestOnlyAProcessThatFollowsAVolfileMayStaySilent(t *testing.T) {
 			})
 		})
 	}
+}
+
+// slowPorts takes longer to tell a port than a caller may be silent.
+type slowPorts struct{ backend }
+
+func (slowPorts) BeforePort(context.Context, string, bool) error {
+	time.Sleep(3 * stallTimeout)
+	return nil
+}
+
+func TestACallerMayWaitForAPortForAsLongAsItTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newServer()
+		server.backend = slowPorts{}
+		conn := connect(t, server, false)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Hour)))
+		_, err := conn.Write(portmap(procPortByBrick).encode())
+		require.NoError(t, err)
+		_, err = readRecord(conn, maxCallSize)
+		require.NoError(t, err)
+	})
 }

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -60,6 +62,8 @@ type session struct {
 	wirings map[volfile.ID]Digest
 	// primed is set once prime has run. Fetches take turns, so it needs no lock.
 	primed bool
+	// portCalls counts those that wait for their answers.
+	portCalls atomic.Int32
 
 	writing sync.Mutex
 }
@@ -86,9 +90,13 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 	fetches, ports := make(chan call, c.fetchLimit()), make(chan call, c.fetchLimit())
 	var workers sync.WaitGroup
 	workers.Go(func() { hangUp(c.read(ctx, fetches, ports)) })
-	for _, slow := range []chan call{fetches, ports} {
-		workers.Go(func() { hangUp(each(ctx, slow, func(next call) error { return c.answer(ctx, next) })) })
-	}
+	workers.Go(func() { hangUp(each(ctx, fetches, func(next call) error { return c.answer(ctx, next) })) })
+	workers.Go(func() {
+		hangUp(each(ctx, ports, func(next call) error {
+			defer c.portCalls.Add(-1)
+			return c.answer(ctx, next)
+		}))
+	})
 	workers.Go(func() { hangUp(each(ctx, c.changed, func(struct{}) error { return c.send(fetchAgain()) })) })
 
 	<-ctx.Done()
@@ -139,6 +147,7 @@ func (c *session) read(ctx context.Context, fetches, ports chan<- call) error {
 		slow := fetches
 		if next.program.number == portmapProgram && next.procedure == procPortByBrick {
 			slow = ports
+			c.portCalls.Add(1)
 		} else if next.program.number != handshakeProgram {
 			if err := c.answer(ctx, next); err != nil {
 				return err
@@ -153,16 +162,21 @@ func (c *session) read(ctx context.Context, fetches, ports chan<- call) error {
 	}
 }
 
-// nextRecord gives a record stallTimeout to arrive: from its first byte if
-// patient, and otherwise from now.
+// nextRecord gives a record stallTimeout from its first byte. That byte has as long,
+// unless patient is set or the caller waits for a port.
 func (c *session) nextRecord(patient bool) ([]byte, error) {
-	var first []byte
-	if patient {
-		first = make([]byte, 1)
-		if err := c.conn.SetReadDeadline(time.Time{}); err != nil {
+	first := make([]byte, 1)
+	for {
+		deadline := time.Now().Add(stallTimeout)
+		if patient {
+			deadline = time.Time{}
+		}
+		if err := c.conn.SetReadDeadline(deadline); err != nil {
 			return nil, err
 		}
-		if _, err := io.ReadFull(c.conn, first); err != nil {
+		if _, err := io.ReadFull(c.conn, first); err == nil {
+			break
+		} else if !errors.Is(err, os.ErrDeadlineExceeded) || c.portCalls.Load() == 0 {
 			return nil, err
 		}
 	}
