@@ -25,9 +25,9 @@ func (m *Manager) mountedFragments(id uuid.UUID) (string, error) {
 	return b.Path, nil
 }
 
-func (m *Manager) askMounted(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+func (h *healer) askMounted(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
 	q.Stopped = true
-	return m.cfg.Siblings.Names(ctx, q)
+	return h.cfg.Siblings.Names(ctx, q)
 }
 
 // MoveName changes a name on a disperse brick, under GlusterFS's locks if it runs.
@@ -48,7 +48,7 @@ func (m *Manager) MoveName(ctx context.Context, move state.NameMove) error {
 	client := rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Host, strconv.Itoa(p.Port)), Path: path, Slot: "glusterd2", Login: v.Login}
 	dirs := []uuid.UUID{move.To.Directory, cmp.Or(move.From.Directory, move.To.Directory)}
 	return client.WithDirectories(ctx, subvol.Name, dirs, func(lookUp func(state.Name) error) error {
-		if err := heal.StillDue(ctx, move, m.askMounted); err != nil {
+		if err := heal.StillDue(ctx, move, m.healer.askMounted); err != nil {
 			return err
 		}
 		return heal.MoveName(path, move, lookUp)

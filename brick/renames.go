@@ -2,6 +2,8 @@ package brick
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,39 +20,62 @@ const (
 	markedPatience = 10 * time.Second
 )
 
-// followRenames has the bricks of a dispersed subvolume take the renames and links
-// that they missed. It is due before a heal can reach the brick, which may run or not.
+// followRenames is the healer's, for a brick that is about to start.
 func (m *Manager) followRenames(ctx context.Context, id uuid.UUID) {
-	snap := m.cfg.Store.Snapshot()
-	b, _ := snap.Brick(m.ref(id))
+	if _, subvol, ok := m.healer.fragments(id); ok {
+		for _, slot := range subvol.Joined() {
+			if slot.PeerID != m.cfg.Self {
+				m.awaitFirstProbe(ctx, slot.PeerID)
+			}
+		}
+		m.healer.followRenames(ctx, id)
+	}
+}
+
+func (h *healer) fragments(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
+	snap := h.cfg.Store.Snapshot()
+	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	_, subvol, _ := placeOf(snap, b)
-	if subvol.Kind != state.Disperse || m.cfg.Siblings == nil {
+	return b, subvol, subvol.Kind == state.Disperse && h.cfg.Siblings != nil
+}
+
+// followRenames has the bricks of a dispersed subvolume take the renames and links
+// that they missed. It is due before a heal can reach the brick. For one that runs, it
+// looks only at that brick's backlog, which has all for which others need it.
+func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
+	b, subvol, ok := h.fragments(id)
+	if !ok {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, renamesTimeout)
 	defer cancel()
-	slots := slices.DeleteFunc(subvol.Joined(), func(s state.Slot) bool { return s.Stale })
-	answering := askReplicas(ctx, slots, greetingPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
-		if ref.PeerID != m.cfg.Self {
-			m.awaitFirstProbe(ctx, ref.PeerID)
-		}
-		return m.askMounted(ctx, state.NameQuery{Brick: ref})
+	answering := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
+		return h.askMounted(ctx, state.NameQuery{Brick: ref})
 	})
-	slots = slices.DeleteFunc(slots, func(s state.Slot) bool { _, ok := answering[s.Name]; return !ok })
-	renames := heal.Renames{
-		Comparison: heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: m.askMounted},
-		Move:       m.cfg.Siblings.MoveName,
-		Marked: askReplicas(ctx, slots, markedPatience, func(ctx context.Context, ref state.BrickRef) ([]state.Entry, error) {
-			answer, err := m.askMounted(ctx, state.NameQuery{Brick: ref, Marked: true})
-			return answer.Marked, err
-		}),
+	all := len(subvol.Slots)
+	subvol.Slots = slices.DeleteFunc(subvol.Joined(), func(s state.Slot) bool { _, ok := answering[s.Name]; return !ok || s.Stale })
+	silent := all - len(subvol.Slots)
+	if subvol.Redundancy -= silent; subvol.Redundancy < 0 {
+		return
 	}
-	moved, err := renames.Follow(ctx)
-	log := m.logFor(id, b.VolumeName)
+	running := h.table.get(id).process != nil
+	listing := slices.DeleteFunc(slices.Clone(subvol.Slots), func(s state.Slot) bool { return running && s.ID != id })
+	backlogs := askReplicas(ctx, listing, markedPatience, func(ctx context.Context, ref state.BrickRef) ([]state.Entry, error) {
+		answer, err := h.askMounted(ctx, state.NameQuery{Brick: ref, Marked: true})
+		return answer.Marked, err
+	})
+	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Siblings.MoveName}
+	moved, err := renames.Follow(ctx, slices.Concat(slices.Collect(maps.Values(backlogs))...))
+	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if moved > 0 {
 		log.WithField("names", moved).Info("made the renames and links that some bricks had missed")
 	}
-	if err != nil {
+	if err == nil && len(backlogs) < len(listing) {
+		err = errors.New("a brick has not listed its backlog")
+	}
+	if err != nil && !running {
 		log.WithError(err).Warn("cannot tell whether a heal would remove a renamed file")
+	} else if err != nil {
+		log.WithError(err).Debug("cannot tell whether a heal would remove a renamed file")
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"testing"
@@ -88,15 +89,44 @@ func TestRenamesThatWereCutShortBesideAnAbsentDispersedBrickKeepTheirFiles(t *te
 func TestADispersedFileWhoseLinksWereRemovedOnDifferentBricksStaysRemoved(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(disperse3("coded"))
-	changeThrough(p, a, "coded", 3, syncing+`mkdir one two; synced old one/link; ln one/link two/link`)
+	changeThrough(p, a, "coded", 3, syncing+`mkdir one two both; synced old one/link both/1; ln one/link two/link; ln both/1 both/2`)
 	p.AwaitHealth("coded", api.HealthHealthy)
 	restartA := killBrick(a, "coded")
-	changeThrough(p, b, "coded", 2, `rm one/link`)
+	changeThrough(p, b, "coded", 2, `rm one/link both/1`)
 	restartC := killBrick(c, "coded")
 	restartA()
 	changeThrough(p, b, "coded", 2, `rm two/link`)
+	// This works only if the earlier mount ended before it recorded the directory's version.
+	changeThrough(p, b, "coded", 2, `rm both/2 || true`)
+	want, err := namesOn(t.Context(), b, volume)
+	require.NoError(t, err)
 
 	restartC()
 	p.AwaitHealth("coded", api.HealthHealthy)
-	require.NoError(t, haveNames(t.Context(), volume, []string{"d:one", "d:two"}, a, b, c))
+	require.NoError(t, haveNames(t.Context(), volume, want, a, b, c))
+}
+
+// A mount finds a brick only some seconds after its start.
+func TestARenameThatARunningDispersedBrickMissedIsMadeBeforeTheNextHeal(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, `mkdir -p top/old/in`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	setOptions(t, a, "coded", map[string]string{"cluster.self-heal-daemon": "off"})
+	restartA := killBrick(a, "coded")
+	changeThrough(p, b, "coded", 2, syncing+`synced new top/old/in/file`)
+	restartA()
+	reopen := c.ShutPort(uint16(c.AwaitBrickOnline("coded").Port))
+	changeThrough(p, b, "coded", 2, `mv top/old top/new`)
+	reopen()
+
+	pool.Eventually(t, "c has the file under the new name", func(ctx context.Context) error {
+		_, err := c.Try(ctx, "test", "-f", c.BrickIn(volume).Path+"/top/new/in/file")
+		return err
+	})
+	setOptions(t, a, "coded", map[string]string{"cluster.self-heal-daemon": "on"})
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:top", "d:top/new", "d:top/new/in", "f:top/new/in/file"}, a, b, c))
+	defer killBrick(b, "coded")()
+	readBack(p, a, "coded", holding("new", "top/new/in/file"))
 }

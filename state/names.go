@@ -85,6 +85,8 @@ type Names struct {
 	Known   []Name `json:"known,omitempty"`
 	// IsDir is set for a directory, which has one known name.
 	IsDir bool `json:"is-dir,omitempty"`
+	// Dirty counts the changes of a dispersed directory that began with a brick missing.
+	Dirty uint64 `json:"dirty,omitempty"`
 	// Version, Size and Length are those of a regular file's fragment.
 	Version uint64 `json:"version,omitempty"`
 	Size    uint64 `json:"size,omitempty"`

@@ -191,10 +191,17 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 		names = state.Names{Present: true, Known: notedNames(handle, attributes), Version: f.Version, Size: f.Size, Length: f.Length}
 		return names, errors.Join(err, failure)
 	}
-	err = inDirectory(brick, gfid, func(string) error {
+	err = inDirectory(brick, gfid, func(path string) error {
+		dirty, err := attribute(path, disperseDirty)
+		if err != nil {
+			return err
+		}
 		target, err := os.Readlink(handle)
 		parent, base, _ := parseDirectoryHandle(target)
 		names = state.Names{Present: true, IsDir: true, Known: []state.Name{{Directory: parent, Base: []byte(base)}}}
+		if len(dirty) >= 8 {
+			names.Dirty = binary.BigEndian.Uint64(dirty)
+		}
 		return err
 	})
 	return names, err

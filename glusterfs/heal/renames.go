@@ -3,7 +3,6 @@ package heal
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -23,45 +22,26 @@ const maxRounds = 5
 
 // Renames has the bricks of a dispersed subvolume agree on the names of what they hold.
 type Renames struct {
+	// Subvol has only the bricks that answer, and as much less redundancy.
 	Comparison
-	// Marked has the backlogs of the bricks that answer, by the names of their slots.
-	Marked map[string][]state.Entry
+	// Silent counts the others.
+	Silent int
 	Move   func(ctx context.Context, move state.NameMove) error
 }
 
-// following is the state of one call of Follow. Its subvolume has only the bricks that answer.
-type following struct {
-	Renames
-	silent int
-	// marked has the directories of the backlogs, with the bricks that list each.
-	marked map[uuid.UUID][]int
-}
-
-// Follow makes the moves that are due, directories' first, and counts them.
-func (r Renames) Follow(ctx context.Context) (moved int, failure error) {
-	f := following{Renames: r, marked: map[uuid.UUID][]int{}}
-	f.Subvol.Slots = nil
-	files := map[uuid.UUID]bool{}
-	for _, slot := range r.Subvol.Slots {
-		entries, answers := r.Marked[slot.Name]
-		if !answers {
-			f.silent++
-			continue
+// Follow makes the moves that are due for some entries of the backlogs, directories'
+// first, and counts them.
+func (r Renames) Follow(ctx context.Context, entries []state.Entry) (moved int, failure error) {
+	entries = slices.SortedFunc(slices.Values(entries), func(a, b state.Entry) int {
+		if a.IsDir == b.IsDir {
+			return compareIDs(a.ID, b.ID)
+		} else if a.IsDir {
+			return -1
 		}
-		for _, e := range entries {
-			if e.IsDir {
-				f.marked[e.ID] = append(f.marked[e.ID], len(f.Subvol.Slots))
-			} else {
-				files[e.ID] = true
-			}
-		}
-		f.Subvol.Slots = append(f.Subvol.Slots, slot)
-	}
-	if f.Subvol.Redundancy -= f.silent; f.Subvol.Redundancy < 0 {
-		return 0, nil
-	}
-	for batch := range slices.Chunk(slices.AppendSeq(slices.Collect(maps.Keys(f.marked)), maps.Keys(files)), nameBatch) {
-		n, err := f.settle(ctx, batch)
+		return 1
+	})
+	for batch := range slices.Chunk(slices.CompactFunc(entries, func(a, b state.Entry) bool { return a.ID == b.ID }), nameBatch) {
+		n, err := r.settle(ctx, batch)
 		if moved, failure = moved+n, cmp.Or(failure, err); ctx.Err() != nil {
 			break
 		}
@@ -70,13 +50,13 @@ func (r Renames) Follow(ctx context.Context) (moved int, failure error) {
 }
 
 // settle looks at some entries of the backlogs until that leads to no move.
-func (f following) settle(ctx context.Context, entries []uuid.UUID) (moved int, _ error) {
+func (r Renames) settle(ctx context.Context, entries []state.Entry) (moved int, _ error) {
 	for range maxRounds {
-		s, err := f.survey(ctx, entries)
+		s, err := r.survey(ctx, entries)
 		if err != nil {
 			return moved, err
 		}
-		n, err := f.take(ctx, s.moves())
+		n, err := r.take(ctx, s.moves())
 		if moved += n; n == 0 {
 			return moved, err
 		}
@@ -86,11 +66,11 @@ func (f following) settle(ctx context.Context, entries []uuid.UUID) (moved int, 
 
 // take tries again those that fail for as long as others succeed: a directory may
 // first have to leave the one that goes into it.
-func (f following) take(ctx context.Context, moves []state.NameMove) (taken int, failure error) {
+func (r Renames) take(ctx context.Context, moves []state.NameMove) (taken int, failure error) {
 	for before := -1; taken > before && ctx.Err() == nil; {
 		before, failure = taken, nil
 		moves = slices.DeleteFunc(moves, func(m state.NameMove) bool {
-			err := f.Move(ctx, m)
+			err := r.Move(ctx, m)
 			if failure = cmp.Or(failure, err); err == nil {
 				taken++
 			}
@@ -102,9 +82,9 @@ func (f following) take(ctx context.Context, moves []state.NameMove) (taken int,
 
 // survey finds the whereabouts of some entries of the backlogs, of what the bricks
 // name differently in those that are directories, and of the directories above all these.
-func (f following) survey(ctx context.Context, entries []uuid.UUID) (survey, error) {
-	s := survey{k: f.Subvol.DataBricks(), silent: f.silent, found: map[uuid.UUID]*whereabouts{}, progress: map[uuid.UUID][]uint64{}}
-	s.bricks = column(f.Subvol.Slots, func(slot state.Slot) state.BrickRef { return slot.BrickRef })
+func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, error) {
+	s := survey{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*whereabouts{}, progress: map[uuid.UUID][]uint64{}}
+	s.bricks = column(r.Subvol.Slots, func(slot state.Slot) state.BrickRef { return slot.BrickRef })
 	var due []uuid.UUID
 	names := map[uuid.UUID]*nameList{}
 	meet := func(id uuid.UUID) {
@@ -120,10 +100,13 @@ func (f following) survey(ctx context.Context, entries []uuid.UUID) (survey, err
 			s.found[id].isDir = s.found[id].isDir || isDir
 		}
 	}
-	for _, id := range entries {
-		meet(id)
+	var dirs []uuid.UUID
+	for _, e := range entries {
+		if meet(e.ID); e.IsDir {
+			dirs = append(dirs, e.ID)
+		}
 	}
-	if err := f.eachDispute(ctx, entries, func(d dispute) {
+	if err := r.eachDispute(ctx, dirs, func(d dispute) {
 		for _, id := range d.ids {
 			note(id, slices.Contains(d.dirs, id), d.Name)
 		}
@@ -133,14 +116,14 @@ func (f following) survey(ctx context.Context, entries []uuid.UUID) (survey, err
 	for len(due) > 0 {
 		batch := due[:min(len(due), nameBatch)]
 		due = due[len(batch):]
-		answers, err := f.askAll(ctx, state.NameQuery{Names: batch, Records: batch})
+		answers, err := r.askAll(ctx, state.NameQuery{Names: batch, Records: batch})
 		if err != nil {
 			return s, err
 		}
 		for i, id := range batch {
-			for place, a := range answers {
+			for _, a := range answers {
 				s.found[id].handled = append(s.found[id].handled, a.Names[i].Present)
-				s.progress[id] = append(s.progress[id], progressOf(a.Records[i], slices.Contains(f.marked[id], place)))
+				s.progress[id] = append(s.progress[id], progressOf(a.Records[i], a.Names[i].Dirty))
 				for _, name := range a.Names[i].Known {
 					note(id, a.Names[i].IsDir, name)
 				}
@@ -152,7 +135,7 @@ func (f following) survey(ctx context.Context, entries []uuid.UUID) (survey, err
 	for id, list := range names {
 		all, owners = append(all, list.names...), append(owners, slices.Repeat([]*whereabouts{s.found[id]}, len(list.names))...)
 	}
-	leads, err := f.leads(ctx, all)
+	leads, err := r.leads(ctx, all)
 	for i, ids := range leads {
 		owners[i].names = append(owners[i].names, dispute{Name: all[i], ids: ids})
 	}
@@ -160,15 +143,14 @@ func (f following) survey(ctx context.Context, entries []uuid.UUID) (survey, err
 }
 
 // eachDispute visits the names on which the bricks that have a directory differ.
-func (f following) eachDispute(ctx context.Context, entries []uuid.UUID, visit func(dispute)) error {
-	dirs := slices.DeleteFunc(slices.Clone(entries), func(id uuid.UUID) bool { return f.marked[id] == nil })
-	digests, err := f.digests(ctx, dirs)
+func (r Renames) eachDispute(ctx context.Context, dirs []uuid.UUID, visit func(dispute)) error {
+	digests, err := r.digests(ctx, dirs)
 	for i, all := range digests {
 		present := slices.DeleteFunc(slices.Clone(all), func(d state.DirectoryDigest) bool { return !d.Present })
 		if len(slices.Compact(slices.Clone(present))) < 2 {
 			continue
 		}
-		if err := f.rows(ctx, dirs[i], all, func(rows []dispute) error {
+		if err := r.rows(ctx, dirs[i], all, func(rows []dispute) error {
 			for _, d := range rows {
 				if votes(d.ids, slices.MaxFunc(d.ids, compareIDs)) < len(present) {
 					visit(d)

@@ -37,26 +37,28 @@ type survey struct {
 	progress map[uuid.UUID][]uint64
 }
 
-// progressOf ranks a brick's copy of a directory. A client marks the bricks that it
-// reaches before a change that misses one, and raises their version after it.
-func progressOf(record *state.FragmentRecord, marked bool) uint64 {
-	switch {
-	case record == nil:
+// progressOf ranks a brick's copy of a directory. A client counts a change that misses
+// a brick as it begins, and raises the version some time after it, if it gets that far.
+func progressOf(record *state.FragmentRecord, dirty uint64) uint64 {
+	const dirtyBits = 16
+	if record == nil {
 		return 0
-	case marked:
-		return 2*record.Version + 2
 	}
-	return 2*record.Version + 1
+	return (record.Version+1)<<dirtyBits | min(dirty, 1<<dirtyBits-1)
 }
 
-// outdated reports whether a brick that lacks a name of a file took more changes of
-// that directory than all which have it.
-func (s survey) outdated(id uuid.UUID, d dispute) bool {
-	most := map[bool]uint64{}
+// outdated reports whether a brick that lacks a name of a file, and is not one of
+// those to be ignored, took more changes of that directory than all which have it.
+func (s survey) outdated(id uuid.UUID, d dispute, ignored map[int]bool) bool {
+	var with, without uint64
 	for place, progress := range s.progress[d.Directory] {
-		most[d.ids[place] == id] = max(most[d.ids[place] == id], progress)
+		if d.ids[place] == id {
+			with = max(with, progress)
+		} else if !ignored[place] {
+			without = max(without, progress)
+		}
 	}
-	return most[false] > most[true]
+	return without > with
 }
 
 // names returns those that k bricks have for a file, and one more if a rename that
@@ -83,9 +85,9 @@ func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
 	} else if len(possible) == 1 {
 		loose = possible
 	}
-	current := slices.DeleteFunc(slices.Clone(loose), func(d dispute) bool { return s.outdated(w.id, d) })
 	// The links of a file can each be removed on other bricks.
-	if len(current) > 0 || !w.isDir {
+	loose = slices.DeleteFunc(loose, func(d dispute) bool { return !w.isDir && s.outdated(w.id, d, holders) })
+	if current := slices.DeleteFunc(slices.Clone(loose), func(d dispute) bool { return s.outdated(w.id, d, nil) }); len(current) > 0 {
 		loose = current
 	}
 	// What a rename has replaced on one brick may be on too few to come back.
