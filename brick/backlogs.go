@@ -121,6 +121,9 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	} else if entries == 0 && u.heals > 5 {
 		h.dropTwins(ctx, id)
 	}
+	if entries < heal.Limit {
+		h.followRenames(ctx, id)
+	}
 	err := h.order(ctx, state.HealOrder{VolumeID: volume, Full: full})
 	if log := log.WithField("entries", entries); errors.Is(err, heal.ErrHeld) {
 		log.WithError(err).Warn("the heal backlog does not shrink, and gets no full heal")
