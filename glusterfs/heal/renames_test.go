@@ -1,0 +1,224 @@
+package heal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func noLookUp(state.Name) error { return nil }
+
+// names maps each path of a brick to its id.
+func (b brick) names() map[string]uuid.UUID {
+	names := map[string]uuid.UUID{}
+	require.NoError(b.t, filepath.WalkDir(b.path, func(path string, e fs.DirEntry, err error) error {
+		if e.Name() == ".glusterfs" {
+			return filepath.SkipDir
+		}
+		name, _ := filepath.Rel(b.path, path)
+		names[name], _ = idIn(filepath.Dir(path), e.Name())
+		return err
+	}))
+	return names
+}
+
+func (b brick) nameOf(path string) state.Name {
+	return state.Name{Directory: b.names()[filepath.Dir(path)], Base: []byte(filepath.Base(path))}
+}
+
+// begin marks directories as a client does that has not reached every brick.
+func (all trees) begin(dirs ...string) {
+	for _, b := range all {
+		for _, dir := range dirs {
+			dirty, id := make([]byte, 16), b.names()[dir]
+			_, _ = unix.Getxattr(filepath.Join(b.path, dir), disperseDirty, dirty) // It starts at zero.
+			dirty[7]++
+			require.NoError(b.t, unix.Setxattr(filepath.Join(b.path, dir), disperseDirty, dirty, 0))
+			require.NoError(b.t, (&enlister{brick: b.path}).add(id))
+		}
+	}
+}
+
+// mv renames as a brick does, whatever has been renamed before.
+func (all trees) mv(from, to string) {
+	all.begin(filepath.Dir(from), filepath.Dir(to))
+	for _, b := range all {
+		id := b.names()[from]
+		old := site{brick: b.path, Name: b.nameOf(from)}
+		next := site{dir: filepath.Join(b.path, filepath.Dir(to)), Name: b.nameOf(to)}
+		require.NoError(b.t, errors.Join(os.Rename(filepath.Join(b.path, from), next.path()), old.noteMove(id, next, false)))
+	}
+}
+
+// follow calls Follow for all backlogs, with so many more bricks that do not answer.
+func (all trees) follow(silent int) (moved int) {
+	r := Renames{Comparison: all.comparison(nil), Silent: silent}
+	r.Subvol.Redundancy = (len(all)+silent)/3 - silent
+	r.Move = func(ctx context.Context, m state.NameMove) error {
+		if err := StillDue(ctx, m, r.Ask); err != nil {
+			return err
+		}
+		return MoveName(all[m.Brick.ID[0]].path, m, noLookUp)
+	}
+	var entries []state.Entry
+	for _, b := range all {
+		marked, err := markedEntries(b.t.Context(), b.path)
+		require.NoError(b.t, err)
+		entries = append(entries, marked...)
+	}
+	moved, err := r.Follow(all[0].t.Context(), entries)
+	require.NoError(all[0].t, err)
+	return moved
+}
+
+// paths lists those of one file on each brick.
+func (all trees) paths(id uuid.UUID) []string {
+	return column(all, func(b brick) string {
+		names := b.names()
+		maps.DeleteFunc(names, func(_ string, found uuid.UUID) bool { return found != id })
+		return strings.Join(slices.Sorted(maps.Keys(names)), " ")
+	})
+}
+
+func TestABrickTakesAnySeriesOfRenamesThatItMissed(t *testing.T) {
+	for seed := range uint64(20) {
+		all, random := newTrees(t, 3), rand.New(rand.NewPCG(seed, 0))
+		dirs := map[uuid.UUID]bool{idOfPath("."): true}
+		for _, dir := range []string{"0", "1", "0/0", "0/0/0"} {
+			all.mkdir(dir)
+			dirs[idOfPath(dir)] = true
+		}
+		all.touch("2", "0/1", "1/0", "0/0/1")
+		all[:2].mkdir("new", "new/0")
+		dirs[idOfPath("new")], dirs[idOfPath("new/0")] = true, true
+		held := slices.Collect(maps.Values(all[2].names()))
+		for range 30 {
+			names := all[0].names()
+			paths := slices.Sorted(maps.Keys(names))
+			from, into := paths[1+random.IntN(len(paths)-1)], paths[random.IntN(len(paths))]
+			if to := filepath.Join(into, fmt.Sprint(random.IntN(3))); dirs[names[into]] && names[to] == uuid.Nil && !strings.HasPrefix(to, from+"/") {
+				all[:2].mv(from, to)
+			}
+		}
+		want := all[0].names()
+		all.follow(0)
+		require.Equal(t, want, all[0].names())
+		for _, id := range held {
+			paths := all.paths(id)
+			require.Equal(t, paths[0], paths[2], "seed %d", seed)
+			require.Equal(t, pathOf(all[0].path, id) == nil, pathOf(all[2].path, id) == nil)
+			if dirs[id] {
+				require.Equal(t, pathOf(all[0].path, id), pathOf(all[2].path, id))
+			}
+		}
+		require.Zero(t, all.follow(0))
+	}
+}
+
+func TestEachBrickThatHoldsAFileGetsTheNamesThatLast(t *testing.T) {
+	link := func(some trees, to string) {
+		some.begin(filepath.Dir(to))
+		for _, b := range some {
+			require.NoError(t, os.Link(filepath.Join(b.path, "a/file"), filepath.Join(b.path, to)))
+		}
+	}
+	rm := func(some trees, path string) {
+		some.begin(filepath.Dir(path))
+		for _, b := range some {
+			require.NoError(t, os.Remove(filepath.Join(b.path, path)))
+		}
+	}
+	for name, test := range map[string]struct {
+		silent int
+		plant  func(trees)
+		want   []string
+	}{
+		"a missed link": {0, func(all trees) { link(all[:2], "b/link") },
+			slices.Repeat([]string{"a/file b/link"}, 3)},
+		"a missed removal": {0, func(all trees) { rm(all[:2], "a/file") },
+			[]string{"", "", "a/file"}},
+		"a rename that reached one": {0, func(all trees) { all[:1].mv("a/file", "b/new") },
+			slices.Repeat([]string{"a/file"}, 3)},
+		"a rename that reached one, after one that missed another": {0, func(all trees) {
+			all[:2].mv("a/file", "b/x")
+			all[1:2].begin("b", "b")
+			all[:1].mv("b/x", "b/y")
+		}, slices.Repeat([]string{"b/x"}, 3)},
+		"a rename that replaced a file on one of two": {0, func(all trees) {
+			all.touch("b/target")
+			rm(all[2:], "a/file")
+			all[:2].begin("a")
+			all[1:2].mv("a/file", "b/target")
+			all[:1].begin("a", "b")
+		}, []string{"b/target", "b/target", ""}},
+		"links that were removed on different bricks": {0, func(all trees) {
+			link(all, "a/link")
+			rm(all[:2], "a/file")
+			rm(all[1:], "a/link")
+		}, []string{"a/link", "", "a/file"}},
+		"a name that hangs on a silent brick": {1, func(all trees) { all[:1].mv("a/file", "b/new") },
+			[]string{"b/new", "a/file"}},
+		"a rename that half of the bricks took": {0, func(all trees) { all[:3].mv("a/file", "b/new") },
+			slices.Repeat([]string{"b/new"}, 6)},
+		"the only name that a silent brick could carry": {1, func(all trees) { all[:3].mv("a/file", "b/new") },
+			slices.Repeat([]string{"b/new"}, 5)},
+	} {
+		all := newTrees(t, len(test.want))
+		all.mkdir("a", "b")
+		all.touch("a/file")
+		test.plant(all)
+		all.follow(test.silent)
+		require.Equal(t, test.want, all.paths(idOfPath("a/file")), name)
+	}
+}
+
+func TestADirectoryGetsBackTheHandleThatAFailedRenameTook(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("old", "same")
+	all.touch("old/file")
+	all[:2].mv("old", "new")
+	all[:2].mv("new/file", "new/file2")
+	all[:2].begin("same")
+	require.NoError(t, errors.Join(os.Remove(handleOf(all[2].path, idOfPath("old"))), os.Remove(handleOf(all[2].path, idOfPath("same")))))
+	all.follow(0)
+	require.Equal(t, all[0].names(), all[2].names())
+	require.Equal(t, "/same", string(pathOf(all[2].path, idOfPath("same"))))
+}
+
+func TestAMoveIsRefusedOnceItsNamesHaveChanged(t *testing.T) {
+	all := newTrees(t, 3)
+	all.touch("file", "other")
+	b, c := all[0], all.comparison(nil)
+	before := b.names()
+	move := state.NameMove{ID: idOfPath("file"), From: b.nameOf("file"), To: b.nameOf("other")}
+	require.ErrorIs(t, MoveName(b.path, move, noLookUp), errChanged)
+	move.From, move.To = b.nameOf("other"), b.nameOf("free")
+	require.ErrorIs(t, MoveName(b.path, move, noLookUp), errChanged)
+	move.From, move.To.Base = b.nameOf("file"), []byte("../outside")
+	require.Error(t, MoveName(b.path, move, noLookUp))
+	require.Equal(t, before, b.names())
+
+	// A rename that had reached only this brick has reached another since.
+	all[:1].mv("file", "new")
+	others := []state.BrickRef{c.Subvol.Slots[1].BrickRef, c.Subvol.Slots[2].BrickRef}
+	move = state.NameMove{ID: move.ID, From: b.nameOf("new"), To: b.nameOf("file"), Have: others}
+	require.NoError(t, StillDue(t.Context(), move, c.Ask))
+	all[1:2].mv("file", "new")
+	require.ErrorIs(t, StillDue(t.Context(), move, c.Ask), errChanged)
+	move.Have, move.Lack = others[1:], others[:1]
+	require.ErrorIs(t, StillDue(t.Context(), move, c.Ask), errChanged)
+}
