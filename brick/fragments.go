@@ -33,16 +33,20 @@ func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fra
 	if err != nil {
 		return nil, err
 	}
-	fragments := make([]state.Fragment, len(q.Files))
+	fragments, short := make([]state.Fragment, len(q.Files)), readShortages(m.shortageNote(q.Brick.ID))
 	for i, f := range q.Files {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if q.Metadata {
+		switch {
+		case q.Metadata:
 			fragments[i], err = heal.ReadMetadata(path, f.GFID)
-		} else {
+		case q.Extents:
+			fragments[i], err = heal.ReadExtents(path, f.GFID, func(read func() error) error { return m.exclusively(ctx, q.Brick.ID, f.GFID, read) })
+		default:
 			fragments[i], err = heal.ReadFragment(path, f.GFID, time.Now())
 		}
+		fragments[i].Starved = !q.Metadata && short.include(time.Unix(0, fragments[i].Written))
 		if err != nil {
 			return nil, err
 		}
@@ -52,6 +56,9 @@ func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fra
 
 // Mend does a brick's share in settling a write that was cut short.
 func (m *Manager) Mend(ctx context.Context, mend state.Mend) error {
+	if mend.HoldHeals > 0 {
+		return m.holdHeals(ctx, mend)
+	}
 	if err := m.healer.mending.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -60,7 +67,10 @@ func (m *Manager) Mend(ctx context.Context, mend state.Mend) error {
 	if err != nil {
 		return err
 	}
-	return heal.Mend(ctx, path, mend)
+	if !mend.Trim {
+		return heal.Mend(ctx, path, mend)
+	}
+	return m.exclusively(ctx, mend.Brick.ID, mend.GFID, func() error { return heal.Mend(ctx, path, mend) })
 }
 
 // servingPath refuses a brick that does not run, whose bare mount point would
@@ -93,17 +103,23 @@ func (m *Manager) formerPath(id uuid.UUID) (string, error) {
 // settle makes healable what it can of a disperse brick's backlog, and returns
 // what no heal can mend. Metadata is compared only once the backlog has stalled.
 func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left state.Unhealable, err error) {
+	left, _, err = h.settleWith(ctx, heal.Settle, id, files, stalled)
+	return left, err
+}
+
+// settleWith also returns the files that were changed, or are to be tried again.
+func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool) (left state.Unhealable, again []uuid.UUID, err error) {
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
 	// This changes fragments, so a view that may be stale will not do.
 	snap, err := h.cfg.Store.Sync(ctx)
 	if err != nil {
-		return left, err
+		return left, nil, err
 	}
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
 	if !ok || volfile.SelfHealOff(v) {
-		return left, nil
+		return left, nil, nil
 	}
 	if stalled {
 		settled, err := heal.SettleMetadata(ctx, h.cfg.Siblings, subvol, files)
@@ -115,12 +131,18 @@ func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, st
 			h.cfg.Log.WithError(err).Debug("the fragments' metadata cannot be compared yet")
 		}
 	}
-	outcomes, err := heal.Settle(ctx, h.cfg.Siblings, v.Options, subvol, files)
+	outcomes, err := settle(ctx, h.cfg.Siblings, v.Options, subvol, files)
 	for _, o := range outcomes {
+		if o.Unjudged || o.Err != nil || o.How != "" {
+			again = append(again, o.GFID)
+		}
+		if o.Unjudged {
+			continue
+		}
 		file := heal.Identify(b.Path, state.File{GFID: o.GFID})
 		if o.How != "" {
 			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": o.GFID, "outcome": o.How}).
-				Warnf("settled a write that was cut short; each brick keeps what that took from it in %s", heal.AsideDir)
+				Warnf("settled a write that was cut short; unless it was trimmed, each brick keeps what that took from it in %s", heal.AsideDir)
 			continue
 		}
 		if left.Count++; len(left.Files) < namedFiles {
@@ -130,7 +152,7 @@ func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, st
 			left.Obstacle = fmt.Sprintf("%q waits because of this: %v", file.Name(), o.Err)
 		}
 	}
-	return left, err
+	return left, again, err
 }
 
 // checkLengths has a disperse brick's fragments that lost bytes healed.

@@ -97,6 +97,7 @@ type Manager struct {
 	devices   *devices
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
+	starved   *queue[uuid.UUID]
 	diskReads singleflight.Group
 	swept     struct{ running, others rota }
 	// searching is held by the one search of all the disks.
@@ -163,6 +164,7 @@ func New(cfg Config) (*Manager, error) {
 	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
+	m.starved = newQueue(m.checkSuspects, func() bool { return true })
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.portal = newPortal(cfg, m.table, sharing)
@@ -202,6 +204,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.watchParkings(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
+	m.tasks.Go(func() { m.starved.run(ctx) })
 	m.tasks.Go(func() { m.healer.names.run(ctx) })
 	m.tasks.Go(func() { m.healer.listings.run(ctx) })
 	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })

@@ -173,6 +173,9 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if placed && (s.indexGap || found.indexGap) {
 		b = withIndexGap(b, r.Brick, subvol, q.Blame)
 	}
+	if s.suspects.due {
+		b.HealBacklog = max(b.HealBacklog, 1)
+	}
 	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.backlog.hold
 	if b.HealBacklog > 0 {
 		b.Unhealable, b.Stalled = m.healer.unhealable(r.ID), m.healer.stalled(r.ID)

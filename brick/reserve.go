@@ -53,6 +53,10 @@ func (s space) spareBytes() uint64 {
 func (s space) shortOfBytes() bool  { return s.usable() < s.spareBytes()/3*2 }
 func (s space) shortOfInodes() bool { return s.Inodes > 0 && s.FreeInodes < fewInodes }
 
+// nearlyOut reports whether writes may be failing at so much Free. XFS gets a little
+// back as soon as it has written what it had cached.
+func (s space) nearlyOut(free uint64) bool { return minus(free, s.kernel) <= 2*s.spareBytes() }
+
 // exhausted reports whether the brick may be failing to index files.
 func (s space) exhausted() bool { return s.usable() < indexBytes || s.shortOfInodes() }
 
@@ -119,22 +123,4 @@ func (r rationing) next(s space, now time.Time) (_ rationing, due bool) {
 		return rationing{since: now, releases: r.releases + 1}, true
 	}
 	return r, false
-}
-
-// lowWater is the least free space that a brick has had since it reached its reserve.
-type lowWater struct {
-	free uint64
-	// at is when it came to that, or zero if the brick is not full.
-	at time.Time
-}
-
-// next reports whether a full brick is still filling. That ends even if its room keeps changing.
-func (l lowWater) next(s space, now time.Time) (_ lowWater, filling bool) {
-	switch {
-	case !s.full():
-		return lowWater{}, false
-	case l.at.IsZero() || s.Free < l.free:
-		return lowWater{free: s.Free, at: now}, true
-	}
-	return l, now.Sub(l.at) < idlePause
 }

@@ -107,27 +107,3 @@ func TestAnArbiterThatFillsDoublesUpToTheSizeOfItsDataBricks(t *testing.T) {
 		}
 	}
 }
-
-func TestAFullBrickIsFillingUntilItsFreeSpaceHasStoppedFalling(t *testing.T) {
-	const kib = 1 << 10
-	s, now, low := emptySpace(16*storage.MiB, storage.MiB, 0), time.Now(), lowWater{}
-	for i, step := range []struct {
-		free    uint64
-		after   time.Duration
-		filling bool
-	}{
-		{2048 * kib, 0, false},
-		{900 * kib, 0, true},
-		{500 * kib, 2 * idlePause, true},
-		{500 * kib, idlePause / 2, true},
-		{800 * kib, idlePause / 2, false},
-		{600 * kib, 0, false},
-		{2048 * kib, 0, false},
-		{900 * kib, 0, true},
-	} {
-		var filling bool
-		s.Free, now = step.free, now.Add(step.after)
-		low, filling = low.next(s, now)
-		require.Equal(t, step.filling, filling, "step %d", i)
-	}
-}

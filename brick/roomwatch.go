@@ -1,6 +1,7 @@
 package brick
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,23 +43,25 @@ type roomWatch struct {
 	brick  state.Brick
 	login  state.Login
 	subvol state.Subvol
+	// reserved is set if the volume was given a storage.reserve.
+	reserved bool
 
 	space     space
 	rationing rationing
-	lowWater  lowWater
-	// waiting is set while a dispersed brick is left to fill its reserve.
-	waiting bool
 	// refusing is set while the brick is known to refuse clients' writes.
 	refusing    bool
 	spaceChecks int
 	// borrowedFrom is the kernel's reserve before a part of it was freed, or 0.
 	borrowedFrom uint64
 	hasBases     bool
+	shortages    shortages
 	gap          gapState
 
 	// rate is the fastest that the brick has filled since it was last idle.
 	rate            float64
 	looked, changed time.Time
+	// lastWatched is about when a daemon last looked, before this watch began.
+	lastWatched time.Time
 	// retry is when all is done again, even if the brick's room has not changed.
 	retry time.Time
 }
@@ -71,6 +74,8 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 	w.space.ballast = storage.Ballast(p.Path).Held()
 	_, w.space.kernel = storage.KernelReserve(p.Path).Read()
 	w.gap.open = m.table.get(p.ID).indexGap || heal.IndexGap(p.Path).Noted()
+	w.shortages, w.lastWatched = readShortages(m.shortageNote(p.ID)), lastWatched(p)
+	m.starved.wake(p.ID, background)
 	defer w.giveBack()
 	timer, checked := time.NewTimer(0), time.Now()
 	defer timer.Stop()
@@ -93,12 +98,20 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 		case now.Sub(w.changed) > idlePause:
 			w.rate = 0
 			timer.Reset(wake.UntilBeat(idlePause))
-		case w.refusing || w.waiting || w.spaceChecks >= spaceChecks:
+		case w.refusing || w.spaceChecks >= spaceChecks:
 			timer.Reset(maxBusyPause)
 		default:
 			timer.Reset(w.space.busyPause(w.rate))
 		}
 	}
+}
+
+// lastWatched is the time that the last disk check set, or the start of a later process.
+func lastWatched(p *process.Brick) time.Time {
+	if info, err := os.Stat(filepath.Join(p.Path, ".glusterfs")); err == nil && info.ModTime().After(p.Started()) {
+		return info.ModTime()
+	}
+	return cmp.Or(p.Started(), time.Now())
 }
 
 func (w *roomWatch) log() logrus.FieldLogger { return w.m.logFor(w.process.ID, w.brick.VolumeName) }
@@ -122,6 +135,7 @@ func (w *roomWatch) checkDisk() (works bool) {
 // look costs one system call if the brick is idle and has room.
 func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	room, err := storage.RoomAt(w.process.Path)
+	least, before := room.Free, w.looked
 	if err == nil && room != w.space.Room && room.Free <= w.space.reserve && !w.refusing {
 		storage.FreePreallocation(w.process.Path)
 		room, err = storage.RoomAt(w.process.Path)
@@ -135,7 +149,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	}
 	w.looked, w.space.Room = now, room
 	retry := !w.retry.IsZero() && now.After(w.retry)
-	if !changed && !retry && !w.gap.open && !w.waiting && w.rationing.since.IsZero() {
+	if !changed && !retry && !w.gap.open && w.rationing.since.IsZero() {
 		return
 	}
 	if !w.readRecords() {
@@ -146,6 +160,9 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	// After a failure, only what frees room is tried until the retry is due.
 	all := retry || w.retry.IsZero()
 	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))
+	if w.space.nearlyOut(least) {
+		err = errors.Join(err, w.noteShortage(cmp.Or(before, w.lastWatched), now))
+	}
 	if all {
 		err = errors.Join(err, w.makeBases(ctx), w.growArbiter(ctx))
 	}
@@ -164,26 +181,37 @@ func (w *roomWatch) readRecords() (known bool) {
 	snap := w.m.cfg.Store.Snapshot()
 	w.brick, _ = snap.Brick(w.m.ref(w.process.ID))
 	v, subvol, placed := placeOf(snap, w.brick)
-	w.login, w.subvol = v.Login, subvol
+	w.login, w.subvol, w.reserved = v.Login, subvol, cmp.Or(v.Options["storage/posix.reserve"], "0") != "0"
 	return placed
 }
 
-func (w *roomWatch) client() rpc.BrickClient {
-	return rpc.BrickClient{
-		Address: net.JoinHostPort(w.m.cfg.Host, strconv.Itoa(w.process.Port)), Path: w.process.Path,
-		Slot: "glusterd2", Login: w.login,
+func (w *roomWatch) client() rpc.BrickClient { return w.m.clientOf(w.process, w.login) }
+
+func (m *Manager) clientOf(p *process.Brick, login state.Login) rpc.BrickClient {
+	return rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Host, strconv.Itoa(p.Port)), Path: p.Path, Slot: "glusterd2", Login: login}
+}
+
+// noteShortage passes over a brick that has a storage.reserve.
+// That refuses a write whole, so its fragments may lack the rewrite of a stripe.
+func (w *roomWatch) noteShortage(before, now time.Time) error {
+	if w.subvol.Kind != state.Disperse || w.refusing || w.reserved {
+		return nil
 	}
+	next, changed := w.shortages.with(before, now)
+	if !changed {
+		return nil
+	}
+	if err := next.write(w.m.shortageNote(w.brick.ID)); err != nil {
+		return fmt.Errorf("note that the brick is out of room: %w", err)
+	}
+	w.shortages = next
+	w.m.table.update(w.brick.ID, func(s *status) { s.suspects.due = true })
+	w.m.starved.wakeIdle(w.brick.ID)
+	return nil
 }
 
 // keepRoom has a full brick refuse clients, and then frees ballast for it.
 func (w *roomWatch) keepRoom(ctx context.Context, now time.Time, mayTake bool) error {
-	// A dispersed file cannot be read once its bricks have refused different writes. They
-	// mostly run out of room at the same one, but their daemons never act at the same moment.
-	var filling bool
-	w.lowWater, filling = w.lowWater.next(w.space, now)
-	if w.waiting = filling && !w.refusing && w.subvol.Kind == state.Disperse; w.waiting {
-		return nil
-	}
 	if !w.space.full() {
 		w.spaceChecks = 0
 	}

@@ -32,6 +32,7 @@ type status struct {
 	mounted bool
 	// indexGap is set while the heal index may lack files, even if the brick could not note that.
 	indexGap bool
+	suspects suspects
 	// fault is why the brick is not in its recorded state, or nil.
 	fault error
 	// lastError outlasts fault.

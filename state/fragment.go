@@ -1,6 +1,10 @@
 package state
 
-import "github.com/google/uuid"
+import (
+	"time"
+
+	"github.com/google/uuid"
+)
 
 // Fragment is one disperse brick's part of a regular file. That of a brick
 // which lacks the file is the zero value.
@@ -15,9 +19,18 @@ type Fragment struct {
 	// Busy is set if that is recent.
 	Written int64 `json:"written,omitempty"`
 	Busy    bool  `json:"busy,omitempty"`
+	// Starved is set if the brick was out of room at that time.
+	Starved bool `json:"starved,omitempty"`
+	// Extents has the parts that are not holes, if they were asked for. Fresh is
+	// then set if a further write might leave Written as it is.
+	Extents *[]Extent `json:"extents,omitempty"`
+	Fresh   bool      `json:"fresh,omitempty"`
 	// Metadata encodes the owner, mode and attributes, if they were asked for.
 	Metadata string `json:"metadata,omitempty"`
 }
+
+// Extent is the offsets at which a part of a fragment begins and ends.
+type Extent [2]uint64
 
 // FragmentRecord is what a client notes on a fragment after its writes.
 type FragmentRecord struct {
@@ -38,6 +51,13 @@ type Mend struct {
 	// Record and Length are what the fragment is to have.
 	Record FragmentRecord `json:"record"`
 	Length uint64         `json:"length"`
+	// Trim says that the fragment loses only writes that failed for want of room. The
+	// file may be open, so the change is made under GlusterFS's own lock on it.
+	Trim bool `json:"trim,omitempty"`
+	// Holes has the parts that a Trim is to make holes of.
+	Holes []Extent `json:"holes,omitempty"`
+	// HoldHeals, unless 0, asks only that no heal begins on the file for so long.
+	HoldHeals time.Duration `json:"hold-heals,omitempty"`
 	// Metadata, unless empty, is what the file is to have, and all that changes.
 	Metadata string `json:"metadata,omitempty"`
 	// Prepare asks only for the bytes to be set aside.

@@ -62,6 +62,8 @@ type FileQuery struct {
 	// Metadata asks, of fragments, for Metadata and MetadataVersion alone, and
 	// for those of directories too.
 	Metadata bool `json:"metadata,omitempty"`
+	// Extents asks, of fragments, for their Extents too.
+	Extents bool `json:"extents,omitempty"`
 	// Marks asks, of files that are to be identified, for their Marks too.
 	Marks bool `json:"marks,omitempty"`
 	// Former asks for the fragments of a brick that has lost its slot and stopped.

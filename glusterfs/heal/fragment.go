@@ -74,6 +74,7 @@ func asidePath(brick string, gfid uuid.UUID, f state.Fragment, offset uint64) st
 // Mend carries out m on a brick, which may be running. It refuses a fragment
 // that is open or is not the one that was judged. Its work is on disk when it
 // returns. After a crash in it the file is judged as before, or else as stuck.
+// For a Trim, the file may be open, and the caller must hold GlusterFS's lock on it.
 func Mend(ctx context.Context, brick string, m state.Mend) error {
 	if m.Metadata != "" {
 		return mendMetadata(brick, m)
@@ -88,6 +89,9 @@ func Mend(ctx context.Context, brick string, m state.Mend) error {
 	}
 	defer file.Close()
 	hold := func() error {
+		if m.Trim {
+			return nil
+		}
 		if err := exclude(ctx, file); err != nil {
 			return err
 		}
@@ -103,9 +107,15 @@ func Mend(ctx context.Context, brick string, m state.Mend) error {
 	if m.Prepare {
 		return nil
 	}
-	if m.Length < m.Seen.Length {
+	if m.Length < m.Seen.Length || len(m.Holes) > 0 {
 		// The time of the last write leads to the bytes that were set aside.
-		if err := errors.Join(file.Truncate(int64(m.Length)), os.Chtimes(path, time.Time{}, time.Unix(0, m.Seen.Written))); err != nil {
+		if err := errors.Join(cut(file, m), os.Chtimes(path, time.Time{}, time.Unix(0, m.Seen.Written))); err != nil {
+			return err
+		}
+	}
+	if m.Trim && m.Record.Version >= sinkBit {
+		// A heal that found nothing to do may have taken the file off the backlog.
+		if _, err := markFragment(&enlister{brick: brick}, m.GFID); err != nil && !errors.Is(err, unix.ENOSPC) {
 			return err
 		}
 	}
@@ -121,8 +131,21 @@ func Mend(ctx context.Context, brick string, m state.Mend) error {
 	return file.Sync()
 }
 
+func cut(file *os.File, m state.Mend) error {
+	for _, hole := range m.Holes {
+		const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
+		if err := unix.Fallocate(int(file.Fd()), punch, int64(hole[0]), int64(hole[1]-hole[0])); err != nil {
+			return os.NewSyscallError("punch a hole", err)
+		}
+	}
+	return file.Truncate(int64(m.Length))
+}
+
 func unchanged(brick string, m state.Mend) error {
 	found, err := ReadFragment(brick, m.GFID, time.Now())
+	if found.Starved = m.Seen.Starved; m.Trim {
+		found.Busy = m.Seen.Busy
+	}
 	if err == nil && found != m.Seen {
 		return errChanged
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -18,6 +19,8 @@ type Outcome struct {
 	GFID uuid.UUID
 	// How says in a word how the file was made healable. It is empty if it was not.
 	How string
+	// Unjudged is set if a brick ran out of room, and what that did cannot be told yet.
+	Unjudged bool
 	// Err is why an attempt at that failed.
 	Err error
 }
@@ -28,9 +31,10 @@ var (
 )
 
 // doubt is why a quiet fragment that no one has open may still have a writer.
-// Shards are written without being opened, and one that is cut reads as zeros.
-func doubt(options map[string]string) error {
-	if value, set := options["features/shard.shard"]; set && value != "off" {
+// Shards are written without being opened, and one that is cut reads as zeros. A trim
+// waits for GlusterFS's lock instead, and takes only what a writer was told had failed.
+func doubt(options map[string]string, v verdict) error {
+	if value, set := options["features/shard.shard"]; set && value != "off" && v != trimmed {
 		return errSharded
 	}
 	if value, set := options["cluster/disperse.eager-lock-timeout"]; set {
@@ -46,6 +50,18 @@ func doubt(options map[string]string) error {
 // where that takes no guess. It does nothing unless every brick answers.
 // The options are the volume's.
 func Settle(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+	return settle(ctx, siblings, options, sv, ids, false)
+}
+
+// SettleSuspects is Settle for files whose holes are to be compared, whenever they were written.
+func SettleSuspects(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+	return settle(ctx, siblings, options, sv, ids, true)
+}
+
+// Settler is Settle or SettleSuspects.
+type Settler func(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error)
+
+func settle(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool) ([]Outcome, error) {
 	fragments, err := gather(ctx, siblings, sv, ids, false)
 	if err != nil {
 		return nil, err
@@ -60,7 +76,7 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 	// What was written past a stale brick may be on one that no record names.
 	traceable := len(sv.Rebuild.Former) > 0 && !slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.Stale })
 	former := sync.OnceValues(func() ([][]state.Fragment, error) {
-		if err := doubt(options); err != nil {
+		if err := doubt(options, stuck); err != nil {
 			return nil, err
 		}
 		return gatherFormer(ctx, siblings, sv, ids)
@@ -68,8 +84,18 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 	var outcomes []Outcome
 	for i, id := range ids {
 		s, outcome := stripes{k: sv.DataBricks(), fragments: fragments[i], rebuilt: rebuilt, stale: stale}, Outcome{GFID: id}
+		// A file that a client is writing is spared the locks.
+		still := func() bool {
+			return !slices.ContainsFunc(s.latest(), func(i int) bool { return time.Since(time.Unix(0, s.fragments[i].Written)).Abs() < stillTime })
+		}
+		if suspect || s.starved() && still() {
+			outcome.Err = s.addExtents(ctx, siblings, sv, id)
+		}
 		v, mends := s.judge()
-		if v == leave {
+		if v == leave && outcome.Err != nil || slices.ContainsFunc(mends, func(m state.Mend) bool { return m.Seen.Fresh }) {
+			outcomes = append(outcomes, Outcome{GFID: id, Unjudged: true})
+			continue
+		} else if v == leave {
 			continue
 		}
 		if v == stuck && traceable && s.hangsOnFormer() {
@@ -80,7 +106,7 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 			}
 		}
 		if v != stuck {
-			if outcome.Err = doubt(options); outcome.Err == nil {
+			if outcome.Err = doubt(options, v); outcome.Err == nil {
 				outcome.Err = mendAll(ctx, siblings, sv, id, mends)
 			}
 			if outcome.Err == nil {
@@ -92,16 +118,30 @@ func Settle(ctx context.Context, siblings Siblings, options map[string]string, s
 	return outcomes, nil
 }
 
+// addExtents reads the latest fragments again, this time between two clients' changes.
+func (s stripes) addExtents(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID) error {
+	for _, i := range s.latest() {
+		found, err := describe(ctx, siblings, respondent{sv.Slots[i].BrickRef, sv.Slots[i].Name}, state.FileQuery{Extents: true}, []uuid.UUID{id})
+		if err != nil {
+			return err
+		}
+		s.fragments[i] = found[0]
+	}
+	return nil
+}
+
 // mendAll changes no fragment until all have set their bytes aside, because a
 // heal may overwrite any of them from the first change on. Its first round also
 // shows that the fragments, which were read one by one, were so at one time.
 func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []state.Mend) error {
 	var prepare, record, shorten []state.Mend
 	for i, m := range mends {
-		m.Brick, m.GFID = sv.Slots[i].BrickRef, id
+		m.Brick, m.GFID, m.Seen.Extents = sv.Slots[i].BrickRef, id, nil
 		switch {
+		case m.Seen == state.Fragment{} && slices.ContainsFunc(mends, func(m state.Mend) bool { return m.Trim }):
+			continue // A trim has no part for a fragment that is behind, which a heal may be writing.
 		case !m.Seen.Present:
-		case m.Length != m.Seen.Length:
+		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < sinkBit:
 			shorten = append(shorten, m)
 		case m.Record != m.Seen.FragmentRecord:
 			// A fragment is marked as behind before any other comes to look like it.

@@ -19,7 +19,8 @@ type verdict string
 const (
 	// leave is for a file that GlusterFS can heal, or that is being written.
 	leave verdict = "leave"
-	// The next three make a file healable.
+	// The next four make a file healable.
+	trimmed  verdict = "trimmed"
 	complete verdict = "completed"
 	empty    verdict = "emptied"
 	undo     verdict = "undone"
@@ -81,8 +82,11 @@ func (s stripes) witnesses(is, harmless func(state.Fragment) bool) (n int) {
 func sameRecord(a, b state.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
 
 // judge returns, with a verdict that makes the file healable, a mend for each
-// fragment. Each sets aside every byte that it or the heal after it takes away.
+// fragment. Except in a trim, each sets aside every byte that it or the heal after it takes away.
 func (s stripes) judge() (verdict, []state.Mend) {
+	if mends := s.trim(); mends != nil {
+		return trimmed, mends
+	}
 	source := func(f state.Fragment) bool {
 		return s.count(func(g state.Fragment) bool { return sameRecord(f, g) && s.sound(g) }) >= s.k
 	}

@@ -37,6 +37,11 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		// Each brick counts its file system as its own, even an explicit one.
 		"shared-brick-count": "1",
 	}}}
+	if subvol.Kind == state.Disperse {
+		// A brick at its reserve refuses a write whole, and each begins to at its own moment.
+		// Fragments that disagree on the stripe in which an append began cannot be decoded.
+		g[0].options["reserve"] = "0"
+	}
 	if slot.Arbiter {
 		g.stack(v.Name+"-arbiter", "features/arbiter", nil)
 	}

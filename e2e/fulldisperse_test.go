@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/pool"
+)
+
+// refusedWrite is how a write to a full dispersed volume fails. A client says the second
+// when no k bricks give it the same answer.
+const refusedWrite = "No space left on device|Input/output error"
+
+// unevenVolume is a dispersed volume whose bricks run out of room one after the other.
+type unevenVolume struct {
+	*pool.Pool
+	t      *testing.T
+	bricks []api.Brick
+	dir    string
+}
+
+// newUnevenVolume also gives the client /tmp/source, which is more than the volume holds.
+func newUnevenVolume(t *testing.T, sharded bool) unevenVolume {
+	t.Helper()
+	p, a, _, _ := threePeers(t)
+	volume := a.Create(api.VolumeCreateRequest{Name: "data", Size: 64 * pool.MiB, Disperse: 3})
+	if sharded {
+		a.CLI("volume", "set", "data", "group", "virt")
+		a.CLI("volume", "set", "--advanced", "data", "features.shard-block-size", "16MB")
+	}
+	a.Start("data")
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	v := unevenVolume{Pool: p, t: t, bricks: pool.Bricks(volume), dir: m.Dir}
+	for i, b := range v.bricks {
+		ownerOf(p, b).Run("fallocate", "-l", strconv.Itoa(9-3*i)+"M", path.Dir(b.Path)+"/filler")
+	}
+	v.run("head -c 80M /dev/urandom >/tmp/source")
+	return v
+}
+
+func (v unevenVolume) run(script string) string { return inDir(v.Client, v.dir, script) }
+
+func (v unevenVolume) await(script string) {
+	v.t.Helper()
+	awaitSuccess(v.t, v.Client, "sh", "-ec", `cd "$1"; `+script, "sh", v.dir)
+}
+
+// fill runs a writer that must be refused.
+func (v unevenVolume) fill(script string) {
+	v.t.Helper()
+	_, err := v.Client.Try(v.t.Context(), "sh", "-ec", `cd "$1"; `+script, "sh", v.dir)
+	require.Regexp(v.t, refusedWrite, err)
+}
+
+// requireIntact waits for check to pass on the full volume. Then it gives the bricks room,
+// and requires that it passes with each brick left out in turn.
+func (v unevenVolume) requireIntact(check string) {
+	v.t.Helper()
+	v.await("for f in *; do dd if=$f iflag=nocache count=0 status=none; done; " + check)
+	for _, b := range v.bricks {
+		ownerOf(v.Pool, b).Run("rm", path.Dir(b.Path)+"/filler")
+	}
+	v.AwaitHealth("data", api.HealthHealthy)
+	for away := range v.bricks {
+		mask := fmt.Sprintf("xlator-option=*.ec-read-mask=%d:%d", (away+1)%3, (away+2)%3)
+		m := v.Client.Mount(v.Peers[0], "data", mask)
+		m.AwaitBricks(3)
+		inDir(v.Client, m.Dir, check)
+		m.Unmount()
+	}
+}
+
+func plainAndSharded(t *testing.T, scenario func(v unevenVolume)) {
+	t.Parallel()
+	t.Run("plain", func(t *testing.T) { scenario(newUnevenVolume(t, false)) })
+	t.Run("sharded", func(t *testing.T) { scenario(newUnevenVolume(t, true)) })
+}
+
+func TestAnOpenFileThatFillsUnevenDispersedBricksKeepsWhatWasSynced(t *testing.T) {
+	plainAndSharded(t, func(v unevenVolume) {
+		const synced = "20000300"
+		v.run("dd if=/tmp/source of=file bs=1M count=" + synced + " iflag=count_bytes conv=fsync")
+		v.Client.Background("sh", "-c", `exec 3<>"$1"/file; touch /tmp/opened; exec tail -f /dev/null`, "sh", v.dir)
+		v.await("test -e /tmp/opened")
+		v.fill("dd if=/tmp/source of=file bs=1M skip=" + synced + " seek=" + synced + " iflag=skip_bytes oflag=seek_bytes conv=notrunc,fsync")
+		// Only the writes that were under way may be missing.
+		const check = `size=$(stat -c %s file); test $size -gt 30000000; cat file >/dev/null; cmp -n $((size - 2097152)) file /tmp/source >&2`
+		v.requireIntact(check)
+	})
+}
+
+func TestALogThatFillsUnevenDispersedBricksKeepsEverySyncedRecord(t *testing.T) {
+	plainAndSharded(t, func(v unevenVolume) {
+		// No record ends with a stripe, so each rewrites the synced end of the one before.
+		v.fill(`i=0; while :; do dd if=/tmp/source of=log bs=50021 count=1 skip=$i seek=$i conv=notrunc,fsync status=none; ` +
+			`i=$((i+1)); echo $((i*50021)) >/tmp/synced; done`)
+		const check = `cmp -n $(cat /tmp/synced) log /tmp/source >&2; cmp -n $(stat -c %s log) log /tmp/source >&2`
+		v.requireIntact(check)
+	})
+}
+
+func TestASparseFileThatFillsUnevenDispersedBricksHoldsOnlyWhatWasWritten(t *testing.T) {
+	plainAndSharded(t, func(v unevenVolume) {
+		v.run(`truncate -s 46M image; dd if=/tmp/source of=image bs=1M count=1 skip=45 seek=45 conv=notrunc,fsync; ` +
+			`dd if=/tmp/source of=image bs=1M count=1 skip=31 seek=31 conv=notrunc,fsync`)
+		v.fill(`i=0; while :; do dd if=/tmp/source of=image bs=100k count=1 skip=$i seek=$i conv=notrunc,fsync status=none; ` +
+			`i=$((i+1)); echo $((i*102400)) >/tmp/synced; done`)
+		// Each byte is either the source's or zero.
+		const check = `cmp -n $(cat /tmp/synced) image /tmp/source >&2; cmp -i 45M -n 1M image /tmp/source >&2; cat image >/dev/null; ` +
+			`! cmp -l -i $(cat /tmp/synced) -n 1M image /tmp/source | awk '$2 != 0' | grep -m3 . >&2`
+		v.requireIntact(check)
+	})
+}
+
+func TestAHealThatRunsOutOfRoomInItsLastWriteLeavesNoWrongFragment(t *testing.T) {
+	v := newUnevenVolume(t, false)
+	// A heal writes 2 MiB to a fragment at a time, so one write heals each of these.
+	const each = "for f in 1 2 3 4 5 6; do "
+	v.run(each + "truncate -s 4M $f; sync $f; done")
+	first, brick := ownerOf(v.Pool, v.bricks[0]).Node, v.bricks[0].Path
+	inDir(first, brick, "cat /dev/zero >>../filler || sync -f .")
+	v.run(each + "dd if=/tmp/source of=$f bs=1M count=4 conv=notrunc,fsync; done")
+	// Heals can have what the brick frees of its ballast, which is too little for any.
+	awaitSuccess(t, first, "sh", "-ec", `test $(stat -c %s "$1"/.glusterfs/bricklayer-ballast/bytes) -lt 1000000`, "sh", brick)
+	v.Peers[0].CLI("volume", "heal", "index", "data")
+	v.requireIntact(each + "cmp -n 4M $f /tmp/source >&2; done")
+}
