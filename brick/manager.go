@@ -98,10 +98,13 @@ type Manager struct {
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
 	starved   *queue[uuid.UUID]
+	shards    *queue[uuid.UUID]
 	diskReads singleflight.Group
 	swept     struct{ running, others rota }
 	// searching is held by the one search of all the disks.
 	searching *semaphore.Weighted
+	// removing is held by the one mount that has shards removed.
+	removing *semaphore.Weighted
 	// turns holds a channel for each brick whose storage is being worked on.
 	turns sync.Map
 	// adopted holds the brick processes that ran before this Manager did.
@@ -165,6 +168,7 @@ func New(cfg Config) (*Manager, error) {
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.starved = newQueue(m.checkSuspects, func() bool { return true })
+	m.shards, m.removing = newQueue(m.removeShards, cfg.Store.Quorate), semaphore.NewWeighted(1)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.portal = newPortal(cfg, m.table, sharing)
@@ -205,6 +209,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.healer.watchParkings(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
 	m.tasks.Go(func() { m.starved.run(ctx) })
+	m.tasks.Go(func() { m.shards.run(ctx) })
 	m.tasks.Go(func() { m.healer.names.run(ctx) })
 	m.tasks.Go(func() { m.healer.listings.run(ctx) })
 	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })

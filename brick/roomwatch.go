@@ -45,6 +45,7 @@ type roomWatch struct {
 	subvol state.Subvol
 	// reserved is set if the volume was given a storage.reserve.
 	reserved bool
+	sharded  bool
 
 	space     space
 	rationing rationing
@@ -160,6 +161,9 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	// After a failure, only what frees room is tried until the retry is due.
 	all := retry || w.retry.IsZero()
 	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))
+	if changed && w.sharded && w.subvol.Kind == state.Disperse {
+		w.m.shards.wakeAfter(w.brick.ID, background, markerPause)
+	}
 	if w.space.nearlyOut(least) {
 		err = errors.Join(err, w.noteShortage(cmp.Or(before, w.lastWatched), now))
 	}
@@ -182,6 +186,7 @@ func (w *roomWatch) readRecords() (known bool) {
 	w.brick, _ = snap.Brick(w.m.ref(w.process.ID))
 	v, subvol, placed := placeOf(snap, w.brick)
 	w.login, w.subvol, w.reserved = v.Login, subvol, cmp.Or(v.Options["storage/posix.reserve"], "0") != "0"
+	w.sharded = volfile.Sharded(v)
 	return placed
 }
 

@@ -75,23 +75,21 @@ func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T)
 	p.AwaitHealth("images", api.HealthHealthy)
 }
 
-func TestAShardedFileThatFillsADispersedVolumeIsRemovedAndTheNextRemovalFreesItsSpace(t *testing.T) {
+func TestAShardedFileThatFillsADispersedVolumeKeepsItsSyncedPartAndIsRemovedAndItsSpaceReturns(t *testing.T) {
 	p, a, _, _ := threePeers(t)
 	volume := a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Disperse: 3})
 	a.CLI("volume", "set", "images", "group", "virt")
 	a.Start("images")
 	m := p.Client.Mount(a, "images")
 	m.AwaitBricks(3)
-	inDir(p.Client, m.Dir, "echo small >other")
-	_, err := p.Client.Try(t.Context(), "dd", "if=/dev/zero", "of="+m.Dir+"/image", "bs=1M", "count=1000", "conv=fsync")
-	// The second is a known fault: the bricks ran out of room at different writes.
-	require.Regexp(t, "No space left on device|Input/output error", err)
-	awaitSuccess(t, p.Client, "rm", m.Dir+"/image")
-	// The client finds the file still open on the bricks, and puts off the removal of its shards.
-	for _, b := range pool.Bricks(volume) {
-		awaitSuccess(t, ownerOf(p, b).Node, "sh", "-ec", `open=$(ls "$1"/.glusterfs/unlink); test -z "$open"`, "sh", b.Path)
-	}
-	awaitSuccess(t, p.Client, "rm", m.Dir+"/other")
+	synced := inDir(p.Client, m.Dir, "head -c 140000300 /dev/urandom | tee image | md5sum; sync image")
+	_, err := p.Client.Try(t.Context(), "dd", "if=/dev/zero", "of="+m.Dir+"/image", "bs=1M", "count=1000", "oflag=append", "conv=notrunc,fsync")
+	require.Regexp(t, refusedWrite, err)
+	t.Log(err)
+	awaitSuccess(t, p.Client, "sh", "-ec", `cat "$1" >/dev/null`, "sh", m.Dir+"/image")
+	require.Equal(t, synced, inDir(p.Client, m.Dir, "dd if=image iflag=nocache count=0; head -c 140000300 image | md5sum"))
+	// The bricks still have the file open after this read, so the client puts off the removal of its shards.
+	awaitSuccess(t, p.Client, "sh", "-ec", `dd if="$1" iflag=direct bs=4k count=1 of=/dev/null; rm "$1"`, "sh", m.Dir+"/image")
 	for _, b := range pool.Bricks(volume) {
 		awaitSuccess(t, ownerOf(p, b).Node, "sh", "-ec", `shards=$(ls "$1"/.shard); test -z "$shards"`, "sh", b.Path)
 	}

@@ -25,7 +25,8 @@ const (
 // Visit mounts a volfile of a started volume for the daemon alone, and calls use
 // with its root. The mount is in no directory by then, and ends with the call or
 // with the daemon. When ctx ends, all calls on it fail. The caller keeps the visits
-// to one volume in sequence.
+// to one volume in sequence. Those with the clients' own volfile are a sequence of
+// their own, and also reach each file as .gfid/GFID.
 //
 // Its listings bring no attributes, so its first use of each name is a full lookup.
 func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.File) error) error {
@@ -34,22 +35,26 @@ func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.Fil
 	if err != nil {
 		return err
 	}
-	point := filepath.Join(r.config.RunDir, visitsDir, volume)
+	// A negative id marks the client as internal, and so exempt from options
+	// such as read-only and root-squash.
+	name, options := volume, []string{"--no-daemon", "--client-pid=-4", "--use-readdirp=no"}
+	if id.Kind == volfile.KindClient {
+		name, options = volume+".client", append(options, "--aux-gfid-mount")
+	}
+	point := filepath.Join(r.config.RunDir, visitsDir, name)
 	removePoint(point)
 	defer removePoint(point)
 	if err := os.MkdirAll(point, 0o700); err != nil {
 		return fmt.Errorf("make a mount point: %w", err)
 	}
-	log := filepath.Join(r.config.LogDir, "visit-"+volume+".log")
+	log := filepath.Join(r.config.LogDir, "visit-"+name+".log")
 	tail := tailOf(log)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// A negative id marks the client as internal, and so exempt from options
-	// such as read-only and root-squash.
-	cmd := exec.CommandContext(ctx, program, "--no-daemon", "--client-pid=-4", "--use-readdirp=no", "--log-file", log,
+	cmd := exec.CommandContext(ctx, program, append(options, "--log-file", log,
 		"--volfile-server", r.socketAddress(r.config.VolfileSocket), "--volfile-server-transport", "unix",
-		"--volfile-id", id.String(), point)
+		"--volfile-id", id.String(), point)...)
 	cmd.Dir, cmd.Env = r.config.RunDir, []string{"PATH=" + systemPath, "LC_ALL=C"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	var exit error

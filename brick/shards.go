@@ -1,0 +1,98 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// A client removes a file's shards only if no brick has the file open, and a dispersed
+// subvolume keeps it open for a second after its last use. The client then tries again in
+// 10 minutes, or at its next removal. Any client also tries at its first lookup of a file,
+// so the daemon has a new one make that lookup.
+
+const (
+	// markerPause is how long each brick of a subvolume leaves a marker to the one before.
+	markerPause = 2 * time.Second
+	// markerLife is the age at which the client that made a marker has tried again.
+	markerLife = 10 * time.Minute
+	// removalPatience bounds one mount, and removalPoll spaces its looks at the markers.
+	removalPatience, removalPoll = 30 * time.Second, 100 * time.Millisecond
+)
+
+// markersOf returns a brick's markers of removed files that were made since a time.
+// Each is named for the GFID of its file.
+func markersOf(brick string, since time.Time) (paths []string, oldest time.Duration) {
+	dir := filepath.Join(brick, ".shard", ".remove_me")
+	entries, _ := os.ReadDir(dir) // No file may have been removed yet.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.ModTime().After(since) {
+			paths, oldest = append(paths, filepath.Join(dir, entry.Name())), max(oldest, time.Since(info.ModTime()))
+		}
+	}
+	return paths, oldest
+}
+
+// removeShards has the shards removed that a client has put off removing.
+func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration {
+	snap := m.cfg.Store.Snapshot()
+	b, _ := snap.Brick(m.ref(id))
+	v, subvol, placed := placeOf(snap, b)
+	markers, age := markersOf(b.Path, time.Now().Add(-markerLife))
+	if !placed || !serves(v) || len(markers) == 0 {
+		return 0
+	}
+	turn := markerPause * time.Duration(1+slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == id }))
+	// GlusterFS takes a file that it cannot reach for one that is gone.
+	away := slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return slices.ContainsFunc(s.Slots, m.healer.away) })
+	if age < turn || away {
+		return markerPause
+	}
+	ctx, cancel := context.WithTimeout(ctx, removalPatience)
+	defer cancel()
+	if err := m.removing.Acquire(ctx, 1); err != nil {
+		return markerPause
+	}
+	defer m.removing.Release(1)
+	if err := m.runner.Visit(ctx, volfile.ClientID(v.Name), func(root *os.File) error { return urgeRemoval(ctx, root, b.Path, markers) }); err != nil {
+		m.logFor(id, v.Name).WithError(err).Debug("the shards of a removed file cannot be removed yet")
+	}
+	return max(markerPause, age)
+}
+
+// urgeRemoval looks up a marker whose file is gone, and waits for the client to finish with it.
+func urgeRemoval(ctx context.Context, root *os.File, brick string, markers []string) error {
+	lookUp := func(gfid string) error { return unix.Fstatat(int(root.Fd()), ".gfid/"+gfid, new(unix.Stat_t), 0) }
+	for _, marker := range markers {
+		file := filepath.Base(marker)
+		if _, err := os.Lstat(filepath.Join(brick, ".glusterfs", "unlink", file)); err == nil {
+			continue // It is still open.
+		}
+		if err := lookUp(file); err == nil {
+			continue
+		} else if !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
+			return os.NewSyscallError("look up a removed file", err)
+		}
+		var gfid uuid.UUID
+		if _, err := unix.Lgetxattr(marker, "trusted.gfid", gfid[:]); err != nil || lookUp(gfid.String()) != nil {
+			continue // Another client has been quicker.
+		}
+		for _, err := os.Lstat(marker); !errors.Is(err, fs.ErrNotExist); _, err = os.Lstat(marker) {
+			if !wake.After(ctx, removalPoll) {
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
