@@ -65,16 +65,13 @@ func (m *Manager) awaitFirstProbe(ctx context.Context, peer uuid.UUID) {
 
 // Blame has a replica blame another slot of its subvolume for a directory.
 func (m *Manager) Blame(_ context.Context, blame state.Blame) error {
-	path, err := m.servingPath(blame.Brick.ID)
+	b, subvol, err := m.mountedReplica(blame.Brick.ID)
 	if err != nil {
 		return err
 	}
-	snap := m.cfg.Store.Snapshot()
-	b, _ := snap.Brick(m.ref(blame.Brick.ID))
-	_, subvol, _ := placeOf(snap, b)
-	if subvol.Kind != state.Replicate || !slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Name == blame.Slot && s.ID != b.ID }) {
+	if !slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Name == blame.Slot && s.ID != b.ID }) {
 		return fmt.Errorf("%s is no other replica of brick %s", blame.Slot, b.ID)
 	}
 	defer m.healer.hurry(b.ID)
-	return heal.BlameNames(path, blame)
+	return heal.BlameNames(b.Path, blame)
 }

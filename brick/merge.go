@@ -59,7 +59,7 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	})
 	merge := heal.Merge{
 		Comparison: heal.Comparison{Brick: b.Path, Ask: h.cfg.Siblings.ReplicaNames, Pause: listingPause},
-		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Siblings.Park,
+		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Siblings.Park, Blame: h.cfg.Siblings.Blame,
 	}
 	if starting {
 		merge.Starting = id

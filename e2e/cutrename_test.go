@@ -101,11 +101,15 @@ func TestAReplicaThatWasOnlyCutOffBringsNoRemovedNameBack(t *testing.T) {
 	m := p.Client.Mount(a, "data")
 	m.AwaitBricks(3)
 	inDir(p.Client, m.Dir, "mkdir dir; echo 1 | tee dir/gone >dir/old")
+	awaitHealers := func(logged string) {
+		for _, peer := range []*pool.Peer{a, b} {
+			awaitOutput(t, peer.Node, logged, `grep "$2" "$1/glustershd.log"`, host.LogDir, slotOf(volume, c))
+		}
+	}
+	awaitHealers("Connected, attached")
 	c.CutLink()
 	inDir(p.Client, m.Dir+"/dir", "rm gone; mv old new")
-	for _, peer := range []*pool.Peer{a, b} {
-		awaitOutput(t, peer.Node, "disconnected from client", `grep "$2" "$1/glustershd.log"`, host.LogDir, slotOf(volume, c))
-	}
+	awaitHealers("disconnected from client")
 
 	beginChange(volume, "other", a, b)
 	c.RestoreLink()
@@ -136,4 +140,23 @@ func TestAMergeWaitsForADaemonThatIsDownWhileItsBrickRuns(t *testing.T) {
 	b.StartDaemon()
 
 	requireLinks(t, p, volume, "dir/")
+}
+
+func TestAReplicaOnWhichARenameWasUndoneDoesNotPassForAWholeCopy(t *testing.T) {
+	p, a, b, _ := threePeers(t)
+	volume := a.CreateStarted(placedOn(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize, Replica: 2}, a, b))
+	bricks := volume.Subvols[0].Bricks
+	first, second := ownerOf(p, bricks[0]), ownerOf(p, bricks[1])
+	changeThrough(p, a, "data", 2, "mkdir -p dir/old; echo 1 >dir/old/file; sync dir/old/file")
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "off"})
+	a.Stop("data")
+	beginChange(volume, "old new", second)
+	inBrick(second, volume, `mv dir/old dir/new; ln -sfn ../../${1#*/}/new $2`, handleOf(idOn(second, volume, "dir")), handleOf(idOn(second, volume, "dir/old")))
+	a.Start("data")
+	awaitOutput(t, second.Node, "parked", `test -e "$1"/dir/new || echo parked`, bricks[1].Path)
+
+	_, err := first.API.ReplaceBrick(t.Context(), "data", replacementOf(bricks[0]))
+	require.Error(t, err)
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "on"})
+	requireLinks(t, p, volume, "dir/\ndir/old/\ndir/old/file 2 2")
 }

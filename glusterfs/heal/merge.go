@@ -27,6 +27,7 @@ type Merge struct {
 	Slots  []string
 	Quorum int
 	Park   func(ctx context.Context, stale state.StaleName) error
+	Blame  func(ctx context.Context, b state.Blame) error
 	// Starting is set if Brick, the directory of that replica, is about to start.
 	Starting uuid.UUID
 }
@@ -101,7 +102,7 @@ func (m Merge) parkOnStarting(ctx context.Context, dir uuid.UUID) (parked int, _
 	l, err := m.look(ctx, own)
 	for key, stale := range l.stale() {
 		if key.place == place {
-			parked, err = parked+1, errors.Join(err, m.Park(ctx, stale))
+			parked, err = parked+1, errors.Join(err, m.blameAndPark(ctx, place, stale))
 		}
 	}
 	return parked, err
@@ -110,7 +111,7 @@ func (m Merge) parkOnStarting(ctx context.Context, dir uuid.UUID) (parked int, _
 // parkInMerged looks twice. The bricks are read one by one, so a change that is under
 // way looks the same as a stale name.
 func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, failure error) {
-	staleIn := func(dir uuid.UUID) map[staleKey]state.StaleName {
+	staleIn := func(dir uuid.UUID) map[staleKey]staleName {
 		names, err := m.noted(ctx, dir)
 		var l look
 		// A change that is under way while a brick is away makes a directory dirty for a moment.
@@ -120,7 +121,7 @@ func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, 
 		failure = errors.Join(failure, err)
 		return l.stale()
 	}
-	first := map[uuid.UUID]map[staleKey]state.StaleName{}
+	first := map[uuid.UUID]map[staleKey]staleName{}
 	for _, dir := range dirs {
 		if stale := staleIn(dir); len(stale) > 0 {
 			first[dir] = stale
@@ -137,11 +138,38 @@ func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, 
 	for dir, earlier := range first {
 		for key, stale := range staleIn(dir) {
 			if earlier[key].ID == stale.ID {
-				parked, failure = parked+1, errors.Join(failure, m.Park(ctx, stale))
+				parked, failure = parked+1, errors.Join(failure, m.blameAndPark(ctx, key.place, stale))
 			}
 		}
 	}
 	return parked, failure
+}
+
+// blameAndPark first has the bricks that keep the name, or another name of its file, blame
+// the one at place. That may have been blameless, and would pass for a whole copy without them.
+func (m Merge) blameAndPark(ctx context.Context, place int, stale staleName) error {
+	if stale.known {
+		return m.Park(ctx, stale.StaleName)
+	}
+	answers, err := m.askAll(ctx, state.NameQuery{Names: []uuid.UUID{stale.ID}})
+	if err != nil {
+		return err
+	}
+	for other, a := range answers {
+		named := slices.DeleteFunc(a.Names[0].Known, func(name state.Name) bool { return isParked(name, stale.ID) })
+		dirs := column(named, func(name state.Name) uuid.UUID { return name.Directory })
+		if id := stale.ids[other]; id == stale.ID {
+			continue // It is about to lose the name too.
+		} else if id != uuid.Nil {
+			dirs = append(dirs, stale.Directory)
+		}
+		for _, dir := range dirs {
+			if err := m.Blame(ctx, state.Blame{Brick: m.Subvol.Slots[other].BrickRef, Directory: dir, Slot: m.Subvol.Slots[place].Name}); err != nil {
+				return err
+			}
+		}
+	}
+	return m.Park(ctx, stale.StaleName)
 }
 
 // noted returns the names of a directory that some brick has noted, and the further ones.
@@ -253,7 +281,7 @@ func (c Comparison) directories(ctx context.Context, ids []uuid.UUID) (map[uuid.
 		}
 		for _, a := range answers {
 			for i, names := range a.Names {
-				if names.IsDir && string(names.Known[0].Base) != batch[i].String() {
+				if names.IsDir && !isParked(names.Known[0], batch[i]) {
 					found[batch[i]] = append(found[batch[i]], names.Known[0])
 				}
 			}

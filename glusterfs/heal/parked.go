@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // The heal of a replica does not unlink a stale name whose file lives on. It parks
@@ -26,6 +28,9 @@ type Parking string
 func ParkingOf(brick string, volume uuid.UUID) Parking {
 	return Parking(filepath.Join(brick, parkingDir+"-"+volume.String()))
 }
+
+// isParked reports whether a name of a file is the one that it has while it is parked.
+func isParked(name state.Name, file uuid.UUID) bool { return string(name.Base) == file.String() }
 
 func (p Parking) brick() string { return filepath.Dir(string(p)) }
 

@@ -47,14 +47,23 @@ type staleKey struct {
 	base  string
 }
 
+// staleName is a name to park, with what it leads to on each brick.
+type staleName struct {
+	state.StaleName
+	ids []uuid.UUID
+	// known is set if the blames already show that its brick is behind on it.
+	known bool
+}
+
 // stale picks the names to park. It takes each off the copies, since a file may lose one
 // name or another, but not both.
-func (l look) stale() map[staleKey]state.StaleName {
-	stale := map[staleKey]state.StaleName{}
+func (l look) stale() map[staleKey]staleName {
+	stale := map[staleKey]staleName{}
 	park := func(n notedName, place int) {
 		// With its note, the gap that an undone change leaves would count as a removal.
-		unnote := !l.overruled(n, place) && votes(n.noted, true) > 1
-		stale[staleKey{place, string(n.Base)}] = state.StaleName{Brick: l.slots[place].BrickRef, Name: n.Name, ID: n.ids[place], Unnote: unnote}
+		undone := !l.overruled(n, place)
+		name := state.StaleName{Brick: l.slots[place].BrickRef, Name: n.Name, ID: n.ids[place], Unnote: undone && votes(n.noted, true) > 1}
+		stale[staleKey{place, string(n.Base)}] = staleName{StaleName: name, ids: n.ids, known: !undone && l.blamed(n.marks, place)}
 		c := &l.copies[n.ids[place]][place]
 		c.Links, c.Parked = c.Links-1, c.Parked || c.Links == 1
 	}
@@ -116,8 +125,8 @@ func (l look) superseded(n notedName, place int) bool {
 	copies := l.copies[n.ids[place]]
 	others := slices.Delete(slices.Clone(copies), place, place+1)
 	named := votes(column(others, func(c state.EntryChanges) bool { return c.Links > 0 }), true)
-	halfRenamed := n.cutShort() && !l.paired() && copies[place].Links <= 1 && slices.ContainsFunc(others, state.EntryChanges.Held) &&
-		(named == 0 || (n.noted[place] && named < l.quorum))
+	halfRenamed := n.cutShort() && copies[place].Links <= 1 && slices.ContainsFunc(others, state.EntryChanges.Held) &&
+		(named == 0 || (n.noted[place] && named < l.takers()))
 	return l.overruled(n, place) && !halfRenamed
 }
 

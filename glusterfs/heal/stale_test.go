@@ -97,6 +97,12 @@ func (all replicas) look(arbiter bool, places ...int) look {
 func (all replicas) park(arbiter bool, places ...int) {
 	for key, stale := range all.look(arbiter, places...).stale() {
 		r := all[places[key.place]]
+		for i, id := range stale.ids {
+			other := all[places[i]]
+			if keeps := id != uuid.Nil || slices.Contains(slices.Collect(maps.Values(other.names)), stale.ID[0]); keeps && id != stale.ID && !stale.known {
+				other.marks.Blames = append(other.marks.Blames, fmt.Sprint(places[key.place]))
+			}
+		}
 		delete(r.names, key.base)
 		r.parked[stale.ID[0]] = !slices.Contains(slices.Collect(maps.Values(r.names)), stale.ID[0])
 		if stale.Unnote {
@@ -288,6 +294,11 @@ func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysSettles(t *testing.T) {
 		}
 		for name, id := range before {
 			lost := merged != nil && ((has(after, id) && !has(merged.names, id)) || (after[name] != 0 && merged.names[name] == 0))
+			// A brick that nobody blames may be left as the only copy.
+			for place, r := range all {
+				blamed := slices.ContainsFunc(all, func(r *replica) bool { return slices.Contains(r.marks.Blames, fmt.Sprint(place)) })
+				lost = lost || (!blamed && has(after, id) && !has(r.names, id))
+			}
 			require.False(t, lost, "seed %d loses %s:\n%s", seed, name, strings.Join(story, "\n"))
 		}
 	}
