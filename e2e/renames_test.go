@@ -130,3 +130,28 @@ func TestARenameThatARunningDispersedBrickMissedIsMadeBeforeTheNextHeal(t *testi
 	defer killBrick(b, "coded")()
 	readBack(p, a, "coded", holding("new", "top/new/in/file"))
 }
+
+// Once one of its two good fragments is gone, a file cannot be put back.
+func TestRemovalsThatWereCutShortBesideAnAbsentDispersedBrickAreCompleted(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, syncing+`mkdir d; cd d; synced old removed first replaced whole; synced new source`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	restartA := killBrick(a, "coded")
+	changeThrough(p, b, "coded", 2, syncing+`cd d; mv first second; synced longer removed second replaced`)
+	restartB, restartC := killBrick(b, "coded"), killBrick(c, "coded")
+	var handles []string
+	for _, name := range []string{"removed", "second", "replaced", "whole"} {
+		handles = append(handles, handleOf(idOn(b, volume, "d/"+name)))
+	}
+	inBrick(b, volume, `rm "$@"; cd d; rm removed second whole; mv source replaced`, handles...)
+
+	restartA()
+	restartB()
+	restartC()
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:d", "f:d/replaced", "f:d/whole"}, a, b, c))
+	inBrick(c, volume, `test -s .glusterfs/set-aside/"${1##*/}".removed`, handles[0])
+	defer killBrick(c, "coded")()
+	readBack(p, a, "coded", holding("new", "d/replaced").With(holding("old", "d/whole")))
+}

@@ -99,7 +99,8 @@ type NameMove struct {
 	ID    uuid.UUID `json:"id"`
 	// From is its present name. With none, an empty directory is made.
 	From Name `json:"from,omitzero"`
-	To   Name `json:"to"`
+	// To is its new name. With none, the file is removed, and its fragment set aside.
+	To Name `json:"to,omitzero"`
 	// Link keeps the present name too.
 	Link bool `json:"link,omitempty"`
 	// Displaces is what the new name was seen to lead to.

@@ -19,14 +19,17 @@ import (
 const displacedPrefix = ".glusterfs-displaced-"
 
 // MoveName changes a name in a disperse brick's directory, unless the names that it
-// concerns have changed since they were seen. It removes nothing: what is in the
+// concerns have changed since they were seen. It destroys nothing: what is in the
 // way gets a name that no other brick has, and is left to a later move or a heal.
 // All that it touches is marked first, so a heal follows wherever it is cut short.
 // lookUp tells a running brick of a name that has changed.
 func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) error {
 	backlog := enlister{brick: brick}
+	if m.To.Directory == uuid.Nil {
+		return within(brick, m.From.Directory, func(dir string) error { return site{brick, dir, lookUp, m.From}.retire(m.ID) })
+	}
 	return within(brick, m.To.Directory, func(dir string) error {
-		if _, err := markDirectory(&backlog, m.To.Directory); err != nil {
+		if err := markChanged(&backlog, m.To.Directory, dir+"/."); err != nil {
 			return err
 		}
 		to := site{brick, dir, lookUp, m.To}
@@ -40,19 +43,23 @@ func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) err
 					return errChanged
 				}
 			}
-			// The change has set times on the other bricks.
-			if _, err := raise(from.path(), disperseDirty, []bool{false, true}, 8); err != nil {
-				return fmt.Errorf("mark %q: %w", from.Base, err)
-			}
-			if _, err := markDirectory(&backlog, m.From.Directory); err != nil {
+			if err := errors.Join(markChanged(&backlog, m.From.Directory, dir+"/."), markChanged(&backlog, m.ID, from.path())); err != nil {
 				return err
-			}
-			if err := errors.Join(backlog.add(m.ID), to.vacate(m)); err != nil {
+			} else if err := to.vacate(m); err != nil {
 				return err
 			}
 			return from.move(m.ID, to, m.Link)
 		})
 	})
+}
+
+// markChanged raises only the count for metadata. That calls for the same heal, and
+// the other count tells which bricks took a client's changes.
+func markChanged(backlog *enlister, id uuid.UUID, path string) error {
+	if _, err := raise(path, disperseDirty, []bool{false, true}, 8); err != nil {
+		return fmt.Errorf("mark %s: %w", id, err)
+	}
+	return backlog.add(id)
 }
 
 // StillDue fails if the other bricks' names have changed against a move. A rename
@@ -131,6 +138,21 @@ func (s site) move(id uuid.UUID, to site, link bool) error {
 	return errors.Join(s.noteMove(id, to, link), s.lookUp(s.Name), to.lookUp(to.Name))
 }
 
+// retire turns a fragment into one that is set aside.
+func (s site) retire(id uuid.UUID) error {
+	if !s.leadsTo(id) {
+		return errChanged
+	}
+	aside := filepath.Join(s.brick, AsideDir)
+	if err := os.MkdirAll(aside, 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(s.path(), filepath.Join(aside, id.String()+".removed")); err != nil {
+		return err
+	}
+	return errors.Join(os.Remove(handleOf(s.brick, id)), s.lookUp(s.Name))
+}
+
 // noteMove keeps GlusterFS's way from an id to the names.
 func (s site) noteMove(id uuid.UUID, to site, link bool) error {
 	if info, err := os.Lstat(to.path()); err != nil {
@@ -167,11 +189,11 @@ func makeDirectory(backlog *enlister, m state.NameMove, to site) error {
 	if err := unix.Lsetxattr(made.path(), gfidAttribute, m.ID[:], 0); err != nil {
 		return fmt.Errorf("give a new directory its id: %w", err)
 	}
-	if _, err := raise(made.path(), disperseDirty, []bool{true, true}, 8); err != nil {
-		return fmt.Errorf("mark a new directory: %w", err)
+	if err := markChanged(backlog, m.ID, made.path()); err != nil {
+		return err
 	}
 	if err := to.vacate(m); err != nil {
 		return err
 	}
-	return errors.Join(made.move(m.ID, to, false), backlog.add(m.ID))
+	return made.move(m.ID, to, false)
 }

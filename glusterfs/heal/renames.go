@@ -121,9 +121,13 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 			return s, err
 		}
 		for i, id := range batch {
-			for _, a := range answers {
+			for place, a := range answers {
 				s.found[id].handled = append(s.found[id].handled, a.Names[i].Present)
-				s.progress[id] = append(s.progress[id], progressOf(a.Records[i], a.Names[i].Dirty))
+				s.found[id].records = append(s.found[id].records, a.Records[i])
+				// What a brick that is being filled lacks proves nothing.
+				if s.progress[id] = append(s.progress[id], 0); r.Subvol.Slots[place].Stage == "" {
+					s.progress[id][place] = progressOf(a.Records[i], a.Names[i].Dirty)
+				}
 				for _, name := range a.Names[i].Known {
 					note(id, a.Names[i].IsDir, name)
 				}

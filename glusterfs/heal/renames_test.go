@@ -222,3 +222,33 @@ func TestAMoveIsRefusedOnceItsNamesHaveChanged(t *testing.T) {
 	move.Have, move.Lack = others[1:], others[:1]
 	require.ErrorIs(t, StillDue(t.Context(), move, c.Ask), errChanged)
 }
+
+func TestAFileIsTakenForRemovedOnlyIfItCannotBeReadAndTheBrickThatLacksItIsNotBehind(t *testing.T) {
+	for name, test := range map[string]struct {
+		began   []int
+		stale   bool
+		removed bool
+	}{
+		"cut short beside a brick that is behind": {[]int{0, 1}, true, true},
+		"the other fragments agree":               {[]int{0, 1}, false, false},
+		"the brick missed the create":             {[]int{1, 2}, true, false},
+		"no brick is known to be behind":          {[]int{0, 1, 2}, true, false},
+	} {
+		all := newTrees(t, 3)
+		all[1:].touch("file")
+		for _, place := range test.began {
+			all[place : place+1].begin(".")
+		}
+		if test.stale {
+			all[1].mark(filepath.Join(all[1].path, "file"), disperseVersion, 7)
+		}
+		all.follow(0)
+		if id := idOfPath("file"); test.removed {
+			require.Equal(t, []string{"", "", ""}, all.paths(id), name)
+			require.FileExists(t, filepath.Join(all[1].path, AsideDir, id.String()+".removed"))
+			require.NoFileExists(t, handleOf(all[1].path, id))
+		} else {
+			require.Equal(t, []string{"", "file", "file"}, all.paths(id), name)
+		}
+	}
+}
