@@ -65,7 +65,12 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 		return answer.Marked, err
 	})
 	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Siblings.MoveName}
-	moved, err := renames.Follow(ctx, slices.Concat(slices.Collect(maps.Values(backlogs))...))
+	entries := slices.Concat(slices.Collect(maps.Values(backlogs))...)
+	if !running {
+		// A self-heal daemon that finds a brick can heal the root, though it has no mark.
+		entries = append(entries, state.Entry{ID: uuid.UUID{15: 1}, IsDir: true})
+	}
+	moved, err := renames.Follow(ctx, entries)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if moved > 0 {
 		log.WithField("names", moved).Info("made the renames and links that some bricks had missed")

@@ -82,18 +82,18 @@ func TestChangesOfNamesThatReachedTooFewDispersedBricksAreUndoneAndLostOnesMadeA
 func TestADispersedFileOnWhoseNameTooFewBricksAgreeIsKeptAndNamed(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(disperse3("coded"))
-	changeThrough(p, a, "coded", 3, `echo kept | dd of=file conv=fsync`)
+	changeThrough(p, a, "coded", 3, `mkdir d; echo kept | dd of=d/file conv=fsync`)
 	p.AwaitHealth("coded", api.HealthHealthy)
 	a.Stop("coded")
-	inBrick(b, volume, `mv file file2`)
-	inBrick(c, volume, `mv file file3`)
+	inBrick(b, volume, `mv d/file d/file2`)
+	inBrick(c, volume, `mv d/file d/file3`)
 	a.Start("coded")
-	awaitHeld(t, a, "coded", api.ReasonHealPending, `a heal would remove it: "/file`)
+	awaitHeld(t, a, "coded", api.ReasonHealPending, `a heal would remove it: "/d/file`)
 
-	inBrick(b, volume, `mv file2 file`)
+	inBrick(b, volume, `mv d/file2 d/file`)
 	p.AwaitHealth("coded", api.HealthHealthy)
-	require.NoError(t, haveNames(t.Context(), volume, []string{"f:file"}, a, b, c))
-	loseAndReadBack(p, a, b, "coded", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:d", "f:d/file"}, a, b, c))
+	loseAndReadBack(p, a, b, "coded", pool.Files{"d/file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
 }
 
 func TestNoPeerOrdersAHealThatIsKnownToDestroyADispersedFile(t *testing.T) {
@@ -103,18 +103,18 @@ func TestNoPeerOrdersAHealThatIsKnownToDestroyADispersedFile(t *testing.T) {
 	bricks := volume.Subvols[0].Bricks
 	first, second, third := ownerOf(p, bricks[0]), ownerOf(p, bricks[1]), ownerOf(p, bricks[2])
 	owners := []*pool.Peer{first, second, third}
-	changeThrough(p, first, "coded", 3, `echo kept | dd of=file conv=fsync; echo torn | dd of=stuck conv=fsync`)
+	changeThrough(p, first, "coded", 3, `mkdir d; echo kept | dd of=d/file conv=fsync; echo torn | dd of=stuck conv=fsync`)
 	p.AwaitHealth("coded", api.HealthHealthy)
 	p.AwaitVoters(3)
 	first.Stop("coded")
 	for i, peer := range owners {
 		// No two fragments of the other file agree, so it stays in each backlog.
-		inBrick(peer, volume, `mv file "file$1"; truncate -s "$1"K stuck; touch .glusterfs/indices/xattrop/"$2"
+		inBrick(peer, volume, `mv d/file "d/file$1"; truncate -s "$1"K stuck; touch .glusterfs/indices/xattrop/"$2"
 			setfattr -n trusted.ec.version -v 0x00000000000001"$1"000000000000001"$1"0 stuck
 			setfattr -n trusted.ec.dirty -v 0x00000000000000020000000000000002 stuck`, fmt.Sprint(i+1), idOn(peer, volume, "stuck").String())
 	}
 	first.Start("coded")
-	const cause = `a heal would remove it: "/file`
+	const cause = `a heal would remove it: "/d/file`
 	awaitHeld(t, first, "coded", api.ReasonHealPending, cause)
 	// Each comparison has the first peer begin its wait for a stall anew.
 	second.AwaitLogged(0, "the heal backlog does not shrink")
@@ -142,13 +142,13 @@ func TestNoPeerOrdersAHealThatIsKnownToDestroyADispersedFile(t *testing.T) {
 	})
 
 	for i, peer := range owners {
-		inBrick(peer, volume, `mv "file$1" file`, fmt.Sprint(i+1))
+		inBrick(peer, volume, `mv "d/file$1" d/file`, fmt.Sprint(i+1))
 	}
 	first.StartDaemon()
 	changeThrough(p, second, "coded", 3, `rm stuck`)
 	p.AwaitHealth("coded", api.HealthHealthy)
 	require.NoError(t, second.API.Heal(t.Context(), "coded", true))
-	readBack(p, second, "coded", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
+	readBack(p, second, "coded", pool.Files{"d/file": fmt.Sprintf("%x", sha256.Sum256([]byte("kept\n")))})
 }
 
 func TestADispersedRebuildWhoseHealWasCutShortEndsOnlyWithEveryName(t *testing.T) {

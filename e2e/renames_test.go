@@ -155,3 +155,20 @@ func TestRemovalsThatWereCutShortBesideAnAbsentDispersedBrickAreCompleted(t *tes
 	defer killBrick(c, "coded")()
 	readBack(p, a, "coded", holding("new", "d/replaced").With(holding("old", "d/whole")))
 }
+
+// The root can be healed with no mark, so such a file cannot wait there for an operator.
+func TestADispersedFileInTheRootOnWhoseNameTooFewBricksAgreeGetsOne(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, syncing+`synced kept file`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	a.Stop("coded")
+	inBrick(b, volume, `mv file file2`)
+	inBrick(c, volume, `mv file file3`)
+
+	a.Start("coded")
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"f:file"}, a, b, c))
+	defer killBrick(a, "coded")()
+	readBack(p, b, "coded", holding("kept", "file"))
+}
