@@ -24,6 +24,15 @@ const displacedPrefix = ".glusterfs-displaced-"
 // All that it touches is marked first, so a heal follows wherever it is cut short.
 // lookUp tells a running brick of a name that has changed.
 func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) error {
+	// The peers of several bricks that start can ask for the same moves.
+	turn, err := os.Open(filepath.Join(brick, ".glusterfs", "indices"))
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	if err := unix.Flock(int(turn.Fd()), unix.LOCK_EX); err != nil {
+		return os.NewSyscallError("wait for another move", err)
+	}
 	backlog := enlister{brick: brick}
 	if m.To.Directory == uuid.Nil {
 		return within(brick, m.From.Directory, func(dir string) error { return site{brick, dir, lookUp, m.From}.retire(m.ID) })
