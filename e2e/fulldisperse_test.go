@@ -129,5 +129,7 @@ func TestAHealThatRunsOutOfRoomInItsLastWriteLeavesNoWrongFragment(t *testing.T)
 	// Heals can have what the brick frees of its ballast, which is too little for any.
 	awaitSuccess(t, first, "sh", "-ec", `test $(stat -c %s "$1"/.glusterfs/bricklayer-ballast/bytes) -lt 1000000`, "sh", brick)
 	v.Peers[0].CLI("volume", "heal", "index", "data")
-	v.requireIntact(each + "cmp -n 4M $f /tmp/source >&2; done")
+	// A heal that is held off keeps no file from being removed.
+	v.await("rm 6")
+	v.requireIntact("for f in 1 2 3 4 5; do cmp -n 4M $f /tmp/source >&2; done")
 }
