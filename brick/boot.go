@@ -5,22 +5,27 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/google/uuid"
 )
 
-// bootOf returns an id that outlasts the daemon and not its host. A host that
-// shares its kernel, as a container does, shows a new life by an empty runDir.
-func bootOf(runDir string) (uuid.UUID, error) {
+// bootOf returns an id that outlasts the daemon and not its host, and when that was made.
+// A host that shares its kernel, as a container does, shows a new life by an empty runDir.
+func bootOf(runDir string) (uuid.UUID, time.Time, error) {
 	kernel, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
-		return uuid.Nil, err
+		return uuid.Nil, time.Time{}, err
 	}
 	// A link is made whole or not at all.
 	note := filepath.Join(runDir, "boot")
 	if err := os.Symlink(uuid.NewString(), note); err != nil && !errors.Is(err, fs.ErrExist) {
-		return uuid.Nil, err
+		return uuid.Nil, time.Time{}, err
+	}
+	info, err := os.Lstat(note)
+	if err != nil {
+		return uuid.Nil, time.Time{}, err
 	}
 	life, err := os.Readlink(note)
-	return uuid.NewSHA1(uuid.Nil, append(kernel, life...)), err
+	return uuid.NewSHA1(uuid.Nil, append(kernel, life...)), info.ModTime(), err
 }

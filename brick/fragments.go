@@ -47,6 +47,7 @@ func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fra
 			fragments[i], err = heal.ReadFragment(path, f.GFID, time.Now())
 		}
 		fragments[i].Starved = !q.Metadata && short.include(time.Unix(0, fragments[i].Written))
+		fragments[i].Lasting = !q.Metadata && fragments[i].Written > m.booted.UnixNano()
 		if err != nil {
 			return nil, err
 		}

@@ -87,6 +87,7 @@ type Manager struct {
 	cfg       Config
 	began     time.Time
 	boot      uuid.UUID
+	booted    time.Time
 	table     *table
 	runner    *process.Runner
 	sharing   *process.Sharing
@@ -136,7 +137,7 @@ func New(cfg Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	boot, err := bootOf(cfg.RunDir)
+	boot, booted, err := bootOf(cfg.RunDir)
 	if err != nil {
 		return nil, fmt.Errorf("tell this boot from the last: %w", err)
 	}
@@ -164,7 +165,7 @@ func New(cfg Config) (*Manager, error) {
 	}
 	maps.Copy(adopted, attached)
 
-	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, booted: booted, runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.searching = semaphore.NewWeighted(1)
 	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
 	m.starved = newQueue(m.checkSuspects, func() bool { return true })

@@ -158,3 +158,22 @@ func TestACutRewriteThatMadeAFileShorterIsCompleted(t *testing.T) {
 	p.AwaitHealth("coded", api.HealthHealthy)
 	loseAndReadBack(p, a, c, "coded", pool.Files{"cut": fmt.Sprintf("%x", sha256.Sum256([]byte("short\n")))})
 }
+
+// With c away, a truncation reaches a alone, or both a and b, and neither gets the size.
+func TestADispersedTruncationThatIsCutShortLeavesAReadableFile(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("data"))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	stopBrick(c, m)
+	inDir(p.Client, m.Dir, "seq 2000 | tee halved >emptied; sync halved emptied")
+	m.Unmount()
+	inBrick(a, volume, `truncate -s 1024 halved; truncate -s 0 emptied`)
+	inBrick(b, volume, `truncate -s 0 emptied`)
+	c.StartDaemon()
+
+	p.AwaitHealth("data", api.HealthHealthy)
+	stopBrick(a, p.Client.Mount(b, "data"))
+	changeThrough(p, b, "data", 2, `test ! -s emptied; seq 2000 | head -c 2048 | cmp - halved`)
+	a.StartDaemon()
+}

@@ -21,6 +21,8 @@ type Fragment struct {
 	Busy    bool  `json:"busy,omitempty"`
 	// Starved is set if the brick was out of room at that time.
 	Starved bool `json:"starved,omitempty"`
+	// Lasting is set if the host has not started since, so that no power cut has shortened it.
+	Lasting bool `json:"lasting,omitempty"`
 	// Extents has the parts that are not holes, if they were asked for. Fresh is
 	// then set if a further write might leave Written as it is.
 	Extents *[]Extent `json:"extents,omitempty"`

@@ -143,7 +143,7 @@ func cut(file *os.File, m state.Mend) error {
 
 func unchanged(brick string, m state.Mend) error {
 	found, err := ReadFragment(brick, m.GFID, time.Now())
-	if found.Starved = m.Seen.Starved; m.Trim {
+	if found.Starved, found.Lasting = m.Seen.Starved, m.Seen.Lasting; m.Trim {
 		found.Busy = m.Seen.Busy
 	}
 	if err == nil && found != m.Seen {

@@ -134,7 +134,7 @@ func (s stripes) addExtents(ctx context.Context, siblings Siblings, sv state.Sub
 // heal may overwrite any of them from the first change on. Its first round also
 // shows that the fragments, which were read one by one, were so at one time.
 func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []state.Mend) error {
-	var prepare, record, shorten []state.Mend
+	var prepare, record, cuts []state.Mend
 	for i, m := range mends {
 		m.Brick, m.GFID, m.Seen.Extents = sv.Slots[i].BrickRef, id, nil
 		switch {
@@ -142,7 +142,7 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 			continue // A trim has no part for a fragment that is behind, which a heal may be writing.
 		case !m.Seen.Present:
 		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < sinkBit:
-			shorten = append(shorten, m)
+			cuts = append(cuts, m)
 		case m.Record != m.Seen.FragmentRecord:
 			// A fragment is marked as behind before any other comes to look like it.
 			record = append(record, m)
@@ -151,6 +151,6 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 		prepare = append(prepare, m)
 	}
 	// A record that outlived the others' contents would pass for one to complete.
-	slices.SortStableFunc(shorten, func(a, b state.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
-	return mendEach(ctx, siblings, slices.Concat(prepare, record, shorten))
+	slices.SortStableFunc(cuts, func(a, b state.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
+	return mendEach(ctx, siblings, slices.Concat(prepare, record, cuts))
 }

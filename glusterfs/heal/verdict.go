@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -19,11 +20,12 @@ type verdict string
 const (
 	// leave is for a file that GlusterFS can heal, or that is being written.
 	leave verdict = "leave"
-	// The next four make a file healable.
+	// The next five make a file healable.
 	trimmed  verdict = "trimmed"
 	complete verdict = "completed"
 	empty    verdict = "emptied"
 	undo     verdict = "undone"
+	shorten  verdict = "shortened"
 	// stuck is for a file whose contents only a guess could choose.
 	stuck verdict = "stuck"
 )
@@ -122,7 +124,30 @@ func (s stripes) judge() (verdict, []state.Mend) {
 			}
 		})
 	}
+	if length, ok := s.halfTruncated(); ok {
+		version := s.fragments[s.latest()[0]].Version
+		return shorten, s.mends(func(m *state.Mend) {
+			if m.Seen.Present && m.Seen.Version == version {
+				m.KeepFrom, m.Length, m.Record.Size = length, length, length*uint64(s.k)
+			}
+		})
+	}
 	return stuck, nil
+}
+
+// halfTruncated finds the length to which a client has cut one of the latest fragments
+// without recording it. The size is known only if that is 0. Otherwise the stripe in which
+// it falls is kept whole, which takes k fragments of which one missed the truncation:
+// once all have taken it, the client fills that stripe with zeros.
+func (s stripes) halfTruncated() (length uint64, ok bool) {
+	latest := column(s.latest(), func(i int) state.Fragment { return s.fragments[i] })
+	if len(latest) < s.k {
+		return 0, false
+	}
+	shortest := slices.MinFunc(latest, func(a, b state.Fragment) int { return cmp.Compare(a.Length, b.Length) })
+	whole := s.lengthFor(slices.Max(column(latest, func(f state.Fragment) uint64 { return f.Size })))
+	missed := len(latest) == s.k && slices.ContainsFunc(latest, func(f state.Fragment) bool { return f.Reach == whole })
+	return shortest.Length, shortest.Lasting && shortest.Length < whole && (shortest.Length == 0 || missed)
 }
 
 // hangsOnFormer reports whether the best answer of the replaced bricks would

@@ -25,6 +25,13 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 	long, cut, rewritten := fragment(1, 3000, 1536), fragment(1, 3000, 1024), fragment(3, 1100, 1024)
 	busy, trimmed := grown, old
 	busy.Busy, trimmed.Reach = true, 1024
+	truncated := func(size, length uint64) state.Fragment {
+		f := fragment(2, size, length)
+		f.Lasting = true
+		return f
+	}
+	whole, halfMended := fragment(2, 3000, 1536), fragment(2, 1024, 512)
+	halfMended.Reach = 1536
 	for name, test := range map[string]struct {
 		fragments all
 		want      verdict
@@ -50,6 +57,11 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		"a crash after one was shortened":     {all{trimmed, grown, grown}, undo},
 		"an unrecorded append missed one":     {all{grown, grown, old}, undo},
 		"a crash after that one was marked":   {all{trimmed, grown, fragment(1|sinkBit, 300, 512)}, undo},
+		"a truncation reached one of two":     {all{truncated(3000, 512), whole, old}, shorten},
+		"a crash after its size was set":      {all{truncated(1024, 512), whole, old}, shorten},
+		"a crash after the other was cut":     {all{truncated(3000, 512), halfMended, old}, shorten},
+		"a truncation to 0 has no record":     {all{truncated(3000, 0), truncated(3000, 0), absent}, shorten},
+		"another has lost its size":           {all{truncated(3000, 512), truncated(3000, 512), absent}, stuck},
 		"a recorded one lost its bytes":       {all{recorded, fragment(2, 1100, 0), grown}, stuck},
 		"each has grown differently":          {all{fragment(1, 300, 1536), grown, old}, stuck},
 		"the one that grew was stale":         {all{fragment(3, 1100, 1024), grown, fragment(2, 300, 512)}, stuck},
