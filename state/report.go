@@ -84,7 +84,7 @@ type BrickReport struct {
 	HealBacklog int `json:"heal-backlog,omitempty"`
 	// Stalled is how long heals have left that backlog no smaller.
 	Stalled time.Duration `json:"stalled,omitempty"`
-	// Leftovers is set while the brick still holds names that a heal has removed.
+	// Leftovers is set while the brick still holds names that a heal or a rename has removed.
 	// It lacks nothing for that, but counts too many links for some files.
 	Leftovers bool `json:"leftovers,omitempty"`
 	// Uncompared is why the last comparison of a dispersed subvolume's names was

@@ -21,7 +21,7 @@ import (
 
 // A directory's rename that is cut short can take effect on some subvolumes only.
 // A lookup then makes each name where it is missing, and moves the handle to that
-// empty copy, which hides the files. See docs/design/renames.md.
+// empty copy, which hides the files. See docs/design/subvolume-renames.md.
 
 // lockPatience bounds the wait for locks, and so that of a client whose locks cross ours.
 const lockPatience = 3 * time.Second

@@ -85,7 +85,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
 		} else if leftovers {
 			worst = max(worst, quorum.Healing)
-			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s still holds names that a heal has removed; they go %s",
+			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s still holds names that a heal or a rename has removed; they go %s",
 				sv.Name, healing))
 		}
 	}

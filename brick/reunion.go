@@ -1,0 +1,115 @@
+package brick
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"syscall"
+
+	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// reunite leaves a directory under one name on every brick. It calls found if that takes a change.
+func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, names []state.Name, found func()) error {
+	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	defer cancel()
+	r := heal.Reunion{
+		Unhide: m.cfg.Siblings.Unhide, Ask: m.cfg.Siblings.Names, Blame: m.cfg.Siblings.Blame,
+		Majority: quorum.Rule{}.Needed, Pause: movePause, Found: found,
+	}
+	for _, subvol := range v.Subvols {
+		r.Subvols = append(r.Subvols, subvol.WithoutQueued())
+	}
+	r.Sight = func(ctx context.Context, q state.SightQuery) (state.Sighting, error) {
+		ctx, cancel := context.WithTimeout(ctx, settlePatience)
+		defer cancel()
+		return m.cfg.Siblings.Sight(ctx, q)
+	}
+	r.Connect = func(ctx context.Context, slot state.Slot, port int) (heal.Locker, error) {
+		b, _ := m.cfg.Store.Snapshot().Brick(slot.BrickRef)
+		return connectTo(ctx, v, b, port)
+	}
+	kept, hidden, err := r.Mend(ctx, dir, names)
+	if err != nil {
+		err = fmt.Errorf("directory %s, named %q: %w", dir, names[0].Base, err)
+	} else if kept != nil {
+		m.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "directory": dir, "name": string(kept.Base)}).
+			Warn("a directory's rename had reached only some subvolumes; it has one name again")
+	}
+	if hidden {
+		m.relink(ctx, v)
+	}
+	return err
+}
+
+func connectTo(ctx context.Context, v state.Volume, b state.Brick, port int) (*rpc.Locker, error) {
+	return rpc.BrickClient{Address: net.JoinHostPort(b.Host, strconv.Itoa(port)), Path: b.Path, Slot: volfile.ShapeOf(v, b).Slot, Login: v.Login}.Hold(ctx)
+}
+
+// relink calls for link files, as after an expansion. GlusterFS gave the directory
+// that it made twice a new layout, so its files may lie elsewhere than they hash to.
+func (m *Manager) relink(ctx context.Context, v state.Volume) {
+	if _, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
+		if now, _ := c.Volume(v.Name); now.ID == v.ID && (!now.Scattered || now.Linked) {
+			now.Scattered, now.Linked = true, false
+			c.Put(now)
+		}
+		return nil
+	}); err != nil {
+		m.cfg.Log.WithField("volume", v.Name).WithError(err).Warn("cannot record that files may lack their link files")
+	}
+}
+
+// Sight says under which names a running brick has a directory.
+func (m *Manager) Sight(_ context.Context, q state.SightQuery) (state.Sighting, error) {
+	path, err := m.servingPath(q.Brick.ID)
+	if err != nil {
+		return state.Sighting{}, err
+	}
+	b, _ := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
+	s, err := heal.ParkingOf(path, b.VolumeID).Sight(q)
+	s.Port, _ = m.table.port(path)
+	return s, err
+}
+
+// Unhide brings back what a second copy of a directory hides on a running brick. It
+// goes on if the caller ends, since the other bricks do.
+func (m *Manager) Unhide(ctx context.Context, u state.Unhiding) error {
+	path, err := m.servingPath(u.Brick.ID)
+	if err != nil {
+		return err
+	}
+	snap := m.cfg.Store.Snapshot()
+	b, _ := snap.Brick(m.ref(u.Brick.ID))
+	if v, subvol, _ := placeOf(snap, b); subvol.Kind == state.Disperse && len(u.Access) > 0 {
+		// No heal could reach what was hidden.
+		defer m.healer.compareAnew(b.ID)
+		// A heal removes a name that too few bricks have yet, and the caller's locks end with it.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settlePatience)
+		defer cancel()
+		port, _ := m.table.port(path)
+		locker, err := connectTo(ctx, v, b, port)
+		if err != nil {
+			return err
+		}
+		defer locker.Close()
+		for dir := range u.Access {
+			// A heal waits at one brick only, and must pass the others too.
+			if err := locker.TryBeside(ctx, subvol.Name, dir); err != nil && !errors.Is(err, syscall.EAGAIN) {
+				return err
+			}
+		}
+	}
+	defer m.healer.hurry(b.ID)
+	return heal.Unhide(path, u)
+}
