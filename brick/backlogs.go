@@ -77,6 +77,7 @@ func (h *healer) noticeReturns() {
 	if h.online = online; len(returned) == 0 {
 		return
 	}
+	h.returned(snap, returned)
 	for _, b := range snap.BricksOf(h.cfg.Self) {
 		_, subvol, _ := placeOf(snap, b)
 		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {

@@ -52,6 +52,8 @@ type healer struct {
 	relists *walkOrders
 	// online has the peers that noticeReturns last found so, with their daemons' runs.
 	online map[uuid.UUID]uuid.UUID
+	// returned hears of the peers that it finds to have returned.
+	returned func(*store.Snapshot, map[uuid.UUID]bool)
 	// fault is why the daemon is not as it should be, or nil.
 	fault atomic.Pointer[error]
 	// mending is held by the one change to a fragment.

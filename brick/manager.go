@@ -53,6 +53,8 @@ type Siblings interface {
 	ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	MoveName(ctx context.Context, move state.NameMove) error
 	Park(ctx context.Context, stale state.StaleName) error
+	Sight(ctx context.Context, q state.SightQuery) (state.Sighting, error)
+	Unhide(ctx context.Context, u state.Unhiding) error
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }
@@ -95,6 +97,7 @@ type Manager struct {
 	server    *rpc.Server
 	healer    *healer
 	indices   *indexWatch
+	renames   *renameWatch
 	devices   *devices
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
@@ -172,6 +175,8 @@ func New(cfg Config) (*Manager, error) {
 	m.shards, m.removing = newQueue(m.removeShards, cfg.Store.Quorate), semaphore.NewWeighted(1)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
+	m.renames = newRenameWatch(m)
+	m.healer.returned = m.renames.returned
 	m.portal = newPortal(cfg, m.table, sharing)
 	m.portal.connections = newConnections(m.checkForConnection)
 	sharing.PingTimeoutOf = m.portal.pingTimeoutOf
@@ -201,6 +206,7 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.absorb()
 	m.tasks.Go(func() { m.work.run(ctx) })
 	m.tasks.Go(func() { m.surveys.run(ctx) })
+	m.tasks.Go(func() { m.renames.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
 	m.tasks.Go(func() { m.portal.connections.checks.run(ctx) })
 	m.tasks.Go(func() { m.fixLayouts(ctx) })

@@ -180,7 +180,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if b.HealBacklog > 0 {
 		b.Unhealable, b.Stalled = m.healer.unhealable(r.ID), m.healer.stalled(r.ID)
 	}
-	if b.Leftovers = found.backlog.leftovers.Any(); b.Leftovers || b.HealBacklog > 0 {
+	if b.Leftovers = found.backlog.leftovers.Any() || m.renames.unmended(r.ID); b.Leftovers || b.HealBacklog > 0 {
 		m.healer.backlogs.wakeIdle(r.ID)
 	}
 	return b

@@ -139,6 +139,7 @@ func (m *Manager) awaitEnd(ctx context.Context, p *process.Brick) error {
 func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 	m.tasks.Go(func() { m.watchRoom(ctx, p) })
 	m.indices.review(p.ID)
+	m.renames.review(p.ID)
 	m.tasks.Go(func() {
 		for unsettled := p.Unsettled(); ; unsettled = nil {
 			select {

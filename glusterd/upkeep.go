@@ -29,6 +29,8 @@ const (
 	replicaNames   mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-replica-names"
 	moveName       mesh.Procedure[state.NameMove, struct{}]            = "move-name"
 	parkName       mesh.Procedure[state.StaleName, struct{}]           = "park-name"
+	sightDirectory mesh.Procedure[state.SightQuery, state.Sighting]    = "sight-directory"
+	unhideFiles    mesh.Procedure[state.Unhiding, struct{}]            = "unhide-files"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -56,6 +58,10 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	})
 	moveName.Serve(m, func(ctx context.Context, move state.NameMove) (struct{}, error) {
 		return struct{}{}, bricks.MoveName(ctx, move)
+	})
+	sightDirectory.Serve(m, bricks.Sight)
+	unhideFiles.Serve(m, func(ctx context.Context, u state.Unhiding) (struct{}, error) {
+		return struct{}{}, bricks.Unhide(ctx, u)
 	})
 	readIndex.Serve(m, bricks.Indexed)
 	recordBlames.Serve(m, bricks.RecordBlames)
@@ -120,6 +126,15 @@ func (p peers) Park(ctx context.Context, stale state.StaleName) error {
 
 func (p peers) MoveName(ctx context.Context, move state.NameMove) error {
 	_, err := call(ctx, p, moveName, move.Brick.PeerID, move)
+	return err
+}
+
+func (p peers) Sight(ctx context.Context, q state.SightQuery) (state.Sighting, error) {
+	return call(ctx, p, sightDirectory, q.Brick.PeerID, q)
+}
+
+func (p peers) Unhide(ctx context.Context, u state.Unhiding) error {
+	_, err := call(ctx, p, unhideFiles, u.Brick.PeerID, u)
 	return err
 }
 
