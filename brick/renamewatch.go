@@ -174,7 +174,10 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 		if failure == nil {
 			delete(due.suspects, dir)
 		}
-		err = cmp.Or(err, failure)
+		// A brick that does not answer would fail all the rest too.
+		if err = cmp.Or(err, failure); failure != nil && !errors.Is(failure, heal.ErrUnsettled) {
+			break
+		}
 	}
 	r.locked(func() {
 		due.split, due.walk = due.split && len(due.suspects) > 0, due.walk || unwatched != nil && err == nil

@@ -92,8 +92,11 @@ func (m *Manager) Unhide(ctx context.Context, u state.Unhiding) error {
 	snap := m.cfg.Store.Snapshot()
 	b, _ := snap.Brick(m.ref(u.Brick.ID))
 	if v, subvol, _ := placeOf(snap, b); subvol.Kind == state.Disperse && len(u.Access) > 0 {
-		// No heal could reach what was hidden.
-		defer m.healer.compareAnew(b.ID)
+		// No heal could reach what was hidden, so a brick may lack it.
+		defer func() {
+			_ = heal.Doubt(path).Raise() // Without the note, only health does not wait.
+			m.healer.compareAnew(b.ID)
+		}()
 		// A heal removes a name that too few bricks have yet, and the caller's locks end with it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settlePatience)
 		defer cancel()
