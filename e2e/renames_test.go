@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -171,4 +172,28 @@ func TestADispersedFileInTheRootOnWhoseNameTooFewBricksAgreeGetsOne(t *testing.T
 	require.NoError(t, haveNames(t.Context(), volume, []string{"f:file"}, a, b, c))
 	defer killBrick(a, "coded")()
 	readBack(p, b, "coded", holding("kept", "file"))
+}
+
+// This plants what a heal leaves that loses a brick between its lock and its lookup of a name.
+func TestRemovedNamesThatAHealCopiedFromOneDispersedBrickStayRemoved(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	changeThrough(p, a, "coded", 3, syncing+`mkdir d d/directory; synced old d/file d/kept; touch d/empty`)
+	p.AwaitHealth("coded", api.HealthHealthy)
+	restartA := killBrick(a, "coded")
+	changeThrough(p, b, "coded", 2, `cd d; rm -r directory file empty`)
+	restartB, restartC := killBrick(b, "coded"), killBrick(c, "coded")
+	for _, name := range []string{"directory", "file", "empty"} {
+		id := idOn(a, volume, "d/"+name)
+		inBrick(b, volume, `mkdir -p "${2%/*}"
+			if [ "$1" = directory ]; then mkdir new; ln -s "$4/$1" "$2"; else touch new; ln new "$2"; fi
+			setfattr -n trusted.gfid -v "$3" new; mv new "d/$1"`,
+			name, handleOf(id), fmt.Sprintf("0x%x", id[:]), "../.."+strings.TrimPrefix(handleOf(idOn(a, volume, "d")), ".glusterfs"))
+	}
+
+	restartA()
+	restartB()
+	restartC()
+	p.AwaitHealth("coded", api.HealthHealthy)
+	require.NoError(t, haveNames(t.Context(), volume, []string{"d:d", "f:d/kept"}, a, b, c))
 }

@@ -99,7 +99,7 @@ type NameMove struct {
 	ID    uuid.UUID `json:"id"`
 	// From is its present name. With none, an empty directory is made.
 	From Name `json:"from,omitzero"`
-	// To is its new name. With none, the file is removed, and its fragment set aside.
+	// To is its new name. With none, it is removed, and any bytes are set aside.
 	To Name `json:"to,omitzero"`
 	// Link keeps the present name too.
 	Link bool `json:"link,omitempty"`

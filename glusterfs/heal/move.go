@@ -147,16 +147,18 @@ func (s site) move(id uuid.UUID, to site, link bool) error {
 	return errors.Join(s.noteMove(id, to, link), s.lookUp(s.Name), to.lookUp(to.Name))
 }
 
-// retire turns a fragment into one that is set aside.
+// retire removes an empty file or directory, and sets any other fragment aside.
 func (s site) retire(id uuid.UUID) error {
-	if !s.leadsTo(id) {
+	info, err := os.Lstat(s.path())
+	if err != nil || !s.leadsTo(id) {
 		return errChanged
 	}
-	aside := filepath.Join(s.brick, AsideDir)
-	if err := os.MkdirAll(aside, 0o700); err != nil {
-		return err
+	if aside := filepath.Join(s.brick, AsideDir); info.IsDir() || info.Size() == 0 {
+		err = os.Remove(s.path())
+	} else if err = os.MkdirAll(aside, 0o700); err == nil {
+		err = os.Rename(s.path(), filepath.Join(aside, id.String()+".removed"))
 	}
-	if err := os.Rename(s.path(), filepath.Join(aside, id.String()+".removed")); err != nil {
+	if err != nil {
 		return err
 	}
 	return errors.Join(os.Remove(handleOf(s.brick, id)), s.lookUp(s.Name))

@@ -239,6 +239,10 @@ func TestAFileIsTakenForRemovedOnlyIfItCannotBeReadAndTheBrickThatLacksItIsNotBe
 		for _, place := range test.began {
 			all[place : place+1].begin(".")
 		}
+		for _, b := range all[1:] {
+			require.NoError(t, os.WriteFile(filepath.Join(b.path, "file"), []byte("bytes"), 0o600))
+			b.mark(filepath.Join(b.path, "file"), disperseVersion, 3)
+		}
 		if test.stale {
 			all[1].mark(filepath.Join(all[1].path, "file"), disperseVersion, 7)
 		}
@@ -251,4 +255,21 @@ func TestAFileIsTakenForRemovedOnlyIfItCannotBeReadAndTheBrickThatLacksItIsNotBe
 			require.Equal(t, []string{"", "file", "file"}, all.paths(id), name)
 		}
 	}
+}
+
+func TestOnlyABlankCopyOfANameThatAWitnessLacksIsTakenBack(t *testing.T) {
+	all := newTrees(t, 3)
+	all[1:].mkdir("copied", "filled")
+	all[1:].touch("blank", "written", "filled/file")
+	for _, b := range all[1:] {
+		b.mark(filepath.Join(b.path, "written"), disperseVersion, 3)
+	}
+	all[:2].begin(".")
+	r := Renames{Comparison: all.comparison(nil), Move: func(_ context.Context, m state.NameMove) error {
+		return MoveName(all[m.Brick.ID[0]].path, m, noLookUp)
+	}}
+	_, err := r.Follow(t.Context(), []state.Entry{{ID: idOfPath("."), IsDir: true}})
+	require.ErrorIs(t, err, unix.ENOTEMPTY)
+	require.ElementsMatch(t, []string{".", "written", "filled", "filled/file"}, slices.Collect(maps.Keys(all[1].names())))
+	require.Len(t, all[2].names(), 6)
 }

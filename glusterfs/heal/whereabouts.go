@@ -100,56 +100,6 @@ func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
 	return agreed, loose[:min(1, len(loose))]
 }
 
-// ended finds a file that a removal, or a rename onto it, has taken from some bricks,
-// so that too few fragments agree for it to be put back. The witness lacks the file,
-// though it has taken every change of the directory, which another brick has not.
-func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
-	alike, newest := map[[2]uint64]int{}, -1
-	for place, r := range w.records {
-		if r == nil || w.isDir || len(w.on(place)) == 0 {
-			continue
-		}
-		if alike[[2]uint64{r.Version, r.Size}]++; alike[[2]uint64{r.Version, r.Size}] >= s.k {
-			return name, 0, false
-		} else if r.Version < sinkBit && (newest < 0 || r.Version > w.records[newest].Version) {
-			newest = place
-		}
-	}
-	if s.silent > 0 || len(alike) < 2 || newest < 0 || len(w.on(newest)) != 1 {
-		return name, 0, false
-	}
-	name = w.on(newest)[0]
-	progress := s.progress[name.Directory]
-	for place := range progress {
-		if !w.handled[place] && len(w.on(place)) == 0 && progress[place] == slices.Max(progress) && progress[place] > slices.Min(progress) {
-			return name, place, true
-		}
-	}
-	return name, 0, false
-}
-
-// finish completes the changes that have ended files, and takes those out of kept.
-func (s survey) finish(kept map[uuid.UUID][]dispute) (moves []state.NameMove) {
-	for id, w := range s.found {
-		name, witness, ok := s.ended(*w)
-		if !ok {
-			continue
-		}
-		kept[id] = nil
-		if next := name.ids[witness]; s.found[next] != nil {
-			lacked := func(d dispute) bool { return d.ids[witness] != next || keyOf(d.Name) == keyOf(name.Name) }
-			kept[next] = append(slices.DeleteFunc(kept[next], lacked), name)
-			continue
-		}
-		for place, found := range name.ids {
-			if found == id && votes(name.ids, id) >= s.k {
-				moves = append(moves, state.NameMove{Brick: s.bricks[place], ID: id, From: name.Name, Lack: s.bricks[witness : witness+1]})
-			}
-		}
-	}
-	return moves
-}
-
 // moves gives each brick that has a file or directory all the names that are to last.
 func (s survey) moves() (moves []state.NameMove) {
 	kept, claimed := map[uuid.UUID][]dispute{}, map[nameKey]uuid.UUID{}
@@ -165,7 +115,7 @@ func (s survey) moves() (moves []state.NameMove) {
 	for id := range kept {
 		kept[id] = slices.DeleteFunc(kept[id], func(d dispute) bool { return cmp.Or(claimed[keyOf(d.Name)], id) != id })
 	}
-	moves = s.finish(kept)
+	moves = s.removals(kept)
 	made := map[[2]any]bool{}
 	// reach makes the directories that a brick lacks on the way to one.
 	var reach func(dir uuid.UUID, place int)

@@ -1,0 +1,93 @@
+package heal
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// A heal keeps any name that k dispersed bricks have. Twice that brings back what a client removed.
+
+// witness finds a brick that lacks a file altogether, though it has taken every change of
+// a directory, which another brick has not.
+func (s survey) witness(w whereabouts, dir uuid.UUID) (place int, ok bool) {
+	progress := s.progress[dir]
+	for place := range progress {
+		if s.silent == 0 && !w.handled[place] && len(w.on(place)) == 0 && progress[place] == slices.Max(progress) && progress[place] > slices.Min(progress) {
+			return place, true
+		}
+	}
+	return 0, false
+}
+
+// ended finds a file that a removal, or a rename onto it, has taken from some bricks,
+// so that too few fragments agree for it to be put back.
+func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
+	alike, newest := map[[2]uint64]int{}, -1
+	for place, r := range w.records {
+		if r == nil || w.isDir || len(w.on(place)) == 0 {
+			continue
+		}
+		if alike[[2]uint64{r.Version, r.Size}]++; alike[[2]uint64{r.Version, r.Size}] >= s.k {
+			return name, 0, false
+		} else if r.Version < sinkBit && (newest < 0 || r.Version > w.records[newest].Version) {
+			newest = place
+		}
+	}
+	if len(alike) < 2 || newest < 0 || len(w.on(newest)) != 1 {
+		return name, 0, false
+	}
+	name = w.on(newest)[0]
+	witness, ok = s.witness(w, name.Directory)
+	return name, witness, ok
+}
+
+// copies lists the moves that take a name from the bricks to which a heal has copied it. One
+// that loses a brick between its lock and its lookup no longer finds the name outvoted, and
+// makes it, blank, even from a single brick that is behind.
+func (s survey) copies(w whereabouts, name dispute) (moves []state.NameMove) {
+	witness, ok := s.witness(w, name.Directory)
+	if !ok {
+		return nil
+	}
+	for place, progress := range s.progress[name.Directory] {
+		if name.ids[place] != w.id || progress < s.progress[name.Directory][witness] {
+			continue
+		} else if r := w.records[place]; r == nil || *r != (state.FragmentRecord{}) {
+			return nil
+		}
+		moves = append(moves, s.removal(place, w.id, name, witness))
+	}
+	return moves
+}
+
+func (s survey) removal(place int, id uuid.UUID, name dispute, witness int) state.NameMove {
+	return state.NameMove{Brick: s.bricks[place], ID: id, From: name.Name, Lack: s.bricks[witness : witness+1]}
+}
+
+// removals lists the moves that keep removed files removed, and takes those out of kept.
+func (s survey) removals(kept map[uuid.UUID][]dispute) (moves []state.NameMove) {
+	for id, w := range s.found {
+		name, witness, ok := s.ended(*w)
+		if !ok {
+			if len(kept[id]) == 1 && votes(kept[id][0].ids, id) >= s.k {
+				moves = append(moves, s.copies(*w, kept[id][0])...)
+			}
+			continue
+		}
+		kept[id] = nil
+		if next := name.ids[witness]; s.found[next] != nil {
+			lacked := func(d dispute) bool { return d.ids[witness] != next || keyOf(d.Name) == keyOf(name.Name) }
+			kept[next] = append(slices.DeleteFunc(kept[next], lacked), name)
+			continue
+		}
+		for place, found := range name.ids {
+			if found == id && votes(name.ids, id) >= s.k {
+				moves = append(moves, s.removal(place, id, name, witness))
+			}
+		}
+	}
+	return moves
+}
