@@ -286,17 +286,21 @@ type candidate struct {
 	bricks, handles int
 	// held is set if a majority of some subvolume has it.
 	held bool
+	// first is 1 if the first subvolume does, which every mount knows, however old its graph.
+	first int
+	// early is set if some brick that has the directory lacks the name's parent.
+	early bool
 	// blocked is set if some brick that has the directory cannot give it the name.
 	blocked bool
 }
 
 // choose returns the name that is to stay, or nil if there is nothing to do. A
-// rename that a client was told of has reached every subvolume, so its name wins.
+// rename that a client was told of has reached the first subvolume, so its name wins.
 // After one that failed, either name is right.
 func (s sightings) choose(majority func(int) int) (*state.Name, error) {
 	candidates := column(s.names, func(n state.Name) candidate { return candidate{name: n} })
 	holders, healing, hides, partial := 0, false, false, false
-	for _, subvol := range s.bricks {
+	for at, subvol := range s.bricks {
 		holding := slices.DeleteFunc(slices.Clone(subvol), func(b state.Sighting) bool { return len(namesOn(b, s.dir, s.names)) == 0 })
 		holders, partial = holders+len(holding), partial || (len(holding) > 0 && len(holding) < len(subvol))
 		for i := range candidates {
@@ -305,14 +309,16 @@ func (s sightings) choose(majority func(int) int) (*state.Name, error) {
 				if lead := b.Leads[i]; lead != nil && *lead == s.dir {
 					t.bricks++
 				} else if lead == nil || *lead != uuid.Nil {
-					t.blocked = true
+					t.blocked, t.early = true, t.early || lead == nil
 				}
 				if b.Handle != nil && sameName(t.name)(*b.Handle) {
 					t.handles++
 				}
 				healing, hides = healing || b.Healing, hides || b.Hides
 			}
-			t.held = t.held || t.bricks-had >= majority(len(subvol))
+			if t.held = t.held || t.bricks-had >= majority(len(subvol)); t.held && at == 0 {
+				t.first = 1
+			}
 		}
 	}
 	candidates = slices.DeleteFunc(candidates, func(t candidate) bool { return t.bricks == 0 })
@@ -326,12 +332,15 @@ func (s sightings) choose(majority func(int) int) (*state.Name, error) {
 		return nil, ErrUnsettled
 	case len(candidates) == 0, hides && len(candidates) < 2:
 		return nil, nil // Only the bricks of a subvolume differ, which is for its heals.
+	case !slices.ContainsFunc(candidates, func(t candidate) bool { return t.first > 0 && !t.early }) &&
+		slices.ContainsFunc(candidates, func(t candidate) bool { return t.first > 0 }):
+		return nil, ErrUnsettled // A lookup will make the parent.
 	}
 	if candidates = slices.DeleteFunc(candidates, func(t candidate) bool { return t.blocked }); len(candidates) == 0 {
 		return nil, errors.New("on some brick each of its names leads to another file, or has no parent")
 	}
 	best := slices.MaxFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.bricks, b.bricks), cmp.Compare(a.handles, b.handles), compareNames(b.name, a.name))
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.bricks, b.bricks), cmp.Compare(a.handles, b.handles), compareNames(b.name, a.name))
 	})
 	return &best.name, nil
 }

@@ -39,6 +39,9 @@ func sighted(text string) sightings {
 					b.Handle = &s.names[i]
 				}
 			}
+			if strings.Contains(has, "/") {
+				b.Leads[1] = nil // It lacks the parent of b.
+			}
 			return b
 		}))
 	}
@@ -50,7 +53,9 @@ func TestTheNameThatADirectoryKeeps(t *testing.T) {
 		{"all agree", "b b b | b b b", "nothing"},
 		{"it was removed", "- - - | - - -", "nothing"},
 		{"a subvolume has yet to get it", "b b b | - - -", "nothing"},
-		{"the rename reached one subvolume", "b b b | a a a", "a"},
+		{"the rename reached one subvolume", "b b b | a a a", "b"},
+		{"a mount knew of no added subvolume", "b b b | a a a | a a a", "b"},
+		{"nor has that the new parent yet", "b b b | a/ a/ a/", "wait"},
 		{"it reached most", "b b b | a a a | b b b", "b"},
 		{"a lookup made the new name", "b b b | ba+ ba+ ba+", "b"},
 		{"a client renamed it again", "ca+ ca+ ca+ | ca+ ca+ ca+", "c"},
