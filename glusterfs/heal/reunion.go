@@ -23,7 +23,7 @@ import (
 // A lookup then makes each name where it is missing, and moves the handle to that
 // empty copy, which hides the files. See docs/design/subvolume-renames.md.
 
-// lockPatience bounds the wait for locks, and so that of a client whose locks cross ours.
+// lockPatience bounds the wait for each lock, and so that of a client whose locks cross ours.
 const lockPatience = 3 * time.Second
 
 // ErrUnsettled says that a directory cannot be judged now, and is to be tried again.
@@ -194,16 +194,16 @@ func (r Reunion) look(ctx context.Context, dir uuid.UUID, names []state.Name) (s
 // lock takes what a client's rename would, and what a change in each directory would.
 // Like a client, it goes through the bricks in order.
 func (r Reunion) lock(ctx context.Context, s sightings, lockers map[uuid.UUID]Locker) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	inOrder := func(do func(subvol state.Subvol, slot state.Slot, port int) error) {
+	inOrder := func(do func(ctx context.Context, subvol state.Subvol, slot state.Slot, port int) error) {
 		for i, subvol := range r.Subvols {
 			for j := 0; j < len(subvol.Slots) && err == nil; j++ {
-				err = do(subvol, subvol.Slots[j], s.bricks[i][j].Port)
+				ctx, cancel := context.WithTimeout(ctx, lockPatience)
+				err = do(ctx, subvol, subvol.Slots[j], s.bricks[i][j].Port)
+				cancel()
 			}
 		}
 	}
-	inOrder(func(_ state.Subvol, slot state.Slot, port int) error {
+	inOrder(func(ctx context.Context, _ state.Subvol, slot state.Slot, port int) error {
 		locker, err := r.Connect(ctx, slot, port)
 		if err == nil {
 			lockers[slot.ID] = locker
@@ -211,10 +211,12 @@ func (r Reunion) lock(ctx context.Context, s sightings, lockers map[uuid.UUID]Lo
 		return err
 	})
 	for _, name := range slices.SortedFunc(slices.Values(s.names), compareNames) {
-		inOrder(func(_ state.Subvol, slot state.Slot, _ int) error { return lockers[slot.ID].TryName(ctx, name) })
+		inOrder(func(ctx context.Context, _ state.Subvol, slot state.Slot, _ int) error {
+			return lockers[slot.ID].TryName(ctx, name)
+		})
 	}
 	for _, dir := range s.directories() {
-		inOrder(func(subvol state.Subvol, slot state.Slot, _ int) error {
+		inOrder(func(ctx context.Context, subvol state.Subvol, slot state.Slot, _ int) error {
 			return lockers[slot.ID].LockDirectory(ctx, subvol.Name, dir)
 		})
 	}
