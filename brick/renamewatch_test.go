@@ -1,0 +1,43 @@
+package brick
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// fillingSiblings has a directory as "b" on one brick, as "a" on the whole ones, and not on an empty one.
+type fillingSiblings struct {
+	Siblings
+	own, empty uuid.UUID
+}
+
+func (f fillingSiblings) Names(_ context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	a := state.NameAnswer{IDs: make([]uuid.UUID, len(q.IDs)), Names: make([]state.Names, len(q.Names))}
+	name := state.Name{Directory: uuid.UUID{15: 1}, Base: []byte("a")}
+	if q.Brick.ID == f.empty {
+		return a, nil
+	} else if q.Brick.ID == f.own {
+		name.Base, a.IDs = []byte("b"), []uuid.UUID{{1}}
+	}
+	for i := range a.Names {
+		a.Names[i] = state.Names{Present: true, IsDir: true, Known: []state.Name{name}}
+	}
+	return a, nil
+}
+
+func TestABrickThatIsBeingFilledDoesNotSpeakForItsSubvolume(t *testing.T) {
+	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, Path: t.TempDir()}
+	require.NoError(t, os.Mkdir(filepath.Join(b.Path, "b"), 0o700))
+	next := state.Subvol{Slots: []state.Slot{{BrickRef: state.BrickRef{ID: uuid.New()}, Stage: state.Filling}, {}, {}}}
+	r := newRenameWatch(&Manager{cfg: Config{Siblings: fillingSiblings{own: b.ID, empty: next.Slots[0].ID}}})
+	due := &renamesDue{walk: true, suspects: map[uuid.UUID][]state.Name{}}
+	require.NoError(t, r.find(t.Context(), b, next, due))
+	require.Len(t, due.suspects, 1)
+}
