@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,7 +83,7 @@ func EachDirectory(brick string, visit func([]state.Name) error) error {
 	var enter func(path string, id uuid.UUID) error
 	enter = func(path string, id uuid.UUID) error {
 		bases, _, err := subdirectoriesOf(path)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENAMETOOLONG) {
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENAMETOOLONG) {
 			return nil
 		}
 		for _, base := range bases {
@@ -109,7 +108,7 @@ func EachDirectory(brick string, visit func([]state.Name) error) error {
 
 // subdirectoriesOf also reports whether the directory has any entry.
 func subdirectoriesOf(path string) (bases []string, holds bool, _ error) {
-	dir, err := os.Open(path)
+	dir, err := openDirectory(path)
 	if err != nil {
 		return nil, false, err
 	}
