@@ -69,8 +69,9 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []state.Name) (k
 	if err != nil {
 		return nil, false, err
 	}
-	if kept, err = before.choose(r.Majority); kept == nil {
-		return nil, false, err
+	kept, undecided := before.choose(r.Majority)
+	if kept == nil && (undecided == nil || errors.Is(undecided, ErrUnsettled)) {
+		return nil, false, undecided
 	}
 	// Most differences are renames under way, whose clients need not wait for our locks.
 	if !wake.After(ctx, r.Pause) {
@@ -79,7 +80,9 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []state.Name) (k
 	if again, err := r.look(ctx, dir, before.names); err != nil || !reflect.DeepEqual(again.placement(), before.placement()) {
 		return nil, false, cmp.Or(err, ErrUnsettled)
 	}
-	r.Found()
+	if r.Found(); undecided != nil {
+		return nil, false, undecided
+	}
 	lockers := map[uuid.UUID]Locker{}
 	defer func() {
 		for _, locker := range lockers {

@@ -83,11 +83,11 @@ func (all replicas) look(arbiter bool, places ...int) look {
 			noted: column(bricks, func(r *replica) bool { return r.noted[base] }),
 			ids:   column(bricks, func(r *replica) uuid.UUID { return uuid.UUID{r.names[base]} }),
 		}
-		if votes(n.ids, n.ids[0]) == len(n.ids) {
-			continue
-		} else if bases[base] {
+		switch {
+		case votes(n.ids, n.ids[0]) == len(n.ids):
+		case bases[base]:
 			l.disputed = append(l.disputed, n)
-		} else {
+		default:
 			l.elsewhere = append(l.elsewhere, n)
 		}
 	}
