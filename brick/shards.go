@@ -17,8 +17,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// A client removes a file's shards only if no brick has the file open, and a dispersed
-// subvolume keeps it open for a second after its last use. The client then tries again in
+// A client removes a file's shards only if no brick has the file open, and on a dispersed
+// subvolume a heal or an eager lock can keep it open. The client then tries again in
 // 10 minutes, or at its next removal. Any client also tries at its first lookup of a file,
 // so the daemon has a new one make that lookup.
 

@@ -9,8 +9,13 @@ import (
 
 func (l Layout) cluster(s state.Subvol, slots, connections []string) translator {
 	if s.Kind == state.Disperse {
-		return translator{name: s.Name, kind: disperseKind, children: connections,
-			options: options{"redundancy": strconv.Itoa(s.Redundancy)}}
+		opts := options{"redundancy": strconv.Itoa(s.Redundancy)}
+		if Sharded(l.Volume) {
+			// A lock that is taken to update a sharded file's size, and kept over a close,
+			// serves later reads and writes without knowing the size of the first shard.
+			opts["eager-lock"] = Off
+		}
+		return translator{name: s.Name, kind: disperseKind, children: connections, options: opts}
 	}
 	opts := options{
 		"afr-pending-xattr":   strings.Join(slots, ","),
