@@ -55,7 +55,8 @@ func (v unevenVolume) await(script string) {
 func (v unevenVolume) fill(script string) {
 	v.t.Helper()
 	_, err := v.Client.Try(v.t.Context(), "sh", "-ec", `cd "$1"; `+script, "sh", v.dir)
-	require.Regexp(v.t, refusedWrite, err)
+	// A shard that is being made as a brick runs out of room can give a third.
+	require.Regexp(v.t, refusedWrite+"|Stale file handle", err)
 }
 
 // requireIntact waits for check to pass on the full volume. Then it gives the bricks room,
