@@ -28,6 +28,13 @@ func (e extents) bytes() (n uint64) {
 	return n
 }
 
+func (e extents) end() uint64 {
+	if len(e) == 0 {
+		return 0
+	}
+	return e[len(e)-1][1]
+}
+
 // shared returns what is in both.
 func (e extents) shared(other extents) (both extents) {
 	for len(e) > 0 && len(other) > 0 {

@@ -91,7 +91,7 @@ func (s stripes) trim() []state.Mend {
 	keepers := s.keepers(shapes, latest)
 	kept := common(shapes, keepers)
 	size, known := s.sizeOf(kept, keepers)
-	if !known {
+	if !known || s.dropsHeld(shapes, kept) {
 		return nil
 	}
 	// Whatever is dropped must be missing from a brick that had no room for it.
@@ -125,6 +125,22 @@ func (s stripes) trim() []state.Mend {
 		return nil
 	}
 	return mends
+}
+
+// dropsHeld reports whether k fragments hold recorded bytes that a shape lacks. An fsync
+// may have covered those: one that a heal filled with zeros holds most, whatever it lacks.
+func (s stripes) dropsHeld(shapes map[int]shape, kept shape) bool {
+	// held[n] is what more than n of them hold.
+	held := make([]extents, s.k)
+	for i, own := range shapes {
+		recorded := s.lengthFor(s.fragments[i].Size)
+		dropped := own.data.shared(extents{{0, recorded}}).shared(kept.data.holes(max(recorded, kept.length)))
+		for n := range held {
+			end := max(dropped.end(), held[n].end())
+			held[n], dropped = held[n].holes(end).shared(dropped.holes(end)).holes(end), held[n].shared(dropped)
+		}
+	}
+	return len(held[s.k-1]) > 0
 }
 
 // sizeOf gives the size of a file whose keepers are cut to a shape. A client records none
