@@ -40,6 +40,17 @@ func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
 		return name, 0, false
 	}
 	name = w.on(newest)[0]
+	// Any change that k bricks took has reached one of k holders. So a brick that is ahead
+	// of them all has changes that they lost, and may never have had the file.
+	var holders, all uint64
+	for place, progress := range s.progress[name.Directory] {
+		if all = max(all, progress); name.ids[place] == w.id {
+			holders = max(holders, progress)
+		}
+	}
+	if votes(name.ids, w.id) >= s.k && holders < all {
+		return name, 0, false
+	}
 	witness, ok = s.witness(w, name.Directory)
 	return name, witness, ok
 }
