@@ -38,8 +38,7 @@ func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []
 	lock := func(dir uuid.UUID, kind int) error {
 		return s.call(procInodelk, encoder(dir[:]).int(lockAndWait).int(kind).int(kind).int(0).uint64(0).uint64(0).int(0).string("").string(subvol).fopDict())
 	}
-	// In the order in which clients take them.
-	for _, dir := range slices.Compact(slices.SortedFunc(slices.Values(dirs), func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })) {
+	for _, dir := range inLockOrder(dirs) {
 		if err := lock(dir, writeLock); err != nil {
 			return fmt.Errorf("lock the directory %s: %w", dir, err)
 		}
@@ -52,6 +51,11 @@ func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []
 		}
 		return nil
 	})
+}
+
+// inLockOrder puts the highest id first, as clients do (ec_lock_insert).
+func inLockOrder(dirs []uuid.UUID) []uuid.UUID {
+	return slices.Compact(slices.SortedFunc(slices.Values(dirs), func(a, b uuid.UUID) int { return bytes.Compare(b[:], a[:]) }))
 }
 
 // fopSession is a connection on which a brick has accepted the login.
