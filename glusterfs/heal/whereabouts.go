@@ -91,6 +91,11 @@ func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
 	loose = slices.DeleteFunc(loose, func(d dispute) bool { return !w.isDir && s.outdated(w.id, d, holders) })
 	if current := slices.DeleteFunc(slices.Clone(loose), func(d dispute) bool { return s.outdated(w.id, d, nil) }); len(current) > 0 {
 		loose = current
+	} else {
+		// A name that a brick kept because it is behind may be another file's by now.
+		loose = slices.DeleteFunc(loose, func(d dispute) bool {
+			return slices.ContainsFunc(d.ids, func(id uuid.UUID) bool { return id != uuid.Nil && votes(d.ids, id) >= s.k })
+		})
 	}
 	// What a rename has replaced on one brick may be on too few to come back.
 	others := func(d dispute) int { return len(d.ids) - votes(d.ids, w.id) - votes(d.ids, uuid.Nil) }
