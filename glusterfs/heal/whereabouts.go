@@ -151,7 +151,10 @@ func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []state
 	}
 	present := had[0].Name
 	stale := slices.DeleteFunc(had, func(d dispute) bool {
-		return slices.ContainsFunc(kept, func(to dispute) bool { return keyOf(to.Name) == keyOf(d.Name) })
+		// With the silent bricks, k may have this link.
+		n := votes(d.ids, w.id)
+		undecided := !w.isDir && n < s.k && n+s.silent >= s.k
+		return undecided || slices.ContainsFunc(kept, func(to dispute) bool { return keyOf(to.Name) == keyOf(d.Name) })
 	})
 	for _, to := range kept {
 		switch {
