@@ -113,6 +113,9 @@ func (s stripes) trim() []state.Mend {
 			// A heal fills every hole, so another heal would not make this one like the rest.
 			m.Holes = kept.data.holes(kept.length)
 			needed = true
+		case slices.Contains(latest, i) && len(starved) == 0 && m.Record.Size == size && m.Length == kept.length &&
+			slices.Equal(shapes[i].data.shared(kept.data), kept.data):
+			// The keepers had room for every write, so the rest is the zeros of an earlier heal.
 		case slices.Contains(latest, i):
 			m.Record.Version |= sinkBit
 			// GlusterFS itself passes over one of another length.
