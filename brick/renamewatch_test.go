@@ -21,9 +21,10 @@ type fillingSiblings struct {
 func (f fillingSiblings) Names(_ context.Context, q state.NameQuery) (state.NameAnswer, error) {
 	a := state.NameAnswer{IDs: make([]uuid.UUID, len(q.IDs)), Names: make([]state.Names, len(q.Names))}
 	name := state.Name{Directory: uuid.UUID{15: 1}, Base: []byte("a")}
-	if q.Brick.ID == f.empty {
+	switch q.Brick.ID {
+	case f.empty:
 		return a, nil
-	} else if q.Brick.ID == f.own {
+	case f.own:
 		name.Base, a.IDs = []byte("b"), []uuid.UUID{{1}}
 	}
 	for i := range a.Names {
