@@ -77,6 +77,11 @@ func (v unevenVolume) requireIntact(check string) {
 	}
 }
 
+// writtenOrZero is a check that all of a file can be read, and each byte is the source's or zero.
+func writtenOrZero(file string) string {
+	return `cat ` + file + ` >/tmp/read; ! cmp -l /tmp/read /tmp/source | awk '$2 != 0' | grep -m3 . >&2`
+}
+
 func plainAndSharded(t *testing.T, scenario func(v unevenVolume)) {
 	t.Parallel()
 	t.Run("plain", func(t *testing.T) { scenario(newUnevenVolume(t, false)) })
@@ -90,9 +95,8 @@ func TestAnOpenFileThatFillsUnevenDispersedBricksKeepsWhatWasSynced(t *testing.T
 		v.Client.Background("sh", "-c", `exec 3<>"$1"/file; touch /tmp/opened; exec tail -f /dev/null`, "sh", v.dir)
 		v.await("test -e /tmp/opened")
 		v.fill("dd if=/tmp/source of=file bs=1M skip=" + synced + " seek=" + synced + " iflag=skip_bytes oflag=seek_bytes conv=notrunc,fsync")
-		// Only the writes that were under way may be missing.
-		const check = `size=$(stat -c %s file); test $size -gt 30000000; cat file >/dev/null; cmp -n $((size - 2097152)) file /tmp/source >&2`
-		v.requireIntact(check)
+		// The volume holds over 39 MB, and only the last writes may be missing.
+		v.requireIntact(`cmp -n 30000000 file /tmp/source >&2; ` + writtenOrZero("file"))
 	})
 }
 

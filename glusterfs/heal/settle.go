@@ -150,6 +150,10 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 		m.Prepare = true
 		prepare = append(prepare, m)
 	}
+	// A trim that is cut short goes on only if a brick that had no room holds least.
+	if first := slices.IndexFunc(cuts, func(m state.Mend) bool { return m.Trim && m.Seen.Starved }); first > 0 {
+		cuts[0], cuts[first] = cuts[first], cuts[0]
+	}
 	// A record that outlived the others' contents would pass for one to complete.
 	slices.SortStableFunc(cuts, func(a, b state.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
 	return mendEach(ctx, siblings, slices.Concat(prepare, record, cuts))

@@ -14,9 +14,14 @@ import (
 // wherever both have data. That does not hold for a write that never reached a brick, so
 // it is only relied on where the brick was seen to be out of room.
 
-// sameWrite is how much later than one brick another may date the same write. A brick
-// that is further behind may have missed a later write, for whatever reason.
-const sameWrite = time.Minute
+const (
+	// sameWrite is how much later than one brick another may date the same write. A brick
+	// that is further behind may have missed a later write, for whatever reason.
+	sameWrite = time.Minute
+	// underWay is how much of a file a client can write before it learns that a write has
+	// failed: write-behind's default window, and one more write.
+	underWay = 2 << 20
+)
 
 // latest returns the places of the fragments that have the newest version. They have
 // taken every write that an fsync covered.
@@ -57,6 +62,27 @@ func common(shapes map[int]shape, places []int) shape {
 	return all
 }
 
+// trusted cuts what the keepers all hold to the part that can be decoded. A write that
+// failed on one leaves zeros, and no hole, in a block that the next write was given. So the
+// writes that were under way where the keepers first differ go too, unless they are recorded.
+func (s stripes) trusted(held shape, shapes map[int]shape, keepers []int) shape {
+	var recorded uint64
+	for _, i := range keepers {
+		recorded = max(recorded, s.lengthFor(s.fragments[i].Size))
+	}
+	if held.length <= recorded {
+		return held
+	}
+	differ, holes := held.length, held.data.holes(held.length).shared(extents{{recorded, held.length}})
+	for _, i := range keepers {
+		if extra := shapes[i].data.shared(holes); len(extra) > 0 {
+			differ = min(differ, extra[0][0])
+		}
+	}
+	length := max(recorded, (differ-min(differ, s.lengthFor(underWay)))/chunk*chunk)
+	return shape{length, held.data.shared(extents{{0, length}})}
+}
+
 // keepers picks k or more of the places: those that are alike, or else the k that hold most.
 func (s stripes) keepers(shapes map[int]shape, places []int) []int {
 	for _, i := range places {
@@ -73,7 +99,7 @@ func only(places []int, is func(int) bool) []int {
 	return slices.DeleteFunc(slices.Clone(places), func(i int) bool { return !is(i) })
 }
 
-// trim keeps, of a file whose bricks ran out of room, all that k fragments hold, and has
+// trim keeps, of a file whose bricks ran out of room, what k fragments hold alike, and has
 // the others healed from those. It returns no mends if there is nothing that it can do.
 func (s stripes) trim() []state.Mend {
 	latest, shapes := s.latest(), map[int]shape{}
@@ -89,18 +115,19 @@ func (s stripes) trim() []state.Mend {
 		return nil
 	}
 	keepers := s.keepers(shapes, latest)
-	kept := common(shapes, keepers)
+	held := common(shapes, keepers)
+	kept := s.trusted(held, shapes, keepers)
 	size, known := s.sizeOf(kept, keepers)
 	if !known || s.dropsHeld(shapes, kept) {
 		return nil
 	}
-	// Whatever is dropped must be missing from a brick that had no room for it.
+	// Whatever a keeper lacks must be missing from a brick that had no room for it.
 	starved := only(keepers, func(i int) bool {
 		f := s.fragments[i]
 		return f.Starved && !slices.ContainsFunc(keepers, func(j int) bool { return time.Duration(s.fragments[j].Written-f.Written) > sameWrite })
 	})
 	unchanged := func(i int) bool { return shapes[i].equal(kept) && s.fragments[i].Size == size }
-	if len(only(keepers, unchanged)) < len(keepers) && (len(starved) == 0 || !common(shapes, starved).equal(kept)) {
+	if len(only(keepers, unchanged)) < len(keepers) && (len(starved) == 0 || !common(shapes, starved).equal(held)) {
 		return nil
 	}
 	mends, needed := s.mends(func(m *state.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
