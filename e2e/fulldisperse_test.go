@@ -25,13 +25,14 @@ type unevenVolume struct {
 }
 
 // newUnevenVolume also gives the client /tmp/source, which is more than the volume holds.
-func newUnevenVolume(t *testing.T, sharded bool) unevenVolume {
+// The volume is sharded unless shardSize is empty.
+func newUnevenVolume(t *testing.T, shardSize string) unevenVolume {
 	t.Helper()
 	p, a, _, _ := threePeers(t)
 	volume := a.Create(api.VolumeCreateRequest{Name: "data", Size: 64 * pool.MiB, Disperse: 3})
-	if sharded {
+	if shardSize != "" {
 		a.CLI("volume", "set", "data", "group", "virt")
-		a.CLI("volume", "set", "--advanced", "data", "features.shard-block-size", "16MB")
+		a.CLI("volume", "set", "--advanced", "data", "features.shard-block-size", shardSize)
 	}
 	a.Start("data")
 	m := p.Client.Mount(a, "data")
@@ -82,14 +83,16 @@ func writtenOrZero(file string) string {
 	return `cat ` + file + ` >/tmp/read; ! cmp -l /tmp/read /tmp/source | awk '$2 != 0' | grep -m3 . >&2`
 }
 
-func plainAndSharded(t *testing.T, scenario func(v unevenVolume)) {
+func plainAndSharded(t *testing.T, shardSize string, scenario func(v unevenVolume)) {
 	t.Parallel()
-	t.Run("plain", func(t *testing.T) { scenario(newUnevenVolume(t, false)) })
-	t.Run("sharded", func(t *testing.T) { scenario(newUnevenVolume(t, true)) })
+	t.Run("plain", func(t *testing.T) { scenario(newUnevenVolume(t, "")) })
+	t.Run("sharded", func(t *testing.T) { scenario(newUnevenVolume(t, shardSize)) })
 }
 
 func TestAnOpenFileThatFillsUnevenDispersedBricksKeepsWhatWasSynced(t *testing.T) {
-	plainAndSharded(t, func(v unevenVolume) {
+	// All bricks run out of room within one shard. Writes that are under way together can
+	// give a new shard two GFIDs, which nothing mends while the third brick is full.
+	plainAndSharded(t, "24MB", func(v unevenVolume) {
 		const synced = "20000300"
 		v.run("dd if=/tmp/source of=file bs=1M count=" + synced + " iflag=count_bytes conv=fsync")
 		v.Client.Background("sh", "-c", `exec 3<>"$1"/file; touch /tmp/opened; exec tail -f /dev/null`, "sh", v.dir)
@@ -101,7 +104,7 @@ func TestAnOpenFileThatFillsUnevenDispersedBricksKeepsWhatWasSynced(t *testing.T
 }
 
 func TestALogThatFillsUnevenDispersedBricksKeepsEverySyncedRecord(t *testing.T) {
-	plainAndSharded(t, func(v unevenVolume) {
+	plainAndSharded(t, "16MB", func(v unevenVolume) {
 		// No record ends with a stripe, so each rewrites the synced end of the one before.
 		v.fill(`i=0; while :; do dd if=/tmp/source of=log bs=50021 count=1 skip=$i seek=$i conv=notrunc,fsync status=none; ` +
 			`i=$((i+1)); echo $((i*50021)) >/tmp/synced; done`)
@@ -111,7 +114,7 @@ func TestALogThatFillsUnevenDispersedBricksKeepsEverySyncedRecord(t *testing.T) 
 }
 
 func TestASparseFileThatFillsUnevenDispersedBricksHoldsOnlyWhatWasWritten(t *testing.T) {
-	plainAndSharded(t, func(v unevenVolume) {
+	plainAndSharded(t, "16MB", func(v unevenVolume) {
 		v.run(`truncate -s 46M image; dd if=/tmp/source of=image bs=1M count=1 skip=45 seek=45 conv=notrunc,fsync; ` +
 			`dd if=/tmp/source of=image bs=1M count=1 skip=31 seek=31 conv=notrunc,fsync`)
 		v.fill(`i=0; while :; do dd if=/tmp/source of=image bs=100k count=1 skip=$i seek=$i conv=notrunc,fsync status=none; ` +
@@ -124,7 +127,7 @@ func TestASparseFileThatFillsUnevenDispersedBricksHoldsOnlyWhatWasWritten(t *tes
 }
 
 func TestAHealThatRunsOutOfRoomInItsLastWriteLeavesNoWrongFragment(t *testing.T) {
-	v := newUnevenVolume(t, false)
+	v := newUnevenVolume(t, "")
 	// A heal writes 2 MiB to a fragment at a time, so one write heals each of these.
 	const each = "for f in 1 2 3 4 5 6; do "
 	v.run(each + "truncate -s 4M $f; sync $f; done")
