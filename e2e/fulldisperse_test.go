@@ -19,9 +19,10 @@ const refusedWrite = "No space left on device|Input/output error"
 // unevenVolume is a dispersed volume whose bricks run out of room one after the other.
 type unevenVolume struct {
 	*pool.Pool
-	t      *testing.T
-	bricks []api.Brick
-	dir    string
+	t       *testing.T
+	bricks  []api.Brick
+	dir     string
+	sharded bool
 }
 
 // newUnevenVolume also gives the client /tmp/source, which is more than the volume holds.
@@ -37,7 +38,7 @@ func newUnevenVolume(t *testing.T, shardSize string) unevenVolume {
 	a.Start("data")
 	m := p.Client.Mount(a, "data")
 	m.AwaitBricks(3)
-	v := unevenVolume{Pool: p, t: t, bricks: pool.Bricks(volume), dir: m.Dir}
+	v := unevenVolume{Pool: p, t: t, bricks: pool.Bricks(volume), dir: m.Dir, sharded: shardSize != ""}
 	for i, b := range v.bricks {
 		ownerOf(p, b).Run("fallocate", "-l", strconv.Itoa(9-3*i)+"M", path.Dir(b.Path)+"/filler")
 	}
@@ -108,8 +109,12 @@ func TestALogThatFillsUnevenDispersedBricksKeepsEverySyncedRecord(t *testing.T) 
 		// No record ends with a stripe, so each rewrites the synced end of the one before.
 		v.fill(`i=0; while :; do dd if=/tmp/source of=log bs=50021 count=1 skip=$i seek=$i conv=notrunc,fsync status=none; ` +
 			`i=$((i+1)); echo $((i*50021)) >/tmp/synced; done`)
-		const check = `cmp -n $(cat /tmp/synced) log /tmp/source >&2; cmp -n $(stat -c %s log) log /tmp/source >&2`
-		v.requireIntact(check)
+		rest := `cmp -n $(stat -c %s log) log /tmp/source >&2`
+		if v.sharded {
+			// Its size is kept apart from its shards, and may cover a part of the record that failed.
+			rest = writtenOrZero("log")
+		}
+		v.requireIntact(`cmp -n $(cat /tmp/synced) log /tmp/source >&2; ` + rest)
 	})
 }
 
