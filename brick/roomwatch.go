@@ -161,7 +161,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	// After a failure, only what frees room is tried until the retry is due.
 	all := retry || w.retry.IsZero()
 	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))
-	if changed && w.sharded && w.subvol.Kind == state.Disperse {
+	if changed && w.sharded {
 		w.m.shards.wakeAfter(w.brick.ID, background, markerPause)
 	}
 	if w.space.nearlyOut(least) {

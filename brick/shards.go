@@ -17,10 +17,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// A client removes a file's shards only if no brick has the file open, and on a dispersed
-// subvolume a heal or an eager lock can keep it open. The client then tries again in
-// 10 minutes, or at its next removal. Any client also tries at its first lookup of a file,
-// so the daemon has a new one make that lookup.
+// A client removes a file's shards only if no brick has the file open, and a heal or an
+// eager lock can keep it open. The client then tries again in 10 minutes, or at its next
+// removal. Any client also tries at its first lookup of a file, so the daemon has a new
+// one make that lookup.
 
 const (
 	// markerPause is how long each brick of a subvolume leaves a marker to the one before.
