@@ -2,6 +2,7 @@ package brick
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -129,6 +130,7 @@ func (m *Manager) absorb() {
 		m.healer.review()
 	}
 	if e.everyClient || len(e.volfiles) > 0 {
+		m.portal.recent.note(e, time.Now())
 		m.withSharedProcesses(e.volfiles)
 		m.server.Announce(func(id volfile.ID) bool {
 			return e.volfiles[id] || (e.everyClient && id.Kind != volfile.KindBrick)

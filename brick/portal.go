@@ -32,6 +32,7 @@ type portal struct {
 	outage      atomic.Pointer[outage]
 	portMaps    singleflight.Group
 	promises    promises
+	recent      recentChanges
 	connections *connections
 	heldHeals   rate.Sometimes
 }
@@ -41,6 +42,7 @@ func newPortal(cfg Config, t *table, sharing *process.Sharing) *portal {
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
 	p.outage.Store(&outage{})
+	p.recent.volfiles = map[volfile.ID]time.Time{}
 	return p
 }
 
@@ -82,6 +84,7 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 		text, err := p.sharing.Refresh(shared, v, b)
 		return rpc.Volfile{Text: text, StandsFor: file.Text}, err
 	}
+	file.NewGraph = id.Kind == volfile.KindClient && from.MaySwitchTo(text) && (from.Known() || p.recent.has(id, time.Now()))
 	// A process on the Unix socket cannot turn to a TCP address.
 	if !from.Local {
 		ring := serverRing(snap.Peers(), p.cfg.Self, p.cfg.ClientAddress, p.cfg.Online)

@@ -31,14 +31,14 @@ func (n *Node) Mount(server *Peer, volume string, options ...string) *Mount {
 		command = append(command, "-o", strings.Join(options, ","))
 	}
 	if _, err := n.Try(n.t.Context(), command...); err != nil {
-		require.NoError(n.t, err, "the client's log:\n%s", m.log())
+		require.NoError(n.t, err, "the client's log:\n%s", m.Log())
 	}
 	n.mounts = append(n.mounts, m)
 	return m
 }
 
-// log is what the client has logged, less the copy of its volfile.
-func (m *Mount) log() string {
+// Log is what the client has logged, less the copy of its volfile.
+func (m *Mount) Log() string {
 	file := host.GlusterLogDir + "/" + strings.ReplaceAll(m.Dir[1:], "/", "-") + ".log"
 	result, _ := m.node.Try(m.node.t.Context(), "grep", "-vE", "^ *[0-9]+:", file)
 	return result.Stdout + result.Stderr

@@ -64,6 +64,9 @@ func (c Caller) MaySwitchTo(text string) bool {
 	return c.Running && c.wiring != DigestOf(volfile.Wiring(text))
 }
 
+// Known reports whether the caller has been sent this volfile before, on this connection.
+func (c Caller) Known() bool { return c.wiring != Digest{} }
+
 // Volfile is the answer to a fetch.
 type Volfile struct {
 	Text string
@@ -73,4 +76,6 @@ type Volfile struct {
 	Servers []string
 	// StandsFor, unless empty, is the text that Holders is to show in place of Text.
 	StandsFor string
+	// NewGraph is set if the text is likely to make a running mount switch graphs.
+	NewGraph bool
 }

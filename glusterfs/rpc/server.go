@@ -60,6 +60,8 @@ type session struct {
 	sent map[volfile.ID]Digest
 	// wirings holds the digest of those texts' wiring. Only fetches use it, and they take turns.
 	wirings map[volfile.ID]Digest
+	// barrierEnds is when the caller's newest graph may lower its barrier. Only fetches use it.
+	barrierEnds time.Time
 	// primed is set once prime has run. Fetches take turns, so it needs no lock.
 	primed bool
 	// portCalls counts those that wait for their answers.

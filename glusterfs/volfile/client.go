@@ -141,7 +141,7 @@ func (l Layout) client(login options) (string, error) {
 	g = g.tuned(ClientGraph, l.Volume)
 	// No option overrides what follows.
 	if l.Format >= state.GraphFormat {
-		g = g.withPageCacheCheck(name)
+		g = g.withPageCacheCheck(name).withBarrier(name)
 	}
 	at := slices.IndexFunc(g, func(t translator) bool { return t.kind == dhtKind })
 	dht := g[at].options

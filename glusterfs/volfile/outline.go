@@ -52,8 +52,8 @@ func readOptions(text string) map[string]options {
 		switch words := strings.Fields(line); {
 		case len(words) == 2 && words[0] == "volume":
 			name = words[1]
-		case strings.HasSuffix(name, pagesSuffix):
-			// It is no cache, and a volume's options do not go to it.
+		case strings.HasSuffix(name, pagesSuffix), strings.HasSuffix(name, barrierSuffix):
+			// A volume's options do not go to these.
 		case len(words) == 2 && words[0] == "type":
 			current = options{}
 			byKind[words[1]] = current
