@@ -9,8 +9,11 @@ import (
 
 // withBarrier returns a file's text, with its barrier up while the caller's graph is new.
 // After that the caller is told to fetch again.
-func (c *session) withBarrier(file Volfile) string {
-	if file.NewGraph {
+//
+// libgfapi needs no barrier, and must not have one: if that were lowered while it held
+// the answer to an asynchronous call, the program would hang for good.
+func (c *session) withBarrier(name string, file Volfile) string {
+	if file.NewGraph && surelyAMount(name) {
 		c.barrierEnds = time.Now().Add(volfile.BarrierTime)
 		time.AfterFunc(volfile.BarrierTime, func() { wake.Nudge(c.changed) })
 	}

@@ -21,12 +21,15 @@ const (
 // mount is of a subdirectory, and the second text changes no option and no graph.
 func (c *session) prime(name, text string) (string, error) {
 	c.primed = true
-	// libgfapi would start two graphs if it got the texts at once, and takes no
-	// volume that starts with a slash. A mount reads them in turn, and if it is
-	// told before this answer, it has both before it reaches a brick.
-	if strings.HasPrefix(name, "/") {
+	// libgfapi would start two graphs if it got the texts at once. A mount reads them
+	// in turn, and if it is told before this answer, it has both before it reaches a brick.
+	if surelyAMount(name) {
 		return firstLine + text, c.send(fetchAgain())
 	}
 	time.AfterFunc(primeDelay, func() { wake.Nudge(c.changed) })
 	return firstLine + text, nil
 }
+
+// surelyAMount judges a caller by the volume's name, which libgfapi does not let start
+// with a slash. Nothing else in their calls differs.
+func surelyAMount(name string) bool { return strings.HasPrefix(name, "/") }

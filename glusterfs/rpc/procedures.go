@@ -176,7 +176,7 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 	// To know a started volume's name is all the proof that a mount can give.
 	accept.Prove(c.conn)
 	digest := DigestOf(cmp.Or(file.StandsFor, file.Text))
-	file.Text = c.withBarrier(file)
+	file.Text = c.withBarrier(name, file)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fetched[id] = digest
