@@ -1,8 +1,10 @@
 package brick
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -54,7 +56,6 @@ func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration 
 		return 0
 	}
 	turn := markerPause * time.Duration(1+slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == id }))
-	// GlusterFS takes a file that it cannot reach for one that is gone.
 	away := slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return slices.ContainsFunc(s.Slots, m.healer.away) })
 	if age < turn || away {
 		return markerPause
@@ -65,10 +66,40 @@ func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration 
 		return markerPause
 	}
 	defer m.removing.Release(1)
-	if err := m.runner.Visit(ctx, volfile.ClientID(v.Name), func(root *os.File) error { return urgeRemoval(ctx, root, b.Path, markers) }); err != nil {
+	err := m.runner.Visit(ctx, volfile.ClientID(v.Name), func(root *os.File) error {
+		// GlusterFS takes a file that it cannot reach for one that is gone.
+		if err := requireEveryBrick(root, v); err != nil {
+			return err
+		}
+		return urgeRemoval(ctx, root, b.Path, markers)
+	})
+	if err != nil {
 		m.logFor(id, v.Name).WithError(err).Debug("the shards of a removed file cannot be removed yet")
 	}
 	return max(markerPause, age)
+}
+
+// requireEveryBrick fails unless each brick of a volume answers the mount that has this root.
+func requireEveryBrick(root *os.File, v state.Volume) error {
+	const longestAttribute = 64 << 10
+	answered := make([]byte, longestAttribute)
+	n, err := unix.Fgetxattr(int(root.Fd()), "trusted.glusterfs.pathinfo", answered)
+	if err != nil {
+		return os.NewSyscallError("list the bricks that answer", err)
+	}
+	if silent := silentBricks(v, answered[:n]); silent > 0 {
+		return fmt.Errorf("%d of the bricks do not answer", silent)
+	}
+	return nil
+}
+
+// silentBricks counts those of a volume that the pathinfo of its root leaves out.
+func silentBricks(v state.Volume, pathinfo []byte) int {
+	bricks := 0
+	for _, subvol := range v.Subvols {
+		bricks += len(subvol.WithoutQueued().Slots)
+	}
+	return bricks - bytes.Count(pathinfo, []byte("<POSIX("))
 }
 
 // urgeRemoval looks up a marker whose file is gone, and waits for the client to finish with it.
