@@ -99,11 +99,18 @@ func (h *healer) dropTwins(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
 	defer cancel()
-	subvol.Slots = slices.DeleteFunc(subvol.Joined(), func(s state.Slot) bool { return s.ID == id })
-	dropped, err := heal.ParkingOf(b.Path, b.VolumeID).DropTwins(ctx, heal.Comparison{Subvol: subvol, Ask: h.cfg.Siblings.ReplicaNames})
+	isOwn := func(s state.Slot) bool { return s.ID == id }
+	own := slices.IndexFunc(subvol.Slots, isOwn)
+	if own < 0 {
+		return
+	}
+	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.cfg.Siblings.Blame}
+	subvol.Slots = slices.DeleteFunc(subvol.Joined(), isOwn)
+	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.cfg.Siblings.ReplicaNames}
+	dropped, err := twins.Drop(ctx)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if dropped > 0 {
-		log.WithField("directories", dropped).Info("dropped the second copies of directories that a heal had made twice")
+		log.WithField("directories", dropped).Info("dropped directories that a heal had made twice, to be healed anew")
 	}
 	if err != nil {
 		log.WithError(err).Warn("cannot tell why directories stay parked")

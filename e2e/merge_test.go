@@ -105,20 +105,21 @@ func TestADirectoryThatAHealMadeTwiceEndsWholeUnderItsName(t *testing.T) {
 	volume := a.CreateStarted(pool.Replica3("data"))
 	m := p.Client.Mount(a, "data")
 	m.AwaitBricks(3)
-	p.Client.Run("sh", "-ec", `cd "$0"; mkdir -p dir/below; echo 1 >dir/below/file`, m.Dir)
+	p.Client.Run("sh", "-ec", `cd "$0"; mkdir -p dir/below; echo 1 | tee dir/below/file dir/later`, m.Dir)
 	stopBrick(c, m)
 	m.Unmount()
 
+	// Each copy gets a file that the other lacks.
 	dir, parking := idOn(c, volume, "dir"), volume.ID
 	parking[0] ^= 1
 	inBrick(c, volume, `mkdir -p $1 $(dirname $4); setfattr -n trusted.gfid -v 0x$(basename $4 | tr -d -) $1
 		ln -sfn ../../00/00/00000000-0000-0000-0000-000000000001/$1 $4
 		mv dir $1/$2; ln -sfn ../../${4#*/}/$2 $3
-		mkdir dir; setfattr -n trusted.gfid -v 0x$(echo $2 | tr -d -) dir`,
+		mkdir dir; setfattr -n trusted.gfid -v 0x$(echo $2 | tr -d -) dir; mv $1/$2/later dir`,
 		".glusterfs-anonymous-inode-"+volume.ID.String(), dir.String(), handleOf(dir), handleOf(parking))
 	c.StartDaemon()
 
 	p.AwaitHealth("data", api.HealthHealthy)
-	require.Equal(t, "dir/\ndir/below/\ndir/below/file 2 2", linksOn(c, volume))
+	require.Equal(t, "dir/\ndir/below/\ndir/below/file 2 2\ndir/later 2 2", linksOn(c, volume))
 	require.Equal(t, "1", c.Run("cat", c.BrickIn(volume).Path+"/"+handleOf(dir)+"/below/file"))
 }

@@ -2,7 +2,6 @@ package heal
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -87,51 +86,4 @@ func (p Parking) Park(stale state.StaleName) error {
 		}
 		return p.release(stale.ID.String())
 	})
-}
-
-// A rename that fails on a brick, as it can on one that is behind, leaves the directory
-// with no handle there. A heal then makes it a second time under its new name, and parks
-// the first. From then on heals reach only the one that the handle leads to.
-
-// DropTwins leaves one of each parked directory that also stands under the name which
-// the other bricks have for it, and counts those that it drops. The brick must blame
-// nobody: files can lose their last name on it.
-func (p Parking) DropTwins(ctx context.Context, c Comparison) (dropped int, _ error) {
-	entries, err := p.entries()
-	if err != nil {
-		return 0, err
-	}
-	var parked []uuid.UUID
-	for _, entry := range entries {
-		if id, isEntry := parseGFID(entry.Name()); isEntry && entry.IsDir() {
-			parked = append(parked, id)
-		}
-	}
-	directories, failure := c.directories(ctx, parked)
-	for id, names := range directories {
-		name, _ := commonest(names)
-		failure = errors.Join(failure, inDirectory(p.brick(), name.Directory, func(dir string) error {
-			if found, err := idIn(dir, string(name.Base)); err != nil || found != id {
-				return err
-			}
-			dropped++
-			return p.dropTwin(id, name, dir+"/"+string(name.Base))
-		}))
-	}
-	return dropped, failure
-}
-
-func (p Parking) dropTwin(id uuid.UUID, name state.Name, named string) error {
-	parked := filepath.Join(string(p), id.String())
-	target, _ := os.Readlink(handleOf(p.brick(), id))
-	if parent, _, _ := parseDirectoryHandle(target); parent == p.id() {
-		if err := unix.Renameat2(unix.AT_FDCWD, parked, unix.AT_FDCWD, named, unix.RENAME_EXCHANGE); err != nil {
-			return fmt.Errorf("put the parked directory %s back: %w", id, err)
-		}
-	}
-	if err := pointHandle(p.brick(), id, name); err != nil {
-		return err
-	}
-	// The brick empties its landfill, and frees the handles of what goes.
-	return os.Rename(parked, filepath.Join(p.brick(), ".glusterfs", "landfill", uuid.NewString()))
 }
