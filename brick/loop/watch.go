@@ -1,13 +1,13 @@
 package loop
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/inotify"
 )
 
 // watch has the kernel note which files of a directory come, go or are written.
@@ -51,20 +51,12 @@ func (w *watch) changes(dir *os.File) (names []string, complete bool) {
 	if n, err := w.events.Read(events); err != nil || n != len(events) {
 		return nil, false
 	}
-	return parseEvents(events)
-}
-
-// parseEvents reads whole inotify events. One with no name says that the queue
-// has overflowed, or that the directory was moved, removed or unmounted.
-func parseEvents(events []byte) (names []string, complete bool) {
-	const atLength = 12
-	for len(events) > 0 {
-		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[atLength:]))
-		name := bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")
-		if len(name) == 0 {
+	for event := range inotify.Events(events) {
+		// The queue has overflowed, or the directory was moved, removed or unmounted.
+		if event.Name == "" {
 			return names, false
 		}
-		names, events = append(names, string(name)), events[end:]
+		names = append(names, event.Name)
 	}
 	return names, true
 }

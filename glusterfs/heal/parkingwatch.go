@@ -1,9 +1,7 @@
 package heal
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/inotify"
 )
 
 // ParkingWatch releases parked files as the kernel reports them, ahead of the
@@ -99,20 +99,15 @@ func (w *ParkingWatch) control(change func(fd int) error) (failure error) {
 	return errors.Join(err, failure)
 }
 
-// run reads records of the kernel's type inotify_event.
 func (w *ParkingWatch) run(tasks *sync.WaitGroup) {
-	const maskAt, lengthAt = 4, 12
 	buffer := make([]byte, 16<<10)
 	for {
 		n, err := w.events.Read(buffer)
 		if err != nil {
 			return
 		}
-		for records := buffer[:n]; len(records) > 0; {
-			word := func(at int) uint32 { return binary.NativeEndian.Uint32(records[at:]) }
-			end := unix.SizeofInotifyEvent + word(lengthAt)
-			name := string(bytes.TrimRight(records[unix.SizeofInotifyEvent:end], "\x00"))
-			for _, work := range w.workFor(int(int32(word(0))), word(maskAt), name) {
+		for event := range inotify.Events(buffer[:n]) {
+			for _, work := range w.workFor(event.Watch, event.Mask, event.Name) {
 				// One brick's disk must not hold up the others.
 				tasks.Go(func() {
 					if err := work(); err != nil {
@@ -120,7 +115,6 @@ func (w *ParkingWatch) run(tasks *sync.WaitGroup) {
 					}
 				})
 			}
-			records = records[end:]
 		}
 	}
 }
