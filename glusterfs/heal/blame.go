@@ -43,7 +43,7 @@ func (h Handover) Mark() (found bool, err error) {
 			names = append(names, replicaPrefix+slot)
 		}
 	}
-	files := []string{filepath.Join(h.Path, ".glusterfs", "indices", "xattrop", uuid.UUID{15: 1}.String())}
+	files := []string{filepath.Join(XattropIndex(h.Path), uuid.UUID{15: 1}.String())}
 	for _, id := range h.Replaced {
 		files = append(files, replacedNote(h.Path, id))
 	}

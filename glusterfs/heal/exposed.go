@@ -216,6 +216,6 @@ func namesLeadingTo(brick string, gfid uuid.UUID) []state.Name {
 
 // listedForHeal reports whether a change of the name is known to have missed some slot.
 func listedForHeal(brick string, name state.Name) bool {
-	_, err := os.Lstat(filepath.Join(brick, ".glusterfs", "indices", "entry-changes", name.Directory.String(), string(name.Base)))
+	_, err := os.Lstat(filepath.Join(notesOf(brick, name.Directory), string(name.Base)))
 	return err == nil
 }

@@ -109,7 +109,7 @@ type enlister struct {
 }
 
 func (e *enlister) entry(gfid uuid.UUID) string {
-	return filepath.Join(e.brick, ".glusterfs", "indices", "xattrop", gfid.String())
+	return filepath.Join(XattropIndex(e.brick), gfid.String())
 }
 
 func (e *enlister) add(gfid uuid.UUID) error {

@@ -77,7 +77,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	default:
 		return Backlog{}, nil
 	}
-	base := filepath.Join(q.Path, ".glusterfs", "indices")
+	base := indicesOf(q.Path)
 	if _, err := os.Stat(base); err != nil {
 		return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 	}

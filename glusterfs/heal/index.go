@@ -19,6 +19,9 @@ import (
 
 func indicesOf(brick string) string { return filepath.Join(brick, ".glusterfs", "indices") }
 
+// XattropIndex is the directory in which a brick lists the files that blame a slot.
+func XattropIndex(brick string) string { return filepath.Join(indicesOf(brick), "xattrop") }
+
 // MakeIndexBases makes the base files of a running brick before they are needed,
 // and removes the unused ones of its earlier runs. It learns their name from an
 // entry that it has indexName put in the root's entry-changes.

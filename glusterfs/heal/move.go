@@ -25,7 +25,7 @@ const displacedPrefix = ".glusterfs-displaced-"
 // lookUp tells a running brick of a name that has changed.
 func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) error {
 	// The peers of several bricks that start can ask for the same moves.
-	turn, err := os.Open(filepath.Join(brick, ".glusterfs", "indices"))
+	turn, err := os.Open(indicesOf(brick))
 	if err != nil {
 		return err
 	}

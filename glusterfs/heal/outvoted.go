@@ -144,7 +144,7 @@ func (r Return) outvoting(ids []uuid.UUID, lacking int) (places []int) {
 // eachBacklogged visits the entries of a replica's backlog. One that cannot be read
 // is the source of no heal, and comes with no marks.
 func eachBacklogged(ctx context.Context, brick string, visit func(gfid uuid.UUID, m marks) error) error {
-	index := filepath.Join(brick, ".glusterfs", "indices", "xattrop")
+	index := XattropIndex(brick)
 	return eachIndexed(ctx, index, func() bool { return true }, func(gfid uuid.UUID) error {
 		m, err := readMarks(brick, gfid)
 		if err != nil {

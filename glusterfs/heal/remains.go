@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/google/uuid"
@@ -25,8 +24,7 @@ const remainsFiles, remainsHandles = 32, 2048
 // few of its files. It changes nothing.
 func ReadRemains(ctx context.Context, brick string, r *state.Remains) error {
 	blames := map[string]bool{}
-	indices := filepath.Join(brick, ".glusterfs", "indices")
-	err := eachIndexed(ctx, filepath.Join(indices, "xattrop"), func() bool { return true }, func(gfid uuid.UUID) error {
+	err := eachIndexed(ctx, XattropIndex(brick), func() bool { return true }, func(gfid uuid.UUID) error {
 		path, err := locate(brick, gfid)
 		var m marks
 		if err == nil {
@@ -41,7 +39,7 @@ func ReadRemains(ctx context.Context, brick string, r *state.Remains) error {
 			var counts [12]byte
 			if _, err := unix.Lgetxattr(path, replicaPrefix+slot, counts[:]); err == nil && [4]byte(counts[:]) == [4]byte{} &&
 				[4]byte(counts[8:]) != [4]byte{} {
-				_, err := os.Lstat(filepath.Join(indices, "entry-changes", gfid.String()))
+				_, err := os.Lstat(notesOf(brick, gfid))
 				r.Unlisted = r.Unlisted || err != nil
 			}
 		}

@@ -117,7 +117,7 @@ func digest(text []byte) uint64 {
 // changedNames looks up at most limit of the names that another replica of the
 // directory at path has missed.
 func changedNames(brick string, gfid uuid.UUID, path string, limit int) (map[uint64]uuid.UUID, error) {
-	index, err := os.Open(filepath.Join(brick, ".glusterfs", "indices", "entry-changes", gfid.String()))
+	index, err := os.Open(notesOf(brick, gfid))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

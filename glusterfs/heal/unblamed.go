@@ -95,11 +95,6 @@ func writeChangelog(path, name string, c changelog, flags int) error {
 	return unix.Setxattr(path, name, value, flags)
 }
 
-// XattropIndex is the directory in which a brick lists the files that blame a slot.
-func XattropIndex(brick string) string {
-	return filepath.Join(brick, ".glusterfs", "indices", "xattrop")
-}
-
 // LimitsAttributes reports whether a brick's file system may refuse a file one more
 // attribute while the disk has room. XFS never does.
 func LimitsAttributes(brick string) bool {
@@ -135,7 +130,7 @@ func HasIndexed(ctx context.Context, brick string) (found bool, err error) {
 // are in both of its indices, and the dirty one holds only unfinished changes.
 func Unblamed(ctx context.Context, brick string) ([]uuid.UUID, error) {
 	var dirty []uuid.UUID
-	err := eachIndexed(ctx, filepath.Join(brick, ".glusterfs", "indices", "dirty"), func() bool { return true }, func(gfid uuid.UUID) error {
+	err := eachIndexed(ctx, filepath.Join(indicesOf(brick), "dirty"), func() bool { return true }, func(gfid uuid.UUID) error {
 		dirty = append(dirty, gfid)
 		return nil
 	})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/google/uuid"
@@ -33,7 +32,7 @@ const (
 // fragment that counts as complete.
 func Versions(ctx context.Context, brick string, k int, files []uuid.UUID) (map[uuid.UUID]string, error) {
 	if len(files) == 0 {
-		entries, err := os.ReadDir(filepath.Join(brick, ".glusterfs", "indices", "xattrop"))
+		entries, err := os.ReadDir(XattropIndex(brick))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
