@@ -105,12 +105,12 @@ func (h *healer) dropTwins(ctx context.Context, id uuid.UUID) {
 		return
 	}
 	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.cfg.Siblings.Blame}
-	subvol.Slots = slices.DeleteFunc(subvol.Joined(), isOwn)
+	subvol.Slots = slices.DeleteFunc(subvol.At(""), func(s state.Slot) bool { return isOwn(s) || s.Stale })
 	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.cfg.Siblings.ReplicaNames}
-	dropped, err := twins.Drop(ctx)
+	found, err := twins.Drop(ctx)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
-	if dropped > 0 {
-		log.WithField("directories", dropped).Info("dropped directories that a heal had made twice, to be healed anew")
+	if found > 0 {
+		log.WithField("directories", found).Info("dropping directories that a heal has made twice, to be healed anew")
 	}
 	if err != nil {
 		log.WithError(err).Warn("cannot tell why directories stay parked")

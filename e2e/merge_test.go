@@ -117,9 +117,13 @@ func TestADirectoryThatAHealMadeTwiceEndsWholeUnderItsName(t *testing.T) {
 		mv dir $1/$2; ln -sfn ../../${4#*/}/$2 $3
 		mkdir dir; setfattr -n trusted.gfid -v 0x$(echo $2 | tr -d -) dir; mv $1/$2/later dir`,
 		".glusterfs-anonymous-inode-"+volume.ID.String(), dir.String(), handleOf(dir), handleOf(parking))
+	// A client that has a file open goes on writing to its inode.
+	inode := func() string { return c.Run("stat", "-c", "%i %w", c.BrickIn(volume).Path+"/dir/later") }
+	before := inode()
 	c.StartDaemon()
 
 	p.AwaitHealth("data", api.HealthHealthy)
 	require.Equal(t, "dir/\ndir/below/\ndir/below/file 2 2\ndir/later 2 2", linksOn(c, volume))
 	require.Equal(t, "1", c.Run("cat", c.BrickIn(volume).Path+"/"+handleOf(dir)+"/below/file"))
+	require.Equal(t, before, inode())
 }

@@ -65,7 +65,7 @@ func (p Parking) Park(stale state.StaleName) error {
 		if id, err := idIn(dir, string(stale.Base)); err != nil || id != stale.ID {
 			return err
 		}
-		from, to := dir+"/"+string(stale.Base), filepath.Join(string(p), stale.ID.String())
+		from := dir + "/" + string(stale.Base)
 		info, err := os.Lstat(from)
 		if err != nil {
 			return err
@@ -75,15 +75,23 @@ func (p Parking) Park(stale state.StaleName) error {
 				return fmt.Errorf("drop the note of %q: %w", stale.Base, err)
 			}
 		}
-		err = unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
-		switch {
-		case errors.Is(err, unix.EEXIST) && !info.IsDir():
-			return unix.Unlink(from) // Another of its links is parked.
-		case err != nil:
-			return fmt.Errorf("park %q: %w", stale.Base, err)
-		case info.IsDir():
-			return pointHandle(p.brick(), stale.ID, state.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
+		if !info.IsDir() {
+			return p.parkFile(from, stale.ID)
 		}
-		return p.release(stale.ID.String())
+		if err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), stale.ID.String()), unix.RENAME_NOREPLACE); err != nil {
+			return fmt.Errorf("park %q: %w", stale.Base, err)
+		}
+		return pointHandle(p.brick(), stale.ID, state.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
 	})
+}
+
+func (p Parking) parkFile(from string, id uuid.UUID) error {
+	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), id.String()), unix.RENAME_NOREPLACE)
+	switch {
+	case errors.Is(err, unix.EEXIST):
+		return unix.Unlink(from) // Another of its links is parked.
+	case err != nil:
+		return fmt.Errorf("park %q: %w", filepath.Base(from), err)
+	}
+	return p.release(id.String())
 }

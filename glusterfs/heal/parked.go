@@ -34,8 +34,8 @@ func isParked(name state.Name, file uuid.UUID) bool { return string(name.Base) =
 
 func (p Parking) brick() string { return filepath.Dir(string(p)) }
 
-func (p Parking) entries() ([]fs.DirEntry, error) {
-	dir, err := openDirectory(string(p))
+func readDirectory(path string) ([]fs.DirEntry, error) {
+	dir, err := openDirectory(path)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func openDirectory(path string) (*os.File, error) {
 
 // releaseAll is release for all that is parked.
 func (p Parking) releaseAll() error {
-	entries, err := p.entries()
+	entries, err := readDirectory(string(p))
 	for _, entry := range entries {
 		err = errors.Join(err, p.release(entry.Name()))
 	}
@@ -93,7 +93,8 @@ func forgetParking(handle, name string) {
 // Leftovers says what heals have removed from a brick's tree, and GlusterFS has
 // yet to delete. Until then the files in it have too many links on this brick.
 type Leftovers struct {
-	// Parked is set for names that the next heal deletes, unless it has a use for them.
+	// Parked is set for names that the next heal deletes, unless it has a use for them,
+	// and for Twins that it has yet to make anew.
 	Parked bool
 	// Landfill is set for directories that the brick itself deletes within seconds.
 	Landfill bool
@@ -105,7 +106,7 @@ func (l Leftovers) Any() bool { return l.Parked || l.Landfill }
 // ReadLeftovers finds those of a brick.
 func ReadLeftovers(brick string, volume uuid.UUID) Leftovers {
 	return Leftovers{
-		Parked:   holdsAny(string(ParkingOf(brick, volume))),
+		Parked:   holdsAny(string(ParkingOf(brick, volume))) || holdsAny(twinsOf(brick)),
 		Landfill: holdsAny(filepath.Join(brick, ".glusterfs", "landfill")),
 	}
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -20,7 +23,7 @@ import (
 
 // Twins finds the directories that a replica has both parked and under their names.
 type Twins struct {
-	// Comparison is of the other replicas.
+	// Comparison is of the other replicas that are whole.
 	Comparison
 	Parking Parking
 	// Slot is that of the replica.
@@ -28,41 +31,114 @@ type Twins struct {
 	Blame func(ctx context.Context, b state.Blame) error
 }
 
-// Drop removes both copies of each such directory, for a heal to make it from the other
-// replicas, and counts the directories. The brick must blame nobody.
-func (t Twins) Drop(ctx context.Context) (dropped int, _ error) {
-	entries, err := t.Parking.entries()
+// twinsOf has a directory, named by its id, for each twin that a heal has yet to make
+// anew. That holds the copies while their files are parked.
+func twinsOf(brick string) string { return filepath.Join(brick, ".glusterfs", "twins") }
+
+const parkedCopy, namedCopy = "parked", "named"
+
+// Drop parks the files of both copies of each such directory and removes the rest, for a
+// heal to make it from the other replicas. It counts the directories that are new to it,
+// and is to be repeated while the brick has anything parked.
+func (t Twins) Drop(ctx context.Context) (found int, _ error) {
+	if !slices.ContainsFunc(t.Subvol.Slots, func(s state.Slot) bool { return !s.Arbiter }) {
+		return 0, nil
+	}
+	// All are noted first, since one can lie in another.
+	found, failure := t.note(ctx)
+	noted, err := directoriesIn(twinsOf(t.Parking.brick()))
+	if err != nil {
+		return found, errors.Join(failure, err)
+	}
+	directories, err := t.directories(ctx, noted)
+	if err != nil {
+		return found, errors.Join(failure, err)
+	}
+	for _, id := range noted {
+		if err := t.drop(ctx, id, directories[id]); err != nil {
+			failure = errors.Join(failure, fmt.Errorf("drop the directory %s: %w", id, err))
+		}
+	}
+	return found, failure
+}
+
+func (t Twins) noteOf(id uuid.UUID) string {
+	return filepath.Join(twinsOf(t.Parking.brick()), id.String())
+}
+
+func (t Twins) note(ctx context.Context) (found int, _ error) {
+	parked, err := directoriesIn(string(t.Parking))
 	if err != nil {
 		return 0, err
-	}
-	var parked []uuid.UUID
-	for _, entry := range entries {
-		if id, isEntry := parseGFID(entry.Name()); isEntry && entry.IsDir() {
-			parked = append(parked, id)
-		}
 	}
 	directories, failure := t.directories(ctx, parked)
 	for id, names := range directories {
 		name, holders := commonest(names)
-		if holders < len(t.Subvol.Slots) {
-			continue
+		own, err := idOf(t.Parking.brick(), name)
+		if err == nil && own == id && holders == len(t.Subvol.Slots) {
+			found, err = found+1, os.MkdirAll(t.noteOf(id), 0o700)
 		}
-		failure = errors.Join(failure, inDirectory(t.Parking.brick(), name.Directory, func(dir string) error {
-			if found, err := idIn(dir, string(name.Base)); err != nil || found != id {
-				return err
-			}
-			if err := t.blameFor(ctx, name.Directory, id); err != nil {
-				return err
-			}
-			if err := t.discard(filepath.Join(string(t.Parking), id.String()), dir+"/"+string(name.Base)); err != nil {
-				return fmt.Errorf("drop the directory %s: %w", id, err)
-			}
-			dropped++
-			// A heal may have cleared the first marks meanwhile.
-			return t.blameFor(ctx, name.Directory)
-		}))
+		failure = errors.Join(failure, err)
 	}
-	return dropped, failure
+	return found, failure
+}
+
+// drop does what is left to do for a noted directory, which the others have under names.
+func (t Twins) drop(ctx context.Context, id uuid.UUID, names []state.Name) error {
+	name, holders := commonest(names)
+	if len(names) > 0 && holders < len(t.Subvol.Slots) {
+		return nil
+	}
+	if holders > 0 {
+		if err := t.setAside(ctx, id, name); err != nil {
+			return err
+		}
+	}
+	// The parked copy goes last. While it is there, the named one is known to be due.
+	for _, which := range []string{namedCopy, parkedCopy} {
+		if err := t.discard(ctx, filepath.Join(t.noteOf(id), which)); err != nil {
+			return err
+		}
+	}
+	if holders > 0 {
+		own, err := idOf(t.Parking.brick(), name)
+		if err != nil {
+			return err
+		} else if own != id {
+			// A heal that was under way can clear these marks without making the name.
+			return t.blameFor(ctx, name.Directory)
+		}
+	}
+	return os.Remove(t.noteOf(id))
+}
+
+// setAside moves the copies that are still in place into the note.
+func (t Twins) setAside(ctx context.Context, id uuid.UUID, name state.Name) error {
+	parked, aside := filepath.Join(string(t.Parking), id.String()), filepath.Join(t.noteOf(id), parkedCopy)
+	_, inPlace := os.Lstat(parked)
+	if _, moved := os.Lstat(aside); errors.Is(inPlace, fs.ErrNotExist) && errors.Is(moved, fs.ErrNotExist) {
+		return nil
+	}
+	if err := t.blameFor(ctx, name.Directory, id); err != nil {
+		return err
+	}
+	if err := moveOnce(parked, aside); err != nil {
+		return err
+	}
+	return inDirectory(t.Parking.brick(), name.Directory, func(dir string) error {
+		if own, err := idIn(dir, string(name.Base)); err != nil || own != id {
+			return err
+		}
+		return moveOnce(dir+"/"+string(name.Base), filepath.Join(t.noteOf(id), namedCopy))
+	})
+}
+
+func moveOnce(from, to string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
 }
 
 func (t Twins) blameFor(ctx context.Context, dirs ...uuid.UUID) error {
@@ -76,12 +152,47 @@ func (t Twins) blameFor(ctx context.Context, dirs ...uuid.UUID) error {
 	return nil
 }
 
-// discard moves directories to the landfill. The brick empties that, and frees the handles of what goes.
-func (t Twins) discard(paths ...string) error {
-	for _, path := range paths {
-		if err := os.Rename(path, filepath.Join(t.Parking.brick(), ".glusterfs", "landfill", uuid.NewString())); err != nil {
-			return err
+// discard moves the directories of a copy to the landfill, which the brick empties. Its files
+// are parked, because clients may have them open: a heal gives the same inodes their names.
+func (t Twins) discard(ctx context.Context, path string) error {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := t.parkFiles(ctx, path); err != nil {
+		return err
+	}
+	return os.Rename(path, filepath.Join(t.Parking.brick(), ".glusterfs", "landfill", uuid.NewString()))
+}
+
+func (t Twins) parkFiles(ctx context.Context, path string) error {
+	dir, err := openDirectory(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	// A tree can be deeper than a path can be long.
+	path = fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
+	var failure error
+	err = eachEntry(ctx, path, func(string) bool { return failure == nil }, func(e state.Entry) {
+		if from := path + "/" + string(e.Base); e.IsDir {
+			failure = t.parkFiles(ctx, from)
+		} else {
+			failure = t.Parking.parkFile(from, e.ID)
+		}
+	})
+	return errors.Join(err, failure)
+}
+
+// directoriesIn lists the directories that are named by an id.
+func directoriesIn(path string) (ids []uuid.UUID, _ error) {
+	entries, err := readDirectory(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if id, isEntry := parseGFID(entry.Name()); isEntry && entry.IsDir() {
+			ids = append(ids, id)
 		}
 	}
-	return nil
+	return ids, err
 }
