@@ -67,11 +67,7 @@ func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration 
 	}
 	defer m.removing.Release(1)
 	err := m.runner.Visit(ctx, volfile.ClientID(v.Name), func(root *os.File) error {
-		// GlusterFS takes a file that it cannot reach for one that is gone.
-		if err := requireEveryBrick(root, v); err != nil {
-			return err
-		}
-		return urgeRemoval(ctx, root, b.Path, markers)
+		return urgeRemoval(ctx, root, v, b.Path, markers)
 	})
 	if err != nil {
 		m.logFor(id, v.Name).WithError(err).Debug("the shards of a removed file cannot be removed yet")
@@ -103,12 +99,16 @@ func silentBricks(v state.Volume, pathinfo []byte) int {
 }
 
 // urgeRemoval looks up a marker whose file is gone, and waits for the client to finish with it.
-func urgeRemoval(ctx context.Context, root *os.File, brick string, markers []string) error {
+func urgeRemoval(ctx context.Context, root *os.File, v state.Volume, brick string, markers []string) error {
 	lookUp := func(gfid string) error { return unix.Fstatat(int(root.Fd()), ".gfid/"+gfid, new(unix.Stat_t), 0) }
 	for _, marker := range markers {
 		file := filepath.Base(marker)
 		if _, err := os.Lstat(filepath.Join(brick, ".glusterfs", "unlink", file)); err == nil {
 			continue // It is still open.
+		}
+		// GlusterFS takes a file that it cannot reach for one that is gone.
+		if err := requireEveryBrick(root, v); err != nil {
+			return err
 		}
 		if err := lookUp(file); err == nil {
 			continue
