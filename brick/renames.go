@@ -3,7 +3,6 @@ package brick
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -60,12 +59,16 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	running := h.table.get(id).process != nil
 	listing := slices.DeleteFunc(slices.Clone(subvol.Slots), func(s state.Slot) bool { return running && s.ID != id })
-	backlogs := askReplicas(ctx, listing, markedPatience, func(ctx context.Context, ref state.BrickRef) ([]state.Entry, error) {
-		answer, err := h.askMounted(ctx, state.NameQuery{Brick: ref, Marked: true})
-		return answer.Marked, err
+	backlogs := askReplicas(ctx, listing, markedPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
+		return h.askMounted(ctx, state.NameQuery{Brick: ref, Marked: true})
 	})
 	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Siblings.MoveName}
-	entries := slices.Concat(slices.Collect(maps.Values(backlogs))...)
+	var entries []state.Entry
+	for _, answer := range backlogs {
+		if entries = append(entries, answer.Marked...); answer.Uncounted && !running {
+			h.table.update(id, func(s *status) { s.behindUntil = time.Now().Add(heal.SettleTime) })
+		}
+	}
 	if !running {
 		// A self-heal daemon that finds a brick can heal the root, though it has no mark.
 		entries = append(entries, state.Entry{ID: uuid.UUID{15: 1}, IsDir: true})

@@ -173,7 +173,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if placed && (s.indexGap || found.indexGap) {
 		b = withIndexGap(b, r.Brick, subvol, q.Blame)
 	}
-	if s.suspects.due {
+	if s.suspects.due || query.Now.Before(s.behindUntil) {
 		b.HealBacklog = max(b.HealBacklog, 1)
 	}
 	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.backlog.hold

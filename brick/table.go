@@ -33,6 +33,9 @@ type status struct {
 	// indexGap is set while the heal index may lack files, even if the brick could not note that.
 	indexGap bool
 	suspects suspects
+	// behindUntil is when the other bricks will count the last writes that a disperse
+	// brick missed before it started.
+	behindUntil time.Time
 	// fault is why the brick is not in its recorded state, or nil.
 	fault error
 	// lastError outlasts fault.

@@ -159,6 +159,31 @@ func TestACutRewriteThatMadeAFileShorterIsCompleted(t *testing.T) {
 	loseAndReadBack(p, a, c, "coded", pool.Files{"cut": fmt.Sprintf("%x", sha256.Sum256([]byte("short\n")))})
 }
 
+// For some seconds the others cannot tell the mark of that write from one of a write in progress.
+func TestADispersedBrickThatReturnsJustAfterAWriteThatItMissedIsNotHealthy(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("coded"))
+	m := p.Client.Mount(a, "coded")
+	m.AwaitBricks(3)
+	p.Client.WriteFile(m.Dir+"/file", "old")
+	awaitRecorded(t, volume, "file", a, b, c)
+	m.Unmount()
+	setOptions(t, a, "coded", map[string]string{"cluster.self-heal-daemon": "off"})
+	pid, fault := c.AwaitBrickOnline("coded").PID, c.Break("glusterfsd")
+	c.Kill(pid)
+
+	// The mount ends with the file's lock held, and so adds no second mark.
+	changeThrough(p, a, "coded", 2, `echo new | dd of=file conv=notrunc,fsync`)
+	fault.Mend()
+	c.AwaitBrickOnline("coded")
+	volume, err := a.API.Volume(t.Context(), "coded")
+	require.NoError(t, err)
+	require.Equal(t, api.HealthHealing, volume.Health.Status)
+
+	setOptions(t, a, "coded", map[string]string{"cluster.self-heal-daemon": "on"})
+	p.AwaitHealth("coded", api.HealthHealthy)
+}
+
 // With c away, a truncation reaches a alone, or both a and b, and neither gets the size.
 func TestADispersedTruncationThatIsCutShortLeavesAReadableFile(t *testing.T) {
 	p, a, b, c := threePeers(t)

@@ -90,12 +90,7 @@ func TestAModeThatLostItsHealIsHealedAfterARestart(t *testing.T) {
 	m.AwaitBricks(3)
 	p.Client.WriteFile(m.Dir+"/file", "text")
 	// The client records the write a moment later. A file that is still marked would be healed anyway.
-	for _, peer := range []*pool.Peer{a, b, c} {
-		pool.Eventually(t, "the write is recorded", func(ctx context.Context) error {
-			_, err := peer.Try(ctx, "sh", "-c", `getfattr -e hex -n trusted.ec.dirty "$1" | grep -q '=0x0*$'`, "sh", peer.BrickIn(volume).Path+"/file")
-			return err
-		})
-	}
+	awaitRecorded(t, volume, "file", a, b, c)
 	m.Unmount()
 	p.AwaitHealth("spread", api.HealthHealthy)
 
@@ -115,4 +110,14 @@ func TestAModeThatLostItsHealIsHealedAfterARestart(t *testing.T) {
 	})
 	p.AwaitHealth("spread", api.HealthHealthy)
 	loseAndReadBack(p, a, behind, "spread", pool.Files{"file": fmt.Sprintf("%x", sha256.Sum256([]byte("text")))})
+}
+
+// awaitRecorded waits until a dispersed file has lost the mark of its last write.
+func awaitRecorded(t *testing.T, volume api.Volume, name string, peers ...*pool.Peer) {
+	for _, peer := range peers {
+		pool.Eventually(t, "the write is recorded", func(ctx context.Context) error {
+			_, err := peer.Try(ctx, "sh", "-c", `getfattr -e hex -n trusted.ec.dirty "$1" | grep -q '=0x0*$'`, "sh", peer.BrickIn(volume).Path+"/"+name)
+			return err
+		})
+	}
 }

@@ -35,10 +35,12 @@ type NameQuery struct {
 // NameAnswer answers a NameQuery.
 type NameAnswer struct {
 	Healing bool `json:"healing,omitempty"`
-	// Marked has no names.
-	Marked  []Entry           `json:"marked,omitempty"`
-	Digests []DirectoryDigest `json:"digests,omitempty"`
-	Entries []Entry           `json:"entries,omitempty"`
+	// Marked has no names. Uncounted is set if one of them is not in the brick's backlog
+	// yet, because a write in progress would have the same mark.
+	Marked    []Entry           `json:"marked,omitempty"`
+	Uncounted bool              `json:"uncounted,omitempty"`
+	Digests   []DirectoryDigest `json:"digests,omitempty"`
+	Entries   []Entry           `json:"entries,omitempty"`
 	// IDs has uuid.Nil for a name that the brick lacks.
 	IDs   []uuid.UUID `json:"ids,omitempty"`
 	Names []Names     `json:"names,omitempty"`

@@ -46,7 +46,7 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 		}
 	}
 	if q.Marked {
-		if a.Marked, err = markedEntries(ctx, brick); err != nil {
+		if a.Marked, a.Uncounted, err = markedEntries(ctx, brick); err != nil {
 			return a, err
 		}
 	}
@@ -64,17 +64,19 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 	return a, err
 }
 
-// markedEntries gives at most maxMarked files, and as many directories.
-func markedEntries(ctx context.Context, brick string) (marked []state.Entry, _ error) {
+// markedEntries gives at most maxMarked files, and as many directories. It also
+// tells whether some mark is too new for Read to count.
+func markedEntries(ctx context.Context, brick string) (marked []state.Entry, uncounted bool, _ error) {
 	count := map[bool]int{}
 	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
+		uncounted = uncounted || m.open && !m.needHeal(time.Time{}, time.Now())
 		if isDir := !m.listed.IsZero(); m.open && count[isDir] < maxMarked {
 			count[isDir]++
 			marked = append(marked, state.Entry{ID: gfid, IsDir: isDir})
 		}
 		return nil
 	})
-	return marked, err
+	return marked, uncounted, err
 }
 
 // inDirectory is atInode for a directory. It does nothing for one that the brick

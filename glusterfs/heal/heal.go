@@ -162,7 +162,7 @@ func (t *tally) add(gfid uuid.UUID) error {
 		if len(m.blames) > 0 {
 			t.blamed[gfid] = m.kinds
 		}
-		if t.Now.Sub(m.listed).Abs() <= settleTime {
+		if t.Now.Sub(m.listed).Abs() <= SettleTime {
 			t.changing = append(t.changing, gfid)
 		}
 	}

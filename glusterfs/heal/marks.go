@@ -22,9 +22,9 @@ const (
 	replicaDirty  = "trusted.afr.dirty"
 	disperseDirty = "trusted.ec.dirty"
 
-	// settleTime is well above the second for which a client keeps a file
+	// SettleTime is well above the second for which a client keeps a file
 	// marked after its last write.
-	settleTime = 3 * time.Second
+	SettleTime = 3 * time.Second
 	// maxDepth is the deepest that a directory can lie within PATH_MAX.
 	maxDepth = unix.PathMax / 2
 	// maxAttribute is the kernel's limit on a value, and on a list of names.
@@ -51,7 +51,7 @@ func (m marks) needHeal(started, now time.Time) bool {
 		return true
 	}
 	// A time far ahead is from before the clock was set back.
-	return m.open && (m.changed.Before(started) || now.Sub(m.changed).Abs() > settleTime)
+	return m.open && (m.changed.Before(started) || now.Sub(m.changed).Abs() > SettleTime)
 }
 
 func (m *marks) note(name string, value []byte, isDir bool) {

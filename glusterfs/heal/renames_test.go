@@ -76,7 +76,7 @@ func (all trees) follow(silent int) (moved int) {
 	}
 	var entries []state.Entry
 	for _, b := range all {
-		marked, err := markedEntries(b.t.Context(), b.path)
+		marked, _, err := markedEntries(b.t.Context(), b.path)
 		require.NoError(b.t, err)
 		entries = append(entries, marked...)
 	}
