@@ -122,6 +122,9 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	} else if entries == 0 && u.heals > 5 {
 		h.dropTwins(ctx, id)
 	}
+	if full {
+		h.guardStalled(ctx, id)
+	}
 	if entries < heal.Limit {
 		h.followRenames(ctx, id)
 	}

@@ -56,6 +56,28 @@ func (m *Manager) confess(ctx context.Context, b state.Brick) {
 	}
 }
 
+// guardStalled has a running replica blamed where it is outvoted on the name of a file
+// that does not heal. A rename goes by name. So on a brick that has missed the last change
+// of that name it moves the wrong file, into a directory that has no mark.
+func (h *healer) guardStalled(ctx context.Context, id uuid.UUID) {
+	b, subvol, ok := h.replica(id)
+	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == id })
+	if !ok || place < 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: h.cfg.Siblings.Names, Blame: h.cfg.Siblings.Blame}
+	guarded, err := r.GuardBacklogs(ctx)
+	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	if len(guarded) > 0 {
+		log.WithField("directories", len(guarded)).Info("a replica differs in the names of files that do not heal, so the others blame it")
+	}
+	if err != nil {
+		log.WithError(err).Debug("the names of the files that do not heal cannot be compared yet")
+	}
+}
+
 // awaitFirstProbe gives a daemon that has just begun the time to find a peer.
 func (m *Manager) awaitFirstProbe(ctx context.Context, peer uuid.UUID) {
 	for ctx.Err() == nil && !m.cfg.Online(peer) && time.Since(m.began) < greetingPatience {

@@ -100,6 +100,30 @@ func TestAReturningBrickDropsRemovedHardLinksBeforeItServes(t *testing.T) {
 	p.AwaitHealth("data", api.HealthHealthy)
 }
 
+// The first rename fails on c, which lacks the file. The second moves c's old one.
+func TestAFileThatIsRenamedTwiceBeforeAReplicaHasItHealsUnderItsLastName(t *testing.T) {
+	p, a, _, c := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "off"})
+	// A lookup would heal the name. By default the kernel makes none for a second.
+	m := p.Client.Mount(a, "data", "entry-timeout=600", "attribute-timeout=600")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "mkdir from to; echo old >from/name")
+	stopBrick(c, m)
+	inDir(p.Client, m.Dir, "echo newer >from/next; sync from/next")
+	c.StartDaemon()
+	c.AwaitBrickOnline("data")
+	m.AwaitBricks(3)
+	// Unlike mv, this does not look the new name up again.
+	inDir(p.Client, m.Dir, `perl -e 'rename "from/next", "from/name" and rename "from/name", "to/name" or die $!'`)
+	require.Equal(t, "from/\nto/\nto/name 2 4", linksOn(c, volume))
+
+	setOptions(t, a, "data", map[string]string{"cluster.self-heal-daemon": "on"})
+	p.AwaitHealth("data", api.HealthHealthy)
+	require.Equal(t, "from/\nto/\nto/name 2 6", linksOn(c, volume))
+	changeThrough(p, a, "data", 3, "grep -x newer to/name")
+}
+
 func TestADirectoryThatAHealMadeTwiceEndsWholeUnderItsName(t *testing.T) {
 	p, a, _, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
