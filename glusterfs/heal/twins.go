@@ -86,7 +86,7 @@ func (t Twins) note(ctx context.Context) (found int, _ error) {
 // drop does what is left to do for a noted directory, which the others have under names.
 func (t Twins) drop(ctx context.Context, id uuid.UUID, names []state.Name) error {
 	name, holders := commonest(names)
-	if len(names) > 0 && holders < len(t.Subvol.Slots) {
+	if holders < len(names) {
 		return nil
 	}
 	if holders > 0 {
@@ -94,11 +94,8 @@ func (t Twins) drop(ctx context.Context, id uuid.UUID, names []state.Name) error
 			return err
 		}
 	}
-	// The parked copy goes last. While it is there, the named one is known to be due.
-	for _, which := range []string{namedCopy, parkedCopy} {
-		if err := t.discard(ctx, filepath.Join(t.noteOf(id), which)); err != nil {
-			return err
-		}
+	if err := t.discard(ctx, t.noteOf(id)); err != nil {
+		return err
 	}
 	if holders > 0 {
 		own, err := idOf(t.Parking.brick(), name)
@@ -152,16 +149,19 @@ func (t Twins) blameFor(ctx context.Context, dirs ...uuid.UUID) error {
 	return nil
 }
 
-// discard moves the directories of a copy to the landfill, which the brick empties. Its files
-// are parked, because clients may have them open: a heal gives the same inodes their names.
-func (t Twins) discard(ctx context.Context, path string) error {
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := t.parkFiles(ctx, path); err != nil {
+// discard moves the directories of a note's copies to the landfill, which the brick empties. Their
+// files are parked, because clients may have them open: a heal gives the same inodes their names.
+func (t Twins) discard(ctx context.Context, note string) error {
+	if err := t.parkFiles(ctx, note); err != nil {
 		return err
 	}
-	return os.Rename(path, filepath.Join(t.Parking.brick(), ".glusterfs", "landfill", uuid.NewString()))
+	// The parked copy goes last. While it is there, the named one is known to be due.
+	for _, which := range []string{namedCopy, parkedCopy} {
+		if err := moveOnce(filepath.Join(note, which), filepath.Join(t.Parking.brick(), ".glusterfs", "landfill", uuid.NewString())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t Twins) parkFiles(ctx context.Context, path string) error {
