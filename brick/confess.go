@@ -67,7 +67,7 @@ func (h *healer) guardStalled(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
-	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: h.cfg.Siblings.Names, Blame: h.cfg.Siblings.Blame}
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: h.cfg.Siblings.Names, Blame: h.cfg.Siblings.Blame}
 	guarded, err := r.GuardBacklogs(ctx)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if len(guarded) > 0 {
@@ -94,6 +94,7 @@ func (m *Manager) Blame(_ context.Context, blame state.Blame) error {
 	if !slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Name == blame.Slot && s.ID != b.ID }) {
 		return fmt.Errorf("%s is no other replica of brick %s", blame.Slot, b.ID)
 	}
-	defer m.healer.hurry(b.ID)
+	// To hurry would begin the wait for a full heal anew, at each repeat of a blame.
+	defer m.healer.backlogs.wake(b.ID, background)
 	return heal.BlameNames(b.Path, blame)
 }

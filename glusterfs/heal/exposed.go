@@ -124,7 +124,16 @@ func (r Return) blamesDue(ctx context.Context, c Comparison, names []state.Name)
 		}
 		names = disputed
 	}
-	return blames, nil
+	if !r.Running {
+		return blames, nil
+	}
+	marks, err := c.changes(ctx, column(blames, func(b state.Blame) uuid.UUID { return b.Directory }))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(blames, func(b state.Blame) bool {
+		return slices.ContainsFunc(marks[b.Directory], func(m state.EntryChanges) bool { return m.Dirty || len(m.Blames) > 0 })
+	}), nil
 }
 
 // blamesFor takes where a name leads on each slot.

@@ -77,6 +77,25 @@ func TestTheLastReplicaToStartHasARunningOneBlamedForANameThatItLost(t *testing.
 	require.Empty(t, all[2].blames("dir"))
 }
 
+func TestARunningReplicaIsBlamedOnlyInADirectoryThatHasNoMark(t *testing.T) {
+	all := newTrees(t, 3)
+	all.mkdir("clean", "marked")
+	all[1:].touch("clean/file", "marked/file")
+	all[1:].missedWrite("slot-0", "clean/file", "marked/file")
+	all[:1].touch("marked/other")
+	all[:1].missedCreate("slot-1", "marked/other")
+	volume := uuid.New()
+	for _, b := range all {
+		require.NoError(t, unix.Setxattr(b.path, volumeAttribute, volume[:], 0))
+	}
+
+	r := all.returning()
+	r.Running = true
+	guarded, err := r.GuardBacklogs(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []uuid.UUID{idOfPath("clean")}, guarded)
+}
+
 func TestAListOfExposedNamesSaysThatItWasCutShort(t *testing.T) {
 	all := newTrees(t, 1)
 	all.touch("one", "two", "three")

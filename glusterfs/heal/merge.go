@@ -256,10 +256,10 @@ func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]state
 }
 
 // changes returns what each brick knows of some directories or files.
-func (m Merge) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]state.EntryChanges, error) {
+func (c Comparison) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]state.EntryChanges, error) {
 	found := map[uuid.UUID][]state.EntryChanges{}
 	for batch := range slices.Chunk(ids, nameBatch) {
-		answers, err := m.askAll(ctx, state.NameQuery{Changes: batch})
+		answers, err := c.askAll(ctx, state.NameQuery{Changes: batch})
 		if err != nil {
 			return nil, err
 		}

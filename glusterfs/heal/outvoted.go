@@ -23,6 +23,9 @@ type Return struct {
 	Brick  string
 	Slot   state.Slot
 	Subvol state.Subvol
+	// Running is set for one that has started after all. No blame may then lead to a
+	// merge, since nothing would park its stale names first.
+	Running bool
 	// Ask and Blame reach the other bricks.
 	Ask   func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
 	Blame func(ctx context.Context, b state.Blame) error
