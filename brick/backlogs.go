@@ -124,6 +124,7 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	}
 	if full {
 		h.guardStalled(ctx, id)
+		h.clearHalfMade(ctx, id, backlog)
 	}
 	if entries < heal.Limit {
 		h.followRenames(ctx, id)

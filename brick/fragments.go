@@ -60,6 +60,9 @@ func (m *Manager) Mend(ctx context.Context, mend state.Mend) error {
 	if mend.HoldHeals > 0 {
 		return m.holdHeals(ctx, mend)
 	}
+	if len(mend.HalfMade) > 0 {
+		return m.removeHalfMade(ctx, mend)
+	}
 	if err := m.healer.mending.Acquire(ctx, 1); err != nil {
 		return err
 	}

@@ -184,6 +184,23 @@ func TestADispersedBrickThatReturnsJustAfterAWriteThatItMissedIsNotHealthy(t *te
 	p.AwaitHealth("coded", api.HealthHealthy)
 }
 
+// c is killed after it has made two names, and before it has given them their ids.
+func TestADispersedDirectoryHealsThoughABrickWasKilledInACreate(t *testing.T) {
+	p, a, _, c := threePeers(t)
+	volume := a.CreateStarted(disperse3("data"))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "mkdir dir")
+	stopBrick(c, m)
+	inBrick(c, volume, "touch dir/kept dir/removed")
+	inDir(p.Client, m.Dir, "seq 2000 >dir/kept; sync dir/kept")
+	m.Unmount()
+	c.StartDaemon()
+
+	p.AwaitHealth("data", api.HealthHealthy)
+	require.Equal(t, linksOn(a, volume), linksOn(c, volume))
+}
+
 // With c away, a truncation reaches a alone, or both a and b, and neither gets the size.
 func TestADispersedTruncationThatIsCutShortLeavesAReadableFile(t *testing.T) {
 	p, a, b, c := threePeers(t)

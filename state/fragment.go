@@ -62,6 +62,8 @@ type Mend struct {
 	HoldHeals time.Duration `json:"hold-heals,omitempty"`
 	// Metadata, unless empty, is what the file is to have, and all that changes.
 	Metadata string `json:"metadata,omitempty"`
+	// HalfMade, unless empty, asks only that these directories lose the names whose creates were cut short.
+	HalfMade []uuid.UUID `json:"half-made,omitempty"`
 	// Prepare asks only for the bytes to be set aside.
 	Prepare bool `json:"prepare,omitempty"`
 }
