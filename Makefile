@@ -12,7 +12,7 @@ RACE_PARALLEL ?= 4
 LONG_SWEEPS := (Replacement|Removal|Subvolume)Outlasts?ACrashAtEachStep
 # More flags for go test, such as TESTFLAGS='-v -run Heal'.
 TESTFLAGS ?=
-# A pattern that narrows the scenarios of e2e-docker, and none of its other tests.
+# A pattern that narrows the scenarios of e2e-debian13 and e2e-docker, and none of their other tests.
 SCENARIOS ?=
 
 # The image's name, and its base. With no BASE, one is made from Debian's packages.
@@ -47,9 +47,10 @@ STAMP = -ldflags '-X $(MODULE)/internal/version.release=$(VERSION)'
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT = $(SUDO) env "PATH=$(PATH):/usr/sbin:/sbin" "CI=$(CI)" "TMPDIR=$(or $(TMPDIR),/tmp)" "BRICKLAYER_BIN=$(CURDIR)/$(TESTED)"
 GO_TEST = scripts/recap go test -count=1 -exec '$(AS_ROOT)' $(TESTFLAGS)
+CHOSEN = $(if $(SCENARIOS),-run '$(SCENARIOS)',-skip '$(LONG_SWEEPS)')
 
 .PHONY: bench bench-simulated build e2e-lvm build-crashpoints crash setup demo test unit e2e chaos chaos-short image e2e-docker screenshot lint clean
-.PHONY: last-release e2e-race package e2e-package docker up down
+.PHONY: debian-roots e2e-debian13 last-release e2e-race package e2e-package docker up down
 .NOTPARALLEL:
 
 # Writes bin/glusterd2 and bin/glustercli.
@@ -65,7 +66,9 @@ setup:
 	@scripts/setup
 
 # Shows a volume made while one of three peers is off, and that peer catching up.
-demo: setup build
+demo:
+	@scripts/setup demo
+	@$(MAKE) --no-print-directory build
 	go build -o .cache/demo ./e2e/demo
 	@echo "The demo runs as root: its hosts are namespaces, with loop devices and mounts."
 	@$(AS_ROOT) .cache/demo
@@ -77,6 +80,11 @@ unit: setup .cache/promtool
 
 e2e: setup .cache/promtool last-release build build-crashpoints
 	$(GO_TEST) -timeout 40m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
+
+# The scenarios, on hosts that have the programs of Debian 13, and so GlusterFS 11.
+e2e-debian13: AS_ROOT += "BRICKLAYER_ROOT=$(shell scripts/debian-root trixie)"
+e2e-debian13: setup .cache/promtool last-release debian-roots build build-crashpoints
+	$(GO_TEST) -timeout 90m -parallel $(E2E_PARALLEL) $(CHOSEN) ./e2e
 
 # The scenarios, with daemons that have the race detector. It needs a C compiler.
 e2e-race: TESTED := .cache/race
@@ -104,6 +112,11 @@ build-crashpoints:
 last-release:
 	@scripts/last-release >/dev/null
 
+# Makes a root of whichever of Debian 12 and 13 this machine is not, once, in .cache.
+debian-roots:
+	@scripts/debian-root bookworm >/dev/null
+	@scripts/debian-root trixie >/dev/null
+
 docker:
 	@scripts/setup docker
 	@$(SUDO) scripts/start-docker
@@ -128,7 +141,7 @@ e2e-package: package docker
 e2e-docker: AS_ROOT += BRICKLAYER_DRIVER=container "BRICKLAYER_IMAGE=$(IMAGE)"
 e2e-docker: setup .cache/promtool last-release image build-crashpoints
 	$(GO_TEST) -timeout 20m -p 1 -tags docker ./e2e/compose ./e2e/host/internal/site
-	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(if $(SCENARIOS),-run '$(SCENARIOS)',-skip '$(LONG_SWEEPS)') ./e2e
+	$(GO_TEST) -timeout 60m -parallel $(E2E_PARALLEL) $(CHOSEN) ./e2e
 
 # Races requests and writes under seeded faults, checks the pool, and prints the totals.
 chaos: setup build
@@ -166,7 +179,7 @@ lint: $(GOLANGCI)
 $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-# A test run that was killed leaves logs that belong to root.
+# A Debian root belongs to root, as do the logs of a test run that was killed.
 clean:
-	rm -rf bin dist .cache
-	rm -rf e2e-logs 2>/dev/null || $(SUDO) rm -rf e2e-logs
+	rm -rf bin dist
+	rm -rf .cache e2e-logs 2>/dev/null || $(SUDO) rm -rf .cache e2e-logs

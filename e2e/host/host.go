@@ -70,6 +70,10 @@ type Host interface {
 	// all its processes. It returns once its mounts and loop devices are gone.
 	PowerOff() error
 	PoweredOn() bool
+	// SetSystem has the host take its programs and libraries from another
+	// root directory of the real machine, from its next power-on. A host that
+	// is a container then fails to boot.
+	SetSystem(root string)
 
 	// CutLink drops all traffic to and from the host until RestoreLink.
 	CutLink() error

@@ -21,6 +21,9 @@ const (
 )
 
 func (*platform) Furnish(spec site.Spec, b *site.Boot) (string, error) {
+	if spec.System != "" {
+		return "", fmt.Errorf("a container has its image's programs, and cannot take those of %s", spec.System)
+	}
 	var link []byte
 	err := b.Enter(func() (err error) {
 		if err := errors.Join(useNames(), makeLoopNodes(), protectPrograms(), mirrorRoot(spec.Root)); err != nil {

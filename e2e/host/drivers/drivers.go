@@ -2,6 +2,7 @@
 package drivers
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"testing"
@@ -14,6 +15,9 @@ import (
 const (
 	// driverEnv holds "namespace", which is the default, or "container".
 	driverEnv = "BRICKLAYER_DRIVER"
+	// rootEnv names a root directory whose programs the namespaces have in
+	// place of this machine's.
+	rootEnv = "BRICKLAYER_ROOT"
 	// imageEnv names the containers' image.
 	imageEnv = "BRICKLAYER_IMAGE"
 )
@@ -22,7 +26,7 @@ const (
 func Chosen() (host.Driver, error) {
 	switch name := os.Getenv(driverEnv); name {
 	case "", "namespace":
-		return namespace.New, namespace.Check()
+		return namespace.Driver(cmp.Or(os.Getenv(rootEnv), "/")), namespace.Check()
 	case "container":
 		return container.Driver(Image()), container.Check(Image())
 	default:

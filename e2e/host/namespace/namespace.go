@@ -27,14 +27,20 @@ const (
 func Check() error { return site.Check() }
 
 // New is a host.Driver. The hosts' disks are under the temporary directory.
-func New(logDir string) (host.Network, error) {
-	if err := Check(); err != nil {
-		return nil, err
+func New(logDir string) (host.Network, error) { return Driver("/")(logDir) }
+
+// Driver is New for hosts that borrow the programs below another root directory.
+func Driver(system string) host.Driver {
+	return func(logDir string) (host.Network, error) {
+		if err := Check(); err != nil {
+			return nil, err
+		}
+		return site.New(logDir, &platform{system: system})
 	}
-	return site.New(logDir, &platform{})
 }
 
 type platform struct {
+	system  string
 	scratch string
 	// ns is the bridge's network namespace. Only this descriptor keeps it.
 	ns *os.File

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/e2e/host/internal/site"
 )
 
-// borrowed lists what a host sees of the real machine, read-only. Neither the
+// borrowed lists what a host sees of its system, read-only. Neither the
 // machine's GlusterFS state and configuration nor its mounts are among them.
 func borrowed() []string {
 	return []string{
@@ -25,6 +26,10 @@ func borrowed() []string {
 
 // makeRoot gives a new host its name and its file system.
 func (p *platform) makeRoot(spec site.Spec, b *site.Boot) error {
+	spec.System = cmp.Or(spec.System, p.system)
+	if _, err := os.Stat(filepath.Join(spec.System, "usr")); err != nil {
+		return fmt.Errorf("%s is no root directory for a host: %w", spec.System, err)
+	}
 	err := b.Enter(func() error {
 		// From here on no mount reaches the real machine.
 		if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE); err != nil {
@@ -58,7 +63,7 @@ func buildRoot(spec site.Spec, root string) error {
 		errs = append(errs, os.MkdirAll(root+dir, 0o755))
 	}
 	for _, path := range borrowed() {
-		errs = append(errs, borrow(path, root+path))
+		errs = append(errs, borrow(filepath.Join(spec.System, path), root+path))
 	}
 	for inside, outside := range spec.Dirs {
 		errs = append(errs, mount(outside, root+inside, "", unix.MS_BIND))

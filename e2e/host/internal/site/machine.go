@@ -27,6 +27,7 @@ type machine struct {
 	mu     sync.Mutex
 	boot   *Boot // nil while the host is off
 	daemon *process
+	system string
 }
 
 func newMachine(n *network, name string, index int) *machine {
@@ -65,6 +66,12 @@ func (m *machine) PoweredOn() bool {
 	return m.boot != nil
 }
 
+func (m *machine) SetSystem(root string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.system = root
+}
+
 func (m *machine) PowerOn() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -72,7 +79,7 @@ func (m *machine) PowerOn() error {
 		return fmt.Errorf("%s is already powered on", m.name)
 	}
 	spec := Spec{
-		Name: m.name, Index: m.index, Root: m.root, Dirs: m.dirs, NamesDir: m.network.namesDir(),
+		Name: m.name, Index: m.index, Root: m.root, System: m.system, Dirs: m.dirs, NamesDir: m.network.namesDir(),
 		MAC: fmt.Sprintf("02:00:00:00:%02x:%02x", m.index>>8, m.index&0xff), Address: m.prefix(),
 	}
 	platform := m.network.platform

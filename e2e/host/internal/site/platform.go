@@ -47,6 +47,9 @@ type Spec struct {
 	Address netip.Prefix
 	// Root is where the host's root directory is in its mount namespace.
 	Root string
+	// System is the directory of the machine that has the host's /usr. If it
+	// is empty, the platform chooses.
+	System string
 	// Dirs maps each persistent directory to its place on the machine.
 	Dirs map[string]string
 	// NamesDir holds "hosts", which must be the host's /etc/hosts even after
