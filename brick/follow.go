@@ -149,6 +149,7 @@ func (m *Manager) followQuorum() {
 	}
 	switch {
 	case m.quorate && !was:
+		m.portal.comeback.reached(m.cfg.Store.Snapshot())
 		// Those who were refused meanwhile are still connected.
 		m.server.Announce(func(volfile.ID) bool { return true })
 		m.healer.review()

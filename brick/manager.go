@@ -76,6 +76,8 @@ type Config struct {
 	Store         *store.Store
 	// Online reports whether another peer answers. It must not wait.
 	Online func(uuid.UUID) bool
+	// HasQuorum, unless nil, reports whether another peer reaches the store. It must not wait.
+	HasQuorum func(uuid.UUID) bool
 	// Tell, unless nil, hears of a process that has started, stopped or
 	// crashed, as the name of an event. It must not wait.
 	Tell func(event string, b state.Brick, cause error)
@@ -181,6 +183,9 @@ func New(cfg Config) (*Manager, error) {
 	m.portal.connections = newConnections(m.checkForConnection)
 	sharing.PingTimeoutOf = m.portal.pingTimeoutOf
 	m.server = rpc.NewServer(m.portal, cfg.Log)
+	if len(adopted) > 0 {
+		m.portal.comeback.skip()
+	}
 	for id, p := range adopted {
 		m.table.adopt(p)
 		m.work.wake(id, serving)

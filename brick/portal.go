@@ -33,6 +33,7 @@ type portal struct {
 	portMaps    singleflight.Group
 	promises    promises
 	recent      recentChanges
+	comeback    comeback
 	connections *connections
 	heldHeals   rate.Sometimes
 }
@@ -71,6 +72,11 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 	if isShared {
 		if text, err := p.sharing.OwnVolfile(shared, id.Brick); text != "" || err != nil {
 			return rpc.Volfile{Text: text}, err
+		}
+	}
+	if id.Kind == volfile.KindClient && !from.Local && !from.Known() && p.cfg.Siblings != nil {
+		if err := p.awaitComeback(ctx, id.Volume, from.OwnHost); err != nil {
+			return rpc.Volfile{}, err
 		}
 	}
 	snap, text, err := p.usableText(ctx, id, from)

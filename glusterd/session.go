@@ -67,6 +67,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		Ports:         d.cfg.brickPorts,
 		Store:         node.Store(),
 		Online:        node.Online,
+		HasQuorum:     node.HasQuorum,
 		Tell:          news.Tell,
 		Siblings:      peers{node: node},
 		Log:           d.log,

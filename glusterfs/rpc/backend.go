@@ -51,6 +51,8 @@ type Backend interface {
 // Caller is who asks for a volfile.
 type Caller struct {
 	Local bool
+	// OwnHost is set if it came over TCP from this host. That proves nothing, and gives it no rights.
+	OwnHost bool
 	// Name is the --brick-name of a local process that has one.
 	Name string
 	// Running is set if the process has called a server before, and so may have a graph.

@@ -123,7 +123,7 @@ func (c *session) getspec(ctx context.Context, args *decoder, running bool) (enc
 	if args.err != nil {
 		return nil, args.err
 	}
-	from := Caller{Local: c.local, Running: running}
+	from := Caller{Local: c.local, OwnHost: withinHost(c.conn), Running: running}
 	if c.local {
 		extras, _ := decodeDict(args.string()) // not every caller sends any
 		from.Name = extras["brick_name"]
@@ -142,6 +142,13 @@ func (c *session) getspec(ctx context.Context, args *decoder, running bool) (enc
 		return results.string("").string(""), err
 	}
 	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras(c.conn.LocalAddr().String())), nil
+}
+
+// withinHost reports whether both ends of a TCP connection are on this host.
+func withinHost(conn net.Conn) bool {
+	near, _ := conn.LocalAddr().(*net.TCPAddr)
+	far, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return near != nil && far != nil && (far.IP.IsLoopback() || far.IP.Equal(near.IP))
 }
 
 func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile, error) {
