@@ -1952,7 +1952,7 @@ components:
     Volume:
       description: Volume is a GlusterFS volume.
       type: object
-      required: [id, name, type, transport, distribute-count, replica-count, options, state, subvols, metadata, snap-list, health, brick-reasons]
+      required: [id, name, type, transport, distribute-count, replica-count, options, state, subvols, metadata, snap-list, health, brick-reasons, option-notes]
       properties:
         arbiter-count:
           type: integer
@@ -1991,6 +1991,11 @@ components:
             type: string
         name:
           type: string
+        option-notes:
+          description: '`option-notes` says which of the options in this request changed nothing, act only later, or give up a protection. It is empty in other answers.'
+          type: array
+          items:
+            type: string
         options:
           type: object
           additionalProperties:
@@ -2197,7 +2202,7 @@ components:
     VolumePlan:
       description: 'VolumePlan is the answer to POST /v1/volumes?dry-run=true: the volume as a create would leave it.'
       type: object
-      required: [id, name, type, transport, distribute-count, replica-count, options, state, subvols, metadata, snap-list, health, brick-reasons, placement]
+      required: [id, name, type, transport, distribute-count, replica-count, options, state, subvols, metadata, snap-list, health, brick-reasons, option-notes, placement]
       properties:
         arbiter-count:
           type: integer
@@ -2236,6 +2241,11 @@ components:
             type: string
         name:
           type: string
+        option-notes:
+          description: '`option-notes` says which of the options in this request changed nothing, act only later, or give up a protection. It is empty in other answers.'
+          type: array
+          items:
+            type: string
         options:
           type: object
           additionalProperties:

@@ -68,6 +68,9 @@ type Volume struct {
 	// BrickReasons says, by brick id, why a brick is down or behind. Bricks that
 	// are well are left out.
 	BrickReasons map[uuid.UUID]HealthCode `json:"brick-reasons"`
+	// OptionNotes says which of the options in this request changed nothing, act
+	// only later, or give up a protection. It is empty in other answers.
+	OptionNotes []string `json:"option-notes"`
 }
 
 // Subvol is a set of bricks that hold the same files.

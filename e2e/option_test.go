@@ -147,6 +147,12 @@ func TestADaemonThatWasDownCatchesUpWithAStopAndAnOption(t *testing.T) {
 		return nil
 	})
 	require.Contains(t, c.CLI("volume", "option-group", "list", "owned"), "storage/posix.brick-uid")
+
+	// What stock GlusterFS lists for a volume can be pasted as it is.
+	a.CLI("volume", "set", "tuned", "nfs.disable", "on", "transport.address-family", "inet", "io-thread-count", "32", "group", "distributed-virt")
+	a.CLI("volume", "set", "tuned", "Options Reconfigured:\nstorage.owner-gid: 36\nauth.allow: *\nuser.cifs: off\nserver.allow-insecure: on\n"+
+		"performance.parallel-readdir: off\nstorage.fips-mode-rchecksum: on\n")
+	awaitOutput(t, c.Node, "1234:36", printOwner, c.BrickIn(tuned).Path)
 }
 
 func TestVolumeSetAndVolumeStartEachProvisionABrickThatFailed(t *testing.T) {

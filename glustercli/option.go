@@ -18,31 +18,16 @@ import (
 const everything = "all"
 
 func levelFlags(cmd *cobra.Command, levels *api.OptionLevels) {
-	cmd.Flags().BoolVar(&levels.AllowAdvanced, "advanced", false, "allow advanced options, which most are")
+	cmd.Flags().BoolVar(&levels.AllowAdvanced, "advanced", false, "allow advanced options")
 	cmd.Flags().BoolVar(&levels.AllowExperimental, "experimental", false, "allow experimental options")
 	cmd.Flags().BoolVar(&levels.AllowDeprecated, "deprecated", false, "allow deprecated options")
 }
 
-// keyValues reads arguments that alternate between keys and values.
-func keyValues(args []string) (map[string]string, error) {
-	if len(args)%2 != 0 {
-		return nil, fmt.Errorf("option %q has no value: give KEY VALUE pairs", args[len(args)-1])
-	}
-	values := map[string]string{}
-	for pair := range slices.Chunk(args, 2) {
-		if _, twice := values[pair[0]]; twice {
-			return nil, fmt.Errorf("option %q is given twice", pair[0])
-		}
-		values[pair[0]] = pair[1]
-	}
-	return values, nil
-}
-
 func (a *app) volumeSet() *cobra.Command {
 	var req api.OptionSetRequest
-	cmd := a.command("set {VOLUME | all} KEY VALUE [KEY VALUE...]", "Set options or groups on a volume, or cluster options", 2, unlimited,
+	cmd := a.command("set {VOLUME | all} {KEY VALUE... | -}", "Set options or groups on a volume, or cluster options", 2, unlimited,
 		func(ctx context.Context, args []string) (err error) {
-			if req.Options, err = keyValues(args[1:]); err != nil {
+			if req.Options, err = a.optionArguments(args[1:]); err != nil {
 				return err
 			}
 			names := strings.Join(slices.Sorted(maps.Keys(req.Options)), ", ")
@@ -55,15 +40,24 @@ func (a *app) volumeSet() *cobra.Command {
 			}
 			return a.amended(v, "Set "+names)
 		})
-	cmd.Example = `  glustercli volume set data performance.write-behind off --advanced
+	cmd.Example = `  glustercli volume set data performance.write-behind off
+  glustercli volume set data 'auth.allow: 192.0.2.*' io-thread-count=32
+  gluster volume info old | glustercli volume set data -
   glustercli volume set data profile.virt on
-  glustercli volume set data --advanced -- storage.owner-uid -1
+  glustercli volume set data -- storage.owner-uid -1
   glustercli volume set all cluster.allow-degraded off`
 	levelFlags(cmd, &req.OptionLevels)
 	return cmd
 }
 
+func (a *app) printOptionNotes(v api.Volume) {
+	for _, note := range v.OptionNotes {
+		a.stderr.line("Note: %s.", note)
+	}
+}
+
 func (a *app) amended(v api.Volume, did string) error {
+	a.printOptionNotes(v)
 	return a.show(v, func(p *printer) {
 		p.line("%s on volume %s. It is %s.", did, v.Name, v.Health.Status)
 		printReasons(p, v.Health)

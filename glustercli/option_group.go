@@ -46,9 +46,9 @@ func (a *app) optionGroupList() *cobra.Command {
 
 func (a *app) optionGroupCreate() *cobra.Command {
 	var req api.OptionGroupRequest
-	cmd := a.command("create GROUP KEY VALUE [KEY VALUE...]", "Make a custom group, or replace one", 2, unlimited,
+	cmd := a.command("create GROUP {KEY VALUE... | -}", "Make a custom group, or replace one", 2, unlimited,
 		func(ctx context.Context, args []string) error {
-			values, err := keyValues(args[1:])
+			values, err := a.optionArguments(args[1:])
 			if err != nil {
 				return err
 			}

@@ -16,6 +16,9 @@ func (p *pool) serveOptions() {
 	p.on("GET /v1/volumes/data/options", ok(options))
 	p.on("GET /v1/volumes/data/options/performance/io-cache.io-cache", ok(options[2]))
 	p.on("POST /v1/volumes/old/options", ok(stoppedVolume()))
+	noted := stoppedVolume()
+	noted.OptionNotes = []string{"true already, so not stored: nfs.disable on"}
+	p.on("POST /v1/volumes/noted/options", ok(noted))
 	p.on("DELETE /v1/volumes/old/options", ok(stoppedVolume()))
 	p.on("GET /v1/volumes/options-group", ok([]api.OptionGroup{group}))
 	p.on("POST /v1/volumes/options-group", ok(group))

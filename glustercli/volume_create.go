@@ -50,6 +50,7 @@ func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers
 		return fmt.Errorf("plan volume %s: %w", req.Name, err)
 	}
 	v := plan.Volume
+	a.printOptionNotes(v)
 	return a.show(plan, func(p *printer) {
 		p.line("Dry run: nothing was created. Volume %s would be %s.", summary(v), v.Health.Status)
 		printReasons(p, v.Health)
@@ -80,6 +81,7 @@ func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, pee
 	if err != nil {
 		return fmt.Errorf("create volume %s: %w", req.Name, err)
 	}
+	a.printOptionNotes(v)
 	did, next := "Created", fmt.Sprintf("Start it with 'glustercli volume start %s'.", v.Name)
 	if start {
 		if v, err = a.client.StartVolume(ctx, req.Name, false); err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -174,18 +173,6 @@ func (c *createFlags) request(name string, bricks []string, peers roster) (req a
 		return req, fmt.Errorf("--exclude-peers: %w", err)
 	}
 	return req, nil
-}
-
-func parseOptions(list []string) (map[string]string, error) {
-	options := map[string]string{}
-	for _, item := range list {
-		key, value, found := strings.Cut(item, ":")
-		if key = strings.TrimSpace(key); !found || key == "" {
-			return nil, fmt.Errorf(`--options: %q is not KEY:VALUE; quote a pair whose value has commas, as in '"KEY:a,b"'`, item)
-		}
-		options[key] = value
-	}
-	return options, nil
 }
 
 // explicitRequest moves the counts of req into subvolumes and drops what only

@@ -32,6 +32,8 @@ func extreme(c *Catalog, e *entry, high bool) string {
 	switch {
 	case e.key.Toggles(), e.key.Name == "ctime":
 		return "on"
+	case e.key.String() == "cluster/disperse.eager-lock":
+		return "off" // sharding is on
 	case e.key.Name == "read-subvolume-index":
 		return pick("-1", "2")
 	case e.key.Name == "aggregate-size":

@@ -69,6 +69,8 @@ type Catalog struct {
 	names map[string][]*entry
 	// foreign holds the reason for each stock name that leads to no entry.
 	foreign map[string]string
+	// short holds the stock names that end, after their first dot, in each word.
+	short map[string][]string
 	// memory is this machine's, in bytes.
 	memory uint64
 }
@@ -89,6 +91,7 @@ func load(dir string) (*Catalog, error) {
 	}
 	c := &Catalog{
 		options: map[volfile.Key]*entry{}, names: map[string][]*entry{}, foreign: map[string]string{},
+		short:  map[string][]string{},
 		memory: machine.Totalram * uint64(machine.Unit),
 	}
 	socket, err := xlator.Read(filepath.Join(dir, socketLibrary))
@@ -122,6 +125,9 @@ func load(dir string) (*Catalog, error) {
 	for _, e := range c.options {
 		e.refusal = refusal(e)
 		narrow(e)
+		if slices.ContainsFunc(e.stockNames, func(name string) bool { return slices.Contains(everyday(), name) }) {
+			e.Level = xlator.Basic
+		}
 	}
 	return c, nil
 }
@@ -166,6 +172,9 @@ func (c *Catalog) addStock(stock []xlator.StockName) {
 	found := map[string][]*entry{}
 	for _, s := range stock {
 		name := strings.ToLower(s.Name)
+		if _, word, _ := strings.Cut(name, "."); !strings.Contains(word, ".") && !slices.Contains(c.short[word], name) {
+			c.short[word] = append(c.short[word], name)
+		}
 		e := c.stockEntry(s)
 		switch {
 		case e == nil:

@@ -37,25 +37,80 @@ type Pool interface {
 type wish struct {
 	target
 	name, value string
+	// grouped is set if name is that of a group.
+	grouped bool
 }
 
-func (c *Catalog) wishes(values map[string]string, allow Allow, groups []state.OptionGroup) ([]wish, error) {
+// label names the option in a note.
+func (w wish) label() string {
+	switch {
+	case !w.grouped:
+		return w.name
+	case len(w.stockNames) > 0:
+		return w.stockNames[0]
+	}
+	return w.key.String()
+}
+
+// wishes reads the options of a group, which belongs to no volume.
+func (c *Catalog) wishes(values map[string]string, allow Allow) ([]wish, error) {
 	var wishes []wish
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		targets, err := c.resolve(name, groupNames(groups)...)
+		targets, err := c.resolve(name)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range targets {
-			value, err := t.normalise(values[name])
-			if err != nil {
-				return nil, fmt.Errorf("option %s cannot be %.100q; it takes %w", name, values[name], err)
+			w, err := t.wish(name, bare(values[name]))
+			if err == nil {
+				err = allow.check(name, t.Level)
 			}
-			if err := allow.check(name, t.Level); err != nil {
+			if err != nil {
 				return nil, err
 			}
-			wishes = append(wishes, wish{target: t, name: name, value: value})
+			wishes = append(wishes, w)
 		}
+	}
+	return wishes, nil
+}
+
+func (t target) wish(name, text string) (wish, error) {
+	value, err := t.normalise(text)
+	if err != nil {
+		err = fmt.Errorf("option %s cannot be %.100q; it takes %w", name, text, err)
+	}
+	return wish{target: t, name: name, value: value}, err
+}
+
+// wishesFor reads one option of a request for v. It returns no wish for a value
+// that cannot be set and is true of the volume anyway.
+func (w view) wishesFor(pool Pool, v state.Volume, name, text string, allow Allow, groups []string) ([]wish, error) {
+	targets, err := w.catalog.resolve(name, groups...)
+	if refused := (notOffered{}); errors.As(err, &refused) {
+		switch fixed := w.fixed(pool, v, refused.spelling); {
+		case holds(refused.spelling, fixed, text):
+			return nil, nil
+		case fixed != "":
+			return nil, fmt.Errorf("option %.100q cannot be %.100q: %s. Leave it out, or give %s", name, text, refused.reason, fixed)
+		}
+		return nil, fmt.Errorf("%w. Leave it out", err)
+	} else if err != nil {
+		return nil, err
+	}
+	var wishes []wish
+	for _, t := range targets {
+		wished, err := t.wish(name, text)
+		switch {
+		case text == unset, err != nil && text != "" && strings.EqualFold(text, w.defaultOf(t.key)):
+			// Some defaults cannot be spelt out.
+			wished.value, err = "", nil
+		case err == nil && wished.value != w.value(t.key):
+			err = allow.check(name, t.Level)
+		}
+		if err != nil {
+			return nil, err
+		}
+		wishes = append(wishes, wished)
 	}
 	return wishes, nil
 }
@@ -73,60 +128,117 @@ func merge(wishes []wish) (map[string]string, error) {
 	return values, nil
 }
 
+// Outcome is what a request does to a volume's options.
+type Outcome struct {
+	Options map[string]string
+	// Notes say which values changed nothing, act only later, or give up a protection.
+	Notes []string
+}
+
+// maxRefusals bounds the message about a request with many bad options.
+const maxRefusals = 10
+
+// refusals makes one error of all, so that a pasted list is mended in one go.
+func refusals(all []string) error {
+	if more := len(all) - maxRefusals; more > 0 {
+		all = append(all[:maxRefusals], fmt.Sprintf("%d more cannot be set", more))
+	}
+	return errors.New(strings.Join(all, ". Also, "))
+}
+
 // Set returns the options that a volume has once values are set on it. A name
 // is that of an option or of a group, and an option wins over a group.
-func (c *Catalog) Set(pool Pool, v state.Volume, values map[string]string, allow Allow) (map[string]string, error) {
+func (c *Catalog) Set(pool Pool, v state.Volume, values map[string]string, allow Allow) (Outcome, error) {
 	if len(values) == 0 {
-		return nil, errors.New(`field "options" is empty; give at least one`)
+		return Outcome{}, errors.New(`field "options" is empty; give at least one`)
 	}
 	groups := c.Groups(pool.OptionGroups())
-	grouped, rest, err := c.expand(groups, values)
+	grouped, rest, notes, err := c.expand(groups, values)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
 	}
-	named, err := c.wishes(rest, allow, groups)
+	before, err := c.viewOf(v)
 	if err != nil {
-		return nil, err
+		return Outcome{}, err
+	}
+	var named []wish
+	var refused, already []string
+	for _, name := range slices.Sorted(maps.Keys(rest)) {
+		wishes, err := before.wishesFor(pool, v, name, bare(rest[name]), allow, groupNames(groups))
+		if err != nil {
+			refused = append(refused, err.Error())
+		} else if len(wishes) == 0 {
+			already = append(already, name+" "+bare(rest[name]))
+		}
+		named = append(named, wishes...)
+	}
+	if len(refused) > 0 {
+		return Outcome{}, refusals(refused)
 	}
 	grouped = slices.DeleteFunc(grouped, func(g wish) bool {
 		return (g.value == "" && permanent(v, g.target)) || slices.ContainsFunc(named, func(n wish) bool { return n.key == g.key })
 	})
-	wishes := slices.Concat(grouped, named)
+	wishes, onIdle, err := before.effective(v, slices.Concat(grouped, named))
+	if err != nil {
+		return Outcome{}, err
+	}
+	after, err := with(v, wishes)
+	if err == nil {
+		err = c.check(pool, v, after)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	onValues, err := c.notesOn(pool, v, after, wishes)
+	return Outcome{Options: after.Options, Notes: slices.Concat(about(already, "true already, so not stored"), notes, onIdle, onValues)}, err
+}
+
+// effective drops the wishes that no translator would take, and says so in notes. One
+// that is asked for by name is kept if its translator can still be turned on, and is
+// otherwise refused, unless it only spells out the default.
+func (w view) effective(v state.Volume, wishes []wish) (kept []wish, notes []string, err error) {
 	// Which options have a translator to take them shows only once all are set.
 	trial, err := with(v, wishes)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	outline, err := volfile.OutlineOf(trial)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	idle := func(w wish) bool { return w.value != "" && !w.key.Toggles() && !outline.Has(w.key) }
-	for _, w := range named {
-		if !slices.ContainsFunc(named, func(other wish) bool { return other.name == w.name && !idle(other) }) {
-			return nil, fmt.Errorf("option %s would have no effect: %s", w.name, whyIdle(w.key))
+	idle := func(x wish) bool { return x.value != "" && !x.key.Toggles() && !outline.Has(x.key) }
+	var skipped, refused []string
+	for _, x := range wishes {
+		switch {
+		case !idle(x):
+			kept = append(kept, x)
+		case !x.grouped && slices.ContainsFunc(wishes, func(other wish) bool { return other.name == x.name && !idle(other) }):
+		case !x.grouped && switchFor(x.key.Kind) != "":
+			kept, notes = append(kept, x), append(notes, fmt.Sprintf("%s has no effect until %s is on", x.name, switchFor(x.key.Kind)))
+		case x.grouped, x.value == w.defaultOf(x.key):
+			skipped = append(skipped, x.label())
+		default:
+			refused = append(refused, fmt.Sprintf("option %s would have no effect: a volume of this type has no translator %s. Leave it out", x.name, x.key.Kind))
 		}
 	}
-	after, err := with(v, slices.DeleteFunc(wishes, idle))
-	if err != nil {
-		return nil, err
+	if len(refused) > 0 {
+		return nil, nil, refusals(slices.Compact(refused))
 	}
-	return after.Options, c.check(pool, v, after)
+	return kept, append(notes, about(skipped, "skipped, since the volume runs no translator for them")...), nil
 }
 
 // expand splits values into the wishes of the groups among them, and the rest.
-func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) ([]wish, map[string]string, error) {
-	var wishes []wish
-	rest := map[string]string{}
+func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (wishes []wish, rest map[string]string, notes []string, err error) {
+	rest = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		group, isGroup := findGroup(groups, name)
 		on, isBool := spell.Bool(values[name])
 		err := unusable(name)
 		switch {
 		case err != nil:
-		case name == stockGroupKey:
-			group, err = stockGroup(groups, values[name])
-			on = true
+		case strings.EqualFold(name, stockGroupKey):
+			group, err = stockGroup(groups, bare(values[name]))
+			on, notes = true, unlikeStock(group.Name)
 		case !isGroup:
 			rest[name] = values[name]
 			continue
@@ -134,15 +246,15 @@ func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (
 			err = fmt.Errorf("group %s cannot be %.100q; it takes on or off", name, values[name])
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 		members, err := c.members(group, on)
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 		wishes = append(wishes, members...)
 	}
-	return wishes, rest, nil
+	return wishes, rest, notes, nil
 }
 
 // with returns a copy of v in which the wishes are met.
@@ -156,14 +268,15 @@ func with(v state.Volume, wishes []wish) (state.Volume, error) {
 	return v, err
 }
 
-func whyIdle(k volfile.Key) string {
-	switch toggle := volfile.Toggle(k.Kind); {
-	case toggle.Toggles():
-		return fmt.Sprintf("the translator %s is off; set %[1]s to on as well", k.Kind)
-	case k.Kind == "features/utime":
-		return "features.ctime is off"
+// switchFor names the option that turns a translator on, or returns "".
+func switchFor(kind string) string {
+	switch {
+	case volfile.Toggle(kind).Toggles():
+		return kind
+	case kind == "features/utime":
+		return "features.ctime"
 	}
-	return fmt.Sprintf("a volume of this type has no translator %s", k.Kind)
+	return ""
 }
 
 // permanent reports whether an option must keep the value that it has.

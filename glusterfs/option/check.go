@@ -1,6 +1,7 @@
 package option
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,12 @@ func holdsShards(v state.Volume) bool {
 	return v.Options[shardKey] == volfile.On && v.State != state.Created
 }
 
+// keepsLocksOverShards reports whether an option undoes what a sharded dispersed volume needs.
+func keepsLocksOverShards(v state.Volume) bool {
+	const key = "cluster/disperse.eager-lock"
+	return volfile.Sharded(v) && cmp.Or(v.Options[string(volfile.ClientGraph)+"."+key], v.Options[key]) == volfile.On
+}
+
 // check judges a change as a whole: what GlusterFS checks between options, and
 // what depends on the volume or the pool.
 func (c *Catalog) check(pool Pool, before, after state.Volume) error {
@@ -32,6 +39,9 @@ func (c *Catalog) check(pool Pool, before, after state.Volume) error {
 	now, err := c.viewOf(after)
 	if err != nil {
 		return err
+	}
+	if !keepsLocksOverShards(before) && keepsLocksOverShards(after) {
+		return errors.New("option disperse.eager-lock cannot be on together with features.shard: clients would read and write with a wrong file size. Leave it out, or reset it")
 	}
 	changed := maps.Clone(after.Options)
 	maps.Copy(changed, before.Options)

@@ -41,6 +41,8 @@ func builtIn() []state.OptionGroup {
 		{"SMB-small-file", "Many small files, through Samba", samba + threads},
 		{"db", "Databases, which cache for themselves. Mount with " + uncachedMount, noReadCaches + threads + "open-behind=off " +
 			"write-behind=off md-cache=off readdir-ahead=off io-threads=on"},
+		{"distributed-virt", "Disk images on a volume without replicas. Turns sharding on, for good", noReadCaches + threads +
+			"shard=on io-threads=on client.filter-O_DIRECT=on io-threads.low-prio-threads=32 distribute.lookup-optimize=off"},
 		{"gluster-block", "Files that back block devices. Turns sharding on, for good", images + "md-cache=off open-behind=off " +
 			"readdir-ahead=off io-threads.thread-count=32 io-threads.high-prio-threads=32 io-threads.normal-prio-threads=32 " +
 			"io-threads.least-prio-threads=4 client.event-threads=8 server.event-threads=8"},
@@ -108,7 +110,7 @@ func (c *Catalog) NewGroup(g state.OptionGroup, allow Allow) (state.OptionGroup,
 	case len(g.Options) == 0:
 		return g, errors.New(`field "options" is empty; give at least one`)
 	}
-	wishes, err := c.wishes(g.Options, allow, nil)
+	wishes, err := c.wishes(g.Options, allow)
 	if err != nil {
 		return g, err
 	}
@@ -136,7 +138,7 @@ func groupNames(groups []state.OptionGroup) []string {
 // stockGroup finds the group that "group NAME" means.
 func stockGroup(groups []state.OptionGroup, name string) (state.OptionGroup, error) {
 	renamed := map[string]string{"db-workload": "profile.db", "samba": "profile.SMB-small-file"}
-	for _, candidate := range []string{name, "profile." + name, renamed[name]} {
+	for _, candidate := range []string{name, "profile." + name, renamed[strings.ToLower(name)]} {
 		if g, ok := findGroup(groups, candidate); ok {
 			return g, nil
 		}
@@ -144,15 +146,26 @@ func stockGroup(groups []state.OptionGroup, name string) (state.OptionGroup, err
 	return state.OptionGroup{}, fmt.Errorf("group %.100q is unknown; the groups are %s", name, strings.Join(groupNames(groups), ", "))
 }
 
+// unlikeStock says where a built-in group departs from stock's file for the same purpose.
+func unlikeStock(name string) []string {
+	return map[string][]string{
+		"profile.virt": {"unlike stock's, this group leaves out network.ping-timeout, server.tcp-user-timeout, server.keepalive-time and " +
+			"server.keepalive-interval, with which a short pause would fail a guest's I/O, and cluster.server-quorum-type, which the pool does not need"},
+		"profile.db": {"unlike stock's, this group turns performance.open-behind off, and needs no performance.strict-o-direct " +
+			"since write-behind is off. Mount with " + uncachedMount},
+		"profile.SMB-small-file": {"unlike stock's, this group leaves out performance.parallel-readdir, which is not offered, and sets 4 event threads"},
+	}[name]
+}
+
 // members lists what a group asks for. The values are empty if it is set off.
 func (c *Catalog) members(g state.OptionGroup, on bool) ([]wish, error) {
 	// Its levels were allowed when it was made.
-	wishes, err := c.wishes(g.Options, Allow{Advanced: true, Experimental: true, Deprecated: true}, nil)
+	wishes, err := c.wishes(g.Options, Allow{Advanced: true, Experimental: true, Deprecated: true})
 	if err != nil {
 		return nil, fmt.Errorf("group %s: %w", g.Name, err)
 	}
 	for i := range wishes {
-		if wishes[i].name = g.Name; !on {
+		if wishes[i].name, wishes[i].grouped = g.Name, true; !on {
 			wishes[i].value = ""
 		}
 	}

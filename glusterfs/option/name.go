@@ -17,10 +17,39 @@ type target struct {
 	key volfile.Key
 }
 
+// notOffered is the error for an option that GlusterFS knows and the pool does not set.
+type notOffered struct{ name, spelling, reason string }
+
+func (e notOffered) Error() string {
+	return fmt.Sprintf("option %.100q is not offered: %s", e.name, e.reason)
+}
+
+// inFull returns a name as the catalog spells it. As in stock GlusterFS, the part
+// before the first dot may be left out if only one name ends in the rest.
+func (c *Catalog) inFull(name string) (string, error) {
+	spelling := strings.ToLower(strings.TrimSuffix(strings.TrimSpace(name), ":"))
+	switch whole := c.short[spelling]; {
+	case c.names[spelling] != nil:
+	case len(whole) == 1:
+		spelling = whole[0]
+	case len(whole) > 1:
+		return "", fmt.Errorf("option %q is short for %s; name one of them in full", spelling, strings.Join(whole, " and for "))
+	}
+	// Stock has two names for this one option, by the graph that it goes to.
+	if graph, ok := strings.CutSuffix(strings.TrimPrefix(spelling, "diagnostics."), "-sys-log-level"); ok && !strings.Contains(graph, ".") {
+		return graph + ".io-stats.sys-log-level", nil
+	}
+	return spelling, nil
+}
+
 // resolve finds the offered options that a name stands for. others are further
 // names to suggest for a typo.
 func (c *Catalog) resolve(name string, others ...string) ([]target, error) {
-	spelling, graph := strings.ToLower(strings.TrimSpace(name)), ""
+	spelling, err := c.inFull(name)
+	if err != nil {
+		return nil, err
+	}
+	graph := ""
 	if c.names[spelling] == nil && c.foreign[spelling] == "" {
 		first, rest, _ := strings.Cut(spelling, ".")
 		graphs := []string{"brick", "client", "glustershd", "rebalance", "bitd", "scrubd", "gfproxy", "nfs"}
@@ -51,13 +80,16 @@ func (c *Catalog) resolve(name string, others ...string) ([]target, error) {
 		reason = unlisted(spelling)
 	}
 	if reason != "" {
-		return nil, fmt.Errorf("option %.100q is not offered: %s", name, reason)
+		return nil, notOffered{name: name, spelling: spelling, reason: reason}
 	}
 	return nil, fmt.Errorf("option %.100q is unknown%s", name, spell.Hint(spelling, append(c.suggestions(), others...), `; "glustercli volume get VOLUME all --advanced" lists the options`))
 }
 
 // unlisted explains a name that has no entry but is no typo, or returns "".
 func unlisted(spelling string) string {
+	if spelling == "user.cifs" || spelling == "user.smb" {
+		return "the pool writes no Samba shares, so add the volume to smb.conf yourself"
+	}
 	if strings.HasPrefix(spelling, "user.") {
 		return "it means nothing to GlusterFS; keep notes in the volume's metadata"
 	}

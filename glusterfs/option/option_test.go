@@ -49,9 +49,9 @@ func volume(kind state.SubvolKind) state.Volume {
 
 func set(t *testing.T, c *Catalog, v state.Volume, asked values) state.Volume {
 	t.Helper()
-	options, err := c.Set(fakePool{}, v, asked, Allow{Advanced: true})
+	outcome, err := c.Set(fakePool{}, v, asked, Allow{Advanced: true})
 	require.NoError(t, err, asked)
-	v.Options = options
+	v.Options = outcome.Options
 	return v
 }
 
@@ -91,7 +91,7 @@ func TestEverySpellingIsStoredInOneForm(t *testing.T) {
 		require.NoError(t, err)
 		written := cmp.Or(values{"auth.allow": "10.*.*.*,192.0.2.*,host-1,::1"}[name], stored)
 		assert.Equal(t, written, outline.Value(volfile.ParseKey(key)), "%s reaches a volfile", asked)
-		got, err := c.Get(v, name)
+		got, err := c.Get(fakePool{}, v, name)
 		require.NoError(t, err)
 		assert.Equal(t, []any{key, stored, true}, []any{got.Key, got.Value, got.Modified})
 		left, err := c.Reset(fakePool{}, v, []string{name}, false)
@@ -127,7 +127,6 @@ func TestWhatWouldFailOrDoNothingIsRefusedWithItsReason(t *testing.T) {
 		"cluster.server-quorum-type=server":   "stock glusterd",
 		"brick.write-behind=off":              "no brick graph",
 		"disperse.eager-lock=off":             "of this type",
-		"performance.io-cache-size=8MB":       "is off",
 		"cluster.eager-lock=perhaps":          "on or off",
 		"cluster.eager-lock=":                 "on or off",
 		"network.ping-timeout=1014":           "from 0 to 1013",
@@ -155,7 +154,7 @@ func TestWhatWouldFailOrDoNothingIsRefusedWithItsReason(t *testing.T) {
 	}
 	_, err := c.Set(fakePool{}, volume(state.Replicate), values{"cluster.eager-lock": "on", "afr.eager-lock": "off"}, Allow{Advanced: true})
 	require.ErrorContains(t, err, "different values")
-	_, err = c.Set(fakePool{}, volume(state.Replicate), values{"cluster.eager-lock": "on"}, Allow{})
+	_, err = c.Set(fakePool{}, volume(state.Replicate), values{"cluster.full-lock": "off"}, Allow{})
 	require.ErrorContains(t, err, "allow-advanced-options")
 	_, err = c.Set(fakePool{}, volume(state.Replicate), values{"cluster.min-free-disk": "1%"}, Allow{})
 	require.NoError(t, err)
@@ -169,7 +168,7 @@ func TestDefaultsAreThoseOfTheVolfiles(t *testing.T) {
 		"network.ping-timeout": "42", "performance/write-behind": "on", "performance/io-cache": "off", "auth.allow": "*",
 		"cluster.heal-timeout": "60", "cluster.data-self-heal": "off", "cluster.self-heal-daemon": "on", "cluster.quorum-type": "auto",
 	} {
-		got, err := c.Get(volume(state.Replicate), name)
+		got, err := c.Get(fakePool{}, volume(state.Replicate), name)
 		require.NoError(t, err)
 		assert.Equal(t, []any{want, want, false}, []any{got.Value, got.Default, got.Modified}, name)
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	noTLS       = "TLS between GlusterFS's own processes is not supported"
-	noNFS       = "the pool runs no NFS server"
+	noNFS       = "the pool runs no NFS server, but NFS-Ganesha can export its volumes"
 	noRebalance = "it concerns rebalancing, which is not supported"
 )
 
@@ -23,7 +23,7 @@ func withheld() map[string][]string {
 	return map[string][]string{
 		"the pool sets it, and another value would cut the volume off from its data": {
 			"directory", "volume-id", "glusterd-uuid", "node-uuid", "unique-id", "remote-host", "remote-port", "remote-subvolume",
-			"username", "password", "auth-path", "transport-type", "transport.address-family", "transport.socket.listen-port",
+			"username", "password", "auth-path", "transport-type", "transport.socket.listen-port",
 			"index-base", "redundancy", "arbiter-count", "xattr-name", "shared-brick-count",
 		},
 		"the pool sets it, and healing would lose track of writes with another value": {
@@ -41,6 +41,7 @@ func withheld() map[string][]string {
 		"the pool reads GlusterFS's logs, and fixes their place and form": {
 			"brick-logger", "client-logger", "brick-log-format", "client-log-format",
 		},
+		"it follows from the addresses of the peers":                                                 {"transport.address-family"},
 		"it must name a brick of every subvolume; use read-subvolume-index":                          {"read-subvolume"},
 		"it needs another arrangement of translators, which the pool does not make":                  {"parallel-readdir"},
 		"it needs processes started with a global thread pool, which these are not":                  {"global-threading", "brick-threads", "client-threads"},
@@ -54,6 +55,31 @@ func withheld() map[string][]string {
 	}
 }
 
+// everyday lists the options that GlusterFS calls advanced and that need no flag
+// here: those of access, of stock's groups and of the usual tuning guides.
+func everyday() []string {
+	return strings.Fields(`
+		auth.allow auth.reject server.root-squash server.all-squash server.anonuid server.anongid server.manage-gids
+		storage.owner-uid storage.owner-gid storage.create-mask storage.create-directory-mask storage.force-create-mode
+		storage.force-directory-mode storage.batch-fsync-delay-usec storage.build-pgfid features.read-only
+		diagnostics.brick-log-level diagnostics.client-log-level diagnostics.latency-measurement diagnostics.count-fop-hits
+		network.ping-timeout network.frame-timeout network.remote-dio network.inode-lru-limit client.event-threads server.event-threads
+		server.outstanding-rpc-limit
+		features.shard features.shard-block-size features.cache-invalidation features.cache-invalidation-timeout
+		cluster.lookup-optimize cluster.readdir-optimize cluster.eager-lock cluster.quorum-type cluster.choose-local
+		cluster.read-hash-mode cluster.consistent-metadata cluster.self-heal-daemon cluster.heal-timeout cluster.locking-scheme
+		cluster.data-self-heal-algorithm cluster.self-heal-window-size cluster.shd-max-threads cluster.shd-wait-qlength
+		disperse.shd-max-threads disperse.shd-wait-qlength disperse.eager-lock disperse.other-eager-lock
+		performance.write-behind performance.read-ahead performance.readdir-ahead performance.io-cache performance.open-behind
+		performance.quick-read performance.nl-cache performance.stat-prefetch performance.client-io-threads
+		performance.io-thread-count performance.high-prio-threads performance.normal-prio-threads performance.low-prio-threads
+		performance.least-prio-threads performance.cache-size performance.cache-max-file-size performance.cache-min-file-size
+		performance.cache-refresh-timeout performance.qr-cache-timeout performance.write-behind-window-size performance.flush-behind
+		performance.strict-o-direct performance.read-after-open performance.read-ahead-page-count performance.rda-cache-limit
+		performance.cache-invalidation performance.md-cache-timeout performance.cache-samba-metadata performance.xattr-cache-list
+		performance.nl-cache-timeout performance.nl-cache-limit performance.nl-cache-positive-entry`)
+}
+
 // refusal says why an option is not offered, or returns "".
 func refusal(e *entry) string {
 	covers := func(name string) bool {
@@ -65,7 +91,7 @@ func refusal(e *entry) string {
 			return reason
 		}
 	}
-	if !e.Settable && len(e.stockNames) == 0 {
+	if !e.Settable && len(e.stockNames) == 0 && e.key.Name != "sys-log-level" {
 		return "GlusterFS does not mark it as one for operators to set"
 	}
 	return ""
@@ -78,8 +104,14 @@ func foreignReason(s xlator.StockName) string {
 		return noTLS
 	case strings.Contains(s.Name, "nfs."):
 		return noNFS
+	case s.Name == "ganesha.enable":
+		return "the pool writes no exports, so add the volume to ganesha.conf yourself"
+	case strings.HasPrefix(s.Name, "cluster.server-quorum"):
+		return "stock glusterd would stop bricks that lose its quorum; here they keep serving, and each write needs a quorum of its own bricks"
+	case s.Name == "cluster.brick-multiplex", s.Name == "cluster.max-bricks-per-process":
+		return "it is an option of the whole pool, which 'glustercli volume set all " + s.Name + " VALUE' changes"
 	case s.Kind == "mgmt/glusterd":
-		return "it is a setting of stock glusterd, which does not run here; GET /v1/cluster/options lists the pool's own"
+		return "it is a setting of stock glusterd, which does not run here, and 'glustercli volume get all all' lists the pool's own"
 	case slices.Contains(volfile.Kinds(), s.Kind):
 		return fmt.Sprintf("the translator %s has no such option", s.Kind)
 	}

@@ -2,6 +2,7 @@ package option
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -103,13 +104,21 @@ func (c *Catalog) List(v state.Volume) ([]Setting, error) {
 }
 
 // Get returns one option. Of several that share the name, it prefers one whose
-// translator the volume has.
-func (c *Catalog) Get(v state.Volume, name string) (Setting, error) {
-	targets, err := c.resolve(name)
+// translator the volume has. One that is not offered is shown if its value is known.
+func (c *Catalog) Get(pool Pool, v state.Volume, name string) (Setting, error) {
+	w, err := c.viewOf(v)
 	if err != nil {
 		return Setting{}, err
 	}
-	w, err := c.viewOf(v)
+	targets, err := c.resolve(name)
+	if refused := (notOffered{}); errors.As(err, &refused) {
+		if value := w.fixed(pool, v, refused.spelling); value != "" {
+			return Setting{
+				Key: refused.spelling, Value: value, Default: value, Level: levelName(xlator.Advanced),
+				Description: "It cannot be changed here: " + refused.reason + ".",
+			}, nil
+		}
+	}
 	if err != nil {
 		return Setting{}, err
 	}

@@ -27,6 +27,18 @@ func FormatBool(value bool) string {
 	return volfile.Off
 }
 
+// unset is how stock GlusterFS shows an option that has no value.
+const unset = "(null)"
+
+// bare returns a value without what came with it from stock's output or from a script.
+func bare(text string) string {
+	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), "(DEFAULT)"))
+	if len(text) > 2 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1] {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
 // normalise returns a value as it is stored, in a form that GlusterFS reads as
 // it was meant. The error says what the option takes.
 func (e *entry) normalise(text string) (string, error) {
@@ -150,6 +162,8 @@ func (e *entry) word(text string) (string, error) {
 		return e.Values[i], nil
 	}
 	switch {
+	case e.key.Name == "quorum-type":
+		return "", errors.New("only auto in this pool, since any other lets a minority of the bricks write and ends in split-brain; leave it out")
 	case len(e.Values) == 1:
 		return "", fmt.Errorf("only %s in this pool", e.Values[0])
 	case len(e.Values) > 0:

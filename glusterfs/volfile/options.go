@@ -112,6 +112,9 @@ func (k Key) Graphs() []Graph {
 	case k.Kind == clientKind && among("event-threads"):
 		// It is a setting of the process, and the daemon serves many volumes.
 		return []Graph{ClientGraph}
+	case k.Kind == clientKind && among("send-gids"):
+		// The pool knows a self-heal daemon by having it off.
+		return []Graph{ClientGraph}
 	case heals, k.Kind == clientKind:
 		return []Graph{ClientGraph, HealGraph}
 	case k.Kind == dhtKind, slices.Contains(optional(), k.Kind):

@@ -58,8 +58,15 @@ func setSwitch(policy *state.Policy, key string, on bool) (known bool) {
 }
 
 func findClusterOption(name string) (api.ClusterOption, error) {
-	key := strings.ToLower(strings.TrimSpace(name))
+	key := strings.ToLower(strings.TrimSuffix(strings.TrimSpace(name), ":"))
+	if !strings.Contains(key, ".") {
+		key = "cluster." + key
+	}
 	switch {
+	case strings.HasPrefix(key, "cluster.server-quorum"):
+		return api.ClusterOption{}, rest.Invalid("cluster option %.100q is not offered: bricks keep serving when the pool has no quorum, and each write needs a quorum of its own bricks. Leave it out", key)
+	case key == "cluster.daemon-log-level":
+		return api.ClusterOption{}, rest.Invalid("cluster option %s is not offered: give glusterd2 --loglevel, or set diagnostics.brick-log-level on a volume", key)
 	case key == "cluster.enable-shared-storage":
 		key = "cluster.shared-storage"
 	case strings.Contains(key, "block-hosting-volume"):

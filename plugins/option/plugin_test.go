@@ -85,7 +85,9 @@ func TestASetIsAllOrNothingAndAnyNameResetsIt(t *testing.T) {
 	d.call("POST /volumes/data/options", `{"options":{"performance/io-cache":"yes"},"allow-advanced-options":true}`, http.StatusOK)
 	require.Equal(t, map[string]string{"performance/io-cache.io-cache": "on"}, d.modified())
 	require.Contains(t, d.call("GET /volumes/data/options/performance/io-cache", "", http.StatusOK),
-		`{"name":"performance/io-cache","value":"on","modified":true,"default-value":"off","option-level":"Advanced"`)
+		`{"name":"performance/io-cache","value":"on","modified":true,"default-value":"off","option-level":"Basic"`)
+	require.Contains(t, d.call("POST /volumes/data/options", `{"options":{"nfs.disable":"on"}}`, http.StatusOK),
+		`"option-notes":["true already, so not stored: nfs.disable on"]`)
 	d.call("GET /volumes/data/options/nope", "", http.StatusNotFound)
 	d.call("GET /volumes/nope/options", "", http.StatusNotFound)
 	d.call("DELETE /volumes/data/options", `{}`, http.StatusBadRequest)

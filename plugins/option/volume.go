@@ -15,8 +15,8 @@ import (
 )
 
 // readVolume finds the volume in the request's path, and the catalog.
-func (p *Plugin) readVolume(w http.ResponseWriter, r *http.Request) (state.Volume, *option.Catalog, error) {
-	v, ok := p.read(w, r).Volume(mux.Vars(r)["volume"])
+func (p *Plugin) readVolume(snap *store.Snapshot, r *http.Request) (state.Volume, *option.Catalog, error) {
+	v, ok := snap.Volume(mux.Vars(r)["volume"])
 	if !ok || v.Pending {
 		return v, nil, rest.Errorf(http.StatusNotFound, "volume not found")
 	}
@@ -32,7 +32,7 @@ func present(s option.Setting) api.Option {
 }
 
 func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
-	v, catalog, err := p.readVolume(w, r)
+	v, catalog, err := p.readVolume(p.read(w, r), r)
 	if err != nil {
 		return err
 	}
@@ -48,12 +48,13 @@ func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) get(w http.ResponseWriter, r *http.Request) error {
-	v, catalog, err := p.readVolume(w, r)
+	snap := p.read(w, r)
+	v, catalog, err := p.readVolume(snap, r)
 	if err != nil {
 		return err
 	}
 	name := mux.Vars(r)["option"]
-	s, err := catalog.Get(v, name)
+	s, err := catalog.Get(snap, v, name)
 	if err != nil {
 		return rest.Errorf(http.StatusNotFound, "%v", err)
 	}
@@ -66,7 +67,7 @@ func (p *Plugin) set(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	return p.amend(w, r, func(catalog *option.Catalog, pool option.Pool, v state.Volume) (map[string]string, error) {
+	return p.amend(w, r, func(catalog *option.Catalog, pool option.Pool, v state.Volume) (option.Outcome, error) {
 		return catalog.Set(pool, v, req.Options, allowed(req.OptionLevels))
 	})
 }
@@ -79,27 +80,29 @@ func (p *Plugin) reset(w http.ResponseWriter, r *http.Request) error {
 	if !req.All && len(req.Options) == 0 {
 		return rest.Invalid(`nothing to reset; give "options", or "all": true`)
 	}
-	return p.amend(w, r, func(catalog *option.Catalog, pool option.Pool, v state.Volume) (map[string]string, error) {
+	return p.amend(w, r, func(catalog *option.Catalog, pool option.Pool, v state.Volume) (outcome option.Outcome, err error) {
 		if req.All {
-			return catalog.ResetAll(pool, v, req.Force)
+			outcome.Options, err = catalog.ResetAll(pool, v, req.Force)
+		} else {
+			outcome.Options, err = catalog.Reset(pool, v, req.Options, req.Force)
 		}
-		return catalog.Reset(pool, v, req.Options, req.Force)
+		return outcome, err
 	})
 }
 
 // amend gives a volume the options that decide returns.
-func (p *Plugin) amend(w http.ResponseWriter, r *http.Request, decide func(*option.Catalog, option.Pool, state.Volume) (map[string]string, error)) error {
+func (p *Plugin) amend(w http.ResponseWriter, r *http.Request, decide func(*option.Catalog, option.Pool, state.Volume) (option.Outcome, error)) error {
 	catalog, err := p.installed.Catalog(r.Context())
 	if err != nil {
 		return err
 	}
-	var options map[string]string
+	var outcome option.Outcome
 	shown, err := p.cfg.Volumes.Amend(r, func(c *store.Change, v *state.Volume) (err error) {
-		if options, err = decide(catalog, c, *v); err != nil {
+		if outcome, err = decide(catalog, c, *v); err != nil {
 			return rest.Invalid("%v", err)
 		}
-		if !maps.Equal(options, v.Options) {
-			v.Options = options
+		if !maps.Equal(outcome.Options, v.Options) {
+			v.Options = outcome.Options
 			c.Put(*v)
 		}
 		return nil
@@ -107,6 +110,7 @@ func (p *Plugin) amend(w http.ResponseWriter, r *http.Request, decide func(*opti
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithFields(logrus.Fields{"volume": shown.Name, "options": options}).Info("set the volume's options")
+	p.cfg.Log.WithFields(logrus.Fields{"volume": shown.Name, "options": outcome.Options, "notes": outcome.Notes}).Info("set the volume's options")
+	shown.OptionNotes = append(shown.OptionNotes, outcome.Notes...)
 	return rest.Reply(w, http.StatusOK, shown)
 }

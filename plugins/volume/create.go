@@ -57,7 +57,7 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 		if outcome.Accepted {
 			p.cfg.Log.WithField("volume", v.Name).Info("created the volume")
 			w.Header().Set("Location", "/v1/volumes/"+v.Name)
-			return rest.Reply(w, http.StatusCreated, present(outcome.Snapshot, v, outcome.Answers))
+			return rest.Reply(w, http.StatusCreated, o.tuning.present(outcome.Snapshot, v, outcome.Answers))
 		}
 		limited, cancel := context.WithDeadline(ctx, deadline)
 		transaction.AwaitRemovals(limited, p.cfg.Peers, v, outcome.Snapshot.Revision)
@@ -130,7 +130,7 @@ func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order, met s
 		}
 	}
 	return rest.Reply(w, http.StatusOK, api.VolumePlan{
-		Volume:    present(c.Snapshot, v, hoped),
+		Volume:    o.tuning.present(c.Snapshot, v, hoped),
 		Placement: choices(o.under(snap.Policy(), sites), sites, c.BricksIn(v)),
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // tuning is the options of a create request. Its zero value has none.
@@ -31,20 +33,31 @@ func (p *Plugin) tuningOf(ctx context.Context, req api.VolumeCreateRequest) (t t
 }
 
 // apply gives a new volume, which has its subvolumes, its options.
-func (t tuning) apply(pool option.Pool, v *state.Volume) (err error) {
+func (t tuning) apply(pool option.Pool, v *state.Volume) error {
 	if t.sharded {
 		v.Options = map[string]string{shardOption(): volfile.On}
 	}
 	if t.catalog == nil {
 		return nil
 	}
-	if v.Options, err = t.catalog.Set(pool, *v, t.values, t.allow); err != nil {
+	outcome, err := t.catalog.Set(pool, *v, t.values, t.allow)
+	if err != nil {
 		return rest.Invalid(`field "options": %v`, err)
 	}
-	if t.sharded && v.Options[shardOption()] != volfile.On {
+	if v.Options = outcome.Options; t.sharded && v.Options[shardOption()] != volfile.On {
 		return rest.Invalid(`field "options" turns features.shard off, which would cut the bricks' sharded files short; leave it out`)
 	}
 	return nil
+}
+
+// present shows a new volume with the notes on its options.
+func (t tuning) present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Volume {
+	shown := present(snap, v, answers)
+	if t.catalog != nil {
+		outcome, _ := t.catalog.Set(snap, v, t.values, t.allow) // apply has taken them
+		shown.OptionNotes = append(shown.OptionNotes, outcome.Notes...)
+	}
+	return shown
 }
 
 // under returns the order as the cluster options have it.

@@ -15,7 +15,7 @@ func present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) 
 	shown := api.Volume{
 		ID: v.ID, Name: v.Name, Type: typeOf(v), Transport: api.TransportTCP, State: api.VolumeState(v.State),
 		DistributeCount: len(v.Subvols), Capacity: v.Capacity,
-		Options: option.Shown(v), Metadata: metadataOf(v), SnapList: []string{},
+		Options: option.Shown(v), Metadata: metadataOf(v), SnapList: []string{}, OptionNotes: []string{},
 		Health: HealthOf(snap, v, answers), BrickReasons: brickReasons(snap, v, answers),
 	}
 	for _, sv := range v.Subvols {
