@@ -25,15 +25,16 @@ var errMergesUnchecked = errors.New("heals wait until the daemons of all replica
 
 // connections has a brick checked before a process connects to it.
 type connections struct {
-	checks *queue[uuid.UUID]
+	checks  *queue[uuid.UUID]
+	quorate func() bool
 
 	mu sync.Mutex
 	// found has the bricks whose last check found merges.
 	found map[uuid.UUID]merges
 }
 
-func newConnections(check func(context.Context, uuid.UUID) merges) *connections {
-	c := &connections{found: map[uuid.UUID]merges{}}
+func newConnections(check func(context.Context, uuid.UUID) merges, quorate func() bool) *connections {
+	c := &connections{quorate: quorate, found: map[uuid.UUID]merges{}}
 	c.checks = newQueue(func(ctx context.Context, id uuid.UUID) time.Duration {
 		found := check(ctx, id)
 		c.mu.Lock()
@@ -46,6 +47,12 @@ func newConnections(check func(context.Context, uuid.UUID) merges) *connections 
 	return c
 }
 
+func (c *connections) last(id uuid.UUID) merges {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.found[id]
+}
+
 // await returns once a mount, or else a self-heal daemon, may connect to a brick.
 //
 // Until a mount has connected, each name that it removes stays on the brick, and a
@@ -54,7 +61,11 @@ func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) erro
 	if !healer {
 		patient, cancel := context.WithTimeout(ctx, mountPatience)
 		defer cancel()
-		_ = c.checks.await(patient, []uuid.UUID{id}) // It goes on without the mount.
+		// A mount can be back before this daemon has heard from the others. A check that
+		// takes too long goes on without the mount.
+		for c.checks.await(patient, []uuid.UUID{id}) == nil && c.last(id) == mergesUnknown && !c.quorate() {
+			wake.After(patient, recheckPause)
+		}
 		return ctx.Err()
 	}
 	for began := time.Now(); ; {
@@ -62,11 +73,8 @@ func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) erro
 		if err := c.checks.await(ctx, []uuid.UUID{id}); err != nil {
 			return err
 		}
-		c.mu.Lock()
-		found := c.found[id]
-		c.mu.Unlock()
-		switch {
-		case found == mergesUnchecked:
+		switch found := c.last(id); {
+		case found == mergesUnchecked || found == mergesUnknown:
 			return errMergesUnchecked
 		case found == noMerges || last:
 			return nil

@@ -16,6 +16,7 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 		takes        time.Duration
 		mount, heals time.Duration
 		refusal      error
+		quorate      bool
 	}{
 		"none": {found: func(time.Duration) merges { return noMerges }},
 		"one":  {found: func(time.Duration) merges { return mergesChecked }, heals: reconnectTime},
@@ -23,7 +24,11 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 			return map[bool]merges{true: mergesChecked}[since < time.Second]
 		}},
 		"a replica does not answer": {found: func(time.Duration) merges { return mergesUnchecked }, refusal: errMergesUnchecked},
-		"the check is slow":         {found: func(time.Duration) merges { return noMerges }, takes: time.Minute, mount: mountPatience, heals: time.Minute},
+		"the other replica is down": {found: func(time.Duration) merges { return mergesUnknown }, refusal: errMergesUnchecked, quorate: true},
+		"this daemon is still cut off": {mount: time.Second, refusal: errMergesUnchecked, found: func(since time.Duration) merges {
+			return map[bool]merges{true: mergesUnknown}[since < time.Second]
+		}},
+		"the check is slow": {found: func(time.Duration) merges { return noMerges }, takes: time.Minute, mount: mountPatience, heals: time.Minute},
 	} {
 		for healer, want := range map[bool]time.Duration{false: c.mount, true: c.heals} {
 			synctest.Test(t, func(t *testing.T) {
@@ -31,7 +36,7 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 				connections := newConnections(func(context.Context, uuid.UUID) merges {
 					time.Sleep(c.takes)
 					return c.found(time.Since(began))
-				})
+				}, func() bool { return c.quorate })
 				go connections.checks.run(t.Context())
 
 				err := connections.await(t.Context(), uuid.New(), healer)
@@ -41,4 +46,13 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestNoMergeIsRuledOutByReplicasThatAChangeCanHaveMissed(t *testing.T) {
+	for replicas, takers := range map[int]int{2: 1, 3: 2, 4: 2, 5: 3} {
+		require.Equal(t, mergesUnknown, mergesFrom(false, replicas, takers, takers), replicas)
+		require.Equal(t, noMerges, mergesFrom(false, replicas, takers, takers-1), replicas)
+	}
+	require.Equal(t, mergesUnchecked, mergesFrom(true, 3, 1, 1))
+	require.Equal(t, mergesChecked, mergesFrom(true, 3, 0, 0))
 }

@@ -180,7 +180,7 @@ func New(cfg Config) (*Manager, error) {
 	m.renames = newRenameWatch(m)
 	m.healer.returned = m.renames.returned
 	m.portal = newPortal(cfg, m.table, sharing)
-	m.portal.connections = newConnections(m.checkForConnection)
+	m.portal.connections = newConnections(m.checkForConnection, cfg.Store.Quorate)
 	sharing.PingTimeoutOf = m.portal.pingTimeoutOf
 	m.server = rpc.NewServer(m.portal, cfg.Log)
 	if len(adopted) > 0 {

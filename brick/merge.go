@@ -25,7 +25,24 @@ const (
 	mergesChecked
 	// mergesUnchecked lacks the answer of some replica.
 	mergesUnchecked
+	// mergesUnknown lacks so many answers that a change can have missed all who gave one.
+	mergesUnknown
 )
+
+// mergesFrom judges a look at a subvolume. Of its replicas, so many gave no answer,
+// and of those so many may be running.
+func mergesFrom(found bool, replicas, missing, running int) merges {
+	switch {
+	// Half of the replicas can take a change, if the first is among them.
+	case 2*running >= replicas:
+		return mergesUnknown
+	case !found:
+		return noMerges
+	case missing > 0:
+		return mergesUnchecked
+	}
+	return mergesChecked
+}
 
 // ReplicaNames is Names for a replica that need not run.
 func (m *Manager) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
@@ -64,7 +81,7 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	if starting {
 		merge.Starting = id
 	}
-	dirs := map[uuid.UUID]bool{}
+	dirs, running, snap := map[uuid.UUID]bool{}, 0, h.cfg.Store.Snapshot()
 	for _, slot := range subvol.Slots {
 		merge.Slots = append(merge.Slots, slot.Name)
 		if answer, ok := answers[slot.Name]; ok && !slot.Stale {
@@ -72,6 +89,8 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 			for _, dir := range answer.Noting {
 				dirs[dir] = true
 			}
+		} else if other, _ := snap.Brick(slot.BrickRef); slot.MayServe() && other.Provisioned {
+			running++
 		}
 	}
 	merged, parked, err := merge.ParkStale(ctx, slices.Collect(maps.Keys(dirs)))
@@ -82,13 +101,10 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	if err != nil {
 		log.WithError(err).Warn("cannot tell whether a heal would bring removed names back")
 	}
-	switch {
-	case !merged:
-		return noMerges
-	case len(merge.Subvol.Slots) < len(merge.Slots) && h.cfg.Store.Snapshot().Format() >= state.MergeFormat:
-		return mergesUnchecked
+	if snap.Format() < state.MergeFormat {
+		return mergesFrom(merged, len(merge.Slots), 0, 0) // An older daemon never answers.
 	}
-	return mergesChecked
+	return mergesFrom(merged, len(merge.Slots), len(merge.Slots)-len(merge.Subvol.Slots), running)
 }
 
 // dropTwins ends the wait for parked directories that no heal will take back.

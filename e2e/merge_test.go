@@ -82,6 +82,35 @@ func TestAChangeThatWasCutShortBringsNoRemovedNameBack(t *testing.T) {
 }
 
 // A rename onto such a link would do nothing on that brick, and leave the old name there.
+// The self-heal daemons can be back at a brick before its daemon has heard from any other.
+func TestABrickWhoseDaemonIsStillCutOffBringsNoRemovedNameBack(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	volume := a.CreateStarted(pool.Replica3("data"))
+	setOptions(t, a, "data", map[string]string{"network.ping-timeout": "3"})
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "mkdir dir; touch dir/gone")
+
+	c.CutLink()
+	m.AwaitBricks(2)
+	inDir(p.Client, m.Dir, "rm dir/gone")
+	m.Unmount()
+	p.AwaitLiveness()
+	for _, peer := range []*pool.Peer{a, b} {
+		inBrick(peer, volume, `setfattr -n trusted.afr.dirty -v 0x000000000000000000000001 dir`)
+	}
+	c.Run("nft", "add table inet cut; add chain inet cut output { type filter hook output priority 0; }; add rule inet cut output tcp dport 24008 drop")
+	logged := len(c.Console())
+	c.RestoreLink()
+	c.AwaitLogged(logged, "heals wait")
+	c.Run("nft", "delete table inet cut")
+
+	p.AwaitHealth("data", api.HealthHealthy)
+	for _, peer := range p.Peers {
+		require.Equal(t, "dir/", linksOn(peer, volume), peer.Name())
+	}
+}
+
 func TestAReturningBrickDropsRemovedHardLinksBeforeItServes(t *testing.T) {
 	p, a, _, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))
