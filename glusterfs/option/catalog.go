@@ -94,12 +94,16 @@ func load(dir string) (*Catalog, error) {
 		short:  map[string][]string{},
 		memory: machine.Totalram * uint64(machine.Unit),
 	}
-	socket, err := xlator.Read(filepath.Join(dir, socketLibrary))
+	layout, err := xlator.LayoutIn(dir)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := layout.Read(filepath.Join(dir, socketLibrary))
 	if err != nil {
 		return nil, err
 	}
 	for _, kind := range volfile.Kinds() {
-		table, err := xlator.Read(filepath.Join(dir, kind+".so"))
+		table, err := layout.Read(filepath.Join(dir, kind+".so"))
 		if err != nil {
 			return nil, err
 		}

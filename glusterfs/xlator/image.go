@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 )
 
@@ -28,6 +29,18 @@ type segment struct {
 	// size exceeds len(data) by the zeros that the loader adds.
 	size     uint64
 	writable bool
+}
+
+func readImage(file string) (*image, error) {
+	raw, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	m, err := newImage(raw)
+	if err != nil {
+		return nil, fmt.Errorf("read the library %s: %w", file, err)
+	}
+	return m, nil
 }
 
 func newImage(raw []byte) (*image, error) {

@@ -5,7 +5,6 @@ package xlator
 import (
 	"errors"
 	"fmt"
-	"os"
 )
 
 // Type is GlusterFS's volume_option_type_t.
@@ -61,11 +60,9 @@ type Option struct {
 	NeedsForce, NeverReset bool
 }
 
-// The layout of xlator_api_t and volume_option_t on 64-bit machines. GlusterFS
-// has kept both as they are since release 4.0, for management daemons.
+// What every Layout has in common.
 const (
 	pointerSize = 8
-	apiOptions  = 32
 
 	entrySize     = 1152
 	atType        = 32
@@ -74,8 +71,6 @@ const (
 	atValues      = 56
 	atDefault     = 568
 	atDescription = 576
-	atValidate    = 584
-	atFlags       = 620
 	atLevel       = 1144
 	maxKeys       = 4
 	maxValues     = 64
@@ -90,27 +85,23 @@ const (
 )
 
 // Read returns the option table of a translator's or a transport's library.
-func Read(file string) ([]Option, error) {
-	raw, err := os.ReadFile(file)
+func (l Layout) Read(file string) ([]Option, error) {
+	m, err := readImage(file)
 	if err != nil {
 		return nil, err
 	}
-	options, err := parse(raw)
+	options, err := l.parse(m)
 	if err != nil {
 		return nil, fmt.Errorf("read the options of %s: %w", file, err)
 	}
 	return options, nil
 }
 
-func parse(raw []byte) ([]Option, error) {
-	m, err := newImage(raw)
-	if err != nil {
-		return nil, err
-	}
+func (l Layout) parse(m *image) ([]Option, error) {
 	// A transport exports its table, and a translator a structure that points to it.
 	table, isTransport := m.symbols["options"]
 	if api, ok := m.symbols["xlator_api"]; ok {
-		table = m.pointer(api + apiOptions)
+		table = m.pointer(api + l.apiOptions)
 	} else if !isTransport {
 		return nil, errors.New("it is not a translator")
 	}
@@ -120,24 +111,24 @@ func parse(raw []byte) ([]Option, error) {
 	}
 	var options []Option
 	for at := table; m.pointer(at) != 0; at += entrySize {
-		o := m.option(at)
+		o := l.option(m, at)
 		if o.Type > ClientAddresses || o.Level > Deprecated {
-			return nil, errors.New("its table has a layout that this version does not know")
+			return nil, errUnknownLayout
 		}
 		options = append(options, o)
 	}
 	return options, m.err
 }
 
-func (m *image) option(at uint64) Option {
-	flags := m.uint32(at + atFlags)
+func (l Layout) option(m *image, at uint64) Option {
+	flags := m.uint32(at + l.atFlags)
 	o := Option{
 		Keys: m.strings(at, maxKeys), Type: Type(m.uint32(at + atType)),
 		Min: m.float64(at + atMin), Max: m.float64(at + atMax), Values: m.strings(at+atValues, maxValues),
 		Default: m.string(at + atDefault), Description: m.string(at + atDescription), Level: Level(m.uint32(at + atLevel)),
 		Settable: flags&flagSettable != 0, NeedsForce: flags&flagForce != 0, NeverReset: flags&flagNeverReset != 0,
 	}
-	if validate := m.uint32(at + atValidate); validate != validateBoth || o.Min != 0 || o.Max != 0 {
+	if validate := m.uint32(at + l.atValidate); validate != validateBoth || o.Min != 0 || o.Max != 0 {
 		o.HasMin, o.HasMax = validate != validateMax, validate != validateMin
 	}
 	return o

@@ -13,20 +13,36 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func library(t *testing.T) []byte {
+func translators(t *testing.T) string {
 	t.Helper()
-	files, _ := filepath.Glob("/usr/lib/*/glusterfs/*/xlator/performance/write-behind.so")
-	if len(files) == 0 {
+	dirs, _ := filepath.Glob("/usr/lib/*/glusterfs/*/xlator")
+	if len(dirs) == 0 {
 		require.NotEqual(t, "true", os.Getenv("CI"), "GlusterFS is not installed")
 		t.Skip("GlusterFS is not installed")
 	}
-	raw, err := os.ReadFile(files[0])
+	return dirs[0]
+}
+
+func library(t *testing.T) []byte {
+	t.Helper()
+	raw, err := os.ReadFile(translators(t) + "/performance/write-behind.so")
 	require.NoError(t, err)
 	return raw
 }
 
+func parse(t *testing.T, raw []byte) ([]Option, error) {
+	t.Helper()
+	layout, err := LayoutIn(translators(t))
+	require.NoError(t, err)
+	m, err := newImage(raw)
+	if err != nil {
+		return nil, err
+	}
+	return layout.parse(m)
+}
+
 func TestATableIsReadWhole(t *testing.T) {
-	options, err := parse(library(t))
+	options, err := parse(t, library(t))
 	require.NoError(t, err)
 	i := slices.IndexFunc(options, func(o Option) bool { return o.Keys[0] == "cache-size" })
 	require.NotEqual(t, -1, i)
@@ -41,7 +57,7 @@ func TestATableIsReadWhole(t *testing.T) {
 // machine's relocation types, and zero where each pointer goes.
 func TestPointersComeFromArm64Relocations(t *testing.T) {
 	raw := library(t)
-	want, err := parse(raw)
+	want, err := parse(t, raw)
 	require.NoError(t, err)
 	raw = slices.Clone(raw)
 	m, err := newImage(raw)
@@ -60,7 +76,7 @@ func TestPointersComeFromArm64Relocations(t *testing.T) {
 		}
 		le.PutUint64(m.from(le.Uint64(entry), pointerSize), 0)
 	}
-	got, err := parse(raw)
+	got, err := parse(t, raw)
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 }
@@ -68,9 +84,41 @@ func TestPointersComeFromArm64Relocations(t *testing.T) {
 func TestADamagedLibraryIsAnError(t *testing.T) {
 	raw := library(t)
 	for n := 0; n < len(raw); n += 4099 {
-		_, err := parse(raw[:n])
+		_, err := parse(t, raw[:n])
 		assert.Error(t, err, n)
 	}
 	_, err := parseStockNames(raw)
 	assert.ErrorContains(t, err, "no table of names")
+}
+
+// Each field that has moved is taken from the other release in turn.
+func TestKnownOptionsShowAnyFieldThatHasMoved(t *testing.T) {
+	right, err := LayoutIn(translators(t))
+	require.NoError(t, err)
+	other := layouts()[1-slices.Index(layouts(), right)]
+	for _, wrong := range []Layout{
+		{other.apiOptions, right.atValidate, right.atFlags},
+		{right.apiOptions, other.atValidate, right.atFlags},
+		{right.apiOptions, right.atValidate, other.atFlags},
+	} {
+		fits := true
+		for kind, known := range knownOptions() {
+			m, err := readImage(filepath.Join(translators(t), kind+".so"))
+			require.NoError(t, err)
+			fits = fits && wrong.finds(m, known)
+		}
+		assert.False(t, fits, "%+v", wrong)
+	}
+}
+
+func TestTranslatorsThatLackTheKnownOptionsAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	for kind := range knownOptions() {
+		file := filepath.Join(dir, kind+".so")
+		require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		require.NoError(t, os.WriteFile(file, library(t), 0o600))
+	}
+	_, err := LayoutIn(dir)
+	require.ErrorIs(t, err, errUnknownLayout)
+	assert.ErrorContains(t, err, "install GlusterFS 10.3 or 11.1")
 }
