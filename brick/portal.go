@@ -65,9 +65,10 @@ func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
 func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (rpc.Volfile, error) {
 	shared, isShared := process.SharedID(from.Name)
 	if isShared && from.Running && id.Brick == shared {
-		// A process that got another text than it started with would fail to apply it,
+		// A process would fail to apply a text like the one that it started with,
 		// and turn every client away until one of its bricks next changes.
-		return rpc.Volfile{}, rpc.ErrNotFound
+		text, err := p.sharing.RefreshAnchor(shared)
+		return rpc.Volfile{Text: text}, err
 	}
 	if isShared {
 		if text, err := p.sharing.OwnVolfile(shared, id.Brick); text != "" || err != nil {

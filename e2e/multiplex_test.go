@@ -74,3 +74,38 @@ func TestBricksJoinAndLeaveASharedProcessWhereverTheDaemonDies(t *testing.T) {
 	writer.AwaitProgress()
 	a.RequireFiles(neighbour.Info.Path, writer.Stop())
 }
+
+// GlusterFS 11.1 frees memory twice if the brick that leaves a process is the
+// one whose options changed last, as they do to hang up on its clients.
+func TestVolumesComeAndGoBesideOneInUseAndItsProcessLivesOn(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true})
+	a := p.Peers[0]
+	a.CreateStarted(api.VolumeCreateRequest{Name: "neighbour", Size: pool.VolumeSize})
+	neighbour := a.AwaitBrickOnline("neighbour")
+	writer := p.Client.Mount(a, "neighbour").StartSlowWriter(1)
+
+	for i := range 10 {
+		name := fmt.Sprint("guest", i)
+		a.CreateStarted(api.VolumeCreateRequest{Name: name, Size: pool.VolumeSize})
+		require.Equal(t, neighbour.PID, a.AwaitBrickOnline(name).PID, name)
+		// The last change is the hang-up, an operator's, or one that an earlier daemon made.
+		if i%3 == 0 {
+			m := p.Client.Mount(a, name)
+			a.Stop(name)
+			m.Unmount()
+		} else {
+			a.CLI("volume", "set", name, "--advanced", "auth.reject", "192.0.2.1")
+			if i == 4 {
+				a.KillDaemon()
+				a.StartDaemon()
+			}
+			a.Stop(name)
+		}
+		a.Delete(name)
+	}
+
+	a.CLI("volume", "set", "neighbour", "--advanced", "auth.reject", "192.0.2.1")
+	writer.AwaitProgress()
+	require.Equal(t, neighbour.PID, a.AwaitBrickOnline("neighbour").PID)
+	a.RequireFiles(neighbour.Info.Path, writer.Stop())
+}

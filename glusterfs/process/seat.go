@@ -30,7 +30,7 @@ var (
 )
 
 // seat is one brick's place in a shared process. Sharing.mu guards its Stage,
-// Since, referred, draining, told and overdue.
+// Since, referred, draining, told, hook and overdue.
 type seat struct {
 	entry
 	process *shared
@@ -41,6 +41,7 @@ type seat struct {
 	draining bool
 	// told is when it first fetched the volfile that says so.
 	told time.Time
+	hook hook
 	// overdue is set if the process did not let go of the brick in time.
 	overdue bool
 	// unsettled is closed when the brick should be stopped, whatever its record says.
@@ -235,6 +236,7 @@ func (st *seat) stop(ctx context.Context) error {
 	}
 	if !alone {
 		st.drain(ctx)
+		st.awaitUnhooked(ctx)
 	}
 
 	var held []int

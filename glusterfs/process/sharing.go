@@ -77,6 +77,9 @@ type shared struct {
 	// server remembers the volume id of a path for good, and a late sign-out
 	// could not be told from a new one.
 	visited map[string]bool
+	// hooks is set unless the process is known to be of a release that lets any
+	// brick leave after a change of its volfile.
+	hooks bool
 	// closed is set once it takes no more bricks.
 	closed bool
 	// killed is why it was ended under its bricks, or nil.
@@ -212,7 +215,10 @@ func (s *Sharing) start(common volfile.Common) (*shared, error) {
 func (s *Sharing) keep(p *shared) *shared {
 	p.sharing, p.seats, p.visited = s, map[uuid.UUID]*seat{}, map[string]bool{}
 	p.ready, p.turn = make(chan struct{}), make(chan struct{}, 1)
-	p.signedIn = sync.OnceFunc(func() { close(p.ready) })
+	p.signedIn = sync.OnceFunc(func() {
+		p.hooks = releaseOf(p.pid).major() != "10"
+		close(p.ready)
+	})
 	s.processes[p.id] = p
 	s.watchers.Go(func() {
 		<-p.unwatched
@@ -313,6 +319,10 @@ func (s *Sharing) adopt(running *Process, args arguments, bricks map[uuid.UUID]*
 	p.closed = true
 	for _, st := range p.seats {
 		st.referred = time.Now() // at the latest, by the daemon before
+		if p.hooks {
+			// The first round comes as the process connects to this daemon.
+			st.hook.rounds = unhookRounds
+		}
 		// A brick whose disk fails leaves by itself.
 		if st.Stage != serving || (len(open.below(st.Root)) == 0 && !moved) {
 			st.Stage = leaving
@@ -343,7 +353,7 @@ func (s *Sharing) OwnVolfile(process, id uuid.UUID) (string, error) {
 	case p.seats[id] != nil && p.seats[id].draining:
 		st := p.seats[id]
 		st.told = cmp.Or(st.told, time.Now())
-		return volfile.Parting(st.Shape, st.Path, p.settings())
+		return st.send(volfile.Parting(st.Shape, st.Path, p.settings()))
 	}
 	return "", nil
 }
@@ -361,7 +371,7 @@ func (s *Sharing) Refresh(id uuid.UUID, v state.Volume, b state.Brick) (string, 
 	if !p.common.Honours(v) {
 		p.seats[b.ID].unsettle()
 	}
-	return volfile.Refreshed(v, b, p.settings())
+	return p.seats[b.ID].send(volfile.Refreshed(v, b, p.settings()))
 }
 
 // settings is what the process's server is to run with now. mu must be held.

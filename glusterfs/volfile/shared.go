@@ -85,12 +85,23 @@ func (c Common) Honours(v state.Volume) bool {
 // are detached and freed. So that graph must hold no brick that could leave.
 func Anchor(process uuid.UUID, c Common) (string, error) {
 	name := process.String()
+	// A server loads only the ways of authentication that its first rules name.
+	return anchor(name, c, options{"auth.addr." + name + ".reject": "*", "auth.login." + name + ".allow": name})
+}
+
+// Unhooking is Anchor for a process that runs. It names no translator as the one
+// whose access rules change, so the server takes them for its own. It has none,
+// and a translator with no rule admits nobody. A process passes over a text that
+// it has already, so each needs a new token.
+func Unhooking(process, token uuid.UUID, c Common) (string, error) {
+	return anchor(process.String(), c, options{"auth-path": "none-" + token.String()})
+}
+
+func anchor(name string, c Common, access options) (string, error) {
 	server := serverOptions(state.Volume{}, state.Brick{Path: name})
 	maps.DeleteFunc(server, func(key, _ string) bool { return strings.HasPrefix(key, "auth.") })
 	server["transport.address-family"] = c.Family
-	// A server loads only the ways of authentication that its first rules name.
-	server["auth.addr."+name+".reject"] = "*"
-	server["auth.login."+name+".allow"] = name
+	maps.Copy(server, access)
 	g := graph{placeholder(name)}
 	g.stack("shared-server", serverKind, server)
 	return g.tuned(BrickGraph, state.Volume{Options: c.Options}).render()

@@ -1,0 +1,43 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Release is a version of GlusterFS, such as 11.1. It is empty if it is not known.
+type Release string
+
+// ReleaseAt returns the release whose translators are in a directory.
+func ReleaseAt(translatorDir string) Release {
+	return Release(filepath.Base(filepath.Dir(translatorDir)))
+}
+
+// releaseOf tells a running process's release by the translators that it has loaded.
+func releaseOf(pid int) Release {
+	mapped, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // Then it is not known.
+	if found := regexp.MustCompile(`/glusterfs/([^/\n]+)/xlator/`).FindSubmatch(mapped); found != nil {
+		return Release(found[1])
+	}
+	return ""
+}
+
+func (r Release) major() string {
+	major, _, _ := strings.Cut(string(r), ".")
+	return major
+}
+
+// Caution says why the release is not to be relied on, or is empty. The pool
+// depends on details of GlusterFS that only its major releases change.
+func (r Release) Caution() string {
+	major, rest, _ := strings.Cut(string(r), ".")
+	minor, _ := strconv.Atoi(rest) // What is no number counts as 0.
+	if major == "10" && minor >= 3 || major == "11" && minor >= 1 {
+		return ""
+	}
+	return fmt.Sprintf("GlusterFS %s is not a release that Bricklayer knows; it knows 10 from 10.3 on, and 11 from 11.1 on", r)
+}
