@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -38,6 +39,8 @@ const (
 	peerPollInterval = 500 * time.Millisecond
 	// exitGrace is how long Run waits for work that a hung disk holds up.
 	exitGrace = 3 * time.Second
+	// portsFile is in the state directory.
+	portsFile = "brick-ports.json"
 )
 
 // Siblings reaches the managers of all peers.
@@ -65,7 +68,7 @@ type Config struct {
 	// Host is where clients reach this peer's bricks.
 	Host           string
 	RunDir, LogDir string
-	// StateDir is only kept free of explicit bricks.
+	// StateDir has the list of used brick ports, and is kept free of explicit bricks.
 	StateDir string
 	// Socket is the Unix socket whose connections reach ServeConn. Bricks
 	// fetch their volfiles from it and sign in on it.
@@ -191,6 +194,9 @@ func New(cfg Config) (*Manager, error) {
 		m.work.wake(id, serving)
 		cfg.Log.WithFields(logrus.Fields{"brick": id, "pid": p.PID(), "port": p.Port}).Info("adopted a running brick")
 	}
+	known.ports.Attend(filepath.Join(cfg.StateDir, portsFile), func(err error) {
+		cfg.Log.WithError(err).Warn("cannot note which brick ports were used")
+	})
 	if m.indices, err = newIndexWatch(m.recordWatched); err != nil {
 		m.release()
 		return nil, err
@@ -260,6 +266,7 @@ func (m *Manager) release() {
 	m.changes.Close()
 	m.healer.daemon.Release()
 	m.sharing.Release()
+	m.table.ports.Close()
 	for _, p := range m.table.processes() {
 		p.Release()
 	}

@@ -77,7 +77,7 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		p := &peer{pool: pl, dir: filepath.Join(dir, host)}
 		p.cfg = Config{
 			Self: id, Host: host, ClientAddress: host + ":24007",
-			RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"), Socket: filepath.Join(p.dir, "run/socket"),
+			StateDir: t.TempDir(), RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"), Socket: filepath.Join(p.dir, "run/socket"),
 			Ports: process.PortRange{Low: low, High: low + 9}, Store: pl.etcd.Store(id), Online: pl.online, Log: log.WithField("peer", host),
 		}
 		pl.peers = append(pl.peers, p)

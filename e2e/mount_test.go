@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -54,7 +55,10 @@ func TestOldAndNewMountsFindBricksThatChangedTheirPorts(t *testing.T) {
 		return nil
 	})
 	// A port that was handed out before now leads to another program.
+	b.StopDaemon()
 	squat(t, b, before.Port)
+	b.StartDaemon()
+	p.AwaitLiveness()
 	c.Start("data")
 
 	require.NotEqual(t, before.Port, b.AwaitBrickOnline("data").Port)
@@ -68,4 +72,52 @@ func TestOldAndNewMountsFindBricksThatChangedTheirPorts(t *testing.T) {
 	}
 	p.AwaitHealth("data", api.HealthHealthy)
 	requireOnEveryBrick(p, volume, files)
+}
+
+// A mount of GlusterFS 11.1 tries a port that it was given until it connects.
+func TestAMountThatCouldNotReachABricksPortFindsTheBrickOnAnother(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true})
+	a := p.Peers[0]
+	p.SetMultiplex(false)
+	a.CreateStarted(api.VolumeCreateRequest{Name: "spare", Size: pool.VolumeSize})
+	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
+	m := p.Client.Mount(a, "data")
+	files := m.Write(1, 3)
+
+	// strand has the mount lose the brick, ask for its port, and be refused there.
+	strand := func() (port int) {
+		port = a.AwaitBrickOnline("data").Port
+		p.Client.Run("nft", fmt.Sprintf("add table inet refuse; add chain inet refuse out { type filter hook output priority 0; }; "+
+			"add rule inet refuse out tcp dport %[1]d tcp flags == syn counter; add rule inet refuse out tcp dport %[1]d reject with tcp reset", port))
+		pool.Eventually(t, "the mount is refused a new connection", func(ctx context.Context) error {
+			_, _ = p.Client.Try(ctx, "stat", "-f", m.Dir) // It only makes the mount notice.
+			rules, err := p.Client.Try(ctx, "nft", "list table inet refuse")
+			if err == nil && strings.Contains(rules.Stdout, "packets 0 ") {
+				return errors.New("it has tried none")
+			}
+			return err
+		})
+		return port
+	}
+	release := func(port int) {
+		require.NotEqual(t, port, a.AwaitBrickOnline("data").Port)
+		p.Client.Run("nft", "delete table inet refuse")
+		m.AwaitBricks(1)
+		m.RequireFiles(files)
+	}
+
+	// The brick moves into a process that runs already.
+	port := strand()
+	p.SetMultiplex(true)
+	a.CreateStarted(api.VolumeCreateRequest{Name: "shared", Size: pool.VolumeSize})
+	a.Stop("data")
+	a.Stop("spare")
+	a.Start("data")
+	release(port)
+
+	// After a power cut the peer needs fewer ports than before.
+	port = strand()
+	a.PowerOff()
+	a.PowerOn()
+	release(port)
 }

@@ -29,39 +29,52 @@ func ParsePortRange(s string) (PortRange, error) {
 
 func (r PortRange) String() string { return fmt.Sprintf("%d-%d", r.Low, r.High) }
 
+func (r PortRange) has(port int) bool { return r.Low <= port && port <= r.High }
+
 // Ports hands out brick ports. It is safe for concurrent use.
 type Ports struct {
 	span PortRange
 
 	mu   sync.Mutex
 	held map[int]bool
-	// next goes round the range, so that a brick which failed on one port
-	// tries another.
-	next int
+	// used has every port that a client may have been given.
+	used map[int]bool
+	// vacant has the listeners on those that no process holds. It is nil before
+	// Attend, which also sets file and report, and after Close.
+	vacant    map[int]net.Listener
+	answering sync.WaitGroup
+	file      string
+	report    func(error)
+
+	// saving guards saved, the number of ports in the file.
+	saving sync.Mutex
+	saved  int
 }
 
 // NewPorts returns an allocator with the whole range free.
-func NewPorts(r PortRange) *Ports { return &Ports{span: r, held: map[int]bool{}, next: r.Low} }
+func NewPorts(r PortRange) *Ports {
+	return &Ports{span: r, held: map[int]bool{}, used: map[int]bool{}}
+}
 
-// Take returns a port that is neither held nor in use by any other program.
+// Take returns the lowest port that is neither held nor in use by any other
+// program. So few ports are ever used, and a process that is started again
+// usually gets the one that it had.
 func (p *Ports) Take() (int, error) {
+	defer p.remember()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for range p.span.High - p.span.Low + 1 {
-		port := p.next
-		if p.next++; p.next > p.span.High {
-			p.next = p.span.Low
-		}
+	for port := p.span.Low; port <= p.span.High; port++ {
 		if p.held[port] {
 			continue
 		}
+		p.stopAnswering(port)
 		err := tryPort(port)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			continue
 		} else if err != nil {
 			return 0, fmt.Errorf("try brick port %d: %w", port, err)
 		}
-		p.held[port] = true
+		p.held[port], p.used[port] = true, true
 		return port, nil
 	}
 	return 0, fmt.Errorf("no brick port is free in the range %s: widen --brick-ports", p.span)
@@ -82,7 +95,7 @@ func tryPort(port int) error {
 func (p *Ports) Hold(port int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.held[port] = true
+	p.held[port], p.used[port] = true, true
 }
 
 // Free gives a port back once its process has ended.
@@ -90,4 +103,5 @@ func (p *Ports) Free(port int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.held, port)
+	p.answerOn(port)
 }
