@@ -22,12 +22,13 @@ func groupName(device uuid.UUID) string { return "bl_" + pvUUID(device) }
 
 // lvm runs an LVM command that sees no disk but the given one, or all disks if
 // that is empty. Monitoring is off, since dmeventd may extend a pool past its claim.
+// From 2.03.26 on, LVM would put the errors of a report into the report.
 func lvm(ctx context.Context, disk, name string, args ...string) ([]byte, error) {
 	scope := []string{"--devices", disk}
 	if disk == "" {
 		scope = []string{"--devicesfile", ""}
 	}
-	out, err := command.Run(ctx, "lvm", slices.Concat([]string{name, "--config", "activation/monitoring=0"}, scope, args)...)
+	out, err := command.Run(ctx, "lvm", slices.Concat([]string{name, "--config", "activation/monitoring=0 log/report_command_log=0"}, scope, args)...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
