@@ -78,7 +78,7 @@ test: unit e2e-lvm e2e chaos-short
 unit: setup .cache/promtool
 	$(GO_TEST) -timeout 15m $$(go list ./... | grep -vx -e $(MODULE)/e2e -e $(MODULE)/e2e/chaos -e $(MODULE)/e2e/lvm -e $(MODULE)/e2e/simulated)
 
-e2e: setup .cache/promtool last-release build build-crashpoints
+e2e: setup .cache/promtool last-release debian-roots build build-crashpoints
 	$(GO_TEST) -timeout 40m -parallel $(E2E_PARALLEL) -skip '$(LONG_SWEEPS)' ./e2e
 
 # The scenarios, on hosts that have the programs of Debian 13, and so GlusterFS 11.
@@ -88,7 +88,7 @@ e2e-debian13: setup .cache/promtool last-release debian-roots build build-crashp
 
 # The scenarios, with daemons that have the race detector. It needs a C compiler.
 e2e-race: TESTED := .cache/race
-e2e-race: setup .cache/promtool last-release
+e2e-race: setup .cache/promtool last-release debian-roots
 	go build $(STAMP) -o $(TESTED)/ ./cmd/glustercli
 	CGO_ENABLED=1 go build -race $(STAMP) -o $(TESTED)/ ./cmd/glusterd2
 	CGO_ENABLED=1 go build -race -tags crashpoints -o $(TESTED)/glusterd2-crashpoints ./cmd/glusterd2

@@ -97,6 +97,11 @@ type ClusterPeer struct {
 	// MaxFormat is the highest format that the peer's daemon keeps, or 0 while
 	// it holds no lease in the store.
 	MaxFormat int `json:"max-format"`
+	// GlusterFS is the release that the peer's daemon found as it started, or
+	// empty if it has not said.
+	GlusterFS string `json:"glusterfs"`
+	// GlusterFSCaution is why that daemon cannot rely on that release, or empty.
+	GlusterFSCaution string `json:"glusterfs-caution"`
 }
 
 // VotersRequest is the body of PUT /v1/cluster/voters.

@@ -1088,8 +1088,14 @@ components:
     ClusterPeer:
       description: ClusterPeer is a peer as the cluster's status lists it.
       type: object
-      required: [peer-id, name, version, online, max-format]
+      required: [peer-id, name, version, online, max-format, glusterfs, glusterfs-caution]
       properties:
+        glusterfs:
+          description: '`glusterfs` is the release that the peer''s daemon found as it started, or empty if it has not said.'
+          type: string
+        glusterfs-caution:
+          description: '`glusterfs-caution` is why that daemon cannot rely on that release, or empty.'
+          type: string
         max-format:
           description: '`max-format` is the highest format that the peer''s daemon keeps, or 0 while it holds no lease in the store.'
           type: integer

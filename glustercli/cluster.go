@@ -57,18 +57,18 @@ func printClusterStatus(p *printer, s api.ClusterStatus) {
 	p.line("")
 	p.table(conditions)
 
-	peers := table{{"PEER", "STATE", "ROLE", "STATUS", "REASON", "VERSION"}}
+	peers := table{{"PEER", "STATE", "ROLE", "STATUS", "REASON", "VERSION", "GLUSTERFS"}}
 	for _, m := range s.Members {
 		// A member that is no peer has no state, and must be seen all the same.
-		state := ""
+		state, glusterFS := "", ""
 		if i := slices.IndexFunc(s.Peers, func(p api.ClusterPeer) bool { return p.PeerID == m.PeerID }); i >= 0 {
-			state = onlineOffline(s.Peers[i].Online)
+			state, glusterFS = onlineOffline(s.Peers[i].Online), s.Peers[i].GlusterFS
 		}
-		peers.add(m.Name, state, string(m.Role), string(m.Status), m.Reason, m.Version)
+		peers.add(m.Name, state, string(m.Role), string(m.Status), m.Reason, m.Version, glusterFS)
 	}
 	for _, peer := range s.Peers {
 		if !slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.PeerID == peer.PeerID }) {
-			peers.add(peer.Name, onlineOffline(peer.Online), "Client", "", "", peer.Version)
+			peers.add(peer.Name, onlineOffline(peer.Online), "Client", "", "", peer.Version, peer.GlusterFS)
 		}
 	}
 	p.line("")

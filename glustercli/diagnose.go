@@ -87,7 +87,7 @@ func diagnose(f facts) diagnosis {
 		Health: fine, Summary: "nothing needs attention",
 		Store: f.storeFigures(), Peers: peerFigures{len(f.peers), f.peersThat(isOffline)},
 		Capacity: f.capacityFigures(), Volumes: f.volumeFigures(), Notes: f.notes(),
-		Problems: slices.Concat(f.storeProblems(), f.volumeProblems(), f.deviceProblems(), f.backupProblems()),
+		Problems: slices.Concat(f.storeProblems(), f.volumeProblems(), f.deviceProblems(), f.backupProblems(), f.releaseProblems()),
 	}
 	if len(d.Problems) == 0 {
 		d.Problems = []problem{}
@@ -214,6 +214,25 @@ func (f facts) backupProblems() []problem {
 	return []problem{{
 		Severity: warning, Code: "BackupFailed", Volumes: []string{},
 		Cause: "the store has no recent backup: " + c.Message, Next: "clear the cause, and run 'glustercli cluster backup'",
+	}}
+}
+
+func (f facts) releaseProblems() []problem {
+	var names []string
+	var caution string
+	for _, peer := range f.store.Peers {
+		if peer.GlusterFSCaution != "" {
+			names, caution = append(names, peer.Name), cmp.Or(caution, peer.GlusterFSCaution)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return []problem{{
+		Severity: warning, Code: "UnknownGlusterFS", Volumes: []string{},
+		Cause: "on " + some(names) + ": " + caution,
+		Data:  "options, heals and shared brick processes are untested there",
+		Next:  "install a release that it knows, or a newer Bricklayer, and run 'glustercli cluster rollout --bricks'",
 	}}
 }
 

@@ -260,7 +260,7 @@ func clusterStatus() api.ClusterStatus {
 		Conditions: []api.Condition{{Type: api.ConditionReady, Status: api.ConditionTrue, Reason: "Quorate", Message: "1 of 1 voters is ready"}},
 	}
 	for _, p := range somePeers() {
-		s.Peers = append(s.Peers, api.ClusterPeer{PeerID: p.ID, Name: p.Name, Version: p.Version, Online: p.Online})
+		s.Peers = append(s.Peers, api.ClusterPeer{PeerID: p.ID, Name: p.Name, Version: p.Version, Online: p.Online, GlusterFS: "11.1"})
 	}
 	for i, role := range []api.MemberRole{api.RoleLeader, api.RoleLearner} {
 		p := s.Peers[i]

@@ -48,6 +48,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		BackupKeep:     d.cfg.backupKeep,
 		CertLifetime:   d.cfg.certLifetime,
 		External:       d.cfg.external,
+		GlusterFS:      d.findGlusterFS(ctx),
 		CheckRestart:   d.checkRestart,
 		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum, glusterheal.ErrHeld},
 		Log:            d.log,

@@ -44,11 +44,12 @@ type Config struct {
 	Identity *identity.File
 	Secret   []byte
 	// Run is new at each start of the daemon.
-	Run      uuid.UUID
-	Presence state.Presence
-	StateDir string
-	RunDir   string
-	Timing   quorum.Timing
+	Run       uuid.UUID
+	Presence  state.Presence
+	GlusterFS state.GlusterFS
+	StateDir  string
+	RunDir    string
+	Timing    quorum.Timing
 	// Quota bounds the embedded etcd's database, in bytes.
 	Quota int64
 	// BackupInterval spaces each voter's backups; 0 turns them off.
@@ -305,6 +306,7 @@ func (n *Node) heartbeat(ctx context.Context, examine bool) mesh.Heartbeat {
 		Run:        n.cfg.Run,
 		Generation: n.epoch.Generation,
 		Presence:   n.cfg.Presence,
+		GlusterFS:  n.cfg.GlusterFS,
 		Quorate:    n.store.Quorate(),
 		CutOff:     n.store.CutOff(),
 		Member:     n.member.describe(ctx, examine),

@@ -9,6 +9,7 @@ package pool
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -54,6 +55,8 @@ type Spec struct {
 	// LastRelease has the peers begin with the programs of the last release,
 	// and so the pool with its format, until Upgrade.
 	LastRelease bool
+	// Debian, unless empty, is the suite whose programs the hosts begin with.
+	Debian string
 	// StateDisks gives each peer's state directory a small file system of its
 	// own. Outside does not see into it.
 	StateDisks bool
@@ -129,6 +132,10 @@ func (p *Pool) NewNode(name string) *Node {
 	p.t.Helper()
 	h, err := p.network.AddHost(name)
 	require.NoError(p.t, err)
+	if p.spec.Debian != "" {
+		h.SetSystem(p.rig.DebianRoot(p.t, p.spec.Debian))
+		require.NoError(p.t, errors.Join(h.PowerOff(), h.PowerOn()))
+	}
 	n := &Node{Host: h, t: p.t}
 	p.installCurrent(n)
 	return n

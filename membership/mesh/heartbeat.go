@@ -23,8 +23,9 @@ type Heartbeat struct {
 
 	// Backup is when its newest backup was made, and BackupFailure why its
 	// latest attempt failed.
-	Backup        time.Time `json:"backup,omitzero"`
-	BackupFailure string    `json:"backup-failure,omitempty"`
+	Backup        time.Time       `json:"backup,omitzero"`
+	BackupFailure string          `json:"backup-failure,omitempty"`
+	GlusterFS     state.GlusterFS `json:"glusterfs,omitzero"`
 	// RestartProblem is why it does not take its turn in a rollout.
 	RestartProblem string `json:"restart-problem,omitempty"`
 	// Twin is set only in an answer: the address at which another run of the

@@ -41,7 +41,12 @@ func (p *Plugin) Routes() []rest.Route {
 func (p *Plugin) status(w http.ResponseWriter, r *http.Request) error {
 	status := p.node.Status(r.Context())
 	rest.MarkStale(w, status.Stale)
-	return rest.Reply(w, http.StatusOK, show(status, p.node.Online))
+	shown := show(status, p.node.Online)
+	for i, peer := range shown.Peers {
+		found := p.node.GlusterFS(peer.PeerID)
+		shown.Peers[i].GlusterFS, shown.Peers[i].GlusterFSCaution = found.Release, found.Caution
+	}
+	return rest.Reply(w, http.StatusOK, shown)
 }
 
 func show(status membership.Status, online func(uuid.UUID) bool) api.ClusterStatus {

@@ -56,3 +56,11 @@ func Need(t testing.TB) host.Driver {
 	}
 	return driver
 }
+
+// NeedNamespaces skips a test that changes its hosts' systems, as no container can.
+func NeedNamespaces(t testing.TB) {
+	t.Helper()
+	if os.Getenv(driverEnv) == "container" {
+		t.Skip("a container has its image's programs")
+	}
+}
