@@ -13,15 +13,15 @@ import (
 
 func TestZeroResponsesKeepEveryKeyThatIsNotOptional(t *testing.T) {
 	for want, value := range map[string]any{
-		"id name peer-addresses client-addresses online metadata version maintenance draining":                                                                       Peer{},
-		"device provisioner state free-size total-size used-size extent-size device-used peer-id pending-release-size unexplained-size sparse draining failed error": Device{},
-		"id name type transport distribute-count replica-count options state subvols metadata snap-list health brick-reasons option-notes":                           Volume{},
-		"name type bricks replaced-bricks replica-count arbiter-count disperse-count":                                                                                Subvol{},
-		"id path volume-id volume-name peer-id host type provisioned root-device vg-name lv-name claim":                                                              Brick{},
-		"info online pid port fs-type mount-opts device size restarts error last-error heal-backlog":                                                                 BrickStatus{},
-		"voters desired-voters fault-tolerance stale generation format format-held conditions members peers":                                                         ClusterStatus{},
-		"peer-id name role status reason version":                                                                                                                    Member{},
-		"name size created-at revision peer-id":                                                                                                                      Backup{},
+		"id name peer-addresses client-addresses online metadata version maintenance draining":                                                                                  Peer{},
+		"device provisioner state free-size total-size size-limit used-size extent-size device-used peer-id pending-release-size unexplained-size sparse draining failed error": Device{},
+		"id name type transport distribute-count replica-count options state subvols metadata snap-list health brick-reasons option-notes":                                      Volume{},
+		"name type bricks replaced-bricks replica-count arbiter-count disperse-count":                                                                                           Subvol{},
+		"id path volume-id volume-name peer-id host type provisioned root-device vg-name lv-name claim":                                                                         Brick{},
+		"info online pid port fs-type mount-opts device size restarts error last-error heal-backlog":                                                                            BrickStatus{},
+		"voters desired-voters fault-tolerance stale generation format format-held conditions members peers":                                                                    ClusterStatus{},
+		"peer-id name role status reason version": Member{},
+		"name size created-at revision peer-id":   Backup{},
 	} {
 		encoded, err := json.Marshal(value)
 		require.NoError(t, err)

@@ -27,6 +27,8 @@ type Device struct {
 	State       DeviceState `json:"state"`
 	FreeSize    uint64      `json:"free-size"`
 	TotalSize   uint64      `json:"total-size"`
+	// SizeLimit is the cap on TotalSize. With 0, the device grows with its disk.
+	SizeLimit uint64 `json:"size-limit"`
 	// UsedSize is the sum of the claims of the device's bricks.
 	UsedSize   uint64    `json:"used-size"`
 	ExtentSize uint64    `json:"extent-size"`
@@ -53,7 +55,7 @@ type DeviceAddRequest struct {
 	Device string `json:"device"`
 	// Provisioner may be empty, which means ProvisionerLVM.
 	Provisioner string `json:"provisioner"`
-	// Size, unless zero, caps what bricks may take from a loop device.
+	// Size, unless zero, caps what bricks may take from the device.
 	Size uint64 `json:"size,omitempty"`
 	// Sparse has a loop device's bricks take space only as they are written,
 	// and lets Size exceed the disk. Bricks fail if the disk fills.
@@ -66,4 +68,10 @@ type DeviceAddRequest struct {
 // DeviceEditRequest is the body of POST /v1/devices/{peer}/{device}.
 type DeviceEditRequest struct {
 	State DeviceState `json:"state"`
+}
+
+// DeviceResizeRequest is the body of PUT /v1/devices/{peer}/{device}.
+type DeviceResizeRequest struct {
+	// Size is the new cap in bytes. 0 lifts the cap.
+	Size *uint64 `json:"size"`
 }

@@ -358,6 +358,18 @@ paths:
       responses:
         '200': {description: OK}
         default: {$ref: '#/components/responses/Failure'}
+    put:
+      operationId: DeviceResize
+      summary: Change or lift a device's cap
+      tags: [devices]
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/DeviceResizeRequest'}}}
+        required: true
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Device'}}}
+        default: {$ref: '#/components/responses/Failure'}
     delete:
       operationId: DeviceRemove
       summary: Remove a device that holds no bricks
@@ -1184,7 +1196,7 @@ components:
     Device:
       description: '`device` is storage of one peer from which bricks are made.'
       type: object
-      required: [device, provisioner, state, free-size, total-size, used-size, extent-size, device-used, peer-id, pending-release-size, unexplained-size, sparse, draining, failed, error]
+      required: [device, provisioner, state, free-size, total-size, size-limit, used-size, extent-size, device-used, peer-id, pending-release-size, unexplained-size, sparse, draining, failed, error]
       properties:
         device:
           description: '`device` is the path of the block device or directory.'
@@ -1218,6 +1230,11 @@ components:
           minimum: 0
         provisioner:
           type: string
+        size-limit:
+          description: '`size-limit` is the cap on `total-size`. With 0, the device grows with its disk.'
+          type: integer
+          format: int64
+          minimum: 0
         sparse:
           description: '`sparse` is set if bricks take space only as they are written. The sizes above then count claims, and may exceed the disk.'
           type: boolean
@@ -1250,7 +1267,7 @@ components:
           description: '`reuse` takes a device that was one before, with the bricks that it holds. They show as unexplained storage.'
           type: boolean
         size:
-          description: '`size`, unless zero, caps what bricks may take from a loop device.'
+          description: '`size`, unless zero, caps what bricks may take from the device.'
           type: integer
           format: int64
           minimum: 0
@@ -1264,6 +1281,16 @@ components:
       properties:
         state:
           $ref: '#/components/schemas/DeviceState'
+      additionalProperties: false
+    DeviceResizeRequest:
+      description: DeviceResizeRequest is the body of PUT /v1/devices/{peer}/{device}.
+      type: object
+      properties:
+        size:
+          description: '`size` is the new cap in bytes. 0 lifts the cap.'
+          type: integer
+          format: int64
+          minimum: 0
       additionalProperties: false
     DeviceState:
       description: DeviceState says whether new bricks may be placed on a device.

@@ -28,6 +28,8 @@ type devices struct {
 	logged sync.Map
 	// checks holds each device's *deviceCheck, by id.
 	checks sync.Map
+	// sizes holds, by device id, the size that was last seen at its path and dealt with.
+	sizes sync.Map
 }
 
 func newDevices(cfg Config) *devices {
@@ -74,16 +76,22 @@ func (d *devices) prepare(ctx context.Context, dev state.Device) (state.Device, 
 	if err != nil {
 		return dev, err
 	}
-	others := slices.DeleteFunc(snap.Devices(), func(other state.Device) bool {
-		// A directory, unlike a disk, is easily within reach of several peers.
-		return other.ID == dev.ID || (other.PeerID != d.cfg.Self && dev.Provisioner != state.Loop)
-	})
-	prepared, err := p.Prepare(ctx, dev, others)
+	prepared, err := p.Prepare(ctx, dev, othersOf(snap, dev))
 	if err != nil {
 		return dev, err
 	}
-	prepared.Surveyed = snap.Pool().Generation
+	if prepared.Surveyed = snap.Pool().Generation; snap.Format() < 2 {
+		prepared.Measured = 0
+	}
 	return prepared, nil
+}
+
+// othersOf lists the devices that dev could overlap.
+func othersOf(snap *store.Snapshot, dev state.Device) []state.Device {
+	return slices.DeleteFunc(snap.Devices(), func(other state.Device) bool {
+		// A directory, unlike a disk, is easily within reach of several peers.
+		return other.ID == dev.ID || (other.PeerID != dev.PeerID && dev.Provisioner != state.Loop)
+	})
 }
 
 func (d *devices) release(ctx context.Context, dev state.Device) error {

@@ -146,6 +146,7 @@ func (m *Manager) followQuorum() {
 		// Unconditional, since a loss may have come and gone unseen.
 		wake.Nudge(m.work.ready)
 		wake.Nudge(m.surveys.ready)
+		wake.Nudge(m.growths.ready)
 	}
 	switch {
 	case m.quorate && !was:

@@ -106,6 +106,7 @@ type Manager struct {
 	devices   *devices
 	work      *queue[uuid.UUID]
 	surveys   *queue[uuid.UUID]
+	growths   *queue[uuid.UUID]
 	starved   *queue[uuid.UUID]
 	shards    *queue[uuid.UUID]
 	diskReads singleflight.Group
@@ -179,6 +180,7 @@ func New(cfg Config) (*Manager, error) {
 	m.starved = newQueue(m.checkSuspects, func() bool { return true })
 	m.shards, m.removing = newQueue(m.removeShards, cfg.Store.Quorate), semaphore.NewWeighted(1)
 	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
+	m.growths = newQueue(m.devices.noticeGrowth, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.renames = newRenameWatch(m)
 	m.healer.returned = m.renames.returned
@@ -217,6 +219,8 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.absorb()
 	m.tasks.Go(func() { m.work.run(ctx) })
 	m.tasks.Go(func() { m.surveys.run(ctx) })
+	m.tasks.Go(func() { m.growths.run(ctx) })
+	m.tasks.Go(func() { m.watchDeviceSizes(ctx) })
 	m.tasks.Go(func() { m.renames.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
 	m.tasks.Go(func() { m.portal.connections.checks.run(ctx) })

@@ -176,6 +176,7 @@ func (r tour) devices() {
 	const dir = host.DiskDir + "/second"
 	r.via.Run("mkdir", dir)
 	r.call("DeviceAdd", api.DeviceAddRequest{Device: dir, Provisioner: api.ProvisionerLoop, Size: pool.VolumeSize}, r.via.ID)
+	r.call("DeviceResize", api.DeviceResizeRequest{Size: new(uint64(2 * pool.VolumeSize))}, r.via.ID, dir)
 	r.call("DeviceEdit", api.DeviceEditRequest{State: api.DeviceDisabled}, r.via.ID, dir)
 	for _, operation := range []string{"DeviceInfo", "DeviceDrain", "DeviceDrainStatus", "DeviceDrainCancel", "DeviceRemove"} {
 		r.call(operation, nil, r.via.ID, dir)

@@ -18,7 +18,7 @@ func (a *app) deviceCommand() *cobra.Command {
 		a.deviceAdd(), a.deviceList("list"), a.deviceList("info"),
 		a.deviceSetState("enable", "Allow new bricks on a device", api.DeviceEnabled),
 		a.deviceSetState("disable", "Keep new bricks off a device; those on it go on working", api.DeviceDisabled),
-		a.deviceRemove(), a.deviceDrain())
+		a.deviceResize(), a.deviceRemove(), a.deviceDrain())
 }
 
 func devicePath(arg string) (string, error) {
@@ -124,7 +124,11 @@ func printDevices(p *printer, devices []api.Device, peers roster) {
 		if d.Failed {
 			state = "failed"
 		}
-		t.add(peer, d.Device, deviceKind(d), withDuties(state, false, d.Draining), size.Format(d.TotalSize), size.Format(d.UsedSize), size.Format(d.FreeSize))
+		total := size.Format(d.TotalSize)
+		if d.SizeLimit > 0 {
+			total += " (cap)"
+		}
+		t.add(peer, d.Device, deviceKind(d), withDuties(state, false, d.Draining), total, size.Format(d.UsedSize), size.Format(d.FreeSize))
 		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
 		if peers.offline(d.PeerID) {
 			note("its peer is offline")

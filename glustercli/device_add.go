@@ -22,15 +22,13 @@ func (a *app) deviceAdd() *cobra.Command {
 			if req.Provisioner = strings.ToLower(req.Provisioner); req.Provisioner == "" {
 				req.Provisioner = provisionerFor(req.Device)
 			}
-			peers, err := a.roster(ctx)
-			if err != nil {
-				return err
-			}
-			owners, err := peers.findAll(args[0])
-			if err != nil {
-				return err
-			}
-			return a.addDevices(ctx, owners, req, strings.Contains(args[0], ","))
+			return a.onDevices(ctx, args[0], func(peer api.Peer) (api.Device, string, error) {
+				d, err := a.client.AddDevice(ctx, peer.ID, req)
+				if err != nil {
+					return d, "", fmt.Errorf("add %s device %s of %s: %w", req.Provisioner, req.Device, peer.Name, err)
+				}
+				return d, fmt.Sprintf("Added %s device %s of %s, with %s free.", deviceKind(d), d.Device, peer.Name, size.Format(d.FreeSize)), nil
+			})
 		})
 	cmd.Long = `Register a blank disk or a directory, from which the pool makes bricks.
 
@@ -40,7 +38,7 @@ kind, and a disk that holds data.`
 	cmd.Example = `  glustercli device add node1,node2,node3 /dev/sdb
   glustercli device add node1 /srv/bricks --size 100G`
 	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default lvm below /dev, else loop)")
-	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from a directory")
+	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from the device")
 	cmd.Flags().BoolVar(&req.Sparse, "sparse", false, "let a directory's bricks take space only as they are written, and --size exceed the disk")
 	cmd.Flags().BoolVar(&req.Reuse, "reuse", false, "take a former device, and keep its bricks as unexplained storage")
 	return cmd
@@ -55,28 +53,34 @@ func provisionerFor(device string) string {
 	return api.ProvisionerLoop
 }
 
-// addDevices goes on past a peer that fails, and shows what the others added.
-func (a *app) addDevices(ctx context.Context, owners roster, req api.DeviceAddRequest, asList bool) error {
+// onDevices acts on each peer of a list with commas. It goes on past one that
+// fails, and shows the devices and lines that the others gave.
+func (a *app) onDevices(ctx context.Context, list string, do func(api.Peer) (_ api.Device, line string, _ error)) error {
+	peers, err := a.roster(ctx)
+	if err != nil {
+		return err
+	}
+	owners, err := peers.findAll(list)
+	if err != nil {
+		return err
+	}
 	var (
-		added    []api.Device
+		devices  []api.Device
 		lines    []string
 		failures error
 	)
 	for _, peer := range owners {
-		d, err := a.client.AddDevice(ctx, peer.ID, req)
-		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("add %s device %s of %s: %w", req.Provisioner, req.Device, peer.Name, err))
-			continue
+		d, line, err := do(peer)
+		if failures = errors.Join(failures, err); err == nil {
+			devices, lines = append(devices, d), append(lines, line)
 		}
-		added = append(added, d)
-		lines = append(lines, fmt.Sprintf("Added %s device %s of %s, with %s free.", deviceKind(d), d.Device, peer.Name, size.Format(d.FreeSize)))
 	}
-	if len(added) == 0 {
+	if len(devices) == 0 {
 		return failures
 	}
-	var object any = added[0]
-	if asList {
-		object = added
+	var object any = devices[0]
+	if strings.Contains(list, ",") {
+		object = devices
 	}
 	return errors.Join(failures, a.done(object, "%s", strings.Join(lines, "\n")))
 }

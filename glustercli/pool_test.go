@@ -88,6 +88,7 @@ func newPool(t *testing.T) *pool {
 		"POST /v1/devices/" + idC:                 refusal(http.StatusBadRequest, "gamma refused the device: it is not a directory"),
 		"GET /v1/devices/" + idA + "/srv/d":       ok(devices[1:]),
 		"POST /v1/devices/" + idA + "/srv/d":      ok([]byte{}),
+		"PUT /v1/devices/" + idA + "/srv/d":       ok(devices[1]),
 		"DELETE /v1/devices/" + idA + "/srv/d":    gone,
 		"POST /v1/volumes":                        created(v),
 		"POST /v1/volumes?dry-run=true":           ok(api.VolumePlan{Volume: v, Placement: placement()}),

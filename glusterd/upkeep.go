@@ -18,6 +18,7 @@ const (
 	inspect        mesh.Procedure[struct{}, api.Check]                 = "inspect"
 	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]      = "list-strays"
 	identifyDevice mesh.Procedure[state.Device, uuid.UUID]             = "identify-device"
+	resizeDevice   mesh.Procedure[state.Device, state.Device]          = "resize-device"
 	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment]   = "read-fragments"
 	mendFragment   mesh.Procedure[state.Mend, struct{}]                = "mend-fragment"
 	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-names"
@@ -37,6 +38,7 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	inspect.Serve(m, func(ctx context.Context, _ struct{}) (api.Check, error) { return bricks.Inspect(ctx) })
 	listStrays.Serve(m, bricks.Strays)
 	identifyDevice.Serve(m, bricks.IdentifyDevice)
+	resizeDevice.Serve(m, bricks.ResizeDevice)
 	identifyFiles.Serve(m, bricks.Identify)
 	readFragments.Serve(m, bricks.Fragments)
 	mendFragment.Serve(m, func(ctx context.Context, mend state.Mend) (struct{}, error) {
@@ -148,4 +150,8 @@ func (p peers) Strays(ctx context.Context, peer uuid.UUID, q state.StrayQuery) (
 
 func (p peers) IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UUID, error) {
 	return call(ctx, p, identifyDevice, dev.PeerID, dev)
+}
+
+func (p peers) Resize(ctx context.Context, dev state.Device) (state.Device, error) {
+	return call(ctx, p, resizeDevice, dev.PeerID, dev)
 }

@@ -36,6 +36,9 @@ type Device struct {
 	// Limit is the cap on Total that the operator gave, or 0.
 	Limit uint64 `json:"limit,omitempty"`
 	Total uint64 `json:"total"`
+	// Measured is the size of the disk, or of the directory's file system, from
+	// which Total was worked out. It is 0 in a pool of format 1.
+	Measured uint64 `json:"measured,omitempty"`
 	// ExtentSize is the unit in which claims are made.
 	ExtentSize uint64 `json:"extent-size"`
 	// Claimed is the sum of the claims of the device's bricks, and Bricks

@@ -44,6 +44,11 @@ func (c *Client) SetDeviceState(ctx context.Context, peer uuid.UUID, device stri
 	return c.do(ctx, newCall(http.MethodPost, http.StatusOK, api.DeviceEditRequest{State: state}, devicePath(peer, device)...))
 }
 
+// ResizeDevice caps what bricks may take from a device. A size of 0 lifts the cap.
+func (c *Client) ResizeDevice(ctx context.Context, peer uuid.UUID, device string, size uint64) (api.Device, error) {
+	return fetch[api.Device](ctx, c, newCall(http.MethodPut, http.StatusOK, api.DeviceResizeRequest{Size: &size}, devicePath(peer, device)...))
+}
+
 // RemoveDevice drops a device that holds no bricks.
 func (c *Client) RemoveDevice(ctx context.Context, peer uuid.UUID, device string) error {
 	return c.do(ctx, remove(devicePath(peer, device)...))

@@ -1,12 +1,14 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -62,6 +64,7 @@ func (*Provisioner) Prepare(_ context.Context, dev state.Device, others []state.
 		if prepared.Total, err = room.total(dev); err != nil {
 			return err
 		}
+		prepared.Measured = room.capacity
 		if !labelled {
 			if err := checkUnused(dev.Path); err != nil {
 				return err
@@ -78,14 +81,45 @@ func (*Provisioner) Prepare(_ context.Context, dev state.Device, others []state.
 	return prepared, nil
 }
 
-// room is what is known of the file system under a new device.
+// Measure works the total out as Prepare does. What the device's own images
+// take counts as available.
+func (p *Provisioner) Measure(_ context.Context, dev state.Device, others []state.Device) (state.Device, error) {
+	dir, err := p.open(dev)
+	if err != nil {
+		return dev, err
+	}
+	defer dir.Close()
+	found := dev
+	found.Path = dir.Name()
+	// Where paths were swapped, another device's leads here.
+	others = slices.Clone(others)
+	for i, other := range others {
+		if other.PeerID == dev.PeerID && other.Path == found.Path {
+			others[i].Path = dev.Path
+		}
+	}
+	room, err := measure(found, label{}, others)
+	if err != nil {
+		return dev, err
+	}
+	if found.Total, err = room.total(found); err != nil {
+		return dev, err
+	}
+	dev.Total, dev.Measured = found.Total, room.capacity
+	return dev, nil
+}
+
+// room is what is known of the file system under a device.
 type room struct {
+	capacity uint64
 	// available includes what the device's own images take.
 	available uint64
 	// neighbour is the path of another device on the file system, if any, and
 	// promised is what all such devices have yet to take from it.
 	neighbour string
 	promised  uint64
+	// rival is set if one of them has no size, and so takes what is left.
+	rival bool
 }
 
 func (r room) total(dev state.Device) (uint64, error) {
@@ -97,7 +131,7 @@ func (r room) total(dev state.Device) (uint64, error) {
 			humanize.IBytes(r.promised), r.neighbour)
 	}
 	switch {
-	case r.neighbour != "" && dev.Limit == 0:
+	case r.neighbour != "" && dev.Limit == 0 && (dev.Total == 0 || r.rival):
 		return 0, refuse("%s is on the same file system as device %s, so both would count the same bytes; give each a size", dev.Path, r.neighbour)
 	case dev.Limit != 0 && dev.Limit < MinSize:
 		return 0, refuse("size %s is less than the smallest brick; give at least %s", humanize.IBytes(dev.Limit), humanize.IBytes(MinSize))
@@ -121,15 +155,14 @@ func measure(dev state.Device, l label, others []state.Device) (room, error) {
 	if err != nil {
 		return room{}, fmt.Errorf("measure the device: %w", err)
 	}
+	// An image that is made or removed meanwhile must not count twice.
+	before, errBefore := occupied(dev.Path)
 	usage, err := storage.Usage(dev.Path)
-	if err != nil {
+	after, errAfter := occupied(dev.Path)
+	if err := cmp.Or(errBefore, err, errAfter); err != nil {
 		return room{}, err
 	}
-	own, err := occupied(dev.Path)
-	if err != nil {
-		return room{}, err
-	}
-	r := room{available: usage.Free + own}
+	r := room{capacity: usage.Capacity, available: usage.Free + min(before, after)}
 	for _, other := range others {
 		if other.ID == dev.ID || other.Provisioner != state.Loop {
 			continue
@@ -156,7 +189,7 @@ func measure(dev state.Device, l label, others []state.Device) (room, error) {
 		if theirs, err := storage.Usage(other.Path); err != nil || theirs.Device != usage.Device {
 			continue
 		}
-		r.neighbour = other.Path
+		r.neighbour, r.rival = other.Path, r.rival || other.Limit == 0
 		if other.Sparse {
 			continue // Nothing is promised to it.
 		}

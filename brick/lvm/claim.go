@@ -37,8 +37,11 @@ func layoutFor(size, reservePercent uint64) (layout, bool) {
 	if overflow != 0 || data > MaxSize/ExtentSize {
 		return layout{}, false
 	}
-	return layout{thin, data, min(storage.Units(data, dataPerMetadata), maxMetadata)}, true
+	return layout{thin, data, metadataFor(data)}, true
 }
+
+// metadataFor counts the extents of metadata for so many of data.
+func metadataFor(data uint64) uint64 { return min(storage.Units(data, dataPerMetadata), maxMetadata) }
 
 // Claim is exactly what a brick of the given size takes from its volume
 // group: the data and the metadata of its thin pool. A percentage under 100

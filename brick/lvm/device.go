@@ -51,7 +51,7 @@ func (p *Provisioner) Prepare(ctx context.Context, dev state.Device, others []st
 		if err := found.refusal(dev.Path, others); err != nil {
 			return dev, err
 		}
-		if _, err := total(dev, (size-min(size, header))/ExtentSize); err != nil {
+		if _, err := total(dev, extentsOn(size), 0); err != nil {
 			return dev, err
 		}
 		if err := checkIdle(dev.Path); err != nil {
@@ -79,20 +79,62 @@ func (p *Provisioner) Prepare(ctx context.Context, dev state.Device, others []st
 	if pv.Group != name {
 		return dev, refuse("%s now belongs to volume group %s; use another disk", dev.Path, pv.Group)
 	}
-	size, err = total(dev, uint64(pv.Extents))
+	dev.ExtentSize, dev.VgName = ExtentSize, name
+	return fit(ctx, dev, pv)
+}
+
+// Measure extends the group to the end of its disk.
+func (p *Provisioner) Measure(ctx context.Context, dev state.Device, _ []state.Device) (state.Device, error) {
+	unlock, err := p.lock(ctx, dev.ID)
 	if err != nil {
 		return dev, err
 	}
-	dev.Total, dev.ExtentSize, dev.VgName = size, ExtentSize, name
+	defer unlock()
+	pv, err := findGroup(ctx, dev)
+	if err != nil {
+		return dev, err
+	}
+	return fit(ctx, dev, pv)
+}
+
+func extentsOn(disk uint64) uint64 { return (disk - min(disk, header)) / ExtentSize }
+
+// fit has the group take all of its disk, and fills in Total and Measured. It
+// never makes a group smaller.
+func fit(ctx context.Context, dev state.Device, pv physical) (state.Device, error) {
+	disk, err := diskSize(pv.Path)
+	if err != nil {
+		return dev, err
+	}
+	used := uint64(pv.Extents - pv.Free)
+	if _, err := total(dev, extentsOn(disk), used); err != nil {
+		return dev, err
+	}
+	if extentsOn(disk) > uint64(pv.Extents) {
+		if _, err := lvm(ctx, pv.Path, "pvresize", pv.Path); err != nil {
+			return dev, err
+		}
+		if pv, err = findAmong(ctx, pv.Path, dev); err != nil {
+			return dev, err
+		}
+	}
+	size, err := total(dev, min(uint64(pv.Extents), extentsOn(disk)), used)
+	if err != nil {
+		return dev, err
+	}
+	dev.Total, dev.Measured = size, disk
 	return dev, nil
 }
 
-// total applies dev.Limit to a group of so many extents.
-func total(dev state.Device, count uint64) (uint64, error) {
-	size, limit, least := count*ExtentSize, dev.Limit-dev.Limit%ExtentSize, Claim(MinSize, 100)
+// total applies dev.Limit to a group of so many extents. The repair of a thin
+// pool writes its metadata anew, so room for the largest is kept back, unless
+// bricks use it already.
+func total(dev state.Device, count, used uint64) (uint64, error) {
+	size := max(count-metadataFor(count), min(used, count)) * ExtentSize
+	limit, least := dev.Limit-dev.Limit%ExtentSize, Claim(MinSize, 100)
 	switch {
 	case size < least:
-		return 0, refuse("%s is too small for a brick; use a disk of at least %s", dev.Path, humanize.IBytes(header+least))
+		return 0, refuse("%s is too small for a brick; use a disk of at least %s", dev.Path, humanize.IBytes(header+least+ExtentSize))
 	case dev.Limit == 0:
 		return size, nil
 	case limit < least:

@@ -20,15 +20,19 @@ import (
 func pvUUID(device uuid.UUID) string    { return hex.EncodeToString(device[:]) }
 func groupName(device uuid.UUID) string { return "bl_" + pvUUID(device) }
 
+// settings override the host's lvm.conf. dmeventd could extend a pool past its
+// claim. Each change archives the whole group, by default for 30 days. And from
+// LVM 2.03.26 a report would carry its errors on standard output.
+const settings = "activation/monitoring=0 backup/retain_days=0 backup/retain_min=10 log/report_command_log=0"
+
 // lvm runs an LVM command that sees no disk but the given one, or all disks if
-// that is empty. Monitoring is off, since dmeventd may extend a pool past its claim.
-// From 2.03.26 on, LVM would put the errors of a report into the report.
+// that is empty.
 func lvm(ctx context.Context, disk, name string, args ...string) ([]byte, error) {
 	scope := []string{"--devices", disk}
 	if disk == "" {
 		scope = []string{"--devicesfile", ""}
 	}
-	out, err := command.Run(ctx, "lvm", slices.Concat([]string{name, "--config", "activation/monitoring=0 log/report_command_log=0"}, scope, args)...)
+	out, err := command.Run(ctx, "lvm", slices.Concat([]string{name, "--config", settings}, scope, args)...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -42,6 +46,16 @@ func findDisk(ctx context.Context, dev state.Device) (physical, error) {
 		return pv, nil
 	}
 	return findAmong(ctx, "", dev)
+}
+
+// findGroup is findDisk for a device that must have its volume group.
+func findGroup(ctx context.Context, dev state.Device) (physical, error) {
+	pv, err := findDisk(ctx, dev)
+	if name := groupName(dev.ID); err == nil && pv.Group != name {
+		return pv, storage.Errorf(storage.ErrDeviceMissing,
+			"device %s is not available: %s has lost its volume group %s; restore it with vgcfgrestore", dev.Path, pv.Path, name)
+	}
+	return pv, err
 }
 
 func findAmong(ctx context.Context, disk string, dev state.Device) (physical, error) {
@@ -76,13 +90,9 @@ func openGroup(ctx context.Context, dev state.Device) (*group, error) {
 	if err := g.read(ctx); !errors.As(err, &exit) {
 		return g, err
 	}
-	pv, err := findDisk(ctx, dev)
+	pv, err := findGroup(ctx, dev)
 	if err != nil {
 		return nil, err
-	}
-	if pv.Group != g.name {
-		return nil, storage.Errorf(storage.ErrDeviceMissing,
-			"device %s is not available: %s has lost its volume group %s; restore it with vgcfgrestore", dev.Path, pv.Path, g.name)
 	}
 	g.disk = pv.Path
 	return g, g.read(ctx)

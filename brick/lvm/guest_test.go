@@ -1,6 +1,7 @@
 package lvm
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -68,9 +69,10 @@ func (r rig) lvm(t *testing.T, name string, args ...string) string {
 // used is the fall in the group's free extents, by LVM's own count.
 func (r rig) used(t *testing.T) uint64 {
 	t.Helper()
-	free, err := strconv.ParseUint(r.lvm(t, "vgs", "--noheadings", "-o", "vg_free_count", r.dev.VgName), 10, 64)
+	var all, free uint64
+	_, err := fmt.Sscan(r.lvm(t, "vgs", "--noheadings", "-o", "vg_extent_count,vg_free_count", r.dev.VgName), &all, &free)
 	require.NoError(t, err)
-	return r.dev.Total - free*ExtentSize
+	return (all - free) * ExtentSize
 }
 
 func (r rig) path(name string) string { return r.dev.VgName + "/" + name }
@@ -95,10 +97,10 @@ func TestOnRealLVMClaimsAreExactAndEveryExtentComesBack(t *testing.T) {
 		return
 	}
 	r, ctx := newRig(t, 0), t.Context()
-	require.Equal(t, (4<<30-header)/ExtentSize*ExtentSize, r.dev.Total)
+	require.Equal(t, ((4<<30-header)/ExtentSize-6)*ExtentSize, r.dev.Total, "6 extents are kept for a repair")
 
 	// The last one takes all that is left.
-	bricks := []state.Brick{newBrick(20*mib+1, 100), newBrick(1234567891, 133), newBrick(613*ExtentSize, 100)}
+	bricks := []state.Brick{newBrick(20*mib+1, 100), newBrick(1234567891, 133), newBrick(607*ExtentSize, 100)}
 	var claimed uint64
 	var want []storage.Item
 	for _, b := range bricks {
@@ -114,12 +116,22 @@ func TestOnRealLVMClaimsAreExactAndEveryExtentComesBack(t *testing.T) {
 	require.ElementsMatch(t, want, found)
 	require.ErrorIs(t, r.Release(ctx, r.dev), storage.ErrRefused)
 
+	// The largest pool of a fully claimed disk can be repaired.
+	pool := r.path(poolName(bricks[2].ID))
+	r.lvm(t, "lvchange", "--activate", "n", r.path(bricks[2].LvName), pool)
+	r.lvm(t, "lvconvert", "--yes", "--repair", pool)
+	r.lvm(t, "lvremove", "--yes", pool+"_meta0")
+	require.NoError(t, r.Mount(ctx, r.dev, bricks[2]))
+
 	for _, b := range bricks {
 		require.NoError(t, r.Remove(ctx, r.dev, b))
 	}
 	require.Zero(t, r.used(t))
 	require.NoError(t, r.Remove(ctx, r.dev, bricks[0]))
 	require.Equal(t, "No devices found", run(t, "dmsetup", "ls"))
+	archives, err := os.ReadDir("/etc/lvm/archive")
+	require.NoError(t, err)
+	require.LessOrEqual(t, len(archives), 11)
 
 	require.NoError(t, r.Release(ctx, r.dev))
 	require.NoError(t, r.Release(ctx, r.dev))
@@ -305,6 +317,26 @@ func TestOnRealLVMOnlyABlankDiskBecomesADevice(t *testing.T) {
 		run(t, "lvm", "pvcreate", disk)
 		refused(newDevice(disk), "holds LVM2_member")
 		run(t, "wipefs", "--all", disk)
+	})
+	t.Run("a disk that has grown is used to its end, within the cap", func(t *testing.T) {
+		run(t, "truncate", "--size", "64M", "/tmp/disk")
+		dev, err := r.Prepare(t.Context(), newDevice(run(t, "losetup", "--find", "--show", "/tmp/disk")), nil)
+		require.NoError(t, err)
+		require.Equal(t, []uint64{40 * mib, 64 * mib}, []uint64{dev.Total, dev.Measured})
+		run(t, "truncate", "--size", "128M", "/tmp/disk")
+		run(t, "losetup", "--set-capacity", dev.Path)
+		seen, err := storage.SizeAt(dev.Path)
+		require.NoError(t, err)
+		require.Equal(t, 128*mib, seen)
+
+		dev.Limit = 108 * mib
+		_, err = r.Measure(t.Context(), dev, nil)
+		require.ErrorContains(t, err, "give at most")
+		dev.Limit = 0
+		dev, err = r.Measure(t.Context(), dev, nil)
+		require.NoError(t, err)
+		require.Equal(t, []uint64{104 * mib, 128 * mib}, []uint64{dev.Total, dev.Measured})
+		require.NoError(t, r.Provision(t.Context(), dev, newBrick(100*mib, 100)))
 	})
 	t.Run("adding a device resumes from its own bare physical volume", func(t *testing.T) {
 		dev := newDevice(guest.Disk(1))

@@ -23,7 +23,7 @@ const (
 	// readyTag on a thin volume says that its file system is finished.
 	readyTag = "bricklayer.ready"
 
-	physicalFields = "pv_name,pv_uuid,vg_name,vg_extent_count"
+	physicalFields = "pv_name,pv_uuid,vg_name,vg_extent_count,vg_free_count"
 	volumeFields   = "lv_name,lv_uuid,lv_layout,lv_role,lv_size,lv_metadata_size,lv_tags,vg_tags"
 )
 
@@ -80,6 +80,7 @@ type physical struct {
 	UUID    string `json:"pv_uuid"`
 	Group   string `json:"vg_name"`
 	Extents number `json:"vg_extent_count"`
+	Free    number `json:"vg_free_count"`
 }
 
 func parsePhysical(out []byte) ([]physical, error) { return parseReport[physical](out, "pv") }

@@ -31,6 +31,11 @@ func (Provisioner) Prepare(_ context.Context, dev state.Device, _ []state.Device
 	return dev, nil
 }
 
+// Measure is Prepare.
+func (p Provisioner) Measure(ctx context.Context, dev state.Device, others []state.Device) (state.Device, error) {
+	return p.Prepare(ctx, dev, others)
+}
+
 // Identify always refuses.
 func (Provisioner) Identify(context.Context, string) (uuid.UUID, error) {
 	return uuid.Nil, storage.Errorf(storage.ErrRefused, "a stand-in device carries no id")

@@ -21,10 +21,13 @@ import (
 type Provisioner interface {
 	// Check reports a missing program or kernel feature in one line.
 	Check() error
-	// Prepare writes dev.ID on the device, and returns dev with Total,
+	// Prepare writes dev.ID on the device, and returns dev with Total, Measured,
 	// ExtentSize and VgName filled in. others are the peer's other devices
 	// and, for a directory, those of the other peers too.
 	Prepare(ctx context.Context, dev state.Device, others []state.Device) (state.Device, error)
+	// Measure returns a prepared dev with the Total and Measured that its Limit
+	// and its disk now give. It makes the room of a disk that has grown usable.
+	Measure(ctx context.Context, dev state.Device, others []state.Device) (state.Device, error)
 	// Identify returns the id that Prepare once wrote on the device at path. It
 	// fails with ErrRefused if there is none.
 	Identify(ctx context.Context, path string) (uuid.UUID, error)
@@ -64,8 +67,8 @@ var (
 	// ErrDeviceMissing says that the device is absent, unlabelled or labelled
 	// as another. It says nothing about the bricks on the real one.
 	ErrDeviceMissing = errors.New("the device is missing")
-	// ErrRefused says that Prepare or Release cannot accept the device as it
-	// is, and has not changed it.
+	// ErrRefused says that Prepare, Measure or Release cannot accept the
+	// device as it is, and has not changed it.
 	ErrRefused = errors.New("the device is refused")
 	// ErrNoRoom says that Provision or Grow found the device too full, as it
 	// can be while the storage of a dropped brick awaits removal.

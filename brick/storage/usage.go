@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -45,6 +46,25 @@ func Usage(path string) (state.Usage, error) {
 		Inodes:     fs.Files,
 		InodesUsed: fs.Files - fs.Ffree,
 	}, nil
+}
+
+// SizeAt is the size of the block device at path, or else of the file system
+// that holds it. It wakes no disk.
+func SizeAt(path string) (uint64, error) {
+	var st unix.Stat_t
+	if err := unix.Stat(path, &st); err != nil {
+		return 0, fmt.Errorf("stat %s: %w", path, err)
+	}
+	if st.Mode&unix.S_IFMT != unix.S_IFBLK {
+		room, err := RoomAt(path)
+		return room.Capacity, err
+	}
+	text, err := os.ReadFile(filepath.Join(SysDir(st.Rdev), "size"))
+	if err != nil {
+		return 0, err
+	}
+	sectors, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
+	return sectors * 512, err
 }
 
 // SysDir is the directory in which the kernel describes a block device.

@@ -89,6 +89,10 @@ func (h *host) Prepare(_ context.Context, dev state.Device) (state.Device, error
 	return dev, nil
 }
 
+func (h *host) Resize(_ context.Context, dev state.Device) (state.Device, error) {
+	return dev, h.begin()
+}
+
 func (h *host) Release(_ context.Context, dev state.Device) error {
 	err := h.begin()
 	if err == nil && h.label == dev.ID {

@@ -14,13 +14,15 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// Disks has the daemon of a device's peer label and unlabel it. Errors keep
+// Disks has the daemon of a device's peer label, resize and unlabel it. Errors keep
 // their class: transaction.ErrOffline, storage.ErrRefused and
 // storage.ErrDeviceMissing.
 type Disks interface {
 	Prepare(ctx context.Context, dev state.Device) (state.Device, error)
 	// IdentifyDevice returns the id that the disk at dev.Path carries.
 	IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UUID, error)
+	// Resize records dev.Limit with the total that it gives, and returns the record.
+	Resize(ctx context.Context, dev state.Device) (state.Device, error)
 	Release(ctx context.Context, dev state.Device) error
 }
 
@@ -47,6 +49,7 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "DevicesInPeer", Description: "List a peer's devices", Method: http.MethodGet, Path: ofPeer, Handler: p.listOfPeer, Access: rest.Viewer},
 		{Name: "DeviceInfo", Description: "Show a device", Method: http.MethodGet, Path: one, Handler: p.get, Access: rest.Viewer},
 		{Name: "DeviceEdit", Description: "Enable or disable a device", Method: http.MethodPost, Path: one, Handler: p.edit},
+		{Name: "DeviceResize", Description: "Change or lift a device's cap", Method: http.MethodPut, Path: one, Handler: p.resize},
 		{Name: "DeviceRemove", Description: "Remove a device that holds no bricks", Method: http.MethodDelete, Path: one, Handler: p.remove},
 	}
 }

@@ -117,7 +117,7 @@ func (p *Plugin) reports(ctx context.Context, devices ...state.Device) transacti
 func present(dev state.Device, failure string) api.Device {
 	shown := api.Device{
 		Device: dev.Path, PeerID: dev.PeerID, Provisioner: string(dev.Provisioner), State: api.DeviceEnabled,
-		TotalSize: dev.Total, FreeSize: dev.Free(), UsedSize: dev.Claimed, ExtentSize: dev.ExtentSize, Used: dev.Bricks > 0,
+		TotalSize: dev.Total, SizeLimit: dev.Limit, FreeSize: dev.Free(), UsedSize: dev.Claimed, ExtentSize: dev.ExtentSize, Used: dev.Bricks > 0,
 		PendingReleaseSize: dev.PendingRelease, UnexplainedSize: dev.Unexplained, Error: failure, Draining: dev.Draining, Sparse: dev.Sparse,
 	}
 	if dev.Disabled {
