@@ -23,9 +23,10 @@ func (b boolFlag) Set(text string) error {
 
 func (boolFlag) IsBoolFlag() bool { return true }
 
-// widenBools makes a boolFlag of each boolean flag of cmd and the commands below it.
-func widenBools(cmd *cobra.Command) {
+// widenFlags has the flags of cmd and the commands below it read booleans and numbers as people type them.
+func widenFlags(cmd *cobra.Command) {
 	widen := func(f *pflag.Flag) {
+		spell.Decimal(f)
 		if f.Value.Type() == "bool" {
 			f.Value = boolFlag{f.Value}
 		}
@@ -33,6 +34,6 @@ func widenBools(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(widen)
 	cmd.PersistentFlags().VisitAll(widen)
 	for _, sub := range cmd.Commands() {
-		widenBools(sub)
+		widenFlags(sub)
 	}
 }

@@ -128,7 +128,7 @@ func (a *app) unexplainedDiscard() *cobra.Command {
 		}
 		s, whose := found.Storage[i], "an unknown volume"
 		if s.VolumeName != "" {
-			whose = "volume " + oneLine(s.VolumeName)
+			whose = "volume " + s.VolumeName
 		}
 		if err := a.confirm(fmt.Sprintf("Destroy this brick of %s, and its data, which takes %s of %s on %s?", whose, size.Format(s.Size), s.Device, peer.Name)); err != nil {
 			return err

@@ -82,5 +82,5 @@ func (a *app) onDevices(ctx context.Context, list string, do func(api.Peer) (_ a
 	if strings.Contains(list, ",") {
 		object = devices
 	}
-	return errors.Join(failures, a.done(object, "%s", strings.Join(lines, "\n")))
+	return errors.Join(failures, a.show(object, func(p *printer) { p.lines(lines) }))
 }

@@ -56,7 +56,7 @@ func (a *app) webhooksList() *cobra.Command {
 				p.line("No webhooks. Add one with 'glustercli events webhook-add URL'.")
 			}
 			for _, url := range urls {
-				p.line("%s", oneLine(url))
+				p.line("%s", url)
 			}
 		})
 	})

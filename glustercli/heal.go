@@ -132,13 +132,13 @@ func (a *app) healSplitBrain() *cobra.Command {
 			}
 			what = "every file of " + source
 		}
-		if err := a.confirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", oneLine(what))); err != nil {
+		if err := a.confirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", what)); err != nil {
 			return err
 		}
 		if err := a.client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
 			return fmt.Errorf("resolve split-brain in volume %s: %w", args[0], err)
 		}
-		return a.done(req, "Resolved the split-brain of %s.", oneLine(what))
+		return a.done(req, "Resolved the split-brain of %s.", what)
 	})
 	cmd.Flags().BoolVar(&bigger, "bigger-file", false, "keep the longest copy")
 	cmd.Flags().BoolVar(&latest, "latest-mtime", false, "keep the copy that was changed last")

@@ -125,7 +125,7 @@ func (a *app) showOption(ctx context.Context, volume, name string) error {
 	return a.show(o, func(p *printer) {
 		printOptions(p, []api.Option{o})
 		if o.Description != "" {
-			p.line("\n%s", oneLine(o.Description))
+			p.line("\n%s", o.Description)
 		}
 	})
 }

@@ -9,25 +9,52 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
 // printer writes text and keeps the first error, which is checked once at the end.
+// All output passes through one, and no control character but a line's end gets past it.
 type printer struct {
 	w   io.Writer
 	err error
 }
 
 func (p *printer) Write(b []byte) (int, error) {
-	n, err := p.w.Write(b)
+	if err := p.control(visible(string(b))); err != nil {
+		return 0, err
+	}
+	return len(b), nil
+}
+
+// control writes text as it is, for the terminal to act on.
+func (p *printer) control(text string) error {
+	_, err := io.WriteString(p.w, text)
 	if p.err == nil {
 		p.err = err
 	}
-	return n, err
+	return err
 }
 
-func (p *printer) printf(format string, args ...any) { _, _ = fmt.Fprintf(p, format, args...) }
+// printf lets only the format begin a new line.
+func (p *printer) printf(format string, args ...any) {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if err, ok := arg.(error); ok {
+			arg = err.Error()
+		}
+		if text, ok := arg.(string); ok {
+			args[i] = oneLine(text)
+		}
+	}
+	_, _ = fmt.Fprintf(p, format, args...)
+}
+
+// lines prints each text on a line.
+func (p *printer) lines(texts []string) {
+	for _, text := range texts {
+		p.line("%s", text)
+	}
+}
 
 func (p *printer) line(format string, args ...any) { p.printf(format+"\n", args...) }
 
@@ -63,7 +90,7 @@ func (p *printer) list(title string, items []string) {
 	}
 	p.line("\n%s:", title)
 	for _, item := range items {
-		p.line("  %s", oneLine(item))
+		p.line("  %s", item)
 	}
 }
 
@@ -85,16 +112,6 @@ func (a *app) show(object any, text func(*printer)) error {
 // done is show for a result of one line.
 func (a *app) done(object any, format string, args ...any) error {
 	return a.show(object, func(p *printer) { p.line(format, args...) })
-}
-
-// oneLine keeps text that users chose from breaking a table or driving the terminal.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 func yesNo(b bool) string {

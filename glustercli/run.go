@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -80,9 +81,10 @@ func (a *app) run(ctx context.Context) int {
 	if err == nil {
 		return a.status
 	}
-	a.stderr.line("Error: %v", err)
+	a.stderr.printf("Error: ")
+	a.stderr.lines(linesOf(err))
 	if hint := advice(err, a.secret); hint != "" {
-		a.stderr.line("%s", hint)
+		a.stderr.lines(strings.Split(hint, "\n"))
 	}
 	return exitFailure
 }
@@ -96,7 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SilenceUsage = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError{cmd, err} })
 	a.flags.register(root)
-	widenBools(root)
+	widenFlags(root)
 	return root
 }
 

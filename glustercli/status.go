@@ -81,14 +81,14 @@ func printDiagnosis(p *printer, d diagnosis, all bool) {
 			p.line("\nAlso: %s. 'glustercli status --all' shows them.", some(rest))
 			break
 		}
-		p.line("\n%s: %s", problem.Severity, oneLine(problem.Cause))
+		p.line("\n%s: %s", problem.Severity, problem.Cause)
 		if len(problem.Volumes) > 0 {
 			p.line("  Volumes: %s", some(problem.Volumes))
 		}
 		if problem.Data != "" {
 			p.line("  Data:    %s", problem.Data)
 		}
-		p.line("  Next:    %s", oneLine(problem.Next))
+		p.line("  Next:    %s", problem.Next)
 	}
 	p.list("Notes", d.Notes)
 }

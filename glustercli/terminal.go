@@ -42,10 +42,10 @@ type progress struct {
 const eraseLine = "\r\x1b[K"
 
 func (p *progress) update(state string, elapsed time.Duration) {
-	state = oneLine(state)
 	if p.width > 1 {
 		// A line that wraps could not be erased.
-		p.out.printf("%s%.*s", eraseLine, p.width-1, "["+elapsed.Round(time.Second).String()+"] "+state)
+		_ = p.out.control(eraseLine) // the printer keeps the error
+		p.out.printf("%.*s", p.width-1, "["+elapsed.Round(time.Second).String()+"] "+state)
 		p.drawn = true
 	} else if state != p.last {
 		p.out.line("Waiting: %s", state)
@@ -56,7 +56,7 @@ func (p *progress) update(state string, elapsed time.Duration) {
 // erase clears the terminal's line for other output.
 func (p *progress) erase() {
 	if p.drawn {
-		p.out.printf(eraseLine)
+		_ = p.out.control(eraseLine) // the printer keeps the error
 	}
 	p.drawn = false
 }

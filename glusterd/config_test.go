@@ -117,3 +117,12 @@ func TestAPeerWithNoAddressSetAdvertisesOneThatWorks(t *testing.T) {
 	require.Equal(t, "fd00::1", advertisedHost(cfg, "", machine[:3]))
 	require.Equal(t, "127.0.0.1", advertisedHost(cfg, "", machine[:2]))
 }
+
+func TestANumberWithLeadingZerosIsDecimal(t *testing.T) {
+	flags := settings()
+	require.NoError(t, flags.Parse([]string{"--backup-keep", "010", "--eventsttl", "090"}))
+	cfg, err := loadConfig(flags)
+	require.NoError(t, err)
+	require.Equal(t, 10, cfg.backupKeep)
+	require.Equal(t, 90*time.Second, cfg.eventsTTL)
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
 // DefaultConfigFile is read if it exists and no other is named.
@@ -59,6 +60,7 @@ func declareSettings(f *pflag.FlagSet) {
 	f.String("etcd-client-cert-file", "", "certificate `file` for the external etcd")
 	f.String("etcd-client-key-file", "", "key `file` for the external etcd")
 	f.String("etcd-client-ca-file", "", "`file` of the authority that signed the external etcd's certificates")
+	f.VisitAll(spell.Decimal)
 }
 
 // declareSwitch is pflag's Bool, but takes all the words that parseBool does.
