@@ -28,6 +28,8 @@ func Decode(r *http.Request, v any) error {
 	if err == nil {
 		if _, err = body.Token(); err == nil {
 			return Invalid("the request body has more after its JSON value; send one object")
+		} else if errors.Is(err, io.EOF) {
+			return refuseRepeatedKeys(raw, reflect.TypeOf(v))
 		}
 	}
 

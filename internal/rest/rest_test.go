@@ -84,3 +84,34 @@ func TestOnlyAGetThatSaysSoIsOpenToOthersThanAdministrators(t *testing.T) {
 	require.Equal(t, Admin, Route{Method: http.MethodPost, Access: Viewer}.Needs())
 	require.Equal(t, Admin, Route{Method: http.MethodDelete, Access: Anyone}.Needs())
 }
+
+func TestAKeyThatIsGivenTwiceIsRefusedAtAnyDepth(t *testing.T) {
+	type common struct {
+		Force bool `json:"force,omitempty"`
+	}
+	for body, want := range map[string]string{
+		`{"size":1,"size":2}`:                        `"size"`,
+		`{"size":1,"\u0073ize":1}`:                   `"size"`,
+		`{"size":1,"SIZE":2}`:                        `"SIZE"`,
+		`{"force":true,"Force":false}`:               `"Force"`,
+		`{"metadata":{"a":"1","a":"2"}}`:             `"metadata.a"`,
+		`{"bricks":[{"path":"/a","Path":"/b"}]}`:     `"bricks.Path"`,
+		`{"metadata":{"a":"1","A":"a"},"size":1}`:    ``,
+		`{"bricks":[{"path":"/a"},{"path":"path"}]}`: ``,
+	} {
+		var v struct {
+			common
+			Size     uint64            `json:"size"`
+			Metadata map[string]string `json:"metadata"`
+			Bricks   []*struct {
+				Path string `json:"path"`
+			} `json:"bricks"`
+		}
+		err := Decode(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), &v)
+		if want == "" {
+			require.NoError(t, err, body)
+		} else {
+			require.Equal(t, &Error{Status: http.StatusBadRequest, Message: "field " + want + " is given twice; give it once"}, err, body)
+		}
+	}
+}
