@@ -203,3 +203,22 @@ func TestThePlaybookRecoversFromABackupAndKeepsNewerBricks(t *testing.T) {
 		p.AwaitVoters(3)
 	}
 }
+
+func TestRecoverGoesAheadRightAfterEveryVoterHasDied(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 3})
+	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
+	nonVoter := p.NewPeer()
+	nonVoter.StartDaemon()
+	a.Add(nonVoter)
+	require.NoError(t, putNote(t.Context(), a, "kept"))
+	awaitNote(t, nonVoter, a, "kept")
+
+	// The peer that is left says for some seconds more that it has quorum.
+	for _, voter := range []*pool.Peer{a, b, c} {
+		voter.KillDaemon()
+	}
+	a.Run("glusterd2", "recover", "--yes")
+	pool.StartDaemons(a, b, c)
+	p.AwaitVoters(3)
+	awaitNote(t, nonVoter, a, "kept")
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -76,6 +77,9 @@ func PlanRecovery(ctx context.Context, request RecoveryRequest) (*Recovery, erro
 	}
 	if request.Rejoin {
 		return r, nil
+	}
+	if err := r.awaitFreshReports(ctx); err != nil {
+		return nil, err
 	}
 	if err := r.checkQuorumIsLost(); err != nil {
 		return nil, err
@@ -194,16 +198,54 @@ func (r *Recovery) askOthers(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// checkQuorumIsLost refuses while the pool can do without a recovery, which
-// would throw away whatever only the other voters know.
-func (r *Recovery) checkQuorumIsLost() error {
+// awaitFreshReports asks again while a peer reports a quorum that the voters who answer
+// do not make up. Its report may date from before they died.
+func (r *Recovery) awaitFreshReports(ctx context.Context) error {
+	const interval = 250 * time.Millisecond
+	fresh := time.Now().Add(store.QuorateLag + time.Second)
+	for asked := time.Now(); asked.Before(fresh); {
+		if _, reported := r.quorateWitness(); !reported || needNoRecovery(r.voters()) {
+			return nil
+		}
+		if !wake.After(ctx, interval) {
+			return ctx.Err()
+		}
+		asked = time.Now()
+		if err := r.askOthers(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// quorateWitness names a peer which says that the pool has quorum.
+func (r *Recovery) quorateWitness() (name string, found bool) {
 	for _, beat := range r.others {
 		// A voter learns at once that its leader is gone. Any other peer may
 		// reach voters that this one does not.
 		if beat.Quorate && (beat.Member.Leader != 0 || beat.Member.Phase != mesh.Running) {
-			return fmt.Errorf("the pool still has quorum, as %s reports, and needs no recovery; start this daemon, and it catches up by itself", beat.Name)
+			return beat.Name, true
 		}
 	}
+	return "", false
+}
+
+// checkQuorumIsLost refuses while the pool can do without a recovery, which
+// would throw away whatever only the other voters know.
+func (r *Recovery) checkQuorumIsLost() error {
+	if name, found := r.quorateWitness(); found {
+		return fmt.Errorf("the pool still has quorum, as %s reports, and needs no recovery; start this daemon, and it catches up by itself", name)
+	}
+	if voters := r.voters(); needNoRecovery(voters) {
+		return fmt.Errorf("the pool still has quorum once this daemon runs, with %d of %d voters, and needs no recovery; start it", voters.Up(), len(voters.Members))
+	}
+	return nil
+}
+
+func needNoRecovery(voters quorum.Group) bool { return len(voters.Members) > 1 && voters.Quorate() }
+
+// voters tells which voters run, or would once this daemon does.
+func (r *Recovery) voters() quorum.Group {
 	var voters quorum.Group
 	for _, seat := range r.known.Seats() {
 		member := r.others[seat.PeerID].Member
@@ -215,10 +257,7 @@ func (r *Recovery) checkQuorumIsLost() error {
 			voters.Members = append(voters.Members, quorum.Member{Up: up})
 		}
 	}
-	if len(voters.Members) > 1 && voters.Quorate() {
-		return fmt.Errorf("the pool still has quorum once this daemon runs, with %d of %d voters, and needs no recovery; start it", voters.Up(), len(voters.Members))
-	}
-	return nil
+	return voters
 }
 
 func (r *Recovery) checkOwnCopy(ctx context.Context) (embedded.Log, error) {

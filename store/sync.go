@@ -15,6 +15,8 @@ const (
 	briefPatience = 300 * time.Millisecond
 	// quorumCheckInterval spaces the reads that keep Quorate current.
 	quorumCheckInterval = time.Second
+	// QuorateLag is how long Quorate can go on holding once quorum is lost.
+	QuorateLag = quorumCheckInterval + patience
 	// progressDelay is how long the watch may lag before it is asked for
 	// its revision. In an etcd shared with others, the latest revision may
 	// bring this pool no event.
