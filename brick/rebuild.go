@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -61,7 +62,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		if err != nil {
 			return found, err
 		}
-		found.Outdated = outdated(subvol, connections)
+		found.Outdated = m.identify(ctx, s.process, subvol, outdated(subvol, connections))
 	}
 	if probe.Processes && s.process != nil {
 		connections, err := m.runner.Connections(ctx, s.process)
@@ -101,20 +102,34 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 	return found, err
 }
 
-// outdated lists the processes that have no connection from the rebuild's
+// outdated lists the connections of the processes that have none from the rebuild's
 // volfile. An idle mount keeps those of its earlier graph as well, and changes
 // over before its next operation.
-func outdated(subvol state.Subvol, connections []rpc.Connection) []state.Client {
+func outdated(subvol state.Subvol, connections []rpc.Connection) []rpc.Connection {
 	informed := map[string]bool{}
 	for _, c := range connections {
 		if current, _ := volfile.ReadConnection(subvol, c.Translator); current {
 			informed[c.Process] = true
 		}
 	}
+	return slices.DeleteFunc(connections, func(c rpc.Connection) bool { return informed[c.Process] })
+}
+
+// identify lists the processes that have some of a brick's connections.
+func (m *Manager) identify(ctx context.Context, b *process.Brick, subvol state.Subvol, connections []rpc.Connection) []state.Client {
+	var processes []string
+	for _, c := range connections {
+		processes = append(processes, c.Process)
+	}
+	programs := m.runner.Programs(ctx, b, processes)
 	var clients []state.Client
 	for _, c := range connections {
-		_, healer := volfile.ReadConnection(subvol, c.Translator)
-		if client := (state.Client{Host: c.Host, PID: c.PID, Healer: healer}); !informed[c.Process] && !slices.Contains(clients, client) {
+		client := state.Client{Host: c.Host, PID: c.PID}
+		_, client.Healer = volfile.ReadConnection(subvol, c.Translator)
+		if name, ok := strings.CutPrefix(programs[c.Process], "gfapi."); ok {
+			client.Program = name
+		}
+		if !slices.Contains(clients, client) {
 			clients = append(clients, client)
 		}
 	}

@@ -150,4 +150,7 @@ type Client struct {
 	PID  int    `json:"pid"`
 	// Healer is set for a self-heal daemon.
 	Healer bool `json:"healer,omitempty"`
+	// Program is the name of a libgfapi program. It is empty for any other
+	// client, and if the brick cannot tell.
+	Program string `json:"program,omitempty"`
 }

@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -19,6 +20,8 @@ type Brick struct {
 	Port int
 	// seat is nil for a brick with a process of its own.
 	seat *seat
+	// programs holds the names that Runner.Programs has found, by process.
+	programs sync.Map
 }
 
 // SharedProcess returns the id of the brick's process, if that is a shared one.

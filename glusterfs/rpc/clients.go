@@ -32,9 +32,17 @@ type Connection struct {
 // Its metrics are the one answer that tells which process and translator each
 // connection belongs to, and it gives them only in a file of a random name.
 func (c Control) Connections(ctx context.Context, name string) ([]Connection, error) {
+	metrics, err := c.metrics(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return parseConnections(metrics)
+}
+
+func (c Control) metrics(ctx context.Context, name string) (string, error) {
 	earlier, _ := filepath.Glob(metricsFiles) // the pattern is valid
 	if _, err := c.order(ctx, procDumpMetrics, "", "", nil); err != nil {
-		return nil, err
+		return "", err
 	}
 	var metrics string
 	files, _ := filepath.Glob(metricsFiles)
@@ -48,19 +56,24 @@ func (c Control) Connections(ctx context.Context, name string) ([]Connection, er
 		_ = os.Remove(file) // one that stays does no harm
 	}
 	if metrics == "" {
-		return nil, fmt.Errorf("the brick left no metrics in %s", filepath.Dir(metricsFiles))
+		return "", fmt.Errorf("the brick left no metrics in %s", filepath.Dir(metricsFiles))
 	}
-	return parseConnections(metrics)
+	return metrics, nil
 }
 
 // daemonContext begins the name under which a daemon calls a brick. It has no volfile
 // and changes no file, so it is no client.
 const daemonContext = "CTX_ID:glusterd2-"
 
+// connectionForm matches the id of a connection.
+func connectionForm() *regexp.Regexp {
+	return regexp.MustCompile(`CTX_ID:(.+?)-GRAPH_ID:\d+-PID:(\d+)-HOST:(.*)-PC_NAME:(.+)-RECON_NO:`)
+}
+
 // parseConnections fails on a client that it cannot read, which must not pass
 // for none.
 func parseConnections(metrics string) ([]Connection, error) {
-	form := regexp.MustCompile(`CTX_ID:(.+?)-GRAPH_ID:\d+-PID:(\d+)-HOST:(.*)-PC_NAME:(.+)-RECON_NO:`)
+	form := connectionForm()
 	var found []Connection
 	for line := range strings.Lines(metrics) {
 		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") || strings.Contains(line, ".total.rpc."+daemonContext) {

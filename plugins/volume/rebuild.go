@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -251,33 +249,18 @@ func (s scene) inTheWay() []state.Client {
 	for _, slot := range sv.Joined() {
 		report, _ := s.answers.Brick(slot.BrickRef)
 		for _, c := range report.Findings.Outdated {
-			if (!c.Healer || slices.Contains(healers, c.Host)) && !slices.Contains(clients, c) {
+			// Not every brick may know a program's name.
+			at := slices.IndexFunc(clients, func(known state.Client) bool { known.Program = c.Program; return known == c })
+			switch {
+			case c.Healer && !slices.Contains(healers, c.Host):
+			case at < 0:
 				clients = append(clients, c)
+			case clients[at].Program == "":
+				clients[at] = c
 			}
 		}
 	}
 	return clients
-}
-
-func describe(clients []state.Client) string {
-	const most = 10
-	var names []string
-	for _, c := range clients {
-		names = append(names, fmt.Sprintf("process %d on %s", c.PID, c.Host))
-	}
-	if slices.Sort(names); len(names) > most {
-		names = append(names[:most], fmt.Sprintf("%d more", len(names)-most))
-	}
-	return strings.Join(names, ", ")
-}
-
-func clientsInTheWay(sv state.Subvol, clients []state.Client) error {
-	remedy := "remount or end them, or bring back the daemon that they were mounted through"
-	if !sv.Rebuild.Contained() && !sv.Rebuild.Widening {
-		remedy += ", or let the old brick's peer reach the pool"
-	}
-	return hinder(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",
-		sv.Name, describe(clients), remedy)
 }
 
 // record keeps what hinders a scene in its record, where every peer's answers
