@@ -1001,6 +1001,19 @@ components:
         total-entries:
           type: integer
           format: int64
+    BrickReplacement:
+      description: BrickReplacement names a brick, and the directory that is to take its place.
+      type: object
+      properties:
+        dst-brickpath:
+          type: string
+        dst-peerid:
+          type: string
+        src-brickpath:
+          type: string
+        src-peerid:
+          type: string
+      additionalProperties: false
     BrickRequest:
       description: BrickRequest names a directory of a peer as a brick.
       type: object
@@ -1728,6 +1741,17 @@ components:
       description: ReplaceBrickRequest is the body of POST /v1/volumes/{name}/replacebrick.
       type: object
       properties:
+        also:
+          description: '`also` names more bricks of the same subvolume. Its absent bricks are replaced together, on devices unless they are named here.'
+          type: array
+          nullable: true
+          items:
+            $ref: '#/components/schemas/BrickReplacement'
+        dst-brickpath:
+          type: string
+        dst-peerid:
+          description: '`dst-peerid` and `dst-brickpath` name a blank directory for the new brick. It may be the old one''s. Without them, the pool makes a brick on a device.'
+          type: string
         exclude-peers:
           type: array
           nullable: true
@@ -1739,6 +1763,7 @@ components:
           items:
             type: string
         flags:
+          description: '`flags` lift checks on the named directories, as in a create. `force` does not.'
           type: object
           nullable: true
           additionalProperties:

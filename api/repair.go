@@ -23,6 +23,13 @@ const (
 type ReplaceBrickRequest struct {
 	SrcPeerID    string `json:"src-peerid"`
 	SrcBrickPath string `json:"src-brickpath"`
+	// DstPeerID and DstBrickPath name a blank directory for the new brick. It may
+	// be the old one's. Without them, the pool makes a brick on a device.
+	DstPeerID    string `json:"dst-peerid,omitempty"`
+	DstBrickPath string `json:"dst-brickpath,omitempty"`
+	// Also names more bricks of the same subvolume. Its absent bricks are
+	// replaced together, on devices unless they are named here.
+	Also []BrickReplacement `json:"also,omitempty"`
 
 	// These narrow where the new brick may go.
 	LimitPeers   []string `json:"limit-peers,omitempty"`
@@ -33,8 +40,17 @@ type ReplaceBrickRequest struct {
 	// share zones.
 	SubvolZonesOverlap bool `json:"subvolume-zones-overlap,omitempty"`
 	// Force gives up whatever data only the replaced bricks hold.
-	Force bool            `json:"force,omitempty"`
+	Force bool `json:"force,omitempty"`
+	// Flags lift checks on the named directories, as in a create. Force does not.
 	Flags map[string]bool `json:"flags,omitempty"`
+}
+
+// BrickReplacement names a brick, and the directory that is to take its place.
+type BrickReplacement struct {
+	SrcPeerID    string `json:"src-peerid"`
+	SrcBrickPath string `json:"src-brickpath"`
+	DstPeerID    string `json:"dst-peerid,omitempty"`
+	DstBrickPath string `json:"dst-brickpath,omitempty"`
 }
 
 // MaintenanceRequest is the body of PUT /v1/peers/{id}/maintenance.

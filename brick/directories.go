@@ -56,7 +56,7 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 	}
 	for _, removal := range snap.RemovalsOf(m.cfg.Self) {
 		if old := removal.Brick; old.Explicit {
-			around.Uses = append(around.Uses, explicit.Use{Path: old.Path, By: "still being released by volume " + old.VolumeName})
+			around.Uses = append(around.Uses, explicit.Use{Path: old.Path, By: "still being released by volume " + old.VolumeName, Brick: true})
 		}
 	}
 	for _, v := range snap.Volumes() {
@@ -69,6 +69,35 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 		around.Late = around.Late || (slot.ID == b.ID && around.Redundant && v.State != state.Created)
 	}
 	return around
+}
+
+// refusals vets the directories of this peer's among bricks that have no records.
+func (m *Manager) refusals(successors []state.Brick) map[uuid.UUID]string {
+	found := map[uuid.UUID]string{}
+	for _, b := range successors {
+		if b.PeerID != m.cfg.Self {
+			continue
+		}
+		// The asker has found in the records that a brick at this very path is leaving.
+		around := m.surroundings(m.cfg.Store.Snapshot(), b)
+		around.Uses = slices.DeleteFunc(around.Uses, func(use explicit.Use) bool { return use.Brick && use.Path == b.Path })
+		if err := explicit.Vet(b, around); err != nil {
+			found[b.ID] = err.Error()
+		} else if slices.ContainsFunc(m.table.processes(), func(p *process.Brick) bool { return p.Path == b.Path }) {
+			found[b.ID] = "the brick that was at " + b.Path + " has not stopped yet; try again in a minute"
+		} else {
+			found[b.ID] = ""
+		}
+	}
+	return found
+}
+
+// releaseDirectory frees the ballast of a dropped brick, unless its directory
+// is out of reach or another's by now.
+func releaseDirectory(b state.Brick) {
+	if explicit.Verify(b) == nil {
+		_ = storage.Ballast(b.Path).Remove() // The directory is the operator's.
+	}
 }
 
 func (m *Manager) ownProcesses() (pids []int) {
@@ -89,7 +118,7 @@ func (m *Manager) remains(ctx context.Context, paths []string) map[string]state.
 
 // verifyDirectory is mount for an explicit brick.
 func verifyDirectory(b state.Brick) error {
-	err := process.VerifyRoot(b.Path, b.VolumeID)
+	err := explicit.Verify(b)
 	if errors.Is(err, process.ErrNoRoot) || errors.Is(err, process.ErrForeignRoot) {
 		return storage.Errorf(errStorageLost, "%w; it is not made again, since it held data: mount its disk or replace the brick", err)
 	}

@@ -39,6 +39,9 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 					e.reshape(self, v)
 				}
 			}
+			if old, ok := event.Old.(state.Brick); ok && r.PeerID == self && old.Disk.Others != r.Disk.Others {
+				e.volfiles[volfile.BrickID(r.ID)] = true
+			}
 		case state.Removal:
 			if r.Brick.PeerID == self {
 				e.bricks = append(e.bricks, r.Brick.ID)

@@ -87,6 +87,14 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 				m.describe(snap, r.Brick)
 			}
 			confirmed = time.Since(began) < instant
+			if r.Explicit && verified && m.noteDisk(ctx, snap, r.Brick) {
+				confirmed = false
+			}
+			if r.Explicit && known.process != nil && errors.Is(err, errStorageLost) {
+				// It goes by its path, and would write to whatever is there now.
+				m.table.dismiss(known.process)
+				err = nil
+			}
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
 			growErr, verified = m.grow(ctx, r, known.process == nil), false

@@ -41,6 +41,11 @@ func (m *Manager) remove(ctx context.Context, r record) error {
 		return fmt.Errorf("record the removal of brick %s: %w", r.ID, err)
 	}
 	m.logFor(r.ID, r.VolumeName).Info("removed a brick")
+	if r.Explicit {
+		// A successor at its path has waited for this.
+		v, _ := m.cfg.Store.Snapshot().Volume(r.VolumeName)
+		m.wakeBricks(m.cfg.Store.Snapshot(), bricksOn(v, m.cfg.Self))
+	}
 	return nil
 }
 
@@ -51,7 +56,7 @@ func (m *Manager) discard(ctx context.Context, r record) error {
 	case r.Explicit && r.undone:
 		return explicit.Undo(r.Brick)
 	case r.Explicit:
-		_ = storage.Ballast(r.Path).Remove() // The directory may be out of reach, and is the operator's.
+		releaseDirectory(r.Brick)
 		return nil
 	case r.device.ID == uuid.Nil:
 		return letGo(ctx, r.Brick)

@@ -42,6 +42,7 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 	report.Faults = m.table.faults()
 	m.noteFailedDevices(ctx, &report, q.DevicesOnly)
 	report.Remains = m.remains(ctx, q.Directories[m.cfg.Self])
+	report.Refusals = m.refusals(q.Successors)
 	if q.Running {
 		report.Running = m.table.running()
 	}
@@ -166,6 +167,9 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 		b.Error = err.Error()
 	}
 	b.HealBacklog, b.Blames, b.Usage = found.backlog.count(), found.backlog.Blames, found.usage
+	if q.Held && r.Explicit && err == nil {
+		b.Held = m.held(ctx, r.Brick, subvol.Kind)
+	}
 	b.Marks, b.Changing = found.backlog.Marks, found.backlog.Changing
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.

@@ -101,9 +101,21 @@ func TestAnArbiterThatFillsDoublesUpToTheSizeOfItsDataBricks(t *testing.T) {
 		arbiter := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, VolumeName: "v", Size: test.size * mib}
 		slots := []state.Slot{{BrickRef: data.BrickRef}, {BrickRef: arbiter.BrickRef, Arbiter: true}}
 		snap := store.NewSnapshot(data, arbiter, state.Volume{Name: "v", Subvols: []state.Subvol{{Slots: slots}}})
-		grown, grows := grownArbiter(snap, arbiter.BrickRef, test.room)
+		grown, grows := enlarged(snap, arbiter.BrickRef, test.room)
 		if require.Equal(t, test.want > 0, grows, name); grows {
 			require.Equal(t, []uint64{test.want * mib, test.want * mib}, []uint64{grown.Size, grown.Claim}, name)
+		}
+	}
+}
+
+func TestABrickWithACeilingGrowsAsFarAsThatAndItsDeviceAllow(t *testing.T) {
+	const mib = storage.MiB
+	for _, test := range []struct{ ceiling, free, want uint64 }{{0, 900, 0}, {400, 900, 0}, {500, 900, 500}, {5000, 900, 800}, {5000, 150, 500}} {
+		dev := state.Device{ID: uuid.New(), Total: test.free * mib}
+		b := state.Brick{DeviceID: dev.ID, Size: 400 * mib, Claim: 400 * mib, Ceiling: test.ceiling * mib}
+		grown, grows := enlarged(store.NewSnapshot(dev, b), b.BrickRef, storage.Room{Capacity: 395 * mib})
+		if require.Equal(t, test.want > 0, grows, test); grows {
+			require.Equal(t, test.want*mib, grown.Size, test)
 		}
 	}
 }

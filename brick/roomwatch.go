@@ -168,7 +168,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 		err = errors.Join(err, w.noteShortage(cmp.Or(before, w.lastWatched), now))
 	}
 	if all {
-		err = errors.Join(err, w.makeBases(ctx), w.growArbiter(ctx))
+		err = errors.Join(err, w.makeBases(ctx), w.enlarge(ctx))
 	}
 	w.closeGap(ctx, now)
 	if all && err == nil {

@@ -33,6 +33,7 @@ type status struct {
 	// indexGap is set while the heal index may lack files, even if the brick could not note that.
 	indexGap bool
 	suspects suspects
+	weight   weight
 	// behindUntil is when the other bricks will count the last writes that a disperse
 	// brick missed before it started.
 	behindUntil time.Time

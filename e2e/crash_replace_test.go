@@ -52,3 +52,38 @@ func TestAReplacementOutlastsACrashAtEachStep(t *testing.T) {
 		})
 	}
 }
+
+// The old brick's removal and the new one's take are at one path, on one peer.
+func TestAnInPlaceReplacementOutlastsACrashAtEachStep(t *testing.T) {
+	const disk, dir = "/mnt/disk", "/mnt/disk/brick"
+	p := &crashPool{Pool: newPool(t, pool.Spec{Peers: 3, Client: true, Crashable: true}), t: t}
+	for _, peer := range p.Peers {
+		mountBlankDisk(peer, disk, "1G")
+	}
+	p.Peers[0].CreateStarted(replicaOf(keptVolume, dir, p.Peers, api.FlagCreateBrickDir))
+	p.mount = p.Client.Mount(p.Peers[0], keptVolume)
+	p.mount.AwaitBricks(3)
+	p.write()
+	requireSteps(t, p.CrashAtEachStep(func() pool.Trial {
+		receiver, owner := followers(p.Pool)
+		old := owner.BrickIn(receiver.Volume(keptVolume))
+		owner.Run("umount", "--lazy", disk)
+		mountBlankDisk(owner, disk, "1G")
+		request := replacementOf(old)
+		request.DstPeerID, request.DstBrickPath = request.SrcPeerID, dir
+		return pool.Trial{
+			What: "a replacement in place", Victim: owner,
+			Request: func(ctx context.Context) error {
+				_, err := receiver.API.ReplaceBrick(ctx, keptVolume, request)
+				return err
+			},
+			DoneBefore: refusedWith(http.StatusBadRequest, "is or was a brick"),
+			Finished:   volumeIs(receiver, keptVolume, func(v api.Volume) bool { return owner.BrickIn(v).ID != old.ID }),
+			Check: func() {
+				owner.RequireFiles(dir, p.files)
+				p.mount.AwaitBricks(3)
+				p.requireCopies()
+			},
+		}
+	}), "claimed a directory", "committed")
+}

@@ -181,7 +181,7 @@ func nextStep(code api.HealthCode, volume string) string {
 	case api.ReasonUnhealable:
 		step = "run 'glustercli volume heal info %s'"
 	case api.ReasonStorageLost:
-		step = "put the disk back, or run 'glustercli volume replace-brick %s PEER'"
+		step = "put the disk back, or run 'glustercli volume replace-brick %s PEER [PEER:/BLANK-DIRECTORY]'"
 	case api.ReasonBrickStale:
 		step = "run 'glustercli volume replace-brick %s PEER'"
 	case api.ReasonNoPlace:

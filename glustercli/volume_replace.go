@@ -3,17 +3,23 @@ package glustercli
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 )
 
 func (a *app) volumeReplaceBrick() *cobra.Command {
-	var req api.ReplaceBrickRequest
-	cmd := a.command("replace-brick VOLUME PEER[:PATH]", "Give a brick's place to a new one, which is healed from the others", 2, 2,
+	var (
+		req    api.ReplaceBrickRequest
+		checks = pflag.NewFlagSet("explicit", pflag.ContinueOnError)
+	)
+	lifted := brickCheckFlags(checks)
+	cmd := a.command("replace-brick VOLUME PEER[:PATH] [PEER:NEWPATH]", "Give a brick's place to a new one, which is healed from the others", 2, unlimited,
 		func(ctx context.Context, args []string) error {
 			v, err := a.client.Volume(ctx, args[0])
 			if err != nil {
@@ -23,11 +29,20 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			source, err := brickNamed(v, args[1], peers)
+			source, err := nameReplacements(&req, v, args[1:], peers)
 			if err != nil {
 				return err
 			}
-			req.SrcPeerID, req.SrcBrickPath = source.PeerID.String(), source.Path
+			if req.DstBrickPath != "" {
+				req.Flags = map[string]bool{}
+				checks.VisitAll(func(f *pflag.Flag) {
+					if *lifted[f.Name] {
+						req.Flags[f.Name] = true
+					}
+				})
+			} else if err := refuseChanged(checks, "a new brick given as PEER:PATH"); err != nil {
+				return err
+			}
 			if req.LimitPeers, err = peers.ids(req.LimitPeers); err != nil {
 				return fmt.Errorf("--limit-peers: %w", err)
 			}
@@ -51,7 +66,27 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 				printReasons(p, v.Health)
 			})
 		})
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args, stock := cutCommit(args)
+		if stock && len(args) > 2 {
+			*lifted[api.FlagCreateBrickDir], *lifted[api.FlagAllowMountAsBrick] = true, true
+		}
+		return run(cmd, args)
+	}
+	cmd.Long = `Give a brick's place to a new one, which is healed from the others.
+
+Name a blank directory for the new brick, or have the pool make one on a device.
+After a disk was changed, the directory may be the old brick's own. If several
+bricks of a subvolume are gone, give a pair of old and new for each.
+
+Stock's "commit force" means --create-brick-dir --allow-mount-as-brick. Unlike
+--force, it gives up no data.`
+	cmd.Example = `  glustercli volume replace-brick data node3
+  glustercli volume replace-brick data node3:/bricks/data node3:/bricks/data
+  glustercli volume replace-brick data node3:/bricks/data node4:/bricks/data commit force`
 	flags := cmd.Flags()
+	flags.AddFlagSet(checks)
 	flags.StringSliceVar(&req.LimitPeers, "limit-peers", nil, "put the new brick only on these `PEERS`")
 	flags.StringSliceVar(&req.ExcludePeers, "exclude-peers", nil, "keep the new brick off these `PEERS`")
 	flags.StringSliceVar(&req.LimitZones, "limit-zones", nil, "put the new brick only in these `ZONES`")
@@ -60,17 +95,57 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 	return cmd
 }
 
+// cutCommit takes "commit force" off a command line. Stock GlusterFS requires
+// those words of every replacement, so they are no consent to a loss of data.
+func cutCommit(args []string) (_ []string, found bool) {
+	for _, ending := range [][]string{{"commit", "force"}, {"commit"}} {
+		if n := len(args) - len(ending); n >= 2 && slices.Equal(args[n:], ending) {
+			return args[:n], true
+		}
+	}
+	return args, false
+}
+
+// nameReplacements reads one old brick, or pairs of old and new, into a request.
+// It returns the first old one.
+func nameReplacements(req *api.ReplaceBrickRequest, v api.Volume, words []string, peers roster) (first api.Brick, _ error) {
+	if len(words) > 1 && len(words)%2 != 0 {
+		return first, fmt.Errorf("unexpected argument %q: give the old brick, or pairs of an old brick and a new directory", words[len(words)-1])
+	}
+	for pair := range slices.Chunk(words, 2) {
+		old, err := brickNamed(v, pair[0], peers)
+		if err != nil {
+			return first, err
+		}
+		named, err := parseBricks(pair[1:], peers)
+		if err != nil {
+			return first, err
+		}
+		to := append(named, api.BrickRequest{})[0]
+		if req.SrcPeerID != "" {
+			req.Also = append(req.Also, api.BrickReplacement{SrcPeerID: old.PeerID.String(), SrcBrickPath: old.Path, DstPeerID: to.PeerID, DstBrickPath: to.Path})
+			continue
+		}
+		first, req.SrcPeerID, req.SrcBrickPath, req.DstPeerID, req.DstBrickPath = old, old.PeerID.String(), old.Path, to.PeerID, to.Path
+	}
+	return first, nil
+}
+
 // brickNamed finds a volume's brick by its peer, which may have left the pool,
 // and by its path if the peer has several. One that is being replaced counts if
 // no other fits.
 func brickNamed(v api.Volume, name string, peers roster) (api.Brick, error) {
 	owner, dir, hasDir := strings.Cut(name, ":/")
 	if hasDir {
-		dir = "/" + dir
+		dir = path.Clean("/" + dir)
 	}
 	peer, unknown := peers.find(owner)
 	other := func(b api.Brick) bool {
 		owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && sameHost(b.Host, owner))
+		// A machine that was installed anew is another peer, at the old one's address.
+		if _, present := peers.byID(b.PeerID); !present && unknown == nil && answersTo(peer, b.Host) {
+			owned = true
+		}
 		return !owned || (dir != "" && dir != b.Path)
 	}
 	var found, replaced []api.Brick

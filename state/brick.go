@@ -27,6 +27,12 @@ type Brick struct {
 	// size or claim, and its directory is never deleted.
 	Explicit bool       `json:"explicit,omitempty"`
 	Allow    Allowances `json:"allow,omitzero"`
+	// Successor is set for an explicit brick that replaces another. Its
+	// directory must be blank, whatever Allow says.
+	Successor bool `json:"successor,omitempty"`
+	// Disk is where an explicit brick was last seen. Before a successor is
+	// provisioned, it has only the Mount that its directory must be on or below.
+	Disk Disk `json:"disk,omitzero"`
 
 	DeviceID    uuid.UUID   `json:"device-id"`
 	Provisioner Provisioner `json:"provisioner"`
@@ -40,6 +46,9 @@ type Brick struct {
 	FSType string `json:"fs-type"`
 	// Size is the size of the file system.
 	Size uint64 `json:"size"`
+	// Ceiling, unless 0, is the size up to which the brick grows as it fills.
+	// One that was placed beside explicit bricks has the size of theirs.
+	Ceiling uint64 `json:"ceiling,omitempty"`
 	// Growing is set from a rise of Size until the file system has that size.
 	Growing bool `json:"growing,omitempty"`
 	// ReservePercent is the size of an LVM brick's thin pool as a percentage
@@ -58,6 +67,15 @@ type Brick struct {
 	// Testified is the pool's Generation when the records were last held
 	// against the replacements that this brick has seen.
 	Testified uint64 `json:"testified,omitempty"`
+}
+
+// Disk is the file system of an explicit brick. It is zero in a pool of format 1.
+type Disk struct {
+	// Mount is its mount point, and Number its device number in the last boot.
+	Mount  string `json:"mount,omitempty"`
+	Number uint64 `json:"number,omitempty"`
+	// Others counts the volume's other data bricks on it.
+	Others int `json:"others,omitempty"`
 }
 
 // Allowances each lift one check on the directory of an explicit brick.

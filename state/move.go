@@ -23,6 +23,15 @@ type Move struct {
 	// while the old one had no slot.
 	Size   uint64 `json:"size,omitempty"`
 	Limits Limits `json:"limits,omitzero"`
+	// To is the directory of the new brick which was given up, if it was named.
+	To Destination `json:"to,omitzero"`
+}
+
+// Destination is a directory that an operator named for a replacement.
+type Destination struct {
+	PeerID uuid.UUID  `json:"peer-id"`
+	Path   string     `json:"path"`
+	Allow  Allowances `json:"allow,omitzero"`
 }
 
 // Limits is where an operator allowed a new brick to go.

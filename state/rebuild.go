@@ -35,6 +35,9 @@ type Rebuild struct {
 	Boots map[uuid.UUID]uuid.UUID `json:"boots,omitempty"`
 	// Widening is set if the subvolume has gained slots.
 	Widening bool `json:"widening,omitempty"`
+	// Exposed is set if an earlier volfile could find a quorum of new bricks,
+	// because they have the paths of the former ones.
+	Exposed bool `json:"exposed,omitempty"`
 }
 
 // Former is a brick that has lost its slot.
@@ -55,9 +58,10 @@ type Former struct {
 func (r Rebuild) Active() bool { return r.ID != uuid.Nil }
 
 // Contained reports whether a client with an earlier volfile is harmless: it
-// finds no brick in the slots that changed, so each of its writes blames them.
+// finds no former brick, so each of its writes blames the slots that changed or
+// reaches their new bricks.
 func (r Rebuild) Contained() bool {
-	return !r.Widening && !slices.ContainsFunc(r.Former, func(f Former) bool { return !f.Stopped })
+	return !r.Widening && !r.Exposed && !slices.ContainsFunc(r.Former, func(f Former) bool { return !f.Stopped })
 }
 
 // Recheckers lists the replicas that order a second heal of the filling ones.

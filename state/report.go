@@ -20,6 +20,8 @@ type Query struct {
 	Converge bool `json:"converge,omitempty"`
 	// Usage asks for each brick's file system figures.
 	Usage bool `json:"usage,omitempty"`
+	// Held, with Usage, asks what each explicit brick takes of its file system.
+	Held bool `json:"held,omitempty"`
 	// Blame asks which slots each brick's heal backlog blames. It reads the
 	// whole backlog.
 	Blame bool `json:"blame,omitempty"`
@@ -37,6 +39,9 @@ type Query struct {
 	Probe   Probe `json:"probe,omitzero"`
 	// Directories asks each peer for the Remains in its paths.
 	Directories map[uuid.UUID][]string `json:"directories,omitempty"`
+	// Successors asks whether these bricks, which have no records yet, could
+	// take their directories.
+	Successors []Brick `json:"successors,omitempty"`
 }
 
 // Report is what a peer sees of its bricks and devices. It is never stored.
@@ -51,6 +56,9 @@ type Report struct {
 	FailedDevices map[uuid.UUID]string `json:"failed-devices,omitempty"`
 	// Remains has an entry for each directory that was asked about.
 	Remains map[string]Remains `json:"remains,omitempty"`
+	// Refusals has an entry for each of the peer's Successors: why its
+	// directory is refused, or "".
+	Refusals map[uuid.UUID]string `json:"refusals,omitempty"`
 	// Faults holds each of the peer's bricks that lacks its storage.
 	Faults map[uuid.UUID]Fault `json:"faults,omitempty"`
 	// Running covers all volumes, and bricks that have no record.
@@ -110,6 +118,9 @@ type BrickReport struct {
 
 	// Locks is nil unless they were asked for of a daemon that can list them.
 	Locks *Locks `json:"locks,omitempty"`
+
+	// Held is what a copy of an explicit brick would take, or 0 if that is not known.
+	Held uint64 `json:"held,omitempty"`
 
 	Usage    Usage    `json:"usage,omitzero"`
 	Findings Findings `json:"findings,omitzero"`

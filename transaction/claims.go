@@ -92,6 +92,16 @@ func DropBrick(c *store.Change, ref state.BrickRef) {
 	}
 }
 
+// UndoBrick is DropBrick for a brick that no client has used. A named directory
+// is left as it was before.
+func UndoBrick(c *store.Change, ref state.BrickRef) {
+	DropBrick(c, ref)
+	if removal, ok := c.Removal(ref); ok {
+		removal.Undone = true
+		c.Put(removal)
+	}
+}
+
 // DisownBrick drops a brick's record and leaves its storage, which then counts
 // as storage that no record explains.
 func DisownBrick(c *store.Change, ref state.BrickRef) {

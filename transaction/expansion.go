@@ -76,10 +76,6 @@ func Refused(v state.Volume, answers Answers) bool {
 // undoBricks drops bricks that no client has used.
 func undoBricks(c *store.Change, v state.Volume) {
 	for _, slot := range v.Slots() {
-		DropBrick(c, slot.BrickRef)
-		if removal, ok := c.Removal(slot.BrickRef); ok {
-			removal.Undone = true
-			c.Put(removal)
-		}
+		UndoBrick(c, slot.BrickRef)
 	}
 }

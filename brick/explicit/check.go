@@ -27,6 +27,8 @@ type Use struct {
 	Path string
 	// By completes the sentence "it is ...".
 	By string
+	// Brick is set if it is that of an explicit brick.
+	Brick bool
 }
 
 // Overlap returns an error if dir is, holds or lies in one of the directories
@@ -93,12 +95,16 @@ func resolve(path string) (base, rest string, err error) {
 // directory is what is found at a brick's path.
 type directory struct {
 	// path is free of symbolic links.
-	path                                    string
+	path string
+	// mount is the mount point of its file system.
+	mount                                   string
 	missing, onRoot, mountPoint, hasEntries bool
 	// volume is the id that it carries, or uuid.Nil. wasBrick is set even if
 	// that id was taken off.
 	volume   uuid.UUID
 	wasBrick bool
+	// hasHandles is set if GlusterFS's own links to files may be there.
+	hasHandles bool
 	// servedBy is the id of another manager's brick process that serves it, or 0.
 	servedBy int
 	// enclosing is a directory above it that carries enclosingVolume, or empty.
@@ -112,6 +118,11 @@ func (d directory) used() bool { return d.wasBrick && d.hasEntries }
 func check(b state.Brick, d directory, around Surroundings) error {
 	if err := Overlap(d.path, around.Uses); err != nil {
 		return err
+	}
+	if b.Successor {
+		if err := checkSuccessor(b, d); err != nil {
+			return err
+		}
 	}
 	const lift = `, or set the flag %q`
 	owner, live := around.Volumes[d.volume]
@@ -161,6 +172,9 @@ func examine(path string) (directory, error) {
 		return d, fmt.Errorf("examine %s: %w", path, err)
 	}
 	d.onRoot = own.Dev == root.Dev
+	if d.mount, err = mountOf(base); err != nil {
+		return d, err
+	}
 	id, err := volumeOn(base)
 	if errors.Is(err, unix.ENOTSUP) {
 		return d, refuse("the file system of %s has no extended attributes; use one such as XFS", path)
@@ -177,11 +191,8 @@ func examine(path string) (directory, error) {
 	if d.missing {
 		return d, nil
 	}
-	mounted, err := storage.MountedAt(base)
-	if err != nil {
-		return d, err
-	}
-	d.volume, d.mountPoint = id, mounted.Device != 0
+	_, err = os.Lstat(filepath.Join(base, glusterDir, "00"))
+	d.volume, d.mountPoint, d.hasHandles = id, d.mount == base, err == nil
 	_, err = unix.Getxattr(base, "trusted.gfid", nil)
 	d.wasBrick = id != uuid.Nil || err == nil
 	d.hasEntries, err = hasEntries(base)

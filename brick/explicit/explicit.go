@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -59,14 +60,8 @@ func Take(b state.Brick, around Surroundings) error {
 		return err
 	}
 	if c.Brick != b.ID {
-		found, err := examine(b.Path)
+		found, err := vet(b, around)
 		if err != nil {
-			return err
-		}
-		if found.wasBrick {
-			found.servedBy = servedBy(found.path, around.Own)
-		}
-		if err := check(b, found, around.resolved()); err != nil {
 			return err
 		}
 		own := claim{Brick: b.ID, Previous: found.volume, Position: around.Position}
@@ -76,11 +71,43 @@ func Take(b state.Brick, around Surroundings) error {
 		if err := stake(b, found, own); err != nil {
 			return err
 		}
+		crash.Point("claimed a directory")
 	}
 	if err := unix.Setxattr(b.Path, volumeIDAttribute, b.VolumeID[:], 0); err != nil {
 		return fmt.Errorf("set %s on %s: %w", volumeIDAttribute, b.Path, err)
 	}
 	return process.PrepareRoot(b.Path, b.VolumeID)
+}
+
+// Vet returns the error with which Take would refuse a directory, and changes nothing.
+func Vet(b state.Brick, around Surroundings) error {
+	_, err := vet(b, around)
+	return err
+}
+
+func vet(b state.Brick, around Surroundings) (directory, error) {
+	found, err := examine(b.Path)
+	if err != nil {
+		return found, err
+	}
+	if found.wasBrick {
+		found.servedBy = servedBy(found.path, around.Own)
+	}
+	return found, check(b, found, around.resolved())
+}
+
+// Verify is process.VerifyRoot for a brick that has taken its directory. It also
+// refuses another brick of the volume, as when the disk that was replaced is
+// mounted again: that lacks writes, and nothing blames it for them.
+func Verify(b state.Brick) error {
+	if err := process.VerifyRoot(b.Path, b.VolumeID); err != nil {
+		return err
+	}
+	c, err := claimOn(b.Path)
+	if err == nil && c.Brick != uuid.Nil && c.Brick != b.ID {
+		return fmt.Errorf("%w: %s holds brick %s, not %s", process.ErrForeignRoot, b.Path, c.Brick, b.ID)
+	}
+	return err
 }
 
 func stake(b state.Brick, found directory, c claim) error {
@@ -90,6 +117,11 @@ func stake(b state.Brick, found directory, c claim) error {
 		}
 		// This becomes the mode of the volume's root, so no umask may narrow it.
 		if err := os.Chmod(b.Path, 0o755); err != nil {
+			return err
+		}
+	}
+	if b.Successor {
+		if err := clearMarks(b.Path); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
@@ -71,4 +72,41 @@ func TestAnUndoneTakeRestoresTheIDAndKeepsTheFiles(t *testing.T) {
 	}
 	require.FileExists(t, dir+"/file")
 	require.Equal(t, 2, Remains(t.Context(), dir, nil).Position)
+}
+
+func TestASuccessorMustBeBlankWhateverTheFlagsAndOnTheOldBricksMount(t *testing.T) {
+	b := state.Brick{Successor: true, Allow: state.Allowances{Reuse: true, RootFilesystem: true, MountPoint: true, Create: true}}
+	for _, found := range []directory{{hasEntries: true}, {wasBrick: true}, {hasHandles: true}} {
+		assert.ErrorIs(t, check(b, found, Surroundings{Vetted: true}), ErrRefused, "%+v", found)
+	}
+	b.Disk.Mount, b.Allow.RootFilesystem = "/srv/disk", false
+	for mount, fits := range map[string]bool{"/srv": false, "/srv/disk2": false, "/srv/disk": true, "/srv/disk/new": true} {
+		assert.Equal(t, fits, check(b, directory{mount: mount}, Surroundings{}) == nil, mount)
+	}
+}
+
+func TestASuccessorInheritsNoBlameAndDoesNotPassForTheOldBrick(t *testing.T) {
+	testns.Require(t)
+	const blame = "trusted.afr.v-client-1"
+	old := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, VolumeID: uuid.New(), Path: t.TempDir(), Allow: state.Allowances{RootFilesystem: true}}
+	heir := old
+	heir.ID, heir.Successor = uuid.New(), true
+	require.NoError(t, unix.Setxattr(old.Path, blame, []byte{1}, 0))
+	require.NoError(t, Take(heir, Surroundings{}))
+	_, err := unix.Getxattr(old.Path, blame, nil)
+	require.ErrorIs(t, err, unix.ENODATA)
+	require.NoError(t, Verify(heir))
+	require.ErrorIs(t, Verify(old), process.ErrForeignRoot)
+}
+
+func TestAFileIsHeldOnceHoweverManyLinksItHas(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(dir+"/file", make([]byte, 1<<20), 0o600))
+	require.NoError(t, os.Link(dir+"/file", dir+"/handle"))
+	require.NoError(t, os.Truncate(dir+"/file", 8<<20))
+	for dense, want := range map[bool]uint64{false: 1 << 20, true: 8 << 20} {
+		held, err := Held(t.Context(), dir, dense)
+		require.NoError(t, err)
+		require.InDelta(t, want, held, 256<<10)
+	}
 }

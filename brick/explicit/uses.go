@@ -25,7 +25,7 @@ func BricksOn(snap *store.Snapshot, peer uuid.UUID, counts func(state.Brick) boo
 	var uses []Use
 	for _, b := range snap.BricksOf(peer) {
 		if b.Explicit && counts(b) {
-			uses = append(uses, Use{Path: b.Path, By: "a brick of volume " + b.VolumeName})
+			uses = append(uses, Use{Path: b.Path, By: "a brick of volume " + b.VolumeName, Brick: true})
 		}
 	}
 	return uses

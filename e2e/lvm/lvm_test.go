@@ -233,4 +233,19 @@ func TestADeferredBrickOnLVMIsMadeAtDaemonStartAndTakesExactlyItsClaim(t *testin
 		return err
 	})
 	require.Equal(t, blank, freeExtents(t))
+
+	// The guest's own disks cannot grow.
+	run(t, "truncate", "--size", "64M", "/tmp/disk")
+	disk := strings.TrimSpace(run(t, "losetup", "--find", "--show", "/tmp/disk"))
+	small, err := a.AddDevice(ctx, c.id, api.DeviceAddRequest{Device: disk, Provisioner: api.ProvisionerLVM})
+	require.NoError(t, err)
+	run(t, "truncate", "--size", "128M", "/tmp/disk")
+	run(t, "losetup", "--set-capacity", disk)
+	pool.Eventually(t, "the disk's growth is noticed", func(ctx context.Context) error {
+		device, err := a.Device(ctx, c.id, disk)
+		if err == nil && device.TotalSize != small.TotalSize+64*pool.MiB {
+			return fmt.Errorf("the device is %+v", device)
+		}
+		return err
+	})
 }

@@ -3,6 +3,7 @@ package volfile
 import (
 	"fmt"
 	"path"
+	"strconv"
 
 	"github.com/google/uuid"
 
@@ -34,8 +35,8 @@ func Brick(v state.Volume, b state.Brick) (string, error) {
 		"janitor-sleep-duration": "2",
 		// Each name of a file takes an attribute, and Linux lists at most 64 KiB of attribute names.
 		"max-hardlinks": "1000",
-		// Each brick counts its file system as its own, even an explicit one.
-		"shared-brick-count": "1",
+		// The brick divides the figures of its file system by this.
+		"shared-brick-count": strconv.Itoa(1 + b.Disk.Others),
 	}}}
 	if subvol.Kind == state.Disperse {
 		// A brick at its reserve refuses a write whole, and each begins to at its own moment.

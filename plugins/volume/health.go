@@ -128,12 +128,16 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 	brick := fmt.Sprintf("the brick of %s on %s", sv.Name, peer)
 	made := b.Provisioned || report.Provisioned
 	switch {
+	case b.Abandoned && b.Explicit:
+		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer was removed by force; replace it with `glustercli volume replace-brick %s %s:%s PEER:PATH`", sv.Name, b.Host, b.VolumeName, b.PeerID, b.Path)
 	case b.Abandoned:
 		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer or device was removed by force; %s", sv.Name, b.Host, afterGivingUp)
 	case err != nil && !made:
 		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back", brick, silence(peer, err), peer)
 	case err != nil:
 		return reason(api.ReasonPeerOffline, "%s; its brick of %s counts again when it is back", silence(peer, err), sv.Name)
+	case b.Explicit && made && answers[slot.PeerID].Faults[slot.ID].Kind != "":
+		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; mount its disk again, or mount a blank one there and run %s", brick, b.Path, aside(report.Error), inPlaceCommand(snap, b))
 	case report.StorageLost:
 		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back or let it be replaced", brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
 	case !made:

@@ -94,10 +94,10 @@ func TestAClientSeesTheFullestDataBrick(t *testing.T) {
 	for n, free := range []uint64{80, 60, 5} {
 		sights[n].BrickReport = state.BrickReport{Online: true, Usage: state.Usage{Capacity: 100, Used: 100 - free, Free: free}}
 	}
-	_, v, answers := observed(shape{kind: state.Replicate, width: 3, arbiterSize: 1}, sights)
-	require.Equal(t, api.Size{Capacity: 100, Used: 40, Free: 60}, clientSize(v, answers))
+	snap, v, answers := observed(shape{kind: state.Replicate, width: 3, arbiterSize: 1}, sights)
+	require.Equal(t, api.Size{Capacity: 100, Used: 40, Free: 60}, clientSize(snap, v, answers))
 
-	_, v, answers = observed(shape{kind: state.Disperse, width: 3, redundancy: 1}, sights)
+	snap, v, answers = observed(shape{kind: state.Disperse, width: 3, redundancy: 1}, sights)
 	v.Subvols = append(v.Subvols, v.Subvols...)
-	require.Equal(t, api.Size{Capacity: 400, Used: 380, Free: 20}, clientSize(v, answers))
+	require.Equal(t, api.Size{Capacity: 400, Used: 380, Free: 20}, clientSize(snap, v, answers))
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -107,6 +109,10 @@ func takeBack(c *store.Change, sv *state.Subvol, moves []state.Move) {
 		slot := &sv.Slots[slices.IndexFunc(sv.Slots, func(slot state.Slot) bool { return slot.Name == m.From.Name })]
 		old, _ := c.Brick(m.From.BrickRef)
 		heir, _ := c.Brick(slot.BrickRef)
+		if heir.Explicit {
+			m.To = state.Destination{PeerID: heir.PeerID, Path: heir.Path, Allow: heir.Allow}
+			transaction.UndoBrick(c, slot.BrickRef)
+		}
 		transaction.DropBrick(c, slot.BrickRef)
 		*slot, m.Size = m.From, heir.Size
 		if outgrown := old.Size > 0 && old.Size < heir.Size; m.Asked || outgrown {
@@ -125,11 +131,30 @@ func (s scene) postponed(slot state.Slot) bool {
 	return ok
 }
 
-// limitsOf keeps the new bricks of slots to where a postponed move of theirs was
-// to go, unless repair or a drain would replace one anyway.
+// onlyPostponed lists the slots that have postponed moves, unless repair or a
+// drain would replace one of the slots anyway.
+func (c climate) onlyPostponed(s scene, slots []state.Slot) []state.Slot {
+	if slices.ContainsFunc(slots, func(slot state.Slot) bool { return c.overdue(s, slot) || draining(s.snap, slot.BrickRef) }) {
+		return nil
+	}
+	return where(slots, s.postponed)
+}
+
+// destinationsOf gives the directories that were named for such moves.
+func (c climate) destinationsOf(s scene, slots []state.Slot) map[uuid.UUID]state.Destination {
+	named := map[uuid.UUID]state.Destination{}
+	for _, slot := range c.onlyPostponed(s, slots) {
+		if m, _ := s.subvol().Postponed(slot.ID); m.To.Path != "" {
+			named[slot.ID] = m.To
+		}
+	}
+	return named
+}
+
+// limitsOf keeps the new bricks of slots to where such a move was to go.
 func (c climate) limitsOf(s scene, slots []state.Slot) filter {
-	postponed := where(slots, s.postponed)
-	if len(postponed) == 0 || slices.ContainsFunc(slots, func(slot state.Slot) bool { return c.overdue(s, slot) || draining(s.snap, slot.BrickRef) }) {
+	postponed := c.onlyPostponed(s, slots)
+	if len(postponed) == 0 {
 		return filter{}
 	}
 	m, _ := s.subvol().Postponed(postponed[0].ID)

@@ -110,7 +110,7 @@ func presentBrickStatus(snap *store.Snapshot, slot state.Slot, answers transacti
 
 // clientSize is the space that a mount shows: each subvolume that serves is as
 // full as its fullest online data brick.
-func clientSize(v state.Volume, answers transaction.Answers) api.Size {
+func clientSize(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Size {
 	var total api.Size
 	for _, sv := range v.Subvols {
 		if !transaction.Group(sv, answers, transaction.Serving).Quorate() {
@@ -122,8 +122,11 @@ func clientSize(v state.Volume, answers transaction.Answers) api.Size {
 			if err != nil || !report.Online || slot.Arbiter || report.Usage.Capacity == 0 {
 				continue
 			}
-			if fullest.Capacity == 0 || report.Usage.Free < fullest.Free {
-				fullest = report.Usage
+			b, _ := snap.Brick(slot.BrickRef)
+			parts := uint64(1 + b.Disk.Others)
+			part := state.Usage{Capacity: report.Usage.Capacity / parts, Used: report.Usage.Used / parts, Free: report.Usage.Free / parts}
+			if fullest.Capacity == 0 || part.Free < fullest.Free {
+				fullest = part
 			}
 		}
 		n := uint64(sv.DataBricks())

@@ -108,7 +108,7 @@ func (p *Plugin) status(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusOK, api.VolumeStatus{
 		Info:   present(snap, v, answers),
 		Online: transaction.Quorate(v, answers, transaction.Serving),
-		Size:   clientSize(v, answers),
+		Size:   clientSize(snap, v, answers),
 	})
 }
 

@@ -72,7 +72,7 @@ func describe(clients []state.Client) string {
 
 func clientsInTheWay(sv state.Subvol, clients []state.Client) error {
 	remedy := "remount or end them, or bring back the daemon that they were mounted through"
-	if !sv.Rebuild.Contained() && !sv.Rebuild.Widening {
+	if !sv.Rebuild.Contained() && !sv.Rebuild.Widening && !sv.Rebuild.Exposed {
 		remedy += ", or let the old brick's peer reach the pool"
 	}
 	if slices.ContainsFunc(clients, func(c state.Client) bool { return c.Program != "" }) {

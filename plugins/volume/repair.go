@@ -272,7 +272,7 @@ func (r *repairer) mend(ctx context.Context, s scene, c climate, calm map[string
 	sv := s.subvol()
 	leaving, held := c.need(s)
 	if held == nil && len(leaving) > 0 {
-		held = r.begin(ctx, swap{scene: s, leaving: leaving, by: byRepair, filter: c.limitsOf(s, leaving)})
+		held = r.begin(ctx, swap{scene: s, leaving: leaving, by: byRepair, filter: c.limitsOf(s, leaving), named: c.destinationsOf(s, leaving)})
 	}
 	if errors.Is(held, errBusy) {
 		return nil // Its turn comes by itself.

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"path"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
@@ -26,9 +24,9 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	source, err := uuid.Parse(req.SrcPeerID)
+	wanted, err := replacementsOf(req)
 	if err != nil {
-		return rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, req.SrcPeerID)
+		return err
 	}
 	lists := api.VolumeCreateRequest{
 		LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones, Flags: req.Flags,
@@ -47,7 +45,7 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	name := mux.Vars(r)["volume"]
 	for err = errOvertaken; errors.Is(err, errOvertaken); {
-		err = p.tryReplacing(ctx, name, source, path.Clean(req.SrcBrickPath), order)
+		err = p.tryReplacing(ctx, name, wanted, order)
 	}
 	if err != nil {
 		return asRefusal(err)
@@ -67,7 +65,7 @@ func asRefusal(err error) error {
 	return rest.Errorf(http.StatusConflict, "%s", h.Message)
 }
 
-func (p *Plugin) tryReplacing(ctx context.Context, name string, peer uuid.UUID, dir string, order swap) error {
+func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []replacement, order swap) error {
 	snap, err := p.update(ctx, name, func(*store.Change) error { return nil })
 	if err != nil {
 		return err
@@ -76,28 +74,33 @@ func (p *Plugin) tryReplacing(ctx context.Context, name string, peer uuid.UUID, 
 	if err != nil {
 		return err
 	}
-	isSource := func(ref state.BrickRef) bool {
-		b, ok := snap.Brick(ref)
-		// The record may be gone, but the path of a brick that the pool made has its id.
-		return ref.PeerID == peer && (b.Path == dir || (!ok && path.Base(path.Dir(dir)) == ref.ID.String()))
-	}
-	for i, sv := range v.Subvols {
-		if chosen := where(sv.Slots, func(slot state.Slot) bool { return isSource(slot.BrickRef) }); len(chosen) > 0 {
-			// A pass over each brick finds storage that has only just gone.
-			order.scene = p.look(ctx, scene{snap: snap, v: v, index: i}, state.Query{Converge: true, Usage: true})
-			order.leaving = order.withAbsent(chosen)
-			for _, slot := range order.leaving {
-				if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && slot != chosen[0] && order.by != byForce {
-					return hinder(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", sv.Name, owner.Name)
-				}
-			}
-			return p.carryOut(ctx, order, func(*store.Change) error { return nil })
-		}
-		if slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return isSource(f.BrickRef) }) {
-			return p.repeat(ctx, scene{snap: snap, v: v, index: i}, order.by)
+	if slices.ContainsFunc(wanted, replacement.isNamed) {
+		if err := snap.RequireFormat(2, "a replacement by a named directory"); err != nil {
+			return err
 		}
 	}
-	return rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, name, dir, peer)
+	s, err := sceneOf(snap, v, wanted)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(wanted, func(r replacement) bool { return len(s.slotsAt(r.from)) > 0 }) {
+		// A pass over each brick finds storage that has only just gone.
+		s = p.look(ctx, s, state.Query{Converge: true, Usage: true})
+	}
+	chosen, named, err := s.choose(wanted)
+	if err != nil {
+		return err
+	}
+	if len(chosen) == 0 {
+		return p.repeat(ctx, s, order.by)
+	}
+	order.scene, order.leaving, order.named = s, s.withAbsent(chosen), named
+	for _, slot := range order.leaving {
+		if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && !slices.Contains(chosen, slot) && order.by != byForce {
+			return hinder(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", s.subvol().Name, owner.Name)
+		}
+	}
+	return p.carryOut(ctx, order, func(*store.Change) error { return nil })
 }
 
 // repeat serves a request for a replacement that is under way. Force makes it
@@ -129,7 +132,14 @@ func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change)
 		}
 	}
 	// Examining reads whole backlogs, so first see that there is a place.
-	if err := s.write(store.NewChange(s.snap), sites); err != nil {
+	if len(s.named) < len(s.leaving) {
+		s.held = p.weigh(ctx, s.scene)
+	}
+	draft := store.NewChange(s.snap)
+	if err := s.write(draft, sites); err != nil {
+		return err
+	}
+	if err := p.vet(ctx, s, draft.Snapshot); err != nil {
 		return err
 	}
 	if !s.needsNoData(s.leaving) && s.by != byForce {

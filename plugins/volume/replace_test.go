@@ -30,7 +30,7 @@ func newStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 	v := state.Volume{ID: uuid.New(), Name: "v", State: state.Started, Subvols: []state.Subvol{form.subvol()}}
 	for i := range 6 {
 		peer := state.Peer{ID: uuid.New(), Presence: state.Presence{Name: string(rune('a' + i))}}
-		device := state.Device{ID: uuid.New(), PeerID: peer.ID, Provisioner: state.Loop, Total: size}
+		device := state.Device{ID: uuid.New(), PeerID: peer.ID, Path: "/device", Provisioner: state.Loop, Total: size}
 		s.Put(peer)
 		s.Put(device)
 		s.peers = append(s.peers, peer)

@@ -25,6 +25,8 @@ type scene struct {
 	// complete is set for a disperse subvolume whose survivors were found to
 	// have enough like fragments of every file.
 	complete bool
+	// held is what the fullest data brick holds, if the scene was weighed.
+	held uint64
 }
 
 func (s scene) subvol() state.Subvol { return s.v.Subvols[s.index] }

@@ -1,7 +1,6 @@
 package volume
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -19,6 +18,9 @@ type swap struct {
 	leaving []state.Slot
 	by      mandate
 	filter  filter
+	// named holds, by leaving brick, the directories that an operator gave.
+	// The other slots get bricks on devices.
+	named map[uuid.UUID]state.Destination
 }
 
 // write records the swap. The new bricks wait, empty, for the rebuild.
@@ -45,13 +47,17 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 	for _, slot := range s.leaving {
 		s.retire(c, &sv, slot, wiped)
 	}
-	devices, err := want.place(sites(c.Snapshot))
+	placed, err := want.bricks(c.Snapshot, v, sites(c.Snapshot))
 	if err != nil {
-		return err
+		return s.withNamingAdvice(err)
 	}
-	for i, old := range s.leaving {
-		owner, _ := c.Peer(devices[i].PeerID)
-		b := newBrick(v, owner, devices[i], want.sizes[i], want.reservePercent)
+	for _, old := range s.leaving {
+		var b state.Brick
+		if _, named := s.named[old.ID]; !named {
+			b, placed = placed[0], placed[1:]
+		} else if b, err = s.successor(c, v, old); err != nil {
+			return err
+		}
 		var early *store.FormatError
 		if err := transaction.AddBrick(c, b); errors.As(err, &early) {
 			return hinder(api.ReasonRepairHeld, "subvolume %s gets no new brick yet: %v", sv.Name, early)
@@ -68,6 +74,9 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 		}
 		sv.Slots[slices.Index(sv.Slots, old)] = slot
 	}
+	if slices.ContainsFunc(s.leaving, s.inPlace) && 2*len(sv.At(state.Waiting, state.Filling)) >= len(sv.WithoutQueued().Slots) {
+		sv.Rebuild.Exposed = true
+	}
 	if s.by == byForce {
 		sv = sv.Confirmed()
 	}
@@ -80,17 +89,19 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped bool) {
 	// This is read anew, because its peer may have just made and started it.
 	used := s.used(c.Snapshot, slot)
+	b, known := c.Brick(slot.BrickRef)
 	c.Keep(state.Brick{BrickRef: slot.BrickRef})
 	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
 	if !wiped && !s.blank() && (used || slot.Stage == "") {
-		b, known := c.Brick(slot.BrickRef)
 		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{
 			BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID),
 			Stopped: !used, Unused: !used && known && !b.Explicit, Stale: slot.Stale,
 		})
 	}
 	switch {
-	case !used || s.standing(slot) == lost:
+	case !used && b.Successor:
+		transaction.UndoBrick(c, slot.BrickRef)
+	case !used || s.standing(slot) == lost || s.inPlace(slot):
 		transaction.DropBrick(c, slot.BrickRef)
 	case wiped:
 		transaction.DisownBrick(c, slot.BrickRef)
@@ -111,12 +122,25 @@ func (s scene) indispensable(slot state.Slot) bool {
 
 func (s swap) vacancy(sv state.Subvol) (vacancy, error) {
 	want := s.vacancyBeside(where(sv.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
+	least, ceiling := s.brickSize()
+	want.ceiling = ceiling
 	for _, slot := range s.leaving {
+		if to, named := s.named[slot.ID]; named {
+			peer, _ := s.snap.Peer(to.PeerID)
+			want.taken = append(want.taken, peer.FailureDomain())
+			continue
+		}
 		b, _ := s.snap.Brick(slot.BrickRef)
 		postponed, _ := s.subvol().Postponed(slot.ID)
-		bytes := cmp.Or(max(b.Size, postponed.Size), s.brickSize())
+		bytes, needed := max(b.Size, postponed.Size), least
+		if slot.Arbiter {
+			needed = arbiterSizeFor(least, s.v.AverageFileSize)
+		}
+		if bytes == 0 || ceiling > 0 {
+			bytes = max(bytes, needed)
+		}
 		if bytes == 0 {
-			return want, hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
+			return want, s.withNamingAdvice(hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name))
 		}
 		want.sizes = append(want.sizes, bytes)
 		switch s.standing(slot) {
@@ -128,21 +152,4 @@ func (s swap) vacancy(sv state.Subvol) (vacancy, error) {
 		}
 	}
 	return want, nil
-}
-
-// brickSize is that of the subvolume's data bricks. A directory that an
-// operator named is as large as its file system.
-func (s scene) brickSize() (bytes uint64) {
-	var smallest uint64
-	for _, slot := range s.subvol().Slots {
-		b, _ := s.snap.Brick(slot.BrickRef)
-		report, _ := s.answers.Brick(slot.BrickRef)
-		if capacity := report.Usage.Capacity; !slot.Arbiter && capacity > 0 {
-			smallest = min(cmp.Or(smallest, capacity), capacity)
-		}
-		if !slot.Arbiter {
-			bytes = max(bytes, b.Size)
-		}
-	}
-	return cmp.Or(bytes, smallest)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 // vacancy asks for bricks to go beside those of a subvolume.
@@ -18,6 +19,7 @@ type vacancy struct {
 	// sizes has one entry a brick. Only the last may differ: it is an arbiter's.
 	sizes          []uint64
 	reservePercent uint64
+	ceiling        uint64
 	filter         filter
 	// taken holds the zones of the bricks that stay.
 	taken []string
@@ -47,6 +49,22 @@ func (s scene) vacancyBeside(staying []state.Slot, f filter) vacancy {
 		}
 	}
 	return want
+}
+
+// bricks returns the records of the new bricks, in the order of the sizes.
+func (w vacancy) bricks(snap *store.Snapshot, v state.Volume, sites []site) ([]state.Brick, error) {
+	if len(w.sizes) == 0 {
+		return nil, nil
+	}
+	devices, err := w.place(sites)
+	var bricks []state.Brick
+	for i, device := range devices {
+		owner, _ := snap.Peer(device.PeerID)
+		b := newBrick(v, owner, device, w.sizes[i], w.reservePercent)
+		b.Ceiling = w.ceiling
+		bricks = append(bricks, b)
+	}
+	return bricks, err
 }
 
 // place returns a device for each brick, on online peers only: a deferred

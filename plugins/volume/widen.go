@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"github.com/gorilla/mux"
 
@@ -44,6 +45,14 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 		return err
 	}
 	answers := p.reports(ctx, state.Query{Revision: snap.Revision, Usage: true}, seen)
+	held := make([]uint64, len(seen.Subvols))
+	var walks sync.WaitGroup
+	for i := range seen.Subvols {
+		if len(req.Bricks) == 0 {
+			walks.Go(func() { held[i] = p.weigh(ctx, scene{snap: snap, v: seen, index: i, answers: answers}) })
+		}
+	}
+	walks.Wait()
 	met := setbacks{failed: p.failedDevices(ctx)}
 	snap, err = p.update(ctx, name, func(c *store.Change) error {
 		v, _ := c.Volume(name)
@@ -51,7 +60,7 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			return errOvertaken
 		}
 		for i := range seen.Subvols {
-			s := scene{snap: c.Snapshot, v: seen, index: i, answers: answers}
+			s := scene{snap: c.Snapshot, v: seen, index: i, answers: answers, held: held[i]}
 			if _, err := s.current(c); err != nil {
 				return err
 			}
@@ -175,20 +184,19 @@ func placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest, sites []
 	if err != nil {
 		return nil, err
 	}
-	sv, bytes := s.subvol(), s.brickSize()
+	sv := s.subvol()
+	bytes, ceiling := s.brickSize()
 	if bytes == 0 {
 		return nil, hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
 	}
 	want := s.vacancyBeside(sv.Slots, f)
-	want.sizes = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots))
-	devices, err := want.place(sites)
+	want.sizes, want.ceiling = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots)), ceiling
+	bricks, err := want.bricks(c.Snapshot, s.v, sites)
 	if err != nil {
 		return nil, err
 	}
 	var refs []state.BrickRef
-	for _, device := range devices {
-		owner, _ := c.Peer(device.PeerID)
-		b := newBrick(s.v, owner, device, bytes, want.reservePercent)
+	for _, b := range bricks {
 		if err := transaction.AddBrick(c, b); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,105 @@
+package volume
+
+import (
+	"net/http"
+	"path"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+// replacement is one brick that a request wants replaced. to is zero if the
+// pool is to place the new one.
+type replacement struct {
+	from directory
+	to   state.Destination
+}
+
+func (r replacement) isNamed() bool { return r.to.Path != "" }
+
+func replacementsOf(req api.ReplaceBrickRequest) (wanted []replacement, _ error) {
+	first := api.BrickReplacement{SrcPeerID: req.SrcPeerID, SrcBrickPath: req.SrcBrickPath, DstPeerID: req.DstPeerID, DstBrickPath: req.DstBrickPath}
+	for _, given := range append([]api.BrickReplacement{first}, req.Also...) {
+		source, err := uuid.Parse(given.SrcPeerID)
+		if err != nil {
+			return nil, rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, given.SrcPeerID)
+		}
+		r := replacement{from: directory{source, path.Clean(given.SrcBrickPath)}}
+		if given.DstPeerID != "" || given.DstBrickPath != "" {
+			if _, err := uuid.Parse(given.DstPeerID); err != nil {
+				return nil, rest.Invalid(`field "dst-peerid" is %q, which is not a peer id; GET /v1/peers lists the ids`, given.DstPeerID)
+			}
+			dir, err := directoryOf("dst-brickpath", api.BrickRequest{PeerID: given.DstPeerID, Path: given.DstBrickPath})
+			if err != nil {
+				return nil, err
+			}
+			r.to = state.Destination{PeerID: dir.peer, Path: dir.path, Allow: allowancesOf(false, req.Flags)}
+		}
+		if slices.ContainsFunc(wanted, func(other replacement) bool { return other.from == r.from }) {
+			return nil, rest.Invalid("the brick %s on peer %s is named twice; name it once", r.from.path, source)
+		}
+		wanted = append(wanted, r)
+	}
+	return wanted, nil
+}
+
+func (s scene) isAt(ref state.BrickRef, dir directory) bool {
+	b, ok := s.snap.Brick(ref)
+	// The record may be gone, but the path of a brick that the pool made has its id.
+	return ref.PeerID == dir.peer && (b.Path == dir.path || (!ok && path.Base(path.Dir(dir.path)) == ref.ID.String()))
+}
+
+func (s scene) slotsAt(dir directory) []state.Slot {
+	return where(s.subvol().Slots, func(slot state.Slot) bool { return s.isAt(slot.BrickRef, dir) })
+}
+
+// sceneOf finds the one subvolume that has the bricks, or is replacing them.
+func sceneOf(snap *store.Snapshot, v state.Volume, wanted []replacement) (scene, error) {
+	found := scene{index: -1}
+	for _, r := range wanted {
+		s := scene{snap: snap, v: v}
+		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, r.from) }
+		for s.index < len(v.Subvols) && len(s.slotsAt(r.from)) == 0 && !slices.ContainsFunc(s.subvol().Rebuild.Former, isFormer) {
+			s.index++
+		}
+		switch {
+		case s.index == len(v.Subvols):
+			return s, rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.from.path, r.from.peer)
+		case found.index >= 0 && found.index != s.index:
+			return s, rest.Invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own", found.subvol().Name, s.subvol().Name)
+		}
+		found = s
+	}
+	return found, nil
+}
+
+// choose returns the slots that are still to get the wanted replacements, and
+// the directories that were named for them.
+func (s scene) choose(wanted []replacement) (chosen []state.Slot, named map[uuid.UUID]state.Destination, _ error) {
+	named = map[uuid.UUID]state.Destination{}
+	for _, r := range wanted {
+		slots, heirs := s.slotsAt(r.from), s.slotsAt(directory{r.to.PeerID, r.to.Path})
+		switch {
+		case len(slots) == 0 && r.isNamed() && len(heirs) == 0:
+			return nil, nil, rest.Errorf(http.StatusConflict, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",
+				r.from.path, peerName(s.snap, r.from.peer), r.to.Path, s.v.Name)
+		case len(slots) == 0:
+		case slices.Equal(slots, heirs) && s.onItsWay(slots[0]):
+		default:
+			if chosen = append(chosen, slots[0]); r.isNamed() {
+				named[slots[0].ID] = r.to
+			}
+		}
+	}
+	return where(s.subvol().Slots, func(slot state.Slot) bool { return slices.Contains(chosen, slot) }), named, nil
+}
+
+// onItsWay reports whether a slot has a new brick that is still fit to be filled.
+func (s scene) onItsWay(slot state.Slot) bool {
+	return slot.Stage != "" && !slices.Contains([]standing{unreachable, stale, lost}, s.standing(slot))
+}

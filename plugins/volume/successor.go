@@ -1,0 +1,113 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// A successor is a directory that an operator named to replace a brick. Its peer
+// vets it before the commit, so a refusal changes nothing, and again as it takes it.
+//
+// One at the old brick's own path shows that the old storage is gone. The old
+// brick is then dropped in the same commit, and so can never have its slot back
+// over the new directory. Its peer takes that only after the removal is done.
+
+// inPlace reports whether a leaving slot's successor has the path of its brick.
+func (s swap) inPlace(slot state.Slot) bool {
+	to, named := s.named[slot.ID]
+	return named && s.isAt(slot.BrickRef, directory{to.PeerID, to.Path})
+}
+
+func (s scene) hasNamed(slots []state.Slot) bool {
+	return slices.ContainsFunc(slots, func(slot state.Slot) bool {
+		b, _ := s.snap.Brick(slot.BrickRef)
+		return b.Explicit
+	})
+}
+
+// successor makes the record of a leaving slot's named brick. The change must
+// have retired the old one.
+func (s swap) successor(c *store.Change, v state.Volume, slot state.Slot) (state.Brick, error) {
+	to := s.named[slot.ID]
+	old, _ := s.snap.Brick(slot.BrickRef)
+	// The old brick's own leave for the root file system may come from a "force"
+	// that meant something else, and would let a disk that is not mounted pass.
+	to.Allow.RootFilesystem = to.Allow.RootFilesystem || old.Disk.Mount == "/"
+	to.Allow.MountPoint = to.Allow.MountPoint || old.Allow.MountPoint
+	to.Allow.Create = to.Allow.Create || s.inPlace(slot)
+	b, err := listedBrick(c, v, directory{to.PeerID, to.Path}, to.Allow)
+	if err != nil {
+		return b, hinder(api.ReasonNoPlace, "%v", err)
+	}
+	b.Successor = true
+	if to.PeerID == old.PeerID && (s.inPlace(slot) || strings.HasPrefix(to.Path+"/", old.Disk.Mount+"/")) {
+		b.Disk.Mount = old.Disk.Mount
+	}
+	beside := func(other state.Slot) bool {
+		if slices.Contains(s.leaving, other) {
+			return other != slot && s.named[other.ID].PeerID == to.PeerID
+		}
+		return other.PeerID == to.PeerID
+	}
+	if s.by == byOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.subvol().Slots, beside) {
+		return b, hinder(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`, peerName(s.snap, to.PeerID), s.subvol().Name)
+	}
+	return b, nil
+}
+
+// vet asks the peers about the successors in a draft of a swap.
+func (p *Plugin) vet(ctx context.Context, s swap, draft *store.Snapshot) error {
+	v, _ := draft.Volume(s.v.Name)
+	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+	defer cancel()
+	for _, slot := range v.Subvols[s.index].Slots {
+		b, _ := draft.Brick(slot.BrickRef)
+		if _, old := s.snap.Brick(slot.BrickRef); old || !b.Successor {
+			continue
+		}
+		q := state.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
+		answer, peer := transaction.Gather(ctx, p.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], peerName(s.snap, b.PeerID)
+		switch refusal, vetted := answer.Refusals[b.ID]; {
+		case !vetted:
+			return hinder(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", silence(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
+		case refusal != "":
+			return hinder(api.ReasonNoPlace, "on %s, %s", peer, refusal)
+		}
+	}
+	return nil
+}
+
+// withNamingAdvice adds to the lack of a place that named bricks need no device.
+func (s swap) withNamingAdvice(err error) error {
+	var h hindrance
+	if !errors.As(err, &h) || !s.hasNamed(where(s.leaving, func(slot state.Slot) bool { return s.named[slot.ID].Path == "" })) {
+		return err
+	}
+	var pairs string
+	for _, slot := range s.leaving {
+		b, _ := s.snap.Brick(slot.BrickRef)
+		pairs += " " + brickArgument(s.snap, b) + " PEER:PATH"
+	}
+	h.Message += fmt.Sprintf(". Or give a blank directory for each, which may be the same path: `glustercli volume replace-brick %s%s`", s.v.Name, pairs)
+	return h
+}
+
+func brickArgument(snap *store.Snapshot, b state.Brick) string {
+	return peerName(snap, b.PeerID) + ":" + b.Path
+}
+
+// inPlaceCommand gives a named brick a successor at its own path.
+func inPlaceCommand(snap *store.Snapshot, b state.Brick) string {
+	return fmt.Sprintf("`glustercli volume replace-brick %s %s %[2]s`", b.VolumeName, brickArgument(snap, b))
+}

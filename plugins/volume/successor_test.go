@@ -1,0 +1,134 @@
+package volume
+
+import (
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+const namedPath = "/disk/brick"
+
+// newNamedStage has named directories, on file systems far larger than a device.
+func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
+	s := newStage(t, req)
+	for i, slot := range s.scene().subvol().Slots {
+		transaction.DropBrick(s.Change, slot.BrickRef)
+		transaction.FinishRemoval(s.Change, slot.BrickRef)
+		s.Put(state.Brick{
+			BrickRef: slot.BrickRef, VolumeName: "v", Path: namedPath, Explicit: true, Provisioned: true,
+			Allow: allowancesOf(true, nil), Disk: state.Disk{Mount: "/disk", Number: 7},
+		})
+		s.report(i, func(r *state.BrickReport) { r.Usage = state.Usage{Capacity: 1 << 40, Used: 100 * mib} })
+	}
+	return s
+}
+
+func (s *stage) moveTo(slot, peer int, path string) replacement {
+	return replacement{from: directory{s.slot(slot).PeerID, namedPath}, to: state.Destination{PeerID: s.peers[peer].ID, Path: path}}
+}
+
+func (s *stage) replaceNamed(wanted ...replacement) error {
+	seen := s.scene()
+	chosen, named, err := seen.choose(wanted)
+	if err != nil || len(chosen) == 0 {
+		return err
+	}
+	return swap{scene: seen, leaving: seen.withAbsent(chosen), by: byOperator, named: named}.write(s.Change, s.sites)
+}
+
+func (s *stage) brick(slot int) state.Brick {
+	b, _ := s.Brick(s.slot(slot).BrickRef)
+	return b
+}
+
+func TestABrickWhosePathIsTakenOverCanNeverHaveItsSlotBack(t *testing.T) {
+	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+	old := s.slot(0)
+	s.fail(0, state.DeviceMissing, 0)
+	require.NoError(t, s.replaceNamed(s.moveTo(0, 0, namedPath)))
+	heir, sv := s.brick(0), s.scene().subvol()
+	require.Equal(t, "removed", s.fate(old.BrickRef))
+	require.Empty(t, sv.Moves)
+	require.Equal(t, []any{old.Name, state.Waiting, false}, []any{s.slot(0).Name, s.slot(0).Stage, sv.Rebuild.Exposed})
+	require.Equal(t, []any{true, "/disk", false}, []any{heir.Successor, heir.Disk.Mount, heir.Allow.RootFilesystem})
+
+	require.NoError(t, s.replaceNamed(s.moveTo(0, 0, namedPath)))
+	require.Equal(t, heir, s.brick(0), "a repeat changes nothing")
+}
+
+func TestAbsentNamedBricksAreReplacedTogetherAndThenWaitForEveryClient(t *testing.T) {
+	absent := func() *stage {
+		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+		s.fail(0, state.DeviceMissing, 0)
+		s.fail(1, state.DeviceMissing, 0)
+		return s
+	}
+	s := absent()
+	for _, device := range s.Devices() {
+		s.Delete(device)
+	}
+	require.ErrorContains(t, s.replaceNamed(s.moveTo(0, 0, namedPath)), "replace-brick v a:/disk/brick PEER:PATH b:/disk/brick PEER:PATH")
+
+	s = absent()
+	require.NoError(t, s.replaceNamed(s.moveTo(1, 1, namedPath), s.moveTo(0, 0, namedPath)))
+	rebuild := s.scene().subvol().Rebuild
+	rebuild.Former = nil
+	require.False(t, rebuild.Contained(), "an earlier volfile would take the two for a quorum")
+
+	s = absent()
+	require.NoError(t, s.replaceNamed(s.moveTo(0, 1, "/other")), "the other goes on a device")
+	require.NotEqual(t, s.slot(0).PeerID, s.slot(1).PeerID)
+}
+
+func TestASuccessorIsRefusedBesideOrInsideAnotherBrick(t *testing.T) {
+	for why, to := range map[string]struct {
+		peer int
+		path string
+	}{"two bricks of": {1, "/other"}, "is a brick of volume v": {1, namedPath}, "lies in": {0, namedPath + "/new"}} {
+		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+		require.ErrorContains(t, s.replaceNamed(s.moveTo(0, to.peer, to.path)), why)
+	}
+}
+
+func TestAMoveThatWasTakenBackGoesToTheSameDirectoryAgain(t *testing.T) {
+	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+	old, wanted := s.slot(0), s.moveTo(0, 3, "/other")
+	require.NoError(t, s.replaceNamed(wanted))
+	require.ErrorContains(t, s.replaceNamed(replacement{wanted.from, state.Destination{PeerID: uuid.New(), Path: "/third"}}), "being replaced by another")
+	heir := s.brick(0)
+	s.takeBack()
+	removal, _ := s.Removal(heir.BrickRef)
+	require.True(t, removal.Undone, "the directory must lose the volume's id")
+	to := climate{}.destinationsOf(s.scene(), []state.Slot{old})[old.ID]
+	require.Equal(t, directory{heir.PeerID, heir.Path}, directory{to.PeerID, to.Path})
+}
+
+func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
+	all := func(change func(*state.BrickReport)) func(*stage) {
+		return func(s *stage) { s.report(1, change); s.report(2, change) }
+	}
+	for name, c := range map[string]struct {
+		given         func(*stage)
+		size, ceiling uint64
+	}{
+		"what their file systems hold": {func(*stage) {}, 406 * mib, 1 << 40},
+		"or less, if they were walked": {all(func(r *state.BrickReport) { r.Usage.Used, r.Held = 1<<39, 10*mib }), 271 * mib, 1 << 40},
+		"by the fullest":               {func(s *stage) { s.report(2, func(r *state.BrickReport) { r.Held = 200 * mib }) }, 556 * mib, 1 << 40},
+		"at most what they could hold": {all(func(r *state.BrickReport) { r.Usage.Capacity = 300 * mib }), 300 * mib, 300 * mib},
+		"all of that in format 1": {func(s *stage) {
+			all(func(r *state.BrickReport) { r.Usage.Capacity = 900 * mib })(s)
+			s.Put(state.Pool{Format: state.FirstFormat})
+		}, 900 * mib, 0},
+	} {
+		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+		s.off(0)
+		c.given(s)
+		s.replace(t, 0, byOperator)
+		require.Equal(t, []uint64{c.size, c.ceiling}, []uint64{s.brick(0).Size, s.brick(0).Ceiling}, name)
+	}
+}
