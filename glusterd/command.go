@@ -78,7 +78,7 @@ name in upper case, with _ for -), else from the TOML file, else from its defaul
 			return runAndRestart(cmd, cfg, args)
 		},
 	}
-	cmd.AddCommand(recoverCommand(), checkStoreCommand())
+	cmd.AddCommand(recoverCommand(), stopBricksCommand(), checkStoreCommand())
 	declareSettings(cmd.PersistentFlags())
 	cmd.Flags().BoolVar(&checkOnly, "check", false, "check the settings, the identity and the installed programs, and exit")
 	return cmd
