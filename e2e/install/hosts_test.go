@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
@@ -55,16 +56,24 @@ func newHosts(t *testing.T) hosts {
 	t.Cleanup(func() {
 		for _, name := range names() {
 			if t.Failed() {
-				log, err := output(context.Background(), nil, "docker", "exec", h.container(name), "journalctl", "-n", "40", "-o", "cat")
+				log, err := output(context.Background(), nil, "docker", "exec", h.container(name), "journalctl", "-n", "60", "-o", "short-precise")
 				t.Logf("the journal of %s (%v):\n%s", name, err, log)
 			}
 		}
 		assert.NoError(t, sweeper.Sweep())
 	})
 
-	outside(t, nil, "docker", "network", "create", "--internal", "--label", label, h.network)
+	// A host keeps its address across boots only on a network whose subnet was named.
+	create := []string{"docker", "network", "create", "--internal", "--label", label, h.network}
+	outside(t, nil, create...)
+	subnet := outside(t, nil, "docker", "network", "inspect", "--format", "{{(index .IPAM.Config 0).Subnet}}", h.network)
+	outside(t, nil, "docker", "network", "rm", h.network)
+	outside(t, nil, append(create, "--subnet", subnet)...)
+	address := netip.MustParsePrefix(subnet).Addr().Next() // the gateway
 	for _, name := range names() {
+		address = address.Next()
 		outside(t, nil, "docker", "run", "--detach", "--pull", "never", "--label", label, "--name", h.container(name),
+			"--ip", address.String(), "--cap-add", "NET_ADMIN",
 			"--hostname", name, "--network", h.network, "--network-alias", name, "--env", "container=docker",
 			"--cap-add", "SYS_ADMIN", "--cap-add", "SYS_PTRACE", "--security-opt", "apparmor=unconfined", "--device", "/dev/fuse",
 			"--device-cgroup-rule", "b 7:* rwm", "--device-cgroup-rule", "c 10:237 rwm",

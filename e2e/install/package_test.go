@@ -16,12 +16,18 @@ const (
 	mainPID  = "systemctl is-active glusterd2; systemctl show -P MainPID glusterd2"
 )
 
-func TestThePackageRunsTheMainJobAndKeepsItsData(t *testing.T) {
+// hostsWithPackage has the package on each host, not yet installed.
+func hostsWithPackage(t *testing.T) hosts {
 	debs, err := filepath.Glob(top + "/dist/bricklayer_*.deb")
 	require.NoError(t, err)
 	require.Len(t, debs, 1)
 	h := newHosts(t)
 	h.copyIn(debs[0], "/root/bricklayer.deb")
+	return h
+}
+
+func TestThePackageRunsTheMainJobAndKeepsItsData(t *testing.T) {
+	h := hostsWithPackage(t)
 
 	t.Log("An install leaves a stock glusterd running, and a start of glusterd2 stops it.")
 	h.on("c", "systemctl start glusterd")
@@ -70,7 +76,8 @@ func TestThePackageRunsTheMainJobAndKeepsItsData(t *testing.T) {
 }
 
 func (h hosts) checkFiles() {
-	h.on("a", "systemd-analyze verify --man=no glusterd2.service")
+	h.on("a", "systemd-analyze verify --man=no glusterd2.service glusterd2-bricks.service")
+	h.checkGenerator()
 	require.Empty(h.t, h.on("a", "dpkg --verify bricklayer; glusterd2 --check 2>&1 >/dev/null"))
 	require.Equal(h.t, outside(h.t, nil, top+"/bin/glusterd2", "--version"), h.on("a", "glusterd2 --version"))
 	h.on("a", "zgrep -q -e --join /usr/share/man/man8/glusterd2.8.gz; zgrep -q -e --replica /usr/share/man/man1/glustercli-volume-create.1.gz")
