@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -120,8 +121,16 @@ func (m *Manager) converge(ctx context.Context, q state.Query) error {
 	}
 	m.absorb()
 	ids := m.table.recorded(q.VolumeID)
-	if err := m.work.await(ctx, ids); err != nil {
-		return err
+	// A named directory is taken only once the brick before has released it.
+	snap := m.cfg.Store.Snapshot()
+	releases := slices.DeleteFunc(slices.Clone(ids), func(id uuid.UUID) bool {
+		removal, _ := snap.Removal(m.ref(id))
+		return !removal.Brick.Explicit
+	})
+	for _, batch := range [][]uuid.UUID{releases, ids} {
+		if err := m.work.await(ctx, batch); err != nil {
+			return err
+		}
 	}
 
 	m.awaitVolfiles(ctx, ids)

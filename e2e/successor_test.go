@@ -79,7 +79,7 @@ func TestANamedBrickIsReplacedAtItsOwnPathOrOnADeviceThatFitsItsFiles(t *testing
 	})
 }
 
-func TestNamedBricksOfDeadDisksAreReplacedTogetherAndInADispersedVolume(t *testing.T) {
+func TestNamedBricksOfDeadDisksAreReplacedInPlaceInEveryShape(t *testing.T) {
 	p := newPool(t, pool.Spec{Peers: 3, Client: true})
 	a, b, c := p.Peers[0], p.Peers[1], p.Peers[2]
 	for _, peer := range p.Peers {
@@ -92,6 +92,8 @@ func TestNamedBricksOfDeadDisksAreReplacedTogetherAndInADispersedVolume(t *testi
 	a.Start("spread")
 	a.Start("data")
 	fragments, files := fill(p, a, "spread", 1), fill(p, a, "data", 2)
+	a.CLI("volume", "create", "plain", "b:/mnt/two/p", "--create-brick-dir")
+	a.Start("plain")
 	p.AwaitHealth("spread", api.HealthHealthy)
 
 	c.Run("xfs_io", "-x", "-c", "shutdown", "/mnt/one")
@@ -102,6 +104,9 @@ func TestNamedBricksOfDeadDisksAreReplacedTogetherAndInADispersedVolume(t *testi
 	result, _ := a.TryCLI(t.Context(), "volume", "replace-brick", "data", "c", "c:/mnt/one/d")
 	require.Contains(t, result.Stderr, "replace-brick data b:/mnt/two/d PEER:PATH c:/mnt/one/d PEER:PATH")
 	a.CLI("volume", "replace-brick", "data", "c", "c:/mnt/one/d", "b", "b:/mnt/two/d")
+	result, _ = a.TryCLI(t.Context(), "-y", "volume", "replace-brick", "plain", "b", "b:/mnt/two/p", "commit", "force")
+	require.Contains(t, result.Stderr, "begin that subvolume again EMPTY", "stock's words give up no data")
+	require.NotContains(t, a.CLI("-y", "volume", "replace-brick", "plain", "b", "b:/mnt/two/p", "--force"), api.ReasonBrickDeferred)
 	p.AwaitHealth("data", api.HealthHealthy)
 	b.RequireFiles("/mnt/two/d", files)
 	c.RequireFiles("/mnt/one/d", files)
