@@ -26,8 +26,8 @@ func formatOptions(size uint64) []string {
 	if size >= state.SmallBrick {
 		return options
 	}
-	// GlusterFS uses neither of these features, and each raises the least size of the log.
-	options = append(options, "--unsupported", "-m", "reflink=0,rmapbt=0")
+	// GlusterFS uses none of these features, and each raises the least size of the log.
+	options = append(options, "--unsupported", "-m", "reflink=0,rmapbt=0", "-i", "nrext64=0")
 	// A growth adds allocation groups of the first size, so they are as large as
 	// can be. The second holds a spare superblock, and none is under 16 MiB.
 	options = append(options, "-d", fmt.Sprint("agcount=", min(2, max(1, size/(16*MiB)))))
