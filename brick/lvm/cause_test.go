@@ -2,13 +2,14 @@ package lvm
 
 import (
 	"os"
+	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
 func TestAReportThatFailsSaysWhy(t *testing.T) {
-	if err := new(Provisioner).Check(); err != nil {
+	if _, err := exec.LookPath("lvm"); err != nil {
 		require.NotEqual(t, "true", os.Getenv("CI"), err)
 		t.Skip(err)
 	}
