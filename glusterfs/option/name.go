@@ -93,6 +93,13 @@ func unlisted(spelling string) string {
 	if strings.HasPrefix(spelling, "user.") {
 		return "it means nothing to GlusterFS; keep notes in the volume's metadata"
 	}
+	// A list may come from a GlusterFS that was built with more than the installed one.
+	if strings.HasPrefix(strings.TrimPrefix(spelling, "performance."), "nfs.") {
+		return noNFS
+	}
+	if slices.Contains(absentFeatures(), spelling) {
+		return "the pool does not run that feature"
+	}
 	translator, _, dotted := strings.Cut(spelling, ".")
 	for _, kind := range volfile.Kinds() {
 		if !dotted && slices.Contains(spellings(kind), translator) {
