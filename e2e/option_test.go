@@ -86,6 +86,8 @@ func TestOptionsReachLiveMountsBricksAndTheHealer(t *testing.T) {
 			awaitOutput(t, peer.Node, ":"+gid, printOwner, peer.BrickIn(volume).Path)
 		}
 	}
+	// The graph of the reset may still be connecting.
+	mount.AwaitBricks(3)
 	reopen := p.Client.ShutPort(pool.ClientPort)
 	setOptions(t, a, "data", map[string]string{"auth.allow": "192.0.2.*"})
 	mount.AwaitBricks(0)
