@@ -71,6 +71,11 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 			if old.ClientAddress != now.ClientAddress || old.Joining != now.Joining {
 				e.everyClient = true
 			}
+			if r.ID == self && old.Host() != now.Host() {
+				for _, b := range snap.BricksOf(self) {
+					e.bricks = append(e.bricks, b.ID)
+				}
+			}
 		}
 	}
 	return e

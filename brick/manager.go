@@ -65,18 +65,16 @@ type Siblings interface {
 // Config is what a Manager needs.
 type Config struct {
 	Self uuid.UUID
-	// Host is where clients reach this peer's bricks.
-	Host           string
+	// Presence says where clients reach ServeConn and the bricks, which may change. It must not wait.
+	Presence       func() state.Presence
 	RunDir, LogDir string
 	// StateDir has the list of used brick ports, and is kept free of explicit bricks.
 	StateDir string
 	// Socket is the Unix socket whose connections reach ServeConn. Bricks
 	// fetch their volfiles from it and sign in on it.
 	Socket string
-	// ClientAddress is the host:port at which mounts reach ServeConn.
-	ClientAddress string
-	Ports         process.PortRange
-	Store         *store.Store
+	Ports  process.PortRange
+	Store  *store.Store
 	// Online reports whether another peer answers. It must not wait.
 	Online func(uuid.UUID) bool
 	// HasQuorum, unless nil, reports whether another peer reaches the store. It must not wait.

@@ -285,14 +285,14 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	})
 
 	// The peer comes back at another address, which all must learn of.
-	c.cfg.Host, c.cfg.ClientAddress = "127.0.10.99", "127.0.10.99:24007"
+	c.cfg.Presence = presenceAt("127.0.10.99")
 	c.boot()
 	for i, p := range pl.peers {
 		p.await(bricks[i], "the backlog is healed", func(r state.BrickReport) bool { return isOnline(r) && r.HealBacklog == 0 })
 	}
 	require.True(t, holds(bricks[2].Path, "file"))
 	moved, _ := pl.view().Brick(bricks[2].BrickRef)
-	require.Equal(t, c.cfg.Host, moved.Host)
+	require.Equal(t, c.cfg.Presence().Host(), moved.Host)
 	text, err := volfileText(pl.view(), a.cfg.Self, volfile.ClientID(v.Name))
 	require.NoError(t, err)
 	pl.eventually("the mount has the new volfile", func() bool {

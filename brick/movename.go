@@ -45,7 +45,7 @@ func (m *Manager) MoveName(ctx context.Context, move state.NameMove) error {
 	snap := m.cfg.Store.Snapshot()
 	b, _ := snap.Brick(m.ref(move.Brick.ID))
 	v, subvol, _ := placeOf(snap, b)
-	client := rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Host, strconv.Itoa(p.Port)), Path: path, Slot: "glusterd2", Login: v.Login}
+	client := rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Presence().Host(), strconv.Itoa(p.Port)), Path: path, Slot: "glusterd2", Login: v.Login}
 	dirs := []uuid.UUID{cmp.Or(move.To.Directory, move.From.Directory), cmp.Or(move.From.Directory, move.To.Directory)}
 	return client.WithDirectories(ctx, subvol.Name, dirs, func(lookUp func(state.Name) error) error {
 		if err := heal.StillDue(ctx, move, m.healer.askMounted); err != nil {

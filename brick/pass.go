@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/trace"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -64,16 +65,21 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 		began := time.Now()
 		r, known := recordOf(snap, m.ref(id)), m.table.get(id)
 		m.noteCause(snap, r)
+		host := m.cfg.Presence().Host()
 		todo := next(situation{
-			record: r, hostMoved: r.Host != m.cfg.Host && hostErr == nil,
+			record: r, hostMoved: r.Host != host && hostErr == nil,
 			running: known.process != nil, online: known.online(), verified: verified, stunted: growErr != nil,
 		})
 		switch todo {
 		case stepStop:
 			err = m.stop(ctx, r, known.process)
 		case stepMoveHost:
+			if known.process != nil && !volfile.ListensAt(r.Brick, host) {
+				m.table.dismiss(known.process) // The record moves once it has stopped.
+				break
+			}
 			// A store that takes no writes must not keep the brick down.
-			hostErr = m.amend(ctx, id, func(b *state.Brick) { b.Host = m.cfg.Host })
+			hostErr = m.amend(ctx, id, func(b *state.Brick) { b.Host = host })
 		case stepProvision:
 			// It ends with a commit, which the cache shows by now.
 			err = m.provision(ctx, r)

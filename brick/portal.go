@@ -94,7 +94,7 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 	file.NewGraph = id.Kind == volfile.KindClient && from.MaySwitchTo(text) && (from.Known() || p.recent.has(id, time.Now()))
 	// A process on the Unix socket cannot turn to a TCP address.
 	if !from.Local {
-		ring := serverRing(snap.Peers(), p.cfg.Self, p.cfg.ClientAddress, p.cfg.Online)
+		ring := serverRing(snap.Peers(), p.cfg.Self, p.cfg.Presence().ClientAddress, p.cfg.Online)
 		file.Servers = serverLaps(ring, p.lap.Add(spareLaps))
 	}
 	return file, nil

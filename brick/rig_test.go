@@ -76,7 +76,7 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		log.SetOutput(t.Output())
 		p := &peer{pool: pl, dir: filepath.Join(dir, host)}
 		p.cfg = Config{
-			Self: id, Host: host, ClientAddress: host + ":24007",
+			Self: id, Presence: presenceAt(host),
 			StateDir: t.TempDir(), RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"), Socket: filepath.Join(p.dir, "run/socket"),
 			Ports: process.PortRange{Low: low, High: low + 9}, Store: pl.etcd.Store(id), Online: pl.online, Log: log.WithField("peer", host),
 		}
@@ -92,7 +92,7 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		})
 		require.NoError(t, err)
 		pl.commit(func(c *store.Change) {
-			c.Put(state.Peer{ID: p.cfg.Self, Presence: state.Presence{ClientAddress: p.cfg.ClientAddress}})
+			c.Put(state.Peer{ID: p.cfg.Self, Presence: p.cfg.Presence()})
 			c.Put(p.device)
 		})
 	}
@@ -138,7 +138,7 @@ func (pl *pool) createOf(name string, s state.VolumeState, size uint64) (state.V
 		id := uuid.New()
 		b := state.Brick{
 			BrickRef: state.BrickRef{ID: id, PeerID: p.cfg.Self}, VolumeID: v.ID, VolumeName: name,
-			Host: p.cfg.Host, Path: filepath.Join(p.dir, "bricks", id.String(), "brick"),
+			Host: p.cfg.Presence().Host(), Path: filepath.Join(p.dir, "bricks", id.String(), "brick"),
 			DeviceID: p.device.ID, Provisioner: state.Loop, RootDevice: p.device.Path, Size: size,
 		}
 		loop.Lay(&b)
@@ -183,7 +183,7 @@ func (p *peer) boot() {
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var tasks sync.WaitGroup
-	for network, address := range map[string]string{"tcp": p.cfg.ClientAddress, "unix": p.cfg.Socket} {
+	for network, address := range map[string]string{"tcp": p.cfg.Presence().ClientAddress, "unix": p.cfg.Socket} {
 		listener, err := net.Listen(network, address)
 		require.NoError(t, err)
 		tasks.Go(func() {
@@ -264,7 +264,7 @@ func (p *peer) mount(v state.Volume) (dir string) {
 	t := p.pool.t
 	dir, err := os.MkdirTemp(p.pool.dir, "mount")
 	require.NoError(t, err)
-	cmd := exec.Command("glusterfs", "--no-daemon", "--volfile-server", p.cfg.Host, "--volfile-id", "/"+v.Name, "--log-file", dir+".log", dir)
+	cmd := exec.Command("glusterfs", "--no-daemon", "--volfile-server", p.cfg.Presence().Host(), "--volfile-id", "/"+v.Name, "--log-file", dir+".log", dir)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = unix.Unmount(dir, unix.MNT_DETACH) // it may never have been mounted
@@ -290,3 +290,7 @@ func holds(dir, name string) bool {
 }
 
 func alive(pid int) bool { return unix.Kill(pid, 0) == nil }
+
+func presenceAt(host string) func() state.Presence {
+	return func() state.Presence { return state.Presence{ClientAddress: host + ":24007"} }
+}

@@ -193,7 +193,7 @@ func (w *roomWatch) readRecords() (known bool) {
 func (w *roomWatch) client() rpc.BrickClient { return w.m.clientOf(w.process, w.login) }
 
 func (m *Manager) clientOf(p *process.Brick, login state.Login) rpc.BrickClient {
-	return rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Host, strconv.Itoa(p.Port)), Path: p.Path, Slot: "glusterd2", Login: login}
+	return rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Presence().Host(), strconv.Itoa(p.Port)), Path: p.Path, Slot: "glusterd2", Login: login}
 }
 
 // noteShortage passes over a brick that has a storage.reserve.

@@ -139,16 +139,11 @@ func TestAPoolOnIPv6ServesAVolume(t *testing.T) {
 	p := newPool(t, pool.Spec{})
 	// The first peer names its network, and the token takes the second there.
 	a := p.NewPeer()
-	onIPv6 := func(peer *pool.Peer, address string) {
-		// A host that is a container has IPv6 off, and its own /proc/sys is read-only.
-		peer.Run("unshare", "--mount-proc", "sysctl", "net.ipv6.conf.eth0.disable_ipv6=0", "net.ipv6.conf.lo.disable_ipv6=0")
-		peer.Run("ip", "address", "add", address+"/64", "dev", "eth0", "nodad")
-	}
-	onIPv6(a, "fd00:b::a")
+	addAddress(a.Node, "fd00:b::a/64")
 	a.UseDefaults, a.Flags = true, []string{"--peeraddress", "[FD00:B::A]"}
 	a.StartDaemon()
 	b := installedPeer(t, p)
-	onIPv6(b, "fd00:b::b")
+	addAddress(b.Node, "fd00:b::b/64")
 	require.Contains(t, b.Run("glusterd2", "--join", joinToken(a)), "at [fd00:b::b]:24008")
 	useNewSecret(t, b)
 	require.Contains(t, a.Run("glustercli", "--endpoints", "[fd00:b::b]", "peer", "list"), "[fd00:b::a]:24008")

@@ -69,11 +69,8 @@ func TestAddressRangesMeanWhatTheySay(t *testing.T) {
 func TestIPv6RangesMeanWhatTheySay(t *testing.T) {
 	p := newPool(t, pool.Spec{Client: true})
 	a := p.NewPeer()
-	for n, address := range map[*pool.Node]string{a.Node: "fd00:b::a", p.Client: "fd00:b:0:0:1::c"} {
-		// A host that is a container has IPv6 off, and its own /proc/sys is read-only.
-		n.Run("unshare", "--mount-proc", "sysctl", "net.ipv6.conf.eth0.disable_ipv6=0", "net.ipv6.conf.lo.disable_ipv6=0")
-		n.Run("ip", "address", "add", address+"/64", "dev", "eth0", "nodad")
-	}
+	addAddress(a.Node, "fd00:b::a/64")
+	addAddress(p.Client, "fd00:b:0:0:1::c/64")
 	a.UseDefaults, a.Flags = true, []string{"--peeraddress", "[fd00:b::a]"}
 	a.StartDaemon()
 	a.AddDevice(pool.DeviceDir, deviceSize)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestACallerWhoComesWhileASessionEndsIsServedByTheNext(t *testing.T) {
-	socket, err := listenTCP("clientaddress", address.Address{Host: "127.0.0.1"})
+	socket, err := listenTCP(t.Context(), newBinder(t.TempDir()), "clientaddress", address.Address{Host: "127.0.0.1"})
 	require.NoError(t, err)
 	defer socket.Close()
 	open := func() (*clientPort, <-chan struct{}) {

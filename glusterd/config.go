@@ -23,6 +23,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/internal/spell"
 	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/advertise"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/quorum"
@@ -35,6 +36,7 @@ type config struct {
 	logLevel                 logrus.Level
 
 	client, peer, etcdClient, etcdPeer address.Address
+	toPeers, toClients                 address.Address
 	brickPorts                         process.PortRange
 	restAuth                           bool
 	// restTLS is nil for plain HTTP.
@@ -95,6 +97,7 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 			NotReadyGrace: r.duration("not-ready-grace", 0),
 		},
 	}
+	cfg.toPeers, cfg.toClients = r.address("advertise-peeraddress", cfg.peer.Port), r.address("advertise-clientaddress", cfg.client.Port)
 	if cfg.etcdClient.Host == "" {
 		cfg.etcdClient.Host = cfg.peer.Host
 	}
@@ -116,6 +119,14 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 }
 
 func (cfg config) brickRoot() string { return filepath.Join(cfg.runDir, "bricks") }
+
+func (cfg config) advertised() advertise.Settings {
+	s := advertise.Settings{Peer: cfg.peer, Client: cfg.client, ToPeers: cfg.toPeers, ToClients: cfg.toClients}
+	if cfg.external == nil {
+		s.EtcdPeer, s.EtcdClient = cfg.etcdPeer, cfg.etcdClient
+	}
+	return s
+}
 
 // checkMachine finds what would stop the daemon, and changes nothing.
 func (cfg config) checkMachine() error {

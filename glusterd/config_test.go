@@ -1,7 +1,6 @@
 package glusterd
 
 import (
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -97,25 +96,16 @@ func TestEtcdListensOnThePeerAddressUnlessToldOtherwise(t *testing.T) {
 	require.Equal(t, "10.0.0.1:2380", cfg.etcdPeer.String())
 	require.Equal(t, "0.0.0.0:99", cfg.etcdClient.String())
 
-	here, err := presence(cfg, "")
-	require.NoError(t, err)
+	here := cfg.advertised().Presence("")
 	require.Equal(t, "10.0.0.1:99", here.EtcdClientAddress)
 	require.Equal(t, "10.0.0.1:24007", here.ClientAddress)
 }
 
-func TestAPeerWithNoAddressSetAdvertisesOneThatWorks(t *testing.T) {
-	cfg, err := load(t, "")
+func TestAnAdvertisedAddressHasThePortThatIsBound(t *testing.T) {
+	cfg, err := load(t, "", "--peeraddress", ":9", "--advertise-peeraddress", "Outside", "--advertise-clientaddress", "[fd00::1]:7")
 	require.NoError(t, err)
-	var machine []netip.Addr
-	for _, ip := range []string{"127.0.0.1", "fe80::1", "fd00::1", "10.0.0.1", "10.9.0.1"} {
-		machine = append(machine, netip.MustParseAddr(ip))
-	}
-	require.Equal(t, "10.0.0.1", advertisedHost(cfg, "", machine))
-	require.Equal(t, "10.9.0.1", advertisedHost(cfg, "10.9.0.1", machine), "the pool reached it there")
-	require.Equal(t, "node1", advertisedHost(cfg, "node1", machine))
-	require.Equal(t, "10.0.0.1", advertisedHost(cfg, "10.5.0.1", machine), "it no longer has that address")
-	require.Equal(t, "fd00::1", advertisedHost(cfg, "", machine[:3]))
-	require.Equal(t, "127.0.0.1", advertisedHost(cfg, "", machine[:2]))
+	here := cfg.advertised().Presence("")
+	require.Equal(t, []string{"outside:9", "outside:2380", "[fd00::1]:7"}, []string{here.PeerAddress, here.EtcdPeerAddress, here.ClientAddress})
 }
 
 func TestANumberWithLeadingZerosIsDecimal(t *testing.T) {

@@ -38,6 +38,9 @@ type daemon struct {
 // run logs nothing until it is sure to start, so that a failure to do so is
 // one clear line. Bricks and mounts outlive it.
 func (d *daemon) run(ctx context.Context) error {
+	if err := keepProxyFromEtcd(); err != nil {
+		return err
+	}
 	files, err := openFileLimit()
 	if err != nil {
 		return err
@@ -47,7 +50,8 @@ func (d *daemon) run(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	if d.sockets, err = listen(d.cfg); err != nil {
+	bound := newBinder(d.cfg.stateDir)
+	if d.sockets, err = listen(ctx, d.cfg, bound); err != nil {
 		return err
 	}
 	defer d.sockets.close()
@@ -75,7 +79,7 @@ func (d *daemon) run(ctx context.Context) error {
 		d.log.WithField("mounts", d.limits.client.Proved).WithField("requests", d.limits.requests).
 			Warnf("the limit of %d open files lowers the limits on connections; raise it to %d for the full ones", files, filesWanted())
 	}
-	for _, warning := range d.cfg.warnings {
+	for _, warning := range append(bound.remember(), d.cfg.warnings...) {
 		d.log.Warn(warning)
 	}
 	return d.serve(ctx, id)

@@ -28,6 +28,8 @@ type handoverRequest struct {
 	Token string `json:"token"`
 	// PeerAddress is the caller's setting, or empty if that names no host.
 	PeerAddress string `json:"peer-address"`
+	// Advertised is the same for its advertise-peeraddress.
+	Advertised string `json:"advertised,omitempty"`
 }
 
 func newHandoverRequest(cfg config) handoverRequest {
@@ -35,14 +37,22 @@ func newHandoverRequest(cfg config) handoverRequest {
 	if cfg.peer.Host != "" {
 		request.PeerAddress = cfg.peer.String()
 	}
+	if cfg.toPeers.Host != "" {
+		request.Advertised = cfg.toPeers.String()
+	}
 	return request
 }
 
 // tokenFor refuses a join that would give the pool another address than the one asked for.
 func (r handoverRequest) tokenFor(running config) (identity.JoinToken, error) {
-	if r.PeerAddress != "" && r.PeerAddress != running.peer.String() {
-		return identity.JoinToken{}, fmt.Errorf("the glusterd2 that is running here was not started with the peeraddress %s; "+
-			"set that in its configuration file, restart it, and join again with the same token", r.PeerAddress)
+	for _, s := range []struct{ setting, asked, has string }{
+		{"peeraddress", r.PeerAddress, running.peer.String()},
+		{"advertise-peeraddress", r.Advertised, running.toPeers.String()},
+	} {
+		if s.asked != "" && s.asked != s.has {
+			return identity.JoinToken{}, fmt.Errorf("the glusterd2 that is running here was not started with the %s %s; "+
+				"set that in its configuration file, restart it, and join again with the same token", s.setting, s.asked)
+		}
 	}
 	return identity.ParseJoinToken(r.Token)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
-	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // errJoin begins the message of a join that failed.
@@ -54,12 +53,11 @@ func (s *succession) after(ctx context.Context, last *membership.Node) (*members
 // join returns once this is a working peer of the token's pool, and says so in
 // a sentence.
 func (d *daemon) join(ctx context.Context, token identity.JoinToken) (string, error) {
-	presenceAt := func(host string) (state.Presence, error) { return presence(d.cfg, host) }
 	var node *membership.Node
 	err := membership.ErrMoved
 	for errors.Is(err, membership.ErrMoved) {
 		if node, err = d.serving.after(ctx, node); err == nil {
-			err = node.Join(ctx, token, presenceAt)
+			err = node.Join(ctx, token)
 		}
 	}
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +47,7 @@ func (cfg config) addresses() map[string]address.Address {
 
 // rehearse goes as far through a start as is possible beside a running daemon.
 // It changes nothing.
-func (cfg config) rehearse(out io.Writer) error {
+func (cfg config) rehearse(ctx context.Context, out io.Writer) error {
 	r := rehearsal{Version: version.String(), PortsInUse: []uint16{}}
 	id, err := identity.Read(cfg.stateDir)
 	if err == nil {
@@ -68,8 +67,9 @@ func (cfg config) rehearse(out io.Writer) error {
 			}
 		}
 	}
+	bound := newBinder(cfg.stateDir)
 	for setting, at := range cfg.addresses() {
-		listener, err := net.Listen("tcp", at.String())
+		listener, err := bound.listen(ctx, at)
 		switch {
 		case err == nil:
 			_ = listener.Close()

@@ -3,6 +3,7 @@ package glusterd
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	glusterheal "github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
+	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/check"
@@ -31,7 +33,7 @@ import (
 // leaving and following a recovery each end it and begin another, so nothing
 // carries over from one pool to the next but the bricks, which are adopted.
 func (d *daemon) session(ctx context.Context, id *identity.File) error {
-	here, err := presence(d.cfg, id.Get().Host)
+	name, err := os.Hostname()
 	if err != nil {
 		return err
 	}
@@ -39,7 +41,10 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		Identity:       id,
 		Secret:         d.secret,
 		Run:            d.runID,
-		Presence:       here,
+		Name:           name,
+		Version:        version.String(),
+		BrickRoot:      d.cfg.brickRoot(),
+		Addresses:      d.cfg.advertised(),
 		StateDir:       d.cfg.stateDir,
 		RunDir:         d.cfg.runDir,
 		Timing:         d.cfg.timing,
@@ -58,20 +63,19 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	}
 	news := d.newEvents(node)
 	bricks, err := brick.New(brick.Config{
-		Self:          node.Self(),
-		Host:          here.Host(),
-		RunDir:        d.cfg.runDir,
-		LogDir:        d.cfg.logDir,
-		StateDir:      d.cfg.stateDir,
-		Socket:        filepath.Join(d.cfg.runDir, localSocketName),
-		ClientAddress: here.ClientAddress,
-		Ports:         d.cfg.brickPorts,
-		Store:         node.Store(),
-		Online:        node.Online,
-		HasQuorum:     node.HasQuorum,
-		Tell:          news.Tell,
-		Siblings:      peers{node: node},
-		Log:           d.log,
+		Self:      node.Self(),
+		RunDir:    d.cfg.runDir,
+		LogDir:    d.cfg.logDir,
+		StateDir:  d.cfg.stateDir,
+		Socket:    filepath.Join(d.cfg.runDir, localSocketName),
+		Presence:  node.Presence,
+		Ports:     d.cfg.brickPorts,
+		Store:     node.Store(),
+		Online:    node.Online,
+		HasQuorum: node.HasQuorum,
+		Tell:      news.Tell,
+		Siblings:  peers{node: node},
+		Log:       d.log,
 	})
 	if err != nil {
 		return err
@@ -126,6 +130,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	spawn(cluster.BrickTurns{Node: node, Peers: peers, Restart: bricks.RestartAdopted}.Run)
 	router := d.router(workCtx, node, id.Get(), d.guard(credentials.Check), routes)
 	server := serveREST(workCtx, port, meters.Instrument(withServiceRoutes(routes), router), d.log)
+	here := node.Presence()
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
 		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")
 	d.serving.set(node)

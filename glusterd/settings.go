@@ -34,6 +34,8 @@ func declareSettings(f *pflag.FlagSet) {
 
 	f.String("clientaddress", ":24007", "`address` for REST and for GlusterFS clients")
 	f.String("peeraddress", ":24008", "`address` for the other peers")
+	f.String("advertise-clientaddress", "", "`address` that clients are told, if it is not the one that is bound")
+	f.String("advertise-peeraddress", "", "`address` that the other peers are told, if it is not the one that is bound")
 	f.String("etcdcurls", "", "`address` of the embedded etcd for its clients (default: the peer address's host, port 2379)")
 	f.String("etcdpurls", "", "`address` of the embedded etcd for its members (default: the peer address's host, port 2380)")
 	f.String("brick-ports", process.DefaultPortRange, "`range` of the bricks' ports")

@@ -1,12 +1,14 @@
 package glusterd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -25,11 +27,11 @@ type sockets struct {
 	etcdClient, etcdPeer *os.File
 }
 
-func listen(cfg config) (_ *sockets, err error) {
+func listen(ctx context.Context, cfg config, b *binder) (_ *sockets, err error) {
 	s := &sockets{}
 	bind := func(setting string, at address.Address) (file *os.File) {
 		if err == nil {
-			file, err = listenTCP(setting, at)
+			file, err = listenTCP(ctx, b, setting, at)
 		}
 		return file
 	}
@@ -50,10 +52,13 @@ func listen(cfg config) (_ *sockets, err error) {
 	return s, nil
 }
 
-func listenTCP(setting string, at address.Address) (*os.File, error) {
-	listener, err := net.Listen("tcp", at.String())
+func listenTCP(ctx context.Context, b *binder, setting string, at address.Address) (*os.File, error) {
+	listener, err := b.listen(ctx, at)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the address %s is already in use; stop what listens there, or choose another with --%s", at, setting)
+	}
+	if errors.Is(err, syscall.EADDRNOTAVAIL) && strings.HasSuffix(setting, "address") {
+		return nil, fmt.Errorf("%w; choose another address with --%s, or give a translated one with --advertise-%[2]s", err, setting)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --%s", err, setting)

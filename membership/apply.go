@@ -12,7 +12,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
-	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -40,9 +39,7 @@ type acceptance struct {
 // daemon it ends the Node and returns ErrMoved; call it again on the next one.
 // There it returns nil once this is a working peer. It is safe to repeat after
 // any error.
-//
-// presenceAt says how the pool would find this peer, had it reached it by host.
-func (n *Node) Join(ctx context.Context, token identity.JoinToken, presenceAt func(host string) (state.Presence, error)) error {
+func (n *Node) Join(ctx context.Context, token identity.JoinToken) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.ended, cancel)()
@@ -51,7 +48,7 @@ func (n *Node) Join(ctx context.Context, token identity.JoinToken, presenceAt fu
 	if token.MadeBy(n.cfg.Identity.Get().Authority) {
 		err = n.finishJoin(ctx, token)
 	} else {
-		err = n.beginJoin(ctx, token, presenceAt)
+		err = n.beginJoin(ctx, token)
 	}
 	if cause := context.Cause(n.ended); cause != nil {
 		return cause
@@ -59,7 +56,7 @@ func (n *Node) Join(ctx context.Context, token identity.JoinToken, presenceAt fu
 	return err
 }
 
-func (n *Node) beginJoin(ctx context.Context, token identity.JoinToken, presenceAt func(string) (state.Presence, error)) error {
+func (n *Node) beginJoin(ctx context.Context, token identity.JoinToken) error {
 	// A new daemon's own store takes a moment to open.
 	if err := n.await(ctx, func() bool { return n.store.Quorate() || len(n.cfg.Identity.Get().Contacts) > 1 }); err != nil {
 		return fmt.Errorf("this daemon's own store does not answer; see its log: %w", err)
@@ -67,7 +64,7 @@ func (n *Node) beginJoin(ctx context.Context, token identity.JoinToken, presence
 	if err := n.await(ctx, n.changes.TryLock); err != nil {
 		return fmt.Errorf("this daemon is busy with a change or an invitation; try again: %w", err)
 	}
-	accepted, err := n.applyToAny(ctx, token, presenceAt)
+	accepted, err := n.applyToAny(ctx, token)
 	if err == nil {
 		// After a crash from here on, the daemon is still lone, with another secret.
 		if err = identity.WriteSecret(n.cfg.StateDir, accepted.Secret); err != nil {
@@ -97,7 +94,7 @@ func asApplicant(ctx context.Context, describe func(context.Context, struct{}) (
 	}
 }
 
-func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken, presenceAt func(string) (state.Presence, error)) (acceptance, error) {
+func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken) (acceptance, error) {
 	self, err := asApplicant(ctx, n.answerGreeting)
 	if err != nil {
 		return acceptance{}, err
@@ -107,7 +104,7 @@ func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken, presenc
 		var causes []string
 		passing := false
 		for _, address := range token.Addresses {
-			accepted, err := n.applyAt(ctx, address, token, self, presenceAt)
+			accepted, err := n.applyAt(ctx, address, token, self)
 			switch {
 			case errors.Is(err, mesh.ErrWrongSecret):
 				causes = append(causes, address+": the daemon there is not of the pool that made the token")
@@ -128,7 +125,7 @@ func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken, presenc
 	}
 }
 
-func (n *Node) applyAt(ctx context.Context, address string, token identity.JoinToken, self greeting, presenceAt func(string) (state.Presence, error)) (acceptance, error) {
+func (n *Node) applyAt(ctx context.Context, address string, token identity.JoinToken, self greeting) (acceptance, error) {
 	intro, err := n.mesh.IntroduceAsBearer(ctx, address, token.ID, token.Key)
 	if err != nil {
 		return acceptance{}, err
@@ -136,9 +133,7 @@ func (n *Node) applyAt(ctx context.Context, address string, token identity.JoinT
 	defer intro.Close()
 	// Of this machine's addresses, that is the one on the pool's network.
 	host := intro.LocalHost()
-	if self.Presence, err = presenceAt(host); err != nil {
-		return acceptance{}, err
-	}
+	self.Presence = n.presenceAt(host)
 	ctx, cancel := context.WithTimeout(ctx, applyPatience)
 	defer cancel()
 	accepted, err := apply.CallStranger(ctx, intro, self)

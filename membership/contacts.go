@@ -38,7 +38,7 @@ func (n *Node) setContacts(snap *store.Snapshot, fresh bool) map[uuid.UUID]strin
 	if !fresh {
 		maps.Copy(addresses, n.cfg.Identity.Get().Contacts)
 	}
-	addresses[n.self] = n.cfg.Presence.PeerAddress
+	addresses[n.self] = n.Presence().PeerAddress
 	n.mesh.SetContacts(addresses, fresh)
 	return addresses
 }

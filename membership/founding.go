@@ -22,7 +22,7 @@ func (n *Node) found(ctx context.Context) error {
 		}
 		limited, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		err := n.store.Found(limited, func(c *store.Change) { openGeneration(c, id, n.cfg.Presence) })
+		err := n.store.Found(limited, func(c *store.Change) { openGeneration(c, id, n.Presence()) })
 		if err == nil {
 			err = n.cfg.Identity.Update(func(id *identity.Identity) { id.Founding = false })
 		}

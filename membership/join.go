@@ -121,6 +121,9 @@ func (n *Node) invite(ctx context.Context, address string, wanted state.Peer) (u
 	if err != nil || guest.PoolID == n.epoch.Pool {
 		return guest.PeerID, err
 	}
+	if err := n.addresses.joinNetwork(intro.LocalHost()); err != nil {
+		return guest.PeerID, err
+	}
 
 	membership := n.membershipOf(snap, guest.PeerID)
 	membership.Host, _, _ = net.SplitHostPort(address)
@@ -163,7 +166,7 @@ func admit(c *store.Change, guest greeting, cluster uint64, wanted state.Peer) e
 
 func (n *Node) answerGreeting(ctx context.Context, _ struct{}) (greeting, error) {
 	cluster, err := n.externalCluster(ctx)
-	g := greeting{PeerID: n.self, PoolID: n.epoch.Pool, Format: state.Format, Presence: n.cfg.Presence, Cluster: cluster}
+	g := greeting{PeerID: n.self, PoolID: n.epoch.Pool, Format: state.Format, Presence: n.Presence(), Cluster: cluster}
 	g.Refusal = n.whyNotLone(ctx)
 	return g, err
 }

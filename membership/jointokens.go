@@ -13,7 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// tokenAddresses bounds the peers that a token names, and so its length.
+// tokenAddresses bounds the addresses that a token names, and so its length.
 const tokenAddresses = 2
 
 // errTokenRefused is for a join token that is the pool's own, and no longer good.
@@ -22,7 +22,7 @@ var errTokenRefused = errors.New("the pool refused the join token")
 // MakeJoinTokens returns the texts of count tokens, each good for one daemon
 // until it expires.
 func (n *Node) MakeJoinTokens(ctx context.Context, count int, expires time.Time, zone string) ([]string, error) {
-	addresses := []string{n.cfg.Presence.PeerAddress}
+	addresses := n.addresses.forTokens()
 	for _, p := range n.store.Snapshot().Peers() {
 		if p.ID != n.self && n.Online(p.ID) && len(addresses) < tokenAddresses {
 			addresses = append(addresses, p.PeerAddress)
@@ -84,8 +84,8 @@ func (n *Node) answerApplication(ctx context.Context, tokenID string, guest gree
 	}
 	intro, err := n.mesh.Introduce(ctx, guest.PeerAddress)
 	if err != nil {
-		return acceptance{}, fmt.Errorf("%s cannot connect back to this machine at %s (%s); open that port, or set --peeraddress. The token is still good",
-			n.cfg.Presence.Name, guest.PeerAddress, err.Error())
+		return acceptance{}, fmt.Errorf("%s cannot connect back to this machine at %s (%s); open that port, or give the address at which the pool reaches it with --advertise-peeraddress. The token is still good",
+			n.Presence().Name, guest.PeerAddress, err.Error())
 	}
 	intro.Close()
 
@@ -118,11 +118,13 @@ func redeem(c *store.Change, tokenID string, guest greeting, cluster uint64, now
 // membershipOf is what the pool hands to a peer that it has recorded as joining.
 func (n *Node) membershipOf(snap *store.Snapshot, peer uuid.UUID) identity.Membership {
 	invited, _ := snap.Peer(peer)
+	contacts := contactsIn(snap.Peers())
+	contacts[n.self] = n.Presence().PeerAddress
 	return identity.Membership{
 		PoolID:     n.epoch.Pool,
 		Generation: n.epoch.Generation,
 		Admission:  invited.Admission,
 		Authority:  n.cfg.Identity.Get().Authority,
-		Contacts:   contactsIn(snap.Peers()),
+		Contacts:   contacts,
 	}
 }

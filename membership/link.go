@@ -47,7 +47,7 @@ func clientConfig(endpoints []string) clientv3.Config {
 		DialKeepAliveTimeout: 2 * time.Second,
 		MaxCallSendMsgSize:   2 * store.MaxRequestBytes,
 		Logger:               zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
+		DialOptions: []grpc.DialOption{grpc.WithNoProxy(), grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, MaxDelay: retryDelay},
 			MinConnectTimeout: 3 * time.Second,
 		})},
@@ -57,7 +57,7 @@ func clientConfig(endpoints []string) clientv3.Config {
 func (l *link) client() (*clientv3.Client, error) {
 	// The address is never used, and dial does the TLS.
 	cfg := clientConfig([]string{"http://voter.invalid:2379"})
-	cfg.DialOptions = append(cfg.DialOptions, grpc.WithContextDialer(l.dial), grpc.WithNoProxy())
+	cfg.DialOptions = append(cfg.DialOptions, grpc.WithContextDialer(l.dial))
 	return clientv3.New(cfg)
 }
 

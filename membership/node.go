@@ -18,7 +18,9 @@ import (
 	"github.com/sirupsen/logrus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/bricklayer-storage/bricklayer/internal/address"
 	"github.com/bricklayer-storage/bricklayer/internal/token"
+	"github.com/bricklayer-storage/bricklayer/membership/advertise"
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -44,12 +46,14 @@ type Config struct {
 	Identity *identity.File
 	Secret   []byte
 	// Run is new at each start of the daemon.
-	Run       uuid.UUID
-	Presence  state.Presence
-	GlusterFS state.GlusterFS
-	StateDir  string
-	RunDir    string
-	Timing    quorum.Timing
+	Run uuid.UUID
+	// Name, Version and BrickRoot are those of state.Presence.
+	Name, Version, BrickRoot string
+	Addresses                advertise.Settings
+	GlusterFS                state.GlusterFS
+	StateDir                 string
+	RunDir                   string
+	Timing                   quorum.Timing
 	// Quota bounds the embedded etcd's database, in bytes.
 	Quota int64
 	// BackupInterval spaces each voter's backups; 0 turns them off.
@@ -73,19 +77,20 @@ type Listeners struct {
 
 // Node is a daemon's life in one generation of one pool.
 type Node struct {
-	cfg     Config
-	log     logrus.FieldLogger
-	self    uuid.UUID
-	epoch   store.Epoch
-	certs   *identity.Certs
-	mesh    *mesh.Mesh
-	client  *clientv3.Client
-	store   *store.Store
-	link    *link
-	member  *member
-	pulses  *pulses
-	backups *backups
-	outside *outside
+	cfg       Config
+	log       logrus.FieldLogger
+	self      uuid.UUID
+	epoch     store.Epoch
+	certs     *identity.Certs
+	mesh      *mesh.Mesh
+	client    *clientv3.Client
+	store     *store.Store
+	link      *link
+	member    *member
+	pulses    *pulses
+	backups   *backups
+	outside   *outside
+	addresses *addresses
 
 	// changes is shared by requests that change the pool, and taken for
 	// good when this peer joins another.
@@ -152,12 +157,15 @@ func New(cfg Config) (*Node, error) {
 		Journal: filepath.Join(cfg.StateDir, journalName),
 		Log:     n.log,
 	})
+	n.addresses = newAddresses(n)
 	n.setContacts(n.store.Snapshot(), false)
 
 	greet.ServeStrangers(n.mesh, n.answerGreeting)
 	welcome.ServeStrangers(n.mesh, n.answerWelcome)
 	apply.ServeBearers(n.mesh, id.Authority.JoinKey, n.answerApplication)
 	arrive.Serve(n.mesh, n.answerArrival)
+	callBack.Serve(n.mesh, n.answerCallBack)
+	lookUp.Serve(n.mesh, address.Lookup)
 	digest.Serve(n.mesh, n.answerDigest)
 	defragment.Serve(n.mesh, n.answerDefragment)
 	return n, nil
@@ -204,7 +212,7 @@ func (n *Node) Run(ctx context.Context, listeners Listeners) error {
 
 	etcd := n.start(ctx, n.etcdLoops()...)
 	records := n.start(ctx, n.store.Run, n.found)
-	duties := n.start(ctx, n.holdLease, n.register, n.keepContacts, n.followFormat, n.steward, n.takeTurns)
+	duties := n.start(ctx, n.holdLease, n.addresses.keep, n.register, n.keepContacts, n.followFormat, n.steward, n.takeTurns)
 
 	<-ctx.Done()
 	duties()
@@ -305,7 +313,7 @@ func (n *Node) heartbeat(ctx context.Context, examine bool) mesh.Heartbeat {
 		PeerID:     n.self,
 		Run:        n.cfg.Run,
 		Generation: n.epoch.Generation,
-		Presence:   n.cfg.Presence,
+		Presence:   n.Presence(),
 		GlusterFS:  n.cfg.GlusterFS,
 		Quorate:    n.store.Quorate(),
 		CutOff:     n.store.CutOff(),

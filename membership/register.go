@@ -22,7 +22,7 @@ func (n *Node) register(ctx context.Context) error {
 	id := n.cfg.Identity.Get()
 	current := func(snap *store.Snapshot) bool {
 		p, _ := snap.Peer(n.self)
-		return p.Admission == id.Admission && p.Presence == n.cfg.Presence && !p.Joining
+		return p.Admission == id.Admission && p.Presence == n.Presence() && !p.Joining
 	}
 	return n.each(ctx, func() (time.Duration, bool) {
 		snap := n.store.Snapshot()
@@ -41,7 +41,7 @@ func (n *Node) register(ctx context.Context) error {
 		_, err := n.store.Update(ctx, func(c *store.Change) error {
 			if p, _ := c.Peer(n.self); !current(c.Snapshot) && !c.Revoked(id.Admission) {
 				c.Keep(state.Revocation{Admission: id.Admission})
-				c.Put(registered(p, id, n.cfg.Presence))
+				c.Put(registered(p, id, n.Presence()))
 			}
 			return nil
 		})
@@ -50,10 +50,10 @@ func (n *Node) register(ctx context.Context) error {
 	})
 }
 
-// checkTwin fails if this peer still answers at an earlier address, from
+// checkTwin fails if this peer answers at an address that it has had, from
 // another process: then one of the two runs on a copy of the state directory.
 func (n *Node) checkTwin(ctx context.Context, address string) error {
-	if address == "" || address == n.cfg.Presence.PeerAddress {
+	if address == "" {
 		return nil
 	}
 	if beat, err := n.mesh.ProbeAt(ctx, n.self, address); err == nil && beat.Run != n.cfg.Run {

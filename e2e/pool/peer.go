@@ -148,21 +148,22 @@ func (p *Peer) live() bool { return p.started && !p.frozen && !p.cut }
 // StartDaemon returns once the daemon answers, with or without quorum.
 func (p *Peer) StartDaemon() {
 	p.t.Helper()
-	p.launch()
+	p.Launch()
 	p.awaitDaemon()
 }
 
 // StartDaemons starts several daemons at the same moment.
 func StartDaemons(peers ...*Peer) {
 	for _, p := range peers {
-		p.launch()
+		p.Launch()
 	}
 	for _, p := range peers {
 		p.awaitDaemon()
 	}
 }
 
-func (p *Peer) launch() {
+// Launch starts the daemon, and does not wait for it.
+func (p *Peer) Launch() {
 	p.t.Helper()
 	if p.pool.spec.StateDisks {
 		p.mountStateDisk()

@@ -105,7 +105,7 @@ func (r *Rig) New(t T, spec Spec) *Pool {
 	})
 
 	for range spec.Peers {
-		p.NewPeer().launch()
+		p.NewPeer().Launch()
 	}
 	if spec.Client {
 		p.Client = p.NewNode("client")

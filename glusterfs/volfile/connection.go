@@ -68,6 +68,12 @@ func serverOptions(v state.Volume, b state.Brick) options {
 	return opts
 }
 
+// ListensAt reports whether a brick that was started for its recorded host also takes
+// connections at another of the machine's. A socket for IPv6 takes IPv4 too.
+func ListensAt(b state.Brick, host string) bool {
+	return addressFamily(b.Host) == "inet6" || addressFamily(host) == "inet"
+}
+
 // addressFamily takes a host name for IPv4, as stock glusterd does.
 func addressFamily(host string) string {
 	if addr, err := netip.ParseAddr(host); err == nil && addr.Is6() {

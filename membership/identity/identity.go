@@ -56,7 +56,8 @@ type Membership struct {
 	Authority  Authority `json:"authority"`
 	// Contacts holds the last known peer addresses, this peer's included.
 	Contacts map[uuid.UUID]string `json:"contacts"`
-	// Host is the name or address by which the pool first reached this peer.
+	// Host is the name or address by which the pool first reached this peer, or else
+	// the last that it had to leave. It goes back there when it can.
 	Host string `json:"host,omitempty"`
 }
 

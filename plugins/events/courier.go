@@ -16,6 +16,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -60,11 +61,16 @@ type line struct {
 }
 
 func newCourier(log logrus.FieldLogger) *courier {
+	// The daemon has turned http.ProxyFromEnvironment off.
+	proxyFor := httpproxy.FromEnvironment().ProxyFunc()
 	c := &courier{
 		log: log, pauses: []time.Duration{time.Second, 4 * time.Second}, lines: map[state.Webhook]line{},
 		client: &http.Client{
-			Timeout:   postTimeout,
-			Transport: &http.Transport{IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswer},
+			Timeout: postTimeout,
+			Transport: &http.Transport{
+				Proxy:           func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
+				IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswer,
+			},
 			// A redirect would take the credential to a URL that no operator gave.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},

@@ -39,6 +39,18 @@ func (c *courier) await(t *testing.T, outcome string, want int) {
 	require.Eventually(t, func() bool { return c.count(t, outcome) == want }, time.Minute, time.Millisecond)
 }
 
+func TestAWebhookGoesThroughTheEnvironmentsProxy(t *testing.T) {
+	asked := make(chan string, 1)
+	proxy := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { asked <- r.RequestURI }))
+	defer proxy.Close()
+	for name, value := range map[string]string{"HTTP_PROXY": proxy.URL, "NO_PROXY": "", "no_proxy": ""} {
+		t.Setenv(name, value)
+	}
+	c, _, _ := newTestCourier(t, nil)
+	require.NoError(t, c.post(t.Context(), state.Webhook{URL: "http://hooks.invalid/in"}, api.Event{Name: api.EventVolumeCreated}))
+	require.Equal(t, "http://hooks.invalid/in", <-asked)
+}
+
 func TestEventsAreSignedAsGlusterD2SignsThem(t *testing.T) {
 	headers := make(chan string, 1)
 	c, url, _ := newTestCourier(t, func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header.Get("Authorization") })

@@ -1,0 +1,44 @@
+package glusterd
+
+import (
+	"net/netip"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/internal/address"
+)
+
+func TestANameIsBoundWhereOtherMachinesFindIt(t *testing.T) {
+	machine := address.Machine{netip.MustParsePrefix("127.0.0.1/8"), netip.MustParsePrefix("fd00::1/64"), netip.MustParsePrefix("10.0.0.1/24")}
+	bound := func(host, last string, texts ...string) string {
+		var resolved []netip.Addr
+		for _, text := range texts {
+			resolved = append(resolved, netip.MustParseAddr(text))
+		}
+		return hostToBind(host, resolved, machine, last)
+	}
+	require.Equal(t, "10.0.0.1", bound("node1", "", "fd00::1", "10.5.0.1", "10.0.0.1"))
+	require.Equal(t, "fd00::1", bound("node1", "", "fd00::1"))
+	require.Equal(t, "10.5.0.1", bound("node1", "10.5.0.1", "fd00::1", "10.5.0.1"), "that address is late")
+	require.Empty(t, bound("node1", "", "127.0.1.1"))
+	require.Equal(t, "127.0.0.1", bound("localhost", "", "::1", "127.0.0.1"))
+	require.Equal(t, "127.0.1.1", bound("127.0.1.1", "", "127.0.1.1"))
+}
+
+func TestOnlyAnAddressThatWasBoundBeforeMayBeMissing(t *testing.T) {
+	dir := t.TempDir()
+	_, err := newBinder(dir).listen(t.Context(), address.Address{Host: "192.0.2.1"})
+	require.ErrorIs(t, err, syscall.EADDRNOTAVAIL)
+
+	earlier := newBinder(dir)
+	earlier.now["192.0.2.1"] = "192.0.2.1"
+	earlier.remember()
+
+	b := newBinder(dir)
+	listener, err := b.listen(t.Context(), address.Address{Host: "192.0.2.1"})
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	require.Len(t, b.remember(), 1)
+}

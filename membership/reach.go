@@ -1,0 +1,85 @@
+package membership
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/membership/advertise"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+)
+
+// By these calls a peer learns how the others see it.
+const (
+	callBack mesh.Procedure[callBackRequest, bool] = "call-back"
+	lookUp   mesh.Procedure[string, []netip.Addr]  = "look-up"
+)
+
+const (
+	// maxAsked bounds the peers that are asked.
+	maxAsked = 4
+	// askTimeout is for a peer to try, and to answer.
+	askTimeout = 10 * time.Second
+)
+
+// callBackRequest asks whether one run of a daemon answers at a peer address.
+type callBackRequest struct {
+	Peer    uuid.UUID `json:"peer"`
+	Run     uuid.UUID `json:"run"`
+	Address string    `json:"address"`
+}
+
+func (n *Node) answerCallBack(ctx context.Context, r callBackRequest) (bool, error) {
+	beat, err := n.mesh.ProbeAt(ctx, r.Peer, r.Address)
+	return err == nil && beat.Run == r.Run, nil
+}
+
+// reach has other peers try this one at a peer address.
+func (n *Node) reach(ctx context.Context, address string) advertise.Reach {
+	answers := askOthers(ctx, n, callBack, callBackRequest{Peer: n.self, Run: n.cfg.Run, Address: address})
+	switch {
+	case len(answers) == 0:
+		return advertise.Unknown
+	case !slices.Contains(answers, true):
+		return advertise.None
+	case slices.Contains(answers, false):
+		return advertise.Some
+	}
+	return advertise.All
+}
+
+// lookupElsewhere returns the addresses that other peers find for a name.
+func (n *Node) lookupElsewhere(ctx context.Context, name string) []netip.Addr {
+	return slices.Concat(askOthers(ctx, n, lookUp, name)...)
+}
+
+// askOthers calls a few of the peers that this one reaches, and returns the answers that came.
+func askOthers[Request, Response any](ctx context.Context, n *Node, procedure mesh.Procedure[Request, Response], request Request) []Response {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var (
+		mu      sync.Mutex
+		asking  sync.WaitGroup
+		answers []Response
+		asked   int
+	)
+	for id, seen := range n.mesh.Sightings() {
+		if id == n.self || !seen.Reachable || asked == maxAsked {
+			continue
+		}
+		asked++
+		asking.Go(func() {
+			if answer, err := procedure.Call(ctx, n.mesh, id, request); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				answers = append(answers, answer)
+			}
+		})
+	}
+	asking.Wait()
+	return answers
+}
