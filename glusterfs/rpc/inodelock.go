@@ -42,8 +42,10 @@ func lockInode(conn net.Conn, file uuid.UUID, domain string, shared bool) error 
 	whole := encoder{}.uint32(kind).uint32(0).uint64(0).uint64(0).uint32(0).string("")
 	args := append(encoder(file[:]).uint32(setAndWait).uint32(kind), whole...).string(domain).fopDict()
 	// A brick makes the removal of a file wait for every lock whose holder has no negative process id.
-	const xid, glusterAuth, internalPID = 2, 390039, -4
-	caller := encoder{}.int(internalPID).uint32(0).uint32(0).uint32(0).string("bricklayer")
+	// GlusterFS 11 reads only the third version of its credentials, and takes any other for process 0.
+	const xid, glusterAuth, internalPID = 2, 390040, -4
+	// User, group, flags, time and further groups are all zero.
+	caller := encoder{}.int(internalPID).uint32(0).uint32(0).uint32(0).uint32(0).uint64(0).uint32(0).string("bricklayer")
 	out := encoder{}.uint32(xid).int(typeCall).int(rpcVersion).uint32(fileProgram).uint32(fileVersion).uint32(procInodeLock).
 		int(glusterAuth).string(string(caller)).noAuth()
 	if _, err := conn.Write(frame(append(out, args...))); err != nil {
