@@ -151,10 +151,26 @@ func TestAPoolOnIPv6ServesAVolume(t *testing.T) {
 	a.AddDevice(pool.DeviceDir, deviceSize)
 	b.AddDevice(pool.DeviceDir, deviceSize)
 	volume := a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize, Replica: 2})
-	b.Run("mount", "-t", "glusterfs", "-o", "xlator-option=transport.address-family=inet6", "fd00:b::a:/data", "/mnt")
+	b.Run("mount", "-t", "glusterfs", "-o", "xlator-option=transport.address-family=inet6", mountableIPv6(b.Node, "fd00:b::a")+":/data", "/mnt")
 	b.Run("sh", "-c", "echo hello >/mnt/greeting")
 	awaitGreeting(t, p, volume)
+
+	a.StopDaemon()
+	pool.Eventually(t, "the mount has turned to b for its volfiles", func(ctx context.Context) error {
+		_, err := b.Try(ctx, "sh", "-c", `ss -Htnp dst '[fd00:b::b]:24007' | grep -q "pid=$(pgrep -f 'fuse.* /mnt$' | head -1),"`)
+		return err
+	})
+	a.StartDaemon()
 	b.Run("umount", "/mnt")
+}
+
+// mountableIPv6 spells an address for a host's mount command. GlusterFS 11 takes
+// what follows the last colon for a port, and release 10 knows no port there.
+func mountableIPv6(n *pool.Node, address string) string {
+	if strings.HasPrefix(n.Run("glusterfs", "--version"), "glusterfs 10.") {
+		return address
+	}
+	return fmt.Sprint(address, ":", pool.ClientPort)
 }
 
 func TestAJoinByTokenAndARemovalOutlastACrashAtEachStep(t *testing.T) {

@@ -75,7 +75,7 @@ func TestIPv6RangesMeanWhatTheySay(t *testing.T) {
 	a.StartDaemon()
 	a.AddDevice(pool.DeviceDir, deviceSize)
 	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
-	mount := []string{"-o", "xlator-option=transport.address-family=inet6", "fd00:b::a:/data"}
+	mount := []string{"-o", "xlator-option=transport.address-family=inet6", mountableIPv6(p.Client, "fd00:b::a") + ":/data"}
 	requireAdmitted(t, a, p.Client, mount, "auth.allow", "fd00:b::/64", true)
 	requireAdmitted(t, a, p.Client, mount, "auth.allow", "fd00:b:0:1::/64,fd00:b:0:1000::/52", false)
 	requireAdmitted(t, a, p.Client, mount, "auth.reject", "fd00:b:0:0:1::/80", false)

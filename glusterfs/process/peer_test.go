@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -234,7 +235,17 @@ func (p *peer) mount(volume string) string {
 	p.t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
 	ctx, cancel := context.WithTimeout(p.t.Context(), 30*time.Second)
 	defer cancel()
-	_, err = command.Run(ctx, "glusterfs", "--volfile-server", p.host, "--volfile-server-port", fmt.Sprint(p.port),
+	server, family := p.host, "inet"
+	if strings.Contains(server, ":") {
+		version, err := command.Run(ctx, "glusterfs", "--version")
+		require.NoError(p.t, err)
+		// Release 11 takes what follows the last colon for a port.
+		if family = "inet6"; !strings.HasPrefix(string(version), "glusterfs 10.") {
+			server = fmt.Sprint(server, ":", p.port)
+		}
+	}
+	_, err = command.Run(ctx, "glusterfs", "--volfile-server", server, "--volfile-server-port", fmt.Sprint(p.port),
+		"--xlator-option", "transport.address-family="+family,
 		"--volfile-id", "/"+volume, "--log-file", filepath.Join(p.config.LogDir, volume+".log"), dir)
 	require.NoError(p.t, err)
 	var fs unix.Statfs_t

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -124,8 +125,9 @@ func (c *session) getspec(ctx context.Context, args *decoder, running bool) (enc
 		return nil, args.err
 	}
 	from := Caller{Local: c.local, OwnHost: withinHost(c.conn), Running: running}
+	extras, _ := decodeDict(args.string()) // not every caller sends any
+	opVersion, _ := strconv.Atoi(extras["max-op-version"])
 	if c.local {
-		extras, _ := decodeDict(args.string()) // not every caller sends any
 		from.Name = extras["brick_name"]
 	}
 	file, err := c.fetch(ctx, name, from)
@@ -141,7 +143,7 @@ func (c *session) getspec(ctx context.Context, args *decoder, running bool) (enc
 		results, err := c.outcome(err)
 		return results.string("").string(""), err
 	}
-	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras(c.conn.LocalAddr().String())), nil
+	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras(c.conn.LocalAddr().String(), opVersion)), nil
 }
 
 // withinHost reports whether both ends of a TCP connection are on this host.
@@ -213,13 +215,20 @@ func (c *session) subscribe(id volfile.ID) error {
 	return nil
 }
 
+// splitsTwice is the op-version from which a client takes a port off each server
+// a second time, and so would cut an IPv6 address short.
+const splitsTwice = 110000
+
 // extras leaves out the address at which the caller reached this server. A
 // mount would take it for its next server, and come straight back.
-func (v Volfile) extras(reached string) string {
+func (v Volfile) extras(reached string, opVersion int) string {
 	var servers []string
 	for _, server := range v.Servers {
 		// GlusterFS splits at the last colon, and knows no brackets.
 		if host, port, err := net.SplitHostPort(server); err == nil && server != reached {
+			if strings.Contains(host, ":") && opVersion >= splitsTwice {
+				host += ":" + port
+			}
 			servers = append(servers, host+":"+port)
 		}
 	}

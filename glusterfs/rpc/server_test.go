@@ -141,6 +141,12 @@ func TestFetchCarriesTextAndServers(t *testing.T) {
 	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007"}, extras)
 }
 
+func TestAClientOfRelease11GetsThePortOfAnIPv6ServerTwice(t *testing.T) {
+	extras, err := decodeDict(Volfile{Servers: []string{"192.0.2.1:24007", "[2001:db8::2]:24007"}}.extras("", 110000))
+	require.NoError(t, err)
+	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007:24007"}, extras)
+}
+
 func TestAMountIsMadeToReadTwoTextsAndLibgfapiNotBothAtOnce(t *testing.T) {
 	s := newServer()
 	first, _, results := connect(t, s, false).mount("data")
