@@ -166,7 +166,7 @@ func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _
 	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), h.away) {
 		return uuid.Nil, backlog{}
 	}
-	found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now()})
+	found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now(), Sightings: &h.sightings})
 	if err != nil {
 		return uuid.Nil, backlog{}
 	}

@@ -55,7 +55,8 @@ type healer struct {
 	// returned hears of the peers that it finds to have returned.
 	returned func(*store.Snapshot, map[uuid.UUID]bool)
 	// fault is why the daemon is not as it should be, or nil.
-	fault atomic.Pointer[error]
+	fault     atomic.Pointer[error]
+	sightings heal.Sightings
 	// mending is held by the one change to a fragment.
 	mending *semaphore.Weighted
 

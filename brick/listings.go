@@ -65,7 +65,12 @@ func (m *Manager) Names(ctx context.Context, q state.NameQuery) (state.NameAnswe
 		found, err := m.readDisk(ctx, b, query, false)
 		return state.NameAnswer{Healing: err != nil || found.backlog.Directories}, nil
 	}
-	return heal.ReadNames(ctx, path, q)
+	answer, err := heal.ReadNames(ctx, path, q)
+	if answer.Uncounted {
+		// The brick that asks is about to return. The marks must be sighted before a heal touches them.
+		_, _ = heal.Read(ctx, heal.Query{Path: path, Kind: state.Disperse, Now: time.Now(), Sightings: &m.healer.sightings})
+	}
+	return answer, err
 }
 
 // CompareNames returns nil if a walk of a disperse brick, begun after the call,

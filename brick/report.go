@@ -167,7 +167,7 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if !s.mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
 		return b
 	}
-	query := heal.Query{Path: r.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame}
+	query := heal.Query{Path: r.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame, Sightings: &m.healer.sightings}
 	if b.Online {
 		query.Started = s.process.Started()
 	}

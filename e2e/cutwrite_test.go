@@ -143,7 +143,12 @@ func TestACutWriteThatANewBrickMissedIsCompletedOnceTheOldOneIsHeard(t *testing.
 func TestACutRewriteThatMadeAFileShorterIsCompleted(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	volume := a.CreateStarted(disperse3("coded"))
-	changeThrough(p, a, "coded", 3, `seq 2000 >cut; sync cut`)
+	m := p.Client.Mount(a, "coded")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, `seq 2000 >cut; sync cut`)
+	// The rewrite then leaves one mark, like that of a write in progress.
+	awaitRecorded(t, volume, "cut", a, b, c)
+	m.Unmount()
 	p.AwaitHealth("coded", api.HealthHealthy)
 	fragment := b.BrickIn(volume).Path + "/cut"
 	b.WriteFile("/run/record", b.Run("getfattr", "--absolute-names", "-d", "-e", "hex", "-m", `trusted\.ec\.(version|size)`, fragment)+"\n")

@@ -37,6 +37,8 @@ type Query struct {
 	Now     time.Time
 	// Blame asks for Backlog.Blames, which takes reading the whole backlog.
 	Blame bool
+	// Sightings, unless nil, is used and updated for a disperse brick.
+	Sightings *Sightings
 }
 
 // Backlog is what waits to be healed.
@@ -83,6 +85,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	}
 
 	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]state.Marks{}}
+	t.before, t.sighted = q.Sightings.of(q.Path), markedFiles{}
 	for _, index := range indices {
 		if err := eachIndexed(ctx, filepath.Join(base, index), t.wantsMore, t.add); err != nil {
 			return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
@@ -94,6 +97,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	}
 	backlog := Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}
 	if q.Kind == state.Disperse {
+		q.Sightings.keep(q.Path, t.sighted)
 		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), compareIDs)
 		backlog.Directories = t.directories || len(t.waiting) >= Limit
 		if len(t.changing) > 0 {
@@ -113,6 +117,8 @@ type tally struct {
 	changing []uuid.UUID
 	// directories is set if waiting holds any.
 	directories bool
+	// before is what the last reading sighted.
+	before, sighted markedFiles
 }
 
 func (t *tally) wantsMore() bool { return t.Blame || len(t.waiting) < Limit }
@@ -156,6 +162,7 @@ func (t *tally) add(gfid uuid.UUID) error {
 	} else if err != nil {
 		return err
 	}
+	t.date(gfid, &m)
 	if m.needHeal(t.Started, t.Now) && len(t.waiting) < Limit {
 		t.waiting[gfid] = true
 		t.directories = t.directories || !m.listed.IsZero()

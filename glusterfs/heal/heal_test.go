@@ -75,6 +75,32 @@ func TestOpenWriteCountsOnlyOnceItCannotFinish(t *testing.T) {
 	}
 }
 
+func TestAHealThatFailsDoesNotMakeAnAbandonedWriteLookNew(t *testing.T) {
+	b, gfid, sightings := newBrick(t), uuid.New(), &Sightings{}
+	file := b.create(filepath.Join(b.path, ".glusterfs", handle(gfid)))
+	b.mark(file, disperseDirty, 1)
+	b.list("xattrop", gfid.String())
+	first, err := marksAt(file)
+	require.NoError(t, err)
+	// touch repeats a change until the file's times show it.
+	touch := func(change func()) {
+		require.Eventually(t, func() bool {
+			change()
+			now, err := marksAt(file)
+			return err == nil && now.changed.After(first.changed)
+		}, time.Minute, time.Millisecond)
+	}
+	later := Query{Kind: state.Disperse, Now: first.changed.Add(SettleTime + 1), Sightings: sightings}
+	require.Zero(t, b.read(Query{Kind: state.Disperse, Now: first.changed, Sightings: sightings}).Entries)
+
+	touch(func() { _ = os.Chmod(file, 0o600) })
+	assert.Zero(t, b.read(Query{Kind: state.Disperse, Now: later.Now}).Entries, "by its times alone")
+	assert.Equal(t, 1, b.read(later).Entries)
+
+	touch(func() { _ = os.WriteFile(file, []byte("more"), 0) })
+	assert.Zero(t, b.read(later).Entries, "written again")
+}
+
 func TestRepeatedlyMarkedFragmentCountsAtOnce(t *testing.T) {
 	b := newBrick(t)
 	b.file("xattrop", disperseDirty, 2)

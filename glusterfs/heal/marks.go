@@ -42,6 +42,7 @@ type marks struct {
 	// open is set if a change began and has not been seen to end.
 	open    bool
 	changed time.Time
+	written time.Time
 	// listed is when a directory last gained or lost a name. It is zero for a file.
 	listed time.Time
 }
@@ -113,7 +114,7 @@ func marksAt(path string) (marks, error) {
 	if err := unix.Lstat(path, &stat); err != nil {
 		return marks{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	m := marks{changed: time.Unix(stat.Ctim.Unix())}
+	m := marks{changed: time.Unix(stat.Ctim.Unix()), written: time.Unix(stat.Mtim.Unix())}
 	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
 	if isDir {
 		m.listed = time.Unix(stat.Mtim.Unix())

@@ -1,0 +1,61 @@
+package heal
+
+import (
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// Sightings remembers since when dispersed files have had the mark of a write in
+// progress. A heal that fails leaves that mark, but renews the time of the file's
+// last change, so by that time alone the file would pass for one being written.
+//
+// Its zero value is ready, and safe for concurrent use.
+type Sightings struct {
+	mu sync.Mutex
+	// byBrick has what the last reading of each brick found. Its values never change.
+	byBrick map[string]markedFiles
+}
+
+type markedFiles map[uuid.UUID]sighting
+
+// sighting says since when a file has been marked, if it was last written at a time.
+type sighting struct{ since, written time.Time }
+
+func (s *Sightings) of(brick string) markedFiles {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byBrick[brick]
+}
+
+func (s *Sightings) keep(brick string, found markedFiles) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byBrick == nil {
+		s.byBrick = map[string]markedFiles{}
+	}
+	if s.byBrick[brick] = found; len(found) == 0 {
+		delete(s.byBrick, brick)
+	}
+}
+
+// date sets a file's time of change back to that of its first sighting, unless it
+// was written since, and notes this sighting.
+func (t *tally) date(gfid uuid.UUID, m *marks) {
+	if t.Kind != state.Disperse || !m.open || m.failed {
+		return
+	}
+	if last, ok := t.before[gfid]; ok && last.written.Equal(m.written) {
+		m.changed = last.since
+	}
+	t.sighted[gfid] = sighting{since: m.changed, written: m.written}
+}
