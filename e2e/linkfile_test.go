@@ -123,7 +123,7 @@ func TestNewShardsUseAnAddedSubvolume(t *testing.T) {
 }
 
 func TestAVolumeThatTheLastReleaseExpandedGetsLinkFilesAndSpreadsItsShards(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 2, DeviceSize: deviceSize, Client: true, LastRelease: true})
+	p := newPool(t, pool.Spec{Peers: 2, DeviceSize: deviceSize, Client: true, LastRelease: true, Debian: pool.Debian12})
 	a := p.Peers[0]
 	first := a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize}).Subvols[0].Bricks[0]
 	setOptions(t, a, "data", map[string]string{"features.shard": "on", "features.shard-block-size": "4MB"})

@@ -13,7 +13,7 @@ import (
 )
 
 func TestShardedVolumesThatWereFullBeforeAnUpgradeLetGoOfTheirFilesAndExt4Grows(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: 512 * pool.MiB, Client: true, LastRelease: true})
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: 512 * pool.MiB, Client: true, LastRelease: true, Debian: pool.Debian12})
 	a, mounts := p.Peers[0], map[string]*pool.Mount{}
 	for name, size := range map[string]uint64{"ext4": 100 * pool.MiB, "xfs": 300 * pool.MiB} {
 		a.Create(api.VolumeCreateRequest{Name: name, Size: size})

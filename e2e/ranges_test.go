@@ -35,7 +35,7 @@ func awaitAdmission(t *testing.T, client *pool.Node, mount []string, rule string
 }
 
 func TestARangeThatTheLastReleaseStoredBindsItsRunningBrickAfterAnUpgrade(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true, LastRelease: true})
+	p := newPool(t, pool.Spec{Peers: 1, DeviceSize: deviceSize, Client: true, LastRelease: true, Debian: pool.Debian12})
 	a, mount := p.Peers[0], []string{"a:/data"}
 	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: pool.VolumeSize})
 	setOptions(t, a, "data", map[string]string{"auth.allow": "192.0.2.7/32"})

@@ -65,7 +65,7 @@ func awaitWrites(t *testing.T, writers map[string]*pool.Writer) {
 }
 
 func TestARolloutUpgradesTheLastReleasesPoolUnderIOAndItsBackupRestores(t *testing.T) {
-	p := newPool(t, pool.Spec{Peers: 4, DeviceSize: 2 * pool.GiB, Client: true, LastRelease: true})
+	p := newPool(t, pool.Spec{Peers: 4, DeviceSize: 2 * pool.GiB, Client: true, LastRelease: true, Debian: pool.Debian12})
 	peers := byVote(p)
 	a, b, c, away := peers[0], peers[1], peers[2], peers[3]
 

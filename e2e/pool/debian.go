@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
 )
 
 // The suites of Debian that have GlusterFS 10 and 11.
@@ -23,4 +25,9 @@ func (r *Rig) DebianRoot(t T, suite string) string {
 	root, err := script.Output()
 	require.NoError(t, err, "%s: %s", script, complaints.String())
 	return strings.TrimSpace(string(root))
+}
+
+func runsSuite(t T, h host.Host, suite string) bool {
+	_, err := host.Run(t.Context(), h, host.Command{Args: []string{"grep", "-qx", "VERSION_CODENAME=" + suite, "/usr/lib/os-release"}})
+	return err == nil
 }

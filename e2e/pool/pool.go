@@ -56,6 +56,7 @@ type Spec struct {
 	// and so the pool with its format, until Upgrade.
 	LastRelease bool
 	// Debian, unless empty, is the suite whose programs the hosts begin with.
+	// The last release can set options only on Debian12.
 	Debian string
 	// StateDisks gives each peer's state directory a small file system of its
 	// own. Outside does not see into it.
@@ -132,7 +133,7 @@ func (p *Pool) NewNode(name string) *Node {
 	p.t.Helper()
 	h, err := p.network.AddHost(name)
 	require.NoError(p.t, err)
-	if p.spec.Debian != "" {
+	if p.spec.Debian != "" && !runsSuite(p.t, h, p.spec.Debian) {
 		h.SetSystem(p.rig.DebianRoot(p.t, p.spec.Debian))
 		require.NoError(p.t, errors.Join(h.PowerOff(), h.PowerOn()))
 	}
