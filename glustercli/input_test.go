@@ -2,6 +2,7 @@ package glustercli
 
 import (
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
@@ -59,4 +60,10 @@ func TestCharactersThatWouldDriveATerminalAreShownAsText(t *testing.T) {
 	Run(t.Context(), Process{Args: []string{"volume", "list", "--" + raw + "\x9b"}, Stderr: &stderr, Getenv: func(string) string { return "" }})
 	assert.Contains(t, stderr.String(), shown+`\x9b`)
 	assert.Contains(t, p.run(t, "volume info x\u202e\x1b", "").stderr, `x\u202e\u001b`)
+}
+
+func TestShellCompletionKeepsTheTabBeforeADescription(t *testing.T) {
+	var stdout strings.Builder
+	Run(t.Context(), Process{Args: []string{"__complete", "volume", "repl"}, Stdout: &stdout, Stderr: io.Discard, Getenv: func(string) string { return "" }})
+	assert.Contains(t, stdout.String(), "replace-brick\tGive")
 }

@@ -35,6 +35,16 @@ func (p *printer) control(text string) error {
 	return err
 }
 
+// verbatim writes to a printer with no character spelt out.
+type verbatim struct{ *printer }
+
+func (v verbatim) Write(b []byte) (int, error) {
+	if err := v.control(string(b)); err != nil {
+		return 0, err
+	}
+	return len(b), nil
+}
+
 // printf lets only the format begin a new line.
 func (p *printer) printf(format string, args ...any) {
 	args = slices.Clone(args)

@@ -71,7 +71,8 @@ func (a *app) run(ctx context.Context) int {
 	root := a.rootCommand()
 	// Given nil, cobra would read the real arguments of the process.
 	root.SetArgs(append([]string{}, a.process.Args...))
-	root.SetOut(a.stdout)
+	// Cobra prints only this program's own words there, and shells need the tabs in its completions.
+	root.SetOut(verbatim{a.stdout})
 	root.SetErr(a.stderr)
 
 	err := root.ExecuteContext(client.OnStale(ctx, a.warnStale))
