@@ -78,7 +78,7 @@ func PlanRecovery(ctx context.Context, request RecoveryRequest) (*Recovery, erro
 	if request.Rejoin {
 		return r, nil
 	}
-	if err := r.awaitFreshReports(ctx); err != nil {
+	if err := r.awaitFreshReports(ctx, r.askOthers); err != nil {
 		return nil, err
 	}
 	if err := r.checkQuorumIsLost(); err != nil {
@@ -198,32 +198,38 @@ func (r *Recovery) askOthers(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// awaitFreshReports asks again while a peer reports a quorum that the voters who answer
-// do not make up. Its report may date from before they died.
-func (r *Recovery) awaitFreshReports(ctx context.Context) error {
-	const interval = 250 * time.Millisecond
-	fresh := time.Now().Add(store.QuorateLag + time.Second)
-	for asked := time.Now(); asked.Before(fresh); {
-		if _, reported := r.quorateWitness(); !reported || needNoRecovery(r.voters()) {
-			return nil
-		}
-		if !wake.After(ctx, interval) {
-			return ctx.Err()
-		}
-		asked = time.Now()
-		if err := r.askOthers(ctx); err != nil {
-			return err
+// awaitFreshReports asks once more if a peer reports a quorum that the voters who answer
+// do not make up, since its report may date from before they died. It may as well reach
+// voters that this peer does not, so its silence withdraws nothing.
+func (r *Recovery) awaitFreshReports(ctx context.Context, ask func(context.Context) error) error {
+	earlier := r.others
+	if _, reported := r.quorateWitness(); !reported || needNoRecovery(r.voters()) {
+		return nil
+	}
+	if !wake.After(ctx, store.QuorateLag+time.Second) {
+		return ctx.Err()
+	}
+	if err := ask(ctx); err != nil {
+		return err
+	}
+	for id, beat := range earlier {
+		if _, heard := r.others[id]; !heard && reportsQuorum(beat) {
+			r.others[id] = beat
 		}
 	}
 	return nil
 }
 
+// A voter learns at once that its leader is gone. Any other peer may reach
+// voters that this one does not.
+func reportsQuorum(beat mesh.Heartbeat) bool {
+	return beat.Quorate && (beat.Member.Leader != 0 || beat.Member.Phase != mesh.Running)
+}
+
 // quorateWitness names a peer which says that the pool has quorum.
 func (r *Recovery) quorateWitness() (name string, found bool) {
 	for _, beat := range r.others {
-		// A voter learns at once that its leader is gone. Any other peer may
-		// reach voters that this one does not.
-		if beat.Quorate && (beat.Member.Leader != 0 || beat.Member.Phase != mesh.Running) {
+		if reportsQuorum(beat) {
 			return beat.Name, true
 		}
 	}

@@ -1,10 +1,13 @@
 package membership
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/membership/backup"
@@ -61,4 +64,32 @@ func TestAMachineFindsItselfAmongABackupsPeers(t *testing.T) {
 	fresh, err := restore(RecoveryRequest{Hostname: "new"})
 	require.NoError(t, err)
 	require.NotContains(t, []uuid.UUID{uuid.Nil, one.ID, twin.ID}, fresh)
+}
+
+func TestOnlyALateAnswerOfItsOwnWithdrawsAPeersReportOfQuorum(t *testing.T) {
+	witness := uuid.New()
+	type beats = map[uuid.UUID]mesh.Heartbeat
+	quorate := func(leader uint64) beats {
+		return beats{witness: {Quorate: true, Member: mesh.Member{Phase: mesh.Running, Leader: leader}}}
+	}
+	for name, c := range map[string]struct {
+		early, late beats
+		refused     bool
+	}{
+		"its voters had died":            {quorate(1), beats{witness: {}}, false},
+		"it reaches voters that we lack": {quorate(1), quorate(1), true},
+		"a probe of it is lost":          {beats{}, beats{}, true},
+		"its voters elect a new leader":  {quorate(0), quorate(2), true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r, began := Recovery{known: store.NewSnapshot(), others: quorate(1)}, time.Now()
+			require.NoError(t, r.awaitFreshReports(t.Context(), func(context.Context) error {
+				if r.others = c.late; time.Since(began) < store.QuorateLag {
+					r.others = c.early
+				}
+				return nil
+			}))
+			assert.Equal(t, c.refused, r.checkQuorumIsLost() != nil, name)
+		})
+	}
 }
