@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
 // optionPairs holds options as they were typed or pasted.
@@ -37,14 +39,16 @@ func cutPair(text string) (key, value string) {
 // addLines reads a pair from each line: of stock's "volume info" or "volume get",
 // or of one of its group files.
 func (o optionPairs) addLines(text string) error {
-	parts := strings.Split(strings.TrimPrefix(text, "\ufeff"), "Options Reconfigured:")
+	parts := strings.Split(string(spell.UTF8([]byte(text))), "Options Reconfigured:")
 	if len(parts) > 2 {
 		return errors.New("the text has the options of several volumes: give those of one")
 	}
-	for line := range strings.Lines(parts[len(parts)-1]) {
+	for line := range strings.FieldsFuncSeq(parts[len(parts)-1], func(r rune) bool { return r == '\n' || r == '\r' }) {
+		// A comment may follow a pair, since no value may hold a #.
+		line, _, _ = strings.Cut(strings.ReplaceAll(" "+line, "\t", " "), " #")
 		key, value := cutPair(line)
 		switch {
-		case strings.Trim(key, "-") == "", strings.HasPrefix(key, "#"), key == "Option" && value == "Value":
+		case strings.Trim(key, "-") == "", key == "Option" && value == "Value":
 		case value == "":
 			return fmt.Errorf("option %q has no value: give one KEY: VALUE a line", key)
 		default:
@@ -71,7 +75,7 @@ func (a *app) optionArguments(args []string) (map[string]string, error) {
 			if text, err = io.ReadAll(a.process.Stdin); err == nil {
 				err = pairs.addLines(string(text))
 			}
-		case strings.Contains(word, "\n"):
+		case strings.ContainsAny(strings.TrimSuffix(word, "\r"), "\r\n"):
 			err = pairs.addLines(word)
 		case value != "":
 			err = pairs.add(key, value)

@@ -1,6 +1,7 @@
 package glustercli
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ func TestOptionsAreReadInEveryFormInWhichTheyArePasted(t *testing.T) {
 		{"nfs.disable", "on", "(DEFAULT)", "auth.allow ::1,192.0.2.*", "nfs.disable\u00a0on"},
 		{"\ufeff# mine\nnfs.disable=on\n\nauth.allow = ::1,192.0.2.*\n"},
 		{"Option   Value\n------   -----\nnfs.disable   on\nauth.allow\t::1,192.0.2.*   \n"},
+		{"# mine\rnfs.disable=on # was off\rauth.allow=::1,192.0.2.*\t#ours\r"},
 		{info},
 		{"-"},
 	} {
@@ -26,7 +28,15 @@ func TestOptionsAreReadInEveryFormInWhichTheyArePasted(t *testing.T) {
 		require.NoError(t, err, args)
 		assert.Equal(t, want, got, args)
 	}
-	got, err := parseOptions([]string{"nfs.disable=on", "auth.allow:::1,192.0.2.*"})
+	wide := []byte{0xff, 0xfe}
+	for _, c := range []byte(info) {
+		wide = append(wide, c, 0)
+	}
+	got, err := newApp(Process{Stdin: bytes.NewReader(wide)}).optionArguments([]string{"-"})
+	require.NoError(t, err)
+	assert.Equal(t, want, got, "UTF-16, as PowerShell saves it")
+
+	got, err = parseOptions([]string{"nfs.disable=on", "auth.allow:::1,192.0.2.*"})
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 

@@ -2,7 +2,6 @@ package glusterd
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/pflag"
@@ -34,7 +32,7 @@ func readConfigFile(v *viper.Viper) error {
 	text, err := os.ReadFile(path)
 	if err == nil {
 		v.SetConfigType("toml")
-		err = v.ReadConfig(bytes.NewReader(bareSwitch.ReplaceAll(asUTF8(text), []byte(`$1"$2"$3`))))
+		err = v.ReadConfig(bytes.NewReader(bareSwitch.ReplaceAll(spell.UTF8(text), []byte(`$1"$2"$3`))))
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := syntax.Position()
@@ -44,20 +42,6 @@ func readConfigFile(v *viper.Viper) error {
 		return fmt.Errorf("the configuration file %s: %w", path, err)
 	}
 	return nil
-}
-
-// asUTF8 drops a byte-order mark, and converts the UTF-16 that one announces.
-func asUTF8(text []byte) []byte {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(text) >= 2 && order.Uint16(text) == 0xfeff {
-			units := make([]uint16, len(text)/2)
-			for i := range units {
-				units[i] = order.Uint16(text[2*i:])
-			}
-			text = []byte(string(utf16.Decode(units)))
-		}
-	}
-	return bytes.TrimPrefix(text, []byte("\ufeff"))
 }
 
 // unknownKeys has a warning for each key of the file that is no setting. They

@@ -69,6 +69,8 @@ func TestEveryStockNameWorksInItsShortFormAndTakesTheValueThatItShows(t *testing
 	_, err := c.Set(fakePool{}, v, values{"event-threads": "4"}, Allow{})
 	require.ErrorContains(t, err, "client.event-threads and for server.event-threads")
 
+	assert.Empty(t, set(t, c, v, values{"performance.cache-priority": "(DEFAULT)"}).Options, "stock shows an empty default so")
+
 	taken := 0
 	for word, names := range c.short {
 		for _, name := range names {

@@ -32,7 +32,10 @@ const unset = "(null)"
 
 // bare returns a value without what came with it from stock's output or from a script.
 func bare(text string) string {
-	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), "(DEFAULT)"))
+	text, isDefault := strings.CutSuffix(strings.TrimSpace(text), "(DEFAULT)")
+	if text = strings.TrimSpace(text); isDefault && text == "" {
+		return unset
+	}
 	if len(text) > 2 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1] {
 		return text[1 : len(text)-1]
 	}
