@@ -70,12 +70,23 @@ const (
 	weighPatience, weighLimit = time.Second, time.Minute
 	// weighRest is the pause after a walk, as a multiple of the time that it took.
 	weighRest = 20
+	// weighKeep is the least pause after a walk that its report did not wait for.
+	weighKeep = 5 * time.Minute
 )
 
 // weight is what the last walk of a brick found. bytes is 0 if it failed.
 type weight struct {
 	bytes uint64
 	until time.Time
+}
+
+// restAfter is how long the result of a walk stands. A late one must last until
+// the operator repeats the request, or it would be late again.
+func restAfter(took time.Duration) time.Duration {
+	if took > weighPatience/2 {
+		return max(weighRest*took, weighKeep)
+	}
+	return weighRest * took
 }
 
 // held is what a copy of an explicit brick takes, or 0 if that is not known soon.
@@ -93,7 +104,7 @@ func (m *Manager) held(ctx context.Context, b state.Brick, kind state.SubvolKind
 		if err != nil {
 			bytes = 0
 		}
-		m.table.update(b.ID, func(s *status) { s.weight = weight{bytes, time.Now().Add(weighRest * time.Since(began))} })
+		m.table.update(b.ID, func(s *status) { s.weight = weight{bytes, time.Now().Add(restAfter(time.Since(began)))} })
 		return bytes, nil
 	})
 	select {

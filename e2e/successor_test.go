@@ -42,6 +42,10 @@ func TestANamedBrickIsReplacedAtItsOwnPathOrOnADeviceThatFitsItsFiles(t *testing
 	c.WriteFile(disk+"/used/precious", "kept")
 	refused("holds files", "-y", "volume", "replace-brick", "data", "c", "c:"+disk+"/used", "--force", "--reuse-bricks")
 
+	mountBlankDisk(c, "/mnt/small", "64K")
+	refused("/mnt/small/brick is too small", "-y", "volume", "replace-brick", "data", "c", "c:/mnt/small/brick", "commit", "force", "--force")
+	refused("/mnt/small/brick is too small", "volume", "add-brick", "data", "--replica", "4", "c:/mnt/small/brick", "--force")
+
 	c.Run("mount", "--mkdir", "--bind", disk, kept)
 	c.Run("umount", "--lazy", disk)
 	refused("no disk is mounted at "+disk, inPlace...)

@@ -139,6 +139,13 @@ func TestARolloutUpgradesTheLastReleasesPoolUnderIOAndItsBackupRestores(t *testi
 	requireGated(t, a, "upgrade glusterd2 on "+c.Name()+"; "+startAway)
 	rollOut(c)
 	requireGated(t, a, startAway)
+	for _, args := range [][]string{
+		{"volume", "replace-brick", "named", c.Name(), c.Name() + ":" + host.DiskDir + "/other", "--create-brick-dir", "--allow-root-dir"},
+		{"device", "resize", c.Name(), pool.DeviceDir, "max"},
+	} {
+		result, _ := a.TryCLI(t.Context(), args...)
+		require.Regexp(t, "needs format 2.*"+startAway, result.Stderr, args)
+	}
 	requireAsMade()
 	require.Len(t, pool.ReplacedBricks(a.Volume("rebuilt")), 1)
 	setOptions(t, a, "rebuilt", map[string]string{"cluster.self-heal-daemon": "on"})

@@ -7,6 +7,8 @@ import "github.com/google/uuid"
 type Remains struct {
 	// Error is why the directory could not be read. The rest is then incomplete.
 	Error string `json:"error,omitempty"`
+	// Room is that of the file system on which it is, or would be made.
+	Room Usage `json:"room,omitzero"`
 	// ServedBy is the id of a brick process that has the directory open, or 0.
 	ServedBy int `json:"served-by,omitempty"`
 	// Volume is the id that the directory carries, or uuid.Nil.

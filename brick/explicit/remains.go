@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -17,6 +18,9 @@ import (
 // Remains reads what a directory holds of a former brick, and changes nothing.
 // own lists the brick processes that the pool's records account for.
 func Remains(ctx context.Context, path string, own []int) (r state.Remains) {
+	if base, _, err := resolve(path); err == nil {
+		r.Room, _ = storage.Usage(base) // What is not known is 0.
+	}
 	d, err := examine(path)
 	if err != nil || d.missing {
 		return r // Take says what is wrong with it.

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -142,10 +143,12 @@ func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change)
 	if err := p.vet(ctx, s, draft.Snapshot); err != nil {
 		return err
 	}
+	cramped := p.checkRoom(ctx, s.fillings(), s.by == byForce)
 	if !s.needsNoData(s.leaving) && s.by != byForce {
 		s.scene, _ = p.examine(ctx, s.scene, s.leaving)
 	}
-	if err := s.permit(s.leaving, s.by); err != nil {
+	// A lack of room may advise force, so data that force would give up is told of first.
+	if err := cmp.Or(s.permit(s.leaving, s.by), cramped); err != nil {
 		return err
 	}
 	if err := p.spareLocks(ctx, s); err != nil {

@@ -43,7 +43,8 @@ func (s swap) successor(c *store.Change, v state.Volume, slot state.Slot) (state
 	old, _ := s.snap.Brick(slot.BrickRef)
 	// The old brick's own leave for the root file system may come from a "force"
 	// that meant something else, and would let a disk that is not mounted pass.
-	to.Allow.RootFilesystem = to.Allow.RootFilesystem || old.Disk.Mount == "/"
+	// So would its having been there, at a path that is meant to be on a new disk.
+	to.Allow.RootFilesystem = to.Allow.RootFilesystem || (old.Disk.Mount == "/" && to.Path == old.Path)
 	to.Allow.MountPoint = to.Allow.MountPoint || old.Allow.MountPoint
 	to.Allow.Create = to.Allow.Create || s.inPlace(slot)
 	b, err := listedBrick(c, v, directory{to.PeerID, to.Path}, to.Allow)
@@ -86,6 +87,17 @@ func (p *Plugin) vet(ctx context.Context, s swap, draft *store.Snapshot) error {
 		}
 	}
 	return nil
+}
+
+// fillings lists the named directories that are to get a copy of the data.
+func (s swap) fillings() []filling {
+	f := filling{scene: s.scene}
+	for _, slot := range s.leaving {
+		if to, named := s.named[slot.ID]; named && !slot.Arbiter && !s.wiped(s.leaving) {
+			f.dirs = append(f.dirs, directory{to.PeerID, to.Path})
+		}
+	}
+	return []filling{f}
 }
 
 // withNamingAdvice adds to the lack of a place that named bricks need no device.

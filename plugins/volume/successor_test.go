@@ -132,3 +132,14 @@ func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
 		require.Equal(t, []uint64{c.size, c.ceiling}, []uint64{s.brick(0).Size, s.brick(0).Ceiling}, name)
 	}
 }
+
+func TestOnlyTheOldBricksOwnPathInheritsItsLeaveForTheRootFileSystem(t *testing.T) {
+	for path, want := range map[string]bool{namedPath: true, "/mnt/unmounted/brick": false} {
+		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+		old := s.brick(0)
+		old.Disk.Mount = "/"
+		s.Put(old)
+		require.NoError(t, s.replaceNamed(s.moveTo(0, 0, path)))
+		require.Equal(t, want, s.brick(0).Allow.RootFilesystem, path)
+	}
+}

@@ -53,6 +53,12 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 		}
 	}
 	walks.Wait()
+	var named listing
+	if len(req.Bricks) > 0 {
+		if named, err = p.vetCopies(ctx, scene{snap: snap, v: seen}, req); err != nil {
+			return err
+		}
+	}
 	met := setbacks{failed: p.failedDevices(ctx)}
 	snap, err = p.update(ctx, name, func(c *store.Change) error {
 		v, _ := c.Volume(name)
@@ -70,7 +76,7 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			var bricks []state.BrickRef
 			var err error
 			if len(req.Bricks) > 0 {
-				bricks, err = p.listCopies(c, s, req)
+				bricks, err = p.listCopies(c, s, named, req.Force)
 			} else {
 				bricks, err = placeCopies(c, s, req, p.sites(c.Snapshot, met))
 			}
@@ -88,15 +94,24 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 	return p.checkCopies(ctx, snap, seen)
 }
 
-// listCopies writes a subvolume's share of the bricks that a request names.
-func (p *Plugin) listCopies(c *store.Change, s scene, req api.VolumeExpandRequest) ([]state.BrickRef, error) {
+// vetCopies reads the bricks that a request names, unless one is too small.
+func (p *Plugin) vetCopies(ctx context.Context, s scene, req api.VolumeExpandRequest) (listing, error) {
 	count := len(req.Bricks) / len(s.v.Subvols)
 	l, err := list("bricks", state.Subvol{Slots: make([]state.Slot, count)}, req.Bricks, req.Force, req.Flags)
 	if err != nil {
-		return nil, err
+		return l, err
 	}
 	// A heal would delete the files of a directory that is not empty.
 	l.allow.Reuse = false
+	var fillings []filling
+	for s.index = range l.rows {
+		fillings = append(fillings, filling{s, l.rows[s.index]})
+	}
+	return l, p.checkRoom(ctx, fillings, req.Force)
+}
+
+// listCopies writes a subvolume's share of the bricks that a request names.
+func (p *Plugin) listCopies(c *store.Change, s scene, l listing, force bool) ([]state.BrickRef, error) {
 	var refs []state.BrickRef
 	for _, dir := range l.rows[s.index] {
 		b, err := listedBrick(c, s.v, dir, l.allow)
@@ -105,7 +120,7 @@ func (p *Plugin) listCopies(c *store.Change, s scene, req api.VolumeExpandReques
 			return nil, err
 		case !p.cfg.Peers.Online(dir.peer):
 			return nil, rest.Invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", peerName(c.Snapshot, dir.peer))
-		case !req.Force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.peer }):
+		case !force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.peer }):
 			return nil, rest.Invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, peerName(c.Snapshot, dir.peer))
 		}
 		if err := transaction.AddBrick(c, b); err != nil {

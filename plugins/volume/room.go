@@ -1,0 +1,107 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// filling lists named directories that are each to be healed into a data brick of a scene.
+type filling struct {
+	scene
+	dirs []directory
+}
+
+// load is what heals will put on one file system.
+type load struct {
+	bytes uint64
+	// capacity is the room in which the other bricks keep those bytes.
+	capacity uint64
+	// uncounted is set if bytes includes whatever else is on their file systems.
+	uncounted bool
+}
+
+// load is that of one more data brick. The scene must have Usage and Held.
+func (s scene) load() (l load) {
+	var counted, uncounted uint64
+	for _, slot := range s.subvol().Slots {
+		b, _ := s.snap.Brick(slot.BrickRef)
+		report, _ := s.answers.Brick(slot.BrickRef)
+		if slot.Arbiter || report.Usage.Capacity == 0 {
+			continue
+		}
+		if b.Explicit && report.Held == 0 {
+			uncounted = max(uncounted, report.Usage.Used)
+		} else {
+			counted = max(counted, min(cmp.Or(report.Held, report.Usage.Used), report.Usage.Used))
+		}
+		part := report.Usage.Capacity / uint64(1+b.Disk.Others)
+		l.capacity = min(cmp.Or(l.capacity, part), part)
+	}
+	l.bytes, l.uncounted = max(counted, uncounted), uncounted > counted
+	return l
+}
+
+// fits reports whether a file system can take the load. A blank one as large as
+// the others' always can, though what they use includes their own overhead.
+func (l load) fits(room state.Usage) bool {
+	return l.bytes <= room.Free || (room.Capacity >= l.capacity && room.Used <= room.Capacity/10)
+}
+
+// checkRoom refuses directories that a heal would fill before it is done.
+func (p *Plugin) checkRoom(ctx context.Context, fillings []filling, force bool) error {
+	q := state.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
+	var walks sync.WaitGroup
+	for i, f := range fillings {
+		for _, dir := range f.dirs {
+			if _, known := f.snap.Peer(dir.peer); known {
+				q.Directories[dir.peer] = append(q.Directories[dir.peer], dir.path)
+			}
+		}
+		if len(f.dirs) > 0 {
+			walks.Go(func() { fillings[i].scene = p.look(ctx, f.scene, state.Query{Usage: true, Held: true}) })
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, lookLimit)
+	defer cancel()
+	answers := transaction.Gather(limited, p.cfg.Peers, slices.Collect(maps.Keys(q.Directories)), q)
+	walks.Wait()
+	return lackOfRoom(fillings, answers, force)
+}
+
+// lackOfRoom passes a directory whose room is not known: its peer is silent, or
+// of an earlier release.
+func lackOfRoom(fillings []filling, answers transaction.Answers, force bool) error {
+	type disk struct {
+		peer   uuid.UUID
+		device string
+	}
+	loads := map[disk]load{}
+	for _, f := range fillings {
+		for _, dir := range f.dirs {
+			room, more := answers[dir.peer].Remains[dir.path].Room, f.load()
+			at := disk{dir.peer, room.Device}
+			l := load{loads[at].bytes + more.bytes, loads[at].capacity + more.capacity, loads[at].uncounted || more.uncounted}
+			if loads[at] = l; room.Capacity == 0 || l.fits(room) || (l.uncounted && force) {
+				continue
+			}
+			why := fmt.Sprintf("%s:%s is too small for a brick of %s: its file system has %s free, and would have to take %s; mount a larger disk there, or name another directory",
+				peerName(f.snap, dir.peer), dir.path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
+			if l.uncounted {
+				why += `. That figure is all that the other bricks' file systems hold, since their files are not counted yet: repeat the request in a minute, or set "force"`
+			}
+			return hinder(api.ReasonNoPlace, "%s", why)
+		}
+	}
+	return nil
+}
