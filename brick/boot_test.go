@@ -7,32 +7,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestOnlyACleanStopCarriesABootsIDOver(t *testing.T) {
-	stateDir, runDir := t.TempDir(), ""
+func TestABootsIDOutlastsTheDaemonAndNotAShutdown(t *testing.T) {
+	cfg := Config{Self: uuid.New(), RunDir: t.TempDir(), LogDir: t.TempDir()}
 	id := func() uuid.UUID {
-		id, _, err := bootOf(runDir, stateDir)
+		id, _, err := bootOf(cfg.RunDir)
 		require.NoError(t, err)
 		return id
 	}
-	boot := func() uuid.UUID {
-		runDir = t.TempDir()
-		return id()
+	first := id()
+	require.Equal(t, first, id())
+	for range 2 {
+		_, _, err := Shutdown(t.Context(), cfg, t.TempDir())
+		require.NoError(t, err)
 	}
-	stop := func() { require.NoError(t, noteCleanStop(runDir, stateDir)) }
-
-	first := boot()
-	stop()
-	require.Equal(t, first, boot(), "after a clean stop")
-	require.Equal(t, first, id(), "after a restart of the daemon")
-	second := boot()
-	require.NotEqual(t, first, second, "after a power cut")
-
-	stop()
-	require.Equal(t, second, id())
-	third := boot()
-	require.NotEqual(t, second, third, "after a power cut, if the bricks had been started again")
-
-	(&Manager{cfg: Config{RunDir: runDir}}).noteTrouble()
-	stop()
-	require.NotEqual(t, third, boot(), "after a brick failed")
+	require.NotEqual(t, first, id())
 }

@@ -144,7 +144,7 @@ func New(cfg Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	boot, booted, err := bootOf(cfg.RunDir, cfg.StateDir)
+	boot, booted, err := bootOf(cfg.RunDir)
 	if err != nil {
 		return nil, fmt.Errorf("tell this boot from the last: %w", err)
 	}

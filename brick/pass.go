@@ -155,9 +155,6 @@ func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err
 		m.table.settled(id, r.wanted) // It is a wait, and no fault.
 		return growthPause
 	}
-	if at == stepMount {
-		m.noteTrouble()
-	}
 	var device uuid.UUID
 	if at == stepProvision || at == stepSurvey || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID

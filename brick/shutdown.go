@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
@@ -20,12 +19,13 @@ const unmounters = 16
 
 // Shutdown stops a peer's bricks and self-heal daemon, puts their data on disk, and
 // unmounts the storage below root. It goes on past a failure, and needs no store: of cfg
-// it uses Self and the directories. No daemon may be running.
+// it uses Self, RunDir and LogDir. No daemon may be running.
 func Shutdown(ctx context.Context, cfg Config, root string) (stopped, unmounted int, _ error) {
 	runner, err := process.NewRunner(process.Config{PeerID: cfg.Self, RunDir: cfg.RunDir, LogDir: cfg.LogDir})
 	if err != nil {
 		return 0, 0, err
 	}
+	bootErr := endBoot(cfg.RunDir)
 	stopping, cancel := context.WithTimeout(ctx, processTimeout)
 	defer cancel()
 	bricks, stopErr := runner.StopAll(stopping)
@@ -33,7 +33,7 @@ func Shutdown(ctx context.Context, cfg Config, root string) (stopped, unmounted 
 
 	var (
 		mu   sync.Mutex
-		errs = []error{stopErr, listErr}
+		errs = []error{bootErr, stopErr, listErr}
 		work errgroup.Group
 	)
 	note := func(err error) {
@@ -64,7 +64,5 @@ func Shutdown(ctx context.Context, cfg Config, root string) (stopped, unmounted 
 	if err := errors.Join(errs...); err != nil {
 		return 0, 0, err
 	}
-	// This is for the named bricks of stopped volumes.
-	unix.Sync()
-	return len(bricks), len(mounts), noteCleanStop(cfg.RunDir, cfg.StateDir)
+	return len(bricks), len(mounts), nil
 }

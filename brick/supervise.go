@@ -158,7 +158,6 @@ func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 func (m *Manager) bury(p *process.Brick) {
 	if pause, crashed := m.table.ended(p); crashed {
 		m.cfg.Log.WithField("brick", p.ID).WithError(p.Err()).Errorf("a brick ended unasked; starting it again in %s", pause)
-		m.noteTrouble()
 		m.tell(api.EventBrickCrashed, p.ID, p.Err())
 		m.work.wakeAfter(p.ID, serving, pause)
 	}

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -48,7 +50,7 @@ func TestStopBricksLeavesNothingRunningOrMountedAndFailsNoWrite(t *testing.T) {
 	m := p.Client.Mount(a, "shared")
 	m.AwaitBricks(3)
 	writer := m.StartWriter(1)
-	stop := []string{"glusterd2", "stop-bricks", "--localstatedir", host.StateDir, "--rundir", pool.RunDir}
+	stop := stopBricks()
 
 	_, err := c.Try(t.Context(), stop...)
 	require.ErrorContains(t, err, "stop that daemon first")
@@ -65,4 +67,48 @@ func TestStopBricksLeavesNothingRunningOrMountedAndFailsNoWrite(t *testing.T) {
 	m.AwaitBricks(3)
 	files := writer.Stop()
 	requireOnEveryBrick(p, p.AwaitHealth("shared", api.HealthHealthy), files)
+}
+
+// A repair or a restore of a disk leaves no more of a mark than a power cut does.
+func TestAFileThatABrickLostWhileItWasStoppedIsMadeAgain(t *testing.T) {
+	for name, reboot := range map[string]bool{"with a reboot": true, "without one": false} {
+		t.Run(name, func(t *testing.T) {
+			p, a, b, c := threePeers(t)
+			volume := a.CreateStarted(pool.Replica3("data"))
+			files := writeThrough(p, a, "data", 1)
+			a.Stop("data")
+			a.Start("data")
+			for _, peer := range []*pool.Peer{a, b} {
+				pool.Eventually(t, peer.Name()+" has compared its files with both others", func(ctx context.Context) error {
+					_, err := peer.Try(ctx, "sh", "-c", `set -- "$0"/.glusterfs/compared-*; test $# = 2`, peer.BrickIn(volume).Path)
+					return err
+				})
+			}
+			const lost = "seed-1/file-0001"
+			brick, handle := c.BrickIn(volume), handleOf(idOn(c, volume, lost))
+
+			c.StopDaemon()
+			c.Run(stopBricks()...)
+			c.Run("mount", "-o", "loop", c.Images()[0], path.Dir(brick.Path))
+			inBrick(c, volume, `rm "$1" "$2"`, lost, handle)
+			c.Run("umount", path.Dir(brick.Path))
+			if reboot {
+				c.PowerOff()
+				c.PowerOn()
+			} else {
+				c.StartDaemon()
+			}
+
+			pool.Eventually(t, "c has the file again", func(ctx context.Context) error {
+				_, err := c.Try(ctx, "test", "-e", path.Join(brick.Path, lost))
+				return err
+			})
+			p.AwaitHealth("data", api.HealthHealthy)
+			c.RequireFiles(brick.Path, files)
+		})
+	}
+}
+
+func stopBricks() []string {
+	return []string{"glusterd2", "stop-bricks", "--localstatedir", host.StateDir, "--rundir", pool.RunDir}
 }

@@ -38,7 +38,7 @@ The package's glusterd2-bricks.service runs it at shutdown.`,
 			}
 			defer release()
 			stopped, unmounted, err := brick.Shutdown(cmd.Context(),
-				brick.Config{Self: id.PeerID, RunDir: cfg.runDir, LogDir: cfg.logDir, StateDir: cfg.stateDir}, cfg.brickRoot())
+				brick.Config{Self: id.PeerID, RunDir: cfg.runDir, LogDir: cfg.logDir}, cfg.brickRoot())
 			if err != nil {
 				return err
 			}

@@ -46,7 +46,7 @@ type Query struct {
 
 // Report is what a peer sees of its bricks and devices. It is never stored.
 type Report struct {
-	// Boot is new after each start of the peer's host, unless it had shut down cleanly.
+	// Boot is new after each start of the peer's host, and after glusterd2 stop-bricks.
 	Boot   uuid.UUID                 `json:"boot,omitzero"`
 	Bricks map[uuid.UUID]BrickReport `json:"bricks"`
 	// DeviceErrors holds, for each device that has one, the cause of a

@@ -186,13 +186,8 @@ func TestAPeerThatIsAloneForMinutesBootsAndMountsWhenTheOthersArrive(t *testing.
 	h.requireData("c", []string{"kept"})
 }
 
-func TestAShutdownUnderWritesStopsTheBricksFirstAndCountsAsClean(t *testing.T) {
+func TestAShutdownUnderWritesStopsTheBricksFirst(t *testing.T) {
 	h := newSite(t)
-	// At a second start, a replica compares its files with each other's, and notes that peer's boot.
-	h.on("a", "glustercli volume stop data -y; glustercli volume start data")
-	const notes = "cat /run/glusterd2/bricks/*/*/.glusterfs/compared-*"
-	h.until("a", "test $(ls /run/glusterd2/bricks/*/*/.glusterfs/compared-* | wc -l) = 2")
-	compared := h.on("a", notes)
 	for _, name := range []string{"a", "c"} {
 		h.on(name, `systemctl start data-plain.mount; systemd-run --unit writer -p RequiresMountsFor=/data/plain sh -ec '
 			while :; do dd if=/dev/urandom of=/data/plain/`+name+` bs=64k count=4 conv=fsync,notrunc status=none; echo >>/root/writes; done'`)
@@ -215,16 +210,11 @@ func TestAShutdownUnderWritesStopsTheBricksFirstAndCountsAsClean(t *testing.T) {
 	progress()
 	h.on("a", "systemctl stop writer")
 	h.until("a", "glustercli volume wait data --within 10s")
-	require.Contains(t, compared, h.on("c", "readlink /run/glusterd2/boot-*"), "the boot is the one that a has compared with")
 	require.NotContains(t, h.on("c", "journalctl -q -u writer"), "dd:")
 
-	t.Log("The bricks' unit takes the peer down by hand, and a power cut is still told apart.")
+	t.Log("The bricks' unit takes the peer down by hand.")
 	h.on("c", "systemctl stop glusterd2-bricks; ! pgrep -x 'glusterd2|glusterfsd'")
 	h.on("c", "! grep ' /run/glusterd2/' /proc/mounts")
-	require.Equal(t, compared, h.on("a", notes))
 	h.on("c", "systemctl start glusterd2")
 	h.until("c", "pgrep -x glusterfsd; systemctl is-active glusterd2-bricks")
-	h.cutPower("c")
-	h.powerOn("c")
-	h.until("a", "now=$("+notes+"); test $now != "+compared)
 }
