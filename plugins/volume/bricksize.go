@@ -12,7 +12,18 @@ import (
 // headroom is what a brick that is sized by its contents gets beyond half as much again.
 const headroom = 256 * storage.MiB
 
-// brickSize is the size of a new data brick, or 0 if no brick tells.
+// lead is what such a brick gets on top where there is room to spare. XFS can grow only
+// about twice a minute, and a client writes this much in between at 10 Gbit/s.
+const lead = 32 << 30
+
+// withLead is the size to give a brick that needs some bytes and grows up to a
+// ceiling. Half of a device is never spent on leads, so that other bricks find room.
+func withLead(bytes, ceiling uint64, device state.Device) uint64 {
+	spare := device.Free() - min(device.Free(), device.Total/2+bytes)
+	return max(bytes, min(bytes+min(spare/2, lead), ceiling))
+}
+
+// brickSize is the least size of a new data brick, or 0 if no brick tells.
 //
 // Directories that an operator named have none, and their file systems may be
 // far larger than any device. Beside those a brick is sized by what they hold,
@@ -37,6 +48,8 @@ func (s scene) brickSize() (bytes, ceiling uint64) {
 		return bytes, 0
 	case ceiling == 0 || s.snap.Format() < 2:
 		return ceiling, 0
+	case s.hasNamed(s.subvol().Slots):
+		return min(held+held/2+headroom, ceiling), ceiling
 	default:
 		return max(bytes, min(held+held/2+headroom, ceiling)), ceiling
 	}

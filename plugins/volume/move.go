@@ -115,7 +115,7 @@ func takeBack(c *store.Change, sv *state.Subvol, moves []state.Move) {
 		}
 		transaction.DropBrick(c, slot.BrickRef)
 		*slot, m.Size = m.From, heir.Size
-		if outgrown := old.Size > 0 && old.Size < heir.Size; m.Asked || outgrown {
+		if outgrown := old.Size > 0 && old.Size < heir.Size && heir.Ceiling == 0; m.Asked || outgrown {
 			sv.Moves = append(sv.Moves, m)
 		}
 		sv.Rebuild.Former = slices.DeleteFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.ID == m.From.ID })

@@ -127,6 +127,7 @@ func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
 	} {
 		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 		s.off(0)
+		s.resizeDevices(2*gib, gib)
 		c.given(s)
 		s.replace(t, 0, byOperator)
 		require.Equal(t, []uint64{c.size, c.ceiling}, []uint64{s.brick(0).Size, s.brick(0).Ceiling}, name)
@@ -142,4 +143,30 @@ func TestOnlyTheOldBricksOwnPathInheritsItsLeaveForTheRootFileSystem(t *testing.
 		require.NoError(t, s.replaceNamed(s.moveTo(0, 0, path)))
 		require.Equal(t, want, s.brick(0).Allow.RootFilesystem, path)
 	}
+}
+
+func (s *stage) resizeDevices(total, claimed uint64) {
+	for _, device := range s.Devices() {
+		device.Total, device.Claimed = total, claimed
+		s.Put(device)
+	}
+}
+
+func TestABrickThatGrowsBeginsAheadOfWritersWhereItsDeviceHasRoomToSpare(t *testing.T) {
+	const least = 406 * mib
+	for total, want := range map[uint64]uint64{1 << 40: least + 32*gib, 4*gib + 2*least: least + gib, 2 * least: least} {
+		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
+		s.resizeDevices(total, 0)
+		s.replace(t, 0, byOperator)
+		require.Equal(t, want, s.brick(0).Size, total)
+
+		s.resizeDevices(least, 0)
+		s.replace(t, 0, byForce)
+		require.Equal(t, least, s.brick(0).Size, "the next one needs no more than the files do")
+	}
+
+	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 2, Arbiter: 1})
+	s.resizeDevices(1<<40, 0)
+	s.replace(t, 2, byOperator)
+	require.Less(t, s.brick(2).Size, least, "an arbiter")
 }

@@ -133,8 +133,10 @@ func (s swap) vacancy(sv state.Subvol) (vacancy, error) {
 		b, _ := s.snap.Brick(slot.BrickRef)
 		postponed, _ := s.subvol().Postponed(slot.ID)
 		bytes, needed := max(b.Size, postponed.Size), least
-		if slot.Arbiter {
+		if want.arbiter = slot.Arbiter; slot.Arbiter {
 			needed = arbiterSizeFor(least, s.v.AverageFileSize)
+		} else if ceiling > 0 {
+			bytes = 0 // The old one's may be mostly its lead.
 		}
 		if bytes == 0 || ceiling > 0 {
 			bytes = max(bytes, needed)

@@ -20,7 +20,9 @@ type vacancy struct {
 	sizes          []uint64
 	reservePercent uint64
 	ceiling        uint64
-	filter         filter
+	// arbiter is set if the last is one.
+	arbiter bool
+	filter  filter
 	// taken holds the zones of the bricks that stay.
 	taken []string
 	// broken devices are never used, and shunned ones only if no other will do.
@@ -60,7 +62,11 @@ func (w vacancy) bricks(snap *store.Snapshot, v state.Volume, sites []site) ([]s
 	var bricks []state.Brick
 	for i, device := range devices {
 		owner, _ := snap.Peer(device.PeerID)
-		b := newBrick(v, owner, device, w.sizes[i], w.reservePercent)
+		bytes := w.sizes[i]
+		if !w.arbiter || i < len(w.sizes)-1 {
+			bytes = withLead(bytes, w.ceiling, device)
+		}
+		b := newBrick(v, owner, device, bytes, w.reservePercent)
 		b.Ceiling = w.ceiling
 		bricks = append(bricks, b)
 	}
