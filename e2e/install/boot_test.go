@@ -198,8 +198,11 @@ func TestAShutdownUnderWritesStopsTheBricksFirst(t *testing.T) {
 		h.until("a", "systemctl is-active writer; test -s /root/writes")
 	}
 	progress()
+	// Like most services that a distribution ships, it knows nothing of the mount. And it is slow to stop.
+	h.on("c", `systemd-run --unit saver --remain-after-exit -p After=remote-fs.target -p 'ExecStop=sh -c "sleep 3; touch /data/plain/saved"' true`)
 
 	h.shutDown("c")
+	h.on("a", "test -e /data/plain/saved")
 	progress()
 	log := h.on("a", "cat /var/log/glusterfs/data-plain.log")
 	require.Contains(t, log, "disconnected from client")
@@ -210,7 +213,9 @@ func TestAShutdownUnderWritesStopsTheBricksFirst(t *testing.T) {
 	progress()
 	h.on("a", "systemctl stop writer")
 	h.until("a", "glustercli volume wait data --within 10s")
-	require.NotContains(t, h.on("c", "journalctl -q -u writer"), "dd:")
+	journal := h.on("c", "journalctl -q -u writer")
+	require.Contains(t, journal, "Stopped", "the journal has the last boot")
+	require.NotContains(t, journal, "dd:")
 
 	t.Log("The bricks' unit takes the peer down by hand.")
 	h.on("c", "systemctl stop glusterd2-bricks; ! pgrep -x 'glusterd2|glusterfsd'")
