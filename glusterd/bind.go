@@ -23,16 +23,20 @@ import (
 // boundName is the file in the state directory that has what the last start bound.
 const boundName = "bound.json"
 
+// debianOwnAddress is what /etc/hosts gives a machine's names there.
+const debianOwnAddress = "127.0.1.1"
+
 // binder listens on the hosts of the settings. One that worked at the last start is
 // no typing error, so it is bound even if its address or its name server is not up yet.
 type binder struct {
-	path string
+	path, hostname string
 	// last and now have the IP address for each host. An empty one is every interface.
 	last, now map[string]string
 }
 
 func newBinder(stateDir string) *binder {
 	b := &binder{path: filepath.Join(stateDir, boundName), now: map[string]string{}}
+	b.hostname, _ = os.Hostname() // Without it, no name is the machine's own.
 	// Without the file, every host must work now.
 	if raw, err := os.ReadFile(b.path); err == nil && json.Unmarshal(raw, &b.last) != nil {
 		b.last = nil
@@ -50,7 +54,7 @@ func (b *binder) listen(ctx context.Context, at address.Address) (net.Listener, 
 	if err != nil && !worked {
 		return nil, err
 	} else if at.Host = last; err == nil {
-		at.Host = hostToBind(host, resolved, address.Here(), last)
+		at.Host = hostToBind(host, b.hostname, resolved, address.Here(), last)
 	}
 	var config net.ListenConfig
 	if worked && at.Host == last {
@@ -61,9 +65,9 @@ func (b *binder) listen(ctx context.Context, at address.Address) (net.Listener, 
 }
 
 // hostToBind picks among a host's addresses. It returns "" for every interface.
-func hostToBind(host string, resolved []netip.Addr, machine address.Machine, last string) string {
+func hostToBind(host, hostname string, resolved []netip.Addr, machine address.Machine, last string) string {
 	// On Debian a machine's own name is a loopback address, and other machines know it by another.
-	if address.IsName(host) && !strings.Contains(host, "localhost") && slices.ContainsFunc(resolved, netip.Addr.IsLoopback) {
+	if isOwnName(host, hostname, resolved) && slices.ContainsFunc(resolved, netip.Addr.IsLoopback) {
 		return ""
 	}
 	for _, preferred := range []func(netip.Addr) bool{
@@ -78,6 +82,14 @@ func hostToBind(host string, resolved []netip.Addr, machine address.Machine, las
 	return resolved[0].String()
 }
 
+// isOwnName tells a name of the machine from one that is meant to keep a port on loopback.
+func isOwnName(host, hostname string, resolved []netip.Addr) bool {
+	short, _, _ := strings.Cut(host, ".")
+	own, _, _ := strings.Cut(hostname, ".")
+	return address.IsName(host) && !strings.Contains(host, "localhost") &&
+		(strings.EqualFold(short, own) || slices.Contains(resolved, netip.MustParseAddr(debianOwnAddress)))
+}
+
 // bindFreely lets a socket of either family bind an address that the machine lacks.
 func bindFreely(_, _ string, conn syscall.RawConn) (err error) {
 	failure := conn.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_FREEBIND, 1) })
@@ -90,6 +102,11 @@ func (b *binder) remember() (warnings []string) {
 	for _, ip := range slices.Compact(slices.Sorted(maps.Values(b.now))) {
 		if ip != "" && !address.IsLoopback(ip) && !machine.Has(ip) {
 			warnings = append(warnings, fmt.Sprintf("this machine does not have the address %s yet; if it is gone for good, change the setting that names it", ip))
+		}
+	}
+	for _, host := range slices.Sorted(maps.Keys(b.now)) {
+		if b.now[host] == "" {
+			warnings = append(warnings, fmt.Sprintf("%s is a loopback address on this machine, so every interface is bound in its place; to bind only one, give its address", host))
 		}
 	}
 	if !maps.Equal(b.last, b.now) {

@@ -17,12 +17,16 @@ func TestANameIsBoundWhereOtherMachinesFindIt(t *testing.T) {
 		for _, text := range texts {
 			resolved = append(resolved, netip.MustParseAddr(text))
 		}
-		return hostToBind(host, resolved, machine, last)
+		return hostToBind(host, "Node1.example.com", resolved, machine, last)
 	}
 	require.Equal(t, "10.0.0.1", bound("node1", "", "fd00::1", "10.5.0.1", "10.0.0.1"))
 	require.Equal(t, "fd00::1", bound("node1", "", "fd00::1"))
 	require.Equal(t, "10.5.0.1", bound("node1", "10.5.0.1", "fd00::1", "10.5.0.1"), "that address is late")
 	require.Empty(t, bound("node1", "", "127.0.1.1"))
+	require.Empty(t, bound("node1", "", "127.0.0.1"))
+	require.Empty(t, bound("storage1", "", "127.0.1.1"))
+	require.Equal(t, "127.0.0.1", bound("admin.internal", "", "127.0.0.1"), "it is no name of the machine")
+	require.Equal(t, "::1", bound("ip6-loopback", "", "::1"))
 	require.Equal(t, "127.0.0.1", bound("localhost", "", "::1", "127.0.0.1"))
 	require.Equal(t, "127.0.1.1", bound("127.0.1.1", "", "127.0.1.1"))
 }
