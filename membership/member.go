@@ -33,6 +33,7 @@ const (
 var (
 	errUnseated = errors.New("this peer no longer has its seat")
 	errStopped  = errors.New("etcd stopped by itself")
+	errStranded = errors.New("the machine has lost an address, so the member connects anew")
 )
 
 // member runs this peer's etcd member for as long as the peer has a seat.
@@ -176,6 +177,12 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 	audited := make(chan error, 1)
 	helpers.Go(func() { audited <- m.audit(watching, server) })
 	helpers.Go(func() { m.noteProgress(watching, server) })
+	stranded := make(chan struct{})
+	helpers.Go(func() {
+		if m.awaitStranded(watching, server) == nil {
+			close(stranded)
+		}
+	})
 	renew := time.NewTicker(min(time.Hour, m.node.cfg.CertLifetime/8))
 	defer renew.Stop()
 
@@ -192,6 +199,8 @@ func (m *member) supervise(ctx context.Context, server *embedded.Server) (err er
 			err = errStopped
 		case <-server.Crashed():
 			err = embedded.ErrCrashed
+		case <-stranded:
+			err = errStranded
 		case <-unseated:
 			err = errUnseated
 		}
@@ -252,6 +261,9 @@ func (m *member) afterStop(ctx context.Context, cause error) error {
 		return fmt.Errorf("%w: %w", ErrRestart, cause)
 	case errors.Is(cause, identity.ErrReplaced):
 		<-ctx.Done()
+		return nil
+	case errors.Is(cause, errStranded):
+		n.log.Info(cause)
 		return nil
 	case n.cfg.Identity.Get().MemberID == 0:
 		n.log.WithError(cause).Warn("cannot take a seat in the store yet")
