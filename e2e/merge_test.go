@@ -81,7 +81,6 @@ func TestAChangeThatWasCutShortBringsNoRemovedNameBack(t *testing.T) {
 	}
 }
 
-// A rename onto such a link would do nothing on that brick, and leave the old name there.
 // The self-heal daemons can be back at a brick before its daemon has heard from any other.
 func TestABrickWhoseDaemonIsStillCutOffBringsNoRemovedNameBack(t *testing.T) {
 	p, a, b, c := threePeers(t)
@@ -111,6 +110,7 @@ func TestABrickWhoseDaemonIsStillCutOffBringsNoRemovedNameBack(t *testing.T) {
 	}
 }
 
+// A rename onto such a link would do nothing on that brick, and leave the old name there.
 func TestAReturningBrickDropsRemovedHardLinksBeforeItServes(t *testing.T) {
 	p, a, _, c := threePeers(t)
 	volume := a.CreateStarted(pool.Replica3("data"))

@@ -122,14 +122,55 @@ func TestARunningPeerFollowsANewAddressThatTheOthersReach(t *testing.T) {
 	require.Equal(t, 1, result.ExitCode, err)
 	require.Contains(t, result.Stderr, "already running at "+c.Address(pool.PeerPort))
 
+	old := ownAddress(c)
 	require.NoError(t, c.Host.ChangeAddress())
 	awaitTold(t, a, c, ownAddress(c), ownAddress(c))
 	p.AwaitVoters(3)
+	require.Empty(t, c.Run("ss", "-Htn", "state", "established", "src", old, "dport", "=", ":2380"), "etcd would go on sending into these")
 	pool.Eventually(t, "the mount has the new address", func(ctx context.Context) error {
 		_, err := p.Client.Try(ctx, "grep", "-q", "remote-host "+ownAddress(c), m.Dir+"/.meta/graphs/active/volfile")
 		return err
 	})
 	requireThreeCopies(p, m, volume, 1)
+}
+
+func TestAPeerFollowsANewAddressAmongPeersOfTheLastRelease(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 3, LastRelease: true})
+	a, c := p.Peers[0], p.Peers[2]
+	c.StopDaemon()
+	c.InstallCurrent()
+	require.NoError(t, c.Host.ChangeAddress())
+	c.UseDefaults = true
+	c.StartDaemon()
+	awaitTold(t, a, c, ownAddress(c), ownAddress(c))
+}
+
+func TestTheOnlyVoterFollowsANewAddressWhileTheOtherPeerIsDown(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 2})
+	a, b := p.Peers[0], p.Peers[1]
+	b.StopDaemon()
+	a.StopDaemon()
+	require.NoError(t, a.Host.ChangeAddress())
+	a.UseDefaults = true
+	a.StartDaemon()
+	awaitTold(t, a, a, ownAddress(a), ownAddress(a))
+}
+
+func TestACopyThatWasStartedWithAPeersAddressEndsWhenThatPeerIsBack(t *testing.T) {
+	p := newPool(t, pool.Spec{Peers: 2})
+	b := p.Peers[1]
+	b.StopDaemon()
+	twin := cloneOf(t, p, b)
+	// The copy of a whole machine says just what the peer would.
+	twin.Run("hostname", b.Name())
+	ended := make(chan host.Result, 1)
+	go func() {
+		result, _ := twin.Try(t.Context(), "timeout", "60", "glusterd2", "--rundir", pool.RunDir, "--peeraddress", ownAddress(b))
+		ended <- result
+	}()
+	pool.Eventually(t, "the copy serves", twin.NewClient().Ping)
+	b.StartDaemon()
+	require.Contains(t, (<-ended).Stderr, "already running at "+b.Address(pool.PeerPort))
 }
 
 func TestAPoolStaysOnTheNetworkByWhichItsPeersWereAdded(t *testing.T) {

@@ -124,11 +124,26 @@ func (a *addresses) forTokens() []string {
 func (a *addresses) keep(ctx context.Context) error {
 	n := a.node
 	trouble := complaint{log: n.log}
-	var unreachedSince time.Time
+	var (
+		unreachedSince time.Time
+		last           look
+	)
 	return n.each(ctx, func() (time.Duration, bool) {
+		s := a.situation(unreachedSince)
+		now := look{Situation: s, heard: n.hearsAnother(), at: time.Now()}
+		if now.repeats(last) {
+			return now.poll(), false
+		}
+		last = now
 		before := n.Presence()
+		// A copy can have started while the peer itself was down.
+		if !s.Machine.Has(s.Told) {
+			if err := n.checkTwin(ctx, before.PeerAddress); err != nil {
+				n.end(err)
+				return 0, true
+			}
+		}
 		if n.cfg.Addresses.Fixed() == "" {
-			s := a.situation(unreachedSince)
 			next, unreached := s.Next(func(host string) advertise.Reach { return n.reach(ctx, n.presenceAt(host).PeerAddress) })
 			trouble.note(ctx, "save this peer's address", a.move(s.Hosts, next))
 			if !unreached {
@@ -141,11 +156,39 @@ func (a *addresses) keep(ctx context.Context) error {
 		if n.Presence() != before {
 			n.mesh.Announce()
 		}
-		if hosts, _ := a.get(); !unreachedSince.IsZero() || address.IsLoopback(hosts.Told) {
-			return lostPoll, false
-		}
-		return addressPoll, false
+		return look{Situation: a.situation(unreachedSince)}.poll(), false
 	})
+}
+
+// look is what one pass of keep began with.
+type look struct {
+	advertise.Situation
+	// heard is set if another peer answers.
+	heard bool
+	at    time.Time
+}
+
+func (l look) poll() time.Duration {
+	if l.Unreached > 0 || (address.IsLoopback(l.Told) && l.Told != l.Home) {
+		return lostPoll
+	}
+	return addressPoll
+}
+
+// repeats reports whether a look comes too soon after one of the same. News of any peer
+// wakes every peer, and each would otherwise have others connect to it.
+func (l look) repeats(last look) bool {
+	return l.Hosts == last.Hosts && l.Lone == last.Lone && l.Untried == last.Untried && l.heard == last.heard &&
+		slices.Equal(l.Machine, last.Machine) && l.at.Truncate(l.poll()).Equal(last.at.Truncate(l.poll()))
+}
+
+func (n *Node) hearsAnother() bool {
+	for id, seen := range n.mesh.Sightings() {
+		if id != n.self && seen.Reachable {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *addresses) situation(unreachedSince time.Time) advertise.Situation {

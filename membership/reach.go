@@ -40,10 +40,16 @@ func (n *Node) answerCallBack(ctx context.Context, r callBackRequest) (bool, err
 
 // reach has other peers try this one at a peer address.
 func (n *Node) reach(ctx context.Context, address string) advertise.Reach {
-	answers := askOthers(ctx, n, callBack, callBackRequest{Peer: n.self, Run: n.cfg.Run, Address: address})
+	request := callBackRequest{Peer: n.self, Run: n.cfg.Run, Address: address}
+	answers, failures := askOthers(ctx, n, callBack, request)
 	switch {
-	case len(answers) == 0:
+	case len(answers) == 0 && !n.isOwnWitness(failures):
 		return advertise.Unknown
+	case len(answers) == 0:
+		if reached, _ := n.answerCallBack(ctx, request); reached {
+			return advertise.Itself
+		}
+		return advertise.None
 	case !slices.Contains(answers, true):
 		return advertise.None
 	case slices.Contains(answers, false):
@@ -52,20 +58,30 @@ func (n *Node) reach(ctx context.Context, address string) advertise.Reach {
 	return advertise.All
 }
 
-// lookupElsewhere returns the addresses that other peers find for a name.
-func (n *Node) lookupElsewhere(ctx context.Context, name string) []netip.Addr {
-	return slices.Concat(askOthers(ctx, n, lookUp, name)...)
+// isOwnWitness reports whether to wait for no answer, after a call that got none: the peers
+// that were asked are too old to give one, or none is up and the pool works without them.
+func (n *Node) isOwnWitness(failures []error) bool {
+	if len(failures) > 0 {
+		return !slices.ContainsFunc(failures, func(err error) bool { return !mesh.Unserved(err) })
+	}
+	seats := n.store.Snapshot().Seats()
+	return len(n.mesh.Sightings()) <= 1 || (len(seats) == 1 && seats[0].PeerID == n.self)
 }
 
-// askOthers calls a few of the peers that this one reaches, and returns the answers that came.
-func askOthers[Request, Response any](ctx context.Context, n *Node, procedure mesh.Procedure[Request, Response], request Request) []Response {
+// lookupElsewhere returns the addresses that other peers find for a name.
+func (n *Node) lookupElsewhere(ctx context.Context, name string) []netip.Addr {
+	answers, _ := askOthers(ctx, n, lookUp, name)
+	return slices.Concat(answers...)
+}
+
+// askOthers calls a few of the peers that this one reaches.
+func askOthers[Request, Response any](ctx context.Context, n *Node, procedure mesh.Procedure[Request, Response], request Request) (answers []Response, failures []error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var (
-		mu      sync.Mutex
-		asking  sync.WaitGroup
-		answers []Response
-		asked   int
+		mu     sync.Mutex
+		asking sync.WaitGroup
+		asked  int
 	)
 	for id, seen := range n.mesh.Sightings() {
 		if id == n.self || !seen.Reachable || asked == maxAsked {
@@ -73,13 +89,16 @@ func askOthers[Request, Response any](ctx context.Context, n *Node, procedure me
 		}
 		asked++
 		asking.Go(func() {
-			if answer, err := procedure.Call(ctx, n.mesh, id, request); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				answers = append(answers, answer)
+			answer, err := procedure.Call(ctx, n.mesh, id, request)
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				failures = append(failures, err)
+				return
 			}
+			answers = append(answers, answer)
 		})
 	}
 	asking.Wait()
-	return answers
+	return answers, failures
 }

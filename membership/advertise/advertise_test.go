@@ -67,6 +67,7 @@ func TestClientsGetAnAddressInPlaceOfANameThatHasNoIPv4(t *testing.T) {
 		return IPv6For(ips, last)
 	}
 	require.Equal(t, "fd00::1", of("", "127.0.1.1", "fd00::1"))
+	require.Equal(t, "fd00::1", of("", "fe80::1", "fd00::1"))
 	require.Empty(t, of("fd00::1", "fd00::1", "10.0.0.1"))
 	require.Equal(t, "fd00::2", of("fd00::2", "fd00::1", "fd00::2"), "it does not follow the order of the answers")
 	require.Equal(t, "fd00::1", of("fd00::2", "fd00::1"))
@@ -83,7 +84,7 @@ func TestAPeerMovesOnlyOnEvidence(t *testing.T) {
 		want      Hosts
 		unreached bool
 	}{
-		"it has its address":           {Situation: Situation{Machine: machine(old+"/24", other+"/24"), Unreached: time.Hour}},
+		"it has its address":           {Situation: Situation{Hosts: Hosts{old, old}, Machine: machine(old+"/24", other+"/24"), Unreached: time.Hour}},
 		"nobody answers":               {Situation: Situation{Machine: both}, reach: map[string]Reach{old: Unknown}},
 		"the address is translated":    {Situation: Situation{Machine: both, Unreached: time.Hour}, reach: map[string]Reach{old: Some}},
 		"one look has failed":          {Situation: Situation{Machine: both}, reach: lost, unreached: true},
@@ -94,7 +95,34 @@ func TestAPeerMovesOnlyOnEvidence(t *testing.T) {
 			Situation: Situation{Machine: elsewhere, Unreached: time.Hour}, reach: map[string]Reach{old: None, other: Some}, unreached: true,
 		},
 		"its first guess was wrong": {
-			Situation: Situation{Machine: machine(old+"/24", other+"/24"), Untried: true, Unreached: 1}, reach: lost, want: Hosts{other, old},
+			Situation: Situation{Machine: machine(old+"/24", other+"/24"), Untried: true, Unreached: 1}, reach: lost, want: Hosts{other, other},
+		},
+		"the pool has a guess that never worked": {
+			Situation: Situation{Machine: machine(old+"/24", other+"/24"), Unreached: time.Minute}, reach: lost, want: Hosts{other, other},
+		},
+		"the others bear its guess out": {
+			Situation: Situation{Machine: machine(old + "/24")}, reach: map[string]Reach{old: All}, want: Hosts{old, old},
+		},
+		"it cannot bear it out itself": {Situation: Situation{Machine: machine(old + "/24")}, reach: map[string]Reach{old: Itself}},
+		"nobody can be asked": {
+			Situation: Situation{Machine: both, Unreached: 1}, reach: map[string]Reach{old: None, beside: Itself}, want: Hosts{beside, old},
+		},
+		"its name works for itself alone": {
+			Situation: Situation{Hosts: Hosts{other, "node3"}, Machine: elsewhere}, reach: map[string]Reach{"node3": Itself},
+		},
+		"the address that stood in changes": {
+			Situation: Situation{Hosts: Hosts{"192.168.0.7", old}, Machine: elsewhere, Unreached: 1},
+			reach:     map[string]Reach{old: None, "192.168.0.7": None, other: All}, want: Hosts{other, old},
+		},
+		"it is alone, and its subnet comes back with another address": {
+			Situation: Situation{Hosts: Hosts{other, old}, Machine: both, Lone: true}, want: Hosts{beside, old},
+		},
+		"it is alone, and its name has just failed": {
+			Situation: Situation{Hosts: Hosts{Told: "node3"}, Machine: elsewhere, Lone: true, Unreached: 1}, reach: map[string]Reach{"node3": None}, unreached: true,
+		},
+		"it is alone with the name of a machine that is gone": {
+			Situation: Situation{Hosts: Hosts{Told: "node3"}, Machine: elsewhere, Lone: true, Unreached: time.Minute},
+			reach:     map[string]Reach{"node3": None}, want: Hosts{other, "node3"},
 		},
 		"its old address is back": {
 			Situation: Situation{Hosts: Hosts{other, old}, Machine: elsewhere}, reach: map[string]Reach{old: All}, want: Hosts{old, old},

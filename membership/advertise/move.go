@@ -1,6 +1,7 @@
 package advertise
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/internal/address"
@@ -9,11 +10,13 @@ import (
 // Reach says which of the peers that answer can connect to this one at some host.
 type Reach int
 
-// The outcomes. Unknown means that no peer answered.
+// The outcomes, from worst to best. Unknown means that no peer answered, and Itself
+// that none can be expected to, and this one reaches itself there.
 const (
 	Unknown Reach = iota
 	None
 	Some
+	Itself
 	All
 )
 
@@ -21,7 +24,8 @@ const (
 type Hosts struct {
 	// Told is the host that the other peers are given.
 	Told string
-	// Home is the one that it goes back to when they reach it there. It may be empty.
+	// Home is the one that it goes back to when they reach it there. It is empty
+	// while Told is a guess that no other peer has borne out.
 	Home string
 }
 
@@ -38,55 +42,84 @@ type Situation struct {
 }
 
 // Next returns where the peer is to be, and whether nobody reaches it there. It calls
-// reach only where the answer matters, which for most peers is never.
-func (s Situation) Next(reach func(host string) Reach) (_ Hosts, unreached bool) {
-	if s.Lone {
-		reach = s.ownReach
+// reach only where the answer matters: never for a peer that is at home, on an address of its machine.
+func (s Situation) Next(ask func(host string) Reach) (_ Hosts, unreached bool) {
+	reach := func(host string) Reach {
+		if s.Lone && !address.IsName(host) {
+			return s.ownReach(host)
+		}
+		return ask(host)
 	}
-	if s.Home != "" && s.Home != s.Told && reach(s.Home) == All {
-		return Hosts{Told: s.Home, Home: s.Home}, false
+	for _, host := range s.waysHome() {
+		// A name can be a loopback address, and work for nobody else.
+		if found := reach(host); found == All || (found == Itself && (s.Lone || s.Machine.Has(host))) {
+			return Hosts{Told: host, Home: s.Home}, false
+		}
 	}
 	// A link or a firewall that fails is no reason to leave a network.
-	nowhere := address.IsLoopback(s.Told)
-	if s.Machine.Has(s.Told) && !nowhere && !s.Untried {
+	nowhere, has := address.IsLoopback(s.Told), s.Machine.Has(s.Told)
+	if has && !nowhere && !s.Untried && s.Home != "" {
 		return s.Hosts, false
 	}
-	if found := reach(s.Told); found != None {
+	switch found := reach(s.Told); {
+	case found == All && s.Home == "":
+		return Hosts{Told: s.Told, Home: s.Told}, false
+	case found != None:
 		return s.Hosts, found == Unknown && s.Unreached > 0
-	}
-	if s.Unreached == 0 {
+	case s.Unreached == 0:
 		return s.Hosts, true // One look that failed is no evidence.
 	}
 	for _, host := range s.candidates() {
-		if host == s.Told || reach(host) != All {
-			continue
+		if host != s.Told && reach(host) >= Itself {
+			return Hosts{Told: host, Home: s.homeAfter(host)}, false
 		}
-		if nowhere {
-			return Hosts{Told: host, Home: s.Home}, false
-		}
-		return Hosts{Told: host, Home: s.Told}, false
 	}
 	return s.Hosts, true
 }
 
+// waysHome lists where a peer that has moved would rather be: at home, or else in that subnet.
+func (s Situation) waysHome() []string {
+	if s.Home == "" || s.Home == s.Told {
+		return nil
+	}
+	beside := s.Machine.Beside(s.Home).Hosts()
+	if s.Machine.Has(s.Home) || slices.Contains(beside, s.Told) {
+		beside = nil
+	}
+	return append([]string{s.Home}, beside...)
+}
+
+// homeAfter is the Home of a peer that moves to a host.
+func (s Situation) homeAfter(host string) string {
+	switch {
+	case address.IsLoopback(s.Told):
+		return s.Home
+	case s.Machine.Has(s.Told):
+		return host // It leaves a wrong guess.
+	case s.Home != "" && slices.Contains(s.Machine.Beside(s.Told).Hosts(), host):
+		return s.Home
+	}
+	return s.Told
+}
+
 func (s Situation) candidates() []string {
 	hosts := s.Machine.Beside(s.Told).Hosts()
-	if s.Lone || s.Untried || address.IsLoopback(s.Told) || s.Unreached >= s.Grace {
+	if (s.Lone && !address.IsName(s.Told)) || s.Untried || address.IsLoopback(s.Told) || s.Unreached >= s.Grace {
 		hosts = append(hosts, s.Machine.Hosts()...)
-	}
-	if s.Lone && len(hosts) == 0 {
-		return []string{loopback} // Its own mounts still need its bricks.
+		if s.Lone && len(hosts) == 0 {
+			return []string{loopback} // Its own mounts still need its bricks.
+		}
 	}
 	return hosts
 }
 
 // ownReach takes the place of the others' answers in a pool of one.
-func (s Situation) ownReach(host string) Reach {
-	if address.IsLoopback(host) && len(s.Machine.Hosts()) > 0 {
+func (s Situation) ownReach(ip string) Reach {
+	if address.IsLoopback(ip) && len(s.Machine.Hosts()) > 0 {
 		return None
 	}
-	if address.IsName(host) || address.IsLoopback(host) || s.Machine.Has(host) {
-		return All
+	if address.IsLoopback(ip) || s.Machine.Has(ip) {
+		return Itself
 	}
 	return None
 }

@@ -61,7 +61,7 @@ func (s Settings) Presence(host string) state.Presence {
 // name will do. GlusterFS looks a name up in one family, and takes that for IPv4.
 // last is the answer so far, which stands while nothing is known of the name.
 func IPv6For(resolved []netip.Addr, last string) string {
-	resolved = slices.DeleteFunc(slices.Clone(resolved), netip.Addr.IsLoopback)
+	resolved = slices.DeleteFunc(slices.Clone(resolved), func(ip netip.Addr) bool { return !ip.IsGlobalUnicast() })
 	switch {
 	case slices.ContainsFunc(resolved, netip.Addr.Is4):
 		return ""

@@ -57,7 +57,8 @@ type Membership struct {
 	// Contacts holds the last known peer addresses, this peer's included.
 	Contacts map[uuid.UUID]string `json:"contacts"`
 	// Host is the name or address by which the pool first reached this peer, or else
-	// the last that it had to leave. It goes back there when it can.
+	// the last that it had to leave. It goes back there when it can. It is empty until
+	// another peer has reached this one.
 	Host string `json:"host,omitempty"`
 }
 

@@ -42,6 +42,12 @@ type failure struct {
 func (f *failure) Error() string { return f.Message }
 func (f *failure) Unwrap() error { return f.class }
 
+// Unserved reports whether a call failed because the peer's release lacks the procedure.
+func Unserved(err error) bool {
+	var f *failure
+	return errors.As(err, &f) && f.status == http.StatusNotFound
+}
+
 // Serve makes the procedure available to the peers of the pool.
 func (p Procedure[Request, Response]) Serve(m *Mesh, serve func(context.Context, Request) (Response, error)) {
 	m.local[string(p)] = serve
