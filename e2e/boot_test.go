@@ -15,6 +15,7 @@ import (
 func TestAPeersOwnMountAtBootWaitsForTheOthers(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	a.CreateStarted(pool.Replica3("data"))
+	a.Create(pool.Replica3("idle"))
 	m := p.Client.Mount(a, "data")
 	m.AwaitBricks(3)
 	files := m.Write(1, 3)
@@ -27,6 +28,7 @@ func TestAPeersOwnMountAtBootWaitsForTheOthers(t *testing.T) {
 	const mount = "mkdir /mnt/v && mount -t glusterfs a:/data /mnt/v"
 	a.PowerOn()
 	early := a.Background("sh", "-c", mount)
+	hopeless := a.Background("sh", "-c", `mkdir /mnt/w; ! mount -t glusterfs a:/idle /mnt/w && ! mount -t glusterfs a:/unknown /mnt/w`)
 	p.Client.Run("mkdir", "/mnt/v")
 	_, err := p.Client.Try(t.Context(), "mount", "-t", "glusterfs", "a:/data", "/mnt/v")
 	require.Error(t, err, "a peer without quorum sends another host's mount on")
@@ -36,6 +38,9 @@ func TestAPeersOwnMountAtBootWaitsForTheOthers(t *testing.T) {
 	result, err := early.Wait(t.Context())
 	require.NoError(t, err)
 	require.Zero(t, result.ExitCode, result.Stderr)
+	result, err = hopeless.Wait(t.Context())
+	require.NoError(t, err)
+	require.Zero(t, result.ExitCode, "the mount of a stopped or unknown volume fails, and does not wait on")
 	a.RequireFiles("/mnt/v", files)
 	a.Run("umount", "/mnt/v")
 	p.AwaitHealth("data", api.HealthHealthy)
