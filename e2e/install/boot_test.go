@@ -56,7 +56,20 @@ func newSite(t *testing.T) hosts {
 		h.on(name, "cat >>/etc/fstab <<'END'\n"+fstab+"END\ncat >/etc/systemd/system/link.service <<'END'\n"+link+"END\n"+
 			"mkdir -p /data/plain /data/by-name /data/optional; systemctl daemon-reload; systemctl enable --now link")
 	}
+	h.requireNoOrderingCycle()
 	return h
+}
+
+// requireNoOrderingCycle asks systemd, since a container's journal begins too late to show a boot's cycle.
+func (h hosts) requireNoOrderingCycle() {
+	h.t.Helper()
+	verify := func(moreLines string) string {
+		return h.on("a", `cd "$(mktemp -d)"; { cat /etc/fstab; echo '`+moreLines+`'; } >fstab
+			printf '[Unit]\nWants=multi-user.target glusterd2-bricks.service glusterd2-mounts.target\n' >all.target
+			unshare --mount sh -c 'mount --bind fstab /etc/fstab; systemd-analyze verify --man=no --generators=yes ./all.target 2>&1' || true`)
+	}
+	require.Contains(h.t, verify("a:/data /data/planted glusterfs x-systemd.before=glusterd2-bricks.service"), "ordering cycle")
+	require.NotContains(h.t, verify(""), "ordering cycle")
 }
 
 func (h hosts) powerOn(name string) {
@@ -136,7 +149,6 @@ func TestTenBootsInVariedOrderEachEndWithTheMountsInPlace(t *testing.T) {
 		for _, name := range up {
 			h.until(name, booted)
 			h.requireData(name, files)
-			require.Equal(t, "0", h.on(name, "journalctl -q | grep -c 'ordering cycle' || true"))
 			require.Equal(t, "1", h.on(name, "grep -c 'Started running version' /var/log/glusterfs/data-plain.log; : >/var/log/glusterfs/data-plain.log"),
 				"the plain line mounts at the first try on %s", name)
 		}
