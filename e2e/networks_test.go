@@ -112,6 +112,7 @@ func TestAPeerWhoseAddressComesAfterItsDaemonKeepsThatAddress(t *testing.T) {
 func TestARunningPeerFollowsANewAddressThatTheOthersReach(t *testing.T) {
 	p, a, _, c := unsetPeers(t)
 	volume := gather(p, ownAddress)
+	setOptions(t, a, "data", map[string]string{"network.ping-timeout": "5"})
 	m := p.Client.Mount(a, "data")
 	c.StopDaemon()
 	twin := cloneOf(t, p, c)
