@@ -3,6 +3,7 @@ package glustercli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -218,22 +219,22 @@ func (f facts) backupProblems() []problem {
 }
 
 func (f facts) releaseProblems() []problem {
-	var names []string
-	var caution string
+	names := map[string][]string{}
 	for _, peer := range f.store.Peers {
 		if peer.GlusterFSCaution != "" {
-			names, caution = append(names, peer.Name), cmp.Or(caution, peer.GlusterFSCaution)
+			names[peer.GlusterFSCaution] = append(names[peer.GlusterFSCaution], peer.Name)
 		}
 	}
-	if names == nil {
-		return nil
+	var problems []problem
+	for _, caution := range slices.Sorted(maps.Keys(names)) {
+		problems = append(problems, problem{
+			Severity: warning, Code: "UnknownGlusterFS", Volumes: []string{},
+			Cause: "on " + some(names[caution]) + ": " + caution,
+			Data:  "options, heals and shared brick processes are untested there",
+			Next:  "install a release that it knows, or a newer Bricklayer, and run 'glustercli cluster rollout --bricks'",
+		})
 	}
-	return []problem{{
-		Severity: warning, Code: "UnknownGlusterFS", Volumes: []string{},
-		Cause: "on " + some(names) + ": " + caution,
-		Data:  "options, heals and shared brick processes are untested there",
-		Next:  "install a release that it knows, or a newer Bricklayer, and run 'glustercli cluster rollout --bricks'",
-	}}
+	return problems
 }
 
 func (f facts) devicesThat(match func(api.Device) bool) (names []string, first api.Device) {
