@@ -15,9 +15,9 @@ import (
 
 // databaseMountOptions reads the options of the manual's mount for a database.
 func databaseMountOptions(t *testing.T) string {
-	manual, err := os.ReadFile("../docs/options.md")
+	manual, err := os.ReadFile("../docs/clients.md")
 	require.NoError(t, err)
-	_, section, _ := strings.Cut(string(manual), "### Databases\n")
+	_, section, _ := strings.Cut(string(manual), "## Databases\n")
 	_, command, found := strings.Cut(section, "mount -t glusterfs -o ")
 	require.True(t, found, "the manual gives no mount for a database")
 	return strings.Fields(command)[0]
