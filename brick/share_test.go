@@ -252,6 +252,22 @@ func TestNeighboursMoveAwayFromABrickThatCannotStop(t *testing.T) {
 	require.False(t, alive(stuck.first.PID))
 }
 
+func TestABrickOfSeveralThatWereLazilyUnmountedStopsWithoutMovingTheRest(t *testing.T) {
+	t.Parallel()
+	p := newSharingPeer(t, 27, 0)
+	stays, stopped, unmounted := p.tenant("stays"), p.tenant("stopped"), p.tenant("unmounted")
+	for _, of := range []tenant{stopped, unmounted} {
+		require.NoError(t, unix.Unmount(filepath.Dir(of.brick.Path), unix.MNT_DETACH))
+	}
+
+	p.pool.setState(stopped.Volume, state.Stopped)
+	require.False(t, p.now(stopped).Online)
+	p.requireUndisturbed(stays)
+	p.await(unmounted.brick, "the other one starts again, at its own path", func(r state.BrickReport) bool {
+		return isOnline(r) && hasOpen(r.PID, unmounted.brick)
+	})
+}
+
 func TestLateVolfileOfABrickThatLeftStartsNoGraph(t *testing.T) {
 	t.Parallel()
 	p := newSharingPeer(t, 24, 0)

@@ -350,10 +350,31 @@ func (st *seat) awaitRelease(ctx context.Context, held []int) error {
 }
 
 // released looks at all that the process has open. Unless the brick was seen
-// under its root, it may be any that shows under another path.
+// under its root, it may be any that shows under another path. So the others
+// that show so, as all those of a lazily unmounted disk do, are asked to leave.
 func (st *seat) released(seen bool) bool {
+	p := st.process
 	var roots []string
-	st.process.locked(func() { roots = st.process.roots() })
-	open, err := descriptorsOf(st.process.pid)
-	return err == nil && len(open.below(st.Root)) == 0 && (seen || len(open.astray(roots)) == 0)
+	var others []*seat
+	p.locked(func() {
+		roots = p.roots()
+		for _, other := range p.seats {
+			if other.Stage == serving {
+				others = append(others, other)
+			}
+		}
+	})
+	open, err := descriptorsOf(p.pid)
+	if err != nil || len(open.below(st.Root)) > 0 {
+		return false
+	}
+	if seen || len(open.astray(roots)) == 0 {
+		return true
+	}
+	for _, other := range others {
+		if len(open.below(other.Root)) == 0 {
+			other.unsettle()
+		}
+	}
+	return false
 }
