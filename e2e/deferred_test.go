@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,6 +47,31 @@ func TestAVolumeMadeWithAPeerOffHealsWhenThatPeerReturns(t *testing.T) {
 	m.RequireFiles(files)
 	c.RequireFiles(healed.Path, m.Write(2, 3))
 	p.AwaitHealth("data", api.HealthDegraded)
+}
+
+func TestANameThatOneOfTwoRunningReplicasMissedIsRefusedUntilTheThirdIsBack(t *testing.T) {
+	p, a, b, c := threePeers(t)
+	a.CreateStarted(pool.Replica3("data"))
+	a.CLI("volume", "set", "data", "network.ping-timeout", "10")
+	p.AwaitVoters(3)
+	m := p.Client.Mount(a, "data")
+	c.PowerOff()
+	p.AwaitLiveness()
+	missed := m.Dir + "/missed"
+	p.Client.Run("sh", "-c", "echo kept | dd conv=fsync of="+missed)
+
+	b.PowerOff()
+	c.PowerOn()
+	pool.Eventually(t, "the two bricks take writes", func(ctx context.Context) error {
+		_, err := p.Client.Try(ctx, "mktemp", "--tmpdir="+m.Dir)
+		return err
+	})
+	result, _ := p.Client.Try(t.Context(), "stat", "--cached=never", missed)
+	require.Contains(t, result.Stderr, "Transport endpoint is not connected")
+
+	b.PowerOn()
+	healed := c.BrickIn(p.AwaitHealth("data", api.HealthHealthy))
+	require.Equal(t, "kept", strings.TrimSpace(c.Run("cat", healed.Path+"/missed")))
 }
 
 func TestEveryVolumeOperationWorksWithAPeerOff(t *testing.T) {
