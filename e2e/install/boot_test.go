@@ -102,9 +102,14 @@ func (h hosts) requireData(name string, files []string) {
 	}
 }
 
+// write returns once every brick has the file. A mount takes up to 3 s to reach a brick that has
+// just started, and GlusterFS refuses a name that only one of two running replicas has.
 func (h hosts) write(name, file string) {
 	h.t.Helper()
 	h.on(name, "echo "+file+" | dd of=/data/plain/"+file+" conv=fsync status=none")
+	for _, name := range names() {
+		h.until(name, "grep -x "+file+" /run/glusterd2/bricks/*/brick/"+file)
+	}
 }
 
 func TestTenBootsInVariedOrderEachEndWithTheMountsInPlace(t *testing.T) {
