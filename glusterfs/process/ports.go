@@ -41,7 +41,7 @@ type Ports struct {
 	used map[int]bool
 	// vacant has the listeners on those that no process holds. It is nil before
 	// Attend, which also sets file and report, and after Close.
-	vacant    map[int]net.Listener
+	vacant    map[int]*net.TCPListener
 	answering sync.WaitGroup
 	file      string
 	report    func(error)
@@ -81,14 +81,22 @@ func (p *Ports) Take() (int, error) {
 }
 
 func tryPort(port int) error {
-	// A child forked meanwhile would hold the port until it has executed.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port})
 	if err != nil {
 		return err
 	}
-	return listener.Close()
+	return stopListening(listener)
+}
+
+// stopListening frees a listener's port at once. To close it is not enough: a child that is
+// being started has a copy, even for a moment after its parent has been let go on.
+func stopListening(listener *net.TCPListener) error {
+	raw, err := listener.SyscallConn()
+	if err == nil {
+		// It fails only for a socket that no longer listens.
+		err = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
+	}
+	return errors.Join(err, listener.Close())
 }
 
 // Hold marks the port of an adopted brick as taken. It may lie outside the range.

@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
@@ -30,7 +29,7 @@ func (p *Ports) Attend(file string, report func(error)) {
 		_ = json.Unmarshal(text, &earlier) // A list that is lost is begun again.
 	}
 	p.mu.Lock()
-	p.file, p.report, p.vacant = file, report, map[int]net.Listener{}
+	p.file, p.report, p.vacant = file, report, map[int]*net.TCPListener{}
 	for _, port := range earlier {
 		if p.span.has(port) {
 			p.used[port] = true
@@ -101,10 +100,7 @@ func (p *Ports) answerOn(port int) {
 // stopAnswering is called with mu held.
 func (p *Ports) stopAnswering(port int) {
 	if listener := p.vacant[port]; listener != nil {
-		// A child that is being forked holds the port until it has executed.
-		syscall.ForkLock.RLock()
-		defer syscall.ForkLock.RUnlock()
-		_ = listener.Close()
+		_ = stopListening(listener)
 		delete(p.vacant, port)
 	}
 }
