@@ -233,11 +233,12 @@ func (s scene) calm() bool {
 // inTheWay lists the clients whose earlier volfile matters.
 //
 // A self-heal daemon works only from the backlogs of its own peer's bricks. That
-// of a former brick has nothing to work on unless a survivor is behind.
+// of a former brick has nothing to work on unless a survivor is behind. That of a
+// waiting brick counts already, or it would make the brick stale as soon as that joins.
 func (s scene) inTheWay() []state.Client {
 	sv := s.subvol()
 	var healers []string
-	for _, slot := range sv.Joined() {
+	for _, slot := range sv.WithoutQueued().Slots {
 		healers = append(healers, peerName(s.snap, slot.PeerID))
 	}
 	if slices.ContainsFunc(sv.At(""), s.blamed) {

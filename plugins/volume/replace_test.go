@@ -292,6 +292,17 @@ func TestTheOldBricksHealerIsInTheWayOnlyWhileASurvivorIsBehind(t *testing.T) {
 	require.Equal(t, []state.Client{old, survivor, mount}, s.scene().inTheWay())
 }
 
+func TestAHealerThatWouldSpoilANewBrickIsInTheWayBeforeThatStarts(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
+	s.off(0)
+	s.replace(t, 0, byRepair)
+	require.Equal(t, state.Waiting, s.slot(0).Stage)
+	// The new brick's peer has a graph of the volume if it holds a brick of another subvolume.
+	healers := []state.Client{{Host: peerName(s.Snapshot, s.slot(0).PeerID), Healer: true}}
+	s.report(1, func(r *state.BrickReport) { r.Findings.Outdated = healers })
+	require.Equal(t, healers, s.scene().inTheWay())
+}
+
 func TestAFileIsDisputedUnlessEnoughFragmentsShareAVersion(t *testing.T) {
 	agreed, differs, unlisted := uuid.New(), uuid.New(), uuid.New()
 	require.ElementsMatch(t, []uuid.UUID{differs, unlisted},
