@@ -24,6 +24,10 @@ import (
 // it counts as hung.
 const orderTimeout = 20 * time.Second
 
+// freshFor is how long a Sync may be held up and still start a daemon with its volumes.
+// A graph from before a replacement would make the new brick stale.
+const freshFor = 5 * time.Second
+
 // SelfHeal keeps the peer's one self-heal daemon. It is safe for concurrent use.
 //
 // The daemon is given its volfiles over its own socket and fetches none, so an
@@ -145,6 +149,7 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 		wanted[graphID(fmt.Sprintf("%s.%x", l.Volume.ID, digest[:12]))] = healGraph{volume: l.Volume, text: text}
 	}
 
+	given := time.Now()
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	maps.DeleteFunc(s.wanted, func(_ graphID, g healGraph) bool { return outdated(g.volume.Name) })
@@ -157,13 +162,13 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 			return errors.Join(append(errs, err)...)
 		}
 	}
-	err := s.apply(ctx)
+	err := s.apply(ctx, given)
 	var hung bool
 	s.drops, hung = s.drops.seen(cleanupThreads(s.daemon), time.Now())
 	if (hung || errors.Is(err, errDeaf)) && ctx.Err() == nil {
 		// All that a daemon knows is on the bricks, so replacing one is safe.
 		if err = s.stop(ctx); err == nil {
-			err = s.apply(ctx)
+			err = s.apply(ctx, given)
 		}
 	}
 	return errors.Join(append(errs, err)...)
@@ -184,9 +189,12 @@ func (s *SelfHeal) dropWouldHarm(ctx context.Context) bool {
 
 var errDeaf = errors.New("the self-heal daemon does not answer")
 
-func (s *SelfHeal) apply(ctx context.Context) error {
+func (s *SelfHeal) apply(ctx context.Context, given time.Time) error {
 	// A daemon with no graph may not have been primed, and has no work to lose.
 	if s.daemon == nil || s.daemon.Err() != nil || len(s.attached) == 0 {
+		if time.Since(given) > freshFor {
+			return errors.Join(errors.New("the self-heal daemon hung, and the next one needs the volumes as they are now"), s.stop(ctx))
+		}
 		if err := s.start(ctx); err != nil {
 			return fmt.Errorf("start the self-heal daemon: %w", err)
 		}

@@ -116,6 +116,22 @@ func TestSelfHealDaemonIsReplacedWhenDeadOrUnreachable(t *testing.T) {
 	replaced(second)
 }
 
+func TestAHungSelfHealDaemonsSuccessorGetsNoVolumesFromBeforeTheHang(t *testing.T) {
+	t.Parallel()
+	p := newPeer(t, "127.0.0.1", 22800, "run")
+	volumes := []volfile.Layout{p.define("a", state.Replicate, 1, 2), p.define("b", state.Replicate, 1, 2)}
+	s := p.selfHeal()
+	require.NoError(t, s.Sync(t.Context(), volumes[:1]))
+	hung := s.Daemon()
+	require.NoError(t, unix.Kill(hung.PID(), unix.SIGSTOP))
+
+	require.ErrorContains(t, s.Sync(t.Context(), volumes), "hung")
+	require.Error(t, hung.Err())
+	require.Nil(t, s.Daemon())
+	require.NoError(t, s.Sync(t.Context(), volumes))
+	require.NoError(t, s.Daemon().Err())
+}
+
 func TestSelfHealDaemonIsReplacedRatherThanDropAGraphThatHealsDirectories(t *testing.T) {
 	t.Parallel()
 	p := newPeer(t, "127.0.0.1", 21200, "run")
