@@ -24,7 +24,7 @@ const maxMarked = 50_000
 
 // ReadNames answers a query from a brick's directory.
 func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.NameAnswer, err error) {
-	a.Digests, a.IDs, a.Names = make([]state.DirectoryDigest, len(q.Digests)), make([]uuid.UUID, len(q.IDs)), make([]state.Names, len(q.Names))
+	a.Digests, a.Names = make([]state.DirectoryDigest, len(q.Digests)), make([]state.Names, len(q.Names))
 	for i, dir := range q.Digests {
 		if a.Digests[i], err = digestOf(ctx, brick, dir); err != nil {
 			return a, err
@@ -35,10 +35,8 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 			return a, err
 		}
 	}
-	for i, name := range q.IDs {
-		if a.IDs[i], err = idOf(brick, name); err != nil {
-			return a, err
-		}
+	if a.IDs, err = idsOf(brick, q.IDs); err != nil {
+		return a, err
 	}
 	for i, gfid := range q.Names {
 		if a.Names[i], err = namesOf(brick, gfid); err != nil {
@@ -207,4 +205,25 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 		return err
 	})
 	return names, err
+}
+
+// idsOf reads names between moves. A file that was seen under both its old and its
+// new name would be given both on every brick.
+func idsOf(brick string, names []state.Name) ([]uuid.UUID, error) {
+	if len(names) > 1 {
+		// A brick that has no indices has no moves either.
+		if lock, err := lockMoves(brick, unix.LOCK_SH); err == nil {
+			defer lock.Close()
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	ids := make([]uuid.UUID, len(names))
+	for i, name := range names {
+		var err error
+		if ids[i], err = idOf(brick, name); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
 }

@@ -25,14 +25,11 @@ const displacedPrefix = ".glusterfs-displaced-"
 // lookUp tells a running brick of a name that has changed.
 func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) error {
 	// The peers of several bricks that start can ask for the same moves.
-	turn, err := os.Open(indicesOf(brick))
+	lock, err := lockMoves(brick, unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
-	defer turn.Close()
-	if err := unix.Flock(int(turn.Fd()), unix.LOCK_EX); err != nil {
-		return os.NewSyscallError("wait for another move", err)
-	}
+	defer lock.Close()
 	backlog := enlister{brick: brick}
 	if m.To.Directory == uuid.Nil {
 		return within(brick, m.From.Directory, func(dir string) error { return site{brick, dir, lookUp, m.From}.retire(m.ID) })
@@ -60,6 +57,18 @@ func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) err
 			return from.move(m.ID, to, m.Link)
 		})
 	})
+}
+
+// lockMoves keeps others from moving a brick's names until the file is closed.
+func lockMoves(brick string, how int) (*os.File, error) {
+	lock, err := os.Open(indicesOf(brick))
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(lock.Fd()), how); err != nil {
+		return nil, errors.Join(os.NewSyscallError("wait for another move", err), lock.Close())
+	}
+	return lock, nil
 }
 
 // markChanged raises only the count for metadata. That calls for the same heal, and

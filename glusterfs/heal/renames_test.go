@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -92,6 +93,32 @@ func (all trees) paths(id uuid.UUID) []string {
 		maps.DeleteFunc(names, func(_ string, found uuid.UUID) bool { return found != id })
 		return strings.Join(slices.Sorted(maps.Keys(names)), " ")
 	})
+}
+
+// Bricks that are stopped have no locks of GlusterFS's, and each one's peer looks as it starts.
+func TestALookBesideAnotherPeersMoveFindsTheFileUnderOneName(t *testing.T) {
+	all := newTrees(t, 1)
+	all.touch("old")
+	id, from, to := idOfPath("old"), all[0].nameOf("old"), all[0].nameOf("new")
+	// The names between leave time for a move.
+	q := state.NameQuery{IDs: slices.Concat([]state.Name{from}, slices.Repeat([]state.Name{all[0].nameOf("other")}, 50), []state.Name{to})}
+	moved := make(chan error, 1)
+	go func() {
+		var err error
+		for range 200 {
+			err = errors.Join(err, MoveName(all[0].path, state.NameMove{ID: id, From: from, To: to}, noLookUp))
+			from, to = to, from
+		}
+		moved <- err
+	}()
+	for len(moved) == 0 {
+		a, err := ReadNames(t.Context(), all[0].path, q)
+		assert.NoError(t, err)
+		if !assert.Equal(t, 1, votes(a.IDs, id)) {
+			break
+		}
+	}
+	require.NoError(t, <-moved)
 }
 
 func TestABrickTakesAnySeriesOfRenamesThatItMissed(t *testing.T) {
