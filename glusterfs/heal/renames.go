@@ -3,6 +3,7 @@ package heal
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -83,7 +84,7 @@ func (r Renames) take(ctx context.Context, moves []state.NameMove) (taken int, f
 // survey finds the whereabouts of some entries of the backlogs, of what the bricks
 // name differently in those that are directories, and of the directories above all these.
 func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, error) {
-	s := survey{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*whereabouts{}, progress: map[uuid.UUID][]uint64{}}
+	s := survey{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*whereabouts{}}
 	s.bricks = column(r.Subvol.Slots, func(slot state.Slot) state.BrickRef { return slot.BrickRef })
 	var due []uuid.UUID
 	names := map[uuid.UUID]*nameList{}
@@ -121,13 +122,9 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 			return s, err
 		}
 		for i, id := range batch {
-			for place, a := range answers {
+			for _, a := range answers {
 				s.found[id].handled = append(s.found[id].handled, a.Names[i].Present)
 				s.found[id].records = append(s.found[id].records, a.Records[i])
-				// What a brick that is being filled lacks proves nothing.
-				if s.progress[id] = append(s.progress[id], 0); r.Subvol.Slots[place].Stage == "" {
-					s.progress[id][place] = progressOf(a.Records[i], a.Names[i].Dirty)
-				}
 				for _, name := range a.Names[i].Known {
 					note(id, a.Names[i].IsDir, name)
 				}
@@ -140,10 +137,38 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 		all, owners = append(all, list.names...), append(owners, slices.Repeat([]*whereabouts{s.found[id]}, len(list.names))...)
 	}
 	leads, err := r.leads(ctx, all)
+	if err != nil {
+		return s, err
+	}
 	for i, ids := range leads {
 		owners[i].names = append(owners[i].names, dispute{Name: all[i], ids: ids})
 	}
+	s.progress, err = r.progress(ctx, all)
 	return s, err
+}
+
+// progress ranks the bricks' copies of the directories of some names. It is due after the
+// names were read: a client counts a change first, so it then covers all that they show.
+func (r Renames) progress(ctx context.Context, names []state.Name) (map[uuid.UUID][]uint64, error) {
+	progress := map[uuid.UUID][]uint64{}
+	for _, name := range names {
+		progress[name.Directory] = make([]uint64, len(r.Subvol.Slots))
+	}
+	for batch := range slices.Chunk(slices.Collect(maps.Keys(progress)), nameBatch) {
+		answers, err := r.askAll(ctx, state.NameQuery{Names: batch, Records: batch})
+		if err != nil {
+			return nil, err
+		}
+		for i, dir := range batch {
+			for place, a := range answers {
+				// What a brick that is being filled lacks proves nothing.
+				if r.Subvol.Slots[place].Stage == "" {
+					progress[dir][place] = progressOf(a.Records[i], a.Names[i].Dirty)
+				}
+			}
+		}
+	}
+	return progress, nil
 }
 
 // eachDispute visits the names on which the bricks that have a directory differ.

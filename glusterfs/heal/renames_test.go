@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/uuid"
@@ -119,6 +120,35 @@ func TestALookBesideAnotherPeersMoveFindsTheFileUnderOneName(t *testing.T) {
 		}
 	}
 	require.NoError(t, <-moved)
+}
+
+func TestALinkThatIsRemovedDuringALookStaysRemoved(t *testing.T) {
+	all := newTrees(t, 3)
+	all.touch("first")
+	for _, b := range all {
+		old, next := site{Name: b.nameOf("first")}, site{dir: b.path, Name: b.nameOf("second")}
+		require.NoError(t, errors.Join(os.Link(b.path+"/first", next.path()), old.noteMove(idOfPath("first"), next, true)))
+	}
+	remove := func(from trees, name string) {
+		from.begin(".")
+		for _, b := range from {
+			assert.NoError(t, os.Remove(filepath.Join(b.path, name)))
+		}
+	}
+	remove(all[1:], "first")
+	var once sync.Once
+	r := Renames{Comparison: all.comparison(func(_ int, q state.NameQuery) error {
+		if len(q.IDs) > 0 {
+			once.Do(func() { remove(all[:2], "second") })
+		}
+		return nil
+	})}
+	s, err := r.survey(t.Context(), []state.Entry{{ID: idOfPath("."), IsDir: true}})
+	require.NoError(t, err)
+	require.Equal(t, []string{"first", "", "second"}, all.paths(idOfPath("first")))
+	for _, m := range s.moves() {
+		require.Zero(t, m.To)
+	}
 }
 
 func TestABrickTakesAnySeriesOfRenamesThatItMissed(t *testing.T) {
