@@ -52,7 +52,7 @@ func TestAVolumeMadeWithAPeerOffHealsWhenThatPeerReturns(t *testing.T) {
 func TestANameThatOneOfTwoRunningReplicasMissedIsRefusedUntilTheThirdIsBack(t *testing.T) {
 	p, a, b, c := threePeers(t)
 	a.CreateStarted(pool.Replica3("data"))
-	a.CLI("volume", "set", "data", "network.ping-timeout", "10")
+	setOptions(t, a, "data", map[string]string{"network.ping-timeout": "10"})
 	p.AwaitVoters(3)
 	m := p.Client.Mount(a, "data")
 	c.PowerOff()
@@ -62,10 +62,7 @@ func TestANameThatOneOfTwoRunningReplicasMissedIsRefusedUntilTheThirdIsBack(t *t
 
 	b.PowerOff()
 	c.PowerOn()
-	pool.Eventually(t, "the two bricks take writes", func(ctx context.Context) error {
-		_, err := p.Client.Try(ctx, "mktemp", "--tmpdir="+m.Dir)
-		return err
-	})
+	awaitSuccess(t, p.Client, "mktemp", "--tmpdir="+m.Dir)
 	result, _ := p.Client.Try(t.Context(), "stat", "--cached=never", missed)
 	require.Contains(t, result.Stderr, "Transport endpoint is not connected")
 
