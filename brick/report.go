@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -209,12 +210,14 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 	if b.Online {
 		b.PID, b.Port, b.Uptime = s.process.PID(), s.process.Port, time.Since(s.process.Started())
 	}
-	switch {
-	case s.fault != nil:
-		b.Error = s.fault.Error()
-	case !quorate && !b.Online && (r.wanted || !r.Provisioned):
-		b.Error = "work on the brick must wait: " + store.ErrNoQuorum.Error()
+	var causes []string
+	if s.fault != nil {
+		causes = append(causes, s.fault.Error())
 	}
+	if !quorate && !b.Online && (r.wanted || !r.Provisioned) && !errors.Is(s.fault, store.ErrNoQuorum) {
+		causes = append(causes, "work on the brick must wait: "+store.ErrNoQuorum.Error())
+	}
+	b.Error = strings.Join(causes, "; ")
 	return b
 }
 
