@@ -56,7 +56,7 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 			return nil, err
 		}
 		address := net.JoinHostPort(b.Host, strconv.Itoa(port))
-		locks, err := rpc.BrickClient{Address: address, Path: b.Path, Slot: volfile.ShapeOf(v, b).Slot, Login: v.Login}.Locks(ctx, files)
+		locks, err := rpc.BrickClient{Address: address, Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}.Locks(ctx, files)
 		for i, lock := range locks {
 			locks[i].Path = heal.Identify(b.Path, state.File{GFID: lock.ID.File}).Path
 		}

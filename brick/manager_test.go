@@ -293,7 +293,7 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	require.True(t, holds(bricks[2].Path, "file"))
 	moved, _ := pl.view().Brick(bricks[2].BrickRef)
 	require.Equal(t, c.cfg.Presence().Host(), moved.Host)
-	text, err := volfileText(pl.view(), a.cfg.Self, volfile.ClientID(v.Name))
+	text, err := a.portal.volfileText(pl.view(), volfile.ClientID(v.Name))
 	require.NoError(t, err)
 	pl.eventually("the mount has the new volfile", func() bool {
 		holders := a.server.Holders(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })

@@ -109,7 +109,7 @@ func (p *portal) usableText(ctx context.Context, id volfile.ID, from rpc.Caller)
 			return nil, "", err
 		}
 		v, _ := snap.Volume(id.Volume)
-		text, err := volfileText(snap, p.cfg.Self, id, p.outage.Load().silentFor(v)...)
+		text, err := p.volfileText(snap, id, p.outage.Load().silentFor(v)...)
 		if err != nil || id.Kind == volfile.KindBrick || !from.MaySwitchTo(text) || p.portsAreServed(ctx, snap, v, time.Since(asked)) {
 			return snap, text, err
 		}
@@ -120,14 +120,14 @@ func (p *portal) usableText(ctx context.Context, id volfile.ID, from rpc.Caller)
 }
 
 // volfileText takes the peers whose bricks a client is not to wait for.
-func volfileText(snap *store.Snapshot, self uuid.UUID, id volfile.ID, silent ...uuid.UUID) (string, error) {
+func (p *portal) volfileText(snap *store.Snapshot, id volfile.ID, silent ...uuid.UUID) (string, error) {
 	if id.Kind == volfile.KindBrick {
-		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: self})
+		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
 		v, _, ok := placeOf(snap, b)
 		if !ok || !serves(v) {
 			return "", rpc.ErrNotFound
 		}
-		return volfile.Brick(v, b)
+		return volfile.Brick(v, b, p.table.get(b.ID).serializer)
 	}
 	v, _ := snap.Volume(id.Volume)
 	if !serves(v) {

@@ -18,7 +18,7 @@ func TestNoBrickPathIsTakenForTheIDOfASharedProcess(t *testing.T) {
 	pl := newPool(t, 31, 1)
 	p := pl.peers[0]
 	v, bricks := pl.create("data", state.Started)
-	want, err := volfile.Brick(v, bricks[0])
+	want, err := volfile.Brick(v, bricks[0], false)
 	require.NoError(t, err)
 	paths := []string{"/" + uuid.NewString() + "b"}
 	for length := range 50 {

@@ -53,7 +53,7 @@ func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, na
 }
 
 func connectTo(ctx context.Context, v state.Volume, b state.Brick, port int) (*rpc.Locker, error) {
-	return rpc.BrickClient{Address: net.JoinHostPort(b.Host, strconv.Itoa(port)), Path: b.Path, Slot: volfile.ShapeOf(v, b).Slot, Login: v.Login}.Hold(ctx)
+	return rpc.BrickClient{Address: net.JoinHostPort(b.Host, strconv.Itoa(port)), Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}.Hold(ctx)
 }
 
 // relink calls for link files, as after an expansion. GlusterFS gave the directory

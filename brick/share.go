@@ -18,8 +18,8 @@ import (
 const isolateAfter = 2
 
 // attach starts a verified brick in a shared process.
-func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, limit int) error {
-	p, err := m.sharing.Attach(ctx, v, b, limit)
+func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, serializer bool, limit int) error {
+	p, err := m.sharing.Attach(ctx, v, b, serializer, limit)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -36,9 +36,9 @@ func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, lim
 
 	// The process did not fetch this volfile, and would hear of no change to it.
 	id, _ := p.SharedProcess()
-	given, _ := volfile.Brick(v, b) // Attach has made it too
+	given, _ := volfile.Brick(v, b, serializer) // Attach has made it too
 	m.server.Entrust(volfile.BrickID(id), volfile.BrickID(b.ID), given)
-	now, err := volfileText(m.cfg.Store.Snapshot(), m.cfg.Self, volfile.BrickID(b.ID))
+	now, err := m.portal.volfileText(m.cfg.Store.Snapshot(), volfile.BrickID(b.ID))
 	if (err == nil && now != given) || m.sharing.HasOwnPingTimeout(id) {
 		m.announceTo(id)
 	}

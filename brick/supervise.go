@@ -45,15 +45,17 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 			return err
 		}
 	}
+	serializer := volfile.NeedsSerializer(v, b, snap.Format())
+	m.table.update(b.ID, func(s *status) { s.serializer = serializer })
 	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
-		return m.attach(ctx, v, b, snap.Policy().BricksPerProcess())
+		return m.attach(ctx, v, b, serializer, snap.Policy().BricksPerProcess())
 	}
 	port, err := m.table.ports.Take()
 	if err != nil {
 		return err
 	}
 	signedIn := m.table.expect(b.ID, b.Path, port)
-	p, err := m.runner.StartBrick(b, port)
+	p, err := m.runner.StartBrick(b, serializer, port)
 	if err != nil {
 		m.table.abandon(b.Path, port)
 		return err

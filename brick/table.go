@@ -30,6 +30,9 @@ type status struct {
 	stopping bool
 	// mounted is set if the storage was mounted and verified when last seen.
 	mounted bool
+	// serializer is as the brick was last started. It is set before there is a process, which
+	// asks for its volfile at once.
+	serializer bool
 	// indexGap is set while the heal index may lack files, even if the brick could not note that.
 	indexGap bool
 	suspects suspects
@@ -174,7 +177,7 @@ func (t *table) adopt(p *process.Brick) {
 		defer t.dismiss(p)
 	}
 	t.admit(p)
-	t.update(p.ID, func(s *status) { s.mounted = true })
+	t.update(p.ID, func(s *status) { s.mounted, s.serializer = true, p.Serializer })
 }
 
 // admit puts a brick in the port map that serves without having signed in.

@@ -29,7 +29,7 @@ func (m *Manager) awaitVolfiles(ctx context.Context, bricks []uuid.UUID) {
 	defer cancel()
 	concerned := func(id volfile.ID) bool { return id.Kind == volfile.KindBrick && slices.Contains(bricks, id.Brick) }
 	behind := func(h rpc.Holder) bool {
-		text, err := volfileText(m.cfg.Store.Snapshot(), m.cfg.Self, h.ID)
+		text, err := m.portal.volfileText(m.cfg.Store.Snapshot(), h.ID)
 		return err == nil && rpc.DigestOf(text) != h.Digest
 	}
 	for slices.ContainsFunc(m.server.Holders(concerned), behind) {

@@ -57,8 +57,7 @@ func (v unevenVolume) await(script string) {
 func (v unevenVolume) fill(script string) {
 	v.t.Helper()
 	_, err := v.Client.Try(v.t.Context(), "sh", "-ec", `cd "$1"; `+script, "sh", v.dir)
-	// A shard that is being made as a brick runs out of room can give a third.
-	require.Regexp(v.t, refusedWrite+"|Stale file handle", err)
+	require.Regexp(v.t, refusedWrite, err)
 }
 
 // requireIntact waits for check to pass on the full volume. Then it gives the bricks room,
@@ -91,9 +90,7 @@ func plainAndSharded(t *testing.T, shardSize string, scenario func(v unevenVolum
 }
 
 func TestAnOpenFileThatFillsUnevenDispersedBricksKeepsWhatWasSynced(t *testing.T) {
-	// All bricks run out of room within one shard. Writes that are under way together can
-	// give a new shard two GFIDs, which nothing mends while the third brick is full.
-	plainAndSharded(t, "24MB", func(v unevenVolume) {
+	plainAndSharded(t, "16MB", func(v unevenVolume) {
 		const synced = "20000300"
 		v.run("dd if=/tmp/source of=file bs=1M count=" + synced + " iflag=count_bytes conv=fsync")
 		v.Client.Background("sh", "-c", `exec 3<>"$1"/file; touch /tmp/opened; exec tail -f /dev/null`, "sh", v.dir)

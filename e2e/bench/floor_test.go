@@ -46,7 +46,7 @@ func (f *floor) createStarted(volume string) error {
 	f.started++
 	layout := f.layout(volume, port)
 	err := f.hosts.onServers(func(i int, h host.Host) error {
-		text, err := volfile.Brick(layout.Volume, layout.Bricks[i])
+		text, err := volfile.Brick(layout.Volume, layout.Bricks[i], false)
 		if err != nil {
 			return err
 		}

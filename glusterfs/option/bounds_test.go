@@ -93,7 +93,7 @@ func TestGlusterFSStartsWithEveryOptionAtEitherEndOfItsRange(t *testing.T) {
 				require.NoError(t, process.PrepareRoot(l.Bricks[0].Path, l.Volume.ID))
 				for _, graph := range []func(volfile.Layout) (string, error){
 					volfile.Client, volfile.SelfHeal,
-					func(l volfile.Layout) (string, error) { return volfile.Brick(l.Volume, l.Bricks[0]) },
+					func(l volfile.Layout) (string, error) { return volfile.Brick(l.Volume, l.Bricks[0], false) },
 				} {
 					text, err := graph(l)
 					require.NoError(t, err)

@@ -33,7 +33,7 @@ func (r *Runner) Adopt() (map[uuid.UUID]*Brick, error) {
 		// Both values are as StartBrick wrote them.
 		id, _, _ := args.server()
 		port, _ := strconv.Atoi(args.value("--brick-port"))
-		bricks[id] = &Brick{Process: p, ID: id, Path: args.value("--brick-name"), Port: port}
+		bricks[id] = &Brick{Process: p, ID: id, Path: args.value("--brick-name"), Port: port, Serializer: slices.Contains(args, serializerFlag)}
 	})
 	if err != nil {
 		for _, b := range bricks {

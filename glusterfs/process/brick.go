@@ -18,6 +18,8 @@ type Brick struct {
 	ID   uuid.UUID
 	Path string
 	Port int
+	// Serializer is as the brick was started. See volfile.NeedsSerializer.
+	Serializer bool
 	// seat is nil for a brick with a process of its own.
 	seat *seat
 	// programs holds the names that Runner.Programs has found, by process.

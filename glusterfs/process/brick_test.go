@@ -120,7 +120,7 @@ func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
 	first, l := p.define("first", state.Distribute, 1, 1).Bricks[0], p.define("second", state.Distribute, 1, 1)
 	running, second := p.start(first)[0], l.Bricks[0]
 	require.NoError(t, process.PrepareRoot(second.Path, second.VolumeID))
-	text, err := volfile.Brick(l.Volume, second)
+	text, err := volfile.Brick(l.Volume, second, false)
 	require.NoError(t, err)
 	file := filepath.Join(p.dir, volfile.BrickID(second.ID).String()+".vol")
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))

@@ -119,7 +119,7 @@ func (p *peer) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Volf
 	for _, l := range p.volumes {
 		for _, b := range l.Bricks {
 			if b.ID == id.Brick {
-				text, err := volfile.Brick(l.Volume, b)
+				text, err := volfile.Brick(l.Volume, b, false)
 				return rpc.Volfile{Text: text}, err
 			}
 		}
@@ -197,7 +197,7 @@ func (p *peer) record(l volfile.Layout) {
 func (p *peer) launch(b state.Brick) *process.Brick {
 	port, err := p.ports.Take()
 	require.NoError(p.t, err)
-	running, err := p.runner.StartBrick(b, port)
+	running, err := p.runner.StartBrick(b, false, port)
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = running.Stop(context.Background()) }) // the test may have released it
 	return running

@@ -108,18 +108,25 @@ func (r *Runner) filesNamed(name string) files {
 	}
 }
 
+// serializerFlag tells a later daemon that a brick's graph has a serializer. It names no translator.
+const serializerFlag = "--xlator-option=bricklayer/graph.serializer=on"
+
 // StartBrick starts a process for a brick whose root is prepared, and returns
 // without waiting. The process fetches volfile.BrickID(b.ID) from the volfile
 // socket, and then either signs in or ends.
 //
 // The caller must know, from Adopt and from its own handles, that the brick
 // has no process.
-func (r *Runner) StartBrick(b state.Brick, port int) (*Brick, error) {
-	p, err := r.startServer(r.brickFiles(b.ID), b.ID, b.Path, b.VolumeName, port)
+func (r *Runner) StartBrick(b state.Brick, serializer bool, port int) (*Brick, error) {
+	var flags []string
+	if serializer {
+		flags = []string{serializerFlag}
+	}
+	p, err := r.startServer(r.brickFiles(b.ID), b.ID, b.Path, b.VolumeName, port, flags...)
 	if err != nil {
 		return nil, err
 	}
-	return &Brick{Process: p, ID: b.ID, Path: b.Path, Port: port}, nil
+	return &Brick{Process: p, ID: b.ID, Path: b.Path, Port: port, Serializer: serializer}, nil
 }
 
 // startServer starts a process that fetches volfile.BrickID(id), and gives name

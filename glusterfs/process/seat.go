@@ -56,7 +56,7 @@ type seat struct {
 func (p *shared) seat(e entry) *seat {
 	st := &seat{entry: e, process: p, unsettled: make(chan struct{}), done: make(chan struct{})}
 	st.unsettle = sync.OnceFunc(func() { close(st.unsettled) })
-	st.brick = &Brick{Process: p.Process, ID: e.Brick, Path: e.Path, Port: p.port, seat: st}
+	st.brick = &Brick{Process: p.Process, ID: e.Brick, Path: e.Path, Port: p.port, Serializer: e.Shape.Serializer, seat: st}
 	p.seats[e.Brick], p.visited[e.Path] = st, true
 	return st
 }

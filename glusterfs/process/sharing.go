@@ -111,8 +111,8 @@ func SharedID(name string) (id uuid.UUID, ok bool) {
 // An error that comes with a Brick means that the process may hold some of it,
 // and the caller must Stop that. The caller must know that the brick has no
 // process.
-func (s *Sharing) Attach(ctx context.Context, v state.Volume, b state.Brick, limit int) (*Brick, error) {
-	text, err := volfile.Attached(v, b)
+func (s *Sharing) Attach(ctx context.Context, v state.Volume, b state.Brick, serializer bool, limit int) (*Brick, error) {
+	text, err := volfile.Attached(v, b, serializer)
 	if err != nil {
 		return nil, err
 	}
@@ -120,8 +120,9 @@ func (s *Sharing) Attach(ctx context.Context, v state.Volume, b state.Brick, lim
 	if err != nil {
 		return nil, err
 	}
+	e := entry{Brick: b.ID, Path: b.Path, Root: root, Shape: volfile.ShapeOf(v, b, serializer)}
 	for {
-		st, fresh, err := s.reserve(entry{Brick: b.ID, Path: b.Path, Root: root, Shape: volfile.ShapeOf(v, b)}, volfile.CommonOf(v, b), limit)
+		st, fresh, err := s.reserve(e, volfile.CommonOf(v, b), limit)
 		if err != nil {
 			return nil, err
 		}
@@ -368,10 +369,11 @@ func (s *Sharing) Refresh(id uuid.UUID, v state.Volume, b state.Brick) (string, 
 	if p == nil || p.seats[b.ID] == nil || p.seats[b.ID].Stage == leaving {
 		return "", rpc.ErrNotFound
 	}
+	st := p.seats[b.ID]
 	if !p.common.Honours(v) {
-		p.seats[b.ID].unsettle()
+		st.unsettle()
 	}
-	return p.seats[b.ID].send(volfile.Refreshed(v, b, p.settings()))
+	return st.send(volfile.Refreshed(v, b, st.Shape.Serializer, p.settings()))
 }
 
 // settings is what the process's server is to run with now. mu must be held.

@@ -28,7 +28,7 @@ func OutlineOf(v state.Volume) (Outline, error) {
 	}
 	makers := map[Graph]func(Layout) (string, error){
 		ClientGraph: Client,
-		BrickGraph:  func(l Layout) (string, error) { return Brick(l.Volume, l.Bricks[0]) },
+		BrickGraph:  func(l Layout) (string, error) { return Brick(l.Volume, l.Bricks[0], false) },
 	}
 	if subvol.Redundant() {
 		makers[HealGraph] = SelfHeal

@@ -117,8 +117,8 @@ func placeholder(name string) translator {
 // place in the volfile, and the server's place is the one that it had in the
 // anchor's. So the brick's own translators come after as many places as the
 // anchor has, or one of them would find its slot taken and fail at random.
-func Attached(v state.Volume, b state.Brick) (string, error) {
-	text, err := Brick(v, b)
+func Attached(v state.Volume, b state.Brick, serializer bool) (string, error) {
+	text, err := Brick(v, b, serializer)
 	if err != nil {
 		return "", err
 	}
@@ -134,13 +134,13 @@ func Attached(v state.Volume, b state.Brick) (string, error) {
 // new graph, to serve in place of all its bricks. So the text starts with a
 // translator that is part of no brick and has an invalid option: a change of
 // options passes over it, and a new graph fails on it before anything starts.
-func Refreshed(v state.Volume, b state.Brick, c Common) (string, error) {
+func Refreshed(v state.Volume, b state.Brick, serializer bool, c Common) (string, error) {
 	pinned := options{}
 	maps.Copy(pinned, v.Options)
 	maps.DeleteFunc(pinned, func(key, _ string) bool { return ParseKey(key).ProcessWide() })
 	maps.Copy(pinned, c.Options)
 	v.Options = pinned
-	text, err := Brick(v, b)
+	text, err := Brick(v, b, serializer)
 	if err != nil {
 		return "", err
 	}
@@ -153,12 +153,20 @@ type Shape struct {
 	Volume  string `json:"volume"`
 	Slot    string `json:"slot"`
 	Arbiter bool   `json:"arbiter,omitempty"`
+	// Serializer is as the brick was started. See NeedsSerializer.
+	Serializer bool `json:"serializer,omitempty"`
 }
 
 // ShapeOf returns the Shape of one of a volume's bricks.
-func ShapeOf(v state.Volume, b state.Brick) Shape {
+func ShapeOf(v state.Volume, b state.Brick, serializer bool) Shape {
 	_, slot, _ := findSlot(v, b.ID)
-	return Shape{Volume: v.Name, Slot: slot.Name, Arbiter: slot.Arbiter}
+	return Shape{Volume: v.Name, Slot: slot.Name, Arbiter: slot.Arbiter, Serializer: serializer}
+}
+
+// SlotName names the slot that one of a volume's bricks fills.
+func SlotName(v state.Volume, b state.Brick) string {
+	_, slot, _ := findSlot(v, b.ID)
+	return slot.Name
 }
 
 // Reaches reports whether a client's translator is one for the brick's slot.
@@ -180,5 +188,5 @@ func Parting(s Shape, path string, c Common) (string, error) {
 	}
 	c.Options = maps.Clone(c.Options)
 	delete(c.Options, serverKind+".dynamic-auth")
-	return Refreshed(v, state.Brick{Path: path}, c)
+	return Refreshed(v, state.Brick{Path: path}, s.Serializer, c)
 }
