@@ -20,9 +20,10 @@ const indexPoll = 500 * time.Millisecond
 
 // indexWatch records the blames of running replicas as soon as GlusterFS fails to.
 // A brick that was only cut off is healed the moment that it can be reached again,
-// with no start that could wait for them. Bricks on XFS need no watch.
+// with no start that could wait for them. Replicas on XFS need no watch. It also
+// serves holdIndexed.
 type indexWatch struct {
-	// record writes the blames of a brick. It returns the brick's directory, or "" if
+	// record acts on a brick's index. It returns the brick's directory, or "" if
 	// that is not to be watched.
 	record  func(ctx context.Context, id uuid.UUID) string
 	bricks  *queue[uuid.UUID]
@@ -106,8 +107,15 @@ func (w *indexWatch) forget(id uuid.UUID) {
 // recordWatched is the indexWatch's record. A plain brick is watched too, since it may
 // become a replica while it runs. So is one whose record this daemon has yet to read.
 func (m *Manager) recordWatched(ctx context.Context, id uuid.UUID) string {
-	p := m.table.get(id).process
+	s := m.table.get(id)
+	p := s.process
 	b, subvol, err := m.mountedReplica(id)
+	if p != nil && s.holds != nil && subvol.Kind == state.Disperse {
+		if err := m.holdIndexed(ctx, b, subvol, s.holds); err != nil {
+			m.logFor(id, b.VolumeName).WithError(err).Debug("cannot hold heals off files that lack room")
+		}
+		return b.Path
+	}
 	if p == nil || subvol.Kind == state.Disperse || !heal.LimitsAttributes(p.Path) {
 		return ""
 	} else if err != nil {

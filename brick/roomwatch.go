@@ -158,6 +158,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 		return
 	}
 	w.space.reserve, w.space.own = volfile.ReserveBytes(w.brick, room.Capacity), !w.brick.Explicit
+	w.noteHealRoom()
 	// After a failure, only what frees room is tried until the retry is due.
 	all := retry || w.retry.IsZero()
 	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))

@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -19,8 +18,6 @@ import (
 const (
 	// suspectPause is the least pause between two looks at a brick's suspects.
 	suspectPause = time.Second
-	// maxHeldHeals bounds the connections that one brick's suspects take.
-	maxHeldHeals = 64
 	// settleBatch is how many suspects are compared within settlePatience.
 	settleBatch = 64
 )
@@ -72,22 +69,10 @@ func (m *Manager) checkSuspects(ctx context.Context, id uuid.UUID) time.Duration
 
 // compareSuspects returns the files that need another look after the pause.
 func (m *Manager) compareSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, pause time.Duration) (left []uuid.UUID, failure error) {
-	room, err := storage.RoomAt(b.Path)
-	if err != nil {
-		return files, err
-	}
-	var held int
+	failure = m.holdSuspects(ctx, b, subvol, files, 5*pause)
 	var doubted []uuid.UUID
 	for _, gfid := range files {
 		s, is, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), gfid)
-		if held < maxHeldHeals && s.HealEndsShort(minus(room.Free, indexBytes)) {
-			held++
-			// A heal waits for any other brick's lock, and gives up on the first brick's.
-			hold := state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: gfid, HoldHeals: 5 * pause}
-			if err := m.cfg.Siblings.Mend(ctx, hold); err != nil {
-				held, failure = maxHeldHeals, err
-			}
-		}
 		if s.Sink || err != nil && !errors.Is(err, fs.ErrNotExist) {
 			left = append(left, gfid)
 		} else if is {
@@ -105,15 +90,6 @@ func (m *Manager) compareSuspects(ctx context.Context, b state.Brick, subvol sta
 		m.healer.backlogs.wakeIdle(b.ID)
 	}
 	return left, failure
-}
-
-// holdHeals keeps heals away from a file for a while. Its lock is shared, so holds can overlap.
-func (m *Manager) holdHeals(ctx context.Context, mend state.Mend) error {
-	lock, err := m.lockFile(ctx, mend.Brick.ID, mend.GFID, ":self-heal", true)
-	if err == nil {
-		time.AfterFunc(mend.HoldHeals, func() { _ = lock.Close() })
-	}
-	return err
 }
 
 // exclusively runs work while no client or heal can use a running brick's part of a file.

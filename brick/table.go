@@ -37,6 +37,8 @@ type status struct {
 	indexGap bool
 	suspects suspects
 	weight   weight
+	// holds is nil unless a disperse brick lacks room for a heal's write. Only the index watch uses it.
+	holds holdEnds
 	// behindUntil is when the other bricks will count the last writes that a disperse
 	// brick missed before it started.
 	behindUntil time.Time

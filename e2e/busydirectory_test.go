@@ -12,7 +12,7 @@ func TestADispersedDirectoryThatNeverRestsIsNamedAndHealsInAPause(t *testing.T) 
 	p, a, _, c := threePeers(t)
 	a.CreateStarted(disperse3("spread"))
 	// With no heal, the directory cannot catch up in a chance pause.
-	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "off", "disperse.background-heals": "0"})
+	setOptions(t, a, "spread", map[string]string{"cluster.self-heal-daemon": "off"})
 	writer := p.Client.Mount(a, "spread").StartWriter(1)
 	c.PowerOff()
 	writer.AwaitProgress()

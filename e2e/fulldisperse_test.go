@@ -143,3 +143,17 @@ func TestAHealThatRunsOutOfRoomInItsLastWriteLeavesNoWrongFragment(t *testing.T)
 	v.await("rm 6")
 	v.requireIntact("for f in 1 2 3 4 5; do cmp -n 4M $f /tmp/source >&2; done")
 }
+
+func TestShortLogsThatOutgrowOneDispersedBrickKeepEverySyncedRecord(t *testing.T) {
+	v := newUnevenVolume(t, "16MB")
+	first, brick := ownerOf(v.Pool, v.bricks[0]).Node, v.bricks[0].Path
+	// A heal of such a log is one write, which the brick takes in part. The next record
+	// would then be joined to the zeros that it reads there.
+	for i := range 12 {
+		inDir(first, brick, "cat /dev/zero >>../filler || truncate -s -400K ../filler; sync -f .")
+		v.run(fmt.Sprintf(`for i in $(seq 0 39); do dd if=/tmp/source of=log%d bs=50021 count=1 skip=$i seek=$i conv=notrunc,fsync status=none; done`, i))
+	}
+	const check = `for f in log*; do cmp -n $((40*50021)) $f /tmp/source >&2; done`
+	v.run(`for f in log*; do dd if=$f iflag=nocache count=0 status=none; done; ` + check)
+	v.requireIntact(check)
+}

@@ -164,5 +164,7 @@ func TestATrimChangesAnOpenFragmentInPlaceUnlessItWasWritten(t *testing.T) {
 	require.True(t, is)
 	require.True(t, s.HealEndsShort(block-1))
 	require.False(t, s.HealEndsShort(block))
-	require.False(t, Suspect{Lacks: 3 * healWrite}.HealEndsShort(block), "a later write of that heal fails")
+	require.False(t, s.Beside(0).HealEndsShort(block))
+	require.True(t, s.Beside(s.length+1).HealEndsShort(block), "the file has grown on the other bricks")
+	require.False(t, Suspect{Lacks: 3 * MaxWrite}.HealEndsShort(block), "a later write of that heal fails")
 }

@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"context"
 	"os"
 	"syscall"
 	"time"
@@ -9,21 +10,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// healWrite is the most that a heal writes to a fragment at once, by default.
-const healWrite = 4 << 20
+// MaxWrite is the most that a heal writes to a fragment at once, by default.
+const MaxWrite = 4 << 20
 
 // Suspect is a fragment that may lack bytes for want of room.
 type Suspect struct {
 	// Sink is set while it waits for a heal, or a heal is writing it.
 	Sink bool
 	// Lacks is the room that a heal would take, since that fills every hole.
-	Lacks uint64
+	Lacks  uint64
+	length uint64
+}
+
+// Beside is s for a file that has a fragment of the given length on another brick.
+func (s Suspect) Beside(length uint64) Suspect {
+	longest := max(length, s.length)
+	s.Lacks, s.length = s.Lacks+longest-s.length, longest
+	return s
 }
 
 // HealEndsShort reports whether a heal might run out of room in its last write. GlusterFS
 // takes a short write for a whole one, so it would pass the fragment with a hole in it.
 func (s Suspect) HealEndsShort(room uint64) bool {
-	return s.Lacks > room && s.Lacks <= room+2*healWrite
+	return s.Lacks > room && s.Lacks <= room+2*MaxWrite
 }
 
 // ReadSuspect returns false for a fragment that has every byte that its record covers.
@@ -42,17 +51,39 @@ func ReadSuspect(brick string, k int, gfid uuid.UUID) (_ Suspect, is bool, _ err
 	if err != nil || data == nil {
 		return Suspect{}, false, err
 	}
-	s := Suspect{Sink: f.Version >= sinkBit, Lacks: max(f.Length, stripes{k: k}.lengthFor(f.Size))}
-	s.Lacks -= min(s.Lacks, extents(*data).bytes())
+	s := Suspect{Sink: f.Version >= sinkBit, length: max(f.Length, stripes{k: k}.lengthFor(f.Size))}
+	s.Lacks = s.length - min(s.length, extents(*data).bytes())
 	return s, s.Sink || s.Lacks > 0, nil
+}
+
+// IndexedChanges says when the regular files in a disperse brick's index last changed. It
+// reads no more than ten times Limit entries.
+func IndexedChanges(ctx context.Context, brick string) (map[uuid.UUID]time.Time, error) {
+	changed, read := map[uuid.UUID]time.Time{}, 0
+	err := eachIndexed(ctx, XattropIndex(brick), func() bool { return read < 10*Limit }, func(gfid uuid.UUID) error {
+		read++
+		if at, regular, err := changeOf(brick, gfid); err == nil && regular {
+			changed[gfid] = at
+		}
+		return nil // An entry may outlast its file.
+	})
+	return changed, err
+}
+
+func changeOf(brick string, gfid uuid.UUID) (at time.Time, regular bool, _ error) {
+	info, err := os.Lstat(handleOf(brick, gfid))
+	if err != nil {
+		return at, false, err
+	}
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()), info.Mode().IsRegular(), nil
 }
 
 // ChangedSince goes through a brick like MarkShort, for the files that were written,
 // healed or marked at or after a time.
 func ChangedSince(brick string, since time.Time, wanted func() bool) (files []uuid.UUID, _ error) {
 	err := eachHandle(brick, wanted, func(gfid uuid.UUID) error {
-		info, err := os.Lstat(handleOf(brick, gfid))
-		if err == nil && info.Mode().IsRegular() && !time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()).Before(since) {
+		at, regular, err := changeOf(brick, gfid)
+		if regular && !at.Before(since) {
 			files = append(files, gfid)
 		}
 		return err

@@ -10,6 +10,10 @@ import (
 func (l Layout) cluster(s state.Subvol, slots, connections []string) translator {
 	if s.Kind == state.Disperse {
 		opts := options{"redundancy": strconv.Itoa(s.Redundancy)}
+		if !l.healer {
+			// A client would begin a heal as soon as a full brick fails a write, before it can be held off.
+			opts["background-heals"] = "0"
+		}
 		if Sharded(l.Volume) {
 			// A lock that is taken to update a sharded file's size, and kept over a close,
 			// serves later reads and writes without knowing the size of the first shard.

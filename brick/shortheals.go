@@ -1,0 +1,169 @@
+package brick
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// A heal that runs out of room in its last write passes a fragment with a hole in it. A client
+// that writes part of a stripe reads the rest, and so copies that hole to every brick. This
+// file holds such heals off.
+
+const (
+	// maxHeldHeals bounds the connections that one brick's holds take.
+	maxHeldHeals = 64
+	// busyFor is how long after a change a fragment counts as being written. Such a file
+	// may outgrow the room at any moment.
+	busyFor = 10 * time.Second
+	// indexHold is how long a hold on a file in the index lasts. It spans several looks.
+	indexHold = 6 * indexPoll
+)
+
+// holdEnds has the end of the last hold on each of a brick's files.
+type holdEnds map[uuid.UUID]time.Time
+
+// due picks the files to hold now: all whose hold is half over, and the first others that there is room for.
+func (h holdEnds) due(files []uuid.UUID, now time.Time) (due []uuid.UUID) {
+	room := maxHeldHeals
+	for _, end := range h {
+		if end.After(now) {
+			room--
+		}
+	}
+	for _, file := range files {
+		switch left := h[file].Sub(now); {
+		case left > indexHold/2:
+		case left > 0:
+			due = append(due, file)
+		case room > 0:
+			due, room = append(due, file), room-1
+		}
+	}
+	return due
+}
+
+// busyAndIdle splits files by their last change. Each list has the newest first.
+func busyAndIdle(changed map[uuid.UUID]time.Time, now time.Time) (busy, idle []uuid.UUID) {
+	for _, file := range slices.SortedFunc(maps.Keys(changed), func(a, b uuid.UUID) int { return changed[b].Compare(changed[a]) }) {
+		if now.Sub(changed[file]) <= busyFor {
+			busy = append(busy, file)
+		} else {
+			idle = append(idle, file)
+		}
+	}
+	return busy, idle
+}
+
+// noteHealRoom has a disperse brick's index watched while the brick lacks room for one write of a heal.
+func (w *roomWatch) noteHealRoom() {
+	lacks := w.subvol.Kind == state.Disperse && w.space.usable() < heal.MaxWrite
+	if lacks == (w.m.table.get(w.brick.ID).holds != nil) {
+		return
+	}
+	w.m.table.update(w.brick.ID, func(s *status) {
+		if s.holds = nil; lacks {
+			s.holds = holdEnds{}
+		}
+	})
+	w.m.indices.review(w.brick.ID)
+}
+
+// holdIndexed is quicker than the walk for suspects: the index gets each file before it is written.
+func (m *Manager) holdIndexed(ctx context.Context, b state.Brick, subvol state.Subvol, held holdEnds) error {
+	hold := func(files []uuid.UUID) error {
+		now := time.Now()
+		maps.DeleteFunc(held, func(_ uuid.UUID, end time.Time) bool { return !end.After(now) })
+		for _, file := range held.due(files, now) {
+			if err := m.askHold(ctx, subvol, file, indexHold); err != nil {
+				return err
+			}
+			held[file] = now.Add(indexHold)
+		}
+		return nil
+	}
+	changed, err := heal.IndexedChanges(ctx, b.Path)
+	if err != nil {
+		return err
+	}
+	busy, idle := busyAndIdle(changed, time.Now())
+	if err := hold(busy); err != nil {
+		return err
+	}
+	short, err := m.endingShort(ctx, b, subvol, idle[:min(len(idle), maxHeldHeals)])
+	if err != nil {
+		return err
+	}
+	return hold(short)
+}
+
+// holdSuspects holds heals off some files for a while, if they would end short.
+func (m *Manager) holdSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, length time.Duration) error {
+	short, err := m.endingShort(ctx, b, subvol, files)
+	for _, file := range short[:min(len(short), maxHeldHeals)] {
+		if err := m.askHold(ctx, subvol, file, length); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// endingShort lists the files whose heal might run out of room on a brick in its last write.
+func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID) (short []uuid.UUID, _ error) {
+	room, err := storage.RoomAt(b.Path)
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	for i, length := range m.longestFragments(ctx, b, subvol, files) {
+		if s, _, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), files[i]); err == nil && s.Beside(length).HealEndsShort(minus(room.Free, indexBytes)) {
+			short = append(short, files[i])
+		}
+	}
+	return short, nil
+}
+
+// longestFragments asks the other bricks, since one that has missed writes does not know how
+// long its files are. It passes over those that do not answer.
+func (m *Manager) longestFragments(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID) []uint64 {
+	var q state.FileQuery
+	for _, file := range files {
+		q.Files = append(q.Files, state.File{GFID: file})
+	}
+	lengths := make([]uint64, len(files))
+	for _, slot := range subvol.Slots {
+		if q.Brick = slot.BrickRef; slot.ID == b.ID || m.healer.away(slot) {
+			continue
+		}
+		asking, cancel := context.WithTimeout(ctx, indexHold/3)
+		fragments, err := m.cfg.Siblings.Fragments(asking, q)
+		if cancel(); err == nil && len(fragments) == len(files) {
+			for i, f := range fragments {
+				lengths[i] = max(lengths[i], f.Length)
+			}
+		}
+	}
+	return lengths
+}
+
+// askHold has heals held off a file. They wait for any other brick's lock, and give up on the first brick's.
+func (m *Manager) askHold(ctx context.Context, subvol state.Subvol, file uuid.UUID, length time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*brickCallTimeout)
+	defer cancel()
+	return m.cfg.Siblings.Mend(ctx, state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
+}
+
+// holdHeals keeps heals away from a file for a while. Its lock is shared, so holds can overlap.
+func (m *Manager) holdHeals(ctx context.Context, mend state.Mend) error {
+	lock, err := m.lockFile(ctx, mend.Brick.ID, mend.GFID, ":self-heal", true)
+	if err == nil {
+		time.AfterFunc(mend.HoldHeals, func() { _ = lock.Close() })
+	}
+	return err
+}
