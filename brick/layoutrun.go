@@ -83,8 +83,8 @@ func (r *layoutRun) mayLookUp(ctx context.Context) error {
 	return lookupsHeld(v, transaction.Gather(ctx, r.m.cfg.Siblings, transaction.Owners(v), state.Query{VolumeID: r.v.ID}))
 }
 
-// lookupsHeld says why no name may be looked up, or returns nil. A lookup starts the
-// heal of a dispersed file, so it destroys what a full heal would.
+// lookupsHeld says why no name may be looked up, or returns nil. On a volume with
+// background-heals, a lookup starts the heal of a dispersed file, and destroys what a full heal would.
 func lookupsHeld(v state.Volume, answers transaction.Answers) error {
 	for _, sv := range v.Subvols {
 		known := sv.Kind != state.Disperse

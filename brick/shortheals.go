@@ -2,8 +2,10 @@ package brick
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -81,38 +83,27 @@ func (m *Manager) holdIndexed(ctx context.Context, b state.Brick, subvol state.S
 	hold := func(files []uuid.UUID) error {
 		now := time.Now()
 		maps.DeleteFunc(held, func(_ uuid.UUID, end time.Time) bool { return !end.After(now) })
-		for _, file := range held.due(files, now) {
-			if err := m.askHold(ctx, subvol, file, indexHold); err != nil {
-				return err
-			}
+		taken, err := m.askHolds(ctx, subvol, held.due(files, now), indexHold)
+		for _, file := range taken {
 			held[file] = now.Add(indexHold)
 		}
-		return nil
+		return err
 	}
 	changed, err := heal.IndexedChanges(ctx, b.Path)
 	if err != nil {
 		return err
 	}
 	busy, idle := busyAndIdle(changed, time.Now())
-	if err := hold(busy); err != nil {
-		return err
-	}
+	failure := hold(busy)
 	short, err := m.endingShort(ctx, b, subvol, idle[:min(len(idle), maxHeldHeals)])
-	if err != nil {
-		return err
-	}
-	return hold(short)
+	return errors.Join(failure, err, hold(short))
 }
 
 // holdSuspects holds heals off some files for a while, if they would end short.
 func (m *Manager) holdSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, length time.Duration) error {
 	short, err := m.endingShort(ctx, b, subvol, files)
-	for _, file := range short[:min(len(short), maxHeldHeals)] {
-		if err := m.askHold(ctx, subvol, file, length); err != nil {
-			return err
-		}
-	}
-	return err
+	_, failure := m.askHolds(ctx, subvol, short[:min(len(short), maxHeldHeals)], length)
+	return errors.Join(err, failure)
 }
 
 // endingShort lists the files whose heal might run out of room on a brick in its last write.
@@ -132,31 +123,45 @@ func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.S
 // longestFragments asks the other bricks, since one that has missed writes does not know how
 // long its files are. It passes over those that do not answer.
 func (m *Manager) longestFragments(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID) []uint64 {
-	var q state.FileQuery
+	var asked []state.File
 	for _, file := range files {
-		q.Files = append(q.Files, state.File{GFID: file})
+		asked = append(asked, state.File{GFID: file})
 	}
-	lengths := make([]uint64, len(files))
-	for _, slot := range subvol.Slots {
-		if q.Brick = slot.BrickRef; slot.ID == b.ID || m.healer.away(slot) {
-			continue
+	// This bounds the time between two renewals of a hold.
+	ctx, cancel := context.WithTimeout(ctx, indexPoll)
+	defer cancel()
+	answers := make([][]state.Fragment, len(subvol.Slots))
+	var asking sync.WaitGroup
+	for i, slot := range subvol.Slots {
+		if slot.ID != b.ID {
+			asking.Go(func() {
+				answers[i], _ = m.cfg.Siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: asked})
+			})
 		}
-		asking, cancel := context.WithTimeout(ctx, indexHold/3)
-		fragments, err := m.cfg.Siblings.Fragments(asking, q)
-		if cancel(); err == nil && len(fragments) == len(files) {
-			for i, f := range fragments {
-				lengths[i] = max(lengths[i], f.Length)
-			}
+	}
+	asking.Wait()
+	lengths := make([]uint64, len(files))
+	for _, fragments := range answers {
+		for i, f := range fragments[:min(len(fragments), len(files))] {
+			lengths[i] = max(lengths[i], f.Length)
 		}
 	}
 	return lengths
 }
 
-// askHold has heals held off a file. They wait for any other brick's lock, and give up on the first brick's.
-func (m *Manager) askHold(ctx context.Context, subvol state.Subvol, file uuid.UUID, length time.Duration) error {
+// askHolds has heals held off files, and lists those that it could. A heal waits for any other
+// brick's lock, and gives up on the first brick's. That brick may lack some of the files.
+func (m *Manager) askHolds(ctx context.Context, subvol state.Subvol, files []uuid.UUID, length time.Duration) (taken []uuid.UUID, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*brickCallTimeout)
 	defer cancel()
-	return m.cfg.Siblings.Mend(ctx, state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
+	for _, file := range files {
+		if err := m.cfg.Siblings.Mend(ctx, state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length}); err != nil {
+			failure = err
+		} else {
+			taken = append(taken, file)
+		}
+	}
+	return taken, failure
 }
 
 // holdHeals keeps heals away from a file for a while. Its lock is shared, so holds can overlap.

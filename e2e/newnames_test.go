@@ -38,15 +38,19 @@ func TestWritesThatBeginADispersedShardTogetherAllSucceed(t *testing.T) {
 	requireSameGFIDs(t, p, volume, ".shard")
 }
 
-// makeAwaitedFiles has one mount make files while three others keep looking for the next one.
-func makeAwaitedFiles(t *testing.T, p *pool.Pool, volume api.Volume) {
-	t.Helper()
-	var dirs []string
-	for range 4 {
+func mountSeveral(p *pool.Pool, volume api.Volume, count int) (dirs []string) {
+	for range count {
 		m := p.Client.Mount(p.Peers[0], volume.Name)
 		m.AwaitBricks(len(pool.Bricks(volume)))
 		dirs = append(dirs, m.Dir)
 	}
+	return dirs
+}
+
+// makeAwaitedFiles has one mount make files while three others keep looking for the next one.
+func makeAwaitedFiles(t *testing.T, p *pool.Pool, volume api.Volume) {
+	t.Helper()
+	dirs := mountSeveral(p, volume, 4)
 	inDir(p.Client, dirs[0], `mkdir jobs; for m in `+strings.Join(dirs[1:], " ")+`; do
 			(for i in $(seq 200); do until test -e $m/jobs/$i -o -e /tmp/written; do :; done; done) &
 		done
@@ -90,13 +94,42 @@ func TestAFileThatOthersAwaitHasOneGFIDOnDispersedBricksThatWereAdopted(t *testi
 	}
 }
 
-func TestALookupOfAFileThatIsBeingMadeEndsOnAPlainDistributedVolume(t *testing.T) {
+func TestRenamesRemovalsAndListingsThatMeetOnADispersedVolumeAllEnd(t *testing.T) {
+	t.Parallel()
+	for _, shard := range []string{"off", "on"} {
+		t.Run("shard="+shard, func(t *testing.T) {
+			p, a, _, _ := threePeers(t)
+			volume := a.Create(api.VolumeCreateRequest{Name: "data", Size: 4 * pool.VolumeSize, Distribute: 2, Disperse: 3})
+			a.CLI("volume", "set", "--advanced", "data", "features.shard", shard)
+			a.Start("data")
+			dirs := mountSeveral(p, volume, 3)
+			// Each mount has names of its own. GlusterFS can deadlock if two rename the same.
+			inDir(p.Client, dirs[0], `shuffle() { for i in $(seq 20); do
+					echo $i >$1/$3$i; echo old >$2/$3; mv $1/$3$i $2/$3; ln $2/$3 $1/link-$3; test $(cat $1/link-$3) = $i; rm $1/link-$3
+				done; }
+				mkdir x y
+				(cd `+dirs[1]+`; until test -e /tmp/moved; do ls -l x y || :; done) >/dev/null 2>&1 &
+				trap 'touch /tmp/moved; wait' EXIT
+				(cd `+dirs[2]+`; shuffle y x back) &
+				shuffle x y forth; wait $!`)
+			for _, peer := range p.Peers {
+				require.NotContains(t, peer.Run("sh", "-c", "cat /var/log/glusterd2/bricks/*.log"), "gf_client_ref")
+			}
+		})
+	}
+}
+
+func TestAMountThatCachesAttributesHearsOfRenamesAndLinksOnADispersedVolume(t *testing.T) {
 	p, a, _, _ := threePeers(t)
-	volume := a.Create(api.VolumeCreateRequest{Name: "data", Size: 3 * pool.VolumeSize, Distribute: 3})
-	// As in the groups for disk images. Each lookup then asks every brick.
-	a.CLI("volume", "set", "--advanced", "data", "cluster.lookup-optimize", "off")
+	volume := a.Create(disperse3("data"))
+	a.CLI("volume", "set", "data", "group", "metadata-cache")
 	a.Start("data")
-	makeAwaitedFiles(t, p, volume)
+	dirs := mountSeveral(p, volume, 2)
+	inDir(p.Client, dirs[0], "touch renamed linked")
+	inDir(p.Client, dirs[1], "stat renamed linked")
+	inDir(p.Client, dirs[0], "mv renamed new; ln linked link")
+	// A mount that is told nothing has caught up by itself after 40 s.
+	inDir(p.Client, dirs[1], `timeout 20 sh -c 'until test ! -e renamed -a $(stat -c %h linked) = 2; do :; done'`)
 }
 
 func TestTheLastReleasesDispersedBricksTakeOptionsAndKeepOneGFIDOnceRestarted(t *testing.T) {

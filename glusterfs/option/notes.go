@@ -65,6 +65,8 @@ func caution(v state.Volume, key, value string) string {
 		return when(n > 0, staleNames)
 	case "storage/posix.ctime":
 		return when(off, staleNames+", and each replica keeps times of its own")
+	case "cluster/disperse.background-heals":
+		return when(n > 0, "a file that outgrows a brick while it is appended to can lose synced bytes")
 	case "performance/md-cache.global-cache-invalidation":
 		return when(off, "a client can go on reading the old bytes of a file that another has overwritten")
 	case "protocol/client.strict-locks":

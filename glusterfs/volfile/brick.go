@@ -10,14 +10,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// NeedsSerializer reports whether a brick that starts in a pool of the given format is to
-// have the translator that keeps lookups from a name while that is being made. Such a lookup
-// can give the file a GFID of its own choice. Only replicate sees to that itself.
-func NeedsSerializer(v state.Volume, b state.Brick, format int) bool {
-	subvol, _, _ := findSlot(v, b.ID)
-	return format >= state.GraphFormat && subvol.Kind != state.Replicate
-}
-
 // Brick makes the volfile of one of a volume's bricks. The text holds the
 // volume's login. serializer must stay the same for as long as the brick runs,
 // because it cannot switch graphs.
@@ -58,13 +50,13 @@ func Brick(v state.Volume, b state.Brick, serializer bool) (string, error) {
 	g.stack(v.Name+"-access-control", "features/access-control", nil)
 	// It is there even while it is off, because a brick cannot switch graphs.
 	g.stack(v.Name+"-read-only", "features/read-only", nil)
+	if serializer {
+		g.stackSerializer(v.Name)
+	}
 	g.stack(v.Name+"-locks", "features/locks", nil)
 	g.stack(v.Name+"-upcall", "features/upcall", nil)
-	g.stack(v.Name+"-io-threads", "performance/io-threads", nil)
-	if serializer {
-		// Below io-threads it would run the calls that waited on the stack of the one that
-		// unlocks, and leave its own data in the frames of other translators.
-		g.stack(v.Name+"-sdfs", "features/sdfs", serializerOptions(subvol))
+	if !serializer {
+		g.stack(v.Name+"-io-threads", threadsKind, nil)
 	}
 	g.stack(v.Name+"-selinux", "features/selinux", options{"selinux": "on"})
 	g.stack(v.Name+"-index", "features/index", indexOptions(v, subvol, b))
@@ -83,14 +75,6 @@ func findSlot(v state.Volume, brick uuid.UUID) (state.Subvol, state.Slot, bool) 
 		}
 	}
 	return state.Subvol{}, state.Slot{}, false
-}
-
-func serializerOptions(subvol state.Subvol) options {
-	if subvol.Kind == state.Replicate {
-		// A plain brick has become a replica. Its clients would take these locks for a change under way.
-		return options{"pass-through": On}
-	}
-	return options{"pass-through": Off}
 }
 
 func indexOptions(v state.Volume, subvol state.Subvol, b state.Brick) options {

@@ -38,19 +38,12 @@ func lastBrick(l Layout) (string, error) {
 	return Brick(l.Volume, b, NeedsSerializer(l.Volume, b, state.Format))
 }
 
-func TestOnlyBricksThatAreNotReplicasStartWithASerializerAndOnlyOnceNoOlderDaemonCanServeThem(t *testing.T) {
-	for kind, want := range map[state.SubvolKind]bool{state.Distribute: true, state.Disperse: true, state.Replicate: false} {
+func TestOnlyDispersedBricksStartWithASerializerAndOnlyOnceNoOlderDaemonCanServeThem(t *testing.T) {
+	for kind, want := range map[state.SubvolKind]bool{state.Distribute: false, state.Disperse: true, state.Replicate: false} {
 		l := layout(kind, 1, 3)
 		assert.Equal(t, want, NeedsSerializer(l.Volume, l.Bricks[0], state.Format), kind)
 		assert.False(t, NeedsSerializer(l.Volume, l.Bricks[0], state.FirstFormat), kind)
 	}
-}
-
-func TestABrickThatBecameAReplicaKeepsItsSerializerButPassesItBy(t *testing.T) {
-	l := layout(state.Replicate, 1, 3)
-	text, err := Brick(l.Volume, l.Bricks[0], true)
-	require.NoError(t, err)
-	assert.Equal(t, On, readOptions(text)["features/sdfs"]["pass-through"])
 }
 
 // Run with UPDATE_GOLDEN=1 to rewrite the files, and read the difference.

@@ -1,0 +1,25 @@
+package volfile
+
+import "github.com/bricklayer-storage/bricklayer/state"
+
+// NeedsSerializer reports whether a brick that starts in a pool of the given format is to
+// have the translator that keeps lookups from a name while that is being made. Such a lookup
+// can give a fragment a GFID of its own choice.
+//
+// A replica needs none. A plain brick cannot have one: it takes the two locks of a rename in
+// any order, which is safe only while clients change a directory one at a time.
+func NeedsSerializer(v state.Volume, b state.Brick, format int) bool {
+	subvol, _, _ := findSlot(v, b.ID)
+	return format >= state.GraphFormat && subvol.Kind == state.Disperse
+}
+
+// stackSerializer belongs below the translators that lock for clients and notify them. It
+// passes renames and links on without their client, and holds its locks while a call waits.
+func (g *graph) stackSerializer(volume string) {
+	g.stack(volume+"-name-locks", "features/locks", nil)
+	// Without threads in between, the serializer would leave its own data in the frames of
+	// the locks, and run each call that waited on the stack of the one before.
+	g.stack(volume+"-io-threads", threadsKind, nil)
+	// It would log two errors at each rename, about the client that it has dropped.
+	g.stack(volume+"-sdfs", "features/sdfs", options{"pass-through": Off, "log-level": "CRITICAL"})
+}
