@@ -1,6 +1,7 @@
 package brick
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,8 +26,9 @@ const (
 	// busyFor is how long after a change a fragment counts as being written. Such a file
 	// may outgrow the room at any moment.
 	busyFor = 10 * time.Second
-	// indexHold is how long a hold on a file in the index lasts. It spans several looks.
-	indexHold = 6 * indexPoll
+	// indexHold is how long a hold on a file in the index lasts. Half of it spans a look at
+	// its slowest, and the pause before the next.
+	indexHold = 10 * indexPoll
 )
 
 // holdEnds has the end of the last hold on each of a brick's files.
@@ -83,7 +85,7 @@ func (m *Manager) holdIndexed(ctx context.Context, b state.Brick, subvol state.S
 	hold := func(files []uuid.UUID) error {
 		now := time.Now()
 		maps.DeleteFunc(held, func(_ uuid.UUID, end time.Time) bool { return !end.After(now) })
-		taken, err := m.askHolds(ctx, subvol, held.due(files, now), indexHold)
+		taken, err := askHolds(ctx, m.cfg.Siblings.Mend, subvol, held.due(files, now), indexHold)
 		for _, file := range taken {
 			held[file] = now.Add(indexHold)
 		}
@@ -95,14 +97,14 @@ func (m *Manager) holdIndexed(ctx context.Context, b state.Brick, subvol state.S
 	}
 	busy, idle := busyAndIdle(changed, time.Now())
 	failure := hold(busy)
-	short, err := m.endingShort(ctx, b, subvol, idle[:min(len(idle), maxHeldHeals)])
+	short, err := m.endingShort(ctx, b, subvol, idle)
 	return errors.Join(failure, err, hold(short))
 }
 
 // holdSuspects holds heals off some files for a while, if they would end short.
 func (m *Manager) holdSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, length time.Duration) error {
 	short, err := m.endingShort(ctx, b, subvol, files)
-	_, failure := m.askHolds(ctx, subvol, short[:min(len(short), maxHeldHeals)], length)
+	_, failure := askHolds(ctx, m.cfg.Siblings.Mend, subvol, short[:min(len(short), maxHeldHeals)], length)
 	return errors.Join(err, failure)
 }
 
@@ -112,9 +114,15 @@ func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.S
 	if err != nil || len(files) == 0 {
 		return nil, err
 	}
-	for i, length := range m.longestFragments(ctx, b, subvol, files) {
-		if s, _, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), files[i]); err == nil && s.Beside(length).HealEndsShort(minus(room.Free, indexBytes)) {
-			short = append(short, files[i])
+	// This bounds the time between two renewals of a hold.
+	ctx, cancel := context.WithTimeout(ctx, indexPoll)
+	defer cancel()
+	for some := range slices.Chunk(files, heal.Limit) {
+		for i, length := range m.longestFragments(ctx, b, subvol, some) {
+			s, _, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), some[i])
+			if err == nil && s.Beside(length).HealEndsShort(minus(room.Free, indexBytes)) {
+				short = append(short, some[i])
+			}
 		}
 	}
 	return short, nil
@@ -127,9 +135,6 @@ func (m *Manager) longestFragments(ctx context.Context, b state.Brick, subvol st
 	for _, file := range files {
 		asked = append(asked, state.File{GFID: file})
 	}
-	// This bounds the time between two renewals of a hold.
-	ctx, cancel := context.WithTimeout(ctx, indexPoll)
-	defer cancel()
 	answers := make([][]state.Fragment, len(subvol.Slots))
 	var asking sync.WaitGroup
 	for i, slot := range subvol.Slots {
@@ -150,18 +155,25 @@ func (m *Manager) longestFragments(ctx context.Context, b state.Brick, subvol st
 }
 
 // askHolds has heals held off files, and lists those that it could. A heal waits for any other
-// brick's lock, and gives up on the first brick's. That brick may lack some of the files.
-func (m *Manager) askHolds(ctx context.Context, subvol state.Subvol, files []uuid.UUID, length time.Duration) (taken []uuid.UUID, failure error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*brickCallTimeout)
+// brick's lock, and gives up on the first brick's. That brick may lack a file, and a hold waits
+// for a heal that has begun, so no file's request waits for another's.
+func askHolds(ctx context.Context, mend func(context.Context, state.Mend) error, subvol state.Subvol, files []uuid.UUID, length time.Duration) (taken []uuid.UUID, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
-	for _, file := range files {
-		if err := m.cfg.Siblings.Mend(ctx, state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length}); err != nil {
-			failure = err
-		} else {
-			taken = append(taken, file)
+	errs := make([]error, len(files))
+	var asking sync.WaitGroup
+	for i, file := range files {
+		asking.Go(func() {
+			errs[i] = mend(ctx, state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
+		})
+	}
+	asking.Wait()
+	for i, err := range errs {
+		if err == nil {
+			taken = append(taken, files[i])
 		}
 	}
-	return taken, failure
+	return taken, cmp.Or(errs...)
 }
 
 // holdHeals keeps heals away from a file for a while. Its lock is shared, so holds can overlap.

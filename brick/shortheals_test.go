@@ -1,11 +1,15 @@
 package brick
 
 import (
+	"context"
+	"io/fs"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 func TestAFragmentIsBusyForAWhileAfterItsLastChange(t *testing.T) {
@@ -34,4 +38,20 @@ func TestAStreamOfNewFilesTakesNoHoldFromAFileThatHasOne(t *testing.T) {
 	due := holdEnds{log: now.Add(indexPoll)}.due(append(files, log), now)
 	require.Len(t, due, maxHeldHeals)
 	require.Contains(t, due, log)
+}
+
+func TestAFileThatIsMissingOrBeingHealedKeepsNoOtherFromItsHold(t *testing.T) {
+	missing, healing, other := uuid.UUID{1}, uuid.UUID{2}, uuid.UUID{3}
+	mend := func(ctx context.Context, m state.Mend) error {
+		switch m.GFID {
+		case missing:
+			return fs.ErrNotExist
+		case healing:
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+	taken, err := askHolds(t.Context(), mend, state.Subvol{Slots: make([]state.Slot, 3)}, []uuid.UUID{missing, healing, other}, indexHold)
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	require.Equal(t, []uuid.UUID{other}, taken)
 }

@@ -113,7 +113,7 @@ func TestRenamesRemovalsAndListingsThatMeetOnADispersedVolumeAllEnd(t *testing.T
 				(cd `+dirs[2]+`; shuffle y x back) &
 				shuffle x y forth; wait $!`)
 			for _, peer := range p.Peers {
-				require.NotContains(t, peer.Run("sh", "-c", "cat /var/log/glusterd2/bricks/*.log"), "gf_client_ref")
+				require.NotRegexp(t, "gf_client_ref|server_process_event_upcall", peer.Run("sh", "-c", "cat /var/log/glusterd2/bricks/*.log"))
 			}
 		})
 	}

@@ -43,6 +43,9 @@ func (c *Catalog) check(pool Pool, before, after state.Volume) error {
 	if !keepsLocksOverShards(before) && keepsLocksOverShards(after) {
 		return errors.New("option disperse.eager-lock cannot be on together with features.shard: clients would read and write with a wrong file size. Leave it out, or reset it")
 	}
+	if before.State == state.Started && before.Subvols[0].Kind == state.Disperse && !volfile.BarsSerializer(before) && volfile.BarsSerializer(after) {
+		return fmt.Errorf("running dispersed bricks could hang with this locks.mandatory-locking; stop volume %s, repeat the request, and start it", before.Name)
+	}
 	changed := maps.Clone(after.Options)
 	maps.Copy(changed, before.Options)
 	for _, text := range slices.Sorted(maps.Keys(changed)) {

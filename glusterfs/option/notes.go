@@ -65,6 +65,8 @@ func caution(v state.Volume, key, value string) string {
 		return when(n > 0, staleNames)
 	case "storage/posix.ctime":
 		return when(off, staleNames+", and each replica keeps times of its own")
+	case "features/locks.mandatory-locking":
+		return when(v.Subvols[0].Kind == state.Disperse && volfile.BarsSerializer(v), "a file that is looked up as it is being made can lose a fragment or fail to be written")
 	case "cluster/disperse.background-heals":
 		return when(n > 0, "a file that outgrows a brick while it is appended to can lose synced bytes")
 	case "performance/md-cache.global-cache-invalidation":

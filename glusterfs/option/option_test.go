@@ -191,6 +191,15 @@ func TestBuiltInGroupsAreWholeAndApplyToEveryKindOfVolume(t *testing.T) {
 	assert.Equal(t, "3", v.Options["protocol/client.event-threads"], "an option wins over a group")
 }
 
+func TestMandatoryLocksReachDispersedBricksOnlyAsTheyStart(t *testing.T) {
+	c, v, forced := installed(t), volume(state.Disperse), values{"locks.mandatory-locking": "forced"}
+	v.State = state.Started
+	_, err := c.Set(fakePool{}, v, forced, Allow{Advanced: true})
+	require.ErrorContains(t, err, "stop volume")
+	v.State = state.Stopped
+	require.True(t, volfile.BarsSerializer(set(t, c, v, forced)))
+}
+
 func TestShardingStaysOnOnceTheVolumeMayHoldData(t *testing.T) {
 	c := installed(t)
 	v := set(t, c, volume(state.Replicate), values{"features.shard": "on", "cluster.eager-lock": "off"})

@@ -224,7 +224,7 @@ func (g graph) tuned(which Graph, v state.Volume) graph {
 	for _, k := range slices.Concat(general, narrow) {
 		for i, t := range g {
 			// Each connection is made with its own ping timeout.
-			if t.kind != k.Kind || k.Name == pingTimeoutName {
+			if t.kind != k.Kind || k.Name == pingTimeoutName || (which == BrickGraph && t.name == v.Name+nameLocksSuffix) {
 				continue
 			}
 			if t.options == nil {

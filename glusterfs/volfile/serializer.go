@@ -1,6 +1,13 @@
 package volfile
 
-import "github.com/bricklayer-storage/bricklayer/state"
+import (
+	"cmp"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+// nameLocksSuffix ends the name of the serializer's own locks, which take none of a volume's options.
+const nameLocksSuffix = "-name-locks"
 
 // NeedsSerializer reports whether a brick that starts in a pool of the given format is to
 // have the translator that keeps lookups from a name while that is being made. Such a lookup
@@ -10,13 +17,21 @@ import "github.com/bricklayer-storage/bricklayer/state"
 // any order, which is safe only while clients change a directory one at a time.
 func NeedsSerializer(v state.Volume, b state.Brick, format int) bool {
 	subvol, _, _ := findSlot(v, b.ID)
-	return format >= state.GraphFormat && subvol.Kind == state.Disperse
+	return format >= state.GraphFormat && subvol.Kind == state.Disperse && !BarsSerializer(v)
+}
+
+// BarsSerializer reports whether a volume has mandatory locks that are kept on disk. A brick's
+// threads wait for each other to read those, and could all be waiting if it had a serializer.
+func BarsSerializer(v state.Volume) bool {
+	const key = "features/locks.mandatory-locking"
+	mode := cmp.Or(v.Options[string(BrickGraph)+"."+key], v.Options[key])
+	return mode == "forced" || mode == "optimal"
 }
 
 // stackSerializer belongs below the translators that lock for clients and notify them. It
 // passes renames and links on without their client, and holds its locks while a call waits.
 func (g *graph) stackSerializer(volume string) {
-	g.stack(volume+"-name-locks", "features/locks", nil)
+	g.stack(volume+nameLocksSuffix, "features/locks", options{"notify-contention": Off})
 	// Without threads in between, the serializer would leave its own data in the frames of
 	// the locks, and run each call that waited on the stack of the one before.
 	g.stack(volume+"-io-threads", threadsKind, nil)

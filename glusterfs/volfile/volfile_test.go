@@ -46,6 +46,19 @@ func TestOnlyDispersedBricksStartWithASerializerAndOnlyOnceNoOlderDaemonCanServe
 	}
 }
 
+func TestAVolumesOptionsForLocksLeaveTheSerializersAlone(t *testing.T) {
+	l := layout(state.Disperse, 1, 3)
+	l.Volume.Options = map[string]string{"features/locks.revocation-secs": "5"}
+	text, err := lastBrick(l)
+	require.NoError(t, err)
+	_, clients, _ := strings.Cut(text, "volume data-locks\n")
+	assert.Contains(t, clients, "revocation-secs")
+	assert.Equal(t, 1, strings.Count(text, "revocation-secs"))
+
+	l.Volume.Options["features/locks.mandatory-locking"] = "optimal"
+	assert.False(t, NeedsSerializer(l.Volume, l.Bricks[0], state.Format))
+}
+
 // Run with UPDATE_GOLDEN=1 to rewrite the files, and read the difference.
 func TestVolfilesMatchGoldenFiles(t *testing.T) {
 	arbiter := layout(state.Replicate, 1, 3)
