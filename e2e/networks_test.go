@@ -127,7 +127,9 @@ func TestARunningPeerFollowsANewAddressThatTheOthersReach(t *testing.T) {
 	require.NoError(t, c.Host.ChangeAddress())
 	awaitTold(t, a, c, ownAddress(c), ownAddress(c))
 	p.AwaitVoters(3)
-	require.Empty(t, c.Run("ss", "-Htn", "state", "established", "src", old, "dport", "=", ":2380"), "etcd would go on sending into these")
+	// An idle one may be left by the member that was stopped, until its keepalive ends it.
+	unsent := c.Run("sh", "-ec", `all=$(ss -Htn state established src "$1" dport = :2380); echo "$all" | awk '$2 > 0'`, "sh", old)
+	require.Empty(t, unsent, "etcd goes on sending into these")
 	pool.Eventually(t, "the mount has the new address", func(ctx context.Context) error {
 		_, err := p.Client.Try(ctx, "grep", "-q", "remote-host "+ownAddress(c), m.Dir+"/.meta/graphs/active/volfile")
 		return err
