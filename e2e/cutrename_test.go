@@ -96,8 +96,10 @@ func TestAChangeThatWasCutShortBringsNoNameBackToTwoReplicas(t *testing.T) {
 
 func TestAReplicaThatWasOnlyCutOffBringsNoRemovedNameBack(t *testing.T) {
 	p, a, b, c := threePeers(t)
-	volume := a.CreateStarted(pool.Replica3("data"))
+	volume := a.Create(pool.Replica3("data"))
+	// Set later, it would give the healers a second graph, and the first would log the disconnect.
 	setOptions(t, a, "data", map[string]string{"network.ping-timeout": "3"})
+	a.Start("data")
 	m := p.Client.Mount(a, "data")
 	m.AwaitBricks(3)
 	inDir(p.Client, m.Dir, "mkdir dir; echo 1 | tee dir/gone >dir/old")
