@@ -118,7 +118,7 @@ func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.S
 	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
 	for some := range slices.Chunk(files, heal.Limit) {
-		for i, length := range m.longestFragments(ctx, b, subvol, some) {
+		for i, length := range heal.Longest(ctx, m.cfg.Siblings, subvol, b.ID, some) {
 			s, _, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), some[i])
 			if err == nil && s.Beside(length).HealEndsShort(minus(room.Free, indexBytes)) {
 				short = append(short, some[i])
@@ -126,32 +126,6 @@ func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.S
 		}
 	}
 	return short, nil
-}
-
-// longestFragments asks the other bricks, since one that has missed writes does not know how
-// long its files are. It passes over those that do not answer.
-func (m *Manager) longestFragments(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID) []uint64 {
-	var asked []state.File
-	for _, file := range files {
-		asked = append(asked, state.File{GFID: file})
-	}
-	answers := make([][]state.Fragment, len(subvol.Slots))
-	var asking sync.WaitGroup
-	for i, slot := range subvol.Slots {
-		if slot.ID != b.ID {
-			asking.Go(func() {
-				answers[i], _ = m.cfg.Siblings.Fragments(ctx, state.FileQuery{Brick: slot.BrickRef, Files: asked})
-			})
-		}
-	}
-	asking.Wait()
-	lengths := make([]uint64, len(files))
-	for _, fragments := range answers {
-		for i, f := range fragments[:min(len(fragments), len(files))] {
-			lengths[i] = max(lengths[i], f.Length)
-		}
-	}
-	return lengths
 }
 
 // askHolds has heals held off files, and lists those that it could. A heal waits for any other

@@ -3,6 +3,7 @@ package heal
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -86,6 +87,28 @@ func Missing(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid
 		}
 	}
 	return missing, err
+}
+
+// Longest gives the length of each file's longest fragment on the bricks other than own, which
+// does not know that if it has missed writes. It passes over those that do not answer.
+func Longest(ctx context.Context, siblings Siblings, sv state.Subvol, own uuid.UUID, ids []uuid.UUID) []uint64 {
+	answers := make([][]state.Fragment, len(sv.Slots))
+	var asking sync.WaitGroup
+	for i, slot := range sv.Slots {
+		if slot.ID != own {
+			asking.Go(func() {
+				answers[i], _ = describe(ctx, siblings, respondent{slot.BrickRef, slot.Name}, state.FileQuery{}, ids)
+			})
+		}
+	}
+	asking.Wait()
+	lengths := make([]uint64, len(ids))
+	for _, fragments := range answers {
+		for i, f := range fragments {
+			lengths[i] = max(lengths[i], f.Length)
+		}
+	}
+	return lengths
 }
 
 func mendEach(ctx context.Context, siblings Siblings, mends []state.Mend) error {
