@@ -55,8 +55,7 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 		if err != nil || len(files) == 0 {
 			return nil, err
 		}
-		address := net.JoinHostPort(b.Host, strconv.Itoa(port))
-		locks, err := rpc.BrickClient{Address: address, Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}.Locks(ctx, files)
+		locks, err := slotClient(v, b, port).Locks(ctx, files)
 		for i, lock := range locks {
 			locks[i].Path = heal.Identify(b.Path, state.File{GFID: lock.ID.File}).Path
 		}
@@ -71,4 +70,9 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// slotClient calls a brick in the name of the slot that it fills.
+func slotClient(v state.Volume, b state.Brick, port int) rpc.BrickClient {
+	return rpc.BrickClient{Address: net.JoinHostPort(b.Host, strconv.Itoa(port)), Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}
 }

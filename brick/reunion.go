@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
 	"syscall"
 
 	"github.com/google/uuid"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -53,7 +50,7 @@ func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, na
 }
 
 func connectTo(ctx context.Context, v state.Volume, b state.Brick, port int) (*rpc.Locker, error) {
-	return rpc.BrickClient{Address: net.JoinHostPort(b.Host, strconv.Itoa(port)), Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}.Hold(ctx)
+	return slotClient(v, b, port).Hold(ctx)
 }
 
 // relink calls for link files, as after an expansion. GlusterFS gave the directory

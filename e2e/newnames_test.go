@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/e2e/host"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 )
 
@@ -113,7 +114,7 @@ func TestRenamesRemovalsAndListingsThatMeetOnADispersedVolumeAllEnd(t *testing.T
 				(cd `+dirs[2]+`; shuffle y x back) &
 				shuffle x y forth; wait $!`)
 			for _, peer := range p.Peers {
-				require.NotRegexp(t, "gf_client_ref|server_process_event_upcall", peer.Run("sh", "-c", "cat /var/log/glusterd2/bricks/*.log"))
+				require.NotRegexp(t, "gf_client_ref|server_process_event_upcall", peer.Run("sh", "-c", "cat "+host.LogDir+"/bricks/*.log"))
 			}
 		})
 	}
