@@ -121,7 +121,7 @@ func (h *healer) dropTwins(ctx context.Context, id uuid.UUID) {
 		return
 	}
 	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.cfg.Siblings.Blame}
-	subvol.Slots = slices.DeleteFunc(subvol.At(""), func(s state.Slot) bool { return isOwn(s) || s.Stale })
+	subvol.Slots = slices.DeleteFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return isOwn(s) || s.Stale })
 	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.cfg.Siblings.ReplicaNames}
 	found, err := twins.Drop(ctx)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)

@@ -37,7 +37,7 @@ func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dur
 	}
 	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	// A peer that is away is compared on its return, and a new brick by its rebuild.
-	for _, other := range subvol.At("") {
+	for _, other := range subvol.At(state.StageHealed) {
 		if other.ID == id || other.PeerID == h.cfg.Self || h.away(other) {
 			continue
 		}

@@ -33,7 +33,7 @@ func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q state.Query
 		}
 		found, err := m.examine(ctx, b, subvol, q.Probe)
 		// Neither's failure holds up the other.
-		if q.Probe.Relist != uuid.Nil && m.table.get(id).online() && slices.ContainsFunc(subvol.At(""), func(s state.Slot) bool { return s.ID == id }) {
+		if q.Probe.Relist != uuid.Nil && m.table.get(id).online() && slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id }) {
 			var failure error
 			found.Relisted, failure = m.healer.relists.order(id, q.Probe.Relist)
 			err = cmp.Or(failure, err)

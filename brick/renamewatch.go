@@ -220,7 +220,7 @@ func (r *renameWatch) find(ctx context.Context, b state.Brick, next state.Subvol
 		}
 	})
 	compare := func(names []state.Name) error {
-		found, err := heal.Suspects(ctx, names, r.m.askAnyOf(state.Slot{BrickRef: b.BrickRef}), r.m.askAnyOf(slices.Concat(next.At(""), next.At(state.Filling))...))
+		found, err := heal.Suspects(ctx, names, r.m.askAnyOf(state.Slot{BrickRef: b.BrickRef}), r.m.askAnyOf(slices.Concat(next.At(state.StageHealed), next.At(state.Filling))...))
 		for dir, names := range found {
 			due.suspects[dir] = heal.WithName(due.suspects[dir], names...)
 		}

@@ -42,7 +42,7 @@ type eventPeers struct {
 	node *membership.Node
 }
 
-func (p eventPeers) Leads() bool { return p.node.Steward() }
+func (p eventPeers) Leads() bool { return p.node.IsLeader() }
 
 func (p eventPeers) Answers(peer uuid.UUID) (answers, known bool) {
 	seen := p.node.Mesh().Sighting(peer)

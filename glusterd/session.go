@@ -126,7 +126,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	<-node.Introduced()
 	spawn(volumes.Run)
 	spawn(news.Run)
-	spawn(func(ctx context.Context) { volumes.Repair(ctx, node.Steward, d.cfg.graces) })
+	spawn(func(ctx context.Context) { volumes.Repair(ctx, node.IsLeader, d.cfg.graces) })
 	spawn(cluster.BrickTurns{Node: node, Peers: peers, Restart: bricks.RestartAdopted}.Run)
 	router := d.router(workCtx, node, id.Get(), d.guard(credentials.Check), routes)
 	server := serveREST(workCtx, port, meters.Instrument(withServiceRoutes(routes), router), d.log)

@@ -22,10 +22,10 @@ type steward struct {
 	invited map[uuid.UUID]time.Time
 }
 
-// Steward reports whether this peer does the housekeeping now: the leader does
+// IsLeader reports whether this peer does the housekeeping now: the leader does
 // or, with an external etcd, the first peer that is online. For a moment two
 // peers may think so, so what they do must be guarded by what they read.
-func (n *Node) Steward() bool {
+func (n *Node) IsLeader() bool {
 	if !n.store.Quorate() {
 		return false
 	}
@@ -44,7 +44,7 @@ func (n *Node) steward(ctx context.Context) error {
 		// Every peer watches the members, so that a new leader knows how
 		// long each has been away.
 		told.post(n.council(n.store.Snapshot(), n.store.Quorate()), n.store.CutOff())
-		if n.Steward() && s.pass(ctx) {
+		if n.IsLeader() && s.pass(ctx) {
 			return retryDelay / 4, false
 		}
 		return 500 * time.Millisecond, false

@@ -9,7 +9,7 @@ import (
 // Stage says how far a new brick has come in a subvolume that holds data.
 type Stage string
 
-// The stages, in order. A slot that has none holds its share of the data.
+// The stages, in order.
 const (
 	// Queued is an added slot whose turn has not come. No volfile names it.
 	Queued Stage = "Queued"
@@ -18,9 +18,11 @@ const (
 	Waiting Stage = "Waiting"
 	// Filling is a brick that serves and is being healed.
 	Filling Stage = "Filling"
+	// StageHealed is a brick that holds its share of the data.
+	StageHealed Stage = ""
 )
 
-// Rebuild lasts for as long as a slot of its subvolume has a Stage.
+// Rebuild lasts for as long as a slot of its subvolume is not at StageHealed.
 type Rebuild struct {
 	// ID is new whenever a slot begins to wait. Volfiles carry it, so that the
 	// bricks can tell which of their clients know of that slot.
@@ -68,7 +70,7 @@ func (r Rebuild) Contained() bool {
 // A whole arbiter does so alone: the data brick beside it would not know of a
 // write that it had just missed, and its blame would then be a split-brain.
 func (s Subvol) Recheckers() []Slot {
-	whole := s.At("")
+	whole := s.At(StageHealed)
 	if i := slices.IndexFunc(whole, func(slot Slot) bool { return slot.Arbiter }); i >= 0 {
 		return whole[i : i+1]
 	}
@@ -88,17 +90,17 @@ func (s Subvol) At(stages ...Stage) []Slot {
 }
 
 // Joined lists the slots whose bricks hold data, or are being given it.
-func (s Subvol) Joined() []Slot { return s.At("", Filling) }
+func (s Subvol) Joined() []Slot { return s.At(StageHealed, Filling) }
 
 // WithoutQueued is the subvolume as volfiles have it. Slots that wait for their
 // turn are left out, because replicas heal only while every brick answers.
 func (s Subvol) WithoutQueued() Subvol {
-	s.Slots = s.At("", Waiting, Filling)
+	s.Slots = s.At(StageHealed, Waiting, Filling)
 	return s
 }
 
 // MayServe reports whether the slot's brick may have a process.
-func (s Slot) MayServe() bool { return !s.Stale && (s.Stage == "" || s.Stage == Filling) }
+func (s Slot) MayServe() bool { return !s.Stale && (s.Stage == StageHealed || s.Stage == Filling) }
 
 // Probe is the part of a Query that serves a rebuild. It goes with a VolumeID,
 // and is about the joined bricks of one subvolume.

@@ -27,8 +27,8 @@ func Group(sv state.Subvol, answers Answers, up func(state.BrickReport) bool) qu
 		group.Members = append(group.Members, quorum.Member{
 			ID:      slot.Name,
 			Up:      counts,
-			Joining: !counts && sv.Rebuild.Widening && slot.Stage != "",
-			Behind:  slot.Stage != "" || unattributed || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers),
+			Joining: !counts && sv.Rebuild.Widening && slot.Stage != state.StageHealed,
+			Behind:  slot.Stage != state.StageHealed || unattributed || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers),
 		})
 	}
 	return group

@@ -17,7 +17,7 @@ func Serves(sv state.Subvol, answers Answers) bool {
 	}
 	group := Group(sv, answers, Serving)
 	for i, slot := range sv.Slots {
-		group.Members[i].Behind = slot.Stage != "" || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers)
+		group.Members[i].Behind = slot.Stage != state.StageHealed || slices.Contains(blamed, slot.Name) || Rejoining(sv, slot, answers)
 	}
 	return group.WholeWithout() >= group.Needed()
 }

@@ -190,7 +190,7 @@ func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids
 	for i, id := range ids {
 		for place, slot := range sv.Slots {
 			// What a heal has only just named on a new brick is no copy.
-			if (slot.Stage != "" || slot.Stale) && copies[i][place].MetadataVersion == 0 {
+			if (slot.Stage != state.StageHealed || slot.Stale) && copies[i][place].MetadataVersion == 0 {
 				copies[i][place] = state.Fragment{}
 			}
 		}

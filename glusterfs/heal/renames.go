@@ -162,7 +162,7 @@ func (r Renames) progress(ctx context.Context, names []state.Name) (map[uuid.UUI
 		for i, dir := range batch {
 			for place, a := range answers {
 				// What a brick that is being filled lacks proves nothing.
-				if r.Subvol.Slots[place].Stage == "" {
+				if r.Subvol.Slots[place].Stage == state.StageHealed {
 					progress[dir][place] = progressOf(a.Records[i], a.Names[i].Dirty)
 				}
 			}

@@ -68,7 +68,7 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 	}
 	rebuilt := map[int]bool{}
 	for i, slot := range sv.Slots {
-		if slot.Stage != "" || slot.Stale {
+		if slot.Stage != state.StageHealed || slot.Stale {
 			rebuilt[i] = true
 		}
 	}

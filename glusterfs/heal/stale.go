@@ -180,7 +180,7 @@ func (l look) withoutContents(n notedName, file uuid.UUID) bool {
 func (l look) current(n notedName, place int) bool {
 	witnesses := 0
 	for other, slot := range l.slots {
-		if other != place && (n.noted[other] || slot.Stage != "") {
+		if other != place && (n.noted[other] || slot.Stage != state.StageHealed) {
 			witnesses++
 		}
 	}

@@ -151,7 +151,7 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 	outcomes, err = Settle(t.Context(), bricks, nil, sv, []uuid.UUID{gfid})
 	require.NoError(t, err)
 	require.Equal(t, []Outcome{{GFID: gfid}}, outcomes)
-	sv.Slots[0].Stage, sv.Slots[1].Stage = "", ""
+	sv.Slots[0].Stage, sv.Slots[1].Stage = state.StageHealed, ""
 	requireAll(contents, paths...)
 
 	first := bricks[sv.Slots[0].ID]

@@ -38,7 +38,7 @@ func ReadConnection(s state.Subvol, translator string) (current, healer bool) {
 // needsFirstBrick reports whether the second of two replicas is new. It must
 // not take writes alone, and "auto" quorum of two means the first brick.
 func needsFirstBrick(s state.Subvol) bool {
-	return len(s.Slots) == 2 && s.Slots[0].Stage == "" && s.Slots[1].Stage != ""
+	return len(s.Slots) == 2 && s.Slots[0].Stage == state.StageHealed && s.Slots[1].Stage != state.StageHealed
 }
 
 // quorumBesideNewBricks keeps bricks that are still being filled from serving

@@ -21,7 +21,7 @@ func brickReasons(snap *store.Snapshot, v state.Volume, answers transaction.Answ
 			switch slot := sv.Slots[i]; {
 			case !member.Up:
 				codes[slot.ID] = whyDown(snap, sv, slot, answers).Code
-			case slot.Stage != "":
+			case slot.Stage != state.StageHealed:
 				codes[slot.ID] = api.ReasonBrickRebuilding
 			case transaction.Rejoining(sv, slot, answers):
 				codes[slot.ID] = api.ReasonBrickRejoining

@@ -28,7 +28,7 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 		return s.permitLoss(leaving, by)
 	case by == byForce:
 		return nil
-	case sv.Rebuild.Active() && slices.ContainsFunc(leaving, func(slot state.Slot) bool { return slot.Stage == "" && s.standing(slot) == working }):
+	case sv.Rebuild.Active() && slices.ContainsFunc(leaving, func(slot state.Slot) bool { return slot.Stage == state.StageHealed && s.standing(slot) == working }):
 		return hinder(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; wait until it is Healthy before taking away one that works", sv.Name)
 	case len(absent) > 0 && len(absent) < len(leaving):
 		return hinder(api.ReasonRepairHeld, "subvolume %s is already without its brick on %s; bring that back or replace it before taking away one that works",
@@ -56,7 +56,7 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
 	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.standing(slot) <= unreachable })
 	// GlusterFS lets either of two replicas take writes without the other.
-	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, func(slot state.Slot) bool { return slot.Stage == "" })
+	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, func(slot state.Slot) bool { return slot.Stage == state.StageHealed })
 	if by == byRepair && mayReturn && (ofPair || s.couldWrite(writers)) {
 		return hinder(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s could take writes by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
 			sv.Name, s.peersOf(writers))
@@ -67,7 +67,7 @@ func (s scene) permit(leaving []state.Slot, by mandate) error {
 // permitLoss lets a subvolume begin again empty only if its data is clearly gone.
 func (s scene) permitLoss(leaving []state.Slot, by mandate) error {
 	sv := s.subvol()
-	holders := where(sv.At(""), func(slot state.Slot) bool {
+	holders := where(sv.At(state.StageHealed), func(slot state.Slot) bool {
 		st := s.standing(slot)
 		return !slot.Arbiter && s.used(s.snap, slot) && (st == away || st == unwell || (st == working && slices.Contains(leaving, slot)))
 	})

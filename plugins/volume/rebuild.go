@@ -146,7 +146,7 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 	}
 	for _, slot := range s.v.Slots() {
 		// Until every named directory is accepted, the request may be undone.
-		if b, _ := s.snap.Brick(slot.BrickRef); sv.Rebuild.Widening && slot.Stage != "" && b.Explicit && !b.Provisioned {
+		if b, _ := s.snap.Brick(slot.BrickRef); sv.Rebuild.Widening && slot.Stage != state.StageHealed && b.Explicit && !b.Provisioned {
 			return nil
 		}
 	}
@@ -241,7 +241,7 @@ func (s scene) inTheWay() []state.Client {
 	for _, slot := range sv.WithoutQueued().Slots {
 		healers = append(healers, peerName(s.snap, slot.PeerID))
 	}
-	if slices.ContainsFunc(sv.At(""), s.blamed) {
+	if slices.ContainsFunc(sv.At(state.StageHealed), s.blamed) {
 		for _, former := range sv.Rebuild.Former {
 			healers = append(healers, former.PeerName)
 		}

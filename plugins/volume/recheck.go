@@ -52,7 +52,7 @@ func unconfirmed(sv state.Subvol, why string) error {
 // boots has, by brick, the present boot of each peer that answered.
 func (s scene) boots() map[uuid.UUID]uuid.UUID {
 	boots := map[uuid.UUID]uuid.UUID{}
-	for _, slot := range s.subvol().At("", state.Waiting, state.Filling) {
+	for _, slot := range s.subvol().At(state.StageHealed, state.Waiting, state.Filling) {
 		if answer, asked := s.answers[slot.PeerID]; asked && answer.Err == nil {
 			boots[slot.ID] = answer.Boot
 		}

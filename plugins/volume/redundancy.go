@@ -10,7 +10,7 @@ import (
 func redundancy(sv state.Subvol, group quorum.Group) int {
 	working := 0
 	for i, slot := range sv.Slots {
-		if group.Members[i].Up && !slot.Arbiter && slot.Stage == "" {
+		if group.Members[i].Up && !slot.Arbiter && slot.Stage == state.StageHealed {
 			working++
 		}
 	}

@@ -24,7 +24,7 @@ func relistOrder(sv state.Subvol) uuid.UUID {
 // relisted reports whether the backlogs are known to have all that the filling bricks lack.
 func (s scene) relisted() bool {
 	sv := s.subvol()
-	return relistOrder(sv) == uuid.Nil || !slices.ContainsFunc(sv.At(""), func(slot state.Slot) bool {
+	return relistOrder(sv) == uuid.Nil || !slices.ContainsFunc(sv.At(state.StageHealed), func(slot state.Slot) bool {
 		report, _ := s.answers.Brick(slot.BrickRef)
 		return !report.Findings.Relisted
 	})

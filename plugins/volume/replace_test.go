@@ -170,7 +170,7 @@ func TestAReplacementOfAReplacementKeepsTheFirstBrickUntilTheEnd(t *testing.T) {
 	restage(&sv, state.Waiting, state.Filling)
 	conclude(s.Change, &sv)
 	require.Equal(t, "removed", s.fate(first.BrickRef))
-	require.Len(t, sv.At(""), 3)
+	require.Len(t, sv.At(state.StageHealed), 3)
 	require.Zero(t, sv.Rebuild)
 }
 
@@ -210,7 +210,7 @@ func TestBeginningASubvolumeAgainDestroysNothingThatIsLeft(t *testing.T) {
 	s.fail(1, state.DeviceMissing, 0)
 	s.replace(t, 0, byForce)
 	require.Equal(t, []string{"removed", "disowned", "disowned"}, []string{s.fate(old[0].BrickRef), s.fate(old[1].BrickRef), s.fate(old[2].BrickRef)})
-	require.Len(t, s.scene().subvol().At(""), 3)
+	require.Len(t, s.scene().subvol().At(state.StageHealed), 3)
 }
 
 func TestRepairWaitsForItsGracesAndBrakes(t *testing.T) {

@@ -101,5 +101,5 @@ func (s scene) choose(wanted []replacement) (chosen []state.Slot, named map[uuid
 
 // onItsWay reports whether a slot has a new brick that is still fit to be filled.
 func (s scene) onItsWay(slot state.Slot) bool {
-	return slot.Stage != "" && !slices.Contains([]standing{unreachable, stale, lost}, s.standing(slot))
+	return slot.Stage != state.StageHealed && !slices.Contains([]standing{unreachable, stale, lost}, s.standing(slot))
 }

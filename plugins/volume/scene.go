@@ -102,7 +102,7 @@ func (s scene) blank() bool {
 // its record says that it is provisioned, but a restore can take that back.
 func (s scene) used(snap *store.Snapshot, slot state.Slot) bool {
 	b, _ := snap.Brick(slot.BrickRef)
-	return !s.blank() && (s.restored() || (b.Provisioned && (slot.Stage == "" || slot.Stage == state.Filling)))
+	return !s.blank() && (s.restored() || (b.Provisioned && (slot.Stage == state.StageHealed || slot.Stage == state.Filling)))
 }
 
 // withAbsent adds to the chosen slots all that must be replaced with them:
@@ -124,7 +124,7 @@ func (s scene) needsNoData(slots []state.Slot) bool {
 // survivors lists the slots, other than those leaving, that are there to be
 // healed from.
 func (s scene) survivors(leaving []state.Slot) []state.Slot {
-	return where(s.subvol().At(""), func(slot state.Slot) bool {
+	return where(s.subvol().At(state.StageHealed), func(slot state.Slot) bool {
 		return !slices.Contains(leaving, slot) && !slot.Arbiter && s.standing(slot) == working
 	})
 }
@@ -147,7 +147,7 @@ func (s scene) group() quorum.Group {
 func (s scene) sources(leaving []state.Slot) quorum.Group {
 	sv, survivors := s.subvol(), s.survivors(leaving)
 	group := quorum.Group{Rule: quorum.Rule{AtLeast: sv.DataBricks()}}
-	for _, slot := range sv.At("", state.Waiting, state.Filling) {
+	for _, slot := range sv.At(state.StageHealed, state.Waiting, state.Filling) {
 		group.Members = append(group.Members, quorum.Member{
 			ID: slot.Name, Up: slices.Contains(survivors, slot),
 			Behind: s.blamed(slot) || (sv.Kind == state.Disperse && !s.complete),

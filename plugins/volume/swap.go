@@ -92,7 +92,7 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 	b, known := c.Brick(slot.BrickRef)
 	c.Keep(state.Brick{BrickRef: slot.BrickRef})
 	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
-	if !wiped && !s.blank() && (used || slot.Stage == "") {
+	if !wiped && !s.blank() && (used || slot.Stage == state.StageHealed) {
 		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{
 			BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID),
 			Stopped: !used, Unused: !used && known && !b.Explicit, Stale: slot.Stale,
@@ -105,7 +105,7 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 		transaction.DropBrick(c, slot.BrickRef)
 	case wiped:
 		transaction.DisownBrick(c, slot.BrickRef)
-	case slot.Stage != "" && s.by != byForce && !s.indispensable(slot):
+	case slot.Stage != state.StageHealed && s.by != byForce && !s.indispensable(slot):
 		transaction.DropBrick(c, slot.BrickRef)
 	case slot.MayServe():
 		earlier, _ := s.subvol().Postponed(slot.ID)
