@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // backlog is what a brick has left to heal.
@@ -129,7 +130,7 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	if entries < heal.Limit {
 		h.followRenames(ctx, id)
 	}
-	err := h.order(ctx, state.HealOrder{VolumeID: volume, Full: full})
+	err := h.order(ctx, wire.HealOrder{VolumeID: volume, Full: full})
 	if log := log.WithField("entries", entries); errors.Is(err, heal.ErrHeld) {
 		log.WithError(err).Warn("the heal backlog does not shrink, and gets no full heal")
 	} else if full {

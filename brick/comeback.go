@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -142,7 +143,7 @@ func (p *portal) servingSubvols(ctx context.Context, v state.Volume) int {
 		// Others may join, so the look does not end with its first caller.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapPatience)
 		defer cancel()
-		answers := transaction.Gather(ctx, p.cfg.Siblings, transaction.Owners(v), state.Query{VolumeID: v.ID})
+		answers := transaction.Gather(ctx, p.cfg.Siblings, transaction.Owners(v), wire.Query{VolumeID: v.ID})
 		serving := 0
 		for _, sv := range v.Subvols {
 			if transaction.Group(sv.WithoutQueued(), answers, transaction.Serving).Quorate() {

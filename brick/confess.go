@@ -12,6 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // greetingPatience is how long a start waits to learn that another brick is out of reach.
@@ -28,7 +29,7 @@ func (m *Manager) confess(ctx context.Context, b state.Brick) {
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
 	greeted := map[uuid.UUID]bool{}
-	ask := func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	ask := func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		if !greeted[q.Brick.ID] {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, greetingPatience)
@@ -86,7 +87,7 @@ func (m *Manager) awaitFirstProbe(ctx context.Context, peer uuid.UUID) {
 }
 
 // Blame has a replica blame another slot of its subvolume for a directory.
-func (m *Manager) Blame(_ context.Context, blame state.Blame) error {
+func (m *Manager) Blame(_ context.Context, blame wire.Blame) error {
 	b, subvol, err := m.mountedReplica(blame.Brick.ID)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -108,8 +109,8 @@ func (m *Manager) ownProcesses() (pids []int) {
 }
 
 // remains reads what directories hold of former bricks.
-func (m *Manager) remains(ctx context.Context, paths []string) map[string]state.Remains {
-	found := map[string]state.Remains{}
+func (m *Manager) remains(ctx context.Context, paths []string) map[string]wire.Remains {
+	found := map[string]wire.Remains{}
 	for _, path := range paths {
 		found[path] = explicit.Remains(ctx, path, m.ownProcesses())
 	}

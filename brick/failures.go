@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -87,7 +88,7 @@ func (d *devices) check(ctx context.Context, dev state.Device) error {
 // noteFailedDevices adds the devices that have failed to a report that has its
 // Faults. If fresh, it first checks them. A check of LVM runs programs, so that
 // is only for a device with a sign of trouble.
-func (m *Manager) noteFailedDevices(ctx context.Context, report *state.Report, fresh bool) {
+func (m *Manager) noteFailedDevices(ctx context.Context, report *wire.Report, fresh bool) {
 	snap := m.cfg.Store.Snapshot()
 	troubled := map[uuid.UUID]bool{}
 	for id := range report.Faults {

@@ -8,33 +8,34 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // lack is a fault that leaves a brick without storage, and when it began.
 type lack struct {
-	kind  state.FaultKind
+	kind  wire.FaultKind
 	since time.Time
 }
 
 // faultKind returns "" for a failure that a new brick would not mend.
-func faultKind(b state.Brick, at step, running bool, err error) state.FaultKind {
+func faultKind(b state.Brick, at step, running bool, err error) wire.FaultKind {
 	switch {
 	case at != stepProvision && at != stepMount:
 		return ""
 	case errors.Is(err, errStorageLost) && b.Explicit:
-		return state.DeviceMissing // Its file system may only be unmounted.
+		return wire.DeviceMissing // Its file system may only be unmounted.
 	case errors.Is(err, errStorageLost):
-		return state.StorageGone
+		return wire.StorageGone
 	case errors.Is(err, storage.ErrDeviceMissing), at == stepMount && !running:
-		return state.DeviceMissing
+		return wire.DeviceMissing
 	case at == stepProvision:
-		return state.Unmade
+		return wire.Unmade
 	}
 	return ""
 }
 
 // noteLack notes how a pass left a brick's storage. An empty kind clears that.
-func (t *table) noteLack(id uuid.UUID, kind state.FaultKind) {
+func (t *table) noteLack(id uuid.UUID, kind wire.FaultKind) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if kind == "" {
@@ -44,12 +45,12 @@ func (t *table) noteLack(id uuid.UUID, kind state.FaultKind) {
 	}
 }
 
-func (t *table) faults() map[uuid.UUID]state.Fault {
+func (t *table) faults() map[uuid.UUID]wire.Fault {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	faults := make(map[uuid.UUID]state.Fault, len(t.lacks))
+	faults := make(map[uuid.UUID]wire.Fault, len(t.lacks))
 	for id, l := range t.lacks {
-		faults[id] = state.Fault{Kind: l.kind, For: time.Since(l.since)}
+		faults[id] = wire.Fault{Kind: l.kind, For: time.Since(l.since)}
 	}
 	return faults
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 // Fragments describes a disperse brick's parts of the query's files.
-func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error) {
+func (m *Manager) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
 	locate := m.servingPath
 	if q.Former {
 		locate = m.formerPath
@@ -33,7 +34,7 @@ func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fra
 	if err != nil {
 		return nil, err
 	}
-	fragments, short := make([]state.Fragment, len(q.Files)), readShortages(m.shortageNote(q.Brick.ID))
+	fragments, short := make([]wire.Fragment, len(q.Files)), readShortages(m.shortageNote(q.Brick.ID))
 	for i, f := range q.Files {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -56,7 +57,7 @@ func (m *Manager) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fra
 }
 
 // Mend does a brick's share in settling a write that was cut short.
-func (m *Manager) Mend(ctx context.Context, mend state.Mend) error {
+func (m *Manager) Mend(ctx context.Context, mend wire.Mend) error {
 	if mend.HoldHeals > 0 {
 		return m.holdHeals(ctx, mend)
 	}
@@ -106,13 +107,13 @@ func (m *Manager) formerPath(id uuid.UUID) (string, error) {
 
 // settle makes healable what it can of a disperse brick's backlog, and returns
 // what no heal can mend. Metadata is compared only once the backlog has stalled.
-func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left state.Unhealable, err error) {
+func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, err error) {
 	left, _, err = h.settleWith(ctx, heal.Settle, id, files, stalled)
 	return left, err
 }
 
 // settleWith also returns the files that were changed, or are to be tried again.
-func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool) (left state.Unhealable, again []uuid.UUID, err error) {
+func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, again []uuid.UUID, err error) {
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
 	// This changes fragments, so a view that may be stale will not do.
@@ -128,7 +129,7 @@ func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UU
 	if stalled {
 		settled, err := heal.SettleMetadata(ctx, h.cfg.Siblings, subvol, files)
 		for _, gfid := range settled {
-			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, state.File{GFID: gfid}).Path), "gfid": gfid}).
+			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, wire.File{GFID: gfid}).Path), "gfid": gfid}).
 				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
 		}
 		if err != nil {
@@ -143,7 +144,7 @@ func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UU
 		if o.Unjudged {
 			continue
 		}
-		file := heal.Identify(b.Path, state.File{GFID: o.GFID})
+		file := heal.Identify(b.Path, wire.File{GFID: o.GFID})
 		if o.How != "" {
 			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": o.GFID, "outcome": o.How}).
 				Warnf("settled a write that was cut short; unless it was trimmed, each brick keeps what that took from it in %s", heal.AsideDir)
@@ -183,7 +184,7 @@ func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
 }
 
 // unhealable returns what the last look at a brick's backlog found.
-func (h *healer) unhealable(id uuid.UUID) state.Unhealable {
+func (h *healer) unhealable(id uuid.UUID) wire.Unhealable {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.urged[id].unhealable

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // clearHalfMade has each brick of a dispersed subvolume look through the directories of a
@@ -19,11 +20,11 @@ func (h *healer) clearHalfMade(ctx context.Context, id uuid.UUID, stalled backlo
 	}
 	// One that does not answer is asked again before the next full heal.
 	askReplicas(ctx, subvol.Joined(), settlePatience, func(ctx context.Context, ref state.BrickRef) (struct{}, error) {
-		return struct{}{}, h.cfg.Siblings.Mend(ctx, state.Mend{Brick: ref, HalfMade: stalled.Fragments})
+		return struct{}{}, h.cfg.Siblings.Mend(ctx, wire.Mend{Brick: ref, HalfMade: stalled.Fragments})
 	})
 }
 
-func (m *Manager) removeHalfMade(ctx context.Context, mend state.Mend) error {
+func (m *Manager) removeHalfMade(ctx context.Context, mend wire.Mend) error {
 	b, known := m.cfg.Store.Snapshot().Brick(m.ref(mend.Brick.ID))
 	s := m.table.get(b.ID)
 	if !known || !s.online() {

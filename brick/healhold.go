@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // One peer compares a dispersed subvolume's names, and any may order a heal. So each
@@ -17,7 +18,7 @@ import (
 
 // order is the one way to the self-heal daemon's heals. It refuses a full one with
 // heal.ErrHeld if that is known to destroy a file.
-func (h *healer) order(ctx context.Context, order state.HealOrder) error {
+func (h *healer) order(ctx context.Context, order wire.HealOrder) error {
 	if order.Full {
 		if err := h.held(order.VolumeID); err != nil {
 			return err
@@ -43,7 +44,7 @@ func (h *healer) held(volume uuid.UUID) error {
 }
 
 // HoldHeals sets or drops a brick's heal.Hold.
-func (m *Manager) HoldHeals(_ context.Context, hold state.HealHold) error {
+func (m *Manager) HoldHeals(_ context.Context, hold wire.HealHold) error {
 	path, err := m.servingPath(hold.Brick.ID)
 	if err != nil {
 		return err
@@ -62,7 +63,7 @@ func (h *healer) shareOutcome(ctx context.Context, subvol state.Subvol, outcome 
 	}
 	for _, slot := range subvol.Slots {
 		asking, cancel := context.WithTimeout(ctx, settlePatience)
-		err := h.cfg.Siblings.HoldHeals(asking, state.HealHold{Brick: slot.BrickRef, Cause: cause})
+		err := h.cfg.Siblings.HoldHeals(asking, wire.HealHold{Brick: slot.BrickRef, Cause: cause})
 		if cancel(); err != nil && cause != "" {
 			h.cfg.Log.WithField("slot", slot.Name).WithError(err).Warn("cannot tell a brick that a full heal would destroy a file")
 		}

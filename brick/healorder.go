@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // attachPatience outlasts the 3 s after which the self-heal daemon retries a
@@ -18,7 +18,7 @@ const attachPatience = 5 * time.Second
 
 // Heal has the self-heal daemon crawl this peer's bricks of a volume. It does
 // not wait for the crawl.
-func (m *Manager) Heal(ctx context.Context, order state.HealOrder) error {
+func (m *Manager) Heal(ctx context.Context, order wire.HealOrder) error {
 	giveUp := time.After(attachPatience)
 	for {
 		err := m.healer.order(ctx, order)
@@ -37,12 +37,12 @@ func (m *Manager) Heal(ctx context.Context, order state.HealOrder) error {
 }
 
 // Identify returns the query's files, with what the brick's directory adds.
-func (m *Manager) Identify(ctx context.Context, q state.FileQuery) ([]state.File, error) {
+func (m *Manager) Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error) {
 	b, ok := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
 	if !ok {
 		return nil, fmt.Errorf("this peer has no brick %s", q.Brick.ID)
 	}
-	files := make([]state.File, len(q.Files))
+	files := make([]wire.File, len(q.Files))
 	for i, f := range q.Files {
 		if err := ctx.Err(); err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // gapState follows a brick that has run out of room, until its index is whole again.
@@ -77,7 +78,7 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 }
 
 // withIndexGap has a report say that any other brick of the subvolume may be behind.
-func withIndexGap(r state.BrickReport, b state.Brick, subvol state.Subvol, blame bool) state.BrickReport {
+func withIndexGap(r wire.BrickReport, b state.Brick, subvol state.Subvol, blame bool) wire.BrickReport {
 	r.IndexGap, r.HealBacklog = true, max(r.HealBacklog, 1)
 	if blame && subvol.Kind == state.Replicate {
 		r.Blames = nil

@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -80,7 +81,7 @@ func (r *layoutRun) mayLookUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, layoutHoldLimit)
 	defer cancel()
 	v, _ := r.m.cfg.Store.Snapshot().Volume(r.v.Name)
-	return lookupsHeld(v, transaction.Gather(ctx, r.m.cfg.Siblings, transaction.Owners(v), state.Query{VolumeID: r.v.ID}))
+	return lookupsHeld(v, transaction.Gather(ctx, r.m.cfg.Siblings, transaction.Owners(v), wire.Query{VolumeID: r.v.ID}))
 }
 
 // lookupsHeld says why no name may be looked up, or returns nil. On a volume with
@@ -199,7 +200,7 @@ func (r *layoutRun) flush(ctx context.Context, peers []uuid.UUID) map[uuid.UUID]
 	ctx, cancel := context.WithTimeout(ctx, layoutFlushLimit)
 	defer cancel()
 	boots := map[uuid.UUID]uuid.UUID{}
-	for peer, answer := range transaction.Gather(ctx, r.m.cfg.Siblings, peers, state.Query{VolumeID: r.v.ID, Flush: true}) {
+	for peer, answer := range transaction.Gather(ctx, r.m.cfg.Siblings, peers, wire.Query{VolumeID: r.v.ID, Flush: true}) {
 		if answer.Err == nil {
 			boots[peer] = answer.Boot
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // The names on the bricks of a dispersed subvolume are compared whenever one of
@@ -46,14 +47,14 @@ func (c comparison) failed(err error, now time.Time) comparison {
 }
 
 // Names answers from a brick's directories.
-func (m *Manager) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+func (m *Manager) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	pathOf := m.servingPath
 	if q.Stopped {
 		pathOf = m.mountedFragments
 	}
 	path, err := pathOf(q.Brick.ID)
 	if err != nil {
-		return state.NameAnswer{}, err
+		return wire.NameAnswer{}, err
 	}
 	if q.Healing {
 		b, _ := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
@@ -63,7 +64,7 @@ func (m *Manager) Names(ctx context.Context, q state.NameQuery) (state.NameAnswe
 		}
 		// The heal itself may be what keeps the disk from answering.
 		found, err := m.readDisk(ctx, b, query, false)
-		return state.NameAnswer{Healing: err != nil || found.backlog.Directories}, nil
+		return wire.NameAnswer{Healing: err != nil || found.backlog.Directories}, nil
 	}
 	answer, err := heal.ReadNames(ctx, path, q)
 	if answer.Uncounted {
@@ -143,7 +144,7 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 	if !ok || subvol.Kind != state.Disperse || !wanted() {
 		return false, errNotYet
 	}
-	ask := func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	ask := func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		ctx, cancel := context.WithTimeout(ctx, listingPatience)
 		defer cancel()
 		walked = walked || !q.Healing
@@ -165,7 +166,7 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 		if was {
 			continue
 		}
-		log.WithField("directory", heal.Identify(b.Path, state.File{GFID: gfid}).Name()).
+		log.WithField("directory", heal.Identify(b.Path, wire.File{GFID: gfid}).Name()).
 			Warn("the bricks differ in their names with no mark, as after a heal that was cut short; they are healed")
 	}
 	if err != nil && walked {
@@ -211,7 +212,7 @@ func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
 		if subvol.Kind == state.Disperse && slices.ContainsFunc(subvol.Joined(), func(slot state.Slot) bool {
 			ctx, cancel := context.WithTimeout(ctx, 2*diskPatience)
 			defer cancel()
-			answer, err := h.cfg.Siblings.Names(ctx, state.NameQuery{Brick: slot.BrickRef, Healing: true})
+			answer, err := h.cfg.Siblings.Names(ctx, wire.NameQuery{Brick: slot.BrickRef, Healing: true})
 			return answer.Healing || errors.Is(err, context.DeadlineExceeded)
 		}) {
 			return true

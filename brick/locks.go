@@ -12,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -20,7 +21,7 @@ const lockPatience = 5 * time.Second
 
 // listLocks adds to a report the locks of its running bricks. Only a file that a
 // brick has open can have any.
-func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report state.Report) {
+func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report wire.Report) {
 	open := map[int]process.OpenFiles{}
 	for id, shown := range report.Bricks {
 		b, _ := snap.Brick(m.ref(id))
@@ -32,7 +33,7 @@ func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report st
 		if _, read := open[shown.PID]; !read {
 			open[shown.PID], err = process.OpenFilesOf(shown.PID)
 		}
-		shown.Locks = &state.Locks{}
+		shown.Locks = &wire.Locks{}
 		if err != nil {
 			delete(open, shown.PID)
 		} else {
@@ -46,7 +47,7 @@ func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report st
 }
 
 // locksOf gives up on a disk that hangs, which then keeps one thread.
-func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, port int, open process.OpenFiles) ([]state.Lock, error) {
+func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, port int, open process.OpenFiles) ([]wire.Lock, error) {
 	read := m.diskReads.DoChan("locks "+b.ID.String(), func() (any, error) {
 		// Others may join, so the read does not end with its first caller.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockPatience)
@@ -57,13 +58,13 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 		}
 		locks, err := slotClient(v, b, port).Locks(ctx, files)
 		for i, lock := range locks {
-			locks[i].Path = heal.Identify(b.Path, state.File{GFID: lock.ID.File}).Path
+			locks[i].Path = heal.Identify(b.Path, wire.File{GFID: lock.ID.File}).Path
 		}
 		return locks, err
 	})
 	select {
 	case result := <-read:
-		locks, _ := result.Val.([]state.Lock)
+		locks, _ := result.Val.([]wire.Lock)
 		return locks, result.Err
 	case <-time.After(lockPatience):
 		return nil, fmt.Errorf("the brick did not answer within %s", lockPatience)

@@ -27,6 +27,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -47,17 +48,17 @@ const (
 type Siblings interface {
 	heal.Siblings
 	transaction.Peers
-	Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
+	Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
 	CompareNames(ctx context.Context, brick state.BrickRef) error
-	HoldHeals(ctx context.Context, hold state.HealHold) error
-	Blame(ctx context.Context, blame state.Blame) error
-	Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error)
-	RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error)
-	ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
-	MoveName(ctx context.Context, move state.NameMove) error
-	Park(ctx context.Context, stale state.StaleName) error
-	Sight(ctx context.Context, q state.SightQuery) (state.Sighting, error)
-	Unhide(ctx context.Context, u state.Unhiding) error
+	HoldHeals(ctx context.Context, hold wire.HealHold) error
+	Blame(ctx context.Context, blame wire.Blame) error
+	Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error)
+	RecordBlames(ctx context.Context, brick state.BrickRef) (wire.BlameOutcome, error)
+	ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
+	MoveName(ctx context.Context, move wire.NameMove) error
+	Park(ctx context.Context, stale wire.StaleName) error
+	Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error)
+	Unhide(ctx context.Context, u wire.Unhiding) error
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }

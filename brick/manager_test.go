@@ -14,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -45,7 +46,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 
 	pl.setState(v, state.Stopped)
 	r = p.converge(v).Bricks[b.ID]
-	require.Equal(t, state.BrickReport{Provisioned: true, Usage: r.Usage}, r)
+	require.Equal(t, wire.BrickReport{Provisioned: true, Usage: r.Usage}, r)
 	require.NotZero(t, r.Usage.Capacity)
 	require.False(t, alive(started.PID))
 	_, mapped := p.table.port(b.Path)
@@ -75,7 +76,7 @@ func TestNewManagerAdoptsBricksAndRestartsThemAfterACrash(t *testing.T) {
 
 	for restarts, r := 1, first; restarts <= 2; restarts++ {
 		require.NoError(t, unix.Kill(r.PID, unix.SIGKILL))
-		r = p.await(bricks[0], "the brick restarts", func(now state.BrickReport) bool { return isOnline(now) && now.PID != r.PID })
+		r = p.await(bricks[0], "the brick restarts", func(now wire.BrickReport) bool { return isOnline(now) && now.PID != r.PID })
 		require.Equal(t, restarts, r.Restarts)
 		require.Contains(t, r.LastError, "SIGKILL")
 	}
@@ -90,7 +91,7 @@ func TestBrickThatFailsEachStartIsCountedAndRecovers(t *testing.T) {
 	obstacle := filepath.Join(p.cfg.RunDir, "bricks", bricks[0].ID.String()+".pid")
 	require.NoError(t, os.MkdirAll(filepath.Join(obstacle, "full"), 0o700))
 	pl.setState(v, state.Started)
-	r := p.await(bricks[0], "starts are repeated", func(r state.BrickReport) bool { return r.Restarts >= 2 })
+	r := p.await(bricks[0], "starts are repeated", func(r wire.BrickReport) bool { return r.Restarts >= 2 })
 	require.False(t, r.Online)
 	require.Contains(t, r.Error, "did not start")
 
@@ -108,11 +109,11 @@ func TestFailedProvisioningIsShownAndRetried(t *testing.T) {
 	require.False(t, report.Bricks[bricks[0].ID].Provisioned)
 	require.Contains(t, report.Bricks[bricks[0].ID].Error, p.device.Path)
 	require.Contains(t, report.DeviceErrors[p.device.ID], p.device.Path)
-	require.Equal(t, state.DeviceMissing, report.Faults[bricks[0].ID].Kind)
+	require.Equal(t, wire.DeviceMissing, report.Faults[bricks[0].ID].Kind)
 
 	require.NoError(t, os.Rename(p.device.Path+".away", p.device.Path))
 	p.await(bricks[0], "the brick is built unasked", isOnline)
-	report = p.report(state.Query{DevicesOnly: true})
+	report = p.report(wire.Query{DevicesOnly: true})
 	require.Empty(t, report.DeviceErrors)
 	require.Empty(t, report.Faults, "repair would replace a working brick")
 }
@@ -161,7 +162,7 @@ func TestLostStorageIsReportedAndNeverMadeAgain(t *testing.T) {
 	require.Zero(t, r.Usage)
 	require.NoFileExists(t, image(b))
 	require.NoDirExists(t, b.Path)
-	require.Equal(t, state.StorageGone, p.converge(v).Faults[b.ID].Kind)
+	require.Equal(t, wire.StorageGone, p.converge(v).Faults[b.ID].Kind)
 
 	require.NoError(t, os.Rename(filepath.Join(p.dir, "kept"), image(b)))
 	require.False(t, p.await(b, "the brick starts on its own storage", isOnline).StorageLost)
@@ -220,11 +221,11 @@ func TestWithoutQuorumBricksServeOnAndNoneIsStarted(t *testing.T) {
 	require.Equal(t, running.Port, port)
 	_, err := newPortal(p.cfg, p.table, p.sharing).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrAskAnotherPeer)
-	_, err = p.Report(t.Context(), state.Query{Converge: true})
+	_, err = p.Report(t.Context(), wire.Query{Converge: true})
 	require.ErrorIs(t, err, store.ErrNoQuorum)
 	// By now the brick has reconnected, and was refused its volfile.
 	write(t, mount, "during")
-	report := p.report(state.Query{})
+	report := p.report(wire.Query{})
 	require.True(t, isOnline(report.Bricks[bricks[0].ID]))
 	require.False(t, report.Bricks[otherBricks[0].ID].Online)
 	require.Contains(t, report.Bricks[otherBricks[0].ID].Error, "no quorum")
@@ -272,7 +273,7 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	a.converge(v)
 	b.converge(v)
 	write(t, a.mount(v), "file")
-	r := a.report(state.Query{VolumeID: v.ID, Blame: true}).Bricks[bricks[0].ID]
+	r := a.report(wire.Query{VolumeID: v.ID, Blame: true}).Bricks[bricks[0].ID]
 	require.NotZero(t, r.HealBacklog)
 	require.Equal(t, []string{"data-client-2"}, r.Blames)
 
@@ -288,7 +289,7 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	c.cfg.Presence = presenceAt("127.0.10.99")
 	c.boot()
 	for i, p := range pl.peers {
-		p.await(bricks[i], "the backlog is healed", func(r state.BrickReport) bool { return isOnline(r) && r.HealBacklog == 0 })
+		p.await(bricks[i], "the backlog is healed", func(r wire.BrickReport) bool { return isOnline(r) && r.HealBacklog == 0 })
 	}
 	require.True(t, holds(bricks[2].Path, "file"))
 	moved, _ := pl.view().Brick(bricks[2].BrickRef)

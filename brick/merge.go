@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // mergeTimeout bounds the search for stale names, and so what it adds to a start.
@@ -45,16 +46,16 @@ func mergesFrom(found bool, replicas, missing, running int) merges {
 }
 
 // ReplicaNames is Names for a replica that need not run.
-func (m *Manager) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+func (m *Manager) ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	b, _, err := m.mountedReplica(q.Brick.ID)
 	if err != nil {
-		return state.NameAnswer{}, err
+		return wire.NameAnswer{}, err
 	}
 	return heal.ReadNames(ctx, b.Path, q)
 }
 
 // Park takes a stale name from a replica.
-func (m *Manager) Park(_ context.Context, stale state.StaleName) error {
+func (m *Manager) Park(_ context.Context, stale wire.StaleName) error {
 	b, _, err := m.mountedReplica(stale.Brick.ID)
 	if err != nil {
 		return err
@@ -71,8 +72,8 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	}
 	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
 	defer cancel()
-	answers := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
-		return h.cfg.Siblings.ReplicaNames(ctx, state.NameQuery{Brick: ref, Noting: true})
+	answers := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
+		return h.cfg.Siblings.ReplicaNames(ctx, wire.NameQuery{Brick: ref, Noting: true})
 	})
 	merge := heal.Merge{
 		Comparison: heal.Comparison{Brick: b.Path, Ask: h.cfg.Siblings.ReplicaNames, Pause: listingPause},

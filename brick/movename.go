@@ -12,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // mountedFragments is servingPath for a disperse brick that need not run.
@@ -25,20 +26,20 @@ func (m *Manager) mountedFragments(id uuid.UUID) (string, error) {
 	return b.Path, nil
 }
 
-func (h *healer) askMounted(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+func (h *healer) askMounted(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	q.Stopped = true
 	return h.cfg.Siblings.Names(ctx, q)
 }
 
 // MoveName changes a name on a disperse brick, under GlusterFS's locks if it runs.
-func (m *Manager) MoveName(ctx context.Context, move state.NameMove) error {
+func (m *Manager) MoveName(ctx context.Context, move wire.NameMove) error {
 	path, err := m.mountedFragments(move.Brick.ID)
 	if err != nil {
 		return err
 	}
 	p := m.table.get(move.Brick.ID).process
 	if p == nil {
-		return heal.MoveName(path, move, func(state.Name) error { return nil })
+		return heal.MoveName(path, move, func(wire.Name) error { return nil })
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
@@ -47,7 +48,7 @@ func (m *Manager) MoveName(ctx context.Context, move state.NameMove) error {
 	v, subvol, _ := placeOf(snap, b)
 	client := rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Presence().Host(), strconv.Itoa(p.Port)), Path: path, Slot: "glusterd2", Login: v.Login}
 	dirs := []uuid.UUID{cmp.Or(move.To.Directory, move.From.Directory), cmp.Or(move.From.Directory, move.To.Directory)}
-	return client.WithDirectories(ctx, subvol.Name, dirs, func(lookUp func(state.Name) error) error {
+	return client.WithDirectories(ctx, subvol.Name, dirs, func(lookUp func(wire.Name) error) error {
 		if err := heal.StillDue(ctx, move, m.healer.askMounted); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // namesRetry is the pause before a brick that was not ready is asked again.
@@ -74,7 +75,7 @@ var errNotYet = errors.New("the other brick cannot be compared yet")
 func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slot, wanted func() bool) (found int, _ error) {
 	asking, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
-	report, err := h.cfg.Siblings.Ask(asking, other.PeerID, state.Query{VolumeID: b.VolumeID})
+	report, err := h.cfg.Siblings.Ask(asking, other.PeerID, wire.Query{VolumeID: b.VolumeID})
 	if err != nil {
 		return 0, errNotYet
 	}

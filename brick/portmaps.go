@@ -13,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -39,7 +40,7 @@ func (p *portal) portsAreServed(ctx context.Context, snap *store.Snapshot, v sta
 		// Others may join, so the look does not end with its first caller.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapPatience)
 		defer cancel()
-		q := state.Query{Revision: snap.Revision, VolumeID: v.ID, PortMap: true}
+		q := wire.Query{Revision: snap.Revision, VolumeID: v.ID, PortMap: true}
 		missed := missedPeers(v, transaction.Gather(ctx, p.cfg.Siblings, transaction.Owners(v), q))
 		return len(missed) == 0 || (late && len(silentHosts(context.WithoutCancel(ctx), snap, missed)) == len(missed)), nil
 	})
@@ -72,7 +73,7 @@ type promises struct {
 
 // promisePorts readies the reported bricks for a client's new connections. Those
 // take their timeouts from the volfile that a brick has by then.
-func (m *Manager) promisePorts(ctx context.Context, report state.Report) error {
+func (m *Manager) promisePorts(ctx context.Context, report wire.Report) error {
 	m.awaitVolfiles(ctx, slices.Collect(maps.Keys(report.Bricks)))
 	p := &m.portal.promises
 	p.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -22,7 +23,7 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 	for i, letter := range bricks {
 		id := uuid.UUID{byte(i + 1)}
 		slot := state.Slot{Name: string(rune('a' + i)), BrickRef: state.BrickRef{ID: id, PeerID: id}}
-		report, answer := state.BrickReport{Online: letter != 'd', Locks: &state.Locks{}}, transaction.Answer{}
+		report, answer := wire.BrickReport{Online: letter != 'd', Locks: &wire.Locks{}}, transaction.Answer{}
 		switch letter {
 		case 'n':
 			slot.Stage = state.Filling
@@ -31,7 +32,7 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 		case 'b':
 			report.HealBacklog, report.Blames = 1, []string{string(rune('a' + len(bricks) - 1))}
 		case 'l':
-			report.Locks.Held = []state.Lock{{}}
+			report.Locks.Held = []wire.Lock{{}}
 		case 'e':
 			report.Locks.Error = "no answer"
 		case 'o':
@@ -43,7 +44,7 @@ func reported(kind state.SubvolKind, bricks string) (state.Volume, transaction.A
 		case '-':
 			answer.Err = transaction.ErrOffline
 		}
-		answer.Bricks = map[uuid.UUID]state.BrickReport{id: report}
+		answer.Bricks = map[uuid.UUID]wire.BrickReport{id: report}
 		sv.Slots, answers[id] = append(sv.Slots, slot), answer
 	}
 	return state.Volume{Subvols: []state.Subvol{sv}}, answers
@@ -71,7 +72,7 @@ func TestASilentPeerIsGivenUpEarlyOnlyWhereTheOtherBricksAreEnough(t *testing.T)
 
 func TestADaemonThatIsStoppingPromisesNoPorts(t *testing.T) {
 	m := &Manager{portal: &portal{}}
-	require.NoError(t, m.promisePorts(t.Context(), state.Report{}))
+	require.NoError(t, m.promisePorts(t.Context(), wire.Report{}))
 	m.KeepPromises()
-	require.Error(t, m.promisePorts(t.Context(), state.Report{}))
+	require.Error(t, m.promisePorts(t.Context(), wire.Report{}))
 }

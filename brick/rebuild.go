@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -24,7 +25,7 @@ import (
 const reconnectTime = 5 * time.Second
 
 // probe adds the answers to q.Probe to a report.
-func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q state.Query, report *state.Report) {
+func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q wire.Query, report *wire.Report) {
 	for id, answer := range report.Bricks {
 		b, _ := snap.Brick(m.ref(id))
 		_, subvol, _ := placeOf(snap, b)
@@ -46,7 +47,7 @@ func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q state.Query
 	}
 }
 
-func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvol, probe state.Probe) (found state.Findings, err error) {
+func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvol, probe wire.Probe) (found wire.Findings, err error) {
 	s := m.table.get(b.ID)
 	if !s.mounted {
 		return found, errors.New("its storage is not mounted")
@@ -116,15 +117,15 @@ func outdated(subvol state.Subvol, connections []rpc.Connection) []rpc.Connectio
 }
 
 // identify lists the processes that have some of a brick's connections.
-func (m *Manager) identify(ctx context.Context, b *process.Brick, subvol state.Subvol, connections []rpc.Connection) []state.Client {
+func (m *Manager) identify(ctx context.Context, b *process.Brick, subvol state.Subvol, connections []rpc.Connection) []wire.Client {
 	var processes []string
 	for _, c := range connections {
 		processes = append(processes, c.Process)
 	}
 	programs := m.runner.Programs(ctx, b, processes)
-	var clients []state.Client
+	var clients []wire.Client
 	for _, c := range connections {
-		client := state.Client{Host: c.Host, PID: c.PID}
+		client := wire.Client{Host: c.Host, PID: c.PID}
 		_, client.Healer = volfile.ReadConnection(subvol, c.Translator)
 		if name, ok := strings.CutPrefix(programs[c.Process], "gfapi."); ok {
 			client.Program = name

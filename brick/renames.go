@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -48,8 +49,8 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, renamesTimeout)
 	defer cancel()
-	answering := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
-		return h.askMounted(ctx, state.NameQuery{Brick: ref})
+	answering := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
+		return h.askMounted(ctx, wire.NameQuery{Brick: ref})
 	})
 	all := len(subvol.Slots)
 	subvol.Slots = slices.DeleteFunc(subvol.Joined(), func(s state.Slot) bool { _, ok := answering[s.Name]; return !ok || s.Stale })
@@ -59,11 +60,11 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	running := h.table.get(id).process != nil
 	listing := slices.DeleteFunc(slices.Clone(subvol.Slots), func(s state.Slot) bool { return running && s.ID != id })
-	backlogs := askReplicas(ctx, listing, markedPatience, func(ctx context.Context, ref state.BrickRef) (state.NameAnswer, error) {
-		return h.askMounted(ctx, state.NameQuery{Brick: ref, Marked: true})
+	backlogs := askReplicas(ctx, listing, markedPatience, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
+		return h.askMounted(ctx, wire.NameQuery{Brick: ref, Marked: true})
 	})
 	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Siblings.MoveName}
-	var entries []state.Entry
+	var entries []wire.Entry
 	for _, answer := range backlogs {
 		if entries = append(entries, answer.Marked...); answer.Uncounted && !running {
 			h.table.update(id, func(s *status) { s.behindUntil = time.Now().Add(heal.SettleTime) })
@@ -71,7 +72,7 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	if !running {
 		// A self-heal daemon that finds a brick can heal the root, though it has no mark.
-		entries = append(entries, state.Entry{ID: uuid.UUID{15: 1}, IsDir: true})
+		entries = append(entries, wire.Entry{ID: uuid.UUID{15: 1}, IsDir: true})
 	}
 	moved, err := renames.Follow(ctx, entries)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -47,7 +48,7 @@ type renamesDue struct {
 	split bool
 
 	// The rest belongs to the brick's job.
-	suspects map[uuid.UUID][]state.Name
+	suspects map[uuid.UUID][]wire.Name
 	failures int
 	logged   string
 }
@@ -94,7 +95,7 @@ func (r *renameWatch) review(ids ...uuid.UUID) {
 	defer r.mu.Unlock()
 	for _, id := range ids {
 		if r.due[id] == nil {
-			r.due[id] = &renamesDue{moves: map[heal.Move]bool{}, suspects: map[uuid.UUID][]state.Name{}}
+			r.due[id] = &renamesDue{moves: map[heal.Move]bool{}, suspects: map[uuid.UUID][]wire.Name{}}
 		}
 		r.due[id].walk = true
 		r.bricks.wake(id, background)
@@ -219,7 +220,7 @@ func (r *renameWatch) find(ctx context.Context, b state.Brick, next state.Subvol
 			}
 		}
 	})
-	compare := func(names []state.Name) error {
+	compare := func(names []wire.Name) error {
 		found, err := heal.Suspects(ctx, names, r.m.askAnyOf(state.Slot{BrickRef: b.BrickRef}), r.m.askAnyOf(slices.Concat(next.At(state.StageHealed), next.At(state.Filling))...))
 		for dir, names := range found {
 			due.suspects[dir] = heal.WithName(due.suspects[dir], names...)
@@ -242,8 +243,8 @@ func (r *renameWatch) find(ctx context.Context, b state.Brick, next state.Subvol
 }
 
 // askAnyOf asks the first of some bricks that answers.
-func (m *Manager) askAnyOf(slots ...state.Slot) func(context.Context, state.NameQuery) (state.NameAnswer, error) {
-	return func(ctx context.Context, q state.NameQuery) (a state.NameAnswer, err error) {
+func (m *Manager) askAnyOf(slots ...state.Slot) func(context.Context, wire.NameQuery) (wire.NameAnswer, error) {
+	return func(ctx context.Context, q wire.NameQuery) (a wire.NameAnswer, err error) {
 		for _, slot := range slots {
 			asking, cancel := context.WithTimeout(ctx, settlePatience)
 			q.Brick = slot.BrickRef

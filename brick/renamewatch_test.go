@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // fillingSiblings has a directory as "b" on one brick, as "a" on the whole ones, and not on an empty one.
@@ -18,9 +19,9 @@ type fillingSiblings struct {
 	own, empty uuid.UUID
 }
 
-func (f fillingSiblings) Names(_ context.Context, q state.NameQuery) (state.NameAnswer, error) {
-	a := state.NameAnswer{IDs: make([]uuid.UUID, len(q.IDs)), Names: make([]state.Names, len(q.Names))}
-	name := state.Name{Directory: uuid.UUID{15: 1}, Base: []byte("a")}
+func (f fillingSiblings) Names(_ context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
+	a := wire.NameAnswer{IDs: make([]uuid.UUID, len(q.IDs)), Names: make([]wire.Names, len(q.Names))}
+	name := wire.Name{Directory: uuid.UUID{15: 1}, Base: []byte("a")}
 	switch q.Brick.ID {
 	case f.empty:
 		return a, nil
@@ -28,7 +29,7 @@ func (f fillingSiblings) Names(_ context.Context, q state.NameQuery) (state.Name
 		name.Base, a.IDs = []byte("b"), []uuid.UUID{{1}}
 	}
 	for i := range a.Names {
-		a.Names[i] = state.Names{Present: true, IsDir: true, Known: []state.Name{name}}
+		a.Names[i] = wire.Names{Present: true, IsDir: true, Known: []wire.Name{name}}
 	}
 	return a, nil
 }
@@ -38,7 +39,7 @@ func TestABrickThatIsBeingFilledDoesNotSpeakForItsSubvolume(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(b.Path, "b"), 0o700))
 	next := state.Subvol{Slots: []state.Slot{{BrickRef: state.BrickRef{ID: uuid.New()}, Stage: state.Filling}, {}, {}}}
 	r := newRenameWatch(&Manager{cfg: Config{Siblings: fillingSiblings{own: b.ID, empty: next.Slots[0].ID}}})
-	due := &renamesDue{walk: true, suspects: map[uuid.UUID][]state.Name{}}
+	due := &renamesDue{walk: true, suspects: map[uuid.UUID][]wire.Name{}}
 	require.NoError(t, r.find(t.Context(), b, next, due))
 	require.Len(t, due.suspects, 1)
 }

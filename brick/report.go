@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -31,16 +32,16 @@ const (
 // Report says what this peer sees of its bricks and devices. A brick's failure
 // is part of the report, not an error. Only a query with Revision or Converge
 // needs the store, and only one with Converge waits for work on bricks.
-func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, error) {
+func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error) {
 	if _, err := m.cfg.Store.Reach(ctx, q.Revision); err != nil {
-		return state.Report{}, fmt.Errorf("wait for revision %d of the store: %w", q.Revision, err)
+		return wire.Report{}, fmt.Errorf("wait for revision %d of the store: %w", q.Revision, err)
 	}
 	if q.Converge {
 		if err := m.converge(ctx, q); err != nil {
-			return state.Report{}, fmt.Errorf("bring the bricks to their recorded state: %w", err)
+			return wire.Report{}, fmt.Errorf("bring the bricks to their recorded state: %w", err)
 		}
 	}
-	report := state.Report{Boot: m.boot, Bricks: map[uuid.UUID]state.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
+	report := wire.Report{Boot: m.boot, Bricks: map[uuid.UUID]wire.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
 	report.Faults = m.table.faults()
 	m.noteFailedDevices(ctx, &report, q.DevicesOnly)
 	report.Remains = m.remains(ctx, q.Directories[m.cfg.Self])
@@ -73,14 +74,14 @@ func (m *Manager) Report(ctx context.Context, q state.Query) (state.Report, erro
 		}
 	}
 	if err := readers.Wait(); err != nil {
-		return state.Report{}, err
+		return wire.Report{}, err
 	}
 	if q.Locks {
 		m.listLocks(ctx, snap, report)
 	}
 	if q.PortMap {
 		if err := m.promisePorts(ctx, report); err != nil {
-			return state.Report{}, err
+			return wire.Report{}, err
 		}
 	}
 	if q.Probe.Subvol != "" {
@@ -100,7 +101,7 @@ func (m *Manager) flush(ctx context.Context, b state.Brick) error {
 }
 
 // asked lists the bricks that a query is about.
-func (m *Manager) asked(q state.Query) []uuid.UUID {
+func (m *Manager) asked(q wire.Query) []uuid.UUID {
 	if len(q.VolumeIDs) == 0 {
 		return m.table.recorded(q.VolumeID)
 	}
@@ -113,7 +114,7 @@ func (m *Manager) asked(q state.Query) []uuid.UUID {
 
 // converge gives each brick and removal of a volume a pass. If one finds no
 // room, it gets another after the removals that hold its device's bytes.
-func (m *Manager) converge(ctx context.Context, q state.Query) error {
+func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 	// A revision that was reached names the bricks, and each pass confirms its view.
 	if q.Revision == 0 || !m.cfg.Store.Quorate() {
 		if _, err := m.cfg.Store.Sync(ctx); err != nil {
@@ -157,7 +158,7 @@ func (m *Manager) converge(ctx context.Context, q state.Query) error {
 	return m.work.await(ctx, again)
 }
 
-func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r record, q state.Query) state.BrickReport {
+func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r record, q wire.Query) wire.BrickReport {
 	s := m.table.get(r.ID)
 	b := describe(r, s, m.cfg.Store.Quorate())
 	_, subvol, placed := placeOf(snap, r.Brick)
@@ -201,8 +202,8 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 }
 
 // describe is the part of a brick's report that comes from memory.
-func describe(r record, s status, quorate bool) state.BrickReport {
-	b := state.BrickReport{
+func describe(r record, s status, quorate bool) wire.BrickReport {
+	b := wire.BrickReport{
 		Provisioned: r.Provisioned, Online: s.online(), Restarts: s.restarts,
 		LastError: s.lastError, StorageLost: errors.Is(s.fault, errStorageLost),
 		Refused: !r.Provisioned && errors.Is(s.fault, explicit.ErrRefused),
@@ -223,7 +224,7 @@ func describe(r record, s status, quorate bool) state.BrickReport {
 
 type diskFacts struct {
 	backlog  backlog
-	usage    state.Usage
+	usage    wire.Usage
 	indexGap bool
 }
 

@@ -13,11 +13,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 // reunite leaves a directory under one name on every brick. It calls found if that takes a change.
-func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, names []state.Name, found func()) error {
+func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, names []wire.Name, found func()) error {
 	ctx, cancel := context.WithTimeout(ctx, listingPatience)
 	defer cancel()
 	r := heal.Reunion{
@@ -27,7 +28,7 @@ func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, na
 	for _, subvol := range v.Subvols {
 		r.Subvols = append(r.Subvols, subvol.WithoutQueued())
 	}
-	r.Sight = func(ctx context.Context, q state.SightQuery) (state.Sighting, error) {
+	r.Sight = func(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
 		ctx, cancel := context.WithTimeout(ctx, settlePatience)
 		defer cancel()
 		return m.cfg.Siblings.Sight(ctx, q)
@@ -68,10 +69,10 @@ func (m *Manager) relink(ctx context.Context, v state.Volume) {
 }
 
 // Sight says under which names a running brick has a directory.
-func (m *Manager) Sight(_ context.Context, q state.SightQuery) (state.Sighting, error) {
+func (m *Manager) Sight(_ context.Context, q wire.SightQuery) (wire.Sighting, error) {
 	path, err := m.servingPath(q.Brick.ID)
 	if err != nil {
-		return state.Sighting{}, err
+		return wire.Sighting{}, err
 	}
 	b, _ := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
 	s, err := heal.ParkingOf(path, b.VolumeID).Sight(q)
@@ -81,7 +82,7 @@ func (m *Manager) Sight(_ context.Context, q state.SightQuery) (state.Sighting, 
 
 // Unhide brings back what a second copy of a directory hides on a running brick. It
 // goes on if the caller ends, since the other bricks do.
-func (m *Manager) Unhide(ctx context.Context, u state.Unhiding) error {
+func (m *Manager) Unhide(ctx context.Context, u wire.Unhiding) error {
 	path, err := m.servingPath(u.Brick.ID)
 	if err != nil {
 		return err

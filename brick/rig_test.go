@@ -23,6 +23,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/store/storetest"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -230,27 +231,27 @@ func (p *peer) powerOff() {
 	}
 }
 
-func (p *peer) report(q state.Query) state.Report {
+func (p *peer) report(q wire.Query) wire.Report {
 	report, err := p.Report(p.pool.t.Context(), q)
 	require.NoError(p.pool.t, err)
 	return report
 }
 
-func (p *peer) converge(v state.Volume) state.Report {
-	return p.report(state.Query{VolumeID: v.ID, Converge: true, Usage: true})
+func (p *peer) converge(v state.Volume) wire.Report {
+	return p.report(wire.Query{VolumeID: v.ID, Converge: true, Usage: true})
 }
 
 // await returns a brick's first report for which holds is true.
-func (p *peer) await(b state.Brick, what string, holds func(state.BrickReport) bool) (r state.BrickReport) {
+func (p *peer) await(b state.Brick, what string, holds func(wire.BrickReport) bool) (r wire.BrickReport) {
 	p.pool.t.Helper()
 	p.pool.eventually(what, func() bool {
-		r = p.report(state.Query{VolumeID: b.VolumeID}).Bricks[b.ID]
+		r = p.report(wire.Query{VolumeID: b.VolumeID}).Bricks[b.ID]
 		return holds(r)
 	})
 	return r
 }
 
-func isOnline(r state.BrickReport) bool { return r.Online && r.Error == "" }
+func isOnline(r wire.BrickReport) bool { return r.Online && r.Error == "" }
 
 func (p *peer) deviceRecord() state.Device {
 	dev, _ := p.pool.view().Device(p.cfg.Self, p.device.ID)

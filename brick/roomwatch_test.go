@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // takeAll takes every free block of a brick's file system, from beside the brick.
@@ -58,7 +59,7 @@ func TestAFullBrickRefusesClientsKeepsRoomAndOutlastsTheDiskCheck(t *testing.T) 
 
 	// Nothing at all is left when the checks come. That of the other brick comes last.
 	require.NoError(t, exec.Command("xfs_io", "-x", "-c", "shutdown", failed.brick.Path).Run())
-	r := p.await(failed.brick, "the failed brick is started again", func(r state.BrickReport) bool {
+	r := p.await(failed.brick, "the failed brick is started again", func(r wire.BrickReport) bool {
 		takeAll(t, full.brick)
 		return isOnline(r) && r.Restarts == 1
 	})
@@ -86,7 +87,7 @@ func TestABrickThatRanOutOfRoomVouchesForNoOtherUntilItsIndexIsWhole(t *testing.
 			return len(bases) == 1
 		})
 	}
-	report := func() state.BrickReport { return a.report(state.Query{VolumeID: v.ID, Blame: true}).Bricks[good.ID] }
+	report := func() wire.BrickReport { return a.report(wire.Query{VolumeID: v.ID, Blame: true}).Bricks[good.ID] }
 	pl.eventually("nothing waits to be healed", func() bool { return report().HealBacklog == 0 })
 
 	b.powerOff()
@@ -107,7 +108,7 @@ func TestABrickThatRanOutOfRoomVouchesForNoOtherUntilItsIndexIsWhole(t *testing.
 	require.NoError(t, unix.Setxattr(filepath.Join(good.Path, "file"), "trusted.afr."+other, oneWrite, 0))
 	require.NoError(t, os.Remove(filler))
 	a.boot()
-	r := a.await(good, "the index is whole", func(r state.BrickReport) bool { return r.Online && !r.IndexGap })
+	r := a.await(good, "the index is whole", func(r wire.BrickReport) bool { return r.Online && !r.IndexGap })
 	require.Equal(t, 1, r.HealBacklog)
 	require.Equal(t, []string{other}, report().Blames)
 	b.boot()

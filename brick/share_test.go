@@ -21,6 +21,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -29,7 +30,7 @@ type tenant struct {
 	state.Volume
 	brick state.Brick
 	// first is the report from its first start.
-	first state.BrickReport
+	first wire.BrickReport
 }
 
 func newSharingPeer(t *testing.T, subnet, limit int) *peer {
@@ -47,7 +48,7 @@ func (p *peer) tenant(name string) tenant {
 	return tenant{Volume: v, brick: bricks[0], first: r}
 }
 
-func (p *peer) now(of tenant) state.BrickReport { return p.converge(of.Volume).Bricks[of.brick.ID] }
+func (p *peer) now(of tenant) wire.BrickReport { return p.converge(of.Volume).Bricks[of.brick.ID] }
 
 // tune replaces a tenant's options, and returns once its brick was sent them.
 func (p *peer) tune(of tenant, options map[string]string) {
@@ -128,7 +129,7 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 
 	// A process that cannot honour an option gives the brick up to one that can.
 	p.tune(second, map[string]string{"protocol/server.root-squash": "on"})
-	moved := p.await(second.brick, "the brick moves", func(r state.BrickReport) bool { return isOnline(r) && r.PID != pid })
+	moved := p.await(second.brick, "the brick moves", func(r wire.BrickReport) bool { return isOnline(r) && r.PID != pid })
 	require.NotEqual(t, fourth.first.PID, moved.PID)
 	write(t, mounts["third"], "by-root")
 	p.requireUndisturbed(third, fourth)
@@ -186,7 +187,7 @@ func TestBrickThatKeepsFailingIsKeptFromTheOthers(t *testing.T) {
 	require.NoError(t, os.Remove(obstacle))
 	require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
 	p.pool.setState(v, state.Started)
-	r := p.await(bricks[0], "starts are repeated", func(r state.BrickReport) bool { return r.Restarts >= 2 })
+	r := p.await(bricks[0], "starts are repeated", func(r wire.BrickReport) bool { return r.Restarts >= 2 })
 	require.Contains(t, r.Error, "did not start")
 	p.requireUndisturbed(one, other)
 	write(t, p.mount(one.Volume), "file")
@@ -197,7 +198,7 @@ func TestBrickThatKeepsFailingIsKeptFromTheOthers(t *testing.T) {
 
 	crash := func(pid int) (int, int) {
 		require.NoError(t, unix.Kill(pid, unix.SIGKILL))
-		back := func(r state.BrickReport) bool { return isOnline(r) && r.PID != pid }
+		back := func(r wire.BrickReport) bool { return isOnline(r) && r.PID != pid }
 		return p.await(one.brick, "it restarts", back).PID, p.await(other.brick, "it restarts", back).PID
 	}
 	a, b := crash(one.first.PID)
@@ -213,7 +214,7 @@ func TestBrickThatItsProcessDropsIsStartedAgain(t *testing.T) {
 	require.NoError(t, os.RemoveAll(probe))
 	require.NoError(t, os.Mkdir(probe, 0o700))
 	p.tune(ailing, map[string]string{"storage/posix.health-check-interval": "1"})
-	p.await(ailing.brick, "its failed disk check is noticed", func(r state.BrickReport) bool { return r.LastError != "" })
+	p.await(ailing.brick, "its failed disk check is noticed", func(r wire.BrickReport) bool { return r.LastError != "" })
 	require.False(t, hasOpen(stays.first.PID, ailing.brick))
 	require.NoError(t, os.Remove(probe))
 	p.await(ailing.brick, "it starts again", isOnline)
@@ -244,7 +245,7 @@ func TestNeighboursMoveAwayFromABrickThatCannotStop(t *testing.T) {
 	})
 
 	p.pool.setState(stuck.Volume, state.Stopped)
-	p.await(neighbour.brick, "the neighbour moves", func(r state.BrickReport) bool { return isOnline(r) && r.PID != neighbour.first.PID })
+	p.await(neighbour.brick, "the neighbour moves", func(r wire.BrickReport) bool { return isOnline(r) && r.PID != neighbour.first.PID })
 	write(t, p.mount(neighbour.Volume), "file")
 	require.Contains(t, p.table.running(), stuck.brick.ID, "a brick that may still write does not count as stopped")
 	mend()
@@ -263,7 +264,7 @@ func TestABrickOfSeveralThatWereLazilyUnmountedStopsWithoutMovingTheRest(t *test
 	p.pool.setState(stopped.Volume, state.Stopped)
 	require.False(t, p.now(stopped).Online)
 	p.requireUndisturbed(stays)
-	p.await(unmounted.brick, "the other one starts again, at its own path", func(r state.BrickReport) bool {
+	p.await(unmounted.brick, "the other one starts again, at its own path", func(r wire.BrickReport) bool {
 		return isOnline(r) && hasOpen(r.PID, unmounted.brick)
 	})
 }

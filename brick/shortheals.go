@@ -14,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A heal that runs out of room in its last write passes a fragment with a hole in it. A client
@@ -131,14 +132,14 @@ func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.S
 // askHolds has heals held off files, and lists those that it could. A heal waits for any other
 // brick's lock, and gives up on the first brick's. That brick may lack a file, and a hold waits
 // for a heal that has begun, so no file's request waits for another's.
-func askHolds(ctx context.Context, mend func(context.Context, state.Mend) error, subvol state.Subvol, files []uuid.UUID, length time.Duration) (taken []uuid.UUID, _ error) {
+func askHolds(ctx context.Context, mend func(context.Context, wire.Mend) error, subvol state.Subvol, files []uuid.UUID, length time.Duration) (taken []uuid.UUID, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
 	errs := make([]error, len(files))
 	var asking sync.WaitGroup
 	for i, file := range files {
 		asking.Go(func() {
-			errs[i] = mend(ctx, state.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
+			errs[i] = mend(ctx, wire.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
 		})
 	}
 	asking.Wait()
@@ -151,7 +152,7 @@ func askHolds(ctx context.Context, mend func(context.Context, state.Mend) error,
 }
 
 // holdHeals keeps heals away from a file for a while. Its lock is shared, so holds can overlap.
-func (m *Manager) holdHeals(ctx context.Context, mend state.Mend) error {
+func (m *Manager) holdHeals(ctx context.Context, mend wire.Mend) error {
 	lock, err := m.lockFile(ctx, mend.Brick.ID, mend.GFID, ":self-heal", true)
 	if err == nil {
 		time.AfterFunc(mend.HoldHeals, func() { _ = lock.Close() })

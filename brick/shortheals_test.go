@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestAFragmentIsBusyForAWhileAfterItsLastChange(t *testing.T) {
@@ -42,7 +43,7 @@ func TestAStreamOfNewFilesTakesNoHoldFromAFileThatHasOne(t *testing.T) {
 
 func TestAFileThatIsMissingOrBeingHealedKeepsNoOtherFromItsHold(t *testing.T) {
 	missing, healing, other := uuid.UUID{1}, uuid.UUID{2}, uuid.UUID{3}
-	mend := func(ctx context.Context, m state.Mend) error {
+	mend := func(ctx context.Context, m wire.Mend) error {
 		switch m.GFID {
 		case missing:
 			return fs.ErrNotExist

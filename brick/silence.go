@@ -17,6 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -101,15 +102,15 @@ func silentHosts(ctx context.Context, snap *store.Snapshot, peers []uuid.UUID) [
 // spare adds to an outage the volumes whose other bricks are found to be enough.
 func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 	var volumes []state.Volume
-	q := state.Query{Blame: true, Locks: true}
+	q := wire.Query{Blame: true, Locks: true}
 	for _, peer := range o.silent {
 		for _, b := range snap.BricksOf(peer) {
 			if _, done := o.spared[b.VolumeID]; done || slices.Contains(q.VolumeIDs, b.VolumeID) {
 				continue
 			}
 			v, _, placed := placeOf(snap, b)
-			atBest := transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
-				return state.BrickReport{Online: m.cfg.Online(b.PeerID), Locks: &state.Locks{}}, nil
+			atBest := transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (wire.BrickReport, error) {
+				return wire.BrickReport{Online: m.cfg.Online(b.PeerID), Locks: &wire.Locks{}}, nil
 			})
 			if placed && serves(v) && servesWithout(v, o.silent, atBest) {
 				volumes, q.VolumeIDs = append(volumes, v), append(q.VolumeIDs, v.ID)

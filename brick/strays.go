@@ -8,12 +8,13 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Strays lists the storage on this peer's devices that no record explains.
-func (m *Manager) Strays(ctx context.Context, q state.StrayQuery) (state.Strays, error) {
-	return searchDisks(ctx, m, func() (state.Strays, error) {
-		var strays state.Strays
+func (m *Manager) Strays(ctx context.Context, q wire.StrayQuery) (wire.Strays, error) {
+	return searchDisks(ctx, m, func() (wire.Strays, error) {
+		var strays wire.Strays
 		snap, err := m.cfg.Store.Sync(ctx)
 		if err != nil {
 			return strays, err
@@ -28,7 +29,7 @@ func (m *Manager) Strays(ctx context.Context, q state.StrayQuery) (state.Strays,
 				continue
 			}
 			for _, item := range items {
-				stray := state.Stray{BrickRef: m.ref(item.BrickID), DeviceID: dev.ID, Size: item.Size}
+				stray := wire.Stray{BrickRef: m.ref(item.BrickID), DeviceID: dev.ID, Size: item.Size}
 				if q.Describe {
 					if stray.Description, err = m.readStray(ctx, dev, item); err != nil {
 						stray.Error = err.Error()

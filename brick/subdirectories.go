@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -42,7 +43,7 @@ func awaitsClients(old, added [][]string) bool {
 
 // clientsOf lists the client processes of each of a subvolume's bricks that says.
 func (m *Manager) clientsOf(ctx context.Context, v state.Volume, subvol state.Subvol) (clients [][]string) {
-	q := state.Query{VolumeID: v.ID, Probe: state.Probe{Subvol: subvol.Name, Processes: true}}
+	q := wire.Query{VolumeID: v.ID, Probe: wire.Probe{Subvol: subvol.Name, Processes: true}}
 	answers := transaction.Gather(ctx, m.cfg.Siblings, transaction.Owners(state.Volume{Subvols: []state.Subvol{subvol}}), q)
 	for _, slot := range subvol.Slots {
 		// One that runs has the layout fix's own mount at least.

@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // slot self has in its xattrop index. Only a brick that took a change is told to
 // blame for it, so those that took it have it in their indices too. answers has those
 // of the replicas that could be asked, self included.
-func missedChange(file uuid.UUID, subvol state.Subvol, self string, answers map[string]state.IndexAnswer) heal.MissedChange {
+func missedChange(file uuid.UUID, subvol state.Subvol, self string, answers map[string]wire.IndexAnswer) heal.MissedChange {
 	change := heal.MissedChange{File: file}
 	took := func(slot state.Slot) bool {
 		return slot.Name == self || slices.Contains(answers[slot.Name].Indexed, file)
@@ -70,12 +71,12 @@ func (m *Manager) mountedReplica(id uuid.UUID) (state.Brick, state.Subvol, error
 }
 
 // Indexed answers from a replica's xattrop index.
-func (m *Manager) Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error) {
+func (m *Manager) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error) {
 	b, _, err := m.mountedReplica(q.Brick.ID)
 	if err != nil {
-		return state.IndexAnswer{}, err
+		return wire.IndexAnswer{}, err
 	}
-	answer := state.IndexAnswer{Running: m.table.get(b.ID).process != nil}
+	answer := wire.IndexAnswer{Running: m.table.get(b.ID).process != nil}
 	answer.Indexed, err = heal.Indexed(b.Path, q.Files)
 	if err == nil && !answer.Running {
 		// It may have stopped before the change, with the entry of an earlier one.
@@ -87,8 +88,8 @@ func (m *Manager) Indexed(ctx context.Context, q state.IndexQuery) (state.IndexA
 }
 
 // RecordBlames has a replica write the blames that GlusterFS had no room for.
-func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error) {
-	outcome := state.BlameOutcome{Unrecorded: map[string]state.File{}}
+func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.BlameOutcome, error) {
+	outcome := wire.BlameOutcome{Unrecorded: map[string]wire.File{}}
 	b, subvol, err := m.mountedReplica(brick.ID)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
 	if err != nil || place < 0 || m.cfg.Siblings == nil {
@@ -97,8 +98,8 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (state
 	files, failure := heal.Unblamed(ctx, b.Path)
 	recorded := 0
 	for batch := range slices.Chunk(files, indexBatch) {
-		answers := askReplicas(ctx, subvol.Slots, indexTimeout, func(ctx context.Context, ref state.BrickRef) (state.IndexAnswer, error) {
-			return m.cfg.Siblings.Indexed(ctx, state.IndexQuery{Brick: ref, Files: batch})
+		answers := askReplicas(ctx, subvol.Slots, indexTimeout, func(ctx context.Context, ref state.BrickRef) (wire.IndexAnswer, error) {
+			return m.cfg.Siblings.Indexed(ctx, wire.IndexQuery{Brick: ref, Files: batch})
 		})
 		for _, file := range batch {
 			change := missedChange(file, subvol, subvol.Slots[place].Name, answers)
@@ -110,7 +111,7 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (state
 			}
 			for _, slot := range change.Missed {
 				if !slices.Contains(blamed, slot) {
-					outcome.Unrecorded[slot] = heal.Identify(b.Path, state.File{GFID: file})
+					outcome.Unrecorded[slot] = heal.Identify(b.Path, wire.File{GFID: file})
 				}
 			}
 		}
@@ -133,7 +134,7 @@ func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
 	if subvol.Kind != state.Replicate || m.cfg.Siblings == nil {
 		return nil
 	}
-	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (state.BlameOutcome, error) {
+	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (wire.BlameOutcome, error) {
 		m.awaitFirstProbe(ctx, ref.PeerID)
 		outcome, err := m.cfg.Siblings.RecordBlames(ctx, ref)
 		if errors.Is(err, context.DeadlineExceeded) {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestOnlyReplicasKnownToHaveMissedAChangeAreBlamed(t *testing.T) {
@@ -34,11 +35,11 @@ func TestOnlyReplicasKnownToHaveMissedAChangeAreBlamed(t *testing.T) {
 		{bricks: "T?s", arbiter: 1, missed: "2"},
 		{bricks: "Tss", arbiter: 1},
 	} {
-		subvol, answers := state.Subvol{Kind: state.Replicate}, map[string]state.IndexAnswer{}
+		subvol, answers := state.Subvol{Kind: state.Replicate}, map[string]wire.IndexAnswer{}
 		for i, letter := range c.bricks {
 			name := string(rune('0' + i))
 			subvol.Slots = append(subvol.Slots, state.Slot{Name: name, Arbiter: i+1 == c.arbiter})
-			answer := state.IndexAnswer{Running: letter == 'T' || letter == 'n'}
+			answer := wire.IndexAnswer{Running: letter == 'T' || letter == 'n'}
 			if letter == 'T' || letter == 'S' {
 				answer.Indexed = []uuid.UUID{file}
 			}

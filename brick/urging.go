@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // stallLimit is how long index heals may leave a backlog no smaller before a
@@ -24,12 +24,12 @@ type urging struct {
 	// unhealable has them if the one before did too. A single look may catch
 	// another peer in the middle of settling a file.
 	suspect    bool
-	unhealable state.Unhealable
+	unhealable wire.Unhealable
 }
 
 // saw notes what a look at the backlog left unhealable.
-func (u urging) saw(left state.Unhealable) urging {
-	if u.unhealable = (state.Unhealable{}); u.suspect {
+func (u urging) saw(left wire.Unhealable) urging {
+	if u.unhealable = (wire.Unhealable{}); u.suspect {
 		u.unhealable = left
 	}
 	u.suspect = left.Count > 0

@@ -10,12 +10,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // The calls by which a plugin on one peer reaches the bricks of another.
 const (
-	report        mesh.Procedure[state.Query, state.Report]  = "report"
+	report        mesh.Procedure[wire.Query, wire.Report]    = "report"
 	prepareDevice mesh.Procedure[state.Device, state.Device] = "prepare-device"
 	releaseDevice mesh.Procedure[state.Device, struct{}]     = "release-device"
 )
@@ -50,7 +51,7 @@ func (p peers) Online(peer uuid.UUID) bool { return p.node.Online(peer) }
 
 func (p peers) RunOf(peer uuid.UUID) uuid.UUID { return p.node.Mesh().Sighting(peer).Run }
 
-func (p peers) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (p peers) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	return call(ctx, p, report, peer, q)
 }
 

@@ -9,29 +9,30 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // The calls by which heals and checks reach a peer's bricks.
 const (
-	orderHeal      mesh.Procedure[state.HealOrder, struct{}]           = "order-heal"
-	identifyFiles  mesh.Procedure[state.FileQuery, []state.File]       = "identify-files"
-	inspect        mesh.Procedure[struct{}, api.Check]                 = "inspect"
-	listStrays     mesh.Procedure[state.StrayQuery, state.Strays]      = "list-strays"
-	identifyDevice mesh.Procedure[state.Device, uuid.UUID]             = "identify-device"
-	resizeDevice   mesh.Procedure[state.Device, state.Device]          = "resize-device"
-	readFragments  mesh.Procedure[state.FileQuery, []state.Fragment]   = "read-fragments"
-	mendFragment   mesh.Procedure[state.Mend, struct{}]                = "mend-fragment"
-	readNames      mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-names"
-	compareNames   mesh.Procedure[state.BrickRef, struct{}]            = "compare-names"
-	holdHeals      mesh.Procedure[state.HealHold, struct{}]            = "hold-heals"
-	blameNames     mesh.Procedure[state.Blame, struct{}]               = "blame-names"
-	readIndex      mesh.Procedure[state.IndexQuery, state.IndexAnswer] = "read-index"
-	recordBlames   mesh.Procedure[state.BrickRef, state.BlameOutcome]  = "record-blames"
-	replicaNames   mesh.Procedure[state.NameQuery, state.NameAnswer]   = "read-replica-names"
-	moveName       mesh.Procedure[state.NameMove, struct{}]            = "move-name"
-	parkName       mesh.Procedure[state.StaleName, struct{}]           = "park-name"
-	sightDirectory mesh.Procedure[state.SightQuery, state.Sighting]    = "sight-directory"
-	unhideFiles    mesh.Procedure[state.Unhiding, struct{}]            = "unhide-files"
+	orderHeal      mesh.Procedure[wire.HealOrder, struct{}]          = "order-heal"
+	identifyFiles  mesh.Procedure[wire.FileQuery, []wire.File]       = "identify-files"
+	inspect        mesh.Procedure[struct{}, api.Check]               = "inspect"
+	listStrays     mesh.Procedure[wire.StrayQuery, wire.Strays]      = "list-strays"
+	identifyDevice mesh.Procedure[state.Device, uuid.UUID]           = "identify-device"
+	resizeDevice   mesh.Procedure[state.Device, state.Device]        = "resize-device"
+	readFragments  mesh.Procedure[wire.FileQuery, []wire.Fragment]   = "read-fragments"
+	mendFragment   mesh.Procedure[wire.Mend, struct{}]               = "mend-fragment"
+	readNames      mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-names"
+	compareNames   mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
+	holdHeals      mesh.Procedure[wire.HealHold, struct{}]           = "hold-heals"
+	blameNames     mesh.Procedure[wire.Blame, struct{}]              = "blame-names"
+	readIndex      mesh.Procedure[wire.IndexQuery, wire.IndexAnswer] = "read-index"
+	recordBlames   mesh.Procedure[state.BrickRef, wire.BlameOutcome] = "record-blames"
+	replicaNames   mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-replica-names"
+	moveName       mesh.Procedure[wire.NameMove, struct{}]           = "move-name"
+	parkName       mesh.Procedure[wire.StaleName, struct{}]          = "park-name"
+	sightDirectory mesh.Procedure[wire.SightQuery, wire.Sighting]    = "sight-directory"
+	unhideFiles    mesh.Procedure[wire.Unhiding, struct{}]           = "unhide-files"
 )
 
 func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
@@ -41,56 +42,56 @@ func serveUpkeep(m *mesh.Mesh, bricks *brick.Manager) {
 	resizeDevice.Serve(m, bricks.ResizeDevice)
 	identifyFiles.Serve(m, bricks.Identify)
 	readFragments.Serve(m, bricks.Fragments)
-	mendFragment.Serve(m, func(ctx context.Context, mend state.Mend) (struct{}, error) {
+	mendFragment.Serve(m, func(ctx context.Context, mend wire.Mend) (struct{}, error) {
 		return struct{}{}, bricks.Mend(ctx, mend)
 	})
 	readNames.Serve(m, bricks.Names)
 	compareNames.Serve(m, func(ctx context.Context, brick state.BrickRef) (struct{}, error) {
 		return struct{}{}, bricks.CompareNames(ctx, brick)
 	})
-	holdHeals.Serve(m, func(ctx context.Context, hold state.HealHold) (struct{}, error) {
+	holdHeals.Serve(m, func(ctx context.Context, hold wire.HealHold) (struct{}, error) {
 		return struct{}{}, bricks.HoldHeals(ctx, hold)
 	})
-	blameNames.Serve(m, func(ctx context.Context, blame state.Blame) (struct{}, error) {
+	blameNames.Serve(m, func(ctx context.Context, blame wire.Blame) (struct{}, error) {
 		return struct{}{}, bricks.Blame(ctx, blame)
 	})
 	replicaNames.Serve(m, bricks.ReplicaNames)
-	parkName.Serve(m, func(ctx context.Context, stale state.StaleName) (struct{}, error) {
+	parkName.Serve(m, func(ctx context.Context, stale wire.StaleName) (struct{}, error) {
 		return struct{}{}, bricks.Park(ctx, stale)
 	})
-	moveName.Serve(m, func(ctx context.Context, move state.NameMove) (struct{}, error) {
+	moveName.Serve(m, func(ctx context.Context, move wire.NameMove) (struct{}, error) {
 		return struct{}{}, bricks.MoveName(ctx, move)
 	})
 	sightDirectory.Serve(m, bricks.Sight)
-	unhideFiles.Serve(m, func(ctx context.Context, u state.Unhiding) (struct{}, error) {
+	unhideFiles.Serve(m, func(ctx context.Context, u wire.Unhiding) (struct{}, error) {
 		return struct{}{}, bricks.Unhide(ctx, u)
 	})
 	readIndex.Serve(m, bricks.Indexed)
 	recordBlames.Serve(m, bricks.RecordBlames)
-	orderHeal.Serve(m, func(ctx context.Context, order state.HealOrder) (struct{}, error) {
+	orderHeal.Serve(m, func(ctx context.Context, order wire.HealOrder) (struct{}, error) {
 		return struct{}{}, bricks.Heal(ctx, order)
 	})
 }
 
-func (p peers) Heal(ctx context.Context, peer uuid.UUID, order state.HealOrder) error {
+func (p peers) Heal(ctx context.Context, peer uuid.UUID, order wire.HealOrder) error {
 	_, err := call(ctx, p, orderHeal, peer, order)
 	return err
 }
 
-func (p peers) Identify(ctx context.Context, q state.FileQuery) ([]state.File, error) {
+func (p peers) Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error) {
 	return call(ctx, p, identifyFiles, q.Brick.PeerID, q)
 }
 
-func (p peers) Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error) {
+func (p peers) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
 	return call(ctx, p, readFragments, q.Brick.PeerID, q)
 }
 
-func (p peers) Mend(ctx context.Context, mend state.Mend) error {
+func (p peers) Mend(ctx context.Context, mend wire.Mend) error {
 	_, err := call(ctx, p, mendFragment, mend.Brick.PeerID, mend)
 	return err
 }
 
-func (p peers) Names(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+func (p peers) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	return call(ctx, p, readNames, q.Brick.PeerID, q)
 }
 
@@ -99,43 +100,43 @@ func (p peers) CompareNames(ctx context.Context, brick state.BrickRef) error {
 	return err
 }
 
-func (p peers) HoldHeals(ctx context.Context, hold state.HealHold) error {
+func (p peers) HoldHeals(ctx context.Context, hold wire.HealHold) error {
 	_, err := call(ctx, p, holdHeals, hold.Brick.PeerID, hold)
 	return err
 }
 
-func (p peers) Blame(ctx context.Context, blame state.Blame) error {
+func (p peers) Blame(ctx context.Context, blame wire.Blame) error {
 	_, err := call(ctx, p, blameNames, blame.Brick.PeerID, blame)
 	return err
 }
 
-func (p peers) Indexed(ctx context.Context, q state.IndexQuery) (state.IndexAnswer, error) {
+func (p peers) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error) {
 	return call(ctx, p, readIndex, q.Brick.PeerID, q)
 }
 
-func (p peers) RecordBlames(ctx context.Context, brick state.BrickRef) (state.BlameOutcome, error) {
+func (p peers) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.BlameOutcome, error) {
 	return call(ctx, p, recordBlames, brick.PeerID, brick)
 }
 
-func (p peers) ReplicaNames(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+func (p peers) ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	return call(ctx, p, replicaNames, q.Brick.PeerID, q)
 }
 
-func (p peers) Park(ctx context.Context, stale state.StaleName) error {
+func (p peers) Park(ctx context.Context, stale wire.StaleName) error {
 	_, err := call(ctx, p, parkName, stale.Brick.PeerID, stale)
 	return err
 }
 
-func (p peers) MoveName(ctx context.Context, move state.NameMove) error {
+func (p peers) MoveName(ctx context.Context, move wire.NameMove) error {
 	_, err := call(ctx, p, moveName, move.Brick.PeerID, move)
 	return err
 }
 
-func (p peers) Sight(ctx context.Context, q state.SightQuery) (state.Sighting, error) {
+func (p peers) Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
 	return call(ctx, p, sightDirectory, q.Brick.PeerID, q)
 }
 
-func (p peers) Unhide(ctx context.Context, u state.Unhiding) error {
+func (p peers) Unhide(ctx context.Context, u wire.Unhiding) error {
 	_, err := call(ctx, p, unhideFiles, u.Brick.PeerID, u)
 	return err
 }
@@ -144,7 +145,7 @@ func (p peers) Inspect(ctx context.Context, peer uuid.UUID) (api.Check, error) {
 	return call(ctx, p, inspect, peer, struct{}{})
 }
 
-func (p peers) Strays(ctx context.Context, peer uuid.UUID, q state.StrayQuery) (state.Strays, error) {
+func (p peers) Strays(ctx context.Context, peer uuid.UUID, q wire.StrayQuery) (wire.Strays, error) {
 	return call(ctx, p, listStrays, peer, q)
 }
 

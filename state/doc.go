@@ -1,5 +1,4 @@
-// Package state defines the pool's records, and what peers report about
-// them, as plain data. Sizes are bytes.
+// Package state defines the pool's stored records, as plain data. Sizes are bytes.
 //
 // A record that came from the store is shared between its readers. Copy it
 // before changing it, and clone any map or slice that the change touches.

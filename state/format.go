@@ -14,3 +14,6 @@ const (
 // or other names for them, than the first release gives. Until then a mount would switch
 // graphs each time that it turns from a daemon of one release to one of the other.
 const GraphFormat = 2
+
+// MergeFormat is the pool's format from which every daemon tells what its replicas have noted.
+const MergeFormat = 2

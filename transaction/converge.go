@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -31,6 +32,6 @@ func AwaitRemovals(ctx context.Context, peers Peers, v state.Volume, revision in
 	Gather(ctx, peers, Owners(v), convergence(v, revision))
 }
 
-func convergence(v state.Volume, revision int64) state.Query {
-	return state.Query{Revision: revision, VolumeID: v.ID, Converge: true}
+func convergence(v state.Volume, revision int64) wire.Query {
+	return wire.Query{Revision: revision, VolumeID: v.ID, Converge: true}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -28,7 +29,7 @@ func SettleExpansion(ctx context.Context, s *store.Store, peers Peers, v state.V
 }
 
 // Ready says when a brick counts as up, given the state of its volume.
-func Ready(v state.Volume) func(state.BrickReport) bool {
+func Ready(v state.Volume) func(wire.BrickReport) bool {
 	if v.State == state.Started {
 		return Serving
 	}

@@ -7,12 +7,13 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Group presents a subvolume to the health engine, with the slots' names as
 // member ids. up says which bricks count as up. A brick is behind if another
 // blames it, or if a backlog was reported whose blame was not asked for.
-func Group(sv state.Subvol, answers Answers, up func(state.BrickReport) bool) quorum.Group {
+func Group(sv state.Subvol, answers Answers, up func(wire.BrickReport) bool) quorum.Group {
 	var blamed []string
 	unattributed := false
 	for _, slot := range sv.Slots {
@@ -35,24 +36,24 @@ func Group(sv state.Subvol, answers Answers, up func(state.BrickReport) bool) qu
 }
 
 // Serving counts a brick as up while its process serves clients.
-func Serving(r state.BrickReport) bool { return r.Online }
+func Serving(r wire.BrickReport) bool { return r.Online }
 
 // Stored counts a brick as up if its storage exists.
-func Stored(r state.BrickReport) bool { return r.Provisioned && !r.StorageLost }
+func Stored(r wire.BrickReport) bool { return r.Provisioned && !r.StorageLost }
 
 // Quorate reports whether every subvolume has its quorum of bricks up.
-func Quorate(v state.Volume, answers Answers, up func(state.BrickReport) bool) bool {
+func Quorate(v state.Volume, answers Answers, up func(wire.BrickReport) bool) bool {
 	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return !Group(sv, answers, up).Quorate() })
 }
 
 // Suppose returns the answers that the owners of bricks would give if each
 // brick were as report says.
-func Suppose(bricks []state.Brick, report func(state.Brick) (state.BrickReport, error)) Answers {
+func Suppose(bricks []state.Brick, report func(state.Brick) (wire.BrickReport, error)) Answers {
 	answers := Answers{}
 	for _, b := range bricks {
 		answer, ok := answers[b.PeerID]
 		if !ok {
-			answer.Bricks = map[uuid.UUID]state.BrickReport{}
+			answer.Bricks = map[uuid.UUID]wire.BrickReport{}
 		}
 		answer.Bricks[b.ID], answer.Err = report(b)
 		answers[b.PeerID] = answer

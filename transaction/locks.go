@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -26,7 +27,7 @@ func LocksLostByStopping(ctx context.Context, peers Peers, snap *store.Snapshot,
 // too few bricks would know without the leaving ones. A brick keeps locks in memory
 // alone, and neither a restart nor a heal gives it any.
 func LocksLostWith(ctx context.Context, peers Peers, volumes []state.Volume, leaving []state.Slot) []string {
-	q := state.Query{Locks: true}
+	q := wire.Query{Locks: true}
 	for _, v := range volumes {
 		q.VolumeIDs = append(q.VolumeIDs, v.ID)
 	}
@@ -48,7 +49,7 @@ func lostLocks(volumes []state.Volume, answers Answers, leaving []state.Slot) []
 	for _, v := range volumes {
 		for _, sv := range v.Subvols {
 			var going []string
-			var held []state.Lock
+			var held []wire.Lock
 			for _, slot := range sv.Slots {
 				if !slices.Contains(leaving, slot) {
 					continue
@@ -75,10 +76,10 @@ func lostLocks(volumes []state.Volume, answers Answers, leaving []state.Slot) []
 
 // outlasts reports whether a quorum of bricks that stay has a lock. Where the
 // subvolume has no quorum without the going ones anyway, one must have it.
-func outlasts(id state.LockID, sv state.Subvol, answers Answers, going []string) bool {
-	group := Group(sv, answers, func(r state.BrickReport) bool {
+func outlasts(id wire.LockID, sv state.Subvol, answers Answers, going []string) bool {
+	group := Group(sv, answers, func(r wire.BrickReport) bool {
 		// The daemon of an earlier release lists none.
-		return r.Online && (r.Locks == nil || slices.ContainsFunc(r.Locks.Held, func(l state.Lock) bool { return l.ID == id }))
+		return r.Online && (r.Locks == nil || slices.ContainsFunc(r.Locks.Held, func(l wire.Lock) bool { return l.ID == id }))
 	})
 	for i := range group.Members {
 		group.Members[i].Behind = false
@@ -89,7 +90,7 @@ func outlasts(id state.LockID, sv state.Subvol, answers Answers, going []string)
 	return group.WholeWithout(going...) >= group.Needed()
 }
 
-func describeLoss(v state.Volume, lock state.Lock) string {
+func describeLoss(v state.Volume, lock wire.Lock) string {
 	file := "<gfid:" + lock.ID.File.String() + ">"
 	if lock.Path != nil {
 		file = fmt.Sprintf("%q", lock.Path)

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // ErrOffline is the error of a peer that is known to be offline, or that went
@@ -25,12 +26,12 @@ type Peers interface {
 	Online(peer uuid.UUID) bool
 	// Ask has a peer report. It fails with ErrOffline as soon as the peer
 	// is known not to answer, and otherwise waits until ctx ends.
-	Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error)
+	Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error)
 }
 
 // Answer is one peer's report, or why there is none.
 type Answer struct {
-	state.Report
+	wire.Report
 	Err error
 }
 
@@ -38,23 +39,23 @@ type Answer struct {
 type Answers map[uuid.UUID]Answer
 
 // Brick returns what a brick's peer said of it. The error is that of the peer.
-func (a Answers) Brick(ref state.BrickRef) (state.BrickReport, error) {
+func (a Answers) Brick(ref state.BrickRef) (wire.BrickReport, error) {
 	answer, ok := a[ref.PeerID]
 	if !ok {
-		return state.BrickReport{}, ErrOffline
+		return wire.BrickReport{}, ErrOffline
 	}
 	return answer.Bricks[ref.ID], answer.Err
 }
 
 // Gather asks the peers all at once, and returns when each has answered or
 // failed. ctx must bound the wait for a peer that hangs.
-func Gather(ctx context.Context, peers Peers, ids []uuid.UUID, q state.Query) Answers {
+func Gather(ctx context.Context, peers Peers, ids []uuid.UUID, q wire.Query) Answers {
 	return gather(ctx, peers, ids, q, 0, func(Answers) bool { return false })
 }
 
 // gather is Gather, but gives the other peers only grace more once the
 // answers so far are enough.
-func gather(ctx context.Context, peers Peers, ids []uuid.UUID, q state.Query, grace time.Duration, enough func(Answers) bool) Answers {
+func gather(ctx context.Context, peers Peers, ids []uuid.UUID, q wire.Query, grace time.Duration, enough func(Answers) bool) Answers {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var (

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/quorum"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestABrickThatJustCameBackDoesNotYetCoverForAnother(t *testing.T) {
@@ -24,7 +24,7 @@ func TestABrickThatJustCameBackDoesNotYetCoverForAnother(t *testing.T) {
 		sv, answers := replica3().Subvols[0], Answers{}
 		for i := range sv.Slots {
 			sv.Slots[i].Name = string(rune('a' + i))
-			answers[sv.Slots[i].PeerID] = Answer{Report: state.Report{Bricks: map[uuid.UUID]state.BrickReport{
+			answers[sv.Slots[i].PeerID] = Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{
 				sv.Slots[i].ID: {Online: true, Uptime: test.uptimes[i]},
 			}}}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -48,8 +49,8 @@ func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool,
 	if !v.Pending {
 		return true, nil
 	}
-	recorded := Suppose(c.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
-		return state.BrickReport{Provisioned: b.Provisioned}, nil
+	recorded := Suppose(c.BricksIn(v), func(b state.Brick) (wire.BrickReport, error) {
+		return wire.BrickReport{Provisioned: b.Provisioned}, nil
 	})
 	if (refused || !built(v, recorded)) && v.Generation == c.Pool().Generation {
 		c.Delete(v)

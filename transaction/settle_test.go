@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -107,12 +108,12 @@ type slowPeers [3]time.Duration
 
 func (slowPeers) Online(uuid.UUID) bool { return true }
 
-func (s slowPeers) Ask(ctx context.Context, peer uuid.UUID, _ state.Query) (state.Report, error) {
+func (s slowPeers) Ask(ctx context.Context, peer uuid.UUID, _ wire.Query) (wire.Report, error) {
 	select {
 	case <-time.After(s[peer[0]]):
-		return state.Report{Bricks: map[uuid.UUID]state.BrickReport{peer: {Provisioned: true}}}, nil
+		return wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{peer: {Provisioned: true}}}, nil
 	case <-ctx.Done():
-		return state.Report{}, ctx.Err()
+		return wire.Report{}, ctx.Err()
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // SplitBrains counts the files of a subvolume that have no copy from which
@@ -34,16 +35,16 @@ func SplitBrains(sv state.Subvol, answers Answers) int {
 
 // InSplitBrain reports whether one file's contents or attributes are in
 // split-brain, from its marks by the name of the slot that has them.
-func InSplitBrain(sv state.Subvol, marks map[string]state.Marks) bool {
+func InSplitBrain(sv state.Subvol, marks map[string]wire.Marks) bool {
 	return copies(marks).contentsSplit(sv) || copies(marks).attributesSplit(sv)
 }
 
 // copies holds the marks of one file, by the slot that has them.
-type copies map[string]state.Marks
+type copies map[string]wire.Marks
 
 // noSource reports whether every candidate is blamed. As in GlusterFS, the word
 // of a replica that blames itself does not count.
-func (c copies) noSource(candidates []state.Slot, blames func(state.Marks) []string) bool {
+func (c copies) noSource(candidates []state.Slot, blames func(wire.Marks) []string) bool {
 	var blamed []string
 	for slot, m := range c {
 		if !slices.Contains(blames(m), slot) {
@@ -65,7 +66,7 @@ func (c copies) empty() bool {
 
 func (c copies) contentsSplit(sv state.Subvol) bool {
 	holders := slices.DeleteFunc(slices.Clone(sv.Slots), func(s state.Slot) bool { return s.Arbiter })
-	return !c.empty() && c.noSource(holders, func(m state.Marks) []string { return m.Data })
+	return !c.empty() && c.noSource(holders, func(m wire.Marks) []string { return m.Data })
 }
 
 // attributesSplit leaves out directories and empty files that differ only in
@@ -77,13 +78,13 @@ func (c copies) attributesSplit(sv state.Subvol) bool {
 			digests[m.Attributes] = true
 		}
 	}
-	return (len(digests) > 1 || !c.empty()) && c.noSource(sv.Slots, func(m state.Marks) []string { return m.Metadata })
+	return (len(digests) > 1 || !c.empty()) && c.noSource(sv.Slots, func(m wire.Marks) []string { return m.Metadata })
 }
 
 // namesSplit counts the names of a directory that stand for different files.
 // Directories that blame each other are otherwise just merged.
 func (c copies) namesSplit(sv state.Subvol) int {
-	if !c.noSource(sv.Slots, func(m state.Marks) []string { return m.Entries }) {
+	if !c.noSource(sv.Slots, func(m wire.Marks) []string { return m.Entries }) {
 		return 0
 	}
 	meanings := map[uint64][]uuid.UUID{}

@@ -7,10 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestOnlyAFileWithNoSourceIsInSplitBrain(t *testing.T) {
-	type marks = state.Marks
+	type marks = wire.Marks
 	data := func(slots ...string) marks { return marks{Data: slots} }
 	attributes := func(slot string, digest uint64) marks {
 		return marks{Metadata: []string{slot}, Attributes: digest, Empty: true}
@@ -45,7 +46,7 @@ func TestOnlyAFileWithNoSourceIsInSplitBrain(t *testing.T) {
 			for i, m := range test.copies {
 				id := uuid.UUID{byte(i)}
 				sv.Slots = append(sv.Slots, state.Slot{Name: string(rune('a' + i)), Arbiter: test.arbiter && i == 2, BrickRef: state.BrickRef{ID: id, PeerID: id}})
-				answers[id] = Answer{Report: state.Report{Bricks: map[uuid.UUID]state.BrickReport{id: {Marks: []marks{m}}}}}
+				answers[id] = Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: {Marks: []marks{m}}}}}
 			}
 			require.Equal(t, test.want, SplitBrains(sv, answers))
 

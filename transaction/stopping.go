@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -24,7 +25,7 @@ func HarmOfStopping(ctx context.Context, peers Peers, snap *store.Snapshot, peer
 func AvoidableHarmOfStopping(ctx context.Context, peers Peers, snap *store.Snapshot, peer state.Peer) []string {
 	volumes := snap.Volumes()
 	for i, v := range volumes {
-		allWell := Suppose(snap.BricksIn(v), func(state.Brick) (state.BrickReport, error) { return state.BrickReport{Online: true}, nil })
+		allWell := Suppose(snap.BricksIn(v), func(state.Brick) (wire.BrickReport, error) { return wire.BrickReport{Online: true}, nil })
 		volumes[i].Subvols = slices.DeleteFunc(slices.Clone(v.Subvols), func(sv state.Subvol) bool {
 			return len(harms([]state.Volume{{Subvols: []state.Subvol{sv}}}, allWell, peer)) > 0
 		})
@@ -36,7 +37,7 @@ func harmAmong(ctx context.Context, peers Peers, volumes []state.Volume, peer st
 	volumes = slices.DeleteFunc(volumes, func(v state.Volume) bool {
 		return v.State != state.Started || !slices.Contains(Owners(v), peer.ID)
 	})
-	answers := Gather(ctx, peers, Owners(volumes...), state.Query{Blame: true})
+	answers := Gather(ctx, peers, Owners(volumes...), wire.Query{Blame: true})
 	if err := answers[peer.ID].Err; err != nil && peers.Online(peer.ID) {
 		return []string{fmt.Sprintf("peer %s did not report on its bricks: %v", peer.Name, err)}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestMain(m *testing.M) { testns.Main(m) }
@@ -149,7 +150,7 @@ func (r rig) items() []storage.Item {
 	return items
 }
 
-func usageOf(t *testing.T, path string) state.Usage {
+func usageOf(t *testing.T, path string) wire.Usage {
 	t.Helper()
 	usage, err := storage.Usage(path)
 	require.NoError(t, err)

@@ -9,18 +9,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Usage describes the file system that holds path.
-func Usage(path string) (state.Usage, error) {
+func Usage(path string) (wire.Usage, error) {
 	var st unix.Stat_t
 	if err := unix.Stat(path, &st); err != nil {
-		return state.Usage{}, fmt.Errorf("stat %s: %w", path, err)
+		return wire.Usage{}, fmt.Errorf("stat %s: %w", path, err)
 	}
 	var fs unix.Statfs_t
 	if err := unix.Statfs(path, &fs); err != nil {
-		return state.Usage{}, fmt.Errorf("statfs %s: %w", path, err)
+		return wire.Usage{}, fmt.Errorf("statfs %s: %w", path, err)
 	}
 	opts := "rw"
 	if fs.Flags&unix.ST_RDONLY != 0 {
@@ -36,7 +36,7 @@ func Usage(path string) (state.Usage, error) {
 		opts += ",noatime"
 	}
 	block := uint64(fs.Frsize)
-	return state.Usage{
+	return wire.Usage{
 		Device:    DeviceName(st.Dev),
 		MountOpts: opts,
 		Capacity:  fs.Blocks * block,

@@ -12,18 +12,18 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Suspects holds some names against two bricks of different subvolumes. It returns
 // the directories that these have under several names, or cannot reach, with the names.
-func Suspects(ctx context.Context, names []state.Name, bricks ...func(context.Context, state.NameQuery) (state.NameAnswer, error)) (map[uuid.UUID][]state.Name, error) {
-	known := map[uuid.UUID][]state.Name{}
+func Suspects(ctx context.Context, names []wire.Name, bricks ...func(context.Context, wire.NameQuery) (wire.NameAnswer, error)) (map[uuid.UUID][]wire.Name, error) {
+	known := map[uuid.UUID][]wire.Name{}
 	var ids []uuid.UUID
 	// has says which of them each brick has under one of the names.
 	has := make([]map[uuid.UUID]bool, len(bricks))
 	for at, ask := range bricks {
-		a, err := ask(ctx, state.NameQuery{IDs: names})
+		a, err := ask(ctx, wire.NameQuery{IDs: names})
 		if err != nil || len(a.IDs) != len(names) {
 			return nil, errors.Join(errors.New("a brick did not say where names lead"), err)
 		}
@@ -40,7 +40,7 @@ func Suspects(ctx context.Context, names []state.Name, bricks ...func(context.Co
 	}
 	unreached, files := map[uuid.UUID]bool{}, map[uuid.UUID]bool{}
 	for at, ask := range bricks {
-		a, err := ask(ctx, state.NameQuery{Names: ids})
+		a, err := ask(ctx, wire.NameQuery{Names: ids})
 		if err != nil || len(a.Names) != len(ids) {
 			return nil, errors.Join(errors.New("a brick did not name its directories"), err)
 		}
@@ -64,7 +64,7 @@ func Suspects(ctx context.Context, names []state.Name, bricks ...func(context.Co
 }
 
 // WithName adds the names that are new.
-func WithName(names []state.Name, more ...state.Name) []state.Name {
+func WithName(names []wire.Name, more ...wire.Name) []wire.Name {
 	for _, name := range more {
 		if !hasName(names, name) {
 			names = append(names, name)
@@ -73,13 +73,13 @@ func WithName(names []state.Name, more ...state.Name) []state.Name {
 	return names
 }
 
-func hasName(names []state.Name, name state.Name) bool {
+func hasName(names []wire.Name, name wire.Name) bool {
 	return slices.ContainsFunc(names, sameName(name))
 }
 
 // EachDirectory visits the name of every directory of a brick, in batches.
-func EachDirectory(brick string, visit func([]state.Name) error) error {
-	var batch []state.Name
+func EachDirectory(brick string, visit func([]wire.Name) error) error {
+	var batch []wire.Name
 	var enter func(path string, id uuid.UUID) error
 	enter = func(path string, id uuid.UUID) error {
 		bases, _, err := subdirectoriesOf(path)
@@ -90,7 +90,7 @@ func EachDirectory(brick string, visit func([]state.Name) error) error {
 			if err != nil || (path == brick && strings.HasPrefix(base, ".glusterfs")) {
 				continue
 			}
-			if batch = append(batch, state.Name{Directory: id, Base: []byte(base)}); len(batch) >= nameBatch {
+			if batch = append(batch, wire.Name{Directory: id, Base: []byte(base)}); len(batch) >= nameBatch {
 				batch, err = nil, visit(batch)
 			}
 			below := filepath.Join(path, base)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestTheWalkFollowsNoLinkThatReplacesADirectory(t *testing.T) {
@@ -20,7 +20,7 @@ func TestTheWalkFollowsNoLinkThatReplacesADirectory(t *testing.T) {
 	outside := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(outside, "host"), 0o700))
 	swapped := false
-	require.NoError(t, EachDirectory(all[0].path, func(batch []state.Name) error {
+	require.NoError(t, EachDirectory(all[0].path, func(batch []wire.Name) error {
 		if !swapped {
 			// The walk has listed this name, and has yet to enter it.
 			base := string(batch[len(batch)-1].Base)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // suspectPauses is how many pauses a suspect waits for others, to share one with
@@ -18,7 +18,7 @@ import (
 const suspectPauses = 10
 
 // records is the versions and size of a file on each brick.
-type records []state.FragmentRecord
+type records []wire.FragmentRecord
 
 func (r records) differ() bool { return len(r) > 0 && votes(r, r[0]) < len(r) }
 
@@ -49,14 +49,14 @@ func (c Comparison) MarkBehind(ctx context.Context, wanted func() bool) (int, er
 // records gives none for a file that some brick lacks: that is a matter of names.
 func (c Comparison) records(ctx context.Context, files []uuid.UUID) (found []records, _ error) {
 	for batch := range slices.Chunk(files, nameBatch) {
-		answers, err := c.askAll(ctx, state.NameQuery{Records: batch})
+		answers, err := c.askAll(ctx, wire.NameQuery{Records: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i := range batch {
 			var file records
-			if !slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return a.Records[i] == nil }) {
-				file = column(answers, func(a state.NameAnswer) state.FragmentRecord { return *a.Records[i] })
+			if !slices.ContainsFunc(answers, func(a wire.NameAnswer) bool { return a.Records[i] == nil }) {
+				file = column(answers, func(a wire.NameAnswer) wire.FragmentRecord { return *a.Records[i] })
 			}
 			found = append(found, file)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func (all trees) record(path string, version, size uint64) {
@@ -39,7 +39,7 @@ func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 
 	// A client records a write between each two questions.
 	var writes uint64
-	c := all.comparison(func(int, state.NameQuery) error {
+	c := all.comparison(func(int, wire.NameQuery) error {
 		writes++
 		all.record("written", writes, 10)
 		return nil
@@ -52,7 +52,7 @@ func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 	}
 
 	silent := errors.New("no answer")
-	_, err := all.comparison(func(int, state.NameQuery) error { return silent }).MarkBehind(t.Context(), always)
+	_, err := all.comparison(func(int, wire.NameQuery) error { return silent }).MarkBehind(t.Context(), always)
 	require.ErrorIs(t, err, silent)
 	_, err = all.comparison(nil).MarkBehind(t.Context(), func() bool { return false })
 	require.ErrorIs(t, err, ErrUnwanted)
@@ -95,7 +95,7 @@ func TestFilesThatAreBehindAreMarkedBeforeALongWalkEnds(t *testing.T) {
 	}
 	// The pause is none, so any walk is long. The bricks fall silent before its last file.
 	silent := errors.New("no answer")
-	found, err := all.comparison(func(_ int, q state.NameQuery) error {
+	found, err := all.comparison(func(_ int, q wire.NameQuery) error {
 		if len(q.Records) == 1 {
 			return silent
 		}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // dispute is a name that does not lead to the same file on all bricks.
 type dispute struct {
-	state.Name
+	wire.Name
 	// ids is in the order of the slots, with uuid.Nil where the name is absent.
 	ids []uuid.UUID
 	// dirs has those of them that are directories.
@@ -20,7 +20,7 @@ type dispute struct {
 
 // loss is a name that a heal takes from a file or directory on some bricks.
 type loss struct {
-	state.Name
+	wire.Name
 	id    uuid.UUID
 	isDir bool
 	// on is in the order of the slots.
@@ -45,19 +45,19 @@ func votes[T comparable](all []T, one T) (n int) {
 }
 
 // partsFor says in how many parts a directory is read.
-func partsFor(digests []state.DirectoryDigest) int {
-	return 1 + slices.Max(column(digests, func(d state.DirectoryDigest) int { return d.Count }))/partSize
+func partsFor(digests []wire.DirectoryDigest) int {
+	return 1 + slices.Max(column(digests, func(d wire.DirectoryDigest) int { return d.Count }))/partSize
 }
 
 // tabulate turns each brick's entries of a directory into one row for each name.
-func tabulate(dir uuid.UUID, bricks [][]state.Entry) (rows []dispute) {
+func tabulate(dir uuid.UUID, bricks [][]wire.Entry) (rows []dispute) {
 	index := map[string]int{}
 	for place, entries := range bricks {
 		for _, e := range entries {
 			i, known := index[string(e.Base)]
 			if !known {
 				i, index[string(e.Base)] = len(rows), len(rows)
-				rows = append(rows, dispute{Name: state.Name{Directory: dir, Base: e.Base}, ids: make([]uuid.UUID, len(bricks))})
+				rows = append(rows, dispute{Name: wire.Name{Directory: dir, Base: e.Base}, ids: make([]uuid.UUID, len(bricks))})
 			}
 			if rows[i].ids[place] = e.ID; e.IsDir && !slices.Contains(rows[i].dirs, e.ID) {
 				rows[i].dirs = append(rows[i].dirs, e.ID)
@@ -92,14 +92,14 @@ func (d dispute) outvoted(k int) []loss {
 
 // candidates lists the names under which a file may live on, given what each
 // brick knows of it. There is none if too few hold it for it to be saved.
-func (l loss) candidates(bricks []state.Names, k int) []state.Name {
-	names, holders := []state.Name{l.Name}, 0
+func (l loss) candidates(bricks []wire.Names, k int) []wire.Name {
+	names, holders := []wire.Name{l.Name}, 0
 	for _, b := range bricks {
 		if b.Present {
 			holders++
 		}
 		for _, name := range b.Known {
-			if !slices.ContainsFunc(names, func(n state.Name) bool { return n.Directory == name.Directory && bytes.Equal(n.Base, name.Base) }) {
+			if !slices.ContainsFunc(names, func(n wire.Name) bool { return n.Directory == name.Directory && bytes.Equal(n.Base, name.Base) }) {
 				names = append(names, name)
 			}
 		}
@@ -112,7 +112,7 @@ func (l loss) candidates(bricks []state.Names, k int) []state.Name {
 
 // bearable reports whether k other bricks have the file under one name, with
 // fragments that agree. leads has, for each candidate, where it leads on each brick.
-func (l loss) bearable(bricks []state.Names, leads [][]uuid.UUID, k int) bool {
+func (l loss) bearable(bricks []wire.Names, leads [][]uuid.UUID, k int) bool {
 	return len(leads) == 0 || slices.ContainsFunc(leads, func(ids []uuid.UUID) bool {
 		alike := map[[3]uint64]int{}
 		for place, b := range bricks {

@@ -16,15 +16,15 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // maxMarked bounds the answer on a brick's backlog.
 const maxMarked = 50_000
 
 // ReadNames answers a query from a brick's directory.
-func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.NameAnswer, err error) {
-	a.Digests, a.Names = make([]state.DirectoryDigest, len(q.Digests)), make([]state.Names, len(q.Names))
+func ReadNames(ctx context.Context, brick string, q wire.NameQuery) (a wire.NameAnswer, err error) {
+	a.Digests, a.Names = make([]wire.DirectoryDigest, len(q.Digests)), make([]wire.Names, len(q.Names))
 	for i, dir := range q.Digests {
 		if a.Digests[i], err = digestOf(ctx, brick, dir); err != nil {
 			return a, err
@@ -56,7 +56,7 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 	if err := readNoted(brick, q, &a); err != nil {
 		return a, err
 	}
-	a.Records = column(q.Records, func(gfid uuid.UUID) *state.FragmentRecord { return recordOf(brick, gfid) })
+	a.Records = column(q.Records, func(gfid uuid.UUID) *wire.FragmentRecord { return recordOf(brick, gfid) })
 	// A brick that has been unmounted does not lack all that.
 	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
 	return a, err
@@ -64,13 +64,13 @@ func ReadNames(ctx context.Context, brick string, q state.NameQuery) (a state.Na
 
 // markedEntries gives at most maxMarked files, and as many directories. It also
 // tells whether some mark is too new for Read to count.
-func markedEntries(ctx context.Context, brick string) (marked []state.Entry, uncounted bool, _ error) {
+func markedEntries(ctx context.Context, brick string) (marked []wire.Entry, uncounted bool, _ error) {
 	count := map[bool]int{}
 	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
 		uncounted = uncounted || m.open && !m.needHeal(time.Time{}, time.Now())
 		if isDir := !m.listed.IsZero(); m.open && count[isDir] < maxMarked {
 			count[isDir]++
-			marked = append(marked, state.Entry{ID: gfid, IsDir: isDir})
+			marked = append(marked, wire.Entry{ID: gfid, IsDir: isDir})
 		}
 		return nil
 	})
@@ -92,10 +92,10 @@ func inDirectory(brick string, gfid uuid.UUID, use func(path string) error) erro
 	return err
 }
 
-func digestOf(ctx context.Context, brick string, dir uuid.UUID) (d state.DirectoryDigest, err error) {
+func digestOf(ctx context.Context, brick string, dir uuid.UUID) (d wire.DirectoryDigest, err error) {
 	err = inDirectory(brick, dir, func(path string) error {
 		d.Present = true
-		return eachEntry(ctx, path, func(string) bool { return true }, func(e state.Entry) {
+		return eachEntry(ctx, path, func(string) bool { return true }, func(e wire.Entry) {
 			// A sum, because each file system lists in an order of its own.
 			hash := sha256.Sum256(append(e.ID[:], e.Base...))
 			d.Count, d.Sum = d.Count+1, d.Sum+binary.BigEndian.Uint64(hash[:])
@@ -104,17 +104,17 @@ func digestOf(ctx context.Context, brick string, dir uuid.UUID) (d state.Directo
 	return d, err
 }
 
-func entriesOf(ctx context.Context, brick string, p state.DirectoryPart) (entries []state.Entry, err error) {
+func entriesOf(ctx context.Context, brick string, p wire.DirectoryPart) (entries []wire.Entry, err error) {
 	inPart := func(base string) bool { return int(crc32.ChecksumIEEE([]byte(base))>>1)%p.Of == p.Part }
 	err = inDirectory(brick, p.Directory, func(path string) error {
-		return eachEntry(ctx, path, inPart, func(e state.Entry) { entries = append(entries, e) })
+		return eachEntry(ctx, path, inPart, func(e wire.Entry) { entries = append(entries, e) })
 	})
 	return entries, err
 }
 
 // eachEntry visits the chosen names of a directory that have an id. The others
 // are the brick's own, or are still being made.
-func eachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(state.Entry)) error {
+func eachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(wire.Entry)) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func eachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 			if id, err := idIn(path, e.Name()); err != nil {
 				return err
 			} else if id != uuid.Nil {
-				visit(state.Entry{Base: []byte(e.Name()), ID: id, IsDir: e.IsDir()})
+				visit(wire.Entry{Base: []byte(e.Name()), ID: id, IsDir: e.IsDir()})
 			}
 		}
 	}
@@ -151,7 +151,7 @@ func idIn(dir, base string) (id uuid.UUID, _ error) {
 	return id, nil
 }
 
-func idOf(brick string, name state.Name) (id uuid.UUID, err error) {
+func idOf(brick string, name wire.Name) (id uuid.UUID, err error) {
 	err = inDirectory(brick, name.Directory, func(path string) (err error) {
 		id, err = idIn(path, string(name.Base))
 		return err
@@ -161,14 +161,14 @@ func idOf(brick string, name state.Name) (id uuid.UUID, err error) {
 
 // recordOf lets no one file end a walk. A client may just have removed it, and
 // MarkShort reports one that cannot be read.
-func recordOf(brick string, gfid uuid.UUID) (record *state.FragmentRecord) {
+func recordOf(brick string, gfid uuid.UUID) (record *wire.FragmentRecord) {
 	if f, err := ReadFragment(brick, gfid, time.Time{}); err == nil && f.Present {
 		return &f.FragmentRecord
 	}
 	_ = inDirectory(brick, gfid, func(path string) error {
 		var version [16]byte
 		if _, err := unix.Getxattr(path, disperseVersion, version[:]); err == nil || errors.Is(err, unix.ENODATA) {
-			record = &state.FragmentRecord{Version: binary.BigEndian.Uint64(version[:]), MetadataVersion: binary.BigEndian.Uint64(version[8:])}
+			record = &wire.FragmentRecord{Version: binary.BigEndian.Uint64(version[:]), MetadataVersion: binary.BigEndian.Uint64(version[8:])}
 		}
 		return nil
 	})
@@ -177,7 +177,7 @@ func recordOf(brick string, gfid uuid.UUID) (record *state.FragmentRecord) {
 
 // namesOf reads GlusterFS's notes of a file's names, which can be out of date.
 // A handle that outlived the last name is no file.
-func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
+func namesOf(brick string, gfid uuid.UUID) (names wire.Names, err error) {
 	handle := handleOf(brick, gfid)
 	var stat unix.Stat_t
 	if err := unix.Lstat(handle, &stat); errors.Is(err, unix.ENOENT) {
@@ -188,7 +188,7 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 	if stat.Nlink > 1 {
 		attributes, err := listAttributes(handle)
 		f, failure := ReadFragment(brick, gfid, time.Time{})
-		names = state.Names{Present: true, Known: notedNames(handle, attributes), Version: f.Version, Size: f.Size, Length: f.Length}
+		names = wire.Names{Present: true, Known: notedNames(handle, attributes), Version: f.Version, Size: f.Size, Length: f.Length}
 		return names, errors.Join(err, failure)
 	}
 	err = inDirectory(brick, gfid, func(path string) error {
@@ -198,7 +198,7 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 		}
 		target, err := os.Readlink(handle)
 		parent, base, _ := parseDirectoryHandle(target)
-		names = state.Names{Present: true, IsDir: true, Known: []state.Name{{Directory: parent, Base: []byte(base)}}}
+		names = wire.Names{Present: true, IsDir: true, Known: []wire.Name{{Directory: parent, Base: []byte(base)}}}
 		if len(dirty) >= 8 {
 			names.Dirty = binary.BigEndian.Uint64(dirty)
 		}
@@ -209,7 +209,7 @@ func namesOf(brick string, gfid uuid.UUID) (names state.Names, err error) {
 
 // idsOf reads names between moves. A file that was seen under both its old and its
 // new name would be given both on every brick.
-func idsOf(brick string, names []state.Name) ([]uuid.UUID, error) {
+func idsOf(brick string, names []wire.Name) ([]uuid.UUID, error) {
 	if len(names) > 1 {
 		// A brick that has no indices has no moves either.
 		if lock, err := lockMoves(brick, unix.LOCK_SH); err == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A replica can lose a name while it blames nobody, and become the directory's
@@ -40,7 +41,7 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 		return nil, nil
 	}
 	names, failure := c.exposed(ctx)
-	made := map[state.Blame]bool{}
+	made := map[wire.Blame]bool{}
 	for batch := range slices.Chunk(names, nameBatch) {
 		blames, err := r.blamesDue(ctx, c, batch)
 		if failure = cmp.Or(failure, err); ctx.Err() != nil {
@@ -63,10 +64,10 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 
 // exposed joins the lists of the bricks that give one, and returns the first error
 // that it went past.
-func (c Comparison) exposed(ctx context.Context) (_ []state.Name, failure error) {
+func (c Comparison) exposed(ctx context.Context) (_ []wire.Name, failure error) {
 	var all nameList
 	for _, slot := range c.Subvol.Slots {
-		a, err := c.Ask(ctx, state.NameQuery{Brick: slot.BrickRef, Exposed: true})
+		a, err := c.Ask(ctx, wire.NameQuery{Brick: slot.BrickRef, Exposed: true})
 		if err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("read the backlog of %s: %w", slot.Name, err))
 			continue
@@ -80,7 +81,7 @@ func (c Comparison) exposed(ctx context.Context) (_ []state.Name, failure error)
 
 // nameList has each name once, in the order of its first adding.
 type nameList struct {
-	names []state.Name
+	names []wire.Name
 	has   map[nameKey]bool
 }
 
@@ -89,7 +90,7 @@ type nameKey struct {
 	base      string
 }
 
-func (l *nameList) add(names ...state.Name) {
+func (l *nameList) add(names ...wire.Name) {
 	if l.has == nil {
 		l.has = map[nameKey]bool{}
 	}
@@ -100,7 +101,7 @@ func (l *nameList) add(names ...state.Name) {
 	}
 }
 
-func (r Return) blame(ctx context.Context, b state.Blame) error {
+func (r Return) blame(ctx context.Context, b wire.Blame) error {
 	if b.Brick == r.Slot.BrickRef {
 		return BlameNames(r.Brick, b)
 	}
@@ -109,13 +110,13 @@ func (r Return) blame(ctx context.Context, b state.Blame) error {
 
 // blamesDue looks twice at a name that calls for blame. The bricks are read one by
 // one, so a removal between two of them looks like a loss.
-func (r Return) blamesDue(ctx context.Context, c Comparison, names []state.Name) (blames []state.Blame, _ error) {
+func (r Return) blamesDue(ctx context.Context, c Comparison, names []wire.Name) (blames []wire.Blame, _ error) {
 	for range 2 {
 		leads, err := c.leads(ctx, names)
 		if err != nil {
 			return nil, err
 		}
-		var disputed []state.Name
+		var disputed []wire.Name
 		blames = nil
 		for i, name := range names {
 			if due := r.blamesFor(c.Subvol.Slots, name, leads[i]); len(due) > 0 {
@@ -127,20 +128,20 @@ func (r Return) blamesDue(ctx context.Context, c Comparison, names []state.Name)
 	if !r.Running {
 		return blames, nil
 	}
-	marks, err := c.changes(ctx, column(blames, func(b state.Blame) uuid.UUID { return b.Directory }))
+	marks, err := c.changes(ctx, column(blames, func(b wire.Blame) uuid.UUID { return b.Directory }))
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(blames, func(b state.Blame) bool {
-		return slices.ContainsFunc(marks[b.Directory], func(m state.EntryChanges) bool { return m.Dirty || len(m.Blames) > 0 })
+	return slices.DeleteFunc(blames, func(b wire.Blame) bool {
+		return slices.ContainsFunc(marks[b.Directory], func(m wire.EntryChanges) bool { return m.Dirty || len(m.Blames) > 0 })
 	}), nil
 }
 
 // blamesFor takes where a name leads on each slot.
-func (r Return) blamesFor(slots []state.Slot, name state.Name, ids []uuid.UUID) (blames []state.Blame) {
+func (r Return) blamesFor(slots []state.Slot, name wire.Name, ids []uuid.UUID) (blames []wire.Blame) {
 	for lacking, slot := range slots {
 		for _, holder := range r.outvoting(ids, lacking) {
-			blames = append(blames, state.Blame{Brick: slots[holder].BrickRef, Directory: name.Directory, Slot: slot.Name})
+			blames = append(blames, wire.Blame{Brick: slots[holder].BrickRef, Directory: name.Directory, Slot: slot.Name})
 		}
 	}
 	return blames
@@ -148,7 +149,7 @@ func (r Return) blamesFor(slots []state.Slot, name state.Name, ids []uuid.UUID) 
 
 // exposedNames lists a replica's exposed names, each after those above it. It stops
 // at the limit, or when its patience ends, and then reports that there are more.
-func exposedNames(ctx context.Context, brick string, limit int, patience time.Duration) (names []state.Name, more bool, _ error) {
+func exposedNames(ctx context.Context, brick string, limit int, patience time.Duration) (names []wire.Name, more bool, _ error) {
 	e := exposure{brick: brick, ways: map[way]*wayMarks{}}
 	end := time.Now().Add(patience)
 	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
@@ -210,7 +211,7 @@ func (e *exposure) above(w way) *wayMarks {
 }
 
 // namesLeadingTo has none for the root, or for what has just been removed.
-func namesLeadingTo(brick string, gfid uuid.UUID) []state.Name {
+func namesLeadingTo(brick string, gfid uuid.UUID) []wire.Name {
 	handle := handleOf(brick, gfid)
 	attributes, _ := listAttributes(handle)
 	if names := notedNames(handle, attributes); len(names) > 0 {
@@ -218,13 +219,13 @@ func namesLeadingTo(brick string, gfid uuid.UUID) []state.Name {
 	}
 	target, _ := os.Readlink(handle)
 	if parent, base, ok := parseDirectoryHandle(target); ok {
-		return []state.Name{{Directory: parent, Base: []byte(base)}}
+		return []wire.Name{{Directory: parent, Base: []byte(base)}}
 	}
 	return nil
 }
 
 // listedForHeal reports whether a change of the name is known to have missed some slot.
-func listedForHeal(brick string, name state.Name) bool {
+func listedForHeal(brick string, name wire.Name) bool {
 	_, err := os.Lstat(filepath.Join(notesOf(brick, name.Directory), string(name.Base)))
 	return err == nil
 }

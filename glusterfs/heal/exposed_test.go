@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // missedWrite leaves what a write or an fsync that missed a slot leaves.
@@ -125,7 +125,7 @@ func TestExposedNamesBeginAtTheRootAndLeaveOutWhatAHealHasParked(t *testing.T) {
 
 	names, _, err := exposedNames(t.Context(), all[0].path, partSize, time.Hour)
 	require.NoError(t, err)
-	bases := column(names, func(n state.Name) string { return string(n.Base) })
+	bases := column(names, func(n wire.Name) string { return string(n.Base) })
 	require.Equal(t, []string{"top", "dir", "file"}, bases)
 }
 
@@ -135,7 +135,7 @@ func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
 	all[1:].missedWrite("slot-0", "file")
 	r := all.returning()
 	ask := r.Ask
-	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		if q.Brick.ID[0] == 2 && len(q.IDs) > 0 {
 			require.NoError(t, errors.Join(os.RemoveAll(all[1].path+"/file"), os.RemoveAll(all[2].path+"/file")))
 		}
@@ -154,7 +154,7 @@ func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	r := all.returning()
-	r.Blame = func(context.Context, state.Blame) error {
+	r.Blame = func(context.Context, wire.Blame) error {
 		cancel()
 		return nil
 	}
@@ -178,9 +178,9 @@ func TestABacklogThatCannotBeReadLeavesTheOthersGuarded(t *testing.T) {
 	all[1:].missedWrite("slot-0", "dir/file")
 	r := all.returning()
 	ask := r.Ask
-	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		if q.Exposed && q.Brick.ID[0] == 1 {
-			return state.NameAnswer{}, unix.EIO
+			return wire.NameAnswer{}, unix.EIO
 		}
 		return ask(ctx, q)
 	}
@@ -193,19 +193,19 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
 	all := newTrees(t, 3)
 	all.mkdir("dir")
 	all[1:].touch("dir/file")
-	var listed []state.Name
+	var listed []wire.Name
 	for i := range nameBatch {
-		listed = append(listed, state.Name{Directory: idOfPath("dir"), Base: fmt.Append(nil, i)})
+		listed = append(listed, wire.Name{Directory: idOfPath("dir"), Base: fmt.Append(nil, i)})
 	}
-	listed = append(listed, state.Name{Directory: idOfPath("dir"), Base: []byte("file")})
+	listed = append(listed, wire.Name{Directory: idOfPath("dir"), Base: []byte("file")})
 	r := all.returning()
 	ask := r.Ask
-	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		switch {
 		case q.Exposed:
-			return state.NameAnswer{Exposed: listed}, nil
+			return wire.NameAnswer{Exposed: listed}, nil
 		case len(q.IDs) == nameBatch:
-			return state.NameAnswer{}, unix.EIO
+			return wire.NameAnswer{}, unix.EIO
 		case len(q.IDs) > 0:
 			require.Len(t, q.IDs, 1, "both bricks list the name, and it is compared once")
 		}
@@ -219,7 +219,7 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
 func TestAStartWaitsForNoBacklogIfTooFewBricksAnswer(t *testing.T) {
 	r := newTrees(t, 3).returning(2)
 	ask := r.Ask
-	r.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		require.False(t, q.Exposed)
 		return ask(ctx, q)
 	}

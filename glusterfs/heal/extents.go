@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 // extents is the parts of a fragment that are not holes, in order.
-type extents []state.Extent
+type extents []wire.Extent
 
 func (e extents) bytes() (n uint64) {
 	for _, x := range e {
@@ -39,7 +39,7 @@ func (e extents) end() uint64 {
 func (e extents) shared(other extents) (both extents) {
 	for len(e) > 0 && len(other) > 0 {
 		if from, to := max(e[0][0], other[0][0]), min(e[0][1], other[0][1]); from < to {
-			both = append(both, state.Extent{from, to})
+			both = append(both, wire.Extent{from, to})
 		}
 		if e[0][1] < other[0][1] {
 			e = e[1:]
@@ -53,9 +53,9 @@ func (e extents) shared(other extents) (both extents) {
 // holes returns the rest of a fragment of the given length.
 func (e extents) holes(length uint64) (rest extents) {
 	var from uint64
-	for _, x := range append(e[:len(e):len(e)], state.Extent{length, length}) {
+	for _, x := range append(e[:len(e):len(e)], wire.Extent{length, length}) {
 		if from < x[0] {
-			rest = append(rest, state.Extent{from, x[0]})
+			rest = append(rest, wire.Extent{from, x[0]})
 		}
 		from = x[1]
 	}
@@ -64,7 +64,7 @@ func (e extents) holes(length uint64) (rest extents) {
 
 // ReadExtents is ReadFragment with the parts that are not holes, unless they are too many.
 // It reads them under lock, which is to run its argument under GlusterFS's lock on the file.
-func ReadExtents(brick string, gfid uuid.UUID, lock func(func() error) error) (f state.Fragment, err error) {
+func ReadExtents(brick string, gfid uuid.UUID, lock func(func() error) error) (f wire.Fragment, err error) {
 	if f, err = ReadFragment(brick, gfid, time.Now()); err != nil || !f.Present {
 		return f, err
 	}
@@ -94,8 +94,8 @@ func ReadExtents(brick string, gfid uuid.UUID, lock func(func() error) error) (f
 	return f, err
 }
 
-func dataOf(file *os.File) (*[]state.Extent, error) {
-	found := []state.Extent{}
+func dataOf(file *os.File) (*[]wire.Extent, error) {
+	found := []wire.Extent{}
 	for to := int64(0); len(found) <= maxExtents; {
 		from, err := file.Seek(to, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) {
@@ -106,7 +106,7 @@ func dataOf(file *os.File) (*[]state.Extent, error) {
 		if to, err = file.Seek(from, unix.SEEK_HOLE); err != nil {
 			return nil, err
 		}
-		found = append(found, state.Extent{uint64(from), uint64(to)})
+		found = append(found, wire.Extent{uint64(from), uint64(to)})
 	}
 	return nil, nil
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -37,7 +37,7 @@ var (
 
 // ReadFragment describes a disperse brick's part of a file. Anything but a
 // regular file has none.
-func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (state.Fragment, error) {
+func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (wire.Fragment, error) {
 	// Not locate: a user's symbolic link can pass for a directory's handle, and
 	// lead to any file of the host.
 	path := handleOf(brick, gfid)
@@ -45,21 +45,21 @@ func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (state.Fragment, 
 	if errors.Is(err, fs.ErrNotExist) {
 		// A brick that has been unmounted does not lack the file.
 		_, err := os.Stat(filepath.Join(brick, ".glusterfs"))
-		return state.Fragment{}, err
+		return wire.Fragment{}, err
 	} else if err != nil || !info.Mode().IsRegular() {
-		return state.Fragment{}, err
+		return wire.Fragment{}, err
 	}
 	var version, size [16]byte
 	for name, value := range map[string][]byte{disperseVersion: version[:], disperseSize: size[:]} {
 		if _, err := unix.Lgetxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {
-			return state.Fragment{}, &fs.PathError{Op: "read " + name + " of", Path: path, Err: err}
+			return wire.Fragment{}, &fs.PathError{Op: "read " + name + " of", Path: path, Err: err}
 		}
 	}
 	number := binary.BigEndian.Uint64
-	f := state.Fragment{
+	f := wire.Fragment{
 		Present: true, Length: uint64(info.Size()), Reach: uint64(info.Size()),
 		Written: info.ModTime().UnixNano(), Busy: now.Sub(info.ModTime()).Abs() < quietTime,
-		FragmentRecord: state.FragmentRecord{Version: number(version[:]), MetadataVersion: number(version[8:]), Size: number(size[:])},
+		FragmentRecord: wire.FragmentRecord{Version: number(version[:]), MetadataVersion: number(version[8:]), Size: number(size[:])},
 	}
 	if tail, err := os.Lstat(asidePath(brick, gfid, f, f.Length)); err == nil {
 		f.Reach += uint64(tail.Size())
@@ -67,7 +67,7 @@ func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (state.Fragment, 
 	return f, nil
 }
 
-func asidePath(brick string, gfid uuid.UUID, f state.Fragment, offset uint64) string {
+func asidePath(brick string, gfid uuid.UUID, f wire.Fragment, offset uint64) string {
 	return filepath.Join(brick, AsideDir, fmt.Sprintf("%s.%d.from-%d", gfid, f.Written, offset))
 }
 
@@ -75,7 +75,7 @@ func asidePath(brick string, gfid uuid.UUID, f state.Fragment, offset uint64) st
 // that is open or is not the one that was judged. Its work is on disk when it
 // returns. After a crash in it the file is judged as before, or else as stuck.
 // For a Trim, the file may be open, and the caller must hold GlusterFS's lock on it.
-func Mend(ctx context.Context, brick string, m state.Mend) error {
+func Mend(ctx context.Context, brick string, m wire.Mend) error {
 	if m.Metadata != "" {
 		return mendMetadata(brick, m)
 	}
@@ -131,7 +131,7 @@ func Mend(ctx context.Context, brick string, m state.Mend) error {
 	return file.Sync()
 }
 
-func cut(file *os.File, m state.Mend) error {
+func cut(file *os.File, m wire.Mend) error {
 	for _, hole := range m.Holes {
 		const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
 		if err := unix.Fallocate(int(file.Fd()), punch, int64(hole[0]), int64(hole[1]-hole[0])); err != nil {
@@ -141,7 +141,7 @@ func cut(file *os.File, m state.Mend) error {
 	return file.Truncate(int64(m.Length))
 }
 
-func unchanged(brick string, m state.Mend) error {
+func unchanged(brick string, m wire.Mend) error {
 	found, err := ReadFragment(brick, m.GFID, time.Now())
 	if found.Starved, found.Lasting = m.Seen.Starved, m.Seen.Lasting; m.Trim {
 		found.Busy = m.Seen.Busy
@@ -170,7 +170,7 @@ func exclude(ctx context.Context, file *os.File) error {
 
 // setAside gives up the lease while it copies, so that no client waits for it.
 // The copy counts only if hold, which takes the lease again, then succeeds.
-func setAside(brick string, file *os.File, m state.Mend, hold func() error) error {
+func setAside(brick string, file *os.File, m wire.Mend, hold func() error) error {
 	if m.KeepFrom >= m.Seen.Length {
 		return nil
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Limit is the count at which Read stops.
@@ -49,7 +50,7 @@ type Backlog struct {
 	// record that: a disperse brick blames no one.
 	Blames []string
 	// Marks describes a few of the entries that blame a slot.
-	Marks []state.Marks
+	Marks []wire.Marks
 	// Fragments has the ids of the entries that a disperse brick counted.
 	Fragments []uuid.UUID
 	// Changing is the path of one of those that is a directory in which names
@@ -84,7 +85,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 		return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 	}
 
-	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]state.Marks{}}
+	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]wire.Marks{}}
 	t.before, t.sighted = q.Sightings.of(q.Path), markedFiles{}
 	for _, index := range indices {
 		if err := eachIndexed(ctx, filepath.Join(base, index), t.wantsMore, t.add); err != nil {
@@ -112,7 +113,7 @@ type tally struct {
 	waiting map[uuid.UUID]bool
 	blames  map[string]bool
 	// blamed holds those of waiting that blame a slot.
-	blamed map[uuid.UUID]state.Marks
+	blamed map[uuid.UUID]wire.Marks
 	// changing holds those of waiting that are directories in use.
 	changing []uuid.UUID
 	// directories is set if waiting holds any.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -25,10 +25,10 @@ const (
 // Identify completes, from a brick's directory, a file of which only the path
 // or the id is known. glfsheal knows the path only of a file that was looked up
 // since the brick started. What cannot be found is left as it was.
-func Identify(brick string, f state.File) state.File {
+func Identify(brick string, f wire.File) wire.File {
 	if gfid, err := uuid.Parse(idPrefix(f.Path)); err == nil {
 		// The form <gfid:DIRECTORY>/NAME.
-		if dir := Identify(brick, state.File{GFID: gfid}); dir.Path != nil {
+		if dir := Identify(brick, wire.File{GFID: gfid}); dir.Path != nil {
 			_, below, _ := strings.Cut(string(f.Path), ">")
 			f.Path = []byte(filepath.Join(string(dir.Path), below))
 		}
@@ -91,7 +91,7 @@ func pathOf(brick string, gfid uuid.UUID) []byte {
 }
 
 // notedNames reads the names that are noted among a file's attributes.
-func notedNames(path string, attributes []string) (names []state.Name) {
+func notedNames(path string, attributes []string) (names []wire.Name) {
 	value := make([]byte, unix.PathMax)
 	for _, attribute := range attributes {
 		if !strings.HasPrefix(attribute, linkPrefix) {
@@ -100,7 +100,7 @@ func notedNames(path string, attributes []string) (names []state.Name) {
 		if n, err := unix.Lgetxattr(path, attribute, value); err == nil {
 			parent, base, _ := strings.Cut(string(value[:n]), "/")
 			id, _ := parseGFID(parent)
-			names = append(names, state.Name{Directory: id, Base: []byte(base)})
+			names = append(names, wire.Name{Directory: id, Base: []byte(base)})
 		}
 	}
 	return names

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // View is one of the ways to list a volume's heal state.
@@ -34,7 +34,7 @@ type Brick struct {
 	// Entries counts what the view covers, and Summary divides it up further.
 	Entries, Pending, InSplitBrain, Healing int
 	// Files have a path or an id, but not both: see Identify.
-	Files []state.File
+	Files []wire.File
 }
 
 // Info returns the state of each brick. It reads glfsheal's text, since one
@@ -97,7 +97,7 @@ func parseCounts(text string) Brick {
 }
 
 // parseFiles takes a line that starts no entry for more of the name before it.
-func parseFiles(text string, view View) []state.File {
+func parseFiles(text string, view View) []wire.File {
 	var entries []string
 	for line := range strings.SplitSeq(text, "\n") {
 		if strings.HasPrefix(line, "/") || strings.HasPrefix(line, "<gfid:") || uuid.Validate(line) == nil {
@@ -106,15 +106,15 @@ func parseFiles(text string, view View) []state.File {
 			entries[len(entries)-1] += "\n" + line
 		}
 	}
-	var files []state.File
+	var files []wire.File
 	for _, entry := range entries {
 		if view == Pending {
 			entry = withoutRemark(strings.TrimRight(entry, "\n"))
 		}
 		if gfid, err := uuid.Parse(strings.TrimSuffix(strings.TrimPrefix(entry, "<gfid:"), ">")); err == nil && entry[0] != '/' {
-			files = append(files, state.File{GFID: gfid})
+			files = append(files, wire.File{GFID: gfid})
 		} else {
-			files = append(files, state.File{Path: []byte(entry)})
+			files = append(files, wire.File{Path: []byte(entry)})
 		}
 	}
 	return files

@@ -14,7 +14,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -36,7 +36,7 @@ type marks struct {
 	// blames names the slots that are known to have missed a change.
 	blames []string
 	// kinds says what each of them missed.
-	kinds state.Marks
+	kinds wire.Marks
 	// failed is set if a change is known to have missed some fragment.
 	failed bool
 	// open is set if a change began and has not been seen to end.

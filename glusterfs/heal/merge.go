@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // GlusterFS heals a replicated directory from one brick only if that brick is not
@@ -26,8 +27,8 @@ type Merge struct {
 	// Slots names all slots, and Quorum is how many of them a change needs.
 	Slots  []string
 	Quorum int
-	Park   func(ctx context.Context, stale state.StaleName) error
-	Blame  func(ctx context.Context, b state.Blame) error
+	Park   func(ctx context.Context, stale wire.StaleName) error
+	Blame  func(ctx context.Context, b wire.Blame) error
 	// Starting is set if Brick, the directory of that replica, is about to start.
 	Starting uuid.UUID
 }
@@ -64,7 +65,7 @@ func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (merges bool, pa
 
 // merged reports whether a directory with these marks has no source. If a brick does
 // not answer, it may be the one that blames the last.
-func (m Merge) merged(bricks []state.EntryChanges) bool {
+func (m Merge) merged(bricks []wire.EntryChanges) bool {
 	blamed := map[string]bool{}
 	for _, b := range bricks {
 		if b.Dirty {
@@ -151,20 +152,20 @@ func (m Merge) blameAndPark(ctx context.Context, place int, stale staleName) err
 	if stale.known {
 		return m.Park(ctx, stale.StaleName)
 	}
-	answers, err := m.askAll(ctx, state.NameQuery{Names: []uuid.UUID{stale.ID}})
+	answers, err := m.askAll(ctx, wire.NameQuery{Names: []uuid.UUID{stale.ID}})
 	if err != nil {
 		return err
 	}
 	for other, a := range answers {
-		named := slices.DeleteFunc(a.Names[0].Known, func(name state.Name) bool { return isParked(name, stale.ID) })
-		dirs := column(named, func(name state.Name) uuid.UUID { return name.Directory })
+		named := slices.DeleteFunc(a.Names[0].Known, func(name wire.Name) bool { return isParked(name, stale.ID) })
+		dirs := column(named, func(name wire.Name) uuid.UUID { return name.Directory })
 		if id := stale.ids[other]; id == stale.ID {
 			continue // It is about to lose the name too.
 		} else if id != uuid.Nil {
 			dirs = append(dirs, stale.Directory)
 		}
 		for _, dir := range dirs {
-			if err := m.Blame(ctx, state.Blame{Brick: m.Subvol.Slots[other].BrickRef, Directory: dir, Slot: m.Subvol.Slots[place].Name}); err != nil {
+			if err := m.Blame(ctx, wire.Blame{Brick: m.Subvol.Slots[other].BrickRef, Directory: dir, Slot: m.Subvol.Slots[place].Name}); err != nil {
 				return err
 			}
 		}
@@ -174,15 +175,15 @@ func (m Merge) blameAndPark(ctx context.Context, place int, stale staleName) err
 
 // noted returns the names of a directory that some brick has noted, and the further ones.
 func (m Merge) noted(ctx context.Context, dir uuid.UUID, further ...[]byte) ([]notedName, error) {
-	answers, err := m.askAll(ctx, state.NameQuery{Noted: dir, Changes: []uuid.UUID{dir}})
+	answers, err := m.askAll(ctx, wire.NameQuery{Noted: dir, Changes: []uuid.UUID{dir}})
 	if err != nil {
 		return nil, err
 	}
-	marks := column(answers, func(a state.NameAnswer) state.EntryChanges { return a.Changes[0] })
+	marks := column(answers, func(a wire.NameAnswer) wire.EntryChanges { return a.Changes[0] })
 	byBase := map[string]notedName{}
 	add := func(base []byte) notedName {
 		if _, known := byBase[string(base)]; !known {
-			byBase[string(base)] = notedName{Name: state.Name{Directory: dir, Base: base}, noted: make([]bool, len(answers)), marks: marks}
+			byBase[string(base)] = notedName{Name: wire.Name{Directory: dir, Base: base}, noted: make([]bool, len(answers)), marks: marks}
 		}
 		return byBase[string(base)]
 	}
@@ -222,7 +223,7 @@ func (m Merge) look(ctx context.Context, names []notedName) (look, error) {
 
 // disputed returns the names that do not lead to the same file on all bricks.
 func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []notedName, _ error) {
-	leads, err := m.leads(ctx, column(names, func(n notedName) state.Name { return n.Name }))
+	leads, err := m.leads(ctx, column(names, func(n notedName) wire.Name { return n.Name }))
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +236,7 @@ func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []note
 }
 
 // otherNames reads all names of the directories that have several, and none with a quorum.
-func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]state.Name) ([]notedName, error) {
+func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]wire.Name) ([]notedName, error) {
 	wanted, bases := map[nameKey]bool{}, map[uuid.UUID][][]byte{}
 	for _, names := range directories {
 		if _, bricks := commonest(names); bricks < min(m.Quorum, len(names)) {
@@ -256,15 +257,15 @@ func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]state
 }
 
 // changes returns what each brick knows of some directories or files.
-func (c Comparison) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]state.EntryChanges, error) {
-	found := map[uuid.UUID][]state.EntryChanges{}
+func (c Comparison) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]wire.EntryChanges, error) {
+	found := map[uuid.UUID][]wire.EntryChanges{}
 	for batch := range slices.Chunk(ids, nameBatch) {
-		answers, err := c.askAll(ctx, state.NameQuery{Changes: batch})
+		answers, err := c.askAll(ctx, wire.NameQuery{Changes: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i, id := range batch {
-			found[id] = column(answers, func(a state.NameAnswer) state.EntryChanges { return a.Changes[i] })
+			found[id] = column(answers, func(a wire.NameAnswer) wire.EntryChanges { return a.Changes[i] })
 		}
 	}
 	return found, nil
@@ -272,10 +273,10 @@ func (c Comparison) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID
 
 // directories returns, for those of the ids that are directories, the name that each
 // brick has for it. A parked one has none.
-func (c Comparison) directories(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]state.Name, error) {
-	found := map[uuid.UUID][]state.Name{}
+func (c Comparison) directories(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]wire.Name, error) {
+	found := map[uuid.UUID][]wire.Name{}
 	for batch := range slices.Chunk(ids, nameBatch) {
-		answers, err := c.askAll(ctx, state.NameQuery{Names: batch})
+		answers, err := c.askAll(ctx, wire.NameQuery{Names: batch})
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // GlusterFS does not sync a change of owner, mode, times or attributes. If one brick of
@@ -73,26 +74,26 @@ func attribute(path, name string) ([]byte, error) {
 	return append([]byte{}, value[:n]...), nil
 }
 
-func metadataAt(path string, stat unix.Stat_t) (metadata, state.Fragment, error) {
+func metadataAt(path string, stat unix.Stat_t) (metadata, wire.Fragment, error) {
 	m := metadata{Mode: stat.Mode &^ unix.S_IFMT, UID: int(stat.Uid), GID: int(stat.Gid), Attributes: map[string][]byte{}}
 	list := make([]byte, maxAttribute)
 	n, err := unix.Listxattr(path, list)
 	if err != nil {
-		return m, state.Fragment{}, fmt.Errorf("list the attributes: %w", err)
+		return m, wire.Fragment{}, fmt.Errorf("list the attributes: %w", err)
 	}
 	for name := range strings.SplitSeq(string(list[:n]), "\x00") {
 		if isShared(name) {
 			if m.Attributes[name], err = attribute(path, name); err != nil {
-				return m, state.Fragment{}, err
+				return m, wire.Fragment{}, err
 			}
 		}
 	}
 	version, err := attribute(path, disperseVersion)
 	if err != nil {
-		return m, state.Fragment{}, err
+		return m, wire.Fragment{}, err
 	}
 	text, err := json.Marshal(m)
-	f := state.Fragment{Present: true, Metadata: string(text)}
+	f := wire.Fragment{Present: true, Metadata: string(text)}
 	for _, b := range version[min(8, len(version)):] {
 		f.MetadataVersion = f.MetadataVersion<<8 | uint64(b)
 	}
@@ -101,7 +102,7 @@ func metadataAt(path string, stat unix.Stat_t) (metadata, state.Fragment, error)
 
 // ReadMetadata describes a disperse brick's copy of the metadata of a regular
 // file or a directory.
-func ReadMetadata(brick string, gfid uuid.UUID) (f state.Fragment, err error) {
+func ReadMetadata(brick string, gfid uuid.UUID) (f wire.Fragment, err error) {
 	err = atInode(brick, gfid, func(path string, stat unix.Stat_t) (err error) {
 		_, f, err = metadataAt(path, stat)
 		return err
@@ -114,7 +115,7 @@ func ReadMetadata(brick string, gfid uuid.UUID) (f state.Fragment, err error) {
 }
 
 // mendMetadata gives a file the metadata of m, unless it has changed since it was seen.
-func mendMetadata(brick string, m state.Mend) error {
+func mendMetadata(brick string, m wire.Mend) error {
 	var want metadata
 	if err := json.Unmarshal([]byte(m.Metadata), &want); err != nil {
 		return err
@@ -147,8 +148,8 @@ func mendMetadata(brick string, m state.Mend) error {
 
 // newer orders two copies by their versions, and then by GlusterFS's record of
 // the file's times, which begins with that of the last change.
-func newer(a, b state.Fragment) bool {
-	times := func(f state.Fragment) []byte {
+func newer(a, b wire.Fragment) bool {
+	times := func(f wire.Fragment) []byte {
 		var m metadata
 		_ = json.Unmarshal([]byte(f.Metadata), &m) // What cannot be read is oldest.
 		return m.Attributes[timesAttribute]
@@ -157,7 +158,7 @@ func newer(a, b state.Fragment) bool {
 }
 
 // newestMetadata picks the copy that all are to get, if fewer than k are alike.
-func newestMetadata(copies []state.Fragment, k int) (newest state.Fragment, ok bool) {
+func newestMetadata(copies []wire.Fragment, k int) (newest wire.Fragment, ok bool) {
 	alike, present := map[string]int{}, 0
 	for _, f := range copies {
 		if !f.Present {
@@ -165,11 +166,11 @@ func newestMetadata(copies []state.Fragment, k int) (newest state.Fragment, ok b
 		}
 		if f.Metadata == "" {
 			// An earlier daemon, which would take the mend for one of the contents.
-			return state.Fragment{}, false
+			return wire.Fragment{}, false
 		}
 		present++
 		if alike[f.Metadata]++; alike[f.Metadata] >= k {
-			return state.Fragment{}, false
+			return wire.Fragment{}, false
 		}
 		if !newest.Present || newer(f, newest) {
 			newest = f
@@ -191,7 +192,7 @@ func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids
 		for place, slot := range sv.Slots {
 			// What a heal has only just named on a new brick is no copy.
 			if (slot.Stage != state.StageHealed || slot.Stale) && copies[i][place].MetadataVersion == 0 {
-				copies[i][place] = state.Fragment{}
+				copies[i][place] = wire.Fragment{}
 			}
 		}
 		newest, ok := newestMetadata(copies[i], sv.DataBricks())
@@ -199,9 +200,9 @@ func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids
 			continue
 		}
 		// The first round shows that the copies, read one by one, were so at one time.
-		var checks, changes []state.Mend
+		var checks, changes []wire.Mend
 		for place, f := range copies[i] {
-			m := state.Mend{Brick: sv.Slots[place].BrickRef, GFID: id, Seen: f, Metadata: newest.Metadata}
+			m := wire.Mend{Brick: sv.Slots[place].BrickRef, GFID: id, Seen: f, Metadata: newest.Metadata}
 			if f.Present && f.Metadata != newest.Metadata {
 				changes = append(changes, m)
 			}

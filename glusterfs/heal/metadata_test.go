@@ -8,24 +8,24 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestTheNewestMetadataWinsOnlyWhereTooFewAgree(t *testing.T) {
-	held := func(version uint64, metadata string) state.Fragment {
-		return state.Fragment{Present: true, Metadata: metadata, FragmentRecord: state.FragmentRecord{MetadataVersion: version}}
+	held := func(version uint64, metadata string) wire.Fragment {
+		return wire.Fragment{Present: true, Metadata: metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: version}}
 	}
 	const earlier, later = `{"attributes":{"trusted.glusterfs.mdata":"AQE="}}`, `{"attributes":{"trusted.glusterfs.mdata":"AQI="}}`
 	for name, test := range map[string]struct {
-		copies []state.Fragment
+		copies []wire.Fragment
 		want   string
 	}{
-		"all differ":              {[]state.Fragment{held(2, "old"), held(3, "new"), held(0, "none")}, "new"},
-		"one lacks the file":      {[]state.Fragment{{}, held(3, "new"), held(2, "old")}, "new"},
-		"a daemon does not say":   {[]state.Fragment{held(2, "old"), held(3, "new"), held(3, "")}, ""},
-		"a heal can choose":       {[]state.Fragment{held(1, "old"), held(3, "new"), held(2, "old")}, ""},
-		"only the times tell":     {[]state.Fragment{held(0, "{}"), held(0, later), held(0, earlier)}, later},
-		"too few have it to heal": {[]state.Fragment{{}, held(3, "new"), {}}, ""},
+		"all differ":              {[]wire.Fragment{held(2, "old"), held(3, "new"), held(0, "none")}, "new"},
+		"one lacks the file":      {[]wire.Fragment{{}, held(3, "new"), held(2, "old")}, "new"},
+		"a daemon does not say":   {[]wire.Fragment{held(2, "old"), held(3, "new"), held(3, "")}, ""},
+		"a heal can choose":       {[]wire.Fragment{held(1, "old"), held(3, "new"), held(2, "old")}, ""},
+		"only the times tell":     {[]wire.Fragment{held(0, "{}"), held(0, later), held(0, earlier)}, later},
+		"too few have it to heal": {[]wire.Fragment{{}, held(3, "new"), {}}, ""},
 	} {
 		newest, ok := newestMetadata(test.copies, 2)
 		require.Equal(t, test.want != "", ok, name)
@@ -44,15 +44,15 @@ func TestMetadataIsCopiedWithoutWhatABrickKeepsForItself(t *testing.T) {
 	from.mark(source, disperseSize, 1)
 	to.mark(target, "user.old", 1)
 	require.NoError(t, unix.Setxattr(target, disperseVersion, []byte{7: 9, 15: 4}, 0))
-	read := func(b brick) state.Fragment {
+	read := func(b brick) wire.Fragment {
 		f, err := ReadMetadata(b.path, gfid)
 		require.NoError(t, err)
 		return f
 	}
 
-	mend := state.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
+	mend := wire.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
 	require.NoError(t, Mend(t.Context(), to.path, mend))
-	require.Equal(t, state.Fragment{Present: true, Metadata: mend.Metadata, FragmentRecord: state.FragmentRecord{MetadataVersion: 4}}, read(to))
+	require.Equal(t, wire.Fragment{Present: true, Metadata: mend.Metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: 4}}, read(to))
 	_, err := unix.Getxattr(target, disperseSize, nil)
 	require.ErrorIs(t, err, unix.ENODATA)
 	require.ErrorIs(t, Mend(t.Context(), to.path, mend), errChanged)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // displacedPrefix starts the name of what was in the way of a move.
@@ -23,7 +24,7 @@ const displacedPrefix = ".glusterfs-displaced-"
 // way gets a name that no other brick has, and is left to a later move or a heal.
 // All that it touches is marked first, so a heal follows wherever it is cut short.
 // lookUp tells a running brick of a name that has changed.
-func MoveName(brick string, m state.NameMove, lookUp func(state.Name) error) error {
+func MoveName(brick string, m wire.NameMove, lookUp func(wire.Name) error) error {
 	// The peers of several bricks that start can ask for the same moves.
 	lock, err := lockMoves(brick, unix.LOCK_EX)
 	if err != nil {
@@ -83,10 +84,10 @@ func markChanged(backlog *enlister, id uuid.UUID, path string) error {
 // StillDue fails if the other bricks' names have changed against a move. A rename
 // that is under way looks like one that a brick missed, but not to the holder of the
 // directories' locks.
-func StillDue(ctx context.Context, m state.NameMove, ask func(context.Context, state.NameQuery) (state.NameAnswer, error)) error {
-	check := func(bricks []state.BrickRef, name state.Name, has bool) error {
+func StillDue(ctx context.Context, m wire.NameMove, ask func(context.Context, wire.NameQuery) (wire.NameAnswer, error)) error {
+	check := func(bricks []state.BrickRef, name wire.Name, has bool) error {
 		for _, brick := range bricks {
-			a, err := ask(ctx, state.NameQuery{Brick: brick, IDs: []state.Name{name}})
+			a, err := ask(ctx, wire.NameQuery{Brick: brick, IDs: []wire.Name{name}})
 			if err != nil {
 				return err
 			} else if len(a.IDs) != 1 || (a.IDs[0] == m.ID) != has {
@@ -110,8 +111,8 @@ func within(brick string, dir uuid.UUID, use func(path string) error) error {
 // site is a name in a directory that is held open.
 type site struct {
 	brick, dir string
-	lookUp     func(state.Name) error
-	state.Name
+	lookUp     func(wire.Name) error
+	wire.Name
 }
 
 func (s site) path() string { return s.dir + "/" + string(s.Base) }
@@ -128,7 +129,7 @@ func (s site) aside(brick, id uuid.UUID) site {
 }
 
 // vacate frees the new name of a move.
-func (s site) vacate(m state.NameMove) error {
+func (s site) vacate(m wire.NameMove) error {
 	switch {
 	case s.leadsTo(uuid.Nil), s.leadsTo(m.ID):
 		return nil
@@ -190,18 +191,18 @@ func (s site) noteMove(id uuid.UUID, to site, link bool) error {
 }
 
 // noteOf is the attribute in which GlusterFS notes a name of a file.
-func noteOf(name state.Name) (attribute string, value []byte) {
+func noteOf(name wire.Name) (attribute string, value []byte) {
 	value = fmt.Appendf(nil, "%s/%s", name.Directory, name.Base)
 	return fmt.Sprintf("%s%016x", linkPrefix, xxhash.Sum64(value)), value
 }
 
 // makeDirectory leaves the owner, mode and contents to a heal. The directory has
 // its id before it has its name, or a lookup could give it another.
-func makeDirectory(backlog *enlister, m state.NameMove, to site) error {
+func makeDirectory(backlog *enlister, m wire.NameMove, to site) error {
 	if _, err := resolve(to.brick, m.ID); !errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(errChanged, err)
 	}
-	made := site{to.brick, filepath.Join(to.brick, ".glusterfs"), func(state.Name) error { return nil }, state.Name{Base: []byte("new-" + m.ID.String())}}
+	made := site{to.brick, filepath.Join(to.brick, ".glusterfs"), func(wire.Name) error { return nil }, wire.Name{Base: []byte("new-" + m.ID.String())}}
 	if err := os.Mkdir(made.path(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}

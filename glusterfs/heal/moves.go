@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // MoveWatch hears from the kernel of each directory that is renamed on some file systems.
@@ -80,7 +80,7 @@ func (w *MoveWatch) Run(moved func(FileSystem, Move), lost func()) error {
 }
 
 // NamesOfMoves leaves out those whose directory has gone, or is none of GlusterFS's.
-func NamesOfMoves(brick string, moves []Move) (names []state.Name, _ error) {
+func NamesOfMoves(brick string, moves []Move) (names []wire.Name, _ error) {
 	root, err := os.Open(brick)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func NamesOfMoves(brick string, moves []Move) (names []state.Name, _ error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("find the directory of %q: %w", m.base, err)
 		}
-		name := state.Name{Base: []byte(m.base)}
+		name := wire.Name{Base: []byte(m.base)}
 		if _, err := unix.Fgetxattr(fd, gfidAttribute, name.Directory[:]); err == nil {
 			names = append(names, name)
 		}

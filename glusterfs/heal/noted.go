@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A replica that takes a create, rename or removal while another is away notes the
@@ -21,7 +21,7 @@ const maxNoted = 100_000
 
 const volumeAttribute = "trusted.glusterfs.volume-id"
 
-func readNoted(brick string, q state.NameQuery, a *state.NameAnswer) error {
+func readNoted(brick string, q wire.NameQuery, a *wire.NameAnswer) error {
 	if q.Noting {
 		names, err := someNames(filepath.Dir(notesOf(brick, uuid.Nil)))
 		if err != nil {
@@ -40,7 +40,7 @@ func readNoted(brick string, q state.NameQuery, a *state.NameAnswer) error {
 		}
 		a.Noted = column(names, func(name string) []byte { return []byte(name) })
 	}
-	a.Changes = make([]state.EntryChanges, len(q.Changes))
+	a.Changes = make([]wire.EntryChanges, len(q.Changes))
 	var volume uuid.UUID
 	if _, err := unix.Getxattr(brick, volumeAttribute, volume[:]); err != nil && len(q.Changes) > 0 {
 		return &fs.PathError{Op: "read the volume's id of", Path: brick, Err: err}
@@ -76,7 +76,7 @@ func someNames(path string) ([]string, error) {
 }
 
 // entryChangesOf is empty for what the brick lacks.
-func entryChangesOf(brick string, parking Parking, gfid uuid.UUID) (changes state.EntryChanges, err error) {
+func entryChangesOf(brick string, parking Parking, gfid uuid.UUID) (changes wire.EntryChanges, err error) {
 	handle := handleOf(brick, gfid)
 	var stat unix.Stat_t
 	// A file's handle is one of its links. That of a directory has no other.
@@ -99,7 +99,7 @@ func entryChangesOf(brick string, parking Parking, gfid uuid.UUID) (changes stat
 	return changes, err
 }
 
-func entryChangesAt(path string) (changes state.EntryChanges, _ error) {
+func entryChangesAt(path string) (changes wire.EntryChanges, _ error) {
 	m, err := marksAt(path + "/.")
 	if err != nil {
 		return changes, err

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A power cut can take a new name from a replica after the create was answered.
@@ -27,8 +28,8 @@ type Return struct {
 	// merge, since nothing would park its stale names first.
 	Running bool
 	// Ask and Blame reach the other bricks.
-	Ask   func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
-	Blame func(ctx context.Context, b state.Blame) error
+	Ask   func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
+	Blame func(ctx context.Context, b wire.Blame) error
 }
 
 // ErrTooFew is for a replica that cannot be checked. It may be needed for a quorum.
@@ -82,7 +83,7 @@ func (r Return) confess(ctx context.Context, c Comparison, dirs []uuid.UUID) (co
 	for i, dir := range dirs {
 		holders, err := r.holders(ctx, c, dir, digests[i])
 		for _, holder := range holders {
-			err = cmp.Or(err, r.Blame(ctx, state.Blame{Brick: holder.BrickRef, Directory: dir, Slot: r.Slot.Name}))
+			err = cmp.Or(err, r.Blame(ctx, wire.Blame{Brick: holder.BrickRef, Directory: dir, Slot: r.Slot.Name}))
 		}
 		if failure = cmp.Or(failure, err); err == nil && len(holders) > 0 {
 			confessed = append(confessed, dir)
@@ -97,7 +98,7 @@ func (r Return) most(bricks int) bool { return 2*bricks > len(r.Subvol.WithoutQu
 // comparison is of this brick, which comes first, and the others that answer.
 func (r Return) comparison(ctx context.Context) Comparison {
 	c := Comparison{Subvol: state.Subvol{Slots: []state.Slot{r.Slot}}}
-	c.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	c.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		if q.Brick == r.Slot.BrickRef {
 			return ReadNames(ctx, r.Brick, q)
 		}
@@ -108,7 +109,7 @@ func (r Return) comparison(ctx context.Context) Comparison {
 		if !r.most(len(c.Subvol.Slots) - 1 + len(others[i:])) {
 			break
 		}
-		if _, err := r.Ask(ctx, state.NameQuery{Brick: other.BrickRef}); err == nil {
+		if _, err := r.Ask(ctx, wire.NameQuery{Brick: other.BrickRef}); err == nil {
 			c.Subvol.Slots = append(c.Subvol.Slots, other)
 		}
 	}
@@ -116,7 +117,7 @@ func (r Return) comparison(ctx context.Context) Comparison {
 }
 
 // holders returns the bricks that have a name of dir which this one has lost.
-func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digests []state.DirectoryDigest) (holders []state.Slot, _ error) {
+func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digests []wire.DirectoryDigest) (holders []state.Slot, _ error) {
 	if r.most(votes(digests, digests[0])) {
 		return nil, nil
 	}
@@ -159,7 +160,7 @@ func eachBacklogged(ctx context.Context, brick string, visit func(gfid uuid.UUID
 
 // BlameNames has a replica blame a slot for all the names of a directory. The
 // mark is on disk when it returns.
-func BlameNames(brick string, b state.Blame) error {
+func BlameNames(brick string, b wire.Blame) error {
 	return inDirectory(brick, b.Directory, func(path string) error {
 		if _, err := raise(path+"/.", replicaPrefix+b.Slot, []bool{true, false, true}, 4); err != nil {
 			return fmt.Errorf("mark the directory %s: %w", b.Directory, err)

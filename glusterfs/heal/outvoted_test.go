@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // returning is the start of the first brick, while some others are silent.
 func (all trees) returning(silent ...int) Return {
-	c := all.comparison(func(place int, _ state.NameQuery) error {
+	c := all.comparison(func(place int, _ wire.NameQuery) error {
 		if place == 0 || slices.Contains(silent, place) {
 			return errors.New("it does not run")
 		}
@@ -25,7 +26,7 @@ func (all trees) returning(silent ...int) Return {
 	for place := range all {
 		c.Subvol.Slots[place].Name = fmt.Sprint("slot-", place)
 	}
-	return Return{Brick: c.Brick, Slot: c.Subvol.Slots[0], Subvol: c.Subvol, Ask: c.Ask, Blame: func(_ context.Context, b state.Blame) error {
+	return Return{Brick: c.Brick, Slot: c.Subvol.Slots[0], Subvol: c.Subvol, Ask: c.Ask, Blame: func(_ context.Context, b wire.Blame) error {
 		return BlameNames(all[b.Brick.ID[0]].path, b)
 	}}
 }
@@ -44,7 +45,7 @@ func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *test
 	all[:1].touch("removed/new")
 	all.touch("alike/file")
 	for _, dir := range []string{"lost", "removed", "alike"} {
-		require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
+		require.NoError(t, BlameNames(all[0].path, wire.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
 	}
 
 	confessed, err := all.returning(2).Confess(t.Context())
@@ -65,7 +66,7 @@ func TestHalfOfTheReplicasCannotOutvoteTheRest(t *testing.T) {
 		all := newTrees(t, count)
 		all[count/2:].touch("removed")
 		all[:1].touch("new")
-		require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath("."), Slot: "slot-1"}))
+		require.NoError(t, BlameNames(all[0].path, wire.Blame{Directory: idOfPath("."), Slot: "slot-1"}))
 		confessed, err := all.returning().Confess(t.Context())
 		require.NoError(t, err)
 		require.Empty(t, confessed)
@@ -78,11 +79,11 @@ func TestADirectoryThatCannotBeMarkedCostsNoOtherItsMark(t *testing.T) {
 		dir := fmt.Sprint(i)
 		all.mkdir(dir)
 		all[1:].touch(dir + "/file")
-		require.NoError(t, BlameNames(all[0].path, state.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
+		require.NoError(t, BlameNames(all[0].path, wire.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
 	}
 	r, refusal := all.returning(), errors.New("no room")
 	next := refusal
-	r.Blame = func(context.Context, state.Blame) (err error) {
+	r.Blame = func(context.Context, wire.Blame) (err error) {
 		err, next = next, nil
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // id is that which GlusterFS gives the directory: the volume's, with one bit changed.
@@ -35,14 +35,14 @@ func (p Parking) make() error {
 	if hasID(unix.Lgetxattr, string(p), id) {
 		return nil
 	}
-	if err := pointHandle(p.brick(), id, state.Name{Directory: uuid.UUID{15: 1}, Base: []byte(filepath.Base(string(p)))}); err != nil {
+	if err := pointHandle(p.brick(), id, wire.Name{Directory: uuid.UUID{15: 1}, Base: []byte(filepath.Base(string(p)))}); err != nil {
 		return err
 	}
 	return unix.Lsetxattr(string(p), gfidAttribute, id[:], 0)
 }
 
 // pointHandle has the handle of a directory lead to a name, in one step.
-func pointHandle(brick string, dir uuid.UUID, name state.Name) error {
+func pointHandle(brick string, dir uuid.UUID, name wire.Name) error {
 	handle, parent := handleOf(brick, dir), name.Directory.String()
 	next := handle + ".next"
 	_ = os.Remove(next) // A crash may have left it.
@@ -57,7 +57,7 @@ func pointHandle(brick string, dir uuid.UUID, name state.Name) error {
 
 // Park takes a stale name out of its directory as a heal would, unless it leads to
 // another file by now. The file keeps its contents, and heals can give it a new name.
-func (p Parking) Park(stale state.StaleName) error {
+func (p Parking) Park(stale wire.StaleName) error {
 	if err := p.make(); err != nil {
 		return fmt.Errorf("make %s: %w", p, err)
 	}
@@ -81,7 +81,7 @@ func (p Parking) Park(stale state.StaleName) error {
 		if err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), stale.ID.String()), unix.RENAME_NOREPLACE); err != nil {
 			return fmt.Errorf("park %q: %w", stale.Base, err)
 		}
-		return pointHandle(p.brick(), stale.ID, state.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
+		return pointHandle(p.brick(), stale.ID, wire.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
 	})
 }
 

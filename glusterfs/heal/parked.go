@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // The heal of a replica does not unlink a stale name whose file lives on. It parks
@@ -30,7 +30,7 @@ func ParkingOf(brick string, volume uuid.UUID) Parking {
 }
 
 // isParked reports whether a name of a file is the one that it has while it is parked.
-func isParked(name state.Name, file uuid.UUID) bool { return string(name.Base) == file.String() }
+func isParked(name wire.Name, file uuid.UUID) bool { return string(name.Base) == file.String() }
 
 func (p Parking) brick() string { return filepath.Dir(string(p)) }
 

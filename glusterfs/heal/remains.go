@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/stripe"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // ReadRemains stops once it has sampled this many files, or met this many.
@@ -22,7 +22,7 @@ const remainsFiles, remainsHandles = 32, 2048
 
 // ReadRemains adds to r the pending heals of a brick that does not run, and a
 // few of its files. It changes nothing.
-func ReadRemains(ctx context.Context, brick string, r *state.Remains) error {
+func ReadRemains(ctx context.Context, brick string, r *wire.Remains) error {
 	blames := map[string]bool{}
 	err := eachIndexed(ctx, XattropIndex(brick), func() bool { return true }, func(gfid uuid.UUID) error {
 		path, err := locate(brick, gfid)
@@ -64,7 +64,7 @@ func ReadRemains(ctx context.Context, brick string, r *state.Remains) error {
 	return err
 }
 
-func sampleFile(path string, gfid uuid.UUID, r *state.Remains) error {
+func sampleFile(path string, gfid uuid.UUID, r *wire.Remains) error {
 	info, err := os.Lstat(path)
 	// The sticky bit marks what only points to another subvolume's file.
 	if err != nil || !info.Mode().IsRegular() || info.Mode()&fs.ModeSticky != 0 {
@@ -74,7 +74,7 @@ func sampleFile(path string, gfid uuid.UUID, r *state.Remains) error {
 		r.Empty++
 		return nil
 	}
-	f := state.SampledFile{GFID: gfid}
+	f := wire.SampledFile{GFID: gfid}
 	var config, size, version [16]byte
 	for name, value := range map[string][]byte{"trusted.ec.config": config[:], disperseSize: size[:], disperseVersion: version[:]} {
 		if _, err := unix.Lgetxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {

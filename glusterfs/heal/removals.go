@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A heal keeps any name that k dispersed bricks have. Twice that brings back what a client removed.
@@ -58,7 +58,7 @@ func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
 // copies lists the moves that take a name from the bricks to which a heal has copied it. One
 // that loses a brick between its lock and its lookup no longer finds the name outvoted, and
 // makes it, blank, even from a single brick that is behind.
-func (s survey) copies(w whereabouts, name dispute) (moves []state.NameMove) {
+func (s survey) copies(w whereabouts, name dispute) (moves []wire.NameMove) {
 	witness, ok := s.witness(w, name.Directory)
 	if !ok {
 		return nil
@@ -66,7 +66,7 @@ func (s survey) copies(w whereabouts, name dispute) (moves []state.NameMove) {
 	for place, progress := range s.progress[name.Directory] {
 		if name.ids[place] != w.id || progress < s.progress[name.Directory][witness] {
 			continue
-		} else if r := w.records[place]; r == nil || *r != (state.FragmentRecord{}) {
+		} else if r := w.records[place]; r == nil || *r != (wire.FragmentRecord{}) {
 			return nil
 		}
 		moves = append(moves, s.removal(place, w.id, name, witness))
@@ -74,12 +74,12 @@ func (s survey) copies(w whereabouts, name dispute) (moves []state.NameMove) {
 	return moves
 }
 
-func (s survey) removal(place int, id uuid.UUID, name dispute, witness int) state.NameMove {
-	return state.NameMove{Brick: s.bricks[place], ID: id, From: name.Name, Lack: s.bricks[witness : witness+1]}
+func (s survey) removal(place int, id uuid.UUID, name dispute, witness int) wire.NameMove {
+	return wire.NameMove{Brick: s.bricks[place], ID: id, From: name.Name, Lack: s.bricks[witness : witness+1]}
 }
 
 // removals lists the moves that keep removed files removed, and takes those out of kept.
-func (s survey) removals(kept map[uuid.UUID][]dispute) (moves []state.NameMove) {
+func (s survey) removals(kept map[uuid.UUID][]dispute) (moves []wire.NameMove) {
 	for id, w := range s.found {
 		name, witness, ok := s.ended(*w)
 		if !ok {

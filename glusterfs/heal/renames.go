@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // The heal of a dispersed directory knows no renames. It removes the old name, with
@@ -27,13 +28,13 @@ type Renames struct {
 	Comparison
 	// Silent counts the others.
 	Silent int
-	Move   func(ctx context.Context, move state.NameMove) error
+	Move   func(ctx context.Context, move wire.NameMove) error
 }
 
 // Follow makes the moves that are due for some entries of the backlogs, directories'
 // first, and counts them.
-func (r Renames) Follow(ctx context.Context, entries []state.Entry) (moved int, failure error) {
-	entries = slices.SortedFunc(slices.Values(entries), func(a, b state.Entry) int {
+func (r Renames) Follow(ctx context.Context, entries []wire.Entry) (moved int, failure error) {
+	entries = slices.SortedFunc(slices.Values(entries), func(a, b wire.Entry) int {
 		if a.IsDir == b.IsDir {
 			return compareIDs(a.ID, b.ID)
 		} else if a.IsDir {
@@ -41,7 +42,7 @@ func (r Renames) Follow(ctx context.Context, entries []state.Entry) (moved int, 
 		}
 		return 1
 	})
-	for batch := range slices.Chunk(slices.CompactFunc(entries, func(a, b state.Entry) bool { return a.ID == b.ID }), nameBatch) {
+	for batch := range slices.Chunk(slices.CompactFunc(entries, func(a, b wire.Entry) bool { return a.ID == b.ID }), nameBatch) {
 		n, err := r.settle(ctx, batch)
 		if moved, failure = moved+n, cmp.Or(failure, err); ctx.Err() != nil {
 			break
@@ -51,7 +52,7 @@ func (r Renames) Follow(ctx context.Context, entries []state.Entry) (moved int, 
 }
 
 // settle looks at some entries of the backlogs until that leads to no move.
-func (r Renames) settle(ctx context.Context, entries []state.Entry) (moved int, _ error) {
+func (r Renames) settle(ctx context.Context, entries []wire.Entry) (moved int, _ error) {
 	for range maxRounds {
 		s, err := r.survey(ctx, entries)
 		if err != nil {
@@ -67,10 +68,10 @@ func (r Renames) settle(ctx context.Context, entries []state.Entry) (moved int, 
 
 // take tries again those that fail for as long as others succeed: a directory may
 // first have to leave the one that goes into it.
-func (r Renames) take(ctx context.Context, moves []state.NameMove) (taken int, failure error) {
+func (r Renames) take(ctx context.Context, moves []wire.NameMove) (taken int, failure error) {
 	for before := -1; taken > before && ctx.Err() == nil; {
 		before, failure = taken, nil
-		moves = slices.DeleteFunc(moves, func(m state.NameMove) bool {
+		moves = slices.DeleteFunc(moves, func(m wire.NameMove) bool {
 			err := r.Move(ctx, m)
 			if failure = cmp.Or(failure, err); err == nil {
 				taken++
@@ -83,7 +84,7 @@ func (r Renames) take(ctx context.Context, moves []state.NameMove) (taken int, f
 
 // survey finds the whereabouts of some entries of the backlogs, of what the bricks
 // name differently in those that are directories, and of the directories above all these.
-func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, error) {
+func (r Renames) survey(ctx context.Context, entries []wire.Entry) (survey, error) {
 	s := survey{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*whereabouts{}}
 	s.bricks = column(r.Subvol.Slots, func(slot state.Slot) state.BrickRef { return slot.BrickRef })
 	var due []uuid.UUID
@@ -93,7 +94,7 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 			s.found[id], names[id], due = &whereabouts{id: id}, &nameList{}, append(due, id)
 		}
 	}
-	note := func(id uuid.UUID, isDir bool, name state.Name) {
+	note := func(id uuid.UUID, isDir bool, name wire.Name) {
 		if id != uuid.Nil && name.Directory != uuid.Nil {
 			meet(id)
 			meet(name.Directory)
@@ -117,7 +118,7 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 	for len(due) > 0 {
 		batch := due[:min(len(due), nameBatch)]
 		due = due[len(batch):]
-		answers, err := r.askAll(ctx, state.NameQuery{Names: batch, Records: batch})
+		answers, err := r.askAll(ctx, wire.NameQuery{Names: batch, Records: batch})
 		if err != nil {
 			return s, err
 		}
@@ -131,7 +132,7 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 			}
 		}
 	}
-	var all []state.Name
+	var all []wire.Name
 	var owners []*whereabouts
 	for id, list := range names {
 		all, owners = append(all, list.names...), append(owners, slices.Repeat([]*whereabouts{s.found[id]}, len(list.names))...)
@@ -149,13 +150,13 @@ func (r Renames) survey(ctx context.Context, entries []state.Entry) (survey, err
 
 // progress ranks the bricks' copies of the directories of some names. It is due after the
 // names were read: a client counts a change first, so it then covers all that they show.
-func (r Renames) progress(ctx context.Context, names []state.Name) (map[uuid.UUID][]uint64, error) {
+func (r Renames) progress(ctx context.Context, names []wire.Name) (map[uuid.UUID][]uint64, error) {
 	progress := map[uuid.UUID][]uint64{}
 	for _, name := range names {
 		progress[name.Directory] = make([]uint64, len(r.Subvol.Slots))
 	}
 	for batch := range slices.Chunk(slices.Collect(maps.Keys(progress)), nameBatch) {
-		answers, err := r.askAll(ctx, state.NameQuery{Names: batch, Records: batch})
+		answers, err := r.askAll(ctx, wire.NameQuery{Names: batch, Records: batch})
 		if err != nil {
 			return nil, err
 		}
@@ -175,7 +176,7 @@ func (r Renames) progress(ctx context.Context, names []state.Name) (map[uuid.UUI
 func (r Renames) eachDispute(ctx context.Context, dirs []uuid.UUID, visit func(dispute)) error {
 	digests, err := r.digests(ctx, dirs)
 	for i, all := range digests {
-		present := slices.DeleteFunc(slices.Clone(all), func(d state.DirectoryDigest) bool { return !d.Present })
+		present := slices.DeleteFunc(slices.Clone(all), func(d wire.DirectoryDigest) bool { return !d.Present })
 		if len(slices.Compact(slices.Clone(present))) < 2 {
 			continue
 		}

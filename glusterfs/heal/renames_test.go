@@ -20,9 +20,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-func noLookUp(state.Name) error { return nil }
+func noLookUp(wire.Name) error { return nil }
 
 // names maps each path of a brick to its id.
 func (b brick) names() map[string]uuid.UUID {
@@ -38,8 +39,8 @@ func (b brick) names() map[string]uuid.UUID {
 	return names
 }
 
-func (b brick) nameOf(path string) state.Name {
-	return state.Name{Directory: b.names()[filepath.Dir(path)], Base: []byte(filepath.Base(path))}
+func (b brick) nameOf(path string) wire.Name {
+	return wire.Name{Directory: b.names()[filepath.Dir(path)], Base: []byte(filepath.Base(path))}
 }
 
 // begin marks directories as a client does that has not reached every brick.
@@ -70,13 +71,13 @@ func (all trees) mv(from, to string) {
 func (all trees) follow(silent int) (moved int) {
 	r := Renames{Comparison: all.comparison(nil), Silent: silent}
 	r.Subvol.Redundancy = (len(all)+silent)/3 - silent
-	r.Move = func(ctx context.Context, m state.NameMove) error {
+	r.Move = func(ctx context.Context, m wire.NameMove) error {
 		if err := StillDue(ctx, m, r.Ask); err != nil {
 			return err
 		}
 		return MoveName(all[m.Brick.ID[0]].path, m, noLookUp)
 	}
-	var entries []state.Entry
+	var entries []wire.Entry
 	for _, b := range all {
 		marked, _, err := markedEntries(b.t.Context(), b.path)
 		require.NoError(b.t, err)
@@ -102,12 +103,12 @@ func TestALookBesideAnotherPeersMoveFindsTheFileUnderOneName(t *testing.T) {
 	all.touch("old")
 	id, from, to := idOfPath("old"), all[0].nameOf("old"), all[0].nameOf("new")
 	// The names between leave time for a move.
-	q := state.NameQuery{IDs: slices.Concat([]state.Name{from}, slices.Repeat([]state.Name{all[0].nameOf("other")}, 50), []state.Name{to})}
+	q := wire.NameQuery{IDs: slices.Concat([]wire.Name{from}, slices.Repeat([]wire.Name{all[0].nameOf("other")}, 50), []wire.Name{to})}
 	moved := make(chan error, 1)
 	go func() {
 		var err error
 		for range 200 {
-			err = errors.Join(err, MoveName(all[0].path, state.NameMove{ID: id, From: from, To: to}, noLookUp))
+			err = errors.Join(err, MoveName(all[0].path, wire.NameMove{ID: id, From: from, To: to}, noLookUp))
 			from, to = to, from
 		}
 		moved <- err
@@ -137,13 +138,13 @@ func TestALinkThatIsRemovedDuringALookStaysRemoved(t *testing.T) {
 	}
 	remove(all[1:], "first")
 	var once sync.Once
-	r := Renames{Comparison: all.comparison(func(_ int, q state.NameQuery) error {
+	r := Renames{Comparison: all.comparison(func(_ int, q wire.NameQuery) error {
 		if len(q.IDs) > 0 {
 			once.Do(func() { remove(all[:2], "second") })
 		}
 		return nil
 	})}
-	s, err := r.survey(t.Context(), []state.Entry{{ID: idOfPath("."), IsDir: true}})
+	s, err := r.survey(t.Context(), []wire.Entry{{ID: idOfPath("."), IsDir: true}})
 	require.NoError(t, err)
 	require.Equal(t, []string{"first", "", "second"}, all.paths(idOfPath("first")))
 	for _, m := range s.moves() {
@@ -261,7 +262,7 @@ func TestAMoveIsRefusedOnceItsNamesHaveChanged(t *testing.T) {
 	all.touch("file", "other")
 	b, c := all[0], all.comparison(nil)
 	before := b.names()
-	move := state.NameMove{ID: idOfPath("file"), From: b.nameOf("file"), To: b.nameOf("other")}
+	move := wire.NameMove{ID: idOfPath("file"), From: b.nameOf("file"), To: b.nameOf("other")}
 	require.ErrorIs(t, MoveName(b.path, move, noLookUp), errChanged)
 	move.From, move.To = b.nameOf("other"), b.nameOf("free")
 	require.ErrorIs(t, MoveName(b.path, move, noLookUp), errChanged)
@@ -272,7 +273,7 @@ func TestAMoveIsRefusedOnceItsNamesHaveChanged(t *testing.T) {
 	// A rename that had reached only this brick has reached another since.
 	all[:1].mv("file", "new")
 	others := []state.BrickRef{c.Subvol.Slots[1].BrickRef, c.Subvol.Slots[2].BrickRef}
-	move = state.NameMove{ID: move.ID, From: b.nameOf("new"), To: b.nameOf("file"), Have: others}
+	move = wire.NameMove{ID: move.ID, From: b.nameOf("new"), To: b.nameOf("file"), Have: others}
 	require.NoError(t, StillDue(t.Context(), move, c.Ask))
 	all[1:2].mv("file", "new")
 	require.ErrorIs(t, StillDue(t.Context(), move, c.Ask), errChanged)
@@ -322,10 +323,10 @@ func TestOnlyABlankCopyOfANameThatAWitnessLacksIsTakenBack(t *testing.T) {
 		b.mark(filepath.Join(b.path, "written"), disperseVersion, 3)
 	}
 	all[:2].begin(".")
-	r := Renames{Comparison: all.comparison(nil), Move: func(_ context.Context, m state.NameMove) error {
+	r := Renames{Comparison: all.comparison(nil), Move: func(_ context.Context, m wire.NameMove) error {
 		return MoveName(all[m.Brick.ID[0]].path, m, noLookUp)
 	}}
-	_, err := r.Follow(t.Context(), []state.Entry{{ID: idOfPath("."), IsDir: true}})
+	_, err := r.Follow(t.Context(), []wire.Entry{{ID: idOfPath("."), IsDir: true}})
 	require.ErrorIs(t, err, unix.ENOTEMPTY)
 	require.ElementsMatch(t, []string{".", "written", "filled", "filled/file"}, slices.Collect(maps.Keys(all[1].names())))
 	require.Len(t, all[2].names(), 6)

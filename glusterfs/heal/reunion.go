@@ -17,6 +17,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A directory's rename that is cut short can take effect on some subvolumes only.
@@ -32,21 +33,21 @@ var ErrUnsettled = errors.New("a client or a heal is at work on the directory")
 // Locker holds locks on one brick until it is closed. Names change through it, because
 // a running brick goes on using the path that it last saw a directory under.
 type Locker interface {
-	TryName(ctx context.Context, name state.Name) error
+	TryName(ctx context.Context, name wire.Name) error
 	LockDirectory(ctx context.Context, subvol string, dir uuid.UUID) error
-	RemoveDirectory(ctx context.Context, name state.Name) error
-	Rename(ctx context.Context, from, to state.Name) error
+	RemoveDirectory(ctx context.Context, name wire.Name) error
+	Rename(ctx context.Context, from, to wire.Name) error
 	Close() error
 }
 
 // Reunion leaves a directory under one name on all the bricks of a volume.
 type Reunion struct {
 	Subvols []state.Subvol
-	Sight   func(context.Context, state.SightQuery) (state.Sighting, error)
+	Sight   func(context.Context, wire.SightQuery) (wire.Sighting, error)
 	Connect func(ctx context.Context, slot state.Slot, port int) (Locker, error)
-	Unhide  func(context.Context, state.Unhiding) error
-	Ask     func(context.Context, state.NameQuery) (state.NameAnswer, error)
-	Blame   func(context.Context, state.Blame) error
+	Unhide  func(context.Context, wire.Unhiding) error
+	Ask     func(context.Context, wire.NameQuery) (wire.NameAnswer, error)
+	Blame   func(context.Context, wire.Blame) error
 	// Majority is that of so many bricks.
 	Majority func(bricks int) int
 	// Pause is longer than a rename takes as a rule.
@@ -58,13 +59,13 @@ type Reunion struct {
 // sightings is a directory as each brick of each subvolume has it.
 type sightings struct {
 	dir    uuid.UUID
-	names  []state.Name
-	bricks [][]state.Sighting
+	names  []wire.Name
+	bricks [][]wire.Sighting
 }
 
 // Mend takes some of the directory's names. It returns the one that stays, or nil if
 // there was nothing to do, and whether files were hidden.
-func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []state.Name) (kept *state.Name, hidden bool, _ error) {
+func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept *wire.Name, hidden bool, _ error) {
 	before, err := r.look(ctx, dir, names)
 	if err != nil {
 		return nil, false, err
@@ -104,8 +105,8 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []state.Name) (k
 	}
 	access := now.hidden()
 	if err := r.eachBrick(func(_, _ int, slot state.Slot) error {
-		q := state.SightQuery{Brick: slot.BrickRef, Directory: dir, Names: now.names}
-		return r.Unhide(ctx, state.Unhiding{SightQuery: q, Access: access})
+		q := wire.SightQuery{Brick: slot.BrickRef, Directory: dir, Names: now.names}
+		return r.Unhide(ctx, wire.Unhiding{SightQuery: q, Access: access})
 	}); err != nil {
 		return nil, len(access) > 0, err
 	}
@@ -118,7 +119,7 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []state.Name) (k
 }
 
 // leaveOnly takes the names that a brick has, of which only the first holds anything.
-func leaveOnly(ctx context.Context, brick Locker, kept state.Name, names []state.Name) error {
+func leaveOnly(ctx context.Context, brick Locker, kept wire.Name, names []wire.Name) error {
 	for i, name := range slices.Backward(names) {
 		var err error
 		if i > 0 && !sameName(kept)(name) {
@@ -134,7 +135,7 @@ func leaveOnly(ctx context.Context, brick Locker, kept state.Name, names []state
 }
 
 // namesOn picks the names that a brick has for a directory, with the handle's first.
-func namesOn(b state.Sighting, dir uuid.UUID, names []state.Name) (has []state.Name) {
+func namesOn(b wire.Sighting, dir uuid.UUID, names []wire.Name) (has []wire.Name) {
 	if b.Handle != nil {
 		has = append(has, *b.Handle)
 	}
@@ -166,15 +167,15 @@ func (r Reunion) eachBrick(do func(subvol, place int, slot state.Slot) error) (f
 }
 
 // look asks every brick, and again if a handle has a name that was not asked for.
-func (r Reunion) look(ctx context.Context, dir uuid.UUID, names []state.Name) (sightings, error) {
+func (r Reunion) look(ctx context.Context, dir uuid.UUID, names []wire.Name) (sightings, error) {
 	s := sightings{dir: dir, names: slices.Clone(names)}
 	for _, subvol := range r.Subvols {
-		s.bricks = append(s.bricks, make([]state.Sighting, len(subvol.Slots)))
+		s.bricks = append(s.bricks, make([]wire.Sighting, len(subvol.Slots)))
 	}
 	for range 2 {
 		asked := len(s.names)
 		if err := r.eachBrick(func(i, j int, slot state.Slot) (err error) {
-			s.bricks[i][j], err = r.Sight(ctx, state.SightQuery{Brick: slot.BrickRef, Directory: dir, Names: s.names})
+			s.bricks[i][j], err = r.Sight(ctx, wire.SightQuery{Brick: slot.BrickRef, Directory: dir, Names: s.names})
 			if err == nil && len(s.bricks[i][j].Leads) != asked {
 				return errors.New("it gave an incomplete answer")
 			}
@@ -229,18 +230,18 @@ func (r Reunion) lock(ctx context.Context, s sightings, lockers map[uuid.UUID]Lo
 	return err
 }
 
-func compareNames(a, b state.Name) int {
+func compareNames(a, b wire.Name) int {
 	return cmp.Or(bytes.Compare(a.Directory[:], b.Directory[:]), bytes.Compare(a.Base, b.Base))
 }
 
 // placement has each brick's names for the directory.
-func (s sightings) placement() [][]state.Name {
-	return column(slices.Concat(s.bricks...), func(b state.Sighting) []state.Name { return namesOn(b, s.dir, s.names) })
+func (s sightings) placement() [][]wire.Name {
+	return column(slices.Concat(s.bricks...), func(b wire.Sighting) []wire.Name { return namesOn(b, s.dir, s.names) })
 }
 
 // directories lists those whose names change, in order.
 func (s sightings) directories() []uuid.UUID {
-	dirs := append(column(s.names, func(n state.Name) uuid.UUID { return n.Directory }), s.dir)
+	dirs := append(column(s.names, func(n wire.Name) uuid.UUID { return n.Directory }), s.dir)
 	dirs = slices.AppendSeq(dirs, maps.Keys(s.hidden()))
 	slices.SortFunc(dirs, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
 	return slices.Compact(dirs)
@@ -248,8 +249,8 @@ func (s sightings) directories() []uuid.UUID {
 
 // hidden has each directory that some brick has twice, with an owner and mode from
 // before GlusterFS set them to 0.
-func (s sightings) hidden() map[uuid.UUID]state.Access {
-	all := map[uuid.UUID]state.Access{}
+func (s sightings) hidden() map[uuid.UUID]wire.Access {
+	all := map[uuid.UUID]wire.Access{}
 	for _, b := range slices.Concat(s.bricks...) {
 		for dir, access := range b.Hidden {
 			all[dir] = cmp.Or(all[dir], access)
@@ -267,12 +268,12 @@ func (r Reunion) blameLacking(ctx context.Context, dirs []uuid.UUID) error {
 		}
 		digests, err := Comparison{Subvol: subvol, Ask: r.Ask}.digests(ctx, dirs)
 		for i, found := range digests {
-			counts := column(found, func(d state.DirectoryDigest) int { return d.Count })
+			counts := column(found, func(d wire.DirectoryDigest) int { return d.Count })
 			most := slices.Max(counts)
 			for j, lacking := range subvol.Slots {
 				for k, source := range subvol.Slots {
 					if counts[j] < most && counts[k] == most && len(counts)-votes(counts, most) < r.Majority(len(counts)) {
-						err = errors.Join(err, r.Blame(ctx, state.Blame{Brick: source.BrickRef, Directory: dirs[i], Slot: lacking.Name}))
+						err = errors.Join(err, r.Blame(ctx, wire.Blame{Brick: source.BrickRef, Directory: dirs[i], Slot: lacking.Name}))
 					}
 				}
 			}
@@ -286,7 +287,7 @@ func (r Reunion) blameLacking(ctx context.Context, dirs []uuid.UUID) error {
 
 // candidate is what speaks for one name.
 type candidate struct {
-	name state.Name
+	name wire.Name
 	// bricks counts those that have it, and handles those that reach the directory by it.
 	bricks, handles int
 	// held is set if a majority of some subvolume has it.
@@ -302,11 +303,11 @@ type candidate struct {
 // choose returns the name that is to stay, or nil if there is nothing to do. A
 // rename that a client was told of has reached the first subvolume, so its name wins.
 // After one that failed, either name is right.
-func (s sightings) choose(majority func(int) int) (*state.Name, error) {
-	candidates := column(s.names, func(n state.Name) candidate { return candidate{name: n} })
+func (s sightings) choose(majority func(int) int) (*wire.Name, error) {
+	candidates := column(s.names, func(n wire.Name) candidate { return candidate{name: n} })
 	holders, healing, hides, partial := 0, false, false, false
 	for at, subvol := range s.bricks {
-		holding := slices.DeleteFunc(slices.Clone(subvol), func(b state.Sighting) bool { return len(namesOn(b, s.dir, s.names)) == 0 })
+		holding := slices.DeleteFunc(slices.Clone(subvol), func(b wire.Sighting) bool { return len(namesOn(b, s.dir, s.names)) == 0 })
 		holders, partial = holders+len(holding), partial || (len(holding) > 0 && len(holding) < len(subvol))
 		for i := range candidates {
 			t, had := &candidates[i], candidates[i].bricks

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-func inRoot(bases ...string) []state.Name {
-	return column(bases, func(base string) state.Name { return state.Name{Directory: idOfPath("."), Base: []byte(base)} })
+func inRoot(bases ...string) []wire.Name {
+	return column(bases, func(base string) wire.Name { return wire.Name{Directory: idOfPath("."), Base: []byte(base)} })
 }
 
 // sighted reads subvolumes parted by "|". Each brick lists its names for the directory,
@@ -26,8 +26,8 @@ func inRoot(bases ...string) []state.Name {
 func sighted(text string) sightings {
 	s := sightings{dir: uuid.UUID{1}, names: inRoot("a", "b", "c")}
 	for subvol := range strings.SplitSeq(text, "|") {
-		s.bricks = append(s.bricks, column(strings.Fields(subvol), func(has string) state.Sighting {
-			b := state.Sighting{Healing: strings.Contains(has, "!"), Hides: strings.Contains(has, "+")}
+		s.bricks = append(s.bricks, column(strings.Fields(subvol), func(has string) wire.Sighting {
+			b := wire.Sighting{Healing: strings.Contains(has, "!"), Hides: strings.Contains(has, "+")}
 			for i, name := range s.names {
 				var lead uuid.UUID
 				if base := string(name.Base); strings.Contains(has, base) {
@@ -88,7 +88,7 @@ func TestTheNameThatADirectoryKeeps(t *testing.T) {
 func (b brick) makeAgain(path, as string, parent uuid.UUID) {
 	require.NoError(b.t, os.Mkdir(filepath.Join(b.path, as), 0o700))
 	b.identified(filepath.Join(b.path, as), idOfPath(path))
-	require.NoError(b.t, pointHandle(b.path, idOfPath(path), state.Name{Directory: parent, Base: []byte(filepath.Base(as))}))
+	require.NoError(b.t, pointHandle(b.path, idOfPath(path), wire.Name{Directory: parent, Base: []byte(filepath.Base(as))}))
 }
 
 func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
@@ -103,13 +103,13 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 	all.touch("new/remade", "new/twice/later")
 	require.NoError(t, errors.Join(os.Link(at("old/linked"), at("new/linked")), os.Chmod(at("new/twice"), 0)))
 
-	q := state.SightQuery{Directory: idOfPath("old"), Names: inRoot("old", "new")}
+	q := wire.SightQuery{Directory: idOfPath("old"), Names: inRoot("old", "new")}
 	s, err := ParkingOf(b.path, uuid.New()).Sight(q)
 	require.NoError(t, err)
 	assert.True(t, s.Hides)
 	assert.Len(t, s.Hidden, 2)
 	for range 2 {
-		require.NoError(t, Unhide(b.path, state.Unhiding{SightQuery: q, Access: s.Hidden}))
+		require.NoError(t, Unhide(b.path, wire.Unhiding{SightQuery: q, Access: s.Hidden}))
 	}
 
 	require.NoError(t, os.Remove(at("old")), "it is empty")
@@ -122,7 +122,7 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 	tag, _ := attribute(at("new"), "user.tag")
 	assert.Equal(t, "kept", string(tag))
 	access, _ := accessOf(at("new/twice"))
-	assert.Equal(t, state.Access{UID: 12, GID: 34, Mode: 0o751}, access)
+	assert.Equal(t, wire.Access{UID: 12, GID: 34, Mode: 0o751}, access)
 }
 
 func TestOnlyDirectoriesWithSeveralNamesAreSuspects(t *testing.T) {
@@ -133,14 +133,14 @@ func TestOnlyDirectoriesWithSeveralNamesAreSuspects(t *testing.T) {
 	all[:1].renameDirectory("old", "new")
 	all[:1].renameDirectory("made", "again")
 	all[1].makeAgain("made", "again", idOfPath("."))
-	ask := column(all, func(b brick) func(context.Context, state.NameQuery) (state.NameAnswer, error) {
-		return func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	ask := column(all, func(b brick) func(context.Context, wire.NameQuery) (wire.NameAnswer, error) {
+		return func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 			return ReadNames(ctx, b.path, q)
 		}
 	})
 
-	var names []state.Name
-	require.NoError(t, EachDirectory(all[1].path, func(batch []state.Name) error {
+	var names []wire.Name
+	require.NoError(t, EachDirectory(all[1].path, func(batch []wire.Name) error {
 		names = append(names, batch...)
 		return nil
 	}))

@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // distantLocker grants each directory after two round trips.
 type distantLocker struct{ Locker }
 
-func (distantLocker) TryName(context.Context, state.Name) error { return nil }
+func (distantLocker) TryName(context.Context, wire.Name) error { return nil }
 
 func (distantLocker) LockDirectory(ctx context.Context, _ string, _ uuid.UUID) error {
 	time.Sleep(400 * time.Microsecond)
@@ -25,9 +26,9 @@ func (distantLocker) LockDirectory(ctx context.Context, _ string, _ uuid.UUID) e
 func TestATreeThatWasMadeTwiceCanBeLocked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := sighted("b b b | ba+ ba+ ba+")
-		s.bricks[1][0].Hidden = map[uuid.UUID]state.Access{}
+		s.bricks[1][0].Hidden = map[uuid.UUID]wire.Access{}
 		for range 1500 {
-			s.bricks[1][0].Hidden[uuid.New()] = state.Access{}
+			s.bricks[1][0].Hidden[uuid.New()] = wire.Access{}
 		}
 		subvol := state.Subvol{Slots: make([]state.Slot, 3)}
 		r := Reunion{Subvols: []state.Subvol{subvol, subvol}}

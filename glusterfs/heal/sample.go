@@ -17,7 +17,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 )
 
 // noteKinds reads a blame, which is three counters.
-func noteKinds(m *state.Marks, slot string, value []byte) {
+func noteKinds(m *wire.Marks, slot string, value []byte) {
 	for i, kind := range []*[]string{&m.Data, &m.Metadata, &m.Entries} {
 		if len(value) >= 4*(i+1) && binary.BigEndian.Uint32(value[4*i:]) != 0 {
 			*kind = append(*kind, slot)
@@ -40,14 +40,14 @@ func noteKinds(m *state.Marks, slot string, value []byte) {
 func compareIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
 
 // MarksOf returns what a brick records about a file, or nil if it has no copy.
-func MarksOf(brick string, gfid uuid.UUID) (*state.Marks, error) {
+func MarksOf(brick string, gfid uuid.UUID) (*wire.Marks, error) {
 	m, err := readMarks(brick, gfid)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	found, err := sample(brick, map[uuid.UUID]state.Marks{gfid: m.kinds})
+	found, err := sample(brick, map[uuid.UUID]wire.Marks{gfid: m.kinds})
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -56,9 +56,9 @@ func MarksOf(brick string, gfid uuid.UUID) (*state.Marks, error) {
 
 // sample completes the marks of the files with the lowest ids. All replicas
 // choose alike, so their samples meet on the files that they dispute.
-func sample(brick string, blamed map[uuid.UUID]state.Marks) ([]state.Marks, error) {
+func sample(brick string, blamed map[uuid.UUID]wire.Marks) ([]wire.Marks, error) {
 	ids := slices.SortedFunc(maps.Keys(blamed), compareIDs)
-	var found []state.Marks
+	var found []wire.Marks
 	names := 0
 	for _, gfid := range ids[:min(len(ids), sampleSize)] {
 		m := blamed[gfid]

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Outcome is what Settle did about a file that GlusterFS cannot heal.
@@ -75,7 +76,7 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 	stale := slices.ContainsFunc(sv.Slots, func(s state.Slot) bool { return s.Stale })
 	// What was written past a stale brick may be on one that no record names.
 	traceable := len(sv.Rebuild.Former) > 0 && !slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.Stale })
-	former := sync.OnceValues(func() ([][]state.Fragment, error) {
+	former := sync.OnceValues(func() ([][]wire.Fragment, error) {
 		if err := doubt(options, stuck); err != nil {
 			return nil, err
 		}
@@ -92,14 +93,14 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 			outcome.Err = s.addExtents(ctx, siblings, sv, id)
 		}
 		v, mends := s.judge()
-		if v == leave && outcome.Err != nil || slices.ContainsFunc(mends, func(m state.Mend) bool { return m.Seen.Fresh }) {
+		if v == leave && outcome.Err != nil || slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Seen.Fresh }) {
 			outcomes = append(outcomes, Outcome{GFID: id, Unjudged: true})
 			continue
 		} else if v == leave {
 			continue
 		}
 		if v == stuck && traceable && s.hangsOnFormer() {
-			var found [][]state.Fragment
+			var found [][]wire.Fragment
 			if found, outcome.Err = former(); outcome.Err == nil {
 				s.former, s.heard = found[i], true
 				v, mends = s.judge()
@@ -121,7 +122,7 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 // addExtents reads the latest fragments again, this time between two clients' changes.
 func (s stripes) addExtents(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID) error {
 	for _, i := range s.latest() {
-		found, err := describe(ctx, siblings, respondent{sv.Slots[i].BrickRef, sv.Slots[i].Name}, state.FileQuery{Extents: true}, []uuid.UUID{id})
+		found, err := describe(ctx, siblings, respondent{sv.Slots[i].BrickRef, sv.Slots[i].Name}, wire.FileQuery{Extents: true}, []uuid.UUID{id})
 		if err != nil {
 			return err
 		}
@@ -133,12 +134,12 @@ func (s stripes) addExtents(ctx context.Context, siblings Siblings, sv state.Sub
 // mendAll changes no fragment until all have set their bytes aside, because a
 // heal may overwrite any of them from the first change on. Its first round also
 // shows that the fragments, which were read one by one, were so at one time.
-func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []state.Mend) error {
-	var prepare, record, cuts []state.Mend
+func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []wire.Mend) error {
+	var prepare, record, cuts []wire.Mend
 	for i, m := range mends {
 		m.Brick, m.GFID, m.Seen.Extents = sv.Slots[i].BrickRef, id, nil
 		switch {
-		case m.Seen == state.Fragment{} && slices.ContainsFunc(mends, func(m state.Mend) bool { return m.Trim }):
+		case m.Seen == wire.Fragment{} && slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Trim }):
 			continue // A trim has no part for a fragment that is behind, which a heal may be writing.
 		case !m.Seen.Present:
 		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < sinkBit:
@@ -151,10 +152,10 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 		prepare = append(prepare, m)
 	}
 	// A trim that is cut short goes on only if a brick that had no room holds least.
-	if first := slices.IndexFunc(cuts, func(m state.Mend) bool { return m.Trim && m.Seen.Starved }); first > 0 {
+	if first := slices.IndexFunc(cuts, func(m wire.Mend) bool { return m.Trim && m.Seen.Starved }); first > 0 {
 		cuts[0], cuts[first] = cuts[first], cuts[0]
 	}
 	// A record that outlived the others' contents would pass for one to complete.
-	slices.SortStableFunc(cuts, func(a, b state.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
+	slices.SortStableFunc(cuts, func(a, b wire.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
 	return mendEach(ctx, siblings, slices.Concat(prepare, record, cuts))
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestABrickThatIsBeingFilledIsNoWitness(t *testing.T) {
 	recorded := fragment(2, 1100, 1024)
 	// The second brick's forerunner may have had the record too.
-	for _, fragments := range [][]state.Fragment{
+	for _, fragments := range [][]wire.Fragment{
 		{recorded, {}, fragment(1, 300, 1024)},
 		{recorded, fragment(0, 0, 0), fragment(0, 0, 512)},
 		{recorded, fragment(1, 300, 1024), fragment(1, 300, 1024)},
@@ -31,7 +32,7 @@ func TestABrickThatIsBeingFilledIsNoWitness(t *testing.T) {
 }
 
 func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
-	type all = []state.Fragment
+	type all = []wire.Fragment
 	recorded, unrecorded, missed := fragment(1, 7806, 4096), fragment(0, 0, 4096), fragment(0, 0, 0)
 	for name, test := range map[string]struct {
 		fragments all
@@ -66,11 +67,11 @@ func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
 // A brick's id is its place.
 type stepper struct {
 	Siblings
-	fragments []state.Fragment
+	fragments []wire.Fragment
 	look      func()
 }
 
-func (s stepper) Mend(_ context.Context, m state.Mend) error {
+func (s stepper) Mend(_ context.Context, m wire.Mend) error {
 	f := &s.fragments[m.Brick.ID[0]]
 	if *f != m.Seen {
 		return errChanged
@@ -93,7 +94,7 @@ func (s stepper) Mend(_ context.Context, m state.Mend) error {
 func TestAKillNeverTurnsADoubtfulWriteIntoACompletedOne(t *testing.T) {
 	old, grown, fresh, recorded := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(0, 0, 1024), fragment(2, 1100, 1024)
 	wide := fragment(2, 2100, 1024)
-	for _, fragments := range [][]state.Fragment{
+	for _, fragments := range [][]wire.Fragment{
 		{grown, recorded, grown},
 		{fresh, recorded, fresh},
 		{grown, grown, wide, grown, grown, old},
@@ -138,8 +139,8 @@ func TestWhatIsSetAsideIsBounded(t *testing.T) {
 }
 
 func TestANewBrickIsAWitnessOnceTheBricksThatItReplacesAreHeard(t *testing.T) {
-	type all = []state.Fragment
-	var absent state.Fragment
+	type all = []wire.Fragment
+	var absent wire.Fragment
 	old, grown, recorded, fresh := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(2, 1100, 1024), fragment(0, 0, 1024)
 	wide := fragment(2, 2100, 1024)
 	for name, test := range map[string]struct {
@@ -177,17 +178,17 @@ func TestANewBrickIsAWitnessOnceTheBricksThatItReplacesAreHeard(t *testing.T) {
 }
 
 // shelf stands in for the peers, with one fragment for each brick that answers.
-type shelf map[uuid.UUID]state.Fragment
+type shelf map[uuid.UUID]wire.Fragment
 
-func (s shelf) Fragments(_ context.Context, q state.FileQuery) ([]state.Fragment, error) {
+func (s shelf) Fragments(_ context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
 	f, ok := s[q.Brick.ID]
 	if !ok {
 		return nil, errors.New("no answer")
 	}
-	return []state.Fragment{f}, nil
+	return []wire.Fragment{f}, nil
 }
 
-func (s shelf) Mend(_ context.Context, m state.Mend) error {
+func (s shelf) Mend(_ context.Context, m wire.Mend) error {
 	if !m.Prepare {
 		s[m.Brick.ID] = fragment(m.Record.Version, m.Record.Size, m.Length)
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // short reports whether a fragment has lost bytes that its record covers. One
 // that is longer is only being written.
-func short(f state.Fragment, k int) bool { return f.Length < stripes{k: k}.lengthFor(f.Size) }
+func short(f wire.Fragment, k int) bool { return f.Length < stripes{k: k}.lengthFor(f.Size) }
 
 // MarkShort puts into a disperse brick's backlog the fragments that have lost
 // bytes, or the end of their heal. A power cut just after a heal leaves such, with

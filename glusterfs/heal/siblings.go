@@ -9,13 +9,14 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // Siblings reaches the bricks of a subvolume.
 type Siblings interface {
 	// Fragments answers in the order of the query.
-	Fragments(ctx context.Context, q state.FileQuery) ([]state.Fragment, error)
-	Mend(ctx context.Context, m state.Mend) error
+	Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error)
+	Mend(ctx context.Context, m wire.Mend) error
 }
 
 // formerPatience keeps the dead peer of a replaced brick from holding up other files.
@@ -27,8 +28,8 @@ type respondent struct {
 	name string
 }
 
-func describe(ctx context.Context, siblings Siblings, from respondent, q state.FileQuery, ids []uuid.UUID) ([]state.Fragment, error) {
-	q.Brick, q.Files = from.BrickRef, make([]state.File, len(ids))
+func describe(ctx context.Context, siblings Siblings, from respondent, q wire.FileQuery, ids []uuid.UUID) ([]wire.Fragment, error) {
+	q.Brick, q.Files = from.BrickRef, make([]wire.File, len(ids))
 	for i, id := range ids {
 		q.Files[i].GFID = id
 	}
@@ -42,8 +43,8 @@ func describe(ctx context.Context, siblings Siblings, from respondent, q state.F
 }
 
 // describeAll returns, for each file, its fragments in the order of the bricks.
-func describeAll(ctx context.Context, siblings Siblings, bricks []respondent, q state.FileQuery, ids []uuid.UUID) ([][]state.Fragment, error) {
-	fragments := make([][]state.Fragment, len(ids))
+func describeAll(ctx context.Context, siblings Siblings, bricks []respondent, q wire.FileQuery, ids []uuid.UUID) ([][]wire.Fragment, error) {
+	fragments := make([][]wire.Fragment, len(ids))
 	for _, from := range bricks {
 		found, err := describe(ctx, siblings, from, q, ids)
 		if err != nil {
@@ -57,16 +58,16 @@ func describeAll(ctx context.Context, siblings Siblings, bricks []respondent, q 
 }
 
 // gather returns the fragments of each file, in the order of the slots.
-func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]state.Fragment, error) {
+func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]wire.Fragment, error) {
 	var bricks []respondent
 	for _, slot := range sv.Slots {
 		bricks = append(bricks, respondent{slot.BrickRef, slot.Name})
 	}
-	return describeAll(ctx, siblings, bricks, state.FileQuery{Metadata: metadata}, ids)
+	return describeAll(ctx, siblings, bricks, wire.FileQuery{Metadata: metadata}, ids)
 }
 
 // gatherFormer is gather for the bricks that a subvolume's rebuild replaces.
-func gatherFormer(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([][]state.Fragment, error) {
+func gatherFormer(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([][]wire.Fragment, error) {
 	ctx, cancel := context.WithTimeout(ctx, formerPatience)
 	defer cancel()
 	var bricks []respondent
@@ -75,12 +76,12 @@ func gatherFormer(ctx context.Context, siblings Siblings, sv state.Subvol, ids [
 			bricks = append(bricks, respondent{former.BrickRef, "the replaced brick on " + former.PeerName})
 		}
 	}
-	return describeAll(ctx, siblings, bricks, state.FileQuery{Former: true}, ids)
+	return describeAll(ctx, siblings, bricks, wire.FileQuery{Former: true}, ids)
 }
 
 // Missing picks out the regular files that a slot's brick lacks.
 func Missing(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid.UUID) (missing []uuid.UUID, _ error) {
-	found, err := describe(ctx, siblings, respondent{slot.BrickRef, slot.Name}, state.FileQuery{}, ids)
+	found, err := describe(ctx, siblings, respondent{slot.BrickRef, slot.Name}, wire.FileQuery{}, ids)
 	for i, f := range found {
 		if !f.Present {
 			missing = append(missing, ids[i])
@@ -92,12 +93,12 @@ func Missing(ctx context.Context, siblings Siblings, slot state.Slot, ids []uuid
 // Longest gives the length of each file's longest fragment on the bricks other than own, which
 // does not know that if it has missed writes. It passes over those that do not answer.
 func Longest(ctx context.Context, siblings Siblings, sv state.Subvol, own uuid.UUID, ids []uuid.UUID) []uint64 {
-	answers := make([][]state.Fragment, len(sv.Slots))
+	answers := make([][]wire.Fragment, len(sv.Slots))
 	var asking sync.WaitGroup
 	for i, slot := range sv.Slots {
 		if slot.ID != own {
 			asking.Go(func() {
-				answers[i], _ = describe(ctx, siblings, respondent{slot.BrickRef, slot.Name}, state.FileQuery{}, ids)
+				answers[i], _ = describe(ctx, siblings, respondent{slot.BrickRef, slot.Name}, wire.FileQuery{}, ids)
 			})
 		}
 	}
@@ -111,7 +112,7 @@ func Longest(ctx context.Context, siblings Siblings, sv state.Subvol, own uuid.U
 	return lengths
 }
 
-func mendEach(ctx context.Context, siblings Siblings, mends []state.Mend) error {
+func mendEach(ctx context.Context, siblings Siblings, mends []wire.Mend) error {
 	for _, m := range mends {
 		if err := siblings.Mend(ctx, m); err != nil {
 			return err

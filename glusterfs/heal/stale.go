@@ -7,21 +7,22 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // notedName is a name that a replica may have noted. Its lists are in the order of the slots.
 type notedName struct {
-	state.Name
+	wire.Name
 	noted []bool
 	// ids has uuid.Nil where the name is absent.
 	ids []uuid.UUID
 	// marks has those of its directory.
-	marks []state.EntryChanges
+	marks []wire.EntryChanges
 }
 
 // cutShort reports whether a change in the name's directory may have been.
 func (n notedName) cutShort() bool {
-	return slices.ContainsFunc(n.marks, func(m state.EntryChanges) bool { return m.Dirty })
+	return slices.ContainsFunc(n.marks, func(m wire.EntryChanges) bool { return m.Dirty })
 }
 
 // look is what the replicas that answer have under some names.
@@ -35,11 +36,11 @@ type look struct {
 	replicas, quorum int
 	disputed         []notedName
 	// directories has, for those of their ids that are directories, the name on each brick that has one.
-	directories map[uuid.UUID][]state.Name
+	directories map[uuid.UUID][]wire.Name
 	// elsewhere has such names that are not among the disputed.
 	elsewhere []notedName
 	// copies has all their ids, in the order of the slots.
-	copies map[uuid.UUID][]state.EntryChanges
+	copies map[uuid.UUID][]wire.EntryChanges
 }
 
 type staleKey struct {
@@ -49,7 +50,7 @@ type staleKey struct {
 
 // staleName is a name to park, with what it leads to on each brick.
 type staleName struct {
-	state.StaleName
+	wire.StaleName
 	ids []uuid.UUID
 	// known is set if the blames already show that its brick is behind on it.
 	known bool
@@ -62,7 +63,7 @@ func (l look) stale() map[staleKey]staleName {
 	park := func(n notedName, place int) {
 		// With its note, the gap that an undone change leaves would count as a removal.
 		undone := !l.overruled(n, place)
-		name := state.StaleName{Brick: l.slots[place].BrickRef, Name: n.Name, ID: n.ids[place], Unnote: undone && votes(n.noted, true) > 1}
+		name := wire.StaleName{Brick: l.slots[place].BrickRef, Name: n.Name, ID: n.ids[place], Unnote: undone && votes(n.noted, true) > 1}
 		stale[staleKey{place, string(n.Base)}] = staleName{StaleName: name, ids: n.ids, known: !undone && l.blamed(n.marks, place)}
 		c := &l.copies[n.ids[place]][place]
 		c.Links, c.Parked = c.Links-1, c.Parked || c.Links == 1
@@ -101,16 +102,16 @@ func (l look) paired() bool   { return l.replicas == 2 }
 // takers is the fewest bricks on which a change can succeed: half will do if the first is among them.
 func (l look) takers() int { return (l.replicas + 1) / 2 }
 
-func (l look) blames(marks []state.EntryChanges, accuser, accused int) bool {
+func (l look) blames(marks []wire.EntryChanges, accuser, accused int) bool {
 	return slices.Contains(marks[accuser].Blames, l.slots[accused].Name)
 }
 
-func (l look) blamed(marks []state.EntryChanges, place int) bool {
-	return slices.ContainsFunc(marks, func(m state.EntryChanges) bool { return slices.Contains(m.Blames, l.slots[place].Name) })
+func (l look) blamed(marks []wire.EntryChanges, place int) bool {
+	return slices.ContainsFunc(marks, func(m wire.EntryChanges) bool { return slices.Contains(m.Blames, l.slots[place].Name) })
 }
 
 // outdated reports whether the brick at place has a name that others have changed since.
-func (l look) outdated(n notedName, place int, kept map[uuid.UUID]state.Name) bool {
+func (l look) outdated(n notedName, place int, kept map[uuid.UUID]wire.Name) bool {
 	id := n.ids[place]
 	if name, decided := kept[id]; decided {
 		return !sameName(name)(n.Name)
@@ -124,8 +125,8 @@ func (l look) outdated(n notedName, place int, kept map[uuid.UUID]state.Name) bo
 func (l look) superseded(n notedName, place int) bool {
 	copies := l.copies[n.ids[place]]
 	others := slices.Delete(slices.Clone(copies), place, place+1)
-	named := votes(column(others, func(c state.EntryChanges) bool { return c.Links > 0 }), true)
-	halfRenamed := n.cutShort() && copies[place].Links <= 1 && slices.ContainsFunc(others, state.EntryChanges.Held) &&
+	named := votes(column(others, func(c wire.EntryChanges) bool { return c.Links > 0 }), true)
+	halfRenamed := n.cutShort() && copies[place].Links <= 1 && slices.ContainsFunc(others, wire.EntryChanges.Held) &&
 		(named == 0 || (n.noted[place] && named < l.takers()))
 	return l.overruled(n, place) && !halfRenamed
 }
@@ -203,8 +204,8 @@ func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 	}
 	// What was synced was held by several bricks, or by one of two that blames the other.
 	needed := func(id uuid.UUID) bool {
-		holders := votes(column(l.copies[id], state.EntryChanges.Held), true)
-		alone := l.paired() && slices.ContainsFunc(l.copies[id], func(c state.EntryChanges) bool { return len(c.Blames) > 0 })
+		holders := votes(column(l.copies[id], wire.EntryChanges.Held), true)
+		alone := l.paired() && slices.ContainsFunc(l.copies[id], func(c wire.EntryChanges) bool { return len(c.Blames) > 0 })
 		return lastName(id) && (holders >= max(2, l.takers()) || alone)
 	}
 	var current []uuid.UUID
@@ -224,16 +225,16 @@ func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 }
 
 // keptNames chooses among the bricks' names for each directory, where it can.
-func (l look) keptNames() map[uuid.UUID]state.Name {
+func (l look) keptNames() map[uuid.UUID]wire.Name {
 	known := map[nameKey]notedName{}
 	for _, n := range slices.Concat(l.disputed, l.elsewhere) {
 		known[keyOf(n.Name)] = n
 	}
-	kept := map[uuid.UUID]state.Name{}
+	kept := map[uuid.UUID]wire.Name{}
 	for id, names := range l.directories {
 		if name, bricks := commonest(names); bricks >= l.quorum {
 			kept[id] = name
-		} else if name, decided := l.keptName(id, column(names, func(name state.Name) notedName { return known[keyOf(name)] })); decided {
+		} else if name, decided := l.keptName(id, column(names, func(name wire.Name) notedName { return known[keyOf(name)] })); decided {
 			kept[id] = name
 		}
 	}
@@ -243,9 +244,9 @@ func (l look) keptNames() map[uuid.UUID]state.Name {
 // keptName is for a directory whose name has no quorum. Of several that are not overruled,
 // it takes a current one, and by choice one that takes the place of nothing else. It must
 // choose alike whichever of their parents is being looked at.
-func (l look) keptName(id uuid.UUID, names []notedName) (_ state.Name, decided bool) {
+func (l look) keptName(id uuid.UUID, names []notedName) (_ wire.Name, decided bool) {
 	if slices.ContainsFunc(names, func(n notedName) bool { return !slices.Contains(n.ids, id) }) {
-		return state.Name{}, false // It has been renamed meanwhile.
+		return wire.Name{}, false // It has been renamed meanwhile.
 	}
 	cutShort := slices.ContainsFunc(names, notedName.cutShort)
 	standing := slices.DeleteFunc(slices.Clone(names), func(n notedName) bool { return l.superseded(n, slices.Index(n.ids, id)) })
@@ -261,18 +262,18 @@ func (l look) keptName(id uuid.UUID, names []notedName) (_ state.Name, decided b
 	}
 	current := slices.DeleteFunc(slices.Clone(standing), func(n notedName) bool { return orphaned(n) || !l.current(n, slices.Index(n.ids, id)) })
 	if !l.complete() || !cutShort || len(current) == 0 {
-		return state.Name{}, false
+		return wire.Name{}, false
 	}
 	alone := slices.IndexFunc(current, func(n notedName) bool { return votes(n.ids, id)+votes(n.ids, uuid.Nil) == len(n.ids) })
 	return current[max(alone, 0)].Name, true
 }
 
-func sameName(a state.Name) func(state.Name) bool {
-	return func(b state.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
+func sameName(a wire.Name) func(wire.Name) bool {
+	return func(b wire.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
 }
 
 // commonest returns the name that most bricks give a directory, and of equals the first.
-func commonest(names []state.Name) (best state.Name, most int) {
+func commonest(names []wire.Name) (best wire.Name, most int) {
 	for _, name := range names {
 		if n := votes(column(names, sameName(name)), true); n > most {
 			best, most = name, n

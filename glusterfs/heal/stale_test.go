@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // replica is a model of one directory on one brick. An id is a letter, and a capital one a directory's.
@@ -19,7 +20,7 @@ type replica struct {
 	names  map[string]byte
 	parked map[byte]bool
 	noted  map[string]bool
-	marks  state.EntryChanges
+	marks  wire.EntryChanges
 	// missed has, by file, the slots that are blamed for its contents.
 	missed map[byte][]string
 }
@@ -30,7 +31,7 @@ type replicas []*replica
 // ID>SLOT for one on a file, and ! if it is dirty. The slots are 0, 1 and 2.
 func parseReplicas(bricks ...string) (all replicas) {
 	for _, text := range bricks {
-		r := &replica{marks: state.EntryChanges{Links: 1}, names: map[string]byte{}, parked: map[byte]bool{}, noted: map[string]bool{}, missed: map[byte][]string{}}
+		r := &replica{marks: wire.EntryChanges{Links: 1}, names: map[string]byte{}, parked: map[byte]bool{}, noted: map[string]bool{}, missed: map[byte][]string{}}
 		for word := range strings.FieldsSeq(text) {
 			name, id, isName := strings.Cut(word, "=")
 			switch {
@@ -63,23 +64,23 @@ func isDirectoryID(id byte) bool { return id >= 'A' && id <= 'Z' }
 
 // look is of the bricks at the given places.
 func (all replicas) look(arbiter bool, places ...int) look {
-	l := look{replicas: len(all), quorum: len(all)/2 + 1, directories: map[uuid.UUID][]state.Name{}, copies: map[uuid.UUID][]state.EntryChanges{}}
+	l := look{replicas: len(all), quorum: len(all)/2 + 1, directories: map[uuid.UUID][]wire.Name{}, copies: map[uuid.UUID][]wire.EntryChanges{}}
 	bricks, bases := column(places, func(place int) *replica { return all[place] }), map[string]bool{}
 	for i, r := range bricks {
 		l.slots = append(l.slots, state.Slot{Name: fmt.Sprint(places[i]), Arbiter: arbiter && places[i] == 2})
 		maps.Copy(bases, r.noted)
 		for name, id := range r.names {
 			if isDirectoryID(id) {
-				l.directories[uuid.UUID{id}] = append(l.directories[uuid.UUID{id}], state.Name{Base: []byte(name)})
+				l.directories[uuid.UUID{id}] = append(l.directories[uuid.UUID{id}], wire.Name{Base: []byte(name)})
 			}
-			l.copies[uuid.UUID{id}] = column(bricks, func(r *replica) state.EntryChanges {
-				return state.EntryChanges{Links: votes(slices.Collect(maps.Values(r.names)), id), Parked: r.parked[id], Blames: r.missed[id]}
+			l.copies[uuid.UUID{id}] = column(bricks, func(r *replica) wire.EntryChanges {
+				return wire.EntryChanges{Links: votes(slices.Collect(maps.Values(r.names)), id), Parked: r.parked[id], Blames: r.missed[id]}
 			})
 		}
 	}
 	for _, base := range []string{"n", "x", "y"} {
 		n := notedName{
-			Name: state.Name{Base: []byte(base)}, marks: column(bricks, func(r *replica) state.EntryChanges { return r.marks }),
+			Name: wire.Name{Base: []byte(base)}, marks: column(bricks, func(r *replica) wire.EntryChanges { return r.marks }),
 			noted: column(bricks, func(r *replica) bool { return r.noted[base] }),
 			ids:   column(bricks, func(r *replica) uuid.UUID { return uuid.UUID{r.names[base]} }),
 		}
@@ -174,15 +175,15 @@ func TestWhatAMergeLeavesOnceTheStaleNamesAreParked(t *testing.T) {
 // A client runs "mv a/x y; rmdir a" while the first of two replicas is away.
 func TestADirectoryKeepsNoNameInAParentThatWasRemoved(t *testing.T) {
 	dir, parent := uuid.New(), uuid.New()
-	old, moved := state.Name{Directory: parent, Base: []byte("x")}, state.Name{Base: []byte("y")}
+	old, moved := wire.Name{Directory: parent, Base: []byte("x")}, wire.Name{Base: []byte("y")}
 	y := notedName{
 		Name: moved, noted: []bool{false, true}, ids: []uuid.UUID{{}, dir},
-		marks: []state.EntryChanges{{Links: 1}, {Links: 1, Dirty: true, Blames: []string{"0"}}},
+		marks: []wire.EntryChanges{{Links: 1}, {Links: 1, Dirty: true, Blames: []string{"0"}}},
 	}
-	x := notedName{Name: old, noted: []bool{false, false}, ids: []uuid.UUID{dir, {}}, marks: []state.EntryChanges{{Links: 1}, {}}}
+	x := notedName{Name: old, noted: []bool{false, false}, ids: []uuid.UUID{dir, {}}, marks: []wire.EntryChanges{{Links: 1}, {}}}
 	l := look{
 		slots: []state.Slot{{Name: "0"}, {Name: "1"}}, replicas: 2, quorum: 2, disputed: []notedName{y}, elsewhere: []notedName{x},
-		directories: map[uuid.UUID][]state.Name{dir: {old, moved}}, copies: map[uuid.UUID][]state.EntryChanges{dir: {{Links: 1}, {Links: 1}}},
+		directories: map[uuid.UUID][]wire.Name{dir: {old, moved}}, copies: map[uuid.UUID][]wire.EntryChanges{dir: {{Links: 1}, {Links: 1}}},
 	}
 	require.Equal(t, moved, l.keptNames()[dir])
 	require.Empty(t, l.stale())

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // The bricks of a subvolume run out of room at different writes. Each stores such a write
@@ -101,7 +101,7 @@ func only(places []int, is func(int) bool) []int {
 
 // trim keeps, of a file whose bricks ran out of room, what k fragments hold alike, and has
 // the others healed from those. It returns no mends if there is nothing that it can do.
-func (s stripes) trim() []state.Mend {
+func (s stripes) trim() []wire.Mend {
 	latest, shapes := s.latest(), map[int]shape{}
 	for _, i := range latest {
 		f := s.fragments[i]
@@ -130,7 +130,7 @@ func (s stripes) trim() []state.Mend {
 	if len(only(keepers, unchanged)) < len(keepers) && (len(starved) == 0 || !common(shapes, starved).equal(held)) {
 		return nil
 	}
-	mends, needed := s.mends(func(m *state.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
+	mends, needed := s.mends(func(m *wire.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
 	for i := range mends {
 		switch m := &mends[i]; {
 		case slices.Contains(keepers, i):
@@ -148,7 +148,7 @@ func (s stripes) trim() []state.Mend {
 			// GlusterFS itself passes over one of another length.
 			needed = needed || m.Length == kept.length
 		default:
-			*m = state.Mend{}
+			*m = wire.Mend{}
 		}
 	}
 	if !needed {
@@ -189,7 +189,7 @@ func (s stripes) sizeOf(kept shape, keepers []int) (size uint64, known bool) {
 		return size, true
 	}
 	// The last stripe is full only if a write went beyond it.
-	passed := func(f state.Fragment) bool {
+	passed := func(f wire.Fragment) bool {
 		return f.Version&^sinkBit == s.fragments[keepers[0]].Version && f.Length > kept.length
 	}
 	return kept.length * uint64(s.k), kept.length%chunk == 0 && (s.lengthFor(recorded) > kept.length || s.count(passed) > 0)

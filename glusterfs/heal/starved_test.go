@@ -11,41 +11,41 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const block = 4096
 
 // drawn makes a fragment from a picture of its blocks: x is data, and a dot a hole.
-func drawn(version, size uint64, blocks string) state.Fragment {
-	f, data := fragment(version, size, uint64(len(blocks))*block), []state.Extent{}
+func drawn(version, size uint64, blocks string) wire.Fragment {
+	f, data := fragment(version, size, uint64(len(blocks))*block), []wire.Extent{}
 	for i := range uint64(len(blocks)) {
 		if last := len(data) - 1; blocks[i] == 'x' && last >= 0 && data[last][1] == i*block {
 			data[last][1] += block
 		} else if blocks[i] == 'x' {
-			data = append(data, state.Extent{i * block, (i + 1) * block})
+			data = append(data, wire.Extent{i * block, (i + 1) * block})
 		}
 	}
 	f.Extents = &data
 	return f
 }
 
-func noRoom(f state.Fragment) state.Fragment {
+func noRoom(f wire.Fragment) wire.Fragment {
 	f.Starved = true
 	return f
 }
 
 // mended is what a mend leaves of a fragment.
-func mended(f state.Fragment, m state.Mend) state.Fragment {
+func mended(f wire.Fragment, m wire.Mend) wire.Fragment {
 	if m.Trim {
-		data := []state.Extent(extents(*f.Extents).shared(extents(m.Holes).holes(m.Length)))
+		data := []wire.Extent(extents(*f.Extents).shared(extents(m.Holes).holes(m.Length)))
 		f.FragmentRecord, f.Length, f.Reach, f.Extents = m.Record, m.Length, m.Length, &data
 	}
 	return f
 }
 
 func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
-	type all = []state.Fragment
+	type all = []wire.Fragment
 	const pair, sink = 2 * block, sinkBit
 	behind, late := drawn(1, 100, "x"), strings.Repeat("x", underWay/pair)
 	later, unread := drawn(2, 8000, "xxx"), drawn(2, 8000, "xxx")
@@ -106,7 +106,7 @@ func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
 			require.Empty(t, stripes{k: 2, fragments: test.before, stale: true}.trim())
 			require.Empty(t, stripes{k: 2, fragments: test.before, rebuilt: map[int]bool{0: true, 1: true}}.trim())
 			// A crash can come after the first fragment's mend, and the next try must end the same.
-			starvedFirst := slices.ContainsFunc(mends, func(m state.Mend) bool { return m.Seen.Starved && m.Length < m.Seen.Length })
+			starvedFirst := slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Seen.Starved && m.Length < m.Seen.Length })
 			for first := range mends {
 				if starvedFirst && !mends[first].Seen.Starved {
 					continue
@@ -140,7 +140,7 @@ func TestATrimChangesAnOpenFragmentInPlaceUnlessItWasWritten(t *testing.T) {
 	defer open.Close()
 	_, err = open.Write(slices.Repeat([]byte{1}, 4*block))
 	require.NoError(t, err)
-	read := func() state.Fragment {
+	read := func() wire.Fragment {
 		f, err := ReadExtents(brick, gfid, func(read func() error) error { return read() })
 		require.NoError(t, err)
 		return f
@@ -149,7 +149,7 @@ func TestATrimChangesAnOpenFragmentInPlaceUnlessItWasWritten(t *testing.T) {
 	seen := read()
 	require.False(t, seen.Fresh)
 	seen.Extents = nil
-	m := state.Mend{GFID: gfid, Seen: seen, Trim: true, KeepFrom: seen.Length, Length: 3 * block, Holes: []state.Extent{{block, 2 * block}}}
+	m := wire.Mend{GFID: gfid, Seen: seen, Trim: true, KeepFrom: seen.Length, Length: 3 * block, Holes: []wire.Extent{{block, 2 * block}}}
 
 	m.Seen.Written--
 	require.ErrorIs(t, Mend(t.Context(), brick, m), errChanged)

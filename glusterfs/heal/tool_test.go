@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/internal/command"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestTheToolIsFoundOnAnyLibraryPath(t *testing.T) {
@@ -68,7 +68,7 @@ func TestAListingKeepsNamesWholeWhateverTheyHold(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []Brick{
 		{Status: "Transport endpoint is not connected", Entries: Unknown},
-		{Status: "Connected", Entries: 4, Files: []state.File{
+		{Status: "Connected", Entries: 4, Files: []wire.File{
 			{Path: []byte("/two words ")}, {Path: []byte("/bell\a\xff\nStatus: x")}, {GFID: id}, {Path: []byte("/")},
 		}},
 	}, bricks)

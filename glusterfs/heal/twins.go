@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // A rename that fails on a brick, as it can on one that is behind, leaves the directory
@@ -28,7 +29,7 @@ type Twins struct {
 	Parking Parking
 	// Slot is that of the replica.
 	Slot  string
-	Blame func(ctx context.Context, b state.Blame) error
+	Blame func(ctx context.Context, b wire.Blame) error
 }
 
 // twinsOf has a directory, named by its id, for each twin that a heal has yet to make
@@ -84,7 +85,7 @@ func (t Twins) note(ctx context.Context) (found int, _ error) {
 }
 
 // drop does what is left to do for a noted directory, which the others have under names.
-func (t Twins) drop(ctx context.Context, id uuid.UUID, names []state.Name) error {
+func (t Twins) drop(ctx context.Context, id uuid.UUID, names []wire.Name) error {
 	name, holders := commonest(names)
 	if holders < len(names) {
 		return nil
@@ -110,7 +111,7 @@ func (t Twins) drop(ctx context.Context, id uuid.UUID, names []state.Name) error
 }
 
 // setAside moves the copies that are still in place into the note.
-func (t Twins) setAside(ctx context.Context, id uuid.UUID, name state.Name) error {
+func (t Twins) setAside(ctx context.Context, id uuid.UUID, name wire.Name) error {
 	parked, aside := filepath.Join(string(t.Parking), id.String()), filepath.Join(t.noteOf(id), parkedCopy)
 	_, inPlace := os.Lstat(parked)
 	if _, moved := os.Lstat(aside); errors.Is(inPlace, fs.ErrNotExist) && errors.Is(moved, fs.ErrNotExist) {
@@ -141,7 +142,7 @@ func moveOnce(from, to string) error {
 func (t Twins) blameFor(ctx context.Context, dirs ...uuid.UUID) error {
 	for _, other := range t.Subvol.Slots {
 		for _, dir := range dirs {
-			if err := t.Blame(ctx, state.Blame{Brick: other.BrickRef, Directory: dir, Slot: t.Slot}); err != nil {
+			if err := t.Blame(ctx, wire.Blame{Brick: other.BrickRef, Directory: dir, Slot: t.Slot}); err != nil {
 				return err
 			}
 		}
@@ -173,7 +174,7 @@ func (t Twins) parkFiles(ctx context.Context, path string) error {
 	// A tree can be deeper than a path can be long.
 	path = fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
 	var failure error
-	err = eachEntry(ctx, path, func(string) bool { return failure == nil }, func(e state.Entry) {
+	err = eachEntry(ctx, path, func(string) bool { return failure == nil }, func(e wire.Entry) {
 		if from := path + "/" + string(e.Base); e.IsDir {
 			failure = t.parkFiles(ctx, from)
 		} else {

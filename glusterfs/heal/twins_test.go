@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // twinned gives the first of three replicas "dir" twice, each copy with a file of its own.
@@ -21,7 +21,7 @@ func twinned(t *testing.T) (trees, Twins) {
 	r.Subvol.Slots = r.Subvol.Slots[1:]
 	twins := Twins{Comparison: Comparison{Subvol: r.Subvol, Ask: r.Ask}, Parking: ParkingOf(r.Brick, uuid.New()), Slot: r.Slot.Name, Blame: r.Blame}
 	require.NoError(t, os.MkdirAll(filepath.Join(r.Brick, ".glusterfs", "landfill"), 0o700))
-	require.NoError(t, twins.Parking.Park(state.StaleName{Name: all[0].nameOf("dir"), ID: idOfPath("dir")}))
+	require.NoError(t, twins.Parking.Park(wire.StaleName{Name: all[0].nameOf("dir"), ID: idOfPath("dir")}))
 	all[0].mkdirOverHandle("dir")
 	all.touch("dir/late")
 	return all, twins
@@ -52,7 +52,7 @@ func TestTheFilesOfTwinsAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *test
 	require.Equal(t, []string{twins.Slot}, all[1].blames("."))
 
 	blames := 0
-	twins.Blame = func(context.Context, state.Blame) error { blames++; return nil }
+	twins.Blame = func(context.Context, wire.Blame) error { blames++; return nil }
 	_, err = twins.Drop(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 2, blames)

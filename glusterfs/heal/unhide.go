@@ -14,20 +14,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // This file is one brick's part in a Reunion.
 
 // copies is a directory under each name that a brick has for it.
 type copies struct {
-	state.Sighting
+	wire.Sighting
 	// paths has first the one that clients reach, if they reach any.
 	paths []string
 }
 
 // withCopies calls use with paths that stay valid whatever clients rename above them.
-func withCopies(brick string, q state.SightQuery, use func(copies) error) error {
+func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 	names, err := namesOf(brick, q.Directory)
 	if err != nil {
 		return err
@@ -71,14 +71,14 @@ func withCopies(brick string, q state.SightQuery, use func(copies) error) error 
 }
 
 // Sight answers a query from the brick's directories. It leaves out the port.
-func (p Parking) Sight(q state.SightQuery) (s state.Sighting, _ error) {
+func (p Parking) Sight(q wire.SightQuery) (s wire.Sighting, _ error) {
 	err := withCopies(p.brick(), q, func(c copies) error {
 		if _, err := os.Lstat(filepath.Join(string(p), q.Directory.String())); err == nil {
 			return fmt.Errorf("a heal has parked it: %w", ErrUnsettled)
 		}
-		indexed, err := Indexed(p.brick(), column(q.Names, func(n state.Name) uuid.UUID { return n.Directory }))
+		indexed, err := Indexed(p.brick(), column(q.Names, func(n wire.Name) uuid.UUID { return n.Directory }))
 		s = c.Sighting
-		s.Healing, s.Hidden = len(indexed) > 0, map[uuid.UUID]state.Access{}
+		s.Healing, s.Hidden = len(indexed) > 0, map[uuid.UUID]wire.Access{}
 		for i := 1; i < len(c.paths) && err == nil; i++ {
 			err = noteHidden(&s, q.Directory, c.paths[i], c.paths[0])
 		}
@@ -88,7 +88,7 @@ func (p Parking) Sight(q state.SightQuery) (s state.Sighting, _ error) {
 }
 
 // noteHidden adds a directory that stands at two paths, and those below that do.
-func noteHidden(s *state.Sighting, id uuid.UUID, hidden, shown string) (err error) {
+func noteHidden(s *wire.Sighting, id uuid.UUID, hidden, shown string) (err error) {
 	if s.Hidden[id], err = accessOf(hidden); err != nil {
 		return err
 	}
@@ -110,15 +110,15 @@ func sameEntry(hidden, shown, base string) (id uuid.UUID, same bool, _ error) {
 	return id, id == other && id != uuid.Nil, errors.Join(err, otherErr)
 }
 
-func accessOf(path string) (state.Access, error) {
+func accessOf(path string) (wire.Access, error) {
 	var stat unix.Stat_t
 	err := unix.Stat(path, &stat)
-	return state.Access{UID: stat.Uid, GID: stat.Gid, Mode: stat.Mode &^ unix.S_IFMT}, err
+	return wire.Access{UID: stat.Uid, GID: stat.Gid, Mode: stat.Mode &^ unix.S_IFMT}, err
 }
 
 // Unhide moves all that the copies of a directory hold into the first. It removes no
 // file's last name, and a second call finishes one that was cut short.
-func Unhide(brick string, u state.Unhiding) error {
+func Unhide(brick string, u wire.Unhiding) error {
 	return withCopies(brick, u.SightQuery, func(c copies) error {
 		switch {
 		case len(c.paths) == 0:
@@ -141,11 +141,11 @@ func Unhide(brick string, u state.Unhiding) error {
 
 // restoreAccess undoes what GlusterFS does to a directory whose mark it cannot
 // reach. See layout.MarkAttribute.
-func restoreAccess(brick string, access map[uuid.UUID]state.Access) (err error) {
+func restoreAccess(brick string, access map[uuid.UUID]wire.Access) (err error) {
 	for id, to := range access {
 		err = errors.Join(err, inDirectory(brick, id, func(path string) error {
 			// The owner is set first, so a mode of 0 also shows a call that was cut short.
-			if now, err := accessOf(path); err != nil || (now != state.Access{} && now != state.Access{UID: to.UID, GID: to.GID}) {
+			if now, err := accessOf(path); err != nil || (now != wire.Access{} && now != wire.Access{UID: to.UID, GID: to.GID}) {
 				return err
 			}
 			if err := unix.Chown(path, int(to.UID), int(to.GID)); err != nil {
@@ -199,7 +199,7 @@ func absorbEntry(brick string, dir uuid.UUID, hidden, shown string, e fs.DirEntr
 	// A client has made the name anew.
 	base := nameBeside(e.Name(), id)
 	if e.IsDir() && id != uuid.Nil {
-		if err := pointHandle(brick, id, state.Name{Directory: dir, Base: []byte(base)}); err != nil {
+		if err := pointHandle(brick, id, wire.Name{Directory: dir, Base: []byte(base)}); err != nil {
 			return err
 		}
 	}
@@ -240,7 +240,7 @@ func absorbAttributes(brick string, dir uuid.UUID, hidden, shown string) error {
 		case !blames:
 			err = unix.Lsetxattr(shown, name, value, unix.XATTR_CREATE)
 		case len(bytes.Trim(value, "\x00")) > 0:
-			err = BlameNames(brick, state.Blame{Directory: dir, Slot: slot})
+			err = BlameNames(brick, wire.Blame{Directory: dir, Slot: slot})
 		}
 		if err != nil && !errors.Is(err, unix.EEXIST) {
 			return fmt.Errorf("%s: %w", name, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // The marks of a dispersed directory do not prove that its names are the same on
@@ -31,7 +32,7 @@ type Comparison struct {
 	// Brick is the directory of the brick that gets the marks.
 	Brick  string
 	Subvol state.Subvol
-	Ask    func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error)
+	Ask    func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
 	// Pause is far longer than a change takes to reach all bricks.
 	Pause time.Duration
 }
@@ -41,9 +42,9 @@ type Comparison struct {
 // miss a change during the walk. It marks none if their heal would destroy a file.
 // It returns ErrUnwanted once wanted reports false.
 func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (map[uuid.UUID]bool, error) {
-	if answers, err := c.askAll(ctx, state.NameQuery{Healing: true}); err != nil {
+	if answers, err := c.askAll(ctx, wire.NameQuery{Healing: true}); err != nil {
 		return nil, err
-	} else if slices.ContainsFunc(answers, func(a state.NameAnswer) bool { return a.Healing }) {
+	} else if slices.ContainsFunc(answers, func(a wire.NameAnswer) bool { return a.Healing }) {
 		return nil, errors.New("a brick still has directories to heal")
 	}
 	s := sifting{Comparison: c, foreign: map[uuid.UUID]bool{}, partial: map[uuid.UUID]bool{}, unlike: map[uuid.UUID]bool{}}
@@ -79,7 +80,7 @@ func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (map[uui
 }
 
 // askAll returns the answers in the order of the slots.
-func (c Comparison) askAll(ctx context.Context, q state.NameQuery) (answers []state.NameAnswer, _ error) {
+func (c Comparison) askAll(ctx context.Context, q wire.NameQuery) (answers []wire.NameAnswer, _ error) {
 	for _, slot := range c.Subvol.Slots {
 		q.Brick = slot.BrickRef
 		a, err := c.Ask(ctx, q)
@@ -95,14 +96,14 @@ func (c Comparison) askAll(ctx context.Context, q state.NameQuery) (answers []st
 }
 
 // rows visits the names of a directory, a part at a time.
-func (c Comparison) rows(ctx context.Context, dir uuid.UUID, digests []state.DirectoryDigest, visit func([]dispute) error) error {
+func (c Comparison) rows(ctx context.Context, dir uuid.UUID, digests []wire.DirectoryDigest, visit func([]dispute) error) error {
 	parts := partsFor(digests)
 	for part := range parts {
-		answers, err := c.askAll(ctx, state.NameQuery{Entries: state.DirectoryPart{Directory: dir, Part: part, Of: parts}})
+		answers, err := c.askAll(ctx, wire.NameQuery{Entries: wire.DirectoryPart{Directory: dir, Part: part, Of: parts}})
 		if err != nil {
 			return err
 		}
-		if err := visit(tabulate(dir, column(answers, func(a state.NameAnswer) []state.Entry { return a.Entries }))); err != nil {
+		if err := visit(tabulate(dir, column(answers, func(a wire.NameAnswer) []wire.Entry { return a.Entries }))); err != nil {
 			return err
 		}
 	}
@@ -110,26 +111,26 @@ func (c Comparison) rows(ctx context.Context, dir uuid.UUID, digests []state.Dir
 }
 
 // digests returns those of each directory on each brick.
-func (c Comparison) digests(ctx context.Context, dirs []uuid.UUID) (found [][]state.DirectoryDigest, _ error) {
-	answers, err := c.askAll(ctx, state.NameQuery{Digests: dirs})
+func (c Comparison) digests(ctx context.Context, dirs []uuid.UUID) (found [][]wire.DirectoryDigest, _ error) {
+	answers, err := c.askAll(ctx, wire.NameQuery{Digests: dirs})
 	if err != nil {
 		return nil, err
 	}
 	for i := range dirs {
-		found = append(found, column(answers, func(a state.NameAnswer) state.DirectoryDigest { return a.Digests[i] }))
+		found = append(found, column(answers, func(a wire.NameAnswer) wire.DirectoryDigest { return a.Digests[i] }))
 	}
 	return found, nil
 }
 
 // leads returns where each name leads on each brick.
-func (c Comparison) leads(ctx context.Context, names []state.Name) (found [][]uuid.UUID, _ error) {
+func (c Comparison) leads(ctx context.Context, names []wire.Name) (found [][]uuid.UUID, _ error) {
 	for batch := range slices.Chunk(names, nameBatch) {
-		answers, err := c.askAll(ctx, state.NameQuery{IDs: batch})
+		answers, err := c.askAll(ctx, wire.NameQuery{IDs: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i := range batch {
-			found = append(found, column(answers, func(a state.NameAnswer) uuid.UUID { return a.IDs[i] }))
+			found = append(found, column(answers, func(a wire.NameAnswer) uuid.UUID { return a.IDs[i] }))
 		}
 	}
 	return found, nil
@@ -163,7 +164,7 @@ func (s *sifting) sift(ctx context.Context) error {
 		if votes(digests[i], digests[i][0]) == len(digests[i]) {
 			continue
 		}
-		s.partial[dir] = slices.Contains(digests[i], state.DirectoryDigest{})
+		s.partial[dir] = slices.Contains(digests[i], wire.DirectoryDigest{})
 		if err := s.rows(ctx, dir, digests[i], func(rows []dispute) error {
 			if s.suspects = append(s.suspects, slices.DeleteFunc(rows, dispute.unanimous)...); len(s.suspects) < partSize {
 				return nil
@@ -184,7 +185,7 @@ func (s *sifting) confirm(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	leads, err := s.leads(ctx, column(s.suspects, func(d dispute) state.Name { return d.Name }))
+	leads, err := s.leads(ctx, column(s.suspects, func(d dispute) wire.Name { return d.Name }))
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // trees is the bricks of a dispersed subvolume, on which a path has the same id.
@@ -84,16 +85,16 @@ func (all trees) renameDirectory(from, to string) {
 }
 
 // comparison calls before ahead of each question to a brick.
-func (all trees) comparison(before func(place int, q state.NameQuery) error) Comparison {
+func (all trees) comparison(before func(place int, q wire.NameQuery) error) Comparison {
 	c := Comparison{Brick: all[0].path, Subvol: state.Subvol{Kind: state.Disperse, Redundancy: len(all) / 3}}
 	for place := range all {
 		c.Subvol.Slots = append(c.Subvol.Slots, state.Slot{BrickRef: state.BrickRef{ID: uuid.UUID{byte(place)}}})
 	}
-	c.Ask = func(ctx context.Context, q state.NameQuery) (state.NameAnswer, error) {
+	c.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		place := int(q.Brick.ID[0])
 		if before != nil {
 			if err := before(place, q); err != nil {
-				return state.NameAnswer{}, err
+				return wire.NameAnswer{}, err
 			}
 		}
 		return ReadNames(ctx, all[place].path, q)
@@ -137,7 +138,7 @@ func TestChangesUnderWayNeitherPassForADifferenceNorHideOne(t *testing.T) {
 	all.mkdir("busy", "behind")
 	all[:2].touch("behind/lost")
 	made := 0
-	found, err := all.comparison(func(int, state.NameQuery) error {
+	found, err := all.comparison(func(int, wire.NameQuery) error {
 		made++
 		all.touch(fmt.Sprint("busy/", made), fmt.Sprint("behind/", made))
 		return nil
@@ -151,7 +152,7 @@ func TestADirectoryThatAClientMarkedDuringTheWalkIsToldFromOneWithNoMark(t *test
 	all := newTrees(t, 3)
 	all.mkdir("silent", "marked")
 	all[:2].touch("silent/file", "marked/file")
-	found, err := all.comparison(func(_ int, q state.NameQuery) error {
+	found, err := all.comparison(func(_ int, q wire.NameQuery) error {
 		if len(q.IDs) == 0 {
 			return nil
 		}
@@ -260,12 +261,12 @@ func TestThePartsOfADirectoryHoldEachNameOnce(t *testing.T) {
 		want = append(want, fmt.Sprint("name\xff", i))
 	}
 	all.touch(want...)
-	parts := partsFor([]state.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * partSize}})
+	parts := partsFor([]wire.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * partSize}})
 	for part := range parts {
-		entries, err := entriesOf(t.Context(), all[0].path, state.DirectoryPart{Directory: idOfPath("."), Part: part, Of: parts})
+		entries, err := entriesOf(t.Context(), all[0].path, wire.DirectoryPart{Directory: idOfPath("."), Part: part, Of: parts})
 		require.NoError(t, err)
 		require.Less(t, len(entries), len(want))
-		got = append(got, column(entries, func(e state.Entry) string { return string(e.Base) })...)
+		got = append(got, column(entries, func(e wire.Entry) string { return string(e.Base) })...)
 	}
 	require.ElementsMatch(t, want, got)
 }
@@ -291,7 +292,7 @@ func TestAComparisonThatMissesABrickOrIsCalledOffIsNotComplete(t *testing.T) {
 	// The questions are for heals, digests, entries, ids and names.
 	for failing := range 5 {
 		asked := 0
-		_, err := all.comparison(func(place int, _ state.NameQuery) error {
+		_, err := all.comparison(func(place int, _ wire.NameQuery) error {
 			if place == 2 {
 				if asked++; asked > failing {
 					return silent
@@ -305,7 +306,7 @@ func TestAComparisonThatMissesABrickOrIsCalledOffIsNotComplete(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnwanted)
 	require.Empty(t, all.marked())
 
-	_, err = ReadNames(t.Context(), t.TempDir(), state.NameQuery{})
+	_, err = ReadNames(t.Context(), t.TempDir(), wire.NameQuery{})
 	require.Error(t, err, "a bare mount point passed for a brick")
 }
 

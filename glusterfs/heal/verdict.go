@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -38,14 +38,14 @@ const (
 // between the two steps can leave fewer, and then it never heals the file.
 type stripes struct {
 	k         int
-	fragments []state.Fragment
+	fragments []wire.Fragment
 	// rebuilt holds the places of the bricks that are being filled. What such a
 	// brick lacks proves nothing: the one that it replaces may have had it.
 	rebuilt map[int]bool
 	// stale says that an old brick may have taken writes beside its successor.
 	stale bool
 	// former has the fragments of all the bricks that those replace, if heard.
-	former []state.Fragment
+	former []wire.Fragment
 	heard  bool
 }
 
@@ -54,9 +54,9 @@ func (s stripes) lengthFor(size uint64) uint64 {
 	return (size + stripe - 1) / stripe * chunk
 }
 
-func (s stripes) sound(f state.Fragment) bool { return f.Length == s.lengthFor(f.Size) }
+func (s stripes) sound(f wire.Fragment) bool { return f.Length == s.lengthFor(f.Size) }
 
-func (s stripes) count(is func(state.Fragment) bool) (n int) {
+func (s stripes) count(is func(wire.Fragment) bool) (n int) {
 	for _, f := range s.fragments {
 		if is(f) {
 			n++
@@ -66,13 +66,13 @@ func (s stripes) count(is func(state.Fragment) bool) (n int) {
 }
 
 // allFormer reports whether every replaced brick is known to pass a test.
-func (s stripes) allFormer(is func(state.Fragment) bool) bool {
-	return s.heard && !s.stale && !slices.ContainsFunc(s.former, func(f state.Fragment) bool { return !is(f) })
+func (s stripes) allFormer(is func(wire.Fragment) bool) bool {
+	return s.heard && !s.stale && !slices.ContainsFunc(s.former, func(f wire.Fragment) bool { return !is(f) })
 }
 
 // witnesses is count without the bricks that are being filled, unless those
 // that they replace are all harmless.
-func (s stripes) witnesses(is, harmless func(state.Fragment) bool) (n int) {
+func (s stripes) witnesses(is, harmless func(wire.Fragment) bool) (n int) {
 	for i, f := range s.fragments {
 		if is(f) && (!s.rebuilt[i] || s.allFormer(harmless)) {
 			n++
@@ -81,22 +81,22 @@ func (s stripes) witnesses(is, harmless func(state.Fragment) bool) (n int) {
 	return n
 }
 
-func sameRecord(a, b state.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
+func sameRecord(a, b wire.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
 
 // judge returns, with a verdict that makes the file healable, a mend for each
 // fragment. Except in a trim, each sets aside every byte that it or the heal after it takes away.
-func (s stripes) judge() (verdict, []state.Mend) {
+func (s stripes) judge() (verdict, []wire.Mend) {
 	if mends := s.trim(); mends != nil {
 		return trimmed, mends
 	}
-	source := func(f state.Fragment) bool {
-		return s.count(func(g state.Fragment) bool { return sameRecord(f, g) && s.sound(g) }) >= s.k
+	source := func(f wire.Fragment) bool {
+		return s.count(func(g wire.Fragment) bool { return sameRecord(f, g) && s.sound(g) }) >= s.k
 	}
-	if slices.ContainsFunc(s.fragments, func(f state.Fragment) bool { return f.Busy || source(f) }) {
+	if slices.ContainsFunc(s.fragments, func(f wire.Fragment) bool { return f.Busy || source(f) }) {
 		return leave, nil
 	}
 	if newest, ok := s.halfRecorded(); ok {
-		return complete, s.mends(func(m *state.Mend) {
+		return complete, s.mends(func(m *wire.Mend) {
 			if m.Length == newest.Length {
 				m.KeepFrom, m.Record = m.Length, newest.FragmentRecord
 			}
@@ -104,11 +104,11 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	}
 	// Any k fragments include one that has the last record to be synced, or a
 	// later one. So no fsync has covered any of this file's contents.
-	if blank := func(f state.Fragment) bool { return f.Size == 0 }; s.witnesses(blank, blank) >= s.k {
-		return empty, s.mends(func(m *state.Mend) { m.Record, m.Length = state.FragmentRecord{}, 0 })
+	if blank := func(f wire.Fragment) bool { return f.Size == 0 }; s.witnesses(blank, blank) >= s.k {
+		return empty, s.mends(func(m *wire.Mend) { m.Record, m.Length = wire.FragmentRecord{}, 0 })
 	}
 	if agreed, ok := s.unrecorded(); ok {
-		return undo, s.mends(func(m *state.Mend) {
+		return undo, s.mends(func(m *wire.Mend) {
 			switch {
 			case m.Seen.Version > agreed.Version:
 				// Or else, with one shortened, this would pass for a record to complete.
@@ -126,7 +126,7 @@ func (s stripes) judge() (verdict, []state.Mend) {
 	}
 	if length, ok := s.halfTruncated(); ok {
 		version := s.fragments[s.latest()[0]].Version
-		return shorten, s.mends(func(m *state.Mend) {
+		return shorten, s.mends(func(m *wire.Mend) {
 			if m.Seen.Present && m.Seen.Version == version {
 				m.KeepFrom, m.Length, m.Record.Size = length, length, length*uint64(s.k)
 			}
@@ -140,13 +140,13 @@ func (s stripes) judge() (verdict, []state.Mend) {
 // it falls is kept whole, which takes k fragments of which one missed the truncation:
 // once all have taken it, the client fills that stripe with zeros.
 func (s stripes) halfTruncated() (length uint64, ok bool) {
-	latest := column(s.latest(), func(i int) state.Fragment { return s.fragments[i] })
+	latest := column(s.latest(), func(i int) wire.Fragment { return s.fragments[i] })
 	if len(latest) < s.k {
 		return 0, false
 	}
-	shortest := slices.MinFunc(latest, func(a, b state.Fragment) int { return cmp.Compare(a.Length, b.Length) })
-	whole := s.lengthFor(slices.Max(column(latest, func(f state.Fragment) uint64 { return f.Size })))
-	missed := len(latest) == s.k && slices.ContainsFunc(latest, func(f state.Fragment) bool { return f.Reach == whole })
+	shortest := slices.MinFunc(latest, func(a, b wire.Fragment) int { return cmp.Compare(a.Length, b.Length) })
+	whole := s.lengthFor(slices.Max(column(latest, func(f wire.Fragment) uint64 { return f.Size })))
+	missed := len(latest) == s.k && slices.ContainsFunc(latest, func(f wire.Fragment) bool { return f.Reach == whole })
 	return shortest.Length, shortest.Lasting && shortest.Length < whole && (shortest.Length == 0 || missed)
 }
 
@@ -164,28 +164,28 @@ func (s stripes) hangsOnFormer() bool {
 // brick was. It was not if it falls short too, or if its successor is among them:
 // one that has grown past its record with no mark of a heal had a client's write,
 // and no client writes to both.
-func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
+func (s stripes) halfRecorded() (newest wire.Fragment, ok bool) {
 	for _, f := range s.fragments {
 		if f.Version < sinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
 			newest = f
 		}
 	}
-	took := func(f state.Fragment) bool {
+	took := func(f wire.Fragment) bool {
 		if f.Length != newest.Length || f.Version >= sinkBit {
 			return false
 		}
 		// One that was behind another already had no part in the writes.
-		ahead := func(g state.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
+		ahead := func(g wire.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
 		resized := f.Length > s.lengthFor(f.Size) || f.Length < s.lengthFor(f.Size) && f.Length == f.Reach
 		return sameRecord(f, newest) || resized && !slices.ContainsFunc(slices.Concat(s.fragments, s.former), ahead)
 	}
 	// One that Mend has shortened, or that has the record and lost the bytes, may
 	// have taken the writes in place of one that has their length.
-	others := s.count(func(f state.Fragment) bool {
+	others := s.count(func(f wire.Fragment) bool {
 		untouched := s.sound(f) && f.Length == f.Reach && f.Length > newest.Length && f.Version < newest.Version
 		return untouched || f.Reach < newest.Length && f.Version != newest.Version
 	})
-	missed := s.allFormer(func(f state.Fragment) bool { return f.Reach < newest.Length && f.Version < newest.Version })
+	missed := s.allFormer(func(f wire.Fragment) bool { return f.Reach < newest.Length && f.Version < newest.Version })
 	for i := range s.rebuilt {
 		f := s.fragments[i]
 		if grown := took(f) && f.Length >= s.lengthFor(f.Size); s.stale || !missed && !grown {
@@ -197,24 +197,24 @@ func (s stripes) halfRecorded() (newest state.Fragment, ok bool) {
 
 // unrecorded finds k fragments with one record that have grown alike beyond it.
 // They are the ones from which clients read the file.
-func (s stripes) unrecorded() (state.Fragment, bool) {
+func (s stripes) unrecorded() (wire.Fragment, bool) {
 	for _, f := range s.fragments {
 		alike := s.witnesses(
-			func(g state.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach },
-			func(g state.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version })
+			func(g wire.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach },
+			func(g wire.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version })
 		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < sinkBit {
 			return f, true
 		}
 	}
-	return state.Fragment{}, false
+	return wire.Fragment{}, false
 }
 
 // mends gives change, for each fragment, a mend that sets all of it aside and
 // alters nothing.
-func (s stripes) mends(change func(*state.Mend)) []state.Mend {
-	mends := make([]state.Mend, len(s.fragments))
+func (s stripes) mends(change func(*wire.Mend)) []wire.Mend {
+	mends := make([]wire.Mend, len(s.fragments))
 	for i, f := range s.fragments {
-		mends[i] = state.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}
+		mends[i] = wire.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}
 		change(&mends[i])
 	}
 	return mends

@@ -12,20 +12,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-func fragment(version, size, length uint64) state.Fragment {
-	return state.Fragment{Present: true, FragmentRecord: state.FragmentRecord{Version: version, Size: size}, Length: length, Reach: length}
+func fragment(version, size, length uint64) wire.Fragment {
+	return wire.Fragment{Present: true, FragmentRecord: wire.FragmentRecord{Version: version, Size: size}, Length: length, Reach: length}
 }
 
 func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
-	type all = []state.Fragment
-	var absent state.Fragment
+	type all = []wire.Fragment
+	var absent wire.Fragment
 	old, grown, recorded := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(2, 1100, 1024)
 	long, cut, rewritten := fragment(1, 3000, 1536), fragment(1, 3000, 1024), fragment(3, 1100, 1024)
 	busy, trimmed := grown, old
 	busy.Busy, trimmed.Reach = true, 1024
-	truncated := func(size, length uint64) state.Fragment {
+	truncated := func(size, length uint64) wire.Fragment {
 		f := fragment(2, size, length)
 		f.Lasting = true
 		return f
@@ -82,7 +83,7 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 			}
 			for i, m := range mends {
 				f := after.fragments[i]
-				source := after.count(func(g state.Fragment) bool { return sameRecord(f, g) && after.sound(g) }) >= 2
+				source := after.count(func(g wire.Fragment) bool { return sameRecord(f, g) && after.sound(g) }) >= 2
 				require.LessOrEqual(t, m.KeepFrom, m.Length, "what is cut off is kept")
 				require.True(t, source || m.KeepFrom == 0, "what a heal overwrites is kept")
 			}
@@ -100,12 +101,12 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 // directories stands in for the peers, with a directory for each brick.
 type directories map[uuid.UUID]string
 
-func (d directories) Fragments(_ context.Context, q state.FileQuery) ([]state.Fragment, error) {
+func (d directories) Fragments(_ context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
 	f, err := ReadFragment(d[q.Brick.ID], q.Files[0].GFID, time.Now())
-	return []state.Fragment{f}, err
+	return []wire.Fragment{f}, err
 }
 
-func (d directories) Mend(ctx context.Context, m state.Mend) error {
+func (d directories) Mend(ctx context.Context, m wire.Mend) error {
 	return Mend(ctx, d[m.Brick.ID], m)
 }
 
@@ -159,8 +160,8 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 	require.NoError(t, err)
 	earlier := seen
 	earlier.Written--
-	require.ErrorIs(t, Mend(t.Context(), first, state.Mend{GFID: gfid, Seen: earlier}), errChanged)
-	require.ErrorIs(t, Mend(t.Context(), first, state.Mend{GFID: gfid, Prepare: true}), errChanged, "it was judged absent")
+	require.ErrorIs(t, Mend(t.Context(), first, wire.Mend{GFID: gfid, Seen: earlier}), errChanged)
+	require.ErrorIs(t, Mend(t.Context(), first, wire.Mend{GFID: gfid, Prepare: true}), errChanged, "it was judged absent")
 	requireAll(contents, paths...)
 
 	outcomes, err = Settle(t.Context(), bricks, nil, sv, []uuid.UUID{gfid})

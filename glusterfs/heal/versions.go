@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Versions reads the versions of a disperse brick's fragments of some files
 // or, given none, of all in its backlog. Fragments blame no one, so only their
 // versions tell which of them are complete. A missing file's version is empty.
-// That of a fragment which has lost bytes is state.ShortFragment. k is the
+// That of a fragment which has lost bytes is wire.ShortFragment. k is the
 // number of data bricks.
 //
 // It flushes the brick before it answers. A heal gives a fragment its version
@@ -83,7 +83,7 @@ func versionOf(brick string, k int, gfid uuid.UUID) (string, error) {
 	}
 	f, err := ReadFragment(brick, gfid, time.Time{})
 	if short(f, k) {
-		return state.ShortFragment, err
+		return wire.ShortFragment, err
 	}
 	return hex.EncodeToString(value), err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // ErrNameless is for a file that enough bricks hold, but not under one name. A
@@ -20,13 +20,13 @@ var ErrNameless = errors.New("too few bricks have a file under one name, and a h
 func (c Comparison) vet(ctx context.Context, losses []loss) error {
 	k := c.Subvol.DataBricks()
 	for batch := range slices.Chunk(losses, nameBatch) {
-		answers, err := c.askAll(ctx, state.NameQuery{Names: column(batch, func(l loss) uuid.UUID { return l.id })})
+		answers, err := c.askAll(ctx, wire.NameQuery{Names: column(batch, func(l loss) uuid.UUID { return l.id })})
 		if err != nil {
 			return err
 		}
-		held, candidates := make([][]state.Names, len(batch)), make([][]state.Name, len(batch))
+		held, candidates := make([][]wire.Names, len(batch)), make([][]wire.Name, len(batch))
 		for i, l := range batch {
-			held[i] = column(answers, func(a state.NameAnswer) state.Names { return a.Names[i] })
+			held[i] = column(answers, func(a wire.NameAnswer) wire.Names { return a.Names[i] })
 			candidates[i] = l.candidates(held[i], k)
 		}
 		leads, err := c.leads(ctx, slices.Concat(candidates...))
@@ -35,7 +35,7 @@ func (c Comparison) vet(ctx context.Context, losses []loss) error {
 		}
 		for i, l := range batch {
 			if !l.bearable(held[i], leads[:len(candidates[i])], k) {
-				dir := Identify(c.Brick, state.File{GFID: l.Directory}).Name()
+				dir := Identify(c.Brick, wire.File{GFID: l.Directory}).Name()
 				return fmt.Errorf("%w: %q; give it the same name in each brick's directory", ErrNameless, path.Join(dir, string(l.Base)))
 			}
 			if leads = leads[len(candidates[i]):]; l.isDir {

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // whereabouts is the names that a file or directory has on the bricks that answer.
@@ -18,7 +19,7 @@ type whereabouts struct {
 	// cut short takes that from a directory.
 	handled []bool
 	// records has nil for a brick with no fragment.
-	records []*state.FragmentRecord
+	records []*wire.FragmentRecord
 	names   []dispute
 }
 
@@ -41,7 +42,7 @@ type survey struct {
 
 // progressOf ranks a brick's copy of a directory. A client counts a change that misses
 // a brick as it begins, and raises the version some time after it, if it gets that far.
-func progressOf(record *state.FragmentRecord, dirty uint64) uint64 {
+func progressOf(record *wire.FragmentRecord, dirty uint64) uint64 {
 	const dirtyBits = 16
 	if record == nil {
 		return 0
@@ -106,7 +107,7 @@ func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
 }
 
 // moves gives each brick that has a file or directory all the names that are to last.
-func (s survey) moves() (moves []state.NameMove) {
+func (s survey) moves() (moves []wire.NameMove) {
 	kept, claimed := map[uuid.UUID][]dispute{}, map[nameKey]uuid.UUID{}
 	for id, w := range s.found {
 		agreed, chosen := s.names(*w)
@@ -144,7 +145,7 @@ func (s survey) moves() (moves []state.NameMove) {
 }
 
 // movesOn renames while a brick has names that are not to last, and links after that.
-func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []state.NameMove) {
+func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []wire.NameMove) {
 	had := w.on(place)
 	if len(had) == 0 || len(kept) == 0 || (w.isDir && len(had)+len(kept) > 2) {
 		return nil // A heal that has made a directory a second time also drops the first.
@@ -171,8 +172,8 @@ func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []state
 	return moves
 }
 
-func (s survey) move(place int, id uuid.UUID, from, to dispute) state.NameMove {
-	m := state.NameMove{Brick: s.bricks[place], ID: id, From: from.Name, To: to.Name, Displaces: to.ids[place]}
+func (s survey) move(place int, id uuid.UUID, from, to dispute) wire.NameMove {
+	m := wire.NameMove{Brick: s.bricks[place], ID: id, From: from.Name, To: to.Name, Displaces: to.ids[place]}
 	for other, brick := range s.bricks {
 		if to.ids[other] == id {
 			m.Have = append(m.Have, brick)
@@ -183,4 +184,4 @@ func (s survey) move(place int, id uuid.UUID, from, to dispute) state.NameMove {
 	return m
 }
 
-func keyOf(name state.Name) nameKey { return nameKey{name.Directory, string(name.Base)} }
+func keyOf(name wire.Name) nameKey { return nameKey{name.Directory, string(name.Base)} }

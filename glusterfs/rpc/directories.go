@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // WithDirectories runs change while no client or heal of a dispersed subvolume is
 // changing a name in some directories of the brick. A brick remembers where names
 // lead, so change must call lookUp for each that it makes or takes.
-func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []uuid.UUID, change func(lookUp func(state.Name) error) error) error {
+func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []uuid.UUID, change func(lookUp func(wire.Name) error) error) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", b.Address)
 	if err != nil {
 		return fmt.Errorf("call brick %s: %w", b.Path, err)
@@ -44,7 +44,7 @@ func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []
 		}
 		defer func() { _ = lock(dir, unlock) }()
 	}
-	return change(func(name state.Name) error {
+	return change(func(name wire.Name) error {
 		err := s.call(procLookup, encoder(slices.Concat(uuid.Nil[:], name.Directory[:])).int(0).string(string(name.Base)).fopDict())
 		if err != nil && !errors.Is(err, brickErrno(syscall.ENOENT)) {
 			return fmt.Errorf("look up %q: %w", name.Base, err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -44,7 +44,7 @@ func (l *Locker) Close() error { return l.conn.Close() }
 
 // TryName keeps clients from making, renaming or removing a directory of that
 // name. It fails with EAGAIN if one is at it.
-func (l *Locker) TryName(ctx context.Context, name state.Name) error {
+func (l *Locker) TryName(ctx context.Context, name wire.Name) error {
 	const noWait, named = 2, 1
 	return l.lock(ctx, procEntrylk, encoder(name.Directory[:]).int(noWait).int(writeLock).uint64(named).string(string(name.Base)).string(renameDomain))
 }
@@ -74,12 +74,12 @@ func inodeLock(domain string, id uuid.UUID, command int, start, length uint64) e
 }
 
 // RemoveDirectory removes an empty directory from this brick alone.
-func (l *Locker) RemoveDirectory(ctx context.Context, name state.Name) error {
+func (l *Locker) RemoveDirectory(ctx context.Context, name wire.Name) error {
 	return l.do(ctx, procRemoveDirectory, encoder(name.Directory[:]).int(0).string(string(name.Base)))
 }
 
 // Rename renames on this brick alone.
-func (l *Locker) Rename(ctx context.Context, from, to state.Name) error {
+func (l *Locker) Rename(ctx context.Context, from, to wire.Name) error {
 	return l.do(ctx, procRename, append(encoder(from.Directory[:]), to.Directory[:]...).string(string(from.Base)).string(string(to.Base)))
 }
 

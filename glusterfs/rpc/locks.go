@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -31,7 +32,7 @@ type BrickClient struct {
 }
 
 // Locks lists the locks that applications hold on some files, without their paths.
-func (b BrickClient) Locks(ctx context.Context, files []uuid.UUID) ([]state.Lock, error) {
+func (b BrickClient) Locks(ctx context.Context, files []uuid.UUID) ([]wire.Lock, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", b.Address)
 	if err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func (b BrickClient) Locks(ctx context.Context, files []uuid.UUID) ([]state.Lock
 	if err := b.introduce(conn); err != nil {
 		return nil, err
 	}
-	var locks []state.Lock
+	var locks []wire.Lock
 	for i, file := range files {
 		const noDict = -1
 		out := call{xid: uint32(i + 2), program: program{fileProgram, fileVersion}, procedure: procActiveLocks}
@@ -84,7 +85,7 @@ func holderForm() *regexp.Regexp {
 	return regexp.MustCompile(`CTX_ID:(.+?)-GRAPH_ID:.*-HOST:(.*)-PC_NAME:`)
 }
 
-func decodeLocks(file uuid.UUID, d *decoder) ([]state.Lock, error) {
+func decodeLocks(file uuid.UUID, d *decoder) ([]wire.Lock, error) {
 	count, errno := d.int(), syscall.Errno(d.uint32())
 	switch {
 	case count < 0 && (errno == syscall.ENOENT || errno == syscall.ESTALE), count == 0:
@@ -96,10 +97,10 @@ func decodeLocks(file uuid.UUID, d *decoder) ([]state.Lock, error) {
 	if pairs := d.uint32(); pairs != 0 {
 		return nil, errMalformed
 	}
-	var locks []state.Lock
+	var locks []wire.Lock
 	for form := holderForm(); d.uint32() != 0; {
 		d.take(8) // type and whence
-		lock := state.Lock{ID: state.LockID{File: file, Start: d.uint64(), Length: d.uint64()}, PID: d.int()}
+		lock := wire.Lock{ID: wire.LockID{File: file, Start: d.uint64(), Length: d.uint64()}, PID: d.int()}
 		owner, client := d.string(), d.string()
 		d.uint32() // flags
 		lock.Host = client

@@ -12,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -28,7 +29,7 @@ func (p *Plugin) adopt(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	found := p.search(r.Context(), snap.Peers(), state.StrayQuery{Describe: true})
+	found := p.search(r.Context(), snap.Peers(), wire.StrayQuery{Describe: true})
 	chosen, err := choose(snap, candidates(snap.Pool().ID, found), req.Volume)
 	if err != nil {
 		return err

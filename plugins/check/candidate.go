@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -53,8 +54,8 @@ func candidates(pool uuid.UUID, found search) []candidate {
 
 // storageOf lists what was found with a brick's id. It is one unless disks
 // were copied.
-func (c candidate) storageOf(brick uuid.UUID) []state.Stray {
-	return slices.DeleteFunc(slices.Clone(c.strays), func(s state.Stray) bool { return s.ID != brick })
+func (c candidate) storageOf(brick uuid.UUID) []wire.Stray {
+	return slices.DeleteFunc(slices.Clone(c.strays), func(s wire.Stray) bool { return s.ID != brick })
 }
 
 func (c candidate) present() api.UnexplainedVolume {
@@ -120,8 +121,8 @@ func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 			}
 		}
 	}
-	answers := transaction.Suppose(records, func(b state.Brick) (state.BrickReport, error) {
-		return state.BrickReport{Provisioned: agrees[b.ID] && !b.Abandoned}, nil
+	answers := transaction.Suppose(records, func(b state.Brick) (wire.BrickReport, error) {
+		return wire.BrickReport{Provisioned: agrees[b.ID] && !b.Abandoned}, nil
 	})
 	// Any brick can bear witness to the layout. Whether its data is good stays
 	// as the volume's record and the other bricks' marks have it.
@@ -186,7 +187,7 @@ func record(c *store.Change, b state.Brick) error {
 }
 
 // placeFound puts a brick where its storage is now.
-func placeFound(c *store.Change, b state.Brick, found []state.Stray) (state.Brick, error) {
+func placeFound(c *store.Change, b state.Brick, found []wire.Stray) (state.Brick, error) {
 	if len(found) > 1 {
 		return b, conflict("brick %s was found both on %s and on %s; discard the copy that is out of date",
 			b.ID, peerName(c.Snapshot, found[0].PeerID), peerName(c.Snapshot, found[1].PeerID))

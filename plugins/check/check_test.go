@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -37,7 +38,7 @@ func newSite() site {
 }
 
 // stray is brick i, which at a revision saw the volume as made of members.
-func (s site) stray(i int, revision int64, members ...int) state.Stray {
+func (s site) stray(i int, revision int64, members ...int) wire.Stray {
 	d := state.Description{Revision: revision, BrickID: s.bricks[i].ID, Volume: s.volume}
 	sv := state.Subvol{Name: "set", Kind: state.Replicate}
 	for slot, m := range members {
@@ -45,10 +46,10 @@ func (s site) stray(i int, revision int64, members ...int) state.Stray {
 		d.Bricks = append(d.Bricks, s.bricks[m])
 	}
 	d.Volume.Subvols = []state.Subvol{sv}
-	return state.Stray{BrickRef: s.bricks[i].BrickRef, DeviceID: s.bricks[i].DeviceID, Size: claim, Description: &d}
+	return wire.Stray{BrickRef: s.bricks[i].BrickRef, DeviceID: s.bricks[i].DeviceID, Size: claim, Description: &d}
 }
 
-func (s site) adopt(force bool, strays ...state.Stray) error {
+func (s site) adopt(force bool, strays ...wire.Stray) error {
 	v, err := candidates(uuid.Nil, search{strays: strays})[0].adopt(s.Change, force)
 	if err == nil {
 		s.Put(v)
@@ -95,7 +96,7 @@ func TestABrickThatWasNotFoundTakesForceAndIsNeverMadeEmpty(t *testing.T) {
 		if s.Put(dev); !deviceKnown {
 			s.Delete(dev)
 		}
-		quorum := []state.Stray{s.stray(0, 1, 0, 1, 2), s.stray(1, 1, 0, 1, 2)}
+		quorum := []wire.Stray{s.stray(0, 1, 0, 1, 2), s.stray(1, 1, 0, 1, 2)}
 		require.ErrorContains(t, s.adopt(true, quorum[0]), "it takes 2")
 		require.ErrorContains(t, s.adopt(false, quorum...), "only 2 of the 3")
 		require.NoError(t, s.adopt(true, quorum...))
@@ -107,7 +108,7 @@ func TestABrickThatWasNotFoundTakesForceAndIsNeverMadeEmpty(t *testing.T) {
 
 func TestAdoptionFollowsAMovedDiskAndRefusesACopiedOne(t *testing.T) {
 	s := newSite()
-	all := []state.Stray{s.stray(0, 1, 0, 1, 2), s.stray(1, 1, 0, 1, 2), s.stray(2, 1, 0, 1, 2)}
+	all := []wire.Stray{s.stray(0, 1, 0, 1, 2), s.stray(1, 1, 0, 1, 2), s.stray(2, 1, 0, 1, 2)}
 	moved := all[0]
 	moved.PeerID, moved.DeviceID = s.bricks[3].PeerID, s.bricks[3].DeviceID
 	require.ErrorContains(t, s.adopt(true, append(all, moved)...), "both on a and on d")

@@ -17,6 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -32,7 +33,7 @@ const (
 // transaction.ErrOffline for a peer that does not answer.
 type Inspectors interface {
 	Inspect(ctx context.Context, peer uuid.UUID) (api.Check, error)
-	Strays(ctx context.Context, peer uuid.UUID, q state.StrayQuery) (state.Strays, error)
+	Strays(ctx context.Context, peer uuid.UUID, q wire.StrayQuery) (wire.Strays, error)
 }
 
 // Config is what a Plugin needs.

@@ -7,11 +7,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // bereaved is a site with a started volume whose third brick was given up. The
 // stray is that brick's storage, on the fourth peer.
-func bereaved(t *testing.T) (site, state.Stray) {
+func bereaved(t *testing.T) (site, wire.Stray) {
 	s := newSite()
 	require.NoError(t, s.adopt(false, s.stray(0, 1, 0, 1, 2), s.stray(1, 1, 0, 1, 2), s.stray(2, 1, 0, 1, 2)))
 	s.amend(func(v *state.Volume) { v.State, v.Login.Password = state.Started, "kept" })
@@ -31,7 +32,7 @@ func (s site) amend(change func(*state.Volume)) {
 }
 
 func TestAGivenUpBrickGoesBackOnlyIntoASlotThatStillNamesIt(t *testing.T) {
-	type found = []state.Stray
+	type found = []wire.Stray
 	slot := func(change func(*state.Slot)) func(site, found) found {
 		return func(s site, f found) found {
 			s.amend(func(v *state.Volume) { *v = v.WithSlot("2", change) })

@@ -13,19 +13,20 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 // search is the unexplained storage of some peers.
 type search struct {
-	strays []state.Stray
+	strays []wire.Stray
 	// unsearched says why each peer or device that was left out was.
 	unsearched []string
 }
 
-func (p *Plugin) search(ctx context.Context, peers []state.Peer, q state.StrayQuery) search {
+func (p *Plugin) search(ctx context.Context, peers []state.Peer, q wire.StrayQuery) search {
 	found := search{unsearched: []string{}}
-	for _, a := range askAll(ctx, peers, func(ctx context.Context, peer uuid.UUID) (state.Strays, error) {
+	for _, a := range askAll(ctx, peers, func(ctx context.Context, peer uuid.UUID) (wire.Strays, error) {
 		return p.cfg.Inspectors.Strays(ctx, peer, q)
 	}) {
 		if a.err != nil {
@@ -45,7 +46,7 @@ func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	found := p.search(r.Context(), snap.Peers(), state.StrayQuery{Describe: true})
+	found := p.search(r.Context(), snap.Peers(), wire.StrayQuery{Describe: true})
 	shown := api.Unexplained{Storage: []api.UnexplainedStorage{}, Volumes: []api.UnexplainedVolume{}, Unsearched: found.unsearched}
 	for _, s := range found.strays {
 		dev, _ := snap.Device(s.PeerID, s.DeviceID)
@@ -103,8 +104,8 @@ func (p *Plugin) condemn(ctx context.Context, snap *store.Snapshot, peer state.P
 	if err := unrecorded(store.NewChange(snap), ref.ID); err != nil {
 		return err
 	}
-	found := p.search(ctx, []state.Peer{peer}, state.StrayQuery{})
-	i := slices.IndexFunc(found.strays, func(s state.Stray) bool { return s.BrickRef == ref })
+	found := p.search(ctx, []state.Peer{peer}, wire.StrayQuery{})
+	i := slices.IndexFunc(found.strays, func(s wire.Stray) bool { return s.BrickRef == ref })
 	switch {
 	case i < 0 && len(found.unsearched) > 0:
 		return rest.Errorf(http.StatusServiceUnavailable, "cannot look for brick %s: %s; repeat the request when that is mended", ref.ID, found.unsearched[0])
@@ -118,7 +119,7 @@ func (p *Plugin) condemn(ctx context.Context, snap *store.Snapshot, peer state.P
 	return nil
 }
 
-func discard(c *store.Change, s state.Stray) error {
+func discard(c *store.Change, s wire.Stray) error {
 	if _, begun := c.Removal(s.BrickRef); begun {
 		return nil
 	}
@@ -150,7 +151,7 @@ func unrecorded(c *store.Change, id uuid.UUID) error {
 }
 
 // explain returns a stray's device, no longer counting it as unexplained.
-func explain(c *store.Change, s state.Stray) (state.Device, error) {
+func explain(c *store.Change, s wire.Stray) (state.Device, error) {
 	dev, ok := c.Device(s.PeerID, s.DeviceID)
 	if !ok || dev.Preparing {
 		return dev, rest.Errorf(http.StatusConflict, "the device of brick %s has just been removed from %s; add it again", s.ID, peerName(c.Snapshot, s.PeerID))

@@ -19,6 +19,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/store/storetest"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -61,8 +62,8 @@ func newHost(t *testing.T) *host {
 
 func (h *host) Online(uuid.UUID) bool { return !h.off }
 
-func (h *host) Ask(context.Context, uuid.UUID, state.Query) (state.Report, error) {
-	return state.Report{DeviceErrors: map[uuid.UUID]string{h.label: h.failure}}, nil
+func (h *host) Ask(context.Context, uuid.UUID, wire.Query) (wire.Report, error) {
+	return wire.Report{DeviceErrors: map[uuid.UUID]string{h.label: h.failure}}, nil
 }
 
 func (h *host) IdentifyDevice(context.Context, state.Device) (uuid.UUID, error) { return h.label, nil }

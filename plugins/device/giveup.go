@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -27,7 +28,7 @@ func (p *Plugin) giveUp(w http.ResponseWriter, r *http.Request) error {
 	peer, _ := snap.Peer(dev.PeerID)
 	limited, cancel := context.WithTimeout(r.Context(), diskLimit)
 	defer cancel()
-	answers := transaction.Gather(limited, p.cfg.Peers, []uuid.UUID{peer.ID}, state.Query{Revision: snap.Revision, Converge: true})
+	answers := transaction.Gather(limited, p.cfg.Peers, []uuid.UUID{peer.ID}, wire.Query{Revision: snap.Revision, Converge: true})
 	if err := answers[peer.ID].Err; err != nil {
 		return rest.Errorf(http.StatusConflict, "%s must confirm that %s is dead, but %v; bring it back or, if it is gone for good, remove the peer with force", peer.Name, dev.Path, err)
 	}
@@ -48,7 +49,7 @@ func (p *Plugin) giveUp(w http.ResponseWriter, r *http.Request) error {
 	p.log(dev).Warn("gave the device up, with its bricks")
 	// Its peer lets go of the bricks, so that another disk can take the path.
 	if snap, err = p.cfg.Store.Sync(limited); err == nil {
-		transaction.Gather(limited, p.cfg.Peers, []uuid.UUID{peer.ID}, state.Query{Revision: snap.Revision, Converge: true, DevicesOnly: true})
+		transaction.Gather(limited, p.cfg.Peers, []uuid.UUID{peer.ID}, wire.Query{Revision: snap.Revision, Converge: true, DevicesOnly: true})
 	}
 	return rest.Reply(w, http.StatusNoContent, nil)
 }

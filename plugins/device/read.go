@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -111,7 +112,7 @@ func (p *Plugin) reports(ctx context.Context, devices ...state.Device) transacti
 	for _, dev := range devices {
 		peers = append(peers, dev.PeerID)
 	}
-	return transaction.Gather(ctx, p.cfg.Peers, slices.Compact(peers), state.Query{DevicesOnly: true})
+	return transaction.Gather(ctx, p.cfg.Peers, slices.Compact(peers), wire.Query{DevicesOnly: true})
 }
 
 func present(dev state.Device, failure string) api.Device {

@@ -14,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 const (
@@ -64,7 +65,7 @@ func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
 
 // identify completes files in place, as far as the brick's peer answers: a
 // brick serves on while its daemon is down.
-func (p *Plugin) identify(ctx context.Context, b state.Brick, files []state.File) {
+func (p *Plugin) identify(ctx context.Context, b state.Brick, files []wire.File) {
 	for batch := range slices.Chunk(files, identifyBatch) {
 		completed, err := p.ask(ctx, b.BrickRef, batch)
 		if err != nil {
@@ -74,10 +75,10 @@ func (p *Plugin) identify(ctx context.Context, b state.Brick, files []state.File
 	}
 }
 
-func (p *Plugin) ask(ctx context.Context, brick state.BrickRef, files []state.File) ([]state.File, error) {
+func (p *Plugin) ask(ctx context.Context, brick state.BrickRef, files []wire.File) ([]wire.File, error) {
 	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
 	defer cancel()
-	return p.cfg.Healers.Identify(ctx, state.FileQuery{Brick: brick, Files: files})
+	return p.cfg.Healers.Identify(ctx, wire.FileQuery{Brick: brick, Files: files})
 }
 
 func present(b state.Brick, found heal.Brick, view heal.View) api.BrickHeal {
@@ -100,7 +101,7 @@ func present(b state.Brick, found heal.Brick, view heal.View) api.BrickHeal {
 	return shown
 }
 
-func presentFile(f state.File) api.HealFile {
+func presentFile(f wire.File) api.HealFile {
 	shown := api.HealFile{Name: f.Name()}
 	if f.GFID != uuid.Nil {
 		shown.GFID = f.GFID.String()

@@ -9,6 +9,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -24,7 +25,7 @@ func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Vol
 			if slot.Arbiter {
 				continue
 			}
-			found, err := p.ask(ctx, slot.BrickRef, []state.File{fileOf(r)})
+			found, err := p.ask(ctx, slot.BrickRef, []wire.File{fileOf(r)})
 			if err != nil {
 				peer, _ := snap.Peer(slot.PeerID)
 				silent = peer.Name

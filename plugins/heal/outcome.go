@@ -6,12 +6,13 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // resolveFile runs the resolution of one file. glfsheal can resolve a file and
 // yet say that it was not in split-brain, so the bricks' marks decide that.
-func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file state.File, resolve func() error) error {
+func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file wire.File, resolve func() error) error {
 	disputing := slices.IndexFunc(v.Subvols, func(sv state.Subvol) bool {
 		marks, ok := p.marksOf(ctx, sv, file)
 		return ok && transaction.InSplitBrain(sv, marks)
@@ -31,12 +32,12 @@ func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file state.Fil
 }
 
 // marksOf returns a file's marks by slot, if every brick of a subvolume gives them.
-func (p *Plugin) marksOf(ctx context.Context, sv state.Subvol, file state.File) (map[string]state.Marks, bool) {
+func (p *Plugin) marksOf(ctx context.Context, sv state.Subvol, file wire.File) (map[string]wire.Marks, bool) {
 	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
 	defer cancel()
-	marks := map[string]state.Marks{}
+	marks := map[string]wire.Marks{}
 	for _, slot := range sv.Slots {
-		found, err := p.cfg.Healers.Identify(ctx, state.FileQuery{Brick: slot.BrickRef, Files: []state.File{file}, Marks: true})
+		found, err := p.cfg.Healers.Identify(ctx, wire.FileQuery{Brick: slot.BrickRef, Files: []wire.File{file}, Marks: true})
 		if err != nil || found[0].Marks == nil {
 			return nil, false
 		}

@@ -9,16 +9,17 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // markedBricks answers with the marks of one file.
 type markedBricks struct {
 	Healers
-	marks map[uuid.UUID]*state.Marks
+	marks map[uuid.UUID]*wire.Marks
 }
 
-func (b markedBricks) Identify(_ context.Context, q state.FileQuery) ([]state.File, error) {
-	return []state.File{{Marks: b.marks[q.Brick.ID]}}, nil
+func (b markedBricks) Identify(_ context.Context, q wire.FileQuery) ([]wire.File, error) {
+	return []wire.File{{Marks: b.marks[q.Brick.ID]}}, nil
 }
 
 func TestTheMarksDecideWhetherAFileThatIsCalledUndisputedWasResolved(t *testing.T) {
@@ -27,22 +28,22 @@ func TestTheMarksDecideWhetherAFileThatIsCalledUndisputedWasResolved(t *testing.
 	a.ID, b.ID = uuid.New(), uuid.New()
 	elsewhere := state.Subvol{Kind: state.Replicate, Slots: []state.Slot{{Name: "c"}, {Name: "d"}}}
 	v := state.Volume{Subvols: []state.Subvol{elsewhere, {Kind: state.Replicate, Slots: []state.Slot{a, b}}}}
-	split := [2]*state.Marks{{Data: []string{"b"}}, {Data: []string{"a"}, Metadata: []string{"a"}}}
-	behind := [2]*state.Marks{{}, {Metadata: []string{"a"}}}
+	split := [2]*wire.Marks{{Data: []string{"b"}}, {Data: []string{"a"}, Metadata: []string{"a"}}}
+	behind := [2]*wire.Marks{{}, {Metadata: []string{"a"}}}
 
 	for name, c := range map[string]struct {
-		before, after [2]*state.Marks
+		before, after [2]*wire.Marks
 		said          error
 		want          string
 	}{
 		"resolved":       {split, behind, undisputed, ""},
 		"never disputed": {behind, behind, undisputed, "not in split-brain"},
 		"still disputed": {split, split, undisputed, "chose no copy"},
-		"brick gone":     {split, [2]*state.Marks{{}, nil}, undisputed, "does not answer"},
+		"brick gone":     {split, [2]*wire.Marks{{}, nil}, undisputed, "does not answer"},
 		"other failure":  {split, behind, heal.Failure("Healing /f failed: No bigger file"), "No bigger file"},
 	} {
-		marks := map[uuid.UUID]*state.Marks{a.ID: c.before[0], b.ID: c.before[1]}
-		err := New(Config{Healers: markedBricks{marks: marks}}).resolveFile(t.Context(), v, state.File{}, func() error {
+		marks := map[uuid.UUID]*wire.Marks{a.ID: c.before[0], b.ID: c.before[1]}
+		err := New(Config{Healers: markedBricks{marks: marks}}).resolveFile(t.Context(), v, wire.File{}, func() error {
 			marks[a.ID], marks[b.ID] = c.after[0], c.after[1]
 			return c.said
 		})

@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -25,9 +26,9 @@ const maxTools = 4
 // Healers reaches the peers' self-heal daemons and bricks.
 type Healers interface {
 	// Heal fails with transaction.ErrOffline for a peer that does not answer.
-	Heal(ctx context.Context, peer uuid.UUID, order state.HealOrder) error
+	Heal(ctx context.Context, peer uuid.UUID, order wire.HealOrder) error
 	// Identify returns the files in the order of the query.
-	Identify(ctx context.Context, q state.FileQuery) ([]state.File, error)
+	Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error)
 }
 
 // Config is what a Plugin needs.

@@ -17,6 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -121,9 +122,9 @@ func namesFile(name string) bool {
 }
 
 // fileOf returns the file of a resolution that has been checked.
-func fileOf(r heal.Resolution) state.File {
+func fileOf(r heal.Resolution) wire.File {
 	if id, ok := strings.CutPrefix(r.File, "gfid:"); ok {
-		return state.File{GFID: uuid.MustParse(id)}
+		return wire.File{GFID: uuid.MustParse(id)}
 	}
-	return state.File{Path: []byte(r.File)}
+	return wire.File{Path: []byte(r.File)}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -40,7 +41,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	if volfile.SelfHealOff(v) {
 		return rest.Invalid("the self-heal daemon is off for volume %s; turn it on with 'glustercli volume set %[1]s cluster.self-heal-daemon on'", v.Name)
 	}
-	failures := p.order(r.Context(), transaction.Owners(v), state.HealOrder{VolumeID: v.ID, Full: kind == "full"})
+	failures := p.order(r.Context(), transaction.Owners(v), wire.HealOrder{VolumeID: v.ID, Full: kind == "full"})
 	for _, peer := range transaction.Owners(v) {
 		if err := failures[peer]; errors.Is(err, heal.ErrHeld) {
 			return rest.Errorf(http.StatusConflict, "%v, and ask again once the volume's health no longer names it", err)
@@ -61,7 +62,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusOK, nil)
 }
 
-func (p *Plugin) order(ctx context.Context, peers []uuid.UUID, order state.HealOrder) map[uuid.UUID]error {
+func (p *Plugin) order(ctx context.Context, peers []uuid.UUID, order wire.HealOrder) map[uuid.UUID]error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	var (

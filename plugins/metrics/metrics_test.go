@@ -26,6 +26,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -39,17 +40,17 @@ const (
 type pool struct {
 	*Plugin
 	peers   []uuid.UUID
-	reports map[uuid.UUID]state.Report
+	reports map[uuid.UUID]wire.Report
 	// hung is a peer that never reports.
 	hung uuid.UUID
 }
 
 func newPool(volumes int) *pool {
-	p := &pool{reports: map[uuid.UUID]state.Report{}}
+	p := &pool{reports: map[uuid.UUID]wire.Report{}}
 	var records []any
 	for _, name := range []string{"a", "b", "c"} {
 		id := uuid.New()
-		p.peers, p.reports[id] = append(p.peers, id), state.Report{Bricks: map[uuid.UUID]state.BrickReport{}}
+		p.peers, p.reports[id] = append(p.peers, id), wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{}}
 		records = append(records, state.Peer{ID: id, Presence: state.Presence{Name: name}}, state.Device{PeerID: id, Path: "/dev/sdb", Total: 1000, Claimed: 300})
 	}
 	fills := map[uuid.UUID]lvm.Fill{}
@@ -59,8 +60,8 @@ func newPool(volumes int) *pool {
 			ref := state.BrickRef{ID: uuid.New(), PeerID: peer}
 			sv.Slots = append(sv.Slots, state.Slot{Name: fmt.Sprintf("v%d-client-%d", n, i), BrickRef: ref})
 			records = append(records, state.Brick{BrickRef: ref, Provisioned: true, Provisioner: state.LVM})
-			p.reports[peer].Bricks[ref.ID] = state.BrickReport{
-				Provisioned: true, Online: true, Uptime: time.Hour, HealBacklog: i, Usage: state.Usage{Capacity: 100, Used: 40, Inodes: 50, InodesUsed: 7},
+			p.reports[peer].Bricks[ref.ID] = wire.BrickReport{
+				Provisioned: true, Online: true, Uptime: time.Hour, HealBacklog: i, Usage: wire.Usage{Capacity: 100, Used: 40, Inodes: 50, InodesUsed: 7},
 			}
 			fills[ref.ID] = lvm.Fill{Data: 0.5, Metadata: 0.25}
 		}
@@ -80,10 +81,10 @@ func newPool(volumes int) *pool {
 
 func (*pool) Online(uuid.UUID) bool { return true }
 
-func (p *pool) Ask(ctx context.Context, peer uuid.UUID, _ state.Query) (state.Report, error) {
+func (p *pool) Ask(ctx context.Context, peer uuid.UUID, _ wire.Query) (wire.Report, error) {
 	if peer == p.hung {
 		<-ctx.Done()
-		return state.Report{}, transaction.ErrNoAnswer
+		return wire.Report{}, transaction.ErrNoAnswer
 	}
 	return p.reports[peer], nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -99,7 +100,7 @@ func (p *Plugin) survey(ctx context.Context) survey {
 	for _, peer := range s.Snapshot.Peers() {
 		peers, s.online[peer.ID] = append(peers, peer.ID), p.cfg.Peers.Online(peer.ID)
 	}
-	var q state.Query
+	var q wire.Query
 	if !s.Stale {
 		q.Revision = s.Snapshot.Revision
 	}
@@ -144,7 +145,7 @@ type ownUsage struct {
 	self uuid.UUID
 }
 
-func (o ownUsage) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (o ownUsage) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	q.Usage = peer == o.self
 	return o.Peers.Ask(ctx, peer, q)
 }

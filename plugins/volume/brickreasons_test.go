@@ -8,11 +8,12 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func TestEachBrickThatIsDownOrBehindHasAReason(t *testing.T) {
-	type report = state.BrickReport
+	type report = wire.BrickReport
 	type codes = [3]api.HealthCode
 	var (
 		up       = sight{BrickReport: report{Provisioned: true, Online: true, Uptime: time.Hour}}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // headroom is what a brick that is sized by its contents gets beyond half as much again.
@@ -72,7 +73,7 @@ func (p *Plugin) weigh(ctx context.Context, s scene) uint64 {
 	if !s.hasNamed(s.subvol().Slots) {
 		return 0
 	}
-	walked := p.look(ctx, s, state.Query{Usage: true, Held: true})
+	walked := p.look(ctx, s, wire.Query{Usage: true, Held: true})
 	if slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool {
 		then, _ := s.answers.Brick(slot.BrickRef)
 		now, _ := walked.answers.Brick(slot.BrickRef)

@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -177,5 +178,5 @@ func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return rest.Reply(w, http.StatusOK, present(snap, v, p.reports(r.Context(), state.Query{Revision: snap.Revision}, v)))
+	return rest.Reply(w, http.StatusOK, present(snap, v, p.reports(r.Context(), wire.Query{Revision: snap.Revision}, v)))
 }

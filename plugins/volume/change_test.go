@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // withVolume returns a pool of three that has the volume v, and a's daemon.
@@ -117,7 +117,7 @@ type timed struct {
 	waits []time.Duration
 }
 
-func (p *timed) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (p *timed) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	if deadline, bounded := ctx.Deadline(); bounded && p.fault(peer) == hanging {
 		p.waits = append(p.waits, time.Until(deadline))
 	}
@@ -149,7 +149,7 @@ type overtaken struct {
 	step func()
 }
 
-func (o *overtaken) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (o *overtaken) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	if !q.Converge && !q.DevicesOnly {
 		o.once.Do(o.step)
 	}

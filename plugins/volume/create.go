@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -126,7 +127,7 @@ func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order, met s
 	sites, hoped := p.sites(snap, met), p.hopedFor(c.Snapshot, v)
 	for _, b := range c.BricksIn(v) {
 		if cause := met.failed[b.DeviceID]; cause != "" && hoped[b.PeerID].Err == nil {
-			hoped[b.PeerID].Bricks[b.ID] = state.BrickReport{Error: cause}
+			hoped[b.PeerID].Bricks[b.ID] = wire.BrickReport{Error: cause}
 		}
 	}
 	return rest.Reply(w, http.StatusOK, api.VolumePlan{
@@ -137,11 +138,11 @@ func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order, met s
 
 // hopedFor is what the owners would answer if all went well on those online.
 func (p *Plugin) hopedFor(snap *store.Snapshot, v state.Volume) transaction.Answers {
-	return transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (state.BrickReport, error) {
+	return transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (wire.BrickReport, error) {
 		if !p.cfg.Peers.Online(b.PeerID) {
-			return state.BrickReport{}, transaction.ErrOffline
+			return wire.BrickReport{}, transaction.ErrOffline
 		}
-		return state.BrickReport{Provisioned: true, Online: true}, nil
+		return wire.BrickReport{Provisioned: true, Online: true}, nil
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -22,7 +23,7 @@ const (
 // compared and could not be.
 func (p *Plugin) examine(ctx context.Context, s scene, leaving []state.Slot) (_ scene, heard bool) {
 	sv := s.subvol()
-	s = p.look(ctx, s, state.Query{Blame: true, Usage: true, Probe: state.Probe{Subvol: sv.Name}})
+	s = p.look(ctx, s, wire.Query{Blame: true, Usage: true, Probe: wire.Probe{Subvol: sv.Name}})
 	if sv.Kind != state.Disperse {
 		return s, true
 	}
@@ -31,7 +32,7 @@ func (p *Plugin) examine(ctx context.Context, s scene, leaving []state.Slot) (_ 
 }
 
 // look returns the scene with fresh answers from the peers of its slots.
-func (p *Plugin) look(ctx context.Context, s scene, q state.Query) scene {
+func (p *Plugin) look(ctx context.Context, s scene, q wire.Query) scene {
 	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()
 	q.Revision, q.VolumeID = s.snap.Revision, s.v.ID
@@ -45,9 +46,9 @@ func (p *Plugin) look(ctx context.Context, s scene, q state.Query) scene {
 // if a brick did not say.
 func (p *Plugin) fragmentsAgree(ctx context.Context, s scene, slots []state.Slot, need int) (agree, heard bool) {
 	const rounds, pause = 5, 200 * time.Millisecond
-	probe := state.Probe{Subvol: s.subvol().Name, Versions: true}
+	probe := wire.Probe{Subvol: s.subvol().Name, Versions: true}
 	for range rounds {
-		s = p.look(ctx, s, state.Query{Probe: probe})
+		s = p.look(ctx, s, wire.Query{Probe: probe})
 		var versions []map[uuid.UUID]string
 		for _, slot := range slots {
 			report, _ := s.answers.Brick(slot.BrickRef)
@@ -78,7 +79,7 @@ func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
 				votes[file] = map[string]int{}
 			}
 			votes[file][version]++
-			agreed[file] = agreed[file] || (version != state.ShortFragment && votes[file][version] >= need)
+			agreed[file] = agreed[file] || (version != wire.ShortFragment && votes[file][version] >= need)
 		}
 	}
 	var files []uuid.UUID

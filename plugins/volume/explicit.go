@@ -12,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -192,7 +193,7 @@ func listedBrick(c *store.Change, v state.Volume, dir directory, allow state.All
 
 // unfit is the answer to a request of whose directories a peer refused some.
 func unfit(v state.Volume, outcome transaction.Outcome) error {
-	fit := func(r state.BrickReport) bool { return !r.Refused }
+	fit := func(r wire.BrickReport) bool { return !r.Refused }
 	v.Subvols = []state.Subvol{{Slots: slices.DeleteFunc(v.Slots(), func(slot state.Slot) bool {
 		report, _ := outcome.Answers.Brick(slot.BrickRef)
 		return fit(report)

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -38,7 +39,7 @@ func (p *Plugin) failedDevices(ctx context.Context) failures {
 			}
 		}
 		all := failures{}
-		for peer, answer := range transaction.Gather(ctx, p.cfg.Peers, owners, state.Query{DevicesOnly: true}) {
+		for peer, answer := range transaction.Gather(ctx, p.cfg.Peers, owners, wire.Query{DevicesOnly: true}) {
 			// A peer that is too busy to answer stands by what it last said.
 			if answer.Err == nil {
 				p.lastFailed.Store(peer, answer.FailedDevices)

@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -39,7 +40,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
 		}
-		backlog, unhealable, unless, leftovers := 0, state.Unhealable{}, "", false
+		backlog, unhealable, unless, leftovers := 0, wire.Unhealable{}, "", false
 		var hold string
 		for i, slot := range sv.Slots {
 			report, _ := answers.Brick(slot.BrickRef)
@@ -101,7 +102,7 @@ func reason(code api.HealthCode, format string, args ...any) api.HealthReason {
 	return api.HealthReason{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-func whyUnhealable(sv state.Subvol, u state.Unhealable) api.HealthReason {
+func whyUnhealable(sv state.Subvol, u wire.Unhealable) api.HealthReason {
 	var names []string
 	for _, file := range u.Files {
 		names = append(names, strconv.Quote(file.Name()))
@@ -147,7 +148,7 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 }
 
 // causes names each peer whose brick is not up, and why.
-func causes(snap *store.Snapshot, v state.Volume, answers transaction.Answers, up func(state.BrickReport) bool) string {
+func causes(snap *store.Snapshot, v state.Volume, answers transaction.Answers, up func(wire.BrickReport) bool) string {
 	var found []string
 	for _, slot := range v.Slots() {
 		peer := peerName(snap, slot.PeerID)

@@ -8,13 +8,14 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // sight is one brick's record and report.
 type sight struct {
-	state.BrickReport
+	wire.BrickReport
 	err error
 }
 
@@ -29,7 +30,7 @@ func observed(s shape, sights [3]sight) (*store.Snapshot, state.Volume, transact
 		records = append(records, site.peer, state.Brick{BrickRef: ref, Provisioned: sights[n].Provisioned})
 		answer := transaction.Answer{Err: sights[n].err}
 		if answer.Err == nil {
-			answer.Bricks = map[uuid.UUID]state.BrickReport{ref.ID: sights[n].BrickReport}
+			answer.Bricks = map[uuid.UUID]wire.BrickReport{ref.ID: sights[n].BrickReport}
 		}
 		answers[ref.PeerID] = answer
 	}
@@ -37,13 +38,13 @@ func observed(s shape, sights [3]sight) (*store.Snapshot, state.Volume, transact
 }
 
 func TestHealth(t *testing.T) {
-	type report = state.BrickReport
+	type report = wire.BrickReport
 	type codes = []api.HealthCode
 	var (
 		up       = sight{BrickReport: report{Provisioned: true, Online: true}}
 		made     = sight{BrickReport: report{Provisioned: true}}
 		blaming  = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 7}}
-		torn     = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Unhealable: state.Unhealable{Count: 1, Files: []state.File{{Path: []byte("/log")}}}}}
+		torn     = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Unhealable: wire.Unhealable{Count: 1, Files: []wire.File{{Path: []byte("/log")}}}}}
 		restless = sight{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Changing: []byte("/spool")}}
 		crashed  = sight{BrickReport: report{Provisioned: true, Error: "no port"}}
 		lost     = sight{BrickReport: report{Provisioned: true, StorageLost: true}}
@@ -92,7 +93,7 @@ func TestHealth(t *testing.T) {
 func TestAClientSeesTheFullestDataBrick(t *testing.T) {
 	var sights [3]sight
 	for n, free := range []uint64{80, 60, 5} {
-		sights[n].BrickReport = state.BrickReport{Online: true, Usage: state.Usage{Capacity: 100, Used: 100 - free, Free: free}}
+		sights[n].BrickReport = wire.BrickReport{Online: true, Usage: wire.Usage{Capacity: 100, Used: 100 - free, Free: free}}
 	}
 	snap, v, answers := observed(shape{kind: state.Replicate, width: 3, arbiterSize: 1}, sights)
 	require.Equal(t, api.Size{Capacity: 100, Used: 40, Free: 60}, clientSize(snap, v, answers))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -36,7 +37,7 @@ func TestOnlyAMoveFromABrickThatMayHoldWritesAndWasNotGivenUpCanBeTakenBack(t *t
 		"an absent one":   {func(s *stage) { s.off(0) }, byRepair, 1},
 		"with force":      {func(*stage) {}, byForce, 0},
 		"never made":      {func(s *stage) { s.undo(0) }, byOperator, 0},
-		"storage gone":    {func(s *stage) { s.fail(0, state.StorageGone, 0) }, byRepair, 0},
+		"storage gone":    {func(s *stage) { s.fail(0, wire.StorageGone, 0) }, byRepair, 0},
 		"stale":           {func(s *stage) { s.alter(func(sv *state.Subvol) { sv.Slots[0].Stale = true }) }, byRepair, 0},
 		"its successor":   {func(s *stage) { s.replace(t, 0, byOperator) }, byOperator, 1},
 		"then force":      {func(s *stage) { s.replace(t, 0, byOperator) }, byForce, 0},
@@ -61,12 +62,12 @@ func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *test
 	require.Zero(t, s.scene().subvol().Rebuild)
 	require.True(t, unsettled(s.Snapshot, s.scene().subvol()))
 
-	s.report(1, func(r *state.BrickReport) { r.HealBacklog = 1 })
+	s.report(1, func(r *wire.BrickReport) { r.HealBacklog = 1 })
 	leaving, err := climate{}.need(s.scene())
 	require.NoError(t, err)
 	require.Empty(t, leaving)
 
-	s.report(1, func(r *state.BrickReport) { r.HealBacklog = 0 })
+	s.report(1, func(r *wire.BrickReport) { r.HealBacklog = 0 })
 	leaving, err = climate{}.need(s.scene())
 	require.NoError(t, err)
 	require.Equal(t, []state.Slot{old}, leaving)
@@ -113,7 +114,7 @@ func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 
 	s.Delete(s.peers[4])
 	require.Empty(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}).excludeZones)
-	s.fail(0, state.StorageGone, 0)
+	s.fail(0, wire.StorageGone, 0)
 	require.Zero(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}), "they hold up no repair")
 }
 
@@ -132,7 +133,7 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 	const final, back = "final", "taken back"
 	pair, arbitrated := api.VolumeCreateRequest{Replica: 2}, api.VolumeCreateRequest{Replica: 2, Arbiter: 1}
 	three, spread := api.VolumeCreateRequest{Replica: 3}, api.VolumeCreateRequest{Disperse: 3}
-	unread := func(s *stage) { s.report(0, func(r *state.BrickReport) { r.BacklogUnread = true }) }
+	unread := func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.BacklogUnread = true }) }
 	for name, c := range map[string]struct {
 		req     api.VolumeCreateRequest
 		arrange func(*stage)
@@ -141,7 +142,7 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		"a pair that is well":             {pair, func(*stage) {}, final},
 		"only the old one blames":         {pair, func(s *stage) { s.blame(0, "b") }, back},
 		"the old half cannot be read":     {pair, unread, "RepairHeld"},
-		"the old half is not mounted":     {pair, func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld"},
+		"the old half is not mounted":     {pair, func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld"},
 		"the old half is away":            {pair, func(s *stage) { s.off(0) }, "RepairHeld"},
 		"the old third cannot be read":    {three, unread, final},
 		"one of two survivors is behind":  {three, func(s *stage) { s.blame(2, "b") }, final},
@@ -149,11 +150,11 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		"the arbiter blames the survivor": {arbitrated, func(s *stage) { s.blame(2, "b") }, back},
 		"a needed fragment is away":       {spread, func(s *stage) { s.off(1) }, back},
 		"the old fragment is away too":    {spread, func(s *stage) { s.off(0, 1) }, "RepairHeld"},
-		"a needed fragment restarts":      {spread, func(s *stage) { s.report(1, func(r *state.BrickReport) { r.Online = false }) }, "RepairHeld"},
+		"a needed fragment restarts":      {spread, func(s *stage) { s.report(1, func(r *wire.BrickReport) { r.Online = false }) }, "RepairHeld"},
 		"needed after a recovery":         {spread, func(s *stage) { s.off(1); s.Put(state.Pool{Generation: 1}) }, "SurvivorsIncomplete"},
 	} {
 		s := newStage(t, c.req)
-		s.report(0, func(r *state.BrickReport) { r.Usage.Capacity = 1 })
+		s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 1 })
 		c.arrange(s)
 		seen := s.scene()
 		seen.complete = true

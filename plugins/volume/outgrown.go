@@ -6,6 +6,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -36,7 +37,7 @@ func (s scene) outgrown() []state.Slot {
 	unwell := func(other state.Slot) bool { return s.standing(other) != working }
 	blames := func(other state.Slot) bool {
 		report, _ := s.answers.Brick(other.BrickRef)
-		return report.Stalled >= catchUpTime && slices.ContainsFunc(report.Marks, func(m state.Marks) bool {
+		return report.Stalled >= catchUpTime && slices.ContainsFunc(report.Marks, func(m wire.Marks) bool {
 			return slices.Contains(m.Metadata, slot.Name) || slices.Contains(m.Entries, slot.Name)
 		})
 	}

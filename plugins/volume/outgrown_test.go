@@ -9,6 +9,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func TestAnExt4BrickBesideXFSIsReplacedOnlyIfItStaysBehindWhileAllWork(t *testing.T) {
@@ -22,17 +23,17 @@ func TestAnExt4BrickBesideXFSIsReplacedOnlyIfItStaysBehindWhileAllWork(t *testin
 		replaced bool
 	}{
 		"it stays behind":     {func(*stage) {}, true},
-		"it is up to date":    {func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Marks = nil }) }, false},
-		"it has just started": {func(s *stage) { s.report(2, func(r *state.BrickReport) { r.Uptime = time.Second }) }, false},
-		"its heal goes on":    {func(s *stage) { s.report(0, func(r *state.BrickReport) { r.Stalled = time.Second }) }, false},
+		"it is up to date":    {func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Marks = nil }) }, false},
+		"it has just started": {func(s *stage) { s.report(2, func(r *wire.BrickReport) { r.Uptime = time.Second }) }, false},
+		"its heal goes on":    {func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Stalled = time.Second }) }, false},
 		"another is away":     {func(s *stage) { s.off(1) }, false},
 		"another is ext4":     {func(s *stage) { makeExt4(s, 1) }, false},
 	} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 2, Arbiter: 1})
 		makeExt4(s, 2)
-		s.report(2, func(r *state.BrickReport) { r.Uptime = time.Hour })
-		s.report(0, func(r *state.BrickReport) {
-			r.Marks, r.Stalled = []state.Marks{{Metadata: []string{s.slot(2).Name}}}, time.Minute
+		s.report(2, func(r *wire.BrickReport) { r.Uptime = time.Hour })
+		s.report(0, func(r *wire.BrickReport) {
+			r.Marks, r.Stalled = []wire.Marks{{Metadata: []string{s.slot(2).Name}}}, time.Minute
 		})
 		test.change(s)
 		leaving, err := climate{}.need(s.scene())

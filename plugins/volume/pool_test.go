@@ -20,6 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/store/storetest"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -74,14 +75,14 @@ func (p *pool) fault(peer uuid.UUID) fault {
 
 func (p *pool) Online(peer uuid.UUID) bool { return p.fault(peer) != off }
 
-func (p *pool) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (p *pool) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	f := p.fault(peer)
 	switch f {
 	case off, justOff:
-		return state.Report{}, transaction.ErrOffline
+		return wire.Report{}, transaction.ErrOffline
 	case hanging:
 		<-ctx.Done()
-		return state.Report{}, ctx.Err()
+		return wire.Report{}, ctx.Err()
 	}
 	// Only a peer that hangs is ever late, however slow the machine is.
 	if !errors.Is(ctx.Err(), context.Canceled) {
@@ -103,17 +104,17 @@ func (p *pool) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Re
 		})
 	}
 	if err != nil {
-		return state.Report{}, err
+		return wire.Report{}, err
 	}
-	report := state.Report{Bricks: map[uuid.UUID]state.BrickReport{}}
+	report := wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{}}
 	for _, b := range snap.BricksOf(peer) {
 		v, _ := snap.Volume(b.VolumeName)
-		r := state.BrickReport{Provisioned: b.Provisioned, Online: v.State == state.Started && b.Provisioned && f == sound}
+		r := wire.BrickReport{Provisioned: b.Provisioned, Online: v.State == state.Started && b.Provisioned && f == sound}
 		if f == failing {
 			r.Error = "disk on fire"
 		}
 		if q.Usage {
-			r.Usage = state.Usage{Capacity: b.Size, Free: b.Size}
+			r.Usage = wire.Usage{Capacity: b.Size, Free: b.Size}
 		}
 		report.Bricks[b.ID] = r
 	}
@@ -225,7 +226,7 @@ type interrupted struct {
 	step func()
 }
 
-func (i *interrupted) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (i *interrupted) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	if !q.DevicesOnly {
 		i.once.Do(i.step)
 	}

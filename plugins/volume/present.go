@@ -6,6 +6,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -116,7 +117,7 @@ func clientSize(snap *store.Snapshot, v state.Volume, answers transaction.Answer
 		if !transaction.Group(sv, answers, transaction.Serving).Quorate() {
 			continue
 		}
-		var fullest state.Usage
+		var fullest wire.Usage
 		for _, slot := range sv.Slots {
 			report, err := answers.Brick(slot.BrickRef)
 			if err != nil || !report.Online || slot.Arbiter || report.Usage.Capacity == 0 {
@@ -124,7 +125,7 @@ func clientSize(snap *store.Snapshot, v state.Volume, answers transaction.Answer
 			}
 			b, _ := snap.Brick(slot.BrickRef)
 			parts := uint64(1 + b.Disk.Others)
-			part := state.Usage{Capacity: report.Usage.Capacity / parts, Used: report.Usage.Used / parts, Free: report.Usage.Free / parts}
+			part := wire.Usage{Capacity: report.Usage.Capacity / parts, Used: report.Usage.Used / parts, Free: report.Usage.Free / parts}
 			if fullest.Capacity == 0 || part.Free < fullest.Free {
 				fullest = part
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -27,17 +28,17 @@ func find(snap *store.Snapshot, name string) (state.Volume, error) {
 }
 
 // read returns the pool's state, and the query that asks a peer about it.
-func (p *Plugin) read(w http.ResponseWriter, r *http.Request) (*store.Snapshot, state.Query) {
+func (p *Plugin) read(w http.ResponseWriter, r *http.Request) (*store.Snapshot, wire.Query) {
 	snap, stale := p.cfg.Store.Read(r.Context())
 	rest.MarkStale(w, stale)
 	if stale {
-		return snap, state.Query{}
+		return snap, wire.Query{}
 	}
-	return snap, state.Query{Revision: snap.Revision}
+	return snap, wire.Query{Revision: snap.Revision}
 }
 
 // reports asks each owner of the volumes once.
-func (p *Plugin) reports(ctx context.Context, q state.Query, volumes ...state.Volume) transaction.Answers {
+func (p *Plugin) reports(ctx context.Context, q wire.Query, volumes ...state.Volume) transaction.Answers {
 	ctx, cancel := rest.ForReports(ctx)
 	defer cancel()
 	if len(volumes) == 1 {

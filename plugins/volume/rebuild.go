@@ -12,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -42,7 +43,7 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	}
 	sv := s.subvol()
 	// Clients are looked at first: one may have written just before the stop.
-	s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.calm(), Relist: relistOrder(sv)}})
+	s = p.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.calm(), Relist: relistOrder(sv)}})
 	clients := s.inTheWay()
 	if len(clients) > 0 && !sv.Rebuild.Contained() {
 		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describe(clients))
@@ -121,7 +122,7 @@ func (p *Plugin) noteStopped(ctx context.Context, s scene) error {
 			continue
 		}
 		// After a pass at this revision, no start is under way or to come.
-		report, err := p.cfg.Peers.Ask(limited, former.PeerID, state.Query{
+		report, err := p.cfg.Peers.Ask(limited, former.PeerID, wire.Query{
 			Revision: s.snap.Revision, VolumeID: s.v.ID, Converge: true, DevicesOnly: true, Running: true,
 		})
 		if err == nil && !slices.Contains(report.Running, former.ID) {
@@ -151,7 +152,7 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 		}
 	}
 	if !sv.Rebuild.Contained() {
-		s = p.look(ctx, s, state.Query{Blame: true, Probe: state.Probe{Subvol: sv.Name, Clients: true}})
+		s = p.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name, Clients: true}})
 		if clients := s.inTheWay(); len(clients) > 0 {
 			return clientsInTheWay(sv, clients)
 		}
@@ -164,7 +165,7 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 	}
 	// The first round makes the marks, and a later one reads them back.
 	for range 3 {
-		s = p.look(ctx, s, state.Query{Probe: state.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
+		s = p.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
 		if why := s.unheard(nil); why != "" {
 			return held(why)
 		}
@@ -180,7 +181,7 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 func (p *Plugin) letIn(ctx context.Context, s scene) error {
 	boots := s.firstBoots()
 	if sv := s.subvol(); sv.Kind == state.Replicate {
-		s = p.look(ctx, s, state.Query{Blame: true, Probe: state.Probe{Subvol: sv.Name}})
+		s = p.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name}})
 	}
 	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 		restage(sv, state.Waiting, state.Filling)
@@ -235,7 +236,7 @@ func (s scene) calm() bool {
 // A self-heal daemon works only from the backlogs of its own peer's bricks. That
 // of a former brick has nothing to work on unless a survivor is behind. That of a
 // waiting brick counts already, or it would make the brick stale as soon as that joins.
-func (s scene) inTheWay() []state.Client {
+func (s scene) inTheWay() []wire.Client {
 	sv := s.subvol()
 	var healers []string
 	for _, slot := range sv.WithoutQueued().Slots {
@@ -246,12 +247,12 @@ func (s scene) inTheWay() []state.Client {
 			healers = append(healers, former.PeerName)
 		}
 	}
-	var clients []state.Client
+	var clients []wire.Client
 	for _, slot := range sv.Joined() {
 		report, _ := s.answers.Brick(slot.BrickRef)
 		for _, c := range report.Findings.Outdated {
 			// Not every brick may know a program's name.
-			at := slices.IndexFunc(clients, func(known state.Client) bool { known.Program = c.Program; return known == c })
+			at := slices.IndexFunc(clients, func(known wire.Client) bool { known.Program = c.Program; return known == c })
 			switch {
 			case c.Healer && !slices.Contains(healers, c.Host):
 			case at < 0:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -54,7 +55,7 @@ func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers
 	return api.HealthReason{}, false
 }
 
-func describe(clients []state.Client) string {
+func describe(clients []wire.Client) string {
 	const most = 10
 	var names []string
 	for _, c := range clients {
@@ -70,12 +71,12 @@ func describe(clients []state.Client) string {
 	return strings.Join(names, ", ")
 }
 
-func clientsInTheWay(sv state.Subvol, clients []state.Client) error {
+func clientsInTheWay(sv state.Subvol, clients []wire.Client) error {
 	remedy := "remount or end them, or bring back the daemon that they were mounted through"
 	if !sv.Rebuild.Contained() && !sv.Rebuild.Widening && !sv.Rebuild.Exposed {
 		remedy += ", or let the old brick's peer reach the pool"
 	}
-	if slices.ContainsFunc(clients, func(c state.Client) bool { return c.Program != "" }) {
+	if slices.ContainsFunc(clients, func(c wire.Client) bool { return c.Program != "" }) {
 		remedy += ". A libgfapi program never turns from the one host that it names: restart it, and give it one host name with every peer's address"
 	}
 	return hinder(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -22,22 +23,22 @@ import (
 // backlog, is complete and on disk. If it may not be, it sees to a second one.
 func (p *Plugin) secure(ctx context.Context, s scene) (bool, error) {
 	sv := s.subvol()
-	ask := func(probe state.Probe) error {
+	ask := func(probe wire.Probe) error {
 		probe.Subvol = sv.Name
-		s = p.look(ctx, s, state.Query{Probe: probe})
+		s = p.look(ctx, s, wire.Query{Probe: probe})
 		if why := s.unheard(nil); why != "" {
 			return unconfirmed(sv, why)
 		}
 		return nil
 	}
-	if err := ask(state.Probe{Flush: true}); err != nil {
+	if err := ask(wire.Probe{Flush: true}); err != nil {
 		return false, err
 	}
 	if !s.rebooted() {
 		return true, nil
 	}
 	boots, order := s.boots(), s.recheckOrder()
-	if err := ask(state.Probe{Recheck: order}); err != nil || !s.rechecked() {
+	if err := ask(wire.Probe{Recheck: order}); err != nil || !s.rechecked() {
 		return false, err
 	}
 	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).

@@ -6,11 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func TestHealthSaysHowMuchMoreAVolumeCanLose(t *testing.T) {
-	up := sight{BrickReport: state.BrickReport{Provisioned: true, Online: true}}
+	up := sight{BrickReport: wire.BrickReport{Provisioned: true, Online: true}}
 	away := sight{err: transaction.ErrOffline}
 	replica, arbiter := shape{kind: state.Replicate, width: 3}, shape{kind: state.Replicate, width: 3, arbiterSize: 1}
 	disperse := shape{kind: state.Disperse, width: 3, redundancy: 1}

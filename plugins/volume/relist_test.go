@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 func (s *stage) Online(peer uuid.UUID) bool { return s.answers[peer].Err == nil }
 
-func (s *stage) Ask(_ context.Context, peer uuid.UUID, _ state.Query) (state.Report, error) {
+func (s *stage) Ask(_ context.Context, peer uuid.UUID, _ wire.Query) (wire.Report, error) {
 	return s.answers[peer].Report, s.answers[peer].Err
 }
 
@@ -27,12 +27,12 @@ func TestEmptyBacklogsCountOnlyOnceEveryWholeReplicaHasRelisted(t *testing.T) {
 	advance := func() error { return New(Config{Peers: s}).advance(t.Context(), s.scene(), &calm) }
 
 	for i := range 2 {
-		s.report(i, func(r *state.BrickReport) { r.Findings = state.Findings{Error: "a file is unreadable"} })
+		s.report(i, func(r *wire.BrickReport) { r.Findings = wire.Findings{Error: "a file is unreadable"} })
 		require.ErrorContains(t, advance(), "a file is unreadable")
-		s.report(i, func(r *state.BrickReport) { r.Findings = state.Findings{Done: true} })
+		s.report(i, func(r *wire.BrickReport) { r.Findings = wire.Findings{Done: true} })
 		require.NoError(t, advance())
 		require.Zero(t, calm)
-		s.report(i, func(r *state.BrickReport) { r.Findings.Relisted = true })
+		s.report(i, func(r *wire.BrickReport) { r.Findings.Relisted = true })
 	}
 	require.NoError(t, advance())
 	require.NotZero(t, calm)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -196,7 +197,7 @@ func (r *repairer) findFaults(ctx context.Context) []state.BrickRef {
 		peers = append(peers, peer.ID)
 	}
 	var faulty []state.BrickRef
-	for peer, answer := range transaction.Gather(ctx, r.cfg.Peers, peers, state.Query{DevicesOnly: true}) {
+	for peer, answer := range transaction.Gather(ctx, r.cfg.Peers, peers, wire.Query{DevicesOnly: true}) {
 		for id := range answer.Faults {
 			faulty = append(faulty, state.BrickRef{ID: id, PeerID: peer})
 		}
@@ -251,7 +252,7 @@ func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[st
 			return pause
 		}
 		if general == nil {
-			general = r.reports(ctx, state.Query{Revision: snap.Revision, Usage: true}, v)
+			general = r.reports(ctx, wire.Query{Revision: snap.Revision, Usage: true}, v)
 		}
 		s := scene{snap: snap, v: v, index: index, answers: general}
 		if s.subvol().Rebuild.Active() {

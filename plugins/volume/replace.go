@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -86,7 +87,7 @@ func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []replace
 	}
 	if slices.ContainsFunc(wanted, func(r replacement) bool { return len(s.slotsAt(r.from)) > 0 }) {
 		// A pass over each brick finds storage that has only just gone.
-		s = p.look(ctx, s, state.Query{Converge: true, Usage: true})
+		s = p.look(ctx, s, wire.Query{Converge: true, Usage: true})
 	}
 	chosen, named, err := s.choose(wanted)
 	if err != nil {

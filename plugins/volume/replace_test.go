@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -34,13 +35,13 @@ func newStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 		s.Put(peer)
 		s.Put(device)
 		s.peers = append(s.peers, peer)
-		s.answers[peer.ID] = transaction.Answer{Report: state.Report{Bricks: map[uuid.UUID]state.BrickReport{}, Faults: map[uuid.UUID]state.Fault{}}}
+		s.answers[peer.ID] = transaction.Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{}, Faults: map[uuid.UUID]wire.Fault{}}}
 		if i < form.width {
 			b := newBrick(v, peer, device, form.sizeOf(i), 100)
 			b.Provisioned = true
 			require.NoError(t, transaction.AddBrick(s.Change, b))
 			v.Subvols[0].Slots[i].Name, v.Subvols[0].Slots[i].BrickRef = peer.Name, b.BrickRef
-			s.answers[peer.ID].Bricks[b.ID] = state.BrickReport{Provisioned: true, Online: true, Findings: state.Findings{Done: true}}
+			s.answers[peer.ID].Bricks[b.ID] = wire.BrickReport{Provisioned: true, Online: true, Findings: wire.Findings{Done: true}}
 		}
 	}
 	s.Put(v)
@@ -60,7 +61,7 @@ func (s *stage) off(slots ...int) {
 	}
 }
 
-func (s *stage) report(i int, change func(*state.BrickReport)) {
+func (s *stage) report(i int, change func(*wire.BrickReport)) {
 	bricks := s.answers[s.slot(i).PeerID].Bricks
 	report := bricks[s.slot(i).ID]
 	change(&report)
@@ -68,11 +69,11 @@ func (s *stage) report(i int, change func(*state.BrickReport)) {
 }
 
 func (s *stage) blame(i int, slot string) {
-	s.report(i, func(r *state.BrickReport) { r.Blames, r.HealBacklog = append(r.Blames, slot), 1 })
+	s.report(i, func(r *wire.BrickReport) { r.Blames, r.HealBacklog = append(r.Blames, slot), 1 })
 }
 
-func (s *stage) fail(i int, kind state.FaultKind, span time.Duration) {
-	s.answers[s.slot(i).PeerID].Faults[s.slot(i).ID] = state.Fault{Kind: kind, For: span}
+func (s *stage) fail(i int, kind wire.FaultKind, span time.Duration) {
+	s.answers[s.slot(i).PeerID].Faults[s.slot(i).ID] = wire.Fault{Kind: kind, For: span}
 }
 
 func (s *stage) undo(i int) {
@@ -118,24 +119,24 @@ func TestAReplacementRisksOnlyWhatItsMandateAllows(t *testing.T) {
 		"the absent were a quorum":          {replica, func(s *stage) { s.off(0, 1) }, byOperator},
 		"one of the absent was never made":  {replica, func(s *stage) { s.off(0, 1); s.undo(1) }, byRepair},
 		"a working source beside an absent": {replica, func(s *stage) { s.off(1) }, byForce},
-		"a survivor cannot be read":         {replica, func(s *stage) { s.off(0); s.report(1, func(r *state.BrickReport) { r.Findings.Done = false }) }, byForce},
-		"a survivor's backlog is unread":    {replica, func(s *stage) { s.off(0); s.report(1, func(r *state.BrickReport) { r.BacklogUnread = true }) }, byForce},
+		"a survivor cannot be read":         {replica, func(s *stage) { s.off(0); s.report(1, func(r *wire.BrickReport) { r.Findings.Done = false }) }, byForce},
+		"a survivor's backlog is unread":    {replica, func(s *stage) { s.off(0); s.report(1, func(r *wire.BrickReport) { r.BacklogUnread = true }) }, byForce},
 		"a survivor has yet to grow": {replica, func(s *stage) {
 			s.off(0)
 			s.blame(1, "a")
-			s.report(1, func(r *state.BrickReport) { r.Error = "no room" })
+			s.report(1, func(r *wire.BrickReport) { r.Error = "no room" })
 		}, byRepair},
 		"one of two replicas is away":       {pair, func(s *stage) { s.off(0) }, byOperator},
-		"one of two replicas is lost":       {pair, func(s *stage) { s.fail(0, state.StorageGone, 0) }, byRepair},
+		"one of two replicas is lost":       {pair, func(s *stage) { s.fail(0, wire.StorageGone, 0) }, byRepair},
 		"another brick is being rebuilt":    {replica, func(s *stage) { s.replace(t, 1, byOperator) }, byForce},
 		"the arbiter blames the data brick": {arbiter, func(s *stage) { s.off(0); s.blame(2, "b") }, byForce},
 		"only the arbiter answers":          {arbiter, func(s *stage) { s.off(0, 1) }, never},
-		"only the arbiter has its storage":  {arbiter, func(s *stage) { s.fail(0, state.StorageGone, 0); s.fail(1, state.StorageGone, 0) }, byForce},
+		"only the arbiter has its storage":  {arbiter, func(s *stage) { s.fail(0, wire.StorageGone, 0); s.fail(1, wire.StorageGone, 0) }, byForce},
 		"fragments were not found complete": {api.VolumeCreateRequest{Disperse: 3}, func(s *stage) { s.off(0) }, byForce},
 		"too few fragments answer":          {api.VolumeCreateRequest{Disperse: 3}, func(s *stage) { s.off(0, 1) }, never},
 		"a plain brick that works":          {api.VolumeCreateRequest{}, func(*stage) {}, never},
 		"a plain brick that is away":        {api.VolumeCreateRequest{}, func(s *stage) { s.off(0) }, never},
-		"a plain brick that is lost":        {api.VolumeCreateRequest{}, func(s *stage) { s.fail(0, state.StorageGone, 0) }, byForce},
+		"a plain brick that is lost":        {api.VolumeCreateRequest{}, func(s *stage) { s.fail(0, wire.StorageGone, 0) }, byForce},
 	} {
 		s := newStage(t, test.shape)
 		test.given(s)
@@ -206,8 +207,8 @@ func TestADeferredBrickIsTakenForEmptyOnlyIfTheRecordsWereNeverRestored(t *testi
 func TestBeginningASubvolumeAgainDestroysNothingThatIsLeft(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
 	old := s.scene().subvol().Slots
-	s.fail(0, state.StorageGone, 0)
-	s.fail(1, state.DeviceMissing, 0)
+	s.fail(0, wire.StorageGone, 0)
+	s.fail(1, wire.DeviceMissing, 0)
 	s.replace(t, 0, byForce)
 	require.Equal(t, []string{"removed", "disowned", "disowned"}, []string{s.fate(old[0].BrickRef), s.fate(old[1].BrickRef), s.fate(old[2].BrickRef)})
 	require.Len(t, s.scene().subvol().At(state.StageHealed), 3)
@@ -222,7 +223,7 @@ func TestRepairWaitsForItsGracesAndBrakes(t *testing.T) {
 			}
 		}
 	}
-	failing := func(kind state.FaultKind, span time.Duration) func(*stage, *climate) {
+	failing := func(kind wire.FaultKind, span time.Duration) func(*stage, *climate) {
 		return func(s *stage, _ *climate) { s.fail(0, kind, span) }
 	}
 	peer := func(p state.Peer) func(*stage, *climate) {
@@ -241,10 +242,10 @@ func TestRepairWaitsForItsGracesAndBrakes(t *testing.T) {
 		"deferred past its own":  {given{away(deferred, 0), unprovisioned}, true, ""},
 		"silent but leased":      {given{func(s *stage, _ *climate) { s.off(0) }}, false, ""},
 		"turned off":             {given{away(data, 0), func(_ *stage, c *climate) { c.graces.Lost = 0 }}, false, ""},
-		"storage gone":           {given{failing(state.StorageGone, 0)}, true, ""},
-		"device just missing":    {given{failing(state.DeviceMissing, deferred)}, false, ""},
-		"device long missing":    {given{failing(state.DeviceMissing, data)}, true, ""},
-		"never gets made":        {given{failing(state.Unmade, deferred), unprovisioned}, true, ""},
+		"storage gone":           {given{failing(wire.StorageGone, 0)}, true, ""},
+		"device just missing":    {given{failing(wire.DeviceMissing, deferred)}, false, ""},
+		"device long missing":    {given{failing(wire.DeviceMissing, data)}, true, ""},
+		"never gets made":        {given{failing(wire.Unmade, deferred), unprovisioned}, true, ""},
 		"maintenance":            {given{away(data, 0), peer(state.Peer{Maintenance: true})}, false, "maintenance"},
 		"a third away":           {given{away(data, 0, 4)}, true, ""},
 		"more than a third away": {given{away(data, 0, 4, 5)}, false, "a third"},
@@ -285,11 +286,11 @@ func TestTheOldBricksHealerIsInTheWayOnlyWhileASurvivorIsBehind(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	s.off(0)
 	s.replace(t, 0, byRepair)
-	old, survivor, mount := state.Client{Host: "a", Healer: true}, state.Client{Host: "b", Healer: true}, state.Client{Host: "a"}
-	s.report(1, func(r *state.BrickReport) { r.Findings.Outdated = []state.Client{old, survivor, mount} })
-	require.Equal(t, []state.Client{survivor, mount}, s.scene().inTheWay())
+	old, survivor, mount := wire.Client{Host: "a", Healer: true}, wire.Client{Host: "b", Healer: true}, wire.Client{Host: "a"}
+	s.report(1, func(r *wire.BrickReport) { r.Findings.Outdated = []wire.Client{old, survivor, mount} })
+	require.Equal(t, []wire.Client{survivor, mount}, s.scene().inTheWay())
 	s.blame(1, "c")
-	require.Equal(t, []state.Client{old, survivor, mount}, s.scene().inTheWay())
+	require.Equal(t, []wire.Client{old, survivor, mount}, s.scene().inTheWay())
 }
 
 func TestAHealerThatWouldSpoilANewBrickIsInTheWayBeforeThatStarts(t *testing.T) {
@@ -298,8 +299,8 @@ func TestAHealerThatWouldSpoilANewBrickIsInTheWayBeforeThatStarts(t *testing.T) 
 	s.replace(t, 0, byRepair)
 	require.Equal(t, state.Waiting, s.slot(0).Stage)
 	// The new brick's peer has a graph of the volume if it holds a brick of another subvolume.
-	healers := []state.Client{{Host: peerName(s.Snapshot, s.slot(0).PeerID), Healer: true}}
-	s.report(1, func(r *state.BrickReport) { r.Findings.Outdated = healers })
+	healers := []wire.Client{{Host: peerName(s.Snapshot, s.slot(0).PeerID), Healer: true}}
+	s.report(1, func(r *wire.BrickReport) { r.Findings.Outdated = healers })
 	require.Equal(t, healers, s.scene().inTheWay())
 }
 
@@ -311,7 +312,7 @@ func TestAFileIsDisputedUnlessEnoughFragmentsShareAVersion(t *testing.T) {
 
 func TestFragmentsThatLostBytesDoNotAgreeWithEachOther(t *testing.T) {
 	file := uuid.New()
-	survivors := []map[uuid.UUID]string{{file: state.ShortFragment}, {file: state.ShortFragment}}
+	survivors := []map[uuid.UUID]string{{file: wire.ShortFragment}, {file: wire.ShortFragment}}
 	require.Equal(t, []uuid.UUID{file}, disputed(survivors, 2))
 }
 

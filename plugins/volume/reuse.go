@@ -17,12 +17,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // reused is a listed directory, with what it holds of a former brick.
 type reused struct {
-	state.Remains
+	wire.Remains
 	// name is PEER:PATH, and slot the name that it would have in the new volume.
 	name, slot string
 	// unread is why its peer did not say, or empty.
@@ -39,7 +40,7 @@ func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
 	snap, _ := p.cfg.Store.Read(ctx)
 	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()
-	q := state.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
+	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	for _, dir := range slices.Concat(o.listed.rows...) {
 		q.Directories[dir.peer] = append(q.Directories[dir.peer], dir.path)
 	}
@@ -136,7 +137,7 @@ func judgeMembers(like state.Subvol, row []reused) error {
 			return fmt.Errorf("%s was not in the volume of %s, and nothing would heal it; %s. If a replica is lost, list one whole "+
 				"replica of each subvolume alone, and then raise the replica count", r.name, used.name, sameOrder)
 		}
-		fragments := slices.ContainsFunc(r.Files, func(f state.SampledFile) bool { return f.Bricks != 0 })
+		fragments := slices.ContainsFunc(r.Files, func(f wire.SampledFile) bool { return f.Bricks != 0 })
 		if like.Kind == state.Disperse && len(r.Files) > 0 && !fragments {
 			return fmt.Errorf("%s was not a brick of a dispersed volume; give the former volume's shape", r.name)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -23,9 +24,9 @@ func TestFormerReplicasAreTakenOnlyAsTheyWere(t *testing.T) {
 		rows := make([][]reused, 2)
 		for n := range 6 {
 			half := uint32(n/3) << 31
-			rows[n/3] = append(rows[n/3], reused{name: fmt.Sprint("brick", n), slot: fmt.Sprint("v-client-", n), Remains: state.Remains{
+			rows[n/3] = append(rows[n/3], reused{name: fmt.Sprint("brick", n), slot: fmt.Sprint("v-client-", n), Remains: wire.Remains{
 				Volume: uuid.UUID{1}, Used: true, Share: &[2]uint32{half, half + math.MaxInt32},
-				Files: []state.SampledFile{{GFID: uuid.UUID{byte(n / 3)}}},
+				Files: []wire.SampledFile{{GFID: uuid.UUID{byte(n / 3)}}},
 			}})
 		}
 		return rows
@@ -66,7 +67,7 @@ func TestFormerReplicasAreTakenOnlyAsTheyWere(t *testing.T) {
 func TestFragmentsThatProveNoOrderAreTakenOnlyFromThePoolsOwnVolumes(t *testing.T) {
 	like := state.Subvol{Kind: state.Disperse, Redundancy: 1, Slots: make([]state.Slot, 3)}
 	row := func(taken bool) [][]reused {
-		r := reused{Remains: state.Remains{Used: true, Taken: taken, Files: []state.SampledFile{{Bricks: 3, Redundancy: 1, Size: 1}}}}
+		r := reused{Remains: wire.Remains{Used: true, Taken: taken, Files: []wire.SampledFile{{Bricks: 3, Redundancy: 1, Size: 1}}}}
 		return [][]reused{{r, r, r}}
 	}
 	assert.ErrorContains(t, judgeReuse(like, row(false)), "more than one order")
@@ -79,12 +80,12 @@ type deleting struct {
 	volume state.Volume
 }
 
-func (d deleting) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (d deleting) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	if q.Directories == nil {
 		return d.pool.Ask(ctx, peer, q)
 	}
 	_, err := d.store.Update(ctx, func(c *store.Change) error { c.Delete(d.volume); return nil })
-	return state.Report{Remains: map[string]state.Remains{q.Directories[peer][0]: {Volume: d.volume.ID, Used: true}}}, err
+	return wire.Report{Remains: map[string]wire.Remains{q.Directories[peer][0]: {Volume: d.volume.ID, Used: true}}}, err
 }
 
 func TestBricksOfAVolumeThatIsDeletedDuringTheCreateAreNotTakenUnchecked(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -54,13 +54,13 @@ func (s scene) load() (l load) {
 
 // fits reports whether a file system can take the load. A blank one as large as
 // the others' always can, though what they use includes their own overhead.
-func (l load) fits(room state.Usage) bool {
+func (l load) fits(room wire.Usage) bool {
 	return l.bytes <= room.Free || (room.Capacity >= l.capacity && room.Used <= room.Capacity/10)
 }
 
 // checkRoom refuses directories that a heal would fill before it is done.
 func (p *Plugin) checkRoom(ctx context.Context, fillings []filling, force bool) error {
-	q := state.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
+	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	var walks sync.WaitGroup
 	for i, f := range fillings {
 		for _, dir := range f.dirs {
@@ -69,7 +69,7 @@ func (p *Plugin) checkRoom(ctx context.Context, fillings []filling, force bool) 
 			}
 		}
 		if len(f.dirs) > 0 {
-			walks.Go(func() { fillings[i].scene = p.look(ctx, f.scene, state.Query{Usage: true, Held: true}) })
+			walks.Go(func() { fillings[i].scene = p.look(ctx, f.scene, wire.Query{Usage: true, Held: true}) })
 		}
 	}
 	limited, cancel := context.WithTimeout(ctx, lookLimit)

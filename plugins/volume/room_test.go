@@ -7,18 +7,18 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func TestANamedDirectoryMustHaveRoomForWhatItWillBeFilledWith(t *testing.T) {
-	disk := func(capacity, used uint64) state.Usage {
-		return state.Usage{Device: "sdb", Capacity: capacity * mib, Used: used * mib, Free: (capacity - used) * mib}
+	disk := func(capacity, used uint64) wire.Usage {
+		return wire.Usage{Device: "sdb", Capacity: capacity * mib, Used: used * mib, Free: (capacity - used) * mib}
 	}
 	for name, c := range map[string]struct {
-		source state.Usage
+		source wire.Usage
 		held   uint64
-		room   state.Usage
+		room   wire.Usage
 		copies int
 		force  bool
 		want   string
@@ -31,14 +31,14 @@ func TestANamedDirectoryMustHaveRoomForWhatItWillBeFilledWith(t *testing.T) {
 		"but not for two bricks":                {disk(1000, 999), 1200, disk(1000, 30), 2, false, "too small"},
 		"files that are not counted":            {disk(1000, 900), 0, disk(200, 10), 1, false, `or set "force"`},
 		"files that are not counted, and force": {disk(1000, 900), 0, disk(200, 10), 1, true, ""},
-		"a peer that does not tell its room":    {disk(1000, 900), 300, state.Usage{}, 1, false, ""},
+		"a peer that does not tell its room":    {disk(1000, 900), 300, wire.Usage{}, 1, false, ""},
 	} {
 		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 		for i := range 3 {
-			s.report(i, func(r *state.BrickReport) { r.Usage, r.Held = c.source, c.held*mib })
+			s.report(i, func(r *wire.BrickReport) { r.Usage, r.Held = c.source, c.held*mib })
 		}
 		dir := directory{s.peers[3].ID, "/new"}
-		answers := transaction.Answers{dir.peer: {Report: state.Report{Remains: map[string]state.Remains{dir.path: {Room: c.room}}}}}
+		answers := transaction.Answers{dir.peer: {Report: wire.Report{Remains: map[string]wire.Remains{dir.path: {Room: c.room}}}}}
 		err := lackOfRoom(slices.Repeat([]filling{{s.scene(), []directory{dir}}}, c.copies), answers, c.force)
 		if c.want == "" {
 			assert.NoError(t, err, name)

@@ -14,7 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -22,10 +22,10 @@ import (
 type listening struct {
 	*pool
 	mu    sync.Mutex
-	asked []state.Query
+	asked []wire.Query
 }
 
-func (l *listening) Ask(ctx context.Context, peer uuid.UUID, q state.Query) (state.Report, error) {
+func (l *listening) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
 	l.mu.Lock()
 	l.asked = append(l.asked, q)
 	l.mu.Unlock()

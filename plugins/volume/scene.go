@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -69,15 +70,15 @@ func (s scene) standing(slot state.Slot) standing {
 	report, err := s.answers.Brick(slot.BrickRef)
 	fault := s.fault(slot)
 	switch {
-	case s.snap.Orphaned(b) || fault.Kind == state.StorageGone:
+	case s.snap.Orphaned(b) || fault.Kind == wire.StorageGone:
 		return lost
 	case slot.Stale:
 		return stale
 	case errors.Is(err, transaction.ErrOffline):
 		return away
-	case fault.Kind == state.DeviceMissing:
+	case fault.Kind == wire.DeviceMissing:
 		return unreachable
-	case fault.Kind == state.Unmade:
+	case fault.Kind == wire.Unmade:
 		return unmade
 	case err != nil || !report.Provisioned || (s.v.State == state.Started && slot.MayServe() && !report.Online):
 		return unwell
@@ -85,7 +86,7 @@ func (s scene) standing(slot state.Slot) standing {
 	return working
 }
 
-func (s scene) fault(slot state.Slot) state.Fault { return s.answers[slot.PeerID].Faults[slot.ID] }
+func (s scene) fault(slot state.Slot) wire.Fault { return s.answers[slot.PeerID].Faults[slot.ID] }
 
 // restored reports whether the volume's records may have come from a backup.
 func (s scene) restored() bool { return s.v.Generation != s.snap.Pool().Generation }
@@ -181,7 +182,7 @@ func (s scene) unheard(aside []state.Slot) string {
 	return ""
 }
 
-func trouble(r state.BrickReport) string {
+func trouble(r wire.BrickReport) string {
 	if r.Findings.Error != "" {
 		return aside(r.Findings.Error)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -164,6 +165,6 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 
 	awaitLayout(ctx, p.cfg.Store, v.Name, layoutWait, spreadWait)
 	v.Subvols, v.Capacity, v.Expansion = slices.Clone(v.AllSubvols()), v.Capacity+v.Expansion.Capacity, nil
-	answers := p.reports(r.Context(), state.Query{Revision: outcome.Snapshot.Revision}, v)
+	answers := p.reports(r.Context(), wire.Query{Revision: outcome.Snapshot.Revision}, v)
 	return nil, p.replyLatest(w, r, outcome.Snapshot, v, answers)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -77,7 +78,7 @@ func (p *Plugin) vet(ctx context.Context, s swap, draft *store.Snapshot) error {
 		if _, old := s.snap.Brick(slot.BrickRef); old || !b.Successor {
 			continue
 		}
-		q := state.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
+		q := wire.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
 		answer, peer := transaction.Gather(ctx, p.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], peerName(s.snap, b.PeerID)
 		switch refusal, vetted := answer.Refusals[b.ID]; {
 		case !vetted:

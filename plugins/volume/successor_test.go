@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
@@ -23,7 +24,7 @@ func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 			BrickRef: slot.BrickRef, VolumeName: "v", Path: namedPath, Explicit: true, Provisioned: true,
 			Allow: allowancesOf(true, nil), Disk: state.Disk{Mount: "/disk", Number: 7},
 		})
-		s.report(i, func(r *state.BrickReport) { r.Usage = state.Usage{Capacity: 1 << 40, Used: 100 * mib} })
+		s.report(i, func(r *wire.BrickReport) { r.Usage = wire.Usage{Capacity: 1 << 40, Used: 100 * mib} })
 	}
 	return s
 }
@@ -49,7 +50,7 @@ func (s *stage) brick(slot int) state.Brick {
 func TestABrickWhosePathIsTakenOverCanNeverHaveItsSlotBack(t *testing.T) {
 	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 	old := s.slot(0)
-	s.fail(0, state.DeviceMissing, 0)
+	s.fail(0, wire.DeviceMissing, 0)
 	require.NoError(t, s.replaceNamed(s.moveTo(0, 0, namedPath)))
 	heir, sv := s.brick(0), s.scene().subvol()
 	require.Equal(t, "removed", s.fate(old.BrickRef))
@@ -64,8 +65,8 @@ func TestABrickWhosePathIsTakenOverCanNeverHaveItsSlotBack(t *testing.T) {
 func TestAbsentNamedBricksAreReplacedTogetherAndThenWaitForEveryClient(t *testing.T) {
 	absent := func() *stage {
 		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
-		s.fail(0, state.DeviceMissing, 0)
-		s.fail(1, state.DeviceMissing, 0)
+		s.fail(0, wire.DeviceMissing, 0)
+		s.fail(1, wire.DeviceMissing, 0)
 		return s
 	}
 	s := absent()
@@ -109,7 +110,7 @@ func TestAMoveThatWasTakenBackGoesToTheSameDirectoryAgain(t *testing.T) {
 }
 
 func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
-	all := func(change func(*state.BrickReport)) func(*stage) {
+	all := func(change func(*wire.BrickReport)) func(*stage) {
 		return func(s *stage) { s.report(1, change); s.report(2, change) }
 	}
 	for name, c := range map[string]struct {
@@ -117,11 +118,11 @@ func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
 		size, ceiling uint64
 	}{
 		"what their file systems hold": {func(*stage) {}, 406 * mib, 1 << 40},
-		"or less, if they were walked": {all(func(r *state.BrickReport) { r.Usage.Used, r.Held = 1<<39, 10*mib }), 271 * mib, 1 << 40},
-		"by the fullest":               {func(s *stage) { s.report(2, func(r *state.BrickReport) { r.Held = 200 * mib }) }, 556 * mib, 1 << 40},
-		"at most what they could hold": {all(func(r *state.BrickReport) { r.Usage.Capacity = 300 * mib }), 300 * mib, 300 * mib},
+		"or less, if they were walked": {all(func(r *wire.BrickReport) { r.Usage.Used, r.Held = 1<<39, 10*mib }), 271 * mib, 1 << 40},
+		"by the fullest":               {func(s *stage) { s.report(2, func(r *wire.BrickReport) { r.Held = 200 * mib }) }, 556 * mib, 1 << 40},
+		"at most what they could hold": {all(func(r *wire.BrickReport) { r.Usage.Capacity = 300 * mib }), 300 * mib, 300 * mib},
 		"all of that in format 1": {func(s *stage) {
-			all(func(r *state.BrickReport) { r.Usage.Capacity = 900 * mib })(s)
+			all(func(r *wire.BrickReport) { r.Usage.Capacity = 900 * mib })(s)
 			s.Put(state.Pool{Format: state.FirstFormat})
 		}, 900 * mib, 0},
 	} {

@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -42,7 +43,7 @@ func (s scene) vacancyBeside(staying []state.Slot, f filter) vacancy {
 	}
 	for peer, answer := range s.answers {
 		for id, fault := range answer.Faults {
-			if b, ok := s.snap.Brick(state.BrickRef{ID: id, PeerID: peer}); ok && fault.Kind != state.StorageGone {
+			if b, ok := s.snap.Brick(state.BrickRef{ID: id, PeerID: peer}); ok && fault.Kind != wire.StorageGone {
 				want.shunned = append(want.shunned, b.DeviceID)
 			}
 		}

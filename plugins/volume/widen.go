@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -44,7 +45,7 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 	if err := checkRaise(seen, req); err != nil {
 		return err
 	}
-	answers := p.reports(ctx, state.Query{Revision: snap.Revision, Usage: true}, seen)
+	answers := p.reports(ctx, wire.Query{Revision: snap.Revision, Usage: true}, seen)
 	held := make([]uint64, len(seen.Subvols))
 	var walks sync.WaitGroup
 	for i := range seen.Subvols {
@@ -135,7 +136,7 @@ func (p *Plugin) listCopies(c *store.Change, s scene, l listing, force bool) ([]
 // directory. No added brick starts until all are accepted.
 func (p *Plugin) checkCopies(ctx context.Context, snap *store.Snapshot, before state.Volume) error {
 	raised, _ := snap.Volume(before.Name)
-	answers := transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(raised), state.Query{Revision: snap.Revision, VolumeID: raised.ID, Converge: true})
+	answers := transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(raised), wire.Query{Revision: snap.Revision, VolumeID: raised.ID, Converge: true})
 	if !transaction.Refused(raised, answers) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // admit lets the waiting bricks in, as a rebuild would from the present answers.
@@ -21,14 +22,14 @@ func (s *stage) admit() {
 		b, _ := s.Brick(slot.BrickRef)
 		b.Provisioned = true
 		s.Put(b)
-		s.answers[slot.PeerID].Bricks[slot.ID] = state.BrickReport{Provisioned: true, Online: true, Findings: state.Findings{Done: true}}
+		s.answers[slot.PeerID].Bricks[slot.ID] = wire.BrickReport{Provisioned: true, Online: true, Findings: wire.Findings{Done: true}}
 	}
 	restage(&sv, state.Waiting, state.Filling)
 	s.Put(v.WithSubvol(0, sv))
 }
 
 func TestDuringARebuildASurvivorCountsOnlyIfItWasSeenWhole(t *testing.T) {
-	down := func(s *stage, i int) { s.report(i, func(r *state.BrickReport) { r.Online = false }) }
+	down := func(s *stage, i int) { s.report(i, func(r *wire.BrickReport) { r.Online = false }) }
 	// Slot 2 has been replaced, and slot 0 is to be. That leaves slot 1.
 	for name, test := range map[string]struct {
 		given func(*stage)

@@ -1,12 +1,16 @@
-package state
+package wire
 
-import "github.com/google/uuid"
+import (
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
 
 // IndexQuery asks a replica which of some files are in its xattrop index. Its
 // storage must be mounted, but it need not run.
 type IndexQuery struct {
-	Brick BrickRef    `json:"brick"`
-	Files []uuid.UUID `json:"files"`
+	Brick state.BrickRef `json:"brick"`
+	Files []uuid.UUID    `json:"files"`
 }
 
 // IndexAnswer answers an IndexQuery.

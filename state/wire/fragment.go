@@ -1,9 +1,11 @@
-package state
+package wire
 
 import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // Fragment is one disperse brick's part of a regular file. That of a brick
@@ -44,8 +46,8 @@ type FragmentRecord struct {
 
 // Mend is one brick's share in settling a write that was cut short.
 type Mend struct {
-	Brick BrickRef  `json:"brick"`
-	GFID  uuid.UUID `json:"gfid"`
+	Brick state.BrickRef `json:"brick"`
+	GFID  uuid.UUID      `json:"gfid"`
 	// Seen is the fragment as it was judged. Any other is left alone.
 	Seen Fragment `json:"seen"`
 	// KeepFrom is the offset from which the fragment's bytes are set aside.

@@ -1,12 +1,16 @@
-package state
+package wire
 
-import "github.com/google/uuid"
+import (
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
 
 // SightQuery asks a brick under which of some names it has a directory.
 type SightQuery struct {
-	Brick     BrickRef  `json:"brick"`
-	Directory uuid.UUID `json:"directory"`
-	Names     []Name    `json:"names"`
+	Brick     state.BrickRef `json:"brick"`
+	Directory uuid.UUID      `json:"directory"`
+	Names     []Name         `json:"names"`
 }
 
 // Sighting answers a SightQuery.

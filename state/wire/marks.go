@@ -1,10 +1,12 @@
-package state
+package wire
 
 import (
 	"cmp"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // Marks is what one replica records about one file that needs healing. Only
@@ -36,8 +38,8 @@ type HealOrder struct {
 // HealHold tells a disperse brick why no full heal may be ordered, or with no cause
 // that one may.
 type HealHold struct {
-	Brick BrickRef `json:"brick"`
-	Cause string   `json:"cause,omitempty"`
+	Brick state.BrickRef `json:"brick"`
+	Cause string         `json:"cause,omitempty"`
 }
 
 // File is a file or directory of a volume. Its path or its id may be unknown.
@@ -57,8 +59,8 @@ func (f File) Name() string { return cmp.Or(string(f.Path), "<gfid:"+f.GFID.Stri
 
 // FileQuery asks a brick's peer for what is unknown of some files.
 type FileQuery struct {
-	Brick BrickRef `json:"brick"`
-	Files []File   `json:"files"`
+	Brick state.BrickRef `json:"brick"`
+	Files []File         `json:"files"`
 	// Metadata asks, of fragments, for Metadata and MetadataVersion alone, and
 	// for those of directories too.
 	Metadata bool `json:"metadata,omitempty"`

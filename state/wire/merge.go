@@ -1,9 +1,10 @@
-package state
+package wire
 
-import "github.com/google/uuid"
+import (
+	"github.com/google/uuid"
 
-// MergeFormat is the pool's format from which every daemon tells what its replicas have noted.
-const MergeFormat = 2
+	"github.com/bricklayer-storage/bricklayer/state"
+)
 
 // EntryChanges is what a replica knows of a directory or file whose names are in question.
 type EntryChanges struct {
@@ -21,7 +22,7 @@ func (c EntryChanges) Held() bool { return c.Links > 0 || c.Parked }
 
 // StaleName is a name that one replica has, and should not.
 type StaleName struct {
-	Brick BrickRef `json:"brick"`
+	Brick state.BrickRef `json:"brick"`
 	Name
 	// ID is where it leads.
 	ID uuid.UUID `json:"id"`

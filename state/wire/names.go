@@ -1,11 +1,15 @@
-package state
+package wire
 
-import "github.com/google/uuid"
+import (
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
 
 // NameQuery asks a brick about the names in its directories. Each list
 // is answered in order, by the field of a NameAnswer that has the same name.
 type NameQuery struct {
-	Brick BrickRef `json:"brick"`
+	Brick state.BrickRef `json:"brick"`
 	// Healing asks only whether the brick may have directories to heal.
 	Healing bool `json:"healing,omitempty"`
 	// Stopped lets a disperse brick answer whose process does not run.
@@ -97,8 +101,8 @@ type Names struct {
 
 // NameMove asks a disperse brick to give a file or directory a name that others have for it.
 type NameMove struct {
-	Brick BrickRef  `json:"brick"`
-	ID    uuid.UUID `json:"id"`
+	Brick state.BrickRef `json:"brick"`
+	ID    uuid.UUID      `json:"id"`
 	// From is its present name. With none, an empty directory is made.
 	From Name `json:"from,omitzero"`
 	// To is its new name. With none, it is removed, and any bytes are set aside.
@@ -109,13 +113,13 @@ type NameMove struct {
 	Displaces uuid.UUID `json:"displaces,omitzero"`
 	// Have lists the bricks that were seen with the new name, and Lack the others
 	// that were seen without the present one.
-	Have []BrickRef `json:"have,omitempty"`
-	Lack []BrickRef `json:"lack,omitempty"`
+	Have []state.BrickRef `json:"have,omitempty"`
+	Lack []state.BrickRef `json:"lack,omitempty"`
 }
 
 // Blame asks a replica to note that a slot lacks names of a directory.
 type Blame struct {
-	Brick     BrickRef  `json:"brick"`
-	Directory uuid.UUID `json:"directory"`
-	Slot      string    `json:"slot"`
+	Brick     state.BrickRef `json:"brick"`
+	Directory uuid.UUID      `json:"directory"`
+	Slot      string         `json:"slot"`
 }

@@ -1,9 +1,11 @@
-package state
+package wire
 
 import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // Query asks a peer for a Report.
@@ -41,7 +43,7 @@ type Query struct {
 	Directories map[uuid.UUID][]string `json:"directories,omitempty"`
 	// Successors asks whether these bricks, which have no records yet, could
 	// take their directories.
-	Successors []Brick `json:"successors,omitempty"`
+	Successors []state.Brick `json:"successors,omitempty"`
 }
 
 // Report is what a peer sees of its bricks and devices. It is never stored.
