@@ -24,8 +24,8 @@ type rule struct {
 
 // rules is keyed by folder. Each plugin is a folder of its own under "plugins/*".
 func rules() map[string]rule {
-	belowBrick := []string{"internal", "quorum", "state", "api", "api/client", "store", "transaction", "glusterfs"}
-	belowPlugins := slices.Concat(belowBrick, []string{"brick", "membership"})
+	belowBrick := []string{"internal", "quorum", "state", "api", "api/client", "store", "controller", "transaction", "health", "glusterfs"}
+	belowPlugins := slices.Concat(belowBrick, []string{"brick", "membership", "peerapi"})
 	return map[string]rule{
 		"quorum":         {libraries: []string{}},
 		"state":          {libraries: []string{"github.com/google/uuid"}},
@@ -34,9 +34,12 @@ func rules() map[string]rule {
 		"api/client":     {imports: []string{"internal", "api"}, client: true},
 		"store":          {imports: []string{"internal", "state"}, etcd: true},
 		"transaction":    {imports: []string{"internal", "store", "state", "quorum"}},
-		"glusterfs":      {imports: []string{"internal", "state"}},
+		"controller":     {imports: []string{"internal", "store"}},
+		"health":         {imports: []string{"internal", "api", "store", "state", "quorum", "transaction", "glusterfs"}},
+		"peerapi":        {imports: slices.Concat(belowBrick, []string{"brick", "membership"})},
+		"glusterfs":      {imports: []string{"internal", "state", "quorum"}},
 		"brick":          {imports: belowBrick},
-		"membership":     {imports: []string{"internal", "quorum", "store", "state"}, etcd: true},
+		"membership":     {imports: []string{"internal", "quorum", "store", "state", "controller"}, etcd: true},
 		"plugins/*":      {imports: belowPlugins},
 		"glusterd":       {imports: slices.Concat(belowPlugins, []string{"plugins/*"})},
 		"glustercli":     {imports: []string{"internal", "api", "api/client"}, client: true},
