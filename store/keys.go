@@ -31,6 +31,7 @@ const (
 	receipts    = "receipts/"
 	webhooks    = "webhooks/"
 	turns       = "turns/"
+	jobs        = "jobs/"
 )
 
 // Epoch names one store of one pool. A recovery starts a new epoch, and a
@@ -62,6 +63,8 @@ func keyOf(record any) string {
 		return groups + r.Name
 	case state.Webhook:
 		return webhooks + r.URL
+	case state.Job:
+		return jobsOf(r.Kind, r.Subject) + r.ID.String()
 	case state.Peer:
 		return peers + r.ID.String()
 	case state.Seat:
@@ -103,6 +106,8 @@ func decode(key string, raw []byte) (any, error) {
 		return decodeAs[state.OptionGroup](raw)
 	case webhooks:
 		return decodeAs[state.Webhook](raw)
+	case jobs:
+		return decodeAs[state.Job](raw)
 	case peers:
 		return decodeAs[state.Peer](raw)
 	case seats:

@@ -17,9 +17,11 @@ type keyedEvent struct {
 }
 
 func (e keyedEvent) ofPool() bool {
-	switch e.Record().(type) {
+	switch record := e.Record().(type) {
 	case state.Device, state.Volume, state.Brick, state.Removal, receipt, turn:
 		return false
+	case state.Job:
+		return record.Kind == state.JobRollout
 	}
 	return true
 }

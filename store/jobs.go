@@ -1,0 +1,31 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+)
+
+func jobsOf(kind state.JobKind, subject uuid.UUID) string {
+	return under(jobs+string(kind)+"/", subject)
+}
+
+// Jobs lists all jobs, ended or not.
+func (s *Snapshot) Jobs() []state.Job { return list[state.Job](s, jobs) }
+
+// OpenJob finds the job of a kind and subject that has not ended.
+func (s *Snapshot) OpenJob(kind state.JobKind, subject uuid.UUID) (state.Job, bool) {
+	all := list[state.Job](s, jobsOf(kind, subject))
+	if i := slices.IndexFunc(all, state.Job.Open); i >= 0 {
+		return all[i], true
+	}
+	return state.Job{}, false
+}
+
+// Paused reports whether an operator has paused the work of a kind on a subject.
+func (s *Snapshot) Paused(kind state.JobKind, subject uuid.UUID) bool {
+	job, _ := s.OpenJob(kind, subject)
+	return job.Paused
+}
