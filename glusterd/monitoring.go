@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
@@ -20,7 +21,7 @@ const (
 	tryWebhook mesh.Procedure[state.Webhook, struct{}]   = "try-webhook"
 )
 
-func (d *daemon) newEvents(node *membership.Node) *events.Plugin {
+func (d *daemon) newEvents(node *membership.Node, meters *controller.Metrics) *events.Plugin {
 	p := events.New(events.Config{Self: node.Self(), Store: node.Store(), Peers: eventPeers{node}, TTL: d.cfg.eventsTTL, Log: d.log})
 	eventNews.Serve(node.Mesh(), p.News)
 	tryWebhook.Serve(node.Mesh(), func(ctx context.Context, hook state.Webhook) (struct{}, error) {
@@ -29,10 +30,10 @@ func (d *daemon) newEvents(node *membership.Node) *events.Plugin {
 	return p
 }
 
-func (d *daemon) newMetrics(node *membership.Node, peers peers, news *events.Plugin) *metrics.Plugin {
+func (d *daemon) newMetrics(node *membership.Node, peers peers, news *events.Plugin, meters *controller.Metrics) *metrics.Plugin {
 	return metrics.New(metrics.Config{
 		Self: node.Self(), Status: node.Status, Backup: node.NewestBackup, Peers: peers,
-		Health: volume.HealthOf, Fills: lvm.Fills, Others: news.Collectors(), Log: d.log,
+		Health: volume.HealthOf, Fills: lvm.Fills, Others: append(news.Collectors(), meters.Collectors()...), Log: d.log,
 	})
 }
 

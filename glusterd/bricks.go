@@ -1,0 +1,50 @@
+package glusterd
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+
+	"github.com/bricklayer-storage/bricklayer/brick"
+	"github.com/bricklayer-storage/bricklayer/controller"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/plugins/events"
+)
+
+// bricksPart is what looks after this peer's bricks, and reaches those of the others.
+type bricksPart struct {
+	peers peers
+	// run lasts until its context ends.
+	run       func(context.Context) error
+	serveConn func(context.Context, net.Conn)
+	restart   restartBricks
+	// beforeStop returns when no client counts on the port map any more.
+	beforeStop func()
+}
+
+type restartBricks = func(context.Context) error
+
+func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *controller.Metrics) (bricksPart, error) {
+	bricks, err := brick.New(brick.Config{
+		Self:      node.Self(),
+		RunDir:    d.cfg.runDir,
+		LogDir:    d.cfg.logDir,
+		StateDir:  d.cfg.stateDir,
+		Socket:    filepath.Join(d.cfg.runDir, localSocketName),
+		Presence:  node.Presence,
+		Ports:     d.cfg.brickPorts,
+		Store:     node.Store(),
+		Online:    node.Online,
+		HasQuorum: node.HasQuorum,
+		Tell:      news.Tell,
+		Siblings:  peers{node: node},
+		Log:       d.log,
+	})
+	if err != nil {
+		return bricksPart{}, err
+	}
+	return bricksPart{
+		peers: connectPeers(node, bricks), run: bricks.Run, serveConn: bricks.ServeConn,
+		restart: bricks.RestartAdopted, beforeStop: bricks.KeepPromises,
+	}, nil
+}

@@ -1,0 +1,53 @@
+package glusterd
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/controller"
+	glusterheal "github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/internal/version"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/plugins/cluster"
+	"github.com/bricklayer-storage/bricklayer/plugins/peer"
+	"github.com/bricklayer-storage/bricklayer/store"
+)
+
+func (d *daemon) newNode(ctx context.Context, id *identity.File, meters *controller.Metrics) (*membership.Node, error) {
+	name, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	return membership.New(membership.Config{
+		Identity:       id,
+		Secret:         d.secret,
+		Run:            d.runID,
+		Name:           name,
+		Version:        version.String(),
+		BrickRoot:      d.cfg.brickRoot(),
+		Addresses:      d.cfg.advertised(),
+		StateDir:       d.cfg.stateDir,
+		RunDir:         d.cfg.runDir,
+		Timing:         d.cfg.timing,
+		Quota:          d.cfg.quota,
+		BackupInterval: d.cfg.backupInterval,
+		BackupKeep:     d.cfg.backupKeep,
+		CertLifetime:   d.cfg.certLifetime,
+		External:       d.cfg.external,
+		GlusterFS:      d.findGlusterFS(ctx),
+		CheckRestart:   d.checkRestart,
+		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum, glusterheal.ErrHeld},
+		Log:            d.log,
+	})
+}
+
+// clusterPart wires the routes and loops of peers, voters and rollouts.
+func clusterPart(node *membership.Node, peers peers, restart restartBricks, meters *controller.Metrics) part {
+	return part{
+		routes: slices.Concat(peer.New(node, peers).Routes(), cluster.New(node).Routes()),
+		loops:  []loop{cluster.BrickTurns{Node: node, Peers: peers, Restart: restart}.Run},
+	}
+}

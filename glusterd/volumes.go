@@ -1,0 +1,27 @@
+package glusterd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/controller"
+	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/plugins/check"
+	"github.com/bricklayer-storage/bricklayer/plugins/device"
+	"github.com/bricklayer-storage/bricklayer/plugins/option"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume"
+)
+
+// volumesPart wires the routes and loops of devices, volumes and their options.
+func (d *daemon) volumesPart(node *membership.Node, peers peers, meters *controller.Metrics) part {
+	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Log: d.log})
+	return part{
+		routes: slices.Concat(
+			device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
+			option.New(option.Config{Store: node.Store(), Volumes: volumes, Log: d.log}).Routes(),
+			check.New(check.Config{Store: node.Store(), Peers: peers, Inspectors: peers, Log: d.log}).Routes(),
+			volumes.Routes(),
+		),
+		loops: []loop{volumes.Run, func(ctx context.Context) { volumes.Repair(ctx, node.IsLeader, d.cfg.graces) }},
+	}
+}
