@@ -13,10 +13,29 @@ import "slices"
 // AtLeast k.
 type Rule struct {
 	AtLeast int
+	// FirstBreaksTie lets exactly half of the members do, if the first is among
+	// them. It is what AFR, GlusterFS's replication, calls "auto" quorum.
+	FirstBreaksTie bool
 }
 
-// Needed is the number of members, of n, that must be up.
+// Needed is the number of members, of n, that are enough whichever they are.
 func (r Rule) Needed(n int) int { return max(n/2+1, r.AtLeast) }
+
+// Fewest is the number of members, of n, that are enough if the first is among them.
+func (r Rule) Fewest(n int) int {
+	if r.FirstBreaksTie {
+		return max((n+1)/2, r.AtLeast)
+	}
+	return r.Needed(n)
+}
+
+// Met reports whether so many members, of n, are enough.
+func (r Rule) Met(members, n int, withFirst bool) bool {
+	if withFirst {
+		return members >= r.Fewest(n)
+	}
+	return members >= r.Needed(n)
+}
 
 // Member is one member of a group.
 type Member struct {
@@ -37,9 +56,17 @@ type Group struct {
 	Members []Member
 }
 
-// Needed is the number of members that must be up.
-func (g Group) Needed() int {
-	return g.Rule.Needed(count(g.Members, func(m Member) bool { return !m.Joining }))
+// Needed is the number of members that are enough whichever they are.
+func (g Group) Needed() int { return g.Rule.Needed(g.size()) }
+
+func (g Group) size() int {
+	return count(g.Members, func(m Member) bool { return !m.Joining })
+}
+
+// enough reports whether the members that match meet the rule.
+func (g Group) enough(match func(Member) bool) bool {
+	withFirst := len(g.Members) > 0 && match(g.Members[0])
+	return g.Rule.Met(count(g.Members, match), g.size(), withFirst)
 }
 
 // Up is the number of members that are up.
@@ -48,7 +75,9 @@ func (g Group) Up() int {
 }
 
 // Quorate reports whether enough members are up.
-func (g Group) Quorate() bool { return g.Up() >= g.Needed() }
+func (g Group) Quorate() bool {
+	return g.enough(func(m Member) bool { return m.Up })
+}
 
 // Tolerance is the number of further members that the group can lose.
 func (g Group) Tolerance() int { return max(0, g.Up()-g.Needed()) }

@@ -1,6 +1,10 @@
 package quorum
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
 
 // group has one member a letter, named a, b, c and so on: u is up, b is up
 // and behind, and d is down.
@@ -17,7 +21,7 @@ func TestRuleNeedsAMajorityAndItsMinimum(t *testing.T) {
 		{0, 1, 1}, {0, 2, 2}, {0, 3, 2}, {0, 4, 3}, {0, 5, 3}, {0, 6, 4},
 		{2, 3, 2}, {4, 6, 4}, {8, 11, 8}, {2, 4, 3}, {3, 3, 3},
 	} {
-		if got := (Rule{tc.atLeast}).Needed(tc.n); got != tc.want {
+		if got := (Rule{AtLeast: tc.atLeast}).Needed(tc.n); got != tc.want {
 			t.Errorf("%+v: got %d", tc, got)
 		}
 	}
@@ -83,4 +87,26 @@ func TestAJoiningMemberDoesNotRaiseTheQuorum(t *testing.T) {
 	g := Group{Members: []Member{{ID: "a", Up: true}, {ID: "b", Joining: true}, {ID: "c", Joining: true}}}
 	equal(t, g.Health(), Degraded)
 	equal(t, g.MayStop("a"), false)
+}
+
+func TestHalfAreEnoughOnlyWithTheFirstAndOnlyIfItBreaksTies(t *testing.T) {
+	auto := Rule{FirstBreaksTie: true}
+	for n := 1; n <= 8; n++ {
+		for members := range n + 1 {
+			assert.Equal(t, 2*members >= n, auto.Met(members, n, true), "%d of %d with the first", members, n)
+			assert.Equal(t, 2*members >= n, members >= auto.Fewest(n), "%d of %d", members, n)
+			assert.Equal(t, 2*members > n, auto.Met(members, n, false), "%d of %d without the first", members, n)
+			assert.Equal(t, 2*members > n, Rule{}.Met(members, n, true), "%d of %d under a plain majority", members, n)
+		}
+	}
+	assert.False(t, Rule{AtLeast: 3, FirstBreaksTie: true}.Met(2, 4, true))
+}
+
+func TestAGroupsFirstMemberBreaksATie(t *testing.T) {
+	g := Group{Rule: Rule{FirstBreaksTie: true}, Members: []Member{{ID: "a", Up: true}, {ID: "b"}, {ID: "c", Up: true}, {ID: "d"}}}
+	assert.True(t, g.Quorate())
+	assert.Zero(t, g.Tolerance())
+	assert.True(t, g.CouldActAlone("a", "d"))
+	assert.False(t, g.CouldActAlone("b", "d"))
+	assert.True(t, g.CouldActAlone("b", "c", "d"))
 }

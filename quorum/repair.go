@@ -11,7 +11,7 @@ func (g Group) Rebuildable(ids ...string) bool {
 // CouldActAlone reports whether the named members are a quorum. If so, they
 // may have taken changes of which the others know nothing.
 func (g Group) CouldActAlone(ids ...string) bool {
-	return count(g.Members, func(m Member) bool { return slices.Contains(ids, m.ID) }) >= g.Needed()
+	return g.enough(func(m Member) bool { return slices.Contains(ids, m.ID) })
 }
 
 // Outage reports whether more than a third of a pool's peers are away. The
