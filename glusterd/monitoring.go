@@ -46,7 +46,7 @@ type eventPeers struct {
 func (p eventPeers) Leads() bool { return p.node.IsLeader() }
 
 func (p eventPeers) Answers(peer uuid.UUID) (answers, known bool) {
-	seen := p.node.Mesh().Sighting(peer)
+	seen := p.node.Mesh().Status(peer)
 	return seen.Reachable, !seen.Heard.IsZero()
 }
 

@@ -138,7 +138,7 @@ func (a *addresses) keep(ctx context.Context) error {
 		before := n.Presence()
 		// A copy can have started while the peer itself was down.
 		if !s.Machine.Has(s.Told) {
-			if err := n.checkTwin(ctx, before.PeerAddress); err != nil {
+			if err := n.checkDuplicate(ctx, before.PeerAddress); err != nil {
 				n.end(err)
 				return 0, true
 			}
@@ -183,7 +183,7 @@ func (l look) repeats(last look) bool {
 }
 
 func (n *Node) hearsAnother() bool {
-	for id, seen := range n.mesh.Sightings() {
+	for id, seen := range n.mesh.Statuses() {
 		if id != n.self && seen.Reachable {
 			return true
 		}
@@ -197,7 +197,7 @@ func (a *addresses) situation(unreachedSince time.Time) advertise.Situation {
 	s := advertise.Situation{Machine: address.Here(), Grace: n.cfg.Timing.UnknownGrace}
 	s.Hosts, _ = a.get()
 	// The probes also know the peers of a pool whose store this one has yet to reach.
-	s.Lone = len(n.mesh.Sightings()) <= 1
+	s.Lone = len(n.mesh.Statuses()) <= 1
 	s.Untried = len(snap.Peers()) == 1 && len(snap.Joiners()) > 0
 	if !unreachedSince.IsZero() {
 		s.Unreached = time.Since(unreachedSince)

@@ -23,9 +23,9 @@ const (
 	arrive mesh.Procedure[uuid.UUID, struct{}]  = "arrive"
 )
 
-// applyPatience is how long a pool that does not answer, or has no quorum, is
+// joinByTokenTimeout is how long a pool that does not answer, or has no quorum, is
 // tried again. It may be starting at the same moment.
-const applyPatience = 20 * time.Second
+const joinByTokenTimeout = 20 * time.Second
 
 // ErrOccupied is returned for a daemon that has too much of its own to join a pool.
 var ErrOccupied = errors.New("this daemon is not empty and alone")
@@ -100,7 +100,7 @@ func (n *Node) applyToAny(ctx context.Context, token identity.JoinToken) (accept
 		return acceptance{}, err
 	}
 	trouble := complaint{log: n.log}
-	for deadline := time.Now().Add(applyPatience); ; {
+	for deadline := time.Now().Add(joinByTokenTimeout); ; {
 		var causes []string
 		passing := false
 		for _, address := range token.Addresses {
@@ -134,7 +134,7 @@ func (n *Node) applyAt(ctx context.Context, address string, token identity.JoinT
 	// Of this machine's addresses, that is the one on the pool's network.
 	host := intro.LocalHost()
 	self.Presence = n.presenceAt(host)
-	ctx, cancel := context.WithTimeout(ctx, applyPatience)
+	ctx, cancel := context.WithTimeout(ctx, joinByTokenTimeout)
 	defer cancel()
 	accepted, err := apply.CallStranger(ctx, intro, self)
 	if err == nil && !token.MadeBy(accepted.Membership.Authority) {

@@ -103,7 +103,7 @@ func (b *backups) scheduled() bool { return b.node.outside == nil && b.node.cfg.
 // ofPool sums up the backups of the peers that answer.
 func (b *backups) ofPool() quorum.Backups {
 	all := quorum.Backups{Interval: b.node.cfg.BackupInterval}
-	for _, seen := range b.node.mesh.Sightings() {
+	for _, seen := range b.node.mesh.Statuses() {
 		if seen.Reachable && seen.Backup.After(all.Newest) {
 			all.Newest = seen.Backup
 		}

@@ -20,15 +20,15 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 	if n.outside != nil {
 		return n.outside.council(answers)
 	}
-	sightings, now := n.mesh.Sightings(), time.Now()
+	statuses, now := n.mesh.Statuses(), time.Now()
 	seats := snap.Seats()
-	histories := n.pulses.observe(seats, sightings, now)
+	histories := n.pulses.observe(seats, statuses, now)
 	target, _ := n.link.current()
 
 	c := quorum.Council{Desired: desiredVoters(snap), Answers: answers}
 	for _, seat := range seats {
 		peer, known := snap.Peer(seat.PeerID)
-		seen := sightings[seat.PeerID]
+		seen := statuses[seat.PeerID]
 		verdict := n.cfg.Timing.Judge(histories[seat].Pulse, now)
 		ours := seen.Reachable && seen.Member.ID == seat.MemberID
 		c.Seats = append(c.Seats, quorum.Seat{
@@ -38,7 +38,7 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 			Verdict:  verdict,
 			Healthy:  verdict.Status == quorum.Ready && ours && seen.Member.Phase == mesh.Running,
 			Learner:  seat.Learner,
-			Leader:   answers && sightings[target].Member.Leader == seat.MemberID,
+			Leader:   answers && statuses[target].Member.Leader == seat.MemberID,
 			Leaving:  peer.Leaving,
 			Draining: peer.Draining,
 			Stray:    !known,
@@ -46,7 +46,7 @@ func (n *Node) council(snap *store.Snapshot, answers bool) quorum.Council {
 		})
 	}
 	for _, peer := range snap.Peers() {
-		seen := sightings[peer.ID]
+		seen := statuses[peer.ID]
 		// A peer that has yet to give up an old seat is a spare all the same:
 		// it lets go as soon as it sees the new one.
 		if _, seated := snap.Seat(peer.ID); !seated && !peer.Leaving && seen.Reachable && seen.Quorate {
@@ -84,18 +84,18 @@ func (n *Node) Examine(ctx context.Context, snap *store.Snapshot, answers bool) 
 	return c
 }
 
-// restartPatience is how long a request waits for a member that has just restarted.
-const restartPatience = 3 * time.Second
+// catchUpTimeout is how long a request waits for a member that has just restarted.
+const catchUpTimeout = 3 * time.Second
 
 // ExamineSettled is Examine for a request that one unhealthy member would have
 // refused. A daemon serves, and shows as ready, a moment before its member has
 // caught up, and that is no failure for an operator to look for.
 func (n *Node) ExamineSettled(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council {
 	catchingUp := func(s quorum.Seat) bool {
-		seen := n.mesh.Sighting(uuid.MustParse(s.ID))
+		seen := n.mesh.Status(uuid.MustParse(s.ID))
 		return !s.Healthy && seen.Prompt && seen.Member.Phase != mesh.Lost
 	}
-	for deadline := time.Now().Add(restartPatience); ; {
+	for deadline := time.Now().Add(catchUpTimeout); ; {
 		c := n.Examine(ctx, snap, answers)
 		if !answers || n.outside != nil || !slices.ContainsFunc(c.Seats, catchingUp) || time.Now().After(deadline) || !wake.After(ctx, retryDelay) {
 			return c
@@ -125,12 +125,12 @@ func (n *Node) Status(ctx context.Context) Status {
 	return status
 }
 
-// refresh brings the sightings of the peers that answer up to this moment, so
+// refresh brings the statuses of the peers that answer up to this moment, so
 // that all peers give the same status. It does not wait for the others.
 func (n *Node) refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
 	defer cancel()
-	n.mesh.ProbeSome(ctx, false, func(s mesh.Sighting) bool { return s.Prompt })
+	n.mesh.ProbeSome(ctx, false, func(s mesh.PeerStatus) bool { return s.Prompt })
 }
 
 // settle waits until the voters are as good as the peers that answer allow.
@@ -142,7 +142,7 @@ func (n *Node) settle(ctx context.Context) {
 	_ = n.await(ctx, func() bool {
 		c := n.council(n.store.Snapshot(), n.store.Quorate())
 		coming := slices.ContainsFunc(c.Seats, func(s quorum.Seat) bool {
-			return !s.Healthy && (s.Learner || n.mesh.Sighting(uuid.MustParse(s.ID)).Reachable)
+			return !s.Healthy && (s.Learner || n.mesh.Status(uuid.MustParse(s.ID)).Reachable)
 		})
 		return !coming && c.Next().Verb == quorum.Wait
 	})

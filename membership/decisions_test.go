@@ -16,10 +16,10 @@ import (
 )
 
 func TestTheLinkPrefersAVoterWithALeaderThenItsOwnThenTheOneInUse(t *testing.T) {
-	type seen = map[uuid.UUID]mesh.Sighting
+	type seen = map[uuid.UUID]mesh.PeerStatus
 	self, other, current := uuid.UUID{1}, uuid.UUID{2}, uuid.UUID{4}
-	voter := func(leader uint64) mesh.Sighting {
-		return mesh.Sighting{Prompt: true, Heartbeat: mesh.Heartbeat{Member: mesh.Member{Serving: true, Leader: leader}}}
+	voter := func(leader uint64) mesh.PeerStatus {
+		return mesh.PeerStatus{Prompt: true, Heartbeat: mesh.Heartbeat{Member: mesh.Member{Serving: true, Leader: leader}}}
 	}
 	led, unled, slow, learner := voter(1), voter(0), voter(1), voter(1)
 	slow.Prompt, learner.Member.Learner = false, true
@@ -73,9 +73,9 @@ func TestOnlyALoneGuestIsAdmittedAndOnlyOnce(t *testing.T) {
 func TestTurnsGoToPeersThatAnswerAndToTheStewardLast(t *testing.T) {
 	steward, b, c, removed := uuid.UUID{1}, uuid.UUID{2}, uuid.UUID{3}, uuid.UUID{4}
 	snap, now := store.NewSnapshot(state.Peer{ID: b, Presence: state.Presence{Name: "b"}}), time.Unix(1000, 0)
-	prompt := mesh.Sighting{Reachable: true, Prompt: true, Heartbeat: mesh.Heartbeat{Run: uuid.New()}}
+	prompt := mesh.PeerStatus{Reachable: true, Prompt: true, Heartbeat: mesh.Heartbeat{Run: uuid.New()}}
 	// b has just died.
-	seen := map[uuid.UUID]mesh.Sighting{steward: prompt, b: {Reachable: true}, c: prompt}
+	seen := map[uuid.UUID]mesh.PeerStatus{steward: prompt, b: {Reachable: true}, c: prompt}
 
 	r, ok := nextTurn(snap, state.Rollout{Waiting: []uuid.UUID{steward, b, c, removed}}, steward, seen, now)
 	require.True(t, ok)
@@ -85,7 +85,7 @@ func TestTurnsGoToPeersThatAnswerAndToTheStewardLast(t *testing.T) {
 	_, ok = nextTurn(snap, r, steward, seen, now)
 	require.False(t, ok, "b may only be slow")
 
-	seen[b] = mesh.Sighting{}
+	seen[b] = mesh.PeerStatus{}
 	r, _ = nextTurn(snap, r, steward, seen, now)
 	require.Equal(t, steward, r.Current)
 

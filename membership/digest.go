@@ -86,10 +86,10 @@ func (n *Node) compareDigest(ctx context.Context, server *embedded.Server, wait 
 	defer asking.Wait()
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	sightings := n.mesh.Sightings()
-	maps.DeleteFunc(sightings, func(_ uuid.UUID, seen mesh.Sighting) bool { return !seen.Reachable || !others[seen.Member.ID] })
-	answers := make(chan *embedded.Digest, len(sightings))
-	for id := range sightings {
+	statuses := n.mesh.Statuses()
+	maps.DeleteFunc(statuses, func(_ uuid.UUID, seen mesh.PeerStatus) bool { return !seen.Reachable || !others[seen.Member.ID] })
+	answers := make(chan *embedded.Digest, len(statuses))
+	for id := range statuses {
 		asking.Go(func() {
 			if other, err := digest.Call(ctx, n.mesh, id, own.Revision); err == nil {
 				answers <- &other
@@ -99,7 +99,7 @@ func (n *Node) compareDigest(ctx context.Context, server *embedded.Server, wait 
 		})
 	}
 	var heard []embedded.Digest
-	for range sightings {
+	for range statuses {
 		if other := <-answers; other != nil {
 			heard = append(heard, *other)
 		}

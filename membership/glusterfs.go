@@ -11,5 +11,5 @@ func (n *Node) GlusterFS(peer uuid.UUID) state.GlusterFS {
 	if peer == n.self {
 		return n.cfg.GlusterFS
 	}
-	return n.mesh.Sighting(peer).GlusterFS
+	return n.mesh.Status(peer).GlusterFS
 }

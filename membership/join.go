@@ -89,7 +89,7 @@ func (n *Node) arrived(id uuid.UUID) bool {
 	snap := n.store.Snapshot()
 	peer, known := snap.Peer(id)
 	_, leased := snap.Lease(id)
-	quorate := n.mesh.Sighting(id).Quorate
+	quorate := n.mesh.Status(id).Quorate
 	if id == n.self {
 		quorate = n.store.Quorate()
 	}

@@ -86,7 +86,7 @@ func (l *link) dial(ctx context.Context, _ string) (net.Conn, error) {
 	if target == l.node.self {
 		conn, err = l.node.member.dial(ctx, embedded.ClientSocket)
 	} else {
-		conn, err = l.node.mesh.Dial(ctx, target, l.node.mesh.Sighting(target).EtcdClientAddress)
+		conn, err = l.node.mesh.Dial(ctx, target, l.node.mesh.Status(target).EtcdClientAddress)
 	}
 	if err != nil {
 		return nil, err
@@ -107,12 +107,12 @@ func (c linkConn) Close() error {
 func (l *link) run(ctx context.Context) error {
 	n := l.node
 	return n.each(ctx, func() (time.Duration, bool) {
-		sightings := n.mesh.Sightings()
-		sightings[n.self] = mesh.Sighting{Heartbeat: mesh.Heartbeat{Member: n.member.describe(ctx, false)}, Prompt: true}
+		statuses := n.mesh.Statuses()
+		statuses[n.self] = mesh.PeerStatus{Heartbeat: mesh.Heartbeat{Member: n.member.describe(ctx, false)}, Prompt: true}
 
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if next := chooseVoter(n.self, l.target, sightings); next != l.target {
+		if next := chooseVoter(n.self, l.target, statuses); next != l.target {
 			l.drop()
 			l.target = next
 			l.chosen, l.drop = context.WithCancel(context.Background())
@@ -123,15 +123,15 @@ func (l *link) run(ctx context.Context) error {
 
 // chooseVoter prefers a voter that has a leader; among equals its own, and
 // then the one in use. If none answers, it stays with the one in use.
-func chooseVoter(self, current uuid.UUID, sightings map[uuid.UUID]mesh.Sighting) uuid.UUID {
-	others := slices.SortedFunc(maps.Keys(sightings), func(a, b uuid.UUID) int {
+func chooseVoter(self, current uuid.UUID, statuses map[uuid.UUID]mesh.PeerStatus) uuid.UUID {
+	others := slices.SortedFunc(maps.Keys(statuses), func(a, b uuid.UUID) int {
 		// Each peer has an order of its own, which spreads them over the voters.
 		return int(a[0]^self[0]) - int(b[0]^self[0])
 	})
 	order := append([]uuid.UUID{self, current}, others...)
 	for _, needLeader := range []bool{true, false} {
 		for _, id := range order {
-			s := sightings[id]
+			s := statuses[id]
 			if s.Prompt && s.Member.Serving && !s.Member.Learner && (s.Member.Leader != 0 || !needLeader) {
 				return id
 			}

@@ -196,7 +196,7 @@ func (n *Node) Online(peer uuid.UUID) bool {
 	if peer == n.self {
 		return true
 	}
-	seen := n.mesh.Sighting(peer)
+	seen := n.mesh.Status(peer)
 	_, leased := n.store.Snapshot().Lease(peer)
 	return seen.Reachable && (leased || !seen.CutOff || !n.store.Quorate())
 }
@@ -283,7 +283,7 @@ func (n *Node) gateways(listeners Listeners) []loop {
 // acts on what it has.
 func (n *Node) introduce(ctx context.Context) {
 	defer close(n.introduced)
-	if err := n.checkTwin(ctx, n.cfg.Identity.Get().Contacts[n.self]); err != nil {
+	if err := n.checkDuplicate(ctx, n.cfg.Identity.Get().Contacts[n.self]); err != nil {
 		n.end(err)
 		return
 	}
@@ -292,11 +292,11 @@ func (n *Node) introduce(ctx context.Context) {
 	// A copy may have taken this peer's place at an address that it never had.
 	checked := map[string]bool{}
 	for _, beat := range n.mesh.ProbeAll(moment, false) {
-		if checked[beat.Twin] {
+		if checked[beat.DuplicateAt] {
 			continue
 		}
-		checked[beat.Twin] = true
-		if err := n.checkTwin(ctx, beat.Twin); err != nil {
+		checked[beat.DuplicateAt] = true
+		if err := n.checkDuplicate(ctx, beat.DuplicateAt); err != nil {
 			n.end(err)
 			return
 		}

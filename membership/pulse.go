@@ -28,10 +28,10 @@ type history struct {
 	since time.Time
 }
 
-// observe takes in the latest sightings and returns each seat's pulse.
-func (p *pulses) observe(seats []state.Seat, sightings map[uuid.UUID]mesh.Sighting, now time.Time) map[state.Seat]history {
+// observe takes in the latest statuses and returns each seat's pulse.
+func (p *pulses) observe(seats []state.Seat, statuses map[uuid.UUID]mesh.PeerStatus, now time.Time) map[state.Seat]history {
 	led := false
-	for _, s := range sightings {
+	for _, s := range statuses {
 		led = led || (s.Prompt && s.Member.Leader != 0)
 	}
 	p.mu.Lock()
@@ -43,7 +43,7 @@ func (p *pulses) observe(seats []state.Seat, sightings map[uuid.UUID]mesh.Sighti
 			// A new learner has one lease in which to show itself.
 			h = history{Pulse: quorum.Pulse{Heard: now, Silent: !seat.Learner}, since: now}
 		}
-		next[seat] = h.advance(seat, sightings[seat.PeerID], led, now)
+		next[seat] = h.advance(seat, statuses[seat.PeerID], led, now)
 	}
 	p.seats = next
 	return next
@@ -51,7 +51,7 @@ func (p *pulses) observe(seats []state.Seat, sightings map[uuid.UUID]mesh.Sighti
 
 // advance counts a member as heard only while it works. If any member has a
 // leader, one that has none is cut off, however well its daemon answers.
-func (h history) advance(seat state.Seat, s mesh.Sighting, led bool, now time.Time) history {
+func (h history) advance(seat state.Seat, s mesh.PeerStatus, led bool, now time.Time) history {
 	m := s.Member
 	if m.ID != seat.MemberID {
 		m = mesh.Member{}

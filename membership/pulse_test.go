@@ -18,21 +18,21 @@ func TestAMemberIsHeardOnlyWhileItWorks(t *testing.T) {
 	serving := mesh.Member{ID: 1, Phase: mesh.Running, Serving: true, Leader: 2}
 	copying := mesh.Member{ID: 1, Phase: mesh.Running, Leader: 2}
 	leaderless := mesh.Member{ID: 1, Phase: mesh.Running, Serving: true}
-	answer := func(m mesh.Member, at time.Time) mesh.Sighting {
-		return mesh.Sighting{Heartbeat: mesh.Heartbeat{Member: m}, Heard: at, Reachable: true, Prompt: true}
+	answer := func(m mesh.Member, at time.Time) mesh.PeerStatus {
+		return mesh.PeerStatus{Heartbeat: mesh.Heartbeat{Member: m}, Heard: at, Reachable: true, Prompt: true}
 	}
-	says := func(m mesh.Member) func(time.Time) mesh.Sighting {
-		return func(now time.Time) mesh.Sighting { return answer(m, now) }
+	says := func(m mesh.Member) func(time.Time) mesh.PeerStatus {
+		return func(now time.Time) mesh.PeerStatus { return answer(m, now) }
 	}
-	silent := func(refused bool) func(time.Time) mesh.Sighting {
-		return func(time.Time) mesh.Sighting {
-			return mesh.Sighting{Heartbeat: mesh.Heartbeat{Member: serving}, Heard: start, Refused: refused}
+	silent := func(refused bool) func(time.Time) mesh.PeerStatus {
+		return func(time.Time) mesh.PeerStatus {
+			return mesh.PeerStatus{Heartbeat: mesh.Heartbeat{Member: serving}, Heard: start, Refused: refused}
 		}
 	}
 	for name, test := range map[string]struct {
 		learner, noLeader bool
 		after             time.Duration
-		seen              func(time.Time) mesh.Sighting
+		seen              func(time.Time) mesh.PeerStatus
 		want              quorum.Reason
 	}{
 		"it serves":                       {after: time.Hour, seen: says(serving), want: quorum.LeaseSucceeded},
@@ -52,9 +52,9 @@ func TestAMemberIsHeardOnlyWhileItWorks(t *testing.T) {
 		"a learner waits for a free seat": {learner: true, after: time.Hour, seen: says(serving), want: quorum.LeaseSucceeded},
 	} {
 		seat, p := state.Seat{PeerID: peer, MemberID: 1, Learner: test.learner}, &pulses{}
-		p.observe([]state.Seat{seat}, map[uuid.UUID]mesh.Sighting{peer: answer(serving, start)}, start)
+		p.observe([]state.Seat{seat}, map[uuid.UUID]mesh.PeerStatus{peer: answer(serving, start)}, start)
 		now := start.Add(test.after)
-		seen := map[uuid.UUID]mesh.Sighting{peer: test.seen(now)}
+		seen := map[uuid.UUID]mesh.PeerStatus{peer: test.seen(now)}
 		if !test.noLeader {
 			seen[other] = answer(serving, now)
 		}
@@ -65,7 +65,7 @@ func TestAMemberIsHeardOnlyWhileItWorks(t *testing.T) {
 func TestAMemberIsDownSinceTheFirstRefusal(t *testing.T) {
 	seat, p, start := state.Seat{PeerID: uuid.UUID{1}, MemberID: 1}, &pulses{}, time.Unix(1000, 0)
 	down := func(refused bool, after time.Duration) time.Time {
-		return p.observe([]state.Seat{seat}, map[uuid.UUID]mesh.Sighting{seat.PeerID: {Refused: refused}}, start.Add(after))[seat].Down
+		return p.observe([]state.Seat{seat}, map[uuid.UUID]mesh.PeerStatus{seat.PeerID: {Refused: refused}}, start.Add(after))[seat].Down
 	}
 	assert.Equal(t, start, down(true, 0))
 	assert.Equal(t, start, down(true, time.Minute))

@@ -65,7 +65,7 @@ func (n *Node) isOwnWitness(failures []error) bool {
 		return !slices.ContainsFunc(failures, func(err error) bool { return !mesh.Unserved(err) })
 	}
 	seats := n.store.Snapshot().Seats()
-	return len(n.mesh.Sightings()) <= 1 || (len(seats) == 1 && seats[0].PeerID == n.self)
+	return len(n.mesh.Statuses()) <= 1 || (len(seats) == 1 && seats[0].PeerID == n.self)
 }
 
 // lookupElsewhere returns the addresses that other peers find for a name.
@@ -83,7 +83,7 @@ func askOthers[Request, Response any](ctx context.Context, n *Node, procedure me
 		asking sync.WaitGroup
 		asked  int
 	)
-	for id, seen := range n.mesh.Sightings() {
+	for id, seen := range n.mesh.Statuses() {
 		if id == n.self || !seen.Reachable || asked == maxAsked {
 			continue
 		}

@@ -192,8 +192,8 @@ func (r *Recovery) askOthers(ctx context.Context) error {
 		// The others would never follow it, and there would be two pools.
 		return errors.New("this peer was removed from the pool; recover on one that is still in it")
 	}
-	if twin, ok := r.others[r.id.PeerID]; ok {
-		return fmt.Errorf("this peer's daemon is running at %s; stop it first", twin.PeerAddress)
+	if duplicate, ok := r.others[r.id.PeerID]; ok {
+		return fmt.Errorf("this peer's daemon is running at %s; stop it first", duplicate.PeerAddress)
 	}
 	return ctx.Err()
 }

@@ -34,7 +34,7 @@ func (n *Node) register(ctx context.Context) error {
 			return time.Minute, false
 		}
 		recorded, _ := snap.Peer(n.self)
-		if err := n.checkTwin(ctx, recorded.PeerAddress); err != nil {
+		if err := n.checkDuplicate(ctx, recorded.PeerAddress); err != nil {
 			n.end(err)
 			return 0, true
 		}
@@ -50,9 +50,9 @@ func (n *Node) register(ctx context.Context) error {
 	})
 }
 
-// checkTwin fails if this peer answers at an address that it has had, from
+// checkDuplicate fails if this peer answers at an address that it has had, from
 // another process: then one of the two runs on a copy of the state directory.
-func (n *Node) checkTwin(ctx context.Context, address string) error {
+func (n *Node) checkDuplicate(ctx context.Context, address string) error {
 	if address == "" {
 		return nil
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// turnPatience is how long a restarting peer may be silent before the rollout
+// restartTimeout is how long a restarting peer may be silent before the rollout
 // is called blocked.
-const turnPatience = 30 * time.Second
+const restartTimeout = 30 * time.Second
 
 // RolloutState is how far a rollout has come.
 type RolloutState string
@@ -72,14 +72,14 @@ func (n *Node) Rollout(ctx context.Context, snap *store.Snapshot, stale bool) (R
 		return RolloutDone, progress
 	case r.Current != uuid.Nil:
 		peer, _ := snap.Peer(r.Current)
-		seen := n.mesh.Sighting(r.Current)
+		seen := n.mesh.Status(r.Current)
 		if seen.Reachable && seen.RestartProblem != "" {
 			return RolloutBlocked, fmt.Sprintf("%s does not restart: %s (%s)", peer.Name, seen.RestartProblem, progress)
 		}
 		if seen.Reachable && r.Held != "" {
 			return RolloutBlocked, fmt.Sprintf("%s does not restart its bricks yet: %s (%s)", peer.Name, r.Held, progress)
 		}
-		if back := seen.Quorate && seen.Reachable && seen.Run != r.Run; !back && time.Since(r.Turn) > turnPatience {
+		if back := seen.Quorate && seen.Reachable && seen.Run != r.Run; !back && time.Since(r.Turn) > restartTimeout {
 			return RolloutBlocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return RolloutRunning, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
@@ -123,7 +123,7 @@ func (s *steward) driveRollout(ctx context.Context) (bool, error) {
 		if s.mayRestart(s.Examine(ctx, snap, true)) != nil {
 			return false, nil
 		}
-		if after, ok = nextTurn(snap, before, s.self, s.mesh.Sightings(), time.Now()); !ok {
+		if after, ok = nextTurn(snap, before, s.self, s.mesh.Statuses(), time.Now()); !ok {
 			return false, nil
 		}
 	}
@@ -141,7 +141,7 @@ func (s *steward) driveRollout(ctx context.Context) (bool, error) {
 // isBack reports whether the peer whose turn it is runs anew, and does again
 // all that it did before.
 func (s *steward) isBack(snap *store.Snapshot, r state.Rollout) bool {
-	seen := s.mesh.Sighting(r.Current)
+	seen := s.mesh.Status(r.Current)
 	lease, _ := snap.Lease(r.Current)
 	peer, _ := snap.Peer(r.Current)
 	_, seated := snap.Seat(r.Current)
@@ -154,7 +154,7 @@ func (s *steward) isBack(snap *store.Snapshot, r state.Rollout) bool {
 // has just died would hold it for good. A peer that is offline to the end is
 // skipped: it runs what is on its disk when it starts. ok is false while it is
 // too early to tell.
-func nextTurn(snap *store.Snapshot, r state.Rollout, steward uuid.UUID, seen map[uuid.UUID]mesh.Sighting, now time.Time) (_ state.Rollout, ok bool) {
+func nextTurn(snap *store.Snapshot, r state.Rollout, steward uuid.UUID, seen map[uuid.UUID]mesh.PeerStatus, now time.Time) (_ state.Rollout, ok bool) {
 	up := slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return !seen[id].Reachable })
 	if len(up) == 0 {
 		for _, id := range r.Waiting {

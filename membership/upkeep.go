@@ -109,13 +109,13 @@ func (n *Node) doChore(ctx context.Context, s *space) (bool, error) {
 	}
 	snap, alarms := n.store.Snapshot(), server.FullMembers()
 	s.full, s.revision, s.members = len(alarms) > 0, server.Revision(), map[uuid.UUID]mesh.Member{}
-	for id, seen := range n.mesh.Sightings() {
+	for id, seen := range n.mesh.Statuses() {
 		if !seen.Reachable || seen.Member.Phase != mesh.Running {
 			continue
 		}
 		// A size from before a defragmentation would pass for a lack of room.
 		if !s.full || n.mesh.Answers(ctx, id) {
-			s.members[id] = n.mesh.Sighting(id).Member
+			s.members[id] = n.mesh.Status(id).Member
 		}
 	}
 	s.mayDisrupt = n.council(snap, n.store.Quorate()).MayDisrupt() == nil

@@ -96,7 +96,7 @@ func (s *steward) changeVoters(ctx context.Context) (bool, error) {
 	if _, outdated := outdatedSeat(snap, server.Members()); outdated || step.ID == "" || s.member.leading() == nil {
 		return true, nil
 	}
-	if rollout, _ := snap.Rollout(); crossesTurn(step, council, rollout, s.mesh.Sighting(rollout.Current)) {
+	if rollout, _ := snap.Rollout(); crossesTurn(step, council, rollout, s.mesh.Status(rollout.Current)) {
 		return false, nil
 	}
 	return true, s.take(ctx, step, snap, council)
@@ -104,7 +104,7 @@ func (s *steward) changeVoters(ctx context.Context) (bool, error) {
 
 // crossesTurn reports whether a step would remove a healthy voter while another,
 // which still looks healthy, is about to restart in a rollout.
-func crossesTurn(step quorum.Step, c quorum.Council, r state.Rollout, current mesh.Sighting) bool {
+func crossesTurn(step quorum.Step, c quorum.Council, r state.Rollout, current mesh.PeerStatus) bool {
 	votes := func(id string) bool {
 		return slices.ContainsFunc(c.Seats, func(s quorum.Seat) bool { return s.ID == id && s.Healthy && !s.Learner })
 	}
@@ -166,7 +166,7 @@ func (s *steward) compare(c quorum.Council, snap *store.Snapshot, server *embedd
 		}
 		peer, _ := snap.Peer(id)
 		seat.Learner, seat.Leader = members[i].Learner, members[i].ID == server.ID()
-		seat.Moved = s.mesh.Sighting(id).Reachable && members[i].URL != embedded.URL(peer.EtcdPeerAddress)
+		seat.Moved = s.mesh.Status(id).Reachable && members[i].URL != embedded.URL(peer.EtcdPeerAddress)
 		c.Seats = append(c.Seats, seat)
 		members = slices.Delete(members, i, i+1)
 	}

@@ -15,13 +15,13 @@ func TestNoHealthyVoterIsRemovedWhileAnotherIsAboutToRestart(t *testing.T) {
 	r := state.Rollout{Current: uuid.New(), Run: uuid.New()}
 	c := quorum.Council{Seats: []quorum.Seat{{ID: r.Current.String(), Healthy: true}, {ID: "healthy", Healthy: true}, {ID: "failed"}}}
 	remove := func(id string) quorum.Step { return quorum.Step{Verb: quorum.Remove, ID: id} }
-	seen := func(run uuid.UUID, problem string) mesh.Sighting {
-		return mesh.Sighting{Heartbeat: mesh.Heartbeat{Run: run, RestartProblem: problem}}
+	seen := func(run uuid.UUID, problem string) mesh.PeerStatus {
+		return mesh.PeerStatus{Heartbeat: mesh.Heartbeat{Run: run, RestartProblem: problem}}
 	}
 
 	require.True(t, crossesTurn(remove("healthy"), c, r, seen(r.Run, "")))
 	require.False(t, crossesTurn(remove("failed"), c, r, seen(r.Run, "")), "a repair is never held back")
 	require.False(t, crossesTurn(remove("healthy"), c, r, seen(r.Run, "bad settings")), "the turn is blocked")
 	require.False(t, crossesTurn(remove("healthy"), c, r, seen(uuid.New(), "")), "it has restarted")
-	require.False(t, crossesTurn(remove("healthy"), c, state.Rollout{}, mesh.Sighting{}))
+	require.False(t, crossesTurn(remove("healthy"), c, state.Rollout{}, mesh.PeerStatus{}))
 }

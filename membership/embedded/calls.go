@@ -43,7 +43,7 @@ func (c *calls) over() bool {
 	}
 }
 
-func (c *calls) admit(ctx context.Context, call func(context.Context) error) (err error) {
+func (c *calls) track(ctx context.Context, call func(context.Context) error) (err error) {
 	if !c.running.TryRLock() {
 		return rpctypes.ErrGRPCStopped
 	}
@@ -66,7 +66,7 @@ func (c *calls) admit(ctx context.Context, call func(context.Context) error) (er
 func (c *calls) serverOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, _ error) {
-			err := c.admit(ctx, func(ctx context.Context) (err error) {
+			err := c.track(ctx, func(ctx context.Context) (err error) {
 				reply, err = handler(ctx, request)
 				return err
 			})
@@ -78,7 +78,7 @@ func (c *calls) serverOptions() []grpc.ServerOption {
 				// and do not open the database themselves.
 				return handler(server, stream)
 			}
-			return c.admit(stream.Context(), func(context.Context) error { return handler(server, stream) })
+			return c.track(stream.Context(), func(context.Context) error { return handler(server, stream) })
 		}),
 	}
 }

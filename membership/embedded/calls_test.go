@@ -40,7 +40,7 @@ func TestAStopCancelsTheCallsInProgressAndWaitsForThem(t *testing.T) {
 	began, result := make(chan struct{}), make(chan error)
 	returned := false
 	go func() {
-		result <- c.admit(t.Context(), func(ctx context.Context) error {
+		result <- c.track(t.Context(), func(ctx context.Context) error {
 			close(began)
 			<-ctx.Done()
 			returned = true

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc"
 )
 
-// refusalPatience is twice the age that etcd asks of a connection before it
+// refusalTimeout is twice the age that etcd asks of a connection before it
 // changes the members. A refusal that lasts longer is no such wait.
-const refusalPatience = 2 * etcdserver.HealthInterval
+const refusalTimeout = 2 * etcdserver.HealthInterval
 
 // entriesRequest asks a member for its stream of log entries.
 const entriesRequest = "GET /raft/stream/msgapp/"
@@ -26,14 +26,14 @@ const entriesRequest = "GET /raft/stream/msgapp/"
 type refusals struct{ first, last time.Time }
 
 // after takes etcd's answer to a change. It reports whether the run has outlasted
-// the patience, and then begins another.
+// the timeout, and then begins another.
 func (r refusals) after(answer error, now time.Time) (_ refusals, lasting bool) {
 	switch {
 	case !errors.Is(answer, rpctypes.ErrGRPCUnhealthy):
 		return refusals{}, false
-	case now.Sub(r.last) >= refusalPatience:
+	case now.Sub(r.last) >= refusalTimeout:
 		return refusals{first: now, last: now}, false
-	case now.Sub(r.first) >= refusalPatience:
+	case now.Sub(r.first) >= refusalTimeout:
 		return refusals{first: now, last: now}, true
 	}
 	return refusals{first: r.first, last: now}, false

@@ -18,14 +18,14 @@ type contact struct {
 	// the one that it gave in its own latest probe. Either may be empty.
 	recorded, announced string
 	// address is the one in use. It changes only when it does not answer.
-	address  string
-	sighting Sighting
-	// sent is when the probe went out on which sighting rests.
+	address string
+	status  PeerStatus
+	// sent is when the probe went out on which status rests.
 	sent time.Time
 	// asked is when the routine probe in flight was sent, or zero.
 	asked time.Time
 	// told is what the peer said in its own latest probe.
-	told Sighting
+	told PeerStatus
 
 	// reachable ends when the peer is given up, and with it the calls to it.
 	reachable context.Context
@@ -49,7 +49,7 @@ func (m *Mesh) SetContacts(addresses map[uuid.UUID]string, complete bool) {
 	defer m.mu.Unlock()
 	for id, address := range addresses {
 		c := m.contact(id, address)
-		if c.recorded != address && !c.sighting.Reachable {
+		if c.recorded != address && !c.status.Reachable {
 			c.address = address
 			wake.Nudge(c.wake)
 		}
@@ -78,8 +78,8 @@ func (m *Mesh) contact(id uuid.UUID, address string) *contact {
 }
 
 func (c *contact) lose() {
-	if c.sighting.Reachable {
-		c.sighting.Reachable = false
+	if c.status.Reachable {
+		c.status.Reachable = false
 		c.giveUp()
 	}
 	c.client.CloseIdleConnections()
@@ -89,38 +89,38 @@ func (m *Mesh) route(peer uuid.UUID) (route, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c, ok := m.contacts[peer]
-	if !ok || !c.sighting.Reachable {
+	if !ok || !c.status.Reachable {
 		return route{}, false
 	}
 	return route{c.client, c.address, c.reachable}, true
 }
 
-// Sighting returns what is known of a peer, which may be nothing.
-func (m *Mesh) Sighting(peer uuid.UUID) Sighting {
+// Status returns what is known of a peer, which may be nothing.
+func (m *Mesh) Status(peer uuid.UUID) PeerStatus {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if c, ok := m.contacts[peer]; ok {
 		return c.seen()
 	}
-	return Sighting{}
+	return PeerStatus{}
 }
 
-// Sightings returns what is known of every contact.
-func (m *Mesh) Sightings() map[uuid.UUID]Sighting {
+// Statuses returns what is known of every contact.
+func (m *Mesh) Statuses() map[uuid.UUID]PeerStatus {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	sightings := make(map[uuid.UUID]Sighting, len(m.contacts))
+	statuses := make(map[uuid.UUID]PeerStatus, len(m.contacts))
 	for id, c := range m.contacts {
-		sightings[id] = c.seen()
+		statuses[id] = c.seen()
 	}
-	return sightings
+	return statuses
 }
 
 // overdueAfter is when an unanswered probe makes a peer no longer Prompt.
 const overdueAfter = 600 * time.Millisecond
 
-func (c *contact) seen() Sighting {
-	s := c.sighting
+func (c *contact) seen() PeerStatus {
+	s := c.status
 	s.Prompt = s.Prompt && (c.asked.IsZero() || time.Since(c.asked) < overdueAfter)
 	return s
 }

@@ -28,9 +28,9 @@ type Heartbeat struct {
 	GlusterFS     state.GlusterFS `json:"glusterfs,omitzero"`
 	// RestartProblem is why it does not take its turn in a rollout.
 	RestartProblem string `json:"restart-problem,omitempty"`
-	// Twin is set only in an answer: the address at which another run of the
+	// DuplicateAt is set only in an answer: the address at which another run of the
 	// caller was last reached, if that has not been given up.
-	Twin string `json:"twin,omitempty"`
+	DuplicateAt string `json:"twin,omitempty"`
 }
 
 // Phase says what a peer's etcd member is doing.
@@ -63,8 +63,8 @@ type Member struct {
 	Healthy bool `json:"healthy,omitempty"`
 }
 
-// Sighting is what the probes of one peer have found.
-type Sighting struct {
+// PeerStatus is what the probes of one peer have found.
+type PeerStatus struct {
 	// Heartbeat is the latest answer, and Heard when it came. Both are zero
 	// if none has.
 	Heartbeat

@@ -135,7 +135,7 @@ func TestPeersCallEachOtherUntilOneStops(t *testing.T) {
 	b.stop()
 	_, err = echo.Call(t.Context(), a.Mesh, b.id.PeerID, "hello")
 	require.ErrorIs(t, err, ErrUnreachable)
-	require.True(t, a.Sighting(b.id.PeerID).Refused)
+	require.True(t, a.Status(b.id.PeerID).Refused)
 	require.False(t, a.Answers(t.Context(), b.id.PeerID))
 }
 
@@ -248,15 +248,15 @@ func TestAConnectionOutlivesTheCertificateThatOpenedIt(t *testing.T) {
 func TestASecondRunOfAPeerIsToldOfTheFirstAndDoesNotDisplaceIt(t *testing.T) {
 	a, b := pair(t)
 	beat, _ := b.meet(t, a)
-	require.Empty(t, beat.Twin)
-	twin := start(t, b.id)
-	beat, _ = twin.meet(t, a)
-	require.Equal(t, b.address, beat.Twin)
+	require.Empty(t, beat.DuplicateAt)
+	duplicate := start(t, b.id)
+	beat, _ = duplicate.meet(t, a)
+	require.Equal(t, b.address, beat.DuplicateAt)
 	beat, _ = a.meet(t, b)
 	require.Equal(t, b.address, beat.PeerAddress)
 
 	b.stop()
 	require.False(t, a.Answers(t.Context(), b.id.PeerID))
 	beat, _ = a.meet(t, b)
-	require.Equal(t, twin.address, beat.PeerAddress, "the address moves once the old one is dead")
+	require.Equal(t, duplicate.address, beat.PeerAddress, "the address moves once the old one is dead")
 }

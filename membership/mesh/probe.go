@@ -108,7 +108,7 @@ func (m *Mesh) Probe(ctx context.Context, peer uuid.UUID, examine bool) (Heartbe
 // does not take a slow peer for a dead one.
 func (m *Mesh) Answers(ctx context.Context, peer uuid.UUID) bool {
 	for {
-		if _, ok := m.Probe(ctx, peer, false); ok || !m.Sighting(peer).Reachable {
+		if _, ok := m.Probe(ctx, peer, false); ok || !m.Status(peer).Reachable {
 			return ok
 		}
 		select {
@@ -121,17 +121,17 @@ func (m *Mesh) Answers(ctx context.Context, peer uuid.UUID) bool {
 
 // ProbeAll probes all contacts at once, and returns the heartbeats that came.
 func (m *Mesh) ProbeAll(ctx context.Context, examine bool) map[uuid.UUID]Heartbeat {
-	return m.ProbeSome(ctx, examine, func(Sighting) bool { return true })
+	return m.ProbeSome(ctx, examine, func(PeerStatus) bool { return true })
 }
 
 // ProbeSome is ProbeAll for the contacts that pass a test.
-func (m *Mesh) ProbeSome(ctx context.Context, examine bool, wanted func(Sighting) bool) map[uuid.UUID]Heartbeat {
+func (m *Mesh) ProbeSome(ctx context.Context, examine bool, wanted func(PeerStatus) bool) map[uuid.UUID]Heartbeat {
 	var (
 		mu    sync.Mutex
 		wg    sync.WaitGroup
 		beats = map[uuid.UUID]Heartbeat{}
 	)
-	for id, seen := range m.Sightings() {
+	for id, seen := range m.Statuses() {
 		if !wanted(seen) {
 			continue
 		}
@@ -152,7 +152,7 @@ func (m *Mesh) Announce() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, c := range m.contacts {
-		if c.sighting.Reachable {
+		if c.status.Reachable {
 			wake.Nudge(c.wake)
 		}
 	}
@@ -219,29 +219,29 @@ func (m *Mesh) record(c *contact, sent time.Time, beat Heartbeat, err error) {
 		return
 	}
 	c.sent = sent
-	before := c.sighting
+	before := c.status
 	if err == nil {
-		beat.Member.Healthy, beat.Twin = false, ""
-		c.sighting = Sighting{Heartbeat: beat, Heard: time.Now(), Reachable: true, Prompt: true}
+		beat.Member.Healthy, beat.DuplicateAt = false, ""
+		c.status = PeerStatus{Heartbeat: beat, Heard: time.Now(), Reachable: true, Prompt: true}
 		if !before.Reachable {
 			c.reachable, c.giveUp = context.WithCancel(context.Background())
 		}
 	} else {
-		c.sighting.Prompt = false
-		c.sighting.Refused = errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, identity.ErrStranger)
-		if c.sighting.Refused || time.Since(before.Heard) >= 2*m.probeTimeout() {
+		c.status.Prompt = false
+		c.status.Refused = errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, identity.ErrStranger)
+		if c.status.Refused || time.Since(before.Heard) >= 2*m.probeTimeout() {
 			c.lose()
 			c.tryOtherAddress()
 		}
 	}
 
-	log := m.cfg.Log.WithField("peer", c.sighting.Name).WithField("address", c.address)
-	if before.Reachable && !c.sighting.Reachable {
+	log := m.cfg.Log.WithField("peer", c.status.Name).WithField("address", c.address)
+	if before.Reachable && !c.status.Reachable {
 		log.WithError(err).Warn("a peer stopped answering")
-	} else if !before.Reachable && c.sighting.Reachable && c.id != m.cfg.Self {
+	} else if !before.Reachable && c.status.Reachable && c.id != m.cfg.Self {
 		log.Info("a peer answers")
 	}
-	if before.essence() != c.sighting.essence() {
+	if before.withoutCounters() != c.status.withoutCounters() {
 		close(m.changed)
 		m.changed = make(chan struct{})
 	}
@@ -256,8 +256,8 @@ func (c *contact) tryOtherAddress() {
 	}
 }
 
-// essence leaves out what differs from one heartbeat to the next anyway.
-func (s Sighting) essence() Sighting {
+// withoutCounters leaves out what differs from one heartbeat to the next anyway.
+func (s PeerStatus) withoutCounters() PeerStatus {
 	s.Heard, s.Backup, s.Prompt = time.Time{}, time.Time{}, false
 	s.Member.Index, s.Member.Size, s.Member.InUse = 0, 0, 0
 	return s
@@ -269,25 +269,25 @@ func (m *Mesh) answerProbe(ctx context.Context, p probe) (Heartbeat, error) {
 	if p.From.Generation > m.cfg.Generation {
 		m.cfg.OnGeneration(p.From.Generation)
 	}
-	var twin string
+	var duplicate string
 	if p.From.Generation == m.cfg.Generation && p.From.PeerID != m.cfg.Self {
 		m.mu.Lock()
 		c := m.contact(p.From.PeerID, p.From.PeerAddress)
 		c.announced = p.From.PeerAddress
-		news := Sighting{Heartbeat: p.From, Reachable: true}.essence()
+		news := PeerStatus{Heartbeat: p.From, Reachable: true}.withoutCounters()
 		if news != c.told {
-			if !c.sighting.Reachable {
+			if !c.status.Reachable {
 				c.address = c.announced
 			}
 			wake.Nudge(c.wake)
 		}
 		c.told = news
-		if c.sighting.Reachable && c.sighting.Run != p.From.Run {
-			twin = c.address
+		if c.status.Reachable && c.status.Run != p.From.Run {
+			duplicate = c.address
 		}
 		m.mu.Unlock()
 	}
 	beat := m.cfg.Heartbeat(ctx, p.Examine)
-	beat.Twin = twin
+	beat.DuplicateAt = duplicate
 	return beat, nil
 }

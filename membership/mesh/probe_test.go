@@ -43,7 +43,7 @@ func TestOfTwoProbesTheNewerCountsWhicheverEndsFirst(t *testing.T) {
 				for _, i := range order {
 					m.record(peer, sent[i], results[i].beat, results[i].err)
 				}
-				seen, answered := m.Sighting(peer.id), c.newer.err == nil
+				seen, answered := m.Status(peer.id), c.newer.err == nil
 				assert.Equal(t, answered, seen.Reachable, "%s, ending in the order %v", name, order)
 				assert.Equal(t, !answered, seen.Refused, "%s, ending in the order %v", name, order)
 				if answered {
@@ -61,7 +61,7 @@ func TestASilentPeerIsGivenUpAtTheSecondProbeThatTimesOut(t *testing.T) {
 			sent := time.Now()
 			time.Sleep(m.probeTimeout())
 			m.record(peer, sent, Heartbeat{}, context.DeadlineExceeded)
-			seen := m.Sighting(peer.id)
+			seen := m.Status(peer.id)
 			assert.Equal(t, reachable, seen.Reachable)
 			assert.False(t, seen.Prompt)
 		}

@@ -53,7 +53,7 @@ func (p Procedure[Request, Response]) Serve(m *Mesh, serve func(context.Context,
 	m.local[string(p)] = serve
 	m.routes.HandleFunc("POST /"+string(p), func(w http.ResponseWriter, r *http.Request) {
 		// Only probes cross generations. They are how the lower one learns.
-		if status, err := m.admit(r, string(p) == string(heartbeat)); err != nil {
+		if status, err := m.authorize(r, string(p) == string(heartbeat)); err != nil {
 			m.fail(w, status, err)
 			return
 		}
@@ -61,7 +61,7 @@ func (p Procedure[Request, Response]) Serve(m *Mesh, serve func(context.Context,
 	})
 }
 
-func (m *Mesh) admit(r *http.Request, anyGeneration bool) (int, error) {
+func (m *Mesh) authorize(r *http.Request, anyGeneration bool) (int, error) {
 	identify, ok := r.Context().Value(callerKey{}).(caller)
 	if !ok {
 		return http.StatusForbidden, identity.ErrStranger
