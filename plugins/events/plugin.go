@@ -56,30 +56,30 @@ type Config struct {
 type Plugin struct {
 	cfg     Config
 	changes *store.Subscription
-	courier *courier
+	sender  *webhookSender
 
 	// mu is never held during a call or a delivery.
-	mu       sync.Mutex
-	desk     *desk
-	cursors  map[uuid.UUID]Cursor
-	informed time.Time
+	mu        sync.Mutex
+	announcer *announcer
+	cursors   map[uuid.UUID]Cursor
+	informed  time.Time
 }
 
 // New returns a Plugin. Its owner must also call Run.
 func New(cfg Config) *Plugin {
 	return &Plugin{
-		cfg: cfg, changes: cfg.Store.SubscribeToNews(), courier: newCourier(cfg.Log),
-		desk: newDesk(cfg.Self), cursors: map[uuid.UUID]Cursor{},
+		cfg: cfg, changes: cfg.Store.SubscribeToNews(), sender: newWebhookSender(cfg.Log),
+		announcer: newAnnouncer(cfg.Self), cursors: map[uuid.UUID]Cursor{},
 	}
 }
 
 // Run notices, announces and delivers events until ctx ends.
 func (p *Plugin) Run(ctx context.Context) {
 	defer p.changes.Close()
-	defer p.courier.close()
+	defer p.sender.close()
 	var asking sync.WaitGroup
 	defer asking.Wait()
-	asking.Go(func() { p.keepInformed(ctx) })
+	asking.Go(func() { p.exchange(ctx) })
 
 	for {
 		select {
@@ -92,7 +92,7 @@ func (p *Plugin) Run(ctx context.Context) {
 	}
 }
 
-func (p *Plugin) keepInformed(ctx context.Context) {
+func (p *Plugin) exchange(ctx context.Context) {
 	answers := func(peer uuid.UUID) bool {
 		answers, _ := p.cfg.Peers.Answers(peer)
 		return answers || peer == p.cfg.Self
@@ -101,8 +101,8 @@ func (p *Plugin) keepInformed(ctx context.Context) {
 		hubs := hubsIn(p.cfg.Store.Snapshot(), answers)
 		p.mu.Lock()
 		// A peer asks everyone before it announces, and a hub does now and then.
-		everyone := p.desk.waits || p.informed.Before(p.desk.leading) || (slices.Contains(hubs, p.cfg.Self) && time.Since(p.informed) > idleInterval)
-		routine := len(p.desk.held) > 0 || time.Since(asked) > idleInterval
+		everyone := p.announcer.waits || p.informed.Before(p.announcer.leading) || (slices.Contains(hubs, p.cfg.Self) && time.Since(p.informed) > idleInterval)
+		routine := len(p.announcer.held) > 0 || time.Since(asked) > idleInterval
 		p.mu.Unlock()
 		if everyone {
 			asked = time.Now()
@@ -128,33 +128,33 @@ func (p *Plugin) step() {
 	before, snap, changes := p.changes.TakeBoth()
 	now, peers := time.Now(), snap.Peers()
 	for _, e := range derive(before, snap, changes) {
-		p.desk.notice(e, now)
+		p.announcer.notice(e, now)
 	}
-	s := standing{leader: leader, cutOff: p.cfg.Store.CutOff(), informed: p.informed}
+	s := position{leader: leader, cutOff: p.cfg.Store.CutOff(), informed: p.informed}
 	for _, peer := range peers {
 		switch answers, known := p.cfg.Peers.Answers(peer.ID); {
 		case peer.ID == p.cfg.Self:
 			p.observeQuorum(peer, s.cutOff, now)
 		case answers:
-			if !p.desk.seen[peer.ID.String()] {
-				p.desk.observe(newEvent(api.EventPeerOnline, aboutPeer(peer), "%s is online", peer.Name), now)
+			if !p.announcer.seen[peer.ID.String()] {
+				p.announcer.observe(newEvent(api.EventPeerOnline, aboutPeer(peer), "%s is online", peer.Name), now)
 			}
 			if bytes.Compare(peer.ID[:], p.cfg.Self[:]) < 0 {
 				s.ahead++
 			}
 		case known && !peer.Leaving:
-			p.desk.observe(newEvent(api.EventPeerOffline, aboutPeer(peer), "%s is offline", peer.Name), now)
+			p.announcer.observe(newEvent(api.EventPeerOffline, aboutPeer(peer), "%s is offline", peer.Name), now)
 		}
 	}
-	p.desk.keepOnly(peers)
-	p.courier.send(snap.Webhooks(), p.desk.due(s, now)...)
+	p.announcer.keepOnly(peers)
+	p.sender.send(snap.Webhooks(), p.announcer.due(s, now)...)
 }
 
 func (p *Plugin) observeQuorum(self state.Peer, cutOff bool, now time.Time) {
 	if cutOff {
-		p.desk.observe(newEvent(api.EventQuorumLost, aboutPeer(self), "%s reaches no quorum of the store, and refuses changes", self.Name), now)
+		p.announcer.observe(newEvent(api.EventQuorumLost, aboutPeer(self), "%s reaches no quorum of the store, and refuses changes", self.Name), now)
 	} else if p.cfg.Store.Quorate() {
-		p.desk.observe(newEvent(api.EventQuorumRegained, aboutPeer(self), "%s reaches a quorum of the store again", self.Name), now)
+		p.announcer.observe(newEvent(api.EventQuorumRegained, aboutPeer(self), "%s reaches a quorum of the store again", self.Name), now)
 	}
 }
 
@@ -173,10 +173,10 @@ func (p *Plugin) Tell(name string, b state.Brick, cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Taken before the lock, it could lack a webhook that step has queued
-	// events for since, and the courier would drop those.
+	// events for since, and the sender would drop those.
 	snap := p.cfg.Store.Snapshot()
 	owner, _ := snap.Peer(b.PeerID)
-	e := p.desk.stamp(newEvent(name, aboutBrick(b, owner), "the brick of %s on %s %s", b.VolumeName, owner.Name, what), time.Now())
-	p.desk.hear(e)
-	p.courier.send(snap.Webhooks(), e)
+	e := p.announcer.stamp(newEvent(name, aboutBrick(b, owner), "the brick of %s on %s %s", b.VolumeName, owner.Name, what), time.Now())
+	p.announcer.hear(e)
+	p.sender.send(snap.Webhooks(), e)
 }

@@ -55,7 +55,7 @@ func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
 	p.inform(r.Context(), revision)
 
 	p.mu.Lock()
-	events := p.desk.history.since(Cursor{})
+	events := p.announcer.history.since(Cursor{})
 	p.mu.Unlock()
 	events = slices.DeleteFunc(events, func(e api.Event) bool { return time.Since(e.Timestamp) > p.cfg.TTL })
 	return rest.Reply(w, http.StatusOK, events[max(0, len(events)-limit):])
@@ -172,5 +172,5 @@ func (p *Plugin) Try(ctx context.Context, hook state.Webhook) error {
 	self, _ := p.cfg.Store.Snapshot().Peer(p.cfg.Self)
 	e := newEvent(api.EventWebhookTest, aboutPeer(self), "%s is testing this webhook", self.Name)
 	e.ID, e.Origin, e.Timestamp = uuid.New(), p.cfg.Self, time.Now().UTC()
-	return p.courier.post(ctx, hook, e)
+	return p.sender.post(ctx, hook, e)
 }

@@ -18,7 +18,7 @@ func TestABricksEventGoesByTheWebhooksAsTheyAreWhenItIsQueued(t *testing.T) {
 	p := newPlugin(t)
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	defer p.courier.close()
+	defer p.sender.close()
 	hook := state.Webhook{URL: server.URL}
 
 	var telling sync.WaitGroup
@@ -31,5 +31,5 @@ func TestABricksEventGoesByTheWebhooksAsTheyAreWhenItIsQueued(t *testing.T) {
 	p.mu.Unlock()
 	telling.Wait()
 	require.NoError(t, err)
-	require.Contains(t, p.courier.lines, hook)
+	require.Contains(t, p.sender.queues, hook)
 }

@@ -39,9 +39,9 @@ const (
 	dropped   = "dropped"
 )
 
-// courier posts events to webhooks. Each has a queue and a goroutine of its
+// webhookSender posts events to webhooks. Each has a queue and a goroutine of its
 // own, so one that is slow holds up nobody.
-type courier struct {
+type webhookSender struct {
 	log    logrus.FieldLogger
 	client *http.Client
 	// pauses come before each further attempt at an event.
@@ -51,20 +51,20 @@ type courier struct {
 
 	mu      sync.Mutex
 	closed  bool
-	lines   map[state.Webhook]line
+	queues  map[state.Webhook]hookQueue
 	workers sync.WaitGroup
 }
 
-type line struct {
+type hookQueue struct {
 	queue chan api.Event
 	stop  context.CancelFunc
 }
 
-func newCourier(log logrus.FieldLogger) *courier {
+func newWebhookSender(log logrus.FieldLogger) *webhookSender {
 	// The daemon has turned http.ProxyFromEnvironment off.
 	proxyFor := httpproxy.FromEnvironment().ProxyFunc()
-	c := &courier{
-		log: log, pauses: []time.Duration{time.Second, 4 * time.Second}, lines: map[state.Webhook]line{},
+	s := &webhookSender{
+		log: log, pauses: []time.Duration{time.Second, 4 * time.Second}, queues: map[state.Webhook]hookQueue{},
 		client: &http.Client{
 			Timeout: postTimeout,
 			Transport: &http.Transport{
@@ -82,67 +82,67 @@ func newCourier(log logrus.FieldLogger) *courier {
 		}, []string{"outcome"}),
 	}
 	for _, outcome := range []string{delivered, failed, dropped} {
-		c.deliveries.WithLabelValues(outcome)
+		s.deliveries.WithLabelValues(outcome)
 	}
-	return c
+	return s
 }
 
 // Collectors returns the plugin's metrics.
 func (p *Plugin) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{p.courier.announced, p.courier.deliveries}
+	return []prometheus.Collector{p.sender.announced, p.sender.deliveries}
 }
 
 // send queues events for the webhooks, and never waits. What is queued for any
 // other webhook is forgotten, since that was deleted.
-func (c *courier) send(hooks []state.Webhook, events ...api.Event) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for hook, l := range c.lines {
+func (s *webhookSender) send(hooks []state.Webhook, events ...api.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for hook, l := range s.queues {
 		if !slices.Contains(hooks, hook) {
 			l.stop()
-			delete(c.lines, hook)
+			delete(s.queues, hook)
 		}
 	}
-	if c.closed {
+	if s.closed {
 		return
 	}
 	for _, e := range events {
-		c.announced.WithLabelValues(e.Name).Inc()
+		s.announced.WithLabelValues(e.Name).Inc()
 		for _, hook := range hooks {
 			select {
-			case c.queueOf(hook) <- e:
+			case s.queueOf(hook) <- e:
 			default:
-				c.deliveries.WithLabelValues(dropped).Inc()
+				s.deliveries.WithLabelValues(dropped).Inc()
 			}
 		}
 	}
 }
 
-// queueOf needs c.mu.
-func (c *courier) queueOf(hook state.Webhook) chan<- api.Event {
-	if _, ok := c.lines[hook]; !ok {
+// queueOf needs s.mu.
+func (s *webhookSender) queueOf(hook state.Webhook) chan<- api.Event {
+	if _, ok := s.queues[hook]; !ok {
 		ctx, stop := context.WithCancel(context.Background())
-		l := line{queue: make(chan api.Event, queueSize), stop: stop}
-		c.lines[hook] = l
-		c.workers.Go(func() { c.serve(ctx, hook, l.queue) })
+		l := hookQueue{queue: make(chan api.Event, queueSize), stop: stop}
+		s.queues[hook] = l
+		s.workers.Go(func() { s.serve(ctx, hook, l.queue) })
 	}
-	return c.lines[hook].queue
+	return s.queues[hook].queue
 }
 
-func (c *courier) close() {
-	c.mu.Lock()
-	c.closed = true
-	c.mu.Unlock()
-	c.send(nil)
-	c.workers.Wait()
-	c.client.CloseIdleConnections()
+func (s *webhookSender) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.send(nil)
+	s.workers.Wait()
+	s.client.CloseIdleConnections()
 }
 
 // serve delivers a webhook's events in order. Once one has failed, the next get
 // a single attempt each, so that the queue of a dead webhook keeps moving.
-func (c *courier) serve(ctx context.Context, hook state.Webhook, queue <-chan api.Event) {
+func (s *webhookSender) serve(ctx context.Context, hook state.Webhook, queue <-chan api.Event) {
 	// A URL's path or query is often a credential.
-	log := c.log
+	log := s.log
 	if u, err := url.Parse(hook.URL); err == nil {
 		log = log.WithField("webhook", u.Host)
 	}
@@ -154,12 +154,12 @@ func (c *courier) serve(ctx context.Context, hook state.Webhook, queue <-chan ap
 			return
 		case e = <-queue:
 		}
-		err := c.post(ctx, hook, e)
-		for i := 0; err != nil && !failing && i < len(c.pauses); i++ {
+		err := s.post(ctx, hook, e)
+		for i := 0; err != nil && !failing && i < len(s.pauses); i++ {
 			select {
 			case <-ctx.Done():
-			case <-time.After(c.pauses[i]):
-				err = c.post(ctx, hook, e)
+			case <-time.After(s.pauses[i]):
+				err = s.post(ctx, hook, e)
 			}
 		}
 		if ctx.Err() != nil {
@@ -176,12 +176,12 @@ func (c *courier) serve(ctx context.Context, hook state.Webhook, queue <-chan ap
 			log.Info("a webhook works again")
 		}
 		failing = err != nil
-		c.deliveries.WithLabelValues(outcome).Inc()
+		s.deliveries.WithLabelValues(outcome).Inc()
 	}
 }
 
 // post makes one attempt. Its error holds neither the URL nor a credential.
-func (c *courier) post(ctx context.Context, hook state.Webhook, e api.Event) error {
+func (s *webhookSender) post(ctx context.Context, hook state.Webhook, e api.Event) error {
 	body, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -202,7 +202,7 @@ func (c *courier) post(ctx context.Context, hook state.Webhook, e api.Event) err
 	if bearer != "" {
 		req.Header.Set("Authorization", "bearer "+bearer)
 	}
-	resp, err := c.client.Do(req)
+	resp, err := s.client.Do(req)
 	if err != nil {
 		// The outer error repeats the URL.
 		return errors.Unwrap(err)

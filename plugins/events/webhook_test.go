@@ -17,17 +17,17 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-func newTestCourier(t *testing.T, handler http.HandlerFunc) (c *courier, url string, logged *test.Hook) {
+func newTestSender(t *testing.T, handler http.HandlerFunc) (c *webhookSender, url string, logged *test.Hook) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	log, logged := test.NewNullLogger()
-	c = newCourier(log)
+	c = newWebhookSender(log)
 	c.pauses, c.client.Timeout = []time.Duration{0, 0}, 0
 	t.Cleanup(c.close)
 	return c, server.URL, logged
 }
 
-func (c *courier) count(t *testing.T, outcome string) int {
+func (c *webhookSender) count(t *testing.T, outcome string) int {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(c.deliveries.WithLabelValues(outcome))
 	families, err := registry.Gather()
@@ -35,7 +35,7 @@ func (c *courier) count(t *testing.T, outcome string) int {
 	return int(families[0].GetMetric()[0].GetCounter().GetValue())
 }
 
-func (c *courier) await(t *testing.T, outcome string, want int) {
+func (c *webhookSender) await(t *testing.T, outcome string, want int) {
 	require.Eventually(t, func() bool { return c.count(t, outcome) == want }, time.Minute, time.Millisecond)
 }
 
@@ -46,14 +46,14 @@ func TestAWebhookGoesThroughTheEnvironmentsProxy(t *testing.T) {
 	for name, value := range map[string]string{"HTTP_PROXY": proxy.URL, "NO_PROXY": "", "no_proxy": ""} {
 		t.Setenv(name, value)
 	}
-	c, _, _ := newTestCourier(t, nil)
+	c, _, _ := newTestSender(t, nil)
 	require.NoError(t, c.post(t.Context(), state.Webhook{URL: "http://hooks.invalid/in"}, api.Event{Name: api.EventVolumeCreated}))
 	require.Equal(t, "http://hooks.invalid/in", <-asked)
 }
 
 func TestEventsAreSignedAsGlusterD2SignsThem(t *testing.T) {
 	headers := make(chan string, 1)
-	c, url, _ := newTestCourier(t, func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header.Get("Authorization") })
+	c, url, _ := newTestSender(t, func(_ http.ResponseWriter, r *http.Request) { headers <- r.Header.Get("Authorization") })
 	header := func(hook state.Webhook) string {
 		require.NoError(t, c.post(t.Context(), hook, api.Event{Name: api.EventVolumeCreated}))
 		return <-headers
@@ -71,7 +71,7 @@ func TestEventsAreSignedAsGlusterD2SignsThem(t *testing.T) {
 
 func TestARedirectIsNotFollowed(t *testing.T) {
 	var posts atomic.Int32
-	c, url, _ := newTestCourier(t, func(w http.ResponseWriter, r *http.Request) {
+	c, url, _ := newTestSender(t, func(w http.ResponseWriter, r *http.Request) {
 		posts.Add(1)
 		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 	})
@@ -82,7 +82,7 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 func TestAHungWebhookLosesEventsAndHoldsUpNoOther(t *testing.T) {
 	arrived, release := make(chan struct{}, 1), make(chan struct{})
 	defer close(release)
-	c, url, _ := newTestCourier(t, func(_ http.ResponseWriter, r *http.Request) {
+	c, url, _ := newTestSender(t, func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/hung" {
 			select {
 			case arrived <- struct{}{}:
@@ -100,12 +100,12 @@ func TestAHungWebhookLosesEventsAndHoldsUpNoOther(t *testing.T) {
 	c.send([]state.Webhook{hung, well}, api.Event{})
 	c.await(t, delivered, 1)
 	c.send([]state.Webhook{well})
-	require.Len(t, c.lines, 1, "a deleted webhook's queue goes")
+	require.Len(t, c.queues, 1, "a deleted webhook's queue goes")
 }
 
 func TestAFailingWebhookIsRetriedALittleAndLoggedWithoutItsSecrets(t *testing.T) {
 	var posts atomic.Int32
-	c, url, logged := newTestCourier(t, func(w http.ResponseWriter, _ *http.Request) {
+	c, url, logged := newTestSender(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Connection", "close")
 		if posts.Add(1) <= 4 {
 			panic(http.ErrAbortHandler)

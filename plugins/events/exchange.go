@@ -32,7 +32,7 @@ func (p *Plugin) News(ctx context.Context, q Query) (News, error) {
 	p.step()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return News{Events: p.desk.history.since(q.After), End: p.desk.history.end}, nil
+	return News{Events: p.announcer.history.since(q.After), End: p.announcer.history.end}, nil
 }
 
 // inform asks the other peers for their news. It does not wait long for any.
@@ -68,7 +68,7 @@ func (p *Plugin) ask(ctx context.Context, peer uuid.UUID, revision int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range news.Events {
-		p.desk.hear(e)
+		p.announcer.hear(e)
 	}
 	p.cursors[peer] = news.End
 }
