@@ -73,7 +73,7 @@ name in upper case, with _ for -), else from the TOML file, else from its defaul
 				for _, warning := range cfg.warnings {
 					cmd.PrintErrln("glusterd2:", warning)
 				}
-				return cfg.rehearse(cmd.Context(), cmd.OutOrStdout())
+				return cfg.preflight(cmd.Context(), cmd.OutOrStdout())
 			}
 			return runAndRestart(cmd, cfg, args)
 		},

@@ -32,7 +32,7 @@ type daemon struct {
 	sockets *sockets
 	limits  connectionLimits
 	log     *logrus.Logger
-	serving succession
+	serving currentNode
 }
 
 // run logs nothing until it is sure to start, so that a failure to do so is

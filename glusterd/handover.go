@@ -20,8 +20,8 @@ const (
 	joinSocketName = "join.socket"
 	// handoverTimeout bounds a join that someone is waiting for.
 	handoverTimeout = 2 * time.Minute
-	// socketPatience covers a daemon that holds its lock and has yet to listen.
-	socketPatience = 5 * time.Second
+	// socketTimeout covers a daemon that holds its lock and has yet to listen.
+	socketTimeout = 5 * time.Second
 )
 
 type handoverRequest struct {
@@ -96,7 +96,7 @@ func handOver(ctx context.Context, runDir string, request handoverRequest, out i
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	var answer handoverAnswer
-	err = errors.Join(conn.SetDeadline(time.Now().Add(handoverTimeout+socketPatience)), json.NewEncoder(conn).Encode(request))
+	err = errors.Join(conn.SetDeadline(time.Now().Add(handoverTimeout+socketTimeout)), json.NewEncoder(conn).Encode(request))
 	if err == nil {
 		err = json.NewDecoder(conn).Decode(&answer)
 	}
@@ -116,7 +116,7 @@ func dialJoinSocket(ctx context.Context, runDir string) (net.Conn, error) {
 		return nil, err
 	}
 	defer func() { _ = dir.Close() }()
-	for deadline := time.Now().Add(socketPatience); ; {
+	for deadline := time.Now().Add(socketTimeout); ; {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", socketIn(dir, joinSocketName))
 		if err == nil {
 			return conn, nil

@@ -13,15 +13,15 @@ import (
 // errJoin begins the message of a join that failed.
 var errJoin = errors.New("cannot join the pool")
 
-// succession lets work that outlasts a session follow the daemon from one Node
+// currentNode lets work that outlasts a session follow the daemon from one Node
 // to the next. Its zero value has none yet.
-type succession struct {
+type currentNode struct {
 	mu      sync.Mutex
 	node    *membership.Node
 	changed chan struct{}
 }
 
-func (s *succession) set(node *membership.Node) {
+func (s *currentNode) set(node *membership.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.changed != nil {
@@ -31,7 +31,7 @@ func (s *succession) set(node *membership.Node) {
 }
 
 // after waits for a Node other than last.
-func (s *succession) after(ctx context.Context, last *membership.Node) (*membership.Node, error) {
+func (s *currentNode) after(ctx context.Context, last *membership.Node) (*membership.Node, error) {
 	for {
 		s.mu.Lock()
 		if s.changed == nil {

@@ -56,7 +56,7 @@ func serveREST(ctx context.Context, listener net.Listener, handler http.Handler,
 	return s
 }
 
-// serverLog takes net/http's complaints. Anyone can fail a handshake, so that
+// serverLog takes net/http's errors. Anyone can fail a handshake, so that
 // must not fill the log.
 type serverLog struct{ *logrus.Logger }
 

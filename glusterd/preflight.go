@@ -22,13 +22,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
 
-// rehearsalTimeout keeps a program that hangs from holding a rollout after it
+// preflightTimeout keeps a program that hangs from holding a rollout after it
 // has been replaced.
-const rehearsalTimeout = 20 * time.Second
+const preflightTimeout = 20 * time.Second
 
-// rehearsal is what --check prints. A running daemon reads it from the next
+// preflightReport is what --check prints. A running daemon reads it from the next
 // version's program, so its fields may only be added to.
-type rehearsal struct {
+type preflightReport struct {
 	Version string `json:"version"`
 	// PeerID is uuid.Nil if the daemon would start as a new peer.
 	PeerID uuid.UUID `json:"peer-id"`
@@ -45,10 +45,10 @@ func (cfg config) addresses() map[string]address.Address {
 	return all
 }
 
-// rehearse goes as far through a start as is possible beside a running daemon.
+// preflight goes as far through a start as is possible beside a running daemon.
 // It changes nothing.
-func (cfg config) rehearse(ctx context.Context, out io.Writer) error {
-	r := rehearsal{Version: version.String(), PortsInUse: []uint16{}}
+func (cfg config) preflight(ctx context.Context, out io.Writer) error {
+	r := preflightReport{Version: version.String(), PortsInUse: []uint16{}}
 	id, err := identity.Read(cfg.stateDir)
 	if err == nil {
 		r.PeerID, err = id.PeerID, id.CheckStore(cfg.external != nil)
@@ -90,13 +90,13 @@ func (cfg config) checkSuccessor(ctx context.Context, path string, args []string
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, rehearsalTimeout)
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	out, err := command.Run(ctx, path, append([]string{"--check"}, args...)...)
 	if err != nil {
 		return err
 	}
-	var r rehearsal
+	var r preflightReport
 	if json.Unmarshal(out, &r) != nil || r.Version == "" {
 		return fmt.Errorf("%s does not answer --check as glusterd2 does; install it again", path)
 	}

@@ -27,7 +27,7 @@ func TestASuccessorMustBeThisPeerOnPortsThatItCanHave(t *testing.T) {
 	require.NoError(t, err)
 	cfg := config{stateDir: dir, logDir: dir, pidFile: dir + "/pid", client: own, peer: own, etcdClient: own, etcdPeer: own}
 	var same strings.Builder
-	require.NoError(t, cfg.rehearse(t.Context(), &same))
+	require.NoError(t, cfg.preflight(t.Context(), &same))
 	require.Contains(t, same.String(), fmt.Sprint(own.Port))
 
 	for answer, want := range map[string]string{
@@ -46,5 +46,5 @@ func TestASuccessorMustBeThisPeerOnPortsThatItCanHave(t *testing.T) {
 	}
 
 	cfg.pidFile = dir + "/absent/pid"
-	require.ErrorContains(t, cfg.rehearse(t.Context(), io.Discard), "setting pidfile")
+	require.ErrorContains(t, cfg.preflight(t.Context(), io.Discard), "setting pidfile")
 }
