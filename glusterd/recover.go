@@ -10,12 +10,12 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/recovery"
 )
 
 func recoverCommand() *cobra.Command {
 	var (
-		request membership.RecoveryRequest
+		request recovery.Request
 		yes     bool
 	)
 	cmd := &cobra.Command{
@@ -49,17 +49,17 @@ Without --yes it only says what it would do and what may be lost.`,
 			if request.Hostname, err = os.Hostname(); err != nil {
 				return err
 			}
-			recovery, err := membership.PlanRecovery(cmd.Context(), request)
+			plan, err := recovery.Plan(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			if _, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(recovery.Describe(), "\n")); err != nil {
+			if _, err := fmt.Fprintln(cmd.OutOrStdout(), strings.Join(plan.Describe(), "\n")); err != nil {
 				return err
 			}
 			if !yes {
 				return errors.New("nothing was changed; run this again with --yes to go ahead")
 			}
-			if err := recovery.Apply(cmd.Context()); err != nil {
+			if err := plan.Apply(cmd.Context()); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), "Done. Start this peer's daemon.")

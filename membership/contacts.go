@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
-	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -34,19 +33,11 @@ func (n *Node) keepContacts(ctx context.Context) error {
 }
 
 func (n *Node) setContacts(snap *store.Snapshot, fresh bool) map[uuid.UUID]string {
-	addresses := contactsIn(append(snap.Peers(), snap.Joiners()...))
+	addresses := identity.ContactsOf(append(snap.Peers(), snap.Joiners()...))
 	if !fresh {
 		maps.Copy(addresses, n.cfg.Identity.Get().Contacts)
 	}
 	addresses[n.self] = n.Presence().PeerAddress
 	n.mesh.SetContacts(addresses, fresh)
-	return addresses
-}
-
-func contactsIn(peers []state.Peer) map[uuid.UUID]string {
-	addresses := map[uuid.UUID]string{}
-	for _, p := range peers {
-		addresses[p.ID] = p.PeerAddress
-	}
 	return addresses
 }

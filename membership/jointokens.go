@@ -118,7 +118,7 @@ func redeem(c *store.Change, tokenID string, guest greeting, cluster uint64, now
 // membershipOf is what the pool hands to a peer that it has recorded as joining.
 func (n *Node) membershipOf(snap *store.Snapshot, peer uuid.UUID) identity.Membership {
 	invited, _ := snap.Peer(peer)
-	contacts := contactsIn(snap.Peers())
+	contacts := identity.ContactsOf(snap.Peers())
 	contacts[n.self] = n.Presence().PeerAddress
 	return identity.Membership{
 		PoolID:     n.epoch.Pool,

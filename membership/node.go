@@ -30,9 +30,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// journalName is the file of the last known state in the state directory.
-const journalName = "last-known.jsonl"
-
 var (
 	// ErrMoved ends a Node whose identity now names another pool or
 	// generation. The daemon goes on with a new Node.
@@ -106,7 +103,7 @@ type Node struct {
 
 // OpenIdentity reads the identity in a state directory, or makes one.
 func OpenIdentity(stateDir string, external bool) (*identity.File, error) {
-	return identity.Open(stateDir, external, embedded.DirName, backup.DirName, journalName)
+	return identity.Open(stateDir, external, embedded.DirName, backup.DirName, identity.JournalName)
 }
 
 // New returns a Node. Its Store shows the last known state at once.
@@ -154,7 +151,7 @@ func New(cfg Config) (*Node, error) {
 		Client:  n.client,
 		Epoch:   n.epoch,
 		Self:    n.self,
-		Journal: filepath.Join(cfg.StateDir, journalName),
+		Journal: filepath.Join(cfg.StateDir, identity.JournalName),
 		Log:     n.log,
 	})
 	n.addresses = newAddresses(n)

@@ -20,6 +20,9 @@ import (
 // FileName is the identity's file in the state directory.
 const FileName = "identity.json"
 
+// JournalName is the file beside it that holds the last known records.
+const JournalName = "last-known.jsonl"
+
 // FirstGeneration is the generation of a pool that was never recovered.
 const FirstGeneration = 1
 
@@ -60,6 +63,15 @@ type Membership struct {
 	// the last that it had to leave. It goes back there when it can. It is empty until
 	// another peer has reached this one.
 	Host string `json:"host,omitempty"`
+}
+
+// ContactsOf maps peers to their recorded addresses.
+func ContactsOf(peers []state.Peer) map[uuid.UUID]string {
+	addresses := map[uuid.UUID]string{}
+	for _, p := range peers {
+		addresses[p.ID] = p.PeerAddress
+	}
+	return addresses
 }
 
 // Lone returns the identity of a peer that is about to found a pool of its own.

@@ -1,4 +1,4 @@
-package membership
+package recovery
 
 import (
 	"context"
@@ -42,13 +42,13 @@ func TestAMachineFindsItselfAmongABackupsPeers(t *testing.T) {
 		return state.Peer{ID: uuid.New(), Admission: uuid.New(), Presence: state.Presence{Name: name}}
 	}
 	one, twin := peer("one"), peer("twin")
-	restore := func(request RecoveryRequest) (uuid.UUID, error) {
+	restore := func(request Request) (uuid.UUID, error) {
 		request.StateDir = t.TempDir()
 		r := Recovery{request: request, manifest: backup.Manifest{PoolID: uuid.New(), Peers: []state.Peer{one, twin, peer("twin")}}}
 		err := r.restoreIdentity()
 		return r.id.PeerID, err
 	}
-	for request, want := range map[RecoveryRequest]uuid.UUID{
+	for request, want := range map[Request]uuid.UUID{
 		{Hostname: "ONE"}:                         one.ID,
 		{Hostname: "new", Peer: "one"}:            one.ID,
 		{Hostname: "one", Peer: twin.ID.String()}: twin.ID,
@@ -57,11 +57,11 @@ func TestAMachineFindsItselfAmongABackupsPeers(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	}
-	for _, request := range []RecoveryRequest{{Hostname: "twin"}, {Peer: "none"}, {Hostname: "new", Rejoin: true}} {
+	for _, request := range []Request{{Hostname: "twin"}, {Peer: "none"}, {Hostname: "new", Rejoin: true}} {
 		_, err := restore(request)
 		require.ErrorContains(t, err, "say with --peer")
 	}
-	fresh, err := restore(RecoveryRequest{Hostname: "new"})
+	fresh, err := restore(Request{Hostname: "new"})
 	require.NoError(t, err)
 	require.NotContains(t, []uuid.UUID{uuid.Nil, one.ID, twin.ID}, fresh)
 }
