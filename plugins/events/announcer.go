@@ -71,7 +71,8 @@ func subjectOf(e api.Event) (subject string, up bool) {
 
 // stamp makes an event this peer's. Its times rise, whatever the clock does.
 func (a *announcer) stamp(e api.Event, now time.Time) api.Event {
-	if a.stamped = a.stamped.Add(time.Nanosecond); now.After(a.stamped) {
+	a.stamped = a.stamped.Add(time.Nanosecond)
+	if now.After(a.stamped) {
 		a.stamped = now.UTC()
 	}
 	if e.ID == uuid.Nil {

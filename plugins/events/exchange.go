@@ -2,13 +2,16 @@ package events
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 // Query asks a peer for News.
@@ -33,6 +36,45 @@ func (p *Plugin) News(ctx context.Context, q Query) (News, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return News{Events: p.announcer.history.since(q.After), End: p.announcer.history.end}, nil
+}
+
+// runExchange copies the other peers' announcements until ctx ends.
+func (p *Plugin) runExchange(ctx context.Context) {
+	var asked time.Time
+	c := controller.New(controller.Config[controller.Only]{
+		Name:    "event-exchange",
+		Metrics: p.cfg.Metrics,
+		Reconcile: func(ctx context.Context, _ controller.Only) (controller.Result, error) {
+			began := time.Now()
+			if p.exchange(ctx, asked) {
+				asked = began
+			}
+			return controller.Result{After: wake.UntilBeat(busyInterval)}, nil
+		},
+	})
+	c.Wake(controller.Only{}, controller.Background)
+	c.Run(ctx)
+}
+
+// exchange asks the peers that are due, given when it last asked any, and reports whether it did.
+func (p *Plugin) exchange(ctx context.Context, asked time.Time) bool {
+	hubs := hubsIn(p.cfg.Store.Snapshot(), func(peer uuid.UUID) bool {
+		answers, _ := p.cfg.Peers.Answers(peer)
+		return answers || peer == p.cfg.Self
+	})
+	p.mu.Lock()
+	// A peer asks everyone before it announces, and a hub does now and then.
+	everyone := p.announcer.waits || p.informed.Before(p.announcer.leading) ||
+		(slices.Contains(hubs, p.cfg.Self) && time.Since(p.informed) > idleInterval)
+	routine := len(p.announcer.held) > 0 || time.Since(asked) > idleInterval
+	p.mu.Unlock()
+	if everyone {
+		p.inform(ctx, 0)
+	} else if routine {
+		p.askEach(ctx, sourcesOf(p.cfg.Self, hubs), 0)
+		p.step()
+	}
+	return everyone || routine
 }
 
 // inform asks the other peers for their news. It does not wait long for any.

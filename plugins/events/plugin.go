@@ -8,7 +8,6 @@ package events
 import (
 	"bytes"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -48,8 +48,9 @@ type Config struct {
 	Store *store.Store
 	Peers Peers
 	// TTL is how long an event is listed.
-	TTL time.Duration
-	Log logrus.FieldLogger
+	TTL     time.Duration
+	Metrics *controller.Metrics
+	Log     logrus.FieldLogger
 }
 
 // Plugin serves the routes of events and webhooks.
@@ -73,51 +74,23 @@ func New(cfg Config) *Plugin {
 	}
 }
 
-// Run notices, announces and delivers events until ctx ends.
+// Run notices, announces and delivers events until ctx ends. It needs no quorum.
 func (p *Plugin) Run(ctx context.Context) {
 	defer p.changes.Close()
 	defer p.sender.close()
 	var asking sync.WaitGroup
 	defer asking.Wait()
-	asking.Go(func() { p.exchange(ctx) })
+	asking.Go(func() { p.runExchange(ctx) })
 
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-p.changes.Ready():
-		case <-time.After(wake.UntilBeat(lookInterval)):
-		}
-		p.step()
-	}
-}
-
-func (p *Plugin) exchange(ctx context.Context) {
-	answers := func(peer uuid.UUID) bool {
-		answers, _ := p.cfg.Peers.Answers(peer)
-		return answers || peer == p.cfg.Self
-	}
-	for asked := (time.Time{}); ; {
-		hubs := hubsIn(p.cfg.Store.Snapshot(), answers)
-		p.mu.Lock()
-		// A peer asks everyone before it announces, and a hub does now and then.
-		everyone := p.announcer.waits || p.informed.Before(p.announcer.leading) || (slices.Contains(hubs, p.cfg.Self) && time.Since(p.informed) > idleInterval)
-		routine := len(p.announcer.held) > 0 || time.Since(asked) > idleInterval
-		p.mu.Unlock()
-		if everyone {
-			asked = time.Now()
-			p.inform(ctx, 0)
-		} else if routine {
-			asked = time.Now()
-			p.askEach(ctx, sourcesOf(p.cfg.Self, hubs), 0)
+	controller.New(controller.Config[controller.Only]{
+		Name:    "events",
+		Sources: []controller.Source[controller.Only]{controller.OnChange(p.changes.Ready, controller.Only{})},
+		Metrics: p.cfg.Metrics,
+		Reconcile: func(context.Context, controller.Only) (controller.Result, error) {
 			p.step()
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wake.UntilBeat(busyInterval)):
-		}
-	}
+			return controller.Result{After: wake.UntilBeat(lookInterval)}, nil
+		},
+	}).Run(ctx)
 }
 
 // step notices what has changed, and announces what is this peer's to announce.
