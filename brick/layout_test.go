@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/bricklayer-storage/bricklayer/brick/fake"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -35,11 +36,11 @@ func TestAVolumeThatLacksLinkFilesGetsAFixThatChangesLayoutsOnlyForShards(t *tes
 
 func TestNoNameIsLookedUpWhileAHealCouldDestroyAFile(t *testing.T) {
 	for bricks, cause := range map[string]string{"uuu": "", "-xu": "", "uuh": "a file has no name", "-xx": "no brick"} {
-		if err := lookupsHeld(reported(state.Disperse, bricks)); cause == "" {
+		if err := lookupsHeld(fake.Reports(state.Disperse, bricks)); cause == "" {
 			assert.NoError(t, err, bricks)
 		} else {
 			assert.ErrorContains(t, err, cause, bricks)
 		}
 	}
-	assert.NoError(t, lookupsHeld(reported(state.Replicate, "-xx")))
+	assert.NoError(t, lookupsHeld(fake.Reports(state.Replicate, "-xx")))
 }

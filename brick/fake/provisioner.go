@@ -1,7 +1,6 @@
-// Package standin takes the place of disks in the simulated benchmark. Only a
-// daemon built with the tag "simulated" has it. It keeps no data safe: a brick
-// is a directory mounted on itself, and is made again whenever it is missing.
-package standin
+// Package fake takes the place of disks in the simulated benchmark, and of other
+// peers' reports in unit tests. Only a daemon built with the tag "simulated" has it.
+package fake
 
 import (
 	"context"
@@ -17,7 +16,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// Provisioner implements storage.Provisioner with no device behind it.
+// Provisioner implements storage.Provisioner with no device behind it. It keeps no data
+// safe: a brick is a directory mounted on itself, and is made again whenever it is missing.
 type Provisioner struct{}
 
 var _ storage.Provisioner = Provisioner{}
