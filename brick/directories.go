@@ -125,3 +125,8 @@ func verifyDirectory(b state.Brick) error {
 	}
 	return err
 }
+
+// joins reports whether a subvolume is on its way into the volume.
+func joins(v state.Volume, subvol state.Subvol) bool {
+	return !slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return s.Name == subvol.Name })
+}

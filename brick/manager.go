@@ -206,8 +206,9 @@ func New(cfg Config) (*Manager, error) {
 }
 
 // Run works until ctx ends, and leaves bricks, mounts and the self-heal daemon
-// as they are. Call it once.
-func (m *Manager) Run(ctx context.Context) error {
+// as they are. Call it once. It also runs the others, and waits for them at the
+// end as for its own work.
+func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) error {
 	defer m.release()
 	defer m.indices.close()
 	for _, p := range m.table.processes() {
@@ -223,7 +224,9 @@ func (m *Manager) Run(ctx context.Context) error {
 	m.tasks.Go(func() { m.renames.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
 	m.tasks.Go(func() { m.portal.connections.checks.run(ctx) })
-	m.tasks.Go(func() { m.fixLayouts(ctx) })
+	for _, run := range others {
+		m.tasks.Go(func() { run(ctx) })
+	}
 	m.tasks.Go(func() { m.watchSilence(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
@@ -302,3 +305,6 @@ func (m *Manager) IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UU
 func (m *Manager) ReleaseDevice(ctx context.Context, dev state.Device) error {
 	return m.devices.release(ctx, dev)
 }
+
+// Runner starts this peer's GlusterFS processes.
+func (m *Manager) Runner() *process.Runner { return m.runner }

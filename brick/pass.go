@@ -178,3 +178,15 @@ func (m *Manager) amend(ctx context.Context, id uuid.UUID, change func(*state.Br
 	})
 	return err
 }
+
+// Tried reports whether each of the volume's bricks here runs, has failed to,
+// or may not.
+func (m *Manager) Tried(v state.Volume) bool {
+	snap := m.cfg.Store.Snapshot()
+	for _, id := range bricksOn(v, m.cfg.Self) {
+		if s := m.table.get(id); !s.online() && s.fault == nil && recordOf(snap, m.ref(id)).wanted {
+			return false
+		}
+	}
+	return true
+}

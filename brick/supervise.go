@@ -164,3 +164,9 @@ func (m *Manager) bury(p *process.Brick) {
 		m.work.wakeAfter(p.ID, serving, pause)
 	}
 }
+
+// takesAllNames reports whether a subvolume is the only one, or may have been
+// until an expansion whose fix has changed no layout yet.
+func takesAllNames(v state.Volume, subvol state.Subvol) bool {
+	return subvol.Name == v.Subvols[0].Name && (len(v.Subvols) == 1 || (v.LayoutFix != nil && v.LayoutFix.Walk < state.WalkFix))
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
+	"github.com/bricklayer-storage/bricklayer/plugins/rebalance"
 )
 
 // bricksPart is what looks after this peer's bricks, and reaches those of the others.
@@ -43,8 +44,15 @@ func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *c
 	if err != nil {
 		return bricksPart{}, err
 	}
+	client := connectPeers(node, bricks)
+	layouts := rebalance.NewLayoutFixer(rebalance.Config{
+		Self: node.Self(), Store: node.Store(), Peers: client, Bricks: bricks, Runner: bricks.Runner(), Metrics: meters, Log: d.log,
+	})
 	return bricksPart{
-		peers: connectPeers(node, bricks), run: bricks.Run, serveConn: bricks.ServeConn,
-		restart: bricks.RestartAdopted, beforeStop: bricks.KeepPromises,
+		peers:      client,
+		run:        func(ctx context.Context) error { return bricks.Run(ctx, layouts.Run) },
+		serveConn:  bricks.ServeConn,
+		restart:    bricks.RestartAdopted,
+		beforeStop: bricks.KeepPromises,
 	}, nil
 }

@@ -1,4 +1,4 @@
-package brick
+package rebalance
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,24 +17,25 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 const (
-	// layoutCheckpoint spaces the records of a layout fix's progress.
-	layoutCheckpoint = 15 * time.Second
-	// layoutFlushLimit bounds the wait for a peer to put its bricks on disk.
-	layoutFlushLimit = 2 * time.Minute
-	// layoutHoldLimit bounds the wait for a peer to say whether heals are held.
-	layoutHoldLimit = 10 * time.Second
+	// checkpointInterval spaces the records of a layout fix's progress.
+	checkpointInterval = 15 * time.Second
+	// flushTimeout bounds the wait for a peer to put its bricks on disk.
+	flushTimeout = 2 * time.Minute
+	// holdTimeout bounds the wait for a peer to say whether heals are held.
+	holdTimeout = 10 * time.Second
 )
 
 var errLayoutUnsynced = errors.New("a peer went down or did not flush its bricks, so the latest directories are done again")
 
 // layoutRun is one try at a volume's layout fix.
 type layoutRun struct {
-	m *Manager
-	v state.Volume
+	cfg Config
+	v   state.Volume
 	// safe is the progress that may be recorded.
 	safe state.LayoutFix
 	// boots has the boot of each peer that has flushed its bricks every time.
@@ -47,7 +49,7 @@ func (r *layoutRun) walks(ctx context.Context) error {
 	}
 	r.boots = r.flush(ctx, transaction.Owners(r.v))
 	if r.safe.Walk == state.WalkMark {
-		err := r.m.runner.Visit(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
+		err := r.cfg.Runner.Visit(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
 			return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Mark(root, after, progress) })
 		})
 		if err != nil {
@@ -56,32 +58,32 @@ func (r *layoutRun) walks(ctx context.Context) error {
 		r.next(ctx)
 	}
 	if r.safe.Walk < state.WalkLink {
-		if err := r.changeLayouts(ctx); err != nil || r.m.cfg.Store.Snapshot().Format() < state.LinkFormat {
+		if err := r.changeLayouts(ctx); err != nil || r.cfg.Store.Snapshot().Format() < state.LinkFormat {
 			return err
 		}
 		// This record has the clients start anew, as the next mount does.
 		r.safe = state.LayoutFix{Walk: state.WalkLink}
-		if err := r.m.recordLayout(ctx, r.v, &state.LayoutFix{Walk: state.WalkLink}); err != nil {
+		if err := r.commit(ctx, &state.LayoutFix{Walk: state.WalkLink}); err != nil {
 			return err
 		}
 	}
 	if err := r.mayLookUp(ctx); err != nil {
 		return err
 	}
-	return r.m.runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
+	return r.cfg.Runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
 		return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Link(root, r.v, after, progress) })
 	})
 }
 
 // mayLookUp asks the peers whether the walk that looks up every name may go on.
 func (r *layoutRun) mayLookUp(ctx context.Context) error {
-	if r.safe.Walk != state.WalkLink || r.v.Subvols[0].Kind != state.Disperse || r.m.cfg.Siblings == nil {
+	if r.safe.Walk != state.WalkLink || r.v.Subvols[0].Kind != state.Disperse {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, layoutHoldLimit)
+	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
 	defer cancel()
-	v, _ := r.m.cfg.Store.Snapshot().Volume(r.v.Name)
-	return lookupsHeld(v, transaction.Gather(ctx, r.m.cfg.Siblings, transaction.Owners(v), wire.Query{VolumeID: r.v.ID}))
+	v, _ := r.cfg.Store.Snapshot().Volume(r.v.Name)
+	return lookupsHeld(v, transaction.Gather(ctx, r.cfg.Peers, transaction.Owners(v), wire.Query{VolumeID: r.v.ID}))
 }
 
 // lookupsHeld says why no name may be looked up, or returns nil. On a volume with
@@ -105,7 +107,7 @@ func lookupsHeld(v state.Volume, answers transaction.Answers) error {
 }
 
 func (r *layoutRun) changeLayouts(ctx context.Context) error {
-	return r.m.runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
+	return r.cfg.Runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
 		if r.safe.Walk == state.WalkSpread {
 			if err := r.walk(ctx, func(after string, progress func(string) error) error {
 				return layout.Spread(root, r.v, after, progress)
@@ -114,7 +116,7 @@ func (r *layoutRun) changeLayouts(ctx context.Context) error {
 			}
 			r.next(ctx)
 		}
-		r.m.awaitSubdirectoryMounts(ctx, r.v)
+		awaitSubdirectoryMounts(ctx, r.cfg.Peers, r.v)
 		return r.walk(ctx, func(after string, progress func(string) error) error {
 			return layout.Fix(root, r.v, r.replicas, after, progress)
 		})
@@ -123,7 +125,7 @@ func (r *layoutRun) changeLayouts(ctx context.Context) error {
 
 // replicas follows the record, because a new brick can start during a walk.
 func (r *layoutRun) replicas() []layout.Replica {
-	snap := r.m.cfg.Store.Snapshot()
+	snap := r.cfg.Store.Snapshot()
 	v, _ := snap.Volume(r.v.Name)
 	return layout.Replicas(v, func(slot state.Slot) (string, bool) {
 		b, _ := snap.Brick(slot.BrickRef)
@@ -135,7 +137,7 @@ func (r *layoutRun) replicas() []layout.Replica {
 // replicaAway spares a mount at each try while a peer is down.
 func (r *layoutRun) replicaAway() error {
 	for _, replica := range r.replicas() {
-		if r.m.healer.away(replica.Slot) {
+		if !r.cfg.online(replica.Slot.PeerID) {
 			return replica.Missed()
 		}
 	}
@@ -147,14 +149,28 @@ func (r *layoutRun) next(ctx context.Context) {
 	r.record(ctx)
 }
 
+// mayGoOn fails once the fix is paused, begun anew or another peer's.
+func (r *layoutRun) mayGoOn() error {
+	snap := r.cfg.Store.Snapshot()
+	now, _ := snap.Volume(r.v.Name)
+	if !serves(now) || !sameLayoutFix(r.v, now) || !r.cfg.isFirstOwner(now) || snap.Paused(state.JobLayoutFix, now.ID) {
+		return errNotOurs
+	}
+	return nil
+}
+
 func (r *layoutRun) walk(ctx context.Context, walk func(after string, progress func(string) error) error) error {
+	if r.cfg.Store.Snapshot().Paused(state.JobLayoutFix, r.v.ID) {
+		return errNotOurs
+	}
 	done, saved := string(r.safe.Done), time.Now()
 	err := walk(done, func(upTo string) error {
-		if now, _ := r.m.cfg.Store.Snapshot().Volume(r.v.Name); !serves(now) || !sameLayoutFix(r.v, now) || !r.m.fixesLayoutOf(now) {
-			return errLayoutOvertaken
+		if err := r.mayGoOn(); err != nil {
+			return err
 		}
-		if done = upTo; time.Since(saved) > layoutCheckpoint {
-			if err := r.secure(ctx, done); err != nil {
+		done = upTo
+		if time.Since(saved) > checkpointInterval {
+			if err := r.flushUpTo(ctx, done); err != nil {
 				return err
 			}
 			if err := r.mayLookUp(ctx); err != nil {
@@ -169,19 +185,19 @@ func (r *layoutRun) walk(ctx context.Context, walk func(after string, progress f
 	if errors.Is(err, errLayoutUnsynced) {
 		return err
 	}
-	return cmp.Or(err, r.secure(ctx, done))
+	return cmp.Or(err, r.flushUpTo(ctx, done))
 }
 
 // record may fail: to lose a checkpoint only repeats some work.
 func (r *layoutRun) record(ctx context.Context) {
 	fix := r.safe
-	_ = r.m.recordLayout(ctx, r.v, &fix)
+	_ = r.commit(ctx, &fix)
 }
 
-// secure makes the work up to done safe. GlusterFS syncs no mark, new directory or
+// flushUpTo makes the work up to done safe. GlusterFS syncs no mark, new directory or
 // layout, so they count only once they are on the disks of all the peers that
 // saw the try begin.
-func (r *layoutRun) secure(ctx context.Context, done string) error {
+func (r *layoutRun) flushUpTo(ctx context.Context, done string) error {
 	if done == string(r.safe.Done) {
 		return nil
 	}
@@ -194,16 +210,31 @@ func (r *layoutRun) secure(ctx context.Context, done string) error {
 
 // flush has peers put the volume's bricks on disk, and returns the boot of each that did.
 func (r *layoutRun) flush(ctx context.Context, peers []uuid.UUID) map[uuid.UUID]uuid.UUID {
-	if r.m.cfg.Siblings == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, layoutFlushLimit)
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 	boots := map[uuid.UUID]uuid.UUID{}
-	for peer, answer := range transaction.Gather(ctx, r.m.cfg.Siblings, peers, wire.Query{VolumeID: r.v.ID, Flush: true}) {
+	for peer, answer := range transaction.Gather(ctx, r.cfg.Peers, peers, wire.Query{VolumeID: r.v.ID, Flush: true}) {
 		if answer.Err == nil {
 			boots[peer] = answer.Boot
 		}
 	}
 	return boots
+}
+
+// commit stores the progress of the fix, nil for its end, unless another expansion has
+// begun the fix anew. At the end it also stores whether the link files were made.
+func (r *layoutRun) commit(ctx context.Context, fix *state.LayoutFix) error {
+	_, err := r.cfg.Store.Update(ctx, func(c *store.Change) error {
+		now, _ := c.Volume(r.v.Name)
+		if !sameLayoutFix(r.v, now) || reflect.DeepEqual(now.LayoutFix, fix) {
+			return nil
+		}
+		now.LayoutFix = fix
+		if fix == nil {
+			now.Linked = r.safe.Walk == state.WalkLink
+		}
+		c.Put(now)
+		return nil
+	})
+	return err
 }
