@@ -27,8 +27,8 @@ import (
 func (r *Runner) Adopt() (map[uuid.UUID]*Brick, error) {
 	bricks := map[uuid.UUID]*Brick{}
 	err := r.scan(func(args arguments) (files, bool) {
-		id, isShared, ok := args.server()
-		return r.brickFiles(id), ok && !isShared && bricks[id] == nil
+		id, isMux, ok := args.server()
+		return r.brickFiles(id), ok && !isMux && bricks[id] == nil
 	}, func(p *Process, args arguments) {
 		// Both values are as StartBrick wrote them.
 		id, _, _ := args.server()
@@ -55,10 +55,10 @@ func (a arguments) value(flag string) string {
 }
 
 // server reads the command line of a process that serves bricks. The id is that
-// of its brick, or its own if it is shared.
-func (a arguments) server() (id uuid.UUID, isShared, ok bool) {
+// of its brick, or its own if it is a mux process.
+func (a arguments) server() (id uuid.UUID, isMux, ok bool) {
 	fetched, err := volfile.ParseID(a.value("--volfile-id"))
-	return fetched.Brick, slices.Contains(a, sharedFlag), err == nil && fetched.Kind == volfile.KindBrick
+	return fetched.Brick, slices.Contains(a, muxFlag), err == nil && fetched.Kind == volfile.KindBrick
 }
 
 // scan calls found for each of this peer's processes that wanted accepts, and

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// descriptors holds what a shared process has open, by descriptor. A brick
+// descriptors holds what a mux process has open, by descriptor. A brick
 // keeps its root and its own directories open from its start until the last of
 // its work is done, so this is the kernel's word on which bricks are there.
 type descriptors map[int]string
@@ -21,7 +21,7 @@ func descriptorsOf(pid int) (descriptors, error) {
 		return nil, err
 	}
 	// A process that is ending shows nothing, while its threads may still write.
-	return open, checkRoster(pid)
+	return open, checkAttachLog(pid)
 }
 
 func readDescriptors(pid int) (descriptors, error) {
@@ -65,9 +65,9 @@ func (d descriptors) below(root string) []int {
 	return found
 }
 
-// astray lists the descriptors of bricks that are under none of the roots. The
+// outside lists the descriptors of bricks that are under none of the roots. The
 // kernel shows another path for a brick that was moved or lazily unmounted.
-func (d descriptors) astray(roots []string) []int {
+func (d descriptors) outside(roots []string) []int {
 	var found []int
 	for fd, target := range d {
 		if strings.Contains(target+"/", "/.glusterfs/") && !slices.ContainsFunc(roots, func(root string) bool { return within(target, root) }) {

@@ -15,8 +15,8 @@ import (
 const (
 	// cleanupThread is the name of the thread that takes a dropped graph apart.
 	cleanupThread = "glfs_graph_clea"
-	// dropPatience is many times the 2 s that a disperse graph takes.
-	dropPatience = 30 * time.Second
+	// dropTimeout is many times the 2 s that a disperse graph takes.
+	dropTimeout = 30 * time.Second
 )
 
 // drops holds, by thread, since when each unfinished drop of a graph has waited.
@@ -38,7 +38,7 @@ func (d drops) seen(threads []string, now time.Time) (_ drops, overdue bool) {
 		if !known || moved {
 			since = now
 		}
-		going[thread], overdue = since, overdue || now.Sub(since) >= dropPatience
+		going[thread], overdue = since, overdue || now.Sub(since) >= dropTimeout
 	}
 	return going, overdue
 }

@@ -12,16 +12,16 @@ func TestOnlyADropThatLastsIsOverdue(t *testing.T) {
 	began := time.Now()
 	d, overdue := drops(nil).seen([]string{"first"}, began)
 	require.False(t, overdue)
-	d, overdue = d.seen([]string{"second"}, began.Add(dropPatience))
+	d, overdue = d.seen([]string{"second"}, began.Add(dropTimeout))
 	require.False(t, overdue, "the first has ended")
-	_, overdue = d.seen([]string{"second", "third"}, began.Add(2*dropPatience))
+	_, overdue = d.seen([]string{"second", "third"}, began.Add(2*dropTimeout))
 	require.True(t, overdue)
 }
 
 func TestDropsThatTakeTurnsAreNotOverdue(t *testing.T) {
 	var d drops
 	now, threads := time.Now(), []string{"a", "b", "c", "d"}
-	for ; len(threads) > 0; threads, now = threads[1:], now.Add(dropPatience) {
+	for ; len(threads) > 0; threads, now = threads[1:], now.Add(dropTimeout) {
 		var overdue bool
 		d, overdue = d.seen(threads, now)
 		require.False(t, overdue, threads)

@@ -50,17 +50,17 @@ func (t logTail) cause() string {
 		from = 0 // the log was rotated
 	}
 	text, _ := io.ReadAll(io.NewSectionReader(file, max(from, info.Size()-window), window))
-	return tellingLine(string(text), time.Now())
+	return causeIn(string(text), time.Now())
 }
 
 // maxLine is how many bytes of a log's line are quoted.
 const maxLine = 400
 
-// tellingLine picks the cause of an exit at the time now from a log. A failure
+// causeIn picks the cause of an exit at the time now from a log. A failure
 // is logged first where it arises and then by each layer above, so the first
 // of the last few seconds' errors says the most. A crash does not take its place:
 // a brick that has refused to start sometimes crashes while it cleans up.
-func tellingLine(log string, now time.Time) string {
+func causeIn(log string, now time.Time) string {
 	const recent = 15 * time.Second
 	entry := regexp.MustCompile(`^\[(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[^\]]*\] ([A-Z]) (?:\[[^\]]*\] )*(?:\d+-)?(.*)`)
 	var first, bare string
@@ -93,7 +93,7 @@ func tellingLine(log string, now time.Time) string {
 	return clip(first)
 }
 
-// routine reports whether a healthy shared process logs this error as its bricks
+// routine reports whether a healthy mux process logs this error as its bricks
 // come and go. Where one is fatal, the next line says more.
 func routine(message string) bool {
 	return slices.ContainsFunc([]string{

@@ -39,6 +39,6 @@ func TestTheEndOfAProcessIsExplainedFromItsLog(t *testing.T) {
 		"a long error":                  {long, strings.Repeat("x", maxLine-1)},
 		"a long error and then a crash": {long + report, crashed + ", after " + strings.Repeat("x", maxLine-1)},
 	} {
-		assert.Equal(t, c.want, tellingLine(c.log, now), name)
+		assert.Equal(t, c.want, causeIn(c.log, now), name)
 	}
 }

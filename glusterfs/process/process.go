@@ -106,7 +106,7 @@ func (p *Process) Started() time.Time { return p.started }
 func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Err is nil until Done is closed. Then it says how the process ended, with
-// the telling error from its log if there is one. It says so after Stop too.
+// the cause from its log if there is one. It says so after Stop too.
 func (p *Process) Err() error {
 	select {
 	case <-p.done:
@@ -116,15 +116,15 @@ func (p *Process) Err() error {
 	}
 }
 
-// explain adds the process's ending to the error of an order that it left
+// explain adds the process's ending to the error of a request that it left
 // unanswered. A dying process closes its sockets a moment before it has ended.
 func (p *Process) explain(ctx context.Context, err error) error {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	select {
 	case <-p.done:
 		return fmt.Errorf("%w; %w", err, p.cause)
 	case <-ctx.Done():
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	}
 	return err
 }

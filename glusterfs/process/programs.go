@@ -8,8 +8,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 )
 
-// programsPatience is short, since a report waits for it and can do without.
-const programsPatience = 2 * time.Second
+// programsTimeout is short, since a report waits for it and can do without.
+const programsTimeout = 2 * time.Second
 
 // Programs returns what some of a brick's clients call themselves, by rpc.Connection.Process.
 // It leaves out those of which it cannot find that out now.
@@ -31,17 +31,17 @@ func (r *Runner) Programs(ctx context.Context, b *Brick, processes []string) map
 }
 
 func (r *Runner) askPrograms(ctx context.Context, b *Brick) (programs map[string]string) {
-	ctx, cancel := context.WithTimeout(ctx, programsPatience)
+	ctx, cancel := context.WithTimeout(ctx, programsTimeout)
 	defer cancel()
-	if b.seat == nil {
+	if b.attachment == nil {
 		programs, _ = rpc.Control{Socket: r.brickFiles(b.ID).socket}.Programs(ctx, b.Path, b.Path) // a name is only shown
 		return programs
 	}
-	p := b.seat.process
-	_ = p.inTurn(ctx, func(ctx context.Context) (err error) { // a name is only shown
+	p := b.attachment.process
+	_ = p.withControlLock(ctx, func(ctx context.Context) (err error) { // a name is only shown
 		// The process looks for the brick through the translators of all, and takes no lock.
 		var changing bool
-		p.locked(func() { changing = p.hasSeat(func(st *seat) bool { return st.Stage != serving }) })
+		p.locked(func() { changing = p.hasAttachment(func(a *attachment) bool { return a.Stage != serving }) })
 		if !changing {
 			programs, err = p.control().Programs(ctx, p.id.String(), b.Path)
 		}

@@ -74,7 +74,7 @@ func NewRunner(c Config) (*Runner, error) {
 		}
 		*path = absolute
 	}
-	// The sockets in here take orders from whoever can reach them.
+	// The sockets in here take requests from whoever can reach them.
 	for _, dir := range []string{
 		filepath.Join(c.RunDir, bricksDir), filepath.Join(c.RunDir, selfHealDir), filepath.Join(c.LogDir, bricksDir),
 	} {
@@ -93,7 +93,7 @@ const (
 // files names the files of one process.
 type files struct {
 	pid, socket, log string
-	// inherited, unless nil, is left open in the process as rosterFD.
+	// inherited, unless nil, is left open in the process as attach logFD.
 	inherited *os.File
 }
 

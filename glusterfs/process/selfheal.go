@@ -20,9 +20,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// orderTimeout is how long the self-heal daemon may take over one order before
+// opTimeout is how long the self-heal daemon may take over one request before
 // it counts as hung.
-const orderTimeout = 20 * time.Second
+const opTimeout = 20 * time.Second
 
 // freshFor is how long a Sync may be held up and still start a daemon with its volumes.
 // A graph from before a replacement would make the new brick stale.
@@ -41,10 +41,10 @@ type SelfHeal struct {
 	files   files
 	control rpc.Control
 
-	// busy is held across each method that gives orders.
+	// busy is held across each method that gives requests.
 	busy sync.Mutex
 	// attached holds the graphs that the daemon may have. The value is false
-	// where an order's outcome is unknown.
+	// where a request's outcome is unknown.
 	attached map[graphID]bool
 	// wanted is what the last Sync was given, as amended since.
 	wanted map[graphID]healGraph
@@ -165,7 +165,7 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 	err := s.apply(ctx, given)
 	var hung bool
 	s.drops, hung = s.drops.seen(cleanupThreads(s.daemon), time.Now())
-	if (hung || errors.Is(err, errDeaf)) && ctx.Err() == nil {
+	if (hung || errors.Is(err, errNoReply)) && ctx.Err() == nil {
 		// All that a daemon knows is on the bricks, so replacing one is safe.
 		if err = s.stop(ctx); err == nil {
 			err = s.apply(ctx, given)
@@ -187,7 +187,7 @@ func (s *SelfHeal) dropWouldHarm(ctx context.Context) bool {
 	return false
 }
 
-var errDeaf = errors.New("the self-heal daemon does not answer")
+var errNoReply = errors.New("the self-heal daemon does not answer")
 
 func (s *SelfHeal) apply(ctx context.Context, given time.Time) error {
 	// A daemon with no graph may not have been primed, and has no work to lose.
@@ -215,7 +215,7 @@ func (s *SelfHeal) apply(ctx context.Context, given time.Time) error {
 		}
 		if err := s.attach(ctx, id, g.text); err != nil {
 			errs = append(errs, fmt.Errorf("heal volume %s: %w (see %s)", g.volume.Name, err, s.files.log))
-			if errors.Is(err, errDeaf) {
+			if errors.Is(err, errNoReply) {
 				break
 			}
 		}
@@ -228,7 +228,7 @@ func (s *SelfHeal) lockFile(id graphID) string {
 }
 
 func (s *SelfHeal) attach(ctx context.Context, id graphID, text string) error {
-	err := order(ctx, func(ctx context.Context) error {
+	err := brickOp(ctx, func(ctx context.Context) error {
 		return s.control.AttachVolume(ctx, string(id), text, s.lockFile(id))
 	})
 	s.attached[id] = err == nil
@@ -237,7 +237,7 @@ func (s *SelfHeal) attach(ctx context.Context, id graphID, text string) error {
 
 func (s *SelfHeal) detach(ctx context.Context, id graphID) error {
 	s.attached[id] = false
-	err := order(ctx, func(ctx context.Context) error { return s.control.DetachVolume(ctx, string(id)) })
+	err := brickOp(ctx, func(ctx context.Context) error { return s.control.DetachVolume(ctx, string(id)) })
 	if err == nil {
 		s.forget(id)
 	}
@@ -249,13 +249,13 @@ func (s *SelfHeal) forget(id graphID) {
 	_ = os.Remove(s.lockFile(id)) // one that is left over means nothing
 }
 
-// order bounds an order, and marks any failure but a refusal as errDeaf.
-func order(ctx context.Context, give func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
+// brickOp bounds a request, and marks any failure but a refusal as errDeaf.
+func brickOp(ctx context.Context, give func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
 	err := give(ctx)
 	if err != nil && !errors.Is(err, rpc.ErrRefused) {
-		return fmt.Errorf("%w: %w", errDeaf, err)
+		return fmt.Errorf("%w: %w", errNoReply, err)
 	}
 	return err
 }
@@ -284,12 +284,12 @@ func (s *SelfHeal) start(ctx context.Context) error {
 	return nil
 }
 
-// prime waits until a new daemon takes orders, and has it take on and drop an
+// prime waits until a new daemon answers requests, and has it take on and drop an
 // idle graph. Only a drop makes it note where its list of translators ends.
 // Without that it would heal later graphs, but not find them for Heal.
 func (s *SelfHeal) prime(ctx context.Context, daemon *Process) error {
 	const primer = graphID("primer")
-	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
+	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
 	retry := time.NewTicker(5 * time.Millisecond)
 	defer retry.Stop()
@@ -332,7 +332,7 @@ func (s *SelfHeal) stop(ctx context.Context) error {
 // Heal again for as long as a backlog remains.
 //
 // A daemon can deadlock as it loses a brick, and then heals nothing and keeps its
-// locks. One that leaves the order unanswered is ended, which closes Done.
+// locks. One that leaves the request unanswered is ended, which closes Done.
 func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
 	s.busy.Lock()
 	defer s.busy.Unlock()
@@ -348,8 +348,8 @@ func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error 
 			}
 		}
 		began := time.Now()
-		err := order(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume.Name, subvols, full) })
-		if errors.Is(err, errDeaf) && time.Since(began) >= orderTimeout && s.daemon != nil {
+		err := brickOp(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume.Name, subvols, full) })
+		if errors.Is(err, errNoReply) && time.Since(began) >= opTimeout && s.daemon != nil {
 			return errors.Join(err, s.daemon.Stop(ctx))
 		}
 		return err

@@ -15,13 +15,13 @@ func (r *Runner) StopAll(ctx context.Context) (bricks []string, err error) {
 	if err == nil && healer.daemon != nil {
 		errs = append(errs, stopEach(ctx, healer.daemon))
 	}
-	r.ClearVisits()
+	r.ClearInternalMounts()
 
 	var servers []*Process
 	err = r.scan(func(args arguments) (files, bool) {
-		id, isShared, ok := args.server()
-		if isShared {
-			return r.sharedFiles(id), ok
+		id, isMux, ok := args.server()
+		if isMux {
+			return r.muxFiles(id), ok
 		}
 		return r.brickFiles(id), ok
 	}, func(p *Process, args arguments) {
@@ -32,10 +32,10 @@ func (r *Runner) StopAll(ctx context.Context) (bricks []string, err error) {
 }
 
 func bricksOf(p *Process, args arguments) (paths []string, _ error) {
-	if _, isShared, _ := args.server(); !isShared {
+	if _, isMux, _ := args.server(); !isMux {
 		return []string{args.value("--brick-name")}, nil
 	}
-	list, err := openRoster(p.pid)
+	list, err := openAttachLog(p.pid)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ const (
 	unhookPause  = 25 * time.Millisecond
 )
 
-// hook is how far a brick is from being free of those lists. Sharing.mu guards it.
+// hook is how far a brick is from being free of those lists. Mux.mu guards it.
 type hook struct {
 	// sent is the last volfile that the process fetched for the brick.
 	sent rpc.Digest
@@ -34,41 +34,41 @@ type hook struct {
 	next   time.Time
 }
 
-// send notes a volfile that is on its way to the process. Sharing.mu must be held.
-func (st *seat) send(text string, err error) (string, error) {
-	if digest := rpc.DigestOf(text); err == nil && digest != st.hook.sent {
-		st.hook.sent = digest
-		st.awaitRounds(unhookRounds)
+// send notes a volfile that is on its way to the process. Mux.mu must be held.
+func (a *attachment) send(text string, err error) (string, error) {
+	if digest := rpc.DigestOf(text); err == nil && digest != a.hook.sent {
+		a.hook.sent = digest
+		a.awaitRounds(unhookRounds)
 	}
 	return text, err
 }
 
-// awaitRounds is called with Sharing.mu held.
-func (st *seat) awaitRounds(rounds int) {
-	p := st.process
+// awaitRounds is called with Mux.mu held.
+func (a *attachment) awaitRounds(rounds int) {
+	p := a.process
 	if !p.hooks {
 		return
 	}
-	st.hook.rounds, st.hook.next = rounds, time.Now().Add(unhookPause)
+	a.hook.rounds, a.hook.next = rounds, time.Now().Add(unhookPause)
 	if rounds > 0 {
-		time.AfterFunc(unhookPause, func() { p.sharing.announce(p.id) })
+		time.AfterFunc(unhookPause, func() { p.mux.announce(p.id) })
 	}
 }
 
-// RefreshAnchor returns the volfile for a running shared process that asks for its
+// RefreshAnchor returns the volfile for a running mux process that asks for its
 // own again, or rpc.ErrNotFound if it is to keep the one that it has.
-func (s *Sharing) RefreshAnchor(process uuid.UUID) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.processes[process]
+func (m *Mux) RefreshAnchor(process uuid.UUID) (string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := m.processes[process]
 	if p == nil {
 		return "", rpc.ErrNotFound
 	}
 	due := false
-	for _, st := range p.seats {
-		if st.hook.rounds > 0 && !time.Now().Before(st.hook.next) {
-			st.awaitRounds(st.hook.rounds - 1)
-			due = due || st.hook.rounds > 0
+	for _, a := range p.attachments {
+		if a.hook.rounds > 0 && !time.Now().Before(a.hook.next) {
+			a.awaitRounds(a.hook.rounds - 1)
+			due = due || a.hook.rounds > 0
 		}
 	}
 	if !due {
@@ -79,19 +79,19 @@ func (s *Sharing) RefreshAnchor(process uuid.UUID) (string, error) {
 
 // awaitUnhooked waits until the brick can be detached with no harm to the others.
 // A process that fetches no volfile must still give the brick up, so the wait ends.
-func (st *seat) awaitUnhooked(ctx context.Context) {
-	p := st.process
-	ctx, cancel := context.WithTimeout(ctx, releasePatience)
+func (a *attachment) awaitUnhooked(ctx context.Context) {
+	p := a.process
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	for {
 		var rounds int
-		if p.locked(func() { rounds = st.hook.rounds }); rounds == 0 {
+		if p.locked(func() { rounds = a.hook.rounds }); rounds == 0 {
 			return
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-st.done:
+		case <-a.done:
 			return
 		case <-time.After(unhookPause):
 		}

@@ -41,7 +41,7 @@ func (c Control) Connections(ctx context.Context, name string) ([]Connection, er
 
 func (c Control) metrics(ctx context.Context, name string) (string, error) {
 	earlier, _ := filepath.Glob(metricsFiles) // the pattern is valid
-	if _, err := c.order(ctx, procDumpMetrics, "", "", nil); err != nil {
+	if _, err := c.brickOp(ctx, procDumpMetrics, "", "", nil); err != nil {
 		return "", err
 	}
 	var metrics string

@@ -30,10 +30,10 @@ const (
 // did not do as it was told.
 var ErrRefused = errors.New("the process refused")
 
-// ErrUnreachable is wrapped by Control's errors when the order was not sent.
+// ErrUnreachable is wrapped by Control's errors when the request was not sent.
 var ErrUnreachable = errors.New("the process cannot be reached")
 
-// Control gives orders to one GlusterFS process. Each order has a connection
+// Control sends requests to one GlusterFS process. Each request has a connection
 // of its own, and lasts no longer than its context.
 type Control struct {
 	// Socket is the path of the process's Unix socket, of any length.
@@ -44,14 +44,14 @@ type Control struct {
 // has. The file holds the brick's volfile, and is named after its id with
 // ".vol" added.
 func (c Control) AttachBrick(ctx context.Context, file string) error {
-	_, err := c.order(ctx, procAttachBrick, file, "", nil)
+	_, err := c.brickOp(ctx, procAttachBrick, file, "", nil)
 	return err
 }
 
 // DetachBrick has a process stop serving the brick at path, if it has it. The
 // process answers first, and does that afterwards. It ends with its last brick.
 func (c Control) DetachBrick(ctx context.Context, path string) error {
-	_, err := c.order(ctx, procDetachBrick, path, "", nil)
+	_, err := c.brickOp(ctx, procDetachBrick, path, "", nil)
 	return err
 }
 
@@ -59,13 +59,13 @@ func (c Control) DetachBrick(ctx context.Context, path string) error {
 // taken, the same text changes nothing; for another text, detach first.
 // The daemon keeps pidFile locked for as long as it runs the graph.
 func (c Control) AttachVolume(ctx context.Context, name, text, pidFile string) error {
-	_, err := c.order(ctx, procAttachGraph, name, text, dict{"pidfile": pidFile})
+	_, err := c.brickOp(ctx, procAttachGraph, name, text, dict{"pidfile": pidFile})
 	return err
 }
 
 // DetachVolume has a self-heal daemon drop a graph, if it has it.
 func (c Control) DetachVolume(ctx context.Context, name string) error {
-	_, err := c.order(ctx, procDetachGraph, name, "", nil)
+	_, err := c.brickOp(ctx, procDetachGraph, name, "", nil)
 	return err
 }
 
@@ -82,7 +82,7 @@ func (c Control) Heal(ctx context.Context, volume string, subvols []string, full
 		input["xl-"+strconv.Itoa(i)] = subvol
 		input[subvol] = strconv.Itoa(i)
 	}
-	output, err := c.order(ctx, procTranslatorOp, volume, input.encode(), nil)
+	output, err := c.brickOp(ctx, procTranslatorOp, volume, input.encode(), nil)
 	if errors.Is(err, ErrRefused) && len(output) > 0 {
 		// One brick that is away makes the daemon report a failure, although
 		// it has started on the others.
@@ -110,7 +110,7 @@ func startedAll(output dict, subvols int) bool {
 	return len(started) == subvols
 }
 
-func (c Control) order(ctx context.Context, procedure uint32, name, input string, extras dict) (dict, error) {
+func (c Control) brickOp(ctx context.Context, procedure uint32, name, input string, extras dict) (dict, error) {
 	args := encoder{}.string(name).uint32(procedure).string(input).string(extras.encode())
 	results, err := c.exchange(ctx, call{xid: 1, program: program{controlProgram, controlVersion}, procedure: procedure, args: args})
 	if err != nil {

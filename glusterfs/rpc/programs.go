@@ -20,7 +20,7 @@ func (c Control) Programs(ctx context.Context, name, path string) (map[string]st
 	if err != nil {
 		return nil, err
 	}
-	status, err := c.order(ctx, procBrickStatus, path, dict{"cmd": statusOfClients, "brick-name": path}.encode(), nil)
+	status, err := c.brickOp(ctx, procBrickStatus, path, dict{"cmd": statusOfClients, "brick-name": path}.encode(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -17,19 +17,19 @@ import (
 )
 
 const (
-	visitsDir = "visits"
+	mountsDir = "visits"
 	// mountPoll spaces the looks for a mount, of which the client gives no notice.
 	mountPoll = 20 * time.Millisecond
 )
 
-// Visit mounts a volfile of a started volume for the daemon alone, and calls use
-// with its root. The mount is in no directory by then, and ends with the call or
-// with the daemon. When ctx ends, all calls on it fail. The caller keeps the visits
-// to one volume in sequence. Those with the clients' own volfile are a sequence of
+// WithInternalMount mounts a volfile of a started volume for the daemon alone, and
+// calls use with its root. The mount is in no directory by then, and ends with the call
+// or with the daemon. When ctx ends, all calls on it fail. The caller keeps the mounts
+// of one volume in sequence. Those with the clients' own volfile are a sequence of
 // their own, and also reach each file as .gfid/GFID.
 //
 // Its listings bring no attributes, so its first use of each name is a full lookup.
-func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.File) error) error {
+func (r *Runner) WithInternalMount(ctx context.Context, id volfile.ID, use func(root *os.File) error) error {
 	volume := id.Volume
 	program, err := findProgram(clientProgram)
 	if err != nil {
@@ -41,7 +41,7 @@ func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(root *os.Fil
 	if id.Kind == volfile.KindClient {
 		name, options = volume+".client", append(options, "--aux-gfid-mount")
 	}
-	point := filepath.Join(r.config.RunDir, visitsDir, name)
+	point := filepath.Join(r.config.RunDir, mountsDir, name)
 	removePoint(point)
 	defer removePoint(point)
 	if err := os.MkdirAll(point, 0o700); err != nil {
@@ -118,7 +118,7 @@ func openMount(point string) (*os.File, error) {
 	return root, nil
 }
 
-// endedByItself reports whether a client was gone before Visit killed it. Another's
+// endedByItself reports whether a client was gone before it was killed. Another's
 // SIGKILL cannot be told from that.
 func endedByItself(client *os.ProcessState) bool {
 	if client == nil {
@@ -128,9 +128,9 @@ func endedByItself(client *os.ProcessState) bool {
 	return status.Signal() != syscall.SIGKILL
 }
 
-// ClearVisits removes the mounts of visits that a crash cut short.
-func (r *Runner) ClearVisits() {
-	dir := filepath.Join(r.config.RunDir, visitsDir)
+// ClearInternalMounts removes the internal mounts that a crash left.
+func (r *Runner) ClearInternalMounts() {
+	dir := filepath.Join(r.config.RunDir, mountsDir)
 	entries, _ := os.ReadDir(dir) // There may never have been one.
 	for _, entry := range entries {
 		removePoint(filepath.Join(dir, entry.Name()))

@@ -10,21 +10,21 @@ import (
 	"github.com/google/uuid"
 )
 
-// Census holds the ids of a peer's GlusterFS processes.
-type Census struct {
+// Listing holds the ids of a peer's GlusterFS processes.
+type Listing struct {
 	// Bricks is keyed by brick.
 	Bricks    map[uuid.UUID][]int
 	SelfHeals []int
 }
 
-// Census lists this peer's processes as the kernel shows them, whoever started
+// List lists this peer's processes as the kernel shows them, whoever started
 // them. It takes no handles, so it is for reporting only.
-func (r *Runner) Census() (Census, error) {
+func (r *Runner) List() (Listing, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
-		return Census{}, fmt.Errorf("list processes: %w", err)
+		return Listing{}, fmt.Errorf("list processes: %w", err)
 	}
-	census := Census{Bricks: map[uuid.UUID][]int{}}
+	listing := Listing{Bricks: map[uuid.UUID][]int{}}
 	ours := func(arg string) bool { return strings.HasSuffix(arg, "-uuid="+r.config.PeerID.String()) }
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
@@ -37,25 +37,25 @@ func (r *Runner) Census() (Census, error) {
 		}
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		args := arguments(strings.Split(string(cmdline), "\x00"))
-		switch id, isShared, isServer := args.server(); {
+		switch id, isMux, isServer := args.server(); {
 		case !slices.ContainsFunc(args, ours):
-		case isServer && isShared:
+		case isServer && isMux:
 			for _, brick := range bricksHeldBy(pid) {
-				census.Bricks[brick] = append(census.Bricks[brick], pid)
+				listing.Bricks[brick] = append(listing.Bricks[brick], pid)
 			}
 		case isServer:
-			census.Bricks[id] = append(census.Bricks[id], pid)
+			listing.Bricks[id] = append(listing.Bricks[id], pid)
 		case args.value("--process-name") == "glustershd":
-			census.SelfHeals = append(census.SelfHeals, pid)
+			listing.SelfHeals = append(listing.SelfHeals, pid)
 		}
 	}
-	return census, nil
+	return listing, nil
 }
 
-// bricksHeldBy lists the bricks that a shared process has open, whatever stage
-// its roster gives them. One that is ending has none.
+// bricksHeldBy lists the bricks that a mux process has open, whatever stage
+// its attach log gives them. One that is ending has none.
 func bricksHeldBy(pid int) (bricks []uuid.UUID) {
-	list, err := openRoster(pid)
+	list, err := openAttachLog(pid)
 	if err != nil {
 		return nil
 	}

@@ -18,18 +18,18 @@ import (
 )
 
 const (
-	rosterName = "bricklayer-roster"
-	// rosterFD is the descriptor under which a shared process has its roster.
-	rosterFD = 3
+	attachLogName = "bricklayer-roster"
+	// attachLogFD is the descriptor under which a mux process has its attach log.
+	attachLogFD = 3
 )
 
-// stage is how far a brick has come in a shared process.
+// stage is how far a brick has come in a mux process.
 type stage string
 
 const (
 	// reserved is never written: the process has been told nothing.
 	reserved stage = ""
-	// joining and leaving are written before the order is given, so the
+	// joining and leaving are written before the request is given, so the
 	// process may or may not have the brick.
 	joining stage = "joining"
 	serving stage = "serving"
@@ -48,48 +48,48 @@ type entry struct {
 	Since time.Time     `json:"since"`
 }
 
-// roster tells a later daemon which bricks a shared process was given. It is a
+// attachLog tells a later daemon which bricks a mux process was given. It is a
 // file with no name, which the process inherits and never touches. So it lasts
 // exactly as long as the process, and cannot be removed or taken for another's.
 //
 // Its first line is the volfile.Common of the process, and each later one an
 // entry. Lines are only ever added.
-type roster struct{ file *os.File }
+type attachLog struct{ file *os.File }
 
-func newRoster(common volfile.Common) (roster, error) {
-	fd, err := unix.MemfdCreate(rosterName, unix.MFD_CLOEXEC)
+func newAttachLog(common volfile.Common) (attachLog, error) {
+	fd, err := unix.MemfdCreate(attachLogName, unix.MFD_CLOEXEC)
 	if err != nil {
-		return roster{}, os.NewSyscallError("memfd_create", err)
+		return attachLog{}, os.NewSyscallError("memfd_create", err)
 	}
-	r := roster{os.NewFile(uintptr(fd), rosterName)}
+	r := attachLog{os.NewFile(uintptr(fd), attachLogName)}
 	if err := r.add(common); err != nil {
-		return roster{}, errors.Join(err, r.file.Close())
+		return attachLog{}, errors.Join(err, r.file.Close())
 	}
 	return r, nil
 }
 
 func descriptorPath(pid, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", pid, fd) }
 
-// checkRoster fails unless the process shows its roster among its descriptors.
+// checkAttachLog fails unless the process shows its attach log among its descriptors.
 // One that has begun to end shows none.
-func checkRoster(pid int) error {
-	target, err := os.Readlink(descriptorPath(pid, rosterFD))
-	if err == nil && !strings.HasPrefix(target, "/memfd:"+rosterName) {
+func checkAttachLog(pid int) error {
+	target, err := os.Readlink(descriptorPath(pid, attachLogFD))
+	if err == nil && !strings.HasPrefix(target, "/memfd:"+attachLogName) {
 		return fmt.Errorf("process %d has %s in place of the list of its bricks", pid, target)
 	}
 	return err
 }
 
-func openRoster(pid int) (roster, error) {
-	if err := checkRoster(pid); err != nil {
-		return roster{}, err
+func openAttachLog(pid int) (attachLog, error) {
+	if err := checkAttachLog(pid); err != nil {
+		return attachLog{}, err
 	}
-	file, err := os.OpenFile(descriptorPath(pid, rosterFD), os.O_RDWR|os.O_APPEND, 0)
-	return roster{file}, err
+	file, err := os.OpenFile(descriptorPath(pid, attachLogFD), os.O_RDWR|os.O_APPEND, 0)
+	return attachLog{file}, err
 }
 
 // add starts a new line first, so that a write which was cut short spoils no other.
-func (r roster) add(line any) error {
+func (r attachLog) add(line any) error {
 	text, err := json.Marshal(line)
 	if err == nil {
 		_, err = r.file.Write(append([]byte("\n"), text...))
@@ -101,7 +101,7 @@ func (r roster) add(line any) error {
 }
 
 // read returns the last entry for each path.
-func (r roster) read() (common volfile.Common, entries map[string]entry, err error) {
+func (r attachLog) read() (common volfile.Common, entries map[string]entry, err error) {
 	text, err := io.ReadAll(io.NewSectionReader(r.file, 0, math.MaxInt64))
 	if err != nil {
 		return common, nil, err

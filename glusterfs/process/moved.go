@@ -1,0 +1,27 @@
+package process
+
+import (
+	"context"
+	"os"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+)
+
+// Former names, until their callers have changed.
+type (
+	Sharing = Mux
+	Census  = Listing
+)
+
+func (r *Runner) Sharing(ports *Ports, announce func(uuid.UUID)) *Mux { return r.Mux(ports, announce) }
+func (r *Runner) Census() (Listing, error)                            { return r.List() }
+func (r *Runner) ClearVisits()                                        { r.ClearInternalMounts() }
+func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(*os.File) error) error {
+	return r.WithInternalMount(ctx, id, use)
+}
+func (b *Brick) Refer() int                       { return b.PortForClient() }
+func (b *Brick) Unsettled() <-chan struct{}       { return b.Evicted() }
+func (b *Brick) SharedProcess() (uuid.UUID, bool) { return b.MuxID() }
+func SharedID(name string) (uuid.UUID, bool)      { return ParseMuxID(name) }
