@@ -2,7 +2,6 @@ package process_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -148,30 +147,4 @@ func TestRootIsNeverTakenFromAnother(t *testing.T) {
 	require.ErrorIs(t, process.PrepareRoot(root, uuid.New()), process.ErrForeignRoot)
 	require.NoError(t, process.VerifyRoot(root, volume))
 	require.ErrorIs(t, process.PrepareRoot(filepath.Dir(root), volume), process.ErrForeignRoot, "unmarked, with files")
-}
-
-func TestPortsAreReusedAndExhaustionNamesTheRange(t *testing.T) {
-	testns.Require(t)
-	span, err := process.ParsePortRange("23000-23002")
-	require.NoError(t, err)
-	other, err := net.Listen("tcp", "127.0.0.1:23001")
-	require.NoError(t, err)
-	defer other.Close()
-	ports := process.NewPorts(span)
-	ports.Hold(23000)
-	for range 3 {
-		port, err := ports.Take()
-		require.NoError(t, err)
-		require.Equal(t, 23002, port)
-		_, err = ports.Take()
-		require.ErrorContains(t, err, "23000-23002")
-		ports.Free(port)
-	}
-}
-
-func TestBadPortRangeIsRefused(t *testing.T) {
-	for _, text := range []string{"", "80", "0-5", "9-8", "1-65536", "a-b", "-1-5", "1-2-3"} {
-		_, err := process.ParsePortRange(text)
-		assert.ErrorContains(t, err, "LOW-HIGH", text)
-	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
@@ -25,3 +26,13 @@ func (b *Brick) Refer() int                       { return b.PortForClient() }
 func (b *Brick) Unsettled() <-chan struct{}       { return b.Evicted() }
 func (b *Brick) SharedProcess() (uuid.UUID, bool) { return b.MuxID() }
 func SharedID(name string) (uuid.UUID, bool)      { return ParseMuxID(name) }
+
+type (
+	Ports     = brickport.Allocator
+	PortRange = brickport.Range
+)
+
+const DefaultPortRange = brickport.DefaultRange
+
+func NewPorts(r PortRange) *Ports                { return brickport.NewAllocator(r) }
+func ParsePortRange(s string) (PortRange, error) { return brickport.ParseRange(s) }

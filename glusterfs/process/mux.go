@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -42,7 +43,7 @@ type Mux struct {
 	PingTimeoutOf func(brick uuid.UUID) int
 
 	runner   *Runner
-	ports    *Ports
+	ports    *brickport.Allocator
 	announce func(process uuid.UUID)
 	// watchers owns a goroutine for each process.
 	watchers sync.WaitGroup
@@ -89,7 +90,7 @@ type muxProcess struct {
 // Mux returns the keeper of the peer's mux processes, which takes their
 // ports from ports and gives them back. announce must have a process fetch its
 // volfiles again, and not wait. Call it once, and then its Adopt.
-func (r *Runner) Mux(ports *Ports, announce func(process uuid.UUID)) *Mux {
+func (r *Runner) Mux(ports *brickport.Allocator, announce func(process uuid.UUID)) *Mux {
 	return &Mux{runner: r, ports: ports, announce: announce, processes: map[uuid.UUID]*muxProcess{}}
 }
 

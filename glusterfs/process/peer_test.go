@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -36,7 +37,7 @@ type peer struct {
 	dir    string
 	config process.Config
 	runner *process.Runner
-	ports  *process.Ports
+	ports  *brickport.Allocator
 	server *rpc.Server
 	// stopServing closes the listeners and every connection.
 	stopServing func()
@@ -54,7 +55,7 @@ func newPeer(t *testing.T, host string, firstPort int, runDir string) *peer {
 	dir := t.TempDir()
 	p := &peer{
 		t: t, host: host, port: firstPort, dir: dir,
-		ports:   process.NewPorts(process.PortRange{Low: firstPort + 1, High: firstPort + 99}),
+		ports:   brickport.NewAllocator(brickport.Range{Low: firstPort + 1, High: firstPort + 99}),
 		volumes: map[string]volfile.Layout{},
 		config: process.Config{
 			PeerID: uuid.New(), RunDir: filepath.Join(dir, runDir), LogDir: filepath.Join(dir, "log"),

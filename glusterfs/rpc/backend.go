@@ -1,6 +1,6 @@
 // Package rpc speaks GlusterFS's management protocol, which is ONC RPC
 // (RFC 5531). Server hands out volfiles and brick ports, and Control gives
-// orders to a running process.
+// requests to a running process.
 package rpc
 
 import (

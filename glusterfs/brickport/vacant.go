@@ -1,4 +1,4 @@
-package process
+package brickport
 
 import (
 	"encoding/json"
@@ -23,7 +23,7 @@ const acceptPause = 100 * time.Millisecond
 // Attend has p answer on vacant ports until Close. file keeps the list of them
 // for later daemons, also through a reboot. report hears of a failure to write it.
 // Call it once, after Hold was called for every adopted process.
-func (p *Ports) Attend(file string, report func(error)) {
+func (p *Allocator) Attend(file string, report func(error)) {
 	var earlier []int
 	if text, err := os.ReadFile(file); err == nil {
 		_ = json.Unmarshal(text, &earlier) // A list that is lost is begun again.
@@ -37,11 +37,11 @@ func (p *Ports) Attend(file string, report func(error)) {
 		}
 	}
 	p.mu.Unlock()
-	p.remember()
+	p.save()
 }
 
 // Close stops answering on vacant ports.
-func (p *Ports) Close() {
+func (p *Allocator) Close() {
 	p.mu.Lock()
 	for port := range p.vacant {
 		p.stopAnswering(port)
@@ -51,9 +51,9 @@ func (p *Ports) Close() {
 	p.answering.Wait()
 }
 
-// remember writes the list of used ports if it has grown. A full disk must not
+// save writes the list of used ports if it has grown. A full disk must not
 // keep a brick from starting, so a failure is only reported.
-func (p *Ports) remember() {
+func (p *Allocator) save() {
 	p.saving.Lock()
 	defer p.saving.Unlock()
 	p.mu.Lock()
@@ -74,7 +74,7 @@ func (p *Ports) remember() {
 }
 
 // answerOn is called with mu held.
-func (p *Ports) answerOn(port int) {
+func (p *Allocator) answerOn(port int) {
 	if p.vacant == nil || p.vacant[port] != nil || p.held[port] || !p.span.has(port) {
 		return
 	}
@@ -98,7 +98,7 @@ func (p *Ports) answerOn(port int) {
 }
 
 // stopAnswering is called with mu held.
-func (p *Ports) stopAnswering(port int) {
+func (p *Allocator) stopAnswering(port int) {
 	if listener := p.vacant[port]; listener != nil {
 		_ = stopListening(listener)
 		delete(p.vacant, port)

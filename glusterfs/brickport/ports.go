@@ -1,4 +1,6 @@
-package process
+// Package brickport hands out the TCP ports of brick processes, and answers on
+// those that a process has left.
+package brickport
 
 import (
 	"errors"
@@ -10,30 +12,30 @@ import (
 	"syscall"
 )
 
-// DefaultPortRange is the range that stock glusterd uses.
-const DefaultPortRange = "49152-60999"
+// DefaultRange is the range that stock glusterd uses.
+const DefaultRange = "49152-60999"
 
-// PortRange is a range of TCP ports, both ends included.
-type PortRange struct{ Low, High int }
+// Range is a range of TCP ports, both ends included.
+type Range struct{ Low, High int }
 
-// ParsePortRange reads LOW-HIGH.
-func ParsePortRange(s string) (PortRange, error) {
+// ParseRange reads LOW-HIGH.
+func ParseRange(s string) (Range, error) {
 	lowText, highText, _ := strings.Cut(s, "-")
 	low, lowErr := strconv.ParseUint(lowText, 10, 16)
 	high, highErr := strconv.ParseUint(highText, 10, 16)
 	if lowErr != nil || highErr != nil || low == 0 || low > high {
-		return PortRange{}, fmt.Errorf("%q is not a port range: give LOW-HIGH within 1-65535, such as %s", s, DefaultPortRange)
+		return Range{}, fmt.Errorf("%q is not a port range: give LOW-HIGH within 1-65535, such as %s", s, DefaultRange)
 	}
-	return PortRange{Low: int(low), High: int(high)}, nil
+	return Range{Low: int(low), High: int(high)}, nil
 }
 
-func (r PortRange) String() string { return fmt.Sprintf("%d-%d", r.Low, r.High) }
+func (r Range) String() string { return fmt.Sprintf("%d-%d", r.Low, r.High) }
 
-func (r PortRange) has(port int) bool { return r.Low <= port && port <= r.High }
+func (r Range) has(port int) bool { return r.Low <= port && port <= r.High }
 
-// Ports hands out brick ports. It is safe for concurrent use.
-type Ports struct {
-	span PortRange
+// Allocator hands out brick ports. It is safe for concurrent use.
+type Allocator struct {
+	span Range
 
 	mu   sync.Mutex
 	held map[int]bool
@@ -51,16 +53,16 @@ type Ports struct {
 	saved  int
 }
 
-// NewPorts returns an allocator with the whole range free.
-func NewPorts(r PortRange) *Ports {
-	return &Ports{span: r, held: map[int]bool{}, used: map[int]bool{}}
+// NewAllocator returns an allocator with the whole range free.
+func NewAllocator(r Range) *Allocator {
+	return &Allocator{span: r, held: map[int]bool{}, used: map[int]bool{}}
 }
 
 // Take returns the lowest port that is neither held nor in use by any other
 // program. So few ports are ever used, and a process that is started again
 // usually gets the one that it had.
-func (p *Ports) Take() (int, error) {
-	defer p.remember()
+func (p *Allocator) Take() (int, error) {
+	defer p.save()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for port := p.span.Low; port <= p.span.High; port++ {
@@ -100,14 +102,14 @@ func stopListening(listener *net.TCPListener) error {
 }
 
 // Hold marks the port of an adopted brick as taken. It may lie outside the range.
-func (p *Ports) Hold(port int) {
+func (p *Allocator) Hold(port int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.held[port], p.used[port] = true, true
 }
 
 // Free gives a port back once its process has ended.
-func (p *Ports) Free(port int) {
+func (p *Allocator) Free(port int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.held, port)
