@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/xlator"
 )
@@ -44,7 +44,7 @@ func (i *Installed) Catalog(ctx context.Context) (*Catalog, error) {
 	if now, err := os.Stat(i.witness); err == nil && os.SameFile(now, i.seen) && now.ModTime().Equal(i.seen.ModTime()) {
 		return i.catalog, nil
 	}
-	dir, err := process.TranslatorDir(ctx)
+	dir, err := install.TranslatorDir(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
@@ -131,7 +132,7 @@ type status struct {
 // isGlusterFS leaves out other users' processes, whose command lines could be
 // made up, and the short-lived forks of our own, which lead no session.
 func (s status) isGlusterFS() bool {
-	return (s.name == brickProgram || s.name == clientProgram) && s.leader && s.ourUser
+	return (s.name == install.BrickProgram || s.name == install.ClientProgram) && s.leader && s.ourUser
 }
 
 func readStatus(pid int) (status, error) {

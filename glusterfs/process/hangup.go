@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
@@ -55,9 +56,9 @@ func (c Clients) include(pid int) bool {
 	switch {
 	case err != nil || !s.ourUser:
 		return false
-	case s.name == "glfsheal":
+	case s.name == install.HealProgram:
 		return s.parent == os.Getpid()
-	case s.name != clientProgram:
+	case s.name != install.ClientProgram:
 		return false
 	case pid == c.SelfHeal:
 		return true

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 )
 
 func TestOnlyThisPeersOwnClientsAreHungUpOn(t *testing.T) {
 	testns.Require(t, "sh")
 	dir := t.TempDir()
-	for _, name := range []string{clientProgram, "glfsheal"} {
+	for _, name := range []string{install.ClientProgram, install.HealProgram} {
 		require.NoError(t, os.Symlink("/bin/sh", filepath.Join(dir, name)))
 	}
 	start := func(name string, namespaces uintptr, args ...string) int {
@@ -33,11 +34,11 @@ func TestOnlyThisPeersOwnClientsAreHungUpOn(t *testing.T) {
 		require.NoError(t, err)
 		return cmd.Process.Pid
 	}
-	clients := Clients{Volumes: []string{"data"}, SelfHeal: start(clientProgram, 0, "--process-name", "glustershd")}
+	clients := Clients{Volumes: []string{"data"}, SelfHeal: start(install.ClientProgram, 0, "--process-name", "glustershd")}
 	assert.True(t, clients.include(clients.SelfHeal))
-	assert.True(t, clients.include(start("glfsheal", 0)))
-	assert.True(t, clients.include(start(clientProgram, 0, "--volfile-id=/data")))
-	assert.False(t, clients.include(start(clientProgram, 0, "--volfile-id=/other")), "a mount of another volume")
-	assert.False(t, clients.include(start(clientProgram, syscall.CLONE_NEWNET, "--volfile-id=/data")), "a mount in another network")
-	assert.False(t, clients.include(start(clientProgram, 0, "--process-name", "glustershd")), "another's self-heal daemon")
+	assert.True(t, clients.include(start(install.HealProgram, 0)))
+	assert.True(t, clients.include(start(install.ClientProgram, 0, "--volfile-id=/data")))
+	assert.False(t, clients.include(start(install.ClientProgram, 0, "--volfile-id=/other")), "a mount of another volume")
+	assert.False(t, clients.include(start(install.ClientProgram, syscall.CLONE_NEWNET, "--volfile-id=/data")), "a mount in another network")
+	assert.False(t, clients.include(start(install.ClientProgram, 0, "--process-name", "glustershd")), "another's self-heal daemon")
 }

@@ -13,7 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/command"
 )
 
 const (
@@ -31,7 +33,7 @@ const (
 // Its listings bring no attributes, so its first use of each name is a full lookup.
 func (r *Runner) WithInternalMount(ctx context.Context, id volfile.ID, use func(root *os.File) error) error {
 	volume := id.Volume
-	program, err := findProgram(clientProgram)
+	program, err := install.Find(install.ClientProgram)
 	if err != nil {
 		return err
 	}
@@ -55,7 +57,7 @@ func (r *Runner) WithInternalMount(ctx context.Context, id volfile.ID, use func(
 	cmd := exec.CommandContext(ctx, program, append(options, "--log-file", log,
 		"--volfile-server", r.socketAddress(r.config.VolfileSocket), "--volfile-server-transport", "unix",
 		"--volfile-id", id.String(), point)...)
-	cmd.Dir, cmd.Env = r.config.RunDir, []string{"PATH=" + systemPath, "LC_ALL=C"}
+	cmd.Dir, cmd.Env = r.config.RunDir, []string{"PATH=" + command.SystemPath, "LC_ALL=C"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	var exit error
 	ended := make(chan struct{})

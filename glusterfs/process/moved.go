@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
@@ -36,3 +37,7 @@ const DefaultPortRange = brickport.DefaultRange
 
 func NewPorts(r PortRange) *Ports                { return brickport.NewAllocator(r) }
 func ParsePortRange(s string) (PortRange, error) { return brickport.ParseRange(s) }
+
+func CheckPrograms() error                              { return install.Check() }
+func TranslatorDir(ctx context.Context) (string, error) { return install.TranslatorDir(ctx) }
+func ReleaseAt(dir string) install.Release              { return install.ReleaseAt(dir) }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -218,7 +219,7 @@ func (m *Mux) manage(p *muxProcess) *muxProcess {
 	p.mux, p.attachments, p.usedPaths = m, map[uuid.UUID]*attachment{}, map[string]bool{}
 	p.ready, p.controlLock = make(chan struct{}), make(chan struct{}, 1)
 	p.signedIn = sync.OnceFunc(func() {
-		p.hooks = releaseOf(p.pid).major() != "10"
+		p.hooks = install.ReleaseOf(p.pid).Major() != "10"
 		close(p.ready)
 	})
 	m.processes[p.id] = p

@@ -5,7 +5,6 @@ package process
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -14,41 +13,13 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
-
-const (
-	brickProgram  = "glusterfsd"
-	clientProgram = "glusterfs"
-	// systemPath is searched after PATH, which often lacks the sbin folders.
-	systemPath = command.SystemPath
-)
-
-// CheckPrograms returns a one-line error if GlusterFS is not installed.
-func CheckPrograms() error {
-	for _, program := range []string{brickProgram, clientProgram} {
-		if _, err := findProgram(program); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func findProgram(name string) (string, error) {
-	if path, err := exec.LookPath(name); err == nil {
-		return path, nil
-	}
-	for _, dir := range filepath.SplitList(systemPath) {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("the program %s is missing: install GlusterFS (on Debian, the package glusterfs-server)", name)
-}
 
 // Config tells a Runner whose processes it runs and where their files go.
 type Config struct {
@@ -132,7 +103,7 @@ func (r *Runner) StartBrick(b state.Brick, serializer bool, port int) (*Brick, e
 // startServer starts a process that fetches volfile.BrickID(id), and gives name
 // as its own with each fetch. volume is a pattern for the name of its server.
 func (r *Runner) startServer(f files, id uuid.UUID, name, volume string, port int, flags ...string) (*Process, error) {
-	return r.start(brickProgram, f, append(flags,
+	return r.start(install.BrickProgram, f, append(flags,
 		"--volfile-server", r.socketAddress(r.config.VolfileSocket),
 		"--volfile-server-transport", "unix",
 		"--volfile-id", volfile.BrickID(id).String(),
@@ -169,7 +140,7 @@ func (r *Runner) socketAddress(path string) string {
 // start runs a program in a session of its own, sharing nothing with the
 // daemon: no pipe, no other descriptor than f names, and no environment, which may hold secrets.
 func (r *Runner) start(program string, f files, args ...string) (*Process, error) {
-	path, err := findProgram(program)
+	path, err := install.Find(program)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +169,7 @@ func (r *Runner) start(program string, f files, args ...string) (*Process, error
 	started := time.Now()
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
 		Dir:   r.config.RunDir,
-		Env:   []string{"PATH=" + systemPath, "LC_ALL=C"},
+		Env:   []string{"PATH=" + command.SystemPath, "LC_ALL=C"},
 		Files: inherited,
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -268,7 +269,7 @@ func (s *SelfHeal) start(ctx context.Context) error {
 	if err := renameio.WriteFile(base, []byte(volfile.Idle), 0o600); err != nil {
 		return err
 	}
-	daemon, err := s.runner.start(clientProgram, s.files,
+	daemon, err := s.runner.start(install.ClientProgram, s.files,
 		"--volfile", base,
 		"--process-name", "glustershd",
 		"--client-pid=-6",

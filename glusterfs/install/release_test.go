@@ -1,16 +1,16 @@
-package process_test
+package install_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 )
 
 func TestOnlyReleasesFromTheTestedOnesToTheNextMajorAreKnown(t *testing.T) {
 	caution := func(release string) string {
-		return process.ReleaseAt("/usr/lib/glusterfs/" + release + "/xlator").Caution()
+		return install.ReleaseAt("/usr/lib/glusterfs/" + release + "/xlator").Caution()
 	}
 	for _, release := range []string{"10.3", "10.5", "10.10", "11.1", "11.2"} {
 		assert.Empty(t, caution(release), release)

@@ -1,4 +1,4 @@
-package process
+package install
 
 import (
 	"fmt"
@@ -17,8 +17,8 @@ func ReleaseAt(translatorDir string) Release {
 	return Release(filepath.Base(filepath.Dir(translatorDir)))
 }
 
-// releaseOf tells a running process's release by the translators that it has loaded.
-func releaseOf(pid int) Release {
+// ReleaseOf tells a running process's release by the translators that it has loaded.
+func ReleaseOf(pid int) Release {
 	mapped, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // Then it is not known.
 	if found := regexp.MustCompile(`/glusterfs/([^/\n]+)/xlator/`).FindSubmatch(mapped); found != nil {
 		return Release(found[1])
@@ -26,7 +26,8 @@ func releaseOf(pid int) Release {
 	return ""
 }
 
-func (r Release) major() string {
+// Major is the number before the first dot.
+func (r Release) Major() string {
 	major, _, _ := strings.Cut(string(r), ".")
 	return major
 }
