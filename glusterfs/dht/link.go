@@ -1,4 +1,4 @@
-package layout
+package dht
 
 import (
 	"errors"
@@ -23,9 +23,9 @@ import (
 // then gets ESTALE for that name.
 
 const (
-	// lookers is the number of lookups at a time.
-	lookers   = 8
-	linkBatch = 1024
+	// parallelLookups is the number of lookups at a time.
+	parallelLookups = 8
+	linkBatch       = 1024
 )
 
 // Link walks as Spread does, and looks up every name, which makes its link file. The
@@ -39,7 +39,7 @@ func lookUpAll(dir *os.File) error {
 		return err
 	}
 	var lookups errgroup.Group
-	lookups.SetLimit(lookers)
+	lookups.SetLimit(parallelLookups)
 	for {
 		names, err := dir.Readdirnames(linkBatch)
 		if errors.Is(err, io.EOF) {

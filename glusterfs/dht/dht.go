@@ -1,10 +1,10 @@
-// Package layout has the directories of a mounted volume share their new files
-// among all its subvolumes. It moves no file.
+// Package dht fixes layouts: it has the directories of a mounted volume share their
+// new files among all its subvolumes. It moves no file.
 //
 // A listing takes each directory from the subvolume that its name hashes to in
 // the parent's layout. So every directory must be on every subvolume before any
-// layout changes, or it drops out of sight: Seed, Mark, Spread, Fix, then Link.
-package layout
+// layout changes, or it drops out of sight: Seed, SetMDS, Spread, Fix, then Link.
+package dht
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ const (
 // one subvolume gets none from GlusterFS. After an expansion the first client would
 // then share out the root at once, and take its owner and mode from a new brick.
 func Seed(brick string) error {
-	// The mark of a layout that no rebalance has confirmed, the kind of hash, and
+	// The commit hash of a layout that no rebalance has confirmed, the kind of hash, and
 	// the first and last hash of the share.
 	all := []byte{0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff}
 	if err := unix.Setxattr(brick, layoutAttribute, all, unix.XATTR_CREATE); err != nil && !errors.Is(err, unix.EEXIST) {
