@@ -8,13 +8,14 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/peerapi"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
 	"github.com/bricklayer-storage/bricklayer/plugins/rebalance"
 )
 
 // bricksPart is what looks after this peer's bricks, and reaches those of the others.
 type bricksPart struct {
-	peers peers
+	peers peerapi.Client
 	// run lasts until its context ends.
 	run       func(context.Context) error
 	serveConn func(context.Context, net.Conn)
@@ -26,6 +27,7 @@ type bricksPart struct {
 type restartBricks = func(context.Context) error
 
 func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *controller.Metrics) (bricksPart, error) {
+	client := peerapi.NewClient(node)
 	bricks, err := brick.New(brick.Config{
 		Self:      node.Self(),
 		RunDir:    d.cfg.runDir,
@@ -38,13 +40,13 @@ func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *c
 		Online:    node.Online,
 		HasQuorum: node.HasQuorum,
 		Tell:      news.Tell,
-		Siblings:  peers{node: node},
+		Siblings:  client,
 		Log:       d.log,
 	})
 	if err != nil {
 		return bricksPart{}, err
 	}
-	client := connectPeers(node, bricks)
+	peerapi.Serve(node.Mesh(), bricks)
 	layouts := rebalance.NewLayoutFixer(rebalance.Config{
 		Self: node.Self(), Store: node.Store(), Peers: client, Bricks: bricks, Runner: bricks.Runner(), Metrics: meters, Log: d.log,
 	})

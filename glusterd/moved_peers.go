@@ -1,0 +1,7 @@
+package glusterd
+
+import (
+	"github.com/bricklayer-storage/bricklayer/peerapi"
+)
+
+type peers = peerapi.Client

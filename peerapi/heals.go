@@ -1,0 +1,123 @@
+package peerapi
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/brick"
+	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
+)
+
+const (
+	orderHeal      mesh.Procedure[wire.HealOrder, struct{}]          = "order-heal"
+	identifyFiles  mesh.Procedure[wire.FileQuery, []wire.File]       = "identify-files"
+	readFragments  mesh.Procedure[wire.FileQuery, []wire.Fragment]   = "read-fragments"
+	mendFragment   mesh.Procedure[wire.Mend, struct{}]               = "mend-fragment"
+	readNames      mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-names"
+	compareNames   mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
+	holdHeals      mesh.Procedure[wire.HealHold, struct{}]           = "hold-heals"
+	blameNames     mesh.Procedure[wire.Blame, struct{}]              = "blame-names"
+	readIndex      mesh.Procedure[wire.IndexQuery, wire.IndexAnswer] = "read-index"
+	recordBlames   mesh.Procedure[state.BrickRef, wire.BlameOutcome] = "record-blames"
+	replicaNames   mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-replica-names"
+	parkName       mesh.Procedure[wire.StaleName, struct{}]          = "park-name"
+	moveName       mesh.Procedure[wire.NameMove, struct{}]           = "move-name"
+	sightDirectory mesh.Procedure[wire.SightQuery, wire.Sighting]    = "sight-directory"
+	unhideFiles    mesh.Procedure[wire.Unhiding, struct{}]           = "unhide-files"
+)
+
+func serveHeals(m *mesh.Mesh, bricks *brick.Manager) {
+	receive(m, orderHeal, bricks.Heal)
+	identifyFiles.Serve(m, bricks.Identify)
+	readFragments.Serve(m, bricks.Fragments)
+	receive(m, mendFragment, bricks.Mend)
+	readNames.Serve(m, bricks.Names)
+	receive(m, compareNames, bricks.CompareNames)
+	receive(m, holdHeals, bricks.HoldHeals)
+	receive(m, blameNames, bricks.Blame)
+	readIndex.Serve(m, bricks.Indexed)
+	recordBlames.Serve(m, bricks.RecordBlames)
+	replicaNames.Serve(m, bricks.ReplicaNames)
+	receive(m, parkName, bricks.Park)
+	receive(m, moveName, bricks.MoveName)
+	sightDirectory.Serve(m, bricks.Sight)
+	receive(m, unhideFiles, bricks.Unhide)
+}
+
+// Heal has a peer's self-heal daemon crawl its bricks of a volume.
+func (c Client) Heal(ctx context.Context, peer uuid.UUID, order wire.HealOrder) error {
+	return send(ctx, c, orderHeal, peer, order)
+}
+
+// Identify adds to files what a brick knows of them.
+func (c Client) Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error) {
+	return call(ctx, c, identifyFiles, q.Brick.PeerID, q)
+}
+
+// Fragments describes a disperse brick's parts of files.
+func (c Client) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
+	return call(ctx, c, readFragments, q.Brick.PeerID, q)
+}
+
+// Mend has a disperse brick do its share in a repair.
+func (c Client) Mend(ctx context.Context, mend wire.Mend) error {
+	return send(ctx, c, mendFragment, mend.Brick.PeerID, mend)
+}
+
+// Names answers from a brick's directories.
+func (c Client) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
+	return call(ctx, c, readNames, q.Brick.PeerID, q)
+}
+
+// CompareNames has a disperse brick compare the names on all bricks of its subvolume.
+func (c Client) CompareNames(ctx context.Context, ref state.BrickRef) error {
+	return send(ctx, c, compareNames, ref.PeerID, ref)
+}
+
+// HoldHeals sets or drops a brick's hold on full heals.
+func (c Client) HoldHeals(ctx context.Context, hold wire.HealHold) error {
+	return send(ctx, c, holdHeals, hold.Brick.PeerID, hold)
+}
+
+// Blame has a replica blame another for a directory.
+func (c Client) Blame(ctx context.Context, blame wire.Blame) error {
+	return send(ctx, c, blameNames, blame.Brick.PeerID, blame)
+}
+
+// Indexed answers from a replica's xattrop index.
+func (c Client) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error) {
+	return call(ctx, c, readIndex, q.Brick.PeerID, q)
+}
+
+// RecordBlames has a replica write the blames that GlusterFS had no room for.
+func (c Client) RecordBlames(ctx context.Context, ref state.BrickRef) (wire.BlameOutcome, error) {
+	return call(ctx, c, recordBlames, ref.PeerID, ref)
+}
+
+// ReplicaNames is Names for a replica that need not run.
+func (c Client) ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
+	return call(ctx, c, replicaNames, q.Brick.PeerID, q)
+}
+
+// Park takes a stale name from a replica.
+func (c Client) Park(ctx context.Context, stale wire.StaleName) error {
+	return send(ctx, c, parkName, stale.Brick.PeerID, stale)
+}
+
+// MoveName changes a name on a disperse brick.
+func (c Client) MoveName(ctx context.Context, move wire.NameMove) error {
+	return send(ctx, c, moveName, move.Brick.PeerID, move)
+}
+
+// Sight says under which names a brick has a directory.
+func (c Client) Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
+	return call(ctx, c, sightDirectory, q.Brick.PeerID, q)
+}
+
+// Unhide brings back what a second copy of a directory hides on a brick.
+func (c Client) Unhide(ctx context.Context, u wire.Unhiding) error {
+	return send(ctx, c, unhideFiles, u.Brick.PeerID, u)
+}
