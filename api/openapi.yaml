@@ -433,6 +433,54 @@ paths:
       responses:
         '200': {description: OK}
         default: {$ref: '#/components/responses/Failure'}
+  /v1/jobs:
+    get:
+      operationId: JobList
+      summary: List the jobs
+      tags: [jobs]
+      security: [{token: []}, {credential: []}]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Job'}}}}
+        default: {$ref: '#/components/responses/Failure'}
+  /v1/jobs/{job}:
+    parameters:
+      - $ref: '#/components/parameters/job'
+    get:
+      operationId: JobInfo
+      summary: Show a job
+      tags: [jobs]
+      security: [{token: []}, {credential: []}]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Failure'}
+  /v1/jobs/{job}/pause:
+    parameters:
+      - $ref: '#/components/parameters/job'
+    post:
+      operationId: JobPause
+      summary: Pause a job
+      tags: [jobs]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Failure'}
+  /v1/jobs/{job}/resume:
+    parameters:
+      - $ref: '#/components/parameters/job'
+    post:
+      operationId: JobResume
+      summary: Resume a paused job
+      tags: [jobs]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Job'}}}
+        default: {$ref: '#/components/responses/Failure'}
   /v1/peers:
     get:
       operationId: GetPeers
@@ -889,6 +937,7 @@ components:
     peer: {name: peer, in: path, required: true, description: A peer's id., schema: {type: string, format: uuid}}
     volume: {name: volume, in: path, required: true, description: A volume's name., schema: {type: string}}
     device: {name: device, in: path, required: true, description: The device's path without its first slash., schema: {type: string}}
+    job: {name: job, in: path, required: true, description: A job's id., schema: {type: string, format: uuid}}
     key: {name: key, in: query, description: Only those whose metadata has this key., schema: {type: string}}
     value: {name: value, in: query, description: Only those whose metadata has this value., schema: {type: string}}
   responses:
@@ -1466,6 +1515,51 @@ components:
       description: HealthStatus sums up how a volume fares.
       type: string
       enum: [Healthy, Healing, Degraded, Unavailable]
+    Job:
+      description: Job is work that takes longer than a request. GET /v1/jobs lists them, oldest first.
+      type: object
+      required: [id, kind, target, state, done, total, unit, message, owner, started, ended]
+      properties:
+        done:
+          description: '`done` and `total` count what `unit` names. `total` is 0 if it is not known.'
+          type: integer
+          format: int64
+          minimum: 0
+        ended:
+          type: string
+          format: date-time
+        id:
+          type: string
+          format: uuid
+        kind:
+          description: '`kind` is layout-fix, rebuild, drain or rollout. Later releases add others.'
+          type: string
+        message:
+          description: '`message` says what the job is doing, or why it is blocked or has failed.'
+          type: string
+        owner:
+          description: '`owner` is the name of the peer that does the work now, or empty.'
+          type: string
+        started:
+          description: '`started` is the zero time if it is not known, and `ended` until the job has ended.'
+          type: string
+          format: date-time
+        state:
+          $ref: '#/components/schemas/JobState'
+        target:
+          description: '`target` is the name of the volume or peer. For a rollout it is the peer that is being restarted, if any.'
+          type: string
+        total:
+          type: integer
+          format: int64
+          minimum: 0
+        unit:
+          description: '`unit` is bytes, walks, bricks or peers.'
+          type: string
+    JobState:
+      description: JobState says how a job stands.
+      type: string
+      enum: [Running, Blocked, Paused, Done, Failed]
     JoinTokens:
       description: JoinTokens holds tokens for "glusterd2 --join". Each admits one machine, and gives it the pool's secrets.
       type: object

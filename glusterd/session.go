@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/credential"
 	"github.com/bricklayer-storage/bricklayer/plugins/heal"
+	"github.com/bricklayer-storage/bricklayer/plugins/job"
 	"github.com/bricklayer-storage/bricklayer/plugins/ui"
 )
 
@@ -50,6 +51,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		credentials.Routes(),
 		cluster.routes,
 		volumes.routes,
+		job.New(node.Store()).Routes(),
 		news.Routes(),
 		metrics.Routes(),
 		heal.New(heal.Config{Store: node.Store(), Healers: bricks.peers, Log: d.log}).Routes(),

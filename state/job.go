@@ -20,7 +20,7 @@ const (
 	JobRebuild JobKind = "rebuild"
 	// JobDrain is about a peer or a device.
 	JobDrain JobKind = "drain"
-	// JobRollout is about a Rollout.
+	// JobRollout is about the pool.
 	JobRollout JobKind = "rollout"
 )
 

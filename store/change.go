@@ -69,6 +69,20 @@ func (c *Change) ForgetCommitsOf(peer uuid.UUID) {
 	c.base.each(turns+peer.String(), func(e entry) { c.delete(e.key) })
 }
 
+// Before is the snapshot that the change was planned from.
+func (c *Change) Before() *Snapshot { return c.base }
+
+// Records lists what the change writes, in key order. A deleted record is as it last was.
+func (c *Change) Records() []any {
+	var records []any
+	for _, key := range slices.Sorted(maps.Keys(c.written)) {
+		if record := (Event{Old: c.base.entry(key).record, New: c.entry(key).record}).Record(); record != nil {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
 // Empty reports whether the change writes nothing.
 func (c *Change) Empty() bool { return len(c.written) == 0 }
 

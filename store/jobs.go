@@ -29,3 +29,8 @@ func (s *Snapshot) Paused(kind state.JobKind, subject uuid.UUID) bool {
 	job, _ := s.OpenJob(kind, subject)
 	return job.Paused
 }
+
+// KeepJobsOf makes the change depend on no job of a kind and subject being added or changed.
+func (c *Change) KeepJobsOf(kind state.JobKind, subject uuid.UUID) {
+	c.prefixes = append(c.prefixes, jobsOf(kind, subject))
+}

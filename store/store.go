@@ -60,6 +60,8 @@ type Store struct {
 	stopped chan struct{}
 	// lagging asks the watch to say how far the store has come.
 	lagging chan struct{}
+	// afterPlan is nil unless AfterEachPlan was called.
+	afterPlan func(*Change)
 
 	mu       sync.Mutex
 	snapshot *Snapshot

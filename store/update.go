@@ -72,6 +72,9 @@ func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot
 				refusal = plan(c)
 			}
 			writes = refusal == nil && !c.Empty()
+			if writes && s.afterPlan != nil {
+				s.afterPlan(c)
+			}
 			u.planned <- writes
 		case o := <-u.done:
 			if o.err == nil && refusal != nil {
@@ -85,6 +88,11 @@ func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot
 		}
 	}
 }
+
+// AfterEachPlan has derive add to every change that Update is about to commit, so that
+// records which follow from others change with them. It is bound by the rules for a
+// plan. Call this once, before any Update.
+func (s *Store) AfterEachPlan(derive func(*Change)) { s.afterPlan = derive }
 
 // offer has the update planned on c, and reports whether c is to be committed.
 func (u *update) offer(c *Change) bool {

@@ -24,7 +24,7 @@ type rule struct {
 
 // rules is keyed by folder. Each plugin is a folder of its own under "plugins/*".
 func rules() map[string]rule {
-	belowBrick := []string{"internal", "quorum", "state", "api", "api/client", "store", "controller", "transaction", "health", "glusterfs"}
+	belowBrick := []string{"internal", "quorum", "state", "api", "api/client", "store", "controller", "job", "transaction", "health", "glusterfs"}
 	belowPlugins := slices.Concat(belowBrick, []string{"brick", "membership", "peerapi"})
 	return map[string]rule{
 		"quorum":         {libraries: []string{}},
@@ -35,6 +35,7 @@ func rules() map[string]rule {
 		"store":          {imports: []string{"internal", "state"}, etcd: true},
 		"transaction":    {imports: []string{"internal", "store", "state", "quorum"}},
 		"controller":     {imports: []string{"internal", "store"}},
+		"job":            {imports: []string{"store", "state"}},
 		"health":         {imports: []string{"internal", "api", "store", "state", "quorum", "transaction", "glusterfs"}},
 		"peerapi":        {imports: slices.Concat(belowBrick, []string{"brick", "membership"})},
 		"glusterfs":      {imports: []string{"internal", "state", "quorum"}},
