@@ -10,10 +10,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// SettleExpansion is Settle for the subvolumes that were joining v at revision.
+// FinalizeExpansion is Finalize for the subvolumes that were joining v at revision.
 // Those of a started volume must also serve: its mounts would fail on a
 // subvolume that does not.
-func SettleExpansion(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
+func FinalizeExpansion(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	joining := v.Joining()
@@ -22,7 +22,7 @@ func SettleExpansion(ctx context.Context, s *store.Store, peers Peers, v state.V
 
 	accepted := false
 	snap, err := s.Update(ctx, func(c *store.Change) (err error) {
-		accepted, err = admit(c, v, ready(answers) && !Refused(joining, answers))
+		accepted, err = decideExpansion(c, v, ready(answers) && !Refused(joining, answers))
 		return err
 	})
 	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
@@ -36,7 +36,7 @@ func Ready(v state.Volume) func(wire.BrickReport) bool {
 	return Stored
 }
 
-func admit(c *store.Change, before state.Volume, ready bool) (accepted bool, _ error) {
+func decideExpansion(c *store.Change, before state.Volume, ready bool) (accepted bool, _ error) {
 	e := before.Expansion
 	v, ok := c.Volume(before.Name)
 	if !ok || v.ID != before.ID {

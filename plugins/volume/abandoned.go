@@ -15,19 +15,19 @@ const (
 	// recheck spaces the looks at the creators of pending volumes. A creator
 	// can fall silent with no change in the store.
 	recheck = 500 * time.Millisecond
-	// doubtLimit is how long a create is left to a creator that does not
+	// silentCreatorTimeout is how long a create is left to a creator that does not
 	// answer this daemon but still has its lease. The fault may be on this side.
-	doubtLimit = 5 * time.Second
+	silentCreatorTimeout = 5 * time.Second
 )
 
-// sighting is a volume that is pending or has an expansion, and when this daemon
+// pendingVolume is a volume that is pending or has an expansion, and when this daemon
 // first saw its present record.
-type sighting struct {
+type pendingVolume struct {
 	volume state.Volume
 	since  time.Time
 }
 
-// Run settles the creates and expansions that their daemons abandoned, until ctx
+// Run finalizes the creates and expansions that their daemons abandoned, until ctx
 // ends. It does no work while none is pending.
 func (p *Plugin) Run(ctx context.Context) {
 	sub := p.cfg.Store.Subscribe()
@@ -35,7 +35,7 @@ func (p *Plugin) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 
-	pending := map[uuid.UUID]sighting{}
+	pending := map[uuid.UUID]pendingVolume{}
 	var due <-chan time.Time
 	for {
 		if due == nil && len(pending) > 0 {
@@ -51,7 +51,7 @@ func (p *Plugin) Run(ctx context.Context) {
 					delete(pending, v.ID)
 				}
 				if v, ok := event.New.(state.Volume); ok && (v.Pending || v.Expansion != nil) {
-					pending[v.ID] = sighting{volume: v, since: time.Now()}
+					pending[v.ID] = pendingVolume{volume: v, since: time.Now()}
 				}
 			}
 		case <-due:
@@ -63,9 +63,9 @@ func (p *Plugin) Run(ctx context.Context) {
 				if e := seen.volume.Expansion; e != nil {
 					id = e.ID
 				}
-				if _, busy := p.settling.LoadOrStore(id, nil); !busy {
+				if _, busy := p.finalizing.LoadOrStore(id, nil); !busy {
 					workers.Go(func() {
-						defer p.settling.Delete(id)
+						defer p.finalizing.Delete(id)
 						p.takeOver(ctx, seen.volume)
 					})
 				}
@@ -76,14 +76,14 @@ func (p *Plugin) Run(ctx context.Context) {
 
 // mayTakeOver need not be right about the creator. A second daemon waits for
 // the same bricks by the same rule, and only one of them decides.
-func (p *Plugin) mayTakeOver(seen sighting) bool {
+func (p *Plugin) mayTakeOver(seen pendingVolume) bool {
 	creator, age := seen.volume.Creator, time.Since(seen.since)
 	if e := seen.volume.Expansion; e != nil {
 		creator = e.Creator
 	}
 	_, leased := p.cfg.Store.Snapshot().Lease(creator)
-	gone := !p.cfg.Peers.Online(creator) && (!leased || age > doubtLimit)
-	return creator == p.cfg.Self || gone || age > answerLimit
+	gone := !p.cfg.Peers.Online(creator) && (!leased || age > silentCreatorTimeout)
+	return creator == p.cfg.Self || gone || age > answerTimeout
 }
 
 // takeOver leaves the volume pending if it fails, so Run tries again.
@@ -95,14 +95,14 @@ func (p *Plugin) takeOver(ctx context.Context, v state.Volume) {
 		return
 	}
 	now, _ := snap.Volume(v.Name)
-	settle, what, made := transaction.Settle, "create", now
+	finalize, what, made := transaction.Finalize, "create", now
 	switch {
 	case now.ID == v.ID && v.Expansion != nil && now.Expansion != nil && now.Expansion.ID == v.Expansion.ID:
-		settle, what, made = transaction.SettleExpansion, "expansion", now.Joining()
+		finalize, what, made = transaction.FinalizeExpansion, "expansion", now.Joining()
 	case now.ID != v.ID || !now.Pending:
 		return
 	}
-	outcome, err := settle(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, time.Now().Add(workLimit))
+	outcome, err := finalize(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, time.Now().Add(workTimeout))
 	switch {
 	case err != nil:
 		log.WithError(err).Warnf("cannot settle an abandoned %s yet", what)

@@ -39,7 +39,7 @@ func TestEachBrickThatIsDownOrBehindHasAReason(t *testing.T) {
 		"stopped":             {state.Stopped, [3]sight{made, made, away}, "", codes{2: api.ReasonPeerOffline}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			snap, v, answers := observed(shape{kind: state.Replicate, width: 3}, test.sights)
+			snap, v, answers := observed(Shape{Kind: state.Replicate, Width: 3}, test.sights)
 			slots := v.Subvols[0].Slots
 			v.State, slots[2].Name, slots[2].Stage = test.state, "c", test.stage
 			got := brickReasons(snap, v, answers)

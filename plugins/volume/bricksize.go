@@ -13,15 +13,15 @@ import (
 // headroom is what a brick that is sized by its contents gets beyond half as much again.
 const headroom = 256 * storage.MiB
 
-// lead is what such a brick gets on top where there is room to spare. XFS can grow only
+// growthMargin is what such a brick gets on top where there is room to spare. XFS can grow only
 // about twice a minute, and a client writes this much in between at 10 Gbit/s.
-const lead = 32 << 30
+const growthMargin = 32 << 30
 
-// withLead is the size to give a brick that needs some bytes and grows up to a
-// ceiling. Half of a device is never spent on leads, so that other bricks find room.
-func withLead(bytes, ceiling uint64, device state.Device) uint64 {
+// withGrowthMargin is the size to give a brick that needs some bytes and grows up to a
+// ceiling. Half of a device is never spent on margins, so that other bricks find room.
+func withGrowthMargin(bytes, ceiling uint64, device state.Device) uint64 {
 	spare := device.Free() - min(device.Free(), device.Total/2+bytes)
-	return max(bytes, min(bytes+min(spare/2, lead), ceiling))
+	return max(bytes, min(bytes+min(spare/2, growthMargin), ceiling))
 }
 
 // brickSize is the least size of a new data brick, or 0 if no brick tells.
@@ -29,7 +29,7 @@ func withLead(bytes, ceiling uint64, device state.Device) uint64 {
 // Directories that an operator named have none, and their file systems may be
 // far larger than any device. Beside those a brick is sized by what they hold,
 // and grows up to a ceiling: the smallest of the file systems.
-func (s scene) brickSize() (bytes, ceiling uint64) {
+func (s subvolView) brickSize() (bytes, ceiling uint64) {
 	var fixed uint64
 	for _, slot := range s.subvol().Slots {
 		b, _ := s.snap.Brick(slot.BrickRef)
@@ -58,7 +58,7 @@ func (s scene) brickSize() (bytes, ceiling uint64) {
 
 // fullest is what the fullest data brick holds. For a directory that was not
 // walked, that is all that its file system holds.
-func (s scene) fullest() (bytes uint64) {
+func (s subvolView) fullest() (bytes uint64) {
 	for _, slot := range s.subvol().Slots {
 		if report, _ := s.answers.Brick(slot.BrickRef); !slot.Arbiter {
 			bytes = max(bytes, cmp.Or(report.Held, report.Usage.Used))
@@ -67,9 +67,9 @@ func (s scene) fullest() (bytes uint64) {
 	return bytes
 }
 
-// weigh has the named directories of a scene walked, and returns fullest. It
+// measureContents has the named directories of a view walked, and returns fullest. It
 // returns 0 if there are none, or if a brick that answered before does not.
-func (p *Plugin) weigh(ctx context.Context, s scene) uint64 {
+func (p *Plugin) measureContents(ctx context.Context, s subvolView) uint64 {
 	if !s.hasNamed(s.subvol().Slots) {
 		return 0
 	}

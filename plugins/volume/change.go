@@ -19,17 +19,17 @@ import (
 var errPending = errors.New("the volume is pending")
 
 // update is Store.Update, but first waits for any create or expansion of the
-// name to settle.
+// name to be finalized.
 func (p *Plugin) update(ctx context.Context, name string, plan func(*store.Change) error) (*store.Snapshot, error) {
-	limited, cancel := context.WithTimeout(ctx, pendingLimit)
+	limited, cancel := context.WithTimeout(ctx, pendingTimeout)
 	defer cancel()
-	settled := func(snap *store.Snapshot) bool {
+	final := func(snap *store.Snapshot) bool {
 		v, _ := snap.Volume(name)
 		return !v.Pending && v.Expansion == nil
 	}
 	for {
 		snap, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
-			if !settled(c.Snapshot) {
+			if !final(c.Snapshot) {
 				return errPending
 			}
 			return plan(c)
@@ -37,7 +37,7 @@ func (p *Plugin) update(ctx context.Context, name string, plan func(*store.Chang
 		if !errors.Is(err, errPending) {
 			return snap, err
 		}
-		if _, err := p.cfg.Store.Wait(limited, settled); err != nil {
+		if _, err := p.cfg.Store.Wait(limited, final); err != nil {
 			return nil, rest.Errorf(http.StatusConflict, "volume %s is still being created or expanded; repeat the request shortly", name)
 		}
 	}
@@ -71,15 +71,15 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State == state.Started && !req.ForceStartBricks {
 			return rest.Invalid("volume already started")
 		}
-		if hoped := p.hopedFor(c.Snapshot, *v); !transaction.Quorate(*v, hoped, transaction.Serving) {
+		if assumed := p.assumeOnlineOK(c.Snapshot, *v); !transaction.Quorate(*v, assumed, transaction.Serving) {
 			return rest.Errorf(http.StatusServiceUnavailable, "too few peers of volume %s are online to start it: %s. Nothing was changed; bring them back and repeat the request",
-				v.Name, causes(c.Snapshot, *v, hoped, transaction.Serving))
+				v.Name, causes(c.Snapshot, *v, assumed, transaction.Serving))
 		}
 		setState(c, v, state.Started)
 		return nil
@@ -113,7 +113,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) stop(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State != state.Started {

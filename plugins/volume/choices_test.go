@@ -10,18 +10,18 @@ import (
 )
 
 func TestAPlanSaysWhyEachPeerIsUsedOrNot(t *testing.T) {
-	explain := func(sites []site) (lines []api.PeerChoice) {
-		o := mustOrder(t, request{Size: gib, Replica: 3})
-		placed, err := plan(o, sites)
+	explain := func(candidates []Candidate) (lines []api.PeerChoice) {
+		o := mustSpec(t, request{Size: gib, Replica: 3})
+		placed, err := Plan(o, candidates)
 		require.NoError(t, err)
 		var bricks []state.Brick
 		for _, d := range placed[0] {
 			bricks = append(bricks, state.Brick{BrickRef: state.BrickRef{PeerID: d.PeerID}, DeviceID: d.ID})
 		}
-		return choices(o, sites, bricks)
+		return Explain(o, candidates, bricks)
 	}
-	sites := sitesOf(9*gib, 8*gib, 7*gib, 2*gib, 100*mib, 9*gib, 9*gib)
-	sites[5].peer.Maintenance, sites[6].online = true, false
+	candidates := candidatesOf(9*gib, 8*gib, 7*gib, 2*gib, 100*mib, 9*gib, 9*gib)
+	candidates[5].Peer.Maintenance, candidates[6].Online = true, false
 	require.Equal(t, []api.PeerChoice{
 		{PeerID: peerID(0), Bricks: 1, Reason: "is online and has room (/data: 9.0 GiB free, bricks so far: 0)"},
 		{PeerID: peerID(1), Bricks: 1, Reason: "is online and has room (/data: 8.0 GiB free, bricks so far: 0)"},
@@ -30,8 +30,8 @@ func TestAPlanSaysWhyEachPeerIsUsedOrNot(t *testing.T) {
 		{PeerID: peerID(4), Reason: "has too little free space (100.0 MiB on /data, where a brick takes 1.0 GiB)"},
 		{PeerID: peerID(5), Reason: "is in maintenance"},
 		{PeerID: peerID(6), Reason: "is offline"},
-	}, explain(sites))
+	}, explain(candidates))
 
-	sites[2].online = false
-	require.Contains(t, explain(sites[:3])[2].Reason, "is offline, but too few online zones have room")
+	candidates[2].Online = false
+	require.Contains(t, explain(candidates[:3])[2].Reason, "is offline, but too few online zones have room")
 }

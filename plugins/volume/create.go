@@ -30,35 +30,35 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	o, err := orderOf(req)
+	o, err := specOf(req)
 	if err != nil {
 		return err
 	}
-	if o.tuning, err = p.tuningOf(r.Context(), req); err != nil {
+	if o.options, err = p.optionsOf(r.Context(), req); err != nil {
 		return err
 	}
-	ctx, deadline := r.Context(), time.Now().Add(workLimit)
-	if o, err = p.vetReuse(ctx, o); err != nil {
+	ctx, deadline := r.Context(), time.Now().Add(workTimeout)
+	if o, err = p.checkReuse(ctx, o); err != nil {
 		return err
 	}
-	var met setbacks
+	var outages Outages
 	if o.listed == nil {
-		met.failed = p.failedDevices(ctx)
+		outages.Devices = p.failedDevices(ctx)
 	}
 	if dryRun {
-		return p.rehearse(w, r, o, met)
+		return p.dryRun(w, r, o, outages)
 	}
 
-	// met.gone grows with every round, so the rounds end.
+	// outages.Peers grows with every round, so the rounds end.
 	for {
-		v, outcome, err := p.attempt(ctx, o, met, deadline)
+		v, outcome, err := p.attempt(ctx, o, outages, deadline)
 		if err != nil {
 			return err
 		}
 		if outcome.Accepted {
 			p.cfg.Log.WithField("volume", v.Name).Info("created the volume")
 			w.Header().Set("Location", "/v1/volumes/"+v.Name)
-			return rest.Reply(w, http.StatusCreated, o.tuning.present(outcome.Snapshot, v, outcome.Answers))
+			return rest.Reply(w, http.StatusCreated, o.options.present(outcome.Snapshot, v, outcome.Answers))
 		}
 		limited, cancel := context.WithDeadline(ctx, deadline)
 		transaction.AwaitRemovals(limited, p.cfg.Peers, v, outcome.Snapshot.Revision)
@@ -68,30 +68,30 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 		if transaction.Refused(v, outcome.Answers) {
 			return unfit(v, outcome)
 		}
-		lost := lostPeers(v, outcome.Answers, met.gone)
+		lost := lostPeers(v, outcome.Answers, outages.Peers)
 		if len(lost) == 0 || expired {
 			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
 				v.Name, causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
 		}
-		met.gone = append(met.gone, lost...)
+		outages.Peers = append(outages.Peers, lost...)
 	}
 }
 
-// attempt plans, commits and settles one volume.
-func (p *Plugin) attempt(ctx context.Context, o order, met setbacks, deadline time.Time) (state.Volume, transaction.Outcome, error) {
+// attempt plans, commits and finalizes one volume.
+func (p *Plugin) attempt(ctx context.Context, o createSpec, outages Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
 	id := uuid.New()
-	p.settling.Store(id, nil)
-	defer p.settling.Delete(id)
+	p.finalizing.Store(id, nil)
+	defer p.finalizing.Delete(id)
 
 	var v state.Volume
 	snap, err := p.update(ctx, o.name, func(c *store.Change) (err error) {
-		v, err = p.draft(c, o, id, met)
+		v, err = p.draft(c, o, id, outages)
 		return err
 	})
 	if err != nil {
 		return v, transaction.Outcome{}, err
 	}
-	outcome, err := transaction.Settle(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
+	outcome, err := transaction.Finalize(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
 	if err != nil && !errors.Is(err, store.ErrUnknownOutcome) {
 		// The volume is recorded, and any daemon may yet accept it.
 		err = fmt.Errorf("%w (%s)", store.ErrUnknownOutcome, err.Error())
@@ -115,29 +115,29 @@ func lostPeers(v state.Volume, answers transaction.Answers, known []uuid.UUID) [
 	return lost
 }
 
-// rehearse answers with the volume as a create would leave it.
-func (p *Plugin) rehearse(w http.ResponseWriter, r *http.Request, o order, met setbacks) error {
+// dryRun answers with the volume as a create would leave it.
+func (p *Plugin) dryRun(w http.ResponseWriter, r *http.Request, o createSpec, outages Outages) error {
 	snap, stale := p.cfg.Store.Read(r.Context())
 	rest.MarkStale(w, stale)
 	c := store.NewChange(snap)
-	v, err := p.draft(c, o, uuid.New(), met)
+	v, err := p.draft(c, o, uuid.New(), outages)
 	if err != nil {
 		return err
 	}
-	sites, hoped := p.sites(snap, met), p.hopedFor(c.Snapshot, v)
+	candidates, assumed := p.candidates(snap, outages), p.assumeOnlineOK(c.Snapshot, v)
 	for _, b := range c.BricksIn(v) {
-		if cause := met.failed[b.DeviceID]; cause != "" && hoped[b.PeerID].Err == nil {
-			hoped[b.PeerID].Bricks[b.ID] = wire.BrickReport{Error: cause}
+		if cause := outages.Devices[b.DeviceID]; cause != "" && assumed[b.PeerID].Err == nil {
+			assumed[b.PeerID].Bricks[b.ID] = wire.BrickReport{Error: cause}
 		}
 	}
 	return rest.Reply(w, http.StatusOK, api.VolumePlan{
-		Volume:    o.tuning.present(c.Snapshot, v, hoped),
-		Placement: choices(o.under(snap.Policy(), sites), sites, c.BricksIn(v)),
+		Volume:    o.options.present(c.Snapshot, v, assumed),
+		Placement: Explain(o.under(snap.Policy(), candidates), candidates, c.BricksIn(v)),
 	})
 }
 
-// hopedFor is what the owners would answer if all went well on those online.
-func (p *Plugin) hopedFor(snap *store.Snapshot, v state.Volume) transaction.Answers {
+// assumeOnlineOK is what the owners would answer if all went well on those online.
+func (p *Plugin) assumeOnlineOK(snap *store.Snapshot, v state.Volume) transaction.Answers {
 	return transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (wire.BrickReport, error) {
 		if !p.cfg.Peers.Online(b.PeerID) {
 			return wire.BrickReport{}, transaction.ErrOffline
@@ -146,22 +146,22 @@ func (p *Plugin) hopedFor(snap *store.Snapshot, v state.Volume) transaction.Answ
 	})
 }
 
-func (p *Plugin) sites(snap *store.Snapshot, met setbacks) []site {
-	var sites []site
+func (p *Plugin) candidates(snap *store.Snapshot, outages Outages) []Candidate {
+	var candidates []Candidate
 	for _, peer := range snap.Peers() {
-		online := p.cfg.Peers.Online(peer.ID) && !slices.Contains(met.gone, peer.ID)
-		sites = append(sites, site{peer: peer, online: online, devices: snap.DevicesOf(peer.ID), failed: met.failed})
+		online := p.cfg.Peers.Online(peer.ID) && !slices.Contains(outages.Peers, peer.ID)
+		candidates = append(candidates, Candidate{Peer: peer, Online: online, Devices: snap.DevicesOf(peer.ID), Failed: outages.Devices})
 	}
-	return sites
+	return candidates
 }
 
 // draft plans a volume, and writes it as pending with its bricks and claims.
-func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, met setbacks) (state.Volume, error) {
+func (p *Plugin) draft(c *store.Change, o createSpec, id uuid.UUID, outages Outages) (state.Volume, error) {
 	if _, ok := c.Volume(o.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
-	sites := p.sites(c.Snapshot, met)
-	o = o.under(c.Policy(), sites)
+	candidates := p.candidates(c.Snapshot, outages)
+	o = o.under(c.Policy(), candidates)
 	v := state.Volume{
 		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
 		Pending: true, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: o.noDeferral,
@@ -172,14 +172,14 @@ func (p *Plugin) draft(c *store.Change, o order, id uuid.UUID, met setbacks) (st
 	var err error
 	if o.listed != nil {
 		v.Scattered = o.listed.mayHoldFiles()
-		v.Subvols, err = p.draftListed(c, v, *o.listed, met.gone, o.noDeferral)
+		v.Subvols, err = p.draftListed(c, v, *o.listed, outages.Peers, o.noDeferral)
 	} else {
-		v.Subvols, err = draftPlanned(c, v, o, sites)
+		v.Subvols, err = draftPlanned(c, v, o, candidates)
 	}
-	if err = cmp.Or(err, o.unvetted); err != nil {
+	if err = cmp.Or(err, o.unchecked); err != nil {
 		return v, err
 	}
-	if err := o.tuning.apply(c, &v); err != nil {
+	if err := o.options.apply(c, &v); err != nil {
 		return v, err
 	}
 	c.Put(v)

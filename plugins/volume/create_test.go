@@ -180,10 +180,10 @@ func TestACreateIsLeftToACreatorThatMayBeAlive(t *testing.T) {
 	p := newPool(t, gib, gib)
 	d := p.daemon(1)
 	aged := func(age time.Duration) bool {
-		return d.mayTakeOver(sighting{volume: state.Volume{Creator: peerID(0)}, since: time.Now().Add(-age)})
+		return d.mayTakeOver(pendingVolume{volume: state.Volume{Creator: peerID(0)}, since: time.Now().Add(-age)})
 	}
-	require.False(t, aged(doubtLimit))
-	require.True(t, aged(answerLimit+time.Second))
+	require.False(t, aged(silentCreatorTimeout))
+	require.True(t, aged(answerTimeout+time.Second))
 	p.set(off, 0)
 	require.True(t, aged(0))
 
@@ -193,7 +193,7 @@ func TestACreateIsLeftToACreatorThatMayBeAlive(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.False(t, aged(0))
-	require.True(t, aged(doubtLimit+time.Second))
+	require.True(t, aged(silentCreatorTimeout+time.Second))
 }
 
 // Each brick has a device of its own, which makes the largest commits.

@@ -94,18 +94,18 @@ func drainOf(snap *store.Snapshot, peer state.Peer, device state.Device) api.Dra
 	shown := api.Drain{Bricks: []api.DrainBrick{}}
 	_, seated := snap.Seat(peer.ID)
 	shown.Voter = whole && seated
-	blocked := 0
+	stuck := 0
 	for _, b := range snap.BricksOf(peer.ID) {
 		if !whole && b.DeviceID != device.ID {
 			continue
 		}
 		left := drainBrick(snap, b)
 		if shown.Bricks = append(shown.Bricks, left); left.State == api.DrainBlocked {
-			blocked++
+			stuck++
 		}
 	}
 	// A peer with a lease and no seat can take the vote.
-	heir := slices.ContainsFunc(snap.Peers(), func(other state.Peer) bool {
+	replaceable := slices.ContainsFunc(snap.Peers(), func(other state.Peer) bool {
 		_, seated := snap.Seat(other.ID)
 		_, leased := snap.Lease(other.ID)
 		return leased && !seated && !other.Draining && !other.Leaving
@@ -113,11 +113,11 @@ func drainOf(snap *store.Snapshot, peer state.Peer, device state.Device) api.Dra
 	switch {
 	case !peer.Draining && !device.Draining:
 		shown.State, shown.Message = api.DrainIdle, "no drain was asked for"
-	case blocked > 0 && blocked == len(shown.Bricks):
-		shown.State, shown.Message = api.DrainBlocked, fmt.Sprintf("bricks that cannot move for now: %d", blocked)
+	case stuck > 0 && stuck == len(shown.Bricks):
+		shown.State, shown.Message = api.DrainBlocked, fmt.Sprintf("bricks that cannot move for now: %d", stuck)
 	case len(shown.Bricks) > 0:
 		shown.State, shown.Message = api.DrainRunning, fmt.Sprintf("bricks left: %d", len(shown.Bricks))
-	case shown.Voter && heir:
+	case shown.Voter && replaceable:
 		shown.State, shown.Message = api.DrainRunning, "no brick is left, and the vote is moving"
 	case shown.Voter:
 		shown.State, shown.Message = api.DrainDone, "no brick is left; the peer keeps its vote, because no other can take it"

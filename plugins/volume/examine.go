@@ -12,16 +12,16 @@ import (
 )
 
 const (
-	// lookLimit bounds one question to the peers of a subvolume.
-	lookLimit = 12 * time.Second
+	// queryTimeout bounds one question to the peers of a subvolume.
+	queryTimeout = 12 * time.Second
 	// maxDisputed bounds the files whose fragments are compared a second time.
 	maxDisputed = 10_000
 )
 
-// examine returns the scene with what it takes to tell whether the other slots
+// examine returns the view with what it takes to tell whether the other slots
 // hold all the data of the leaving ones. heard is false if fragments had to be
 // compared and could not be.
-func (p *Plugin) examine(ctx context.Context, s scene, leaving []state.Slot) (_ scene, heard bool) {
+func (p *Plugin) examine(ctx context.Context, s subvolView, leaving []state.Slot) (_ subvolView, heard bool) {
 	sv := s.subvol()
 	s = p.look(ctx, s, wire.Query{Blame: true, Usage: true, Probe: wire.Probe{Subvol: sv.Name}})
 	if sv.Kind != state.Disperse {
@@ -31,9 +31,9 @@ func (p *Plugin) examine(ctx context.Context, s scene, leaving []state.Slot) (_ 
 	return s, heard
 }
 
-// look returns the scene with fresh answers from the peers of its slots.
-func (p *Plugin) look(ctx context.Context, s scene, q wire.Query) scene {
-	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+// look returns the view with fresh answers from the peers of its slots.
+func (p *Plugin) look(ctx context.Context, s subvolView, q wire.Query) subvolView {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	q.Revision, q.VolumeID = s.snap.Revision, s.v.ID
 	s.answers = transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(state.Volume{Subvols: []state.Subvol{s.subvol()}}), q)
@@ -44,7 +44,7 @@ func (p *Plugin) look(ctx context.Context, s scene, q wire.Query) scene {
 // them have whole fragments of one version. A file that is being written agrees
 // between writes, so those in dispute are read again a few times. heard is false
 // if a brick did not say.
-func (p *Plugin) fragmentsAgree(ctx context.Context, s scene, slots []state.Slot, need int) (agree, heard bool) {
+func (p *Plugin) fragmentsAgree(ctx context.Context, s subvolView, slots []state.Slot, need int) (agree, heard bool) {
 	const rounds, pause = 5, 200 * time.Millisecond
 	probe := wire.Probe{Subvol: s.subvol().Name, Versions: true}
 	for range rounds {

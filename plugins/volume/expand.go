@@ -85,7 +85,7 @@ func increaseOf(req api.VolumeExpandRequest, v state.Volume) (uint64, error) {
 
 // addSpace serves the expansions that leave the replica count as it is.
 func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	// gone grows with every round, so the rounds end.
 	for gone := []uuid.UUID{}; ; {
@@ -101,11 +101,11 @@ func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.Volume
 // another plan. Those in gone are taken as offline.
 func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID) ([]uuid.UUID, error) {
 	id := uuid.New()
-	p.settling.Store(id, nil)
-	defer p.settling.Delete(id)
-	met := setbacks{gone: gone}
+	p.finalizing.Store(id, nil)
+	defer p.finalizing.Delete(id)
+	outages := Outages{Peers: gone}
 	if req.Distribute != 0 {
-		met.failed = p.failedDevices(ctx)
+		outages.Devices = p.failedDevices(ctx)
 	}
 	var total uint64
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
@@ -121,11 +121,11 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 		case !adding && increase == 0:
 			return nil
 		}
-		if err := requireOwners(c.Snapshot, *v, p.hopedFor(c.Snapshot, *v), !adding && forbidsDeferral(c.Snapshot, req)); err != nil {
+		if err := requireOwners(c.Snapshot, *v, p.assumeOnlineOK(c.Snapshot, *v), !adding && forbidsDeferral(c.Snapshot, req)); err != nil {
 			return err
 		}
 		if adding {
-			return p.draftExpansion(c, v, req, id, increase, met)
+			return p.draftExpansion(c, v, req, id, increase, outages)
 		}
 		return grow(c, v, increase)
 	})
@@ -172,10 +172,10 @@ func forbidsDeferral(snap *store.Snapshot, req api.VolumeExpandRequest) bool {
 }
 
 // requireOwners refuses work on bricks of which too few are on online peers.
-func requireOwners(snap *store.Snapshot, v state.Volume, hoped transaction.Answers, all bool) error {
+func requireOwners(snap *store.Snapshot, v state.Volume, assumed transaction.Answers, all bool) error {
 	for _, sv := range v.Subvols {
-		group := transaction.Group(sv, hoped, transaction.Stored)
-		offline := causes(snap, state.Volume{Subvols: []state.Subvol{sv}}, hoped, transaction.Stored)
+		group := transaction.Group(sv, assumed, transaction.Stored)
+		offline := causes(snap, state.Volume{Subvols: []state.Subvol{sv}}, assumed, transaction.Stored)
 		switch {
 		case !group.Quorate():
 			return rest.Invalid("subvolume %s needs %d of its %d bricks on online peers, but %s. Nothing was changed; bring them back and repeat the request",

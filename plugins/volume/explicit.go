@@ -21,10 +21,10 @@ import (
 // a translator, and within one line of a volfile.
 const maxBrickPath = 255
 
-// directory is a place that a request names for a brick.
-type directory struct {
-	peer uuid.UUID
-	path string
+// Directory is a place that a request names for a brick.
+type Directory struct {
+	PeerID uuid.UUID
+	Path   string
 }
 
 // listing is like subvolumes of explicit bricks.
@@ -32,7 +32,7 @@ type listing struct {
 	// like is each subvolume, but for its names and bricks.
 	like state.Subvol
 	// rows holds the directory of each slot of each subvolume.
-	rows  [][]directory
+	rows  [][]Directory
 	allow state.Allowances
 }
 
@@ -94,15 +94,15 @@ func subvolOf(given api.SubvolRequest) (state.Subvol, error) {
 		return state.Subvol{}, err
 	}
 	switch arbiters := n - len(slices.DeleteFunc(slices.Clone(given.Bricks), isArbiter)); {
-	case given.Type != string(s.kind):
-		return state.Subvol{}, fmt.Errorf(`its "type" is %q, but its counts make it %q; the types are "distribute", "replicate" and "disperse"`, given.Type, s.kind)
-	case s.kind != state.Distribute && s.width != n:
-		return state.Subvol{}, fmt.Errorf("its counts call for %d bricks, but it has %d", s.width, n)
+	case given.Type != string(s.Kind):
+		return state.Subvol{}, fmt.Errorf(`its "type" is %q, but its counts make it %q; the types are "distribute", "replicate" and "disperse"`, given.Type, s.Kind)
+	case s.Kind != state.Distribute && s.Width != n:
+		return state.Subvol{}, fmt.Errorf("its counts call for %d bricks, but it has %d", s.Width, n)
 	case arbiters != given.Arbiter:
 		return state.Subvol{}, fmt.Errorf(`its "arbiter" is %d, but %d of its bricks have that type`, given.Arbiter, arbiters)
 	}
-	sv := s.subvol()
-	sv.Slots[s.width-1].Arbiter = given.Arbiter > 0
+	sv := s.Subvol()
+	sv.Slots[s.Width-1].Arbiter = given.Arbiter > 0
 	return sv, nil
 }
 
@@ -116,7 +116,7 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 		return l, rest.Invalid("field %q has %d bricks, and each subvolume takes %d; give a multiple of that", field, len(bricks), width)
 	}
 	for chunk := range slices.Chunk(bricks, width) {
-		var row []directory
+		var row []Directory
 		for i, b := range chunk {
 			dir, err := directoryOf(field, b)
 			switch {
@@ -124,8 +124,8 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 				return l, err
 			case isArbiter(b) && !like.Slots[i].Arbiter:
 				return l, rest.Invalid(`field %q has the arbiter %s in the place of a data brick; only the last brick of a subvolume with an arbiter is one`, field, b.Path)
-			case !force && slices.ContainsFunc(row, func(other directory) bool { return other.peer == dir.peer }):
-				return l, rest.Invalid(`field %q puts two bricks of one subvolume on peer %s, so its failure would take both; use another peer, or set "force"`, field, dir.peer)
+			case !force && slices.ContainsFunc(row, func(other Directory) bool { return other.PeerID == dir.PeerID }):
+				return l, rest.Invalid(`field %q puts two bricks of one subvolume on peer %s, so its failure would take both; use another peer, or set "force"`, field, dir.PeerID)
 			}
 			row = append(row, dir)
 		}
@@ -134,20 +134,20 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 	return l, nil
 }
 
-func directoryOf(field string, b api.BrickRequest) (directory, error) {
+func directoryOf(field string, b api.BrickRequest) (Directory, error) {
 	peer, err := uuid.Parse(b.PeerID)
 	switch {
 	case err != nil:
-		return directory{}, rest.Invalid(`field %q has the "peerid" %q, which is not a peer id; GET /v1/peers lists the ids`, field, b.PeerID)
+		return Directory{}, rest.Invalid(`field %q has the "peerid" %q, which is not a peer id; GET /v1/peers lists the ids`, field, b.PeerID)
 	case b.Type != "" && b.Type != api.RequestBrickData && !isArbiter(b):
-		return directory{}, rest.Invalid(`field %q has a brick of "type" %q; give "brick" or "arbiter"`, field, b.Type)
+		return Directory{}, rest.Invalid(`field %q has a brick of "type" %q; give "brick" or "arbiter"`, field, b.Type)
 	case len(b.Path) > maxBrickPath:
-		return directory{}, rest.Invalid(`field %q has a "path" of %d bytes; give at most %d`, field, len(b.Path), maxBrickPath)
+		return Directory{}, rest.Invalid(`field %q has a "path" of %d bytes; give at most %d`, field, len(b.Path), maxBrickPath)
 	}
 	if err := volfile.CheckPath(b.Path); err != nil {
-		return directory{}, rest.Invalid("field %q: %v", field, err)
+		return Directory{}, rest.Invalid("field %q: %v", field, err)
 	}
-	return directory{peer: peer, path: path.Clean(b.Path)}, nil
+	return Directory{PeerID: peer, Path: path.Clean(b.Path)}, nil
 }
 
 // draftListed writes the bricks of a listing, and returns their subvolumes. It
@@ -167,27 +167,27 @@ func (p *Plugin) draftListed(c *store.Change, v state.Volume, l listing, gone []
 		}
 	}
 	v.Subvols = subvols
-	hoped := p.hopedFor(c.Snapshot, v)
+	assumed := p.assumeOnlineOK(c.Snapshot, v)
 	for _, peer := range gone {
-		hoped[peer] = transaction.Answer{Err: transaction.ErrOffline}
+		assumed[peer] = transaction.Answer{Err: transaction.ErrOffline}
 	}
-	return subvols, requireOwners(c.Snapshot, v, hoped, noDeferral)
+	return subvols, requireOwners(c.Snapshot, v, assumed, noDeferral)
 }
 
-func listedBrick(c *store.Change, v state.Volume, dir directory, allow state.Allowances) (state.Brick, error) {
-	owner, ok := c.Peer(dir.peer)
+func listedBrick(c *store.Change, v state.Volume, dir Directory, allow state.Allowances) (state.Brick, error) {
+	owner, ok := c.Peer(dir.PeerID)
 	if !ok {
-		return state.Brick{}, rest.Invalid(`the "peerid" %s is not a peer of this pool; GET /v1/peers lists the ids`, dir.peer)
+		return state.Brick{}, rest.Invalid(`the "peerid" %s is not a peer of this pool; GET /v1/peers lists the ids`, dir.PeerID)
 	}
-	if why := (filter{}).bars(owner); why != "" {
+	if why := (Filter{}).Excludes(owner); why != "" {
 		return state.Brick{}, rest.Invalid("%s %s, and takes no new brick; name another peer", owner.Name, why)
 	}
-	if err := explicit.Overlap(dir.path, explicit.UsesOn(c.Snapshot, owner.ID, func(state.Brick) bool { return true })); err != nil {
+	if err := explicit.Overlap(dir.Path, explicit.UsesOn(c.Snapshot, owner.ID, func(state.Brick) bool { return true })); err != nil {
 		return state.Brick{}, rest.Invalid("on %s, %v", owner.Name, err)
 	}
 	return state.Brick{
 		BrickRef: state.BrickRef{ID: uuid.New(), PeerID: owner.ID}, VolumeID: v.ID, VolumeName: v.Name,
-		Host: owner.Host(), Path: dir.path, Explicit: true, Allow: allow,
+		Host: owner.Host(), Path: dir.Path, Explicit: true, Allow: allow,
 	}, nil
 }
 

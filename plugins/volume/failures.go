@@ -12,24 +12,24 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// failureLimit is how long a plan waits to hear of failed devices. With the
+// failureTimeout is how long a plan waits to hear of failed devices. With the
 // store's own wait, a change without quorum still fails within 5 s.
-const failureLimit = 500 * time.Millisecond
+const failureTimeout = 500 * time.Millisecond
 
-// failures holds, by id, why each device that has failed has.
-type failures map[uuid.UUID]string
+// FailedDevices holds, by id, why each device that has failed has.
+type FailedDevices map[uuid.UUID]string
 
-// setbacks is what a plan must allow for that the records do not show.
-type setbacks struct {
-	// gone lists the peers to take as offline.
-	gone   []uuid.UUID
-	failed failures
+// Outages is what a plan must allow for that the records do not show.
+type Outages struct {
+	// Peers lists the peers to take as offline.
+	Peers   []uuid.UUID
+	Devices FailedDevices
 }
 
 // failedDevices asks the online peers. Plans that are made at once share the answers.
-func (p *Plugin) failedDevices(ctx context.Context) failures {
+func (p *Plugin) failedDevices(ctx context.Context) FailedDevices {
 	found, _, _ := p.asking.Do("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), failureLimit)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), failureTimeout)
 		defer cancel()
 		snap := p.cfg.Store.Snapshot()
 		var owners []uuid.UUID
@@ -38,7 +38,7 @@ func (p *Plugin) failedDevices(ctx context.Context) failures {
 				owners = append(owners, peer.ID)
 			}
 		}
-		all := failures{}
+		all := FailedDevices{}
 		for peer, answer := range transaction.Gather(ctx, p.cfg.Peers, owners, wire.Query{DevicesOnly: true}) {
 			// A peer that is too busy to answer stands by what it last said.
 			if answer.Err == nil {
@@ -50,8 +50,8 @@ func (p *Plugin) failedDevices(ctx context.Context) failures {
 		}
 		return all, nil
 	})
-	return found.(failures)
+	return found.(FailedDevices)
 }
 
 // has reports whether a device has failed.
-func (f failures) has(d state.Device) bool { return f[d.ID] != "" }
+func (f FailedDevices) has(d state.Device) bool { return f[d.ID] != "" }

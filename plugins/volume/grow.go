@@ -51,7 +51,7 @@ func grow(c *store.Change, v *state.Volume, increase uint64) error {
 		for _, slot := range sv.Slots {
 			target := data
 			if slot.Arbiter {
-				target = arbiterSizeFor(data, v.AverageFileSize)
+				target = ArbiterSizeFor(data, v.AverageFileSize)
 			}
 			if err := growBrick(c, *v, slot.BrickRef, target); err != nil {
 				return err

@@ -20,14 +20,14 @@ type sight struct {
 }
 
 // observed returns a volume of one subvolume whose bricks are on a, b and c.
-func observed(s shape, sights [3]sight) (*store.Snapshot, state.Volume, transaction.Answers) {
-	sv, answers := s.subvol(), transaction.Answers{}
+func observed(s Shape, sights [3]sight) (*store.Snapshot, state.Volume, transaction.Answers) {
+	sv, answers := s.Subvol(), transaction.Answers{}
 	sv.Name = "sv"
 	var records []any
-	for n, site := range sitesOf(0, 0, 0) {
-		ref := state.BrickRef{ID: uuid.New(), PeerID: site.peer.ID}
+	for n, site := range candidatesOf(0, 0, 0) {
+		ref := state.BrickRef{ID: uuid.New(), PeerID: site.Peer.ID}
 		sv.Slots[n].BrickRef = ref
-		records = append(records, site.peer, state.Brick{BrickRef: ref, Provisioned: sights[n].Provisioned})
+		records = append(records, site.Peer, state.Brick{BrickRef: ref, Provisioned: sights[n].Provisioned})
 		answer := transaction.Answer{Err: sights[n].err}
 		if answer.Err == nil {
 			answer.Bricks = map[uuid.UUID]wire.BrickReport{ref.ID: sights[n].BrickReport}
@@ -74,7 +74,7 @@ func TestHealth(t *testing.T) {
 		"cannot be made":   {state.Created, [3]sight{made, made, failing}, api.HealthDegraded, codes{api.ReasonBrickDeferred}, "disk on fire"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			snap, v, answers := observed(shape{kind: state.Replicate, width: 3}, test.sights)
+			snap, v, answers := observed(Shape{Kind: state.Replicate, Width: 3}, test.sights)
 			v.State = test.state
 			got := HealthOf(snap, v, answers)
 			require.Equal(t, test.status, got.Status)
@@ -95,10 +95,10 @@ func TestAClientSeesTheFullestDataBrick(t *testing.T) {
 	for n, free := range []uint64{80, 60, 5} {
 		sights[n].BrickReport = wire.BrickReport{Online: true, Usage: wire.Usage{Capacity: 100, Used: 100 - free, Free: free}}
 	}
-	snap, v, answers := observed(shape{kind: state.Replicate, width: 3, arbiterSize: 1}, sights)
+	snap, v, answers := observed(Shape{Kind: state.Replicate, Width: 3, ArbiterSize: 1}, sights)
 	require.Equal(t, api.Size{Capacity: 100, Used: 40, Free: 60}, clientSize(snap, v, answers))
 
-	snap, v, answers = observed(shape{kind: state.Disperse, width: 3, redundancy: 1}, sights)
+	snap, v, answers = observed(Shape{Kind: state.Disperse, Width: 3, Redundancy: 1}, sights)
 	v.Subvols = append(v.Subvols, v.Subvols...)
 	require.Equal(t, api.Size{Capacity: 400, Used: 380, Free: 20}, clientSize(snap, v, answers))
 }

@@ -20,9 +20,9 @@ import (
 // again once no write can reach the old brick, and before the new one has served.
 // Until then the old one is only a brick that was down, and can have its slot back.
 
-// confirm makes a scene's tentative moves final, or takes them back. No write
+// confirm makes a view's tentative moves final, or takes them back. No write
 // may be able to bypass the waiting slots any more.
-func (p *Plugin) confirm(ctx context.Context, s scene) error {
+func (p *Plugin) confirm(ctx context.Context, s subvolView) error {
 	if moves := s.reversible(); len(moves) > 0 {
 		before, leaving := s.before(moves)
 		before, compared := p.examine(ctx, before, leaving)
@@ -40,24 +40,24 @@ func (p *Plugin) confirm(ctx context.Context, s scene) error {
 }
 
 // needs reports whether the moves' old bricks must have their slots back, or why
-// that cannot be told yet. The scene has them in their slots, and was examined.
-func (s scene) needs(moves []state.Move, compared bool) (bool, error) {
+// that cannot be told yet. The view has them in their slots, and was examined.
+func (s subvolView) needs(moves []state.Move, compared bool) (bool, error) {
 	const remedy = "`glustercli volume replace-brick --force` on the old brick goes on without that, and gives up what only it has"
 	sv := s.subvol()
 	_, leaving := s.before(moves)
-	absent := func(slot state.Slot) bool { return s.standing(slot).absent() }
+	absent := func(slot state.Slot) bool { return s.condition(slot).absent() }
 	whole := s.sources(leaving).Rebuildable()
 	// A survivor that has gone may never answer, and the old bricks can stand in.
-	bereft := !whole && len(where(leaving, absent)) == 0 && slices.ContainsFunc(sv.Joined(), absent)
+	survivorGone := !whole && len(where(leaving, absent)) == 0 && slices.ContainsFunc(sv.Joined(), absent)
 	why := cmp.Or(s.unheard(leaving), s.unreadHalf(leaving))
 	if why == "" && !compared {
 		why = "their fragments could not be compared"
 	}
 	switch {
-	case why != "" && !bereft:
-		return false, hinder(api.ReasonRepairHeld, "the new brick of %s starts once the others are known to hold all its data, and %s; %s", sv.Name, why, remedy)
+	case why != "" && !survivorGone:
+		return false, blocked(api.ReasonRepairHeld, "the new brick of %s starts once the others are known to hold all its data, and %s; %s", sv.Name, why, remedy)
 	case !whole && slices.ContainsFunc(moves, func(m state.Move) bool { return m.Generation != s.snap.Pool().Generation }):
-		return false, hinder(api.ReasonSurvivorsIncomplete, "the bricks that stay in %s need the old one on %s, which cannot have its slot back since the pool was recovered; %s",
+		return false, blocked(api.ReasonSurvivorsIncomplete, "the bricks that stay in %s need the old one on %s, which cannot have its slot back since the pool was recovered; %s",
 			sv.Name, s.peersOf(leaving), remedy)
 	}
 	return !whole, nil
@@ -65,16 +65,16 @@ func (s scene) needs(moves []state.Move, compared bool) (bool, error) {
 
 // unreadHalf says that the leaving one of two replicas may yet give its blame
 // and has not, or returns "". It is alone in knowing what the other missed.
-func (s scene) unreadHalf(leaving []state.Slot) string {
+func (s subvolView) unreadHalf(leaving []state.Slot) string {
 	if sv := s.subvol(); sv.Kind != state.Replicate || len(sv.WithoutQueued().Slots) != 2 {
 		return ""
 	}
 	for _, slot := range leaving {
-		if s.standing(slot) == away {
+		if s.condition(slot) == away {
 			return fmt.Sprintf("%s, which has the old brick, is offline", peerName(s.snap, slot.PeerID))
 		}
 		// Storage that is not mounted reports no usage, and no backlog either.
-		if report, err := s.answers.Brick(slot.BrickRef); !s.standing(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
+		if report, err := s.answers.Brick(slot.BrickRef); !s.condition(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
 			return fmt.Sprintf("the old brick on %s cannot be examined%s", peerName(s.snap, slot.PeerID), trouble(report))
 		}
 	}
@@ -82,15 +82,15 @@ func (s scene) unreadHalf(leaving []state.Slot) string {
 }
 
 // reversible lists the tentative moves whose old bricks have not been given up.
-func (s scene) reversible() []state.Move {
+func (s subvolView) reversible() []state.Move {
 	return slices.DeleteFunc(s.subvol().Tentative(), func(m state.Move) bool {
 		b, kept := s.snap.Brick(m.From.BrickRef)
 		return !kept || s.snap.Orphaned(b)
 	})
 }
 
-// before returns the scene with the moves' old bricks in their slots, and those slots.
-func (s scene) before(moves []state.Move) (scene, []state.Slot) {
+// before returns the view with the moves' old bricks in their slots, and those slots.
+func (s subvolView) before(moves []state.Move) (subvolView, []state.Slot) {
 	var leaving []state.Slot
 	for _, m := range moves {
 		s.v = s.v.WithSlot(m.From.Name, func(slot *state.Slot) { *slot = m.From })
@@ -108,32 +108,32 @@ func takeBack(c *store.Change, sv *state.Subvol, moves []state.Move) {
 	for _, m := range moves {
 		slot := &sv.Slots[slices.IndexFunc(sv.Slots, func(slot state.Slot) bool { return slot.Name == m.From.Name })]
 		old, _ := c.Brick(m.From.BrickRef)
-		heir, _ := c.Brick(slot.BrickRef)
-		if heir.Explicit {
-			m.To = state.Destination{PeerID: heir.PeerID, Path: heir.Path, Allow: heir.Allow}
+		successor, _ := c.Brick(slot.BrickRef)
+		if successor.Explicit {
+			m.To = state.Destination{PeerID: successor.PeerID, Path: successor.Path, Allow: successor.Allow}
 			transaction.UndoBrick(c, slot.BrickRef)
 		}
 		transaction.DropBrick(c, slot.BrickRef)
-		*slot, m.Size = m.From, heir.Size
-		if outgrown := old.Size > 0 && old.Size < heir.Size && heir.Ceiling == 0; m.Asked || outgrown {
+		*slot, m.Size = m.From, successor.Size
+		if outgrown := old.Size > 0 && old.Size < successor.Size && successor.Ceiling == 0; m.Asked || outgrown {
 			sv.Moves = append(sv.Moves, m)
 		}
 		sv.Rebuild.Former = slices.DeleteFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.ID == m.From.ID })
 	}
 	if len(sv.At(state.Waiting, state.Filling)) == 0 {
-		conclude(c, sv)
+		finishRebuild(c, sv)
 	}
 }
 
 // postponed reports whether a slot's brick is still to be replaced.
-func (s scene) postponed(slot state.Slot) bool {
+func (s subvolView) postponed(slot state.Slot) bool {
 	_, ok := s.subvol().Postponed(slot.ID)
 	return ok
 }
 
 // onlyPostponed lists the slots that have postponed moves, unless repair or a
 // drain would replace one of the slots anyway.
-func (c climate) onlyPostponed(s scene, slots []state.Slot) []state.Slot {
+func (c repairPolicy) onlyPostponed(s subvolView, slots []state.Slot) []state.Slot {
 	if slices.ContainsFunc(slots, func(slot state.Slot) bool { return c.overdue(s, slot) || draining(s.snap, slot.BrickRef) }) {
 		return nil
 	}
@@ -141,7 +141,7 @@ func (c climate) onlyPostponed(s scene, slots []state.Slot) []state.Slot {
 }
 
 // destinationsOf gives the directories that were named for such moves.
-func (c climate) destinationsOf(s scene, slots []state.Slot) map[uuid.UUID]state.Destination {
+func (c repairPolicy) destinationsOf(s subvolView, slots []state.Slot) map[uuid.UUID]state.Destination {
 	named := map[uuid.UUID]state.Destination{}
 	for _, slot := range c.onlyPostponed(s, slots) {
 		if m, _ := s.subvol().Postponed(slot.ID); m.To.Path != "" {
@@ -152,25 +152,25 @@ func (c climate) destinationsOf(s scene, slots []state.Slot) map[uuid.UUID]state
 }
 
 // limitsOf keeps the new bricks of slots to where such a move was to go.
-func (c climate) limitsOf(s scene, slots []state.Slot) filter {
+func (c repairPolicy) limitsOf(s subvolView, slots []state.Slot) Filter {
 	postponed := c.onlyPostponed(s, slots)
 	if len(postponed) == 0 {
-		return filter{}
+		return Filter{}
 	}
 	m, _ := s.subvol().Postponed(postponed[0].ID)
-	f := filter{limitPeers: m.Limits.LimitPeers, limitZones: m.Limits.LimitZones}
+	f := Filter{LimitPeers: m.Limits.LimitPeers, LimitZones: m.Limits.LimitZones}
 	// What has left the pool since needs no excluding.
 	for _, peer := range s.snap.Peers() {
 		if slices.Contains(m.Limits.ExcludePeers, peer.ID) {
-			f.excludePeers = append(f.excludePeers, peer.ID)
+			f.ExcludePeers = append(f.ExcludePeers, peer.ID)
 		}
 		if slices.Contains(m.Limits.ExcludeZones, peer.FailureDomain()) {
-			f.excludeZones = append(f.excludeZones, peer.FailureDomain())
+			f.ExcludeZones = append(f.ExcludeZones, peer.FailureDomain())
 		}
 	}
 	return f
 }
 
-func (f filter) limits() state.Limits {
-	return state.Limits{LimitPeers: f.limitPeers, ExcludePeers: f.excludePeers, LimitZones: f.limitZones, ExcludeZones: f.excludeZones}
+func (f Filter) Limits() state.Limits {
+	return state.Limits{LimitPeers: f.LimitPeers, ExcludePeers: f.ExcludePeers, LimitZones: f.LimitZones, ExcludeZones: f.ExcludeZones}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func (s *stage) alter(change func(*state.Subvol)) {
-	seen := s.scene()
+	seen := s.view()
 	sv := seen.subvol()
 	sv.Slots, sv.Rebuild.Former = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former)
 	change(&sv)
@@ -24,80 +24,80 @@ func (s *stage) alter(change func(*state.Subvol)) {
 }
 
 func (s *stage) takeBack() {
-	s.alter(func(sv *state.Subvol) { takeBack(s.Change, sv, s.scene().reversible()) })
+	s.alter(func(sv *state.Subvol) { takeBack(s.Change, sv, s.view().reversible()) })
 }
 
 func TestOnlyAMoveFromABrickThatMayHoldWritesAndWasNotGivenUpCanBeTakenBack(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange func(*stage)
-		by      mandate
+		by      Requester
 		want    int
 	}{
-		"a working brick": {func(*stage) {}, byOperator, 1},
-		"an absent one":   {func(s *stage) { s.off(0) }, byRepair, 1},
-		"with force":      {func(*stage) {}, byForce, 0},
-		"never made":      {func(s *stage) { s.undo(0) }, byOperator, 0},
-		"storage gone":    {func(s *stage) { s.fail(0, wire.StorageGone, 0) }, byRepair, 0},
-		"stale":           {func(s *stage) { s.alter(func(sv *state.Subvol) { sv.Slots[0].Stale = true }) }, byRepair, 0},
-		"its successor":   {func(s *stage) { s.replace(t, 0, byOperator) }, byOperator, 1},
-		"then force":      {func(s *stage) { s.replace(t, 0, byOperator) }, byForce, 0},
+		"a working brick": {func(*stage) {}, ByOperator, 1},
+		"an absent one":   {func(s *stage) { s.off(0) }, ByRepair, 1},
+		"with force":      {func(*stage) {}, ByForce, 0},
+		"never made":      {func(s *stage) { s.undo(0) }, ByOperator, 0},
+		"storage gone":    {func(s *stage) { s.fail(0, wire.StorageGone, 0) }, ByRepair, 0},
+		"stale":           {func(s *stage) { s.alter(func(sv *state.Subvol) { sv.Slots[0].Stale = true }) }, ByRepair, 0},
+		"its successor":   {func(s *stage) { s.replace(t, 0, ByOperator) }, ByOperator, 1},
+		"then force":      {func(s *stage) { s.replace(t, 0, ByOperator) }, ByForce, 0},
 	} {
 		s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
 		c.arrange(s)
 		s.replace(t, 0, c.by)
-		require.Len(t, s.scene().reversible(), c.want, name)
+		require.Len(t, s.view().reversible(), c.want, name)
 	}
 }
 
 func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
 	old := s.slot(0)
-	s.replace(t, 0, byOperator)
-	heir, _ := s.Brick(s.slot(0).BrickRef)
-	grown := heir.Size + 64<<20
-	require.NoError(t, growBrick(s.Change, s.scene().v, heir.BrickRef, grown))
+	s.replace(t, 0, ByOperator)
+	successor, _ := s.Brick(s.slot(0).BrickRef)
+	grown := successor.Size + 64<<20
+	require.NoError(t, growBrick(s.Change, s.view().v, successor.BrickRef, grown))
 	s.takeBack()
 	require.Equal(t, old, s.slot(0))
-	require.Equal(t, []string{"kept", "removed"}, []string{s.fate(old.BrickRef), s.fate(heir.BrickRef)})
-	require.Zero(t, s.scene().subvol().Rebuild)
-	require.True(t, unsettled(s.Snapshot, s.scene().subvol()))
+	require.Equal(t, []string{"kept", "removed"}, []string{s.fate(old.BrickRef), s.fate(successor.BrickRef)})
+	require.Zero(t, s.view().subvol().Rebuild)
+	require.True(t, needsAttention(s.Snapshot, s.view().subvol()))
 
 	s.report(1, func(r *wire.BrickReport) { r.HealBacklog = 1 })
-	leaving, err := climate{}.need(s.scene())
+	leaving, err := repairPolicy{}.need(s.view())
 	require.NoError(t, err)
 	require.Empty(t, leaving)
 
 	s.report(1, func(r *wire.BrickReport) { r.HealBacklog = 0 })
-	leaving, err = climate{}.need(s.scene())
+	leaving, err = repairPolicy{}.need(s.view())
 	require.NoError(t, err)
 	require.Equal(t, []state.Slot{old}, leaving)
-	health := HealthOf(s.Snapshot, s.scene().v, s.answers)
+	health := HealthOf(s.Snapshot, s.view().v, s.answers)
 	require.Equal(t, []any{api.HealthHealing, api.ReasonRepairHeld}, []any{health.Status, health.Reasons[0].Code})
 
 	resting := s.peers[0]
 	resting.Maintenance = true
 	s.Put(resting)
-	_, err = climate{}.need(s.scene())
+	_, err = repairPolicy{}.need(s.view())
 	require.ErrorContains(t, err, "maintenance")
 
-	s.replace(t, 0, byRepair)
-	heir, _ = s.Brick(s.slot(0).BrickRef)
-	require.Equal(t, grown, heir.Size)
+	s.replace(t, 0, ByRepair)
+	successor, _ = s.Brick(s.slot(0).BrickRef)
+	require.Equal(t, grown, successor.Size)
 	s.admit()
-	require.Empty(t, s.scene().subvol().Moves)
+	require.Empty(t, s.view().subvol().Moves)
 }
 
 func TestAHalfFilledBrickGetsItsSlotBackInTheSameRebuild(t *testing.T) {
 	for _, req := range []api.VolumeCreateRequest{{Disperse: 3}, {Replica: 2, Arbiter: 1}} {
 		s := newStage(t, req)
 		first := s.slot(0)
-		s.replace(t, 0, byOperator)
+		s.replace(t, 0, ByOperator)
 		s.admit()
 		filling := s.slot(0)
-		s.replace(t, 0, byOperator)
-		id := s.scene().subvol().Rebuild.ID
+		s.replace(t, 0, ByOperator)
+		id := s.view().subvol().Rebuild.ID
 		s.takeBack()
-		sv := s.scene().subvol()
+		sv := s.view().subvol()
 		require.Equal(t, []any{filling, id, true, false}, []any{sv.Slots[0], sv.Rebuild.ID, sv.Replaced(first.ID), sv.Replaced(filling.ID)})
 		require.Equal(t, "kept", s.fate(first.BrickRef))
 	}
@@ -105,27 +105,27 @@ func TestAHalfFilledBrickGetsItsSlotBackInTheSameRebuild(t *testing.T) {
 
 func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-	limits := filter{limitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, excludeZones: []string{s.peers[4].FailureDomain()}}
-	require.NoError(t, swap{scene: s.scene(), leaving: []state.Slot{s.slot(0)}, by: byOperator, filter: limits}.write(s.Change, s.sites))
+	limits := Filter{LimitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, ExcludeZones: []string{s.peers[4].FailureDomain()}}
+	require.NoError(t, replacement{subvolView: s.view(), leaving: []state.Slot{s.slot(0)}, by: ByOperator, filter: limits}.write(s.Change, s.candidates))
 	s.takeBack()
-	repair := climate{graces: Graces{Lost: time.Hour}}
-	require.Equal(t, limits, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}))
-	require.Zero(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(1)}))
+	repair := repairPolicy{graces: Graces{Lost: time.Hour}}
+	require.Equal(t, limits, repair.limitsOf(s.view(), []state.Slot{s.slot(0)}))
+	require.Zero(t, repair.limitsOf(s.view(), []state.Slot{s.slot(1)}))
 
 	s.Delete(s.peers[4])
-	require.Empty(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}).excludeZones)
+	require.Empty(t, repair.limitsOf(s.view(), []state.Slot{s.slot(0)}).ExcludeZones)
 	s.fail(0, wire.StorageGone, 0)
-	require.Zero(t, repair.limitsOf(s.scene(), []state.Slot{s.slot(0)}), "they hold up no repair")
+	require.Zero(t, repair.limitsOf(s.view(), []state.Slot{s.slot(0)}), "they hold up no repair")
 }
 
 func TestAMoveThatNobodyAskedForIsPostponedOnlyIfTheVolumeHasOutgrownTheOldBrick(t *testing.T) {
 	for growth, want := range map[uint64]int{0: 0, 64 << 20: 1} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-		s.replace(t, 0, byRepair)
-		heir, _ := s.Brick(s.slot(0).BrickRef)
-		require.NoError(t, growBrick(s.Change, s.scene().v, heir.BrickRef, heir.Size+growth))
+		s.replace(t, 0, ByRepair)
+		successor, _ := s.Brick(s.slot(0).BrickRef)
+		require.NoError(t, growBrick(s.Change, s.view().v, successor.BrickRef, successor.Size+growth))
 		s.takeBack()
-		require.Len(t, s.scene().subvol().Moves, want)
+		require.Len(t, s.view().subvol().Moves, want)
 	}
 }
 
@@ -156,11 +156,11 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		s := newStage(t, c.req)
 		s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 1 })
 		c.arrange(s)
-		seen := s.scene()
+		seen := s.view()
 		seen.complete = true
 		got := final
 		needed, err := seen.needs([]state.Move{{From: s.slot(0)}}, true)
-		if h, held := errors.AsType[hindrance](err); held {
+		if h, held := errors.AsType[BlockedError](err); held {
 			got = h.Code
 		} else if needed {
 			got = back
@@ -172,7 +172,7 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 func TestAMoveIsFinalOnceTheOldBricksRecordIsGone(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
 	old := s.slot(0)
-	s.replace(t, 0, byOperator)
+	s.replace(t, 0, ByOperator)
 	transaction.DisownBrick(s.Change, old.BrickRef)
-	require.Empty(t, s.scene().reversible())
+	require.Empty(t, s.view().reversible())
 }

@@ -24,20 +24,20 @@ type Graces struct {
 	Deferred, Lost time.Duration
 }
 
-// climate is what repair knows beyond the records.
-type climate struct {
+// repairPolicy is what repair knows beyond the records.
+type repairPolicy struct {
 	graces Graces
 	// away says for how long each peer has had no lease and answered no probe.
 	away map[uuid.UUID]time.Duration
 }
 
 // overdue reports whether repair has waited long enough for a slot's brick.
-func (c climate) overdue(s scene, slot state.Slot) bool {
+func (c repairPolicy) overdue(s subvolView, slot state.Slot) bool {
 	grace := c.graces.Deferred
 	if s.used(s.snap, slot) {
 		grace = c.graces.Lost
 	}
-	switch st := s.standing(slot); {
+	switch st := s.condition(slot); {
 	case grace == 0:
 		return false
 	case st == away:
@@ -58,22 +58,22 @@ func draining(snap *store.Snapshot, ref state.BrickRef) bool {
 
 // need returns the slots that repair, a drain or a postponed move should replace
 // now. With none, an error may say what is in the way.
-func (c climate) need(s scene) ([]state.Slot, error) {
+func (c repairPolicy) need(s subvolView) ([]state.Slot, error) {
 	sv := s.subvol()
 	drained := func(slot state.Slot) bool { return draining(s.snap, slot.BrickRef) }
 	due := func(slot state.Slot) bool {
-		return c.overdue(s, slot) || ((drained(slot) || s.postponed(slot)) && s.standing(slot).absent())
+		return c.overdue(s, slot) || ((drained(slot) || s.postponed(slot)) && s.condition(slot).absent())
 	}
 	chosen := where(sv.Slots, due)
 	if postponed := where(sv.Slots, s.postponed); len(chosen) == 0 && len(postponed) > 0 && !sv.Rebuild.Active() && s.group().Health() == quorum.Healthy {
 		if peer, _ := s.snap.Peer(postponed[0].PeerID); peer.Maintenance && !drained(postponed[0]) {
-			return nil, hinder(api.ReasonRepairHeld, "the brick of %s on %s is not moved while that peer is in maintenance", sv.Name, peer.Name)
+			return nil, blocked(api.ReasonRepairHeld, "the brick of %s on %s is not moved while that peer is in maintenance", sv.Name, peer.Name)
 		}
-		return postponed[:1], c.brake(s)
+		return postponed[:1], c.poolHold(s)
 	}
 	if outgrown := s.outgrown(); len(chosen) == 0 && len(outgrown) > 0 && c.graces.Lost != 0 {
 		if peer, _ := s.snap.Peer(outgrown[0].PeerID); !peer.Maintenance {
-			return outgrown, c.brake(s)
+			return outgrown, c.poolHold(s)
 		}
 	}
 	if len(chosen) == 0 {
@@ -83,48 +83,48 @@ func (c climate) need(s scene) ([]state.Slot, error) {
 	for _, slot := range leaving {
 		switch peer, _ := s.snap.Peer(slot.PeerID); {
 		case peer.Maintenance && !drained(slot):
-			return nil, hinder(api.ReasonRepairHeld, "subvolume %s is not repaired while %s is in maintenance", sv.Name, peer.Name)
+			return nil, blocked(api.ReasonRepairHeld, "subvolume %s is not repaired while %s is in maintenance", sv.Name, peer.Name)
 		case !due(slot):
-			return nil, hinder(api.ReasonRepairHeld, "the absent bricks of %s can only be replaced together, and the one on %s is still given time to come back", sv.Name, peer.Name)
+			return nil, blocked(api.ReasonRepairHeld, "the absent bricks of %s can only be replaced together, and the one on %s is still given time to come back", sv.Name, peer.Name)
 		}
 	}
-	return leaving, c.brake(s)
+	return leaving, c.poolHold(s)
 }
 
 // needOfDrain moves one brick that works, and only out of a subvolume that is well.
-func (c climate) needOfDrain(s scene, drained []state.Slot) ([]state.Slot, error) {
+func (c repairPolicy) needOfDrain(s subvolView, drained []state.Slot) ([]state.Slot, error) {
 	sv := s.subvol()
 	if len(drained) == 0 || sv.Rebuild.Active() {
 		return nil, nil
 	}
 	next := drained[:1]
-	others := where(sv.Slots, func(slot state.Slot) bool { return slot != next[0] && s.standing(slot) != working })
+	others := where(sv.Slots, func(slot state.Slot) bool { return slot != next[0] && s.condition(slot) != working })
 	switch group := s.group(); {
 	case s.blank():
 	case !sv.Redundant():
-		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s has no second copy to fill a new brick from; move its files away and delete the volume, or raise its replica count to 3", sv.Name)
+		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s has no second copy to fill a new brick from; move its files away and delete the volume, or raise its replica count to 3", sv.Name)
 	case len(others) > 0:
-		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s is without its brick on %s, and gives up no other until that is back or replaced", sv.Name, s.peersOf(others))
+		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s is without its brick on %s, and gives up no other until that is back or replaced", sv.Name, s.peersOf(others))
 	case s.v.State == state.Started && len(sv.Slots) <= group.Needed():
-		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s needs all its bricks for quorum; raise its replica count, stop the volume, or accept one copy for a while with `glustercli volume replace-brick`", sv.Name)
+		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s needs all its bricks for quorum; raise its replica count, stop the volume, or accept one copy for a while with `glustercli volume replace-brick`", sv.Name)
 	case s.v.State == state.Started && !group.MayStop(next[0].Name):
-		return nil, hinder(api.ReasonDrainBlocked, "subvolume %s gives up no brick until the others are healed", sv.Name)
+		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s gives up no brick until the others are healed", sv.Name)
 	}
-	return next, c.brake(s)
+	return next, c.poolHold(s)
 }
 
-// brake says why nothing in the pool may be moved unasked, or returns nil.
-func (c climate) brake(s scene) error {
+// poolHold says why nothing in the pool may be moved unasked, or returns nil.
+func (c repairPolicy) poolHold(s subvolView) error {
 	if peers := len(s.snap.Peers()); quorum.Outage(len(c.away), peers) {
-		return hinder(api.ReasonRepairHeld, "no brick is moved while more than a third of the peers are away (%d of %d); bring them back, or remove with force those that are gone for good", len(c.away), peers)
+		return blocked(api.ReasonRepairHeld, "no brick is moved while more than a third of the peers are away (%d of %d); bring them back, or remove with force those that are gone for good", len(c.away), peers)
 	}
 	for _, d := range s.snap.Devices() {
 		switch peer := peerName(s.snap, d.PeerID); {
 		case d.Preparing || !s.restored():
 		case d.Surveyed != s.snap.Pool().Generation:
-			return hinder(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved until %s on %s has been compared with the records; bring it back, or remove it with force", d.Path, peer)
+			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved until %s on %s has been compared with the records; bring it back, or remove it with force", d.Path, peer)
 		case d.Unexplained > 0:
-			return hinder(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved while %s on %s holds storage that no record explains; adopt or discard that, or use `glustercli volume replace-brick`", d.Path, peer)
+			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved while %s on %s holds storage that no record explains; adopt or discard that, or use `glustercli volume replace-brick`", d.Path, peer)
 		}
 	}
 	return nil
@@ -144,8 +144,8 @@ func rebuilding(volumes []state.Volume) (n int) {
 	return n
 }
 
-// unsettled reports whether a subvolume's records alone call for a look at it.
-func unsettled(snap *store.Snapshot, sv state.Subvol) bool {
+// needsAttention reports whether a subvolume's records alone call for a look at it.
+func needsAttention(snap *store.Snapshot, sv state.Subvol) bool {
 	_, mixed := ext4AmongXFS(snap, sv)
 	return mixed || sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
 		b, _ := snap.Brick(slot.BrickRef)

@@ -12,8 +12,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// tuning is the options of a create request. Its zero value has none.
-type tuning struct {
+// volumeOptions is the options of a create request. Its zero value has none.
+type volumeOptions struct {
 	catalog *option.Catalog
 	values  map[string]string
 	allow   option.Allow
@@ -21,8 +21,8 @@ type tuning struct {
 	sharded bool
 }
 
-// tuningOf reads the catalog only for a request that has options.
-func (p *Plugin) tuningOf(ctx context.Context, req api.VolumeCreateRequest) (t tuning, err error) {
+// optionsOf reads the catalog only for a request that has options.
+func (p *Plugin) optionsOf(ctx context.Context, req api.VolumeCreateRequest) (t volumeOptions, err error) {
 	if len(req.Options) == 0 {
 		return t, nil
 	}
@@ -33,7 +33,7 @@ func (p *Plugin) tuningOf(ctx context.Context, req api.VolumeCreateRequest) (t t
 }
 
 // apply gives a new volume, which has its subvolumes, its options.
-func (t tuning) apply(pool option.Pool, v *state.Volume) error {
+func (t volumeOptions) apply(pool option.Pool, v *state.Volume) error {
 	if t.sharded {
 		v.Options = map[string]string{shardOption(): volfile.On}
 	}
@@ -51,7 +51,7 @@ func (t tuning) apply(pool option.Pool, v *state.Volume) error {
 }
 
 // present shows a new volume with the notes on its options.
-func (t tuning) present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Volume {
+func (t volumeOptions) present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Volume {
 	shown := present(snap, v, answers)
 	if t.catalog != nil {
 		outcome, _ := t.catalog.Set(snap, v, t.values, t.allow) // apply has taken them
@@ -60,14 +60,14 @@ func (t tuning) present(snap *store.Snapshot, v state.Volume, answers transactio
 	return shown
 }
 
-// under returns the order as the cluster options have it.
-func (o order) under(policy state.Policy, sites []site) order {
+// under returns the spec as the cluster options have it.
+func (o createSpec) under(policy state.Policy, candidates []Candidate) createSpec {
 	if !o.saysDeferral {
 		o.noDeferral = policy.RefuseDegraded
 	}
-	if policy.ProvisionerFallback && o.listed == nil && o.filter.provisioner == state.LVM {
-		if p, _ := problemOf(o, sites); p.place() == nil {
-			o.filter.provisioner = ""
+	if policy.ProvisionerFallback && o.listed == nil && o.filter.Provisioner == state.LVM {
+		if p, _ := problemOf(o, candidates); p.place() == nil {
+			o.filter.Provisioner = ""
 		}
 	}
 	return o

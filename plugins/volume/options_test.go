@@ -29,14 +29,14 @@ func TestARequestThatSaysOverridesThePoolOnDeferral(t *testing.T) {
 }
 
 func TestLoopDevicesStandInOnlyWhereLVMCannotServe(t *testing.T) {
-	o, err := orderOf(api.VolumeCreateRequest{Name: "data", Size: gib, Provisioner: "lvm"})
+	o, err := specOf(api.VolumeCreateRequest{Name: "data", Size: gib, Provisioner: "lvm"})
 	require.NoError(t, err)
-	sites, fallback := sitesOf(8*gib, 4*gib), state.Policy{ProvisionerFallback: true}
-	_, err = plan(o.under(state.Policy{}, sites), sites)
+	candidates, fallback := candidatesOf(8*gib, 4*gib), state.Policy{ProvisionerFallback: true}
+	_, err = Plan(o.under(state.Policy{}, candidates), candidates)
 	require.ErrorContains(t, err, api.ClusterProvisionerFallback)
 	for _, want := range []state.Provisioner{state.Loop, state.LVM} {
-		sites[1].devices[0].Provisioner = want
-		devices, err := plan(o.under(fallback, sites), sites)
+		candidates[1].Devices[0].Provisioner = want
+		devices, err := Plan(o.under(fallback, candidates), candidates)
 		require.NoError(t, err)
 		require.Equal(t, want, devices[0][0].Provisioner)
 	}

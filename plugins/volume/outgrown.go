@@ -30,11 +30,11 @@ func ext4AmongXFS(snap *store.Snapshot, sv state.Subvol) (_ state.Slot, found bo
 }
 
 // outgrown returns such a brick if it stays behind on attributes or names while all work.
-func (s scene) outgrown() []state.Slot {
+func (s subvolView) outgrown() []state.Slot {
 	sv := s.subvol()
 	slot, found := ext4AmongXFS(s.snap, sv)
 	own, _ := s.answers.Brick(slot.BrickRef)
-	unwell := func(other state.Slot) bool { return s.standing(other) != working }
+	unwell := func(other state.Slot) bool { return s.condition(other) != working }
 	blames := func(other state.Slot) bool {
 		report, _ := s.answers.Brick(other.BrickRef)
 		return report.Stalled >= catchUpTime && slices.ContainsFunc(report.Marks, func(m wire.Marks) bool {

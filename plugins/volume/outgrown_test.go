@@ -36,10 +36,10 @@ func TestAnExt4BrickBesideXFSIsReplacedOnlyIfItStaysBehindWhileAllWork(t *testin
 			r.Marks, r.Stalled = []wire.Marks{{Metadata: []string{s.slot(2).Name}}}, time.Minute
 		})
 		test.change(s)
-		leaving, err := climate{}.need(s.scene())
+		leaving, err := repairPolicy{}.need(s.view())
 		require.NoError(t, err, name)
 		require.Empty(t, leaving, "%s, and repair is off", name)
-		leaving, err = climate{graces: Graces{Lost: time.Hour}}.need(s.scene())
+		leaving, err = repairPolicy{graces: Graces{Lost: time.Hour}}.need(s.view())
 		require.NoError(t, err, name)
 		if test.replaced {
 			require.Equal(t, []state.Slot{s.slot(2)}, leaving, name)

@@ -8,10 +8,10 @@ import (
 type class int
 
 const (
-	// firm slots make up a subvolume's quorum, and must be on online peers.
-	firm class = iota
-	// loose slots are the rest, and may be deferred.
-	loose
+	// required slots make up a subvolume's quorum, and must be on online peers.
+	required class = iota
+	// deferrable slots are the rest, and may be deferred.
+	deferrable
 	classes
 )
 
@@ -37,19 +37,19 @@ type problem struct {
 	bins  []bin
 }
 
-// placement holds the bin of each slot of each subvolume, firm slots first.
-type placement [][]int
+// assignment holds the bin of each slot of each subvolume, required slots first.
+type assignment [][]int
 
 // place returns nil only if no placement exists. It would rather use space
 // that awaits release than defer a brick, and does neither if it need not.
-func (p problem) place() placement {
-	settled := p
-	settled.bins = slices.Clone(p.bins)
-	for i := range settled.bins {
-		b := &settled.bins[i]
+func (p problem) place() assignment {
+	ready := p
+	ready.bins = slices.Clone(p.bins)
+	for i := range ready.bins {
+		b := &ready.bins[i]
 		b.free, b.releasing = b.free-min(b.free, b.releasing), 0
 	}
-	first := settled.spread()
+	first := ready.spread()
 	if first != nil && p.deferred(first) == p.unavoidable() {
 		return first
 	}
@@ -58,7 +58,7 @@ func (p problem) place() placement {
 		return nil
 	}
 	// The exact answer defers the least, but pays no heed to balance.
-	for _, try := range []func() placement{func() placement { return first }, settled.solve, p.spread} {
+	for _, try := range []func() assignment{func() assignment { return first }, ready.solve, p.spread} {
 		if found := try(); found != nil && p.deferred(found) <= p.deferred(exact) {
 			return found
 		}
@@ -70,7 +70,7 @@ func (p problem) place() placement {
 // zones, however much space those have.
 func (p problem) unavoidable() int {
 	online := make([]bool, p.zones)
-	short := p.slots[firm] + p.slots[loose]
+	short := p.slots[required] + p.slots[deferrable]
 	for _, b := range p.bins {
 		if b.online && !online[b.zone] {
 			online[b.zone] = true
@@ -80,7 +80,7 @@ func (p problem) unavoidable() int {
 	return p.subvols * max(short, 0)
 }
 
-func (p problem) deferred(placed placement) int {
+func (p problem) deferred(placed assignment) int {
 	n := 0
 	for _, row := range placed {
 		for _, i := range row {
@@ -94,11 +94,11 @@ func (p problem) deferred(placed placement) int {
 
 // spread gives each slot in turn the best bin left. Where space is tight it
 // can fail, with nil, although a placement exists.
-func (p problem) spread() placement {
+func (p problem) spread() assignment {
 	bins := slices.Clone(p.bins)
 	uses := make([]int, p.zones)
 	taken := make([]bool, p.zones)
-	placed := make(placement, p.subvols)
+	placed := make(assignment, p.subvols)
 	for row := range placed {
 		clear(taken)
 		for c := range classes {
@@ -138,7 +138,7 @@ func bestBin(bins []bin, c class, taken []bool, uses []int) int {
 	best := -1
 	for i := range bins {
 		b := &bins[i]
-		if taken[b.zone] || b.claim[c] > b.free || (c == firm && !b.online) {
+		if taken[b.zone] || b.claim[c] > b.free || (c == required && !b.online) {
 			continue
 		}
 		if best < 0 || better(b, &bins[best]) {

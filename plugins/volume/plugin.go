@@ -18,13 +18,13 @@ import (
 
 // GlusterD2's clients wait 30 seconds for an answer.
 const (
-	// workLimit is how long after its arrival a change stops waiting for
+	// workTimeout is how long after its arrival a change stops waiting for
 	// peers. It leaves time for a last commit within answerLimit.
-	workLimit = 20 * time.Second
-	// answerLimit is how long a change takes at most.
-	answerLimit = 25 * time.Second
-	// pendingLimit is how long a change waits for its volume's create or expansion.
-	pendingLimit = 12 * time.Second
+	workTimeout = 20 * time.Second
+	// answerTimeout is how long a change takes at most.
+	answerTimeout = 25 * time.Second
+	// pendingTimeout is how long a change waits for its volume's create or expansion.
+	pendingTimeout = 12 * time.Second
 )
 
 // Config is what a Plugin needs.
@@ -39,10 +39,10 @@ type Config struct {
 // Plugin serves the routes of volumes.
 type Plugin struct {
 	cfg Config
-	// settling has the id of each pending volume and each expansion that this
+	// finalizing has the id of each pending volume and each expansion that this
 	// daemon is seeing through, for a request or on behalf of its creator.
-	settling  sync.Map
-	installed option.Installed
+	finalizing sync.Map
+	installed  option.Installed
 	// asking joins the questions about failed devices, and lastFailed holds
 	// each peer's latest answer.
 	asking     singleflight.Group

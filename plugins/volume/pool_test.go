@@ -52,8 +52,8 @@ type pool struct {
 func newPool(t *testing.T, totals ...uint64) *pool {
 	t.Parallel()
 	var records []any
-	for _, s := range sitesOf(totals...) {
-		records = append(records, s.peer, s.devices[0])
+	for _, s := range candidatesOf(totals...) {
+		records = append(records, s.Peer, s.Devices[0])
 	}
 	etcd := storetest.Start(t, records...)
 	return &pool{t: t, etcd: etcd, store: etcd.Store(uuid.New()), faults: map[uuid.UUID]fault{}}

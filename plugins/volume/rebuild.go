@@ -26,27 +26,27 @@ import (
 // empty until there is no such client. Only then are the marks made, which such
 // a client could have cleared, and the heal that follows copies every file.
 
-// calmSpan is how long the backlogs must stay empty for a heal to be over. One
+// emptyBacklogSpan is how long the backlogs must stay empty for a heal to be over. One
 // look can fall between a directory and its files, and a fragment that has just
 // been marked does not count for three seconds.
-const calmSpan = 4 * time.Second
+const emptyBacklogSpan = 4 * time.Second
 
-// advance takes the next step of a scene's rebuild, if one is due. calm is
+// advance takes the next step of a view's rebuild, if one is due. emptySince is
 // since when its backlogs have been seen empty, or zero.
-func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
+func (p *Plugin) advance(ctx context.Context, s subvolView, emptySince *time.Time) error {
 	if len(s.subvol().At(state.Waiting)) > 0 {
-		*calm = time.Time{}
+		*emptySince = time.Time{}
 		if err := p.noteStopped(ctx, s); err != nil {
 			return err
 		}
-		return p.admit(ctx, s)
+		return p.startNewBricks(ctx, s)
 	}
 	sv := s.subvol()
 	// Clients are looked at first: one may have written just before the stop.
-	s = p.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.calm(), Relist: relistOrder(sv)}})
+	s = p.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.backlogEmpty(), Relist: relistID(sv)}})
 	clients := s.inTheWay()
 	if len(clients) > 0 && !sv.Rebuild.Contained() {
-		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describe(clients))
+		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describeClients(clients))
 		return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 			// Its writes may have missed a survivor too.
 			sv.Rebuild.Whole = nil
@@ -58,45 +58,45 @@ func (p *Plugin) advance(ctx context.Context, s scene, calm *time.Time) error {
 	if err := p.noteStopped(ctx, s); err != nil {
 		return err
 	}
-	if !s.calm() {
-		*calm = time.Time{}
+	if !s.backlogEmpty() {
+		*emptySince = time.Time{}
 		if len(clients) > 0 {
 			return clientsInTheWay(sv, clients)
 		}
 		return nil
 	}
 	if !s.relisted() {
-		*calm = time.Time{}
+		*emptySince = time.Time{}
 		if why := s.unheard(nil); why != "" {
 			return unconfirmed(sv, why)
 		}
 		return nil
 	}
-	if calm.IsZero() {
-		*calm = time.Now()
+	if emptySince.IsZero() {
+		*emptySince = time.Now()
 	}
-	if time.Since(*calm) < calmSpan || s.unheard(nil) != "" {
+	if time.Since(*emptySince) < emptyBacklogSpan || s.unheard(nil) != "" {
 		return nil
 	}
 	if sv.Kind == state.Disperse {
 		if agree, _ := p.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined())); !agree {
 			return nil
 		}
-	} else if secured, err := p.secure(ctx, s); !secured {
+	} else if secured, err := p.flushAndVerify(ctx, s); !secured {
 		return err
 	}
 	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).Info("the new bricks are healed")
-	return p.step(ctx, s, conclude)
+	return p.step(ctx, s, finishRebuild)
 }
 
-// step is commit, but returns errOvertaken on success too, since the scene is
+// step is commit, but returns ErrConflict on success too, since the view is
 // then out of date.
-func (p *Plugin) step(ctx context.Context, s scene, change func(*store.Change, *state.Subvol)) error {
-	return cmp.Or(p.commit(ctx, s, change), errOvertaken)
+func (p *Plugin) step(ctx context.Context, s subvolView, change func(*store.Change, *state.Subvol)) error {
+	return cmp.Or(p.commit(ctx, s, change), ErrConflict)
 }
 
-// commit changes a scene's subvolume, if that is still as it was seen.
-func (p *Plugin) commit(ctx context.Context, s scene, change func(*store.Change, *state.Subvol)) error {
+// commit changes a view's subvolume, if that is still as it was seen.
+func (p *Plugin) commit(ctx context.Context, s subvolView, change func(*store.Change, *state.Subvol)) error {
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		v, err := s.current(c)
 		if err != nil {
@@ -113,7 +113,7 @@ func (p *Plugin) commit(ctx context.Context, s scene, change func(*store.Change,
 
 // noteStopped records the former bricks that have ended. It returns nil if it
 // found none.
-func (p *Plugin) noteStopped(ctx context.Context, s scene) error {
+func (p *Plugin) noteStopped(ctx context.Context, s subvolView) error {
 	limited, cancel := context.WithTimeout(ctx, joinWait)
 	defer cancel()
 	var stopped []int
@@ -139,11 +139,11 @@ func (p *Plugin) noteStopped(ctx context.Context, s scene) error {
 	})
 }
 
-// admit lets the waiting bricks start, once that is safe.
-func (p *Plugin) admit(ctx context.Context, s scene) error {
+// startNewBricks lets the waiting bricks start, once that is safe.
+func (p *Plugin) startNewBricks(ctx context.Context, s subvolView) error {
 	sv := s.subvol()
 	held := func(why string) error {
-		return hinder(api.ReasonRepairHeld, "the new brick of %s starts once every other brick has noted that it is empty, and %s", sv.Name, why)
+		return blocked(api.ReasonRepairHeld, "the new brick of %s starts once every other brick has noted that it is empty, and %s", sv.Name, why)
 	}
 	for _, slot := range s.v.Slots() {
 		// Until every named directory is accepted, the request may be undone.
@@ -170,15 +170,15 @@ func (p *Plugin) admit(ctx context.Context, s scene) error {
 			return held(why)
 		}
 		if s.marked() {
-			return p.letIn(ctx, s)
+			return p.beginFilling(ctx, s)
 		}
 	}
 	return held("their marks do not last")
 }
 
-// letIn has the waiting bricks start. By now no write can bypass the slots, so
+// beginFilling has the waiting bricks start. By now no write can bypass the slots, so
 // a replica that nobody blames is whole.
-func (p *Plugin) letIn(ctx context.Context, s scene) error {
+func (p *Plugin) beginFilling(ctx context.Context, s subvolView) error {
 	boots := s.firstBoots()
 	if sv := s.subvol(); sv.Kind == state.Replicate {
 		s = p.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name}})
@@ -197,25 +197,25 @@ func restage(sv *state.Subvol, from, to state.Stage) {
 	}
 }
 
-// conclude counts the filling bricks as whole and lets the former ones go. Added
+// finishRebuild counts the filling bricks as whole and lets the former ones go. Added
 // bricks join one at a time, so that empty ones are never a quorum.
-func conclude(c *store.Change, sv *state.Subvol) {
+func finishRebuild(c *store.Change, sv *state.Subvol) {
 	restage(sv, state.Filling, "")
 	for _, former := range sv.Rebuild.Former {
 		transaction.DropBrick(c, former.BrickRef)
 	}
 	sv.Rebuild = state.Rebuild{}
-	callNext(sv)
+	startNextQueued(sv)
 }
 
-// callNext gives the first queued slot its turn.
-func callNext(sv *state.Subvol) {
+// startNextQueued gives the first queued slot its turn.
+func startNextQueued(sv *state.Subvol) {
 	if i := slices.IndexFunc(sv.Slots, func(slot state.Slot) bool { return slot.Stage == state.Queued }); i >= 0 {
 		sv.Slots[i].Stage, sv.Rebuild = state.Waiting, state.Rebuild{ID: uuid.New(), Widening: true}
 	}
 }
 
-func (s scene) marked() bool {
+func (s subvolView) marked() bool {
 	joined := s.subvol().Joined()
 	return len(joined) > 0 && !slices.ContainsFunc(joined, func(slot state.Slot) bool {
 		report, _ := s.answers.Brick(slot.BrickRef)
@@ -223,11 +223,11 @@ func (s scene) marked() bool {
 	})
 }
 
-// calm reports whether every joined brick serves and has nothing to heal.
-func (s scene) calm() bool {
+// backlogEmpty reports whether every joined brick serves and has nothing to heal.
+func (s subvolView) backlogEmpty() bool {
 	return s.v.State == state.Started && !slices.ContainsFunc(s.subvol().Joined(), func(slot state.Slot) bool {
 		report, _ := s.answers.Brick(slot.BrickRef)
-		return s.standing(slot) != working || report.HealBacklog > 0
+		return s.condition(slot) != working || report.HealBacklog > 0
 	})
 }
 
@@ -236,7 +236,7 @@ func (s scene) calm() bool {
 // A self-heal daemon works only from the backlogs of its own peer's bricks. That
 // of a former brick has nothing to work on unless a survivor is behind. That of a
 // waiting brick counts already, or it would make the brick stale as soon as that joins.
-func (s scene) inTheWay() []wire.Client {
+func (s subvolView) inTheWay() []wire.Client {
 	sv := s.subvol()
 	var healers []string
 	for _, slot := range sv.WithoutQueued().Slots {
@@ -265,10 +265,10 @@ func (s scene) inTheWay() []wire.Client {
 	return clients
 }
 
-// record keeps what hinders a scene in its record, where every peer's answers
+// record keeps what blocks a view in its record, where every peer's answers
 // can show it. It writes only if that has changed. Other errors are returned.
-func (p *Plugin) record(ctx context.Context, s scene, outcome error) error {
-	var h hindrance
+func (p *Plugin) record(ctx context.Context, s subvolView, outcome error) error {
+	var h BlockedError
 	if outcome != nil && !errors.As(outcome, &h) {
 		return outcome
 	}
@@ -279,20 +279,20 @@ func (p *Plugin) record(ctx context.Context, s scene, outcome error) error {
 		p.cfg.Log.WithField("volume", s.v.Name).Warn(h.Message)
 	}
 	err := p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Hindrance = state.Hindrance(h) })
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, ErrConflict) {
 		return nil
 	}
 	return err
 }
 
 // missing says what keeps a rebuild from ending, or returns nil.
-func (s scene) missing() error {
+func (s subvolView) missing() error {
 	if volfile.SelfHealOff(s.v) {
-		return hinder(api.ReasonRepairHeld, "the new brick of %s is healed only once cluster.self-heal-daemon is on again", s.subvol().Name)
+		return blocked(api.ReasonRepairHeld, "the new brick of %s is healed only once cluster.self-heal-daemon is on again", s.subvol().Name)
 	}
-	absent := where(s.subvol().Joined(), func(slot state.Slot) bool { return s.standing(slot).absent() })
+	absent := where(s.subvol().Joined(), func(slot state.Slot) bool { return s.condition(slot).absent() })
 	if len(absent) == 0 {
 		return nil
 	}
-	return hinder(api.ReasonRepairHeld, "subvolume %s heals only while all its bricks answer, and the one on %s does not; bring it back, or replace it", s.subvol().Name, s.peersOf(absent))
+	return blocked(api.ReasonRepairHeld, "subvolume %s heals only while all its bricks answer, and the one on %s does not; bring it back, or replace it", s.subvol().Name, s.peersOf(absent))
 }

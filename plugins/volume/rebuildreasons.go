@@ -13,7 +13,7 @@ import (
 )
 
 // rebuildReasons explains a subvolume's new bricks, and what holds its repair up.
-func rebuildReasons(s scene, well bool) []api.HealthReason {
+func rebuildReasons(s subvolView, well bool) []api.HealthReason {
 	var reasons []api.HealthReason
 	sv := s.subvol()
 	for _, slot := range sv.At(state.Filling) {
@@ -55,7 +55,7 @@ func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers
 	return api.HealthReason{}, false
 }
 
-func describe(clients []wire.Client) string {
+func describeClients(clients []wire.Client) string {
 	const most = 10
 	var names []string
 	for _, c := range clients {
@@ -79,6 +79,6 @@ func clientsInTheWay(sv state.Subvol, clients []wire.Client) error {
 	if slices.ContainsFunc(clients, func(c wire.Client) bool { return c.Program != "" }) {
 		remedy += ". A libgfapi program never turns from the one host that it names: restart it, and give it one host name with every peer's address"
 	}
-	return hinder(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",
-		sv.Name, describe(clients), remedy)
+	return blocked(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",
+		sv.Name, describeClients(clients), remedy)
 }

@@ -19,9 +19,9 @@ import (
 // any brick. After a reboot an empty backlog therefore proves nothing, and every
 // file is blamed and healed once more.
 
-// secure reports whether the heal of a scene's replicas, which has left no
+// flushAndVerify reports whether the heal of a view's replicas, which has left no
 // backlog, is complete and on disk. If it may not be, it sees to a second one.
-func (p *Plugin) secure(ctx context.Context, s scene) (bool, error) {
+func (p *Plugin) flushAndVerify(ctx context.Context, s subvolView) (bool, error) {
 	sv := s.subvol()
 	ask := func(probe wire.Probe) error {
 		probe.Subvol = sv.Name
@@ -37,7 +37,7 @@ func (p *Plugin) secure(ctx context.Context, s scene) (bool, error) {
 	if !s.rebooted() {
 		return true, nil
 	}
-	boots, order := s.boots(), s.recheckOrder()
+	boots, order := s.boots(), s.recheckID()
 	if err := ask(wire.Probe{Recheck: order}); err != nil || !s.rechecked() {
 		return false, err
 	}
@@ -47,11 +47,11 @@ func (p *Plugin) secure(ctx context.Context, s scene) (bool, error) {
 }
 
 func unconfirmed(sv state.Subvol, why string) error {
-	return hinder(api.ReasonRepairHeld, "the new brick of %s is healed once every brick has confirmed that, and %s", sv.Name, why)
+	return blocked(api.ReasonRepairHeld, "the new brick of %s is healed once every brick has confirmed that, and %s", sv.Name, why)
 }
 
 // boots has, by brick, the present boot of each peer that answered.
-func (s scene) boots() map[uuid.UUID]uuid.UUID {
+func (s subvolView) boots() map[uuid.UUID]uuid.UUID {
 	boots := map[uuid.UUID]uuid.UUID{}
 	for _, slot := range s.subvol().At(state.StageHealed, state.Waiting, state.Filling) {
 		if answer, asked := s.answers[slot.PeerID]; asked && answer.Err == nil {
@@ -63,7 +63,7 @@ func (s scene) boots() map[uuid.UUID]uuid.UUID {
 
 // firstBoots is boots for a rebuild that lets bricks in. A reboot that it has
 // not yet made up for is not forgotten.
-func (s scene) firstBoots() map[uuid.UUID]uuid.UUID {
+func (s subvolView) firstBoots() map[uuid.UUID]uuid.UUID {
 	boots := s.boots()
 	maps.Copy(boots, s.subvol().Rebuild.Boots)
 	return boots
@@ -71,10 +71,10 @@ func (s scene) firstBoots() map[uuid.UUID]uuid.UUID {
 
 // rebooted holds too if a brick has left since the heal began: its peer may have
 // rebooted first.
-func (s scene) rebooted() bool { return !maps.Equal(s.boots(), s.subvol().Rebuild.Boots) }
+func (s subvolView) rebooted() bool { return !maps.Equal(s.boots(), s.subvol().Rebuild.Boots) }
 
-// recheckOrder is the same on every daemon, until there is another reboot or brick.
-func (s scene) recheckOrder() uuid.UUID {
+// recheckID is the same on every daemon, until there is another reboot or brick.
+func (s subvolView) recheckID() uuid.UUID {
 	order, boots := s.subvol().Rebuild.ID, s.boots()
 	for _, slot := range s.subvol().Joined() {
 		boot := boots[slot.ID]
@@ -83,7 +83,7 @@ func (s scene) recheckOrder() uuid.UUID {
 	return order
 }
 
-func (s scene) rechecked() bool {
+func (s subvolView) rechecked() bool {
 	return !slices.ContainsFunc(s.subvol().Recheckers(), func(slot state.Slot) bool {
 		report, _ := s.answers.Brick(slot.BrickRef)
 		return !report.Findings.Rechecked

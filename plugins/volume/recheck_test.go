@@ -17,26 +17,26 @@ func (s *stage) reboot(i int) {
 
 func TestARebootOfAnyPeerOfARebuildCallsForAHealOfItsOwn(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-	s.replace(t, 2, byOperator)
+	s.replace(t, 2, ByOperator)
 	s.admit()
-	require.False(t, s.scene().rebooted())
+	require.False(t, s.view().rebooted())
 	orders := map[uuid.UUID]bool{}
 	for i := range 3 {
 		s.reboot(i)
-		require.True(t, s.scene().rebooted())
-		orders[s.scene().recheckOrder()] = true
+		require.True(t, s.view().rebooted())
+		orders[s.view().recheckID()] = true
 	}
 	require.Len(t, orders, 3)
 }
 
 func TestAFurtherReplacementDoesNotForgetAReboot(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-	s.replace(t, 2, byOperator)
+	s.replace(t, 2, ByOperator)
 	s.admit()
 	s.reboot(0)
-	s.replace(t, 1, byForce)
+	s.replace(t, 1, ByForce)
 	s.admit()
-	require.True(t, s.scene().rebooted())
+	require.True(t, s.view().rebooted())
 }
 
 func TestAWholeArbiterOrdersTheSecondHealAlone(t *testing.T) {
@@ -51,8 +51,8 @@ func TestAWholeArbiterOrdersTheSecondHealAlone(t *testing.T) {
 		{arbiter, 2, []string{"a", "b"}},
 	} {
 		s := newStage(t, test.shape)
-		s.replace(t, test.replaced, byOperator)
+		s.replace(t, test.replaced, ByOperator)
 		s.admit()
-		require.Equal(t, test.want, namesOf(s.scene().subvol().Recheckers()))
+		require.Equal(t, test.want, namesOf(s.view().subvol().Recheckers()))
 	}
 }

@@ -13,10 +13,10 @@ import (
 func TestHealthSaysHowMuchMoreAVolumeCanLose(t *testing.T) {
 	up := sight{BrickReport: wire.BrickReport{Provisioned: true, Online: true}}
 	away := sight{err: transaction.ErrOffline}
-	replica, arbiter := shape{kind: state.Replicate, width: 3}, shape{kind: state.Replicate, width: 3, arbiterSize: 1}
-	disperse := shape{kind: state.Disperse, width: 3, redundancy: 1}
+	replica, arbiter := Shape{Kind: state.Replicate, Width: 3}, Shape{Kind: state.Replicate, Width: 3, ArbiterSize: 1}
+	disperse := Shape{Kind: state.Disperse, Width: 3, Redundancy: 1}
 	for name, test := range map[string]struct {
-		shape                 shape
+		shape                 Shape
 		sights                [3]sight
 		filling               bool
 		tolerance, redundancy int

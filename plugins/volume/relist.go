@@ -13,8 +13,8 @@ import (
 // fills. A client that could cause more of them makes that brick stale, and its
 // successor's rebuild has an id of its own.
 
-// relistOrder is the Probe.Relist of a subvolume whose new bricks are filling.
-func relistOrder(sv state.Subvol) uuid.UUID {
+// relistID is the Probe.Relist of a subvolume whose new bricks are filling.
+func relistID(sv state.Subvol) uuid.UUID {
 	if sv.Kind != state.Replicate {
 		return uuid.Nil
 	}
@@ -22,9 +22,9 @@ func relistOrder(sv state.Subvol) uuid.UUID {
 }
 
 // relisted reports whether the backlogs are known to have all that the filling bricks lack.
-func (s scene) relisted() bool {
+func (s subvolView) relisted() bool {
 	sv := s.subvol()
-	return relistOrder(sv) == uuid.Nil || !slices.ContainsFunc(sv.At(state.StageHealed), func(slot state.Slot) bool {
+	return relistID(sv) == uuid.Nil || !slices.ContainsFunc(sv.At(state.StageHealed), func(slot state.Slot) bool {
 		report, _ := s.answers.Brick(slot.BrickRef)
 		return !report.Findings.Relisted
 	})

@@ -21,26 +21,26 @@ func (s *stage) Ask(_ context.Context, peer uuid.UUID, _ wire.Query) (wire.Repor
 func TestEmptyBacklogsCountOnlyOnceEveryWholeReplicaHasRelisted(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	s.off(2)
-	s.replace(t, 2, byOperator)
+	s.replace(t, 2, ByOperator)
 	s.admit()
-	var calm time.Time
-	advance := func() error { return New(Config{Peers: s}).advance(t.Context(), s.scene(), &calm) }
+	var emptySince time.Time
+	advance := func() error { return New(Config{Peers: s}).advance(t.Context(), s.view(), &emptySince) }
 
 	for i := range 2 {
 		s.report(i, func(r *wire.BrickReport) { r.Findings = wire.Findings{Error: "a file is unreadable"} })
 		require.ErrorContains(t, advance(), "a file is unreadable")
 		s.report(i, func(r *wire.BrickReport) { r.Findings = wire.Findings{Done: true} })
 		require.NoError(t, advance())
-		require.Zero(t, calm)
+		require.Zero(t, emptySince)
 		s.report(i, func(r *wire.BrickReport) { r.Findings.Relisted = true })
 	}
 	require.NoError(t, advance())
-	require.NotZero(t, calm)
+	require.NotZero(t, emptySince)
 }
 
 func TestADispersedRebuildWaitsForNoRelisting(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
-	s.replace(t, 2, byOperator)
+	s.replace(t, 2, ByOperator)
 	s.admit()
-	require.True(t, s.scene().relisted())
+	require.True(t, s.view().relisted())
 }

@@ -26,98 +26,98 @@ const (
 	// heldPause spaces the looks at a volume whose repair is held up.
 	heldPause = 3 * time.Second
 	// heldShare lengthens that pause for each volume that is held up, so that a
-	// peer which stays away costs the steward no more for having many bricks.
+	// peer which stays away costs the leader no more for having many bricks.
 	heldShare = 100 * time.Millisecond
-	// tenders bounds the volumes that are looked at at once.
-	tenders = 8
+	// maxWorkers bounds the volumes that are looked at at once.
+	maxWorkers = 8
 )
 
-// repairer is the memory of Repair. None of it must survive: a new steward
+// scheduler is the memory of Repair. None of it must survive: a new leader
 // finds the work again, and at worst waits longer.
-type repairer struct {
+type scheduler struct {
 	*Plugin
 	graces Graces
-	// awaySince is kept on every peer, so that a new steward need not begin
+	// awaySince is kept on every peer, so that a new leader need not begin
 	// the graces again.
 	awaySince map[uuid.UUID]time.Time
-	// unsettled holds the volumes whose records call for a look.
-	unsettled map[string]bool
-	faulty    []state.BrickRef
-	cares     map[string]*care
+	// flagged holds the volumes whose records call for a look.
+	flagged map[string]bool
+	faulty  []state.BrickRef
+	items   map[string]*workItem
 	// beginning is held while a rebuild is counted and begun.
 	beginning sync.Mutex
 }
 
-// care is the attention that one volume gets.
-type care struct {
+// workItem is the attention that one volume gets.
+type workItem struct {
 	busy bool
 	next time.Time
-	// stirred is set if the volume's records changed while it was busy.
-	stirred bool
-	// calm belongs to the goroutine that tends the volume. It is keyed by subvolume.
-	calm map[string]time.Time
+	// dirty is set if the volume's records changed while it was busy.
+	dirty bool
+	// emptySince belongs to the goroutine that reconciles the volume. It is keyed by subvolume.
+	emptySince map[string]time.Time
 }
 
-// rest ends a look. One that may have missed a change is soon followed by
+// finish ends a look. One that may have missed a change is soon followed by
 // another, but not at once: the change may have been its own.
-func (c *care) rest(pause time.Duration, now time.Time) {
-	if c.stirred {
+func (c *workItem) finish(pause time.Duration, now time.Time) {
+	if c.dirty {
 		pause = min(pause, heldPause)
 	}
-	c.busy, c.stirred, c.next = false, false, now.Add(pause)
+	c.busy, c.dirty, c.next = false, false, now.Add(pause)
 }
 
 // Repair carries rebuilds through, replaces absent bricks and drains, until ctx
-// ends. It acts only while steward says so. When all is well it writes nothing
+// ends. It acts only while isLeader says so. When all is well it writes nothing
 // and looks at no volume.
-func (p *Plugin) Repair(ctx context.Context, steward func() bool, graces Graces) {
+func (p *Plugin) Repair(ctx context.Context, isLeader func() bool, graces Graces) {
 	sub := p.cfg.Store.Subscribe()
 	defer sub.Close()
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	tick, poll := time.After(wake.UntilBeat(repairTick)), time.After(wake.UntilBeat(faultInterval))
 
-	r := &repairer{Plugin: p, graces: graces, awaySince: map[uuid.UUID]time.Time{}, unsettled: map[string]bool{}, cares: map[string]*care{}}
+	r := &scheduler{Plugin: p, graces: graces, awaySince: map[uuid.UUID]time.Time{}, flagged: map[string]bool{}, items: map[string]*workItem{}}
 	// These have room for all that can be under way, so no worker waits.
-	tended, faults := make(chan func(), tenders), make(chan []state.BrickRef, 1)
+	finished, faults := make(chan func(), maxWorkers), make(chan []state.BrickRef, 1)
 	running, polling := 0, false
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-sub.Ready():
-			if !r.absorb(sub.Take()) {
+			if !r.handleEvents(sub.Take()) {
 				continue
 			}
 		case <-poll:
 			poll = time.After(wake.UntilBeat(faultInterval))
-			if !polling && steward() && graces != (Graces{}) {
+			if !polling && isLeader() && graces != (Graces{}) {
 				polling = true
 				workers.Go(func() { faults <- r.findFaults(ctx) })
 			}
 			continue
 		case r.faulty = <-faults:
 			polling = false
-		case done := <-tended:
+		case done := <-finished:
 			done()
 			running--
 		case <-tick:
 			tick = time.After(wake.UntilBeat(repairTick))
 		}
 		snap := p.cfg.Store.Snapshot()
-		weather := r.observe(snap)
-		if !steward() {
-			// What another steward does meanwhile is not seen from here.
-			maps.DeleteFunc(r.cares, func(_ string, c *care) bool { return !c.busy })
+		policy := r.observe(snap)
+		if !isLeader() {
+			// What another leader does meanwhile is not seen from here.
+			maps.DeleteFunc(r.items, func(_ string, c *workItem) bool { return !c.busy })
 			continue
 		}
-		for _, name := range r.due(snap, weather, tenders-running) {
-			c := r.cares[name]
+		for _, name := range r.due(snap, policy, maxWorkers-running) {
+			c := r.items[name]
 			c.busy, running = true, running+1
-			held := pauseAmong(len(r.cares), rand.Float64())
+			held := pauseAmong(len(r.items), rand.Float64())
 			workers.Go(func() {
-				pause := r.tend(ctx, name, weather, c.calm, held)
-				tended <- func() { c.rest(pause, time.Now()) }
+				pause := r.reconcileVolume(ctx, name, policy, c.emptySince, held)
+				finished <- func() { c.finish(pause, time.Now()) }
 			})
 		}
 	}
@@ -130,17 +130,17 @@ func pauseAmong(volumes int, chance float64) time.Duration {
 	return heldPause + time.Duration(2*chance*float64(excess))
 }
 
-// absorb reports whether the changed records bring new work.
-func (r *repairer) absorb(snap *store.Snapshot, events []store.Event) (news bool) {
+// handleEvents reports whether the changed records bring new work.
+func (r *scheduler) handleEvents(snap *store.Snapshot, events []store.Event) (news bool) {
 	review := func(name string) {
 		v, _ := snap.Volume(name)
-		if !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return unsettled(snap, sv) }) {
-			delete(r.unsettled, name)
+		if !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return needsAttention(snap, sv) }) {
+			delete(r.flagged, name)
 			return
 		}
-		r.unsettled[name], news = true, true
-		if c := r.cares[name]; c != nil {
-			c.next, c.stirred = time.Time{}, c.busy
+		r.flagged[name], news = true, true
+		if c := r.items[name]; c != nil {
+			c.next, c.dirty = time.Time{}, c.busy
 		}
 	}
 	for _, event := range events {
@@ -173,8 +173,8 @@ func (r *repairer) absorb(snap *store.Snapshot, events []store.Event) (news bool
 
 // observe notes who is away. Without quorum leases say nothing, and that time
 // does not count.
-func (r *repairer) observe(snap *store.Snapshot) climate {
-	c := climate{graces: r.graces, away: map[uuid.UUID]time.Duration{}}
+func (r *scheduler) observe(snap *store.Snapshot) repairPolicy {
+	c := repairPolicy{graces: r.graces, away: map[uuid.UUID]time.Duration{}}
 	since := map[uuid.UUID]time.Time{}
 	for _, peer := range snap.Peers() {
 		if _, leased := snap.Lease(peer.ID); leased || r.cfg.Peers.Online(peer.ID) || !r.cfg.Store.Quorate() {
@@ -189,7 +189,7 @@ func (r *repairer) observe(snap *store.Snapshot) climate {
 	return c
 }
 
-func (r *repairer) findFaults(ctx context.Context) []state.BrickRef {
+func (r *scheduler) findFaults(ctx context.Context) []state.BrickRef {
 	ctx, cancel := context.WithTimeout(ctx, faultInterval)
 	defer cancel()
 	var peers []uuid.UUID
@@ -205,9 +205,9 @@ func (r *repairer) findFaults(ctx context.Context) []state.BrickRef {
 	return faulty
 }
 
-// due lists up to limit volumes to tend now, those that have waited longest first.
-func (r *repairer) due(snap *store.Snapshot, c climate, limit int) []string {
-	wanted := maps.Clone(r.unsettled)
+// due lists up to limit volumes to reconcile now, those that have waited longest first.
+func (r *scheduler) due(snap *store.Snapshot, c repairPolicy, limit int) []string {
+	wanted := maps.Clone(r.flagged)
 	for _, ref := range r.faulty {
 		if b, ok := snap.Brick(ref); ok {
 			wanted[b.VolumeName] = true
@@ -224,23 +224,23 @@ func (r *repairer) due(snap *store.Snapshot, c climate, limit int) []string {
 			}
 		}
 	}
-	maps.DeleteFunc(r.cares, func(name string, c *care) bool { return !c.busy && !wanted[name] })
+	maps.DeleteFunc(r.items, func(name string, c *workItem) bool { return !c.busy && !wanted[name] })
 	var names []string
 	for name := range wanted {
-		if r.cares[name] == nil {
-			r.cares[name] = &care{calm: map[string]time.Time{}}
+		if r.items[name] == nil {
+			r.items[name] = &workItem{emptySince: map[string]time.Time{}}
 		}
-		if c := r.cares[name]; !c.busy && !time.Now().Before(c.next) {
+		if c := r.items[name]; !c.busy && !time.Now().Before(c.next) {
 			names = append(names, name)
 		}
 	}
-	slices.SortFunc(names, func(a, b string) int { return r.cares[a].next.Compare(r.cares[b].next) })
+	slices.SortFunc(names, func(a, b string) int { return r.items[a].next.Compare(r.items[b].next) })
 	return names[:min(len(names), limit)]
 }
 
-// tend takes a step for each subvolume of a volume, and returns the pause
+// reconcileVolume takes a step for each subvolume of a volume, and returns the pause
 // before the next look, which is the given one if nothing is under way.
-func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[string]time.Time, pause time.Duration) time.Duration {
+func (r *scheduler) reconcileVolume(ctx context.Context, name string, c repairPolicy, emptySince map[string]time.Time, pause time.Duration) time.Duration {
 	var general transaction.Answers
 	for index := 0; ; index++ {
 		snap, err := r.cfg.Store.Sync(ctx)
@@ -254,13 +254,13 @@ func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[st
 		if general == nil {
 			general = r.reports(ctx, wire.Query{Revision: snap.Revision, Usage: true}, v)
 		}
-		s := scene{snap: snap, v: v, index: index, answers: general}
+		s := subvolView{snap: snap, v: v, index: index, answers: general}
 		if s.subvol().Rebuild.Active() {
 			pause = min(pause, repairTick)
 		}
-		err = r.record(ctx, s, r.mend(ctx, s, c, calm))
+		err = r.record(ctx, s, r.reconcileSubvol(ctx, s, c, emptySince))
 		switch {
-		case errors.Is(err, errOvertaken):
+		case errors.Is(err, ErrConflict):
 			pause = 0
 		case err != nil && ctx.Err() == nil:
 			r.cfg.Log.WithField("volume", name).WithError(err).Warn("cannot go on with the repair yet")
@@ -268,23 +268,23 @@ func (r *repairer) tend(ctx context.Context, name string, c climate, calm map[st
 	}
 }
 
-// mend returns a hindrance, errOvertaken after a step, or another failure.
-func (r *repairer) mend(ctx context.Context, s scene, c climate, calm map[string]time.Time) error {
+// reconcileSubvol returns a BlockedError, ErrConflict after a step, or another failure.
+func (r *scheduler) reconcileSubvol(ctx context.Context, s subvolView, c repairPolicy, emptySince map[string]time.Time) error {
 	sv := s.subvol()
 	leaving, held := c.need(s)
 	if held == nil && len(leaving) > 0 {
-		held = r.begin(ctx, swap{scene: s, leaving: leaving, by: byRepair, filter: c.limitsOf(s, leaving), named: c.destinationsOf(s, leaving)})
+		held = r.begin(ctx, replacement{subvolView: s, leaving: leaving, by: ByRepair, filter: c.limitsOf(s, leaving), named: c.destinationsOf(s, leaving)})
 	}
 	if errors.Is(held, errBusy) {
 		return nil // Its turn comes by itself.
 	}
-	if errors.Is(held, errOvertaken) || !sv.Rebuild.Active() || slices.ContainsFunc(sv.Joined(), func(slot state.Slot) bool { return slot.Stale }) {
+	if errors.Is(held, ErrConflict) || !sv.Rebuild.Active() || slices.ContainsFunc(sv.Joined(), func(slot state.Slot) bool { return slot.Stale }) {
 		return held
 	}
-	since := calm[sv.Name]
+	since := emptySince[sv.Name]
 	err := r.advance(ctx, s, &since)
-	if calm[sv.Name] = since; errors.Is(err, errOvertaken) {
-		delete(calm, sv.Name)
+	if emptySince[sv.Name] = since; errors.Is(err, ErrConflict) {
+		delete(emptySince, sv.Name)
 		return err
 	}
 	if held != nil {
@@ -297,7 +297,7 @@ func (r *repairer) mend(ctx context.Context, s scene, c climate, calm map[string
 }
 
 // begin starts a rebuild if there is room for one more.
-func (r *repairer) begin(ctx context.Context, s swap) error {
+func (r *scheduler) begin(ctx context.Context, s replacement) error {
 	room := func(snap *store.Snapshot) error {
 		if !s.subvol().Rebuild.Active() && rebuilding(snap.Volumes()) >= maxRebuilds {
 			return errBusy
@@ -314,19 +314,19 @@ func (r *repairer) begin(ctx context.Context, s swap) error {
 			r.beginning.Unlock()
 		}
 	}()
-	err := r.carryOut(ctx, s, func(c *store.Change) error {
+	err := r.execute(ctx, s, func(c *store.Change) error {
 		for _, slot := range s.leaving {
 			// An operator may have called the move off meanwhile.
 			then, _ := s.snap.Peer(slot.PeerID)
 			now, _ := c.Peer(slot.PeerID)
 			if now.Maintenance != then.Maintenance || draining(c.Snapshot, slot.BrickRef) != draining(s.snap, slot.BrickRef) {
-				return errOvertaken
+				return ErrConflict
 			}
 			c.Keep(state.Peer{ID: slot.PeerID})
 		}
 		if !locked {
 			if locked = r.beginning.TryLock(); !locked {
-				return errOvertaken
+				return ErrConflict
 			}
 		}
 		return room(r.cfg.Store.Snapshot())
@@ -334,5 +334,5 @@ func (r *repairer) begin(ctx context.Context, s swap) error {
 	if err != nil {
 		return err
 	}
-	return errOvertaken
+	return ErrConflict
 }

@@ -13,13 +13,13 @@ import (
 func TestAChangeDuringALookIsNotLeftToALongPause(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	s.Delete(s.DevicesOf(s.peers[1].ID)[0])
-	c, now := &care{busy: true}, time.Now()
-	r := &repairer{unsettled: map[string]bool{}, cares: map[string]*care{"v": c}}
-	require.True(t, r.absorb(s.Snapshot, []store.Event{{New: s.scene().v}}))
-	c.rest(time.Hour, now)
+	c, now := &workItem{busy: true}, time.Now()
+	r := &scheduler{flagged: map[string]bool{}, items: map[string]*workItem{"v": c}}
+	require.True(t, r.handleEvents(s.Snapshot, []store.Event{{New: s.view().v}}))
+	c.finish(time.Hour, now)
 	require.Equal(t, heldPause, c.next.Sub(now))
 
 	c.busy = true
-	c.rest(time.Hour, now)
+	c.finish(time.Hour, now)
 	require.Equal(t, time.Hour, c.next.Sub(now), "nothing changed during this look")
 }

@@ -26,7 +26,7 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	wanted, err := replacementsOf(req)
+	wanted, err := brickChangesOf(req)
 	if err != nil {
 		return err
 	}
@@ -36,18 +36,18 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	if err := checkFeatures(lists); err != nil {
 		return err
 	}
-	order := swap{by: byOperator}
-	if order.filter, err = filterOf(lists); err != nil {
+	planned := replacement{by: ByOperator}
+	if planned.filter, err = filterOf(lists); err != nil {
 		return err
 	}
 	if req.Force {
-		order.by = byForce
+		planned.by = ByForce
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	name := mux.Vars(r)["volume"]
-	for err = errOvertaken; errors.Is(err, errOvertaken); {
-		err = p.tryReplacing(ctx, name, wanted, order)
+	for err = ErrConflict; errors.Is(err, ErrConflict); {
+		err = p.tryReplacing(ctx, name, wanted, planned)
 	}
 	if err != nil {
 		return asRefusal(err)
@@ -55,9 +55,9 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	return p.replyJoined(ctx, w, r, name)
 }
 
-// asRefusal gives a hindrance its status.
+// asRefusal gives a BlockedError its status.
 func asRefusal(err error) error {
-	var h hindrance
+	var h BlockedError
 	switch {
 	case !errors.As(err, &h):
 		return err
@@ -67,7 +67,7 @@ func asRefusal(err error) error {
 	return rest.Errorf(http.StatusConflict, "%s", h.Message)
 }
 
-func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []replacement, order swap) error {
+func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []BrickChange, planned replacement) error {
 	snap, err := p.update(ctx, name, func(*store.Change) error { return nil })
 	if err != nil {
 		return err
@@ -76,16 +76,16 @@ func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []replace
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(wanted, replacement.isNamed) {
+	if slices.ContainsFunc(wanted, BrickChange.isNamed) {
 		if err := snap.RequireFormat(2, "a replacement by a named directory"); err != nil {
 			return err
 		}
 	}
-	s, err := sceneOf(snap, v, wanted)
+	s, err := viewOf(snap, v, wanted)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(wanted, func(r replacement) bool { return len(s.slotsAt(r.from)) > 0 }) {
+	if slices.ContainsFunc(wanted, func(r BrickChange) bool { return len(s.slotsAt(r.From)) > 0 }) {
 		// A pass over each brick finds storage that has only just gone.
 		s = p.look(ctx, s, wire.Query{Converge: true, Usage: true})
 	}
@@ -94,26 +94,26 @@ func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []replace
 		return err
 	}
 	if len(chosen) == 0 {
-		return p.repeat(ctx, s, order.by)
+		return p.repeat(ctx, s, planned.by)
 	}
-	order.scene, order.leaving, order.named = s, s.withAbsent(chosen), named
-	for _, slot := range order.leaving {
-		if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && !slices.Contains(chosen, slot) && order.by != byForce {
-			return hinder(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", s.subvol().Name, owner.Name)
+	planned.subvolView, planned.leaving, planned.named = s, s.withAbsent(chosen), named
+	for _, slot := range planned.leaving {
+		if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && !slices.Contains(chosen, slot) && planned.by != ByForce {
+			return blocked(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", s.subvol().Name, owner.Name)
 		}
 	}
-	return p.carryOut(ctx, order, func(*store.Change) error { return nil })
+	return p.execute(ctx, planned, func(*store.Change) error { return nil })
 }
 
 // repeat serves a request for a replacement that is under way. Force makes it
 // final. Otherwise it now counts as asked for, even if repair began it.
-func (p *Plugin) repeat(ctx context.Context, s scene, by mandate) error {
-	if !slices.ContainsFunc(s.subvol().Tentative(), func(m state.Move) bool { return by == byForce || !m.Asked }) {
+func (p *Plugin) repeat(ctx context.Context, s subvolView, by Requester) error {
+	if !slices.ContainsFunc(s.subvol().Tentative(), func(m state.Move) bool { return by == ByForce || !m.Asked }) {
 		return nil
 	}
 	return p.commit(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 		tentative := sv.Tentative()
-		if *sv = sv.Confirmed(); by == byForce {
+		if *sv = sv.Confirmed(); by == ByForce {
 			return
 		}
 		for _, m := range tentative {
@@ -123,43 +123,43 @@ func (p *Plugin) repeat(ctx context.Context, s scene, by mandate) error {
 	})
 }
 
-// carryOut examines the survivors of a swap, and commits it if that is safe and
+// execute examines the survivors of a replacement, and commits it if that is safe and
 // guard agrees. It is the one way in which a slot gets a new brick.
-func (p *Plugin) carryOut(ctx context.Context, s swap, guard func(*store.Change) error) error {
-	met := setbacks{failed: p.failedDevices(ctx)}
-	sites := func(snap *store.Snapshot) []site { return p.sites(snap, met) }
-	if s.wiped(s.leaving) {
+func (p *Plugin) execute(ctx context.Context, s replacement, guard func(*store.Change) error) error {
+	outages := Outages{Devices: p.failedDevices(ctx)}
+	candidates := func(snap *store.Snapshot) []Candidate { return p.candidates(snap, outages) }
+	if s.noSourceLeft(s.leaving) {
 		if err := s.permitLoss(s.leaving, s.by); err != nil {
 			return err
 		}
 	}
 	// Examining reads whole backlogs, so first see that there is a place.
 	if len(s.named) < len(s.leaving) {
-		s.held = p.weigh(ctx, s.scene)
+		s.held = p.measureContents(ctx, s.subvolView)
 	}
 	draft := store.NewChange(s.snap)
-	if err := s.write(draft, sites); err != nil {
+	if err := s.write(draft, candidates); err != nil {
 		return err
 	}
-	if err := p.vet(ctx, s, draft.Snapshot); err != nil {
+	if err := p.checkSuccessors(ctx, s, draft.Snapshot); err != nil {
 		return err
 	}
-	cramped := p.checkRoom(ctx, s.fillings(), s.by == byForce)
-	if !s.needsNoData(s.leaving) && s.by != byForce {
-		s.scene, _ = p.examine(ctx, s.scene, s.leaving)
+	noRoom := p.checkRoom(ctx, s.plannedCopies(), s.by == ByForce)
+	if !s.needsNoData(s.leaving) && s.by != ByForce {
+		s.subvolView, _ = p.examine(ctx, s.subvolView, s.leaving)
 	}
 	// A lack of room may advise force, so data that force would give up is told of first.
-	if err := cmp.Or(s.permit(s.leaving, s.by), cramped); err != nil {
+	if err := cmp.Or(s.permit(s.leaving, s.by), noRoom); err != nil {
 		return err
 	}
-	if err := p.spareLocks(ctx, s); err != nil {
+	if err := p.checkLocks(ctx, s); err != nil {
 		return err
 	}
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		if err := guard(c); err != nil {
 			return err
 		}
-		return s.write(c, sites)
+		return s.write(c, candidates)
 	})
 	if err == nil {
 		p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(s.leaving)).Infof("replacing the brick on %s", s.peersOf(s.leaving))

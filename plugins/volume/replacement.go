@@ -13,23 +13,23 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// replacement is one brick that a request wants replaced. to is zero if the
+// BrickChange is one brick that a request wants replaced. to is zero if the
 // pool is to place the new one.
-type replacement struct {
-	from directory
-	to   state.Destination
+type BrickChange struct {
+	From Directory
+	To   state.Destination
 }
 
-func (r replacement) isNamed() bool { return r.to.Path != "" }
+func (r BrickChange) isNamed() bool { return r.To.Path != "" }
 
-func replacementsOf(req api.ReplaceBrickRequest) (wanted []replacement, _ error) {
+func brickChangesOf(req api.ReplaceBrickRequest) (wanted []BrickChange, _ error) {
 	first := api.BrickReplacement{SrcPeerID: req.SrcPeerID, SrcBrickPath: req.SrcBrickPath, DstPeerID: req.DstPeerID, DstBrickPath: req.DstBrickPath}
 	for _, given := range append([]api.BrickReplacement{first}, req.Also...) {
 		source, err := uuid.Parse(given.SrcPeerID)
 		if err != nil {
 			return nil, rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, given.SrcPeerID)
 		}
-		r := replacement{from: directory{source, path.Clean(given.SrcBrickPath)}}
+		r := BrickChange{From: Directory{source, path.Clean(given.SrcBrickPath)}}
 		if given.DstPeerID != "" || given.DstBrickPath != "" {
 			if _, err := uuid.Parse(given.DstPeerID); err != nil {
 				return nil, rest.Invalid(`field "dst-peerid" is %q, which is not a peer id; GET /v1/peers lists the ids`, given.DstPeerID)
@@ -38,38 +38,38 @@ func replacementsOf(req api.ReplaceBrickRequest) (wanted []replacement, _ error)
 			if err != nil {
 				return nil, err
 			}
-			r.to = state.Destination{PeerID: dir.peer, Path: dir.path, Allow: allowancesOf(false, req.Flags)}
+			r.To = state.Destination{PeerID: dir.PeerID, Path: dir.Path, Allow: allowancesOf(false, req.Flags)}
 		}
-		if slices.ContainsFunc(wanted, func(other replacement) bool { return other.from == r.from }) {
-			return nil, rest.Invalid("the brick %s on peer %s is named twice; name it once", r.from.path, source)
+		if slices.ContainsFunc(wanted, func(other BrickChange) bool { return other.From == r.From }) {
+			return nil, rest.Invalid("the brick %s on peer %s is named twice; name it once", r.From.Path, source)
 		}
 		wanted = append(wanted, r)
 	}
 	return wanted, nil
 }
 
-func (s scene) isAt(ref state.BrickRef, dir directory) bool {
+func (s subvolView) isAt(ref state.BrickRef, dir Directory) bool {
 	b, ok := s.snap.Brick(ref)
 	// The record may be gone, but the path of a brick that the pool made has its id.
-	return ref.PeerID == dir.peer && (b.Path == dir.path || (!ok && path.Base(path.Dir(dir.path)) == ref.ID.String()))
+	return ref.PeerID == dir.PeerID && (b.Path == dir.Path || (!ok && path.Base(path.Dir(dir.Path)) == ref.ID.String()))
 }
 
-func (s scene) slotsAt(dir directory) []state.Slot {
+func (s subvolView) slotsAt(dir Directory) []state.Slot {
 	return where(s.subvol().Slots, func(slot state.Slot) bool { return s.isAt(slot.BrickRef, dir) })
 }
 
-// sceneOf finds the one subvolume that has the bricks, or is replacing them.
-func sceneOf(snap *store.Snapshot, v state.Volume, wanted []replacement) (scene, error) {
-	found := scene{index: -1}
+// viewOf finds the one subvolume that has the bricks, or is replacing them.
+func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolView, error) {
+	found := subvolView{index: -1}
 	for _, r := range wanted {
-		s := scene{snap: snap, v: v}
-		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, r.from) }
-		for s.index < len(v.Subvols) && len(s.slotsAt(r.from)) == 0 && !slices.ContainsFunc(s.subvol().Rebuild.Former, isFormer) {
+		s := subvolView{snap: snap, v: v}
+		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, r.From) }
+		for s.index < len(v.Subvols) && len(s.slotsAt(r.From)) == 0 && !slices.ContainsFunc(s.subvol().Rebuild.Former, isFormer) {
 			s.index++
 		}
 		switch {
 		case s.index == len(v.Subvols):
-			return s, rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.from.path, r.from.peer)
+			return s, rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.From.Path, r.From.PeerID)
 		case found.index >= 0 && found.index != s.index:
 			return s, rest.Invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own", found.subvol().Name, s.subvol().Name)
 		}
@@ -80,19 +80,19 @@ func sceneOf(snap *store.Snapshot, v state.Volume, wanted []replacement) (scene,
 
 // choose returns the slots that are still to get the wanted replacements, and
 // the directories that were named for them.
-func (s scene) choose(wanted []replacement) (chosen []state.Slot, named map[uuid.UUID]state.Destination, _ error) {
+func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map[uuid.UUID]state.Destination, _ error) {
 	named = map[uuid.UUID]state.Destination{}
 	for _, r := range wanted {
-		slots, heirs := s.slotsAt(r.from), s.slotsAt(directory{r.to.PeerID, r.to.Path})
+		slots, successors := s.slotsAt(r.From), s.slotsAt(Directory{r.To.PeerID, r.To.Path})
 		switch {
-		case len(slots) == 0 && r.isNamed() && len(heirs) == 0:
+		case len(slots) == 0 && r.isNamed() && len(successors) == 0:
 			return nil, nil, rest.Errorf(http.StatusConflict, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",
-				r.from.path, peerName(s.snap, r.from.peer), r.to.Path, s.v.Name)
+				r.From.Path, peerName(s.snap, r.From.PeerID), r.To.Path, s.v.Name)
 		case len(slots) == 0:
-		case slices.Equal(slots, heirs) && s.onItsWay(slots[0]):
+		case slices.Equal(slots, successors) && s.onItsWay(slots[0]):
 		default:
 			if chosen = append(chosen, slots[0]); r.isNamed() {
-				named[slots[0].ID] = r.to
+				named[slots[0].ID] = r.To
 			}
 		}
 	}
@@ -100,6 +100,6 @@ func (s scene) choose(wanted []replacement) (chosen []state.Slot, named map[uuid
 }
 
 // onItsWay reports whether a slot has a new brick that is still fit to be filled.
-func (s scene) onItsWay(slot state.Slot) bool {
-	return slot.Stage != state.StageHealed && !slices.Contains([]standing{unreachable, stale, lost}, s.standing(slot))
+func (s subvolView) onItsWay(slot state.Slot) bool {
+	return slot.Stage != state.StageHealed && !slices.Contains([]brickCondition{unreachable, stale, lost}, s.condition(slot))
 }

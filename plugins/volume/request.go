@@ -20,30 +20,30 @@ import (
 // files and extended attributes, which hold 255 bytes.
 const maxName = 128
 
-// order is a create request that has been checked.
-type order struct {
+// createSpec is a create request that has been checked.
+type createSpec struct {
 	name     string
 	capacity uint64
 	metadata map[string]string
-	shape    shape
-	filter   filter
+	shape    Shape
+	filter   Filter
 	// listed is nil unless the request names the bricks, and shape is zero then.
 	listed *listing
-	// unvetted refuses an order whose former bricks were not checked, if the records
+	// unchecked refuses a spec whose former bricks were not checked, if the records
 	// give no plainer cause.
-	unvetted error
+	unchecked error
 	// averageFileSize is kept for the arbiters of later expansions.
 	averageFileSize uint64
 	// noDeferral forbids bricks on offline peers.
 	noDeferral bool
 	// saysDeferral is set if the request, and not the pool, decides that.
 	saysDeferral bool
-	tuning       tuning
+	options      volumeOptions
 }
 
-// orderOf checks all that can be checked without the pool's records.
-func orderOf(req api.VolumeCreateRequest) (order, error) {
-	o := order{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
+// specOf checks all that can be checked without the pool's records.
+func specOf(req api.VolumeCreateRequest) (createSpec, error) {
+	o := createSpec{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
 	o.averageFileSize = req.AverageFileSize
 	o.saysDeferral = req.AllowDegraded != nil
 	err := checkName(req.Name)
@@ -68,9 +68,9 @@ func orderOf(req api.VolumeCreateRequest) (order, error) {
 		return o, err
 	}
 	// Of the provisioners, loop makes the largest bricks.
-	if claimOf(o.filter.provisioner, o.shape.brickSize, o.shape.reservePercent) == math.MaxUint64 {
+	if claimOf(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64 {
 		return o, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; lower "size" or raise "distribute"`,
-			size.Format(o.shape.brickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
+			size.Format(o.shape.BrickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
 	}
 	return o, nil
 }
@@ -103,16 +103,16 @@ func checkFeatures(req api.VolumeCreateRequest) error {
 	return nil
 }
 
-func filterOf(req api.VolumeCreateRequest) (filter, error) {
-	f := filter{provisioner: state.Provisioner(req.Provisioner), limitZones: req.LimitZones, excludeZones: req.ExcludeZones}
-	if !slices.Contains([]state.Provisioner{"", state.Loop, state.LVM}, f.provisioner) {
+func filterOf(req api.VolumeCreateRequest) (Filter, error) {
+	f := Filter{Provisioner: state.Provisioner(req.Provisioner), LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones}
+	if !slices.Contains([]state.Provisioner{"", state.Loop, state.LVM}, f.Provisioner) {
 		return f, rest.Invalid(`field "provisioner" is %q; give "lvm" or "loop", or leave it out to use any device`, req.Provisioner)
 	}
 	var err error
-	if f.limitPeers, err = peerIDs("limit-peers", req.LimitPeers); err != nil {
+	if f.LimitPeers, err = peerIDs("limit-peers", req.LimitPeers); err != nil {
 		return f, err
 	}
-	f.excludePeers, err = peerIDs("exclude-peers", req.ExcludePeers)
+	f.ExcludePeers, err = peerIDs("exclude-peers", req.ExcludePeers)
 	return f, err
 }
 

@@ -30,19 +30,19 @@ type reused struct {
 	unread string
 }
 
-// vetReuse refuses, before anything is changed, former bricks from which the
-// new volume would not read what the old one held. It returns the order with
+// checkReuse refuses, before anything is changed, former bricks from which the
+// new volume would not read what the old one held. It returns the spec with
 // what such bricks call for.
-func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
+func (p *Plugin) checkReuse(ctx context.Context, o createSpec) (createSpec, error) {
 	if o.listed == nil || !o.listed.allow.Reuse {
 		return o, nil
 	}
 	snap, _ := p.cfg.Store.Read(ctx)
-	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	for _, dir := range slices.Concat(o.listed.rows...) {
-		q.Directories[dir.peer] = append(q.Directories[dir.peer], dir.path)
+		q.Directories[dir.PeerID] = append(q.Directories[dir.PeerID], dir.Path)
 	}
 	owners := slices.DeleteFunc(slices.Collect(maps.Keys(q.Directories)), func(id uuid.UUID) bool { _, ok := snap.Peer(id); return !ok })
 	answers := transaction.Gather(ctx, p.cfg.Peers, owners, q)
@@ -51,16 +51,16 @@ func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
 	rows := make([][]reused, len(subvols))
 	for i, row := range o.listed.rows {
 		for j, dir := range row {
-			answer, known := answers[dir.peer]
-			found, read := answer.Remains[dir.path]
-			r := reused{Remains: found, name: peerName(snap, dir.peer) + ":" + dir.path, slot: subvols[i].Slots[j].Name}
+			answer, known := answers[dir.PeerID]
+			found, read := answer.Remains[dir.Path]
+			r := reused{Remains: found, name: peerName(snap, dir.PeerID) + ":" + dir.Path, slot: subvols[i].Slots[j].Name}
 			owner := slices.IndexFunc(volumes, func(v state.Volume) bool { return v.ID == found.Volume })
 			switch {
 			case !known:
-				o.unvetted = rest.Invalid("the peer of %s has only just joined, so nothing was changed; repeat the request", dir.path)
+				o.unchecked = rest.Invalid("the peer of %s has only just joined, so nothing was changed; repeat the request", dir.Path)
 				return o, nil
 			case owner >= 0:
-				o.unvetted = rest.Invalid("%s is or was a brick of volume %s, which still exists, so nothing was changed; "+
+				o.unchecked = rest.Invalid("%s is or was a brick of volume %s, which still exists, so nothing was changed; "+
 					"choose another directory", r.name, volumes[owner].Name)
 				return o, nil
 			case errors.Is(answer.Err, transaction.ErrOffline):
@@ -82,7 +82,7 @@ func (p *Plugin) vetReuse(ctx context.Context, o order) (order, error) {
 	if slices.ContainsFunc(all, isUsed) {
 		// A brick that came later would be refused for its files.
 		o.noDeferral, o.saysDeferral = true, true
-		o.tuning.sharded = slices.ContainsFunc(all, func(r reused) bool { return r.Sharded })
+		o.options.sharded = slices.ContainsFunc(all, func(r reused) bool { return r.Sharded })
 	}
 	return o, nil
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// filling lists named directories that are each to be healed into a data brick of a scene.
-type filling struct {
-	scene
-	dirs []directory
+// plannedCopies lists named directories that are each to be healed into a data brick of a view.
+type plannedCopies struct {
+	subvolView
+	dirs []Directory
 }
 
 // load is what heals will put on one file system.
@@ -31,8 +31,8 @@ type load struct {
 	uncounted bool
 }
 
-// load is that of one more data brick. The scene must have Usage and Held.
-func (s scene) load() (l load) {
+// load is that of one more data brick. The view must have Usage and Held.
+func (s subvolView) load() (l load) {
 	var counted, uncounted uint64
 	for _, slot := range s.subvol().Slots {
 		b, _ := s.snap.Brick(slot.BrickRef)
@@ -59,48 +59,48 @@ func (l load) fits(room wire.Usage) bool {
 }
 
 // checkRoom refuses directories that a heal would fill before it is done.
-func (p *Plugin) checkRoom(ctx context.Context, fillings []filling, force bool) error {
+func (p *Plugin) checkRoom(ctx context.Context, copies []plannedCopies, force bool) error {
 	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	var walks sync.WaitGroup
-	for i, f := range fillings {
+	for i, f := range copies {
 		for _, dir := range f.dirs {
-			if _, known := f.snap.Peer(dir.peer); known {
-				q.Directories[dir.peer] = append(q.Directories[dir.peer], dir.path)
+			if _, known := f.snap.Peer(dir.PeerID); known {
+				q.Directories[dir.PeerID] = append(q.Directories[dir.PeerID], dir.Path)
 			}
 		}
 		if len(f.dirs) > 0 {
-			walks.Go(func() { fillings[i].scene = p.look(ctx, f.scene, wire.Query{Usage: true, Held: true}) })
+			walks.Go(func() { copies[i].subvolView = p.look(ctx, f.subvolView, wire.Query{Usage: true, Held: true}) })
 		}
 	}
-	limited, cancel := context.WithTimeout(ctx, lookLimit)
+	limited, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	answers := transaction.Gather(limited, p.cfg.Peers, slices.Collect(maps.Keys(q.Directories)), q)
 	walks.Wait()
-	return lackOfRoom(fillings, answers, force)
+	return lackOfRoom(copies, answers, force)
 }
 
 // lackOfRoom passes a directory whose room is not known: its peer is silent, or
 // of an earlier release.
-func lackOfRoom(fillings []filling, answers transaction.Answers, force bool) error {
+func lackOfRoom(copies []plannedCopies, answers transaction.Answers, force bool) error {
 	type disk struct {
 		peer   uuid.UUID
 		device string
 	}
 	loads := map[disk]load{}
-	for _, f := range fillings {
+	for _, f := range copies {
 		for _, dir := range f.dirs {
-			room, more := answers[dir.peer].Remains[dir.path].Room, f.load()
-			at := disk{dir.peer, room.Device}
+			room, more := answers[dir.PeerID].Remains[dir.Path].Room, f.load()
+			at := disk{dir.PeerID, room.Device}
 			l := load{loads[at].bytes + more.bytes, loads[at].capacity + more.capacity, loads[at].uncounted || more.uncounted}
 			if loads[at] = l; room.Capacity == 0 || l.fits(room) || (l.uncounted && force) {
 				continue
 			}
 			why := fmt.Sprintf("%s:%s is too small for a brick of %s: its file system has %s free, and would have to take %s; mount a larger disk there, or name another directory",
-				peerName(f.snap, dir.peer), dir.path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
+				peerName(f.snap, dir.PeerID), dir.Path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
 			if l.uncounted {
 				why += `. That figure is all that the other bricks' file systems hold, since their files are not counted yet: repeat the request in a minute, or set "force"`
 			}
-			return hinder(api.ReasonNoPlace, "%s", why)
+			return blocked(api.ReasonNoPlace, "%s", why)
 		}
 	}
 	return nil

@@ -37,9 +37,9 @@ func TestANamedDirectoryMustHaveRoomForWhatItWillBeFilledWith(t *testing.T) {
 		for i := range 3 {
 			s.report(i, func(r *wire.BrickReport) { r.Usage, r.Held = c.source, c.held*mib })
 		}
-		dir := directory{s.peers[3].ID, "/new"}
-		answers := transaction.Answers{dir.peer: {Report: wire.Report{Remains: map[string]wire.Remains{dir.path: {Room: c.room}}}}}
-		err := lackOfRoom(slices.Repeat([]filling{{s.scene(), []directory{dir}}}, c.copies), answers, c.force)
+		dir := Directory{s.peers[3].ID, "/new"}
+		answers := transaction.Answers{dir.PeerID: {Report: wire.Report{Remains: map[string]wire.Remains{dir.Path: {Room: c.room}}}}}
+		err := lackOfRoom(slices.Repeat([]plannedCopies{{s.view(), []Directory{dir}}}, c.copies), answers, c.force)
 		if c.want == "" {
 			assert.NoError(t, err, name)
 		} else {

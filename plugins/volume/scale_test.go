@@ -113,9 +113,9 @@ func TestWhatACreateWritesDoesNotGrowWithThePool(t *testing.T) {
 	for batch := range 10 {
 		_, err := p.store.Update(t.Context(), func(c *store.Change) error {
 			for i := range 20 {
-				o := mustOrder(t, wide("", 30))
+				o := mustSpec(t, wide("", 30))
 				o.name = fmt.Sprintf("v%d-%d", batch, i)
-				v, err := d.draft(c, o, uuid.New(), setbacks{})
+				v, err := d.draft(c, o, uuid.New(), Outages{})
 				require.NoError(t, err)
 				v.Pending = false
 				c.Put(v)

@@ -15,10 +15,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// scene is one subvolume as it was seen at one moment. Every decision about
-// replacing its bricks is made from a scene, and is committed only if the
+// subvolView is one subvolume as it was seen at one moment. Every decision about
+// replacing its bricks is made from a view, and is committed only if the
 // subvolume's record is still the same.
-type scene struct {
+type subvolView struct {
 	snap    *store.Snapshot
 	v       state.Volume
 	index   int
@@ -26,33 +26,33 @@ type scene struct {
 	// complete is set for a disperse subvolume whose survivors were found to
 	// have enough like fragments of every file.
 	complete bool
-	// held is what the fullest data brick holds, if the scene was weighed.
+	// held is what the fullest data brick holds, if the view was measured.
 	held uint64
 }
 
-func (s scene) subvol() state.Subvol { return s.v.Subvols[s.index] }
+func (s subvolView) subvol() state.Subvol { return s.v.Subvols[s.index] }
 
-var errOvertaken = errors.New("the subvolume has changed since it was looked at")
+var ErrConflict = errors.New("the subvolume has changed since it was looked at")
 
-// current returns the volume as a change sees it, or errOvertaken.
-func (s scene) current(c *store.Change) (state.Volume, error) {
+// current returns the volume as a change sees it, or ErrConflict.
+func (s subvolView) current(c *store.Change) (state.Volume, error) {
 	v, _ := c.Volume(s.v.Name)
 	// A growth leaves the subvolume's record alone, and changes its bricks' size.
 	if v.ID != s.v.ID || v.StateChanges != s.v.StateChanges || v.Capacity != s.v.Capacity || s.index >= len(v.Subvols) {
-		return v, errOvertaken
+		return v, ErrConflict
 	}
 	then, now := s.subvol(), v.Subvols[s.index]
 	if then.Hindrance = now.Hindrance; !reflect.DeepEqual(then, now) {
-		return v, errOvertaken
+		return v, ErrConflict
 	}
 	return v, nil
 }
 
-// standing is how a slot's brick fares.
-type standing int
+// brickCondition is how a slot's brick fares.
+type brickCondition int
 
 const (
-	working standing = iota
+	working brickCondition = iota
 	// unwell is a brick that is down or silent, and that its peer may yet mend.
 	unwell
 	// The rest are absent.
@@ -63,9 +63,9 @@ const (
 	lost
 )
 
-func (st standing) absent() bool { return st > unwell }
+func (st brickCondition) absent() bool { return st > unwell }
 
-func (s scene) standing(slot state.Slot) standing {
+func (s subvolView) condition(slot state.Slot) brickCondition {
 	b, _ := s.snap.Brick(slot.BrickRef)
 	report, err := s.answers.Brick(slot.BrickRef)
 	fault := s.fault(slot)
@@ -86,13 +86,13 @@ func (s scene) standing(slot state.Slot) standing {
 	return working
 }
 
-func (s scene) fault(slot state.Slot) wire.Fault { return s.answers[slot.PeerID].Faults[slot.ID] }
+func (s subvolView) fault(slot state.Slot) wire.Fault { return s.answers[slot.PeerID].Faults[slot.ID] }
 
 // restored reports whether the volume's records may have come from a backup.
-func (s scene) restored() bool { return s.v.Generation != s.snap.Pool().Generation }
+func (s subvolView) restored() bool { return s.v.Generation != s.snap.Pool().Generation }
 
 // blank reports whether the subvolume is known never to have held a file.
-func (s scene) blank() bool {
+func (s subvolView) blank() bool {
 	return s.v.State == state.Created && !s.restored() && !slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool {
 		b, _ := s.snap.Brick(slot.BrickRef)
 		return b.Explicit // A named directory may have come with files.
@@ -101,43 +101,43 @@ func (s scene) blank() bool {
 
 // used reports whether a slot's brick may ever have served. None does before
 // its record says that it is provisioned, but a restore can take that back.
-func (s scene) used(snap *store.Snapshot, slot state.Slot) bool {
+func (s subvolView) used(snap *store.Snapshot, slot state.Slot) bool {
 	b, _ := snap.Brick(slot.BrickRef)
 	return !s.blank() && (s.restored() || (b.Provisioned && (slot.Stage == state.StageHealed || slot.Stage == state.Filling)))
 }
 
 // withAbsent adds to the chosen slots all that must be replaced with them:
 // GlusterFS heals only while every brick of the set answers.
-func (s scene) withAbsent(chosen []state.Slot) []state.Slot {
+func (s subvolView) withAbsent(chosen []state.Slot) []state.Slot {
 	if s.needsNoData(chosen) {
 		return chosen
 	}
 	return where(s.subvol().Slots, func(slot state.Slot) bool {
-		return slices.Contains(chosen, slot) || (slot.Stage != state.Queued && s.standing(slot).absent())
+		return slices.Contains(chosen, slot) || (slot.Stage != state.Queued && s.condition(slot).absent())
 	})
 }
 
 // needsNoData reports whether replacing the slots only moves their claims.
-func (s scene) needsNoData(slots []state.Slot) bool {
+func (s subvolView) needsNoData(slots []state.Slot) bool {
 	return s.blank() || !slices.ContainsFunc(slots, func(slot state.Slot) bool { return slot.Stage != state.Queued })
 }
 
 // survivors lists the slots, other than those leaving, that are there to be
 // healed from.
-func (s scene) survivors(leaving []state.Slot) []state.Slot {
+func (s subvolView) survivors(leaving []state.Slot) []state.Slot {
 	return where(s.subvol().At(state.StageHealed), func(slot state.Slot) bool {
-		return !slices.Contains(leaving, slot) && !slot.Arbiter && s.standing(slot) == working
+		return !slices.Contains(leaving, slot) && !slot.Arbiter && s.condition(slot) == working
 	})
 }
 
-// wiped reports whether no file could be read without the leaving slots.
-func (s scene) wiped(leaving []state.Slot) bool {
+// noSourceLeft reports whether no file could be read without the leaving slots.
+func (s subvolView) noSourceLeft(leaving []state.Slot) bool {
 	return !s.needsNoData(leaving) && len(s.survivors(leaving)) < s.subvol().DataBricks()
 }
 
 // group presents the subvolume to the health engine. The bricks of a volume that
 // is not started count as up if they could start.
-func (s scene) group() quorum.Group {
+func (s subvolView) group() quorum.Group {
 	if s.v.State == state.Started {
 		return transaction.Group(s.subvol(), s.answers, transaction.Serving)
 	}
@@ -145,7 +145,7 @@ func (s scene) group() quorum.Group {
 }
 
 // sources presents the subvolume to the health engine as a source of data.
-func (s scene) sources(leaving []state.Slot) quorum.Group {
+func (s subvolView) sources(leaving []state.Slot) quorum.Group {
 	sv, survivors := s.subvol(), s.survivors(leaving)
 	group := quorum.Group{Rule: quorum.Rule{AtLeast: sv.DataBricks()}}
 	for _, slot := range sv.At(state.StageHealed, state.Waiting, state.Filling) {
@@ -157,7 +157,7 @@ func (s scene) sources(leaving []state.Slot) quorum.Group {
 	return group
 }
 
-func (s scene) blamed(slot state.Slot) bool {
+func (s subvolView) blamed(slot state.Slot) bool {
 	return slices.ContainsFunc(s.subvol().Joined(), func(other state.Slot) bool {
 		report, _ := s.answers.Brick(other.BrickRef)
 		return !other.Stale && slices.Contains(report.Blames, slot.Name)
@@ -166,14 +166,14 @@ func (s scene) blamed(slot state.Slot) bool {
 
 // unheard says which joined brick, the given ones aside, gave no full answer
 // to a probe, or returns "".
-func (s scene) unheard(aside []state.Slot) string {
+func (s subvolView) unheard(aside []state.Slot) string {
 	for _, slot := range s.subvol().Joined() {
 		report, err := s.answers.Brick(slot.BrickRef)
 		switch peer := peerName(s.snap, slot.PeerID); {
 		case slices.Contains(aside, slot):
 		case err != nil:
 			return silence(peer, err)
-		case s.standing(slot) != working:
+		case s.condition(slot) != working:
 			return fmt.Sprintf("the brick on %s is not working", peer)
 		case !report.Findings.Done || report.BacklogUnread:
 			return fmt.Sprintf("the brick on %s cannot be examined%s", peer, trouble(report))
@@ -190,7 +190,7 @@ func trouble(r wire.BrickReport) string {
 }
 
 // peersOf names the peers of slots, for a message.
-func (s scene) peersOf(slots []state.Slot) string {
+func (s subvolView) peersOf(slots []state.Slot) string {
 	var found []string
 	for _, slot := range slots {
 		found = append(found, peerName(s.snap, slot.PeerID))
@@ -210,11 +210,11 @@ func namesOf(slots []state.Slot) []string {
 	return names
 }
 
-// hindrance is a state.Hindrance as an error.
-type hindrance state.Hindrance
+// BlockedError is a state.Hindrance as an error.
+type BlockedError state.Hindrance
 
-func (h hindrance) Error() string { return h.Message }
+func (h BlockedError) Error() string { return h.Message }
 
-func hinder(code api.HealthCode, format string, args ...any) error {
-	return hindrance{Code: string(code), Message: fmt.Sprintf(format, args...)}
+func blocked(code api.HealthCode, format string, args ...any) error {
+	return BlockedError{Code: string(code), Message: fmt.Sprintf(format, args...)}
 }

@@ -7,9 +7,9 @@ import "slices"
 //
 // Bricks can be dealt out to the subvolumes exactly when no zone has more of
 // them than there are subvolumes (see deal). So it is enough to choose how
-// many of each class go in each bin: to share out the firm bricks so that they
-// leave the most room for loose ones, first within each zone, then among zones.
-func (p problem) solve() placement {
+// many of each class go in each bin: to share out the required bricks so that they
+// leave the most room for deferrable ones, first within each zone, then among zones.
+func (p problem) solve() assignment {
 	zones := make([]zone, p.zones)
 	for i, b := range p.bins {
 		z := &zones[b.zone]
@@ -17,7 +17,7 @@ func (p problem) solve() placement {
 			z.online = append(z.online, i)
 			z.rooms = append(z.rooms, p.roomIn(b))
 		} else {
-			z.offlineRoom += p.fits(b.free, b.claim[loose])
+			z.offlineRoom += p.fits(b.free, b.claim[deferrable])
 		}
 	}
 	for i := range zones {
@@ -28,14 +28,14 @@ func (p problem) solve() placement {
 	for _, anyRoom := range []bool{false, true} {
 		worths := make([][]int, len(zones))
 		for i, z := range zones {
-			for firms, room := range z.shares.best {
+			for counts, room := range z.shares.best {
 				if anyRoom {
 					room += z.offlineRoom
 				}
-				worths[i] = append(worths[i], min(room, p.subvols-firms))
+				worths[i] = append(worths[i], min(room, p.subvols-counts))
 			}
 		}
-		wanted := p.subvols * p.slots[firm]
+		wanted := p.subvols * p.slots[required]
 		among := shareOut(worths, wanted)
 		if len(among.best) <= wanted {
 			return nil
@@ -53,26 +53,26 @@ type zone struct {
 	// rooms has the result of roomIn for each online bin.
 	rooms  [][]int
 	shares sharing
-	// offlineRoom is the number of loose bricks that the offline bins hold.
+	// offlineRoom is the number of deferrable bricks that the offline bins hold.
 	offlineRoom int
 }
 
 // fits is the number of bricks that free holds, up to all that a zone may have.
 func (p problem) fits(free, claim uint64) int { return int(min(free/claim, uint64(p.subvols))) }
 
-// roomIn lists, for each number of firm bricks that a bin holds, the number of
-// loose ones that it holds besides.
+// roomIn lists, for each number of required bricks that a bin holds, the number of
+// deferrable ones that it holds besides.
 func (p problem) roomIn(b bin) []int {
-	room := make([]int, p.fits(b.free, b.claim[firm])+1)
-	for firms := range room {
-		room[firms] = p.fits(b.free-uint64(firms)*b.claim[firm], b.claim[loose])
+	room := make([]int, p.fits(b.free, b.claim[required])+1)
+	for counts := range room {
+		room[counts] = p.fits(b.free-uint64(counts)*b.claim[required], b.claim[deferrable])
 	}
 	return room
 }
 
-// fill lists the bin of every brick, the firm ones first, given the number of
-// firm bricks in each zone. It returns nil if the loose ones do not fit.
-func (p problem) fill(zones []zone, firms []int) []int {
+// fill lists the bin of every brick, the required ones first, given the number of
+// required bricks in each zone. It returns nil if the deferrable ones do not fit.
+func (p problem) fill(zones []zone, counts []int) []int {
 	var bricks []int
 	free := make([]uint64, len(p.bins))
 	for i, b := range p.bins {
@@ -85,15 +85,15 @@ func (p problem) fill(zones []zone, firms []int) []int {
 		held[p.bins[i].zone] += n
 	}
 	for i, z := range zones {
-		for j, n := range z.shares.split(firms[i]) {
-			add(z.online[j], firm, n)
+		for j, n := range z.shares.split(counts[i]) {
+			add(z.online[j], required, n)
 		}
 	}
-	total := p.subvols * (p.slots[firm] + p.slots[loose])
+	total := p.subvols * (p.slots[required] + p.slots[deferrable])
 	for _, online := range []bool{true, false} {
 		for i, b := range p.bins {
 			if b.online == online {
-				add(i, loose, min(p.fits(free[i], b.claim[loose]), p.subvols-held[b.zone], total-len(bricks)))
+				add(i, deferrable, min(p.fits(free[i], b.claim[deferrable]), p.subvols-held[b.zone], total-len(bricks)))
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (p problem) fill(zones []zone, firms []int) []int {
 // bricks as edges between slots and zones, and the subvolumes as colours. No
 // vertex has more edges than there are colours, so by Kőnig's theorem the edges
 // can be coloured with no two alike at a vertex. This is the usual proof.
-func (p problem) deal(bricks []int) placement {
+func (p problem) deal(bricks []int) assignment {
 	const none = -1
 	width := len(bricks) / p.subvols
 	ends := func(brick int) (slot, zone int) { return brick / p.subvols, width + p.bins[bricks[brick]].zone }
@@ -134,7 +134,7 @@ func (p problem) deal(bricks []int) placement {
 		}
 		at[slot][a], at[zone][a] = brick, brick
 	}
-	placed := make(placement, p.subvols)
+	placed := make(assignment, p.subvols)
 	for row := range placed {
 		for slot := range width {
 			placed[row] = append(placed[row], bricks[at[slot][row]])

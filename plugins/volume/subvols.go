@@ -41,18 +41,18 @@ func newSubvols(v state.Volume, like state.Subvol, count int) []state.Subvol {
 	return subvols
 }
 
-// draftPlanned places an order's bricks and writes them with their claims. It
+// draftPlanned places a spec's bricks and writes them with their claims. It
 // returns their subvolumes.
-func draftPlanned(c *store.Change, v state.Volume, o order, sites []site) ([]state.Subvol, error) {
-	devices, err := plan(o, sites)
+func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []Candidate) ([]state.Subvol, error) {
+	devices, err := Plan(o, candidates)
 	if err != nil {
 		return nil, err
 	}
-	subvols := newSubvols(v, o.shape.subvol(), len(devices))
+	subvols := newSubvols(v, o.shape.Subvol(), len(devices))
 	for i, row := range devices {
 		for j, dev := range row {
 			owner, _ := c.Peer(dev.PeerID)
-			b := newBrick(v, owner, dev, o.shape.sizeOf(j), o.shape.reservePercent)
+			b := newBrick(v, owner, dev, o.shape.SizeOf(j), o.shape.ReservePercent)
 			if err := transaction.AddBrick(c, b); err != nil {
 				return nil, err
 			}
@@ -64,7 +64,7 @@ func draftPlanned(c *store.Change, v state.Volume, o order, sites []site) ([]sta
 
 // draftExpansion writes the bricks of the subvolumes that a request adds, and v
 // with those joining it.
-func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, met setbacks) error {
+func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages Outages) error {
 	e := state.Expansion{ID: id, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
 	like := v.Subvols[len(v.Subvols)-1]
 	count := req.Distribute - len(v.Subvols)
@@ -79,7 +79,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 		if err != nil {
 			return err
 		}
-		if e.Subvols, err = p.draftListed(c, *v, l, met.gone, e.NoDeferral); err != nil {
+		if e.Subvols, err = p.draftListed(c, *v, l, outages.Peers, e.NoDeferral); err != nil {
 			return err
 		}
 		v.Scattered = v.Scattered || l.mayHoldFiles()
@@ -92,7 +92,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 			return err
 		}
 		e.Capacity = o.capacity
-		if e.Subvols, err = draftPlanned(c, *v, o, p.sites(c.Snapshot, met)); err != nil {
+		if e.Subvols, err = draftPlanned(c, *v, o, p.candidates(c.Snapshot, outages)); err != nil {
 			return err
 		}
 	}
@@ -101,26 +101,26 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 	return nil
 }
 
-// extensionOf is the order for count more subvolumes like the last one that the
+// extensionOf is the spec for count more subvolumes like the last one that the
 // pool placed. They share the increase, if the request names one.
-func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64) (o order, err error) {
+func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64) (o createSpec, err error) {
 	placed := placedSubvols(snap, v)
 	if len(placed) == 0 {
 		return o, rest.Invalid(`the bricks of volume %s are directories that the pool did not make; name more of them in "bricks"`, v.Name)
 	}
 	like := placed[len(placed)-1]
-	o = order{name: v.Name, capacity: increase, noDeferral: forbidsDeferral(snap, req)}
-	o.shape = shape{kind: like.Kind, subvols: count, width: len(like.Slots), redundancy: like.Redundancy}
+	o = createSpec{name: v.Name, capacity: increase, noDeferral: forbidsDeferral(snap, req)}
+	o.shape = Shape{Kind: like.Kind, Subvols: count, Width: len(like.Slots), Redundancy: like.Redundancy}
 	for _, b := range snap.BricksIn(v) {
-		o.shape.reservePercent = max(o.shape.reservePercent, b.ReservePercent)
+		o.shape.ReservePercent = max(o.shape.ReservePercent, b.ReservePercent)
 	}
 	columns := uint64(count * like.DataBricks())
 	if req.Size == 0 && req.Capacity == 0 {
 		o.capacity = columns * dataBrickSize(snap, like)
 	}
-	o.shape.brickSize = storage.Units(o.capacity, columns)
+	o.shape.BrickSize = storage.Units(o.capacity, columns)
 	if like.Slots[len(like.Slots)-1].Arbiter {
-		o.shape.arbiterSize = arbiterSizeFor(o.shape.brickSize, v.AverageFileSize)
+		o.shape.ArbiterSize = ArbiterSizeFor(o.shape.BrickSize, v.AverageFileSize)
 	}
 	o.filter, err = filterOf(api.VolumeCreateRequest{
 		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
@@ -128,11 +128,11 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 	switch {
 	case err != nil:
 		return o, err
-	case o.shape.brickSize < storage.MinSize:
+	case o.shape.BrickSize < storage.MinSize:
 		return o, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; raise it, or leave out "distribute" to grow the present bricks`,
-			size.Format(o.shape.brickSize), size.Format(storage.MinSize))
-	case claimOf(o.filter.provisioner, o.shape.brickSize, o.shape.reservePercent) == math.MaxUint64:
-		return o, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(o.shape.brickSize))
+			size.Format(o.shape.BrickSize), size.Format(storage.MinSize))
+	case claimOf(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64:
+		return o, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(o.shape.BrickSize))
 	}
 	return o, nil
 }
@@ -141,10 +141,10 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 // the request. If only the loss of peers undid it, it returns those instead.
 func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, gone []uuid.UUID) (lost []uuid.UUID, err error) {
 	deadline, _ := ctx.Deadline()
-	outcome, err := transaction.SettleExpansion(r.Context(), p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
+	outcome, err := transaction.FinalizeExpansion(r.Context(), p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
 	if err != nil {
 		if !errors.Is(err, store.ErrUnknownOutcome) {
-			// The subvolumes are recorded, and any daemon may yet admit them.
+			// The subvolumes are recorded, and any daemon may yet accept them.
 			err = fmt.Errorf("%w (%s)", store.ErrUnknownOutcome, err.Error())
 		}
 		return nil, err

@@ -18,19 +18,19 @@ import (
 )
 
 // A successor is a directory that an operator named to replace a brick. Its peer
-// vets it before the commit, so a refusal changes nothing, and again as it takes it.
+// checks it before the commit, so a refusal changes nothing, and again as it takes it.
 //
 // One at the old brick's own path shows that the old storage is gone. The old
 // brick is then dropped in the same commit, and so can never have its slot back
 // over the new directory. Its peer takes that only after the removal is done.
 
 // inPlace reports whether a leaving slot's successor has the path of its brick.
-func (s swap) inPlace(slot state.Slot) bool {
+func (s replacement) inPlace(slot state.Slot) bool {
 	to, named := s.named[slot.ID]
-	return named && s.isAt(slot.BrickRef, directory{to.PeerID, to.Path})
+	return named && s.isAt(slot.BrickRef, Directory{to.PeerID, to.Path})
 }
 
-func (s scene) hasNamed(slots []state.Slot) bool {
+func (s subvolView) hasNamed(slots []state.Slot) bool {
 	return slices.ContainsFunc(slots, func(slot state.Slot) bool {
 		b, _ := s.snap.Brick(slot.BrickRef)
 		return b.Explicit
@@ -39,7 +39,7 @@ func (s scene) hasNamed(slots []state.Slot) bool {
 
 // successor makes the record of a leaving slot's named brick. The change must
 // have retired the old one.
-func (s swap) successor(c *store.Change, v state.Volume, slot state.Slot) (state.Brick, error) {
+func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot) (state.Brick, error) {
 	to := s.named[slot.ID]
 	old, _ := s.snap.Brick(slot.BrickRef)
 	// The old brick's own leave for the root file system may come from a "force"
@@ -48,9 +48,9 @@ func (s swap) successor(c *store.Change, v state.Volume, slot state.Slot) (state
 	to.Allow.RootFilesystem = to.Allow.RootFilesystem || (old.Disk.Mount == "/" && to.Path == old.Path)
 	to.Allow.MountPoint = to.Allow.MountPoint || old.Allow.MountPoint
 	to.Allow.Create = to.Allow.Create || s.inPlace(slot)
-	b, err := listedBrick(c, v, directory{to.PeerID, to.Path}, to.Allow)
+	b, err := listedBrick(c, v, Directory{to.PeerID, to.Path}, to.Allow)
 	if err != nil {
-		return b, hinder(api.ReasonNoPlace, "%v", err)
+		return b, blocked(api.ReasonNoPlace, "%v", err)
 	}
 	b.Successor = true
 	if to.PeerID == old.PeerID && (s.inPlace(slot) || strings.HasPrefix(to.Path+"/", old.Disk.Mount+"/")) {
@@ -62,16 +62,16 @@ func (s swap) successor(c *store.Change, v state.Volume, slot state.Slot) (state
 		}
 		return other.PeerID == to.PeerID
 	}
-	if s.by == byOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.subvol().Slots, beside) {
-		return b, hinder(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`, peerName(s.snap, to.PeerID), s.subvol().Name)
+	if s.by == ByOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.subvol().Slots, beside) {
+		return b, blocked(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`, peerName(s.snap, to.PeerID), s.subvol().Name)
 	}
 	return b, nil
 }
 
-// vet asks the peers about the successors in a draft of a swap.
-func (p *Plugin) vet(ctx context.Context, s swap, draft *store.Snapshot) error {
+// checkSuccessors asks the peers about the successors in a draft of a replacement.
+func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, draft *store.Snapshot) error {
 	v, _ := draft.Volume(s.v.Name)
-	ctx, cancel := context.WithTimeout(ctx, lookLimit)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	for _, slot := range v.Subvols[s.index].Slots {
 		b, _ := draft.Brick(slot.BrickRef)
@@ -80,30 +80,30 @@ func (p *Plugin) vet(ctx context.Context, s swap, draft *store.Snapshot) error {
 		}
 		q := wire.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
 		answer, peer := transaction.Gather(ctx, p.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], peerName(s.snap, b.PeerID)
-		switch refusal, vetted := answer.Refusals[b.ID]; {
-		case !vetted:
-			return hinder(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", silence(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
+		switch refusal, checked := answer.Refusals[b.ID]; {
+		case !checked:
+			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", silence(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
 		case refusal != "":
-			return hinder(api.ReasonNoPlace, "on %s, %s", peer, refusal)
+			return blocked(api.ReasonNoPlace, "on %s, %s", peer, refusal)
 		}
 	}
 	return nil
 }
 
-// fillings lists the named directories that are to get a copy of the data.
-func (s swap) fillings() []filling {
-	f := filling{scene: s.scene}
+// plannedCopies lists the named directories that are to get a copy of the data.
+func (s replacement) plannedCopies() []plannedCopies {
+	f := plannedCopies{subvolView: s.subvolView}
 	for _, slot := range s.leaving {
-		if to, named := s.named[slot.ID]; named && !slot.Arbiter && !s.wiped(s.leaving) {
-			f.dirs = append(f.dirs, directory{to.PeerID, to.Path})
+		if to, named := s.named[slot.ID]; named && !slot.Arbiter && !s.noSourceLeft(s.leaving) {
+			f.dirs = append(f.dirs, Directory{to.PeerID, to.Path})
 		}
 	}
-	return []filling{f}
+	return []plannedCopies{f}
 }
 
 // withNamingAdvice adds to the lack of a place that named bricks need no device.
-func (s swap) withNamingAdvice(err error) error {
-	var h hindrance
+func (s replacement) withNamingAdvice(err error) error {
+	var h BlockedError
 	if !errors.As(err, &h) || !s.hasNamed(where(s.leaving, func(slot state.Slot) bool { return s.named[slot.ID].Path == "" })) {
 		return err
 	}

@@ -17,7 +17,7 @@ const namedPath = "/disk/brick"
 // newNamedStage has named directories, on file systems far larger than a device.
 func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 	s := newStage(t, req)
-	for i, slot := range s.scene().subvol().Slots {
+	for i, slot := range s.view().subvol().Slots {
 		transaction.DropBrick(s.Change, slot.BrickRef)
 		transaction.FinishRemoval(s.Change, slot.BrickRef)
 		s.Put(state.Brick{
@@ -29,17 +29,17 @@ func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 	return s
 }
 
-func (s *stage) moveTo(slot, peer int, path string) replacement {
-	return replacement{from: directory{s.slot(slot).PeerID, namedPath}, to: state.Destination{PeerID: s.peers[peer].ID, Path: path}}
+func (s *stage) moveTo(slot, peer int, path string) BrickChange {
+	return BrickChange{From: Directory{s.slot(slot).PeerID, namedPath}, To: state.Destination{PeerID: s.peers[peer].ID, Path: path}}
 }
 
-func (s *stage) replaceNamed(wanted ...replacement) error {
-	seen := s.scene()
+func (s *stage) replaceNamed(wanted ...BrickChange) error {
+	seen := s.view()
 	chosen, named, err := seen.choose(wanted)
 	if err != nil || len(chosen) == 0 {
 		return err
 	}
-	return swap{scene: seen, leaving: seen.withAbsent(chosen), by: byOperator, named: named}.write(s.Change, s.sites)
+	return replacement{subvolView: seen, leaving: seen.withAbsent(chosen), by: ByOperator, named: named}.write(s.Change, s.candidates)
 }
 
 func (s *stage) brick(slot int) state.Brick {
@@ -52,14 +52,14 @@ func TestABrickWhosePathIsTakenOverCanNeverHaveItsSlotBack(t *testing.T) {
 	old := s.slot(0)
 	s.fail(0, wire.DeviceMissing, 0)
 	require.NoError(t, s.replaceNamed(s.moveTo(0, 0, namedPath)))
-	heir, sv := s.brick(0), s.scene().subvol()
+	successor, sv := s.brick(0), s.view().subvol()
 	require.Equal(t, "removed", s.fate(old.BrickRef))
 	require.Empty(t, sv.Moves)
 	require.Equal(t, []any{old.Name, state.Waiting, false}, []any{s.slot(0).Name, s.slot(0).Stage, sv.Rebuild.Exposed})
-	require.Equal(t, []any{true, "/disk", false}, []any{heir.Successor, heir.Disk.Mount, heir.Allow.RootFilesystem})
+	require.Equal(t, []any{true, "/disk", false}, []any{successor.Successor, successor.Disk.Mount, successor.Allow.RootFilesystem})
 
 	require.NoError(t, s.replaceNamed(s.moveTo(0, 0, namedPath)))
-	require.Equal(t, heir, s.brick(0), "a repeat changes nothing")
+	require.Equal(t, successor, s.brick(0), "a repeat changes nothing")
 }
 
 func TestAbsentNamedBricksAreReplacedTogetherAndThenWaitForEveryClient(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAbsentNamedBricksAreReplacedTogetherAndThenWaitForEveryClient(t *testin
 
 	s = absent()
 	require.NoError(t, s.replaceNamed(s.moveTo(1, 1, namedPath), s.moveTo(0, 0, namedPath)))
-	rebuild := s.scene().subvol().Rebuild
+	rebuild := s.view().subvol().Rebuild
 	rebuild.Former = nil
 	require.False(t, rebuild.Contained(), "an earlier volfile would take the two for a quorum")
 
@@ -100,13 +100,13 @@ func TestAMoveThatWasTakenBackGoesToTheSameDirectoryAgain(t *testing.T) {
 	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 	old, wanted := s.slot(0), s.moveTo(0, 3, "/other")
 	require.NoError(t, s.replaceNamed(wanted))
-	require.ErrorContains(t, s.replaceNamed(replacement{wanted.from, state.Destination{PeerID: uuid.New(), Path: "/third"}}), "being replaced by another")
-	heir := s.brick(0)
+	require.ErrorContains(t, s.replaceNamed(BrickChange{wanted.From, state.Destination{PeerID: uuid.New(), Path: "/third"}}), "being replaced by another")
+	successor := s.brick(0)
 	s.takeBack()
-	removal, _ := s.Removal(heir.BrickRef)
+	removal, _ := s.Removal(successor.BrickRef)
 	require.True(t, removal.Undone, "the directory must lose the volume's id")
-	to := climate{}.destinationsOf(s.scene(), []state.Slot{old})[old.ID]
-	require.Equal(t, directory{heir.PeerID, heir.Path}, directory{to.PeerID, to.Path})
+	to := repairPolicy{}.destinationsOf(s.view(), []state.Slot{old})[old.ID]
+	require.Equal(t, Directory{successor.PeerID, successor.Path}, Directory{to.PeerID, to.Path})
 }
 
 func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
@@ -130,7 +130,7 @@ func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
 		s.off(0)
 		s.resizeDevices(2*gib, gib)
 		c.given(s)
-		s.replace(t, 0, byOperator)
+		s.replace(t, 0, ByOperator)
 		require.Equal(t, []uint64{c.size, c.ceiling}, []uint64{s.brick(0).Size, s.brick(0).Ceiling}, name)
 	}
 }
@@ -158,16 +158,16 @@ func TestABrickThatGrowsBeginsAheadOfWritersWhereItsDeviceHasRoomToSpare(t *test
 	for total, want := range map[uint64]uint64{1 << 40: least + 32*gib, 4*gib + 2*least: least + gib, 2 * least: least} {
 		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 		s.resizeDevices(total, 0)
-		s.replace(t, 0, byOperator)
+		s.replace(t, 0, ByOperator)
 		require.Equal(t, want, s.brick(0).Size, total)
 
 		s.resizeDevices(least, 0)
-		s.replace(t, 0, byForce)
+		s.replace(t, 0, ByForce)
 		require.Equal(t, least, s.brick(0).Size, "the next one needs no more than the files do")
 	}
 
 	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 2, Arbiter: 1})
 	s.resizeDevices(1<<40, 0)
-	s.replace(t, 2, byOperator)
+	s.replace(t, 2, ByOperator)
 	require.Less(t, s.brick(2).Size, least, "an arbiter")
 }

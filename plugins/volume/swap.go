@@ -12,42 +12,42 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// swap is an order to give some slots of a scene new bricks.
-type swap struct {
-	scene
+// replacement is an order to give some slots of a view new bricks.
+type replacement struct {
+	subvolView
 	leaving []state.Slot
-	by      mandate
-	filter  filter
+	by      Requester
+	filter  Filter
 	// named holds, by leaving brick, the directories that an operator gave.
 	// The other slots get bricks on devices.
 	named map[uuid.UUID]state.Destination
 }
 
-// write records the swap. The new bricks wait, empty, for the rebuild.
-func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
+// write records the replacement. The new bricks wait, empty, for the rebuild.
+func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []Candidate) error {
 	v, err := s.current(c)
 	if err != nil {
 		return err
 	}
 	sv := v.Subvols[s.index]
 	sv.Slots, sv.Rebuild.Former, sv.Hindrance = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Hindrance{}
-	wiped := s.wiped(s.leaving)
-	if wiped {
+	noSource := s.noSourceLeft(s.leaving)
+	if noSource {
 		s.leaving = slices.Clone(sv.Slots)
 		for _, former := range sv.Rebuild.Former {
 			transaction.DisownBrick(c, former.BrickRef)
 		}
 		sv.Rebuild = state.Rebuild{}
 	}
-	want, err := s.vacancy(sv)
+	want, err := s.request(sv)
 	if err != nil {
 		return err
 	}
 	// Claims are returned first, so that a brick can be rebuilt where it was.
 	for _, slot := range s.leaving {
-		s.retire(c, &sv, slot, wiped)
+		s.retire(c, &sv, slot, noSource)
 	}
-	placed, err := want.bricks(c.Snapshot, v, sites(c.Snapshot))
+	placed, err := want.bricks(c.Snapshot, v, candidates(c.Snapshot))
 	if err != nil {
 		return s.withNamingAdvice(err)
 	}
@@ -60,13 +60,13 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 		}
 		var early *store.FormatError
 		if err := transaction.AddBrick(c, b); errors.As(err, &early) {
-			return hinder(api.ReasonRepairHeld, "subvolume %s gets no new brick yet: %v", sv.Name, early)
+			return blocked(api.ReasonRepairHeld, "subvolume %s gets no new brick yet: %v", sv.Name, early)
 		} else if err != nil {
 			return err
 		}
 		slot := state.Slot{Name: old.Name, Arbiter: old.Arbiter, BrickRef: b.BrickRef}
 		switch {
-		case wiped || s.blank():
+		case noSource || s.blank():
 		case old.Stage == state.Queued:
 			slot.Stage = state.Queued
 		default:
@@ -77,22 +77,22 @@ func (s swap) write(c *store.Change, sites func(*store.Snapshot) []site) error {
 	if slices.ContainsFunc(s.leaving, s.inPlace) && 2*len(sv.At(state.Waiting, state.Filling)) >= len(sv.WithoutQueued().Slots) {
 		sv.Rebuild.Exposed = true
 	}
-	if s.by == byForce {
+	if s.by == ByForce {
 		sv = sv.Confirmed()
 	}
 	c.Put(v.WithSubvol(s.index, sv))
 	return nil
 }
 
-// retire settles what becomes of a leaving brick. One that may hold data of its
+// retire decides what becomes of a leaving brick. One that may hold data of its
 // own keeps its record, and so its claim, until the rebuild ends.
-func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped bool) {
+func (s replacement) retire(c *store.Change, sv *state.Subvol, slot state.Slot, noSource bool) {
 	// This is read anew, because its peer may have just made and started it.
 	used := s.used(c.Snapshot, slot)
 	b, known := c.Brick(slot.BrickRef)
 	c.Keep(state.Brick{BrickRef: slot.BrickRef})
 	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
-	if !wiped && !s.blank() && (used || slot.Stage == state.StageHealed) {
+	if !noSource && !s.blank() && (used || slot.Stage == state.StageHealed) {
 		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{
 			BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID),
 			Stopped: !used, Unused: !used && known && !b.Explicit, Stale: slot.Stale,
@@ -101,40 +101,40 @@ func (s swap) retire(c *store.Change, sv *state.Subvol, slot state.Slot, wiped b
 	switch {
 	case !used && b.Successor:
 		transaction.UndoBrick(c, slot.BrickRef)
-	case !used || s.standing(slot) == lost || s.inPlace(slot):
+	case !used || s.condition(slot) == lost || s.inPlace(slot):
 		transaction.DropBrick(c, slot.BrickRef)
-	case wiped:
+	case noSource:
 		transaction.DisownBrick(c, slot.BrickRef)
-	case slot.Stage != state.StageHealed && s.by != byForce && !s.indispensable(slot):
+	case slot.Stage != state.StageHealed && s.by != ByForce && !s.indispensable(slot):
 		transaction.DropBrick(c, slot.BrickRef)
 	case slot.MayServe():
 		earlier, _ := s.subvol().Postponed(slot.ID)
-		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Asked: s.by == byOperator || earlier.Asked, Limits: s.filter.limits()})
+		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Asked: s.by == ByOperator || earlier.Asked, Limits: s.filter.Limits()})
 	}
 }
 
 // indispensable reports whether a file can depend on what a client wrote to a
 // half-filled brick: a fragment, or the one copy beside an arbiter.
-func (s scene) indispensable(slot state.Slot) bool {
+func (s subvolView) indispensable(slot state.Slot) bool {
 	sv := s.subvol()
 	return sv.Kind == state.Disperse || (sv.Slots[len(sv.Slots)-1].Arbiter && !slot.Arbiter && !slot.Stale)
 }
 
-func (s swap) vacancy(sv state.Subvol) (vacancy, error) {
-	want := s.vacancyBeside(where(sv.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
+func (s replacement) request(sv state.Subvol) (SlotRequest, error) {
+	want := s.requestBeside(where(sv.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
 	least, ceiling := s.brickSize()
 	want.ceiling = ceiling
 	for _, slot := range s.leaving {
 		if to, named := s.named[slot.ID]; named {
 			peer, _ := s.snap.Peer(to.PeerID)
-			want.taken = append(want.taken, peer.FailureDomain())
+			want.TakenZones = append(want.TakenZones, peer.FailureDomain())
 			continue
 		}
 		b, _ := s.snap.Brick(slot.BrickRef)
 		postponed, _ := s.subvol().Postponed(slot.ID)
 		bytes, needed := max(b.Size, postponed.Size), least
 		if want.arbiter = slot.Arbiter; slot.Arbiter {
-			needed = arbiterSizeFor(least, s.v.AverageFileSize)
+			needed = ArbiterSizeFor(least, s.v.AverageFileSize)
 		} else if ceiling > 0 {
 			bytes = 0 // The old one's may be mostly its lead.
 		}
@@ -142,14 +142,14 @@ func (s swap) vacancy(sv state.Subvol) (vacancy, error) {
 			bytes = max(bytes, needed)
 		}
 		if bytes == 0 {
-			return want, s.withNamingAdvice(hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name))
+			return want, s.withNamingAdvice(blocked(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name))
 		}
-		want.sizes = append(want.sizes, bytes)
-		switch s.standing(slot) {
+		want.Sizes = append(want.Sizes, bytes)
+		switch s.condition(slot) {
 		case unreachable, unmade, unwell:
-			want.broken = append(want.broken, b.DeviceID)
+			want.Broken = append(want.Broken, b.DeviceID)
 		case working:
-			want.shunned = append(want.shunned, b.DeviceID)
+			want.Avoided = append(want.Avoided, b.DeviceID)
 		default:
 		}
 	}

@@ -20,10 +20,10 @@ import (
 
 // raiseReplica serves an expansion that gives every subvolume more copies.
 func (p *Plugin) raiseReplica(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
-	name, err := mux.Vars(r)["volume"], errOvertaken
-	for errors.Is(err, errOvertaken) {
+	name, err := mux.Vars(r)["volume"], ErrConflict
+	for errors.Is(err, ErrConflict) {
 		err = p.tryRaising(ctx, name, req)
 	}
 	if err != nil {
@@ -50,28 +50,28 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 	var walks sync.WaitGroup
 	for i := range seen.Subvols {
 		if len(req.Bricks) == 0 {
-			walks.Go(func() { held[i] = p.weigh(ctx, scene{snap: snap, v: seen, index: i, answers: answers}) })
+			walks.Go(func() { held[i] = p.measureContents(ctx, subvolView{snap: snap, v: seen, index: i, answers: answers}) })
 		}
 	}
 	walks.Wait()
 	var named listing
 	if len(req.Bricks) > 0 {
-		if named, err = p.vetCopies(ctx, scene{snap: snap, v: seen}, req); err != nil {
+		if named, err = p.checkNamedCopies(ctx, subvolView{snap: snap, v: seen}, req); err != nil {
 			return err
 		}
 	}
-	met := setbacks{failed: p.failedDevices(ctx)}
+	outages := Outages{Devices: p.failedDevices(ctx)}
 	snap, err = p.update(ctx, name, func(c *store.Change) error {
 		v, _ := c.Volume(name)
 		if len(v.Subvols) != len(seen.Subvols) {
-			return errOvertaken
+			return ErrConflict
 		}
 		for i := range seen.Subvols {
-			s := scene{snap: c.Snapshot, v: seen, index: i, answers: answers, held: held[i]}
+			s := subvolView{snap: c.Snapshot, v: seen, index: i, answers: answers, held: held[i]}
 			if _, err := s.current(c); err != nil {
 				return err
 			}
-			if err := s.mayWiden(); err != nil {
+			if err := s.mayAddReplica(); err != nil {
 				return err
 			}
 			var bricks []state.BrickRef
@@ -79,12 +79,12 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			if len(req.Bricks) > 0 {
 				bricks, err = p.listCopies(c, s, named, req.Force)
 			} else {
-				bricks, err = placeCopies(c, s, req, p.sites(c.Snapshot, met))
+				bricks, err = placeCopies(c, s, req, p.candidates(c.Snapshot, outages))
 			}
 			if err != nil {
 				return err
 			}
-			v = v.WithSubvol(i, widened(v, i, bricks, s.blank()))
+			v = v.WithSubvol(i, withReplicas(v, i, bricks, s.blank()))
 		}
 		c.Put(v)
 		return nil
@@ -92,11 +92,11 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 	if err != nil || len(req.Bricks) == 0 {
 		return err
 	}
-	return p.checkCopies(ctx, snap, seen)
+	return p.undoIfRefused(ctx, snap, seen)
 }
 
-// vetCopies reads the bricks that a request names, unless one is too small.
-func (p *Plugin) vetCopies(ctx context.Context, s scene, req api.VolumeExpandRequest) (listing, error) {
+// checkNamedCopies reads the bricks that a request names, unless one is too small.
+func (p *Plugin) checkNamedCopies(ctx context.Context, s subvolView, req api.VolumeExpandRequest) (listing, error) {
 	count := len(req.Bricks) / len(s.v.Subvols)
 	l, err := list("bricks", state.Subvol{Slots: make([]state.Slot, count)}, req.Bricks, req.Force, req.Flags)
 	if err != nil {
@@ -104,25 +104,25 @@ func (p *Plugin) vetCopies(ctx context.Context, s scene, req api.VolumeExpandReq
 	}
 	// A heal would delete the files of a directory that is not empty.
 	l.allow.Reuse = false
-	var fillings []filling
+	var copies []plannedCopies
 	for s.index = range l.rows {
-		fillings = append(fillings, filling{s, l.rows[s.index]})
+		copies = append(copies, plannedCopies{s, l.rows[s.index]})
 	}
-	return l, p.checkRoom(ctx, fillings, req.Force)
+	return l, p.checkRoom(ctx, copies, req.Force)
 }
 
 // listCopies writes a subvolume's share of the bricks that a request names.
-func (p *Plugin) listCopies(c *store.Change, s scene, l listing, force bool) ([]state.BrickRef, error) {
+func (p *Plugin) listCopies(c *store.Change, s subvolView, l listing, force bool) ([]state.BrickRef, error) {
 	var refs []state.BrickRef
 	for _, dir := range l.rows[s.index] {
 		b, err := listedBrick(c, s.v, dir, l.allow)
 		switch {
 		case err != nil:
 			return nil, err
-		case !p.cfg.Peers.Online(dir.peer):
-			return nil, rest.Invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", peerName(c.Snapshot, dir.peer))
-		case !force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.peer }):
-			return nil, rest.Invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, peerName(c.Snapshot, dir.peer))
+		case !p.cfg.Peers.Online(dir.PeerID):
+			return nil, rest.Invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", peerName(c.Snapshot, dir.PeerID))
+		case !force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.PeerID }):
+			return nil, rest.Invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, peerName(c.Snapshot, dir.PeerID))
 		}
 		if err := transaction.AddBrick(c, b); err != nil {
 			return nil, err
@@ -132,9 +132,9 @@ func (p *Plugin) listCopies(c *store.Change, s scene, l listing, force bool) ([]
 	return refs, nil
 }
 
-// checkCopies gives a volume its earlier slots back if a peer refuses a named
+// undoIfRefused gives a volume its earlier slots back if a peer refuses a named
 // directory. No added brick starts until all are accepted.
-func (p *Plugin) checkCopies(ctx context.Context, snap *store.Snapshot, before state.Volume) error {
+func (p *Plugin) undoIfRefused(ctx context.Context, snap *store.Snapshot, before state.Volume) error {
 	raised, _ := snap.Volume(before.Name)
 	answers := transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(raised), wire.Query{Revision: snap.Revision, VolumeID: raised.ID, Converge: true})
 	if !transaction.Refused(raised, answers) {
@@ -143,7 +143,7 @@ func (p *Plugin) checkCopies(ctx context.Context, snap *store.Snapshot, before s
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		v, _ := c.Volume(before.Name)
 		for i, sv := range before.Subvols {
-			if _, err := (scene{v: raised, index: i}).current(c); err != nil {
+			if _, err := (subvolView{v: raised, index: i}).current(c); err != nil {
 				return rest.Errorf(http.StatusConflict, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher replica count; its health names the directory to put right", v.Name)
 			}
 			for _, slot := range v.Subvols[i].Slots[len(sv.Slots):] {
@@ -179,21 +179,21 @@ func checkRaise(v state.Volume, req api.VolumeExpandRequest) error {
 	return nil
 }
 
-func (s scene) mayWiden() error {
+func (s subvolView) mayAddReplica() error {
 	sv := s.subvol()
-	down := where(sv.Slots, func(slot state.Slot) bool { return s.standing(slot) != working })
+	down := where(sv.Slots, func(slot state.Slot) bool { return s.condition(slot) != working })
 	switch {
 	case s.blank():
 	case sv.Rebuild.Active():
-		return hinder(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; repeat the request once the volume is Healthy", sv.Name)
+		return blocked(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; repeat the request once the volume is Healthy", sv.Name)
 	case len(down) > 0:
-		return hinder(api.ReasonRepairHeld, "a new copy of %s can be filled only while all its bricks answer, and the one on %s does not; bring it back or replace it first", sv.Name, s.peersOf(down))
+		return blocked(api.ReasonRepairHeld, "a new copy of %s can be filled only while all its bricks answer, and the one on %s does not; bring it back or replace it first", sv.Name, s.peersOf(down))
 	}
 	return nil
 }
 
 // placeCopies writes the new bricks of one subvolume, with their claims.
-func placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest, sites []site) ([]state.BrickRef, error) {
+func placeCopies(c *store.Change, s subvolView, req api.VolumeExpandRequest, candidates []Candidate) ([]state.BrickRef, error) {
 	f, err := filterOf(api.VolumeCreateRequest{
 		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
 	})
@@ -203,11 +203,11 @@ func placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest, sites []
 	sv := s.subvol()
 	bytes, ceiling := s.brickSize()
 	if bytes == 0 {
-		return nil, hinder(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
+		return nil, blocked(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
 	}
-	want := s.vacancyBeside(sv.Slots, f)
-	want.sizes, want.ceiling = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots)), ceiling
-	bricks, err := want.bricks(c.Snapshot, s.v, sites)
+	want := s.requestBeside(sv.Slots, f)
+	want.Sizes, want.ceiling = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots)), ceiling
+	bricks, err := want.bricks(c.Snapshot, s.v, candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -221,9 +221,9 @@ func placeCopies(c *store.Change, s scene, req api.VolumeExpandRequest, sites []
 	return refs, nil
 }
 
-// widened returns a subvolume with slots for more bricks, which are queued
+// withReplicas returns a subvolume with slots for more bricks, which are queued
 // unless there is nothing to fill them with.
-func widened(v state.Volume, index int, bricks []state.BrickRef, blank bool) state.Subvol {
+func withReplicas(v state.Volume, index int, bricks []state.BrickRef, blank bool) state.Subvol {
 	added := newSubvols(v, state.Subvol{Slots: make([]state.Slot, len(bricks))}, 1)[0].Slots
 	sv := v.Subvols[index]
 	sv.Kind, sv.Slots = state.Replicate, slices.Clone(sv.Slots)
@@ -235,6 +235,6 @@ func widened(v state.Volume, index int, bricks []state.BrickRef, blank bool) sta
 		}
 		sv.Slots = append(sv.Slots, slot)
 	}
-	callNext(&sv)
+	startNextQueued(&sv)
 	return sv
 }

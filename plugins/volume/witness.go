@@ -16,7 +16,7 @@ import (
 
 // unblamed lists the replicas that are known to be whole. It is empty unless
 // every joined brick has given its blame.
-func (s scene) unblamed() (whole []uuid.UUID) {
+func (s subvolView) unblamed() (whole []uuid.UUID) {
 	if s.subvol().Kind != state.Replicate || s.unheard(nil) != "" {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (s scene) unblamed() (whole []uuid.UUID) {
 
 // couldWrite reports whether the slots are enough for a client to write. Half of
 // the replicas are, with the first. Two replicas have no quorum to speak of.
-func (s scene) couldWrite(slots []state.Slot) bool {
+func (s subvolView) couldWrite(slots []state.Slot) bool {
 	sv, group := s.subvol(), s.sources(nil)
 	half := len(group.Members) > 2 && 2*len(where(sv.Slots, func(slot state.Slot) bool { return slices.Contains(slots, slot) })) == len(group.Members)
 	return group.CouldActAlone(namesOf(slots)...) || (sv.Kind == state.Replicate && half && slices.Contains(slots, sv.Slots[0]))
@@ -38,7 +38,7 @@ func (s scene) couldWrite(slots []state.Slot) bool {
 
 // unproven lists the survivors that could have missed a write with no brick left
 // to say so, once the leaving slots are gone.
-func (s scene) unproven(leaving []state.Slot) []state.Slot {
+func (s subvolView) unproven(leaving []state.Slot) []state.Slot {
 	sv := s.subvol()
 	fresh := sv.At(state.Waiting, state.Filling)
 	silent := where(leaving, func(slot state.Slot) bool {

@@ -14,7 +14,7 @@ import (
 
 // admit lets the waiting bricks in, as a rebuild would from the present answers.
 func (s *stage) admit() {
-	seen := s.scene()
+	seen := s.view()
 	v, sv := seen.v, seen.subvol().Confirmed()
 	sv.Slots, sv.Rebuild.Whole = slices.Clone(sv.Slots), seen.unblamed()
 	sv.Rebuild.Boots = seen.firstBoots()
@@ -33,25 +33,25 @@ func TestDuringARebuildASurvivorCountsOnlyIfItWasSeenWhole(t *testing.T) {
 	// Slot 2 has been replaced, and slot 0 is to be. That leaves slot 1.
 	for name, test := range map[string]struct {
 		given func(*stage)
-		least mandate
+		least Requester
 	}{
-		"it was whole":                      {func(s *stage) { s.admit(); s.off(0) }, byRepair},
-		"it was behind":                     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0) }, byForce},
-		"it was whole and fell behind":      {func(s *stage) { s.admit(); s.blame(2, "b"); s.off(0) }, byForce},
-		"it was not looked at yet":          {func(s *stage) { s.off(0) }, byForce},
-		"a brick was silent at the look":    {func(s *stage) { s.off(0); s.admit() }, byForce},
-		"its accuser's storage is gone":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0); s.Delete(s.DevicesOf(s.peers[0].ID)[0]) }, byForce},
-		"the new brick is away as well":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0, 2) }, byForce},
-		"the source is down, and clears it": {func(s *stage) { down(s, 0) }, byRepair},
+		"it was whole":                      {func(s *stage) { s.admit(); s.off(0) }, ByRepair},
+		"it was behind":                     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0) }, ByForce},
+		"it was whole and fell behind":      {func(s *stage) { s.admit(); s.blame(2, "b"); s.off(0) }, ByForce},
+		"it was not looked at yet":          {func(s *stage) { s.off(0) }, ByForce},
+		"a brick was silent at the look":    {func(s *stage) { s.off(0); s.admit() }, ByForce},
+		"its accuser's storage is gone":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0); s.Delete(s.DevicesOf(s.peers[0].ID)[0]) }, ByForce},
+		"the new brick is away as well":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0, 2) }, ByForce},
+		"the source is down, and clears it": {func(s *stage) { down(s, 0) }, ByRepair},
 	} {
 		for _, shape := range []api.VolumeCreateRequest{{Replica: 3}, {Replica: 2, Arbiter: 1}} {
 			s := newStage(t, shape)
-			s.replace(t, 2, byOperator)
+			s.replace(t, 2, ByOperator)
 			test.given(s)
-			seen := s.scene()
-			for by := range byForce + 1 {
+			seen := s.view()
+			for by := range ByForce + 1 {
 				err := seen.permit(seen.withAbsent([]state.Slot{s.slot(0)}), by)
-				require.Equal(t, by >= test.least, err == nil, "%s, %+v, mandate %d: %v", name, shape, by, err)
+				require.Equal(t, by >= test.least, err == nil, "%s, %+v, requester %d: %v", name, shape, by, err)
 			}
 		}
 	}
@@ -60,27 +60,27 @@ func TestDuringARebuildASurvivorCountsOnlyIfItWasSeenWhole(t *testing.T) {
 func TestANewBrickThatFailsIsReplacedThoughASurvivorWasBehind(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	s.blame(0, "b")
-	s.replace(t, 2, byOperator)
+	s.replace(t, 2, ByOperator)
 	s.admit()
-	require.Equal(t, []uuid.UUID{s.slot(0).ID}, s.scene().subvol().Rebuild.Whole)
+	require.Equal(t, []uuid.UUID{s.slot(0).ID}, s.view().subvol().Rebuild.Whole)
 	s.off(2)
-	require.NoError(t, s.scene().permit([]state.Slot{s.slot(2)}, byRepair))
+	require.NoError(t, s.view().permit([]state.Slot{s.slot(2)}, ByRepair))
 
 	// Until the next brick is let in, writes can again bypass the slots.
-	s.replace(t, 2, byRepair)
-	require.Empty(t, s.scene().subvol().Rebuild.Whole)
+	s.replace(t, 2, ByRepair)
+	require.Empty(t, s.view().subvol().Rebuild.Whole)
 }
 
 func TestHalfOfTheReplicasCouldHaveWrittenIfTheFirstIsAmongThem(t *testing.T) {
-	for source, least := range map[int]mandate{0: byForce, 3: byRepair} {
+	for source, least := range map[int]Requester{0: ByForce, 3: ByRepair} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 4})
-		s.replace(t, 1, byOperator)
+		s.replace(t, 1, ByOperator)
 		s.off(source)
-		for by := range byForce + 1 {
-			require.Equal(t, by >= least, s.scene().permit([]state.Slot{s.slot(source)}, by) == nil, "slot %d, mandate %d", source, by)
+		for by := range ByForce + 1 {
+			require.Equal(t, by >= least, s.view().permit([]state.Slot{s.slot(source)}, by) == nil, "slot %d, requester %d", source, by)
 		}
 	}
 	s := newStage(t, api.VolumeCreateRequest{Replica: 4})
 	s.off(0, 1)
-	require.ErrorContains(t, s.scene().permit([]state.Slot{s.slot(0), s.slot(1)}, byRepair), "could take writes by themselves")
+	require.ErrorContains(t, s.view().permit([]state.Slot{s.slot(0), s.slot(1)}, ByRepair), "could take writes by themselves")
 }

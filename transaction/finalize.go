@@ -20,28 +20,28 @@ type Outcome struct {
 	Answers Answers
 }
 
-// Settle ends the create of a volume that was pending at revision. It gives
+// Finalize ends the create of a volume that was pending at revision. It gives
 // the owners until the deadline to make the bricks, and then accepts or undoes
 // the volume in one compare-and-swap. Any number of daemons may do so at once:
 // the first decides, and the others learn its outcome while the records show it.
 // After an error the volume may still be pending, or may have been accepted.
-func Settle(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
+func Finalize(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	answers := Converge(limited, peers, v, revision, func(a Answers) bool { return built(v, a) })
 
 	accepted := false
 	snap, err := s.Update(ctx, func(c *store.Change) (err error) {
-		accepted, err = decide(c, v, Refused(v, answers))
+		accepted, err = decideCreate(c, v, Refused(v, answers))
 		return err
 	})
 	return Outcome{Accepted: accepted, Snapshot: snap, Answers: answers}, err
 }
 
-// decide goes by the records, since an answer can be lost, unless a peer refused
+// decideCreate goes by the records, since an answer can be lost, unless a peer refused
 // a directory. Undoing deletes the bricks' records, so it conflicts with a
 // brick made meanwhile.
-func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool, _ error) {
+func decideCreate(c *store.Change, pending state.Volume, refused bool) (accepted bool, _ error) {
 	v, ok := c.Volume(pending.Name)
 	if !ok || v.ID != pending.ID {
 		return false, unlessUndone(c, pending)
@@ -62,7 +62,7 @@ func decide(c *store.Change, pending state.Volume, refused bool) (accepted bool,
 	return true, nil
 }
 
-var errSettledUnseen = errors.New("another peer finished or undid it, and the volume has changed again since")
+var errFinalizedUnseen = errors.New("another peer finished or undid it, and the volume has changed again since")
 
 // unlessUndone fails unless the records show that some new bricks, which they no
 // longer have, were undone. They may as well have been accepted and then deleted:
@@ -73,7 +73,7 @@ func unlessUndone(c *store.Change, made state.Volume) error {
 			return nil
 		}
 	}
-	return errSettledUnseen
+	return errFinalizedUnseen
 }
 
 // built reports whether enough of a pending volume's bricks exist to accept it.

@@ -46,7 +46,7 @@ func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
 			}
 			c := store.NewChange(store.NewSnapshot(records...))
 
-			accepted, err := decide(c, pending, false)
+			accepted, err := decideCreate(c, pending, false)
 			require.NoError(t, err)
 			require.Equal(t, test.accepted, accepted)
 			after, kept := c.Volume("v")
@@ -60,7 +60,7 @@ func TestAPendingVolumeIsDecidedByItsRecords(t *testing.T) {
 	}
 }
 
-func TestACreateThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testing.T) {
+func TestACreateThatAnotherPeerFinalizedCountsAsUndoneOnlyOnEvidence(t *testing.T) {
 	pending, namesake := replica3(), state.Volume{ID: uuid.New(), Name: "v"}
 	brick := state.Brick{BrickRef: pending.Slots()[1].BrickRef}
 	for name, test := range map[string]struct {
@@ -68,12 +68,12 @@ func TestACreateThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testing.T)
 		want    error
 	}{
 		"undone":                  {[]any{state.Removal{Brick: brick, Undone: true}}, nil},
-		"accepted and deleted":    {[]any{state.Removal{Brick: brick}}, errSettledUnseen},
-		"gone without trace":      {nil, errSettledUnseen},
-		"name taken by a new one": {[]any{namesake}, errSettledUnseen},
+		"accepted and deleted":    {[]any{state.Removal{Brick: brick}}, errFinalizedUnseen},
+		"gone without trace":      {nil, errFinalizedUnseen},
+		"name taken by a new one": {[]any{namesake}, errFinalizedUnseen},
 	} {
 		c := store.NewChange(store.NewSnapshot(test.records...))
-		accepted, err := decide(c, pending, false)
+		accepted, err := decideCreate(c, pending, false)
 		require.False(t, accepted, name)
 		require.Equal(t, test.want, err, name)
 		_, kept := c.Volume("v")
@@ -81,7 +81,7 @@ func TestACreateThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testing.T)
 	}
 }
 
-func TestAnExpansionThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testing.T) {
+func TestAnExpansionThatAnotherPeerFinalizedCountsAsUndoneOnlyOnEvidence(t *testing.T) {
 	added := replica3().Subvols[0]
 	before := state.Volume{ID: uuid.New(), Name: "v", Subvols: []state.Subvol{{}}, Expansion: &state.Expansion{ID: uuid.New(), Subvols: []state.Subvol{added}}}
 	with := func(subvols ...state.Subvol) state.Volume {
@@ -95,10 +95,10 @@ func TestAnExpansionThatAnotherPeerSettledCountsAsUndoneOnlyOnEvidence(t *testin
 		"accepted":                 {with(added), true, nil},
 		"its first brick replaced": {with(state.Subvol{Slots: added.Slots[1:]}), true, nil},
 		"undone":                   {with(), false, nil},
-		"some subvolume was added": {with(state.Subvol{}), false, errSettledUnseen},
-		"the volume was deleted":   {state.Volume{Name: "other"}, false, errSettledUnseen},
+		"some subvolume was added": {with(state.Subvol{}), false, errFinalizedUnseen},
+		"the volume was deleted":   {state.Volume{Name: "other"}, false, errFinalizedUnseen},
 	} {
-		accepted, err := admit(store.NewChange(store.NewSnapshot(test.now)), before, true)
+		accepted, err := decideExpansion(store.NewChange(store.NewSnapshot(test.now)), before, true)
 		require.Equal(t, []any{test.accepted, test.want}, []any{accepted, err}, name)
 	}
 }
