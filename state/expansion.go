@@ -7,7 +7,7 @@ import (
 )
 
 // Expansion is subvolumes on their way into a volume. Their bricks are made and
-// started, but no client hears of them until one compare-and-swap admits them.
+// started, but no client hears of them until one compare-and-swap accepts them.
 // Until then they hold nothing, so it may drop them instead.
 type Expansion struct {
 	ID      uuid.UUID `json:"id"`

@@ -59,10 +59,15 @@ type Volume struct {
 	// AverageFileSize sizes the arbiters. 0 stands for the default.
 	AverageFileSize uint64 `json:"average-file-size,omitempty"`
 	// Capacity is the size that was asked for.
-	Capacity uint64            `json:"capacity"`
-	Subvols  []Subvol          `json:"subvols"`
-	Options  map[string]string `json:"options,omitempty"`
-	Metadata map[string]string `json:"metadata,omitempty"`
+	Capacity uint64   `json:"capacity"`
+	Subvols  []Subvol `json:"subvols"`
+	// NextSubvol and NextSlot are above every number that a subvolume or a slot of
+	// the volume has had. They need CounterFormat. While they are absent, nothing
+	// was ever taken out, and the present numbers tell.
+	NextSubvol SubvolID          `json:"next-subvol,omitempty"`
+	NextSlot   int               `json:"next-slot,omitempty"`
+	Options    map[string]string `json:"options,omitempty"`
+	Metadata   map[string]string `json:"metadata,omitempty"`
 	// Login lets the pool's own processes reach the bricks. It never leaves
 	// the pool's machines.
 	Login Login `json:"login"`
@@ -76,7 +81,8 @@ type Login struct {
 
 // Subvol is a set of bricks that together hold one share of a volume's files.
 type Subvol struct {
-	// Name is VOLUME-KIND-INDEX, and names the subvolume's translator.
+	// Name is VOLUME-KIND-ID, and names the subvolume's translator. It changes with
+	// the Kind, when a plain brick gets a replica.
 	Name string     `json:"name"`
 	Kind SubvolKind `json:"kind"`
 	// Redundancy is the number of fragments that a Disperse subvolume can
@@ -123,22 +129,36 @@ func (v Volume) Slots() []Slot {
 	return slots
 }
 
-// WithSubvol returns a copy of the volume in which s has the place of the
-// subvolume with the given index.
-func (v Volume) WithSubvol(index int, s Subvol) Volume {
-	v.Subvols = slices.Clone(v.Subvols)
-	v.Subvols[index] = s
-	return v
-}
-
 // WithSlot returns a copy of the volume in which the named slot is changed.
 func (v Volume) WithSlot(name string, change func(*Slot)) Volume {
 	for i, s := range v.Subvols {
 		if j := slices.IndexFunc(s.Slots, func(slot Slot) bool { return slot.Name == name }); j >= 0 {
 			s.Slots = slices.Clone(s.Slots)
 			change(&s.Slots[j])
-			return v.WithSubvol(i, s)
+			v.Subvols = slices.Clone(v.Subvols)
+			v.Subvols[i] = s
+			return v
 		}
+	}
+	return v
+}
+
+// Subvol finds one of the volume's subvolumes. Those of its Expansion are left out.
+func (v Volume) Subvol(id SubvolID) (Subvol, bool) {
+	for _, s := range v.Subvols {
+		if s.ID() == id {
+			return s, true
+		}
+	}
+	return Subvol{}, false
+}
+
+// With returns a copy of the volume in which s stands for the subvolume that has its ID.
+func (v Volume) With(s Subvol) Volume {
+	id := s.ID()
+	if i := slices.IndexFunc(v.Subvols, func(old Subvol) bool { return old.ID() == id }); i >= 0 {
+		v.Subvols = slices.Clone(v.Subvols)
+		v.Subvols[i] = s
 	}
 	return v
 }

@@ -43,9 +43,9 @@ func decideExpansion(c *store.Change, before state.Volume, ready bool) (accepted
 		return false, unlessUndone(c, before.Joining())
 	}
 	if v.Expansion == nil || v.Expansion.ID != e.ID {
-		// A volume never loses a subvolume, but any brick can be replaced.
+		// Any brick can be replaced, but accepted subvolumes use up their ids for good.
 		accepted = slices.ContainsFunc(before.Joining().Slots(), func(slot state.Slot) bool { return slices.Contains(v.Slots(), slot) })
-		if accepted || len(v.Subvols) == len(before.Subvols) {
+		if accepted || v.NextSubvolID() == before.NextSubvolID() {
 			return accepted, nil
 		}
 		return false, unlessUndone(c, before.Joining())
@@ -54,6 +54,7 @@ func decideExpansion(c *store.Change, before state.Volume, ready bool) (accepted
 	if accepted = ready || e.Generation != c.Pool().Generation; accepted {
 		fix := v.FreshLayoutFix()
 		v.Subvols, v.Capacity = v.AllSubvols(), v.Capacity+e.Capacity
+		v = v.Counted(c.Format())
 		// A volume that never started has no directories yet.
 		if v.State != state.Created || v.Scattered || e.Generation != c.Pool().Generation {
 			v.Scattered, v.LayoutFix = true, fix

@@ -182,6 +182,7 @@ func (p *Plugin) draft(c *store.Change, o createSpec, id uuid.UUID, outages Outa
 	if err := o.options.apply(c, &v); err != nil {
 		return v, err
 	}
+	v = v.Counted(c.Format())
 	c.Put(v)
 	return v, nil
 }

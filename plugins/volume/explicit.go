@@ -153,7 +153,7 @@ func directoryOf(field string, b api.BrickRequest) (Directory, error) {
 // draftListed writes the bricks of a listing, and returns their subvolumes. It
 // checks what the records show; each brick's peer checks the rest.
 func (p *Plugin) draftListed(c *store.Change, v state.Volume, l listing, gone []uuid.UUID, noDeferral bool) ([]state.Subvol, error) {
-	subvols := newSubvols(v, l.like, len(l.rows))
+	subvols := v.NewSubvols(l.like, len(l.rows))
 	for i, row := range l.rows {
 		for j, dir := range row {
 			b, err := listedBrick(c, v, dir, l.allow)

@@ -32,7 +32,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 	}
 	worst, tolerance, spare := quorum.Healthy, math.MaxInt, math.MaxInt
 	reasons := []api.HealthReason{}
-	for index, sv := range v.Subvols {
+	for _, sv := range v.Subvols {
 		group := transaction.Group(sv, answers, up)
 		worst = max(worst, group.Health())
 		tolerance, spare = min(tolerance, group.Tolerance()), min(spare, redundancy(sv, group))
@@ -67,7 +67,7 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, peerName(snap, slot.PeerID)))
 			}
 		}
-		reasons = append(reasons, rebuildReasons(subvolView{snap: snap, v: v, index: index}, group.Health() == quorum.Healthy)...)
+		reasons = append(reasons, rebuildReasons(subvolView{snap: snap, v: v, id: sv.ID()}, group.Health() == quorum.Healthy)...)
 		if len(sv.Moves) > 0 {
 			// Whoever waits for Healthy may be about to pull the old brick's disk.
 			worst = max(worst, quorum.Healing)

@@ -20,7 +20,7 @@ func (s *stage) alter(change func(*state.Subvol)) {
 	sv := seen.subvol()
 	sv.Slots, sv.Rebuild.Former = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former)
 	change(&sv)
-	s.Put(seen.v.WithSubvol(0, sv))
+	s.Put(seen.v.With(sv))
 }
 
 func (s *stage) takeBack() {

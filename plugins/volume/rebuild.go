@@ -102,10 +102,10 @@ func (p *Plugin) commit(ctx context.Context, s subvolView, change func(*store.Ch
 		if err != nil {
 			return err
 		}
-		sv := v.Subvols[s.index]
+		sv, _ := v.Subvol(s.id)
 		sv.Slots, sv.Rebuild.Former, sv.Hindrance = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Hindrance{}
 		change(c, &sv)
-		c.Put(v.WithSubvol(s.index, sv))
+		c.Put(v.With(sv))
 		return nil
 	})
 	return err

@@ -242,19 +242,22 @@ func (r *scheduler) due(snap *store.Snapshot, c repairPolicy, limit int) []strin
 // before the next look, which is the given one if nothing is under way.
 func (r *scheduler) reconcileVolume(ctx context.Context, name string, c repairPolicy, emptySince map[string]time.Time, pause time.Duration) time.Duration {
 	var general transaction.Answers
-	for index := 0; ; index++ {
+	// Ids rise along the list, which may change between two steps.
+	for from := state.SubvolID(0); ; {
 		snap, err := r.cfg.Store.Sync(ctx)
 		if err != nil {
 			return pause
 		}
 		v, err := find(snap, name)
-		if err != nil || index >= len(v.Subvols) {
+		next := slices.IndexFunc(v.Subvols, func(sv state.Subvol) bool { return sv.ID() >= from })
+		if err != nil || next < 0 {
 			return pause
 		}
 		if general == nil {
 			general = r.reports(ctx, wire.Query{Revision: snap.Revision, Usage: true}, v)
 		}
-		s := subvolView{snap: snap, v: v, index: index, answers: general}
+		s := subvolView{snap: snap, v: v, id: v.Subvols[next].ID(), answers: general}
+		from = s.id + 1
 		if s.subvol().Rebuild.Active() {
 			pause = min(pause, repairTick)
 		}

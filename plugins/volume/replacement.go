@@ -60,22 +60,29 @@ func (s subvolView) slotsAt(dir Directory) []state.Slot {
 
 // viewOf finds the one subvolume that has the bricks, or is replacing them.
 func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolView, error) {
-	found := subvolView{index: -1}
-	for _, r := range wanted {
-		s := subvolView{snap: snap, v: v}
-		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, r.From) }
-		for s.index < len(v.Subvols) && len(s.slotsAt(r.From)) == 0 && !slices.ContainsFunc(s.subvol().Rebuild.Former, isFormer) {
-			s.index++
-		}
+	var found subvolView
+	for n, r := range wanted {
+		s, ok := viewWith(snap, v, r.From)
 		switch {
-		case s.index == len(v.Subvols):
+		case !ok:
 			return s, rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.From.Path, r.From.PeerID)
-		case found.index >= 0 && found.index != s.index:
+		case n > 0 && found.id != s.id:
 			return s, rest.Invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own", found.subvol().Name, s.subvol().Name)
 		}
 		found = s
 	}
 	return found, nil
+}
+
+func viewWith(snap *store.Snapshot, v state.Volume, dir Directory) (subvolView, bool) {
+	for _, sv := range v.Subvols {
+		s := subvolView{snap: snap, v: v, id: sv.ID()}
+		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, dir) }
+		if len(s.slotsAt(dir)) > 0 || slices.ContainsFunc(sv.Rebuild.Former, isFormer) {
+			return s, true
+		}
+	}
+	return subvolView{}, false
 }
 
 // choose returns the slots that are still to get the wanted replacements, and

@@ -47,7 +47,7 @@ func (p *Plugin) checkReuse(ctx context.Context, o createSpec) (createSpec, erro
 	owners := slices.DeleteFunc(slices.Collect(maps.Keys(q.Directories)), func(id uuid.UUID) bool { _, ok := snap.Peer(id); return !ok })
 	answers := transaction.Gather(ctx, p.cfg.Peers, owners, q)
 	volumes := snap.Volumes()
-	subvols := newSubvols(state.Volume{Name: o.name}, o.listed.like, len(o.listed.rows))
+	subvols := state.Volume{Name: o.name}.NewSubvols(o.listed.like, len(o.listed.rows))
 	rows := make([][]reused, len(subvols))
 	for i, row := range o.listed.rows {
 		for j, dir := range row {

@@ -21,7 +21,7 @@ import (
 type subvolView struct {
 	snap    *store.Snapshot
 	v       state.Volume
-	index   int
+	id      state.SubvolID
 	answers transaction.Answers
 	// complete is set for a disperse subvolume whose survivors were found to
 	// have enough like fragments of every file.
@@ -30,19 +30,24 @@ type subvolView struct {
 	held uint64
 }
 
-func (s subvolView) subvol() state.Subvol { return s.v.Subvols[s.index] }
+func (s subvolView) subvol() state.Subvol {
+	sv, _ := s.v.Subvol(s.id)
+	return sv
+}
 
 var ErrConflict = errors.New("the subvolume has changed since it was looked at")
 
 // current returns the volume as a change sees it, or ErrConflict.
 func (s subvolView) current(c *store.Change) (state.Volume, error) {
 	v, _ := c.Volume(s.v.Name)
+	now, found := v.Subvol(s.id)
 	// A growth leaves the subvolume's record alone, and changes its bricks' size.
-	if v.ID != s.v.ID || v.StateChanges != s.v.StateChanges || v.Capacity != s.v.Capacity || s.index >= len(v.Subvols) {
+	if v.ID != s.v.ID || v.StateChanges != s.v.StateChanges || v.Capacity != s.v.Capacity || !found {
 		return v, ErrConflict
 	}
-	then, now := s.subvol(), v.Subvols[s.index]
-	if then.Hindrance = now.Hindrance; !reflect.DeepEqual(then, now) {
+	then := s.subvol()
+	then.Hindrance = now.Hindrance
+	if !reflect.DeepEqual(then, now) {
 		return v, ErrConflict
 	}
 	return v, nil

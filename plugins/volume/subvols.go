@@ -7,8 +7,6 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -22,25 +20,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// newSubvols names count more subvolumes of v, and their slots.
-func newSubvols(v state.Volume, like state.Subvol, count int) []state.Subvol {
-	prefix, next := v.Name+"-client-", 0
-	for _, slot := range v.Slots() {
-		n, _ := strconv.Atoi(strings.TrimPrefix(slot.Name, prefix))
-		next = max(next, n+1)
-	}
-	subvols := make([]state.Subvol, count)
-	for i := range subvols {
-		sv := state.Subvol{Name: fmt.Sprintf("%s-%s-%d", v.Name, like.Kind, len(v.Subvols)+i), Kind: like.Kind, Redundancy: like.Redundancy}
-		for _, slot := range like.Slots {
-			sv.Slots = append(sv.Slots, state.Slot{Name: prefix + strconv.Itoa(next), Arbiter: slot.Arbiter})
-			next++
-		}
-		subvols[i] = sv
-	}
-	return subvols
-}
-
 // draftPlanned places a spec's bricks and writes them with their claims. It
 // returns their subvolumes.
 func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []Candidate) ([]state.Subvol, error) {
@@ -48,7 +27,7 @@ func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []Ca
 	if err != nil {
 		return nil, err
 	}
-	subvols := newSubvols(v, o.shape.Subvol(), len(devices))
+	subvols := v.NewSubvols(o.shape.Subvol(), len(devices))
 	for i, row := range devices {
 		for j, dev := range row {
 			owner, _ := c.Peer(dev.PeerID)

@@ -73,7 +73,8 @@ func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, draft *stor
 	v, _ := draft.Volume(s.v.Name)
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	for _, slot := range v.Subvols[s.index].Slots {
+	sv, _ := v.Subvol(s.id)
+	for _, slot := range sv.Slots {
 		b, _ := draft.Brick(slot.BrickRef)
 		if _, old := s.snap.Brick(slot.BrickRef); old || !b.Successor {
 			continue

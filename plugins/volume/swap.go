@@ -29,7 +29,7 @@ func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []C
 	if err != nil {
 		return err
 	}
-	sv := v.Subvols[s.index]
+	sv, _ := v.Subvol(s.id)
 	sv.Slots, sv.Rebuild.Former, sv.Hindrance = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Hindrance{}
 	noSource := s.noSourceLeft(s.leaving)
 	if noSource {
@@ -80,7 +80,7 @@ func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []C
 	if s.by == ByForce {
 		sv = sv.Confirmed()
 	}
-	c.Put(v.WithSubvol(s.index, sv))
+	c.Put(v.With(sv))
 	return nil
 }
 

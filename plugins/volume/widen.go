@@ -3,7 +3,6 @@ package volume
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -48,9 +47,11 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 	answers := p.reports(ctx, wire.Query{Revision: snap.Revision, Usage: true}, seen)
 	held := make([]uint64, len(seen.Subvols))
 	var walks sync.WaitGroup
-	for i := range seen.Subvols {
+	for i, sv := range seen.Subvols {
 		if len(req.Bricks) == 0 {
-			walks.Go(func() { held[i] = p.measureContents(ctx, subvolView{snap: snap, v: seen, index: i, answers: answers}) })
+			walks.Go(func() {
+				held[i] = p.measureContents(ctx, subvolView{snap: snap, v: seen, id: sv.ID(), answers: answers})
+			})
 		}
 	}
 	walks.Wait()
@@ -63,11 +64,11 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 	outages := Outages{Devices: p.failedDevices(ctx)}
 	snap, err = p.update(ctx, name, func(c *store.Change) error {
 		v, _ := c.Volume(name)
-		if len(v.Subvols) != len(seen.Subvols) {
+		if v.NextSubvolID() != seen.NextSubvolID() {
 			return ErrConflict
 		}
-		for i := range seen.Subvols {
-			s := subvolView{snap: c.Snapshot, v: seen, index: i, answers: answers, held: held[i]}
+		for i, sv := range seen.Subvols {
+			s := subvolView{snap: c.Snapshot, v: seen, id: sv.ID(), answers: answers, held: held[i]}
 			if _, err := s.current(c); err != nil {
 				return err
 			}
@@ -77,16 +78,16 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			var bricks []state.BrickRef
 			var err error
 			if len(req.Bricks) > 0 {
-				bricks, err = p.listCopies(c, s, named, req.Force)
+				bricks, err = p.listCopies(c, s, named.rows[i], named.allow, req.Force)
 			} else {
 				bricks, err = placeCopies(c, s, req, p.candidates(c.Snapshot, outages))
 			}
 			if err != nil {
 				return err
 			}
-			v = v.WithSubvol(i, withReplicas(v, i, bricks, s.blank()))
+			v = v.With(withReplicas(v, s.id, bricks, s.blank()))
 		}
-		c.Put(v)
+		c.Put(v.Counted(c.Format()))
 		return nil
 	})
 	if err != nil || len(req.Bricks) == 0 {
@@ -105,17 +106,18 @@ func (p *Plugin) checkNamedCopies(ctx context.Context, s subvolView, req api.Vol
 	// A heal would delete the files of a directory that is not empty.
 	l.allow.Reuse = false
 	var copies []plannedCopies
-	for s.index = range l.rows {
-		copies = append(copies, plannedCopies{s, l.rows[s.index]})
+	for i, sv := range s.v.Subvols {
+		s.id = sv.ID()
+		copies = append(copies, plannedCopies{s, l.rows[i]})
 	}
 	return l, p.checkRoom(ctx, copies, req.Force)
 }
 
 // listCopies writes a subvolume's share of the bricks that a request names.
-func (p *Plugin) listCopies(c *store.Change, s subvolView, l listing, force bool) ([]state.BrickRef, error) {
+func (p *Plugin) listCopies(c *store.Change, s subvolView, dirs []Directory, allow state.Allowances, force bool) ([]state.BrickRef, error) {
 	var refs []state.BrickRef
-	for _, dir := range l.rows[s.index] {
-		b, err := listedBrick(c, s.v, dir, l.allow)
+	for _, dir := range dirs {
+		b, err := listedBrick(c, s.v, dir, allow)
 		switch {
 		case err != nil:
 			return nil, err
@@ -142,18 +144,21 @@ func (p *Plugin) undoIfRefused(ctx context.Context, snap *store.Snapshot, before
 	}
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		v, _ := c.Volume(before.Name)
-		for i, sv := range before.Subvols {
-			if _, err := (subvolView{v: raised, index: i}).current(c); err != nil {
+		for _, sv := range before.Subvols {
+			if _, err := (subvolView{v: raised, id: sv.ID()}).current(c); err != nil {
 				return rest.Errorf(http.StatusConflict, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher replica count; its health names the directory to put right", v.Name)
 			}
-			for _, slot := range v.Subvols[i].Slots[len(sv.Slots):] {
+			now, _ := v.Subvol(sv.ID())
+			for _, slot := range now.Slots[len(sv.Slots):] {
 				if b, ok := c.Brick(slot.BrickRef); ok {
 					c.Delete(b)
 					c.Put(state.Removal{Brick: b, Undone: true})
 				}
 			}
-			v = v.WithSubvol(i, sv)
+			v = v.With(sv)
 		}
+		// No file has blamed the added slots, so their names are free again.
+		v.NextSlot = before.NextSlot
 		c.Put(v)
 		return nil
 	})
@@ -223,11 +228,11 @@ func placeCopies(c *store.Change, s subvolView, req api.VolumeExpandRequest, can
 
 // withReplicas returns a subvolume with slots for more bricks, which are queued
 // unless there is nothing to fill them with.
-func withReplicas(v state.Volume, index int, bricks []state.BrickRef, blank bool) state.Subvol {
-	added := newSubvols(v, state.Subvol{Slots: make([]state.Slot, len(bricks))}, 1)[0].Slots
-	sv := v.Subvols[index]
+func withReplicas(v state.Volume, id state.SubvolID, bricks []state.BrickRef, blank bool) state.Subvol {
+	added := v.NewSlots(len(bricks))
+	sv, _ := v.Subvol(id)
 	sv.Kind, sv.Slots = state.Replicate, slices.Clone(sv.Slots)
-	sv.Name = fmt.Sprintf("%s-%s-%d", v.Name, sv.Kind, index)
+	sv.Name = v.SubvolName(sv.Kind, id)
 	for i, ref := range bricks {
 		slot := state.Slot{Name: added[i].Name, BrickRef: ref}
 		if !blank {

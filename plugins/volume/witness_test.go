@@ -25,7 +25,7 @@ func (s *stage) admit() {
 		s.answers[slot.PeerID].Bricks[slot.ID] = wire.BrickReport{Provisioned: true, Online: true, Findings: wire.Findings{Done: true}}
 	}
 	restage(&sv, state.Waiting, state.Filling)
-	s.Put(v.WithSubvol(0, sv))
+	s.Put(v.With(sv))
 }
 
 func TestDuringARebuildASurvivorCountsOnlyIfItWasSeenWhole(t *testing.T) {
