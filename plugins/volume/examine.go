@@ -2,10 +2,12 @@ package volume
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -71,20 +73,16 @@ func (p *Plugin) fragmentsAgree(ctx context.Context, s subvolView, slots []state
 
 // disputed lists the files of which fewer than need bricks gave one version.
 func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
-	votes := map[uuid.UUID]map[string]int{}
-	agreed := map[uuid.UUID]bool{}
+	byFile := map[uuid.UUID][]string{}
 	for _, brick := range versions {
 		for file, version := range brick {
-			if votes[file] == nil {
-				votes[file] = map[string]int{}
-			}
-			votes[file][version]++
-			agreed[file] = agreed[file] || (version != wire.ShortFragment && votes[file][version] >= need)
+			byFile[file] = append(byFile[file], version)
 		}
 	}
 	var files []uuid.UUID
-	for file, ok := range agreed {
-		if !ok {
+	for file, given := range byFile {
+		whole := slices.DeleteFunc(given, func(version string) bool { return version == wire.ShortFragment })
+		if _, agreed := quorum.Agreed(whole, need); !agreed {
 			files = append(files, file)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -74,7 +75,8 @@ func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []C
 		}
 		sv.Slots[slices.Index(sv.Slots, old)] = slot
 	}
-	if slices.ContainsFunc(s.leaving, s.inPlace) && 2*len(sv.At(state.Waiting, state.Filling)) >= len(sv.WithoutQueued().Slots) {
+	fewest := quorum.Rule{FirstBreaksTie: true}.Fewest(len(sv.WithoutQueued().Slots))
+	if slices.ContainsFunc(s.leaving, s.inPlace) && len(sv.At(state.Waiting, state.Filling)) >= fewest {
 		sv.Rebuild.Exposed = true
 	}
 	if s.by == ByForce {

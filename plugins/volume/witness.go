@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -32,8 +33,12 @@ func (s subvolView) unblamed() (whole []uuid.UUID) {
 // the replicas are, with the first. Two replicas have no quorum to speak of.
 func (s subvolView) couldWrite(slots []state.Slot) bool {
 	sv, group := s.subvol(), s.sources(nil)
-	half := len(group.Members) > 2 && 2*len(where(sv.Slots, func(slot state.Slot) bool { return slices.Contains(slots, slot) })) == len(group.Members)
-	return group.CouldActAlone(namesOf(slots)...) || (sv.Kind == state.Replicate && half && slices.Contains(slots, sv.Slots[0]))
+	if group.CouldActAlone(namesOf(slots)...) {
+		return true
+	}
+	writers := where(sv.Slots, func(slot state.Slot) bool { return slices.Contains(slots, slot) })
+	return sv.Kind == state.Replicate && len(group.Members) > 2 && slices.Contains(slots, sv.Slots[0]) &&
+		len(writers) >= quorum.Rule{FirstBreaksTie: true}.Fewest(len(group.Members))
 }
 
 // unproven lists the survivors that could have missed a write with no brick left
