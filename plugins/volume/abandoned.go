@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -109,6 +110,6 @@ func (p *Plugin) takeOver(ctx context.Context, v state.Volume) {
 	case outcome.Accepted:
 		log.Infof("accepted an abandoned %s", what)
 	default:
-		log.Warnf("undid an abandoned %s: %s", what, causes(outcome.Snapshot, made, outcome.Answers, transaction.Ready(now)))
+		log.Warnf("undid an abandoned %s: %s", what, health.Causes(outcome.Snapshot, made, outcome.Answers, transaction.Ready(now)))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -30,7 +31,7 @@ func (p *Plugin) Amend(r *http.Request, plan func(*store.Change, *state.Volume) 
 		now, _ := p.cfg.Store.Read(r.Context())
 		if latest, _ := now.Volume(v.Name); latest.ID == v.ID && latest.StateChanges == v.StateChanges {
 			return api.Volume{}, rest.Errorf(http.StatusServiceUnavailable, "the change is recorded, but too few bricks of volume %s are online: %s. Each takes it when it is back",
-				v.Name, causes(snap, v, answers, transaction.Serving))
+				v.Name, health.Causes(snap, v, answers, transaction.Serving))
 		}
 	}
 	return present(snap, v, answers), nil

@@ -9,6 +9,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -79,7 +80,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 		}
 		if assumed := p.assumeOnlineOK(c.Snapshot, *v); !transaction.Quorate(*v, assumed, transaction.Serving) {
 			return rest.Errorf(http.StatusServiceUnavailable, "too few peers of volume %s are online to start it: %s. Nothing was changed; bring them back and repeat the request",
-				v.Name, causes(c.Snapshot, *v, assumed, transaction.Serving))
+				v.Name, health.Causes(c.Snapshot, *v, assumed, transaction.Serving))
 		}
 		setState(c, v, state.Started)
 		return nil
@@ -106,7 +107,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 			return rest.Reply(w, http.StatusOK, present(now, latest, answers))
 		case latest.StateChanges == v.StateChanges || ctx.Err() != nil:
 			return rest.Errorf(http.StatusServiceUnavailable, "too few bricks of volume %s came online: %s. It stays started and its bricks are retried; clear the cause, or stop it",
-				v.Name, causes(snap, v, answers, transaction.Serving))
+				v.Name, health.Causes(snap, v, answers, transaction.Serving))
 		}
 		snap, v = now, latest
 	}

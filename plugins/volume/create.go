@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -71,7 +72,7 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 		lost := lostPeers(v, outcome.Answers, outages.Peers)
 		if len(lost) == 0 || expired {
 			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
-				v.Name, causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
+				v.Name, health.Causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
 		}
 		outages.Peers = append(outages.Peers, lost...)
 	}

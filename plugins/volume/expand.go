@@ -12,6 +12,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -175,7 +176,7 @@ func forbidsDeferral(snap *store.Snapshot, req api.VolumeExpandRequest) bool {
 func requireOwners(snap *store.Snapshot, v state.Volume, assumed transaction.Answers, all bool) error {
 	for _, sv := range v.Subvols {
 		group := transaction.Group(sv, assumed, transaction.Stored)
-		offline := causes(snap, state.Volume{Subvols: []state.Subvol{sv}}, assumed, transaction.Stored)
+		offline := health.Causes(snap, state.Volume{Subvols: []state.Subvol{sv}}, assumed, transaction.Stored)
 		switch {
 		case !group.Quorate():
 			return rest.Invalid("subvolume %s needs %d of its %d bricks on online peers, but %s. Nothing was changed; bring them back and repeat the request",

@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -198,5 +199,5 @@ func unfit(v state.Volume, outcome transaction.Outcome) error {
 		report, _ := outcome.Answers.Brick(slot.BrickRef)
 		return fit(report)
 	})}}
-	return rest.Invalid("a brick directory of volume %s was refused, so nothing was changed: %s", v.Name, causes(outcome.Snapshot, v, outcome.Answers, fit))
+	return rest.Invalid("a brick directory of volume %s was refused, so nothing was changed: %s", v.Name, health.Causes(outcome.Snapshot, v, outcome.Answers, fit))
 }

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -79,41 +79,7 @@ func growBrick(c *store.Change, v state.Volume, ref state.BrickRef, target uint6
 	if errors.Is(err, transaction.ErrOverdrawn) {
 		dev, _ := c.Device(b.PeerID, b.DeviceID)
 		return rest.Invalid("not enough space to grow volume %s in place: its brick on %s needs %s more of %s, which has %s left. "+alternative,
-			v.Name, peerName(c.Snapshot, b.PeerID), size.Format(b.Claim-old.Claim), dev.Path, size.Format(dev.Free()), len(v.Subvols)+1)
+			v.Name, health.PeerName(c.Snapshot, b.PeerID), size.Format(b.Claim-old.Claim), dev.Path, size.Format(dev.Free()), len(v.Subvols)+1)
 	}
 	return err
-}
-
-// expansionReasons names the parts of an expansion that are still to come.
-// They cost no copy of any file, so they leave the volume's status as it is.
-func expansionReasons(snap *store.Snapshot, v state.Volume, answers transaction.Answers) []api.HealthReason {
-	var reasons []api.HealthReason
-	if v.LayoutFix != nil {
-		when := "once the volume is started"
-		if v.State == state.Started {
-			when = "which is under way" + aside(v.LayoutFix.Error)
-		}
-		what := "new files in existing directories reach the added subvolumes"
-		if v.LayoutsFinal() {
-			what = "old files get their link files in the added subvolumes"
-		}
-		reasons = append(reasons, reason(api.ReasonLayoutPending, "%s after a layout fix, %s", what, when))
-	}
-	for _, sv := range v.Subvols {
-		for _, slot := range sv.Slots {
-			b, _ := snap.Brick(slot.BrickRef)
-			if !b.Growing || !b.Provisioned {
-				continue
-			}
-			peer := peerName(snap, slot.PeerID)
-			report, err := answers.Brick(slot.BrickRef)
-			why := aside(report.Error)
-			if err != nil {
-				why = ", because " + silence(peer, err)
-			}
-			reasons = append(reasons, reason(api.ReasonGrowthPending, "the brick of %s on %s has yet to grow to %s%s; its space is claimed",
-				sv.Name, peer, size.Format(b.Size), why))
-		}
-	}
-	return reasons
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // checkLocks holds back the replacement of a working brick that an application's
@@ -17,7 +17,7 @@ func (p *Plugin) checkLocks(ctx context.Context, s replacement) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	if lost := transaction.LocksLostWith(ctx, p.cfg.Peers, []state.Volume{s.v}, serving); len(lost) > 0 {
+	if lost := health.LocksLostWith(ctx, p.cfg.Peers, []state.Volume{s.v}, serving); len(lost) > 0 {
 		return blocked(api.ReasonRepairHeld, "%s; the brick on %s can be replaced once that program has closed the file or ended",
 			lost[0], s.peersOf(serving))
 	}

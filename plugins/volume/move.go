@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -71,11 +72,11 @@ func (s subvolView) unreadHalf(leaving []state.Slot) string {
 	}
 	for _, slot := range leaving {
 		if s.condition(slot) == away {
-			return fmt.Sprintf("%s, which has the old brick, is offline", peerName(s.snap, slot.PeerID))
+			return fmt.Sprintf("%s, which has the old brick, is offline", health.PeerName(s.snap, slot.PeerID))
 		}
 		// Storage that is not mounted reports no usage, and no backlog either.
 		if report, err := s.answers.Brick(slot.BrickRef); !s.condition(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
-			return fmt.Sprintf("the old brick on %s cannot be examined%s", peerName(s.snap, slot.PeerID), trouble(report))
+			return fmt.Sprintf("the old brick on %s cannot be examined%s", health.PeerName(s.snap, slot.PeerID), trouble(report))
 		}
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -71,8 +72,8 @@ func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *test
 	leaving, err = repairPolicy{}.need(s.view())
 	require.NoError(t, err)
 	require.Equal(t, []state.Slot{old}, leaving)
-	health := HealthOf(s.Snapshot, s.view().v, s.answers)
-	require.Equal(t, []any{api.HealthHealing, api.ReasonRepairHeld}, []any{health.Status, health.Reasons[0].Code})
+	got := health.Of(s.Snapshot, s.view().v, s.answers)
+	require.Equal(t, []any{api.HealthHealing, api.ReasonRepairHeld}, []any{got.Status, got.Reasons[0].Code})
 
 	resting := s.peers[0]
 	resting.Maintenance = true

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -119,7 +120,7 @@ func (c repairPolicy) poolHold(s subvolView) error {
 		return blocked(api.ReasonRepairHeld, "no brick is moved while more than a third of the peers are away (%d of %d); bring them back, or remove with force those that are gone for good", len(c.away), peers)
 	}
 	for _, d := range s.snap.Devices() {
-		switch peer := peerName(s.snap, d.PeerID); {
+		switch peer := health.PeerName(s.snap, d.PeerID); {
 		case d.Preparing || !s.restored():
 		case d.Surveyed != s.snap.Pool().Generation:
 			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved until %s on %s has been compared with the records; bring it back, or remove it with force", d.Path, peer)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -17,7 +18,7 @@ func present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) 
 		ID: v.ID, Name: v.Name, Type: typeOf(v), Transport: api.TransportTCP, State: api.VolumeState(v.State),
 		DistributeCount: len(v.Subvols), Capacity: v.Capacity,
 		Options: option.Shown(v), Metadata: metadataOf(v), SnapList: []string{}, OptionNotes: []string{},
-		Health: HealthOf(snap, v, answers), BrickReasons: brickReasons(snap, v, answers),
+		Health: health.Of(snap, v, answers), BrickReasons: health.BrickReasons(snap, v, answers),
 	}
 	for _, sv := range v.Subvols {
 		shown.Subvols = append(shown.Subvols, presentSubvol(snap, sv, answers))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -240,7 +241,7 @@ func (s subvolView) inTheWay() []wire.Client {
 	sv := s.subvol()
 	var healers []string
 	for _, slot := range sv.WithoutQueued().Slots {
-		healers = append(healers, peerName(s.snap, slot.PeerID))
+		healers = append(healers, health.PeerName(s.snap, slot.PeerID))
 	}
 	if slices.ContainsFunc(sv.At(state.StageHealed), s.blamed) {
 		for _, former := range sv.Rebuild.Former {

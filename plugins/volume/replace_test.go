@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -299,7 +300,7 @@ func TestAHealerThatWouldSpoilANewBrickIsInTheWayBeforeThatStarts(t *testing.T) 
 	s.replace(t, 0, ByRepair)
 	require.Equal(t, state.Waiting, s.slot(0).Stage)
 	// The new brick's peer has a graph of the volume if it holds a brick of another subvolume.
-	healers := []wire.Client{{Host: peerName(s.Snapshot, s.slot(0).PeerID), Healer: true}}
+	healers := []wire.Client{{Host: health.PeerName(s.Snapshot, s.slot(0).PeerID), Healer: true}}
 	s.report(1, func(r *wire.BrickReport) { r.Findings.Outdated = healers })
 	require.Equal(t, healers, s.view().inTheWay())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -94,7 +95,7 @@ func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map
 		switch {
 		case len(slots) == 0 && r.isNamed() && len(successors) == 0:
 			return nil, nil, rest.Errorf(http.StatusConflict, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",
-				r.From.Path, peerName(s.snap, r.From.PeerID), r.To.Path, s.v.Name)
+				r.From.Path, health.PeerName(s.snap, r.From.PeerID), r.To.Path, s.v.Name)
 		case len(slots) == 0:
 		case slices.Equal(slots, successors) && s.onItsWay(slots[0]):
 		default:

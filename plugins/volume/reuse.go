@@ -15,6 +15,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/stripe"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -53,7 +54,7 @@ func (p *Plugin) checkReuse(ctx context.Context, o createSpec) (createSpec, erro
 		for j, dir := range row {
 			answer, known := answers[dir.PeerID]
 			found, read := answer.Remains[dir.Path]
-			r := reused{Remains: found, name: peerName(snap, dir.PeerID) + ":" + dir.Path, slot: subvols[i].Slots[j].Name}
+			r := reused{Remains: found, name: health.PeerName(snap, dir.PeerID) + ":" + dir.Path, slot: subvols[i].Slots[j].Name}
 			owner := slices.IndexFunc(volumes, func(v state.Volume) bool { return v.ID == found.Volume })
 			switch {
 			case !known:

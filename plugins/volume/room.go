@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -96,7 +97,7 @@ func lackOfRoom(copies []plannedCopies, answers transaction.Answers, force bool)
 				continue
 			}
 			why := fmt.Sprintf("%s:%s is too small for a brick of %s: its file system has %s free, and would have to take %s; mount a larger disk there, or name another directory",
-				peerName(f.snap, dir.PeerID), dir.Path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
+				health.PeerName(f.snap, dir.PeerID), dir.Path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
 			if l.uncounted {
 				why += `. That figure is all that the other bricks' file systems hold, since their files are not counted yet: repeat the request in a minute, or set "force"`
 			}

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -174,10 +176,10 @@ func (s subvolView) blamed(slot state.Slot) bool {
 func (s subvolView) unheard(aside []state.Slot) string {
 	for _, slot := range s.subvol().Joined() {
 		report, err := s.answers.Brick(slot.BrickRef)
-		switch peer := peerName(s.snap, slot.PeerID); {
+		switch peer := health.PeerName(s.snap, slot.PeerID); {
 		case slices.Contains(aside, slot):
 		case err != nil:
-			return silence(peer, err)
+			return health.WhyNoReport(peer, err)
 		case s.condition(slot) != working:
 			return fmt.Sprintf("the brick on %s is not working", peer)
 		case !report.Findings.Done || report.BacklogUnread:
@@ -188,17 +190,17 @@ func (s subvolView) unheard(aside []state.Slot) string {
 }
 
 func trouble(r wire.BrickReport) string {
-	if r.Findings.Error != "" {
-		return aside(r.Findings.Error)
+	if cause := cmp.Or(r.Findings.Error, r.Error); cause != "" {
+		return " (" + cause + ")"
 	}
-	return aside(r.Error)
+	return ""
 }
 
 // peersOf names the peers of slots, for a message.
 func (s subvolView) peersOf(slots []state.Slot) string {
 	var found []string
 	for _, slot := range slots {
-		found = append(found, peerName(s.snap, slot.PeerID))
+		found = append(found, health.PeerName(s.snap, slot.PeerID))
 	}
 	return strings.Join(found, " and ")
 }

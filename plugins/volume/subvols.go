@@ -12,6 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -138,7 +139,7 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 			return lost, nil
 		}
 		return nil, rest.Errorf(http.StatusServiceUnavailable, "volume %s was not expanded, because too few of the new bricks came up: %s. It is as it was; clear the cause and repeat the request",
-			v.Name, causes(outcome.Snapshot, joining, outcome.Answers, transaction.Ready(v)))
+			v.Name, health.Causes(outcome.Snapshot, joining, outcome.Answers, transaction.Ready(v)))
 	}
 	p.cfg.Log.WithField("volume", v.Name).WithField("subvolumes", len(joining.Subvols)).Info("added subvolumes")
 

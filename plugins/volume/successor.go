@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -63,7 +64,7 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 		return other.PeerID == to.PeerID
 	}
 	if s.by == ByOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.subvol().Slots, beside) {
-		return b, blocked(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`, peerName(s.snap, to.PeerID), s.subvol().Name)
+		return b, blocked(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`, health.PeerName(s.snap, to.PeerID), s.subvol().Name)
 	}
 	return b, nil
 }
@@ -80,10 +81,10 @@ func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, draft *stor
 			continue
 		}
 		q := wire.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
-		answer, peer := transaction.Gather(ctx, p.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], peerName(s.snap, b.PeerID)
+		answer, peer := transaction.Gather(ctx, p.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], health.PeerName(s.snap, b.PeerID)
 		switch refusal, checked := answer.Refusals[b.ID]; {
 		case !checked:
-			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", silence(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
+			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", health.WhyNoReport(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
 		case refusal != "":
 			return blocked(api.ReasonNoPlace, "on %s, %s", peer, refusal)
 		}
@@ -118,10 +119,5 @@ func (s replacement) withNamingAdvice(err error) error {
 }
 
 func brickArgument(snap *store.Snapshot, b state.Brick) string {
-	return peerName(snap, b.PeerID) + ":" + b.Path
-}
-
-// inPlaceCommand gives a named brick a successor at its own path.
-func inPlaceCommand(snap *store.Snapshot, b state.Brick) string {
-	return fmt.Sprintf("`glustercli volume replace-brick %s %s %[2]s`", b.VolumeName, brickArgument(snap, b))
+	return health.PeerName(snap, b.PeerID) + ":" + b.Path
 }

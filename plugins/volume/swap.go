@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -96,7 +97,7 @@ func (s replacement) retire(c *store.Change, sv *state.Subvol, slot state.Slot, 
 	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
 	if !noSource && !s.blank() && (used || slot.Stage == state.StageHealed) {
 		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{
-			BrickRef: slot.BrickRef, PeerName: peerName(c.Snapshot, slot.PeerID),
+			BrickRef: slot.BrickRef, PeerName: health.PeerName(c.Snapshot, slot.PeerID),
 			Stopped: !used, Unused: !used && known && !b.Explicit, Stale: slot.Stale,
 		})
 	}

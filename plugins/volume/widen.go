@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -122,9 +123,9 @@ func (p *Plugin) listCopies(c *store.Change, s subvolView, dirs []Directory, all
 		case err != nil:
 			return nil, err
 		case !p.cfg.Peers.Online(dir.PeerID):
-			return nil, rest.Invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", peerName(c.Snapshot, dir.PeerID))
+			return nil, rest.Invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", health.PeerName(c.Snapshot, dir.PeerID))
 		case !force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.PeerID }):
-			return nil, rest.Invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, peerName(c.Snapshot, dir.PeerID))
+			return nil, rest.Invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, health.PeerName(c.Snapshot, dir.PeerID))
 		}
 		if err := transaction.AddBrick(c, b); err != nil {
 			return nil, err

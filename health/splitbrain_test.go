@@ -1,4 +1,4 @@
-package transaction
+package health
 
 import (
 	"testing"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func TestOnlyAFileWithNoSourceIsInSplitBrain(t *testing.T) {
@@ -42,11 +43,11 @@ func TestOnlyAFileWithNoSourceIsInSplitBrain(t *testing.T) {
 		"a name stands for two files":         {copies: []marks{name(1, "b"), name(2, "a")}, want: 1},
 	} {
 		t.Run(what, func(t *testing.T) {
-			sv, answers := state.Subvol{Kind: state.Replicate}, Answers{}
+			sv, answers := state.Subvol{Kind: state.Replicate}, transaction.Answers{}
 			for i, m := range test.copies {
 				id := uuid.UUID{byte(i)}
 				sv.Slots = append(sv.Slots, state.Slot{Name: string(rune('a' + i)), Arbiter: test.arbiter && i == 2, BrickRef: state.BrickRef{ID: id, PeerID: id}})
-				answers[id] = Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: {Marks: []marks{m}}}}}
+				answers[id] = transaction.Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: {Marks: []marks{m}}}}}
 			}
 			require.Equal(t, test.want, SplitBrains(sv, answers))
 

@@ -1,4 +1,4 @@
-package transaction
+package health
 
 import (
 	"testing"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func TestStoppingAPeerHarmsSubvolumesWithTooFewOtherWholeBricks(t *testing.T) {
@@ -30,11 +31,11 @@ func TestStoppingAPeerHarmsSubvolumesWithTooFewOtherWholeBricks(t *testing.T) {
 		"it has the only brick":      {[]wire.BrickReport{up}, "0 of its 1 bricks"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sv, answers := state.Subvol{Name: "set", Kind: state.Replicate}, Answers{}
+			sv, answers := state.Subvol{Name: "set", Kind: state.Replicate}, transaction.Answers{}
 			for i, report := range test.bricks {
 				id := uuid.UUID{byte(i)}
 				sv.Slots = append(sv.Slots, state.Slot{Name: string(rune('a' + i)), BrickRef: state.BrickRef{ID: id, PeerID: id}})
-				answers[id] = Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: report}}}
+				answers[id] = transaction.Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: report}}}
 			}
 			found := harms([]state.Volume{{Name: "data", Subvols: []state.Subvol{sv}}}, answers, state.Peer{ID: uuid.UUID{0}})
 			if test.harm == "" {

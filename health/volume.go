@@ -1,15 +1,14 @@
-package volume
+// Package health judges volumes from their records and their peers' reports: how
+// well each is and why, and what it would lose if a peer or a brick were stopped.
+// Package quorum does the counting.
+package health
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -20,9 +19,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// HealthOf judges a volume by its worst subvolume. The bricks of a volume that
+// Of judges a volume by its worst subvolume. The bricks of a volume that
 // is not started count as up if they could start.
-func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Health {
+func Of(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Health {
 	up, healing := transaction.Stored, "once the volume is started with all its bricks"
 	if v.State == state.Started {
 		up, healing = transaction.Serving, "by themselves while all its bricks are online"
@@ -59,20 +58,20 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			}
 			if report.IndexGap {
 				reasons = append(reasons, reason(api.ReasonBrickFull, "the brick of %s on %s ran out of space or inodes, so its list of files to heal "+
-					"is checked once it runs and has room; if this lasts, remove files or expand the volume", sv.Name, peerName(snap, slot.PeerID)))
+					"is checked once it runs and has room; if this lasts, remove files or expand the volume", sv.Name, PeerName(snap, slot.PeerID)))
 			}
 			if !group.Members[i].Up {
 				reasons = append(reasons, whyDown(snap, sv, slot, answers))
 			} else if transaction.Rejoining(sv, slot, answers) {
-				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, peerName(snap, slot.PeerID)))
+				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, PeerName(snap, slot.PeerID)))
 			}
 		}
-		reasons = append(reasons, rebuildReasons(subvolView{snap: snap, v: v, id: sv.ID()}, group.Health() == quorum.Healthy)...)
+		reasons = append(reasons, rebuildReasons(snap, v, sv, group.Health() == quorum.Healthy)...)
 		if len(sv.Moves) > 0 {
 			// Whoever waits for Healthy may be about to pull the old brick's disk.
 			worst = max(worst, quorum.Healing)
 		}
-		split := transaction.SplitBrains(sv, answers)
+		split := SplitBrains(sv, answers)
 		if split > 0 {
 			worst = max(worst, quorum.Degraded)
 			reasons = append(reasons, reason(api.ReasonSplitBrain, "subvolume %s has files in split-brain (at least %d), which cannot be read and do not heal; "+
@@ -82,7 +81,8 @@ func HealthOf(snap *store.Snapshot, v state.Volume, answers transaction.Answers)
 			worst = max(worst, quorum.Degraded)
 			reasons = append(reasons, whyUnhealable(sv, unhealable))
 		}
-		if unless = cmp.Or(hold, unless); backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
+		unless = cmp.Or(hold, unless)
+		if backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
 		} else if leftovers {
 			worst = max(worst, quorum.Healing)
@@ -116,78 +116,14 @@ func whyUnhealable(sv state.Subvol, u wire.Unhealable) api.HealthReason {
 		sv.Name, u.Count, sv.DataBricks(), strings.Join(names, ", "), aside(u.Obstacle), advice)
 }
 
-// afterGivingUp is what can be done about a brick that was given up.
-const afterGivingUp = "replace it or, if its disk is intact, put it back with `glustercli device add --reuse` and `glustercli cluster unexplained adopt`"
-
-func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) api.HealthReason {
-	if withheld, ok := whyWithheld(snap, sv, slot, answers); ok {
-		return withheld
-	}
-	b, _ := snap.Brick(slot.BrickRef)
-	report, err := answers.Brick(slot.BrickRef)
-	peer := peerName(snap, slot.PeerID)
-	brick := fmt.Sprintf("the brick of %s on %s", sv.Name, peer)
-	made := b.Provisioned || report.Provisioned
-	switch {
-	case b.Abandoned && b.Explicit:
-		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer was removed by force; replace it with `glustercli volume replace-brick %s %s:%s PEER:PATH`", sv.Name, b.Host, b.VolumeName, b.PeerID, b.Path)
-	case b.Abandoned:
-		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer or device was removed by force; %s", sv.Name, b.Host, afterGivingUp)
-	case err != nil && !made:
-		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back", brick, silence(peer, err), peer)
-	case err != nil:
-		return reason(api.ReasonPeerOffline, "%s; its brick of %s counts again when it is back", silence(peer, err), sv.Name)
-	case b.Explicit && made && answers[slot.PeerID].Faults[slot.ID].Kind != "":
-		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; mount its disk again, or mount a blank one there and run %s", brick, b.Path, aside(report.Error), inPlaceCommand(snap, b))
-	case report.StorageLost:
-		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back or let it be replaced", brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
-	case !made:
-		return reason(api.ReasonBrickDeferred, "%s is not made yet%s; its space is claimed, and %s keeps trying", brick, aside(report.Error), peer)
-	}
-	return reason(api.ReasonBrickOffline, "%s is not running%s; %s keeps trying to start it", brick, aside(cmp.Or(report.Error, report.LastError)), peer)
-}
-
-// causes names each peer whose brick is not up, and why.
-func causes(snap *store.Snapshot, v state.Volume, answers transaction.Answers, up func(wire.BrickReport) bool) string {
-	var found []string
-	for _, slot := range v.Slots() {
-		peer := peerName(snap, slot.PeerID)
-		report, err := answers.Brick(slot.BrickRef)
-		var cause string
-		switch {
-		case err != nil:
-			cause = silence(peer, err)
-		case !up(report):
-			cause = fmt.Sprintf("on %s, %s", peer, cmp.Or(report.Error, report.LastError, "the brick is not ready"))
-		default:
-			continue
-		}
-		if !slices.Contains(found, cause) {
-			found = append(found, cause)
+// redundancy counts a subvolume's working data bricks beyond those that it
+// takes to hold the data once. A brick that is still being filled holds none.
+func redundancy(sv state.Subvol, group quorum.Group) int {
+	working := 0
+	for i, slot := range sv.Slots {
+		if group.Members[i].Up && !slot.Arbiter && slot.Stage == state.StageHealed {
+			working++
 		}
 	}
-	return cmp.Or(strings.Join(found, "; "), "another peer gave up waiting for them")
-}
-
-// silence says why a peer gave no report.
-func silence(peer string, err error) string {
-	switch {
-	case errors.Is(err, transaction.ErrOffline):
-		return peer + " is offline"
-	case errors.Is(err, transaction.ErrNoAnswer):
-		return peer + " did not answer in time"
-	}
-	return fmt.Sprintf("%s could not report (%v)", peer, err)
-}
-
-func aside(cause string) string {
-	if cause == "" {
-		return ""
-	}
-	return " (" + cause + ")"
-}
-
-func peerName(snap *store.Snapshot, id uuid.UUID) string {
-	peer, _ := snap.Peer(id)
-	return cmp.Or(peer.Name, id.String())
+	return max(0, working-sv.DataBricks())
 }

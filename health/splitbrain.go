@@ -1,4 +1,4 @@
-package transaction
+package health
 
 import (
 	"slices"
@@ -7,12 +7,13 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // SplitBrains counts the files of a subvolume that have no copy from which
 // GlusterFS would heal the others. It sees only the bricks' samples, so the
 // count is a lower limit; a file that is merely behind somewhere never counts.
-func SplitBrains(sv state.Subvol, answers Answers) int {
+func SplitBrains(sv state.Subvol, answers transaction.Answers) int {
 	files := map[uuid.UUID]copies{}
 	for _, slot := range sv.Slots {
 		report, _ := answers.Brick(slot.BrickRef)

@@ -1,4 +1,4 @@
-package transaction
+package health
 
 import (
 	"context"
@@ -8,10 +8,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // LocksLostByStopping is LocksLostWith for all the bricks of a peer.
-func LocksLostByStopping(ctx context.Context, peers Peers, snap *store.Snapshot, peer state.Peer) []string {
+func LocksLostByStopping(ctx context.Context, peers transaction.Peers, snap *store.Snapshot, peer state.Peer) []string {
 	var volumes []state.Volume
 	var leaving []state.Slot
 	for _, v := range snap.Volumes() {
@@ -26,12 +27,14 @@ func LocksLostByStopping(ctx context.Context, peers Peers, snap *store.Snapshot,
 // LocksLostWith asks the peers now, and names each lock of an application that
 // too few bricks would know without the leaving ones. A brick keeps locks in memory
 // alone, and neither a restart nor a heal gives it any.
-func LocksLostWith(ctx context.Context, peers Peers, volumes []state.Volume, leaving []state.Slot) []string {
+func LocksLostWith(ctx context.Context, peers transaction.Peers, volumes []state.Volume, leaving []state.Slot) []string {
 	q := wire.Query{Locks: true}
 	for _, v := range volumes {
 		q.VolumeIDs = append(q.VolumeIDs, v.ID)
 	}
-	look := func() []string { return lostLocks(volumes, Gather(ctx, peers, Owners(volumes...), q), leaving) }
+	look := func() []string {
+		return lostLocks(volumes, transaction.Gather(ctx, peers, transaction.Owners(volumes...), q), leaving)
+	}
 	first := look()
 	if len(first) == 0 {
 		return nil
@@ -44,7 +47,7 @@ func LocksLostWith(ctx context.Context, peers Peers, volumes []state.Volume, lea
 	return slices.DeleteFunc(first, func(lost string) bool { return !slices.Contains(second, lost) })
 }
 
-func lostLocks(volumes []state.Volume, answers Answers, leaving []state.Slot) []string {
+func lostLocks(volumes []state.Volume, answers transaction.Answers, leaving []state.Slot) []string {
 	var found []string
 	for _, v := range volumes {
 		for _, sv := range v.Subvols {
@@ -76,8 +79,8 @@ func lostLocks(volumes []state.Volume, answers Answers, leaving []state.Slot) []
 
 // outlasts reports whether a quorum of bricks that stay has a lock. Where the
 // subvolume has no quorum without the going ones anyway, one must have it.
-func outlasts(id wire.LockID, sv state.Subvol, answers Answers, going []string) bool {
-	group := Group(sv, answers, func(r wire.BrickReport) bool {
+func outlasts(id wire.LockID, sv state.Subvol, answers transaction.Answers, going []string) bool {
+	group := transaction.Group(sv, answers, func(r wire.BrickReport) bool {
 		// The daemon of an earlier release lists none.
 		return r.Online && (r.Locks == nil || slices.ContainsFunc(r.Locks.Held, func(l wire.Lock) bool { return l.ID == id }))
 	})

@@ -1,4 +1,4 @@
-package transaction
+package health
 
 import (
 	"testing"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func TestALockIsLostWithABrickUnlessEnoughOthersHaveIt(t *testing.T) {
@@ -35,11 +36,11 @@ func TestALockIsLostWithABrickUnlessEnoughOthersHaveIt(t *testing.T) {
 		"its own could not list locks": {[]wire.BrickReport{running(&wire.Locks{Error: "hung"}), has, has}, "did not list them (hung)"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sv, answers := state.Subvol{Kind: state.Replicate}, Answers{}
+			sv, answers := state.Subvol{Kind: state.Replicate}, transaction.Answers{}
 			for i, report := range test.bricks {
 				id := uuid.UUID{byte(i)}
 				sv.Slots = append(sv.Slots, state.Slot{Name: string(rune('a' + i)), BrickRef: state.BrickRef{ID: id, PeerID: id}})
-				answers[id] = Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: report}}}
+				answers[id] = transaction.Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: report}}}
 			}
 			found := lostLocks([]state.Volume{{Name: "data", Subvols: []state.Subvol{sv}}}, answers, sv.Slots[:1])
 			if test.want == "" {
