@@ -5,9 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 // headroom is what a brick that is sized by its contents gets beyond half as much again.
@@ -82,4 +86,59 @@ func (p *Plugin) measureContents(ctx context.Context, s subvolView) uint64 {
 		return 0
 	}
 	return walked.fullest()
+}
+
+// brickRequest asks for new bricks of a subvolume, on devices.
+type brickRequest struct {
+	placement.SlotRequest
+	ceiling uint64
+	// arbiter is set if the last is one.
+	arbiter bool
+}
+
+func (s subvolView) requestBeside(staying []state.Slot, f placement.Filter) brickRequest {
+	want := brickRequest{SlotRequest: placement.SlotRequest{Subvol: s.subvol().Name, Filter: f, ReservePercent: 100, Claim: draft.Claim}}
+	for _, slot := range s.subvol().Slots {
+		b, _ := s.snap.Brick(slot.BrickRef)
+		want.ReservePercent = max(want.ReservePercent, b.ReservePercent)
+	}
+	for _, slot := range staying {
+		if peer, ok := s.snap.Peer(slot.PeerID); ok {
+			want.TakenZones = append(want.TakenZones, peer.FailureDomain())
+		}
+	}
+	for peer, answer := range s.answers {
+		for id, fault := range answer.Faults {
+			if b, ok := s.snap.Brick(state.BrickRef{ID: id, PeerID: peer}); ok && fault.Kind != wire.StorageGone {
+				want.Avoided = append(want.Avoided, b.DeviceID)
+			}
+		}
+		for device := range answer.DeviceErrors {
+			want.Avoided = append(want.Avoided, device)
+		}
+	}
+	return want
+}
+
+// bricks returns the records of the new bricks, in the order of the sizes.
+func (w brickRequest) bricks(snap *store.Snapshot, v state.Volume, candidates []placement.Candidate) ([]state.Brick, error) {
+	if len(w.Sizes) == 0 {
+		return nil, nil
+	}
+	devices, err := placement.PlanSlots(w.SlotRequest, candidates)
+	if err != nil {
+		return nil, blocked(api.ReasonNoPlace, "%s", err)
+	}
+	var bricks []state.Brick
+	for i, device := range devices {
+		owner, _ := snap.Peer(device.PeerID)
+		bytes := w.Sizes[i]
+		if !w.arbiter || i < len(w.Sizes)-1 {
+			bytes = withGrowthMargin(bytes, w.ceiling, device)
+		}
+		b := draft.OnDevice(v, owner, device, bytes, w.ReservePercent)
+		b.Ceiling = w.ceiling
+		bricks = append(bricks, b)
+	}
+	return bricks, nil
 }

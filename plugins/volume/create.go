@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
 	"time"
 
@@ -16,6 +15,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -42,9 +44,9 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	if o, err = p.checkReuse(ctx, o); err != nil {
 		return err
 	}
-	var outages Outages
+	var outages candidate.Outages
 	if o.listed == nil {
-		outages.Devices = p.failedDevices(ctx)
+		outages.Devices = p.finder.FailedDevices(ctx)
 	}
 	if dryRun {
 		return p.dryRun(w, r, o, outages)
@@ -67,7 +69,7 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 		cancel()
 
 		if transaction.Refused(v, outcome.Answers) {
-			return unfit(v, outcome)
+			return draft.Unfit(v, outcome)
 		}
 		lost := lostPeers(v, outcome.Answers, outages.Peers)
 		if len(lost) == 0 || expired {
@@ -79,14 +81,14 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 }
 
 // attempt plans, commits and finalizes one volume.
-func (p *Plugin) attempt(ctx context.Context, o createSpec, outages Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
+func (p *Plugin) attempt(ctx context.Context, o createSpec, outages candidate.Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
 	id := uuid.New()
 	p.finalizing.Store(id, nil)
 	defer p.finalizing.Delete(id)
 
 	var v state.Volume
 	snap, err := p.update(ctx, o.name, func(c *store.Change) (err error) {
-		v, err = p.draft(c, o, id, outages)
+		v, err = p.draftVolume(c, o, id, outages)
 		return err
 	})
 	if err != nil {
@@ -117,23 +119,27 @@ func lostPeers(v state.Volume, answers transaction.Answers, known []uuid.UUID) [
 }
 
 // dryRun answers with the volume as a create would leave it.
-func (p *Plugin) dryRun(w http.ResponseWriter, r *http.Request, o createSpec, outages Outages) error {
+func (p *Plugin) dryRun(w http.ResponseWriter, r *http.Request, o createSpec, outages candidate.Outages) error {
 	snap, stale := p.cfg.Store.Read(r.Context())
 	rest.MarkStale(w, stale)
 	c := store.NewChange(snap)
-	v, err := p.draft(c, o, uuid.New(), outages)
+	v, err := p.draftVolume(c, o, uuid.New(), outages)
 	if err != nil {
 		return err
 	}
-	candidates, assumed := p.candidates(snap, outages), p.assumeOnlineOK(c.Snapshot, v)
+	candidates, assumed := p.finder.List(snap, outages), p.assumeOnlineOK(c.Snapshot, v)
 	for _, b := range c.BricksIn(v) {
 		if cause := outages.Devices[b.DeviceID]; cause != "" && assumed[b.PeerID].Err == nil {
 			assumed[b.PeerID].Bricks[b.ID] = wire.BrickReport{Error: cause}
 		}
 	}
+	choices := []api.PeerChoice{}
+	if o.listed == nil {
+		choices = placement.Explain(o.under(snap.Policy(), candidates).request(), candidates, c.BricksIn(v))
+	}
 	return rest.Reply(w, http.StatusOK, api.VolumePlan{
 		Volume:    o.options.present(c.Snapshot, v, assumed),
-		Placement: Explain(o.under(snap.Policy(), candidates), candidates, c.BricksIn(v)),
+		Placement: choices,
 	})
 }
 
@@ -147,21 +153,12 @@ func (p *Plugin) assumeOnlineOK(snap *store.Snapshot, v state.Volume) transactio
 	})
 }
 
-func (p *Plugin) candidates(snap *store.Snapshot, outages Outages) []Candidate {
-	var candidates []Candidate
-	for _, peer := range snap.Peers() {
-		online := p.cfg.Peers.Online(peer.ID) && !slices.Contains(outages.Peers, peer.ID)
-		candidates = append(candidates, Candidate{Peer: peer, Online: online, Devices: snap.DevicesOf(peer.ID), Failed: outages.Devices})
-	}
-	return candidates
-}
-
-// draft plans a volume, and writes it as pending with its bricks and claims.
-func (p *Plugin) draft(c *store.Change, o createSpec, id uuid.UUID, outages Outages) (state.Volume, error) {
+// draftVolume plans a volume, and writes it as pending with its bricks and claims.
+func (p *Plugin) draftVolume(c *store.Change, o createSpec, id uuid.UUID, outages candidate.Outages) (state.Volume, error) {
 	if _, ok := c.Volume(o.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
-	candidates := p.candidates(c.Snapshot, outages)
+	candidates := p.finder.List(c.Snapshot, outages)
 	o = o.under(c.Policy(), candidates)
 	v := state.Volume{
 		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
@@ -186,17 +183,4 @@ func (p *Plugin) draft(c *store.Change, o createSpec, id uuid.UUID, outages Outa
 	v = v.Counted(c.Format())
 	c.Put(v)
 	return v, nil
-}
-
-func newBrick(v state.Volume, owner state.Peer, dev state.Device, bytes, reservePercent uint64) state.Brick {
-	id := uuid.New()
-	b := state.Brick{
-		BrickRef: state.BrickRef{ID: id, PeerID: owner.ID},
-		VolumeID: v.ID, VolumeName: v.Name,
-		Host: owner.Host(), Path: path.Join(owner.BrickRoot, id.String(), "brick"),
-		DeviceID: dev.ID, Provisioner: dev.Provisioner, RootDevice: dev.Path, VgName: dev.VgName,
-		Size: bytes, ReservePercent: reservePercent,
-	}
-	lay(&b)
-	return b
 }

@@ -214,3 +214,10 @@ func TestTheLargestVolumeIsCreatedAndDeletedInOneCommitEach(t *testing.T) {
 	d.DELETE("/v").is(http.StatusNoContent)
 	require.False(t, slices.ContainsFunc(p.snapshot().Devices(), func(d state.Device) bool { return d.Claimed > 0 }))
 }
+
+func TestARefusalOfThePlannerIsABadRequest(t *testing.T) {
+	d := newPool(t, gib).daemon(0)
+	require.Contains(t, d.POST("", replica3()).failure(http.StatusBadRequest), "not enough space or peers for volume v")
+	stranger := request{Name: "v", Size: gib, LimitZones: []string{"nowhere"}}
+	require.Contains(t, d.POST("", stranger).failure(http.StatusBadRequest), `field "limit-zones" has "nowhere"`)
+}

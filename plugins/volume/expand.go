@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -104,9 +105,9 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 	id := uuid.New()
 	p.finalizing.Store(id, nil)
 	defer p.finalizing.Delete(id)
-	outages := Outages{Peers: gone}
+	outages := candidate.Outages{Peers: gone}
 	if req.Distribute != 0 {
-		outages.Devices = p.failedDevices(ctx)
+		outages.Devices = p.finder.FailedDevices(ctx)
 	}
 	var total uint64
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {

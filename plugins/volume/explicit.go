@@ -8,12 +8,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -22,18 +20,12 @@ import (
 // a translator, and within one line of a volfile.
 const maxBrickPath = 255
 
-// Directory is a place that a request names for a brick.
-type Directory struct {
-	PeerID uuid.UUID
-	Path   string
-}
-
 // listing is like subvolumes of explicit bricks.
 type listing struct {
 	// like is each subvolume, but for its names and bricks.
 	like state.Subvol
 	// rows holds the directory of each slot of each subvolume.
-	rows  [][]Directory
+	rows  [][]draft.Directory
 	allow state.Allowances
 }
 
@@ -117,7 +109,7 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 		return l, rest.Invalid("field %q has %d bricks, and each subvolume takes %d; give a multiple of that", field, len(bricks), width)
 	}
 	for chunk := range slices.Chunk(bricks, width) {
-		var row []Directory
+		var row []draft.Directory
 		for i, b := range chunk {
 			dir, err := directoryOf(field, b)
 			switch {
@@ -125,7 +117,7 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 				return l, err
 			case isArbiter(b) && !like.Slots[i].Arbiter:
 				return l, rest.Invalid(`field %q has the arbiter %s in the place of a data brick; only the last brick of a subvolume with an arbiter is one`, field, b.Path)
-			case !force && slices.ContainsFunc(row, func(other Directory) bool { return other.PeerID == dir.PeerID }):
+			case !force && slices.ContainsFunc(row, func(other draft.Directory) bool { return other.PeerID == dir.PeerID }):
 				return l, rest.Invalid(`field %q puts two bricks of one subvolume on peer %s, so its failure would take both; use another peer, or set "force"`, field, dir.PeerID)
 			}
 			row = append(row, dir)
@@ -135,20 +127,20 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 	return l, nil
 }
 
-func directoryOf(field string, b api.BrickRequest) (Directory, error) {
+func directoryOf(field string, b api.BrickRequest) (draft.Directory, error) {
 	peer, err := uuid.Parse(b.PeerID)
 	switch {
 	case err != nil:
-		return Directory{}, rest.Invalid(`field %q has the "peerid" %q, which is not a peer id; GET /v1/peers lists the ids`, field, b.PeerID)
+		return draft.Directory{}, rest.Invalid(`field %q has the "peerid" %q, which is not a peer id; GET /v1/peers lists the ids`, field, b.PeerID)
 	case b.Type != "" && b.Type != api.RequestBrickData && !isArbiter(b):
-		return Directory{}, rest.Invalid(`field %q has a brick of "type" %q; give "brick" or "arbiter"`, field, b.Type)
+		return draft.Directory{}, rest.Invalid(`field %q has a brick of "type" %q; give "brick" or "arbiter"`, field, b.Type)
 	case len(b.Path) > maxBrickPath:
-		return Directory{}, rest.Invalid(`field %q has a "path" of %d bytes; give at most %d`, field, len(b.Path), maxBrickPath)
+		return draft.Directory{}, rest.Invalid(`field %q has a "path" of %d bytes; give at most %d`, field, len(b.Path), maxBrickPath)
 	}
 	if err := volfile.CheckPath(b.Path); err != nil {
-		return Directory{}, rest.Invalid("field %q: %v", field, err)
+		return draft.Directory{}, rest.Invalid("field %q: %v", field, err)
 	}
-	return Directory{PeerID: peer, Path: path.Clean(b.Path)}, nil
+	return draft.Directory{PeerID: peer, Path: path.Clean(b.Path)}, nil
 }
 
 // draftListed writes the bricks of a listing, and returns their subvolumes. It
@@ -157,7 +149,7 @@ func (p *Plugin) draftListed(c *store.Change, v state.Volume, l listing, gone []
 	subvols := v.NewSubvols(l.like, len(l.rows))
 	for i, row := range l.rows {
 		for j, dir := range row {
-			b, err := listedBrick(c, v, dir, l.allow)
+			b, err := draft.InDirectory(c, v, dir, l.allow)
 			if err != nil {
 				return nil, err
 			}
@@ -173,31 +165,4 @@ func (p *Plugin) draftListed(c *store.Change, v state.Volume, l listing, gone []
 		assumed[peer] = transaction.Answer{Err: transaction.ErrOffline}
 	}
 	return subvols, requireOwners(c.Snapshot, v, assumed, noDeferral)
-}
-
-func listedBrick(c *store.Change, v state.Volume, dir Directory, allow state.Allowances) (state.Brick, error) {
-	owner, ok := c.Peer(dir.PeerID)
-	if !ok {
-		return state.Brick{}, rest.Invalid(`the "peerid" %s is not a peer of this pool; GET /v1/peers lists the ids`, dir.PeerID)
-	}
-	if why := (Filter{}).Excludes(owner); why != "" {
-		return state.Brick{}, rest.Invalid("%s %s, and takes no new brick; name another peer", owner.Name, why)
-	}
-	if err := explicit.Overlap(dir.Path, explicit.UsesOn(c.Snapshot, owner.ID, func(state.Brick) bool { return true })); err != nil {
-		return state.Brick{}, rest.Invalid("on %s, %v", owner.Name, err)
-	}
-	return state.Brick{
-		BrickRef: state.BrickRef{ID: uuid.New(), PeerID: owner.ID}, VolumeID: v.ID, VolumeName: v.Name,
-		Host: owner.Host(), Path: dir.Path, Explicit: true, Allow: allow,
-	}, nil
-}
-
-// unfit is the answer to a request of whose directories a peer refused some.
-func unfit(v state.Volume, outcome transaction.Outcome) error {
-	fit := func(r wire.BrickReport) bool { return !r.Refused }
-	v.Subvols = []state.Subvol{{Slots: slices.DeleteFunc(v.Slots(), func(slot state.Slot) bool {
-		report, _ := outcome.Answers.Brick(slot.BrickRef)
-		return fit(report)
-	})}}
-	return rest.Invalid("a brick directory of volume %s was refused, so nothing was changed: %s", v.Name, health.Causes(outcome.Snapshot, v, outcome.Answers, fit))
 }

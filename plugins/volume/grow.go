@@ -1,17 +1,15 @@
 package volume
 
 import (
-	"errors"
 	"math"
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
-	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // dataBrickSize is the size of a subvolume's smallest data brick, or 0 if one
@@ -51,35 +49,13 @@ func grow(c *store.Change, v *state.Volume, increase uint64) error {
 		for _, slot := range sv.Slots {
 			target := data
 			if slot.Arbiter {
-				target = ArbiterSizeFor(data, v.AverageFileSize)
+				target = placement.ArbiterSizeFor(data, v.AverageFileSize)
 			}
-			if err := growBrick(c, *v, slot.BrickRef, target); err != nil {
+			if err := draft.Grow(c, *v, slot.BrickRef, target); err != nil {
 				return err
 			}
 		}
 	}
 	c.Put(*v)
 	return nil
-}
-
-func growBrick(c *store.Change, v state.Volume, ref state.BrickRef, target uint64) error {
-	const alternative = `Nothing was changed; ask for less, free space on that device, or add a subvolume on other devices with "distribute": %d`
-	old, _ := c.Brick(ref)
-	if target <= old.Size {
-		return nil
-	}
-	if claimOf(old.Provisioner, target, old.ReservePercent) == math.MaxUint64 {
-		return rest.Invalid(`field "size" makes bricks of %s, which is more than %s can make; ask for less, or add a subvolume with "distribute": %d`,
-			size.Format(target), old.Provisioner, len(v.Subvols)+1)
-	}
-	b := old
-	b.Size = target
-	lay(&b)
-	err := transaction.GrowBrick(c, b)
-	if errors.Is(err, transaction.ErrOverdrawn) {
-		dev, _ := c.Device(b.PeerID, b.DeviceID)
-		return rest.Invalid("not enough space to grow volume %s in place: its brick on %s needs %s more of %s, which has %s left. "+alternative,
-			v.Name, health.PeerName(c.Snapshot, b.PeerID), size.Format(b.Claim-old.Claim), dev.Path, size.Format(dev.Free()), len(v.Subvols)+1)
-	}
-	return err
 }

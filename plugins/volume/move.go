@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -153,13 +154,13 @@ func (c repairPolicy) destinationsOf(s subvolView, slots []state.Slot) map[uuid.
 }
 
 // limitsOf keeps the new bricks of slots to where such a move was to go.
-func (c repairPolicy) limitsOf(s subvolView, slots []state.Slot) Filter {
+func (c repairPolicy) limitsOf(s subvolView, slots []state.Slot) placement.Filter {
 	postponed := c.onlyPostponed(s, slots)
 	if len(postponed) == 0 {
-		return Filter{}
+		return placement.Filter{}
 	}
 	m, _ := s.subvol().Postponed(postponed[0].ID)
-	f := Filter{LimitPeers: m.Limits.LimitPeers, LimitZones: m.Limits.LimitZones}
+	f := placement.Filter{LimitPeers: m.Limits.LimitPeers, LimitZones: m.Limits.LimitZones}
 	// What has left the pool since needs no excluding.
 	for _, peer := range s.snap.Peers() {
 		if slices.Contains(m.Limits.ExcludePeers, peer.ID) {
@@ -170,8 +171,4 @@ func (c repairPolicy) limitsOf(s subvolView, slots []state.Slot) Filter {
 		}
 	}
 	return f
-}
-
-func (f Filter) Limits() state.Limits {
-	return state.Limits{LimitPeers: f.LimitPeers, ExcludePeers: f.ExcludePeers, LimitZones: f.LimitZones, ExcludeZones: f.ExcludeZones}
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -56,7 +58,7 @@ func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *test
 	s.replace(t, 0, ByOperator)
 	successor, _ := s.Brick(s.slot(0).BrickRef)
 	grown := successor.Size + 64<<20
-	require.NoError(t, growBrick(s.Change, s.view().v, successor.BrickRef, grown))
+	require.NoError(t, draft.Grow(s.Change, s.view().v, successor.BrickRef, grown))
 	s.takeBack()
 	require.Equal(t, old, s.slot(0))
 	require.Equal(t, []string{"kept", "removed"}, []string{s.fate(old.BrickRef), s.fate(successor.BrickRef)})
@@ -106,7 +108,7 @@ func TestAHalfFilledBrickGetsItsSlotBackInTheSameRebuild(t *testing.T) {
 
 func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-	limits := Filter{LimitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, ExcludeZones: []string{s.peers[4].FailureDomain()}}
+	limits := placement.Filter{LimitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, ExcludeZones: []string{s.peers[4].FailureDomain()}}
 	require.NoError(t, replacement{subvolView: s.view(), leaving: []state.Slot{s.slot(0)}, by: ByOperator, filter: limits}.write(s.Change, s.candidates))
 	s.takeBack()
 	repair := repairPolicy{graces: Graces{Lost: time.Hour}}
@@ -124,7 +126,7 @@ func TestAMoveThatNobodyAskedForIsPostponedOnlyIfTheVolumeHasOutgrownTheOldBrick
 		s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 		s.replace(t, 0, ByRepair)
 		successor, _ := s.Brick(s.slot(0).BrickRef)
-		require.NoError(t, growBrick(s.Change, s.view().v, successor.BrickRef, successor.Size+growth))
+		require.NoError(t, draft.Grow(s.Change, s.view().v, successor.BrickRef, successor.Size+growth))
 		s.takeBack()
 		require.Len(t, s.view().subvol().Moves, want)
 	}

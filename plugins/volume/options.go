@@ -7,6 +7,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -61,12 +62,12 @@ func (t volumeOptions) present(snap *store.Snapshot, v state.Volume, answers tra
 }
 
 // under returns the spec as the cluster options have it.
-func (o createSpec) under(policy state.Policy, candidates []Candidate) createSpec {
+func (o createSpec) under(policy state.Policy, candidates []placement.Candidate) createSpec {
 	if !o.saysDeferral {
 		o.noDeferral = policy.RefuseDegraded
 	}
 	if policy.ProvisionerFallback && o.listed == nil && o.filter.Provisioner == state.LVM {
-		if p, _ := problemOf(o, candidates); p.place() == nil {
+		if !placement.Fits(o.request(), candidates) {
 			o.filter.Provisioner = ""
 		}
 	}

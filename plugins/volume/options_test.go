@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -32,11 +33,11 @@ func TestLoopDevicesStandInOnlyWhereLVMCannotServe(t *testing.T) {
 	o, err := specOf(api.VolumeCreateRequest{Name: "data", Size: gib, Provisioner: "lvm"})
 	require.NoError(t, err)
 	candidates, fallback := candidatesOf(8*gib, 4*gib), state.Policy{ProvisionerFallback: true}
-	_, err = Plan(o.under(state.Policy{}, candidates), candidates)
+	_, err = placement.Plan(o.under(state.Policy{}, candidates).request(), candidates)
 	require.ErrorContains(t, err, api.ClusterProvisionerFallback)
 	for _, want := range []state.Provisioner{state.Loop, state.LVM} {
 		candidates[1].Devices[0].Provisioner = want
-		devices, err := Plan(o.under(fallback, candidates), candidates)
+		devices, err := placement.Plan(o.under(fallback, candidates).request(), candidates)
 		require.NoError(t, err)
 		require.Equal(t, want, devices[0][0].Provisioner)
 	}

@@ -8,10 +8,10 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -43,19 +43,18 @@ type Plugin struct {
 	// daemon is seeing through, for a request or on behalf of its creator.
 	finalizing sync.Map
 	installed  option.Installed
-	// asking joins the questions about failed devices, and lastFailed holds
-	// each peer's latest answer.
-	asking     singleflight.Group
-	lastFailed sync.Map
+	finder     *candidate.Finder
 }
 
 // New returns a Plugin. Its owner must also call Run.
-func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
+func New(cfg Config) *Plugin {
+	return &Plugin{cfg: cfg, finder: candidate.NewFinder(cfg.Store, cfg.Peers)}
+}
 
 // Routes lists the plugin's routes.
 func (p *Plugin) Routes() []rest.Route {
 	const all, one = "/v1/volumes", "/v1/volumes/{volume}"
-	return append([]rest.Route{
+	routes := append([]rest.Route{
 		{Name: "VolumeCreate", Description: "Create a volume", Method: http.MethodPost, Path: all, Handler: p.create},
 		{Name: "VolumeList", Description: "List the volumes", Method: http.MethodGet, Path: all, Handler: p.list, Access: rest.Viewer},
 		{Name: "VolumeInfo", Description: "Show a volume", Method: http.MethodGet, Path: one, Handler: p.get, Access: rest.Viewer},
@@ -68,4 +67,8 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "EditVolume", Description: "Edit a volume's metadata", Method: http.MethodPost, Path: one + "/edit", Handler: p.edit},
 		{Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: one + "/replacebrick", Handler: p.replaceBrick},
 	}, p.drainRoutes()...)
+	for i, route := range routes {
+		routes[i].Handler = func(w http.ResponseWriter, r *http.Request) error { return withStatus(route.Handler(w, r)) }
+	}
+	return routes
 }

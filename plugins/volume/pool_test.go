@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -18,7 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -231,4 +234,33 @@ func (i *interrupted) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wi
 		i.once.Do(i.step)
 	}
 	return i.pool.Ask(ctx, peer, q)
+}
+
+const (
+	mib = storage.MiB
+	gib = 1024 * mib
+)
+
+type request = api.VolumeCreateRequest
+
+func peerID(n int) uuid.UUID { return uuid.UUID{1, byte(n)} }
+
+// sitesOf returns online peers a, b, c and so on, each with one loop device.
+func candidatesOf(totals ...uint64) []placement.Candidate {
+	var candidates []placement.Candidate
+	for n, total := range totals {
+		peer := state.Peer{ID: peerID(n), Presence: state.Presence{
+			Name: string(rune('a' + n)), ClientAddress: fmt.Sprintf("host%d:24007", n), BrickRoot: "/bricks",
+		}}
+		dev := state.Device{ID: uuid.UUID{2, byte(n)}, PeerID: peer.ID, Path: "/data", Provisioner: state.Loop, Total: total}
+		candidates = append(candidates, placement.Candidate{Peer: peer, Online: true, Devices: []state.Device{dev}})
+	}
+	return candidates
+}
+
+func mustSpec(t testing.TB, req request) createSpec {
+	req.Name = "v"
+	o, err := specOf(req)
+	require.NoError(t, err)
+	return o
 }

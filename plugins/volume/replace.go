@@ -12,6 +12,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -126,8 +128,8 @@ func (p *Plugin) repeat(ctx context.Context, s subvolView, by Requester) error {
 // execute examines the survivors of a replacement, and commits it if that is safe and
 // guard agrees. It is the one way in which a slot gets a new brick.
 func (p *Plugin) execute(ctx context.Context, s replacement, guard func(*store.Change) error) error {
-	outages := Outages{Devices: p.failedDevices(ctx)}
-	candidates := func(snap *store.Snapshot) []Candidate { return p.candidates(snap, outages) }
+	outages := candidate.Outages{Devices: p.finder.FailedDevices(ctx)}
+	candidates := func(snap *store.Snapshot) []placement.Candidate { return p.finder.List(snap, outages) }
 	if s.noSourceLeft(s.leaving) {
 		if err := s.permitLoss(s.leaving, s.by); err != nil {
 			return err
@@ -137,11 +139,11 @@ func (p *Plugin) execute(ctx context.Context, s replacement, guard func(*store.C
 	if len(s.named) < len(s.leaving) {
 		s.held = p.measureContents(ctx, s.subvolView)
 	}
-	draft := store.NewChange(s.snap)
-	if err := s.write(draft, candidates); err != nil {
+	trial := store.NewChange(s.snap)
+	if err := s.write(trial, candidates); err != nil {
 		return err
 	}
-	if err := p.checkSuccessors(ctx, s, draft.Snapshot); err != nil {
+	if err := p.checkSuccessors(ctx, s, trial.Snapshot); err != nil {
 		return err
 	}
 	noRoom := p.checkRoom(ctx, s.plannedCopies(), s.by == ByForce)

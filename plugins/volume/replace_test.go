@@ -10,6 +10,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -38,7 +40,7 @@ func newStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 		s.peers = append(s.peers, peer)
 		s.answers[peer.ID] = transaction.Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{}, Faults: map[uuid.UUID]wire.Fault{}}}
 		if i < form.Width {
-			b := newBrick(v, peer, device, form.SizeOf(i), 100)
+			b := draft.OnDevice(v, peer, device, form.SizeOf(i), 100)
 			b.Provisioned = true
 			require.NoError(t, transaction.AddBrick(s.Change, b))
 			v.Subvols[0].Slots[i].Name, v.Subvols[0].Slots[i].BrickRef = peer.Name, b.BrickRef
@@ -88,9 +90,9 @@ func (s *stage) replace(t *testing.T, i int, by Requester) {
 	require.NoError(t, replacement{subvolView: seen, leaving: seen.withAbsent([]state.Slot{s.slot(i)}), by: by}.write(s.Change, s.candidates))
 }
 
-func (s *stage) candidates(snap *store.Snapshot) (candidates []Candidate) {
+func (s *stage) candidates(snap *store.Snapshot) (candidates []placement.Candidate) {
 	for _, peer := range s.peers {
-		candidates = append(candidates, Candidate{Peer: peer, Online: s.answers[peer.ID].Err == nil, Devices: snap.DevicesOf(peer.ID)})
+		candidates = append(candidates, placement.Candidate{Peer: peer, Online: s.answers[peer.ID].Err == nil, Devices: snap.DevicesOf(peer.ID)})
 	}
 	return candidates
 }
@@ -331,7 +333,7 @@ func TestABrickThatWasGivenUpGrowsOnlyInItsRecord(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	old, _ := s.Brick(s.slot(0).BrickRef)
 	s.Delete(state.Device{ID: old.DeviceID, PeerID: old.PeerID})
-	require.NoError(t, growBrick(s.Change, s.view().v, old.BrickRef, 2*old.Size))
+	require.NoError(t, draft.Grow(s.Change, s.view().v, old.BrickRef, 2*old.Size))
 	grown, _ := s.Brick(old.BrickRef)
 	require.Equal(t, 2*old.Size, grown.Size)
 	require.Equal(t, old.Claim, grown.Claim)

@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -17,7 +18,7 @@ import (
 // BrickChange is one brick that a request wants replaced. to is zero if the
 // pool is to place the new one.
 type BrickChange struct {
-	From Directory
+	From draft.Directory
 	To   state.Destination
 }
 
@@ -30,7 +31,7 @@ func brickChangesOf(req api.ReplaceBrickRequest) (wanted []BrickChange, _ error)
 		if err != nil {
 			return nil, rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, given.SrcPeerID)
 		}
-		r := BrickChange{From: Directory{source, path.Clean(given.SrcBrickPath)}}
+		r := BrickChange{From: draft.Directory{PeerID: source, Path: path.Clean(given.SrcBrickPath)}}
 		if given.DstPeerID != "" || given.DstBrickPath != "" {
 			if _, err := uuid.Parse(given.DstPeerID); err != nil {
 				return nil, rest.Invalid(`field "dst-peerid" is %q, which is not a peer id; GET /v1/peers lists the ids`, given.DstPeerID)
@@ -49,13 +50,13 @@ func brickChangesOf(req api.ReplaceBrickRequest) (wanted []BrickChange, _ error)
 	return wanted, nil
 }
 
-func (s subvolView) isAt(ref state.BrickRef, dir Directory) bool {
+func (s subvolView) isAt(ref state.BrickRef, dir draft.Directory) bool {
 	b, ok := s.snap.Brick(ref)
 	// The record may be gone, but the path of a brick that the pool made has its id.
 	return ref.PeerID == dir.PeerID && (b.Path == dir.Path || (!ok && path.Base(path.Dir(dir.Path)) == ref.ID.String()))
 }
 
-func (s subvolView) slotsAt(dir Directory) []state.Slot {
+func (s subvolView) slotsAt(dir draft.Directory) []state.Slot {
 	return where(s.subvol().Slots, func(slot state.Slot) bool { return s.isAt(slot.BrickRef, dir) })
 }
 
@@ -75,7 +76,7 @@ func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolV
 	return found, nil
 }
 
-func viewWith(snap *store.Snapshot, v state.Volume, dir Directory) (subvolView, bool) {
+func viewWith(snap *store.Snapshot, v state.Volume, dir draft.Directory) (subvolView, bool) {
 	for _, sv := range v.Subvols {
 		s := subvolView{snap: snap, v: v, id: sv.ID()}
 		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, dir) }
@@ -91,7 +92,7 @@ func viewWith(snap *store.Snapshot, v state.Volume, dir Directory) (subvolView, 
 func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map[uuid.UUID]state.Destination, _ error) {
 	named = map[uuid.UUID]state.Destination{}
 	for _, r := range wanted {
-		slots, successors := s.slotsAt(r.From), s.slotsAt(Directory{r.To.PeerID, r.To.Path})
+		slots, successors := s.slotsAt(r.From), s.slotsAt(draft.Directory{PeerID: r.To.PeerID, Path: r.To.Path})
 		switch {
 		case len(slots) == 0 && r.isNamed() && len(successors) == 0:
 			return nil, nil, rest.Errorf(http.StatusConflict, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",

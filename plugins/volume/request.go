@@ -13,6 +13,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -25,8 +27,8 @@ type createSpec struct {
 	name     string
 	capacity uint64
 	metadata map[string]string
-	shape    Shape
-	filter   Filter
+	shape    placement.Shape
+	filter   placement.Filter
 	// listed is nil unless the request names the bricks, and shape is zero then.
 	listed *listing
 	// unchecked refuses a spec whose former bricks were not checked, if the records
@@ -68,7 +70,7 @@ func specOf(req api.VolumeCreateRequest) (createSpec, error) {
 		return o, err
 	}
 	// Of the provisioners, loop makes the largest bricks.
-	if claimOf(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64 {
+	if draft.Claim(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64 {
 		return o, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; lower "size" or raise "distribute"`,
 			size.Format(o.shape.BrickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
 	}
@@ -103,8 +105,8 @@ func checkFeatures(req api.VolumeCreateRequest) error {
 	return nil
 }
 
-func filterOf(req api.VolumeCreateRequest) (Filter, error) {
-	f := Filter{Provisioner: state.Provisioner(req.Provisioner), LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones}
+func filterOf(req api.VolumeCreateRequest) (placement.Filter, error) {
+	f := placement.Filter{Provisioner: state.Provisioner(req.Provisioner), LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones}
 	if !slices.Contains([]state.Provisioner{"", state.Loop, state.LVM}, f.Provisioner) {
 		return f, rest.Invalid(`field "provisioner" is %q; give "lvm" or "loop", or leave it out to use any device`, req.Provisioner)
 	}
@@ -128,21 +130,7 @@ func peerIDs(field string, texts []string) ([]uuid.UUID, error) {
 	return ids, nil
 }
 
-// claimOf is what a brick takes from a device, or math.MaxUint64 if the
-// provisioner cannot make one so large.
-func claimOf(p state.Provisioner, bytes, reservePercent uint64) uint64 {
-	if p == state.LVM {
-		return lvm.Claim(bytes, reservePercent)
-	}
-	return loop.Claim(bytes, reservePercent)
-}
-
-// lay fills in what the brick's provisioner derives from its size.
-func lay(b *state.Brick) {
-	if b.Provisioner == state.LVM {
-		lvm.Lay(b)
-		return
-	}
-	b.ReservePercent = 100
-	loop.Lay(b)
+// request is the planner's part of a spec that names no bricks.
+func (o createSpec) request() placement.Request {
+	return placement.Request{Volume: o.name, Shape: o.shape, Filter: o.filter, NoDeferral: o.noDeferral, Claim: draft.Claim}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -56,25 +57,31 @@ func TestNames(t *testing.T) {
 
 func TestShapes(t *testing.T) {
 	const distribute, replicate, disperse = state.Distribute, state.Replicate, state.Disperse
+	shape := func(kind state.SubvolKind, subvols, width, redundancy int, brick, arbiter, reserve uint64) placement.Shape {
+		return placement.Shape{
+			Kind: kind, Subvols: subvols, Width: width, Redundancy: redundancy,
+			BrickSize: brick, ArbiterSize: arbiter, ReservePercent: reserve,
+		}
+	}
 	for name, test := range map[string]struct {
 		req    request
-		want   Shape
+		want   placement.Shape
 		needed int
 	}{
-		"one brick":          {request{Size: gib, Replica: 1}, Shape{distribute, 1, 1, 0, gib, 0, 100}, 1},
-		"sizes round up":     {request{Size: 3*gib + 1, Distribute: 3}, Shape{distribute, 3, 1, 0, gib + 1, 0, 100}, 1},
-		"replica 2":          {request{Size: gib, Replica: 2}, Shape{replicate, 1, 2, 0, gib, 0, 100}, 2},
-		"replica 4":          {request{Size: gib, Replica: 4}, Shape{replicate, 1, 4, 0, gib, 0, 100}, 3},
-		"4 KiB a file":       {request{Size: 16 * gib, Replica: 2, Arbiter: 1}, Shape{replicate, 1, 3, 0, 16 * gib, gib, 100}, 2},
-		"least arbiter":      {request{Size: gib, Replica: 2, Arbiter: 1, AverageFileSize: mib}, Shape{replicate, 1, 3, 0, gib, 100 * mib, 100}, 2},
-		"arbiter never more": {request{Size: 50 * mib, Replica: 2, Arbiter: 1, AverageFileSize: 1}, Shape{replicate, 1, 3, 0, 50 * mib, 50 * mib, 100}, 2},
-		"disperse 4":         {request{Size: 3 * gib, Disperse: 4}, Shape{disperse, 1, 4, 1, gib, 0, 100}, 3},
-		"disperse 6":         {request{Size: 8 * gib, Disperse: 6, Distribute: 2}, Shape{disperse, 2, 6, 2, gib, 0, 100}, 4},
-		"data + redundancy":  {request{Size: 3 * gib, DisperseData: 3, DisperseRedundancy: 2}, Shape{disperse, 1, 5, 2, gib, 0, 100}, 3},
-		"count and data":     {request{Size: 5 * gib, Disperse: 6, DisperseData: 5}, Shape{disperse, 1, 6, 1, gib, 0, 100}, 5},
-		"max-brick-size":     {request{Size: 6 * gib, Disperse: 3, MaxBrickSize: gib}, Shape{disperse, 3, 3, 1, gib, 0, 100}, 2},
-		"reserve":            {request{Size: gib, Snapshot: true, SnapshotReserveFactor: 1.1}, Shape{distribute, 1, 1, 0, gib, 0, 110}, 1},
-		"reserve not wanted": {request{Size: gib, SnapshotReserveFactor: 2}, Shape{distribute, 1, 1, 0, gib, 0, 100}, 1},
+		"one brick":          {request{Size: gib, Replica: 1}, shape(distribute, 1, 1, 0, gib, 0, 100), 1},
+		"sizes round up":     {request{Size: 3*gib + 1, Distribute: 3}, shape(distribute, 3, 1, 0, gib+1, 0, 100), 1},
+		"replica 2":          {request{Size: gib, Replica: 2}, shape(replicate, 1, 2, 0, gib, 0, 100), 2},
+		"replica 4":          {request{Size: gib, Replica: 4}, shape(replicate, 1, 4, 0, gib, 0, 100), 3},
+		"4 KiB a file":       {request{Size: 16 * gib, Replica: 2, Arbiter: 1}, shape(replicate, 1, 3, 0, 16*gib, gib, 100), 2},
+		"least arbiter":      {request{Size: gib, Replica: 2, Arbiter: 1, AverageFileSize: mib}, shape(replicate, 1, 3, 0, gib, 100*mib, 100), 2},
+		"arbiter never more": {request{Size: 50 * mib, Replica: 2, Arbiter: 1, AverageFileSize: 1}, shape(replicate, 1, 3, 0, 50*mib, 50*mib, 100), 2},
+		"disperse 4":         {request{Size: 3 * gib, Disperse: 4}, shape(disperse, 1, 4, 1, gib, 0, 100), 3},
+		"disperse 6":         {request{Size: 8 * gib, Disperse: 6, Distribute: 2}, shape(disperse, 2, 6, 2, gib, 0, 100), 4},
+		"data + redundancy":  {request{Size: 3 * gib, DisperseData: 3, DisperseRedundancy: 2}, shape(disperse, 1, 5, 2, gib, 0, 100), 3},
+		"count and data":     {request{Size: 5 * gib, Disperse: 6, DisperseData: 5}, shape(disperse, 1, 6, 1, gib, 0, 100), 5},
+		"max-brick-size":     {request{Size: 6 * gib, Disperse: 3, MaxBrickSize: gib}, shape(disperse, 3, 3, 1, gib, 0, 100), 2},
+		"reserve":            {request{Size: gib, Snapshot: true, SnapshotReserveFactor: 1.1}, shape(distribute, 1, 1, 0, gib, 0, 110), 1},
+		"reserve not wanted": {request{Size: gib, SnapshotReserveFactor: 2}, shape(distribute, 1, 1, 0, gib, 0, 100), 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := mustSpec(t, test.req).shape

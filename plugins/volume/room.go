@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -20,7 +21,7 @@ import (
 // plannedCopies lists named directories that are each to be healed into a data brick of a view.
 type plannedCopies struct {
 	subvolView
-	dirs []Directory
+	dirs []draft.Directory
 }
 
 // load is what heals will put on one file system.

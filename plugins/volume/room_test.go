@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -37,9 +38,9 @@ func TestANamedDirectoryMustHaveRoomForWhatItWillBeFilledWith(t *testing.T) {
 		for i := range 3 {
 			s.report(i, func(r *wire.BrickReport) { r.Usage, r.Held = c.source, c.held*mib })
 		}
-		dir := Directory{s.peers[3].ID, "/new"}
+		dir := draft.Directory{PeerID: s.peers[3].ID, Path: "/new"}
 		answers := transaction.Answers{dir.PeerID: {Report: wire.Report{Remains: map[string]wire.Remains{dir.Path: {Room: c.room}}}}}
-		err := lackOfRoom(slices.Repeat([]plannedCopies{{s.view(), []Directory{dir}}}, c.copies), answers, c.force)
+		err := lackOfRoom(slices.Repeat([]plannedCopies{{s.view(), []draft.Directory{dir}}}, c.copies), answers, c.force)
 		if c.want == "" {
 			assert.NoError(t, err, name)
 		} else {

@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -115,7 +116,7 @@ func TestWhatACreateWritesDoesNotGrowWithThePool(t *testing.T) {
 			for i := range 20 {
 				o := mustSpec(t, wide("", 30))
 				o.name = fmt.Sprintf("v%d-%d", batch, i)
-				v, err := d.draft(c, o, uuid.New(), Outages{})
+				v, err := d.draftVolume(c, o, uuid.New(), candidate.Outages{})
 				require.NoError(t, err)
 				v.Pending = false
 				c.Put(v)

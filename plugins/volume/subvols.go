@@ -15,6 +15,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -23,8 +26,8 @@ import (
 
 // draftPlanned places a spec's bricks and writes them with their claims. It
 // returns their subvolumes.
-func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []Candidate) ([]state.Subvol, error) {
-	devices, err := Plan(o, candidates)
+func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []placement.Candidate) ([]state.Subvol, error) {
+	devices, err := placement.Plan(o.request(), candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +35,7 @@ func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []Ca
 	for i, row := range devices {
 		for j, dev := range row {
 			owner, _ := c.Peer(dev.PeerID)
-			b := newBrick(v, owner, dev, o.shape.SizeOf(j), o.shape.ReservePercent)
+			b := draft.OnDevice(v, owner, dev, o.shape.SizeOf(j), o.shape.ReservePercent)
 			if err := transaction.AddBrick(c, b); err != nil {
 				return nil, err
 			}
@@ -44,7 +47,7 @@ func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []Ca
 
 // draftExpansion writes the bricks of the subvolumes that a request adds, and v
 // with those joining it.
-func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages Outages) error {
+func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages candidate.Outages) error {
 	e := state.Expansion{ID: id, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
 	like := v.Subvols[len(v.Subvols)-1]
 	count := req.Distribute - len(v.Subvols)
@@ -72,7 +75,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 			return err
 		}
 		e.Capacity = o.capacity
-		if e.Subvols, err = draftPlanned(c, *v, o, p.candidates(c.Snapshot, outages)); err != nil {
+		if e.Subvols, err = draftPlanned(c, *v, o, p.finder.List(c.Snapshot, outages)); err != nil {
 			return err
 		}
 	}
@@ -90,7 +93,7 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 	}
 	like := placed[len(placed)-1]
 	o = createSpec{name: v.Name, capacity: increase, noDeferral: forbidsDeferral(snap, req)}
-	o.shape = Shape{Kind: like.Kind, Subvols: count, Width: len(like.Slots), Redundancy: like.Redundancy}
+	o.shape = placement.Shape{Kind: like.Kind, Subvols: count, Width: len(like.Slots), Redundancy: like.Redundancy}
 	for _, b := range snap.BricksIn(v) {
 		o.shape.ReservePercent = max(o.shape.ReservePercent, b.ReservePercent)
 	}
@@ -100,7 +103,7 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 	}
 	o.shape.BrickSize = storage.Units(o.capacity, columns)
 	if like.Slots[len(like.Slots)-1].Arbiter {
-		o.shape.ArbiterSize = ArbiterSizeFor(o.shape.BrickSize, v.AverageFileSize)
+		o.shape.ArbiterSize = placement.ArbiterSizeFor(o.shape.BrickSize, v.AverageFileSize)
 	}
 	o.filter, err = filterOf(api.VolumeCreateRequest{
 		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
@@ -111,7 +114,7 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 	case o.shape.BrickSize < storage.MinSize:
 		return o, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; raise it, or leave out "distribute" to grow the present bricks`,
 			size.Format(o.shape.BrickSize), size.Format(storage.MinSize))
-	case claimOf(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64:
+	case draft.Claim(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64:
 		return o, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(o.shape.BrickSize))
 	}
 	return o, nil
@@ -133,7 +136,7 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	if !outcome.Accepted {
 		transaction.AwaitRemovals(ctx, p.cfg.Peers, joining, outcome.Snapshot.Revision)
 		if transaction.Refused(joining, outcome.Answers) {
-			return nil, unfit(joining, outcome)
+			return nil, draft.Unfit(joining, outcome)
 		}
 		if lost = lostPeers(joining, outcome.Answers, gone); len(lost) > 0 && ctx.Err() == nil {
 			return lost, nil

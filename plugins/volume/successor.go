@@ -12,6 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -28,7 +29,7 @@ import (
 // inPlace reports whether a leaving slot's successor has the path of its brick.
 func (s replacement) inPlace(slot state.Slot) bool {
 	to, named := s.named[slot.ID]
-	return named && s.isAt(slot.BrickRef, Directory{to.PeerID, to.Path})
+	return named && s.isAt(slot.BrickRef, draft.Directory{PeerID: to.PeerID, Path: to.Path})
 }
 
 func (s subvolView) hasNamed(slots []state.Slot) bool {
@@ -49,7 +50,7 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 	to.Allow.RootFilesystem = to.Allow.RootFilesystem || (old.Disk.Mount == "/" && to.Path == old.Path)
 	to.Allow.MountPoint = to.Allow.MountPoint || old.Allow.MountPoint
 	to.Allow.Create = to.Allow.Create || s.inPlace(slot)
-	b, err := listedBrick(c, v, Directory{to.PeerID, to.Path}, to.Allow)
+	b, err := draft.InDirectory(c, v, draft.Directory{PeerID: to.PeerID, Path: to.Path}, to.Allow)
 	if err != nil {
 		return b, blocked(api.ReasonNoPlace, "%v", err)
 	}
@@ -70,13 +71,13 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 }
 
 // checkSuccessors asks the peers about the successors in a draft of a replacement.
-func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, draft *store.Snapshot) error {
-	v, _ := draft.Volume(s.v.Name)
+func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, trial *store.Snapshot) error {
+	v, _ := trial.Volume(s.v.Name)
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	sv, _ := v.Subvol(s.id)
 	for _, slot := range sv.Slots {
-		b, _ := draft.Brick(slot.BrickRef)
+		b, _ := trial.Brick(slot.BrickRef)
 		if _, old := s.snap.Brick(slot.BrickRef); old || !b.Successor {
 			continue
 		}
@@ -97,7 +98,7 @@ func (s replacement) plannedCopies() []plannedCopies {
 	f := plannedCopies{subvolView: s.subvolView}
 	for _, slot := range s.leaving {
 		if to, named := s.named[slot.ID]; named && !slot.Arbiter && !s.noSourceLeft(s.leaving) {
-			f.dirs = append(f.dirs, Directory{to.PeerID, to.Path})
+			f.dirs = append(f.dirs, draft.Directory{PeerID: to.PeerID, Path: to.Path})
 		}
 	}
 	return []plannedCopies{f}

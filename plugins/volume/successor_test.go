@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -30,7 +31,7 @@ func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 }
 
 func (s *stage) moveTo(slot, peer int, path string) BrickChange {
-	return BrickChange{From: Directory{s.slot(slot).PeerID, namedPath}, To: state.Destination{PeerID: s.peers[peer].ID, Path: path}}
+	return BrickChange{From: draft.Directory{PeerID: s.slot(slot).PeerID, Path: namedPath}, To: state.Destination{PeerID: s.peers[peer].ID, Path: path}}
 }
 
 func (s *stage) replaceNamed(wanted ...BrickChange) error {
@@ -106,7 +107,7 @@ func TestAMoveThatWasTakenBackGoesToTheSameDirectoryAgain(t *testing.T) {
 	removal, _ := s.Removal(successor.BrickRef)
 	require.True(t, removal.Undone, "the directory must lose the volume's id")
 	to := repairPolicy{}.destinationsOf(s.view(), []state.Slot{old})[old.ID]
-	require.Equal(t, Directory{successor.PeerID, successor.Path}, Directory{to.PeerID, to.Path})
+	require.Equal(t, draft.Directory{PeerID: successor.PeerID, Path: successor.Path}, draft.Directory{PeerID: to.PeerID, Path: to.Path})
 }
 
 func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -19,14 +20,14 @@ type replacement struct {
 	subvolView
 	leaving []state.Slot
 	by      Requester
-	filter  Filter
+	filter  placement.Filter
 	// named holds, by leaving brick, the directories that an operator gave.
 	// The other slots get bricks on devices.
 	named map[uuid.UUID]state.Destination
 }
 
 // write records the replacement. The new bricks wait, empty, for the rebuild.
-func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []Candidate) error {
+func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []placement.Candidate) error {
 	v, err := s.current(c)
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func (s subvolView) indispensable(slot state.Slot) bool {
 	return sv.Kind == state.Disperse || (sv.Slots[len(sv.Slots)-1].Arbiter && !slot.Arbiter && !slot.Stale)
 }
 
-func (s replacement) request(sv state.Subvol) (SlotRequest, error) {
+func (s replacement) request(sv state.Subvol) (brickRequest, error) {
 	want := s.requestBeside(where(sv.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
 	least, ceiling := s.brickSize()
 	want.ceiling = ceiling
@@ -137,7 +138,7 @@ func (s replacement) request(sv state.Subvol) (SlotRequest, error) {
 		postponed, _ := s.subvol().Postponed(slot.ID)
 		bytes, needed := max(b.Size, postponed.Size), least
 		if want.arbiter = slot.Arbiter; slot.Arbiter {
-			needed = ArbiterSizeFor(least, s.v.AverageFileSize)
+			needed = placement.ArbiterSizeFor(least, s.v.AverageFileSize)
 		} else if ceiling > 0 {
 			bytes = 0 // The old one's may be mostly its lead.
 		}

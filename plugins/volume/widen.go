@@ -12,6 +12,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -62,7 +65,7 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			return err
 		}
 	}
-	outages := Outages{Devices: p.failedDevices(ctx)}
+	outages := candidate.Outages{Devices: p.finder.FailedDevices(ctx)}
 	snap, err = p.update(ctx, name, func(c *store.Change) error {
 		v, _ := c.Volume(name)
 		if v.NextSubvolID() != seen.NextSubvolID() {
@@ -81,7 +84,7 @@ func (p *Plugin) tryRaising(ctx context.Context, name string, req api.VolumeExpa
 			if len(req.Bricks) > 0 {
 				bricks, err = p.listCopies(c, s, named.rows[i], named.allow, req.Force)
 			} else {
-				bricks, err = placeCopies(c, s, req, p.candidates(c.Snapshot, outages))
+				bricks, err = placeCopies(c, s, req, p.finder.List(c.Snapshot, outages))
 			}
 			if err != nil {
 				return err
@@ -115,10 +118,10 @@ func (p *Plugin) checkNamedCopies(ctx context.Context, s subvolView, req api.Vol
 }
 
 // listCopies writes a subvolume's share of the bricks that a request names.
-func (p *Plugin) listCopies(c *store.Change, s subvolView, dirs []Directory, allow state.Allowances, force bool) ([]state.BrickRef, error) {
+func (p *Plugin) listCopies(c *store.Change, s subvolView, dirs []draft.Directory, allow state.Allowances, force bool) ([]state.BrickRef, error) {
 	var refs []state.BrickRef
 	for _, dir := range dirs {
-		b, err := listedBrick(c, s.v, dir, allow)
+		b, err := draft.InDirectory(c, s.v, dir, allow)
 		switch {
 		case err != nil:
 			return nil, err
@@ -166,7 +169,7 @@ func (p *Plugin) undoIfRefused(ctx context.Context, snap *store.Snapshot, before
 	if err != nil {
 		return err
 	}
-	return unfit(raised, transaction.Outcome{Snapshot: snap, Answers: answers})
+	return draft.Unfit(raised, transaction.Outcome{Snapshot: snap, Answers: answers})
 }
 
 func checkRaise(v state.Volume, req api.VolumeExpandRequest) error {
@@ -199,7 +202,7 @@ func (s subvolView) mayAddReplica() error {
 }
 
 // placeCopies writes the new bricks of one subvolume, with their claims.
-func placeCopies(c *store.Change, s subvolView, req api.VolumeExpandRequest, candidates []Candidate) ([]state.BrickRef, error) {
+func placeCopies(c *store.Change, s subvolView, req api.VolumeExpandRequest, candidates []placement.Candidate) ([]state.BrickRef, error) {
 	f, err := filterOf(api.VolumeCreateRequest{
 		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
 	})

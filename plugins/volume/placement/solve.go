@@ -1,4 +1,4 @@
-package volume
+package placement
 
 import "slices"
 

@@ -1,9 +1,9 @@
-package volume
+package placement
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"testing"
 
@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/loop"
+	"github.com/bricklayer-storage/bricklayer/brick/lvm"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -38,22 +39,45 @@ func candidatesOf(totals ...uint64) []Candidate {
 	return candidates
 }
 
-func mustSpec(t testing.TB, req request) createSpec {
-	req.Name = "v"
-	o, err := specOf(req)
-	require.NoError(t, err)
-	return o
+func claimOf(p state.Provisioner, bytes, reservePercent uint64) uint64 {
+	if p == state.LVM {
+		return lvm.Claim(bytes, reservePercent)
+	}
+	return loop.Claim(bytes, reservePercent)
 }
 
-func randomCase(random *rand.Rand) (createSpec, []Candidate) {
+// requestOf is the Request of a create that has no dispersed subvolumes.
+func requestOf(create request) Request {
+	ids := func(texts []string) (ids []uuid.UUID) {
+		for _, text := range texts {
+			ids = append(ids, uuid.MustParse(text))
+		}
+		return ids
+	}
+	s := Shape{Kind: state.Distribute, Subvols: max(create.Distribute, 1), Width: 1, ReservePercent: 100}
+	s.BrickSize = storage.Units(create.Size, uint64(s.Subvols))
+	if create.Replica > 1 {
+		s.Kind, s.Width = state.Replicate, create.Replica+create.Arbiter
+	}
+	if create.Arbiter > 0 {
+		s.ArbiterSize = ArbiterSizeFor(s.BrickSize, 0)
+	}
+	return Request{Volume: "v", Shape: s, Claim: claimOf, Filter: Filter{
+		Provisioner: state.Provisioner(create.Provisioner),
+		LimitPeers:  ids(create.LimitPeers), ExcludePeers: ids(create.ExcludePeers),
+		LimitZones: create.LimitZones, ExcludeZones: create.ExcludeZones,
+	}}
+}
+
+func randomCase(random *rand.Rand) (Request, []Candidate) {
 	shapes := []Shape{
 		{Kind: state.Distribute, Width: 1}, {Kind: state.Replicate, Width: 2}, {Kind: state.Replicate, Width: 3},
 		{Kind: state.Replicate, Width: 3, ArbiterSize: 20 * mib}, {Kind: state.Replicate, Width: 3, ArbiterSize: 28 * mib},
 		{Kind: state.Replicate, Width: 5}, {Kind: state.Disperse, Width: 3, Redundancy: 1}, {Kind: state.Disperse, Width: 4, Redundancy: 1},
 	}
-	o := createSpec{shape: shapes[random.IntN(len(shapes))], noDeferral: random.IntN(8) == 0}
-	o.shape.BrickSize, o.shape.ReservePercent = 48*mib, 100
-	o.shape.Subvols = 1 + random.IntN(min(4, 10/o.shape.Width))
+	o := Request{Claim: claimOf, Shape: shapes[random.IntN(len(shapes))], NoDeferral: random.IntN(8) == 0}
+	o.Shape.BrickSize, o.Shape.ReservePercent = 48*mib, 100
+	o.Shape.Subvols = 1 + random.IntN(min(4, 10/o.Shape.Width))
 	candidates := candidatesOf(make([]uint64, 3+random.IntN(4))...)
 	for n := range candidates {
 		s := &candidates[n]
@@ -74,42 +98,42 @@ func randomCase(random *rand.Rand) (createSpec, []Candidate) {
 
 // referee holds the rules of placement, written apart from the planner's.
 type referee struct {
-	order      createSpec
+	req        Request
 	candidates []Candidate
 	used       map[uuid.UUID]uint64
 }
 
-func (r referee) site(d state.Device) Candidate { return r.candidates[d.PeerID[1]] }
+func (r referee) candidate(d state.Device) Candidate { return r.candidates[d.PeerID[1]] }
 
 func (r referee) claim(d state.Device, slot int) uint64 {
-	return claimOf(d.Provisioner, r.order.shape.SizeOf(slot), 100)
+	return claimOf(d.Provisioner, r.req.Shape.SizeOf(slot), 100)
 }
 
 // allows reports whether d may follow the devices in row.
 func (r referee) allows(row []state.Device, d state.Device) bool {
-	s, slot, away := r.order.shape, len(row), 0
+	s, slot, away := r.req.Shape, len(row), 0
 	for i, other := range append(slices.Clone(row), d) {
-		if i < slot && r.site(other).Peer.FailureDomain() == r.site(d).Peer.FailureDomain() {
+		if i < slot && r.candidate(other).Peer.FailureDomain() == r.candidate(d).Peer.FailureDomain() {
 			return false
 		}
-		if !r.site(other).Online {
+		if !r.candidate(other).Online {
 			away++
 		}
 	}
 	mayBeAway := (s.Width - 1) / 2
 	switch {
-	case r.order.noDeferral, s.ArbiterSize > 0 && slot < 2:
+	case r.req.NoDeferral, s.ArbiterSize > 0 && slot < 2:
 		mayBeAway = 0
 	case s.Kind == state.Disperse:
 		mayBeAway = min(mayBeAway, s.Redundancy)
 	}
-	return away <= mayBeAway && !d.Disabled && !d.Preparing && !r.site(d).Peer.Leaving && r.used[d.ID]+r.claim(d, slot) <= d.Free()
+	return away <= mayBeAway && !d.Disabled && !d.Preparing && !r.candidate(d).Peer.Leaving && r.used[d.ID]+r.claim(d, slot) <= d.Free()
 }
 
 // search tries every way to fill the rest of row and then further subvolumes,
 // with at most the given number of bricks deferred.
 func (r referee) search(row []state.Device, subvols, deferrals int) bool {
-	if len(row) == r.order.shape.Width {
+	if len(row) == r.req.Shape.Width {
 		return subvols == 1 || r.search(nil, subvols-1, deferrals)
 	}
 	slot := len(row)
@@ -118,8 +142,8 @@ func (r referee) search(row []state.Device, subvols, deferrals int) bool {
 		if !s.Online {
 			left--
 		}
-		// Bricks of one size need be tried in only one order.
-		repeat := slot > 0 && r.order.shape.SizeOf(slot) == r.order.shape.BrickSize && s.Peer.ID[1] < row[slot-1].PeerID[1]
+		// Bricks of one size need be tried in only one req.
+		repeat := slot > 0 && r.req.Shape.SizeOf(slot) == r.req.Shape.BrickSize && s.Peer.ID[1] < row[slot-1].PeerID[1]
 		for _, d := range s.Devices {
 			if left < 0 || repeat || !r.allows(row, d) {
 				continue
@@ -138,13 +162,13 @@ func (r referee) search(row []state.Device, subvols, deferrals int) bool {
 // verify returns the number of bricks that a sound plan defers.
 func (r referee) verify(t *testing.T, chosen [][]state.Device, seed uint64) (deferred int) {
 	defer clear(r.used)
-	require.Len(t, chosen, r.order.shape.Subvols, "seed %d", seed)
+	require.Len(t, chosen, r.req.Shape.Subvols, "seed %d", seed)
 	for _, row := range chosen {
-		require.Len(t, row, r.order.shape.Width, "seed %d", seed)
+		require.Len(t, row, r.req.Shape.Width, "seed %d", seed)
 		for slot, d := range row {
 			require.True(t, r.allows(row[:slot], d), "seed %d", seed)
 			r.used[d.ID] += r.claim(d, slot)
-			if !r.site(d).Online {
+			if !r.candidate(d).Online {
 				deferred++
 			}
 		}
@@ -156,22 +180,22 @@ func TestThePlannerAgreesWithBruteForce(t *testing.T) {
 	seen := map[string]int{}
 	for seed := range uint64(4000) {
 		o, candidates := randomCase(rand.New(rand.NewPCG(seed, 0)))
-		r := referee{order: o, candidates: candidates, used: map[uuid.UUID]uint64{}}
+		r := referee{req: o, candidates: candidates, used: map[uuid.UUID]uint64{}}
 		chosen, err := Plan(o, candidates)
 		again, errAgain := Plan(o, candidates)
 		require.Equal(t, chosen, again, "seed %d", seed)
 		require.Equal(t, err, errAgain, "seed %d", seed)
 		if err != nil {
-			require.Equal(t, http.StatusBadRequest, rest.StatusOf(err))
-			require.False(t, r.search(nil, o.shape.Subvols, maxBricks), "seed %d: a placement was missed", seed)
+			require.ErrorAs(t, err, new(*NoPlaceError))
+			require.False(t, r.search(nil, o.Shape.Subvols, math.MaxInt), "seed %d: a placement was missed", seed)
 			seen["refused"]++
 			continue
 		}
 		if deferred := r.verify(t, chosen, seed); deferred > 0 {
-			require.False(t, r.search(nil, o.shape.Subvols, deferred-1), "seed %d: more was deferred than need be", seed)
+			require.False(t, r.search(nil, o.Shape.Subvols, deferred-1), "seed %d: more was deferred than need be", seed)
 			seen["deferred"]++
 		} else {
-			require.True(t, r.search(nil, o.shape.Subvols, 0), "seed %d: the search is blind", seed)
+			require.True(t, r.search(nil, o.Shape.Subvols, 0), "seed %d: the search is blind", seed)
 		}
 		if p, _ := problemOf(o, candidates); p.spread() == nil {
 			seen["missed by greed"]++
@@ -186,17 +210,17 @@ func TestThePlannerAgreesWithBruteForce(t *testing.T) {
 func TestALargeVolumeIsPlacedWhereItFitsExactly(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		o := createSpec{shape: Shape{Kind: state.Replicate, Subvols: 50, Width: 3, BrickSize: 48 * mib, ArbiterSize: seed % 2 * 20 * mib}}
+		o := Request{Claim: claimOf, Shape: Shape{Kind: state.Replicate, Subvols: 50, Width: 3, BrickSize: 48 * mib, ArbiterSize: seed % 2 * 20 * mib}}
 		totals := make([]uint64, 4+random.IntN(10))
-		for range o.shape.Subvols {
+		for range o.Shape.Subvols {
 			for slot, n := range random.Perm(len(totals))[:3] {
-				totals[n] += o.shape.SizeOf(slot)
+				totals[n] += o.Shape.SizeOf(slot)
 			}
 		}
 		candidates := candidatesOf(totals...)
 		chosen, err := Plan(o, candidates)
 		require.NoError(t, err, "seed %d", seed)
-		referee{order: o, candidates: candidates, used: map[uuid.UUID]uint64{}}.verify(t, chosen, seed)
+		referee{req: o, candidates: candidates, used: map[uuid.UUID]uint64{}}.verify(t, chosen, seed)
 	}
 }
 
@@ -223,7 +247,7 @@ func TestThePlannersPreferences(t *testing.T) {
 			candidates := candidatesOf(10*gib, 10*gib, 10*gib, 10*gib)
 			test.edit(candidates)
 			test.req.Size = gib
-			chosen, err := Plan(mustSpec(t, test.req), candidates)
+			chosen, err := Plan(requestOf(test.req), candidates)
 			require.NoError(t, err)
 			got := ""
 			for _, d := range slices.Concat(chosen...) {
@@ -241,7 +265,7 @@ func TestARefusalNamesEachPeerAndWhatWouldHelp(t *testing.T) {
 	candidates[4].Devices = nil
 	candidates[5].Devices[0].Disabled = true
 	candidates[6].Peer.Leaving = true
-	_, err := Plan(mustSpec(t, request{Size: gib, Replica: 3, ExcludePeers: []string{peerID(7).String()}}), candidates)
+	_, err := Plan(requestOf(request{Size: gib, Replica: 3, ExcludePeers: []string{peerID(7).String()}}), candidates)
 	for _, want := range []string{
 		"needs 3 bricks of 1.0 GiB in different zones, with at least 2 on online peers",
 		`a has room, but shares zone "x" with b`, "c is offline", "d has too little free space (512.0 MiB on /data",
@@ -250,7 +274,7 @@ func TestARefusalNamesEachPeerAndWhatWouldHelp(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 
-	_, err = Plan(mustSpec(t, request{Size: gib, Replica: 3}), candidates[:1])
+	_, err = Plan(requestOf(request{Size: gib, Replica: 3}), candidates[:1])
 	require.ErrorContains(t, err, "add peers until the pool has 3 zones")
 }
 
@@ -261,8 +285,8 @@ func TestAListThatNamesNoPeerIsRefused(t *testing.T) {
 		"limit-zones": {LimitZones: stranger}, "exclude-zones": {ExcludeZones: stranger},
 	} {
 		req.Size = gib
-		_, err := Plan(mustSpec(t, req), candidatesOf(2*gib))
-		require.Equal(t, http.StatusBadRequest, rest.StatusOf(err))
+		_, err := Plan(requestOf(req), candidatesOf(2*gib))
+		require.ErrorAs(t, err, new(*FilterError))
 		require.ErrorContains(t, err, fmt.Sprintf("field %q", field))
 	}
 }
@@ -281,7 +305,7 @@ func BenchmarkPlanOn100Peers(b *testing.B) {
 		{"1023 bricks", request{Size: 341 * gib, Replica: 3, Distribute: 341}, 100 * gib, true},
 	} {
 		b.Run(test.name, func(b *testing.B) {
-			o, candidates := mustSpec(b, test.req), candidatesOf(slices.Repeat([]uint64{test.total}, 100)...)
+			o, candidates := requestOf(test.req), candidatesOf(slices.Repeat([]uint64{test.total}, 100)...)
 			candidates[0].Online = false
 			for b.Loop() {
 				_, err := Plan(o, candidates)
@@ -298,7 +322,7 @@ func BenchmarkPlanOn100PeersWithOneZoneOfThreeOff(b *testing.B) {
 	}
 	for _, subvols := range []int{1, 100, 341} {
 		b.Run(fmt.Sprint(3*subvols, " bricks"), func(b *testing.B) {
-			o := mustSpec(b, request{Size: uint64(subvols) * gib, Replica: 3, Distribute: subvols})
+			o := requestOf(request{Size: uint64(subvols) * gib, Replica: 3, Distribute: subvols})
 			for b.Loop() {
 				_, err := Plan(o, candidates)
 				require.NoError(b, err)

@@ -1,4 +1,4 @@
-package volume
+package placement
 
 import (
 	"testing"
@@ -11,7 +11,7 @@ import (
 
 func TestAPlanSaysWhyEachPeerIsUsedOrNot(t *testing.T) {
 	explain := func(candidates []Candidate) (lines []api.PeerChoice) {
-		o := mustSpec(t, request{Size: gib, Replica: 3})
+		o := requestOf(request{Size: gib, Replica: 3})
 		placed, err := Plan(o, candidates)
 		require.NoError(t, err)
 		var bricks []state.Brick
