@@ -1,7 +1,6 @@
 package glusterd
 
 import (
-	"context"
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/controller"
@@ -10,11 +9,17 @@ import (
 	"github.com/bricklayer-storage/bricklayer/plugins/device"
 	"github.com/bricklayer-storage/bricklayer/plugins/option"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 )
 
 // volumesPart wires the routes and loops of devices, volumes and their options.
 func (d *daemon) volumesPart(node *membership.Node, peers peers, meters *controller.Metrics) part {
-	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Log: d.log})
+	finder := candidate.NewFinder(node.Store(), peers)
+	repairs := repair.New(repair.Config{
+		Store: node.Store(), Peers: peers, Finder: finder, IsLeader: node.IsLeader, Graces: d.cfg.graces, Metrics: meters, Log: d.log,
+	})
+	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Finder: finder, Repairs: repairs, Log: d.log})
 	return part{
 		routes: slices.Concat(
 			device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
@@ -22,6 +27,6 @@ func (d *daemon) volumesPart(node *membership.Node, peers peers, meters *control
 			check.New(check.Config{Store: node.Store(), Peers: peers, Inspectors: peers, Log: d.log}).Routes(),
 			volumes.Routes(),
 		),
-		loops: []loop{volumes.Run, func(ctx context.Context) { volumes.Repair(ctx, node.IsLeader, d.cfg.graces) }},
+		loops: []loop{volumes.Run, repairs.Run},
 	}
 }

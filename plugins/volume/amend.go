@@ -20,7 +20,7 @@ func (p *Plugin) Amend(r *http.Request, plan func(*store.Change, *state.Volume) 
 	defer cancel()
 	snap, v, err := p.change(r, plan)
 	if err != nil {
-		return api.Volume{}, err
+		return api.Volume{}, withStatus(err)
 	}
 	enough := func(a transaction.Answers) bool {
 		return v.State != state.Started || transaction.Quorate(v, a, transaction.Serving)

@@ -2,7 +2,6 @@ package volume
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 
@@ -17,40 +16,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-var errPending = errors.New("the volume is pending")
-
-// update is Store.Update, but first waits for any create or expansion of the
-// name to be finalized.
-func (p *Plugin) update(ctx context.Context, name string, plan func(*store.Change) error) (*store.Snapshot, error) {
-	limited, cancel := context.WithTimeout(ctx, pendingTimeout)
-	defer cancel()
-	final := func(snap *store.Snapshot) bool {
-		v, _ := snap.Volume(name)
-		return !v.Pending && v.Expansion == nil
-	}
-	for {
-		snap, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
-			if !final(c.Snapshot) {
-				return errPending
-			}
-			return plan(c)
-		})
-		if !errors.Is(err, errPending) {
-			return snap, err
-		}
-		if _, err := p.cfg.Store.Wait(limited, final); err != nil {
-			return nil, rest.Errorf(http.StatusConflict, "volume %s is still being created or expanded; repeat the request shortly", name)
-		}
-	}
-}
-
 // change commits what plan does to the volume in the request's path, and
 // returns the volume as plan left it. The commit holds only if the record is
 // as plan saw it, so the changes to one volume take effect one after another.
 func (p *Plugin) change(r *http.Request, plan func(*store.Change, *state.Volume) error) (*store.Snapshot, state.Volume, error) {
 	var v state.Volume
 	name := mux.Vars(r)["volume"]
-	snap, err := p.update(r.Context(), name, func(c *store.Change) (err error) {
+	snap, err := transaction.UpdateVolume(r.Context(), p.cfg.Store, name, func(c *store.Change) (err error) {
 		if v, err = find(c.Snapshot, name); err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	}
 	var outages candidate.Outages
 	if o.listed == nil {
-		outages.Devices = p.finder.FailedDevices(ctx)
+		outages.Devices = p.cfg.Finder.FailedDevices(ctx)
 	}
 	if dryRun {
 		return p.dryRun(w, r, o, outages)
@@ -87,7 +87,7 @@ func (p *Plugin) attempt(ctx context.Context, o createSpec, outages candidate.Ou
 	defer p.finalizing.Delete(id)
 
 	var v state.Volume
-	snap, err := p.update(ctx, o.name, func(c *store.Change) (err error) {
+	snap, err := transaction.UpdateVolume(ctx, p.cfg.Store, o.name, func(c *store.Change) (err error) {
 		v, err = p.draftVolume(c, o, id, outages)
 		return err
 	})
@@ -127,7 +127,7 @@ func (p *Plugin) dryRun(w http.ResponseWriter, r *http.Request, o createSpec, ou
 	if err != nil {
 		return err
 	}
-	candidates, assumed := p.finder.List(snap, outages), p.assumeOnlineOK(c.Snapshot, v)
+	candidates, assumed := p.cfg.Finder.List(snap, outages), p.assumeOnlineOK(c.Snapshot, v)
 	for _, b := range c.BricksIn(v) {
 		if cause := outages.Devices[b.DeviceID]; cause != "" && assumed[b.PeerID].Err == nil {
 			assumed[b.PeerID].Bricks[b.ID] = wire.BrickReport{Error: cause}
@@ -158,7 +158,7 @@ func (p *Plugin) draftVolume(c *store.Change, o createSpec, id uuid.UUID, outage
 	if _, ok := c.Volume(o.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
-	candidates := p.finder.List(c.Snapshot, outages)
+	candidates := p.cfg.Finder.List(c.Snapshot, outages)
 	o = o.under(c.Policy(), candidates)
 	v := state.Volume{
 		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,

@@ -16,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -107,7 +108,7 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 	defer p.finalizing.Delete(id)
 	outages := candidate.Outages{Peers: gone}
 	if req.Distribute != 0 {
-		outages.Devices = p.finder.FailedDevices(ctx)
+		outages.Devices = p.cfg.Finder.FailedDevices(ctx)
 	}
 	var total uint64
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
@@ -187,4 +188,11 @@ func requireOwners(snap *store.Snapshot, v state.Volume, assumed transaction.Ans
 		}
 	}
 	return nil
+}
+
+func expansionFilterOf(req api.VolumeExpandRequest) (placement.Filter, error) {
+	return filterOf(api.VolumeCreateRequest{
+		Provisioner: req.Provisioner,
+		LimitPeers:  req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
+	})
 }

@@ -2,6 +2,7 @@
 package volume
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
+	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -23,17 +26,23 @@ const (
 	workTimeout = 20 * time.Second
 	// answerTimeout is how long a change takes at most.
 	answerTimeout = 25 * time.Second
-	// pendingTimeout is how long a change waits for its volume's create or expansion.
-	pendingTimeout = 12 * time.Second
 )
+
+// Repairs gives slots new bricks. A repair.Repairer is one.
+type Repairs interface {
+	Replace(ctx context.Context, snap *store.Snapshot, v state.Volume, req repair.ReplaceRequest) error
+	AddReplicas(ctx context.Context, snap *store.Snapshot, v state.Volume, req repair.ReplicaRequest) error
+}
 
 // Config is what a Plugin needs.
 type Config struct {
 	// Self is this daemon's peer.
-	Self  uuid.UUID
-	Store *store.Store
-	Peers transaction.Peers
-	Log   logrus.FieldLogger
+	Self    uuid.UUID
+	Store   *store.Store
+	Peers   transaction.Peers
+	Finder  *candidate.Finder
+	Repairs Repairs
+	Log     logrus.FieldLogger
 }
 
 // Plugin serves the routes of volumes.
@@ -43,13 +52,10 @@ type Plugin struct {
 	// daemon is seeing through, for a request or on behalf of its creator.
 	finalizing sync.Map
 	installed  option.Installed
-	finder     *candidate.Finder
 }
 
 // New returns a Plugin. Its owner must also call Run.
-func New(cfg Config) *Plugin {
-	return &Plugin{cfg: cfg, finder: candidate.NewFinder(cfg.Store, cfg.Peers)}
-}
+func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 
 // Routes lists the plugin's routes.
 func (p *Plugin) Routes() []rest.Route {

@@ -21,7 +21,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -155,7 +157,10 @@ func (p *pool) daemon(n int) daemon { return p.daemonWith(n, p) }
 
 func (p *pool) daemonWith(n int, peers transaction.Peers) daemon {
 	log, _ := test.NewNullLogger()
-	plugin := New(Config{Self: peerID(n), Store: p.etcd.Store(peerID(n)), Peers: peers, Log: log})
+	records := p.etcd.Store(peerID(n))
+	finder := candidate.NewFinder(records, peers)
+	repairs := repair.New(repair.Config{Store: records, Peers: peers, Finder: finder, Log: log})
+	plugin := New(Config{Self: peerID(n), Store: records, Peers: peers, Finder: finder, Repairs: repairs, Log: log})
 	router := mux.NewRouter()
 	for _, route := range plugin.Routes() {
 		router.Methods(route.Method).Path(route.Path).HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,21 +1,21 @@
 package volume
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"path"
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
-	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
-	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -38,135 +38,20 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	if err := checkFeatures(lists); err != nil {
 		return err
 	}
-	planned := replacement{by: ByOperator}
-	if planned.filter, err = filterOf(lists); err != nil {
+	filter, err := filterOf(lists)
+	if err != nil {
 		return err
-	}
-	if req.Force {
-		planned.by = ByForce
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	name := mux.Vars(r)["volume"]
-	for err = ErrConflict; errors.Is(err, ErrConflict); {
-		err = p.tryReplacing(ctx, name, wanted, planned)
-	}
+	err = p.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {
+		return p.cfg.Repairs.Replace(ctx, snap, v, repair.ReplaceRequest{Bricks: wanted, Filter: filter, Force: req.Force})
+	})
 	if err != nil {
-		return asRefusal(err)
+		return err
 	}
 	return p.replyJoined(ctx, w, r, name)
-}
-
-// asRefusal gives a BlockedError its status.
-func asRefusal(err error) error {
-	var h BlockedError
-	switch {
-	case !errors.As(err, &h):
-		return err
-	case h.Code == string(api.ReasonNoPlace):
-		return rest.Invalid("%s", h.Message)
-	}
-	return rest.Errorf(http.StatusConflict, "%s", h.Message)
-}
-
-func (p *Plugin) tryReplacing(ctx context.Context, name string, wanted []BrickChange, planned replacement) error {
-	snap, err := p.update(ctx, name, func(*store.Change) error { return nil })
-	if err != nil {
-		return err
-	}
-	v, err := find(snap, name)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(wanted, BrickChange.isNamed) {
-		if err := snap.RequireFormat(2, "a replacement by a named directory"); err != nil {
-			return err
-		}
-	}
-	s, err := viewOf(snap, v, wanted)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(wanted, func(r BrickChange) bool { return len(s.slotsAt(r.From)) > 0 }) {
-		// A pass over each brick finds storage that has only just gone.
-		s = p.look(ctx, s, wire.Query{Converge: true, Usage: true})
-	}
-	chosen, named, err := s.choose(wanted)
-	if err != nil {
-		return err
-	}
-	if len(chosen) == 0 {
-		return p.repeat(ctx, s, planned.by)
-	}
-	planned.subvolView, planned.leaving, planned.named = s, s.withAbsent(chosen), named
-	for _, slot := range planned.leaving {
-		if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && !slices.Contains(chosen, slot) && planned.by != ByForce {
-			return blocked(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", s.subvol().Name, owner.Name)
-		}
-	}
-	return p.execute(ctx, planned, func(*store.Change) error { return nil })
-}
-
-// repeat serves a request for a replacement that is under way. Force makes it
-// final. Otherwise it now counts as asked for, even if repair began it.
-func (p *Plugin) repeat(ctx context.Context, s subvolView, by Requester) error {
-	if !slices.ContainsFunc(s.subvol().Tentative(), func(m state.Move) bool { return by == ByForce || !m.Asked }) {
-		return nil
-	}
-	return p.commit(ctx, s, func(_ *store.Change, sv *state.Subvol) {
-		tentative := sv.Tentative()
-		if *sv = sv.Confirmed(); by == ByForce {
-			return
-		}
-		for _, m := range tentative {
-			m.Asked = true
-			sv.Moves = append(sv.Moves, m)
-		}
-	})
-}
-
-// execute examines the survivors of a replacement, and commits it if that is safe and
-// guard agrees. It is the one way in which a slot gets a new brick.
-func (p *Plugin) execute(ctx context.Context, s replacement, guard func(*store.Change) error) error {
-	outages := candidate.Outages{Devices: p.finder.FailedDevices(ctx)}
-	candidates := func(snap *store.Snapshot) []placement.Candidate { return p.finder.List(snap, outages) }
-	if s.noSourceLeft(s.leaving) {
-		if err := s.permitLoss(s.leaving, s.by); err != nil {
-			return err
-		}
-	}
-	// Examining reads whole backlogs, so first see that there is a place.
-	if len(s.named) < len(s.leaving) {
-		s.held = p.measureContents(ctx, s.subvolView)
-	}
-	trial := store.NewChange(s.snap)
-	if err := s.write(trial, candidates); err != nil {
-		return err
-	}
-	if err := p.checkSuccessors(ctx, s, trial.Snapshot); err != nil {
-		return err
-	}
-	noRoom := p.checkRoom(ctx, s.plannedCopies(), s.by == ByForce)
-	if !s.needsNoData(s.leaving) && s.by != ByForce {
-		s.subvolView, _ = p.examine(ctx, s.subvolView, s.leaving)
-	}
-	// A lack of room may advise force, so data that force would give up is told of first.
-	if err := cmp.Or(s.permit(s.leaving, s.by), noRoom); err != nil {
-		return err
-	}
-	if err := p.checkLocks(ctx, s); err != nil {
-		return err
-	}
-	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
-		if err := guard(c); err != nil {
-			return err
-		}
-		return s.write(c, candidates)
-	})
-	if err == nil {
-		p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(s.leaving)).Infof("replacing the brick on %s", s.peersOf(s.leaving))
-	}
-	return err
 }
 
 // replyJoined shows a volume once its new bricks have started, or are known to
@@ -185,4 +70,47 @@ func (p *Plugin) replyJoined(ctx context.Context, w http.ResponseWriter, r *http
 	}
 	answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(transaction.Answers) bool { return true })
 	return p.replyLatest(w, r, snap, v, answers)
+}
+
+func brickChangesOf(req api.ReplaceBrickRequest) (wanted []repair.BrickChange, _ error) {
+	first := api.BrickReplacement{SrcPeerID: req.SrcPeerID, SrcBrickPath: req.SrcBrickPath, DstPeerID: req.DstPeerID, DstBrickPath: req.DstBrickPath}
+	for _, given := range append([]api.BrickReplacement{first}, req.Also...) {
+		source, err := uuid.Parse(given.SrcPeerID)
+		if err != nil {
+			return nil, rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, given.SrcPeerID)
+		}
+		r := repair.BrickChange{From: draft.Directory{PeerID: source, Path: path.Clean(given.SrcBrickPath)}}
+		if given.DstPeerID != "" || given.DstBrickPath != "" {
+			if _, err := uuid.Parse(given.DstPeerID); err != nil {
+				return nil, rest.Invalid(`field "dst-peerid" is %q, which is not a peer id; GET /v1/peers lists the ids`, given.DstPeerID)
+			}
+			dir, err := directoryOf("dst-brickpath", api.BrickRequest{PeerID: given.DstPeerID, Path: given.DstBrickPath})
+			if err != nil {
+				return nil, err
+			}
+			r.To = state.Destination{PeerID: dir.PeerID, Path: dir.Path, Allow: allowancesOf(false, req.Flags)}
+		}
+		if slices.ContainsFunc(wanted, func(other repair.BrickChange) bool { return other.From == r.From }) {
+			return nil, rest.Invalid("the brick %s on peer %s is named twice; name it once", r.From.Path, source)
+		}
+		wanted = append(wanted, r)
+	}
+	return wanted, nil
+}
+
+// untilNoConflict gives try the named volume, and again whenever that has changed under it.
+func (p *Plugin) untilNoConflict(ctx context.Context, name string, try func(*store.Snapshot, state.Volume) error) error {
+	for {
+		snap, err := transaction.UpdateVolume(ctx, p.cfg.Store, name, func(*store.Change) error { return nil })
+		if err != nil {
+			return err
+		}
+		v, err := find(snap, name)
+		if err != nil {
+			return err
+		}
+		if err := try(snap, v); !errors.Is(err, repair.ErrConflict) {
+			return err
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -21,6 +22,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
+
+// reuseTimeout bounds the wait for what the peers find in the listed directories.
+const reuseTimeout = 12 * time.Second
 
 // reused is a listed directory, with what it holds of a former brick.
 type reused struct {
@@ -39,7 +43,7 @@ func (p *Plugin) checkReuse(ctx context.Context, o createSpec) (createSpec, erro
 		return o, nil
 	}
 	snap, _ := p.cfg.Store.Read(ctx)
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, reuseTimeout)
 	defer cancel()
 	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	for _, dir := range slices.Concat(o.listed.rows...) {

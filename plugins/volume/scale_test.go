@@ -137,10 +137,3 @@ func TestWhatACreateWritesDoesNotGrowWithThePool(t *testing.T) {
 	})
 	require.Zero(t, keys)
 }
-
-func TestLooksAtHeldVolumesComeAtABoundedRate(t *testing.T) {
-	require.Equal(t, heldPause, pauseAmong(30, 1))
-	for _, volumes := range []int{100, 10_000} {
-		require.InDelta(t, 10, float64(volumes)/pauseAmong(volumes, 0.5).Seconds(), 0.01)
-	}
-}

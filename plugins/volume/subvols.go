@@ -75,7 +75,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 			return err
 		}
 		e.Capacity = o.capacity
-		if e.Subvols, err = draftPlanned(c, *v, o, p.finder.List(c.Snapshot, outages)); err != nil {
+		if e.Subvols, err = draftPlanned(c, *v, o, p.cfg.Finder.List(c.Snapshot, outages)); err != nil {
 			return err
 		}
 	}
@@ -105,9 +105,7 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 	if like.Slots[len(like.Slots)-1].Arbiter {
 		o.shape.ArbiterSize = placement.ArbiterSizeFor(o.shape.BrickSize, v.AverageFileSize)
 	}
-	o.filter, err = filterOf(api.VolumeCreateRequest{
-		Provisioner: req.Provisioner, LimitPeers: req.LimitPeers, ExcludePeers: req.ExcludePeers, LimitZones: req.LimitZones, ExcludeZones: req.ExcludeZones,
-	})
+	o.filter, err = expansionFilterOf(req)
 	switch {
 	case err != nil:
 		return o, err

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"cmp"
@@ -32,23 +32,26 @@ import (
 // been marked does not count for three seconds.
 const emptyBacklogSpan = 4 * time.Second
 
+// stopQueryTimeout bounds the questions about whether former bricks have ended.
+const stopQueryTimeout = 5 * time.Second
+
 // advance takes the next step of a view's rebuild, if one is due. emptySince is
 // since when its backlogs have been seen empty, or zero.
-func (p *Plugin) advance(ctx context.Context, s subvolView, emptySince *time.Time) error {
+func (r *Repairer) advance(ctx context.Context, s subvolView, emptySince *time.Time) error {
 	if len(s.subvol().At(state.Waiting)) > 0 {
 		*emptySince = time.Time{}
-		if err := p.noteStopped(ctx, s); err != nil {
+		if err := r.noteStopped(ctx, s); err != nil {
 			return err
 		}
-		return p.startNewBricks(ctx, s)
+		return r.startNewBricks(ctx, s)
 	}
 	sv := s.subvol()
 	// Clients are looked at first: one may have written just before the stop.
-	s = p.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.backlogEmpty(), Relist: relistID(sv)}})
+	s = r.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.backlogEmpty(), Relist: relistID(sv)}})
 	clients := s.inTheWay()
 	if len(clients) > 0 && !sv.Rebuild.Contained() {
-		p.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describeClients(clients))
-		return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+		r.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describeClients(clients))
+		return r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 			// Its writes may have missed a survivor too.
 			sv.Rebuild.Whole = nil
 			for i := range sv.Slots {
@@ -56,7 +59,7 @@ func (p *Plugin) advance(ctx context.Context, s subvolView, emptySince *time.Tim
 			}
 		})
 	}
-	if err := p.noteStopped(ctx, s); err != nil {
+	if err := r.noteStopped(ctx, s); err != nil {
 		return err
 	}
 	if !s.backlogEmpty() {
@@ -80,25 +83,25 @@ func (p *Plugin) advance(ctx context.Context, s subvolView, emptySince *time.Tim
 		return nil
 	}
 	if sv.Kind == state.Disperse {
-		if agree, _ := p.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined())); !agree {
+		if agree, _ := r.fragmentsAgree(ctx, s, sv.Joined(), len(sv.Joined())); !agree {
 			return nil
 		}
-	} else if secured, err := p.flushAndVerify(ctx, s); !secured {
+	} else if secured, err := r.flushAndVerify(ctx, s); !secured {
 		return err
 	}
-	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).Info("the new bricks are healed")
-	return p.step(ctx, s, finishRebuild)
+	r.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).Info("the new bricks are healed")
+	return r.step(ctx, s, finishRebuild)
 }
 
 // step is commit, but returns ErrConflict on success too, since the view is
 // then out of date.
-func (p *Plugin) step(ctx context.Context, s subvolView, change func(*store.Change, *state.Subvol)) error {
-	return cmp.Or(p.commit(ctx, s, change), ErrConflict)
+func (r *Repairer) step(ctx context.Context, s subvolView, change func(*store.Change, *state.Subvol)) error {
+	return cmp.Or(r.commit(ctx, s, change), ErrConflict)
 }
 
 // commit changes a view's subvolume, if that is still as it was seen.
-func (p *Plugin) commit(ctx context.Context, s subvolView, change func(*store.Change, *state.Subvol)) error {
-	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
+func (r *Repairer) commit(ctx context.Context, s subvolView, change func(*store.Change, *state.Subvol)) error {
+	_, err := r.cfg.Store.Update(ctx, func(c *store.Change) error {
 		v, err := s.current(c)
 		if err != nil {
 			return err
@@ -114,8 +117,8 @@ func (p *Plugin) commit(ctx context.Context, s subvolView, change func(*store.Ch
 
 // noteStopped records the former bricks that have ended. It returns nil if it
 // found none.
-func (p *Plugin) noteStopped(ctx context.Context, s subvolView) error {
-	limited, cancel := context.WithTimeout(ctx, joinWait)
+func (r *Repairer) noteStopped(ctx context.Context, s subvolView) error {
+	limited, cancel := context.WithTimeout(ctx, stopQueryTimeout)
 	defer cancel()
 	var stopped []int
 	for i, former := range s.subvol().Rebuild.Former {
@@ -123,7 +126,7 @@ func (p *Plugin) noteStopped(ctx context.Context, s subvolView) error {
 			continue
 		}
 		// After a pass at this revision, no start is under way or to come.
-		report, err := p.cfg.Peers.Ask(limited, former.PeerID, wire.Query{
+		report, err := r.cfg.Peers.Ask(limited, former.PeerID, wire.Query{
 			Revision: s.snap.Revision, VolumeID: s.v.ID, Converge: true, DevicesOnly: true, Running: true,
 		})
 		if err == nil && !slices.Contains(report.Running, former.ID) {
@@ -133,7 +136,7 @@ func (p *Plugin) noteStopped(ctx context.Context, s subvolView) error {
 	if len(stopped) == 0 {
 		return nil
 	}
-	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+	return r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 		for _, i := range stopped {
 			sv.Rebuild.Former[i].Stopped = true
 		}
@@ -141,7 +144,7 @@ func (p *Plugin) noteStopped(ctx context.Context, s subvolView) error {
 }
 
 // startNewBricks lets the waiting bricks start, once that is safe.
-func (p *Plugin) startNewBricks(ctx context.Context, s subvolView) error {
+func (r *Repairer) startNewBricks(ctx context.Context, s subvolView) error {
 	sv := s.subvol()
 	held := func(why string) error {
 		return blocked(api.ReasonRepairHeld, "the new brick of %s starts once every other brick has noted that it is empty, and %s", sv.Name, why)
@@ -153,7 +156,7 @@ func (p *Plugin) startNewBricks(ctx context.Context, s subvolView) error {
 		}
 	}
 	if !sv.Rebuild.Contained() {
-		s = p.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name, Clients: true}})
+		s = r.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name, Clients: true}})
 		if clients := s.inTheWay(); len(clients) > 0 {
 			return clientsInTheWay(sv, clients)
 		}
@@ -162,16 +165,16 @@ func (p *Plugin) startNewBricks(ctx context.Context, s subvolView) error {
 		}
 	}
 	if len(sv.Tentative()) > 0 {
-		return p.confirm(ctx, s)
+		return r.confirm(ctx, s)
 	}
 	// The first round makes the marks, and a later one reads them back.
 	for range 3 {
-		s = p.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
+		s = r.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Mark: sv.Rebuild.ID}})
 		if why := s.unheard(nil); why != "" {
 			return held(why)
 		}
 		if s.marked() {
-			return p.beginFilling(ctx, s)
+			return r.beginFilling(ctx, s)
 		}
 	}
 	return held("their marks do not last")
@@ -179,12 +182,12 @@ func (p *Plugin) startNewBricks(ctx context.Context, s subvolView) error {
 
 // beginFilling has the waiting bricks start. By now no write can bypass the slots, so
 // a replica that nobody blames is whole.
-func (p *Plugin) beginFilling(ctx context.Context, s subvolView) error {
+func (r *Repairer) beginFilling(ctx context.Context, s subvolView) error {
 	boots := s.firstBoots()
 	if sv := s.subvol(); sv.Kind == state.Replicate {
-		s = p.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name}})
+		s = r.look(ctx, s, wire.Query{Blame: true, Probe: wire.Probe{Subvol: sv.Name}})
 	}
-	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
+	return r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 		restage(sv, state.Waiting, state.Filling)
 		sv.Rebuild.Whole, sv.Rebuild.Boots = s.unblamed(), boots
 	})
@@ -268,7 +271,7 @@ func (s subvolView) inTheWay() []wire.Client {
 
 // record keeps what blocks a view in its record, where every peer's answers
 // can show it. It writes only if that has changed. Other errors are returned.
-func (p *Plugin) record(ctx context.Context, s subvolView, outcome error) error {
+func (r *Repairer) record(ctx context.Context, s subvolView, outcome error) error {
 	var h BlockedError
 	if outcome != nil && !errors.As(outcome, &h) {
 		return outcome
@@ -277,9 +280,9 @@ func (p *Plugin) record(ctx context.Context, s subvolView, outcome error) error 
 		return nil
 	}
 	if outcome != nil {
-		p.cfg.Log.WithField("volume", s.v.Name).Warn(h.Message)
+		r.cfg.Log.WithField("volume", s.v.Name).Warn(h.Message)
 	}
-	err := p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Hindrance = state.Hindrance(h) })
+	err := r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Hindrance = state.Hindrance(h) })
 	if errors.Is(err, ErrConflict) {
 		return nil
 	}

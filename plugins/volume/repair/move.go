@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"cmp"
@@ -24,21 +24,21 @@ import (
 
 // confirm makes a view's tentative moves final, or takes them back. No write
 // may be able to bypass the waiting slots any more.
-func (p *Plugin) confirm(ctx context.Context, s subvolView) error {
+func (r *Repairer) confirm(ctx context.Context, s subvolView) error {
 	if moves := s.reversible(); len(moves) > 0 {
 		before, leaving := s.before(moves)
-		before, compared := p.examine(ctx, before, leaving)
+		before, compared := r.examine(ctx, before, leaving)
 		needed, err := before.needs(moves, compared)
 		if err != nil {
 			return err
 		}
 		if needed {
-			p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(leaving)).
+			r.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(leaving)).
 				Warnf("files have come to depend on the replaced brick on %s, so it gets its slot back", s.peersOf(leaving))
-			return p.step(ctx, s, func(c *store.Change, sv *state.Subvol) { takeBack(c, sv, moves) })
+			return r.step(ctx, s, func(c *store.Change, sv *state.Subvol) { takeBack(c, sv, moves) })
 		}
 	}
-	return p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { *sv = sv.Confirmed() })
+	return r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { *sv = sv.Confirmed() })
 }
 
 // needs reports whether the moves' old bricks must have their slots back, or why

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"context"
@@ -21,11 +21,11 @@ import (
 
 // flushAndVerify reports whether the heal of a view's replicas, which has left no
 // backlog, is complete and on disk. If it may not be, it sees to a second one.
-func (p *Plugin) flushAndVerify(ctx context.Context, s subvolView) (bool, error) {
+func (r *Repairer) flushAndVerify(ctx context.Context, s subvolView) (bool, error) {
 	sv := s.subvol()
 	ask := func(probe wire.Probe) error {
 		probe.Subvol = sv.Name
-		s = p.look(ctx, s, wire.Query{Probe: probe})
+		s = r.look(ctx, s, wire.Query{Probe: probe})
 		if why := s.unheard(nil); why != "" {
 			return unconfirmed(sv, why)
 		}
@@ -41,9 +41,9 @@ func (p *Plugin) flushAndVerify(ctx context.Context, s subvolView) (bool, error)
 	if err := ask(wire.Probe{Recheck: order}); err != nil || !s.rechecked() {
 		return false, err
 	}
-	p.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).
+	r.cfg.Log.WithField("volume", s.v.Name).WithField("slots", namesOf(sv.At(state.Filling))).
 		Info("a peer rebooted during the rebuild, so every file was marked for a second heal")
-	return false, p.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Rebuild.Boots = boots })
+	return false, r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) { sv.Rebuild.Boots = boots })
 }
 
 func unconfirmed(sv state.Subvol, why string) error {

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"testing"
@@ -22,4 +22,11 @@ func TestAChangeDuringALookIsNotLeftToALongPause(t *testing.T) {
 	c.busy = true
 	c.finish(time.Hour, now)
 	require.Equal(t, time.Hour, c.next.Sub(now), "nothing changed during this look")
+}
+
+func TestLooksAtHeldVolumesComeAtABoundedRate(t *testing.T) {
+	require.Equal(t, heldPause, pauseAmong(30, 1))
+	for _, volumes := range []int{100, 10_000} {
+		require.InDelta(t, 10, float64(volumes)/pauseAmong(volumes, 0.5).Seconds(), 0.01)
+	}
 }

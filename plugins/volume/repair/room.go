@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"cmp"
@@ -61,7 +61,7 @@ func (l load) fits(room wire.Usage) bool {
 }
 
 // checkRoom refuses directories that a heal would fill before it is done.
-func (p *Plugin) checkRoom(ctx context.Context, copies []plannedCopies, force bool) error {
+func (r *Repairer) checkRoom(ctx context.Context, copies []plannedCopies, force bool) error {
 	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	var walks sync.WaitGroup
 	for i, f := range copies {
@@ -71,12 +71,12 @@ func (p *Plugin) checkRoom(ctx context.Context, copies []plannedCopies, force bo
 			}
 		}
 		if len(f.dirs) > 0 {
-			walks.Go(func() { copies[i].subvolView = p.look(ctx, f.subvolView, wire.Query{Usage: true, Held: true}) })
+			walks.Go(func() { copies[i].subvolView = r.look(ctx, f.subvolView, wire.Query{Usage: true, Held: true}) })
 		}
 	}
 	limited, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	answers := transaction.Gather(limited, p.cfg.Peers, slices.Collect(maps.Keys(q.Directories)), q)
+	answers := transaction.Gather(limited, r.cfg.Peers, slices.Collect(maps.Keys(q.Directories)), q)
 	walks.Wait()
 	return lackOfRoom(copies, answers, force)
 }

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"context"
@@ -32,10 +32,10 @@ const (
 	maxWorkers = 8
 )
 
-// scheduler is the memory of Repair. None of it must survive: a new leader
+// scheduler is the memory of Run. None of it must survive: a new leader
 // finds the work again, and at worst waits longer.
 type scheduler struct {
-	*Plugin
+	*Repairer
 	graces Graces
 	// awaySince is kept on every peer, so that a new leader need not begin
 	// the graces again.
@@ -67,17 +67,18 @@ func (c *workItem) finish(pause time.Duration, now time.Time) {
 	c.busy, c.dirty, c.next = false, false, now.Add(pause)
 }
 
-// Repair carries rebuilds through, replaces absent bricks and drains, until ctx
-// ends. It acts only while isLeader says so. When all is well it writes nothing
+// Run carries rebuilds through, replaces absent bricks and drains, until ctx
+// ends. It acts only while this peer leads. When all is well it writes nothing
 // and looks at no volume.
-func (p *Plugin) Repair(ctx context.Context, isLeader func() bool, graces Graces) {
-	sub := p.cfg.Store.Subscribe()
+func (r *Repairer) Run(ctx context.Context) {
+	isLeader, graces := r.cfg.IsLeader, r.cfg.Graces
+	sub := r.cfg.Store.Subscribe()
 	defer sub.Close()
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	tick, poll := time.After(wake.UntilBeat(repairTick)), time.After(wake.UntilBeat(faultInterval))
 
-	r := &scheduler{Plugin: p, graces: graces, awaySince: map[uuid.UUID]time.Time{}, flagged: map[string]bool{}, items: map[string]*workItem{}}
+	sched := &scheduler{Repairer: r, graces: graces, awaySince: map[uuid.UUID]time.Time{}, flagged: map[string]bool{}, items: map[string]*workItem{}}
 	// These have room for all that can be under way, so no worker waits.
 	finished, faults := make(chan func(), maxWorkers), make(chan []state.BrickRef, 1)
 	running, polling := 0, false
@@ -86,17 +87,17 @@ func (p *Plugin) Repair(ctx context.Context, isLeader func() bool, graces Graces
 		case <-ctx.Done():
 			return
 		case <-sub.Ready():
-			if !r.handleEvents(sub.Take()) {
+			if !sched.handleEvents(sub.Take()) {
 				continue
 			}
 		case <-poll:
 			poll = time.After(wake.UntilBeat(faultInterval))
 			if !polling && isLeader() && graces != (Graces{}) {
 				polling = true
-				workers.Go(func() { faults <- r.findFaults(ctx) })
+				workers.Go(func() { faults <- sched.findFaults(ctx) })
 			}
 			continue
-		case r.faulty = <-faults:
+		case sched.faulty = <-faults:
 			polling = false
 		case done := <-finished:
 			done()
@@ -104,19 +105,19 @@ func (p *Plugin) Repair(ctx context.Context, isLeader func() bool, graces Graces
 		case <-tick:
 			tick = time.After(wake.UntilBeat(repairTick))
 		}
-		snap := p.cfg.Store.Snapshot()
-		policy := r.observe(snap)
+		snap := r.cfg.Store.Snapshot()
+		policy := sched.observe(snap)
 		if !isLeader() {
 			// What another leader does meanwhile is not seen from here.
-			maps.DeleteFunc(r.items, func(_ string, c *workItem) bool { return !c.busy })
+			maps.DeleteFunc(sched.items, func(_ string, c *workItem) bool { return !c.busy })
 			continue
 		}
-		for _, name := range r.due(snap, policy, maxWorkers-running) {
-			c := r.items[name]
+		for _, name := range sched.due(snap, policy, maxWorkers-running) {
+			c := sched.items[name]
 			c.busy, running = true, running+1
-			held := pauseAmong(len(r.items), rand.Float64())
+			held := pauseAmong(len(sched.items), rand.Float64())
 			workers.Go(func() {
-				pause := r.reconcileVolume(ctx, name, policy, c.emptySince, held)
+				pause := sched.reconcileVolume(ctx, name, policy, c.emptySince, held)
 				finished <- func() { c.finish(pause, time.Now()) }
 			})
 		}
@@ -248,9 +249,9 @@ func (r *scheduler) reconcileVolume(ctx context.Context, name string, c repairPo
 		if err != nil {
 			return pause
 		}
-		v, err := find(snap, name)
+		v, _ := snap.Volume(name)
 		next := slices.IndexFunc(v.Subvols, func(sv state.Subvol) bool { return sv.ID() >= from })
-		if err != nil || next < 0 {
+		if v.Pending || next < 0 {
 			return pause
 		}
 		if general == nil {

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"slices"
@@ -10,6 +10,7 @@ import (
 // Requester is who asks for a replacement, which sets how much they may risk.
 type Requester int
 
+// The requesters, from the one who may risk least.
 const (
 	ByRepair Requester = iota
 	ByOperator

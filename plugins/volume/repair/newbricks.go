@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"cmp"
@@ -73,11 +73,11 @@ func (s subvolView) fullest() (bytes uint64) {
 
 // measureContents has the named directories of a view walked, and returns fullest. It
 // returns 0 if there are none, or if a brick that answered before does not.
-func (p *Plugin) measureContents(ctx context.Context, s subvolView) uint64 {
+func (r *Repairer) measureContents(ctx context.Context, s subvolView) uint64 {
 	if !s.hasNamed(s.subvol().Slots) {
 		return 0
 	}
-	walked := p.look(ctx, s, wire.Query{Usage: true, Held: true})
+	walked := r.look(ctx, s, wire.Query{Usage: true, Held: true})
 	if slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool {
 		then, _ := s.answers.Brick(slot.BrickRef)
 		now, _ := walked.answers.Brick(slot.BrickRef)

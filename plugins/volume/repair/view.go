@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -36,8 +35,6 @@ func (s subvolView) subvol() state.Subvol {
 	sv, _ := s.v.Subvol(s.id)
 	return sv
 }
-
-var ErrConflict = errors.New("the subvolume has changed since it was looked at")
 
 // current returns the volume as a change sees it, or ErrConflict.
 func (s subvolView) current(c *store.Change) (state.Volume, error) {
@@ -215,13 +212,4 @@ func namesOf(slots []state.Slot) []string {
 		names = append(names, slot.Name)
 	}
 	return names
-}
-
-// BlockedError is a state.Hindrance as an error.
-type BlockedError state.Hindrance
-
-func (h BlockedError) Error() string { return h.Message }
-
-func blocked(code api.HealthCode, format string, args ...any) error {
-	return BlockedError{Code: string(code), Message: fmt.Sprintf(format, args...)}
 }

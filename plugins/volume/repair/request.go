@@ -1,7 +1,6 @@
-package volume
+package repair
 
 import (
-	"net/http"
 	"path"
 	"slices"
 
@@ -9,7 +8,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
-	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -23,32 +21,6 @@ type BrickChange struct {
 }
 
 func (r BrickChange) isNamed() bool { return r.To.Path != "" }
-
-func brickChangesOf(req api.ReplaceBrickRequest) (wanted []BrickChange, _ error) {
-	first := api.BrickReplacement{SrcPeerID: req.SrcPeerID, SrcBrickPath: req.SrcBrickPath, DstPeerID: req.DstPeerID, DstBrickPath: req.DstBrickPath}
-	for _, given := range append([]api.BrickReplacement{first}, req.Also...) {
-		source, err := uuid.Parse(given.SrcPeerID)
-		if err != nil {
-			return nil, rest.Invalid(`field "src-peerid" is %q, which is not a peer id; the volume's bricks show theirs`, given.SrcPeerID)
-		}
-		r := BrickChange{From: draft.Directory{PeerID: source, Path: path.Clean(given.SrcBrickPath)}}
-		if given.DstPeerID != "" || given.DstBrickPath != "" {
-			if _, err := uuid.Parse(given.DstPeerID); err != nil {
-				return nil, rest.Invalid(`field "dst-peerid" is %q, which is not a peer id; GET /v1/peers lists the ids`, given.DstPeerID)
-			}
-			dir, err := directoryOf("dst-brickpath", api.BrickRequest{PeerID: given.DstPeerID, Path: given.DstBrickPath})
-			if err != nil {
-				return nil, err
-			}
-			r.To = state.Destination{PeerID: dir.PeerID, Path: dir.Path, Allow: allowancesOf(false, req.Flags)}
-		}
-		if slices.ContainsFunc(wanted, func(other BrickChange) bool { return other.From == r.From }) {
-			return nil, rest.Invalid("the brick %s on peer %s is named twice; name it once", r.From.Path, source)
-		}
-		wanted = append(wanted, r)
-	}
-	return wanted, nil
-}
 
 func (s subvolView) isAt(ref state.BrickRef, dir draft.Directory) bool {
 	b, ok := s.snap.Brick(ref)
@@ -67,9 +39,9 @@ func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolV
 		s, ok := viewWith(snap, v, r.From)
 		switch {
 		case !ok:
-			return s, rest.Invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.From.Path, r.From.PeerID)
+			return s, invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.From.Path, r.From.PeerID)
 		case n > 0 && found.id != s.id:
-			return s, rest.Invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own", found.subvol().Name, s.subvol().Name)
+			return s, invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own", found.subvol().Name, s.subvol().Name)
 		}
 		found = s
 	}
@@ -95,7 +67,7 @@ func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map
 		slots, successors := s.slotsAt(r.From), s.slotsAt(draft.Directory{PeerID: r.To.PeerID, Path: r.To.Path})
 		switch {
 		case len(slots) == 0 && r.isNamed() && len(successors) == 0:
-			return nil, nil, rest.Errorf(http.StatusConflict, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",
+			return nil, nil, blocked(api.ReasonRepairHeld, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",
 				r.From.Path, health.PeerName(s.snap, r.From.PeerID), r.To.Path, s.v.Name)
 		case len(slots) == 0:
 		case slices.Equal(slots, successors) && s.onItsWay(slots[0]):

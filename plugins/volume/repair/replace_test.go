@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"slices"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
@@ -17,6 +18,27 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
+
+const (
+	mib = storage.MiB
+	gib = 1024 * mib
+)
+
+// shapeOf is the one subvolume that a create with these counts would make.
+func shapeOf(req api.VolumeCreateRequest, size uint64) placement.Shape {
+	s := placement.Shape{Kind: state.Distribute, Subvols: 1, Width: 1, BrickSize: size}
+	switch {
+	case req.Disperse > 0:
+		s.Kind, s.Width, s.Redundancy = state.Disperse, req.Disperse, 1
+		s.BrickSize = storage.Units(size, uint64(req.Disperse-1))
+	case req.Replica > 1:
+		s.Kind, s.Width = state.Replicate, req.Replica+req.Arbiter
+	}
+	if req.Arbiter > 0 {
+		s.ArbiterSize = placement.ArbiterSizeFor(size, 0)
+	}
+	return s
+}
 
 // stage is a started volume of one subvolume on the first of six peers.
 type stage struct {
@@ -28,9 +50,7 @@ type stage struct {
 func newStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 	const size = 1 << 30
 	s := &stage{Change: store.NewChange(store.NewSnapshot(state.Pool{Format: state.Format})), answers: transaction.Answers{}}
-	req.Size = size / 4
-	form, err := shapeOf(req)
-	require.NoError(t, err)
+	form := shapeOf(req, size/4)
 	v := state.Volume{ID: uuid.New(), Name: "v", State: state.Started, Subvols: []state.Subvol{form.Subvol()}}
 	for i := range 6 {
 		peer := state.Peer{ID: uuid.New(), Presence: state.Presence{Name: string(rune('a' + i))}}

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"testing"
@@ -23,7 +23,7 @@ func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 		transaction.FinishRemoval(s.Change, slot.BrickRef)
 		s.Put(state.Brick{
 			BrickRef: slot.BrickRef, VolumeName: "v", Path: namedPath, Explicit: true, Provisioned: true,
-			Allow: allowancesOf(true, nil), Disk: state.Disk{Mount: "/disk", Number: 7},
+			Allow: state.Allowances{Reuse: true, RootFilesystem: true, MountPoint: true, Create: true}, Disk: state.Disk{Mount: "/disk", Number: 7},
 		})
 		s.report(i, func(r *wire.BrickReport) { r.Usage = wire.Usage{Capacity: 1 << 40, Used: 100 * mib} })
 	}

@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -23,22 +24,22 @@ const (
 // examine returns the view with what it takes to tell whether the other slots
 // hold all the data of the leaving ones. heard is false if fragments had to be
 // compared and could not be.
-func (p *Plugin) examine(ctx context.Context, s subvolView, leaving []state.Slot) (_ subvolView, heard bool) {
+func (r *Repairer) examine(ctx context.Context, s subvolView, leaving []state.Slot) (_ subvolView, heard bool) {
 	sv := s.subvol()
-	s = p.look(ctx, s, wire.Query{Blame: true, Usage: true, Probe: wire.Probe{Subvol: sv.Name}})
+	s = r.look(ctx, s, wire.Query{Blame: true, Usage: true, Probe: wire.Probe{Subvol: sv.Name}})
 	if sv.Kind != state.Disperse {
 		return s, true
 	}
-	s.complete, heard = p.fragmentsAgree(ctx, s, s.survivors(leaving), sv.DataBricks())
+	s.complete, heard = r.fragmentsAgree(ctx, s, s.survivors(leaving), sv.DataBricks())
 	return s, heard
 }
 
 // look returns the view with fresh answers from the peers of its slots.
-func (p *Plugin) look(ctx context.Context, s subvolView, q wire.Query) subvolView {
+func (r *Repairer) look(ctx context.Context, s subvolView, q wire.Query) subvolView {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	q.Revision, q.VolumeID = s.snap.Revision, s.v.ID
-	s.answers = transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(state.Volume{Subvols: []state.Subvol{s.subvol()}}), q)
+	s.answers = transaction.Gather(ctx, r.cfg.Peers, transaction.Owners(state.Volume{Subvols: []state.Subvol{s.subvol()}}), q)
 	return s
 }
 
@@ -46,11 +47,11 @@ func (p *Plugin) look(ctx context.Context, s subvolView, q wire.Query) subvolVie
 // them have whole fragments of one version. A file that is being written agrees
 // between writes, so those in dispute are read again a few times. heard is false
 // if a brick did not say.
-func (p *Plugin) fragmentsAgree(ctx context.Context, s subvolView, slots []state.Slot, need int) (agree, heard bool) {
+func (r *Repairer) fragmentsAgree(ctx context.Context, s subvolView, slots []state.Slot, need int) (agree, heard bool) {
 	const rounds, pause = 5, 200 * time.Millisecond
 	probe := wire.Probe{Subvol: s.subvol().Name, Versions: true}
 	for range rounds {
-		s = p.look(ctx, s, wire.Query{Probe: probe})
+		s = r.look(ctx, s, wire.Query{Probe: probe})
 		var versions []map[uuid.UUID]string
 		for _, slot := range slots {
 			report, _ := s.answers.Brick(slot.BrickRef)
@@ -87,4 +88,12 @@ func disputed(versions []map[uuid.UUID]string, need int) []uuid.UUID {
 		}
 	}
 	return files
+}
+
+// reports asks each owner of a volume once, and waits no longer than a read would.
+func (r *Repairer) reports(ctx context.Context, q wire.Query, v state.Volume) transaction.Answers {
+	ctx, cancel := rest.ForReports(ctx)
+	defer cancel()
+	q.VolumeID = v.ID
+	return transaction.Gather(ctx, r.cfg.Peers, transaction.Owners(v), q)
 }

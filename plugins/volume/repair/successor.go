@@ -1,4 +1,4 @@
-package volume
+package repair
 
 import (
 	"cmp"
@@ -71,7 +71,7 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 }
 
 // checkSuccessors asks the peers about the successors in a draft of a replacement.
-func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, trial *store.Snapshot) error {
+func (r *Repairer) checkSuccessors(ctx context.Context, s replacement, trial *store.Snapshot) error {
 	v, _ := trial.Volume(s.v.Name)
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -82,7 +82,7 @@ func (p *Plugin) checkSuccessors(ctx context.Context, s replacement, trial *stor
 			continue
 		}
 		q := wire.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
-		answer, peer := transaction.Gather(ctx, p.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], health.PeerName(s.snap, b.PeerID)
+		answer, peer := transaction.Gather(ctx, r.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], health.PeerName(s.snap, b.PeerID)
 		switch refusal, checked := answer.Refusals[b.ID]; {
 		case !checked:
 			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", health.WhyNoReport(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
