@@ -94,7 +94,9 @@ func (r *Repairer) checkNamedCopies(ctx context.Context, s subvolView, req Repli
 }
 
 // listCopies writes a subvolume's share of the bricks that a request names.
-func (r *Repairer) listCopies(c *store.Change, s subvolView, dirs []draft.Directory, allow state.Allowances, force bool) ([]state.BrickRef, error) {
+func (r *Repairer) listCopies(
+	c *store.Change, s subvolView, dirs []draft.Directory, allow state.Allowances, force bool,
+) ([]state.BrickRef, error) {
 	// A heal would delete the files of a directory that is not empty.
 	allow.Reuse = false
 	var refs []state.BrickRef
@@ -104,9 +106,11 @@ func (r *Repairer) listCopies(c *store.Change, s subvolView, dirs []draft.Direct
 		case err != nil:
 			return nil, err
 		case !r.cfg.Peers.Online(dir.PeerID):
-			return nil, invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer", health.PeerName(c.Snapshot, dir.PeerID))
+			return nil, invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer",
+				health.PeerName(c.Snapshot, dir.PeerID))
 		case !force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.PeerID }):
-			return nil, invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`, s.subvol().Name, health.PeerName(c.Snapshot, dir.PeerID))
+			return nil, invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`,
+				s.subvol().Name, health.PeerName(c.Snapshot, dir.PeerID))
 		}
 		if err := transaction.AddBrick(c, b); err != nil {
 			return nil, err
@@ -120,7 +124,8 @@ func (r *Repairer) listCopies(c *store.Change, s subvolView, dirs []draft.Direct
 // directory. No added brick starts until all are accepted.
 func (r *Repairer) undoIfRefused(ctx context.Context, snap *store.Snapshot, before state.Volume) error {
 	raised, _ := snap.Volume(before.Name)
-	answers := transaction.Gather(ctx, r.cfg.Peers, transaction.Owners(raised), wire.Query{Revision: snap.Revision, VolumeID: raised.ID, Converge: true})
+	answers := transaction.Gather(ctx, r.cfg.Peers, transaction.Owners(raised),
+		wire.Query{Revision: snap.Revision, VolumeID: raised.ID, Converge: true})
 	if !transaction.Refused(raised, answers) {
 		return nil
 	}
@@ -128,7 +133,8 @@ func (r *Repairer) undoIfRefused(ctx context.Context, snap *store.Snapshot, befo
 		v, _ := c.Volume(before.Name)
 		for _, sv := range before.Subvols {
 			if _, err := (subvolView{v: raised, id: sv.ID()}).current(c); err != nil {
-				return blocked(api.ReasonRepairHeld, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher replica count; its health names the directory to put right", v.Name)
+				return blocked(api.ReasonRepairHeld, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher "+
+					"replica count; its health names the directory to put right", v.Name)
 			}
 			now, _ := v.Subvol(sv.ID())
 			for _, slot := range now.Slots[len(sv.Slots):] {
@@ -158,7 +164,9 @@ func (s subvolView) mayAddReplica() error {
 	case sv.Rebuild.Active():
 		return blocked(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; repeat the request once the volume is Healthy", sv.Name)
 	case len(down) > 0:
-		return blocked(api.ReasonRepairHeld, "a new copy of %s can be filled only while all its bricks answer, and the one on %s does not; bring it back or replace it first", sv.Name, s.peersOf(down))
+		return blocked(api.ReasonRepairHeld,
+			"a new copy of %s can be filled only while all its bricks answer, and the one on %s does not; bring it back or replace it first",
+			sv.Name, s.peersOf(down))
 	}
 	return nil
 }

@@ -32,8 +32,10 @@ func clientsInTheWay(sv state.Subvol, clients []wire.Client) error {
 		remedy += ", or let the old brick's peer reach the pool"
 	}
 	if slices.ContainsFunc(clients, func(c wire.Client) bool { return c.Program != "" }) {
-		remedy += ". A libgfapi program never turns from the one host that it names: restart it, and give it one host name with every peer's address"
+		remedy += ". A libgfapi program never turns from the one host that it names: restart it, " +
+			"and give it one host name with every peer's address"
 	}
-	return blocked(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",
+	return blocked(api.ReasonClientsOutdated, "the new brick of %s waits for clients that still use an earlier volfile, "+
+		"whose writes would not reach it: %s. They usually move on within a minute; otherwise %s",
 		sv.Name, describeClients(clients), remedy)
 }

@@ -23,7 +23,8 @@ func DrainProgress(snap *store.Snapshot, peer state.Peer, device state.Device) a
 			continue
 		}
 		left := drainBrick(snap, b)
-		if shown.Bricks = append(shown.Bricks, left); left.State == api.DrainBlocked {
+		shown.Bricks = append(shown.Bricks, left)
+		if left.State == api.DrainBlocked {
 			stuck++
 		}
 	}

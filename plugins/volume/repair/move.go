@@ -57,9 +57,11 @@ func (s subvolView) needs(moves []state.Move, compared bool) (bool, error) {
 	}
 	switch {
 	case why != "" && !survivorGone:
-		return false, blocked(api.ReasonRepairHeld, "the new brick of %s starts once the others are known to hold all its data, and %s; %s", sv.Name, why, remedy)
+		return false, blocked(api.ReasonRepairHeld, "the new brick of %s starts once the others are known to hold all its data, and %s; %s",
+			sv.Name, why, remedy)
 	case !whole && slices.ContainsFunc(moves, func(m state.Move) bool { return m.Generation != s.snap.Pool().Generation }):
-		return false, blocked(api.ReasonSurvivorsIncomplete, "the bricks that stay in %s need the old one on %s, which cannot have its slot back since the pool was recovered; %s",
+		return false, blocked(api.ReasonSurvivorsIncomplete,
+			"the bricks that stay in %s need the old one on %s, which cannot have its slot back since the pool was recovered; %s",
 			sv.Name, s.peersOf(leaving), remedy)
 	}
 	return !whole, nil
@@ -76,7 +78,8 @@ func (s subvolView) unreadHalf(leaving []state.Slot) string {
 			return fmt.Sprintf("%s, which has the old brick, is offline", health.PeerName(s.snap, slot.PeerID))
 		}
 		// Storage that is not mounted reports no usage, and no backlog either.
-		if report, err := s.answers.Brick(slot.BrickRef); !s.condition(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
+		report, err := s.answers.Brick(slot.BrickRef)
+		if !s.condition(slot).absent() && (err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {
 			return fmt.Sprintf("the old brick on %s cannot be examined%s", health.PeerName(s.snap, slot.PeerID), trouble(report))
 		}
 	}

@@ -109,7 +109,8 @@ func TestAHalfFilledBrickGetsItsSlotBackInTheSameRebuild(t *testing.T) {
 func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	limits := placement.Filter{LimitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, ExcludeZones: []string{s.peers[4].FailureDomain()}}
-	require.NoError(t, replacement{subvolView: s.view(), leaving: []state.Slot{s.slot(0)}, by: ByOperator, filter: limits}.write(s.Change, s.candidates))
+	limited := replacement{subvolView: s.view(), leaving: []state.Slot{s.slot(0)}, by: ByOperator, filter: limits}
+	require.NoError(t, limited.write(s.Change, s.candidates))
 	s.takeBack()
 	repair := repairPolicy{graces: Graces{Lost: time.Hour}}
 	require.Equal(t, limits, repair.limitsOf(s.view(), []state.Slot{s.slot(0)}))
@@ -142,10 +143,12 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		arrange func(*stage)
 		want    string
 	}{
-		"a pair that is well":             {pair, func(*stage) {}, final},
-		"only the old one blames":         {pair, func(s *stage) { s.blame(0, "b") }, back},
-		"the old half cannot be read":     {pair, unread, "RepairHeld"},
-		"the old half is not mounted":     {pair, func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld"},
+		"a pair that is well":         {pair, func(*stage) {}, final},
+		"only the old one blames":     {pair, func(s *stage) { s.blame(0, "b") }, back},
+		"the old half cannot be read": {pair, unread, "RepairHeld"},
+		"the old half is not mounted": {
+			pair, func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld",
+		},
 		"the old half is away":            {pair, func(s *stage) { s.off(0) }, "RepairHeld"},
 		"the old third cannot be read":    {three, unread, final},
 		"one of two survivors is behind":  {three, func(s *stage) { s.blame(2, "b") }, final},

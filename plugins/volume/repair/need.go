@@ -68,7 +68,8 @@ func (c repairPolicy) need(s subvolView) ([]state.Slot, error) {
 		return c.overdue(s, slot) || ((drained(slot) || s.postponed(slot)) && s.condition(slot).absent())
 	}
 	chosen := where(sv.Slots, due)
-	if postponed := where(sv.Slots, s.postponed); len(chosen) == 0 && len(postponed) > 0 && !sv.Rebuild.Active() && s.group().Health() == quorum.Healthy {
+	postponed := where(sv.Slots, s.postponed)
+	if len(chosen) == 0 && len(postponed) > 0 && !sv.Rebuild.Active() && s.group().Health() == quorum.Healthy {
 		if peer, _ := s.snap.Peer(postponed[0].PeerID); peer.Maintenance && !drained(postponed[0]) {
 			return nil, blocked(api.ReasonRepairHeld, "the brick of %s on %s is not moved while that peer is in maintenance", sv.Name, peer.Name)
 		}
@@ -88,7 +89,8 @@ func (c repairPolicy) need(s subvolView) ([]state.Slot, error) {
 		case peer.Maintenance && !drained(slot):
 			return nil, blocked(api.ReasonRepairHeld, "subvolume %s is not repaired while %s is in maintenance", sv.Name, peer.Name)
 		case !due(slot):
-			return nil, blocked(api.ReasonRepairHeld, "the absent bricks of %s can only be replaced together, and the one on %s is still given time to come back", sv.Name, peer.Name)
+			return nil, blocked(api.ReasonRepairHeld,
+				"the absent bricks of %s can only be replaced together, and the one on %s is still given time to come back", sv.Name, peer.Name)
 		}
 	}
 	return leaving, c.poolHold(s)
@@ -105,11 +107,15 @@ func (c repairPolicy) needOfDrain(s subvolView, drained []state.Slot) ([]state.S
 	switch group := s.group(); {
 	case s.blank():
 	case !sv.Redundant():
-		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s has no second copy to fill a new brick from; move its files away and delete the volume, or raise its replica count to 3", sv.Name)
+		return nil, blocked(api.ReasonDrainBlocked,
+			"subvolume %s has no second copy to fill a new brick from; move its files away and delete the volume, or raise its replica count to 3",
+			sv.Name)
 	case len(others) > 0:
-		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s is without its brick on %s, and gives up no other until that is back or replaced", sv.Name, s.peersOf(others))
+		return nil, blocked(api.ReasonDrainBlocked,
+			"subvolume %s is without its brick on %s, and gives up no other until that is back or replaced", sv.Name, s.peersOf(others))
 	case s.v.State == state.Started && len(sv.Slots) <= group.Needed():
-		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s needs all its bricks for quorum; raise its replica count, stop the volume, or accept one copy for a while with `glustercli volume replace-brick`", sv.Name)
+		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s needs all its bricks for quorum; "+
+			"raise its replica count, stop the volume, or accept one copy for a while with `glustercli volume replace-brick`", sv.Name)
 	case s.v.State == state.Started && !group.MayStop(next[0].Name):
 		return nil, blocked(api.ReasonDrainBlocked, "subvolume %s gives up no brick until the others are healed", sv.Name)
 	}
@@ -119,15 +125,18 @@ func (c repairPolicy) needOfDrain(s subvolView, drained []state.Slot) ([]state.S
 // poolHold says why nothing in the pool may be moved unasked, or returns nil.
 func (c repairPolicy) poolHold(s subvolView) error {
 	if peers := len(s.snap.Peers()); quorum.Outage(len(c.away), peers) {
-		return blocked(api.ReasonRepairHeld, "no brick is moved while more than a third of the peers are away (%d of %d); bring them back, or remove with force those that are gone for good", len(c.away), peers)
+		return blocked(api.ReasonRepairHeld, "no brick is moved while more than a third of the peers are away (%d of %d); "+
+			"bring them back, or remove with force those that are gone for good", len(c.away), peers)
 	}
 	for _, d := range s.snap.Devices() {
 		switch peer := health.PeerName(s.snap, d.PeerID); {
 		case d.Preparing || !s.restored():
 		case d.Surveyed != s.snap.Pool().Generation:
-			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved until %s on %s has been compared with the records; bring it back, or remove it with force", d.Path, peer)
+			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved until %s on %s has been compared with the "+
+				"records; bring it back, or remove it with force", d.Path, peer)
 		case d.Unexplained > 0:
-			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved while %s on %s holds storage that no record explains; adopt or discard that, or use `glustercli volume replace-brick`", d.Path, peer)
+			return blocked(api.ReasonRepairHeld, "the pool was recovered, and no brick is moved while %s on %s holds storage that no record "+
+				"explains; adopt or discard that, or use `glustercli volume replace-brick`", d.Path, peer)
 		}
 	}
 	return nil
@@ -150,10 +159,11 @@ func rebuilding(volumes []state.Volume) (n int) {
 // needsAttention reports whether a subvolume's records alone call for a look at it.
 func needsAttention(snap *store.Snapshot, sv state.Subvol) bool {
 	_, mixed := ext4AmongXFS(snap, sv)
-	return mixed || sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool {
+	mustMove := func(slot state.Slot) bool {
 		b, _ := snap.Brick(slot.BrickRef)
 		return slot.Stale || snap.Orphaned(b) || draining(snap, slot.BrickRef)
-	})
+	}
+	return mixed || sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, mustMove)
 }
 
 // catchUpTime is how long an ext4 replica must have run, and its heal have stalled, for a lag to be put down to its limits.
@@ -187,7 +197,8 @@ func (s subvolView) outgrown() []state.Slot {
 			return slices.Contains(m.Metadata, slot.Name) || slices.Contains(m.Entries, slot.Name)
 		})
 	}
-	if !found || sv.Rebuild.Active() || own.Uptime < catchUpTime || slices.ContainsFunc(sv.Slots, unwell) || !slices.ContainsFunc(sv.Slots, blames) {
+	if !found || sv.Rebuild.Active() || own.Uptime < catchUpTime || slices.ContainsFunc(sv.Slots, unwell) ||
+		!slices.ContainsFunc(sv.Slots, blames) {
 		return nil
 	}
 	return []state.Slot{slot}

@@ -41,7 +41,8 @@ func (s subvolView) brickSize() (bytes, ceiling uint64) {
 		if slot.Arbiter {
 			continue
 		}
-		if bytes = max(bytes, b.Size); b.Ceiling == 0 {
+		bytes = max(bytes, b.Size)
+		if b.Ceiling == 0 {
 			fixed = max(fixed, b.Size)
 		}
 		if limit := cmp.Or(b.Ceiling, report.Usage.Capacity); limit > 0 {

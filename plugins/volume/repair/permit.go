@@ -22,6 +22,8 @@ const (
 func (s subvolView) permit(leaving []state.Slot, by Requester) error {
 	sv := s.subvol()
 	absent := where(leaving, func(slot state.Slot) bool { return s.condition(slot).absent() })
+	healed := func(slot state.Slot) bool { return slot.Stage == state.StageHealed }
+	works := func(slot state.Slot) bool { return healed(slot) && s.condition(slot) == working }
 	switch {
 	case s.needsNoData(leaving):
 		return nil
@@ -29,10 +31,12 @@ func (s subvolView) permit(leaving []state.Slot, by Requester) error {
 		return s.permitLoss(leaving, by)
 	case by == ByForce:
 		return nil
-	case sv.Rebuild.Active() && slices.ContainsFunc(leaving, func(slot state.Slot) bool { return slot.Stage == state.StageHealed && s.condition(slot) == working }):
-		return blocked(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; wait until it is Healthy before taking away one that works", sv.Name)
+	case sv.Rebuild.Active() && slices.ContainsFunc(leaving, works):
+		return blocked(api.ReasonRepairHeld,
+			"subvolume %s is still filling a new brick; wait until it is Healthy before taking away one that works", sv.Name)
 	case len(absent) > 0 && len(absent) < len(leaving):
-		return blocked(api.ReasonRepairHeld, "subvolume %s is already without its brick on %s; bring that back or replace it before taking away one that works",
+		return blocked(api.ReasonRepairHeld,
+			"subvolume %s is already without its brick on %s; bring that back or replace it before taking away one that works",
 			sv.Name, s.peersOf(absent))
 	}
 	if why := s.unheard(leaving); why != "" {
@@ -47,19 +51,24 @@ func (s subvolView) permit(leaving []state.Slot, by Requester) error {
 	}
 	group := s.sources(leaving)
 	if !group.Rebuildable() {
-		return blocked(api.ReasonSurvivorsIncomplete, "the bricks that would stay in %s do not hold all its data, and the one on %s may have the rest; bring it back and let the volume heal, or give that data up with `glustercli volume replace-brick --force`",
+		return blocked(api.ReasonSurvivorsIncomplete, "the bricks that would stay in %s do not hold all its data, "+
+			"and the one on %s may have the rest; "+
+			"bring it back and let the volume heal, or give that data up with `glustercli volume replace-brick --force`",
 			sv.Name, s.peersOf(leaving))
 	}
 	if unproven := s.unproven(leaving); !group.Rebuildable(namesOf(unproven)...) {
-		return blocked(api.ReasonSurvivorsIncomplete, "the brick of %s on %s may lack writes, and the new brick cannot tell; if %s can be brought back, do that and let the volume heal, or else give those writes up with `glustercli volume replace-brick --force`",
+		return blocked(api.ReasonSurvivorsIncomplete, "the brick of %s on %s may lack writes, and the new brick cannot tell; "+
+			"if %s can be brought back, do that and let the volume heal, "+
+			"or else give those writes up with `glustercli volume replace-brick --force`",
 			sv.Name, s.peersOf(unproven), s.peersOf(leaving))
 	}
 	writers := where(absent, func(slot state.Slot) bool { return s.used(s.snap, slot) })
 	mayReturn := slices.ContainsFunc(writers, func(slot state.Slot) bool { return s.condition(slot) <= unreachable })
 	// GlusterFS lets either of two replicas take writes without the other.
-	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, func(slot state.Slot) bool { return slot.Stage == state.StageHealed })
+	ofPair := sv.Kind == state.Replicate && len(group.Members) == 2 && slices.ContainsFunc(writers, healed)
 	if by == ByRepair && mayReturn && (ofPair || s.couldWrite(writers)) {
-		return blocked(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s could take writes by themselves, and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
+		return blocked(api.ReasonSurvivorsIncomplete, "the bricks of %s on %s could take writes by themselves, "+
+			"and may hold writes that the rest never saw; bring one back or, if they are gone for good, use `glustercli volume replace-brick`",
 			sv.Name, s.peersOf(writers))
 	}
 	return nil
@@ -74,10 +83,13 @@ func (s subvolView) permitLoss(leaving []state.Slot, by Requester) error {
 	})
 	switch {
 	case len(holders) > 0:
-		return blocked(api.ReasonSurvivorsIncomplete, "subvolume %s has nothing to fill a new brick from without its brick on %s, so that brick cannot be replaced, even with force; keep it or bring it back, and raise the replica count to give it a copy. If its peer is gone for good, remove the peer with force first",
+		return blocked(api.ReasonSurvivorsIncomplete, "subvolume %s has nothing to fill a new brick from without its brick on %s, "+
+			"so that brick cannot be replaced, even with force; keep it or bring it back, and raise the replica count to give it a copy. "+
+			"If its peer is gone for good, remove the peer with force first",
 			sv.Name, s.peersOf(holders))
 	case by != ByForce:
-		return blocked(api.ReasonSurvivorsIncomplete, "too few bricks of %s are left to read any of its files; put their storage back, or begin that subvolume again EMPTY with `glustercli volume replace-brick --force`", sv.Name)
+		return blocked(api.ReasonSurvivorsIncomplete, "too few bricks of %s are left to read any of its files; "+
+			"put their storage back, or begin that subvolume again EMPTY with `glustercli volume replace-brick --force`", sv.Name)
 	}
 	return nil
 }

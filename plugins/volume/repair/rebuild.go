@@ -47,10 +47,12 @@ func (r *Repairer) advance(ctx context.Context, s subvolView, emptySince *time.T
 	}
 	sv := s.subvol()
 	// Clients are looked at first: one may have written just before the stop.
-	s = r.look(ctx, s, wire.Query{Probe: wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.backlogEmpty(), Relist: relistID(sv)}})
+	probe := wire.Probe{Subvol: sv.Name, Clients: !sv.Rebuild.Contained() || !s.backlogEmpty(), Relist: relistID(sv)}
+	s = r.look(ctx, s, wire.Query{Probe: probe})
 	clients := s.inTheWay()
 	if len(clients) > 0 && !sv.Rebuild.Contained() {
-		r.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again", describeClients(clients))
+		r.cfg.Log.WithField("volume", s.v.Name).Warnf("a client with an earlier volfile came back (%s); the new brick must be filled again",
+			describeClients(clients))
 		return r.step(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 			// Its writes may have missed a survivor too.
 			sv.Rebuild.Whole = nil
@@ -298,5 +300,7 @@ func (s subvolView) missing() error {
 	if len(absent) == 0 {
 		return nil
 	}
-	return blocked(api.ReasonRepairHeld, "subvolume %s heals only while all its bricks answer, and the one on %s does not; bring it back, or replace it", s.subvol().Name, s.peersOf(absent))
+	return blocked(api.ReasonRepairHeld,
+		"subvolume %s heals only while all its bricks answer, and the one on %s does not; bring it back, or replace it",
+		s.subvol().Name, s.peersOf(absent))
 }

@@ -51,7 +51,9 @@ func (r *Repairer) Replace(ctx context.Context, snap *store.Snapshot, v state.Vo
 	planned.subvolView, planned.leaving, planned.named = s, s.withAbsent(chosen), named
 	for _, slot := range planned.leaving {
 		if owner, _ := snap.Peer(slot.PeerID); owner.Maintenance && !slices.Contains(chosen, slot) && planned.by != ByForce {
-			return blocked(api.ReasonRepairHeld, "the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"", s.subvol().Name, owner.Name)
+			return blocked(api.ReasonRepairHeld,
+				"the brick of %s on %s is absent too and would be replaced with it, but %[2]s is in maintenance; bring it back, or set \"force\"",
+				s.subvol().Name, owner.Name)
 		}
 	}
 	return r.execute(ctx, planned, func(*store.Change) error { return nil })
@@ -65,7 +67,8 @@ func (r *Repairer) repeat(ctx context.Context, s subvolView, by Requester) error
 	}
 	return r.commit(ctx, s, func(_ *store.Change, sv *state.Subvol) {
 		tentative := sv.Tentative()
-		if *sv = sv.Confirmed(); by == ByForce {
+		*sv = sv.Confirmed()
+		if by == ByForce {
 			return
 		}
 		for _, m := range tentative {

@@ -142,8 +142,12 @@ func TestAReplacementRisksOnlyWhatItsRequesterAllows(t *testing.T) {
 		"the absent were a quorum":          {replica, func(s *stage) { s.off(0, 1) }, ByOperator},
 		"one of the absent was never made":  {replica, func(s *stage) { s.off(0, 1); s.undo(1) }, ByRepair},
 		"a working source beside an absent": {replica, func(s *stage) { s.off(1) }, ByForce},
-		"a survivor cannot be read":         {replica, func(s *stage) { s.off(0); s.report(1, func(r *wire.BrickReport) { r.Findings.Done = false }) }, ByForce},
-		"a survivor's backlog is unread":    {replica, func(s *stage) { s.off(0); s.report(1, func(r *wire.BrickReport) { r.BacklogUnread = true }) }, ByForce},
+		"a survivor cannot be read": {
+			replica, func(s *stage) { s.off(0); s.report(1, func(r *wire.BrickReport) { r.Findings.Done = false }) }, ByForce,
+		},
+		"a survivor's backlog is unread": {
+			replica, func(s *stage) { s.off(0); s.report(1, func(r *wire.BrickReport) { r.BacklogUnread = true }) }, ByForce,
+		},
 		"a survivor has yet to grow": {replica, func(s *stage) {
 			s.off(0)
 			s.blame(1, "a")
@@ -154,7 +158,9 @@ func TestAReplacementRisksOnlyWhatItsRequesterAllows(t *testing.T) {
 		"another brick is being rebuilt":    {replica, func(s *stage) { s.replace(t, 1, ByOperator) }, ByForce},
 		"the arbiter blames the data brick": {arbiter, func(s *stage) { s.off(0); s.blame(2, "b") }, ByForce},
 		"only the arbiter answers":          {arbiter, func(s *stage) { s.off(0, 1) }, never},
-		"only the arbiter has its storage":  {arbiter, func(s *stage) { s.fail(0, wire.StorageGone, 0); s.fail(1, wire.StorageGone, 0) }, ByForce},
+		"only the arbiter has its storage": {
+			arbiter, func(s *stage) { s.fail(0, wire.StorageGone, 0); s.fail(1, wire.StorageGone, 0) }, ByForce,
+		},
 		"fragments were not found complete": {api.VolumeCreateRequest{Disperse: 3}, func(s *stage) { s.off(0) }, ByForce},
 		"too few fragments answer":          {api.VolumeCreateRequest{Disperse: 3}, func(s *stage) { s.off(0, 1) }, never},
 		"a plain brick that works":          {api.VolumeCreateRequest{}, func(*stage) {}, never},
@@ -233,7 +239,8 @@ func TestBeginningASubvolumeAgainDestroysNothingThatIsLeft(t *testing.T) {
 	s.fail(0, wire.StorageGone, 0)
 	s.fail(1, wire.DeviceMissing, 0)
 	s.replace(t, 0, ByForce)
-	require.Equal(t, []string{"removed", "disowned", "disowned"}, []string{s.fate(old[0].BrickRef), s.fate(old[1].BrickRef), s.fate(old[2].BrickRef)})
+	require.Equal(t, []string{"removed", "disowned", "disowned"},
+		[]string{s.fate(old[0].BrickRef), s.fate(old[1].BrickRef), s.fate(old[2].BrickRef)})
 	require.Len(t, s.view().subvol().At(state.StageHealed), 3)
 }
 
@@ -273,12 +280,15 @@ func TestRepairWaitsForItsGracesAndBrakes(t *testing.T) {
 		"a third away":           {given{away(data, 0, 4)}, true, ""},
 		"more than a third away": {given{away(data, 0, 4, 5)}, false, "a third"},
 		"a second just gone":     {given{away(data, 0), away(deferred, 1)}, false, "together"},
-		"not surveyed":           {given{away(data, 0), func(s *stage, _ *repairPolicy) { s.Put(state.Pool{Format: state.Format, Generation: 2}) }}, false, "recovered"},
+		"not surveyed": {given{
+			away(data, 0), func(s *stage, _ *repairPolicy) { s.Put(state.Pool{Format: state.Format, Generation: 2}) },
+		}, false, "recovered"},
 		"drain":                  {given{peer(state.Peer{Draining: true})}, true, ""},
 		"drain beside an absent": {given{peer(state.Peer{Draining: true}), away(0, 1)}, false, "gives up no other"},
 		"drain while healing":    {given{peer(state.Peer{Draining: true}), func(s *stage, _ *repairPolicy) { s.blame(1, "c") }}, false, "healed"},
 	} {
-		s, c := newStage(t, api.VolumeCreateRequest{Replica: 3}), repairPolicy{graces: Graces{Deferred: deferred, Lost: data}, away: map[uuid.UUID]time.Duration{}}
+		s, c := newStage(t, api.VolumeCreateRequest{Replica: 3}),
+			repairPolicy{graces: Graces{Deferred: deferred, Lost: data}, away: map[uuid.UUID]time.Duration{}}
 		for _, apply := range test.given {
 			apply(s, &c)
 		}

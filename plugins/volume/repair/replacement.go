@@ -113,7 +113,8 @@ func (s replacement) retire(c *store.Change, sv *state.Subvol, slot state.Slot, 
 		transaction.DropBrick(c, slot.BrickRef)
 	case slot.MayServe():
 		earlier, _ := s.subvol().Postponed(slot.ID)
-		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Asked: s.by == ByOperator || earlier.Asked, Limits: s.filter.Limits()})
+		asked := s.by == ByOperator || earlier.Asked
+		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Asked: asked, Limits: s.filter.Limits()})
 	}
 }
 
@@ -137,7 +138,8 @@ func (s replacement) request(sv state.Subvol) (brickRequest, error) {
 		b, _ := s.snap.Brick(slot.BrickRef)
 		postponed, _ := s.subvol().Postponed(slot.ID)
 		bytes, needed := max(b.Size, postponed.Size), least
-		if want.arbiter = slot.Arbiter; slot.Arbiter {
+		want.arbiter = slot.Arbiter
+		if slot.Arbiter {
 			needed = placement.ArbiterSizeFor(least, s.v.AverageFileSize)
 		} else if ceiling > 0 {
 			bytes = 0 // The old one's may be mostly its lead.

@@ -39,9 +39,11 @@ func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolV
 		s, ok := viewWith(snap, v, r.From)
 		switch {
 		case !ok:
-			return s, invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`, v.Name, r.From.Path, r.From.PeerID)
+			return s, invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`,
+				v.Name, r.From.Path, r.From.PeerID)
 		case n > 0 && found.id != s.id:
-			return s, invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own", found.subvol().Name, s.subvol().Name)
+			return s, invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own",
+				found.subvol().Name, s.subvol().Name)
 		}
 		found = s
 	}
@@ -67,12 +69,14 @@ func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map
 		slots, successors := s.slotsAt(r.From), s.slotsAt(draft.Directory{PeerID: r.To.PeerID, Path: r.To.Path})
 		switch {
 		case len(slots) == 0 && r.isNamed() && len(successors) == 0:
-			return nil, nil, blocked(api.ReasonRepairHeld, "the brick %s on %s is being replaced by another already; to use %s instead, replace that one, which `glustercli volume info %s` shows",
+			return nil, nil, blocked(api.ReasonRepairHeld, "the brick %s on %s is being replaced by another already; "+
+				"to use %s instead, replace that one, which `glustercli volume info %s` shows",
 				r.From.Path, health.PeerName(s.snap, r.From.PeerID), r.To.Path, s.v.Name)
 		case len(slots) == 0:
 		case slices.Equal(slots, successors) && s.onItsWay(slots[0]):
 		default:
-			if chosen = append(chosen, slots[0]); r.isNamed() {
+			chosen = append(chosen, slots[0])
+			if r.isNamed() {
 				named[slots[0].ID] = r.To
 			}
 		}

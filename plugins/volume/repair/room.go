@@ -94,13 +94,16 @@ func lackOfRoom(copies []plannedCopies, answers transaction.Answers, force bool)
 			room, more := answers[dir.PeerID].Remains[dir.Path].Room, f.load()
 			at := disk{dir.PeerID, room.Device}
 			l := load{loads[at].bytes + more.bytes, loads[at].capacity + more.capacity, loads[at].uncounted || more.uncounted}
-			if loads[at] = l; room.Capacity == 0 || l.fits(room) || (l.uncounted && force) {
+			loads[at] = l
+			if room.Capacity == 0 || l.fits(room) || (l.uncounted && force) {
 				continue
 			}
-			why := fmt.Sprintf("%s:%s is too small for a brick of %s: its file system has %s free, and would have to take %s; mount a larger disk there, or name another directory",
+			why := fmt.Sprintf("%s:%s is too small for a brick of %s: its file system has %s free, and would have to take %s; "+
+				"mount a larger disk there, or name another directory",
 				health.PeerName(f.snap, dir.PeerID), dir.Path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
 			if l.uncounted {
-				why += `. That figure is all that the other bricks' file systems hold, since their files are not counted yet: repeat the request in a minute, or set "force"`
+				why += `. That figure is all that the other bricks' file systems hold, since their files are not counted yet: ` +
+					`repeat the request in a minute, or set "force"`
 			}
 			return blocked(api.ReasonNoPlace, "%s", why)
 		}

@@ -24,8 +24,10 @@ func TestANamedDirectoryMustHaveRoomForWhatItWillBeFilledWith(t *testing.T) {
 		force  bool
 		want   string
 	}{
-		"a smaller disk that holds the files":   {disk(1000, 900), 100, disk(200, 10), 1, false, ""},
-		"one that does not, even with force":    {disk(1000, 900), 300, disk(200, 10), 1, true, "190.0 MiB free, and would have to take 300.0 MiB"},
+		"a smaller disk that holds the files": {disk(1000, 900), 100, disk(200, 10), 1, false, ""},
+		"one that does not, even with force": {
+			disk(1000, 900), 300, disk(200, 10), 1, true, "190.0 MiB free, and would have to take 300.0 MiB",
+		},
 		"two bricks on it":                      {disk(1000, 900), 100, disk(200, 10), 2, false, "take 200.0 MiB"},
 		"a large disk that is nearly full":      {disk(1000, 900), 300, disk(2000, 1900), 1, false, "too small"},
 		"a blank disk like the full ones":       {disk(1000, 999), 1200, disk(1000, 30), 1, false, ""},

@@ -78,7 +78,9 @@ func (r *Repairer) Run(ctx context.Context) {
 	defer workers.Wait()
 	tick, poll := time.After(wake.UntilBeat(repairTick)), time.After(wake.UntilBeat(faultInterval))
 
-	sched := &scheduler{Repairer: r, graces: graces, awaySince: map[uuid.UUID]time.Time{}, flagged: map[string]bool{}, items: map[string]*workItem{}}
+	sched := &scheduler{
+		Repairer: r, graces: graces, awaySince: map[uuid.UUID]time.Time{}, flagged: map[string]bool{}, items: map[string]*workItem{},
+	}
 	// These have room for all that can be under way, so no worker waits.
 	finished, faults := make(chan func(), maxWorkers), make(chan []state.BrickRef, 1)
 	running, polling := 0, false
@@ -241,7 +243,9 @@ func (r *scheduler) due(snap *store.Snapshot, c repairPolicy, limit int) []strin
 
 // reconcileVolume takes a step for each subvolume of a volume, and returns the pause
 // before the next look, which is the given one if nothing is under way.
-func (r *scheduler) reconcileVolume(ctx context.Context, name string, c repairPolicy, emptySince map[string]time.Time, pause time.Duration) time.Duration {
+func (r *scheduler) reconcileVolume(
+	ctx context.Context, name string, c repairPolicy, emptySince map[string]time.Time, pause time.Duration,
+) time.Duration {
 	var general transaction.Answers
 	// Ids rise along the list, which may change between two steps.
 	for from := state.SubvolID(0); ; {
@@ -277,12 +281,15 @@ func (r *scheduler) reconcileSubvol(ctx context.Context, s subvolView, c repairP
 	sv := s.subvol()
 	leaving, held := c.need(s)
 	if held == nil && len(leaving) > 0 {
-		held = r.begin(ctx, replacement{subvolView: s, leaving: leaving, by: ByRepair, filter: c.limitsOf(s, leaving), named: c.destinationsOf(s, leaving)})
+		held = r.begin(ctx, replacement{
+			subvolView: s, leaving: leaving, by: ByRepair, filter: c.limitsOf(s, leaving), named: c.destinationsOf(s, leaving),
+		})
 	}
 	if errors.Is(held, errBusy) {
 		return nil // Its turn comes by itself.
 	}
-	if errors.Is(held, ErrConflict) || !sv.Rebuild.Active() || slices.ContainsFunc(sv.Joined(), func(slot state.Slot) bool { return slot.Stale }) {
+	if errors.Is(held, ErrConflict) || !sv.Rebuild.Active() ||
+		slices.ContainsFunc(sv.Joined(), func(slot state.Slot) bool { return slot.Stale }) {
 		return held
 	}
 	since := emptySince[sv.Name]

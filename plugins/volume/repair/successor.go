@@ -65,7 +65,8 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 		return other.PeerID == to.PeerID
 	}
 	if s.by == ByOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.subvol().Slots, beside) {
-		return b, blocked(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`, health.PeerName(s.snap, to.PeerID), s.subvol().Name)
+		return b, blocked(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`,
+			health.PeerName(s.snap, to.PeerID), s.subvol().Name)
 	}
 	return b, nil
 }
@@ -85,7 +86,8 @@ func (r *Repairer) checkSuccessors(ctx context.Context, s replacement, trial *st
 		answer, peer := transaction.Gather(ctx, r.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], health.PeerName(s.snap, b.PeerID)
 		switch refusal, checked := answer.Refusals[b.ID]; {
 		case !checked:
-			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer", health.WhyNoReport(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
+			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer",
+				health.WhyNoReport(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
 		case refusal != "":
 			return blocked(api.ReasonNoPlace, "on %s, %s", peer, refusal)
 		}
@@ -115,7 +117,8 @@ func (s replacement) withNamingAdvice(err error) error {
 		b, _ := s.snap.Brick(slot.BrickRef)
 		pairs += " " + brickArgument(s.snap, b) + " PEER:PATH"
 	}
-	h.Message += fmt.Sprintf(". Or give a blank directory for each, which may be the same path: `glustercli volume replace-brick %s%s`", s.v.Name, pairs)
+	h.Message += fmt.Sprintf(". Or give a blank directory for each, which may be the same path: `glustercli volume replace-brick %s%s`",
+		s.v.Name, pairs)
 	return h
 }
 

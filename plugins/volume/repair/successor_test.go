@@ -31,7 +31,9 @@ func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 }
 
 func (s *stage) moveTo(slot, peer int, path string) BrickChange {
-	return BrickChange{From: draft.Directory{PeerID: s.slot(slot).PeerID, Path: namedPath}, To: state.Destination{PeerID: s.peers[peer].ID, Path: path}}
+	return BrickChange{
+		From: draft.Directory{PeerID: s.slot(slot).PeerID, Path: namedPath}, To: state.Destination{PeerID: s.peers[peer].ID, Path: path},
+	}
 }
 
 func (s *stage) replaceNamed(wanted ...BrickChange) error {
@@ -101,7 +103,8 @@ func TestAMoveThatWasTakenBackGoesToTheSameDirectoryAgain(t *testing.T) {
 	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 	old, wanted := s.slot(0), s.moveTo(0, 3, "/other")
 	require.NoError(t, s.replaceNamed(wanted))
-	require.ErrorContains(t, s.replaceNamed(BrickChange{wanted.From, state.Destination{PeerID: uuid.New(), Path: "/third"}}), "being replaced by another")
+	require.ErrorContains(t, s.replaceNamed(BrickChange{wanted.From, state.Destination{PeerID: uuid.New(), Path: "/third"}}),
+		"being replaced by another")
 	successor := s.brick(0)
 	s.takeBack()
 	removal, _ := s.Removal(successor.BrickRef)

@@ -35,12 +35,14 @@ func TestDuringARebuildASurvivorCountsOnlyIfItWasSeenWhole(t *testing.T) {
 		given func(*stage)
 		least Requester
 	}{
-		"it was whole":                      {func(s *stage) { s.admit(); s.off(0) }, ByRepair},
-		"it was behind":                     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0) }, ByForce},
-		"it was whole and fell behind":      {func(s *stage) { s.admit(); s.blame(2, "b"); s.off(0) }, ByForce},
-		"it was not looked at yet":          {func(s *stage) { s.off(0) }, ByForce},
-		"a brick was silent at the look":    {func(s *stage) { s.off(0); s.admit() }, ByForce},
-		"its accuser's storage is gone":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0); s.Delete(s.DevicesOf(s.peers[0].ID)[0]) }, ByForce},
+		"it was whole":                   {func(s *stage) { s.admit(); s.off(0) }, ByRepair},
+		"it was behind":                  {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0) }, ByForce},
+		"it was whole and fell behind":   {func(s *stage) { s.admit(); s.blame(2, "b"); s.off(0) }, ByForce},
+		"it was not looked at yet":       {func(s *stage) { s.off(0) }, ByForce},
+		"a brick was silent at the look": {func(s *stage) { s.off(0); s.admit() }, ByForce},
+		"its accuser's storage is gone": {
+			func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0); s.Delete(s.DevicesOf(s.peers[0].ID)[0]) }, ByForce,
+		},
 		"the new brick is away as well":     {func(s *stage) { s.blame(0, "b"); s.admit(); s.off(0, 2) }, ByForce},
 		"the source is down, and clears it": {func(s *stage) { down(s, 0) }, ByRepair},
 	} {
