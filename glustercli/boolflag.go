@@ -23,17 +23,17 @@ func (b boolFlag) Set(text string) error {
 
 func (boolFlag) IsBoolFlag() bool { return true }
 
-// widenFlags has the flags of cmd and the commands below it read booleans and numbers as people type them.
-func widenFlags(cmd *cobra.Command) {
-	widen := func(f *pflag.Flag) {
+// acceptSpellings has the flags of cmd and the commands below it read booleans and numbers as people type them.
+func acceptSpellings(cmd *cobra.Command) {
+	accept := func(f *pflag.Flag) {
 		spell.Decimal(f)
 		if f.Value.Type() == "bool" {
 			f.Value = boolFlag{f.Value}
 		}
 	}
-	cmd.Flags().VisitAll(widen)
-	cmd.PersistentFlags().VisitAll(widen)
+	cmd.Flags().VisitAll(accept)
+	cmd.PersistentFlags().VisitAll(accept)
 	for _, sub := range cmd.Commands() {
-		widenFlags(sub)
+		acceptSpellings(sub)
 	}
 }

@@ -128,7 +128,7 @@ func printDevices(p *printer, devices []api.Device, peers roster) {
 		if d.SizeLimit > 0 {
 			total += " (cap)"
 		}
-		t.add(peer, d.Device, deviceKind(d), withDuties(state, false, d.Draining), total, size.Format(d.UsedSize), size.Format(d.FreeSize))
+		t.add(peer, d.Device, deviceKind(d), stateWithModes(state, false, d.Draining), total, size.Format(d.UsedSize), size.Format(d.FreeSize))
 		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
 		if peers.offline(d.PeerID) {
 			note("its peer is offline")

@@ -98,21 +98,21 @@ func diagnose(f facts) diagnosis {
 	slices.SortStableFunc(d.Problems, func(x, y problem) int { return cmp.Compare(x.Severity, y.Severity) })
 	d.Health = d.Problems[0].Severity
 
-	exposed := map[risk]int{}
+	byRisk := map[risk]int{}
 	for _, v := range f.volumes {
-		exposed[riskOf(v)]++
+		byRisk[riskOf(v)]++
 	}
 	var parts []string
 	if !d.Store.Quorum {
 		parts = append(parts, "the store has no quorum")
 	}
-	if n := exposed[unreachable]; n > 0 {
+	if n := byRisk[unreachable]; n > 0 {
 		parts = append(parts, count(n, "volume")+" out of reach")
 	}
-	if n := exposed[conflicting] + exposed[unprotected]; n > 0 {
+	if n := byRisk[conflicting] + byRisk[unprotected]; n > 0 {
 		parts = append(parts, "data at risk in "+count(n, "volume"))
 	}
-	if d.DataAtRisk = exposed[unreachable]+exposed[conflicting]+exposed[unprotected] > 0; !d.DataAtRisk {
+	if d.DataAtRisk = byRisk[unreachable]+byRisk[conflicting]+byRisk[unprotected] > 0; !d.DataAtRisk {
 		parts = append(parts, "no data is at risk")
 	}
 	d.Summary = count(len(d.Problems), "problem") + "; " + strings.Join(parts, "; ")
@@ -191,18 +191,18 @@ func (f facts) storeProblems() []problem {
 		}}
 	}
 	// The member of an offline peer is a part of that problem.
-	var ailing []string
+	var notReady []string
 	for _, m := range f.store.Members {
 		if m.Status != api.MemberReady && !f.peers.offline(m.PeerID) {
-			ailing = append(ailing, fmt.Sprintf("%s (%s)", m.Name, m.Reason))
+			notReady = append(notReady, fmt.Sprintf("%s (%s)", m.Name, m.Reason))
 		}
 	}
-	if len(ailing) == 0 {
+	if len(notReady) == 0 {
 		return nil
 	}
 	return []problem{{
 		Severity: warning, Code: "MemberNotReady", Volumes: []string{},
-		Cause: "the store's member is not ready on " + some(ailing),
+		Cause: "the store's member is not ready on " + abbreviate(notReady),
 		Next:  "run 'glustercli cluster status', and read the daemon's log on that peer",
 	}}
 }
@@ -229,7 +229,7 @@ func (f facts) releaseProblems() []problem {
 	for _, caution := range slices.Sorted(maps.Keys(names)) {
 		problems = append(problems, problem{
 			Severity: warning, Code: "UnknownGlusterFS", Volumes: []string{},
-			Cause: "on " + some(names[caution]) + ": " + caution,
+			Cause: "on " + abbreviate(names[caution]) + ": " + caution,
 			Data:  "options, heals and shared brick processes are untested there",
 			Next:  "install a release that it knows, or a newer Bricklayer, and run 'glustercli cluster rollout --bricks'",
 		})
@@ -252,14 +252,14 @@ func (f facts) deviceProblems() (found []problem) {
 	if names, d := f.devicesThat(func(d api.Device) bool { return d.Error != "" && !f.peers.offline(d.PeerID) }); names != nil {
 		found = append(found, problem{
 			Severity: warning, Code: "DeviceFailing", Volumes: []string{},
-			Cause: fmt.Sprintf("device %s: %s", some(names), d.Error),
+			Cause: fmt.Sprintf("device %s: %s", abbreviate(names), d.Error),
 			Next:  fmt.Sprintf("mend or mount the disk; if it is dead, run 'glustercli device remove --force %s %s'", f.peers.name(d.PeerID, ""), d.Device),
 		})
 	}
 	if names, _ := f.devicesThat(func(d api.Device) bool { return d.UnexplainedSize > 0 }); names != nil {
 		found = append(found, problem{
 			Severity: warning, Code: "UnexplainedStorage", Volumes: []string{},
-			Cause: "storage that no record explains is on " + some(names),
+			Cause: "storage that no record explains is on " + abbreviate(names),
 			Data:  "it is kept, and not served", Next: "run 'glustercli cluster unexplained list'",
 		})
 	}
@@ -283,13 +283,13 @@ func (f facts) notes() []string {
 		note("a volume of a size needs devices: 'glustercli device add PEER DEVICE'")
 	}
 	if names, d := f.devicesThat(nearlyFull); names != nil {
-		note("nearly full: %s (%s free on the first); delete a volume or 'glustercli device add PEER DEVICE'", some(names), size.Format(d.FreeSize))
+		note("nearly full: %s (%s free on the first); delete a volume or 'glustercli device add PEER DEVICE'", abbreviate(names), size.Format(d.FreeSize))
 	}
 	if names := f.peersThat(func(p api.Peer) bool { return p.Maintenance }); len(names) > 0 {
-		note("in maintenance: %s; end it with 'glustercli peer maintenance off %s'", some(names), names[0])
+		note("in maintenance: %s; end it with 'glustercli peer maintenance off %s'", abbreviate(names), names[0])
 	}
 	if names := f.peersThat(func(p api.Peer) bool { return p.Draining }); len(names) > 0 {
-		note("draining: %s; follow it with 'glustercli peer drain %s --status'", some(names), names[0])
+		note("draining: %s; follow it with 'glustercli peer drain %s --status'", abbreviate(names), names[0])
 	}
 	if slices.ContainsFunc(f.peers, func(p api.Peer) bool { return p.Version != f.peers[0].Version }) {
 		note("the daemons' versions differ: see 'glustercli peer list', and 'glustercli cluster rollout' after an upgrade")

@@ -46,14 +46,14 @@ func hasReason(v api.Volume, code api.HealthCode) bool {
 	return slices.ContainsFunc(v.Health.Reasons, func(r api.HealthReason) bool { return r.Code == code })
 }
 
-// casualty is a volume, and its own words for a cause.
-type casualty struct {
+// affectedVolume is a volume, and its own words for a cause.
+type affectedVolume struct {
 	volume  api.Volume
 	message string
 }
 
-// peersOff stands for every reason that comes down to an offline peer.
-const peersOff api.HealthCode = "PeersOffline"
+// peersOffline stands for every reason that comes down to an offline peer.
+const peersOffline api.HealthCode = "PeersOffline"
 
 // causes returns a message for each root cause of a volume's health.
 func (f facts) causes(v api.Volume) map[api.HealthCode]string {
@@ -72,7 +72,7 @@ func (f facts) causes(v api.Volume) map[api.HealthCode]string {
 		case code == api.ReasonQuorumLost, code == api.ReasonHealPending, code == api.ReasonBrickRejoining:
 			into = effects
 		case onOffline && (code == api.ReasonPeerOffline || (code == api.ReasonBrickDeferred && !unmadeOnOnline)):
-			code = peersOff
+			code = peersOffline
 		}
 		into[code] = cmp.Or(into[code], r.Message)
 	}
@@ -85,13 +85,13 @@ func (f facts) causes(v api.Volume) map[api.HealthCode]string {
 // volumeProblems groups the volumes by cause. Offline peers are a problem even
 // if they hold no brick.
 func (f facts) volumeProblems() []problem {
-	groups := map[api.HealthCode][]casualty{}
+	groups := map[api.HealthCode][]affectedVolume{}
 	if len(f.peersThat(isOffline)) > 0 {
-		groups[peersOff] = nil
+		groups[peersOffline] = nil
 	}
 	for _, v := range f.volumes {
 		for code, message := range f.causes(v) {
-			groups[code] = append(groups[code], casualty{v, message})
+			groups[code] = append(groups[code], affectedVolume{v, message})
 		}
 	}
 	var found []problem
@@ -102,31 +102,31 @@ func (f facts) volumeProblems() []problem {
 	return found
 }
 
-func (f facts) volumeProblem(code api.HealthCode, hit []casualty) problem {
-	slices.SortStableFunc(hit, func(x, y casualty) int {
+func (f facts) volumeProblem(code api.HealthCode, affected []affectedVolume) problem {
+	slices.SortStableFunc(affected, func(x, y affectedVolume) int {
 		return cmp.Or(cmp.Compare(riskOf(y.volume), riskOf(x.volume)), cmp.Compare(x.volume.Name, y.volume.Name))
 	})
-	p := problem{Severity: warning, Code: string(code), Volumes: []string{}, Data: dataLine(hit)}
-	for _, c := range hit {
+	p := problem{Severity: warning, Code: string(code), Volumes: []string{}, Data: dataLine(affected)}
+	for _, c := range affected {
 		p.Volumes = append(p.Volumes, c.volume.Name)
 	}
-	if len(hit) > 0 && riskOf(hit[0].volume) >= unprotected {
+	if len(affected) > 0 && riskOf(affected[0].volume) >= unprotected {
 		p.Severity = critical
 	}
-	if code != peersOff {
-		p.Cause, p.Next = hit[0].message, nextStep(code, hit[0].volume.Name)
-		if len(hit) > 1 {
-			p.Cause = fmt.Sprintf("%s, as in %s: %s", code, hit[0].volume.Name, p.Cause)
+	if code != peersOffline {
+		p.Cause, p.Next = affected[0].message, nextStep(code, affected[0].volume.Name)
+		if len(affected) > 1 {
+			p.Cause = fmt.Sprintf("%s, as in %s: %s", code, affected[0].volume.Name, p.Cause)
 		}
 		return p
 	}
 	offline := f.peersThat(isOffline)
-	p.Cause = some(offline) + " is offline"
+	p.Cause = abbreviate(offline) + " is offline"
 	p.Next = fmt.Sprintf("start glusterd2 on %s, which then catches up by itself", offline[0])
 	if len(offline) > 1 {
-		p.Cause, p.Next = some(offline)+" are offline", "start glusterd2 on them; they then catch up by themselves"
+		p.Cause, p.Next = abbreviate(offline)+" are offline", "start glusterd2 on them; they then catch up by themselves"
 	}
-	if len(hit) > 0 && riskOf(hit[0].volume) == unreachable {
+	if len(affected) > 0 && riskOf(affected[0].volume) == unreachable {
 		p.Data += "; where only the daemon is down, its bricks still serve"
 	}
 	// Giving a peer up takes quorum, and is no first step while it may hold the only copy.
@@ -137,15 +137,15 @@ func (f facts) volumeProblem(code api.HealthCode, hit []casualty) problem {
 }
 
 // dataLine says what a cause means for the files of its volumes.
-func dataLine(hit []casualty) string {
-	if len(hit) == 0 {
+func dataLine(affected []affectedVolume) string {
+	if len(affected) == 0 {
 		return "no volume has a brick there"
 	}
-	counts, lastStraw := map[risk]int{}, false
-	for _, c := range hit {
+	counts, noTolerance := map[risk]int{}, false
+	for _, c := range affected {
 		r := riskOf(c.volume)
 		counts[r]++
-		lastStraw = lastStraw || (r == reduced && c.volume.Health.FaultTolerance == 0)
+		noTolerance = noTolerance || (r == reduced && c.volume.Health.FaultTolerance == 0)
 	}
 	meanings := [...]string{
 		sound:       "no file lacks a copy",
@@ -155,13 +155,13 @@ func dataLine(hit []casualty) string {
 		conflicting: "AT RISK, with files whose copies differ and cannot be read",
 		unreachable: "OUT OF REACH until enough bricks are back",
 	}
-	if lastStraw {
+	if noTolerance {
 		meanings[reduced] += ", but one more failure stops I/O"
 	}
 	var parts []string
 	for r := unreachable; r >= sound; r-- {
 		switch n := counts[r]; {
-		case n == len(hit):
+		case n == len(affected):
 			return meanings[r]
 		case n > 0 && r > sound:
 			parts = append(parts, fmt.Sprintf("%d %s", n, meanings[r]))

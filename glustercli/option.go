@@ -38,7 +38,7 @@ func (a *app) volumeSet() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("set options of volume %s: %w", args[0], err)
 			}
-			return a.amended(v, "Set "+names)
+			return a.showChanged(v, "Set "+names)
 		})
 	cmd.Example = `  glustercli volume set data performance.write-behind off
   glustercli volume set data 'auth.allow: 192.0.2.*' io-thread-count=32
@@ -56,7 +56,7 @@ func (a *app) printOptionNotes(v api.Volume) {
 	}
 }
 
-func (a *app) amended(v api.Volume, did string) error {
+func (a *app) showChanged(v api.Volume, did string) error {
 	a.printOptionNotes(v)
 	return a.show(v, func(p *printer) {
 		p.line("%s on volume %s. It is %s.", did, v.Name, v.Health.Status)
@@ -179,7 +179,7 @@ func (a *app) volumeReset() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("reset options of volume %s: %w", args[0], err)
 			}
-			return a.amended(v, did)
+			return a.showChanged(v, did)
 		})
 	cmd.Flags().BoolVar(&req.All, "all", false, "reset every option that may be reset")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "also reset the options for which GlusterFS asks that")

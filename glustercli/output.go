@@ -151,8 +151,8 @@ func pairs(m map[string]string) []string {
 	return list
 }
 
-// withDuties adds to a state what an operator has asked of a peer or a device.
-func withDuties(state string, maintenance, draining bool) string {
+// stateWithModes adds to a state what an operator has asked of a peer or a device.
+func stateWithModes(state string, maintenance, draining bool) string {
 	if maintenance {
 		state += ",maintenance"
 	}

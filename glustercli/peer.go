@@ -57,7 +57,7 @@ func printPeers(p *printer, peers ...api.Peer) {
 		if zone == peer.ID.String() {
 			zone = ""
 		}
-		t.add(peer.Name, withDuties(onlineOffline(peer.Online), peer.Maintenance, peer.Draining), peerAddress(peer), zone, peer.Version, peer.ID.String(),
+		t.add(peer.Name, stateWithModes(onlineOffline(peer.Online), peer.Maintenance, peer.Draining), peerAddress(peer), zone, peer.Version, peer.ID.String(),
 			strings.Join(pairs(peer.Metadata), ","))
 	}
 	p.table(t)

@@ -12,8 +12,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api/client"
 )
 
-// probe looks once at what is waited for, and describes it in a line.
-type probe func(ctx context.Context) (reached bool, state string, err error)
+// check looks once at what is waited for, and describes it in a line.
+type check func(ctx context.Context) (reached bool, state string, err error)
 
 func withinFlag(cmd *cobra.Command, within *time.Duration) {
 	cmd.PersistentFlags().DurationVar(within, "within", 0, "fail after waiting this long, such as 90s or 10m (default no limit)")
@@ -39,7 +39,7 @@ func (w *waitFlags) declare(cmd *cobra.Command, until string) {
 // poll repeats look until a peer with quorum says that the goal is reached, and
 // shows each state as progress. It outlasts a daemon that is away or has no
 // quorum. A zero within has no limit.
-func (a *app) poll(ctx context.Context, within time.Duration, look probe) error {
+func (a *app) poll(ctx context.Context, within time.Duration, look check) error {
 	if within < 0 {
 		return fmt.Errorf("--within %s is negative", within)
 	}
@@ -58,7 +58,7 @@ func (a *app) poll(ctx context.Context, within time.Duration, look probe) error 
 		switch {
 		case err != nil && ctx.Err() != nil:
 			continue
-		case err != nil && !mayPass(err):
+		case err != nil && !temporary(err):
 			return err
 		case err != nil:
 			state = err.Error()
@@ -79,8 +79,8 @@ func (a *app) poll(ctx context.Context, within time.Duration, look probe) error 
 	return fmt.Errorf("%w; last seen: %s", context.Cause(ctx), shown.last)
 }
 
-// mayPass reports whether a failed read could succeed if it is repeated.
-func mayPass(err error) bool {
+// temporary reports whether a failed read could succeed if it is repeated.
+func temporary(err error) bool {
 	if status := client.StatusOf(err); status != 0 {
 		return status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 	}

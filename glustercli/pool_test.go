@@ -113,7 +113,7 @@ func newPool(t *testing.T) *pool {
 	} {
 		p.on(route, r)
 	}
-	p.serveUpkeep()
+	p.serveHealAndCheck()
 	p.serveEvents()
 	p.serveOptions()
 	p.serveRepair()

@@ -99,7 +99,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SilenceUsage = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError{cmd, err} })
 	a.flags.register(root)
-	widenFlags(root)
+	acceptSpellings(root)
 	return root
 }
 

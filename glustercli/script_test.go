@@ -43,8 +43,8 @@ func forEachScript(t *testing.T, check func(t *testing.T, file, script string, l
 func poolFor(t *testing.T, script string) *pool {
 	t.Helper()
 	p := newPool(t)
-	if f, found := scene(filepath.Base(script)); found {
-		p.stage(f)
+	if f, found := factsFor(filepath.Base(script)); found {
+		p.serveFacts(f)
 	}
 	return p
 }
@@ -94,9 +94,9 @@ func TestEveryCommandHasAScriptAndJSONChangesNothingButItsOutput(t *testing.T) {
 	root := newApp(Process{}).rootCommand()
 	shown := map[*cobra.Command]bool{}
 	forEachScript(t, func(t *testing.T, file, _ string, lines []string) {
-		p, twin := poolFor(t, file), poolFor(t, file)
+		p, jsonPool := poolFor(t, file), poolFor(t, file)
 		for _, line := range lines {
-			plain, asJSON := p.runScriptLine(t, line), twin.runScriptLine(t, "--json "+line)
+			plain, asJSON := p.runScriptLine(t, line), jsonPool.runScriptLine(t, "--json "+line)
 			assert.Equal(t, plain.status, asJSON.status, line)
 			assert.Equal(t, plain.changes, asJSON.changes, line)
 			assert.Equal(t, plain.stdout != "", json.Valid([]byte(asJSON.stdout)), "%s printed %s", line, asJSON.stdout)

@@ -78,12 +78,12 @@ func printDiagnosis(p *printer, d diagnosis, all bool) {
 			for _, other := range d.Problems[i:] {
 				rest = append(rest, other.Code)
 			}
-			p.line("\nAlso: %s. 'glustercli status --all' shows them.", some(rest))
+			p.line("\nAlso: %s. 'glustercli status --all' shows them.", abbreviate(rest))
 			break
 		}
 		p.line("\n%s: %s", problem.Severity, problem.Cause)
 		if len(problem.Volumes) > 0 {
-			p.line("  Volumes: %s", some(problem.Volumes))
+			p.line("  Volumes: %s", abbreviate(problem.Volumes))
 		}
 		if problem.Data != "" {
 			p.line("  Data:    %s", problem.Data)
@@ -139,8 +139,8 @@ func printUnwell(p *printer, volumes []api.Volume) {
 	}
 }
 
-// some lists the first few names, and counts the rest.
-func some(names []string) string {
+// abbreviate lists the first few names, and counts the rest.
+func abbreviate(names []string) string {
 	if len(names) > namesShown {
 		names = append(slices.Clone(names[:namesShown-1]), fmt.Sprintf("and %d more", len(names)-namesShown+1))
 	}

@@ -55,8 +55,8 @@ func (f *facts) powerOff(n int, health api.Health) {
 	}
 }
 
-// scene returns the pool that a script of "status" runs against.
-func scene(script string) (f facts, found bool) {
+// factsFor returns the pool that a script of "status" runs against.
+func factsFor(script string) (f facts, found bool) {
 	switch script {
 	case "status_well.txt":
 		f = wellPool(5, 2)
@@ -94,7 +94,7 @@ func scene(script string) (f facts, found bool) {
 	return f, true
 }
 
-func (p *pool) stage(f facts) {
+func (p *pool) serveFacts(f facts) {
 	for path, body := range map[string]any{"cluster/status": f.store, "peers": f.peers, "devices": f.devices, "volumes": f.volumes} {
 		answer := ok(body)
 		answer.stale = f.store.Stale
@@ -104,9 +104,9 @@ func (p *pool) stage(f facts) {
 
 func TestStatusFitsOneScreenAndItsJSONHasEveryVolume(t *testing.T) {
 	for script, volumes := range map[string]int{"status_peer_off.txt": 1000, "status_no_quorum.txt": 1000, "status_many.txt": 7} {
-		f, _ := scene(script)
+		f, _ := factsFor(script)
 		p := newPool(t)
-		p.stage(f)
+		p.serveFacts(f)
 		assert.LessOrEqual(t, strings.Count(p.run(t, "status", "").stdout, "\n"), 26, script)
 
 		var d diagnosis

@@ -11,9 +11,9 @@ import (
 
 func TestABrickThatIsBeingReplacedCanStillBeNamed(t *testing.T) {
 	peer := api.Peer{ID: uuid.New(), Name: "c"}
-	old, heir := api.Brick{PeerID: peer.ID, Path: "/old"}, api.Brick{PeerID: peer.ID, Path: "/new"}
-	v := api.Volume{Subvols: []api.Subvol{{Bricks: []api.Brick{heir}, ReplacedBricks: []api.Brick{old}}}}
-	for name, want := range map[string]api.Brick{"c": heir, "c:/new": heir, "c:/old": old} {
+	old, successor := api.Brick{PeerID: peer.ID, Path: "/old"}, api.Brick{PeerID: peer.ID, Path: "/new"}
+	v := api.Volume{Subvols: []api.Subvol{{Bricks: []api.Brick{successor}, ReplacedBricks: []api.Brick{old}}}}
+	for name, want := range map[string]api.Brick{"c": successor, "c:/new": successor, "c:/old": old} {
 		got, err := brickNamed(v, name, roster{peer})
 		require.NoError(t, err)
 		require.Equal(t, want, got, name)

@@ -8,8 +8,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 )
 
-// serveUpkeep adds the answers about healing and about the check.
-func (p *pool) serveUpkeep() {
+// serveHealAndCheck adds the answers about healing and about the check.
+func (p *pool) serveHealAndCheck() {
 	const brickID = "dddddddd-0000-4000-8000-000000000000"
 	peer, brick := uuid.MustParse(idA), uuid.MustParse(brickID)
 	none, one, unknown := 0, 1, -1
