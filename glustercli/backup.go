@@ -15,16 +15,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
 func (a *app) clusterBackup() *cobra.Command {
-	var output string
+	var path string
 	var cmd *cobra.Command
 	cmd = a.command("backup", "Back up the store on the peer that answers", 0, 0,
 		func(ctx context.Context, _ []string) error {
 			if cmd.Flags().Changed("output") {
-				return a.backUpToFile(ctx, output)
+				return a.backUpToFile(ctx, path)
 			}
 			b, err := a.client.CreateBackup(ctx)
 			if err != nil {
@@ -32,28 +33,28 @@ func (a *app) clusterBackup() *cobra.Command {
 			}
 			return a.done(b, "Made backup %s (%s) on the peer that answered. Pass --output to keep a copy elsewhere.", b.Name, size.Format(b.Size))
 		})
-	cmd.Flags().StringVarP(&output, "output", "o", "", "also download the backup to `FILE`; it holds the pool's secrets")
+	cmd.Flags().StringVarP(&path, "output", "o", "", "also download the backup to `FILE`; it holds the pool's secrets")
 	cmd.AddCommand(a.command("list", "List the backups of the peer that answers", 0, 0,
 		func(ctx context.Context, _ []string) error {
 			backups, err := a.client.Backups(ctx)
 			if err != nil {
 				return fmt.Errorf("list the backups: %w", err)
 			}
-			return a.show(backups, func(p *printer) { printBackups(p, backups) })
+			return a.show(backups, func(p *output.Printer) { printBackups(p, backups) })
 		}))
 	return cmd
 }
 
-func printBackups(p *printer, backups []api.Backup) {
+func printBackups(p *output.Printer, backups []api.Backup) {
 	if len(backups) == 0 {
-		p.line("No backups on this peer. Make one with 'glustercli cluster backup'.")
+		p.Line("No backups on this peer. Make one with 'glustercli cluster backup'.")
 		return
 	}
-	t := table{{"NAME", "CREATED", "REVISION", "SIZE"}}
+	t := output.Table{{"NAME", "CREATED", "REVISION", "SIZE"}}
 	for _, b := range backups {
-		t.add(b.Name, b.CreatedAt.UTC().Format(time.RFC3339), strconv.FormatInt(b.Revision, 10), size.Format(b.Size))
+		t.Add(b.Name, b.CreatedAt.UTC().Format(time.RFC3339), strconv.FormatInt(b.Revision, 10), size.Format(b.Size))
 	}
-	p.table(t)
+	p.Table(t)
 }
 
 // backUpToFile makes a backup and downloads it. The file at path is replaced

@@ -4,28 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 )
-
-// parseBricks reads arguments of the form PEER:PATH.
-func parseBricks(args []string, peers roster) ([]api.BrickRequest, error) {
-	bricks := make([]api.BrickRequest, len(args))
-	for i, arg := range args {
-		// An address may have colons of its own, but never one before a slash.
-		ref, path, found := strings.Cut(arg, ":/")
-		if !found {
-			return nil, fmt.Errorf("brick %q is not PEER:PATH with an absolute path, such as node1:/bricks/data", arg)
-		}
-		peer, err := peers.find(ref)
-		if err != nil {
-			return nil, fmt.Errorf("brick %s: %w", arg, err)
-		}
-		bricks[i] = api.BrickRequest{PeerID: peer.ID.String(), Path: "/" + path}
-	}
-	return bricks, nil
-}
 
 // groupBricks deals bricks, in order, into subvolumes of the counts in req. The
 // last brick of each is its arbiter, if it has one.

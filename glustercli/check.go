@@ -10,13 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
 func (a *app) clusterCheck() *cobra.Command {
 	return a.command("check", "Compare the records with every peer's disks and processes; fails on a problem", 0, 0,
 		func(ctx context.Context, _ []string) error {
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
@@ -24,32 +26,32 @@ func (a *app) clusterCheck() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("check the cluster: %w", err)
 			}
-			if err := a.show(check, func(p *printer) { printCheck(p, check, peers) }); err != nil || check.OK {
+			if err := a.show(check, func(p *output.Printer) { printCheck(p, check, peers) }); err != nil || check.OK {
 				return err
 			}
 			return fmt.Errorf("the check found problems: %d in all", len(check.Problems))
 		})
 }
 
-func printCheck(p *printer, check api.Check, peers roster) {
+func printCheck(p *output.Printer, check api.Check, peers peerlist.List) {
 	if check.OK {
-		p.line("The records, claims, disks, mounts and processes agree.")
+		p.Line("The records, claims, disks, mounts and processes agree.")
 	} else {
-		t := table{{"PEER", "PROBLEM", "DETAIL"}}
+		t := output.Table{{"PEER", "PROBLEM", "DETAIL"}}
 		for _, problem := range check.Problems {
 			peer := ""
 			if problem.PeerID != uuid.Nil {
-				peer = peers.name(problem.PeerID, "")
+				peer = peers.Name(problem.PeerID, "")
 			}
-			t.add(peer, string(problem.Code), problem.Message)
+			t.Add(peer, string(problem.Code), problem.Message)
 		}
-		p.table(t)
+		p.Table(t)
 	}
 	var notes []string
 	for _, work := range check.InProgress {
-		notes = append(notes, peers.name(work.PeerID, "")+": "+work.Message)
+		notes = append(notes, peers.Name(work.PeerID, "")+": "+work.Message)
 	}
-	p.list("Work in progress", notes)
+	p.List("Work in progress", notes)
 }
 
 func (a *app) clusterUnexplained() *cobra.Command {
@@ -59,7 +61,7 @@ func (a *app) clusterUnexplained() *cobra.Command {
 
 func (a *app) unexplainedList() *cobra.Command {
 	return a.command("list", "List the storage, and the volumes that it describes", 0, 0, func(ctx context.Context, _ []string) error {
-		peers, err := a.roster(ctx)
+		peers, err := peerlist.Fetch(ctx, a.client)
 		if err != nil {
 			return err
 		}
@@ -67,15 +69,15 @@ func (a *app) unexplainedList() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("list unexplained storage: %w", err)
 		}
-		return a.show(found, func(p *printer) { printUnexplained(p, found, peers) })
+		return a.show(found, func(p *output.Printer) { printUnexplained(p, found, peers) })
 	})
 }
 
-func printUnexplained(p *printer, found api.Unexplained, peers roster) {
-	t := table{{"PEER", "DEVICE", "BRICK", "SIZE", "VOLUME"}}
+func printUnexplained(p *output.Printer, found api.Unexplained, peers peerlist.List) {
+	t := output.Table{{"PEER", "DEVICE", "BRICK", "SIZE", "VOLUME"}}
 	var volumes, notes []string
 	for _, s := range found.Storage {
-		t.add(peers.name(s.PeerID, ""), s.Device, s.BrickID.String(), size.Format(s.Size), s.VolumeName)
+		t.Add(peers.Name(s.PeerID, ""), s.Device, s.BrickID.String(), size.Format(s.Size), s.VolumeName)
 		if s.Error != "" {
 			notes = append(notes, fmt.Sprintf("%s: %s", s.BrickID, s.Error))
 		}
@@ -87,13 +89,13 @@ func printUnexplained(p *printer, found api.Unexplained, peers roster) {
 		volumes = append(volumes, fmt.Sprintf("%s (%s): %s", v.Name, v.ID, v.Obstacle))
 	}
 	if len(found.Storage) == 0 {
-		p.line("Found no unexplained storage.")
+		p.Line("Found no unexplained storage.")
 	} else {
-		p.table(t)
+		p.Table(t)
 	}
-	p.list("Volumes", volumes)
-	p.list("Notes", notes)
-	p.list("Not searched", found.Unsearched)
+	p.List("Volumes", volumes)
+	p.List("Notes", notes)
+	p.List("Not searched", found.Unsearched)
 }
 
 func (a *app) unexplainedAdopt() *cobra.Command {
@@ -112,7 +114,7 @@ func (a *app) unexplainedAdopt() *cobra.Command {
 
 func (a *app) unexplainedDiscard() *cobra.Command {
 	return a.command("discard PEER BRICK", "Destroy the storage of one brick; asks first", 2, 2, func(ctx context.Context, args []string) error {
-		peer, err := a.findPeer(ctx, args[0])
+		peer, err := peerlist.FetchOne(ctx, a.client, args[0])
 		if err != nil {
 			return err
 		}

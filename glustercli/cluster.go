@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -29,11 +31,11 @@ func (a *app) clusterStatus() *cobra.Command {
 			if s.Stale {
 				a.warnStale()
 			}
-			return a.show(s, func(p *printer) { printClusterStatus(p, s) })
+			return a.show(s, func(p *output.Printer) { printClusterStatus(p, s) })
 		})
 }
 
-func printClusterStatus(p *printer, s api.ClusterStatus) {
+func printClusterStatus(p *output.Printer, s api.ClusterStatus) {
 	voters := strconv.Itoa(s.Voters)
 	if s.Voters != s.DesiredVoters {
 		voters += fmt.Sprintf(" (%d wanted)", s.DesiredVoters)
@@ -43,36 +45,36 @@ func printClusterStatus(p *printer, s api.ClusterStatus) {
 	if s.FormatHeld != "" {
 		format += fmt.Sprintf(" (not the newest: %s)", s.FormatHeld)
 	}
-	p.table(table{
+	p.Table(output.Table{
 		{"Voters:", voters},
 		{"Fault tolerance:", strconv.Itoa(s.FaultTolerance)},
 		{"Generation:", strconv.FormatUint(s.Generation, 10)},
 		{"Format:", format},
 	})
 
-	conditions := table{{"CONDITION", "STATUS", "REASON", "MESSAGE"}}
+	conditions := output.Table{{"CONDITION", "STATUS", "REASON", "MESSAGE"}}
 	for _, c := range s.Conditions {
-		conditions.add(string(c.Type), string(c.Status), c.Reason, c.Message)
+		conditions.Add(string(c.Type), string(c.Status), c.Reason, c.Message)
 	}
-	p.line("")
-	p.table(conditions)
+	p.Line("")
+	p.Table(conditions)
 
-	peers := table{{"PEER", "STATE", "ROLE", "STATUS", "REASON", "VERSION", "GLUSTERFS"}}
+	peers := output.Table{{"PEER", "STATE", "ROLE", "STATUS", "REASON", "VERSION", "GLUSTERFS"}}
 	for _, m := range s.Members {
 		// A member that is no peer has no state, and must be seen all the same.
 		state, glusterFS := "", ""
 		if i := slices.IndexFunc(s.Peers, func(p api.ClusterPeer) bool { return p.PeerID == m.PeerID }); i >= 0 {
-			state, glusterFS = onlineOffline(s.Peers[i].Online), s.Peers[i].GlusterFS
+			state, glusterFS = phrase.OnlineOffline(s.Peers[i].Online), s.Peers[i].GlusterFS
 		}
-		peers.add(m.Name, state, string(m.Role), string(m.Status), m.Reason, m.Version, glusterFS)
+		peers.Add(m.Name, state, string(m.Role), string(m.Status), m.Reason, m.Version, glusterFS)
 	}
 	for _, peer := range s.Peers {
 		if !slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.PeerID == peer.PeerID }) {
-			peers.add(peer.Name, onlineOffline(peer.Online), "Client", "", "", peer.Version, peer.GlusterFS)
+			peers.Add(peer.Name, phrase.OnlineOffline(peer.Online), "Client", "", "", peer.Version, peer.GlusterFS)
 		}
 	}
-	p.line("")
-	p.table(peers)
+	p.Line("")
+	p.Table(peers)
 }
 
 func (a *app) clusterVoters() *cobra.Command {
@@ -86,10 +88,10 @@ func (a *app) clusterVoters() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("set the voters to %d: %w", count, err)
 			}
-			return a.show(s, func(p *printer) {
+			return a.show(s, func(p *output.Printer) {
 				printClusterStatus(p, s)
 				if s.Voters != s.DesiredVoters {
-					p.line("\nThe change is recorded but not complete. Follow it with 'glustercli cluster status'.")
+					p.Line("\nThe change is recorded but not complete. Follow it with 'glustercli cluster status'.")
 				}
 			})
 		})

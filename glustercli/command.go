@@ -104,10 +104,10 @@ func (a *app) confirm(question string) error {
 	if a.flags.yes {
 		return nil
 	}
-	a.stderr.printf("%s [y/N] ", question)
+	a.stderr.Printf("%s [y/N] ", question)
 	answer, err := bufio.NewReader(a.process.Stdin).ReadString('\n')
 	if err != nil {
-		a.stderr.line("")
+		a.stderr.Line("")
 	}
 	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
 	case answer == "y" || answer == "yes":

@@ -8,12 +8,12 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
 	"github.com/bricklayer-storage/bricklayer/internal/token"
 )
 
@@ -58,9 +58,9 @@ func (g *globalFlags) register(root *cobra.Command) {
 // connect sets a.client from the global flags. It sends nothing.
 func (a *app) connect() error {
 	if a.flags.xml {
-		a.stderr.line("Warning: --xml has no effect. Use --json.")
+		a.stderr.Line("Warning: --xml has no effect. Use --json.")
 	}
-	timeout, err := parseTimeout(a.flags.timeout)
+	timeout, err := cliflag.ParseTimeout(a.flags.timeout)
 	if err != nil {
 		return err
 	}
@@ -84,18 +84,6 @@ func (a *app) connect() error {
 		client.WithUser(a.flags.user), client.WithSecret(a.secret.key), client.WithTimeout(timeout),
 		client.WithTLSConfig(tlsConfig), client.WithLogger(log))
 	return err
-}
-
-func parseTimeout(text string) (time.Duration, error) {
-	duration := text
-	if strings.Trim(text, "0123456789.") == "" {
-		duration += "s"
-	}
-	d, err := time.ParseDuration(duration)
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("--timeout %q is not a time to wait: write seconds, such as 30, or a duration, such as 2m", text)
-	}
-	return d, nil
 }
 
 func (a *app) logger() (logrus.FieldLogger, error) {

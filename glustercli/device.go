@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
@@ -35,7 +38,7 @@ func (a *app) deviceAction(verb, short string, do func(ctx context.Context, peer
 		if err != nil {
 			return err
 		}
-		peer, err := a.findPeer(ctx, args[0])
+		peer, err := peerlist.FetchOne(ctx, a.client, args[0])
 		if err != nil {
 			return err
 		}
@@ -88,13 +91,13 @@ func (a *app) deviceRemove() *cobra.Command {
 
 func (a *app) deviceList(verb string) *cobra.Command {
 	return a.command(verb+" [PEER]", "List devices and their space", 0, 1, func(ctx context.Context, args []string) error {
-		peers, err := a.roster(ctx)
+		peers, err := peerlist.Fetch(ctx, a.client)
 		if err != nil {
 			return err
 		}
 		list := a.client.Devices
 		if len(args) == 1 {
-			peer, err := peers.find(args[0])
+			peer, err := peers.Find(args[0])
 			if err != nil {
 				return err
 			}
@@ -104,22 +107,22 @@ func (a *app) deviceList(verb string) *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("list the devices: %w", err)
 		}
-		return a.show(devices, func(p *printer) { printDevices(p, devices, peers) })
+		return a.show(devices, func(p *output.Printer) { printDevices(p, devices, peers) })
 	})
 }
 
-func printDevices(p *printer, devices []api.Device, peers roster) {
+func printDevices(p *output.Printer, devices []api.Device, peers peerlist.List) {
 	if len(devices) == 0 {
-		p.line("No devices. Add one with 'glustercli device add PEER DEVICE'.")
+		p.Line("No devices. Add one with 'glustercli device add PEER DEVICE'.")
 		return
 	}
 	slices.SortFunc(devices, func(x, y api.Device) int {
-		return cmp.Or(cmp.Compare(peers.name(x.PeerID, ""), peers.name(y.PeerID, "")), cmp.Compare(x.Device, y.Device))
+		return cmp.Or(cmp.Compare(peers.Name(x.PeerID, ""), peers.Name(y.PeerID, "")), cmp.Compare(x.Device, y.Device))
 	})
-	t := table{{"PEER", "DEVICE", "PROVISIONER", "STATE", "TOTAL", "USED", "FREE"}}
+	t := output.Table{{"PEER", "DEVICE", "PROVISIONER", "STATE", "TOTAL", "USED", "FREE"}}
 	var notes []string
 	for _, d := range devices {
-		peer := peers.name(d.PeerID, "")
+		peer := peers.Name(d.PeerID, "")
 		state := string(d.State)
 		if d.Failed {
 			state = "failed"
@@ -128,9 +131,9 @@ func printDevices(p *printer, devices []api.Device, peers roster) {
 		if d.SizeLimit > 0 {
 			total += " (cap)"
 		}
-		t.add(peer, d.Device, deviceKind(d), stateWithModes(state, false, d.Draining), total, size.Format(d.UsedSize), size.Format(d.FreeSize))
+		t.Add(peer, d.Device, deviceKind(d), phrase.StateWithModes(state, false, d.Draining), total, size.Format(d.UsedSize), size.Format(d.FreeSize))
 		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
-		if peers.offline(d.PeerID) {
+		if peers.Offline(d.PeerID) {
 			note("its peer is offline")
 		}
 		if d.Error != "" {
@@ -143,8 +146,8 @@ func printDevices(p *printer, devices []api.Device, peers roster) {
 			note(size.Format(d.UnexplainedSize) + " is held by storage that no record explains")
 		}
 	}
-	p.table(t)
-	p.list("Notes", notes)
+	p.Table(t)
+	p.List("Notes", notes)
 }
 
 func deviceKind(dev api.Device) string {

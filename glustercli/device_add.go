@@ -9,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
@@ -38,7 +41,7 @@ kind, and a disk that holds data.`
 	cmd.Example = `  glustercli device add node1,node2,node3 /dev/sdb
   glustercli device add node1 /srv/bricks --size 100G`
 	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default lvm below /dev, else loop)")
-	cmd.Flags().Var((*sizeFlag)(&req.Size), "size", "the most that bricks may take from the device")
+	cmd.Flags().Var((*cliflag.Size)(&req.Size), "size", "the most that bricks may take from the device")
 	cmd.Flags().BoolVar(&req.Sparse, "sparse", false, "let a directory's bricks take space only as they are written, and --size exceed the disk")
 	cmd.Flags().BoolVar(&req.Reuse, "reuse", false, "take a former device, and keep its bricks as unexplained storage")
 	return cmd
@@ -56,11 +59,11 @@ func provisionerFor(device string) string {
 // onDevices acts on each peer of a list with commas. It goes on past one that
 // fails, and shows the devices and lines that the others gave.
 func (a *app) onDevices(ctx context.Context, list string, do func(api.Peer) (_ api.Device, line string, _ error)) error {
-	peers, err := a.roster(ctx)
+	peers, err := peerlist.Fetch(ctx, a.client)
 	if err != nil {
 		return err
 	}
-	owners, err := peers.findAll(list)
+	owners, err := peers.FindAll(list)
 	if err != nil {
 		return err
 	}
@@ -82,5 +85,5 @@ func (a *app) onDevices(ctx context.Context, list string, do func(api.Peer) (_ a
 	if strings.Contains(list, ",") {
 		object = devices
 	}
-	return errors.Join(failures, a.show(object, func(p *printer) { p.lines(lines) }))
+	return errors.Join(failures, a.show(object, func(p *output.Printer) { p.Lines(lines) }))
 }

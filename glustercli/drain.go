@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 )
 
 // drainFlags choose what a drain command does.
@@ -32,7 +34,7 @@ func (a *app) peerDrain() *cobra.Command {
 	var flags drainFlags
 	return flags.declare(a.command("drain PEER", "Move a peer's bricks and its vote to other peers", 1, 1,
 		func(ctx context.Context, args []string) error {
-			peer, err := a.findPeer(ctx, args[0])
+			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
 			if err != nil {
 				return err
 			}
@@ -65,15 +67,15 @@ func (a *app) drain(ctx context.Context, flags drainFlags, peer api.Peer, device
 	if err != nil {
 		return err
 	}
-	return a.show(drain, func(p *printer) {
-		p.line("Drain of %s: %s; %s.", strings.TrimSuffix(peer.Name+":"+device, ":"), drain.State, drain.Message)
+	return a.show(drain, func(p *output.Printer) {
+		p.Line("Drain of %s: %s; %s.", strings.TrimSuffix(peer.Name+":"+device, ":"), drain.State, drain.Message)
 		var left []string
 		for _, b := range drain.Bricks {
 			if drain.State != api.DrainIdle {
 				left = append(left, b.Volume+": "+b.Message)
 			}
 		}
-		p.list("Bricks", left)
+		p.List("Bricks", left)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 )
 
 func (a *app) eventsCommand() *cobra.Command {
@@ -27,22 +28,22 @@ func (a *app) eventsList() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("list the events: %w", err)
 			}
-			return a.show(events, func(p *printer) { printEvents(p, events) })
+			return a.show(events, func(p *output.Printer) { printEvents(p, events) })
 		})
 	cmd.Flags().IntVarP(&limit, "limit", "n", 0, "list only the newest `COUNT` events")
 	return cmd
 }
 
-func printEvents(p *printer, events []api.Event) {
+func printEvents(p *output.Printer, events []api.Event) {
 	if len(events) == 0 {
-		p.line("No recent events.")
+		p.Line("No recent events.")
 		return
 	}
-	t := table{{"TIME", "EVENT", "MESSAGE"}}
+	t := output.Table{{"TIME", "EVENT", "MESSAGE"}}
 	for _, e := range events {
-		t.add(e.Timestamp.UTC().Format(time.RFC3339), e.Name, e.Data[api.DataMessage])
+		t.Add(e.Timestamp.UTC().Format(time.RFC3339), e.Name, e.Data[api.DataMessage])
 	}
-	p.table(t)
+	p.Table(t)
 }
 
 func (a *app) webhooksList() *cobra.Command {
@@ -51,12 +52,12 @@ func (a *app) webhooksList() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("list the webhooks: %w", err)
 		}
-		return a.show(urls, func(p *printer) {
+		return a.show(urls, func(p *output.Printer) {
 			if len(urls) == 0 {
-				p.line("No webhooks. Add one with 'glustercli events webhook-add URL'.")
+				p.Line("No webhooks. Add one with 'glustercli events webhook-add URL'.")
 			}
 			for _, url := range urls {
-				p.line("%s", url)
+				p.Line("%s", url)
 			}
 		})
 	})

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 )
 
 func (a *app) volumeHeal() *cobra.Command {
@@ -54,7 +56,7 @@ func (a *app) healInfo() *cobra.Command {
 		case splitBrain:
 			view = api.HealViewSplitBrain
 		}
-		peers, err := a.roster(ctx)
+		peers, err := peerlist.Fetch(ctx, a.client)
 		if err != nil {
 			return err
 		}
@@ -62,39 +64,39 @@ func (a *app) healInfo() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("get the heal state of volume %s: %w", args[0], err)
 		}
-		return a.show(bricks, func(p *printer) { printHeal(p, bricks, peers, summary) })
+		return a.show(bricks, func(p *output.Printer) { printHeal(p, bricks, peers, summary) })
 	})
 	cmd.Flags().BoolVar(&summary, "info-summary", false, "show counts alone")
 	cmd.Flags().BoolVar(&splitBrain, "split-brain-info", false, "list only the files in split-brain")
 	return cmd
 }
 
-func printHeal(p *printer, bricks []api.BrickHeal, peers roster, summary bool) {
+func printHeal(p *output.Printer, bricks []api.BrickHeal, peers peerlist.List, summary bool) {
 	count := func(n *int) string {
 		if n == nil || *n < 0 {
 			return ""
 		}
 		return strconv.Itoa(*n)
 	}
-	t := table{{"PEER", "BRICK", "ENTRIES", "STATUS"}}
+	t := output.Table{{"PEER", "BRICK", "ENTRIES", "STATUS"}}
 	if summary {
-		t = table{{"PEER", "BRICK", "ENTRIES", "PENDING", "SPLIT-BRAIN", "HEALING", "STATUS"}}
+		t = output.Table{{"PEER", "BRICK", "ENTRIES", "PENDING", "SPLIT-BRAIN", "HEALING", "STATUS"}}
 	}
 	for _, b := range bricks {
 		id, _ := uuid.Parse(b.HostID) // An id that is none names no peer.
-		if peer := peers.name(id, b.HostID); summary {
-			t.add(peer, b.Name, count(b.TotalEntries), count(b.InHealPending), count(b.InSplitBrain), count(b.PossiblyHealing), b.Status)
+		if peer := peers.Name(id, b.HostID); summary {
+			t.Add(peer, b.Name, count(b.TotalEntries), count(b.InHealPending), count(b.InSplitBrain), count(b.PossiblyHealing), b.Status)
 		} else {
-			t.add(peer, b.Name, count(b.Entries), b.Status)
+			t.Add(peer, b.Name, count(b.Entries), b.Status)
 		}
 	}
-	p.table(t)
+	p.Table(t)
 	for _, b := range bricks {
 		var names []string
 		for _, file := range b.Files {
 			names = append(names, file.Name)
 		}
-		p.list(b.Name, names)
+		p.List(b.Name, names)
 	}
 }
 
@@ -113,11 +115,11 @@ func (a *app) healSplitBrain() *cobra.Command {
 			policy = api.PolicyLatestMtime
 		case source != "" && !bigger && !latest:
 			policy = api.PolicySourceBrick
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
-			bricks, err := parseBricks([]string{source}, peers)
+			bricks, err := peerlist.ParseBricks([]string{source}, peers)
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
 // everything stands for the cluster in place of a volume, and for all options
@@ -52,14 +54,14 @@ func (a *app) volumeSet() *cobra.Command {
 
 func (a *app) printOptionNotes(v api.Volume) {
 	for _, note := range v.OptionNotes {
-		a.stderr.line("Note: %s.", note)
+		a.stderr.Line("Note: %s.", note)
 	}
 }
 
 func (a *app) showChanged(v api.Volume, did string) error {
 	a.printOptionNotes(v)
-	return a.show(v, func(p *printer) {
-		p.line("%s on volume %s. It is %s.", did, v.Name, v.Health.Status)
+	return a.show(v, func(p *output.Printer) {
+		p.Line("%s on volume %s. It is %s.", did, v.Name, v.Health.Status)
 		printReasons(p, v.Health)
 	})
 }
@@ -96,10 +98,10 @@ func (a *app) volumeGet() *cobra.Command {
 				}
 				return !advanced && !o.Modified
 			})
-			return a.show(options, func(p *printer) {
+			return a.show(options, func(p *output.Printer) {
 				printOptions(p, options)
 				if !modified && !advanced {
-					p.line("\n--advanced shows %d more.", total-len(options))
+					p.Line("\n--advanced shows %d more.", total-len(options))
 				}
 			})
 		})
@@ -109,12 +111,12 @@ func (a *app) volumeGet() *cobra.Command {
 	return cmd
 }
 
-func printOptions(p *printer, options []api.Option) {
-	t := table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "LEVEL", "STOCK-NAME"}}
+func printOptions(p *output.Printer, options []api.Option) {
+	t := output.Table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "LEVEL", "STOCK-NAME"}}
 	for _, o := range options {
-		t.add(o.Name, o.Value, o.DefaultValue, yesNo(o.Modified), string(o.Level), strings.Join(o.StockNames, ","))
+		t.Add(o.Name, o.Value, o.DefaultValue, phrase.YesNo(o.Modified), string(o.Level), strings.Join(o.StockNames, ","))
 	}
-	p.table(t)
+	p.Table(t)
 }
 
 func (a *app) showOption(ctx context.Context, volume, name string) error {
@@ -122,10 +124,10 @@ func (a *app) showOption(ctx context.Context, volume, name string) error {
 	if err != nil {
 		return fmt.Errorf("get an option of volume %s: %w", volume, err)
 	}
-	return a.show(o, func(p *printer) {
+	return a.show(o, func(p *output.Printer) {
 		printOptions(p, []api.Option{o})
 		if o.Description != "" {
-			p.line("\n%s", o.Description)
+			p.Line("\n%s", o.Description)
 		}
 	})
 }
@@ -149,12 +151,12 @@ func (a *app) showClusterOptions(ctx context.Context, name string, modified bool
 		return err
 	}
 	options = slices.DeleteFunc(options, func(o api.ClusterOption) bool { return modified && !o.Modified })
-	return a.show(options, func(p *printer) {
-		t := table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "NOTE"}}
+	return a.show(options, func(p *output.Printer) {
+		t := output.Table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "NOTE"}}
 		for _, o := range options {
-			t.add(o.Key, o.Value, o.Default, yesNo(o.Modified), o.Description)
+			t.Add(o.Key, o.Value, o.Default, phrase.YesNo(o.Modified), o.Description)
 		}
-		p.table(t)
+		p.Table(t)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 )
 
 func (a *app) optionGroupCommand() *cobra.Command {
@@ -26,21 +27,21 @@ func (a *app) optionGroupList() *cobra.Command {
 				return fmt.Errorf("list the option groups: %w", err)
 			}
 			if len(args) == 0 {
-				t := table{{"NAME", "OPTIONS", "DESCRIPTION"}}
+				t := output.Table{{"NAME", "OPTIONS", "DESCRIPTION"}}
 				for _, g := range groups {
-					t.add(g.Name, strconv.Itoa(len(g.Options)), g.Description)
+					t.Add(g.Name, strconv.Itoa(len(g.Options)), g.Description)
 				}
-				return a.show(groups, func(p *printer) { p.table(t) })
+				return a.show(groups, func(p *output.Printer) { p.Table(t) })
 			}
 			i := slices.IndexFunc(groups, func(g api.OptionGroup) bool { return strings.EqualFold(g.Name, args[0]) })
 			if i < 0 {
 				return fmt.Errorf("group %q is unknown: 'glustercli volume option-group list' lists them", args[0])
 			}
-			t := table{{"OPTION", "VALUE"}}
+			t := output.Table{{"OPTION", "VALUE"}}
 			for _, o := range groups[i].Options {
-				t.add(o.Name, o.OnValue)
+				t.Add(o.Name, o.OnValue)
 			}
-			return a.show(groups[i], func(p *printer) { p.table(t) })
+			return a.show(groups[i], func(p *output.Printer) { p.Table(t) })
 		})
 }
 

@@ -10,6 +10,10 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
 func (a *app) peerCommand() *cobra.Command {
@@ -25,7 +29,7 @@ func (a *app) peerAdd() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("add peer %s: %w", args[0], err)
 			}
-			return a.done(peer, "Added peer %s at %s, with id %s.", peer.Name, peerAddress(peer), peer.ID)
+			return a.done(peer, "Added peer %s at %s, with id %s.", peer.Name, peerlist.Address(peer), peer.ID)
 		})
 	cmd.Flags().StringVar(&zone, "zone", "", "the peer's failure domain (default a zone of its own)")
 	return cmd
@@ -39,35 +43,23 @@ func (a *app) peerList(use string) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("list the peers: %w", err)
 			}
-			return a.show(peers, func(p *printer) { printPeers(p, peers...) })
+			return a.show(peers, func(p *output.Printer) { printPeers(p, peers...) })
 		})
-	filterFlags(cmd, &filter)
+	cliflag.AddFilter(cmd, &filter)
 	return cmd
 }
 
-func filterFlags(cmd *cobra.Command, filter *client.Filter) {
-	cmd.Flags().StringVar(&filter.Key, "key", "", "only those whose metadata has this key")
-	cmd.Flags().StringVar(&filter.Value, "value", "", "only those whose metadata has this value")
-}
-
-func printPeers(p *printer, peers ...api.Peer) {
-	t := table{{"NAME", "STATE", "ADDRESS", "ZONE", "VERSION", "ID", "METADATA"}}
+func printPeers(p *output.Printer, peers ...api.Peer) {
+	t := output.Table{{"NAME", "STATE", "ADDRESS", "ZONE", "VERSION", "ID", "METADATA"}}
 	for _, peer := range peers {
 		zone := peer.Metadata[api.MetadataZone]
 		if zone == peer.ID.String() {
 			zone = ""
 		}
-		t.add(peer.Name, stateWithModes(onlineOffline(peer.Online), peer.Maintenance, peer.Draining), peerAddress(peer), zone, peer.Version, peer.ID.String(),
-			strings.Join(pairs(peer.Metadata), ","))
+		t.Add(peer.Name, phrase.StateWithModes(phrase.OnlineOffline(peer.Online), peer.Maintenance, peer.Draining), peerlist.Address(peer), zone, peer.Version, peer.ID.String(),
+			strings.Join(phrase.Pairs(peer.Metadata), ","))
 	}
-	p.table(t)
-}
-
-func onlineOffline(online bool) string {
-	if online {
-		return "online"
-	}
-	return "offline"
+	p.Table(t)
 }
 
 func (a *app) peerEdit() *cobra.Command {
@@ -77,14 +69,14 @@ func (a *app) peerEdit() *cobra.Command {
 			if req.Zone == "" && len(req.Metadata) == 0 {
 				return errors.New("nothing to change: pass --zone or --metadata")
 			}
-			peer, err := a.findPeer(ctx, args[0])
+			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
 			if err != nil {
 				return err
 			}
 			if peer, err = a.client.EditPeer(ctx, peer.ID, req); err != nil {
 				return fmt.Errorf("edit peer %s: %w", args[0], err)
 			}
-			return a.show(peer, func(p *printer) { printPeers(p, peer) })
+			return a.show(peer, func(p *output.Printer) { printPeers(p, peer) })
 		})
 	cmd.Flags().StringVar(&req.Zone, "zone", "", "the peer's failure domain")
 	cmd.Flags().StringToStringVar(&req.Metadata, "metadata", nil, "`KEY=VALUE,...` to merge into the peer's metadata")
@@ -95,14 +87,14 @@ func (a *app) peerRemove() *cobra.Command {
 	var force bool
 	cmd := a.command("remove PEER", "Take a peer out of the pool", 1, 1,
 		func(ctx context.Context, args []string) error {
-			peer, err := a.findPeer(ctx, args[0])
+			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
 			if err != nil {
 				return err
 			}
 			remove := a.client.RemovePeer
 			if force {
 				question := fmt.Sprintf("Give up peer %s (%s, %s) for good, with any bricks on it?",
-					peer.Name, peerAddress(peer), onlineOffline(peer.Online))
+					peer.Name, peerlist.Address(peer), phrase.OnlineOffline(peer.Online))
 				if err := a.confirm(question); err != nil {
 					return err
 				}
@@ -122,7 +114,7 @@ func (a *app) peerRemove() *cobra.Command {
 func (a *app) peerOKToStop() *cobra.Command {
 	return a.command("ok-to-stop PEER", "Succeed only if the store and every volume can do without a peer", 1, 1,
 		func(ctx context.Context, args []string) error {
-			peer, err := a.findPeer(ctx, args[0])
+			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
 			if err != nil {
 				return err
 			}
@@ -134,9 +126,9 @@ func (a *app) peerOKToStop() *cobra.Command {
 			if stale && answer.OK {
 				answer = api.OKToStop{Reasons: []string{"the peer that answered has no quorum, so it cannot know"}}
 			}
-			err = a.show(answer, func(p *printer) {
-				p.line("OK to stop %s: %s", peer.Name, yesNo(answer.OK))
-				p.list("Reasons", answer.Reasons)
+			err = a.show(answer, func(p *output.Printer) {
+				p.Line("OK to stop %s: %s", peer.Name, phrase.YesNo(answer.OK))
+				p.List("Reasons", answer.Reasons)
 			})
 			if err == nil && !answer.OK {
 				return fmt.Errorf("peer %s must not be stopped now", peer.Name)

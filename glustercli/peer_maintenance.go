@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
@@ -26,7 +27,7 @@ func (a *app) peerMaintenance() *cobra.Command {
 			if on {
 				setting = "on"
 			}
-			peer, err := a.findPeer(ctx, name)
+			peer, err := peerlist.FetchOne(ctx, a.client, name)
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 )
 
 func (a *app) peerToken() *cobra.Command {
@@ -25,11 +26,11 @@ func (a *app) peerToken() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("make a join token: %w", err)
 			}
-			return a.show(made, func(p *printer) {
+			return a.show(made, func(p *output.Printer) {
 				for _, token := range made.Tokens {
-					p.line("%s", token)
+					p.Line("%s", token)
 				}
-				a.stderr.line("On a new machine, as root, run 'glusterd2 --join TOKEN'. A token works once, within %s.", ttl)
+				a.stderr.Line("On a new machine, as root, run 'glusterd2 --join TOKEN'. A token works once, within %s.", ttl)
 			})
 		})
 	cmd.Long = `Print a token for "glusterd2 --join TOKEN". It admits one machine and gives it

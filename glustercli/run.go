@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
@@ -41,7 +43,7 @@ func Run(ctx context.Context, p Process) int {
 // app is the state of one invocation.
 type app struct {
 	process           Process
-	stdout, stderr    *printer
+	stdout, stderr    *output.Printer
 	defaultSecretFile string
 	pollInterval      time.Duration
 	terminal          terminal
@@ -59,8 +61,8 @@ type app struct {
 func newApp(p Process) *app {
 	return &app{
 		process:           p,
-		stdout:            &printer{w: p.Stdout},
-		stderr:            &printer{w: p.Stderr},
+		stdout:            output.NewPrinter(p.Stdout),
+		stderr:            output.NewPrinter(p.Stderr),
 		defaultSecretFile: "/var/lib/glusterd2/auth",
 		pollInterval:      time.Second,
 		terminal:          terminalOf(p),
@@ -72,20 +74,20 @@ func (a *app) run(ctx context.Context) int {
 	// Given nil, cobra would read the real arguments of the process.
 	root.SetArgs(append([]string{}, a.process.Args...))
 	// Cobra prints only this program's own words there, and shells need the tabs in its completions.
-	root.SetOut(verbatim{a.stdout})
+	root.SetOut(a.stdout.Verbatim())
 	root.SetErr(a.stderr)
 
 	err := root.ExecuteContext(client.OnStale(ctx, a.warnStale))
-	if err == nil && a.stdout.err != nil {
-		err = fmt.Errorf("write the output: %w", a.stdout.err)
+	if err == nil && a.stdout.Err() != nil {
+		err = fmt.Errorf("write the output: %w", a.stdout.Err())
 	}
 	if err == nil {
 		return a.status
 	}
-	a.stderr.printf("Error: ")
-	a.stderr.lines(linesOf(err))
+	a.stderr.Printf("Error: ")
+	a.stderr.Lines(output.LinesOf(err))
 	if hint := advice(err, a.secret); hint != "" {
-		a.stderr.lines(strings.Split(hint, "\n"))
+		a.stderr.Lines(strings.Split(hint, "\n"))
 	}
 	return exitFailure
 }
@@ -99,7 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SilenceUsage = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError{cmd, err} })
 	a.flags.register(root)
-	acceptSpellings(root)
+	cliflag.AcceptSpellings(root)
 	return root
 }
 
@@ -110,14 +112,14 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:  arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			v := version.String()
-			return a.show(map[string]string{"version": v}, func(p *printer) { p.line("glustercli %s", v) })
+			return a.show(map[string]string{"version": v}, func(p *output.Printer) { p.Line("glustercli %s", v) })
 		},
 	}
 }
 
 func (a *app) warnStale() {
 	if !a.stale {
-		a.stderr.line("Warning: the peer that answered has no quorum, so this may be out of date. See 'glustercli status'.")
+		a.stderr.Line("Warning: the peer that answered has no quorum, so this may be out of date. See 'glustercli status'.")
 	}
 	a.stale = true
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
@@ -88,12 +89,12 @@ func TestAReadGoesOnPastADaemonThatHangsUp(t *testing.T) {
 }
 
 func TestAPeerMayBeNamedWithoutItsDomain(t *testing.T) {
-	peers := roster(somePeers())
+	peers := peerlist.List(somePeers())
 	peers[0].Name, peers[1].Name, peers[2].Name = "Alpha.example.com", "beta.one.test", "beta.two.test"
-	found, err := peers.find("alpha")
+	found, err := peers.Find("alpha")
 	require.NoError(t, err)
 	assert.Equal(t, peers[0], found)
-	_, err = peers.find("beta")
+	_, err = peers.Find("beta")
 	assert.ErrorContains(t, err, "several peers")
 }
 

@@ -3,21 +3,21 @@ package glustercli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/diagnosis"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-// One screen has room for this many problems in full, and this many names in a line.
-const (
-	problemsShown = 3
-	namesShown    = 4
-)
+// One screen has room for this many problems in full.
+const problemsShown = 3
 
 func (a *app) statusCommand() *cobra.Command {
 	var all bool
@@ -29,12 +29,12 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("get the pool's status: %w", err)
 			}
-			d := diagnose(f)
-			a.status = map[severity]int{warning: exitWarning, critical: exitCritical}[d.Health]
-			return a.show(d, func(p *printer) {
+			d := diagnosis.Diagnose(f)
+			a.status = map[diagnosis.Severity]int{diagnosis.Warning: exitWarning, diagnosis.Critical: exitCritical}[d.Health]
+			return a.show(d, func(p *output.Printer) {
 				printDiagnosis(p, d, all)
 				if all {
-					printUnwell(p, f.volumes)
+					printUnwell(p, f.Volumes)
 				}
 			})
 		})
@@ -50,22 +50,22 @@ Exit status:
 	return cmd
 }
 
-func (a *app) gatherFacts(ctx context.Context) (f facts, err error) {
-	if f.store, err = a.client.ClusterStatus(ctx); err != nil {
+func (a *app) gatherFacts(ctx context.Context) (f diagnosis.Facts, err error) {
+	if f.Store, err = a.client.ClusterStatus(ctx); err != nil {
 		return f, err
 	}
-	if f.peers, err = a.roster(ctx); err != nil {
+	if f.Peers, err = peerlist.Fetch(ctx, a.client); err != nil {
 		return f, err
 	}
-	if f.devices, err = a.client.Devices(ctx); err != nil {
+	if f.Devices, err = a.client.Devices(ctx); err != nil {
 		return f, err
 	}
-	f.volumes, err = a.client.Volumes(ctx, client.Filter{})
+	f.Volumes, err = a.client.Volumes(ctx, client.Filter{})
 	return f, err
 }
 
-func printDiagnosis(p *printer, d diagnosis, all bool) {
-	p.table(table{
+func printDiagnosis(p *output.Printer, d diagnosis.Diagnosis, all bool) {
+	p.Table(output.Table{
 		{"Health:", string(d.Health) + ": " + d.Summary},
 		{"Store:", storeLine(d.Store)},
 		{"Peers:", fmt.Sprintf("%d of %d online", d.Peers.Total-len(d.Peers.Offline), d.Peers.Total)},
@@ -78,42 +78,42 @@ func printDiagnosis(p *printer, d diagnosis, all bool) {
 			for _, other := range d.Problems[i:] {
 				rest = append(rest, other.Code)
 			}
-			p.line("\nAlso: %s. 'glustercli status --all' shows them.", abbreviate(rest))
+			p.Line("\nAlso: %s. 'glustercli status --all' shows them.", phrase.Abbreviate(rest))
 			break
 		}
-		p.line("\n%s: %s", problem.Severity, problem.Cause)
+		p.Line("\n%s: %s", problem.Severity, problem.Cause)
 		if len(problem.Volumes) > 0 {
-			p.line("  Volumes: %s", abbreviate(problem.Volumes))
+			p.Line("  Volumes: %s", phrase.Abbreviate(problem.Volumes))
 		}
 		if problem.Data != "" {
-			p.line("  Data:    %s", problem.Data)
+			p.Line("  Data:    %s", problem.Data)
 		}
-		p.line("  Next:    %s", problem.Next)
+		p.Line("  Next:    %s", problem.Next)
 	}
-	p.list("Notes", d.Notes)
+	p.List("Notes", d.Notes)
 }
 
-func storeLine(s storeFigures) string {
+func storeLine(s diagnosis.StoreFigures) string {
 	if !s.Quorum {
-		return fmt.Sprintf("NO QUORUM, %d of %s ready", s.Ready, count(s.Voters, "voter"))
+		return fmt.Sprintf("NO QUORUM, %d of %s ready", s.Ready, phrase.Count(s.Voters, "voter"))
 	}
-	return fmt.Sprintf("quorum, %d of %s ready, can lose %d more", s.Ready, count(s.Voters, "voter"), s.FaultTolerance)
+	return fmt.Sprintf("quorum, %d of %s ready, can lose %d more", s.Ready, phrase.Count(s.Voters, "voter"), s.FaultTolerance)
 }
 
-func capacityLine(c capacityFigures) string {
+func capacityLine(c diagnosis.CapacityFigures) string {
 	if c.Devices == 0 {
 		return "no devices"
 	}
 	return fmt.Sprintf("%s of %s claimed on %s, %s free for new bricks",
-		size.Format(c.Claimed), size.Format(c.Total), count(c.Devices, "device"), size.Format(c.Usable))
+		size.Format(c.Claimed), size.Format(c.Total), phrase.Count(c.Devices, "device"), size.Format(c.Usable))
 }
 
-func volumesLine(v volumeFigures) string {
+func volumesLine(v diagnosis.VolumeFigures) string {
 	if v.Total == 0 {
 		return "none"
 	}
 	var parts []string
-	for _, status := range healthStatuses() {
+	for _, status := range diagnosis.HealthStatuses() {
 		if n := v.ByHealth[status]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, status))
 		}
@@ -126,30 +126,15 @@ func volumesLine(v volumeFigures) string {
 }
 
 // printUnwell lists each reason of each volume that has one.
-func printUnwell(p *printer, volumes []api.Volume) {
-	t := table{{"VOLUME", "HEALTH", "REASON", "DETAIL"}}
+func printUnwell(p *output.Printer, volumes []api.Volume) {
+	t := output.Table{{"VOLUME", "HEALTH", "REASON", "DETAIL"}}
 	for _, v := range volumes {
 		for _, r := range v.Health.Reasons {
-			t.add(v.Name, string(v.Health.Status), string(r.Code), r.Message)
+			t.Add(v.Name, string(v.Health.Status), string(r.Code), r.Message)
 		}
 	}
 	if len(t) > 1 {
-		p.line("")
-		p.table(t)
+		p.Line("")
+		p.Table(t)
 	}
-}
-
-// abbreviate lists the first few names, and counts the rest.
-func abbreviate(names []string) string {
-	if len(names) > namesShown {
-		names = append(slices.Clone(names[:namesShown-1]), fmt.Sprintf("and %d more", len(names)-namesShown+1))
-	}
-	return strings.Join(names, ", ")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

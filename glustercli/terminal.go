@@ -1,10 +1,14 @@
 package glustercli
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 )
 
 // terminal is what a person is attached to. Its zero value is a script.
@@ -33,7 +37,7 @@ func terminalOf(p Process) terminal {
 // progress shows how long work fares: on a terminal in one line that is
 // redrawn, and in a pipe with a line for each change.
 type progress struct {
-	out   *printer
+	out   *output.Printer
 	width int
 	last  string
 	drawn bool
@@ -44,11 +48,11 @@ const eraseLine = "\r\x1b[K"
 func (p *progress) update(state string, elapsed time.Duration) {
 	if p.width > 1 {
 		// A line that wraps could not be erased.
-		_ = p.out.control(eraseLine) // the printer keeps the error
-		p.out.printf("%.*s", p.width-1, "["+elapsed.Round(time.Second).String()+"] "+state)
+		_ = p.out.Control(eraseLine) // the printer keeps the error
+		p.out.Printf("%.*s", p.width-1, "["+elapsed.Round(time.Second).String()+"] "+state)
 		p.drawn = true
 	} else if state != p.last {
-		p.out.line("Waiting: %s", state)
+		p.out.Line("Waiting: %s", state)
 	}
 	p.last = state
 }
@@ -56,7 +60,27 @@ func (p *progress) update(state string, elapsed time.Duration) {
 // erase clears the terminal's line for other output.
 func (p *progress) erase() {
 	if p.drawn {
-		_ = p.out.control(eraseLine) // the printer keeps the error
+		_ = p.out.Control(eraseLine) // the printer keeps the error
 	}
 	p.drawn = false
+}
+
+// show prints a command's result: object with --json, or else whatever text writes.
+func (a *app) show(object any, text func(*output.Printer)) error {
+	if !a.flags.json {
+		text(a.stdout)
+		return nil
+	}
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(object); err != nil {
+		return fmt.Errorf("write the output: %w", err)
+	}
+	return nil
+}
+
+// done is show for a result of one line.
+func (a *app) done(object any, format string, args ...any) error {
+	return a.show(object, func(p *output.Printer) { p.Line(format, args...) })
 }

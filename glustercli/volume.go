@@ -9,6 +9,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
@@ -29,8 +32,8 @@ func (a *app) volumeStart() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("start volume %s: %w", args[0], err)
 			}
-			return a.show(v, func(p *printer) {
-				p.line("Started volume %s. It is %s.", v.Name, v.Health.Status)
+			return a.show(v, func(p *output.Printer) {
+				p.Line("Started volume %s. It is %s.", v.Name, v.Health.Status)
 				printReasons(p, v.Health)
 			})
 		})
@@ -102,7 +105,7 @@ func (a *app) selectVolumes(ctx context.Context, args []string, filter client.Fi
 
 // showSelection prints what selectVolumes chose. Its JSON is an object for a
 // named volume and a list otherwise.
-func showSelection[T any](a *app, args []string, items []T, text func(*printer)) error {
+func showSelection[T any](a *app, args []string, items []T, text func(*output.Printer)) error {
 	switch {
 	case len(items) == 0:
 		return a.done([]T{}, "No volumes.")
@@ -120,9 +123,9 @@ func (a *app) volumeList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showSelection(a, args, volumes, func(p *printer) { printVolumes(p, volumes) })
+			return showSelection(a, args, volumes, func(p *output.Printer) { printVolumes(p, volumes) })
 		})
-	filterFlags(cmd, &filter)
+	cliflag.AddFilter(cmd, &filter)
 	return cmd
 }
 
@@ -134,15 +137,15 @@ func (a *app) volumeInfo() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
-			return showSelection(a, args, volumes, func(p *printer) {
+			return showSelection(a, args, volumes, func(p *output.Printer) {
 				paragraphs(p, volumes, func(v api.Volume) { printVolumeInfo(p, v, peers) })
 			})
 		})
-	filterFlags(cmd, &filter)
+	cliflag.AddFilter(cmd, &filter)
 	return cmd
 }
 
@@ -159,7 +162,7 @@ func (a *app) volumeStatus() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
@@ -179,7 +182,7 @@ func (a *app) volumeStatus() *cobra.Command {
 			if len(reports) == 0 && failures != nil {
 				return failures
 			}
-			return errors.Join(failures, showSelection(a, args, reports, func(p *printer) {
+			return errors.Join(failures, showSelection(a, args, reports, func(p *output.Printer) {
 				paragraphs(p, reports, func(r volumeReport) { printVolumeStatus(p, r, peers) })
 			}))
 		})
@@ -192,14 +195,14 @@ func (a *app) volumeSize() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("get the size of volume %s: %w", args[0], err)
 			}
-			return a.show(s, func(p *printer) {
-				t := table{{"NAME", "HEALTH", "CAPACITY", "USED", "FREE"}}
+			return a.show(s, func(p *output.Printer) {
+				t := output.Table{{"NAME", "HEALTH", "CAPACITY", "USED", "FREE"}}
 				if s.Size == (api.Size{}) {
-					t.add(s.Info.Name, string(s.Info.Health.Status), "", "", "")
+					t.Add(s.Info.Name, string(s.Info.Health.Status), "", "", "")
 				} else {
-					t.add(s.Info.Name, string(s.Info.Health.Status), size.Format(s.Size.Capacity), size.Format(s.Size.Used), size.Format(s.Size.Free))
+					t.Add(s.Info.Name, string(s.Info.Health.Status), size.Format(s.Size.Capacity), size.Format(s.Size.Used), size.Format(s.Size.Free))
 				}
-				p.table(t)
+				p.Table(t)
 			})
 		})
 }

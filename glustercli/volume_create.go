@@ -8,6 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
 func (a *app) volumeCreate() *cobra.Command {
@@ -22,9 +25,9 @@ func (a *app) volumeCreate() *cobra.Command {
 				return err
 			}
 			if flags.set.Changed("stripe") {
-				a.stderr.line("Warning: --stripe has no effect. GlusterFS no longer has striped volumes.")
+				a.stderr.Line("Warning: --stripe has no effect. GlusterFS no longer has striped volumes.")
 			}
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
@@ -44,27 +47,27 @@ func (a *app) volumeCreate() *cobra.Command {
 	return cmd
 }
 
-func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster) error {
+func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers peerlist.List) error {
 	plan, err := a.client.DryRunVolume(ctx, req)
 	if err != nil {
 		return fmt.Errorf("plan volume %s: %w", req.Name, err)
 	}
 	v := plan.Volume
 	a.printOptionNotes(v)
-	return a.show(plan, func(p *printer) {
-		p.line("Dry run: nothing was created. Volume %s would be %s.", summary(v), v.Health.Status)
+	return a.show(plan, func(p *output.Printer) {
+		p.Line("Dry run: nothing was created. Volume %s would be %s.", summary(v), v.Health.Status)
 		printReasons(p, v.Health)
-		p.line("")
+		p.Line("")
 		// No brick of a plan is provisioned, so the peer's state tells which would wait.
-		printBricks(p, v, peers, "DEFERRED", func(b api.Brick) bool { return peers.offline(b.PeerID) })
+		printBricks(p, v, peers, "DEFERRED", func(b api.Brick) bool { return peers.Offline(b.PeerID) })
 		printPlacement(p, plan.Placement, peers)
 	})
 }
 
-func printPlacement(p *printer, choices []api.PeerChoice, peers roster) {
+func printPlacement(p *output.Printer, choices []api.PeerChoice, peers peerlist.List) {
 	var used, passed []string
 	for _, c := range choices {
-		if line := peers.name(c.PeerID, "") + " " + c.Reason; c.Bricks > 0 {
+		if line := peers.Name(c.PeerID, "") + " " + c.Reason; c.Bricks > 0 {
 			used = append(used, line)
 		} else {
 			passed = append(passed, line)
@@ -72,11 +75,11 @@ func printPlacement(p *printer, choices []api.PeerChoice, peers roster) {
 	}
 	slices.Sort(used)
 	slices.Sort(passed)
-	p.list("Chosen (distinct zones; online peers first, then the most free space for each brick)", used)
-	p.list("Passed over", passed)
+	p.List("Chosen (distinct zones; online peers first, then the most free space for each brick)", used)
+	p.List("Passed over", passed)
 }
 
-func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers roster, start bool) error {
+func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers peerlist.List, start bool) error {
 	v, err := a.client.CreateVolume(ctx, req)
 	if err != nil {
 		return fmt.Errorf("create volume %s: %w", req.Name, err)
@@ -92,21 +95,21 @@ func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, pee
 	if a.flags.json {
 		printDeferrals(a.stderr, v, peers)
 	}
-	return a.show(v, func(p *printer) {
-		p.line("%s volume %s. It is %s.\n", did, summary(v), v.Health.Status)
+	return a.show(v, func(p *output.Printer) {
+		p.Line("%s volume %s. It is %s.\n", did, summary(v), v.Health.Status)
 		printBricks(p, v, peers, "PROVISIONED", func(b api.Brick) bool { return b.Provisioned })
-		p.line("")
+		p.Line("")
 		printDeferrals(p, v, peers)
-		p.line("%s", next)
+		p.Line("%s", next)
 	})
 }
 
 // mountAdvice gives the command that mounts v through an online peer.
-func mountAdvice(v api.Volume, peers roster) string {
+func mountAdvice(v api.Volume, peers peerlist.List) string {
 	host, options := "HOST", ""
 	if i := slices.IndexFunc(peers, func(p api.Peer) bool { return p.Online && len(p.ClientAddresses) > 0 }); i >= 0 {
 		var port string
-		if host, port = splitAddress(peers[i].ClientAddresses[0]); port != "" && port != defaultPort {
+		if host, port = peerlist.SplitAddress(peers[i].ClientAddresses[0]); port != "" && port != defaultPort {
 			options = "-o server-port=" + port + " "
 		}
 	}
@@ -117,12 +120,12 @@ func summary(v api.Volume) string {
 	if v.Capacity == 0 {
 		return fmt.Sprintf("%s (%s, %s)", v.Name, v.Type, layout(v))
 	}
-	return fmt.Sprintf("%s (%s, %s, %s)", v.Name, v.Type, layout(v), sizeUnlessZero(v.Capacity))
+	return fmt.Sprintf("%s (%s, %s, %s)", v.Name, v.Type, layout(v), phrase.SizeUnlessZero(v.Capacity))
 }
 
 // printDeferrals says, for each peer with bricks that are not built yet, what
 // happens next.
-func printDeferrals(p *printer, v api.Volume, peers roster) {
+func printDeferrals(p *output.Printer, v api.Volume, peers peerlist.List) {
 	for _, peer := range peers {
 		count := 0
 		for _, subvol := range v.Subvols {
@@ -135,15 +138,15 @@ func printDeferrals(p *printer, v api.Volume, peers roster) {
 		if count == 0 {
 			continue
 		}
-		name := peers.label(peer)
+		name := peers.Label(peer)
 		subject := fmt.Sprintf("The brick on %s is", name)
 		if count > 1 {
 			subject = fmt.Sprintf("%d bricks on %s are", count, name)
 		}
 		if peer.Online {
-			p.line("%s deferred and will be tried again. 'glustercli volume status %s' shows why.", subject, v.Name)
+			p.Line("%s deferred and will be tried again. 'glustercli volume status %s' shows why.", subject, v.Name)
 		} else {
-			p.line("%s deferred: %s is offline, and will catch up by itself when it returns.", subject, name)
+			p.Line("%s deferred: %s is offline, and will catch up by itself when it returns.", subject, name)
 		}
 	}
 }

@@ -11,6 +11,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 )
 
 // expandFlags turns the command line of "volume add-brick" into a request.
@@ -31,8 +34,8 @@ func (e *expandFlags) register(f *pflag.FlagSet) {
 	f.IntVar(&r.Replica, "replica", 0, "the new number of copies (default the present one)")
 	f.BoolVar(&e.allowDegraded, "allow-degraded", false, "whether work may be deferred to offline peers; =false refuses (default the pool's setting)")
 	f.BoolVarP(&r.Force, "force", "f", false, "lift all those checks on brick directories that can be lifted")
-	e.planned.Var((*sizeFlag)(&r.Size), "size", "the space to add, such as 10G")
-	e.planned.Var((*sizeFlag)(&r.Capacity), "capacity", "the volume's new size; unlike --size, it is safe to repeat")
+	e.planned.Var((*cliflag.Size)(&r.Size), "size", "the space to add, such as 10G")
+	e.planned.Var((*cliflag.Size)(&r.Capacity), "capacity", "the volume's new size; unlike --size, it is safe to repeat")
 	e.planned.StringSliceVar(&r.LimitPeers, "limit-peers", nil, "put new bricks only on these `PEERS`")
 	e.planned.StringSliceVar(&r.ExcludePeers, "exclude-peers", nil, "put no new brick on these `PEERS`")
 	e.planned.StringSliceVar(&r.LimitZones, "limit-zones", nil, "put new bricks only in these `ZONES`")
@@ -43,7 +46,7 @@ func (e *expandFlags) register(f *pflag.FlagSet) {
 	f.AddFlagSet(e.explicit)
 }
 
-func (e *expandFlags) request(bricks []string, peers roster) (req api.VolumeExpandRequest, err error) {
+func (e *expandFlags) request(bricks []string, peers peerlist.List) (req api.VolumeExpandRequest, err error) {
 	req = e.req
 	if e.set.Changed("allow-degraded") {
 		req.AllowDegraded = &e.allowDegraded
@@ -53,7 +56,7 @@ func (e *expandFlags) request(bricks []string, peers roster) (req api.VolumeExpa
 		for name, lifted := range e.brickChecks {
 			req.Flags[name] = *lifted
 		}
-		if req.Bricks, err = parseBricks(bricks, peers); err != nil {
+		if req.Bricks, err = peerlist.ParseBricks(bricks, peers); err != nil {
 			return req, err
 		}
 		return req, refuseChanged(e.planned, "bricks that the pool places")
@@ -64,10 +67,10 @@ func (e *expandFlags) request(bricks []string, peers roster) (req api.VolumeExpa
 	case req.Size == 0 && req.Capacity == 0 && req.Distribute == 0 && req.Replica == 0:
 		return req, errors.New("pass --size, --capacity, --distribute or --replica, or list the new bricks as PEER:PATH")
 	}
-	if req.LimitPeers, err = peers.ids(req.LimitPeers); err != nil {
+	if req.LimitPeers, err = peers.IDs(req.LimitPeers); err != nil {
 		return req, fmt.Errorf("--limit-peers: %w", err)
 	}
-	if req.ExcludePeers, err = peers.ids(req.ExcludePeers); err != nil {
+	if req.ExcludePeers, err = peers.IDs(req.ExcludePeers); err != nil {
 		return req, fmt.Errorf("--exclude-peers: %w", err)
 	}
 	return req, refuseChanged(e.explicit, "bricks given as PEER:PATH")
@@ -77,7 +80,7 @@ func (a *app) volumeAddBrick() *cobra.Command {
 	var flags expandFlags
 	cmd := a.command("add-brick VOLUME [PEER:PATH...]", "Expand a volume with larger bricks, more subvolumes or more copies", 1, unlimited,
 		func(ctx context.Context, args []string) error {
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
@@ -95,7 +98,7 @@ func (a *app) volumeAddBrick() *cobra.Command {
 	return cmd
 }
 
-func (a *app) expandVolume(ctx context.Context, name string, req api.VolumeExpandRequest, peers roster) error {
+func (a *app) expandVolume(ctx context.Context, name string, req api.VolumeExpandRequest, peers peerlist.List) error {
 	before, err := a.client.Volume(ctx, name)
 	if err != nil {
 		return fmt.Errorf("expand volume %s: %w", name, err)
@@ -108,13 +111,13 @@ func (a *app) expandVolume(ctx context.Context, name string, req api.VolumeExpan
 	} else if err != nil {
 		return fmt.Errorf("expand volume %s: %w", name, err)
 	}
-	return a.show(v, func(p *printer) {
-		p.line("Expanded volume %s. It is %s.", summary(v), v.Health.Status)
+	return a.show(v, func(p *output.Printer) {
+		p.Line("Expanded volume %s. It is %s.", summary(v), v.Health.Status)
 		printReasons(p, v.Health)
-		p.line("")
+		p.Line("")
 		printBricks(p, v, peers, "PROVISIONED", func(b api.Brick) bool { return b.Provisioned })
 		if len(v.Subvols) > len(before.Subvols) {
-			p.line("\nOnly new files use the added subvolumes. Old files do not move.")
+			p.Line("\nOnly new files use the added subvolumes. Old files do not move.")
 		}
 	})
 }

@@ -6,67 +6,70 @@ import (
 	"strings"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func paragraphs[T any](p *printer, items []T, each func(T)) {
+func paragraphs[T any](p *output.Printer, items []T, each func(T)) {
 	for i, item := range items {
 		if i > 0 {
-			p.line("")
+			p.Line("")
 		}
 		each(item)
 	}
 }
 
-func printVolumes(p *printer, volumes []api.Volume) {
-	t := table{{"NAME", "STATE", "HEALTH", "TYPE", "BRICKS", "SIZE"}}
+func printVolumes(p *output.Printer, volumes []api.Volume) {
+	t := output.Table{{"NAME", "STATE", "HEALTH", "TYPE", "BRICKS", "SIZE"}}
 	for _, v := range volumes {
-		t.add(v.Name, string(v.State), string(v.Health.Status), string(v.Type), layout(v), sizeUnlessZero(v.Capacity))
+		t.Add(v.Name, string(v.State), string(v.Health.Status), string(v.Type), layout(v), phrase.SizeUnlessZero(v.Capacity))
 	}
-	p.table(t)
+	p.Table(t)
 }
 
-func printVolumeInfo(p *printer, v api.Volume, peers roster) {
-	p.table(table{
+func printVolumeInfo(p *output.Printer, v api.Volume, peers peerlist.List) {
+	p.Table(output.Table{
 		{"Volume:", v.Name},
 		{"State:", string(v.State)},
 		{"Health:", string(v.Health.Status)},
 		{"Type:", string(v.Type)},
 		{"Bricks:", layout(v)},
-		{"Size:", sizeUnlessZero(v.Capacity)},
+		{"Size:", phrase.SizeUnlessZero(v.Capacity)},
 		{"Transport:", v.Transport},
 		{"ID:", v.ID.String()},
 	})
 	printReasons(p, v.Health)
-	p.line("")
+	p.Line("")
 	printBricks(p, v, peers, "PROVISIONED", func(b api.Brick) bool { return b.Provisioned })
-	p.list("Options", pairs(v.Options))
-	p.list("Metadata", pairs(v.Metadata))
+	p.List("Options", phrase.Pairs(v.Options))
+	p.List("Metadata", phrase.Pairs(v.Metadata))
 }
 
 // printBricks lists where a volume's bricks are, and answers one question about each.
-func printBricks(p *printer, v api.Volume, peers roster, question string, answer func(api.Brick) bool) {
-	t := table{{"SUBVOL", "PEER", "ROLE", question, "DEVICE", "CLAIM", "PATH"}}
+func printBricks(p *output.Printer, v api.Volume, peers peerlist.List, question string, answer func(api.Brick) bool) {
+	t := output.Table{{"SUBVOL", "PEER", "ROLE", question, "DEVICE", "CLAIM", "PATH"}}
 	for i, subvol := range v.Subvols {
 		for _, b := range subvol.Bricks {
 			role := "data"
 			if b.Type == api.BrickArbiter {
 				role = "arbiter"
 			}
-			t.add(strconv.Itoa(i+1), peers.name(b.PeerID, b.Host), role, yesNo(answer(b)), b.RootDevice, sizeUnlessZero(b.Claim), b.Path)
+			t.Add(strconv.Itoa(i+1), peers.Name(b.PeerID, b.Host), role, phrase.YesNo(answer(b)), b.RootDevice, phrase.SizeUnlessZero(b.Claim), b.Path)
 		}
 	}
-	p.table(t)
+	p.Table(t)
 }
 
-func printVolumeStatus(p *printer, r volumeReport, peers roster) {
-	p.line("Volume %s is %s and %s.", r.Info.Name, r.Info.State, r.Info.Health.Status)
+func printVolumeStatus(p *output.Printer, r volumeReport, peers peerlist.List) {
+	p.Line("Volume %s is %s and %s.", r.Info.Name, r.Info.State, r.Info.Health.Status)
 	printReasons(p, r.Info.Health)
-	p.line("")
-	t := table{{"PEER", "ONLINE", "PROVISIONED", "PORT", "PID", "RESTARTS", "TO-HEAL", "USED", "PATH"}}
+	p.Line("")
+	t := output.Table{{"PEER", "ONLINE", "PROVISIONED", "PORT", "PID", "RESTARTS", "TO-HEAL", "USED", "PATH"}}
 	var problems []string
 	for _, b := range r.Bricks {
-		peer := peers.name(b.Info.PeerID, b.Info.Host)
+		peer := peers.Name(b.Info.PeerID, b.Info.Host)
 		var used, backlog string
 		if b.Size.Capacity > 0 {
 			used = size.Format(b.Size.Used)
@@ -74,8 +77,8 @@ func printVolumeStatus(p *printer, r volumeReport, peers roster) {
 		if b.Online {
 			backlog = strconv.Itoa(b.HealBacklog)
 		}
-		t.add(peer, yesNo(b.Online), yesNo(b.Info.Provisioned), unlessZero(b.Port), unlessZero(b.PID),
-			unlessZero(b.Restarts), backlog, used, b.Info.Path)
+		t.Add(peer, phrase.YesNo(b.Online), phrase.YesNo(b.Info.Provisioned), phrase.UnlessZero(b.Port), phrase.UnlessZero(b.PID),
+			phrase.UnlessZero(b.Restarts), backlog, used, b.Info.Path)
 		if b.Error != "" {
 			problems = append(problems, fmt.Sprintf("%s:%s: %s", peer, b.Info.Path, b.Error))
 		}
@@ -83,16 +86,16 @@ func printVolumeStatus(p *printer, r volumeReport, peers roster) {
 			problems = append(problems, fmt.Sprintf("%s:%s: earlier: %s", peer, b.Info.Path, b.LastError))
 		}
 	}
-	p.table(t)
-	p.list("Errors", problems)
+	p.Table(t)
+	p.List("Errors", problems)
 }
 
-func printReasons(p *printer, h api.Health) {
+func printReasons(p *output.Printer, h api.Health) {
 	var reasons []string
 	for _, r := range h.Reasons {
 		reasons = append(reasons, fmt.Sprintf("%s: %s", r.Code, r.Message))
 	}
-	p.list("Reasons", reasons)
+	p.List("Reasons", reasons)
 }
 
 func healthLine(h api.Health) string {
@@ -115,11 +118,4 @@ func layout(v api.Volume) string {
 		return fmt.Sprintf("%d x (%d + %d)", v.DistributeCount, v.ReplicaCount, v.ArbiterCount)
 	}
 	return fmt.Sprintf("%d x %d", v.DistributeCount, v.ReplicaCount)
-}
-
-func sizeUnlessZero(bytes uint64) string {
-	if bytes == 0 {
-		return ""
-	}
-	return size.Format(bytes)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 )
 
 func (a *app) volumeReplaceBrick() *cobra.Command {
@@ -25,7 +27,7 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("replace a brick of volume %s: %w", args[0], err)
 			}
-			peers, err := a.roster(ctx)
+			peers, err := peerlist.Fetch(ctx, a.client)
 			if err != nil {
 				return err
 			}
@@ -43,10 +45,10 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 			} else if err := refuseChanged(checks, "a new brick given as PEER:PATH"); err != nil {
 				return err
 			}
-			if req.LimitPeers, err = peers.ids(req.LimitPeers); err != nil {
+			if req.LimitPeers, err = peers.IDs(req.LimitPeers); err != nil {
 				return fmt.Errorf("--limit-peers: %w", err)
 			}
-			if req.ExcludePeers, err = peers.ids(req.ExcludePeers); err != nil {
+			if req.ExcludePeers, err = peers.IDs(req.ExcludePeers); err != nil {
 				return fmt.Errorf("--exclude-peers: %w", err)
 			}
 			if req.Force {
@@ -57,12 +59,12 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 			if v, err = a.client.ReplaceBrick(ctx, v.Name, req); err != nil {
 				return fmt.Errorf("replace a brick of volume %s: %w", args[0], err)
 			}
-			return a.show(v, func(p *printer) {
+			return a.show(v, func(p *output.Printer) {
 				did := "Replaced"
 				if slices.ContainsFunc(v.Subvols, func(sv api.Subvol) bool { return slices.Contains(sv.PostponedBricks, source.ID) }) {
 					did = "Postponed replacing"
 				}
-				p.line("%s the brick of volume %s on %s. The volume is %s.", did, v.Name, peers.name(source.PeerID, source.Host), v.Health.Status)
+				p.Line("%s the brick of volume %s on %s. The volume is %s.", did, v.Name, peers.Name(source.PeerID, source.Host), v.Health.Status)
 				printReasons(p, v.Health)
 			})
 		})
@@ -108,7 +110,7 @@ func cutCommit(args []string) (_ []string, found bool) {
 
 // nameReplacements reads one old brick, or pairs of old and new, into a request.
 // It returns the first old one.
-func nameReplacements(req *api.ReplaceBrickRequest, v api.Volume, words []string, peers roster) (first api.Brick, _ error) {
+func nameReplacements(req *api.ReplaceBrickRequest, v api.Volume, words []string, peers peerlist.List) (first api.Brick, _ error) {
 	if len(words) > 1 && len(words)%2 != 0 {
 		return first, fmt.Errorf("unexpected argument %q: give the old brick, or pairs of an old brick and a new directory", words[len(words)-1])
 	}
@@ -117,7 +119,7 @@ func nameReplacements(req *api.ReplaceBrickRequest, v api.Volume, words []string
 		if err != nil {
 			return first, err
 		}
-		named, err := parseBricks(pair[1:], peers)
+		named, err := peerlist.ParseBricks(pair[1:], peers)
 		if err != nil {
 			return first, err
 		}
@@ -134,16 +136,16 @@ func nameReplacements(req *api.ReplaceBrickRequest, v api.Volume, words []string
 // brickNamed finds a volume's brick by its peer, which may have left the pool,
 // and by its path if the peer has several. One that is being replaced counts if
 // no other fits.
-func brickNamed(v api.Volume, name string, peers roster) (api.Brick, error) {
+func brickNamed(v api.Volume, name string, peers peerlist.List) (api.Brick, error) {
 	owner, dir, hasDir := strings.Cut(name, ":/")
 	if hasDir {
 		dir = path.Clean("/" + dir)
 	}
-	peer, unknown := peers.find(owner)
+	peer, unknown := peers.Find(owner)
 	other := func(b api.Brick) bool {
-		owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && sameHost(b.Host, owner))
+		owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && peerlist.SameHost(b.Host, owner))
 		// A machine that was installed anew is another peer, at the old one's address.
-		if _, present := peers.byID(b.PeerID); !present && unknown == nil && answersTo(peer, b.Host) {
+		if _, present := peers.ByID(b.PeerID); !present && unknown == nil && peerlist.AnswersTo(peer, b.Host) {
 			owned = true
 		}
 		return !owned || (dir != "" && dir != b.Path)

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 )
 
 // createFlags turns the command line of "volume create" into a request.
@@ -58,10 +60,10 @@ func (c *createFlags) registerPlanned() {
 	c.planned = f
 	r := &c.req
 	r.AverageFileSize = 1 << 20
-	f.Var((*sizeFlag)(&r.Size), "size", "the volume's size, such as 10G; the pool places the bricks")
+	f.Var((*cliflag.Size)(&r.Size), "size", "the volume's size, such as 10G; the pool places the bricks")
 	f.IntVar(&r.Distribute, "distribute", 1, "subvolumes to spread files over")
-	f.Var((*sizeFlag)(&r.MaxBrickSize), "max-brick-size", "add subvolumes until no brick is larger than this")
-	f.Var((*sizeFlag)(&r.AverageFileSize), "average-file-size", "expected size of a file, which sets an arbiter's size")
+	f.Var((*cliflag.Size)(&r.MaxBrickSize), "max-brick-size", "add subvolumes until no brick is larger than this")
+	f.Var((*cliflag.Size)(&r.AverageFileSize), "average-file-size", "expected size of a file, which sets an arbiter's size")
 	f.BoolVar(&r.Snapshot, "enable-snapshot", false, "reserve space for snapshots")
 	f.Float64Var(&r.SnapshotReserveFactor, "snapshot-reserve-factor", 1, "space to take for each brick with --enable-snapshot, as a multiple of its size")
 	f.StringSliceVar(&r.LimitPeers, "limit-peers", nil, "use only these `PEERS`")
@@ -147,7 +149,7 @@ func refuseChanged(flags *pflag.FlagSet, form string) (err error) {
 }
 
 // request builds the request for a command line that has passed checkForm.
-func (c *createFlags) request(name string, bricks []string, peers roster) (req api.VolumeCreateRequest, err error) {
+func (c *createFlags) request(name string, bricks []string, peers peerlist.List) (req api.VolumeCreateRequest, err error) {
 	req = c.req
 	req.Name = name
 	if req.Options, err = parseOptions(c.options); err != nil {
@@ -166,10 +168,10 @@ func (c *createFlags) request(name string, bricks []string, peers roster) (req a
 	if len(bricks) > 0 {
 		return c.explicitRequest(req, bricks, peers)
 	}
-	if req.LimitPeers, err = peers.ids(req.LimitPeers); err != nil {
+	if req.LimitPeers, err = peers.IDs(req.LimitPeers); err != nil {
 		return req, fmt.Errorf("--limit-peers: %w", err)
 	}
-	if req.ExcludePeers, err = peers.ids(req.ExcludePeers); err != nil {
+	if req.ExcludePeers, err = peers.IDs(req.ExcludePeers); err != nil {
 		return req, fmt.Errorf("--exclude-peers: %w", err)
 	}
 	return req, nil
@@ -177,8 +179,8 @@ func (c *createFlags) request(name string, bricks []string, peers roster) (req a
 
 // explicitRequest moves the counts of req into subvolumes and drops what only
 // the planner reads.
-func (c *createFlags) explicitRequest(req api.VolumeCreateRequest, args []string, peers roster) (api.VolumeCreateRequest, error) {
-	bricks, err := parseBricks(args, peers)
+func (c *createFlags) explicitRequest(req api.VolumeCreateRequest, args []string, peers peerlist.List) (api.VolumeCreateRequest, error) {
+	bricks, err := peerlist.ParseBricks(args, peers)
 	if err != nil {
 		return req, err
 	}

@@ -10,19 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/diagnosis"
 )
-
-// healthStatuses lists them from best to worst.
-func healthStatuses() []api.HealthStatus {
-	return []api.HealthStatus{api.HealthHealthy, api.HealthHealing, api.HealthDegraded, api.HealthUnavailable}
-}
 
 func (a *app) volumeWait() *cobra.Command {
 	var wanted string
 	var within time.Duration
 	cmd := a.command("wait VOLUME", "Wait until a volume has a given health", 1, 1,
 		func(ctx context.Context, args []string) error {
-			statuses := healthStatuses()
+			statuses := diagnosis.HealthStatuses()
 			i := slices.IndexFunc(statuses, func(s api.HealthStatus) bool { return strings.EqualFold(string(s), wanted) })
 			if i < 0 {
 				return fmt.Errorf("--for %q is not a health status: use Healthy, Healing, Degraded or Unavailable", wanted)

@@ -1,4 +1,4 @@
-package glustercli
+package output
 
 import (
 	"fmt"
@@ -33,18 +33,18 @@ func visible(text string) string {
 	return b.String()
 }
 
-// oneLine is visible, and spells out line ends too.
-func oneLine(text string) string { return strings.ReplaceAll(visible(text), "\n", `\n`) }
+// OneLine is visible, and spells out line ends too.
+func OneLine(text string) string { return strings.ReplaceAll(visible(text), "\n", `\n`) }
 
-// linesOf gives each of the errors that errors.Join put together a line.
-func linesOf(err error) []string {
+// LinesOf gives each of the errors that errors.Join put together a line.
+func LinesOf(err error) []string {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
 		return []string{err.Error()}
 	}
 	var lines []string
 	for _, part := range joined.Unwrap() {
-		lines = append(lines, linesOf(part)...)
+		lines = append(lines, LinesOf(part)...)
 	}
 	if strings.Join(lines, "\n") != err.Error() {
 		// It wraps them in words of its own.

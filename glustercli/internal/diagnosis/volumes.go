@@ -1,4 +1,4 @@
-package glustercli
+package diagnosis
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
 // risk is what a volume's health means for its files, from best to worst.
@@ -56,11 +57,11 @@ type affectedVolume struct {
 const peersOffline api.HealthCode = "PeersOffline"
 
 // causes returns a message for each root cause of a volume's health.
-func (f facts) causes(v api.Volume) map[api.HealthCode]string {
+func (f Facts) causes(v api.Volume) map[api.HealthCode]string {
 	var onOffline, unmadeOnOnline bool
 	for _, subvol := range v.Subvols {
 		for _, b := range subvol.Bricks {
-			offline := f.peers.offline(b.PeerID)
+			offline := f.Peers.Offline(b.PeerID)
 			onOffline = onOffline || offline
 			unmadeOnOnline = unmadeOnOnline || (!offline && !b.Provisioned)
 		}
@@ -84,34 +85,34 @@ func (f facts) causes(v api.Volume) map[api.HealthCode]string {
 
 // volumeProblems groups the volumes by cause. Offline peers are a problem even
 // if they hold no brick.
-func (f facts) volumeProblems() []problem {
+func (f Facts) volumeProblems() []Problem {
 	groups := map[api.HealthCode][]affectedVolume{}
 	if len(f.peersThat(isOffline)) > 0 {
 		groups[peersOffline] = nil
 	}
-	for _, v := range f.volumes {
+	for _, v := range f.Volumes {
 		for code, message := range f.causes(v) {
 			groups[code] = append(groups[code], affectedVolume{v, message})
 		}
 	}
-	var found []problem
+	var found []Problem
 	for _, code := range slices.Sorted(maps.Keys(groups)) {
 		found = append(found, f.volumeProblem(code, groups[code]))
 	}
-	slices.SortStableFunc(found, func(x, y problem) int { return len(y.Volumes) - len(x.Volumes) })
+	slices.SortStableFunc(found, func(x, y Problem) int { return len(y.Volumes) - len(x.Volumes) })
 	return found
 }
 
-func (f facts) volumeProblem(code api.HealthCode, affected []affectedVolume) problem {
+func (f Facts) volumeProblem(code api.HealthCode, affected []affectedVolume) Problem {
 	slices.SortStableFunc(affected, func(x, y affectedVolume) int {
 		return cmp.Or(cmp.Compare(riskOf(y.volume), riskOf(x.volume)), cmp.Compare(x.volume.Name, y.volume.Name))
 	})
-	p := problem{Severity: warning, Code: string(code), Volumes: []string{}, Data: dataLine(affected)}
+	p := Problem{Severity: Warning, Code: string(code), Volumes: []string{}, Data: dataLine(affected)}
 	for _, c := range affected {
 		p.Volumes = append(p.Volumes, c.volume.Name)
 	}
 	if len(affected) > 0 && riskOf(affected[0].volume) >= unprotected {
-		p.Severity = critical
+		p.Severity = Critical
 	}
 	if code != peersOffline {
 		p.Cause, p.Next = affected[0].message, nextStep(code, affected[0].volume.Name)
@@ -121,16 +122,16 @@ func (f facts) volumeProblem(code api.HealthCode, affected []affectedVolume) pro
 		return p
 	}
 	offline := f.peersThat(isOffline)
-	p.Cause = abbreviate(offline) + " is offline"
+	p.Cause = phrase.Abbreviate(offline) + " is offline"
 	p.Next = fmt.Sprintf("start glusterd2 on %s, which then catches up by itself", offline[0])
 	if len(offline) > 1 {
-		p.Cause, p.Next = abbreviate(offline)+" are offline", "start glusterd2 on them; they then catch up by themselves"
+		p.Cause, p.Next = phrase.Abbreviate(offline)+" are offline", "start glusterd2 on them; they then catch up by themselves"
 	}
 	if len(affected) > 0 && riskOf(affected[0].volume) == unreachable {
 		p.Data += "; where only the daemon is down, its bricks still serve"
 	}
 	// Giving a peer up takes quorum, and is no first step while it may hold the only copy.
-	if f.storeFigures().Quorum && p.Severity != critical {
+	if f.storeFigures().Quorum && p.Severity != Critical {
 		p.Next += fmt.Sprintf("; if it is gone for good, 'glustercli peer remove --force %s'", offline[0])
 	}
 	return p
@@ -192,4 +193,9 @@ func nextStep(code api.HealthCode, volume string) string {
 		step = "run 'glustercli volume status %s'"
 	}
 	return fmt.Sprintf(step, volume)
+}
+
+// HealthStatuses lists them from best to worst.
+func HealthStatuses() []api.HealthStatus {
+	return []api.HealthStatus{api.HealthHealthy, api.HealthHealing, api.HealthDegraded, api.HealthUnavailable}
 }

@@ -1,4 +1,4 @@
-package glustercli
+package cliflag
 
 import (
 	"errors"
@@ -6,11 +6,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-// sizeFlag is a flag that holds bytes. It refuses zero, which the API would read
+// Size is a flag that holds bytes. It refuses zero, which the API would read
 // as no size at all.
-type sizeFlag uint64
+type Size uint64
 
-func (s *sizeFlag) Set(text string) error {
+// Set reads a size such as 10G.
+func (s *Size) Set(text string) error {
 	bytes, err := size.Parse(text)
 	if err != nil {
 		return err
@@ -18,15 +19,16 @@ func (s *sizeFlag) Set(text string) error {
 	if bytes == 0 {
 		return errors.New("the size must be above zero")
 	}
-	*s = sizeFlag(bytes)
+	*s = Size(bytes)
 	return nil
 }
 
-func (s *sizeFlag) String() string {
+func (s *Size) String() string {
 	if *s == 0 {
 		return ""
 	}
 	return size.Format(uint64(*s))
 }
 
-func (*sizeFlag) Type() string { return "SIZE" }
+// Type names the value in the help.
+func (*Size) Type() string { return "SIZE" }
