@@ -15,32 +15,33 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func (a *app) clusterBackup() *cobra.Command {
+func clusterBackup(build cli.Builder) *cobra.Command {
 	var path string
 	var cmd *cobra.Command
-	cmd = a.command("backup", "Back up the store on the peer that answers", 0, 0,
-		func(ctx context.Context, _ []string) error {
+	cmd = build.Command("backup", "Back up the store on the peer that answers", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
 			if cmd.Flags().Changed("output") {
-				return a.backUpToFile(ctx, path)
+				return backUpToFile(ctx, env, path)
 			}
-			b, err := a.client.CreateBackup(ctx)
+			b, err := env.Client.CreateBackup(ctx)
 			if err != nil {
 				return fmt.Errorf("make a backup: %w", err)
 			}
-			return a.done(b, "Made backup %s (%s) on the peer that answered. Pass --output to keep a copy elsewhere.", b.Name, size.Format(b.Size))
+			return env.Console.Done(b, "Made backup %s (%s) on the peer that answered. Pass --output to keep a copy elsewhere.", b.Name, size.Format(b.Size))
 		})
 	cmd.Flags().StringVarP(&path, "output", "o", "", "also download the backup to `FILE`; it holds the pool's secrets")
-	cmd.AddCommand(a.command("list", "List the backups of the peer that answers", 0, 0,
-		func(ctx context.Context, _ []string) error {
-			backups, err := a.client.Backups(ctx)
+	cmd.AddCommand(build.Command("list", "List the backups of the peer that answers", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			backups, err := env.Client.Backups(ctx)
 			if err != nil {
 				return fmt.Errorf("list the backups: %w", err)
 			}
-			return a.show(backups, func(p *output.Printer) { printBackups(p, backups) })
+			return env.Console.Show(backups, func(p *output.Printer) { printBackups(p, backups) })
 		}))
 	return cmd
 }
@@ -59,7 +60,7 @@ func printBackups(p *output.Printer, backups []api.Backup) {
 
 // backUpToFile makes a backup and downloads it. The file at path is replaced
 // only by a whole backup, which no other user can read at any time.
-func (a *app) backUpToFile(ctx context.Context, path string) error {
+func backUpToFile(ctx context.Context, env cli.Env, path string) error {
 	// An interrupt must not leave a part of the pool's secrets lying about.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -70,11 +71,11 @@ func (a *app) backUpToFile(ctx context.Context, path string) error {
 	}
 	defer func() { _ = file.Cleanup() }()
 
-	b, err := a.client.CreateBackup(ctx)
+	b, err := env.Client.CreateBackup(ctx)
 	if err != nil {
 		return fmt.Errorf("make a backup: %w", err)
 	}
-	n, err := a.client.DownloadBackup(ctx, b.Name, file)
+	n, err := env.Client.DownloadBackup(ctx, b.Name, file)
 	if err == nil && uint64(n) != b.Size {
 		err = fmt.Errorf("got %d of its %d bytes", n, b.Size)
 	}
@@ -84,7 +85,7 @@ func (a *app) backUpToFile(ctx context.Context, path string) error {
 	if err := file.CloseAtomicallyReplace(); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
-	return a.done(b, "Saved backup %s (%s) as %s. It holds the pool's secrets: keep it safe.", b.Name, size.Format(b.Size), path)
+	return env.Console.Done(b, "Saved backup %s (%s) as %s. It holds the pool's secrets: keep it safe.", b.Name, size.Format(b.Size), path)
 }
 
 func newPrivateFile(path string) (*renameio.PendingFile, error) {

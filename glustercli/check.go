@@ -10,23 +10,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func (a *app) clusterCheck() *cobra.Command {
-	return a.command("check", "Compare the records with every peer's disks and processes; fails on a problem", 0, 0,
-		func(ctx context.Context, _ []string) error {
-			peers, err := peerlist.Fetch(ctx, a.client)
+func clusterCheck(build cli.Builder) *cobra.Command {
+	return build.Command("check", "Compare the records with every peer's disks and processes; fails on a problem", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
-			check, err := a.client.Check(ctx)
+			check, err := env.Client.Check(ctx)
 			if err != nil {
 				return fmt.Errorf("check the cluster: %w", err)
 			}
-			if err := a.show(check, func(p *output.Printer) { printCheck(p, check, peers) }); err != nil || check.OK {
+			if err := env.Console.Show(check, func(p *output.Printer) { printCheck(p, check, peers) }); err != nil || check.OK {
 				return err
 			}
 			return fmt.Errorf("the check found problems: %d in all", len(check.Problems))
@@ -54,22 +55,22 @@ func printCheck(p *output.Printer, check api.Check, peers peerlist.List) {
 	p.List("Work in progress", notes)
 }
 
-func (a *app) clusterUnexplained() *cobra.Command {
-	return group("unexplained", "Deal with brick storage that no record explains",
-		a.unexplainedList(), a.unexplainedAdopt(), a.unexplainedDiscard())
+func clusterUnexplained(build cli.Builder) *cobra.Command {
+	return cli.Group("unexplained", "Deal with brick storage that no record explains",
+		unexplainedList(build), unexplainedAdopt(build), unexplainedDiscard(build))
 }
 
-func (a *app) unexplainedList() *cobra.Command {
-	return a.command("list", "List the storage, and the volumes that it describes", 0, 0, func(ctx context.Context, _ []string) error {
-		peers, err := peerlist.Fetch(ctx, a.client)
+func unexplainedList(build cli.Builder) *cobra.Command {
+	return build.Command("list", "List the storage, and the volumes that it describes", 0, 0, func(ctx context.Context, env cli.Env, _ []string) error {
+		peers, err := peerlist.Fetch(ctx, env.Client)
 		if err != nil {
 			return err
 		}
-		found, err := a.client.Unexplained(ctx)
+		found, err := env.Client.Unexplained(ctx)
 		if err != nil {
 			return fmt.Errorf("list unexplained storage: %w", err)
 		}
-		return a.show(found, func(p *output.Printer) { printUnexplained(p, found, peers) })
+		return env.Console.Show(found, func(p *output.Printer) { printUnexplained(p, found, peers) })
 	})
 }
 
@@ -98,27 +99,27 @@ func printUnexplained(p *output.Printer, found api.Unexplained, peers peerlist.L
 	p.List("Not searched", found.Unsearched)
 }
 
-func (a *app) unexplainedAdopt() *cobra.Command {
+func unexplainedAdopt(build cli.Builder) *cobra.Command {
 	var req api.AdoptRequest
-	cmd := a.command("adopt VOLUME", "Bring a volume back from its bricks, by name or id", 1, 1, func(ctx context.Context, args []string) error {
+	cmd := build.Command("adopt VOLUME", "Bring a volume back from its bricks, by name or id", 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
 		req.Volume = args[0]
-		v, err := a.client.Adopt(ctx, req)
+		v, err := env.Client.Adopt(ctx, req)
 		if err != nil {
 			return fmt.Errorf("adopt volume %s: %w", args[0], err)
 		}
-		return a.done(v, "Adopted volume %s, with %d of its %d bricks. Unless it runs, start it with 'glustercli volume start %[1]s'.", v.Name, v.Found, v.Bricks)
+		return env.Console.Done(v, "Adopted volume %s, with %d of its %d bricks. Unless it runs, start it with 'glustercli volume start %[1]s'.", v.Name, v.Found, v.Bricks)
 	})
 	cmd.Flags().BoolVarP(&req.Force, "force", "f", false, "go ahead with a quorum of the bricks, without the rest")
 	return cmd
 }
 
-func (a *app) unexplainedDiscard() *cobra.Command {
-	return a.command("discard PEER BRICK", "Destroy the storage of one brick; asks first", 2, 2, func(ctx context.Context, args []string) error {
-		peer, err := peerlist.FetchOne(ctx, a.client, args[0])
+func unexplainedDiscard(build cli.Builder) *cobra.Command {
+	return build.Command("discard PEER BRICK", "Destroy the storage of one brick; asks first", 2, 2, func(ctx context.Context, env cli.Env, args []string) error {
+		peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
 		if err != nil {
 			return err
 		}
-		found, err := a.client.Unexplained(ctx)
+		found, err := env.Client.Unexplained(ctx)
 		if err != nil {
 			return fmt.Errorf("list unexplained storage: %w", err)
 		}
@@ -132,12 +133,12 @@ func (a *app) unexplainedDiscard() *cobra.Command {
 		if s.VolumeName != "" {
 			whose = "volume " + s.VolumeName
 		}
-		if err := a.confirm(fmt.Sprintf("Destroy this brick of %s, and its data, which takes %s of %s on %s?", whose, size.Format(s.Size), s.Device, peer.Name)); err != nil {
+		if err := env.Console.Confirm(fmt.Sprintf("Destroy this brick of %s, and its data, which takes %s of %s on %s?", whose, size.Format(s.Size), s.Device, peer.Name)); err != nil {
 			return err
 		}
-		if err := a.client.Discard(ctx, peer.ID, s.BrickID); err != nil {
+		if err := env.Client.Discard(ctx, peer.ID, s.BrickID); err != nil {
 			return fmt.Errorf("discard brick %s: %w", s.BrickID, err)
 		}
-		return a.done(s, "Discarded brick %s of %s.", s.BrickID, peer.Name)
+		return env.Console.Done(s, "Discarded brick %s of %s.", s.BrickID, peer.Name)
 	})
 }

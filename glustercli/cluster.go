@@ -11,27 +11,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
 )
 
-func (a *app) clusterCommand() *cobra.Command {
-	return group("cluster", "Look after the store that holds the pool's state",
-		a.clusterCheck(), a.clusterUnexplained(),
-		a.clusterStatus(), a.clusterVoters(), a.clusterRollout(), a.clusterBackup())
+func clusterCommand(build cli.Builder) *cobra.Command {
+	return cli.Group("cluster", "Look after the store that holds the pool's state",
+		clusterCheck(build), clusterUnexplained(build),
+		clusterStatusCommand(build), clusterVoters(build), clusterRollout(build), clusterBackup(build))
 }
 
-func (a *app) clusterStatus() *cobra.Command {
-	return a.command("status", "Show the store's quorum and each peer's part in it", 0, 0,
-		func(ctx context.Context, _ []string) error {
-			s, err := a.client.ClusterStatus(ctx)
+func clusterStatusCommand(build cli.Builder) *cobra.Command {
+	return build.Command("status", "Show the store's quorum and each peer's part in it", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			s, err := env.Client.ClusterStatus(ctx)
 			if err != nil {
 				return fmt.Errorf("get the cluster's status: %w", err)
 			}
 			if s.Stale {
-				a.warnStale()
+				env.Console.WarnStale()
 			}
-			return a.show(s, func(p *output.Printer) { printClusterStatus(p, s) })
+			return env.Console.Show(s, func(p *output.Printer) { printClusterStatus(p, s) })
 		})
 }
 
@@ -77,18 +79,18 @@ func printClusterStatus(p *output.Printer, s api.ClusterStatus) {
 	p.Table(peers)
 }
 
-func (a *app) clusterVoters() *cobra.Command {
-	return a.command("voters COUNT", "Set how many peers vote in the store: 1, 3 or 5", 1, 1,
-		func(ctx context.Context, args []string) error {
+func clusterVoters(build cli.Builder) *cobra.Command {
+	return build.Command("voters COUNT", "Set how many peers vote in the store: 1, 3 or 5", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			count, err := strconv.Atoi(args[0])
 			if err != nil {
 				return fmt.Errorf("%q is not a number of voters: use 1, 3 or 5", args[0])
 			}
-			s, err := a.client.SetVoters(ctx, count)
+			s, err := env.Client.SetVoters(ctx, count)
 			if err != nil {
 				return fmt.Errorf("set the voters to %d: %w", count, err)
 			}
-			return a.show(s, func(p *output.Printer) {
+			return env.Console.Show(s, func(p *output.Printer) {
 				printClusterStatus(p, s)
 				if s.Voters != s.DesiredVoters {
 					p.Line("\nThe change is recorded but not complete. Follow it with 'glustercli cluster status'.")
@@ -97,49 +99,59 @@ func (a *app) clusterVoters() *cobra.Command {
 		})
 }
 
-func (a *app) clusterRollout() *cobra.Command {
+func clusterRollout(build cli.Builder) *cobra.Command {
 	var bricks, allowDowntime bool
-	var flags waitFlags
-	// report runs first and prints its answer, or with --wait the final one.
-	report := func(ctx context.Context, what string, first func(context.Context) (api.Rollout, error)) error {
-		r, err := first(ctx)
-		if err != nil {
-			return fmt.Errorf("%s the rollout: %w", what, err)
-		}
-		if flags.wait && (a.stale || r.State == api.RolloutRunning || r.State == api.RolloutBlocked) {
-			if r, err = a.awaitRollout(ctx, flags.within); err != nil {
-				return fmt.Errorf("wait for the rollout: %w", err)
+	var flags poll.Flags
+	cmd := build.Command("rollout", "Restart the daemons one at a time; bricks keep running unless --bricks", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			r, err := startRollout(ctx, env, bricks, allowDowntime)
+			if err != nil {
+				return fmt.Errorf("start the rollout: %w", err)
 			}
-		}
-		return a.done(r, "Rollout: %s", rolloutLine(r))
-	}
-	start := func(ctx context.Context) (api.Rollout, error) {
-		switch {
-		case bricks && allowDowntime:
-			if err := a.confirmInPerson("Restart every brick, with a short outage of the volumes that cannot spare one?"); err != nil {
-				return api.Rollout{}, err
-			}
-			fallthrough
-		case bricks:
-			return a.client.StartBrickRollout(ctx, allowDowntime)
-		case allowDowntime:
-			return api.Rollout{}, errors.New("--allow-downtime applies only with --bricks")
-		}
-		return a.client.StartRollout(ctx)
-	}
-	cmd := a.command("rollout", "Restart the daemons one at a time; bricks keep running unless --bricks", 0, 0,
-		func(ctx context.Context, _ []string) error { return report(ctx, "start", start) })
+			return showRollout(ctx, env, r, flags)
+		})
 	cmd.Flags().BoolVar(&bricks, "bricks", false, "restart the GlusterFS processes too, waiting for heal between peers")
 	cmd.Flags().BoolVar(&allowDowntime, "allow-downtime", false, "with --bricks, accept a short outage of volumes that cannot spare a brick")
-	cmd.AddCommand(a.command("status", "Show how far the rollout has come", 0, 0,
-		func(ctx context.Context, _ []string) error { return report(ctx, "get", a.client.Rollout) }))
-	flags.declare(cmd, "the rollout is done")
+	cmd.AddCommand(build.Command("status", "Show how far the rollout has come", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			r, err := env.Client.Rollout(ctx)
+			if err != nil {
+				return fmt.Errorf("get the rollout: %w", err)
+			}
+			return showRollout(ctx, env, r, flags)
+		}))
+	flags.Register(cmd, "the rollout is done")
 	return cmd
 }
 
-func (a *app) awaitRollout(ctx context.Context, within time.Duration) (r api.Rollout, err error) {
-	err = a.poll(ctx, within, func(ctx context.Context) (ended bool, state string, err error) {
-		r, err = a.client.Rollout(ctx)
+func startRollout(ctx context.Context, env cli.Env, bricks, allowDowntime bool) (api.Rollout, error) {
+	switch {
+	case bricks && allowDowntime:
+		if err := env.Console.ConfirmInPerson("Restart every brick, with a short outage of the volumes that cannot spare one?"); err != nil {
+			return api.Rollout{}, err
+		}
+		fallthrough
+	case bricks:
+		return env.Client.StartBrickRollout(ctx, allowDowntime)
+	case allowDowntime:
+		return api.Rollout{}, errors.New("--allow-downtime applies only with --bricks")
+	}
+	return env.Client.StartRollout(ctx)
+}
+
+// showRollout prints r, or with --wait the rollout as it has ended.
+func showRollout(ctx context.Context, env cli.Env, r api.Rollout, flags poll.Flags) (err error) {
+	if flags.Wait && (env.Console.Stale() || r.State == api.RolloutRunning || r.State == api.RolloutBlocked) {
+		if r, err = awaitRollout(ctx, env, flags.Within); err != nil {
+			return fmt.Errorf("wait for the rollout: %w", err)
+		}
+	}
+	return env.Console.Done(r, "Rollout: %s", rolloutLine(r))
+}
+
+func awaitRollout(ctx context.Context, env cli.Env, within time.Duration) (r api.Rollout, err error) {
+	err = env.Poller.Until(ctx, within, func(ctx context.Context) (ended bool, state string, err error) {
+		r, err = env.Client.Rollout(ctx)
 		return r.State == api.RolloutDone || r.State == api.RolloutIdle, rolloutLine(r), err
 	})
 	if err == nil && r.State != api.RolloutDone {

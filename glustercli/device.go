@@ -10,18 +10,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func (a *app) deviceCommand() *cobra.Command {
-	return group("device", "Manage the storage that bricks are made from",
-		a.deviceAdd(), a.deviceList("list"), a.deviceList("info"),
-		a.deviceSetState("enable", "Allow new bricks on a device", api.DeviceEnabled),
-		a.deviceSetState("disable", "Keep new bricks off a device; those on it go on working", api.DeviceDisabled),
-		a.deviceResize(), a.deviceRemove(), a.deviceDrain())
+func deviceCommand(build cli.Builder) *cobra.Command {
+	return cli.Group("device", "Manage the storage that bricks are made from",
+		deviceAdd(build), deviceList(build, "list"), deviceList(build, "info"),
+		deviceSetState(build, "enable", "Allow new bricks on a device", api.DeviceEnabled),
+		deviceSetState(build, "disable", "Keep new bricks off a device; those on it go on working", api.DeviceDisabled),
+		deviceResize(build), deviceRemove(build), deviceDrain(build))
 }
 
 func devicePath(arg string) (string, error) {
@@ -32,82 +33,82 @@ func devicePath(arg string) (string, error) {
 }
 
 // deviceAction returns a command that acts on one device of one peer.
-func (a *app) deviceAction(verb, short string, do func(ctx context.Context, peer api.Peer, device string) error) *cobra.Command {
-	return a.command(verb+" PEER DEVICE", short, 2, 2, func(ctx context.Context, args []string) error {
+func deviceAction(build cli.Builder, verb, short string, do func(ctx context.Context, env cli.Env, peer api.Peer, device string) error) *cobra.Command {
+	return build.Command(verb+" PEER DEVICE", short, 2, 2, func(ctx context.Context, env cli.Env, args []string) error {
 		device, err := devicePath(args[1])
 		if err != nil {
 			return err
 		}
-		peer, err := peerlist.FetchOne(ctx, a.client, args[0])
+		peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
 		if err != nil {
 			return err
 		}
-		if err := do(ctx, peer, device); err != nil {
+		if err := do(ctx, env, peer, device); err != nil {
 			return fmt.Errorf("%s device %s of %s: %w", verb, device, peer.Name, err)
 		}
 		return nil
 	})
 }
 
-func (a *app) deviceSetState(verb, short string, state api.DeviceState) *cobra.Command {
-	return a.deviceAction(verb, short, func(ctx context.Context, peer api.Peer, device string) error {
+func deviceSetState(build cli.Builder, verb, short string, state api.DeviceState) *cobra.Command {
+	return deviceAction(build, verb, short, func(ctx context.Context, env cli.Env, peer api.Peer, device string) error {
 		// The change has an empty answer, and a read after it could fail a
 		// command that has done its work.
-		record, err := a.client.Device(ctx, peer.ID, device)
+		record, err := env.Client.Device(ctx, peer.ID, device)
 		if err != nil {
 			return err
 		}
-		if err := a.client.SetDeviceState(ctx, peer.ID, device, state); err != nil {
+		if err := env.Client.SetDeviceState(ctx, peer.ID, device, state); err != nil {
 			return err
 		}
 		record.State = state
-		return a.done(record, "Device %s of %s is %s.", device, peer.Name, state)
+		return env.Console.Done(record, "Device %s of %s is %s.", device, peer.Name, state)
 	})
 }
 
-func (a *app) deviceRemove() *cobra.Command {
+func deviceRemove(build cli.Builder) *cobra.Command {
 	var force bool
-	cmd := a.deviceAction("remove", "Drop a device that holds no bricks",
-		func(ctx context.Context, peer api.Peer, device string) error {
-			record, err := a.client.Device(ctx, peer.ID, device)
+	cmd := deviceAction(build, "remove", "Drop a device that holds no bricks",
+		func(ctx context.Context, env cli.Env, peer api.Peer, device string) error {
+			record, err := env.Client.Device(ctx, peer.ID, device)
 			if err != nil {
 				return err
 			}
-			remove := a.client.RemoveDevice
+			remove := env.Client.RemoveDevice
 			if force {
-				if err := a.confirm(fmt.Sprintf("Give up device %s of %s for good, with any bricks on it?", device, peer.Name)); err != nil {
+				if err := env.Console.Confirm(fmt.Sprintf("Give up device %s of %s for good, with any bricks on it?", device, peer.Name)); err != nil {
 					return err
 				}
-				remove = a.client.ForceRemoveDevice
+				remove = env.Client.ForceRemoveDevice
 			}
 			if err := remove(ctx, peer.ID, device); err != nil {
 				return err
 			}
-			return a.done(record, "Removed device %s of %s.", device, peer.Name)
+			return env.Console.Done(record, "Removed device %s of %s.", device, peer.Name)
 		})
 	cmd.Flags().BoolVarP(&force, "force", "f", false, "give up a dead disk, bricks and all; asks first")
 	return cmd
 }
 
-func (a *app) deviceList(verb string) *cobra.Command {
-	return a.command(verb+" [PEER]", "List devices and their space", 0, 1, func(ctx context.Context, args []string) error {
-		peers, err := peerlist.Fetch(ctx, a.client)
+func deviceList(build cli.Builder, verb string) *cobra.Command {
+	return build.Command(verb+" [PEER]", "List devices and their space", 0, 1, func(ctx context.Context, env cli.Env, args []string) error {
+		peers, err := peerlist.Fetch(ctx, env.Client)
 		if err != nil {
 			return err
 		}
-		list := a.client.Devices
+		list := env.Client.Devices
 		if len(args) == 1 {
 			peer, err := peers.Find(args[0])
 			if err != nil {
 				return err
 			}
-			list = func(ctx context.Context) ([]api.Device, error) { return a.client.PeerDevices(ctx, peer.ID) }
+			list = func(ctx context.Context) ([]api.Device, error) { return env.Client.PeerDevices(ctx, peer.ID) }
 		}
 		devices, err := list(ctx)
 		if err != nil {
 			return fmt.Errorf("list the devices: %w", err)
 		}
-		return a.show(devices, func(p *output.Printer) { printDevices(p, devices, peers) })
+		return env.Console.Show(devices, func(p *output.Printer) { printDevices(p, devices, peers) })
 	})
 }
 

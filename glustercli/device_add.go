@@ -9,24 +9,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func (a *app) deviceAdd() *cobra.Command {
+func deviceAdd(build cli.Builder) *cobra.Command {
 	var req api.DeviceAddRequest
-	cmd := a.command("add PEER[,PEER...] DEVICE", "Register a blank disk or a directory, on one peer or several", 2, 2,
-		func(ctx context.Context, args []string) (err error) {
+	cmd := build.Command("add PEER[,PEER...] DEVICE", "Register a blank disk or a directory, on one peer or several", 2, 2,
+		func(ctx context.Context, env cli.Env, args []string) (err error) {
 			if req.Device, err = devicePath(args[1]); err != nil {
 				return err
 			}
 			if req.Provisioner = strings.ToLower(req.Provisioner); req.Provisioner == "" {
 				req.Provisioner = provisionerFor(req.Device)
 			}
-			return a.onDevices(ctx, args[0], func(peer api.Peer) (api.Device, string, error) {
-				d, err := a.client.AddDevice(ctx, peer.ID, req)
+			return onDevices(ctx, env, args[0], func(peer api.Peer) (api.Device, string, error) {
+				d, err := env.Client.AddDevice(ctx, peer.ID, req)
 				if err != nil {
 					return d, "", fmt.Errorf("add %s device %s of %s: %w", req.Provisioner, req.Device, peer.Name, err)
 				}
@@ -58,8 +59,8 @@ func provisionerFor(device string) string {
 
 // onDevices acts on each peer of a list with commas. It goes on past one that
 // fails, and shows the devices and lines that the others gave.
-func (a *app) onDevices(ctx context.Context, list string, do func(api.Peer) (_ api.Device, line string, _ error)) error {
-	peers, err := peerlist.Fetch(ctx, a.client)
+func onDevices(ctx context.Context, env cli.Env, list string, do func(api.Peer) (_ api.Device, line string, _ error)) error {
+	peers, err := peerlist.Fetch(ctx, env.Client)
 	if err != nil {
 		return err
 	}
@@ -85,5 +86,5 @@ func (a *app) onDevices(ctx context.Context, list string, do func(api.Peer) (_ a
 	if strings.Contains(list, ",") {
 		object = devices
 	}
-	return errors.Join(failures, a.show(object, func(p *output.Printer) { p.Lines(lines) }))
+	return errors.Join(failures, env.Console.Show(object, func(p *output.Printer) { p.Lines(lines) }))
 }

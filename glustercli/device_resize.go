@@ -10,13 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func (a *app) deviceResize() *cobra.Command {
+func deviceResize(build cli.Builder) *cobra.Command {
 	var flagged string
-	cmd := a.command("resize PEER[,PEER...] DEVICE SIZE|max", "Change the cap on a device, or lift it", 2, 3,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("resize PEER[,PEER...] DEVICE SIZE|max", "Change the cap on a device, or lift it", 2, 3,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			device, err := devicePath(args[1])
 			if err != nil {
 				return err
@@ -25,8 +26,8 @@ func (a *app) deviceResize() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.onDevices(ctx, args[0], func(peer api.Peer) (api.Device, string, error) {
-				d, err := a.client.ResizeDevice(ctx, peer.ID, device, limit)
+			return onDevices(ctx, env, args[0], func(peer api.Peer) (api.Device, string, error) {
+				d, err := env.Client.ResizeDevice(ctx, peer.ID, device, limit)
 				if err != nil {
 					return d, "", fmt.Errorf("resize device %s of %s: %w", device, peer.Name, err)
 				}

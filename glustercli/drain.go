@@ -11,63 +11,65 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
 )
 
 // drainFlags choose what a drain command does.
 type drainFlags struct {
 	status, cancel bool
-	waitFlags
+	poll.Flags
 }
 
 func (f *drainFlags) declare(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&f.status, "status", false, "only show how far the drain has come")
 	cmd.Flags().BoolVar(&f.cancel, "cancel", false, "end the drain and allow new bricks again; moved bricks stay moved")
-	f.waitFlags.declare(cmd, "the drain is done")
+	f.Flags.Register(cmd, "the drain is done")
 	cmd.MarkFlagsMutuallyExclusive("status", "cancel")
 	cmd.MarkFlagsMutuallyExclusive("wait", "cancel")
 	return cmd
 }
 
-func (a *app) peerDrain() *cobra.Command {
+func peerDrain(build cli.Builder) *cobra.Command {
 	var flags drainFlags
-	return flags.declare(a.command("drain PEER", "Move a peer's bricks and its vote to other peers", 1, 1,
-		func(ctx context.Context, args []string) error {
-			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
+	return flags.declare(build.Command("drain PEER", "Move a peer's bricks and its vote to other peers", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
 			if err != nil {
 				return err
 			}
-			if err := a.drain(ctx, flags, peer, ""); err != nil {
+			if err := drain(ctx, env, flags, peer, ""); err != nil {
 				return fmt.Errorf("drain peer %s: %w", peer.Name, err)
 			}
 			return nil
 		}))
 }
 
-func (a *app) deviceDrain() *cobra.Command {
+func deviceDrain(build cli.Builder) *cobra.Command {
 	var flags drainFlags
-	return flags.declare(a.deviceAction("drain", "Move a device's bricks to other devices",
-		func(ctx context.Context, peer api.Peer, device string) error {
-			return a.drain(ctx, flags, peer, device)
+	return flags.declare(deviceAction(build, "drain", "Move a device's bricks to other devices",
+		func(ctx context.Context, env cli.Env, peer api.Peer, device string) error {
+			return drain(ctx, env, flags, peer, device)
 		}))
 }
 
-func (a *app) drain(ctx context.Context, flags drainFlags, peer api.Peer, device string) error {
-	call := a.client.StartDrain
+func drain(ctx context.Context, env cli.Env, flags drainFlags, peer api.Peer, device string) error {
+	call := env.Client.StartDrain
 	if flags.status {
-		call = a.client.Drain
+		call = env.Client.Drain
 	} else if flags.cancel {
-		call = a.client.CancelDrain
+		call = env.Client.CancelDrain
 	}
 	drain, err := call(ctx, peer.ID, device)
-	if err == nil && flags.wait {
-		drain, err = a.awaitDrain(ctx, peer, device, flags.within)
+	if err == nil && flags.Wait {
+		drain, err = awaitDrain(ctx, env, peer, device, flags.Within)
 	}
 	if err != nil {
 		return err
 	}
-	return a.show(drain, func(p *output.Printer) {
+	return env.Console.Show(drain, func(p *output.Printer) {
 		p.Line("Drain of %s: %s; %s.", strings.TrimSuffix(peer.Name+":"+device, ":"), drain.State, drain.Message)
 		var left []string
 		for _, b := range drain.Bricks {
@@ -79,9 +81,9 @@ func (a *app) drain(ctx context.Context, flags drainFlags, peer api.Peer, device
 	})
 }
 
-func (a *app) awaitDrain(ctx context.Context, peer api.Peer, device string, within time.Duration) (d api.Drain, err error) {
-	err = a.poll(ctx, within, func(ctx context.Context) (ended bool, state string, err error) {
-		d, err = a.client.Drain(ctx, peer.ID, device)
+func awaitDrain(ctx context.Context, env cli.Env, peer api.Peer, device string, within time.Duration) (d api.Drain, err error) {
+	err = env.Poller.Until(ctx, within, func(ctx context.Context) (ended bool, state string, err error) {
+		d, err = env.Client.Drain(ctx, peer.ID, device)
 		state = fmt.Sprintf("%s (%s)", d.State, d.Message)
 		if i := slices.IndexFunc(d.Bricks, func(b api.DrainBrick) bool { return b.State == api.DrainBlocked }); i >= 0 {
 			state += fmt.Sprintf("; %s: %s", d.Bricks[i].Volume, d.Bricks[i].Message)

@@ -9,26 +9,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 )
 
-func (a *app) eventsCommand() *cobra.Command {
-	return group("events", "List the pool's events, and manage the webhooks that get them",
-		a.eventsList(), a.webhooksList(), a.webhookAdd(), a.webhookTest(), a.webhookDelete())
+func eventsCommand(build cli.Builder) *cobra.Command {
+	return cli.Group("events", "List the pool's events, and manage the webhooks that get them",
+		eventsList(build), webhooksList(build), webhookAdd(build), webhookTest(build), webhookDelete(build))
 }
 
-func (a *app) eventsList() *cobra.Command {
+func eventsList(build cli.Builder) *cobra.Command {
 	var limit int
-	cmd := a.command("list", "List the pool's recent events, oldest first", 0, 0,
-		func(ctx context.Context, _ []string) error {
+	cmd := build.Command("list", "List the pool's recent events, oldest first", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
 			if limit < 0 {
 				return errors.New("--limit cannot be negative; 0 lists all")
 			}
-			events, err := a.client.Events(ctx, limit)
+			events, err := env.Client.Events(ctx, limit)
 			if err != nil {
 				return fmt.Errorf("list the events: %w", err)
 			}
-			return a.show(events, func(p *output.Printer) { printEvents(p, events) })
+			return env.Console.Show(events, func(p *output.Printer) { printEvents(p, events) })
 		})
 	cmd.Flags().IntVarP(&limit, "limit", "n", 0, "list only the newest `COUNT` events")
 	return cmd
@@ -46,13 +47,13 @@ func printEvents(p *output.Printer, events []api.Event) {
 	p.Table(t)
 }
 
-func (a *app) webhooksList() *cobra.Command {
-	return a.command("webhooks", "List the webhooks", 0, 0, func(ctx context.Context, _ []string) error {
-		urls, err := a.client.Webhooks(ctx)
+func webhooksList(build cli.Builder) *cobra.Command {
+	return build.Command("webhooks", "List the webhooks", 0, 0, func(ctx context.Context, env cli.Env, _ []string) error {
+		urls, err := env.Client.Webhooks(ctx)
 		if err != nil {
 			return fmt.Errorf("list the webhooks: %w", err)
 		}
-		return a.show(urls, func(p *output.Printer) {
+		return env.Console.Show(urls, func(p *output.Printer) {
 			if len(urls) == 0 {
 				p.Line("No webhooks. Add one with 'glustercli events webhook-add URL'.")
 			}
@@ -64,11 +65,11 @@ func (a *app) webhooksList() *cobra.Command {
 }
 
 // webhookCommand returns a command that takes a webhook's URL and credential.
-func (a *app) webhookCommand(use, short string, do func(context.Context, api.Webhook) error) *cobra.Command {
+func webhookCommand(build cli.Builder, use, short string, do func(context.Context, cli.Env, api.Webhook) error) *cobra.Command {
 	var hook api.Webhook
-	cmd := a.command(use, short, 1, 1, func(ctx context.Context, args []string) error {
+	cmd := build.Command(use, short, 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
 		hook.URL = args[0]
-		return do(ctx, hook)
+		return do(ctx, env, hook)
 	})
 	cmd.Flags().StringVarP(&hook.Token, "bearer-token", "t", "", "send `TOKEN` with each event")
 	// As in GlusterD2, this hides the global flag of that name.
@@ -76,29 +77,29 @@ func (a *app) webhookCommand(use, short string, do func(context.Context, api.Web
 	return cmd
 }
 
-func (a *app) webhookAdd() *cobra.Command {
-	return a.webhookCommand("webhook-add URL", "Have every later event posted to a URL", func(ctx context.Context, hook api.Webhook) error {
-		if err := a.client.AddWebhook(ctx, hook); err != nil {
+func webhookAdd(build cli.Builder) *cobra.Command {
+	return webhookCommand(build, "webhook-add URL", "Have every later event posted to a URL", func(ctx context.Context, env cli.Env, hook api.Webhook) error {
+		if err := env.Client.AddWebhook(ctx, hook); err != nil {
 			return fmt.Errorf("add the webhook: %w", err)
 		}
-		return a.done(map[string]string{"url": hook.URL}, "Added webhook %s.", hook.URL)
+		return env.Console.Done(map[string]string{"url": hook.URL}, "Added webhook %s.", hook.URL)
 	})
 }
 
-func (a *app) webhookTest() *cobra.Command {
-	return a.webhookCommand("webhook-test URL", "Have every online peer post a test event to a URL", func(ctx context.Context, hook api.Webhook) error {
-		if err := a.client.TestWebhook(ctx, hook); err != nil {
+func webhookTest(build cli.Builder) *cobra.Command {
+	return webhookCommand(build, "webhook-test URL", "Have every online peer post a test event to a URL", func(ctx context.Context, env cli.Env, hook api.Webhook) error {
+		if err := env.Client.TestWebhook(ctx, hook); err != nil {
 			return fmt.Errorf("test the webhook: %w", err)
 		}
-		return a.done(map[string]string{"url": hook.URL}, "Every online peer delivered a test event to %s.", hook.URL)
+		return env.Console.Done(map[string]string{"url": hook.URL}, "Every online peer delivered a test event to %s.", hook.URL)
 	})
 }
 
-func (a *app) webhookDelete() *cobra.Command {
-	return a.command("webhook-del URL", "Stop posting events to a URL", 1, 1, func(ctx context.Context, args []string) error {
-		if err := a.client.DeleteWebhook(ctx, args[0]); err != nil {
+func webhookDelete(build cli.Builder) *cobra.Command {
+	return build.Command("webhook-del URL", "Stop posting events to a URL", 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
+		if err := env.Client.DeleteWebhook(ctx, args[0]); err != nil {
 			return fmt.Errorf("delete the webhook: %w", err)
 		}
-		return a.done(map[string]string{"url": args[0]}, "Deleted webhook %s.", args[0])
+		return env.Console.Done(map[string]string{"url": args[0]}, "Deleted webhook %s.", args[0])
 	})
 }

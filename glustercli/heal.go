@@ -10,43 +10,45 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
 )
 
-func (a *app) volumeHeal() *cobra.Command {
-	return group("heal", "See and hasten the healing of a volume's copies",
-		a.healStart("index", "Heal what the bricks know to be pending"),
-		a.healStart("full", "Compare every file of the volume, and heal what differs"),
-		a.healInfo(), a.healSplitBrain())
+func volumeHeal(build cli.Builder) *cobra.Command {
+	return cli.Group("heal", "See and hasten the healing of a volume's copies",
+		healStart(build, "index", "Heal what the bricks know to be pending"),
+		healStart(build, "full", "Compare every file of the volume, and heal what differs"),
+		healInfo(build), healSplitBrain(build))
 }
 
-func (a *app) healStart(kind, short string) *cobra.Command {
-	var flags waitFlags
-	cmd := a.command(kind+" VOLUME", short, 1, 1, func(ctx context.Context, args []string) error {
+func healStart(build cli.Builder, kind, short string) *cobra.Command {
+	var flags poll.Flags
+	cmd := build.Command(kind+" VOLUME", short, 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
 		name, full := args[0], kind == "full"
-		if err := a.client.Heal(ctx, name, full); err != nil {
+		if err := env.Client.Heal(ctx, name, full); err != nil {
 			return fmt.Errorf("heal volume %s: %w", name, err)
 		}
 		result := map[string]string{"volume": name, "type": kind}
-		if !flags.wait {
-			return a.done(result, "Started the %s heal of volume %s. Follow it with 'glustercli volume wait %[2]s'.", kind, name)
+		if !flags.Wait {
+			return env.Console.Done(result, "Started the %s heal of volume %s. Follow it with 'glustercli volume wait %[2]s'.", kind, name)
 		}
-		if _, err := a.awaitHealth(ctx, name, api.HealthHealthy, flags.within); err != nil {
+		if _, err := awaitHealth(ctx, env, name, api.HealthHealthy, flags.Within); err != nil {
 			return err
 		}
 		if full {
-			return a.done(result, "Volume %s is Healthy. GlusterFS does not say when its comparison ends, so that may still find more.", name)
+			return env.Console.Done(result, "Volume %s is Healthy. GlusterFS does not say when its comparison ends, so that may still find more.", name)
 		}
-		return a.done(result, "Volume %s is Healthy.", name)
+		return env.Console.Done(result, "Volume %s is Healthy.", name)
 	})
-	flags.declare(cmd, "nothing is known to wait for healing")
+	flags.Register(cmd, "nothing is known to wait for healing")
 	return cmd
 }
 
-func (a *app) healInfo() *cobra.Command {
+func healInfo(build cli.Builder) *cobra.Command {
 	var summary, splitBrain bool
-	cmd := a.command("info VOLUME", "List what waits to be healed", 1, 1, func(ctx context.Context, args []string) error {
+	cmd := build.Command("info VOLUME", "List what waits to be healed", 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
 		view := api.HealViewPending
 		switch {
 		case summary && splitBrain:
@@ -56,15 +58,15 @@ func (a *app) healInfo() *cobra.Command {
 		case splitBrain:
 			view = api.HealViewSplitBrain
 		}
-		peers, err := peerlist.Fetch(ctx, a.client)
+		peers, err := peerlist.Fetch(ctx, env.Client)
 		if err != nil {
 			return err
 		}
-		bricks, err := a.client.HealInfo(ctx, args[0], view)
+		bricks, err := env.Client.HealInfo(ctx, args[0], view)
 		if err != nil {
 			return fmt.Errorf("get the heal state of volume %s: %w", args[0], err)
 		}
-		return a.show(bricks, func(p *output.Printer) { printHeal(p, bricks, peers, summary) })
+		return env.Console.Show(bricks, func(p *output.Printer) { printHeal(p, bricks, peers, summary) })
 	})
 	cmd.Flags().BoolVar(&summary, "info-summary", false, "show counts alone")
 	cmd.Flags().BoolVar(&splitBrain, "split-brain-info", false, "list only the files in split-brain")
@@ -100,13 +102,13 @@ func printHeal(p *output.Printer, bricks []api.BrickHeal, peers peerlist.List, s
 	}
 }
 
-func (a *app) healSplitBrain() *cobra.Command {
+func healSplitBrain(build cli.Builder) *cobra.Command {
 	var (
 		bigger, latest bool
 		source         string
 		req            api.SplitBrainRequest
 	)
-	cmd := a.command("split-brain VOLUME", "Choose the copy that overwrites the others", 1, 1, func(ctx context.Context, args []string) error {
+	cmd := build.Command("split-brain VOLUME", "Choose the copy that overwrites the others", 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
 		var policy api.SplitBrainPolicy
 		switch {
 		case bigger && !latest && source == "":
@@ -115,7 +117,7 @@ func (a *app) healSplitBrain() *cobra.Command {
 			policy = api.PolicyLatestMtime
 		case source != "" && !bigger && !latest:
 			policy = api.PolicySourceBrick
-			peers, err := peerlist.Fetch(ctx, a.client)
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
@@ -134,13 +136,13 @@ func (a *app) healSplitBrain() *cobra.Command {
 			}
 			what = "every file of " + source
 		}
-		if err := a.confirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", what)); err != nil {
+		if err := env.Console.ConfirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", what)); err != nil {
 			return err
 		}
-		if err := a.client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
+		if err := env.Client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
 			return fmt.Errorf("resolve split-brain in volume %s: %w", args[0], err)
 		}
-		return a.done(req, "Resolved the split-brain of %s.", what)
+		return env.Console.Done(req, "Resolved the split-brain of %s.", what)
 	})
 	cmd.Flags().BoolVar(&bigger, "bigger-file", false, "keep the longest copy")
 	cmd.Flags().BoolVar(&latest, "latest-mtime", false, "keep the copy that was changed last")

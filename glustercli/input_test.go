@@ -32,7 +32,7 @@ func TestEveryNumberIsDecimalWhateverZerosLeadIt(t *testing.T) {
 			walk(sub)
 		}
 	}
-	walk(newApp(Process{}).rootCommand())
+	walk(Command())
 	assert.Greater(t, flags, 10)
 
 	r := newPool(t).run(t, "volume create data replica 010 --size 010M", "")

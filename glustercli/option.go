@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
@@ -25,22 +26,22 @@ func levelFlags(cmd *cobra.Command, levels *api.OptionLevels) {
 	cmd.Flags().BoolVar(&levels.AllowDeprecated, "deprecated", false, "allow deprecated options")
 }
 
-func (a *app) volumeSet() *cobra.Command {
+func volumeSet(build cli.Builder) *cobra.Command {
 	var req api.OptionSetRequest
-	cmd := a.command("set {VOLUME | all} {KEY VALUE... | -}", "Set options or groups on a volume, or cluster options", 2, unlimited,
-		func(ctx context.Context, args []string) (err error) {
-			if req.Options, err = a.optionArguments(args[1:]); err != nil {
+	cmd := build.Command("set {VOLUME | all} {KEY VALUE... | -}", "Set options or groups on a volume, or cluster options", 2, cli.Unlimited,
+		func(ctx context.Context, env cli.Env, args []string) (err error) {
+			if req.Options, err = optionArguments(args[1:], env.Console.Stdin); err != nil {
 				return err
 			}
 			names := strings.Join(slices.Sorted(maps.Keys(req.Options)), ", ")
 			if args[0] == everything {
-				return a.setClusterOptions(ctx, req.Options, "Set "+names)
+				return setClusterOptions(ctx, env, req.Options, "Set "+names)
 			}
-			v, err := a.client.SetVolumeOptions(ctx, args[0], req)
+			v, err := env.Client.SetVolumeOptions(ctx, args[0], req)
 			if err != nil {
 				return fmt.Errorf("set options of volume %s: %w", args[0], err)
 			}
-			return a.showChanged(v, "Set "+names)
+			return showChanged(env, v, "Set "+names)
 		})
 	cmd.Example = `  glustercli volume set data performance.write-behind off
   glustercli volume set data 'auth.allow: 192.0.2.*' io-thread-count=32
@@ -52,39 +53,39 @@ func (a *app) volumeSet() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printOptionNotes(v api.Volume) {
+func printOptionNotes(env cli.Env, v api.Volume) {
 	for _, note := range v.OptionNotes {
-		a.stderr.Line("Note: %s.", note)
+		env.Console.Stderr.Line("Note: %s.", note)
 	}
 }
 
-func (a *app) showChanged(v api.Volume, did string) error {
-	a.printOptionNotes(v)
-	return a.show(v, func(p *output.Printer) {
+func showChanged(env cli.Env, v api.Volume, did string) error {
+	printOptionNotes(env, v)
+	return env.Console.Show(v, func(p *output.Printer) {
 		p.Line("%s on volume %s. It is %s.", did, v.Name, v.Health.Status)
 		printReasons(p, v.Health)
 	})
 }
 
-func (a *app) setClusterOptions(ctx context.Context, values map[string]string, did string) error {
-	all, err := a.client.SetClusterOptions(ctx, values)
+func setClusterOptions(ctx context.Context, env cli.Env, values map[string]string, did string) error {
+	all, err := env.Client.SetClusterOptions(ctx, values)
 	if err != nil {
 		return fmt.Errorf("set cluster options: %w", err)
 	}
-	return a.done(all, "%s on the cluster.", did)
+	return env.Console.Done(all, "%s on the cluster.", did)
 }
 
-func (a *app) volumeGet() *cobra.Command {
+func volumeGet(build cli.Builder) *cobra.Command {
 	var basic, advanced, modified bool
-	cmd := a.command("get {VOLUME | all} {KEY | all}", "Show options of a volume, or cluster options", 2, 2,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("get {VOLUME | all} {KEY | all}", "Show options of a volume, or cluster options", 2, 2,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			switch {
 			case args[0] == everything:
-				return a.showClusterOptions(ctx, args[1], modified)
+				return showClusterOptions(ctx, env, args[1], modified)
 			case args[1] != everything:
-				return a.showOption(ctx, args[0], args[1])
+				return showOption(ctx, env, args[0], args[1])
 			}
-			options, err := a.client.VolumeOptions(ctx, args[0])
+			options, err := env.Client.VolumeOptions(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("get the options of volume %s: %w", args[0], err)
 			}
@@ -98,7 +99,7 @@ func (a *app) volumeGet() *cobra.Command {
 				}
 				return !advanced && !o.Modified
 			})
-			return a.show(options, func(p *output.Printer) {
+			return env.Console.Show(options, func(p *output.Printer) {
 				printOptions(p, options)
 				if !modified && !advanced {
 					p.Line("\n--advanced shows %d more.", total-len(options))
@@ -119,12 +120,12 @@ func printOptions(p *output.Printer, options []api.Option) {
 	p.Table(t)
 }
 
-func (a *app) showOption(ctx context.Context, volume, name string) error {
-	o, err := a.client.VolumeOption(ctx, volume, name)
+func showOption(ctx context.Context, env cli.Env, volume, name string) error {
+	o, err := env.Client.VolumeOption(ctx, volume, name)
 	if err != nil {
 		return fmt.Errorf("get an option of volume %s: %w", volume, err)
 	}
-	return a.show(o, func(p *output.Printer) {
+	return env.Console.Show(o, func(p *output.Printer) {
 		printOptions(p, []api.Option{o})
 		if o.Description != "" {
 			p.Line("\n%s", o.Description)
@@ -133,8 +134,8 @@ func (a *app) showOption(ctx context.Context, volume, name string) error {
 }
 
 // clusterOptions returns the cluster option of a name, or all of them.
-func (a *app) clusterOptions(ctx context.Context, name string) ([]api.ClusterOption, error) {
-	options, err := a.client.ClusterOptions(ctx)
+func clusterOptions(ctx context.Context, env cli.Env, name string) ([]api.ClusterOption, error) {
+	options, err := env.Client.ClusterOptions(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("get the cluster options: %w", err)
 	}
@@ -145,13 +146,13 @@ func (a *app) clusterOptions(ctx context.Context, name string) ([]api.ClusterOpt
 	return options, nil
 }
 
-func (a *app) showClusterOptions(ctx context.Context, name string, modified bool) error {
-	options, err := a.clusterOptions(ctx, name)
+func showClusterOptions(ctx context.Context, env cli.Env, name string, modified bool) error {
+	options, err := clusterOptions(ctx, env, name)
 	if err != nil {
 		return err
 	}
 	options = slices.DeleteFunc(options, func(o api.ClusterOption) bool { return modified && !o.Modified })
-	return a.show(options, func(p *output.Printer) {
+	return env.Console.Show(options, func(p *output.Printer) {
 		t := output.Table{{"NAME", "VALUE", "DEFAULT", "MODIFIED", "NOTE"}}
 		for _, o := range options {
 			t.Add(o.Key, o.Value, o.Default, phrase.YesNo(o.Modified), o.Description)
@@ -160,10 +161,10 @@ func (a *app) showClusterOptions(ctx context.Context, name string, modified bool
 	})
 }
 
-func (a *app) volumeReset() *cobra.Command {
+func volumeReset(build cli.Builder) *cobra.Command {
 	var req api.OptionResetRequest
-	cmd := a.command("reset {VOLUME | all} {KEY... | --all}", "Return options of a volume, or cluster options, to their defaults", 1, unlimited,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("reset {VOLUME | all} {KEY... | --all}", "Return options of a volume, or cluster options, to their defaults", 1, cli.Unlimited,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			if req.Options = args[1:]; slices.Equal(req.Options, []string{everything}) {
 				req.Options, req.All = nil, true
 			}
@@ -175,23 +176,23 @@ func (a *app) volumeReset() *cobra.Command {
 				names, did = []string{everything}, "Reset the options"
 			}
 			if args[0] == everything {
-				return a.resetClusterOptions(ctx, names, did)
+				return resetClusterOptions(ctx, env, names, did)
 			}
-			v, err := a.client.ResetVolumeOptions(ctx, args[0], req)
+			v, err := env.Client.ResetVolumeOptions(ctx, args[0], req)
 			if err != nil {
 				return fmt.Errorf("reset options of volume %s: %w", args[0], err)
 			}
-			return a.showChanged(v, did)
+			return showChanged(env, v, did)
 		})
 	cmd.Flags().BoolVar(&req.All, "all", false, "reset every option that may be reset")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "also reset the options for which GlusterFS asks that")
 	return cmd
 }
 
-func (a *app) resetClusterOptions(ctx context.Context, names []string, did string) error {
+func resetClusterOptions(ctx context.Context, env cli.Env, names []string, did string) error {
 	defaults := map[string]string{}
 	for _, name := range names {
-		options, err := a.clusterOptions(ctx, name)
+		options, err := clusterOptions(ctx, env, name)
 		if err != nil {
 			return err
 		}
@@ -199,5 +200,5 @@ func (a *app) resetClusterOptions(ctx context.Context, names []string, did strin
 			defaults[o.Key] = o.Default
 		}
 	}
-	return a.setClusterOptions(ctx, defaults, did)
+	return setClusterOptions(ctx, env, defaults, did)
 }

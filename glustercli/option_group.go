@@ -11,18 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 )
 
-func (a *app) optionGroupCommand() *cobra.Command {
-	return group("option-group", "Manage named sets of options, which 'volume set VOLUME GROUP on' applies",
-		a.optionGroupList(), a.optionGroupCreate(), a.optionGroupDelete())
+func optionGroupCommand(build cli.Builder) *cobra.Command {
+	return cli.Group("option-group", "Manage named sets of options, which 'volume set VOLUME GROUP on' applies",
+		optionGroupList(build), optionGroupCreate(build), optionGroupDelete(build))
 }
 
-func (a *app) optionGroupList() *cobra.Command {
-	return a.command("list [GROUP]", "List the groups, or the options of one", 0, 1,
-		func(ctx context.Context, args []string) error {
-			groups, err := a.client.OptionGroups(ctx)
+func optionGroupList(build cli.Builder) *cobra.Command {
+	return build.Command("list [GROUP]", "List the groups, or the options of one", 0, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			groups, err := env.Client.OptionGroups(ctx)
 			if err != nil {
 				return fmt.Errorf("list the option groups: %w", err)
 			}
@@ -31,7 +32,7 @@ func (a *app) optionGroupList() *cobra.Command {
 				for _, g := range groups {
 					t.Add(g.Name, strconv.Itoa(len(g.Options)), g.Description)
 				}
-				return a.show(groups, func(p *output.Printer) { p.Table(t) })
+				return env.Console.Show(groups, func(p *output.Printer) { p.Table(t) })
 			}
 			i := slices.IndexFunc(groups, func(g api.OptionGroup) bool { return strings.EqualFold(g.Name, args[0]) })
 			if i < 0 {
@@ -41,15 +42,15 @@ func (a *app) optionGroupList() *cobra.Command {
 			for _, o := range groups[i].Options {
 				t.Add(o.Name, o.OnValue)
 			}
-			return a.show(groups[i], func(p *output.Printer) { p.Table(t) })
+			return env.Console.Show(groups[i], func(p *output.Printer) { p.Table(t) })
 		})
 }
 
-func (a *app) optionGroupCreate() *cobra.Command {
+func optionGroupCreate(build cli.Builder) *cobra.Command {
 	var req api.OptionGroupRequest
-	cmd := a.command("create GROUP {KEY VALUE... | -}", "Make a custom group, or replace one", 2, unlimited,
-		func(ctx context.Context, args []string) error {
-			values, err := a.optionArguments(args[1:])
+	cmd := build.Command("create GROUP {KEY VALUE... | -}", "Make a custom group, or replace one", 2, cli.Unlimited,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			values, err := optionArguments(args[1:], env.Console.Stdin)
 			if err != nil {
 				return err
 			}
@@ -57,23 +58,23 @@ func (a *app) optionGroupCreate() *cobra.Command {
 			for _, name := range slices.Sorted(maps.Keys(values)) {
 				req.Options = append(req.Options, api.GroupOption{Name: name, OnValue: values[name]})
 			}
-			g, err := a.client.CreateOptionGroup(ctx, req)
+			g, err := env.Client.CreateOptionGroup(ctx, req)
 			if err != nil {
 				return fmt.Errorf("create option group %s: %w", req.Name, err)
 			}
-			return a.done(g, "Stored option group %s. Apply it with 'glustercli volume set VOLUME %[1]s on'.", g.Name)
+			return env.Console.Done(g, "Stored option group %s. Apply it with 'glustercli volume set VOLUME %[1]s on'.", g.Name)
 		})
 	cmd.Flags().StringVar(&req.Description, "description", "", "`TEXT` that says what the group is for")
 	levelFlags(cmd, &req.OptionLevels)
 	return cmd
 }
 
-func (a *app) optionGroupDelete() *cobra.Command {
-	return a.command("delete GROUP", "Delete a custom group; volumes keep the options that it set", 1, 1,
-		func(ctx context.Context, args []string) error {
-			if err := a.client.DeleteOptionGroup(ctx, args[0]); err != nil {
+func optionGroupDelete(build cli.Builder) *cobra.Command {
+	return build.Command("delete GROUP", "Delete a custom group; volumes keep the options that it set", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			if err := env.Client.DeleteOptionGroup(ctx, args[0]); err != nil {
 				return fmt.Errorf("delete option group %s: %w", args[0], err)
 			}
-			return a.done(map[string]string{"name": args[0]}, "Deleted option group %s.", args[0])
+			return env.Console.Done(map[string]string{"name": args[0]}, "Deleted option group %s.", args[0])
 		})
 }

@@ -61,7 +61,7 @@ func (o optionPairs) addLines(text string) error {
 }
 
 // optionArguments reads options from arguments, and for "-" from standard input.
-func (a *app) optionArguments(args []string) (map[string]string, error) {
+func optionArguments(args []string, stdin io.Reader) (map[string]string, error) {
 	pairs := optionPairs{}
 	// Stock's "volume get" puts this word after a value.
 	args = slices.DeleteFunc(slices.Clone(args), func(word string) bool { return word == "(DEFAULT)" })
@@ -72,7 +72,7 @@ func (a *app) optionArguments(args []string) (map[string]string, error) {
 		switch key, value := cutPair(word); {
 		case word == "-":
 			var text []byte
-			if text, err = io.ReadAll(a.process.Stdin); err == nil {
+			if text, err = io.ReadAll(stdin); err == nil {
 				err = pairs.addLines(string(text))
 			}
 		case strings.ContainsAny(strings.TrimSuffix(word, "\r"), "\r\n"):

@@ -24,7 +24,7 @@ func TestOptionsAreReadInEveryFormInWhichTheyArePasted(t *testing.T) {
 		{info},
 		{"-"},
 	} {
-		got, err := newApp(Process{Stdin: strings.NewReader(info)}).optionArguments(args)
+		got, err := optionArguments(args, strings.NewReader(info))
 		require.NoError(t, err, args)
 		assert.Equal(t, want, got, args)
 	}
@@ -32,7 +32,7 @@ func TestOptionsAreReadInEveryFormInWhichTheyArePasted(t *testing.T) {
 	for _, c := range []byte(info) {
 		wide = append(wide, c, 0)
 	}
-	got, err := newApp(Process{Stdin: bytes.NewReader(wide)}).optionArguments([]string{"-"})
+	got, err := optionArguments([]string{"-"}, bytes.NewReader(wide))
 	require.NoError(t, err)
 	assert.Equal(t, want, got, "UTF-16, as PowerShell saves it")
 
@@ -43,7 +43,7 @@ func TestOptionsAreReadInEveryFormInWhichTheyArePasted(t *testing.T) {
 	for text, reason := range map[string]string{
 		info + info: "several volumes", "a: on\na: off": "twice", "a: on\nb:": `"b" has no value`, "": "no options",
 	} {
-		_, err := newApp(Process{Stdin: strings.NewReader(text)}).optionArguments([]string{"-"})
+		_, err := optionArguments([]string{"-"}, strings.NewReader(text))
 		assert.ErrorContains(t, err, reason)
 	}
 }

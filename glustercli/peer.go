@@ -10,40 +10,41 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
-func (a *app) peerCommand() *cobra.Command {
-	return group("peer", "Manage the pool's hosts; PEER is an id, a host name or an address",
-		a.peerToken(), a.peerAdd(), a.peerList("list"), a.peerList("status"), a.peerEdit(), a.peerRemove(), a.peerOKToStop(), a.peerMaintenance(), a.peerDrain())
+func peerCommand(build cli.Builder) *cobra.Command {
+	return cli.Group("peer", "Manage the pool's hosts; PEER is an id, a host name or an address",
+		peerToken(build), peerAdd(build), peerList(build, "list"), peerList(build, "status"), peerEdit(build), peerRemove(build), peerOKToStop(build), peerMaintenance(build), peerDrain(build))
 }
 
-func (a *app) peerAdd() *cobra.Command {
+func peerAdd(build cli.Builder) *cobra.Command {
 	var zone string
-	cmd := a.command("add HOST[:PORT]", "Add a host whose daemon runs alone and has the same secret", 1, 1,
-		func(ctx context.Context, args []string) error {
-			peer, err := a.client.AddPeer(ctx, api.PeerAddRequest{Addresses: args, Zone: zone})
+	cmd := build.Command("add HOST[:PORT]", "Add a host whose daemon runs alone and has the same secret", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			peer, err := env.Client.AddPeer(ctx, api.PeerAddRequest{Addresses: args, Zone: zone})
 			if err != nil {
 				return fmt.Errorf("add peer %s: %w", args[0], err)
 			}
-			return a.done(peer, "Added peer %s at %s, with id %s.", peer.Name, peerlist.Address(peer), peer.ID)
+			return env.Console.Done(peer, "Added peer %s at %s, with id %s.", peer.Name, peerlist.Address(peer), peer.ID)
 		})
 	cmd.Flags().StringVar(&zone, "zone", "", "the peer's failure domain (default a zone of its own)")
 	return cmd
 }
 
-func (a *app) peerList(use string) *cobra.Command {
+func peerList(build cli.Builder, use string) *cobra.Command {
 	var filter client.Filter
-	cmd := a.command(use, "List the peers and whether they are online", 0, 0,
-		func(ctx context.Context, _ []string) error {
-			peers, err := a.client.Peers(ctx, filter)
+	cmd := build.Command(use, "List the peers and whether they are online", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			peers, err := env.Client.Peers(ctx, filter)
 			if err != nil {
 				return fmt.Errorf("list the peers: %w", err)
 			}
-			return a.show(peers, func(p *output.Printer) { printPeers(p, peers...) })
+			return env.Console.Show(peers, func(p *output.Printer) { printPeers(p, peers...) })
 		})
 	cliflag.AddFilter(cmd, &filter)
 	return cmd
@@ -62,71 +63,71 @@ func printPeers(p *output.Printer, peers ...api.Peer) {
 	p.Table(t)
 }
 
-func (a *app) peerEdit() *cobra.Command {
+func peerEdit(build cli.Builder) *cobra.Command {
 	var req api.PeerEditRequest
-	cmd := a.command("edit PEER", "Change a peer's zone or metadata", 1, 1,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("edit PEER", "Change a peer's zone or metadata", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			if req.Zone == "" && len(req.Metadata) == 0 {
 				return errors.New("nothing to change: pass --zone or --metadata")
 			}
-			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
+			peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
 			if err != nil {
 				return err
 			}
-			if peer, err = a.client.EditPeer(ctx, peer.ID, req); err != nil {
+			if peer, err = env.Client.EditPeer(ctx, peer.ID, req); err != nil {
 				return fmt.Errorf("edit peer %s: %w", args[0], err)
 			}
-			return a.show(peer, func(p *output.Printer) { printPeers(p, peer) })
+			return env.Console.Show(peer, func(p *output.Printer) { printPeers(p, peer) })
 		})
 	cmd.Flags().StringVar(&req.Zone, "zone", "", "the peer's failure domain")
 	cmd.Flags().StringToStringVar(&req.Metadata, "metadata", nil, "`KEY=VALUE,...` to merge into the peer's metadata")
 	return cmd
 }
 
-func (a *app) peerRemove() *cobra.Command {
+func peerRemove(build cli.Builder) *cobra.Command {
 	var force bool
-	cmd := a.command("remove PEER", "Take a peer out of the pool", 1, 1,
-		func(ctx context.Context, args []string) error {
-			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
+	cmd := build.Command("remove PEER", "Take a peer out of the pool", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
 			if err != nil {
 				return err
 			}
-			remove := a.client.RemovePeer
+			remove := env.Client.RemovePeer
 			if force {
 				question := fmt.Sprintf("Give up peer %s (%s, %s) for good, with any bricks on it?",
 					peer.Name, peerlist.Address(peer), phrase.OnlineOffline(peer.Online))
-				if err := a.confirm(question); err != nil {
+				if err := env.Console.Confirm(question); err != nil {
 					return err
 				}
-				remove = a.client.ForceRemovePeer
-			} else if err := a.confirmInPerson(fmt.Sprintf("Take peer %s out of the pool?", peer.Name)); err != nil {
+				remove = env.Client.ForceRemovePeer
+			} else if err := env.Console.ConfirmInPerson(fmt.Sprintf("Take peer %s out of the pool?", peer.Name)); err != nil {
 				return err
 			}
 			if err := remove(ctx, peer.ID); err != nil {
 				return fmt.Errorf("remove peer %s: %w", peer.Name, err)
 			}
-			return a.done(peer, "Removed peer %s.", peer.Name)
+			return env.Console.Done(peer, "Removed peer %s.", peer.Name)
 		})
 	cmd.Flags().BoolVarP(&force, "force", "f", false, "give up a dead peer, bricks and all; asks first")
 	return cmd
 }
 
-func (a *app) peerOKToStop() *cobra.Command {
-	return a.command("ok-to-stop PEER", "Succeed only if the store and every volume can do without a peer", 1, 1,
-		func(ctx context.Context, args []string) error {
-			peer, err := peerlist.FetchOne(ctx, a.client, args[0])
+func peerOKToStop(build cli.Builder) *cobra.Command {
+	return build.Command("ok-to-stop PEER", "Succeed only if the store and every volume can do without a peer", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
 			if err != nil {
 				return err
 			}
 			stale := false
-			answer, err := a.client.OKToStop(client.OnStale(ctx, func() { stale = true }), peer.ID)
+			answer, err := env.Client.OKToStop(client.OnStale(ctx, func() { stale = true }), peer.ID)
 			if err != nil {
 				return fmt.Errorf("ask about peer %s: %w", peer.Name, err)
 			}
 			if stale && answer.OK {
 				answer = api.OKToStop{Reasons: []string{"the peer that answered has no quorum, so it cannot know"}}
 			}
-			err = a.show(answer, func(p *output.Printer) {
+			err = env.Console.Show(answer, func(p *output.Printer) {
 				p.Line("OK to stop %s: %s", peer.Name, phrase.YesNo(answer.OK))
 				p.List("Reasons", answer.Reasons)
 			})

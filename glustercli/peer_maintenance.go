@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
-func (a *app) peerMaintenance() *cobra.Command {
-	return a.command("maintenance on|off PEER", "Keep new bricks off a peer and repair away from it, or end that", 2, 2,
-		func(ctx context.Context, args []string) error {
+func peerMaintenance(build cli.Builder) *cobra.Command {
+	return build.Command("maintenance on|off PEER", "Keep new bricks off a peer and repair away from it, or end that", 2, 2,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			on, known := spell.Bool(args[0])
 			name := args[1]
 			if !known {
@@ -27,13 +28,13 @@ func (a *app) peerMaintenance() *cobra.Command {
 			if on {
 				setting = "on"
 			}
-			peer, err := peerlist.FetchOne(ctx, a.client, name)
+			peer, err := peerlist.FetchOne(ctx, env.Client, name)
 			if err != nil {
 				return err
 			}
-			if peer, err = a.client.SetMaintenance(ctx, peer.ID, on); err != nil {
+			if peer, err = env.Client.SetMaintenance(ctx, peer.ID, on); err != nil {
 				return fmt.Errorf("turn maintenance %s for peer %s: %w", setting, name, err)
 			}
-			return a.done(peer, "Maintenance is %s for peer %s.", setting, peer.Name)
+			return env.Console.Done(peer, "Maintenance is %s for peer %s.", setting, peer.Name)
 		})
 }

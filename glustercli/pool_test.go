@@ -16,6 +16,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/connect"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/console"
 	"github.com/bricklayer-storage/bricklayer/internal/token"
 )
 
@@ -52,7 +54,7 @@ type pool struct {
 	dir string
 	env map[string]string
 	// terminal is what commands find themselves attached to.
-	terminal terminal
+	terminal console.Terminal
 
 	mu sync.Mutex
 	// replies are given in turn for "METHOD URI"; the last one repeats.
@@ -67,7 +69,7 @@ func newPool(t *testing.T) *pool {
 	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
 	p.url = server.URL
-	p.env = map[string]string{envEndpoints: server.URL, envSecret: poolSecret}
+	p.env = map[string]string{connect.EnvEndpoints: server.URL, connect.EnvSecret: poolSecret}
 
 	v, peers, devices := degradedVolume(), somePeers(), someDevices()
 	gone := reply{status: http.StatusNoContent}
@@ -175,13 +177,13 @@ type result struct {
 func (p *pool) run(t *testing.T, line, stdin string) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	a := newApp(Process{
+	in := newInvocation(Process{
 		Args: strings.Fields(line), Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr,
 		Getenv: func(key string) string { return p.env[key] },
 	})
-	a.defaultSecretFile = filepath.Join(p.dir, "auth")
-	a.pollInterval, a.terminal = time.Millisecond, p.terminal
-	r := result{status: a.run(t.Context()), stdout: stdout.String(), stderr: stderr.String()}
+	in.connector.DefaultSecretFile = filepath.Join(p.dir, "auth")
+	in.pollInterval, in.console.Terminal = time.Millisecond, p.terminal
+	r := result{status: in.run(t.Context()), stdout: stdout.String(), stderr: stderr.String()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r.changes, p.changes = p.changes, nil

@@ -3,10 +3,14 @@
 // Results go to standard output; errors, warnings, questions and progress go to
 // standard error. The exit status is 0 for success and 1 for a failure; "status"
 // has two more for a pool that is unwell.
+//
+// This package has the root command. Each group of commands is a package below it,
+// and what they share is below internal. The scripts in testdata run them all.
 package glustercli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -15,16 +19,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/connect"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/console"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
-const (
-	exitFailure  = 1
-	exitWarning  = 2
-	exitCritical = 3
-)
+const exitFailure = 1
 
 // Process is what an invocation gets from the operating system.
 type Process struct {
@@ -37,89 +41,118 @@ type Process struct {
 
 // Run carries out one invocation and returns its exit status.
 func Run(ctx context.Context, p Process) int {
-	return newApp(p).run(ctx)
+	return newInvocation(p).run(ctx)
 }
 
-// app is the state of one invocation.
-type app struct {
-	process           Process
-	stdout, stderr    *output.Printer
-	defaultSecretFile string
-	pollInterval      time.Duration
-	terminal          terminal
-
-	flags globalFlags
-	// client and secret are set before a command's action runs.
-	client *client.Client
-	secret secret
-	// stale is set by the first answer from a peer without quorum.
-	stale bool
-	// status is the exit status of a command that does not fail.
-	status int
+// Command returns the tree of commands, for making man pages and completions.
+// To carry one out, use Run.
+func Command() *cobra.Command {
+	return newInvocation(Process{Stdout: io.Discard, Stderr: io.Discard, Getenv: func(string) string { return "" }}).rootCommand()
 }
 
-func newApp(p Process) *app {
-	return &app{
-		process:           p,
-		stdout:            output.NewPrinter(p.Stdout),
-		stderr:            output.NewPrinter(p.Stderr),
-		defaultSecretFile: "/var/lib/glusterd2/auth",
-		pollInterval:      time.Second,
-		terminal:          terminalOf(p),
+// invocation joins the parts that one run of the program needs.
+type invocation struct {
+	args         []string
+	console      *console.Console
+	connector    *connect.Connector
+	pollInterval time.Duration
+	// xml is a flag of GlusterD2's, which only draws a warning.
+	xml bool
+}
+
+func newInvocation(p Process) *invocation {
+	return &invocation{
+		args:         p.Args,
+		console:      console.New(p.Stdin, p.Stdout, p.Stderr, p.Getenv),
+		connector:    &connect.Connector{Getenv: p.Getenv, DefaultSecretFile: "/var/lib/glusterd2/auth"},
+		pollInterval: time.Second,
 	}
 }
 
-func (a *app) run(ctx context.Context) int {
-	root := a.rootCommand()
+func (in *invocation) run(ctx context.Context) int {
+	stdout, stderr := in.console.Stdout, in.console.Stderr
+	root := in.rootCommand()
 	// Given nil, cobra would read the real arguments of the process.
-	root.SetArgs(append([]string{}, a.process.Args...))
+	root.SetArgs(append([]string{}, in.args...))
 	// Cobra prints only this program's own words there, and shells need the tabs in its completions.
-	root.SetOut(a.stdout.Verbatim())
-	root.SetErr(a.stderr)
+	root.SetOut(stdout.Verbatim())
+	root.SetErr(stderr)
 
-	err := root.ExecuteContext(client.OnStale(ctx, a.warnStale))
-	if err == nil && a.stdout.Err() != nil {
-		err = fmt.Errorf("write the output: %w", a.stdout.Err())
+	err := root.ExecuteContext(client.OnStale(ctx, in.console.WarnStale))
+	status, onlyStatus := errors.AsType[cli.ExitStatus](err)
+	if onlyStatus {
+		err = nil
+	}
+	if err == nil && stdout.Err() != nil {
+		err = fmt.Errorf("write the output: %w", stdout.Err())
 	}
 	if err == nil {
-		return a.status
+		return int(status)
 	}
-	a.stderr.Printf("Error: ")
-	a.stderr.Lines(output.LinesOf(err))
-	if hint := advice(err, a.secret); hint != "" {
-		a.stderr.Lines(strings.Split(hint, "\n"))
+	stderr.Printf("Error: ")
+	stderr.Lines(output.LinesOf(err))
+	if hint := in.advice(err); hint != "" {
+		stderr.Lines(strings.Split(hint, "\n"))
 	}
 	return exitFailure
 }
 
-func (a *app) rootCommand() *cobra.Command {
-	root := group("glustercli", "Manage a GlusterFS pool through glusterd2",
-		a.statusCommand(), a.peerCommand(), a.deviceCommand(), a.volumeCommand(), a.clusterCommand(), a.eventsCommand(), a.credentialCommand(), a.versionCommand())
+// advice returns what to do about err, or "" if err says it all.
+func (in *invocation) advice(err error) string {
+	if usage, ok := errors.AsType[cli.UsageError](err); ok {
+		return usage.Advice()
+	}
+	return in.connector.Advice(err)
+}
+
+func (in *invocation) rootCommand() *cobra.Command {
+	build := cli.Builder{Connect: in.connect}
+	root := cli.Group("glustercli", "Manage a GlusterFS pool through glusterd2",
+		statusCommand(build),
+		peerCommand(build),
+		deviceCommand(build),
+		volumeCommand(build),
+		clusterCommand(build),
+		eventsCommand(build),
+		credentialCommand(build),
+		versionCommand(in.console),
+	)
 	root.Version = version.String()
 	root.SetVersionTemplate("glustercli {{.Version}}\n")
 	root.SilenceErrors = true
 	root.SilenceUsage = true
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageError{cmd, err} })
-	a.flags.register(root)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return cli.UsageError{Command: cmd, Err: err} })
+
+	flags := root.PersistentFlags()
+	in.connector.Register(flags)
+	in.console.Register(flags)
+	flags.BoolVar(&in.xml, "xml", false, "")
+	flags.Lookup("xml").Hidden = true
 	cliflag.AcceptSpellings(root)
 	return root
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func (in *invocation) connect(ctx context.Context) (cli.Env, error) {
+	if in.xml {
+		in.console.Stderr.Line("Warning: --xml has no effect. Use --json.")
+	}
+	c, err := in.connector.Client(in.console.Stderr)
+	if err != nil {
+		return cli.Env{}, err
+	}
+	c.ChooseEndpoint(ctx)
+	poller := poll.Poller{Client: c, Console: in.console, Interval: in.pollInterval}
+	return cli.Env{Client: c, Console: in.console, Poller: poller}, nil
+}
+
+func versionCommand(con *console.Console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Show the version of glustercli; 'peer list' shows those of the daemons",
-		Args:  arguments(0, 0),
+		Args:  cli.Arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			v := version.String()
-			return a.show(map[string]string{"version": v}, func(p *output.Printer) { p.Line("glustercli %s", v) })
+			return con.Done(map[string]string{"version": v}, "glustercli %s", v)
 		},
 	}
-}
-
-func (a *app) warnStale() {
-	if !a.stale {
-		a.stderr.Line("Warning: the peer that answered has no quorum, so this may be out of date. See 'glustercli status'.")
-	}
-	a.stale = true
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/connect"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
@@ -43,7 +44,7 @@ func (p *pool) write(t *testing.T, name, content string) string {
 
 func TestVersionNeedsNoDaemon(t *testing.T) {
 	p := newPool(t)
-	p.env[envEndpoints] = "not an endpoint"
+	p.env[connect.EnvEndpoints] = "not an endpoint"
 	for _, line := range []string{"version", "--version"} {
 		assert.Equal(t, "glustercli "+version.String()+"\n", p.run(t, line, "").succeeded(t).stdout)
 	}
@@ -53,9 +54,9 @@ func TestEachSourceOfTheSecretOverridesTheNext(t *testing.T) {
 	p := newPool(t)
 	right, wrong := p.write(t, "right", poolSecret), p.write(t, "wrong", "other\n")
 	p.write(t, "auth", poolSecret)
-	p.env[envSecret] = ""
+	p.env[connect.EnvSecret] = ""
 	p.run(t, "peer list", "").succeeded(t)
-	p.env[envSecret] = "wrong"
+	p.env[connect.EnvSecret] = "wrong"
 	p.run(t, "peer list", "").failedWith(t, "different secret", "came from $GD2_AUTH_SECRET")
 	p.run(t, "peer list --secret-file "+right, "").succeeded(t)
 	p.run(t, "peer list --secret-file "+wrong, "").failedWith(t, "came from "+wrong)
@@ -100,11 +101,10 @@ func TestAPeerMayBeNamedWithoutItsDomain(t *testing.T) {
 
 func TestAMissingSecretIsExplained(t *testing.T) {
 	p := newPool(t)
-	p.env[envSecret] = ""
+	p.env[connect.EnvSecret] = ""
 	p.run(t, "peer list", "").failedWith(t, "No secret was sent", "no such file", "--secret-file")
 	p.run(t, "peer list --secret-file "+p.dir, "").failedWith(t, "--secret-file", "is a directory")
 	p.run(t, "peer list --secret-file "+p.write(t, "empty", ""), "").failedWith(t, "is empty")
-	assert.Contains(t, secretAdvice(secret{missing: fs.ErrPermission}), "Run as root")
 }
 
 func TestADaemonThatIsNotRunningIsExplainedOrPassedOver(t *testing.T) {
@@ -120,7 +120,7 @@ func TestTLSTrustComesFromTheFlags(t *testing.T) {
 	p.run(t, "peer list --endpoints "+strings.Replace(p.url, "http", "https", 1), "").failedWith(t, "does not use TLS")
 	server := httptest.NewTLSServer(p)
 	defer server.Close()
-	p.env[envEndpoints] = server.URL
+	p.env[connect.EnvEndpoints] = server.URL
 	ca := p.write(t, "ca", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	p.run(t, "volume wait data", "").failedWith(t, "--cacert")
 	p.run(t, "peer list --cacert "+ca, "").succeeded(t)

@@ -91,7 +91,7 @@ func transcript(line string, r result) string {
 }
 
 func TestEveryCommandHasAScriptAndJSONChangesNothingButItsOutput(t *testing.T) {
-	root := newApp(Process{}).rootCommand()
+	root := Command()
 	shown := map[*cobra.Command]bool{}
 	forEachScript(t, func(t *testing.T, file, _ string, lines []string) {
 		p, jsonPool := poolFor(t, file), poolFor(t, file)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/diagnosis"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
@@ -19,24 +20,37 @@ import (
 // One screen has room for this many problems in full.
 const problemsShown = 3
 
-func (a *app) statusCommand() *cobra.Command {
+const (
+	exitWarning  cli.ExitStatus = 2
+	exitCritical cli.ExitStatus = 3
+)
+
+func statusCommand(build cli.Builder) *cobra.Command {
 	var all bool
-	cmd := a.command("status", "Show what is wrong, whether data is at risk, and what to do next", 0, 0,
-		func(ctx context.Context, _ []string) error {
+	cmd := build.Command("status", "Show what is wrong, whether data is at risk, and what to do next", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
 			// The screen itself says that there is no quorum.
-			a.stale = true
-			f, err := a.gatherFacts(ctx)
+			env.Console.MuteStale()
+			f, err := gatherFacts(ctx, env.Client)
 			if err != nil {
 				return fmt.Errorf("get the pool's status: %w", err)
 			}
 			d := diagnosis.Diagnose(f)
-			a.status = map[diagnosis.Severity]int{diagnosis.Warning: exitWarning, diagnosis.Critical: exitCritical}[d.Health]
-			return a.show(d, func(p *output.Printer) {
+			err = env.Console.Show(d, func(p *output.Printer) {
 				printDiagnosis(p, d, all)
 				if all {
 					printUnwell(p, f.Volumes)
 				}
 			})
+			switch {
+			case err != nil:
+				return err
+			case d.Health == diagnosis.Warning:
+				return exitWarning
+			case d.Health == diagnosis.Critical:
+				return exitCritical
+			}
+			return nil
 		})
 	cmd.Long = `Show the store, peers, capacity and volumes on one screen. Volumes that share a
 cause are listed together, worst first. It works without quorum too.
@@ -50,17 +64,17 @@ Exit status:
 	return cmd
 }
 
-func (a *app) gatherFacts(ctx context.Context) (f diagnosis.Facts, err error) {
-	if f.Store, err = a.client.ClusterStatus(ctx); err != nil {
+func gatherFacts(ctx context.Context, c *client.Client) (f diagnosis.Facts, err error) {
+	if f.Store, err = c.ClusterStatus(ctx); err != nil {
 		return f, err
 	}
-	if f.Peers, err = peerlist.Fetch(ctx, a.client); err != nil {
+	if f.Peers, err = peerlist.Fetch(ctx, c); err != nil {
 		return f, err
 	}
-	if f.Devices, err = a.client.Devices(ctx); err != nil {
+	if f.Devices, err = c.Devices(ctx); err != nil {
 		return f, err
 	}
-	f.Volumes, err = a.client.Volumes(ctx, client.Filter{})
+	f.Volumes, err = c.Volumes(ctx, client.Filter{})
 	return f, err
 }
 

@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/console"
 )
 
 func TestProgressOnATerminalIsOneLineThatFitsAndIsErased(t *testing.T) {
 	p := newPool(t)
-	p.terminal = terminal{width: 30}
+	p.terminal = console.Terminal{Width: 30}
 	r := p.run(t, "peer drain alpha --wait", "").succeeded(t)
 	assert.Equal(t, "Drain of alpha: Done; no brick is left.\n", r.stdout)
 	drawn := regexp.MustCompile(`\r\x1b\[K`).Split(r.stderr, -1)
@@ -27,7 +29,7 @@ func TestAPersonIsAskedWhereGlusterD2AsksNobody(t *testing.T) {
 	} {
 		p := newPool(t)
 		assert.Len(t, p.run(t, line, "").succeeded(t).changes, 1, "a script is not asked: %s", line)
-		p.terminal.input = true
+		p.terminal.Input = true
 		declined := p.run(t, line, "n\n")
 		declined.failedWith(t, "[y/N]", "nothing was changed")
 		assert.Empty(t, declined.changes, line)

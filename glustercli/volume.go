@@ -9,30 +9,31 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 )
 
-func (a *app) volumeCommand() *cobra.Command {
-	return group("volume", "Manage volumes",
-		a.volumeCreate(), a.volumeStart(), a.volumeStop(), a.volumeDelete(),
-		a.volumeHeal(),
-		a.volumeList(), a.volumeInfo(), a.volumeStatus(), a.volumeSize(), a.volumeWait(),
-		a.volumeAddBrick(), a.volumeReplaceBrick(), a.volumeEditMetadata(),
-		a.volumeSet(), a.volumeGet(), a.volumeReset(), a.optionGroupCommand())
+func volumeCommand(build cli.Builder) *cobra.Command {
+	return cli.Group("volume", "Manage volumes",
+		volumeCreate(build), volumeStart(build), volumeStop(build), volumeDelete(build),
+		volumeHeal(build),
+		volumeList(build), volumeInfo(build), volumeStatus(build), volumeSize(build), volumeWait(build),
+		volumeAddBrick(build), volumeReplaceBrick(build), volumeEditMetadata(build),
+		volumeSet(build), volumeGet(build), volumeReset(build), optionGroupCommand(build))
 }
 
-func (a *app) volumeStart() *cobra.Command {
+func volumeStart(build cli.Builder) *cobra.Command {
 	var force bool
-	cmd := a.command("start VOLUME", "Start a volume, so that it can be mounted", 1, 1,
-		func(ctx context.Context, args []string) error {
-			v, err := a.client.StartVolume(ctx, args[0], force)
+	cmd := build.Command("start VOLUME", "Start a volume, so that it can be mounted", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			v, err := env.Client.StartVolume(ctx, args[0], force)
 			if err != nil {
 				return fmt.Errorf("start volume %s: %w", args[0], err)
 			}
-			return a.show(v, func(p *output.Printer) {
+			return env.Console.Show(v, func(p *output.Printer) {
 				p.Line("Started volume %s. It is %s.", v.Name, v.Health.Status)
 				printReasons(p, v.Health)
 			})
@@ -41,53 +42,53 @@ func (a *app) volumeStart() *cobra.Command {
 	return cmd
 }
 
-func (a *app) volumeStop() *cobra.Command {
+func volumeStop(build cli.Builder) *cobra.Command {
 	var force bool
-	cmd := a.command("stop VOLUME", "Stop a volume; its mounts lose access", 1, 1,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("stop VOLUME", "Stop a volume; its mounts lose access", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			if !force {
-				if err := a.confirmInPerson(fmt.Sprintf("Stop volume %s? Its mounts will lose access.", args[0])); err != nil {
+				if err := env.Console.ConfirmInPerson(fmt.Sprintf("Stop volume %s? Its mounts will lose access.", args[0])); err != nil {
 					return err
 				}
 			}
-			v, err := a.client.StopVolume(ctx, args[0])
+			v, err := env.Client.StopVolume(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("stop volume %s: %w", args[0], err)
 			}
-			return a.done(v, "Stopped volume %s.", v.Name)
+			return env.Console.Done(v, "Stopped volume %s.", v.Name)
 		})
 	cmd.Flags().BoolVarP(&force, "force", "f", false, "do not ask, even on a terminal")
 	return cmd
 }
 
-func (a *app) volumeDelete() *cobra.Command {
-	return a.command("delete VOLUME", "Delete a volume that is not started; asks first", 1, 1,
-		func(ctx context.Context, args []string) error {
-			v, err := a.client.Volume(ctx, args[0])
+func volumeDelete(build cli.Builder) *cobra.Command {
+	return build.Command("delete VOLUME", "Delete a volume that is not started; asks first", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			v, err := env.Client.Volume(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("delete volume %s: %w", args[0], err)
 			}
-			if v.State == api.VolumeStarted && !a.stale {
+			if v.State == api.VolumeStarted && !env.Console.Stale() {
 				return fmt.Errorf("volume %s is started: stop it first, with 'glustercli volume stop %[1]s'", v.Name)
 			}
 			question := "Delete volume %s and all its data?"
 			if kind, known := v.Metadata[api.MetadataProvisionType]; known && kind == "" {
 				question = "Delete volume %s? Its brick directories will stay."
 			}
-			if err := a.confirm(fmt.Sprintf(question, v.Name)); err != nil {
+			if err := env.Console.Confirm(fmt.Sprintf(question, v.Name)); err != nil {
 				return err
 			}
-			if err := a.client.DeleteVolume(ctx, args[0]); err != nil {
+			if err := env.Client.DeleteVolume(ctx, args[0]); err != nil {
 				return fmt.Errorf("delete volume %s: %w", v.Name, err)
 			}
-			return a.done(v, "Deleted volume %s.", v.Name)
+			return env.Console.Done(v, "Deleted volume %s.", v.Name)
 		})
 }
 
 // selectVolumes returns the volume that args names, or else all that pass filter.
-func (a *app) selectVolumes(ctx context.Context, args []string, filter client.Filter) ([]api.Volume, error) {
+func selectVolumes(ctx context.Context, env cli.Env, args []string, filter client.Filter) ([]api.Volume, error) {
 	if len(args) == 0 {
-		volumes, err := a.client.Volumes(ctx, filter)
+		volumes, err := env.Client.Volumes(ctx, filter)
 		if err != nil {
 			return nil, fmt.Errorf("list the volumes: %w", err)
 		}
@@ -96,7 +97,7 @@ func (a *app) selectVolumes(ctx context.Context, args []string, filter client.Fi
 	if filter != (client.Filter{}) {
 		return nil, errors.New("pass either a volume's name or --key and --value, not both")
 	}
-	v, err := a.client.Volume(ctx, args[0])
+	v, err := env.Client.Volume(ctx, args[0])
 	if err != nil {
 		return nil, fmt.Errorf("get volume %s: %w", args[0], err)
 	}
@@ -105,43 +106,43 @@ func (a *app) selectVolumes(ctx context.Context, args []string, filter client.Fi
 
 // showSelection prints what selectVolumes chose. Its JSON is an object for a
 // named volume and a list otherwise.
-func showSelection[T any](a *app, args []string, items []T, text func(*output.Printer)) error {
+func showSelection[T any](env cli.Env, args []string, items []T, text func(*output.Printer)) error {
 	switch {
 	case len(items) == 0:
-		return a.done([]T{}, "No volumes.")
+		return env.Console.Done([]T{}, "No volumes.")
 	case len(args) == 1:
-		return a.show(items[0], text)
+		return env.Console.Show(items[0], text)
 	}
-	return a.show(items, text)
+	return env.Console.Show(items, text)
 }
 
-func (a *app) volumeList() *cobra.Command {
+func volumeList(build cli.Builder) *cobra.Command {
 	var filter client.Filter
-	cmd := a.command("list [VOLUME]", "List volumes and their health", 0, 1,
-		func(ctx context.Context, args []string) error {
-			volumes, err := a.selectVolumes(ctx, args, filter)
+	cmd := build.Command("list [VOLUME]", "List volumes and their health", 0, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			volumes, err := selectVolumes(ctx, env, args, filter)
 			if err != nil {
 				return err
 			}
-			return showSelection(a, args, volumes, func(p *output.Printer) { printVolumes(p, volumes) })
+			return showSelection(env, args, volumes, func(p *output.Printer) { printVolumes(p, volumes) })
 		})
 	cliflag.AddFilter(cmd, &filter)
 	return cmd
 }
 
-func (a *app) volumeInfo() *cobra.Command {
+func volumeInfo(build cli.Builder) *cobra.Command {
 	var filter client.Filter
-	cmd := a.command("info [VOLUME]", "Show a volume's settings, health and bricks", 0, 1,
-		func(ctx context.Context, args []string) error {
-			volumes, err := a.selectVolumes(ctx, args, filter)
+	cmd := build.Command("info [VOLUME]", "Show a volume's settings, health and bricks", 0, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			volumes, err := selectVolumes(ctx, env, args, filter)
 			if err != nil {
 				return err
 			}
-			peers, err := peerlist.Fetch(ctx, a.client)
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
-			return showSelection(a, args, volumes, func(p *output.Printer) {
+			return showSelection(env, args, volumes, func(p *output.Printer) {
 				paragraphs(p, volumes, func(v api.Volume) { printVolumeInfo(p, v, peers) })
 			})
 		})
@@ -155,21 +156,21 @@ type volumeReport struct {
 	Bricks []api.BrickStatus `json:"bricks"`
 }
 
-func (a *app) volumeStatus() *cobra.Command {
-	return a.command("status [VOLUME]", "Show a volume's health and how each brick runs", 0, 1,
-		func(ctx context.Context, args []string) error {
-			volumes, err := a.selectVolumes(ctx, args, client.Filter{})
+func volumeStatus(build cli.Builder) *cobra.Command {
+	return build.Command("status [VOLUME]", "Show a volume's health and how each brick runs", 0, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			volumes, err := selectVolumes(ctx, env, args, client.Filter{})
 			if err != nil {
 				return err
 			}
-			peers, err := peerlist.Fetch(ctx, a.client)
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
 			var reports []volumeReport
 			var failures error
 			for _, v := range volumes {
-				bricks, err := a.client.VolumeBricks(ctx, v.Name)
+				bricks, err := env.Client.VolumeBricks(ctx, v.Name)
 				if err != nil {
 					failures = errors.Join(failures, fmt.Errorf("get the bricks of volume %s: %w", v.Name, err))
 					if client.StatusOf(err) == 0 {
@@ -182,20 +183,20 @@ func (a *app) volumeStatus() *cobra.Command {
 			if len(reports) == 0 && failures != nil {
 				return failures
 			}
-			return errors.Join(failures, showSelection(a, args, reports, func(p *output.Printer) {
+			return errors.Join(failures, showSelection(env, args, reports, func(p *output.Printer) {
 				paragraphs(p, reports, func(r volumeReport) { printVolumeStatus(p, r, peers) })
 			}))
 		})
 }
 
-func (a *app) volumeSize() *cobra.Command {
-	return a.command("size VOLUME", "Show a started volume's space, as a mount sees it", 1, 1,
-		func(ctx context.Context, args []string) error {
-			s, err := a.client.VolumeStatus(ctx, args[0])
+func volumeSize(build cli.Builder) *cobra.Command {
+	return build.Command("size VOLUME", "Show a started volume's space, as a mount sees it", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			s, err := env.Client.VolumeStatus(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("get the size of volume %s: %w", args[0], err)
 			}
-			return a.show(s, func(p *output.Printer) {
+			return env.Console.Show(s, func(p *output.Printer) {
 				t := output.Table{{"NAME", "HEALTH", "CAPACITY", "USED", "FREE"}}
 				if s.Size == (api.Size{}) {
 					t.Add(s.Info.Name, string(s.Info.Health.Status), "", "", "")

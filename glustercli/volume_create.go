@@ -8,15 +8,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/connect"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/phrase"
 )
 
-func (a *app) volumeCreate() *cobra.Command {
+func volumeCreate(build cli.Builder) *cobra.Command {
 	var flags createFlags
-	cmd := a.command("create VOLUME {--size SIZE | PEER:PATH...}", "Create a volume of a size, or from directories", 1, unlimited,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("create VOLUME {--size SIZE | PEER:PATH...}", "Create a volume of a size, or from directories", 1, cli.Unlimited,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			name, bricks, err := flags.takeBareWords(args)
 			if err != nil {
 				return err
@@ -25,9 +27,9 @@ func (a *app) volumeCreate() *cobra.Command {
 				return err
 			}
 			if flags.set.Changed("stripe") {
-				a.stderr.Line("Warning: --stripe has no effect. GlusterFS no longer has striped volumes.")
+				env.Console.Stderr.Line("Warning: --stripe has no effect. GlusterFS no longer has striped volumes.")
 			}
-			peers, err := peerlist.Fetch(ctx, a.client)
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
@@ -36,9 +38,9 @@ func (a *app) volumeCreate() *cobra.Command {
 				return err
 			}
 			if flags.dryRun {
-				return a.planVolume(ctx, req, peers)
+				return planVolume(ctx, env, req, peers)
 			}
-			return a.createVolume(ctx, req, peers, flags.start)
+			return createVolume(ctx, env, req, peers, flags.start)
 		})
 	cmd.Example = `  glustercli volume create data --size 10G --replica 3 --start
   glustercli volume create data --size 10G --replica 3 --exclude-peers node4 --dry-run
@@ -47,14 +49,14 @@ func (a *app) volumeCreate() *cobra.Command {
 	return cmd
 }
 
-func (a *app) planVolume(ctx context.Context, req api.VolumeCreateRequest, peers peerlist.List) error {
-	plan, err := a.client.DryRunVolume(ctx, req)
+func planVolume(ctx context.Context, env cli.Env, req api.VolumeCreateRequest, peers peerlist.List) error {
+	plan, err := env.Client.DryRunVolume(ctx, req)
 	if err != nil {
 		return fmt.Errorf("plan volume %s: %w", req.Name, err)
 	}
 	v := plan.Volume
-	a.printOptionNotes(v)
-	return a.show(plan, func(p *output.Printer) {
+	printOptionNotes(env, v)
+	return env.Console.Show(plan, func(p *output.Printer) {
 		p.Line("Dry run: nothing was created. Volume %s would be %s.", summary(v), v.Health.Status)
 		printReasons(p, v.Health)
 		p.Line("")
@@ -79,23 +81,23 @@ func printPlacement(p *output.Printer, choices []api.PeerChoice, peers peerlist.
 	p.List("Passed over", passed)
 }
 
-func (a *app) createVolume(ctx context.Context, req api.VolumeCreateRequest, peers peerlist.List, start bool) error {
-	v, err := a.client.CreateVolume(ctx, req)
+func createVolume(ctx context.Context, env cli.Env, req api.VolumeCreateRequest, peers peerlist.List, start bool) error {
+	v, err := env.Client.CreateVolume(ctx, req)
 	if err != nil {
 		return fmt.Errorf("create volume %s: %w", req.Name, err)
 	}
-	a.printOptionNotes(v)
+	printOptionNotes(env, v)
 	did, next := "Created", fmt.Sprintf("Start it with 'glustercli volume start %s'.", v.Name)
 	if start {
-		if v, err = a.client.StartVolume(ctx, req.Name, false); err != nil {
+		if v, err = env.Client.StartVolume(ctx, req.Name, false); err != nil {
 			return fmt.Errorf("volume %s was created, but 'glustercli volume start %[1]s' is still to do: %w", req.Name, err)
 		}
 		did, next = "Created and started", mountAdvice(v, peers)
 	}
-	if a.flags.json {
-		printDeferrals(a.stderr, v, peers)
+	if env.Console.JSON {
+		printDeferrals(env.Console.Stderr, v, peers)
 	}
-	return a.show(v, func(p *output.Printer) {
+	return env.Console.Show(v, func(p *output.Printer) {
 		p.Line("%s volume %s. It is %s.\n", did, summary(v), v.Health.Status)
 		printBricks(p, v, peers, "PROVISIONED", func(b api.Brick) bool { return b.Provisioned })
 		p.Line("")
@@ -109,7 +111,7 @@ func mountAdvice(v api.Volume, peers peerlist.List) string {
 	host, options := "HOST", ""
 	if i := slices.IndexFunc(peers, func(p api.Peer) bool { return p.Online && len(p.ClientAddresses) > 0 }); i >= 0 {
 		var port string
-		if host, port = peerlist.SplitAddress(peers[i].ClientAddresses[0]); port != "" && port != defaultPort {
+		if host, port = peerlist.SplitAddress(peers[i].ClientAddresses[0]); port != "" && port != connect.DefaultPort {
 			options = "-o server-port=" + port + " "
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
@@ -76,11 +77,11 @@ func (e *expandFlags) request(bricks []string, peers peerlist.List) (req api.Vol
 	return req, refuseChanged(e.explicit, "bricks given as PEER:PATH")
 }
 
-func (a *app) volumeAddBrick() *cobra.Command {
+func volumeAddBrick(build cli.Builder) *cobra.Command {
 	var flags expandFlags
-	cmd := a.command("add-brick VOLUME [PEER:PATH...]", "Expand a volume with larger bricks, more subvolumes or more copies", 1, unlimited,
-		func(ctx context.Context, args []string) error {
-			peers, err := peerlist.Fetch(ctx, a.client)
+	cmd := build.Command("add-brick VOLUME [PEER:PATH...]", "Expand a volume with larger bricks, more subvolumes or more copies", 1, cli.Unlimited,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
@@ -88,7 +89,7 @@ func (a *app) volumeAddBrick() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.expandVolume(ctx, args[0], req, peers)
+			return expandVolume(ctx, env, args[0], req, peers)
 		})
 	cmd.Aliases = []string{"expand"}
 	cmd.Example = `  glustercli volume expand data --size 10G
@@ -98,12 +99,12 @@ func (a *app) volumeAddBrick() *cobra.Command {
 	return cmd
 }
 
-func (a *app) expandVolume(ctx context.Context, name string, req api.VolumeExpandRequest, peers peerlist.List) error {
-	before, err := a.client.Volume(ctx, name)
+func expandVolume(ctx context.Context, env cli.Env, name string, req api.VolumeExpandRequest, peers peerlist.List) error {
+	before, err := env.Client.Volume(ctx, name)
 	if err != nil {
 		return fmt.Errorf("expand volume %s: %w", name, err)
 	}
-	v, err := a.client.ExpandVolume(ctx, name, req)
+	v, err := env.Client.ExpandVolume(ctx, name, req)
 	if req.Size > 0 && (errors.Is(err, client.ErrOutcomeUnknown) || client.StatusOf(err) == http.StatusServiceUnavailable) {
 		// The cause is not wrapped, since the advice for it is to repeat the command.
 		return fmt.Errorf("expand volume %s: %s. To try again, pass --capacity %d in place of --size, which could add to the volume twice",
@@ -111,7 +112,7 @@ func (a *app) expandVolume(ctx context.Context, name string, req api.VolumeExpan
 	} else if err != nil {
 		return fmt.Errorf("expand volume %s: %w", name, err)
 	}
-	return a.show(v, func(p *output.Printer) {
+	return env.Console.Show(v, func(p *output.Printer) {
 		p.Line("Expanded volume %s. It is %s.", summary(v), v.Health.Status)
 		printReasons(p, v.Health)
 		p.Line("")

@@ -11,23 +11,24 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 )
 
-func (a *app) volumeReplaceBrick() *cobra.Command {
+func volumeReplaceBrick(build cli.Builder) *cobra.Command {
 	var (
 		req    api.ReplaceBrickRequest
 		checks = pflag.NewFlagSet("explicit", pflag.ContinueOnError)
 	)
 	lifted := brickCheckFlags(checks)
-	cmd := a.command("replace-brick VOLUME PEER[:PATH] [PEER:NEWPATH]", "Give a brick's place to a new one, which is healed from the others", 2, unlimited,
-		func(ctx context.Context, args []string) error {
-			v, err := a.client.Volume(ctx, args[0])
+	cmd := build.Command("replace-brick VOLUME PEER[:PATH] [PEER:NEWPATH]", "Give a brick's place to a new one, which is healed from the others", 2, cli.Unlimited,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			v, err := env.Client.Volume(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("replace a brick of volume %s: %w", args[0], err)
 			}
-			peers, err := peerlist.Fetch(ctx, a.client)
+			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {
 				return err
 			}
@@ -52,14 +53,14 @@ func (a *app) volumeReplaceBrick() *cobra.Command {
 				return fmt.Errorf("--exclude-peers: %w", err)
 			}
 			if req.Force {
-				if err := a.confirm(fmt.Sprintf("Give up any data of volume %s that only the replaced bricks hold?", v.Name)); err != nil {
+				if err := env.Console.Confirm(fmt.Sprintf("Give up any data of volume %s that only the replaced bricks hold?", v.Name)); err != nil {
 					return err
 				}
 			}
-			if v, err = a.client.ReplaceBrick(ctx, v.Name, req); err != nil {
+			if v, err = env.Client.ReplaceBrick(ctx, v.Name, req); err != nil {
 				return fmt.Errorf("replace a brick of volume %s: %w", args[0], err)
 			}
-			return a.show(v, func(p *output.Printer) {
+			return env.Console.Show(v, func(p *output.Printer) {
 				did := "Replaced"
 				if slices.ContainsFunc(v.Subvols, func(sv api.Subvol) bool { return slices.Contains(sv.PostponedBricks, source.ID) }) {
 					did = "Postponed replacing"

@@ -10,33 +10,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/diagnosis"
+	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
 )
 
-func (a *app) volumeWait() *cobra.Command {
+func volumeWait(build cli.Builder) *cobra.Command {
 	var wanted string
 	var within time.Duration
-	cmd := a.command("wait VOLUME", "Wait until a volume has a given health", 1, 1,
-		func(ctx context.Context, args []string) error {
+	cmd := build.Command("wait VOLUME", "Wait until a volume has a given health", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
 			statuses := diagnosis.HealthStatuses()
 			i := slices.IndexFunc(statuses, func(s api.HealthStatus) bool { return strings.EqualFold(string(s), wanted) })
 			if i < 0 {
 				return fmt.Errorf("--for %q is not a health status: use Healthy, Healing, Degraded or Unavailable", wanted)
 			}
-			v, err := a.awaitHealth(ctx, args[0], statuses[i], within)
+			v, err := awaitHealth(ctx, env, args[0], statuses[i], within)
 			if err != nil {
 				return err
 			}
-			return a.done(v, "Volume %s is %s.", v.Name, v.Health.Status)
+			return env.Console.Done(v, "Volume %s is %s.", v.Name, v.Health.Status)
 		})
 	cmd.Flags().StringVar(&wanted, "for", string(api.HealthHealthy), "`HEALTH` to wait for: Healthy, Healing, Degraded or Unavailable")
-	withinFlag(cmd, &within)
+	poll.AddWithin(cmd, &within)
 	return cmd
 }
 
-func (a *app) awaitHealth(ctx context.Context, name string, wanted api.HealthStatus, within time.Duration) (v api.Volume, err error) {
-	err = a.poll(ctx, within, func(ctx context.Context) (reached bool, state string, err error) {
-		v, err = a.client.Volume(ctx, name)
+func awaitHealth(ctx context.Context, env cli.Env, name string, wanted api.HealthStatus, within time.Duration) (v api.Volume, err error) {
+	err = env.Poller.Until(ctx, within, func(ctx context.Context) (reached bool, state string, err error) {
+		v, err = env.Client.Volume(ctx, name)
 		return v.Health.Status == wanted, healthLine(v.Health), err
 	})
 	if err != nil {

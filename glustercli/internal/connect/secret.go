@@ -1,4 +1,4 @@
-package glustercli
+package connect
 
 import (
 	"fmt"
@@ -15,21 +15,21 @@ type secret struct {
 
 // findSecret fails only for a secret that the user named. The default file may
 // be absent or unreadable, because a daemon can run without authentication.
-func (a *app) findSecret() (secret, error) {
-	if a.flags.secret != "" {
-		return secret{key: []byte(a.flags.secret), source: "--secret"}, nil
+func (c *Connector) findSecret() (secret, error) {
+	if c.flags.secret != "" {
+		return secret{key: []byte(c.flags.secret), source: "--secret"}, nil
 	}
-	if a.flags.secretFile != "" {
-		s := readSecret(a.flags.secretFile)
+	if c.flags.secretFile != "" {
+		s := readSecret(c.flags.secretFile)
 		if s.missing != nil {
 			return s, fmt.Errorf("--secret-file: %w", s.missing)
 		}
 		return s, nil
 	}
-	if key := a.process.Getenv(envSecret); key != "" {
-		return secret{key: []byte(key), source: "$" + envSecret}, nil
+	if key := c.Getenv(EnvSecret); key != "" {
+		return secret{key: []byte(key), source: "$" + EnvSecret}, nil
 	}
-	return readSecret(a.defaultSecretFile), nil
+	return readSecret(c.DefaultSecretFile), nil
 }
 
 func readSecret(path string) secret {

@@ -1,4 +1,4 @@
-package glustercli
+package connect
 
 import (
 	"cmp"
@@ -10,32 +10,17 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/bricklayer-storage/bricklayer/api/client"
 )
 
-// usageError is a command line that cmd cannot take.
-type usageError struct {
-	cmd *cobra.Command
-	err error
-}
-
-func (e usageError) Error() string { return e.err.Error() }
-
-// advice returns what to do about err, or "" if err says it all.
-func advice(err error, s secret) string {
-	if e, ok := errors.AsType[usageError](err); ok {
-		if !e.cmd.HasSubCommands() {
-			return fmt.Sprintf("Usage: %s\nSee '%s --help'.", e.cmd.UseLine(), e.cmd.CommandPath())
-		}
-		return fmt.Sprintf("See '%s --help'.", e.cmd.CommandPath())
-	}
+// Advice returns what to do about the error of a call, or "" if err says it all.
+func (c *Connector) Advice(err error) string {
 	if e, ok := errors.AsType[*client.Error](err); ok {
-		return refusalAdvice(e, s)
+		return refusalAdvice(e, c.secret)
 	}
 	if _, ok := errors.AsType[*client.UnreachableError](err); ok {
-		return cmp.Or(tlsAdvice(err), "Is glusterd2 running there? Start it with 'systemctl start glusterd2', or name another peer with --endpoints or $"+envEndpoints+".")
+		return cmp.Or(tlsAdvice(err), "Is glusterd2 running there? Start it with 'systemctl start glusterd2', "+
+			"or name another peer with --endpoints or $"+EnvEndpoints+".")
 	}
 	switch {
 	case errors.Is(err, client.ErrOutcomeUnknown):
@@ -82,4 +67,12 @@ func secretAdvice(s secret) string {
 		return fmt.Sprintf("No secret was sent: %v. Pass %s", s.missing, fix)
 	}
 	return fmt.Sprintf("The secret came from %s. If it is the wrong one, pass %s", s.source, fix)
+}
+
+// Temporary reports whether a failed read could succeed if it is repeated.
+func Temporary(err error) bool {
+	if status := client.StatusOf(err); status != 0 {
+		return status >= http.StatusInternalServerError && status != http.StatusNotImplemented
+	}
+	return !errors.Is(err, client.ErrInvalidName) && tlsAdvice(err) == ""
 }
