@@ -19,12 +19,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/api/client"
+	"github.com/bricklayer-storage/bricklayer/glustercli/cluster"
+	"github.com/bricklayer-storage/bricklayer/glustercli/credential"
+	"github.com/bricklayer-storage/bricklayer/glustercli/device"
+	"github.com/bricklayer-storage/bricklayer/glustercli/events"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cli"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/cliflag"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/connect"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/console"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
+	"github.com/bricklayer-storage/bricklayer/glustercli/peer"
+	"github.com/bricklayer-storage/bricklayer/glustercli/status"
+	"github.com/bricklayer-storage/bricklayer/glustercli/volume"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
@@ -79,7 +86,7 @@ func (in *invocation) run(ctx context.Context) int {
 	root.SetErr(stderr)
 
 	err := root.ExecuteContext(client.OnStale(ctx, in.console.WarnStale))
-	status, onlyStatus := errors.AsType[cli.ExitStatus](err)
+	exit, onlyStatus := errors.AsType[cli.ExitStatus](err)
 	if onlyStatus {
 		err = nil
 	}
@@ -87,7 +94,7 @@ func (in *invocation) run(ctx context.Context) int {
 		err = fmt.Errorf("write the output: %w", stdout.Err())
 	}
 	if err == nil {
-		return int(status)
+		return int(exit)
 	}
 	stderr.Printf("Error: ")
 	stderr.Lines(output.LinesOf(err))
@@ -108,13 +115,13 @@ func (in *invocation) advice(err error) string {
 func (in *invocation) rootCommand() *cobra.Command {
 	build := cli.Builder{Connect: in.connect}
 	root := cli.Group("glustercli", "Manage a GlusterFS pool through glusterd2",
-		statusCommand(build),
-		peerCommand(build),
-		deviceCommand(build),
-		volumeCommand(build),
-		clusterCommand(build),
-		eventsCommand(build),
-		credentialCommand(build),
+		status.Command(build),
+		peer.Command(build),
+		device.Command(build),
+		volume.Command(build),
+		cluster.Command(build),
+		events.Command(build),
+		credential.Command(build),
 		versionCommand(in.console),
 	)
 	root.Version = version.String()

@@ -17,7 +17,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/connect"
-	"github.com/bricklayer-storage/bricklayer/glustercli/internal/peerlist"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
@@ -87,16 +86,6 @@ func TestAReadGoesOnPastADaemonThatHangsUp(t *testing.T) {
 	p, dying := newPool(t), newPool(t)
 	dying.on("GET /v1/peers", hangUp())
 	p.run(t, "peer list --endpoints "+dying.url+","+p.url, "").succeeded(t)
-}
-
-func TestAPeerMayBeNamedWithoutItsDomain(t *testing.T) {
-	peers := peerlist.List(somePeers())
-	peers[0].Name, peers[1].Name, peers[2].Name = "Alpha.example.com", "beta.one.test", "beta.two.test"
-	found, err := peers.Find("alpha")
-	require.NoError(t, err)
-	assert.Equal(t, peers[0], found)
-	_, err = peers.Find("beta")
-	assert.ErrorContains(t, err, "several peers")
 }
 
 func TestAMissingSecretIsExplained(t *testing.T) {
