@@ -111,18 +111,3 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	c.http = &h
 	return c, nil
 }
-
-func (c *Client) transport() *http.Transport {
-	return &http.Transport{
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-			defer cancel()
-			return c.dial(ctx, network, address)
-		},
-		TLSClientConfig:     c.tls,
-		TLSHandshakeTimeout: connectTimeout,
-		// A kept connection to a peer that has since died would swallow a change
-		// and leave its outcome unknown. A fresh one fails before anything is sent.
-		DisableKeepAlives: true,
-	}
-}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/google/uuid"
+
 	"github.com/bricklayer-storage/bricklayer/api"
 )
 
@@ -58,4 +60,49 @@ func (c *Client) DownloadBackup(ctx context.Context, name string, w io.Writer) (
 	}
 	err := c.do(ctx, k)
 	return written, err
+}
+
+// Check compares the records with what is on every peer. It changes nothing.
+func (c *Client) Check(ctx context.Context) (api.Check, error) {
+	return fetch[api.Check](ctx, c, get("v1", "cluster", "check"))
+}
+
+// Unexplained lists the brick storage that no record explains.
+func (c *Client) Unexplained(ctx context.Context) (api.Unexplained, error) {
+	return fetch[api.Unexplained](ctx, c, get("v1", "cluster", "unexplained"))
+}
+
+// Adopt brings a volume back, stopped, from bricks that no record explains.
+func (c *Client) Adopt(ctx context.Context, req api.AdoptRequest) (api.UnexplainedVolume, error) {
+	return fetch[api.UnexplainedVolume](ctx, c, newCall(http.MethodPost, http.StatusOK, req, "v1", "cluster", "unexplained", "adopt"))
+}
+
+// Discard destroys the storage of a brick that no record explains.
+func (c *Client) Discard(ctx context.Context, peer, brick uuid.UUID) error {
+	return c.do(ctx, remove("v1", "cluster", "unexplained", peer.String(), brick.String()))
+}
+
+// Credential returns the pool's read-only credential. It works without quorum too.
+func (c *Client) Credential(ctx context.Context) (api.Credential, error) {
+	return fetch[api.Credential](ctx, c, get("v1", "cluster", "credential"))
+}
+
+// RevokeCredential revokes the read-only credential and returns its successor.
+func (c *Client) RevokeCredential(ctx context.Context) (api.Credential, error) {
+	return fetch[api.Credential](ctx, c, newCall(http.MethodPost, http.StatusOK, nil, "v1", "cluster", "credential", "revoke"))
+}
+
+// Ping returns nil if a daemon answers. It needs no secret.
+func (c *Client) Ping(ctx context.Context) error {
+	return c.do(ctx, get("ping"))
+}
+
+// Version returns the version of the daemon that answers.
+func (c *Client) Version(ctx context.Context) (api.VersionInfo, error) {
+	return fetch[api.VersionInfo](ctx, c, get("version"))
+}
+
+// Endpoints lists the routes that the daemon serves.
+func (c *Client) Endpoints(ctx context.Context) ([]api.Endpoint, error) {
+	return fetch[[]api.Endpoint](ctx, c, get("endpoints"))
 }

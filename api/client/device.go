@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 
@@ -52,6 +53,11 @@ func (c *Client) ResizeDevice(ctx context.Context, peer uuid.UUID, device string
 // RemoveDevice drops a device that holds no bricks.
 func (c *Client) RemoveDevice(ctx context.Context, peer uuid.UUID, device string) error {
 	return c.do(ctx, remove(devicePath(peer, device)...))
+}
+
+// ForceRemoveDevice gives up a dead disk, bricks and all.
+func (c *Client) ForceRemoveDevice(ctx context.Context, peer uuid.UUID, device string) error {
+	return c.do(ctx, remove(devicePath(peer, device)...).withQuery(url.Values{"force": {"true"}}))
 }
 
 func devicePath(peer uuid.UUID, device string) []string {

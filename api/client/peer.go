@@ -44,3 +44,42 @@ func (c *Client) ForceRemovePeer(ctx context.Context, id uuid.UUID) error {
 func (c *Client) OKToStop(ctx context.Context, id uuid.UUID) (api.OKToStop, error) {
 	return fetch[api.OKToStop](ctx, c, get("v1", "peers", id.String(), "ok-to-stop"))
 }
+
+// SetMaintenance keeps new bricks off a peer and repair away from it, or ends that.
+func (c *Client) SetMaintenance(ctx context.Context, peer uuid.UUID, on bool) (api.Peer, error) {
+	req := api.MaintenanceRequest{On: &on}
+	return fetch[api.Peer](ctx, c, newCall(http.MethodPut, http.StatusOK, req, "v1", "peers", peer.String(), "maintenance"))
+}
+
+// StartDrain begins to empty a device of a peer or, if device is empty, the peer.
+func (c *Client) StartDrain(ctx context.Context, peer uuid.UUID, device string) (api.Drain, error) {
+	return fetch[api.Drain](ctx, c, newCall(http.MethodPost, http.StatusOK, nil, drainPath(peer, device)...))
+}
+
+// Drain returns the progress of what StartDrain began.
+func (c *Client) Drain(ctx context.Context, peer uuid.UUID, device string) (api.Drain, error) {
+	return fetch[api.Drain](ctx, c, get(drainPath(peer, device)...))
+}
+
+// CancelDrain ends a drain. Bricks that are already moving go on.
+func (c *Client) CancelDrain(ctx context.Context, peer uuid.UUID, device string) (api.Drain, error) {
+	return fetch[api.Drain](ctx, c, newCall(http.MethodDelete, http.StatusOK, nil, drainPath(peer, device)...))
+}
+
+func drainPath(peer uuid.UUID, device string) []string {
+	segments := []string{"v1", "peers", peer.String(), "drain"}
+	if device == "" {
+		return segments
+	}
+	return append(segments, devicePath(peer, device)[3:]...)
+}
+
+// CreateJoinTokens makes tokens with which new machines join the pool.
+func (c *Client) CreateJoinTokens(ctx context.Context, req api.JoinTokensRequest) (api.JoinTokens, error) {
+	return fetch[api.JoinTokens](ctx, c, newCall(http.MethodPost, http.StatusCreated, req, "v1", "cluster", "join-tokens"))
+}
+
+// RevokeJoinTokens makes every join token worthless.
+func (c *Client) RevokeJoinTokens(ctx context.Context) error {
+	return c.do(ctx, remove("v1", "cluster", "join-tokens"))
+}

@@ -51,7 +51,8 @@ func (c *Client) EachVolume(ctx context.Context, filter Filter, pageSize int) it
 				return
 			}
 			for _, v := range page {
-				if after = v.Name; !yield(v, nil) {
+				after = v.Name
+				if !yield(v, nil) {
 					return
 				}
 			}
@@ -104,4 +105,32 @@ func (c *Client) ExpandVolume(ctx context.Context, name string, req api.VolumeEx
 // EditVolume sets or deletes keys of a volume's metadata.
 func (c *Client) EditVolume(ctx context.Context, name string, req api.VolumeEditRequest) (api.Volume, error) {
 	return fetch[api.Volume](ctx, c, newCall(http.MethodPost, http.StatusOK, req, "v1", "volumes", name, "edit"))
+}
+
+// ReplaceBrick gives a brick's place to a new one. It returns before that is healed.
+func (c *Client) ReplaceBrick(ctx context.Context, volume string, req api.ReplaceBrickRequest) (api.Volume, error) {
+	return fetch[api.Volume](ctx, c, newCall(http.MethodPost, http.StatusOK, req, "v1", "volumes", volume, "replacebrick"))
+}
+
+// Heal starts a heal of what is known to be pending or, if full, of every file.
+// It does not wait for the heal to end.
+func (c *Client) Heal(ctx context.Context, volume string, full bool) error {
+	k := newCall(http.MethodPost, http.StatusOK, nil, "v1", "volumes", volume, "heal")
+	if full {
+		k = k.withQuery(url.Values{"type": {"full"}})
+	}
+	return c.do(ctx, k)
+}
+
+// HealInfo returns the heal state of each brick of a started volume.
+func (c *Client) HealInfo(ctx context.Context, volume string, view api.HealView) ([]api.BrickHeal, error) {
+	if view == api.HealViewPending {
+		return fetch[[]api.BrickHeal](ctx, c, get("v1", "volumes", volume, "heal-info"))
+	}
+	return fetch[[]api.BrickHeal](ctx, c, get("v1", "volumes", volume, string(view), "heal-info"))
+}
+
+// ResolveSplitBrain overwrites the other copies with the one that policy chooses.
+func (c *Client) ResolveSplitBrain(ctx context.Context, volume string, policy api.SplitBrainPolicy, req api.SplitBrainRequest) error {
+	return c.do(ctx, newCall(http.MethodPost, http.StatusOK, req, "v1", "volumes", volume, "split-brain", string(policy)))
 }
