@@ -22,7 +22,11 @@ func (p *pool) serveHealAndCheck() {
 			{HostID: idA, Name: "alpha:/b", Status: api.HealConnected, Entries: &one, Files: []api.HealFile{{Name: "/two\nlines"}}}, away,
 		}),
 		"GET /v1/volumes/data/info-summary/heal-info": ok([]api.BrickHeal{
-			{HostID: idA, Name: "alpha:/b", Status: api.HealConnected, TotalEntries: &one, InHealPending: &none, InSplitBrain: &one, PossiblyHealing: &none}, away,
+			{
+				HostID: idA, Name: "alpha:/b", Status: api.HealConnected,
+				TotalEntries: &one, InHealPending: &none, InSplitBrain: &one, PossiblyHealing: &none,
+			},
+			away,
 		}),
 		"POST /v1/volumes/data/split-brain/latest-mtime": ok([]byte{}),
 		"POST /v1/volumes/data/split-brain/source-brick": ok([]byte{}),

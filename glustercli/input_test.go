@@ -57,13 +57,15 @@ func TestCharactersThatWouldDriveATerminalAreShownAsText(t *testing.T) {
 	assert.Equal(t, raw, back.Metadata["note"], "a program still gets the text itself")
 
 	var stderr strings.Builder
-	Run(t.Context(), Process{Args: []string{"volume", "list", "--" + raw + "\x9b"}, Stderr: &stderr, Getenv: func(string) string { return "" }})
+	args := []string{"volume", "list", "--" + raw + "\x9b"}
+	Run(t.Context(), Process{Args: args, Stderr: &stderr, Getenv: func(string) string { return "" }})
 	assert.Contains(t, stderr.String(), shown+`\x9b`)
 	assert.Contains(t, p.run(t, "volume info x\u202e\x1b", "").stderr, `x\u202e\u001b`)
 }
 
 func TestShellCompletionKeepsTheTabBeforeADescription(t *testing.T) {
 	var stdout strings.Builder
-	Run(t.Context(), Process{Args: []string{"__complete", "volume", "repl"}, Stdout: &stdout, Stderr: io.Discard, Getenv: func(string) string { return "" }})
+	args := []string{"__complete", "volume", "repl"}
+	Run(t.Context(), Process{Args: args, Stdout: &stdout, Stderr: io.Discard, Getenv: func(string) string { return "" }})
 	assert.Contains(t, stdout.String(), "replace-brick\tGive")
 }

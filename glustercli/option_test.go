@@ -8,7 +8,10 @@ import (
 
 func (p *pool) serveOptions() {
 	options := []api.Option{
-		{Name: "cluster/distribute.min-free-disk", Value: "10%", DefaultValue: "10%", Level: api.OptionBasic, StockNames: []string{"cluster.min-free-disk"}},
+		{
+			Name: "cluster/distribute.min-free-disk", Value: "10%", DefaultValue: "10%", Level: api.OptionBasic,
+			StockNames: []string{"cluster.min-free-disk"},
+		},
 		{Name: "cluster/replicate.eager-lock", Value: "off", DefaultValue: "on", Modified: true, Level: api.OptionAdvanced},
 		{Name: "performance/io-cache.io-cache", Value: "off", DefaultValue: "off", Level: api.OptionAdvanced, Description: "A read cache."},
 	}

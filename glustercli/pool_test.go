@@ -72,6 +72,7 @@ func newPool(t *testing.T) *pool {
 	p.env = map[string]string{connect.EnvEndpoints: server.URL, connect.EnvSecret: poolSecret}
 
 	v, peers, devices := degradedVolume(), somePeers(), someDevices()
+	space := api.Size{Capacity: 1 << 30, Used: 1 << 28, Free: 3 << 28}
 	gone := reply{status: http.StatusNoContent}
 	backup := api.Backup{Name: "b1.db", Size: 8, CreatedAt: time.Unix(1798172876, 0).UTC(), Revision: 42}
 	for route, r := range map[string]reply{
@@ -104,7 +105,7 @@ func newPool(t *testing.T) *pool {
 		"POST /v1/volumes/data/edit":              ok(v),
 		"POST /v1/volumes/data/stop":              ok(v),
 		"GET /v1/volumes/data/bricks":             ok(brickStatuses(v)),
-		"GET /v1/volumes/data/status":             ok(api.VolumeStatus{Info: v, Online: true, Size: api.Size{Capacity: 1 << 30, Used: 1 << 28, Free: 3 << 28}}),
+		"GET /v1/volumes/data/status":             ok(api.VolumeStatus{Info: v, Online: true, Size: space}),
 		"GET /v1/cluster/status":                  ok(clusterStatus()),
 		"PUT /v1/cluster/voters":                  ok(clusterStatus()),
 		"POST /v1/cluster/rollout":                ok(api.Rollout{State: api.RolloutRunning, Message: "restarting alpha"}),
@@ -267,7 +268,9 @@ func clusterStatus() api.ClusterStatus {
 	}
 	for i, role := range []api.MemberRole{api.RoleLeader, api.RoleLearner} {
 		p := s.Peers[i]
-		s.Members = append(s.Members, api.Member{PeerID: p.PeerID, Name: p.Name, Role: role, Status: api.MemberReady, Reason: "LeaseSucceeded", Version: p.Version})
+		s.Members = append(s.Members, api.Member{
+			PeerID: p.PeerID, Name: p.Name, Role: role, Status: api.MemberReady, Reason: "LeaseSucceeded", Version: p.Version,
+		})
 	}
 	return s
 }

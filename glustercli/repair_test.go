@@ -12,7 +12,8 @@ func (p *pool) serveRepair() {
 	blocked := api.Drain{State: api.DrainBlocked, Message: "bricks that cannot move for now: 1", Bricks: []api.DrainBrick{
 		{Volume: "data", State: api.DrainBlocked, Message: "there is no place"},
 	}}
-	idle, done := api.Drain{State: api.DrainIdle, Message: "no drain was asked for"}, api.Drain{State: api.DrainDone, Message: "no brick is left"}
+	idle := api.Drain{State: api.DrainIdle, Message: "no drain was asked for"}
+	done := api.Drain{State: api.DrainDone, Message: "no brick is left"}
 	for _, drain := range []string{"/v1/peers/" + idA + "/drain", "/v1/peers/" + idA + "/drain/srv/d"} {
 		p.on("POST "+drain, ok(running))
 		p.on("GET "+drain, ok(running), ok(running), ok(blocked), ok(done))

@@ -119,7 +119,8 @@ func TestTLSTrustComesFromTheFlags(t *testing.T) {
 
 func TestFailuresOfTheDaemonLeadToTheNextStep(t *testing.T) {
 	p := newPool(t)
-	p.on("POST /v1/volumes/data/stop", refusal(http.StatusServiceUnavailable, "no quorum"), refusal(http.StatusInternalServerError, "oops"), hangUp())
+	p.on("POST /v1/volumes/data/stop",
+		refusal(http.StatusServiceUnavailable, "no quorum"), refusal(http.StatusInternalServerError, "oops"), hangUp())
 	p.run(t, "volume stop data", "").failedWith(t, "no quorum", "glustercli status")
 	p.run(t, "volume stop data", "").failedWith(t, "oops", "request id req-1")
 	p.run(t, "volume stop data", "").failedWith(t, "may or may not have been made", "repeating it is safe")

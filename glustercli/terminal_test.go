@@ -25,7 +25,10 @@ func TestProgressOnATerminalIsOneLineThatFitsAndIsErased(t *testing.T) {
 
 func TestAPersonIsAskedWhereGlusterD2AsksNobody(t *testing.T) {
 	for _, line := range []string{
-		"volume stop data", "peer remove beta", "volume heal split-brain data --latest-mtime --file /f", "cluster rollout --bricks --allow-downtime",
+		"volume stop data",
+		"peer remove beta",
+		"volume heal split-brain data --latest-mtime --file /f",
+		"cluster rollout --bricks --allow-downtime",
 	} {
 		p := newPool(t)
 		assert.Len(t, p.run(t, line, "").succeeded(t).changes, 1, "a script is not asked: %s", line)

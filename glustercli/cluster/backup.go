@@ -32,7 +32,8 @@ func backupCommand(build cli.Builder) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("make a backup: %w", err)
 			}
-			return env.Console.Done(b, "Made backup %s (%s) on the peer that answered. Pass --output to keep a copy elsewhere.", b.Name, size.Format(b.Size))
+			return env.Console.Done(b, "Made backup %s (%s) on the peer that answered. Pass --output to keep a copy elsewhere.",
+				b.Name, size.Format(b.Size))
 		})
 	cmd.Flags().StringVarP(&path, "output", "o", "", "also download the backup to `FILE`; it holds the pool's secrets")
 	cmd.AddCommand(build.Command("list", "List the backups of the peer that answers", 0, 0,

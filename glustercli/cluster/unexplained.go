@@ -21,17 +21,18 @@ func unexplainedCommand(build cli.Builder) *cobra.Command {
 }
 
 func unexplainedListCommand(build cli.Builder) *cobra.Command {
-	return build.Command("list", "List the storage, and the volumes that it describes", 0, 0, func(ctx context.Context, env cli.Env, _ []string) error {
-		peers, err := peerlist.Fetch(ctx, env.Client)
-		if err != nil {
-			return err
-		}
-		found, err := env.Client.Unexplained(ctx)
-		if err != nil {
-			return fmt.Errorf("list unexplained storage: %w", err)
-		}
-		return env.Console.Show(found, func(p *output.Printer) { printUnexplained(p, found, peers) })
-	})
+	return build.Command("list", "List the storage, and the volumes that it describes", 0, 0,
+		func(ctx context.Context, env cli.Env, _ []string) error {
+			peers, err := peerlist.Fetch(ctx, env.Client)
+			if err != nil {
+				return err
+			}
+			found, err := env.Client.Unexplained(ctx)
+			if err != nil {
+				return fmt.Errorf("list unexplained storage: %w", err)
+			}
+			return env.Console.Show(found, func(p *output.Printer) { printUnexplained(p, found, peers) })
+		})
 }
 
 func printUnexplained(p *output.Printer, found api.Unexplained, peers peerlist.List) {
@@ -61,44 +62,49 @@ func printUnexplained(p *output.Printer, found api.Unexplained, peers peerlist.L
 
 func adoptCommand(build cli.Builder) *cobra.Command {
 	var req api.AdoptRequest
-	cmd := build.Command("adopt VOLUME", "Bring a volume back from its bricks, by name or id", 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
-		req.Volume = args[0]
-		v, err := env.Client.Adopt(ctx, req)
-		if err != nil {
-			return fmt.Errorf("adopt volume %s: %w", args[0], err)
-		}
-		return env.Console.Done(v, "Adopted volume %s, with %d of its %d bricks. Unless it runs, start it with 'glustercli volume start %[1]s'.", v.Name, v.Found, v.Bricks)
-	})
+	cmd := build.Command("adopt VOLUME", "Bring a volume back from its bricks, by name or id", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			req.Volume = args[0]
+			v, err := env.Client.Adopt(ctx, req)
+			if err != nil {
+				return fmt.Errorf("adopt volume %s: %w", args[0], err)
+			}
+			return env.Console.Done(v, "Adopted volume %s, with %d of its %d bricks. Unless it runs, start it with 'glustercli volume start %[1]s'.",
+				v.Name, v.Found, v.Bricks)
+		})
 	cmd.Flags().BoolVarP(&req.Force, "force", "f", false, "go ahead with a quorum of the bricks, without the rest")
 	return cmd
 }
 
 func discardCommand(build cli.Builder) *cobra.Command {
-	return build.Command("discard PEER BRICK", "Destroy the storage of one brick; asks first", 2, 2, func(ctx context.Context, env cli.Env, args []string) error {
-		peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
-		if err != nil {
-			return err
-		}
-		found, err := env.Client.Unexplained(ctx)
-		if err != nil {
-			return fmt.Errorf("list unexplained storage: %w", err)
-		}
-		i := slices.IndexFunc(found.Storage, func(s api.UnexplainedStorage) bool {
-			return s.PeerID == peer.ID && strings.EqualFold(s.BrickID.String(), args[1])
+	return build.Command("discard PEER BRICK", "Destroy the storage of one brick; asks first", 2, 2,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			peer, err := peerlist.FetchOne(ctx, env.Client, args[0])
+			if err != nil {
+				return err
+			}
+			found, err := env.Client.Unexplained(ctx)
+			if err != nil {
+				return fmt.Errorf("list unexplained storage: %w", err)
+			}
+			i := slices.IndexFunc(found.Storage, func(s api.UnexplainedStorage) bool {
+				return s.PeerID == peer.ID && strings.EqualFold(s.BrickID.String(), args[1])
+			})
+			if i < 0 {
+				return fmt.Errorf("found no unexplained storage of brick %s on %s: see 'glustercli cluster unexplained list'", args[1], peer.Name)
+			}
+			s, whose := found.Storage[i], "an unknown volume"
+			if s.VolumeName != "" {
+				whose = "volume " + s.VolumeName
+			}
+			question := fmt.Sprintf("Destroy this brick of %s, and its data, which takes %s of %s on %s?",
+				whose, size.Format(s.Size), s.Device, peer.Name)
+			if err := env.Console.Confirm(question); err != nil {
+				return err
+			}
+			if err := env.Client.Discard(ctx, peer.ID, s.BrickID); err != nil {
+				return fmt.Errorf("discard brick %s: %w", s.BrickID, err)
+			}
+			return env.Console.Done(s, "Discarded brick %s of %s.", s.BrickID, peer.Name)
 		})
-		if i < 0 {
-			return fmt.Errorf("found no unexplained storage of brick %s on %s: see 'glustercli cluster unexplained list'", args[1], peer.Name)
-		}
-		s, whose := found.Storage[i], "an unknown volume"
-		if s.VolumeName != "" {
-			whose = "volume " + s.VolumeName
-		}
-		if err := env.Console.Confirm(fmt.Sprintf("Destroy this brick of %s, and its data, which takes %s of %s on %s?", whose, size.Format(s.Size), s.Device, peer.Name)); err != nil {
-			return err
-		}
-		if err := env.Client.Discard(ctx, peer.ID, s.BrickID); err != nil {
-			return fmt.Errorf("discard brick %s: %w", s.BrickID, err)
-		}
-		return env.Console.Done(s, "Discarded brick %s of %s.", s.BrickID, peer.Name)
-	})
 }

@@ -25,7 +25,8 @@ func Command(build cli.Builder) *cobra.Command {
 and it stays the same until it is revoked.`
 	cmd.AddCommand(build.Command("revoke", "Revoke the read-only credential, and print a new one", 0, 0,
 		func(ctx context.Context, env cli.Env, _ []string) error {
-			if err := env.Console.Confirm("Every dashboard and scraper will be refused until it is given the new credential. Revoke the present one?"); err != nil {
+			const question = "Every dashboard and scraper will be refused until it is given the new credential. Revoke the present one?"
+			if err := env.Console.Confirm(question); err != nil {
 				return err
 			}
 			credential, err := env.Client.RevokeCredential(ctx)

@@ -23,7 +23,8 @@ func addCommand(build cli.Builder) *cobra.Command {
 			if req.Device, err = devicePath(args[1]); err != nil {
 				return err
 			}
-			if req.Provisioner = strings.ToLower(req.Provisioner); req.Provisioner == "" {
+			req.Provisioner = strings.ToLower(req.Provisioner)
+			if req.Provisioner == "" {
 				req.Provisioner = provisionerFor(req.Device)
 			}
 			return onDevices(ctx, env, args[0], func(peer api.Peer) (api.Device, string, error) {
@@ -41,9 +42,11 @@ for a directory (provisioner loop). The peer refuses a path that is not of that
 kind, and a disk that holds data.`
 	cmd.Example = `  glustercli device add node1,node2,node3 /dev/sdb
   glustercli device add node1 /srv/bricks --size 100G`
-	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "", "lvm for a block device, loop for a directory (default lvm below /dev, else loop)")
+	cmd.Flags().StringVar(&req.Provisioner, "provisioner", "",
+		"lvm for a block device, loop for a directory (default lvm below /dev, else loop)")
 	cmd.Flags().Var((*cliflag.Size)(&req.Size), "size", "the most that bricks may take from the device")
-	cmd.Flags().BoolVar(&req.Sparse, "sparse", false, "let a directory's bricks take space only as they are written, and --size exceed the disk")
+	cmd.Flags().BoolVar(&req.Sparse, "sparse", false,
+		"let a directory's bricks take space only as they are written, and --size exceed the disk")
 	cmd.Flags().BoolVar(&req.Reuse, "reuse", false, "take a former device, and keep its bricks as unexplained storage")
 	return cmd
 }
@@ -75,7 +78,8 @@ func onDevices(ctx context.Context, env cli.Env, list string, do func(api.Peer) 
 	)
 	for _, peer := range owners {
 		d, line, err := do(peer)
-		if failures = errors.Join(failures, err); err == nil {
+		failures = errors.Join(failures, err)
+		if err == nil {
 			devices, lines = append(devices, d), append(lines, line)
 		}
 	}

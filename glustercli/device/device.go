@@ -35,8 +35,11 @@ func devicePath(arg string) (string, error) {
 	return path.Clean(arg), nil
 }
 
+// action is the work of a command on one device of one peer.
+type action func(ctx context.Context, env cli.Env, peer api.Peer, device string) error
+
 // deviceAction returns a command that acts on one device of one peer.
-func deviceAction(build cli.Builder, verb, short string, do func(ctx context.Context, env cli.Env, peer api.Peer, device string) error) *cobra.Command {
+func deviceAction(build cli.Builder, verb, short string, do action) *cobra.Command {
 	return build.Command(verb+" PEER DEVICE", short, 2, 2, func(ctx context.Context, env cli.Env, args []string) error {
 		device, err := devicePath(args[1])
 		if err != nil {
@@ -135,7 +138,8 @@ func printDevices(p *output.Printer, devices []api.Device, peers peerlist.List) 
 		if d.SizeLimit > 0 {
 			total += " (cap)"
 		}
-		t.Add(peer, d.Device, deviceKind(d), phrase.StateWithModes(state, false, d.Draining), total, size.Format(d.UsedSize), size.Format(d.FreeSize))
+		t.Add(peer, d.Device, deviceKind(d), phrase.StateWithModes(state, false, d.Draining),
+			total, size.Format(d.UsedSize), size.Format(d.FreeSize))
 		note := func(text string) { notes = append(notes, fmt.Sprintf("%s:%s: %s", peer, d.Device, text)) }
 		if peers.Offline(d.PeerID) {
 			note("its peer is offline")

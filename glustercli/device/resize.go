@@ -35,7 +35,8 @@ func resizeCommand(build cli.Builder) *cobra.Command {
 				if limit == 0 {
 					kind = "has no cap, and holds"
 				}
-				return d, fmt.Sprintf("Device %s of %s %s %s, with %s free.", device, peer.Name, kind, size.Format(d.TotalSize), size.Format(d.FreeSize)), nil
+				return d, fmt.Sprintf("Device %s of %s %s %s, with %s free.",
+					device, peer.Name, kind, size.Format(d.TotalSize), size.Format(d.FreeSize)), nil
 			})
 		})
 	cmd.Long = `Change the most that bricks may take from a device. No brick changes.

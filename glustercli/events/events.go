@@ -80,21 +80,23 @@ func webhookAction(build cli.Builder, use, short string, do func(context.Context
 }
 
 func webhookAddCommand(build cli.Builder) *cobra.Command {
-	return webhookAction(build, "webhook-add URL", "Have every later event posted to a URL", func(ctx context.Context, env cli.Env, hook api.Webhook) error {
-		if err := env.Client.AddWebhook(ctx, hook); err != nil {
-			return fmt.Errorf("add the webhook: %w", err)
-		}
-		return env.Console.Done(map[string]string{"url": hook.URL}, "Added webhook %s.", hook.URL)
-	})
+	return webhookAction(build, "webhook-add URL", "Have every later event posted to a URL",
+		func(ctx context.Context, env cli.Env, hook api.Webhook) error {
+			if err := env.Client.AddWebhook(ctx, hook); err != nil {
+				return fmt.Errorf("add the webhook: %w", err)
+			}
+			return env.Console.Done(map[string]string{"url": hook.URL}, "Added webhook %s.", hook.URL)
+		})
 }
 
 func webhookTestCommand(build cli.Builder) *cobra.Command {
-	return webhookAction(build, "webhook-test URL", "Have every online peer post a test event to a URL", func(ctx context.Context, env cli.Env, hook api.Webhook) error {
-		if err := env.Client.TestWebhook(ctx, hook); err != nil {
-			return fmt.Errorf("test the webhook: %w", err)
-		}
-		return env.Console.Done(map[string]string{"url": hook.URL}, "Every online peer delivered a test event to %s.", hook.URL)
-	})
+	return webhookAction(build, "webhook-test URL", "Have every online peer post a test event to a URL",
+		func(ctx context.Context, env cli.Env, hook api.Webhook) error {
+			if err := env.Client.TestWebhook(ctx, hook); err != nil {
+				return fmt.Errorf("test the webhook: %w", err)
+			}
+			return env.Console.Done(map[string]string{"url": hook.URL}, "Every online peer delivered a test event to %s.", hook.URL)
+		})
 }
 
 func webhookDeleteCommand(build cli.Builder) *cobra.Command {

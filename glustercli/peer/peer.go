@@ -22,7 +22,8 @@ import (
 // Command returns "glustercli peer".
 func Command(build cli.Builder) *cobra.Command {
 	return cli.Group("peer", "Manage the pool's hosts; PEER is an id, a host name or an address",
-		tokenCommand(build), addCommand(build), listCommand(build, "list"), listCommand(build, "status"), editCommand(build), removeCommand(build), okToStopCommand(build), maintenanceCommand(build), drainCommand(build))
+		tokenCommand(build), addCommand(build), listCommand(build, "list"), listCommand(build, "status"), editCommand(build),
+		removeCommand(build), okToStopCommand(build), maintenanceCommand(build), drainCommand(build))
 }
 
 func addCommand(build cli.Builder) *cobra.Command {
@@ -60,7 +61,8 @@ func printPeers(p *output.Printer, peers ...api.Peer) {
 		if zone == peer.ID.String() {
 			zone = ""
 		}
-		t.Add(peer.Name, phrase.StateWithModes(phrase.OnlineOffline(peer.Online), peer.Maintenance, peer.Draining), peerlist.Address(peer), zone, peer.Version, peer.ID.String(),
+		state := phrase.StateWithModes(phrase.OnlineOffline(peer.Online), peer.Maintenance, peer.Draining)
+		t.Add(peer.Name, state, peerlist.Address(peer), zone, peer.Version, peer.ID.String(),
 			strings.Join(phrase.Pairs(peer.Metadata), ","))
 	}
 	p.Table(t)

@@ -20,7 +20,8 @@ func tokenCommand(build cli.Builder) *cobra.Command {
 	)
 	cmd := build.Command("token", "Print a single-use token with which a new machine joins the pool", 0, 0,
 		func(ctx context.Context, env cli.Env, _ []string) error {
-			if req.TTL = int(ttl.Seconds()); req.Count < 1 || req.TTL < 1 {
+			req.TTL = int(ttl.Seconds())
+			if req.Count < 1 || req.TTL < 1 {
 				return errors.New("--count must be at least 1, and --ttl at least 1s")
 			}
 			made, err := env.Client.CreateJoinTokens(ctx, req)

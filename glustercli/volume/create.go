@@ -113,7 +113,8 @@ func mountAdvice(v api.Volume, peers peerlist.List) string {
 	host, options := "HOST", ""
 	if i := slices.IndexFunc(peers, func(p api.Peer) bool { return p.Online && len(p.ClientAddresses) > 0 }); i >= 0 {
 		var port string
-		if host, port = peerlist.SplitAddress(peers[i].ClientAddresses[0]); port != "" && port != connect.DefaultPort {
+		host, port = peerlist.SplitAddress(peers[i].ClientAddresses[0])
+		if port != "" && port != connect.DefaultPort {
 			options = "-o server-port=" + port + " "
 		}
 	}

@@ -43,7 +43,8 @@ func (c *createFlags) register(f *pflag.FlagSet) {
 	f.BoolVar(&r.AllowAdvancedOptions, "allow-advanced-options", false, "allow advanced options")
 	f.BoolVar(&r.AllowExperimentalOptions, "allow-experimental-options", false, "allow experimental options")
 	f.BoolVar(&r.AllowDeprecatedOptions, "allow-deprecated-options", false, "allow deprecated options")
-	f.BoolVar(&c.allowDegraded, "allow-degraded", false, "whether bricks may be deferred to offline peers; =false refuses (default the pool's setting)")
+	f.BoolVar(&c.allowDegraded, "allow-degraded", false,
+		"whether bricks may be deferred to offline peers; =false refuses (default the pool's setting)")
 	f.BoolVarP(&r.Force, "force", "f", false, "lift all those checks on brick directories that can be lifted")
 	f.BoolVar(&c.dryRun, "dry-run", false, "show where the bricks would go, and create nothing")
 	f.BoolVar(&c.start, "start", false, "start the volume too, so that it can be mounted")
@@ -66,7 +67,8 @@ func (c *createFlags) registerPlanned() {
 	f.Var((*cliflag.Size)(&r.MaxBrickSize), "max-brick-size", "add subvolumes until no brick is larger than this")
 	f.Var((*cliflag.Size)(&r.AverageFileSize), "average-file-size", "expected size of a file, which sets an arbiter's size")
 	f.BoolVar(&r.Snapshot, "enable-snapshot", false, "reserve space for snapshots")
-	f.Float64Var(&r.SnapshotReserveFactor, "snapshot-reserve-factor", 1, "space to take for each brick with --enable-snapshot, as a multiple of its size")
+	f.Float64Var(&r.SnapshotReserveFactor, "snapshot-reserve-factor", 1,
+		"space to take for each brick with --enable-snapshot, as a multiple of its size")
 	f.StringSliceVar(&r.LimitPeers, "limit-peers", nil, "use only these `PEERS`")
 	f.StringSliceVar(&r.ExcludePeers, "exclude-peers", nil, "use none of these `PEERS`")
 	f.StringSliceVar(&r.LimitZones, "limit-zones", nil, "use only these `ZONES`")

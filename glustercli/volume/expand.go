@@ -34,7 +34,8 @@ func (e *expandFlags) register(f *pflag.FlagSet) {
 	e.set, e.planned, e.explicit = f, pflag.NewFlagSet("planned", pflag.ContinueOnError), pflag.NewFlagSet("explicit", pflag.ContinueOnError)
 	f.IntVar(&r.Distribute, "distribute", 0, "the new number of subvolumes (default the present one)")
 	f.IntVar(&r.Replica, "replica", 0, "the new number of copies (default the present one)")
-	f.BoolVar(&e.allowDegraded, "allow-degraded", false, "whether work may be deferred to offline peers; =false refuses (default the pool's setting)")
+	f.BoolVar(&e.allowDegraded, "allow-degraded", false,
+		"whether work may be deferred to offline peers; =false refuses (default the pool's setting)")
 	f.BoolVarP(&r.Force, "force", "f", false, "lift all those checks on brick directories that can be lifted")
 	e.planned.Var((*cliflag.Size)(&r.Size), "size", "the space to add, such as 10G")
 	e.planned.Var((*cliflag.Size)(&r.Capacity), "capacity", "the volume's new size; unlike --size, it is safe to repeat")
@@ -80,7 +81,8 @@ func (e *expandFlags) request(bricks []string, peers peerlist.List) (req api.Vol
 
 func addBrickCommand(build cli.Builder) *cobra.Command {
 	var flags expandFlags
-	cmd := build.Command("add-brick VOLUME [PEER:PATH...]", "Expand a volume with larger bricks, more subvolumes or more copies", 1, cli.Unlimited,
+	cmd := build.Command("add-brick VOLUME [PEER:PATH...]",
+		"Expand a volume with larger bricks, more subvolumes or more copies", 1, cli.Unlimited,
 		func(ctx context.Context, env cli.Env, args []string) error {
 			peers, err := peerlist.Fetch(ctx, env.Client)
 			if err != nil {

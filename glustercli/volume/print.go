@@ -56,7 +56,8 @@ func printBricks(p *output.Printer, v api.Volume, peers peerlist.List, question 
 			if b.Type == api.BrickArbiter {
 				role = "arbiter"
 			}
-			t.Add(strconv.Itoa(i+1), peers.Name(b.PeerID, b.Host), role, phrase.YesNo(answer(b)), b.RootDevice, phrase.SizeUnlessZero(b.Claim), b.Path)
+			t.Add(strconv.Itoa(i+1), peers.Name(b.PeerID, b.Host), role, phrase.YesNo(answer(b)),
+				b.RootDevice, phrase.SizeUnlessZero(b.Claim), b.Path)
 		}
 	}
 	p.Table(t)

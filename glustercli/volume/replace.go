@@ -23,7 +23,8 @@ func replaceBrickCommand(build cli.Builder) *cobra.Command {
 		checks = pflag.NewFlagSet("explicit", pflag.ContinueOnError)
 	)
 	lifted := brickCheckFlags(checks)
-	cmd := build.Command("replace-brick VOLUME PEER[:PATH] [PEER:NEWPATH]", "Give a brick's place to a new one, which is healed from the others", 2, cli.Unlimited,
+	cmd := build.Command("replace-brick VOLUME PEER[:PATH] [PEER:NEWPATH]",
+		"Give a brick's place to a new one, which is healed from the others", 2, cli.Unlimited,
 		func(ctx context.Context, env cli.Env, args []string) error {
 			v, err := env.Client.Volume(ctx, args[0])
 			if err != nil {
@@ -127,7 +128,9 @@ func nameReplacements(req *api.ReplaceBrickRequest, v api.Volume, words []string
 		}
 		to := append(named, api.BrickRequest{})[0]
 		if req.SrcPeerID != "" {
-			req.Also = append(req.Also, api.BrickReplacement{SrcPeerID: old.PeerID.String(), SrcBrickPath: old.Path, DstPeerID: to.PeerID, DstBrickPath: to.Path})
+			req.Also = append(req.Also, api.BrickReplacement{
+				SrcPeerID: old.PeerID.String(), SrcBrickPath: old.Path, DstPeerID: to.PeerID, DstBrickPath: to.Path,
+			})
 			continue
 		}
 		first, req.SrcPeerID, req.SrcBrickPath, req.DstPeerID, req.DstBrickPath = old, old.PeerID.String(), old.Path, to.PeerID, to.Path
@@ -145,7 +148,9 @@ func brickNamed(v api.Volume, name string, peers peerlist.List) (api.Brick, erro
 	}
 	peer, unknown := peers.Find(owner)
 	other := func(b api.Brick) bool {
-		owned := strings.EqualFold(b.PeerID.String(), owner) || (unknown == nil && b.PeerID == peer.ID) || (unknown != nil && peerlist.SameHost(b.Host, owner))
+		owned := strings.EqualFold(b.PeerID.String(), owner) ||
+			(unknown == nil && b.PeerID == peer.ID) ||
+			(unknown != nil && peerlist.SameHost(b.Host, owner))
 		// A machine that was installed anew is another peer, at the old one's address.
 		if _, present := peers.ByID(b.PeerID); !present && unknown == nil && peerlist.AnswersTo(peer, b.Host) {
 			owned = true
@@ -156,11 +161,13 @@ func brickNamed(v api.Volume, name string, peers peerlist.List) (api.Brick, erro
 	for _, subvol := range v.Subvols {
 		found, replaced = append(found, subvol.Bricks...), append(replaced, subvol.ReplacedBricks...)
 	}
-	if found = slices.DeleteFunc(found, other); len(found) == 0 {
+	found = slices.DeleteFunc(found, other)
+	if len(found) == 0 {
 		found = slices.DeleteFunc(replaced, other)
 	}
 	if len(found) != 1 {
-		return api.Brick{}, fmt.Errorf("%q names %d bricks of volume %s; give PEER:PATH as 'glustercli volume info %[3]s' shows it", name, len(found), v.Name)
+		return api.Brick{}, fmt.Errorf("%q names %d bricks of volume %s; give PEER:PATH as 'glustercli volume info %[3]s' shows it",
+			name, len(found), v.Name)
 	}
 	return found[0], nil
 }

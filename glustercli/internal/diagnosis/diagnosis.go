@@ -123,7 +123,8 @@ func Diagnose(f Facts) Diagnosis {
 	if n := byRisk[conflicting] + byRisk[unprotected]; n > 0 {
 		parts = append(parts, "data at risk in "+phrase.Count(n, "volume"))
 	}
-	if d.DataAtRisk = byRisk[unreachable]+byRisk[conflicting]+byRisk[unprotected] > 0; !d.DataAtRisk {
+	d.DataAtRisk = byRisk[unreachable]+byRisk[conflicting]+byRisk[unprotected] > 0
+	if !d.DataAtRisk {
 		parts = append(parts, "no data is at risk")
 	}
 	d.Summary = phrase.Count(len(d.Problems), "problem") + "; " + strings.Join(parts, "; ")
@@ -251,7 +252,8 @@ func (f Facts) releaseProblems() []Problem {
 func (f Facts) devicesThat(match func(api.Device) bool) (names []string, first api.Device) {
 	for _, d := range f.Devices {
 		if match(d) {
-			if names = append(names, f.Peers.Name(d.PeerID, "")+":"+d.Device); len(names) == 1 {
+			names = append(names, f.Peers.Name(d.PeerID, "")+":"+d.Device)
+			if len(names) == 1 {
 				first = d
 			}
 		}
@@ -264,7 +266,8 @@ func (f Facts) deviceProblems() (found []Problem) {
 		found = append(found, Problem{
 			Severity: Warning, Code: "DeviceFailing", Volumes: []string{},
 			Cause: fmt.Sprintf("device %s: %s", phrase.Abbreviate(names), d.Error),
-			Next:  fmt.Sprintf("mend or mount the disk; if it is dead, run 'glustercli device remove --force %s %s'", f.Peers.Name(d.PeerID, ""), d.Device),
+			Next: fmt.Sprintf("mend or mount the disk; if it is dead, run 'glustercli device remove --force %s %s'",
+				f.Peers.Name(d.PeerID, ""), d.Device),
 		})
 	}
 	if names, _ := f.devicesThat(func(d api.Device) bool { return d.UnexplainedSize > 0 }); names != nil {
@@ -294,7 +297,8 @@ func (f Facts) notes() []string {
 		note("a volume of a size needs devices: 'glustercli device add PEER DEVICE'")
 	}
 	if names, d := f.devicesThat(nearlyFull); names != nil {
-		note("nearly full: %s (%s free on the first); delete a volume or 'glustercli device add PEER DEVICE'", phrase.Abbreviate(names), size.Format(d.FreeSize))
+		note("nearly full: %s (%s free on the first); delete a volume or 'glustercli device add PEER DEVICE'",
+			phrase.Abbreviate(names), size.Format(d.FreeSize))
 	}
 	if names := f.peersThat(func(p api.Peer) bool { return p.Maintenance }); len(names) > 0 {
 		note("in maintenance: %s; end it with 'glustercli peer maintenance off %s'", phrase.Abbreviate(names), names[0])

@@ -35,7 +35,8 @@ func riskOf(v api.Volume) risk {
 		return unreachable
 	case hasReason(v, api.ReasonSplitBrain), hasReason(v, api.ReasonUnhealable):
 		return conflicting
-	case hasReason(v, api.ReasonSurvivorsIncomplete), h.Redundancy == 0 && (h.Status == api.HealthDegraded || hasReason(v, api.ReasonBrickRebuilding)):
+	case hasReason(v, api.ReasonSurvivorsIncomplete),
+		h.Redundancy == 0 && (h.Status == api.HealthDegraded || hasReason(v, api.ReasonBrickRebuilding)):
 		return unprotected
 	case h.Status == api.HealthHealing:
 		return catchingUp

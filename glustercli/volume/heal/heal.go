@@ -41,7 +41,8 @@ func startCommand(build cli.Builder, kind, short string) *cobra.Command {
 			return err
 		}
 		if full {
-			return env.Console.Done(result, "Volume %s is Healthy. GlusterFS does not say when its comparison ends, so that may still find more.", name)
+			return env.Console.Done(result, "Volume %s is Healthy. GlusterFS does not say when its comparison ends, so that may still find more.",
+				name)
 		}
 		return env.Console.Done(result, "Volume %s is Healthy.", name)
 	})
@@ -111,42 +112,43 @@ func splitBrainCommand(build cli.Builder) *cobra.Command {
 		source         string
 		req            api.SplitBrainRequest
 	)
-	cmd := build.Command("split-brain VOLUME", "Choose the copy that overwrites the others", 1, 1, func(ctx context.Context, env cli.Env, args []string) error {
-		var policy api.SplitBrainPolicy
-		switch {
-		case bigger && !latest && source == "":
-			policy = api.PolicyBiggerFile
-		case latest && !bigger && source == "":
-			policy = api.PolicyLatestMtime
-		case source != "" && !bigger && !latest:
-			policy = api.PolicySourceBrick
-			peers, err := peerlist.Fetch(ctx, env.Client)
-			if err != nil {
+	cmd := build.Command("split-brain VOLUME", "Choose the copy that overwrites the others", 1, 1,
+		func(ctx context.Context, env cli.Env, args []string) error {
+			var policy api.SplitBrainPolicy
+			switch {
+			case bigger && !latest && source == "":
+				policy = api.PolicyBiggerFile
+			case latest && !bigger && source == "":
+				policy = api.PolicyLatestMtime
+			case source != "" && !bigger && !latest:
+				policy = api.PolicySourceBrick
+				peers, err := peerlist.Fetch(ctx, env.Client)
+				if err != nil {
+					return err
+				}
+				bricks, err := peerlist.ParseBricks([]string{source}, peers)
+				if err != nil {
+					return err
+				}
+				req.Host, req.Brick = bricks[0].PeerID, bricks[0].Path
+			default:
+				return errors.New("give exactly one of --bigger-file, --latest-mtime and --source-brick")
+			}
+			what := req.File
+			if what == "" {
+				if policy != api.PolicySourceBrick {
+					return fmt.Errorf("--%s needs --file", policy)
+				}
+				what = "every file of " + source
+			}
+			if err := env.Console.ConfirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", what)); err != nil {
 				return err
 			}
-			bricks, err := peerlist.ParseBricks([]string{source}, peers)
-			if err != nil {
-				return err
+			if err := env.Client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
+				return fmt.Errorf("resolve split-brain in volume %s: %w", args[0], err)
 			}
-			req.Host, req.Brick = bricks[0].PeerID, bricks[0].Path
-		default:
-			return errors.New("give exactly one of --bigger-file, --latest-mtime and --source-brick")
-		}
-		what := req.File
-		if what == "" {
-			if policy != api.PolicySourceBrick {
-				return fmt.Errorf("--%s needs --file", policy)
-			}
-			what = "every file of " + source
-		}
-		if err := env.Console.ConfirmInPerson(fmt.Sprintf("Keep one copy of %s, and overwrite the others?", what)); err != nil {
-			return err
-		}
-		if err := env.Client.ResolveSplitBrain(ctx, args[0], policy, req); err != nil {
-			return fmt.Errorf("resolve split-brain in volume %s: %w", args[0], err)
-		}
-		return env.Console.Done(req, "Resolved the split-brain of %s.", what)
-	})
+			return env.Console.Done(req, "Resolved the split-brain of %s.", what)
+		})
 	cmd.Flags().BoolVar(&bigger, "bigger-file", false, "keep the longest copy")
 	cmd.Flags().BoolVar(&latest, "latest-mtime", false, "keep the copy that was changed last")
 	cmd.Flags().StringVar(&source, "source-brick", "", "keep the copy on the brick `PEER:PATH`; with no --file, that of every file")

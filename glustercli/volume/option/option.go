@@ -171,9 +171,11 @@ func showClusterOptions(ctx context.Context, env cli.Env, name string, modified 
 
 func resetCommand(build cli.Builder) *cobra.Command {
 	var req api.OptionResetRequest
-	cmd := build.Command("reset {VOLUME | all} {KEY... | --all}", "Return options of a volume, or cluster options, to their defaults", 1, cli.Unlimited,
+	cmd := build.Command("reset {VOLUME | all} {KEY... | --all}",
+		"Return options of a volume, or cluster options, to their defaults", 1, cli.Unlimited,
 		func(ctx context.Context, env cli.Env, args []string) error {
-			if req.Options = args[1:]; slices.Equal(req.Options, []string{everything}) {
+			req.Options = args[1:]
+			if slices.Equal(req.Options, []string{everything}) {
 				req.Options, req.All = nil, true
 			}
 			if req.All == (len(req.Options) > 0) {

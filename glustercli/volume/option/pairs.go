@@ -72,7 +72,8 @@ func optionArguments(args []string, stdin io.Reader) (map[string]string, error) 
 		switch key, value := cutPair(word); {
 		case word == "-":
 			var text []byte
-			if text, err = io.ReadAll(stdin); err == nil {
+			text, err = io.ReadAll(stdin)
+			if err == nil {
 				err = pairs.addLines(string(text))
 			}
 		case strings.ContainsAny(strings.TrimSuffix(word, "\r"), "\r\n"):
