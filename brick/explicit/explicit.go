@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -76,7 +76,7 @@ func Take(b state.Brick, around Surroundings) error {
 	if err := unix.Setxattr(b.Path, volumeIDAttribute, b.VolumeID[:], 0); err != nil {
 		return fmt.Errorf("set %s on %s: %w", volumeIDAttribute, b.Path, err)
 	}
-	return process.PrepareRoot(b.Path, b.VolumeID)
+	return brickroot.Prepare(b.Path, b.VolumeID)
 }
 
 // Vet returns the error with which Take would refuse a directory, and changes nothing.
@@ -96,16 +96,16 @@ func vet(b state.Brick, around Surroundings) (directory, error) {
 	return found, check(b, found, around.resolved())
 }
 
-// Verify is process.VerifyRoot for a brick that has taken its directory. It also
+// Verify is brickroot.Verify for a brick that has taken its directory. It also
 // refuses another brick of the volume, as when the disk that was replaced is
 // mounted again: that lacks writes, and nothing blames it for them.
 func Verify(b state.Brick) error {
-	if err := process.VerifyRoot(b.Path, b.VolumeID); err != nil {
+	if err := brickroot.Verify(b.Path, b.VolumeID); err != nil {
 		return err
 	}
 	c, err := claimOn(b.Path)
 	if err == nil && c.Brick != uuid.Nil && c.Brick != b.ID {
-		return fmt.Errorf("%w: %s holds brick %s, not %s", process.ErrForeignRoot, b.Path, c.Brick, b.ID)
+		return fmt.Errorf("%w: %s holds brick %s, not %s", brickroot.ErrForeign, b.Path, c.Brick, b.ID)
 	}
 	return err
 }

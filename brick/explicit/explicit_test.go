@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -61,14 +61,14 @@ func TestAnUndoneTakeRestoresTheIDAndKeepsTheFiles(t *testing.T) {
 	// A repeat finds its own volume's id there.
 	require.NoError(t, Take(first, Surroundings{Volumes: map[uuid.UUID]string{first.VolumeID: "v"}}))
 	require.NoError(t, Undo(second))
-	require.NoError(t, process.VerifyRoot(dir, first.VolumeID))
+	require.NoError(t, brickroot.Verify(dir, first.VolumeID))
 
 	require.ErrorIs(t, Take(second, Surroundings{}), ErrRefused, "only a create takes a former brick with files")
 	require.NoError(t, Take(second, Surroundings{Vetted: true, Position: 3}))
-	require.NoError(t, process.VerifyRoot(dir, second.VolumeID))
+	require.NoError(t, brickroot.Verify(dir, second.VolumeID))
 	for range 2 {
 		require.NoError(t, Undo(second))
-		require.NoError(t, process.VerifyRoot(dir, first.VolumeID))
+		require.NoError(t, brickroot.Verify(dir, first.VolumeID))
 	}
 	require.FileExists(t, dir+"/file")
 	require.Equal(t, 2, Remains(t.Context(), dir, nil).Position)
@@ -96,7 +96,7 @@ func TestASuccessorInheritsNoBlameAndDoesNotPassForTheOldBrick(t *testing.T) {
 	_, err := unix.Getxattr(old.Path, blame, nil)
 	require.ErrorIs(t, err, unix.ENODATA)
 	require.NoError(t, Verify(heir))
-	require.ErrorIs(t, Verify(old), process.ErrForeignRoot)
+	require.ErrorIs(t, Verify(old), brickroot.ErrForeign)
 }
 
 func TestAFileIsHeldOnceHoweverManyLinksItHas(t *testing.T) {

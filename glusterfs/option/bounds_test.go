@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/xlator"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -90,7 +90,7 @@ func TestGlusterFSStartsWithEveryOptionAtEitherEndOfItsRange(t *testing.T) {
 				require.Greater(t, len(l.Volume.Options), 150)
 
 				require.NoError(t, os.Mkdir(l.Bricks[0].Path, 0o755))
-				require.NoError(t, process.PrepareRoot(l.Bricks[0].Path, l.Volume.ID))
+				require.NoError(t, brickroot.Prepare(l.Bricks[0].Path, l.Volume.ID))
 				for _, graph := range []func(volfile.Layout) (string, error){
 					volfile.Client, volfile.SelfHeal,
 					func(l volfile.Layout) (string, error) { return volfile.Brick(l.Volume, l.Bricks[0], false) },

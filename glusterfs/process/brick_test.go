@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -107,7 +107,7 @@ func TestFailedStartTellsItsCause(t *testing.T) {
 		assert.ErrorContains(t, running.Err(), cause)
 	}
 	fails("No such file or directory")
-	require.NoError(t, process.PrepareRoot(b.Path, uuid.New()))
+	require.NoError(t, brickroot.Prepare(b.Path, uuid.New()))
 	fails("mismatching volume-id")
 	b.ID = uuid.New()
 	fails("volume file")
@@ -118,7 +118,7 @@ func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
 	p := newPeer(t, "127.0.0.1", 22400, "run")
 	first, l := p.define("first", state.Distribute, 1, 1).Bricks[0], p.define("second", state.Distribute, 1, 1)
 	running, second := p.start(first)[0], l.Bricks[0]
-	require.NoError(t, process.PrepareRoot(second.Path, second.VolumeID))
+	require.NoError(t, brickroot.Prepare(second.Path, second.VolumeID))
 	text, err := volfile.Brick(l.Volume, second, false)
 	require.NoError(t, err)
 	file := filepath.Join(p.dir, volfile.BrickID(second.ID).String()+".vol")
@@ -136,15 +136,4 @@ func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
 		assert.ErrorIs(c, err, rpc.ErrNotFound)
 	})
 	assert.NoError(t, running.Err())
-}
-
-func TestRootIsNeverTakenFromAnother(t *testing.T) {
-	testns.Require(t)
-	root, volume := filepath.Join(t.TempDir(), "brick"), uuid.New()
-	require.ErrorIs(t, process.VerifyRoot(root, volume), process.ErrNoRoot)
-	require.NoError(t, process.PrepareRoot(root, volume))
-	require.NoError(t, process.PrepareRoot(root, volume))
-	require.ErrorIs(t, process.PrepareRoot(root, uuid.New()), process.ErrForeignRoot)
-	require.NoError(t, process.VerifyRoot(root, volume))
-	require.ErrorIs(t, process.PrepareRoot(filepath.Dir(root), volume), process.ErrForeignRoot, "unmarked, with files")
 }

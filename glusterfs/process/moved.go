@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
@@ -41,3 +42,11 @@ func ParsePortRange(s string) (PortRange, error) { return brickport.ParseRange(s
 func CheckPrograms() error                              { return install.Check() }
 func TranslatorDir(ctx context.Context) (string, error) { return install.TranslatorDir(ctx) }
 func ReleaseAt(dir string) install.Release              { return install.ReleaseAt(dir) }
+
+var (
+	ErrForeignRoot = brickroot.ErrForeign
+	ErrNoRoot      = brickroot.ErrMissing
+)
+
+func PrepareRoot(path string, volume uuid.UUID) error { return brickroot.Prepare(path, volume) }
+func VerifyRoot(path string, volume uuid.UUID) error  { return brickroot.Verify(path, volume) }

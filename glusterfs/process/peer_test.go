@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -207,7 +208,7 @@ func (p *peer) launch(b state.Brick) *process.Brick {
 func (p *peer) start(bricks ...state.Brick) []*process.Brick {
 	var all []*process.Brick
 	for _, b := range bricks {
-		require.NoError(p.t, process.PrepareRoot(b.Path, b.VolumeID))
+		require.NoError(p.t, brickroot.Prepare(b.Path, b.VolumeID))
 		all = append(all, p.launch(b))
 	}
 	for _, running := range all {
