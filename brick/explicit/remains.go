@@ -6,12 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -50,17 +51,13 @@ func Remains(ctx context.Context, path string, own []int) (r wire.Remains) {
 // or 0. A brick keeps its root open, and only the first of a shared process is
 // on its command line.
 func servedBy(dir string, own []int) int {
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
-		pid, _ := strconv.Atoi(filepath.Base(process))
-		if name, _ := os.ReadFile(process + "/comm"); string(name) != "glusterfsd\n" || slices.Contains(own, pid) {
+	processes, _ := procfs.AllProcs() // What cannot be read serves nothing that is known.
+	for _, p := range processes {
+		if name, _ := p.Comm(); name != install.BrickProgram || slices.Contains(own, p.PID) {
 			continue
 		}
-		files, _ := filepath.Glob(process + "/fd/*")
-		for _, file := range files {
-			if target, _ := os.Readlink(file); target == dir {
-				return pid
-			}
+		if open, _ := p.FileDescriptorTargets(); slices.Contains(open, dir) {
+			return p.PID
 		}
 	}
 	return 0

@@ -2,11 +2,12 @@ package install
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // Release is a version of GlusterFS, such as 11.1. It is empty if it is not known.
@@ -19,9 +20,16 @@ func ReleaseAt(translatorDir string) Release {
 
 // ReleaseOf tells a running process's release by the translators that it has loaded.
 func ReleaseOf(pid int) Release {
-	mapped, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // Then it is not known.
-	if found := regexp.MustCompile(`/glusterfs/([^/\n]+)/xlator/`).FindSubmatch(mapped); found != nil {
-		return Release(found[1])
+	p, err := procfs.NewProc(pid)
+	if err != nil {
+		return ""
+	}
+	mappings, _ := p.ProcMaps() // Then it is not known.
+	translator := regexp.MustCompile(`/glusterfs/([^/]+)/xlator/`)
+	for _, m := range mappings {
+		if found := translator.FindStringSubmatch(m.Pathname); found != nil {
+			return Release(found[1])
+		}
 	}
 	return ""
 }

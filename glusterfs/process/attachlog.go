@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 const (
@@ -68,12 +69,10 @@ func newAttachLog(common volfile.Common) (attachLog, error) {
 	return r, nil
 }
 
-func descriptorPath(pid, fd int) string { return fmt.Sprintf("/proc/%d/fd/%d", pid, fd) }
-
 // checkAttachLog fails unless the process shows its attach log among its descriptors.
 // One that has begun to end shows none.
 func checkAttachLog(pid int) error {
-	target, err := os.Readlink(descriptorPath(pid, attachLogFD))
+	target, err := os.Readlink(proc.DescriptorPath(pid, attachLogFD))
 	if err == nil && !strings.HasPrefix(target, "/memfd:"+attachLogName) {
 		return fmt.Errorf("process %d has %s in place of the list of its bricks", pid, target)
 	}
@@ -84,7 +83,7 @@ func openAttachLog(pid int) (attachLog, error) {
 	if err := checkAttachLog(pid); err != nil {
 		return attachLog{}, err
 	}
-	file, err := os.OpenFile(descriptorPath(pid, attachLogFD), os.O_RDWR|os.O_APPEND, 0)
+	file, err := os.OpenFile(proc.DescriptorPath(pid, attachLogFD), os.O_RDWR|os.O_APPEND, 0)
 	return attachLog{file}, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 const (
@@ -311,7 +312,7 @@ func (a *attachment) awaitRelease(ctx context.Context, held []int) error {
 	deadline, seen := time.Now().Add(releaseTimeout), len(held) > 0
 	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
 		held = slices.DeleteFunc(held, func(fd int) bool {
-			target, _ := targetOf(p.pid, fd) // released says whether an error meant that it was closed
+			target, _ := proc.Target(p.pid, fd) // released says whether an error meant that it was closed
 			return !within(target, a.Root)
 		})
 		released := len(held) == 0 && a.released(seen)

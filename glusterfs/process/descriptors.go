@@ -1,13 +1,10 @@
 package process
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 // descriptors holds what a mux process has open, by descriptor. A brick
@@ -16,37 +13,12 @@ import (
 type descriptors map[int]string
 
 func descriptorsOf(pid int) (descriptors, error) {
-	open, err := readDescriptors(pid)
+	open, err := proc.Descriptors(pid)
 	if err != nil {
 		return nil, err
 	}
 	// A process that is ending shows nothing, while its threads may still write.
 	return open, checkAttachLog(pid)
-}
-
-func readDescriptors(pid int) (descriptors, error) {
-	dir, err := os.Open(fmt.Sprintf("/proc/%d/fd", pid))
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	if err != nil {
-		return nil, err
-	}
-	open := make(descriptors, len(names))
-	for _, name := range names {
-		fd, _ := strconv.Atoi(name) // every name is a number
-		if open[fd], err = targetOf(pid, fd); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return open, nil
-}
-
-func targetOf(pid, fd int) (string, error) {
-	target, err := os.Readlink(descriptorPath(pid, fd))
-	return strings.TrimSuffix(target, " (deleted)"), err
 }
 
 func within(path, root string) bool {

@@ -2,14 +2,12 @@ package process
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 const (
@@ -49,14 +47,12 @@ func cleanupThreads(daemon *Process) []string {
 	if daemon == nil {
 		return nil
 	}
-	const startTime = 19 // counted from the field after the name
+	all, _ := procfs.AllThreads(daemon.PID()) // one that has ended has none
 	started := map[string]uint64{}
-	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", daemon.PID())) // the pattern is valid
-	for _, path := range paths {
-		stat, _ := os.ReadFile(path) // a thread may end at any time
-		_, rest, _ := strings.Cut(string(stat), " ("+cleanupThread+") ")
-		if fields := strings.Fields(rest); len(fields) > startTime {
-			started[path], _ = strconv.ParseUint(fields[startTime], 10, 64) // the kernel writes a number
+	for _, thread := range all {
+		// A thread may end at any time.
+		if stat, err := thread.Stat(); err == nil && stat.Comm == cleanupThread {
+			started[strconv.Itoa(thread.PID)] = stat.Starttime
 		}
 	}
 	threads := slices.SortedFunc(maps.Keys(started), func(a, b string) int { return cmp.Compare(started[a], started[b]) })

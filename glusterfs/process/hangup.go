@@ -2,12 +2,9 @@ package process
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unsafe"
@@ -16,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 // silentFor is how long a connection must have heard nothing to be ended. One to a
@@ -34,17 +32,16 @@ type Clients struct {
 // HangUp ends clients' unanswered connections to some hosts. No volfile can, since a client's
 // running timers keep their length. The client takes it for any other lost connection, and tries again.
 func HangUp(hosts []netip.Addr, clients Clients) error {
-	entries, err := os.ReadDir("/proc")
+	pids, err := proc.PIDs()
 	if err != nil {
-		return fmt.Errorf("list processes: %w", err)
+		return err
 	}
 	var failure error
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !clients.include(pid) {
+	for _, pid := range pids {
+		if !clients.include(pid) {
 			continue
 		}
-		if err := hangUp(pid, hosts, clients); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
+		if err := hangUp(pid, hosts, clients); err != nil && !proc.Ended(err) {
 			failure = err
 		}
 	}
@@ -52,30 +49,23 @@ func HangUp(hosts []netip.Addr, clients Clients) error {
 }
 
 func (c Clients) include(pid int) bool {
-	s, err := readStatus(pid)
+	s, err := proc.StatusOf(pid)
 	switch {
-	case err != nil || !s.ourUser:
+	case err != nil || !s.OurUser:
 		return false
-	case s.name == install.HealProgram:
-		return s.parent == os.Getpid()
-	case s.name != install.ClientProgram:
+	case s.Name == install.HealProgram:
+		return s.Parent == os.Getpid()
+	case s.Name != install.ClientProgram:
 		return false
 	case pid == c.SelfHeal:
 		return true
 	}
-	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that has ended has none
+	args, _ := proc.ArgsOf(pid) // one that has ended has none
 	// mount(8) joins a flag to its value.
-	args := arguments(strings.FieldsFunc(string(cmdline), func(r rune) bool { return r == 0 || r == '=' }))
-	id, err := volfile.ParseID(args.value("--volfile-id"))
-	return err == nil && slices.Contains(c.Volumes, id.Volume) && sharesNetwork(pid)
-}
-
-// sharesNetwork reports whether a process is in this one's network namespace. In
-// another, the same address may be another host, or be reached by another way.
-func sharesNetwork(pid int) bool {
-	own, ownErr := os.Readlink("/proc/self/ns/net")
-	theirs, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
-	return ownErr == nil && err == nil && own == theirs
+	args = strings.FieldsFunc(strings.Join(args, "="), func(r rune) bool { return r == '=' })
+	id, err := volfile.ParseID(args.Value("--volfile-id"))
+	// In another network the same address may be another host, or be reached by another way.
+	return err == nil && slices.Contains(c.Volumes, id.Volume) && proc.SharesNetwork(pid)
 }
 
 func hangUp(pid int, hosts []netip.Addr, clients Clients) error {
@@ -88,7 +78,7 @@ func hangUp(pid int, hosts []netip.Addr, clients Clients) error {
 	if !clients.include(pid) {
 		return nil
 	}
-	open, err := readDescriptors(pid)
+	open, err := proc.Descriptors(pid)
 	if err != nil {
 		return err
 	}

@@ -1,13 +1,9 @@
 package process
 
 import (
-	"fmt"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
-
 	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 // Listing holds the ids of a peer's GlusterFS processes.
@@ -20,32 +16,26 @@ type Listing struct {
 // List lists this peer's processes as the kernel shows them, whoever started
 // them. It takes no handles, so it is for reporting only.
 func (r *Runner) List() (Listing, error) {
-	entries, err := os.ReadDir("/proc")
+	pids, err := proc.PIDs()
 	if err != nil {
-		return Listing{}, fmt.Errorf("list processes: %w", err)
+		return Listing{}, err
 	}
 	listing := Listing{Bricks: map[uuid.UUID][]int{}}
-	ours := func(arg string) bool { return strings.HasSuffix(arg, "-uuid="+r.config.PeerID.String()) }
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
+	for _, pid := range pids {
 		// A process may end at any point, and then has no command line.
-		if s, err := readStatus(pid); err != nil || !s.isGlusterFS() {
+		if s, err := proc.StatusOf(pid); err != nil || !isGlusterFS(s) {
 			continue
 		}
-		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-		args := arguments(strings.Split(string(cmdline), "\x00"))
-		switch id, isMux, isServer := args.server(); {
-		case !slices.ContainsFunc(args, ours):
+		args, _ := proc.ArgsOf(pid)
+		switch id, isMux, isServer := serverOf(args); {
+		case !r.owns(args):
 		case isServer && isMux:
 			for _, brick := range bricksHeldBy(pid) {
 				listing.Bricks[brick] = append(listing.Bricks[brick], pid)
 			}
 		case isServer:
 			listing.Bricks[id] = append(listing.Bricks[id], pid)
-		case args.value("--process-name") == "glustershd":
+		case args.Value("--process-name") == "glustershd":
 			listing.SelfHeals = append(listing.SelfHeals, pid)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -278,10 +279,10 @@ func (m *Mux) Adopt() (map[uuid.UUID]*Brick, error) {
 	defer m.mu.Unlock()
 	bricks := map[uuid.UUID]*Brick{}
 	var errs []error
-	scanErr := m.runner.scan(func(args arguments) (files, bool) {
-		id, isMux, ok := args.server()
+	scanErr := m.runner.scan(func(args proc.Args) (files, bool) {
+		id, isMux, ok := serverOf(args)
 		return m.runner.muxFiles(id), ok && isMux
-	}, func(p *Process, args arguments) {
+	}, func(p *Process, args proc.Args) {
 		if err := m.adopt(p, args, bricks); err != nil {
 			// To pass over a process that lives might give its bricks a second one.
 			select {
@@ -295,7 +296,7 @@ func (m *Mux) Adopt() (map[uuid.UUID]*Brick, error) {
 	return bricks, errors.Join(append(errs, scanErr)...)
 }
 
-func (m *Mux) adopt(running *Process, args arguments, bricks map[uuid.UUID]*Brick) error {
+func (m *Mux) adopt(running *Process, args proc.Args, bricks map[uuid.UUID]*Brick) error {
 	open, err := descriptorsOf(running.pid)
 	if err != nil {
 		return err
@@ -308,8 +309,8 @@ func (m *Mux) adopt(running *Process, args arguments, bricks map[uuid.UUID]*Bric
 	if err != nil {
 		return errors.Join(err, list.file.Close())
 	}
-	id, _, _ := args.server()
-	port, _ := strconv.Atoi(args.value("--brick-port")) // it is as start wrote it
+	id, _, _ := serverOf(args)
+	port, _ := strconv.Atoi(args.Value("--brick-port")) // it is as start wrote it
 	m.ports.Hold(port)
 	p := m.manage(&muxProcess{Process: running, id: id, port: port, common: common, attachLog: list, adopted: true})
 	p.signedIn()

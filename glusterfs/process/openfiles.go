@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 // OpenFiles is what a brick process had open at one moment.
@@ -17,7 +19,7 @@ type OpenFiles struct {
 
 // OpenFilesOf reads the descriptors of a process. It waits for no disk.
 func OpenFilesOf(pid int) (OpenFiles, error) {
-	open, err := readDescriptors(pid)
+	open, err := proc.Descriptors(pid)
 	return OpenFiles{pid: pid, open: open}, err
 }
 
@@ -32,7 +34,7 @@ func (o OpenFiles) In(brick string) ([]uuid.UUID, error) {
 		var stat unix.Stat_t
 		var id uuid.UUID
 		// It may have been closed since, or be one of the brick's own files, which have no id.
-		if path := descriptorPath(o.pid, fd); unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		if path := proc.DescriptorPath(o.pid, fd); unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			if n, err := unix.Getxattr(path, "trusted.gfid", id[:]); err == nil && n == len(id) {
 				files = append(files, id)
 			}

@@ -14,10 +14,12 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
+	"github.com/prometheus/procfs"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -83,8 +85,8 @@ func (r *Runner) SelfHeal() (*SelfHeal, error) {
 	}}
 	s.control = rpc.Control{Socket: s.files.socket}
 	err := r.scan(
-		func(arguments) (files, bool) { return s.files, s.daemon == nil },
-		func(p *Process, _ arguments) { s.daemon = p })
+		func(proc.Args) (files, bool) { return s.files, s.daemon == nil },
+		func(p *Process, _ proc.Args) { s.daemon = p })
 	if err != nil {
 		s.Release()
 		return nil, err
@@ -102,10 +104,13 @@ const lockSuffix = ".graph"
 // graphsOf lists a daemon's graphs by the file that it holds open for each.
 // That works even if the files have been removed.
 func graphsOf(daemon *Process) []graphID {
-	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", daemon.PID())) // the pattern is valid
+	p, err := procfs.NewProc(daemon.PID())
+	if err != nil {
+		return nil
+	}
+	targets, _ := p.FileDescriptorTargets() // one that has ended has none
 	var graphs []graphID
-	for _, link := range links {
-		target, _ := os.Readlink(link) // a descriptor may close at any time
+	for _, target := range targets {
 		if id, _, isLock := strings.Cut(filepath.Base(target), lockSuffix); isLock {
 			graphs = append(graphs, graphID(id))
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 // StopAll ends every process of this peer, and returns the paths of the bricks that they
@@ -18,22 +20,22 @@ func (r *Runner) StopAll(ctx context.Context) (bricks []string, err error) {
 	r.ClearInternalMounts()
 
 	var servers []*Process
-	err = r.scan(func(args arguments) (files, bool) {
-		id, isMux, ok := args.server()
+	err = r.scan(func(args proc.Args) (files, bool) {
+		id, isMux, ok := serverOf(args)
 		if isMux {
 			return r.muxFiles(id), ok
 		}
 		return r.brickFiles(id), ok
-	}, func(p *Process, args arguments) {
+	}, func(p *Process, args proc.Args) {
 		paths, err := bricksOf(p, args)
 		servers, bricks, errs = append(servers, p), append(bricks, paths...), append(errs, err)
 	})
 	return bricks, errors.Join(append(errs, err, stopEach(ctx, servers...))...)
 }
 
-func bricksOf(p *Process, args arguments) (paths []string, _ error) {
-	if _, isMux, _ := args.server(); !isMux {
-		return []string{args.value("--brick-name")}, nil
+func bricksOf(p *Process, args proc.Args) (paths []string, _ error) {
+	if _, isMux, _ := serverOf(args); !isMux {
+		return []string{args.Value("--brick-name")}, nil
 	}
 	list, err := openAttachLog(p.pid)
 	if err != nil {
