@@ -2,12 +2,14 @@ package process
 
 import (
 	"context"
+	"net/netip"
 	"os"
 
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/hangup"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
@@ -50,3 +52,7 @@ var (
 
 func PrepareRoot(path string, volume uuid.UUID) error { return brickroot.Prepare(path, volume) }
 func VerifyRoot(path string, volume uuid.UUID) error  { return brickroot.Verify(path, volume) }
+
+type Clients = hangup.Clients
+
+func HangUp(hosts []netip.Addr, clients Clients) error { return hangup.On(hosts, clients) }

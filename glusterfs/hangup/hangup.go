@@ -1,4 +1,6 @@
-package process
+// Package hangup ends the connections of this host's GlusterFS clients to peers that
+// have gone silent.
+package hangup
 
 import (
 	"errors"
@@ -29,9 +31,9 @@ type Clients struct {
 	SelfHeal int
 }
 
-// HangUp ends clients' unanswered connections to some hosts. No volfile can, since a client's
+// On ends clients' unanswered connections to some hosts. No volfile can, since a client's
 // running timers keep their length. The client takes it for any other lost connection, and tries again.
-func HangUp(hosts []netip.Addr, clients Clients) error {
+func On(hosts []netip.Addr, clients Clients) error {
 	pids, err := proc.PIDs()
 	if err != nil {
 		return err
@@ -41,7 +43,7 @@ func HangUp(hosts []netip.Addr, clients Clients) error {
 		if !clients.include(pid) {
 			continue
 		}
-		if err := hangUp(pid, hosts, clients); err != nil && !proc.Ended(err) {
+		if err := onProcess(pid, hosts, clients); err != nil && !proc.Ended(err) {
 			failure = err
 		}
 	}
@@ -68,7 +70,7 @@ func (c Clients) include(pid int) bool {
 	return err == nil && slices.Contains(c.Volumes, id.Volume) && proc.SharesNetwork(pid)
 }
 
-func hangUp(pid int, hosts []netip.Addr, clients Clients) error {
+func onProcess(pid int, hosts []netip.Addr, clients Clients) error {
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return os.NewSyscallError("pidfd_open", err)

@@ -1,4 +1,4 @@
-package process
+package hangup
 
 import (
 	"bufio"
@@ -14,6 +14,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 )
+
+func TestMain(m *testing.M) { testns.Main(m) }
 
 func TestOnlyThisPeersOwnClientsAreHungUpOn(t *testing.T) {
 	testns.Require(t, "sh")
