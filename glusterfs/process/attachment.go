@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
-	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
 const (
@@ -53,15 +50,6 @@ type attachment struct {
 	done  chan struct{}
 }
 
-// addAttachment is called with Mux.mu held.
-func (p *muxProcess) addAttachment(e entry) *attachment {
-	a := &attachment{entry: e, process: p, evicted: make(chan struct{}), done: make(chan struct{})}
-	a.evict = sync.OnceFunc(func() { close(a.evicted) })
-	a.brick = &Brick{Process: p.Process, ID: e.Brick, Path: e.Path, Port: p.port, Serializer: e.Shape.Serializer, attachment: a}
-	p.attachments[e.Brick], p.usedPaths[e.Path] = a, true
-	return a
-}
-
 // finish ends an attachment, unless it has ended. Mux.mu must be held.
 func (a *attachment) finish(cause error) {
 	if a.process.attachments[a.Brick] == a {
@@ -71,55 +59,8 @@ func (a *attachment) finish(cause error) {
 	}
 }
 
-// roots is called with Mux.mu held.
-func (p *muxProcess) roots() []string {
-	var roots []string
-	for _, a := range p.attachments {
-		roots = append(roots, a.Root)
-	}
-	return roots
-}
-
-// hasAttachment is called with Mux.mu held.
-func (p *muxProcess) hasAttachment(match func(*attachment) bool) bool {
-	for _, a := range p.attachments {
-		if match(a) {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *muxProcess) locked(do func()) {
-	p.mux.mu.Lock()
-	defer p.mux.mu.Unlock()
-	do()
-}
-
-func (p *muxProcess) control() rpc.Control {
-	return rpc.Control{Socket: p.mux.runner.muxFiles(p.id).socket}
-}
-
-// volfileDir holds the volfiles of bricks while they are being attached.
-func (p *muxProcess) volfileDir() string {
-	return filepath.Join(p.mux.runner.config.RunDir, bricksDir, muxPrefix+p.id.String()+".orders")
-}
-
 func (a *attachment) volfilePath() string {
 	return filepath.Join(a.process.volfileDir(), volfile.BrickID(a.Brick).String()+".vol")
-}
-
-// withControlLock gives a process one request at a time.
-func (p *muxProcess) withControlLock(ctx context.Context, give func(context.Context) error) error {
-	select {
-	case p.controlLock <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	defer func() { <-p.controlLock }()
-	ctx, cancel := context.WithTimeoutCause(ctx, muxTimeout, fmt.Errorf("no answer within %s", muxTimeout))
-	defer cancel()
-	return give(ctx)
 }
 
 // advance writes a stage to the attach log, and then takes it.
@@ -209,74 +150,6 @@ func (a *attachment) withdraw() (err error) {
 	return err
 }
 
-// stop returns nil only once the process holds nothing of the brick, or has
-// ended. It may be called again after an error.
-func (a *attachment) stop(ctx context.Context) error {
-	p := a.process
-	// Others that are still to be attached find another process.
-	last := func() bool {
-		return !p.hasAttachment(func(other *attachment) bool { return other != a && other.Stage != reserved })
-	}
-	var unknown, alone bool
-	p.locked(func() {
-		unknown, alone = a.Stage == reserved, last()
-		if unknown && len(p.attachments) > 1 {
-			a.finish(errors.New("the brick was never attached"))
-		} else if unknown {
-			p.closed = true
-		}
-	})
-	switch {
-	case a.ended():
-		return nil
-	case unknown:
-		return a.endProcess(ctx, nil)
-	}
-	if err := a.advance(leaving); err != nil && !a.ended() {
-		return err
-	}
-	if !alone {
-		a.disconnectClients(ctx)
-		a.awaitUnhooked(ctx)
-	}
-
-	var held []int
-	var noReply error
-	err := p.withControlLock(ctx, func(ctx context.Context) error {
-		p.locked(func() {
-			alone = last()
-			// GlusterFS does not cope with a brick that comes as the last one goes.
-			p.closed = p.closed || !p.hasAttachment(func(other *attachment) bool { return other.Stage == serving })
-		})
-		if alone {
-			return nil
-		}
-		// A request to attach that is still on its way now fails. One that has
-		// begun holds a lock for which the request to detach waits.
-		if err := os.Remove(a.volfilePath()); err != nil && !os.IsNotExist(err) {
-			return err
-		}
-		open, _ := descriptorsOf(p.pid) // with none found, awaitRelease takes more care
-		held = open.below(a.Root)
-		noReply = p.control().DetachBrick(ctx, a.Path)
-		crash.Point("detached a brick")
-		return nil
-	})
-	switch {
-	case a.ended():
-		return nil
-	case ctx.Err() != nil:
-		return fmt.Errorf("detach the brick from process %d: %w", p.pid, context.Cause(ctx))
-	case err != nil:
-		return err
-	case alone:
-		return a.endProcess(ctx, nil)
-	case noReply != nil:
-		return a.endProcess(ctx, fmt.Errorf("process %d took no orders, so it had to end for brick %s to stop: %w", p.pid, a.Brick, noReply))
-	}
-	return a.awaitRelease(ctx, held)
-}
-
 func (a *attachment) ended() bool {
 	select {
 	case <-a.done:
@@ -284,98 +157,4 @@ func (a *attachment) ended() bool {
 	default:
 		return false
 	}
-}
-
-// endProcess stops the brick with its whole process. why is for its neighbours.
-func (a *attachment) endProcess(ctx context.Context, why error) error {
-	p := a.process
-	p.locked(func() {
-		if p.closed = true; p.Err() == nil {
-			p.killed = why
-		}
-	})
-	if err := p.Stop(ctx); err != nil {
-		return err
-	}
-	<-a.done
-	return nil
-}
-
-// awaitRelease waits until the process has closed all that it had of the
-// brick. GlusterFS answers a request to detach before it has done anything.
-//
-// If that takes too long, only the end of the process can stop the brick. But
-// a process with a thread stuck on a disk does not end, and none of its bricks
-// could start again. So the others are first asked to move.
-func (a *attachment) awaitRelease(ctx context.Context, held []int) error {
-	p := a.process
-	deadline, seen := time.Now().Add(releaseTimeout), len(held) > 0
-	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
-		held = slices.DeleteFunc(held, func(fd int) bool {
-			target, _ := proc.Target(p.pid, fd) // released says whether an error meant that it was closed
-			return !within(target, a.Root)
-		})
-		released := len(held) == 0 && a.released(seen)
-		var end bool
-		p.locked(func() {
-			if a.overdue = a.overdue || (!released && time.Now().After(deadline)); a.overdue {
-				p.closed = true
-				for _, other := range p.attachments {
-					other.evict()
-				}
-			}
-			attached := func(other *attachment) bool { return other != a && other.Stage != reserved }
-			switch {
-			case !released:
-				end = a.overdue && !p.hasAttachment(func(other *attachment) bool { return attached(other) && !other.overdue })
-			case !p.hasAttachment(attached):
-				end = true
-			default:
-				left := a.entry
-				left.Stage = gone
-				_ = p.attachLog.add(left) // at worst the next daemon stops the brick again
-				a.finish(fmt.Errorf("process %d dropped the brick (see %s)", p.pid, p.mux.runner.muxFiles(p.id).log))
-			}
-		})
-		if end && !a.ended() {
-			return a.endProcess(ctx, nil)
-		}
-		select {
-		case <-a.done:
-			return nil
-		case <-ctx.Done():
-			return fmt.Errorf("wait for process %d to let go of the brick: %w", p.pid, context.Cause(ctx))
-		case <-time.After(pause):
-		}
-	}
-}
-
-// released looks at all that the process has open. Unless the brick was seen
-// under its root, it may be any that shows under another path. So the others
-// that show so, as all those of a lazily unmounted disk do, are asked to leave.
-func (a *attachment) released(seen bool) bool {
-	p := a.process
-	var roots []string
-	var others []*attachment
-	p.locked(func() {
-		roots = p.roots()
-		for _, other := range p.attachments {
-			if other.Stage == serving {
-				others = append(others, other)
-			}
-		}
-	})
-	open, err := descriptorsOf(p.pid)
-	if err != nil || len(open.below(a.Root)) > 0 {
-		return false
-	}
-	if seen || len(open.outside(roots)) == 0 {
-		return true
-	}
-	for _, other := range others {
-		if len(open.below(other.Root)) == 0 {
-			other.evict()
-		}
-	}
-	return false
 }

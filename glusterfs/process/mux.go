@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/proc"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -58,45 +56,12 @@ type Mux struct {
 	processes map[uuid.UUID]*muxProcess
 }
 
-// muxProcess is a process that bricks are attached to. Its id stands where a
-// brick's would on its command line, so it fetches volfile.BrickID(id).
-type muxProcess struct {
-	*Process
-	mux       *Mux
-	id        uuid.UUID
-	port      int
-	common    volfile.Common
-	attachLog attachLog
-	adopted   bool
-	// ready is closed once the process answers requests.
-	ready    chan struct{}
-	signedIn func()
-	// controlLock holds a token while the process is given a request.
-	controlLock chan struct{}
-
-	// attachments holds the bricks that it has, may have, or is about to be given.
-	attachments map[uuid.UUID]*attachment
-	// usedPaths holds every path that it was ever given. None is given twice: the
-	// server remembers the volume id of a path for good, and a late sign-out
-	// could not be told from a new one.
-	usedPaths map[string]bool
-	// hooks is set unless the process is known to be of a release that lets any
-	// brick leave after a change of its volfile.
-	hooks bool
-	// closed is set once it takes no more bricks.
-	closed bool
-	// killed is why it was ended under its bricks, or nil.
-	killed error
-}
-
 // Mux returns the keeper of the peer's mux processes, which takes their
 // ports from ports and gives them back. announce must have a process fetch its
 // volfiles again, and not wait. Call it once, and then its Adopt.
 func (r *Runner) Mux(ports *brickport.Allocator, announce func(process uuid.UUID)) *Mux {
 	return &Mux{runner: r, ports: ports, announce: announce, processes: map[uuid.UUID]*muxProcess{}}
 }
-
-func (r *Runner) muxFiles(id uuid.UUID) files { return r.filesNamed(muxPrefix + id.String()) }
 
 // ParseMuxID reads the name that a process gives. A mux process goes by its id, and
 // any other by its brick's path, which uuid.Parse alone may take for an id.
@@ -173,26 +138,6 @@ func (m *Mux) reserveInFullest(e entry, common volfile.Common, limit int) *attac
 		return nil
 	}
 	return best.addAttachment(e)
-}
-
-// capacity is how many bricks the process has descriptors for.
-func (p *muxProcess) capacity() int {
-	var files unix.Rlimit
-	if unix.Prlimit(p.pid, unix.RLIMIT_NOFILE, nil, &files) != nil {
-		return 0
-	}
-	return int(min(files.Max/filesPerBrick, maxBricksEver))
-}
-
-// raiseFileLimit lets the process open as many files as it may be allowed.
-// GlusterFS asks for two fixed numbers, and stays at 1024 if both are too high.
-func (p *muxProcess) raiseFileLimit() error {
-	var files unix.Rlimit
-	err := unix.Prlimit(p.pid, unix.RLIMIT_NOFILE, nil, &files)
-	if err == nil && files.Cur < files.Max {
-		err = unix.Prlimit(p.pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: files.Max, Max: files.Max}, nil)
-	}
-	return os.NewSyscallError("prlimit", err)
 }
 
 func (m *Mux) start(common volfile.Common) (*muxProcess, error) {
@@ -338,67 +283,6 @@ func (m *Mux) adopt(running *Process, args proc.Args, bricks map[uuid.UUID]*Bric
 		p.signal(unix.SIGKILL)
 	}
 	return nil
-}
-
-// OwnVolfile returns the volfiles that no record decides: that of the mux
-// process itself, and that of a brick whose clients it is to disconnect. For any other it
-// returns "".
-func (m *Mux) OwnVolfile(process, id uuid.UUID) (string, error) {
-	// The process that asks may have only just been started.
-	m.placing.Lock()
-	defer m.placing.Unlock()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch p := m.processes[process]; {
-	case p == nil:
-		return "", rpc.ErrNotFound
-	case id == process:
-		return volfile.Anchor(id, p.settings())
-	case p.attachments[id] != nil && p.attachments[id].disconnecting:
-		a := p.attachments[id]
-		a.disconnectSent = cmp.Or(a.disconnectSent, time.Now())
-		return a.send(volfile.Parting(a.Shape, a.Path, p.settings()))
-	}
-	return "", nil
-}
-
-// Refresh returns the volfile for a brick of the mux process with an id. It
-// returns rpc.ErrNotFound unless that process has the brick. If the process
-// cannot honour the volume's options, the brick is asked to move.
-func (m *Mux) Refresh(id uuid.UUID, v state.Volume, b state.Brick) (string, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p := m.processes[id]
-	if p == nil || p.attachments[b.ID] == nil || p.attachments[b.ID].Stage == leaving {
-		return "", rpc.ErrNotFound
-	}
-	a := p.attachments[b.ID]
-	if !p.common.Honours(v) {
-		a.evict()
-	}
-	return a.send(volfile.Refreshed(v, b, a.Shape.Serializer, p.settings()))
-}
-
-// settings is what the process's server is to run with now. mu must be held.
-func (p *muxProcess) settings() volfile.Common { return p.common.Outlasting(p.pingTimeouts()) }
-
-func (p *muxProcess) pingTimeouts() (seconds []int) {
-	if of := p.mux.PingTimeoutOf; of != nil {
-		for id := range p.attachments {
-			seconds = append(seconds, of(id))
-		}
-	}
-	return seconds
-}
-
-// HasOwnPingTimeout reports whether a brick of the mux process with an id has
-// another ping timeout than the default. A new brick can then change what the
-// process must run with, which it takes only from a volfile that it fetches.
-func (m *Mux) HasOwnPingTimeout(id uuid.UUID) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p := m.processes[id]
-	return p != nil && slices.ContainsFunc(p.pingTimeouts(), func(seconds int) bool { return seconds != volfile.DefaultPingTimeout })
 }
 
 // SignIn notes a sign-in, and reports whether it was that of a mux process

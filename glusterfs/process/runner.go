@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -15,10 +14,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
-	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // Config tells a Runner whose processes it runs and where their files go.
@@ -70,6 +67,8 @@ type files struct {
 
 func (r *Runner) brickFiles(id uuid.UUID) files { return r.filesNamed(id.String()) }
 
+func (r *Runner) muxFiles(id uuid.UUID) files { return r.filesNamed(muxPrefix + id.String()) }
+
 func (r *Runner) filesNamed(name string) files {
 	stem := filepath.Join(bricksDir, name)
 	return files{
@@ -78,46 +77,6 @@ func (r *Runner) filesNamed(name string) files {
 		log:    filepath.Join(r.config.LogDir, stem+".log"),
 	}
 }
-
-// serializerFlag tells a later daemon that a brick's graph has a serializer. It names no translator.
-const serializerFlag = "--xlator-option=bricklayer/graph.serializer=on"
-
-// StartBrick starts a process for a brick whose root is prepared, and returns
-// without waiting. The process fetches volfile.BrickID(b.ID) from the volfile
-// socket, and then either signs in or ends.
-//
-// The caller must know, from Adopt and from its own handles, that the brick
-// has no process.
-func (r *Runner) StartBrick(b state.Brick, serializer bool, port int) (*Brick, error) {
-	var flags []string
-	if serializer {
-		flags = []string{serializerFlag}
-	}
-	p, err := r.startServer(r.brickFiles(b.ID), b.ID, b.Path, b.VolumeName, port, flags...)
-	if err != nil {
-		return nil, err
-	}
-	return &Brick{Process: p, ID: b.ID, Path: b.Path, Port: port, Serializer: serializer}, nil
-}
-
-// startServer starts a process that fetches volfile.BrickID(id), and gives name
-// as its own with each fetch. volume is a pattern for the name of its server.
-func (r *Runner) startServer(f files, id uuid.UUID, name, volume string, port int, flags ...string) (*Process, error) {
-	return r.start(install.BrickProgram, f, append(flags,
-		"--volfile-server", r.socketAddress(r.config.VolfileSocket),
-		"--volfile-server-transport", "unix",
-		"--volfile-id", volfile.BrickID(id).String(),
-		"--process-name", "brick",
-		"--brick-name", name,
-		"--brick-port", strconv.Itoa(port),
-		"--xlator-option", fmt.Sprintf("%s-server.listen-port=%d", volume, port),
-		"--xlator-option", "*-posix.glusterd-uuid="+r.config.PeerID.String(),
-	)...)
-}
-
-// ForgetBrick removes the PID file and socket of a brick that has no process.
-// Its log stays.
-func (r *Runner) ForgetBrick(id uuid.UUID) error { return r.brickFiles(id).clear() }
 
 func (f files) clear() error {
 	for _, path := range []string{f.pid, f.socket} {

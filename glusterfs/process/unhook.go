@@ -4,10 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 )
 
 // A server of GlusterFS 11 hooks the option lists of its authentication modules
@@ -53,28 +50,6 @@ func (a *attachment) awaitRounds(rounds int) {
 	if rounds > 0 {
 		time.AfterFunc(unhookPause, func() { p.mux.announce(p.id) })
 	}
-}
-
-// RefreshAnchor returns the volfile for a running mux process that asks for its
-// own again, or rpc.ErrNotFound if it is to keep the one that it has.
-func (m *Mux) RefreshAnchor(process uuid.UUID) (string, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p := m.processes[process]
-	if p == nil {
-		return "", rpc.ErrNotFound
-	}
-	due := false
-	for _, a := range p.attachments {
-		if a.hook.rounds > 0 && !time.Now().Before(a.hook.next) {
-			a.awaitRounds(a.hook.rounds - 1)
-			due = due || a.hook.rounds > 0
-		}
-	}
-	if !due {
-		return "", rpc.ErrNotFound
-	}
-	return volfile.Unhooking(process, uuid.New(), p.settings())
 }
 
 // awaitUnhooked waits until the brick can be detached with no harm to the others.
