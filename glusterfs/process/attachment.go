@@ -123,9 +123,9 @@ func (a *attachment) requestAttach(ctx context.Context, text string) error {
 		return fmt.Errorf("%w: %w", errNotAsked, err)
 	}
 	crash.Point("about to attach a brick")
-	log := tailOf(p.mux.runner.muxFiles(p.id).log)
+	log := tailOf(p.files.log)
 	// GlusterFS reads a meaning into some directory names, so it is shown few.
-	file, _ := filepath.Rel(p.mux.runner.config.RunDir, a.volfilePath()) // both are absolute
+	file, _ := filepath.Rel(p.runDir, a.volfilePath()) // both are absolute
 	switch err := p.control().AttachBrick(ctx, file); {
 	case errors.Is(err, rpc.ErrUnreachable):
 		return fmt.Errorf("%w: %w", errNotAsked, errors.Join(err, a.withdraw()))

@@ -134,7 +134,7 @@ func (a *attachment) disconnectClients(ctx context.Context) {
 			}
 			p.locked(func() { a.disconnecting = true })
 			defer p.locked(func() { a.disconnecting = false })
-			p.mux.announce(p.id)
+			p.announce()
 		}
 		select {
 		case <-ctx.Done():
@@ -192,7 +192,7 @@ func (a *attachment) awaitRelease(ctx context.Context, held []int) error {
 				left := a.entry
 				left.Stage = gone
 				_ = p.attachLog.add(left) // at worst the next daemon stops the brick again
-				a.finish(fmt.Errorf("process %d dropped the brick (see %s)", p.pid, p.mux.runner.muxFiles(p.id).log))
+				a.finish(fmt.Errorf("process %d dropped the brick (see %s)", p.pid, p.files.log))
 			}
 		})
 		if end && !a.ended() {

@@ -20,9 +20,11 @@ type (
 	Census  = Listing
 )
 
-func (r *Runner) Sharing(ports *Ports, announce func(uuid.UUID)) *Mux { return r.Mux(ports, announce) }
-func (r *Runner) Census() (Listing, error)                            { return r.List() }
-func (r *Runner) ClearVisits()                                        { r.ClearInternalMounts() }
+func (r *Runner) Sharing(ports *Ports, announce func(uuid.UUID)) *Mux {
+	return NewMux(r, ports, announce)
+}
+func (r *Runner) Census() (Listing, error) { return r.List() }
+func (r *Runner) ClearVisits()             { r.ClearInternalMounts() }
 func (r *Runner) Visit(ctx context.Context, id volfile.ID, use func(*os.File) error) error {
 	return r.WithInternalMount(ctx, id, use)
 }

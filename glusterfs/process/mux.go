@@ -48,7 +48,7 @@ type Mux struct {
 	// watchers owns a goroutine for each process.
 	watchers sync.WaitGroup
 
-	// placing is held while a brick is found an attachment, which may start a process.
+	// placing is held while a process is chosen for a brick, or started for it.
 	placing sync.Mutex
 	// mu guards processes, and what changes in them and in their attachments. The port
 	// map waits for it, so it is never held while waiting for a disk.
@@ -56,10 +56,10 @@ type Mux struct {
 	processes map[uuid.UUID]*muxProcess
 }
 
-// Mux returns the keeper of the peer's mux processes, which takes their
+// NewMux returns the keeper of the peer's mux processes, which takes their
 // ports from ports and gives them back. announce must have a process fetch its
 // volfiles again, and not wait. Call it once, and then its Adopt.
-func (r *Runner) Mux(ports *brickport.Allocator, announce func(process uuid.UUID)) *Mux {
+func NewMux(r *Runner, ports *brickport.Allocator, announce func(process uuid.UUID)) *Mux {
 	return &Mux{runner: r, ports: ports, announce: announce, processes: map[uuid.UUID]*muxProcess{}}
 }
 
@@ -96,7 +96,8 @@ func (m *Mux) Attach(ctx context.Context, v state.Volume, b state.Brick, seriali
 		}
 		// Another process is tried, unless a new one has just failed.
 		err = a.attach(ctx, text)
-		if again := errors.Is(err, errClosed) || (errors.Is(err, errNotAsked) && !fresh); !again || ctx.Err() != nil {
+		again := errors.Is(err, errClosed) || (errors.Is(err, errNotAsked) && !fresh)
+		if !again || ctx.Err() != nil {
 			return a.brick, err
 		}
 		if err := a.stop(ctx); err != nil {
@@ -105,7 +106,7 @@ func (m *Mux) Attach(ctx context.Context, v state.Volume, b state.Brick, seriali
 	}
 }
 
-// reserve finds a brick an attachment, and reports whether it started a process for it.
+// reserve chooses a process for a brick, and reports whether it started one.
 func (m *Mux) reserve(e entry, common volfile.Common, limit int) (a *attachment, fresh bool, err error) {
 	m.placing.Lock()
 	defer m.placing.Unlock()
@@ -130,7 +131,8 @@ func (m *Mux) reserveInFullest(e entry, common volfile.Common, limit int) *attac
 	var best *muxProcess
 	for _, p := range m.processes {
 		open := !p.closed && p.Err() == nil && len(p.usedPaths) < maxBricksEver && !p.usedPaths[e.Path]
-		if open && p.common.Equal(common) && len(p.attachments) < min(limit, p.capacity()) && (best == nil || len(p.attachments) > len(best.attachments)) {
+		fits := open && p.common.Equal(common) && len(p.attachments) < min(limit, p.capacity())
+		if fits && (best == nil || len(p.attachments) > len(best.attachments)) {
 			best = p
 		}
 	}
@@ -162,7 +164,11 @@ func (m *Mux) start(common volfile.Common) (*muxProcess, error) {
 
 // manage takes on a process, and clears up after it. mu must be held.
 func (m *Mux) manage(p *muxProcess) *muxProcess {
-	p.mux, p.attachments, p.usedPaths = m, map[uuid.UUID]*attachment{}, map[string]bool{}
+	p.files, p.runDir = m.runner.muxFiles(p.id), m.runner.config.RunDir
+	p.announce = func() { m.announce(p.id) }
+	p.pingTimeoutOf = m.pingTimeoutOf
+	p.mu = &m.mu
+	p.attachments, p.usedPaths = map[uuid.UUID]*attachment{}, map[string]bool{}
 	p.ready, p.controlLock = make(chan struct{}), make(chan struct{}, 1)
 	p.signedIn = sync.OnceFunc(func() {
 		p.hooks = install.ReleaseOf(p.pid).Major() != "10"
@@ -177,14 +183,14 @@ func (m *Mux) manage(p *muxProcess) *muxProcess {
 			return // released
 		}
 		// What cannot be removed is in nobody's way: the id is not used again.
-		_, _ = m.runner.muxFiles(p.id).clear(), os.RemoveAll(p.volfileDir())
+		_, _ = p.files.clear(), os.RemoveAll(p.volfileDir())
 		m.ports.Free(p.port)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.processes, p.id)
 		cause := p.Err()
 		if p.killed != nil {
-			// It may have taken no requests because it was crashing.
+			// It may not have answered because it was crashing.
 			cause = fmt.Errorf("%w; %w", p.killed, cause)
 		}
 		for _, a := range p.attachments {
@@ -192,6 +198,13 @@ func (m *Mux) manage(p *muxProcess) *muxProcess {
 		}
 	})
 	return p
+}
+
+func (m *Mux) pingTimeoutOf(brick uuid.UUID) (seconds int, known bool) {
+	if m.PingTimeoutOf == nil {
+		return 0, false
+	}
+	return m.PingTimeoutOf(brick), true
 }
 
 // pruneLogs removes the oldest logs of ended processes.
@@ -260,7 +273,8 @@ func (m *Mux) adopt(running *Process, args proc.Args, bricks map[uuid.UUID]*Bric
 	p := m.manage(&muxProcess{Process: running, id: id, port: port, common: common, attachLog: list, adopted: true})
 	p.signedIn()
 	for path, e := range entries {
-		if p.usedPaths[path] = true; e.Stage != gone {
+		p.usedPaths[path] = true
+		if e.Stage != gone {
 			bricks[e.Brick] = p.addAttachment(e).brick
 		}
 	}

@@ -18,18 +18,26 @@ import (
 // brick's would on its command line, so it fetches volfile.BrickID(id).
 type muxProcess struct {
 	*Process
-	mux       *Mux
 	id        uuid.UUID
 	port      int
 	common    volfile.Common
 	attachLog attachLog
 	adopted   bool
+	files     files
+	// runDir is the process's working directory.
+	runDir string
+	// announce has it fetch its volfiles again, and does not wait.
+	announce func()
+	// pingTimeoutOf gives the ping timeout of a brick's volume, if that is known.
+	pingTimeoutOf func(brick uuid.UUID) (seconds int, known bool)
 	// ready is closed once the process answers requests.
 	ready    chan struct{}
 	signedIn func()
-	// controlLock holds a token while the process is given a request.
+	// controlLock holds a token while the process has a request to answer.
 	controlLock chan struct{}
 
+	// mu is Mux.mu, which guards all below.
+	mu *sync.Mutex
 	// attachments holds the bricks that it has, may have, or is about to be given.
 	attachments map[uuid.UUID]*attachment
 	// usedPaths holds every path that it was ever given. None is given twice: the
@@ -74,22 +82,22 @@ func (p *muxProcess) hasAttachment(match func(*attachment) bool) bool {
 }
 
 func (p *muxProcess) locked(do func()) {
-	p.mux.mu.Lock()
-	defer p.mux.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	do()
 }
 
 func (p *muxProcess) control() rpc.Control {
-	return rpc.Control{Socket: p.mux.runner.muxFiles(p.id).socket}
+	return rpc.Control{Socket: p.files.socket}
 }
 
 // volfileDir holds the volfiles of bricks while they are being attached.
 func (p *muxProcess) volfileDir() string {
-	return filepath.Join(p.mux.runner.config.RunDir, bricksDir, muxPrefix+p.id.String()+".orders")
+	return filepath.Join(p.runDir, bricksDir, muxPrefix+p.id.String()+".orders")
 }
 
-// withControlLock gives a process one request at a time.
-func (p *muxProcess) withControlLock(ctx context.Context, give func(context.Context) error) error {
+// withControlLock sends a process one request at a time.
+func (p *muxProcess) withControlLock(ctx context.Context, send func(context.Context) error) error {
 	select {
 	case p.controlLock <- struct{}{}:
 	case <-ctx.Done():
@@ -98,7 +106,7 @@ func (p *muxProcess) withControlLock(ctx context.Context, give func(context.Cont
 	defer func() { <-p.controlLock }()
 	ctx, cancel := context.WithTimeoutCause(ctx, muxTimeout, fmt.Errorf("no answer within %s", muxTimeout))
 	defer cancel()
-	return give(ctx)
+	return send(ctx)
 }
 
 // capacity is how many bricks the process has descriptors for.
@@ -125,9 +133,9 @@ func (p *muxProcess) raiseFileLimit() error {
 func (p *muxProcess) settings() volfile.Common { return p.common.Outlasting(p.pingTimeouts()) }
 
 func (p *muxProcess) pingTimeouts() (seconds []int) {
-	if of := p.mux.PingTimeoutOf; of != nil {
-		for id := range p.attachments {
-			seconds = append(seconds, of(id))
+	for id := range p.attachments {
+		if timeout, known := p.pingTimeoutOf(id); known {
+			seconds = append(seconds, timeout)
 		}
 	}
 	return seconds

@@ -48,7 +48,7 @@ func (a *attachment) awaitRounds(rounds int) {
 	}
 	a.hook.rounds, a.hook.next = rounds, time.Now().Add(unhookPause)
 	if rounds > 0 {
-		time.AfterFunc(unhookPause, func() { p.mux.announce(p.id) })
+		time.AfterFunc(unhookPause, p.announce)
 	}
 }
 
