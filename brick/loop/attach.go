@@ -194,7 +194,7 @@ func attach(ctx context.Context, img image) (*os.File, error) {
 
 	// A free device is offered to all who ask, and only one of them gets it.
 	var node *os.File
-	storage.Settle(ctx, func() bool {
+	storage.RetryBriefly(ctx, func() bool {
 		for range 32 {
 			node, err = configureFree(control, file)
 			if !errors.Is(err, unix.EBUSY) && !errors.Is(err, unix.ENXIO) {
@@ -237,7 +237,7 @@ func configureFree(control, file *os.File) (*os.File, error) {
 // detach returns nil once no loop device holds the image.
 func detach(ctx context.Context, img image) error {
 	var err error
-	storage.Settle(ctx, func() bool {
+	storage.RetryBriefly(ctx, func() bool {
 		var node *os.File
 		if node, err = attached(img, img.backsOrBacked); node == nil {
 			return true

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -136,7 +137,7 @@ func TypeAt(dir string) (string, error) {
 // Unmount unmounts dir, and fails if the file system stays in use.
 func Unmount(ctx context.Context, dir string) error {
 	var err error
-	Settle(ctx, func() bool {
+	RetryBriefly(ctx, func() bool {
 		err = unix.Unmount(dir, unix.UMOUNT_NOFOLLOW)
 		return !errors.Is(err, unix.EBUSY)
 	})
@@ -150,17 +151,17 @@ func Unmount(ctx context.Context, dir string) error {
 	return nil
 }
 
-// Settle calls done until it returns true, for about a second at most. It
+// RetryBriefly calls done until it returns true, for about a second at most. It
 // rides out those who hold a file or a device for an instant: udev, or a child
 // between fork and exec. The kernel gives no notice when they let go.
-func Settle(ctx context.Context, done func() bool) {
-	for pause := time.Millisecond; !done() && pause < time.Second; pause *= 2 {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-	}
+func RetryBriefly(ctx context.Context, done func() bool) {
+	const maxTries = 11
+	tries := 0
+	// The caller knows from done how it went.
+	_ = retry.Backoff{First: time.Millisecond, Max: time.Second}.Until(ctx, func() (bool, error) {
+		tries++
+		return done() || tries == maxTries, nil
+	})
 }
 
 // RemoveMountPoint removes dir if it is there and empty. Files that were put

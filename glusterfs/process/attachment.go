@@ -17,8 +17,6 @@ const (
 	// muxTimeout is how long a mux process may take to start or to answer
 	// a request, and releasePatience how long to let go of a brick.
 	muxTimeout, releaseTimeout = 20 * time.Second, 10 * time.Second
-	// The pause between looks at a brick that is leaving grows between these.
-	minPoll, maxPoll = time.Millisecond, 100 * time.Millisecond
 )
 
 // These mark a failure to attach a brick of which the process knows nothing.
@@ -71,7 +69,8 @@ func (a *attachment) advance(to stage) (err error) {
 			return
 		}
 		next := a.entry
-		if next.Stage = to; to == serving {
+		next.Stage = to
+		if to == serving {
 			next.Since = time.Now()
 		}
 		if err = a.process.attachLog.add(next); err == nil {
@@ -109,7 +108,8 @@ func (a *attachment) attach(ctx context.Context, text string) error {
 func (a *attachment) requestAttach(ctx context.Context, text string) error {
 	p := a.process
 	var closed bool
-	if p.locked(func() { closed = p.closed }); closed {
+	p.locked(func() { closed = p.closed })
+	if closed {
 		return errClosed
 	}
 	if err := errors.Join(p.raiseFileLimit(), os.MkdirAll(p.volfileDir(), 0o700)); err != nil {

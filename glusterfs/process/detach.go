@@ -11,6 +11,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/internal/proc"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 const (
@@ -23,6 +25,11 @@ const (
 	// was told the port. It needs milliseconds.
 	arrivalTimeout = 2 * time.Second
 )
+
+// pollBackoff spaces the looks at a brick that is leaving.
+func pollBackoff() retry.Backoff {
+	return retry.Backoff{First: time.Millisecond, Max: 100 * time.Millisecond}
+}
 
 // stop returns nil only once the process holds nothing of the brick, or has
 // ended. It may be called again after an error.
@@ -92,7 +99,7 @@ func (a *attachment) stop(ctx context.Context) error {
 	return a.awaitRelease(ctx, held)
 }
 
-// clients lists the connections to the brick. It must be called with the control lock held.
+// clients lists the connections to the brick. The control lock must be held.
 func (a *attachment) clients(ctx context.Context) ([]rpc.Connection, error) {
 	all, err := a.process.control().Connections(ctx, a.process.id.String())
 	return slices.DeleteFunc(all, func(c rpc.Connection) bool { return !a.Shape.Reaches(c.Translator) }), err
@@ -114,33 +121,33 @@ func (a *attachment) disconnectClients(ctx context.Context) {
 	p.locked(func() { arrived = a.portGiven.Add(arrivalTimeout) })
 	ctx, cancel := context.WithTimeout(ctx, max(0, time.Until(arrived))+disconnectTimeout)
 	defer cancel()
-	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
+	asked := false
+	_ = pollBackoff().Until(ctx, func() (done bool, err error) {
 		var clients []rpc.Connection
-		if err := p.withControlLock(ctx, func(ctx context.Context) (err error) {
+		err = p.withControlLock(ctx, func(ctx context.Context) (err error) {
 			clients, err = a.clients(ctx)
 			return err
-		}); err != nil || len(clients) == 0 {
-			return
+		})
+		if err != nil || len(clients) == 0 {
+			return true, err
 		}
-		var told time.Time
-		if p.locked(func() { told = a.disconnectSent }); !told.IsZero() && time.Since(told) > hangUpTimeout {
-			return
+		var sent time.Time
+		p.locked(func() { sent = a.disconnectSent })
+		if !sent.IsZero() && time.Since(sent) > hangUpTimeout {
+			return true, nil
 		}
-		if pause == minPoll {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Until(arrived)):
+		if !asked {
+			if !wake.After(ctx, time.Until(arrived)) {
+				return true, nil
 			}
+			asked = true
 			p.locked(func() { a.disconnecting = true })
-			defer p.locked(func() { a.disconnecting = false })
 			p.announce()
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+		return false, nil
+	})
+	if asked {
+		p.locked(func() { a.disconnecting = false })
 	}
 }
 
@@ -148,7 +155,8 @@ func (a *attachment) disconnectClients(ctx context.Context) {
 func (a *attachment) endProcess(ctx context.Context, why error) error {
 	p := a.process
 	p.locked(func() {
-		if p.closed = true; p.Err() == nil {
+		p.closed = true
+		if p.Err() == nil {
 			p.killed = why
 		}
 	})
@@ -168,15 +176,24 @@ func (a *attachment) endProcess(ctx context.Context, why error) error {
 func (a *attachment) awaitRelease(ctx context.Context, held []int) error {
 	p := a.process
 	deadline, seen := time.Now().Add(releaseTimeout), len(held) > 0
-	for pause := minPoll; ; pause = min(2*pause, maxPoll) {
+	pause := pollBackoff().Pauses()
+	for {
 		held = slices.DeleteFunc(held, func(fd int) bool {
 			target, _ := proc.Target(p.pid, fd) // released says whether an error meant that it was closed
 			return !within(target, a.Root)
 		})
-		released := len(held) == 0 && a.released(seen)
+		var released bool
+		var inTheWay []*attachment
+		if len(held) == 0 {
+			released, inTheWay = a.released(seen)
+		}
+		for _, other := range inTheWay {
+			other.evict()
+		}
 		var end bool
 		p.locked(func() {
-			if a.overdue = a.overdue || (!released && time.Now().After(deadline)); a.overdue {
+			a.overdue = a.overdue || (!released && time.Now().After(deadline))
+			if a.overdue {
 				p.closed = true
 				for _, other := range p.attachments {
 					other.evict()
@@ -203,15 +220,16 @@ func (a *attachment) awaitRelease(ctx context.Context, held []int) error {
 			return nil
 		case <-ctx.Done():
 			return fmt.Errorf("wait for process %d to let go of the brick: %w", p.pid, context.Cause(ctx))
-		case <-time.After(pause):
+		case <-time.After(pause()):
 		}
 	}
 }
 
 // released looks at all that the process has open. Unless the brick was seen
-// under its root, it may be any that shows under another path. So the others
-// that show so, as all those of a lazily unmounted disk do, are asked to leave.
-func (a *attachment) released(seen bool) bool {
+// under its root, it may be any that shows under another path. Then the others
+// that show so, as all those of a lazily unmounted disk do, must leave before that
+// can be told.
+func (a *attachment) released(seen bool) (released bool, inTheWay []*attachment) {
 	p := a.process
 	var roots []string
 	var others []*attachment
@@ -225,15 +243,10 @@ func (a *attachment) released(seen bool) bool {
 	})
 	open, err := descriptorsOf(p.pid)
 	if err != nil || len(open.below(a.Root)) > 0 {
-		return false
+		return false, nil
 	}
 	if seen || len(open.outside(roots)) == 0 {
-		return true
+		return true, nil
 	}
-	for _, other := range others {
-		if len(open.below(other.Root)) == 0 {
-			other.evict()
-		}
-	}
-	return false
+	return false, slices.DeleteFunc(others, func(other *attachment) bool { return len(open.below(other.Root)) > 0 })
 }

@@ -86,17 +86,20 @@ func (r *Runner) WithInternalMount(ctx context.Context, id volfile.ID, use func(
 	}
 	root, err := openMount(point)
 	if err != nil {
-		if end(); endedByItself(cmd.ProcessState) {
+		end()
+		if endedByItself(cmd.ProcessState) {
 			return fmt.Errorf("mount volume %s: %w; %w", volume, err, ending())
 		}
 		return fmt.Errorf("mount volume %s: %w (see %s)", volume, err, log)
 	}
 	defer root.Close()
 	removePoint(point)
-	if err = use(root); err == nil {
+	err = use(root)
+	if err == nil {
 		return nil
 	}
-	if end(); endedByItself(cmd.ProcessState) {
+	end()
+	if endedByItself(cmd.ProcessState) {
 		return fmt.Errorf("%w; %w", err, ending())
 	}
 	return err

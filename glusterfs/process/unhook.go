@@ -60,7 +60,8 @@ func (a *attachment) awaitUnhooked(ctx context.Context) {
 	defer cancel()
 	for {
 		var rounds int
-		if p.locked(func() { rounds = a.hook.rounds }); rounds == 0 {
+		p.locked(func() { rounds = a.hook.rounds })
+		if rounds == 0 {
 			return
 		}
 		select {
