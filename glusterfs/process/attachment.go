@@ -123,7 +123,7 @@ func (a *attachment) requestAttach(ctx context.Context, text string) error {
 		return fmt.Errorf("%w: %w", errNotAsked, err)
 	}
 	crash.Point("about to attach a brick")
-	log := tailOf(p.files.log)
+	log := tailOf(p.files.Log)
 	// GlusterFS reads a meaning into some directory names, so it is shown few.
 	file, _ := filepath.Rel(p.runDir, a.volfilePath()) // both are absolute
 	switch err := p.control().AttachBrick(ctx, file); {

@@ -55,7 +55,7 @@ func (r *Runner) StartBrick(b state.Brick, serializer bool, port int) (*Brick, e
 
 // startServer starts a process that fetches volfile.BrickID(id), and gives name
 // as its own with each fetch. volume is a pattern for the name of its server.
-func (r *Runner) startServer(f files, id uuid.UUID, name, volume string, port int, flags ...string) (*Process, error) {
+func (r *Runner) startServer(f Files, id uuid.UUID, name, volume string, port int, flags ...string) (*Process, error) {
 	return r.start(install.BrickProgram, f, append(flags,
 		"--volfile-server", r.socketAddress(r.config.VolfileSocket),
 		"--volfile-server-transport", "unix",
@@ -70,7 +70,7 @@ func (r *Runner) startServer(f files, id uuid.UUID, name, volume string, port in
 
 // ForgetBrick removes the PID file and socket of a brick that has no process.
 // Its log stays.
-func (r *Runner) ForgetBrick(id uuid.UUID) error { return r.brickFiles(id).clear() }
+func (r *Runner) ForgetBrick(id uuid.UUID) error { return r.brickFiles(id).Clear() }
 
 // Adopt finds this peer's bricks that have a process of their own, by brick id.
 // Call it once, before starting any. It goes by what the kernel says of each
@@ -82,7 +82,7 @@ func (r *Runner) ForgetBrick(id uuid.UUID) error { return r.brickFiles(id).clear
 // volfile, it keeps its graph and still signs in.
 func (r *Runner) Adopt() (map[uuid.UUID]*Brick, error) {
 	bricks := map[uuid.UUID]*Brick{}
-	err := r.scan(func(args proc.Args) (files, bool) {
+	err := r.scan(func(args proc.Args) (Files, bool) {
 		id, isMux, ok := serverOf(args)
 		return r.brickFiles(id), ok && !isMux && bricks[id] == nil
 	}, func(p *Process, args proc.Args) {
@@ -177,7 +177,7 @@ func (b *Brick) Stop(ctx context.Context) error {
 // Connections asks a brick's process who is connected to the brick.
 func (r *Runner) Connections(ctx context.Context, b *Brick) (found []rpc.Connection, err error) {
 	if b.attachment == nil {
-		return rpc.Control{Socket: r.brickFiles(b.ID).socket}.Connections(ctx, b.Path)
+		return rpc.Control{Socket: r.brickFiles(b.ID).Socket}.Connections(ctx, b.Path)
 	}
 	err = b.attachment.process.withControlLock(ctx, func(ctx context.Context) error {
 		found, err = b.attachment.clients(ctx)
@@ -216,7 +216,7 @@ func (r *Runner) askPrograms(ctx context.Context, b *Brick) (programs map[string
 	ctx, cancel := context.WithTimeout(ctx, programsTimeout)
 	defer cancel()
 	if b.attachment == nil {
-		programs, _ = rpc.Control{Socket: r.brickFiles(b.ID).socket}.Programs(ctx, b.Path, b.Path) // a name is only shown
+		programs, _ = rpc.Control{Socket: r.brickFiles(b.ID).Socket}.Programs(ctx, b.Path, b.Path) // a name is only shown
 		return programs
 	}
 	p := b.attachment.process

@@ -16,40 +16,44 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process/processtest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-func (p *peer) runFile(b state.Brick, suffix string) string {
-	return filepath.Join(p.config.RunDir, "bricks", b.ID.String()+suffix)
+func TestMain(m *testing.M) { testns.Main(m) }
+
+func runFile(p *processtest.Peer, b state.Brick, suffix string) string {
+	return filepath.Join(p.Config.RunDir, "bricks", b.ID.String()+suffix)
 }
 
 func TestBrickIsAdoptedWithoutItsFilesAndSignsInAgain(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 22000, strings.Repeat("long", 30))
-	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
-	original := p.start(b)[0]
-	mount := p.mount("data")
+	p := processtest.NewPeer(t, "127.0.0.1", 22000, strings.Repeat("long", 30))
+	b := p.Define("data", state.Distribute, 1, 1).Bricks[0]
+	original := p.Start(b)[0]
+	mount := p.Mount("data")
 
 	original.Release()
-	p.stopServing()
-	require.NoError(t, os.Remove(p.runFile(b, ".pid")))
-	require.NoError(t, os.Remove(p.runFile(b, ".socket")))
-	require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))
+	p.StopServing()
+	require.NoError(t, os.Remove(runFile(p, b, ".pid")))
+	require.NoError(t, os.Remove(runFile(p, b, ".socket")))
+	require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), processtest.Payload(), 0o644))
 
-	p.refusal = rpc.ErrAskAnotherPeer
-	p.serve()
-	found, err := p.runner.Adopt()
+	p.Refusal = rpc.ErrAskAnotherPeer
+	p.Serve()
+	found, err := p.Runner.Adopt()
 	require.NoError(t, err)
 	require.Len(t, found, 1)
 	adopted := found[b.ID]
 	assert.Equal(t, []any{original.PID(), original.Port, b.Path}, []any{adopted.PID(), adopted.Port, adopted.Path})
 	assert.WithinDuration(t, original.Started(), adopted.Started(), 2*time.Second)
-	p.awaitSignIn(adopted)
-	require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))
+	p.AwaitSignIn(adopted)
+	require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), processtest.Payload(), 0o644))
 
-	other := p.config
+	other := p.Config
 	other.PeerID = uuid.New()
 	stranger, err := process.NewRunner(other)
 	require.NoError(t, err)
@@ -64,16 +68,16 @@ func TestBrickIsAdoptedWithoutItsFilesAndSignsInAgain(t *testing.T) {
 
 func TestStrangerInThePIDFileIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 22100, "run")
-	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
+	p := processtest.NewPeer(t, "127.0.0.1", 22100, "run")
+	b := p.Define("data", state.Distribute, 1, 1).Bricks[0]
 	stranger := exec.Command("sleep", "600")
 	require.NoError(t, stranger.Start())
-	require.NoError(t, os.WriteFile(p.runFile(b, ".pid"), fmt.Appendln(nil, stranger.Process.Pid), 0o600))
+	require.NoError(t, os.WriteFile(runFile(p, b, ".pid"), fmt.Appendln(nil, stranger.Process.Pid), 0o600))
 
-	found, err := p.runner.Adopt()
+	found, err := p.Runner.Adopt()
 	require.NoError(t, err)
 	require.Empty(t, found)
-	require.NoError(t, p.start(b)[0].Stop(t.Context()))
+	require.NoError(t, p.Start(b)[0].Stop(t.Context()))
 
 	require.NoError(t, stranger.Process.Signal(unix.SIGUSR1))
 	assert.EqualError(t, stranger.Wait(), "signal: user defined signal 1")
@@ -81,9 +85,9 @@ func TestStrangerInThePIDFileIsLeftAlone(t *testing.T) {
 
 func TestKilledBrickStartsAgainAndFrozenBrickStops(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 22200, "run")
-	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
-	first := p.start(b)[0]
+	p := processtest.NewPeer(t, "127.0.0.1", 22200, "run")
+	b := p.Define("data", state.Distribute, 1, 1).Bricks[0]
+	first := p.Start(b)[0]
 	session, err := unix.Getsid(first.PID())
 	require.NoError(t, err)
 	assert.Equal(t, first.PID(), session)
@@ -91,7 +95,7 @@ func TestKilledBrickStartsAgainAndFrozenBrickStops(t *testing.T) {
 	<-first.Done()
 	require.ErrorContains(t, first.Err(), "SIGKILL")
 
-	second := p.start(b)[0]
+	second := p.Start(b)[0]
 	require.NoError(t, unix.Kill(second.PID(), unix.SIGSTOP))
 	require.NoError(t, second.Stop(t.Context()))
 	require.NoError(t, second.Stop(t.Context()))
@@ -99,11 +103,11 @@ func TestKilledBrickStartsAgainAndFrozenBrickStops(t *testing.T) {
 
 func TestFailedStartTellsItsCause(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 22300, "run")
-	b := p.define("data", state.Distribute, 1, 1).Bricks[0]
+	p := processtest.NewPeer(t, "127.0.0.1", 22300, "run")
+	b := p.Define("data", state.Distribute, 1, 1).Bricks[0]
 	fails := func(cause string) {
-		running := p.launch(b)
-		eventually(t, func(c *assert.CollectT) { assert.Error(c, running.Err()) })
+		running := p.Launch(b)
+		processtest.Eventually(t, func(c *assert.CollectT) { assert.Error(c, running.Err()) })
 		assert.ErrorContains(t, running.Err(), cause)
 	}
 	fails("No such file or directory")
@@ -115,23 +119,23 @@ func TestFailedStartTellsItsCause(t *testing.T) {
 
 func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 22400, "run")
-	first, l := p.define("first", state.Distribute, 1, 1).Bricks[0], p.define("second", state.Distribute, 1, 1)
-	running, second := p.start(first)[0], l.Bricks[0]
+	p := processtest.NewPeer(t, "127.0.0.1", 22400, "run")
+	first, l := p.Define("first", state.Distribute, 1, 1).Bricks[0], p.Define("second", state.Distribute, 1, 1)
+	running, second := p.Start(first)[0], l.Bricks[0]
 	require.NoError(t, brickroot.Prepare(second.Path, second.VolumeID))
 	text, err := volfile.Brick(l.Volume, second, false)
 	require.NoError(t, err)
-	file := filepath.Join(p.dir, volfile.BrickID(second.ID).String()+".vol")
+	file := filepath.Join(p.Dir, volfile.BrickID(second.ID).String()+".vol")
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
 
-	control := rpc.Control{Socket: p.runFile(first, ".socket")}
+	control := rpc.Control{Socket: runFile(p, first, ".socket")}
 	require.NoError(t, control.AttachBrick(t.Context(), file))
 	require.NoError(t, p.SignIn(t.Context(), second.Path, running.Port))
-	require.NoError(t, os.WriteFile(filepath.Join(p.mount("second"), "file"), nil, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(p.Mount("second"), "file"), nil, 0o644))
 	assert.FileExists(t, filepath.Join(second.Path, "file"))
 
 	require.NoError(t, control.DetachBrick(t.Context(), second.Path))
-	eventually(t, func(c *assert.CollectT) {
+	processtest.Eventually(t, func(c *assert.CollectT) {
 		_, err := p.BrickPort(t.Context(), second.Path)
 		assert.ErrorIs(c, err, rpc.ErrNotFound)
 	})

@@ -209,7 +209,7 @@ func (a *attachment) awaitRelease(ctx context.Context, held []int) error {
 				left := a.entry
 				left.Stage = gone
 				_ = p.attachLog.add(left) // at worst the next daemon stops the brick again
-				a.finish(fmt.Errorf("process %d dropped the brick (see %s)", p.pid, p.files.log))
+				a.finish(fmt.Errorf("process %d dropped the brick (see %s)", p.pid, p.files.Log))
 			}
 		})
 		if end && !a.ended() {

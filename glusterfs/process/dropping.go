@@ -25,7 +25,7 @@ const (
 type drops map[string]time.Time
 
 // seen returns the drops that the threads are at, and whether one is overdue.
-// Drops take turns, so the wait of all begins anew whenever one has ended.
+// Drops run one at a time, so the wait of all begins anew whenever one has ended.
 func (d drops) seen(threads []string, now time.Time) (_ drops, overdue bool) {
 	going, moved := drops{}, false
 	for thread := range d {
@@ -39,6 +39,11 @@ func (d drops) seen(threads []string, now time.Time) (_ drops, overdue bool) {
 		going[thread], overdue = since, overdue || now.Sub(since) >= dropTimeout
 	}
 	return going, overdue
+}
+
+// pendingIn reports whether a daemon is still at one of the drops.
+func (d drops) pendingIn(daemon interface{ Err() error }) bool {
+	return len(d) > 0 && daemon.Err() == nil
 }
 
 // cleanupThreads leaves out the oldest. That is the one of the idle graph that
@@ -62,8 +67,8 @@ func cleanupThreads(daemon *Process) []string {
 // Dropping reports whether the last Sync or Amend left the daemon with a graph
 // that it has yet to let go of. Call one again while it does: they replace a
 // daemon that takes too long.
-func (s *SelfHeal) Dropping() bool {
-	s.busy.Lock()
-	defer s.busy.Unlock()
-	return len(s.drops) > 0 && s.daemon.Err() == nil
+func (k *Keeper) Dropping() bool {
+	k.busy.Lock()
+	defer k.busy.Unlock()
+	return k.drops.pendingIn(k.daemon)
 }

@@ -18,7 +18,7 @@ func TestOnlyADropThatLastsIsOverdue(t *testing.T) {
 	require.True(t, overdue)
 }
 
-func TestDropsThatTakeTurnsAreNotOverdue(t *testing.T) {
+func TestDropsThatEndOneByOneAreNotOverdue(t *testing.T) {
 	var d drops
 	now, threads := time.Now(), []string{"a", "b", "c", "d"}
 	for ; len(threads) > 0; threads, now = threads[1:], now.Add(dropTimeout) {
@@ -28,11 +28,15 @@ func TestDropsThatTakeTurnsAreNotOverdue(t *testing.T) {
 	}
 }
 
+type fakeDaemon struct{ ending error }
+
+func (d fakeDaemon) Err() error { return d.ending }
+
 func TestOnlyALiveDaemonIsDropping(t *testing.T) {
-	s := SelfHeal{daemon: &Process{done: make(chan struct{}), cause: errors.New("it ended")}}
-	require.False(t, s.Dropping())
-	s.drops, _ = s.drops.seen([]string{"thread"}, time.Now())
-	require.True(t, s.Dropping())
-	close(s.daemon.done)
-	require.False(t, s.Dropping())
+	require.False(t, new(Keeper).Dropping())
+	var d drops
+	require.False(t, d.pendingIn(fakeDaemon{}))
+	d, _ = d.seen([]string{"thread"}, time.Now())
+	require.True(t, d.pendingIn(fakeDaemon{}))
+	require.False(t, d.pendingIn(fakeDaemon{ending: errors.New("it ended")}))
 }

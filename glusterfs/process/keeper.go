@@ -16,10 +16,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/prometheus/procfs"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/internal/proc"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -31,20 +29,28 @@ const opTimeout = 20 * time.Second
 // A graph from before a replacement would make the new brick stale.
 const freshFor = 5 * time.Second
 
-// SelfHeal keeps the peer's one self-heal daemon. It is safe for concurrent use.
+// Launcher starts and finds the daemon's process. A process.Runner is one.
+type Launcher interface {
+	PeerID() uuid.UUID
+	SelfHealFiles() Files
+	StartSelfHeal(volfilePath string) (*Process, error)
+	AdoptSelfHeal() (*Process, error)
+}
+
+// Keeper keeps the peer's one self-heal daemon. It is safe for concurrent use.
 //
 // The daemon is given its volfiles over its own socket and fetches none, so an
 // rpc.Backend never hears from it, and it heals on while the pool has no quorum.
-type SelfHeal struct {
+type Keeper struct {
 	// HealsDirectories, unless nil, reports whether a dispersed directory of a
 	// volume may be in the middle of a heal. Set it before the first Sync.
 	HealsDirectories func(ctx context.Context, volume uuid.UUID) bool
 
-	runner  *Runner
-	files   files
-	control rpc.Control
+	launcher Launcher
+	files    Files
+	control  rpc.Control
 
-	// busy is held across each method that gives requests.
+	// busy is held across each method that sends requests.
 	busy sync.Mutex
 	// attached holds the graphs that the daemon may have. The value is false
 	// where a request's outcome is unknown.
@@ -75,28 +81,23 @@ type healGraph struct {
 	text   string
 }
 
-// SelfHeal adopts the peer's self-heal daemon if one runs. Call it once.
-func (r *Runner) SelfHeal() (*SelfHeal, error) {
-	dir := filepath.Join(r.config.RunDir, selfHealDir)
-	s := &SelfHeal{runner: r, attached: map[graphID]bool{}, wanted: map[graphID]healGraph{}, files: files{
-		pid:    filepath.Join(dir, "glustershd.pid"),
-		socket: filepath.Join(dir, "glustershd.socket"),
-		log:    filepath.Join(r.config.LogDir, "glustershd.log"),
-	}}
-	s.control = rpc.Control{Socket: s.files.socket}
-	err := r.scan(
-		func(proc.Args) (files, bool) { return s.files, s.daemon == nil },
-		func(p *Process, _ proc.Args) { s.daemon = p })
+// Adopt returns a Keeper, with the peer's self-heal daemon if one runs. Call it once.
+func Adopt(launcher Launcher) (*Keeper, error) {
+	daemon, err := launcher.AdoptSelfHeal()
 	if err != nil {
-		s.Release()
 		return nil, err
 	}
-	if s.daemon != nil {
-		for _, id := range graphsOf(s.daemon) {
-			s.attached[id] = true
+	files := launcher.SelfHealFiles()
+	k := &Keeper{
+		launcher: launcher, files: files, control: rpc.Control{Socket: files.Socket},
+		attached: map[graphID]bool{}, wanted: map[graphID]healGraph{}, daemon: daemon,
+	}
+	if daemon != nil {
+		for _, id := range graphsOf(daemon) {
+			k.attached[id] = true
 		}
 	}
-	return s, nil
+	return k, nil
 }
 
 const lockSuffix = ".graph"
@@ -127,19 +128,19 @@ func graphsOf(daemon *Process) []graphID {
 //
 // Call Sync again, with back-off, after an error and when Done is closed.
 // Start a volume's bricks first: the daemon retries a brick only every 3 s.
-func (s *SelfHeal) Sync(ctx context.Context, volumes []volfile.Layout) error {
-	return s.replace(ctx, func(string) bool { return true }, volumes)
+func (k *Keeper) Sync(ctx context.Context, volumes []volfile.Layout) error {
+	return k.replace(ctx, func(string) bool { return true }, volumes)
 }
 
 // Amend is Sync for the volumes with the given names alone, and makes no graph
 // for any other. A name with no layout among volumes is dropped. A Sync must
 // have come before, or an adopted daemon would lose its other volumes.
-func (s *SelfHeal) Amend(ctx context.Context, names map[string]bool, volumes []volfile.Layout) error {
-	return s.replace(ctx, func(name string) bool { return names[name] }, volumes)
+func (k *Keeper) Amend(ctx context.Context, names map[string]bool, volumes []volfile.Layout) error {
+	return k.replace(ctx, func(name string) bool { return names[name] }, volumes)
 }
 
 // replace puts volumes in the place of those whose names are outdated.
-func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool, volumes []volfile.Layout) error {
+func (k *Keeper) replace(ctx context.Context, outdated func(name string) bool, volumes []volfile.Layout) error {
 	var errs []error
 	wanted := map[graphID]healGraph{}
 	for _, l := range volumes {
@@ -156,25 +157,26 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 	}
 
 	given := time.Now()
-	s.busy.Lock()
-	defer s.busy.Unlock()
-	maps.DeleteFunc(s.wanted, func(_ graphID, g healGraph) bool { return outdated(g.volume.Name) })
-	maps.Copy(s.wanted, wanted)
-	if len(s.wanted) == 0 {
-		return errors.Join(append(errs, s.stop(ctx))...)
+	k.busy.Lock()
+	defer k.busy.Unlock()
+	maps.DeleteFunc(k.wanted, func(_ graphID, g healGraph) bool { return outdated(g.volume.Name) })
+	maps.Copy(k.wanted, wanted)
+	if len(k.wanted) == 0 {
+		return errors.Join(append(errs, k.stop(ctx))...)
 	}
-	if s.dropWouldHarm(ctx) {
-		if err := s.stop(ctx); err != nil {
+	if k.dropWouldHarm(ctx) {
+		if err := k.stop(ctx); err != nil {
 			return errors.Join(append(errs, err)...)
 		}
 	}
-	err := s.apply(ctx, given)
+	err := k.apply(ctx, given)
 	var hung bool
-	s.drops, hung = s.drops.seen(cleanupThreads(s.daemon), time.Now())
+	k.drops, hung = k.drops.seen(cleanupThreads(k.daemon), time.Now())
 	if (hung || errors.Is(err, errNoReply)) && ctx.Err() == nil {
 		// All that a daemon knows is on the bricks, so replacing one is safe.
-		if err = s.stop(ctx); err == nil {
-			err = s.apply(ctx, given)
+		err = k.stop(ctx)
+		if err == nil {
+			err = k.apply(ctx, given)
 		}
 	}
 	return errors.Join(append(errs, err)...)
@@ -183,10 +185,10 @@ func (s *SelfHeal) replace(ctx context.Context, outdated func(name string) bool,
 // dropWouldHarm reports whether the daemon is better replaced. A graph that is
 // dropped breaks off the heal of a dispersed directory, and then clears its marks
 // as if that were complete. A daemon that ends leaves them.
-func (s *SelfHeal) dropWouldHarm(ctx context.Context) bool {
-	for id := range s.attached {
-		_, kept := s.wanted[id]
-		if volume, ok := id.volume(); ok && !kept && s.HealsDirectories != nil && s.HealsDirectories(ctx, volume) {
+func (k *Keeper) dropWouldHarm(ctx context.Context) bool {
+	for id := range k.attached {
+		_, kept := k.wanted[id]
+		if volume, ok := id.volume(); ok && !kept && k.HealsDirectories != nil && k.HealsDirectories(ctx, volume) {
 			return true
 		}
 	}
@@ -195,32 +197,42 @@ func (s *SelfHeal) dropWouldHarm(ctx context.Context) bool {
 
 var errNoReply = errors.New("the self-heal daemon does not answer")
 
-func (s *SelfHeal) apply(ctx context.Context, given time.Time) error {
+// ensureDaemon starts a daemon if one is needed, unless the volumes were given too long ago.
+func (k *Keeper) ensureDaemon(ctx context.Context, given time.Time) error {
 	// A daemon with no graph may not have been primed, and has no work to lose.
-	if s.daemon == nil || s.daemon.Err() != nil || len(s.attached) == 0 {
-		if time.Since(given) > freshFor {
-			return errors.Join(errors.New("the self-heal daemon hung, and the next one needs the volumes as they are now"), s.stop(ctx))
-		}
-		if err := s.start(ctx); err != nil {
-			return fmt.Errorf("start the self-heal daemon: %w", err)
-		}
+	if k.daemon != nil && k.daemon.Err() == nil && len(k.attached) > 0 {
+		return nil
+	}
+	if time.Since(given) > freshFor {
+		return errors.Join(errors.New("the self-heal daemon hung, and the next one needs the volumes as they are now"), k.stop(ctx))
+	}
+	if err := k.start(ctx); err != nil {
+		return fmt.Errorf("start the self-heal daemon: %w", err)
+	}
+	return nil
+}
+
+// apply gives the daemon the wanted graphs, and takes the others from it.
+func (k *Keeper) apply(ctx context.Context, given time.Time) error {
+	if err := k.ensureDaemon(ctx, given); err != nil {
+		return err
 	}
 	// Drop first: a new graph may have the translator names of an old one.
-	for id := range s.attached {
-		if _, ok := s.wanted[id]; ok {
+	for id := range k.attached {
+		if _, ok := k.wanted[id]; ok {
 			continue
 		}
-		if err := s.detach(ctx, id); err != nil {
+		if err := k.detach(ctx, id); err != nil {
 			return fmt.Errorf("drop the self-heal graph %s: %w", id, err)
 		}
 	}
 	var errs []error
-	for id, g := range s.wanted {
-		if s.attached[id] {
+	for id, g := range k.wanted {
+		if k.attached[id] {
 			continue
 		}
-		if err := s.attach(ctx, id, g.text); err != nil {
-			errs = append(errs, fmt.Errorf("heal volume %s: %w (see %s)", g.volume.Name, err, s.files.log))
+		if err := k.attach(ctx, id, g.text); err != nil {
+			errs = append(errs, fmt.Errorf("heal volume %s: %w (see %s)", g.volume.Name, err, k.files.Log))
 			if errors.Is(err, errNoReply) {
 				break
 			}
@@ -229,63 +241,58 @@ func (s *SelfHeal) apply(ctx context.Context, given time.Time) error {
 	return errors.Join(errs...)
 }
 
-func (s *SelfHeal) lockFile(id graphID) string {
-	return filepath.Join(filepath.Dir(s.files.pid), string(id)+lockSuffix)
+func (k *Keeper) lockFile(id graphID) string {
+	return filepath.Join(filepath.Dir(k.files.PID), string(id)+lockSuffix)
 }
 
-func (s *SelfHeal) attach(ctx context.Context, id graphID, text string) error {
+func (k *Keeper) attach(ctx context.Context, id graphID, text string) error {
 	err := brickOp(ctx, func(ctx context.Context) error {
-		return s.control.AttachVolume(ctx, string(id), text, s.lockFile(id))
+		return k.control.AttachVolume(ctx, string(id), text, k.lockFile(id))
 	})
-	s.attached[id] = err == nil
+	k.attached[id] = err == nil
 	return err
 }
 
-func (s *SelfHeal) detach(ctx context.Context, id graphID) error {
-	s.attached[id] = false
-	err := brickOp(ctx, func(ctx context.Context) error { return s.control.DetachVolume(ctx, string(id)) })
+func (k *Keeper) detach(ctx context.Context, id graphID) error {
+	k.attached[id] = false
+	err := brickOp(ctx, func(ctx context.Context) error { return k.control.DetachVolume(ctx, string(id)) })
 	if err == nil {
-		s.forget(id)
+		k.forget(id)
 	}
 	return err
 }
 
-func (s *SelfHeal) forget(id graphID) {
-	delete(s.attached, id)
-	_ = os.Remove(s.lockFile(id)) // one that is left over means nothing
+func (k *Keeper) forget(id graphID) {
+	delete(k.attached, id)
+	_ = os.Remove(k.lockFile(id)) // one that is left over means nothing
 }
 
 // brickOp bounds a request, and marks any failure but a refusal as errDeaf.
-func brickOp(ctx context.Context, give func(context.Context) error) error {
+func brickOp(ctx context.Context, send func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
-	err := give(ctx)
+	err := send(ctx)
 	if err != nil && !errors.Is(err, rpc.ErrRefused) {
 		return fmt.Errorf("%w: %w", errNoReply, err)
 	}
 	return err
 }
 
-func (s *SelfHeal) start(ctx context.Context) error {
-	if err := s.stop(ctx); err != nil {
+func (k *Keeper) start(ctx context.Context) error {
+	if err := k.stop(ctx); err != nil {
 		return err
 	}
-	base := filepath.Join(filepath.Dir(s.files.pid), "base.vol")
+	base := filepath.Join(filepath.Dir(k.files.PID), "base.vol")
 	if err := renameio.WriteFile(base, []byte(volfile.Idle), 0o600); err != nil {
 		return err
 	}
-	daemon, err := s.runner.start(install.ClientProgram, s.files,
-		"--volfile", base,
-		"--process-name", "glustershd",
-		"--client-pid=-6",
-		"--xlator-option", "*replicate*.node-uuid="+s.runner.config.PeerID.String(),
-	)
+	daemon, err := k.launcher.StartSelfHeal(base)
 	if err != nil {
 		return err
 	}
-	s.setDaemon(daemon)
-	if err := s.prime(ctx, daemon); err != nil {
-		return errors.Join(err, s.stop(ctx))
+	k.setDaemon(daemon)
+	if err := k.prime(ctx, daemon); err != nil {
+		return errors.Join(err, k.stop(ctx))
 	}
 	return nil
 }
@@ -293,19 +300,19 @@ func (s *SelfHeal) start(ctx context.Context) error {
 // prime waits until a new daemon answers requests, and has it take on and drop an
 // idle graph. Only a drop makes it note where its list of translators ends.
 // Without that it would heal later graphs, but not find them for Heal.
-func (s *SelfHeal) prime(ctx context.Context, daemon *Process) error {
+func (k *Keeper) prime(ctx context.Context, daemon *Process) error {
 	const primer = graphID("primer")
 	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
-	retry := time.NewTicker(5 * time.Millisecond)
-	defer retry.Stop()
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
 	for {
-		err := s.attach(ctx, primer, volfile.Idle)
+		err := k.attach(ctx, primer, volfile.Idle)
 		if err == nil {
-			return s.detach(ctx, primer)
+			return k.detach(ctx, primer)
 		}
 		select {
-		case <-retry.C:
+		case <-ticker.C:
 		case <-daemon.Done():
 			return daemon.Err()
 		case <-ctx.Done():
@@ -314,19 +321,19 @@ func (s *SelfHeal) prime(ctx context.Context, daemon *Process) error {
 	}
 }
 
-func (s *SelfHeal) stop(ctx context.Context) error {
-	if s.daemon == nil {
+func (k *Keeper) stop(ctx context.Context) error {
+	if k.daemon == nil {
 		return nil
 	}
-	if err := s.daemon.Stop(ctx); err != nil {
+	if err := k.daemon.Stop(ctx); err != nil {
 		return fmt.Errorf("stop the self-heal daemon: %w", err)
 	}
-	s.setDaemon(nil)
-	s.drops = nil
-	for id := range s.attached {
-		s.forget(id)
+	k.setDaemon(nil)
+	k.drops = nil
+	for id := range k.attached {
+		k.forget(id)
 	}
-	return s.files.clear()
+	return k.files.Clear()
 }
 
 // Heal starts a heal of a volume that Sync was given, and does not wait for it.
@@ -339,24 +346,24 @@ func (s *SelfHeal) stop(ctx context.Context) error {
 //
 // A daemon can deadlock as it loses a brick, and then heals nothing and keeps its
 // locks. One that leaves the request unanswered is ended, which closes Done.
-func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
-	s.busy.Lock()
-	defer s.busy.Unlock()
-	for id, g := range s.wanted {
-		if g.volume.ID != volume || !s.attached[id] {
+func (k *Keeper) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
+	k.busy.Lock()
+	defer k.busy.Unlock()
+	for id, g := range k.wanted {
+		if g.volume.ID != volume || !k.attached[id] {
 			continue
 		}
 		// The daemon refuses a subvolume that has no brick on this peer.
 		var subvols []string
 		for _, subvol := range g.volume.Subvols {
-			if slices.ContainsFunc(subvol.Slots, func(slot state.Slot) bool { return slot.PeerID == s.runner.config.PeerID }) {
+			if slices.ContainsFunc(subvol.Slots, func(slot state.Slot) bool { return slot.PeerID == k.launcher.PeerID() }) {
 				subvols = append(subvols, subvol.Name)
 			}
 		}
 		began := time.Now()
-		err := brickOp(ctx, func(ctx context.Context) error { return s.control.Heal(ctx, g.volume.Name, subvols, full) })
-		if errors.Is(err, errNoReply) && time.Since(began) >= opTimeout && s.daemon != nil {
-			return errors.Join(err, s.daemon.Stop(ctx))
+		err := brickOp(ctx, func(ctx context.Context) error { return k.control.Heal(ctx, g.volume.Name, subvols, full) })
+		if errors.Is(err, errNoReply) && time.Since(began) >= opTimeout && k.daemon != nil {
+			return errors.Join(err, k.daemon.Stop(ctx))
 		}
 		return err
 	}
@@ -364,30 +371,30 @@ func (s *SelfHeal) Heal(ctx context.Context, volume uuid.UUID, full bool) error 
 }
 
 // Daemon returns the present process, or nil. It is for looking only.
-func (s *SelfHeal) Daemon() *Process {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.daemon
+func (k *Keeper) Daemon() *Process {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.daemon
 }
 
-func (s *SelfHeal) setDaemon(p *Process) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.daemon = p
+func (k *Keeper) setDaemon(p *Process) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.daemon = p
 }
 
 // Done is closed when the present process ends, and nil if there is none. Ask
 // for it anew after each Sync.
-func (s *SelfHeal) Done() <-chan struct{} {
-	if daemon := s.Daemon(); daemon != nil {
+func (k *Keeper) Done() <-chan struct{} {
+	if daemon := k.Daemon(); daemon != nil {
 		return daemon.Done()
 	}
 	return nil
 }
 
-// Release leaves the daemon running and ends the use of s.
-func (s *SelfHeal) Release() {
-	if daemon := s.Daemon(); daemon != nil {
+// Release leaves the daemon running and ends the use of k.
+func (k *Keeper) Release() {
+	if daemon := k.Daemon(); daemon != nil {
 		daemon.Release()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process/processtest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -21,12 +22,12 @@ import (
 
 func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 21000, strings.Repeat("long", 30))
-	a, b, c := p.define("a", state.Replicate, 1, 2), p.define("b", state.Replicate, 1, 2), p.define("c", state.Disperse, 1, 3)
-	p.start(slices.Concat(a.Bricks, b.Bricks, c.Bricks)...)
+	p := processtest.NewPeer(t, "127.0.0.1", 21000, strings.Repeat("long", 30))
+	a, b, c := p.Define("a", state.Replicate, 1, 2), p.Define("b", state.Replicate, 1, 2), p.Define("c", state.Disperse, 1, 3)
+	p.Start(slices.Concat(a.Bricks, b.Bricks, c.Bricks)...)
 
-	s := p.selfHeal()
-	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{p.define("plain", state.Distribute, 1, 1)}))
+	s := p.SelfHeal()
+	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{p.Define("plain", state.Distribute, 1, 1)}))
 	require.Nil(t, s.Daemon(), "nothing to heal")
 	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{a}))
 	pid := s.Daemon().PID()
@@ -34,11 +35,11 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 		t.Helper()
 		require.NoError(t, s.Sync(t.Context(), volumes))
 		for _, l := range volumes {
-			eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Heal(t.Context(), l.Volume.ID, false), l.Volume.Name) })
+			processtest.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Heal(t.Context(), l.Volume.ID, false), l.Volume.Name) })
 		}
 		require.Equal(t, pid, s.Daemon().PID())
 	}
-	control := rpc.Control{Socket: filepath.Join(p.config.RunDir, "glustershd/glustershd.socket")}
+	control := rpc.Control{Socket: filepath.Join(p.Config.RunDir, "glustershd/glustershd.socket")}
 	lacks := func(l volfile.Layout) {
 		t.Helper()
 		assert.ErrorIs(t, control.Heal(t.Context(), l.Volume.Name, []string{l.Volume.Subvols[0].Name}, false), rpc.ErrRefused)
@@ -58,34 +59,34 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	require.NoError(t, s.Amend(t.Context(), map[string]bool{"a": true, "c": true}, []volfile.Layout{c}))
 	lacks(a)
 	for _, l := range []volfile.Layout{b, c} {
-		eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Heal(t.Context(), l.Volume.ID, false), l.Volume.Name) })
+		processtest.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, s.Heal(t.Context(), l.Volume.ID, false), l.Volume.Name) })
 	}
 	sync(a, b)
 
 	s.Release()
-	s = p.selfHeal()
+	s = p.SelfHeal()
 	sync(b, c)
 	lacks(a)
 
 	// A brick is replaced by an empty one, which only a new graph can reach.
-	require.NoError(t, os.WriteFile(filepath.Join(p.mount("b"), "file"), payload(), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(p.Mount("b"), "file"), processtest.Payload(), 0o644))
 	b.Bricks = slices.Clone(b.Bricks)
-	moved := p.define("b", state.Replicate, 1, 2).Bricks[1]
+	moved := p.Define("b", state.Replicate, 1, 2).Bricks[1]
 	moved.VolumeID = b.Volume.ID
 	b.Bricks[1], b.Volume.Subvols[0].Slots[1].BrickRef = moved, moved.BrickRef
-	p.record(b)
+	p.Record(b)
 	require.NoError(t, unix.Setxattr(b.Bricks[0].Path, "trusted.afr.b-client-1", []byte{0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1}, 0))
-	p.start(moved)
+	p.Start(moved)
 	sync(b, c)
-	eventually(t, func(c *assert.CollectT) {
+	processtest.Eventually(t, func(c *assert.CollectT) {
 		assert.NoError(c, s.Heal(t.Context(), b.Volume.ID, true))
 		got, _ := os.ReadFile(filepath.Join(moved.Path, "file"))
-		assert.Equal(c, len(payload()), len(got))
+		assert.Equal(c, len(processtest.Payload()), len(got))
 	})
 
 	// A new volume takes the name of an old one.
-	again := p.define("b", state.Replicate, 1, 2)
-	p.start(again.Bricks...)
+	again := p.Define("b", state.Replicate, 1, 2)
+	p.Start(again.Bricks...)
 	sync(again, c)
 
 	daemon := s.Daemon()
@@ -96,9 +97,9 @@ func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 
 func TestSelfHealDaemonIsReplacedWhenDeadOrUnreachable(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 21100, "run")
-	volumes := []volfile.Layout{p.define("a", state.Replicate, 1, 2)}
-	s := p.selfHeal()
+	p := processtest.NewPeer(t, "127.0.0.1", 21100, "run")
+	volumes := []volfile.Layout{p.Define("a", state.Replicate, 1, 2)}
+	s := p.SelfHeal()
 	replaced := func(old *process.Process) *process.Process {
 		require.NoError(t, s.Sync(t.Context(), volumes))
 		require.Error(t, old.Err())
@@ -111,16 +112,16 @@ func TestSelfHealDaemonIsReplacedWhenDeadOrUnreachable(t *testing.T) {
 	<-s.Done()
 	second := replaced(first)
 
-	require.NoError(t, os.Remove(filepath.Join(p.config.RunDir, "glustershd/glustershd.socket")))
-	volumes = append(volumes, p.define("b", state.Replicate, 1, 2))
+	require.NoError(t, os.Remove(filepath.Join(p.Config.RunDir, "glustershd/glustershd.socket")))
+	volumes = append(volumes, p.Define("b", state.Replicate, 1, 2))
 	replaced(second)
 }
 
 func TestAHungSelfHealDaemonsSuccessorGetsNoVolumesFromBeforeTheHang(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 22800, "run")
-	volumes := []volfile.Layout{p.define("a", state.Replicate, 1, 2), p.define("b", state.Replicate, 1, 2)}
-	s := p.selfHeal()
+	p := processtest.NewPeer(t, "127.0.0.1", 22800, "run")
+	volumes := []volfile.Layout{p.Define("a", state.Replicate, 1, 2), p.Define("b", state.Replicate, 1, 2)}
+	s := p.SelfHeal()
 	require.NoError(t, s.Sync(t.Context(), volumes[:1]))
 	hung := s.Daemon()
 	require.NoError(t, unix.Kill(hung.PID(), unix.SIGSTOP))
@@ -134,10 +135,10 @@ func TestAHungSelfHealDaemonsSuccessorGetsNoVolumesFromBeforeTheHang(t *testing.
 
 func TestSelfHealDaemonIsReplacedRatherThanDropAGraphThatHealsDirectories(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 21200, "run")
-	busy, idle := p.define("busy", state.Replicate, 1, 2), p.define("idle", state.Replicate, 1, 2)
-	kept := p.define("kept", state.Replicate, 1, 2)
-	s := p.selfHeal()
+	p := processtest.NewPeer(t, "127.0.0.1", 21200, "run")
+	busy, idle := p.Define("busy", state.Replicate, 1, 2), p.Define("idle", state.Replicate, 1, 2)
+	kept := p.Define("kept", state.Replicate, 1, 2)
+	s := p.SelfHeal()
 	s.HealsDirectories = func(_ context.Context, volume uuid.UUID) bool { return volume == busy.Volume.ID }
 	require.NoError(t, s.Sync(t.Context(), []volfile.Layout{busy, idle, kept}))
 	first := s.Daemon()

@@ -58,3 +58,7 @@ func VerifyRoot(path string, volume uuid.UUID) error  { return brickroot.Verify(
 type Clients = hangup.Clients
 
 func HangUp(hosts []netip.Addr, clients Clients) error { return hangup.On(hosts, clients) }
+
+type SelfHeal = Keeper
+
+func (r *Runner) SelfHeal() (*Keeper, error) { return Adopt(r) }

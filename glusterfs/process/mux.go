@@ -183,7 +183,7 @@ func (m *Mux) manage(p *muxProcess) *muxProcess {
 			return // released
 		}
 		// What cannot be removed is in nobody's way: the id is not used again.
-		_, _ = p.files.clear(), os.RemoveAll(p.volfileDir())
+		_, _ = p.files.Clear(), os.RemoveAll(p.volfileDir())
 		m.ports.Free(p.port)
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -219,7 +219,7 @@ func (m *Mux) pruneLogs() {
 	}
 	m.mu.Lock()
 	for id := range m.processes {
-		delete(written, m.runner.muxFiles(id).log)
+		delete(written, m.runner.muxFiles(id).Log)
 	}
 	m.mu.Unlock()
 	oldestFirst := slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[a].Compare(written[b]) })
@@ -237,7 +237,7 @@ func (m *Mux) Adopt() (map[uuid.UUID]*Brick, error) {
 	defer m.mu.Unlock()
 	bricks := map[uuid.UUID]*Brick{}
 	var errs []error
-	scanErr := m.runner.scan(func(args proc.Args) (files, bool) {
+	scanErr := m.runner.scan(func(args proc.Args) (Files, bool) {
 		id, isMux, ok := serverOf(args)
 		return m.runner.muxFiles(id), ok && isMux
 	}, func(p *Process, args proc.Args) {

@@ -23,7 +23,7 @@ type muxProcess struct {
 	common    volfile.Common
 	attachLog attachLog
 	adopted   bool
-	files     files
+	files     Files
 	// runDir is the process's working directory.
 	runDir string
 	// announce has it fetch its volfiles again, and does not wait.
@@ -88,7 +88,7 @@ func (p *muxProcess) locked(do func()) {
 }
 
 func (p *muxProcess) control() rpc.Control {
-	return rpc.Control{Socket: p.files.socket}
+	return rpc.Control{Socket: p.files.Socket}
 }
 
 // volfileDir holds the volfiles of bricks while they are being attached.

@@ -1,5 +1,7 @@
-// Package process starts, finds and stops GlusterFS's brick processes and its
-// self-heal daemon. They outlive the daemon that started them.
+// Package process starts, adopts and stops this peer's GlusterFS processes. A brick
+// has a process of its own, or is attached to a mux process, which serves several
+// (GlusterFS's brick multiplexing). These and the self-heal daemon outlive the daemon
+// that started them; the client of an internal mount does not.
 package process
 
 import (
@@ -53,33 +55,49 @@ func NewRunner(c Config) (*Runner, error) {
 	return &Runner{config: c}, nil
 }
 
+// PeerID is the id of the peer whose processes these are.
+func (r *Runner) PeerID() uuid.UUID { return r.config.PeerID }
+
 const (
 	bricksDir   = "bricks"
 	selfHealDir = "glustershd"
+	// selfHealName is what the self-heal daemon calls itself.
+	selfHealName = "glustershd"
 )
 
-// files names the files of one process.
-type files struct {
-	pid, socket, log string
+// Files names the files of one process.
+type Files struct {
+	PID, Socket, Log string
 	// inherited, unless nil, is left open in the process as attach logFD.
 	inherited *os.File
 }
 
-func (r *Runner) brickFiles(id uuid.UUID) files { return r.filesNamed(id.String()) }
+func (r *Runner) brickFiles(id uuid.UUID) Files { return r.filesNamed(id.String()) }
 
-func (r *Runner) muxFiles(id uuid.UUID) files { return r.filesNamed(muxPrefix + id.String()) }
+func (r *Runner) muxFiles(id uuid.UUID) Files { return r.filesNamed(muxPrefix + id.String()) }
 
-func (r *Runner) filesNamed(name string) files {
-	stem := filepath.Join(bricksDir, name)
-	return files{
-		pid:    filepath.Join(r.config.RunDir, stem+".pid"),
-		socket: filepath.Join(r.config.RunDir, stem+".socket"),
-		log:    filepath.Join(r.config.LogDir, stem+".log"),
+// SelfHealFiles names the files of the peer's self-heal daemon.
+func (r *Runner) SelfHealFiles() Files {
+	dir := filepath.Join(r.config.RunDir, selfHealDir)
+	return Files{
+		PID:    filepath.Join(dir, "glustershd.pid"),
+		Socket: filepath.Join(dir, "glustershd.socket"),
+		Log:    filepath.Join(r.config.LogDir, "glustershd.log"),
 	}
 }
 
-func (f files) clear() error {
-	for _, path := range []string{f.pid, f.socket} {
+func (r *Runner) filesNamed(name string) Files {
+	stem := filepath.Join(bricksDir, name)
+	return Files{
+		PID:    filepath.Join(r.config.RunDir, stem+".pid"),
+		Socket: filepath.Join(r.config.RunDir, stem+".socket"),
+		Log:    filepath.Join(r.config.LogDir, stem+".log"),
+	}
+}
+
+// Clear removes the PID file and the socket of a process that has ended.
+func (f Files) Clear() error {
+	for _, path := range []string{f.PID, f.Socket} {
 		if err := os.Remove(path); err != nil && !os.IsNotExist(err) {
 			return err
 		}
@@ -96,9 +114,20 @@ func (r *Runner) socketAddress(path string) string {
 	return path
 }
 
+// StartSelfHeal starts the self-heal daemon on the volfile at a path, and returns
+// without waiting. The caller must know that none runs.
+func (r *Runner) StartSelfHeal(volfilePath string) (*Process, error) {
+	return r.start(install.ClientProgram, r.SelfHealFiles(),
+		"--volfile", volfilePath,
+		"--process-name", selfHealName,
+		"--client-pid=-6",
+		"--xlator-option", "*replicate*.node-uuid="+r.config.PeerID.String(),
+	)
+}
+
 // start runs a program in a session of its own, sharing nothing with the
 // daemon: no pipe, no other descriptor than f names, and no environment, which may hold secrets.
-func (r *Runner) start(program string, f files, args ...string) (*Process, error) {
+func (r *Runner) start(program string, f Files, args ...string) (*Process, error) {
 	path, err := install.Find(program)
 	if err != nil {
 		return nil, err
@@ -108,19 +137,19 @@ func (r *Runner) start(program string, f files, args ...string) (*Process, error
 		return nil, err
 	}
 	defer null.Close()
-	log, err := os.OpenFile(f.log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	log, err := os.OpenFile(f.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("open the log of %s: %w", program, err)
 	}
 	defer log.Close()
-	tail := tailOf(f.log)
+	tail := tailOf(f.Log)
 
 	// Go opens nothing inheritable, but the daemon may itself have inherited
 	// something. Kernels before 5.11 cannot do this, and can do without.
 	_ = unix.CloseRange(3, uint(^uint32(0)), unix.CLOSE_RANGE_CLOEXEC)
 
 	argv := append([]string{path, "--no-daemon",
-		"--pid-file", f.pid, "--socket-file", r.socketAddress(f.socket), "--log-file", f.log}, args...)
+		"--pid-file", f.PID, "--socket-file", r.socketAddress(f.Socket), "--log-file", f.Log}, args...)
 	inherited := []uintptr{null.Fd(), log.Fd(), log.Fd()}
 	if f.inherited != nil {
 		inherited = append(inherited, f.inherited.Fd())

@@ -26,7 +26,7 @@ func serverOf(args proc.Args) (id uuid.UUID, isMux, ok bool) {
 
 // scan calls found for each of this peer's processes that wanted accepts, and
 // that has the PID file which wanted expects of it.
-func (r *Runner) scan(wanted func(proc.Args) (files, bool), found func(*Process, proc.Args)) error {
+func (r *Runner) scan(wanted func(proc.Args) (Files, bool), found func(*Process, proc.Args)) error {
 	pids, err := proc.PIDs()
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (r *Runner) scan(wanted func(proc.Args) (files, bool), found func(*Process,
 }
 
 // inspect returns a handle if the process is a wanted one of this peer's.
-func (r *Runner) inspect(pid int, wanted func(proc.Args) (files, bool)) (*Process, proc.Args, error) {
+func (r *Runner) inspect(pid int, wanted func(proc.Args) (Files, bool)) (*Process, proc.Args, error) {
 	if s, err := proc.StatusOf(pid); err != nil || !isGlusterFS(s) {
 		return nil, nil, err
 	}
@@ -67,7 +67,7 @@ func (r *Runner) inspect(pid int, wanted func(proc.Args) (files, bool)) (*Proces
 		reap(pid, pidfd.Fd())
 	}
 	f, ok := wanted(args)
-	if !ok || !r.owns(args) || !isGlusterFS(s) || args.Value("--pid-file") != f.pid {
+	if !ok || !r.owns(args) || !isGlusterFS(s) || args.Value("--pid-file") != f.PID {
 		return nil, nil, pidfd.Close()
 	}
 	return watch(pid, pidfd, s.Started, tailOf(args.Value("--log-file"))), args, nil
@@ -82,6 +82,19 @@ func isGlusterFS(s proc.Status) bool {
 // owns reports whether a command line names this peer.
 func (r *Runner) owns(args proc.Args) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "-uuid="+r.config.PeerID.String()) })
+}
+
+// AdoptSelfHeal finds this peer's self-heal daemon, and returns nil if none runs.
+func (r *Runner) AdoptSelfHeal() (*Process, error) {
+	var daemon *Process
+	err := r.scan(
+		func(proc.Args) (Files, bool) { return r.SelfHealFiles(), daemon == nil },
+		func(p *Process, _ proc.Args) { daemon = p })
+	if err != nil && daemon != nil {
+		daemon.Release()
+		return nil, err
+	}
+	return daemon, err
 }
 
 // Listing holds the ids of a peer's GlusterFS processes.
@@ -113,7 +126,7 @@ func (r *Runner) List() (Listing, error) {
 			}
 		case isServer:
 			listing.Bricks[id] = append(listing.Bricks[id], pid)
-		case args.Value("--process-name") == "glustershd":
+		case args.Value("--process-name") == selfHealName:
 			listing.SelfHeals = append(listing.SelfHeals, pid)
 		}
 	}
@@ -142,15 +155,15 @@ func bricksHeldBy(pid int) (bricks []uuid.UUID) {
 // served. No daemon may be running, since it would start them again.
 func (r *Runner) StopAll(ctx context.Context) (bricks []string, err error) {
 	// The self-heal daemon goes first, so that it loses no brick in the middle of a heal.
-	healer, err := r.SelfHeal()
+	healer, err := r.AdoptSelfHeal()
 	errs := []error{err}
-	if err == nil && healer.daemon != nil {
-		errs = append(errs, stopEach(ctx, healer.daemon))
+	if healer != nil {
+		errs = append(errs, stopEach(ctx, healer))
 	}
 	r.ClearInternalMounts()
 
 	var servers []*Process
-	err = r.scan(func(args proc.Args) (files, bool) {
+	err = r.scan(func(args proc.Args) (Files, bool) {
 		id, isMux, ok := serverOf(args)
 		if isMux {
 			return r.muxFiles(id), ok

@@ -15,38 +15,38 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process/processtest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-func payload() []byte { return bytes.Repeat([]byte("bricklayer"), 30_000) }
-
 func all(volfile.ID) bool { return true }
 
 func TestLateBrickIsHealed(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 20000, "run")
+	p := processtest.NewPeer(t, "127.0.0.1", 20000, "run")
 	volumes := []volfile.Layout{
-		p.define("replica", state.Replicate, 1, 3),
-		p.define("arbiter", "arbiter", 1, 3),
-		p.define("disperse", state.Disperse, 1, 3),
+		p.Define("replica", state.Replicate, 1, 3),
+		p.Define("arbiter", "arbiter", 1, 3),
+		p.Define("disperse", state.Disperse, 1, 3),
 	}
 	var firsts []func() error
 	for _, l := range volumes {
-		first := p.start(l.Bricks[0], l.Bricks[2])[0]
+		first := p.Start(l.Bricks[0], l.Bricks[2])[0]
 		firsts = append(firsts, func() error { return first.Stop(t.Context()) })
 	}
-	healer := p.selfHeal()
+	healer := p.SelfHeal()
 	require.NoError(t, healer.Sync(t.Context(), volumes))
 	for _, l := range volumes {
-		mount := p.mount(l.Volume.Name)
+		mount := p.Mount(l.Volume.Name)
 		require.NoError(t, os.Mkdir(filepath.Join(mount, "dir"), 0o755))
-		require.NoError(t, os.WriteFile(filepath.Join(mount, "dir/file"), payload(), 0o644))
+		require.NoError(t, os.WriteFile(filepath.Join(mount, "dir/file"), processtest.Payload(), 0o644))
 		require.NoError(t, os.Symlink("dir/file", filepath.Join(mount, "link")))
 		// A child that another test has forked holds the file until it executes.
-		eventually(t, func(c *assert.CollectT) { assert.NoError(c, unix.Unmount(mount, 0)) })
+		processtest.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, unix.Unmount(mount, 0)) })
 
 		waiting := backlog(t, l, 0)
 		assert.Positive(t, waiting.Entries, l.Volume.Name)
@@ -55,21 +55,21 @@ func TestLateBrickIsHealed(t *testing.T) {
 		}
 	}
 	for _, l := range volumes {
-		p.start(l.Bricks[1])
+		p.Start(l.Bricks[1])
 	}
 	for i, l := range volumes {
 		// The first pass comes unasked.
-		eventually(t, func(c *assert.CollectT) { assert.DirExists(c, filepath.Join(l.Bricks[1].Path, "dir")) })
-		eventually(t, func(c *assert.CollectT) {
+		processtest.Eventually(t, func(c *assert.CollectT) { assert.DirExists(c, filepath.Join(l.Bricks[1].Path, "dir")) })
+		processtest.Eventually(t, func(c *assert.CollectT) {
 			assert.NoError(c, healer.Heal(t.Context(), l.Volume.ID, false))
 			for brick := range l.Bricks {
 				assert.Zero(c, backlog(c, l, brick), "%s, brick %d", l.Volume.Name, brick)
 			}
 		})
 		require.NoError(t, firsts[i]())
-		got, err := os.ReadFile(filepath.Join(p.mount(l.Volume.Name), "link"))
+		got, err := os.ReadFile(filepath.Join(p.Mount(l.Volume.Name), "link"))
 		require.NoError(t, err, l.Volume.Name)
-		assert.True(t, bytes.Equal(payload(), got), l.Volume.Name)
+		assert.True(t, bytes.Equal(processtest.Payload(), got), l.Volume.Name)
 	}
 	arbiterCopy, err := os.Stat(filepath.Join(volumes[1].Bricks[2].Path, "dir/file"))
 	require.NoError(t, err)
@@ -78,11 +78,11 @@ func TestLateBrickIsHealed(t *testing.T) {
 
 func TestHealthyWritesLeaveNoBacklog(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.1", 20100, "run")
+	p := processtest.NewPeer(t, "127.0.0.1", 20100, "run")
 	for _, kind := range []state.SubvolKind{state.Replicate, state.Disperse} {
-		l := p.define(string(kind), kind, 1, 3)
-		p.start(l.Bricks...)
-		mounts := []string{p.mount(l.Volume.Name), p.mount(l.Volume.Name)}
+		l := p.Define(string(kind), kind, 1, 3)
+		p.Start(l.Bricks...)
+		mounts := []string{p.Mount(l.Volume.Name), p.Mount(l.Volume.Name)}
 		written := make(chan error, len(mounts))
 		for _, mount := range mounts {
 			go func() { written <- churn(mount) }()
@@ -110,9 +110,9 @@ func churn(mount string) error {
 	defer shared.Close()
 	for range 15 {
 		dir := filepath.Join(mount, uuid.NewString())
-		_, err := shared.Write(payload()[:5000])
+		_, err := shared.Write(processtest.Payload()[:5000])
 		for _, err := range []error{
-			err, os.Mkdir(dir, 0o755), os.WriteFile(dir+"/a", payload(), 0o644),
+			err, os.Mkdir(dir, 0o755), os.WriteFile(dir+"/a", processtest.Payload(), 0o644),
 			os.Chmod(dir, 0o700), os.Rename(dir+"/a", dir+"/b"), os.Remove(dir + "/b"),
 		} {
 			if err != nil {
@@ -125,10 +125,10 @@ func churn(mount string) error {
 
 func TestDistributedVolumeSpreadsFilesOverIPv6(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "::1", 20200, "run")
-	l := p.define("volume", state.Distribute, 2, 1)
-	p.start(l.Bricks...)
-	mount := p.mount("volume")
+	p := processtest.NewPeer(t, "::1", 20200, "run")
+	l := p.Define("volume", state.Distribute, 2, 1)
+	p.Start(l.Bricks...)
+	mount := p.Mount("volume")
 	for i := range 30 {
 		require.NoError(t, os.WriteFile(filepath.Join(mount, fmt.Sprint("file", i)), nil, 0o644))
 	}
@@ -140,8 +140,8 @@ func TestDistributedVolumeSpreadsFilesOverIPv6(t *testing.T) {
 
 func TestMountCommandTakesAKnownVolumeAndFailsOnAnother(t *testing.T) {
 	t.Parallel()
-	p := newPeer(t, "127.0.0.3", 24007, "run")
-	p.start(p.define("data", state.Distribute, 1, 1).Bricks...)
+	p := processtest.NewPeer(t, "127.0.0.3", 24007, "run")
+	p.Start(p.Define("data", state.Distribute, 1, 1).Bricks...)
 	dir := t.TempDir()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
@@ -152,36 +152,44 @@ func TestMountCommandTakesAKnownVolumeAndFailsOnAnother(t *testing.T) {
 
 	_, err = command.Run(ctx, "mount", "-t", "glusterfs", "127.0.0.3:/data", dir)
 	require.NoError(t, err)
-	assert.NoError(t, os.WriteFile(filepath.Join(dir, "file"), payload(), 0o644))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "file"), processtest.Payload(), 0o644))
 	// A child that another test has forked holds the file until it executes.
 	assert.NoError(t, unix.Unmount(dir, unix.MNT_DETACH))
 }
 
 func TestMountFollowsAnnouncementsAndMovesToItsNextServer(t *testing.T) {
 	t.Parallel()
-	p, next := newPeer(t, "127.0.0.1", 20400, "run"), newPeer(t, "127.0.0.2", 20400, "run")
-	l := p.define("data", state.Distribute, 1, 1)
-	p.start(l.Bricks...)
-	mount := p.mount("data")
+	p, next := processtest.NewPeer(t, "127.0.0.1", 20400, "run"), processtest.NewPeer(t, "127.0.0.2", 20400, "run")
+	l := p.Define("data", state.Distribute, 1, 1)
+	p.Start(l.Bricks...)
+	mount := p.Mount("data")
 	holds := func(server *rpc.Server) {
 		text, err := volfile.Client(l)
 		require.NoError(t, err)
-		eventually(t, func(c *assert.CollectT) {
+		processtest.Eventually(t, func(c *assert.CollectT) {
 			assert.True(c, slices.ContainsFunc(server.Holders(all), func(h rpc.Holder) bool {
 				return h.ID == volfile.ClientID("data") && h.Digest == rpc.DigestOf(text)
 			}))
 		})
-		require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), payload(), 0o644))
+		require.NoError(t, os.WriteFile(filepath.Join(mount, "file"), processtest.Payload(), 0o644))
 	}
-	holds(p.server)
+	holds(p.Server)
 
 	l.Bricks = slices.Clone(l.Bricks)
 	l.Bricks[0].Host = "localhost"
-	p.record(l)
-	next.record(l)
-	p.server.Announce(all)
-	holds(p.server)
+	p.Record(l)
+	next.Record(l)
+	p.Server.Announce(all)
+	holds(p.Server)
 
-	p.server.Drop(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })
-	holds(next.server)
+	p.Server.Drop(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })
+	holds(next.Server)
+}
+
+func backlog(t require.TestingT, l volfile.Layout, brick int) heal.Backlog {
+	found, err := heal.Read(context.Background(), heal.Query{
+		Path: l.Bricks[brick].Path, Kind: l.Volume.Subvols[0].Kind, Now: time.Now(), Blame: true,
+	})
+	require.NoError(t, err)
+	return found
 }

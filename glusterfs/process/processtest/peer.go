@@ -1,6 +1,8 @@
-package process_test
+// Package processtest runs real GlusterFS processes for tests, with no daemon and no store.
+package processtest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -19,7 +21,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -28,50 +29,48 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-func TestMain(m *testing.M) { testns.Main(m) }
-
-// peer is the least that real GlusterFS processes need of a daemon.
-type peer struct {
+// Peer is the least that real GlusterFS processes need of a daemon.
+type Peer struct {
 	t      *testing.T
 	host   string
 	port   int
-	dir    string
-	config process.Config
-	runner *process.Runner
+	Dir    string
+	Config process.Config
+	Runner *process.Runner
 	ports  *brickport.Allocator
-	server *rpc.Server
-	// stopServing closes the listeners and every connection.
-	stopServing func()
+	Server *rpc.Server
+	// StopServing closes the listeners and every connection.
+	StopServing func()
 
 	mu       sync.Mutex
 	volumes  map[string]volfile.Layout
 	signedIn map[string]int
-	// refusal, if set, is the answer to every fetch.
-	refusal error
+	// Refusal, if set, is the answer to every fetch.
+	Refusal error
 }
 
-// newPeer gives each peer a run of ports below those that the kernel assigns.
-func newPeer(t *testing.T, host string, firstPort int, runDir string) *peer {
+// NewPeer starts to serve. Give each peer a run of 100 ports below those that the kernel assigns.
+func NewPeer(t *testing.T, host string, firstPort int, runDir string) *Peer {
 	testns.Require(t, "glusterfsd", "glusterfs", "mount.glusterfs")
 	dir := t.TempDir()
-	p := &peer{
-		t: t, host: host, port: firstPort, dir: dir,
+	p := &Peer{
+		t: t, host: host, port: firstPort, Dir: dir,
 		ports:   brickport.NewAllocator(brickport.Range{Low: firstPort + 1, High: firstPort + 99}),
 		volumes: map[string]volfile.Layout{},
-		config: process.Config{
+		Config: process.Config{
 			PeerID: uuid.New(), RunDir: filepath.Join(dir, runDir), LogDir: filepath.Join(dir, "log"),
 			VolfileSocket: filepath.Join(dir, runDir, "glusterd2.socket"),
 		},
 	}
 	var err error
-	p.runner, err = process.NewRunner(p.config)
+	p.Runner, err = process.NewRunner(p.Config)
 	require.NoError(t, err)
-	p.serve()
+	p.Serve()
 	t.Cleanup(func() {
-		p.stopServing()
+		p.StopServing()
 		if t.Failed() {
-			logs, _ := filepath.Glob(filepath.Join(p.config.LogDir, "*.log"))
-			bricks, _ := filepath.Glob(filepath.Join(p.config.LogDir, "bricks", "*.log"))
+			logs, _ := filepath.Glob(filepath.Join(p.Config.LogDir, "*.log"))
+			bricks, _ := filepath.Glob(filepath.Join(p.Config.LogDir, "bricks", "*.log"))
 			for _, log := range append(logs, bricks...) {
 				text, _ := os.ReadFile(log)
 				t.Logf("%s:\n%s", log, text[max(0, len(text)-6000):])
@@ -81,12 +80,12 @@ func newPeer(t *testing.T, host string, firstPort int, runDir string) *peer {
 	return p
 }
 
-// serve starts a server that knows of no brick, as after a daemon's restart.
-func (p *peer) serve() {
+// Serve starts a server that knows of no brick, as after a daemon's restart.
+func (p *Peer) Serve() {
 	p.signedIn = map[string]int{}
 	server := rpc.NewServer(p, logrus.New())
-	p.server = server
-	runDir, err := os.Open(p.config.RunDir)
+	p.Server = server
+	runDir, err := os.Open(p.Config.RunDir)
 	require.NoError(p.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var group sync.WaitGroup
@@ -103,16 +102,17 @@ func (p *peer) serve() {
 			}
 		})
 	}
-	p.stopServing = func() { cancel(); group.Wait(); _ = runDir.Close() }
+	p.StopServing = func() { cancel(); group.Wait(); _ = runDir.Close() }
 }
 
-func (p *peer) address() string { return net.JoinHostPort(p.host, fmt.Sprint(p.port)) }
+func (p *Peer) address() string { return net.JoinHostPort(p.host, fmt.Sprint(p.port)) }
 
-func (p *peer) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Volfile, error) {
+// Volfile implements rpc.Backend.
+func (p *Peer) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Volfile, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.refusal != nil {
-		return rpc.Volfile{}, p.refusal
+	if p.Refusal != nil {
+		return rpc.Volfile{}, p.Refusal
 	}
 	if l, ok := p.volumes[id.Volume]; ok {
 		text, err := volfile.Client(l)
@@ -129,18 +129,21 @@ func (p *peer) Volfile(_ context.Context, id volfile.ID, _ rpc.Caller) (rpc.Volf
 	return rpc.Volfile{}, rpc.ErrNotFound
 }
 
-func (p *peer) VolumeID(_ context.Context, name string) (uuid.UUID, error) {
+// VolumeID implements rpc.Backend.
+func (p *Peer) VolumeID(_ context.Context, name string) (uuid.UUID, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.volumes[name].Volume.ID, nil
 }
 
-func (p *peer) BeforePort(ctx context.Context, path string, _ bool) error {
+// BeforePort implements rpc.Backend.
+func (p *Peer) BeforePort(ctx context.Context, path string, _ bool) error {
 	_, err := p.BrickPort(ctx, path)
 	return err
 }
 
-func (p *peer) BrickPort(_ context.Context, path string) (int, error) {
+// BrickPort implements rpc.Backend.
+func (p *Peer) BrickPort(_ context.Context, path string) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if port := p.signedIn[path]; port != 0 {
@@ -149,31 +152,33 @@ func (p *peer) BrickPort(_ context.Context, path string) (int, error) {
 	return 0, rpc.ErrNotFound
 }
 
-func (p *peer) SignIn(_ context.Context, path string, port int) error {
+// SignIn implements rpc.Backend.
+func (p *Peer) SignIn(_ context.Context, path string, port int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.signedIn[path] = port
 	return nil
 }
 
-func (p *peer) SignOut(ctx context.Context, path string, _ int) error {
+// SignOut implements rpc.Backend.
+func (p *Peer) SignOut(ctx context.Context, path string, _ int) error {
 	return p.SignIn(ctx, path, 0)
 }
 
-// define records a volume of equal subvolumes. The kind "arbiter" is replica 2
+// Define records a volume of equal subvolumes. The kind "arbiter" is replica 2
 // with an arbiter.
-func (p *peer) define(name string, kind state.SubvolKind, subvols, width int) volfile.Layout {
+func (p *Peer) Define(name string, kind state.SubvolKind, subvols, width int) volfile.Layout {
 	l := volfile.Layout{
 		Volume:      state.Volume{ID: uuid.New(), Name: name, Login: state.Login{Username: uuid.NewString(), Password: uuid.NewString()}},
-		ClientPorts: map[uuid.UUID]int{p.config.PeerID: p.port},
+		ClientPorts: map[uuid.UUID]int{p.Config.PeerID: p.port},
 	}
 	for i := range subvols {
 		s := state.Subvol{Kind: kind}
 		for range width {
-			ref := state.BrickRef{ID: uuid.New(), PeerID: p.config.PeerID}
+			ref := state.BrickRef{ID: uuid.New(), PeerID: p.Config.PeerID}
 			s.Slots = append(s.Slots, state.Slot{Name: fmt.Sprintf("%s-client-%d", name, len(l.Bricks)), BrickRef: ref})
 			l.Bricks = append(l.Bricks, state.Brick{
-				BrickRef: ref, VolumeID: l.Volume.ID, VolumeName: name, Host: p.host, Path: filepath.Join(p.dir, ref.ID.String()),
+				BrickRef: ref, VolumeID: l.Volume.ID, VolumeName: name, Host: p.host, Path: filepath.Join(p.Dir, ref.ID.String()),
 			})
 		}
 		switch kind {
@@ -186,53 +191,59 @@ func (p *peer) define(name string, kind state.SubvolKind, subvols, width int) vo
 		s.Name = fmt.Sprintf("%s-%s-%d", name, s.Kind, i)
 		l.Volume.Subvols = append(l.Volume.Subvols, s)
 	}
-	p.record(l)
+	p.Record(l)
 	return l
 }
 
-func (p *peer) record(l volfile.Layout) {
+// Record has the peer serve the volfiles of a volume.
+func (p *Peer) Record(l volfile.Layout) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.volumes[l.Volume.Name] = l
 }
 
-func (p *peer) launch(b state.Brick) *process.Brick {
+// Launch starts a process for a brick, and neither prepares its root nor waits.
+func (p *Peer) Launch(b state.Brick) *process.Brick {
 	port, err := p.ports.Take()
 	require.NoError(p.t, err)
-	running, err := p.runner.StartBrick(b, false, port)
+	running, err := p.Runner.StartBrick(b, false, port)
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = running.Stop(context.Background()) }) // the test may have released it
 	return running
 }
 
-func (p *peer) start(bricks ...state.Brick) []*process.Brick {
+// Start prepares and starts bricks, and waits until they have signed in.
+func (p *Peer) Start(bricks ...state.Brick) []*process.Brick {
 	var all []*process.Brick
 	for _, b := range bricks {
 		require.NoError(p.t, brickroot.Prepare(b.Path, b.VolumeID))
-		all = append(all, p.launch(b))
+		all = append(all, p.Launch(b))
 	}
 	for _, running := range all {
-		p.awaitSignIn(running)
+		p.AwaitSignIn(running)
 	}
 	return all
 }
 
-func (p *peer) awaitSignIn(b *process.Brick) {
-	eventually(p.t, func(c *assert.CollectT) {
+// AwaitSignIn waits until the port map has the brick.
+func (p *Peer) AwaitSignIn(b *process.Brick) {
+	Eventually(p.t, func(c *assert.CollectT) {
 		port, _ := p.BrickPort(context.Background(), b.Path)
 		assert.Equal(c, b.Port, port, "process: %v", b.Err())
 	})
 }
 
-func (p *peer) selfHeal() *process.SelfHeal {
-	s, err := p.runner.SelfHeal()
+// SelfHeal adopts the self-heal daemon, and stops it when the test ends.
+func (p *Peer) SelfHeal() *process.Keeper {
+	s, err := process.Adopt(p.Runner)
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = s.Sync(context.Background(), nil) }) // the test may have released it
 	return s
 }
 
-func (p *peer) mount(volume string) string {
-	dir, err := os.MkdirTemp(p.dir, "mount")
+// Mount mounts a volume, and returns the directory.
+func (p *Peer) Mount(volume string) string {
+	dir, err := os.MkdirTemp(p.Dir, "mount")
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
 	ctx, cancel := context.WithTimeout(p.t.Context(), 30*time.Second)
@@ -248,7 +259,7 @@ func (p *peer) mount(volume string) string {
 	}
 	_, err = command.Run(ctx, "glusterfs", "--volfile-server", server, "--volfile-server-port", fmt.Sprint(p.port),
 		"--xlator-option", "transport.address-family="+family,
-		"--volfile-id", "/"+volume, "--log-file", filepath.Join(p.config.LogDir, volume+".log"), dir)
+		"--volfile-id", "/"+volume, "--log-file", filepath.Join(p.Config.LogDir, volume+".log"), dir)
 	require.NoError(p.t, err)
 	var fs unix.Statfs_t
 	require.NoError(p.t, unix.Statfs(dir, &fs))
@@ -256,15 +267,11 @@ func (p *peer) mount(volume string) string {
 	return dir
 }
 
-func backlog(t require.TestingT, l volfile.Layout, brick int) heal.Backlog {
-	found, err := heal.Read(context.Background(), heal.Query{
-		Path: l.Bricks[brick].Path, Kind: l.Volume.Subvols[0].Kind, Now: time.Now(), Blame: true,
-	})
-	require.NoError(t, err)
-	return found
-}
-
-func eventually(t *testing.T, check func(*assert.CollectT)) {
+// Eventually requires that a check passes within 30 s.
+func Eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, 30*time.Second, 20*time.Millisecond)
 }
+
+// Payload is the contents of a file of several blocks.
+func Payload() []byte { return bytes.Repeat([]byte("bricklayer"), 30_000) }
