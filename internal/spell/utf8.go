@@ -2,20 +2,17 @@ package spell
 
 import (
 	"bytes"
-	"encoding/binary"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // UTF8 drops a byte-order mark, and converts the UTF-16 that one announces.
 func UTF8(text []byte) []byte {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(text) >= 2 && order.Uint16(text) == 0xfeff {
-			units := make([]uint16, len(text)/2)
-			for i := range units {
-				units[i] = order.Uint16(text[2*i:])
-			}
-			text = []byte(string(utf16.Decode(units)))
-		}
+	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
+		// A byte that is left over, such as a newline that a shell added, is no character.
+		text = text[:len(text)-len(text)%2]
 	}
-	return bytes.TrimPrefix(text, []byte("\ufeff"))
+	converted, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text) // What is invalid is replaced.
+	return converted
 }
