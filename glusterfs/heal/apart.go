@@ -66,15 +66,15 @@ func Suspects(ctx context.Context, names []wire.Name, bricks ...func(context.Con
 // WithName adds the names that are new.
 func WithName(names []wire.Name, more ...wire.Name) []wire.Name {
 	for _, name := range more {
-		if !hasName(names, name) {
+		if !HasName(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func hasName(names []wire.Name, name wire.Name) bool {
-	return slices.ContainsFunc(names, sameName(name))
+func HasName(names []wire.Name, name wire.Name) bool {
+	return slices.ContainsFunc(names, SameName(name))
 }
 
 // EachDirectory visits the name of every directory of a brick, in batches.
@@ -90,11 +90,11 @@ func EachDirectory(brick string, visit func([]wire.Name) error) error {
 			if err != nil || (path == brick && strings.HasPrefix(base, ".glusterfs")) {
 				continue
 			}
-			if batch = append(batch, wire.Name{Directory: id, Base: []byte(base)}); len(batch) >= nameBatch {
+			if batch = append(batch, wire.Name{Directory: id, Base: []byte(base)}); len(batch) >= NameBatch {
 				batch, err = nil, visit(batch)
 			}
 			below := filepath.Join(path, base)
-			if child, _ := idIn(path, base); err == nil && child != uuid.Nil && (!isLeaf(below) || !countsSubdirectories(below)) {
+			if child, _ := GFIDIn(path, base); err == nil && child != uuid.Nil && (!IsLeaf(below) || !CountsSubdirectories(below)) {
 				err = enter(below, child)
 			}
 		}
@@ -108,13 +108,13 @@ func EachDirectory(brick string, visit func([]wire.Name) error) error {
 
 // subdirectoriesOf also reports whether the directory has any entry.
 func subdirectoriesOf(path string) (bases []string, holds bool, _ error) {
-	dir, err := openDirectory(path)
+	dir, err := OpenDirectory(path)
 	if err != nil {
 		return nil, false, err
 	}
 	defer dir.Close()
 	for {
-		entries, err := dir.ReadDir(nameBatch)
+		entries, err := dir.ReadDir(NameBatch)
 		if errors.Is(err, io.EOF) {
 			return bases, holds, nil
 		} else if err != nil {

@@ -14,7 +14,7 @@ import (
 
 func TestTheWalkFollowsNoLinkThatReplacesADirectory(t *testing.T) {
 	all := newTrees(t, 1)
-	for i := range nameBatch {
+	for i := range NameBatch {
 		all.mkdir(fmt.Sprint("d", i))
 	}
 	outside := t.TempDir()

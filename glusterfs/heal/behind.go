@@ -29,16 +29,16 @@ func (r records) differ() bool { return len(r) > 0 && votes(r, r[0]) < len(r) }
 // so a brick that ends between a change and its version stays behind. It returns
 // ErrUnwanted once wanted reports false.
 func (c Comparison) MarkBehind(ctx context.Context, wanted func() bool) (int, error) {
-	s := recordSifting{Comparison: c, backlog: enlister{brick: c.Brick}}
+	s := recordScan{Comparison: c, backlog: IndexWriter{Brick: c.Brick}}
 	var failure error
-	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
-		if s.due = append(s.due, gfid); len(s.due) >= nameBatch && failure == nil {
-			failure = s.sift(ctx)
+	err := EachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
+		if s.due = append(s.due, gfid); len(s.due) >= NameBatch && failure == nil {
+			failure = s.scanBatch(ctx)
 		}
 		return nil
 	})
 	if err = cmp.Or(failure, err); err == nil {
-		err = s.sift(ctx)
+		err = s.scanBatch(ctx)
 	}
 	if err == nil {
 		err = s.confirm(ctx)
@@ -46,17 +46,17 @@ func (c Comparison) MarkBehind(ctx context.Context, wanted func() bool) (int, er
 	return s.found, err
 }
 
-// records gives none for a file that some brick lacks: that is a matter of names.
-func (c Comparison) records(ctx context.Context, files []uuid.UUID) (found []records, _ error) {
-	for batch := range slices.Chunk(files, nameBatch) {
-		answers, err := c.askAll(ctx, wire.NameQuery{Records: batch})
+// readRecords gives none for a file that some brick lacks: that is a matter of names.
+func readRecords(ctx context.Context, c Comparison, files []uuid.UUID) (found []records, _ error) {
+	for batch := range slices.Chunk(files, NameBatch) {
+		answers, err := c.AskAll(ctx, wire.NameQuery{Records: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i := range batch {
 			var file records
 			if !slices.ContainsFunc(answers, func(a wire.NameAnswer) bool { return a.Records[i] == nil }) {
-				file = column(answers, func(a wire.NameAnswer) wire.FragmentRecord { return *a.Records[i] })
+				file = Column(answers, func(a wire.NameAnswer) wire.FragmentRecord { return *a.Records[i] })
 			}
 			found = append(found, file)
 		}
@@ -64,10 +64,10 @@ func (c Comparison) records(ctx context.Context, files []uuid.UUID) (found []rec
 	return found, nil
 }
 
-// recordSifting is the state of one walk.
-type recordSifting struct {
+// recordScan is the state of one walk.
+type recordScan struct {
 	Comparison
-	backlog enlister
+	backlog IndexWriter
 	due     []uuid.UUID
 	// suspects differed at one look, as in seen. So does a file that is being written.
 	suspects []uuid.UUID
@@ -77,11 +77,11 @@ type recordSifting struct {
 	found int
 }
 
-func (s *recordSifting) sift(ctx context.Context) error {
+func (s *recordScan) scanBatch(ctx context.Context) error {
 	if len(s.suspects) == 0 {
 		s.since = time.Now()
 	}
-	seen, err := s.records(ctx, s.due)
+	seen, err := readRecords(ctx, s.Comparison, s.due)
 	if err != nil {
 		return err
 	}
@@ -90,14 +90,14 @@ func (s *recordSifting) sift(ctx context.Context) error {
 			s.suspects, s.seen = append(s.suspects, gfid), append(s.seen, seen[i])
 		}
 	}
-	if s.due = nil; len(s.suspects) < partSize && time.Since(s.since) < suspectPauses*s.Pause {
+	if s.due = nil; len(s.suspects) < PartSize && time.Since(s.since) < suspectPauses*s.Pause {
 		return nil
 	}
 	return s.confirm(ctx)
 }
 
 // confirm marks the suspects that still differ in the same way.
-func (s *recordSifting) confirm(ctx context.Context) error {
+func (s *recordScan) confirm(ctx context.Context) error {
 	if len(s.suspects) == 0 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (s *recordSifting) confirm(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	again, err := s.records(ctx, s.suspects)
+	again, err := readRecords(ctx, s.Comparison, s.suspects)
 	if err != nil {
 		return err
 	}
@@ -125,12 +125,12 @@ func (s *recordSifting) confirm(ctx context.Context) error {
 	return nil
 }
 
-func (s *recordSifting) mark(gfid uuid.UUID) (unmarked bool, _ error) {
-	if isDir, err := isDirectoryHandle(s.Brick, gfid); err != nil {
+func (s *recordScan) mark(gfid uuid.UUID) (unmarked bool, _ error) {
+	if isDir, err := IsDirectoryHandle(s.Brick, gfid); err != nil {
 		return false, err
 	} else if !isDir {
 		return markFragment(&s.backlog, gfid)
 	}
-	was, err := markDirectory(&s.backlog, gfid)
+	was, err := MarkDirectory(&s.backlog, gfid)
 	return !was, err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-func (all trees) record(path string, version, size uint64) {
+func setRecord(all trees, path string, version, size uint64) {
 	for _, b := range all {
 		b.mark(handleOf(b.path, idOfPath(path)), disperseVersion, version)
 		b.mark(handleOf(b.path, idOfPath(path)), disperseSize, size)
@@ -22,26 +22,26 @@ func (all trees) record(path string, version, size uint64) {
 func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 	all := newTrees(t, 3)
 	all.touch("same", "older", "older-here", "emptied", "unfinished", "sizeless", "written", "older-mode")
-	for i := range nameBatch {
+	for i := range NameBatch {
 		all.touch(fmt.Sprint(i))
 	}
 	all[:2].touch("absent")
-	all[:2].record("absent", 1, 10)
+	setRecord(all[:2], "absent", 1, 10)
 	for _, path := range []string{"same", "older", "older-here", "unfinished", "sizeless"} {
-		all.record(path, 2, 10)
+		setRecord(all, path, 2, 10)
 	}
-	all[2:].record("older", 1, 10)
-	all[:1].record("older-here", 1, 10)
-	all[:2].record("emptied", 1, 10)
-	all[1:2].record("unfinished", sinkBit, 0)
-	all[1:2].record("sizeless", 2, 0)
+	setRecord(all[2:], "older", 1, 10)
+	setRecord(all[:1], "older-here", 1, 10)
+	setRecord(all[:2], "emptied", 1, 10)
+	setRecord(all[1:2], "unfinished", SinkBit, 0)
+	setRecord(all[1:2], "sizeless", 2, 0)
 	require.NoError(t, unix.Setxattr(handleOf(all[1].path, idOfPath("older-mode")), disperseVersion, append(make([]byte, 15), 1), 0))
 
 	// A client records a write between each two questions.
 	var writes uint64
 	c := all.comparison(func(int, wire.NameQuery) error {
 		writes++
-		all.record("written", writes, 10)
+		setRecord(all, "written", writes, 10)
 		return nil
 	})
 	for _, unmarked := range []int{6, 0} {
@@ -78,7 +78,7 @@ func TestDirectoriesWhoseVersionsDifferAreMarked(t *testing.T) {
 func TestAFragmentThatCannotBeReadHidesNoOtherThatIsBehind(t *testing.T) {
 	all := newTrees(t, 3)
 	all.touch("unreadable", "older")
-	all[:2].record("older", 1, 10)
+	setRecord(all[:2], "older", 1, 10)
 	require.NoError(t, unix.Setxattr(handleOf(all[1].path, idOfPath("unreadable")), disperseSize, make([]byte, 17), 0))
 
 	_, err := all.comparison(nil).MarkBehind(t.Context(), always)
@@ -89,9 +89,9 @@ func TestAFragmentThatCannotBeReadHidesNoOtherThatIsBehind(t *testing.T) {
 func TestFilesThatAreBehindAreMarkedBeforeALongWalkEnds(t *testing.T) {
 	all := newTrees(t, 3)
 	all[0].mark(all[0].path, disperseVersion, 1)
-	for i := range nameBatch {
+	for i := range NameBatch {
 		all.touch(fmt.Sprint(i))
-		all[:2].record(fmt.Sprint(i), 1, 10)
+		setRecord(all[:2], fmt.Sprint(i), 1, 10)
 	}
 	// The pause is none, so any walk is long. The bricks fall silent before its last file.
 	silent := errors.New("no answer")
@@ -102,5 +102,5 @@ func TestFilesThatAreBehindAreMarkedBeforeALongWalkEnds(t *testing.T) {
 		return nil
 	}).MarkBehind(t.Context(), always)
 	require.ErrorIs(t, err, silent)
-	require.Equal(t, nameBatch, found)
+	require.Equal(t, NameBatch, found)
 }

@@ -50,14 +50,14 @@ func (h Handover) Mark() (found bool, err error) {
 
 	found = true
 	for _, name := range names {
-		was, err := raise(h.Path+"/", name, slices.Repeat([]bool{true}, counters), width)
+		was, err := RaiseCounters(h.Path+"/", name, slices.Repeat([]bool{true}, counters), width)
 		if err != nil {
 			return false, fmt.Errorf("set %s on %s: %w", name, h.Path, err)
 		}
 		found = found && was
 	}
 	for _, file := range files {
-		was, err := touch(file)
+		was, err := Touch(file)
 		if err != nil {
 			return false, fmt.Errorf("mark the brick for healing: %w", err)
 		}
@@ -65,9 +65,9 @@ func (h Handover) Mark() (found bool, err error) {
 	}
 	// An earlier call may have died before its own syncs.
 	for _, file := range files {
-		err = errors.Join(err, flush(file), flush(filepath.Dir(file)), flush(filepath.Dir(filepath.Dir(file))))
+		err = errors.Join(err, Sync(file), Sync(filepath.Dir(file)), Sync(filepath.Dir(filepath.Dir(file))))
 	}
-	return found, errors.Join(err, flush(h.Path))
+	return found, errors.Join(err, Sync(h.Path))
 }
 
 // Replaced reports whether the brick at path has seen another brick replaced.
@@ -84,9 +84,9 @@ func replacedNote(path string, brick uuid.UUID) string {
 	return filepath.Join(path, ".glusterfs", "replaced", brick.String())
 }
 
-// raise makes the chosen big-endian counters of an attribute at least one. It
+// RaiseCounters makes the chosen big-endian counters of an attribute at least one. It
 // follows no link.
-func raise(path, name string, chosen []bool, width int) (was bool, err error) {
+func RaiseCounters(path, name string, chosen []bool, width int) (was bool, err error) {
 	value := make([]byte, len(chosen)*width)
 	if _, err := unix.Lgetxattr(path, name, value); err != nil && !errors.Is(err, unix.ENODATA) {
 		return false, err
@@ -105,7 +105,7 @@ func raise(path, name string, chosen []bool, width int) (was bool, err error) {
 	return false, err
 }
 
-func touch(path string) (was bool, err error) {
+func Touch(path string) (was bool, err error) {
 	if err := os.Mkdir(filepath.Dir(path), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return false, err
 	}
@@ -118,7 +118,7 @@ func touch(path string) (was bool, err error) {
 	return false, file.Close()
 }
 
-func flush(path string) error {
+func Sync(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

@@ -9,13 +9,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// dispute is a name that does not lead to the same file on all bricks.
-type dispute struct {
+// EntryRow is a name that does not lead to the same file on all bricks.
+type EntryRow struct {
 	wire.Name
-	// ids is in the order of the slots, with uuid.Nil where the name is absent.
-	ids []uuid.UUID
-	// dirs has those of them that are directories.
-	dirs []uuid.UUID
+	// GFIDs is in the order of the slots, with uuid.Nil where the name is absent.
+	GFIDs []uuid.UUID
+	// Dirs has those of them that are directories.
+	Dirs []uuid.UUID
 }
 
 // loss is a name that a heal takes from a file or directory on some bricks.
@@ -27,7 +27,7 @@ type loss struct {
 	on []bool
 }
 
-func column[Row, Cell any](rows []Row, cell func(Row) Cell) []Cell {
+func Column[Row, Cell any](rows []Row, cell func(Row) Cell) []Cell {
 	cells := make([]Cell, len(rows))
 	for i, row := range rows {
 		cells[i] = cell(row)
@@ -46,48 +46,48 @@ func votes[T comparable](all []T, one T) (n int) {
 
 // partsFor says in how many parts a directory is read.
 func partsFor(digests []wire.DirectoryDigest) int {
-	return 1 + slices.Max(column(digests, func(d wire.DirectoryDigest) int { return d.Count }))/partSize
+	return 1 + slices.Max(Column(digests, func(d wire.DirectoryDigest) int { return d.Count }))/PartSize
 }
 
 // tabulate turns each brick's entries of a directory into one row for each name.
-func tabulate(dir uuid.UUID, bricks [][]wire.Entry) (rows []dispute) {
+func tabulate(dir uuid.UUID, bricks [][]wire.Entry) (rows []EntryRow) {
 	index := map[string]int{}
 	for place, entries := range bricks {
 		for _, e := range entries {
 			i, known := index[string(e.Base)]
 			if !known {
 				i, index[string(e.Base)] = len(rows), len(rows)
-				rows = append(rows, dispute{Name: wire.Name{Directory: dir, Base: e.Base}, ids: make([]uuid.UUID, len(bricks))})
+				rows = append(rows, EntryRow{Name: wire.Name{Directory: dir, Base: e.Base}, GFIDs: make([]uuid.UUID, len(bricks))})
 			}
-			if rows[i].ids[place] = e.ID; e.IsDir && !slices.Contains(rows[i].dirs, e.ID) {
-				rows[i].dirs = append(rows[i].dirs, e.ID)
+			if rows[i].GFIDs[place] = e.ID; e.IsDir && !slices.Contains(rows[i].Dirs, e.ID) {
+				rows[i].Dirs = append(rows[i].Dirs, e.ID)
 			}
 		}
 	}
 	return rows
 }
 
-func (d dispute) unanimous() bool { return votes(d.ids, d.ids[0]) == len(d.ids) }
+func (d EntryRow) Unanimous() bool { return votes(d.GFIDs, d.GFIDs[0]) == len(d.GFIDs) }
 
-// losses lists what goes if the name is taken from the chosen bricks.
-func (d dispute) losses(chosen func(place int) bool) (found []loss) {
-	for place, id := range d.ids {
+// lossesOf lists what goes if the name is taken from the chosen bricks.
+func lossesOf(d EntryRow, chosen func(place int) bool) (found []loss) {
+	for place, id := range d.GFIDs {
 		if id == uuid.Nil || !chosen(place) {
 			continue
 		}
 		i := slices.IndexFunc(found, func(l loss) bool { return l.id == id })
 		if i < 0 {
-			i, found = len(found), append(found, loss{Name: d.Name, id: id, isDir: slices.Contains(d.dirs, id), on: make([]bool, len(d.ids))})
+			i, found = len(found), append(found, loss{Name: d.Name, id: id, isDir: slices.Contains(d.Dirs, id), on: make([]bool, len(d.GFIDs))})
 		}
 		found[i].on[place] = true
 	}
 	return found
 }
 
-// outvoted lists what a heal takes: it judges each name by itself, and removes
+// outvotedIn lists what a heal takes: it judges each name by itself, and removes
 // one that fewer than k bricks have.
-func (d dispute) outvoted(k int) []loss {
-	return d.losses(func(place int) bool { return votes(d.ids, d.ids[place]) < k })
+func outvotedIn(d EntryRow, k int) []loss {
+	return lossesOf(d, func(place int) bool { return votes(d.GFIDs, d.GFIDs[place]) < k })
 }
 
 // candidates lists the names under which a file may live on, given what each
@@ -110,9 +110,9 @@ func (l loss) candidates(bricks []wire.Names, k int) []wire.Name {
 	return names
 }
 
-// bearable reports whether k other bricks have the file under one name, with
+// isSafe reports whether k other bricks have the file under one name, with
 // fragments that agree. leads has, for each candidate, where it leads on each brick.
-func (l loss) bearable(bricks []wire.Names, leads [][]uuid.UUID, k int) bool {
+func (l loss) isSafe(bricks []wire.Names, leads [][]uuid.UUID, k int) bool {
 	return len(leads) == 0 || slices.ContainsFunc(leads, func(ids []uuid.UUID) bool {
 		alike := map[[3]uint64]int{}
 		for place, b := range bricks {

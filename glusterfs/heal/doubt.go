@@ -20,7 +20,7 @@ func (d Doubt) takenUp() string {
 
 // Raise makes the note.
 func (d Doubt) Raise() error {
-	_, err := touch(d.raised())
+	_, err := Touch(d.raised())
 	return err
 }
 

@@ -39,36 +39,36 @@ func ReadNames(ctx context.Context, brick string, q wire.NameQuery) (a wire.Name
 		return a, err
 	}
 	for i, gfid := range q.Names {
-		if a.Names[i], err = namesOf(brick, gfid); err != nil {
+		if a.Names[i], err = NamesOf(brick, gfid); err != nil {
 			return a, err
 		}
 	}
 	if q.Marked {
-		if a.Marked, a.Uncounted, err = markedEntries(ctx, brick); err != nil {
+		if a.Marked, a.Uncounted, err = MarkedEntries(ctx, brick); err != nil {
 			return a, err
 		}
 	}
 	if q.Exposed {
-		if a.Exposed, a.MoreExposed, err = exposedNames(ctx, brick, partSize, exposedPatience); err != nil {
+		if a.Exposed, a.MoreExposed, err = unprotectedEntries(ctx, brick, PartSize, unprotectedTimeout); err != nil {
 			return a, err
 		}
 	}
 	if err := readNoted(brick, q, &a); err != nil {
 		return a, err
 	}
-	a.Records = column(q.Records, func(gfid uuid.UUID) *wire.FragmentRecord { return recordOf(brick, gfid) })
+	a.Records = Column(q.Records, func(gfid uuid.UUID) *wire.FragmentRecord { return recordOf(brick, gfid) })
 	// A brick that has been unmounted does not lack all that.
 	_, err = os.Stat(handleOf(brick, uuid.UUID{15: 1}))
 	return a, err
 }
 
-// markedEntries gives at most maxMarked files, and as many directories. It also
+// MarkedEntries gives at most maxMarked files, and as many directories. It also
 // tells whether some mark is too new for Read to count.
-func markedEntries(ctx context.Context, brick string) (marked []wire.Entry, uncounted bool, _ error) {
+func MarkedEntries(ctx context.Context, brick string) (marked []wire.Entry, uncounted bool, _ error) {
 	count := map[bool]int{}
-	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
-		uncounted = uncounted || m.open && !m.needHeal(time.Time{}, time.Now())
-		if isDir := !m.listed.IsZero(); m.open && count[isDir] < maxMarked {
+	err := EachMarked(ctx, brick, func(gfid uuid.UUID, m Marks) error {
+		uncounted = uncounted || m.Open && !m.NeedHeal(time.Time{}, time.Now())
+		if isDir := !m.Listed.IsZero(); m.Open && count[isDir] < maxMarked {
 			count[isDir]++
 			marked = append(marked, wire.Entry{ID: gfid, IsDir: isDir})
 		}
@@ -77,10 +77,10 @@ func markedEntries(ctx context.Context, brick string) (marked []wire.Entry, unco
 	return marked, uncounted, err
 }
 
-// inDirectory is atInode for a directory. It does nothing for one that the brick
+// InDirectory is atInode for a directory. It does nothing for one that the brick
 // lacks, or to which no path that the kernel takes leads.
-func inDirectory(brick string, gfid uuid.UUID, use func(path string) error) error {
-	err := atInode(brick, gfid, func(path string, stat unix.Stat_t) error {
+func InDirectory(brick string, gfid uuid.UUID, use func(path string) error) error {
+	err := AtInode(brick, gfid, func(path string, stat unix.Stat_t) error {
 		if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 			return nil
 		}
@@ -93,9 +93,9 @@ func inDirectory(brick string, gfid uuid.UUID, use func(path string) error) erro
 }
 
 func digestOf(ctx context.Context, brick string, dir uuid.UUID) (d wire.DirectoryDigest, err error) {
-	err = inDirectory(brick, dir, func(path string) error {
+	err = InDirectory(brick, dir, func(path string) error {
 		d.Present = true
-		return eachEntry(ctx, path, func(string) bool { return true }, func(e wire.Entry) {
+		return EachEntry(ctx, path, func(string) bool { return true }, func(e wire.Entry) {
 			// A sum, because each file system lists in an order of its own.
 			hash := sha256.Sum256(append(e.ID[:], e.Base...))
 			d.Count, d.Sum = d.Count+1, d.Sum+binary.BigEndian.Uint64(hash[:])
@@ -106,15 +106,15 @@ func digestOf(ctx context.Context, brick string, dir uuid.UUID) (d wire.Director
 
 func entriesOf(ctx context.Context, brick string, p wire.DirectoryPart) (entries []wire.Entry, err error) {
 	inPart := func(base string) bool { return int(crc32.ChecksumIEEE([]byte(base))>>1)%p.Of == p.Part }
-	err = inDirectory(brick, p.Directory, func(path string) error {
-		return eachEntry(ctx, path, inPart, func(e wire.Entry) { entries = append(entries, e) })
+	err = InDirectory(brick, p.Directory, func(path string) error {
+		return EachEntry(ctx, path, inPart, func(e wire.Entry) { entries = append(entries, e) })
 	})
 	return entries, err
 }
 
-// eachEntry visits the chosen names of a directory that have an id. The others
+// EachEntry visits the chosen names of a directory that have an id. The others
 // are the brick's own, or are still being made.
-func eachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(wire.Entry)) error {
+func EachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(wire.Entry)) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func eachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 			if !chosen(e.Name()) {
 				continue
 			}
-			if id, err := idIn(path, e.Name()); err != nil {
+			if id, err := GFIDIn(path, e.Name()); err != nil {
 				return err
 			} else if id != uuid.Nil {
 				visit(wire.Entry{Base: []byte(e.Name()), ID: id, IsDir: e.IsDir()})
@@ -141,7 +141,7 @@ func eachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 	return ctx.Err()
 }
 
-func idIn(dir, base string) (id uuid.UUID, _ error) {
+func GFIDIn(dir, base string) (id uuid.UUID, _ error) {
 	if strings.Contains(base, "/") || base == ".." {
 		return id, fmt.Errorf("%q is no name of a file", base)
 	}
@@ -151,9 +151,9 @@ func idIn(dir, base string) (id uuid.UUID, _ error) {
 	return id, nil
 }
 
-func idOf(brick string, name wire.Name) (id uuid.UUID, err error) {
-	err = inDirectory(brick, name.Directory, func(path string) (err error) {
-		id, err = idIn(path, string(name.Base))
+func GFIDOf(brick string, name wire.Name) (id uuid.UUID, err error) {
+	err = InDirectory(brick, name.Directory, func(path string) (err error) {
+		id, err = GFIDIn(path, string(name.Base))
 		return err
 	})
 	return id, err
@@ -165,7 +165,7 @@ func recordOf(brick string, gfid uuid.UUID) (record *wire.FragmentRecord) {
 	if f, err := ReadFragment(brick, gfid, time.Time{}); err == nil && f.Present {
 		return &f.FragmentRecord
 	}
-	_ = inDirectory(brick, gfid, func(path string) error {
+	_ = InDirectory(brick, gfid, func(path string) error {
 		var version [16]byte
 		if _, err := unix.Getxattr(path, disperseVersion, version[:]); err == nil || errors.Is(err, unix.ENODATA) {
 			record = &wire.FragmentRecord{Version: binary.BigEndian.Uint64(version[:]), MetadataVersion: binary.BigEndian.Uint64(version[8:])}
@@ -175,9 +175,9 @@ func recordOf(brick string, gfid uuid.UUID) (record *wire.FragmentRecord) {
 	return record
 }
 
-// namesOf reads GlusterFS's notes of a file's names, which can be out of date.
+// NamesOf reads GlusterFS's notes of a file's names, which can be out of date.
 // A handle that outlived the last name is no file.
-func namesOf(brick string, gfid uuid.UUID) (names wire.Names, err error) {
+func NamesOf(brick string, gfid uuid.UUID) (names wire.Names, err error) {
 	handle := handleOf(brick, gfid)
 	var stat unix.Stat_t
 	if err := unix.Lstat(handle, &stat); errors.Is(err, unix.ENOENT) {
@@ -186,18 +186,18 @@ func namesOf(brick string, gfid uuid.UUID) (names wire.Names, err error) {
 		return names, &fs.PathError{Op: "stat", Path: handle, Err: err}
 	}
 	if stat.Nlink > 1 {
-		attributes, err := listAttributes(handle)
+		attributes, err := ListAttributes(handle)
 		f, failure := ReadFragment(brick, gfid, time.Time{})
-		names = wire.Names{Present: true, Known: notedNames(handle, attributes), Version: f.Version, Size: f.Size, Length: f.Length}
+		names = wire.Names{Present: true, Known: NotedNames(handle, attributes), Version: f.Version, Size: f.Size, Length: f.Length}
 		return names, errors.Join(err, failure)
 	}
-	err = inDirectory(brick, gfid, func(path string) error {
-		dirty, err := attribute(path, disperseDirty)
+	err = InDirectory(brick, gfid, func(path string) error {
+		dirty, err := Attribute(path, disperseDirty)
 		if err != nil {
 			return err
 		}
 		target, err := os.Readlink(handle)
-		parent, base, _ := parseDirectoryHandle(target)
+		parent, base, _ := ParseDirectoryHandle(target)
 		names = wire.Names{Present: true, IsDir: true, Known: []wire.Name{{Directory: parent, Base: []byte(base)}}}
 		if len(dirty) >= 8 {
 			names.Dirty = binary.BigEndian.Uint64(dirty)
@@ -212,7 +212,7 @@ func namesOf(brick string, gfid uuid.UUID) (names wire.Names, err error) {
 func idsOf(brick string, names []wire.Name) ([]uuid.UUID, error) {
 	if len(names) > 1 {
 		// A brick that has no indices has no moves either.
-		if lock, err := lockMoves(brick, unix.LOCK_SH); err == nil {
+		if lock, err := LockMoves(brick, unix.LOCK_SH); err == nil {
 			defer lock.Close()
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -221,7 +221,7 @@ func idsOf(brick string, names []wire.Name) ([]uuid.UUID, error) {
 	ids := make([]uuid.UUID, len(names))
 	for i, name := range names {
 		var err error
-		if ids[i], err = idOf(brick, name); err != nil {
+		if ids[i], err = GFIDOf(brick, name); err != nil {
 			return nil, err
 		}
 	}

@@ -22,10 +22,10 @@ import (
 // lost blames it, and is in the others' backlogs. The names on the way to such a
 // file are exposed until a heal has reached it.
 
-// exposedPatience is how long a brick reads its backlog, while a start waits.
-const exposedPatience = 3 * time.Second
+// unprotectedTimeout is how long a brick reads its backlog, while a start waits.
+const unprotectedTimeout = 3 * time.Second
 
-var errMoreExposed = errors.New("a backlog is too long to compare all its names")
+var ErrLongBacklog = errors.New("a backlog is too long to compare all its names")
 
 // GuardBacklogs has each replica, running or not, blamed for the directories in
 // which it lacks an exposed name that most bricks have. GlusterFS heals only while
@@ -40,9 +40,9 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 	if !r.most(len(c.Subvol.Slots) - 1) {
 		return nil, nil
 	}
-	names, failure := c.exposed(ctx)
+	names, failure := unprotectedEntriesOfAll(ctx, c)
 	made := map[wire.Blame]bool{}
-	for batch := range slices.Chunk(names, nameBatch) {
+	for batch := range slices.Chunk(names, NameBatch) {
 		blames, err := r.blamesDue(ctx, c, batch)
 		if failure = cmp.Or(failure, err); ctx.Err() != nil {
 			return guarded, ctx.Err()
@@ -62,41 +62,41 @@ func (r Return) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure
 	return guarded, failure
 }
 
-// exposed joins the lists of the bricks that give one, and returns the first error
+// unprotectedEntriesOfAll joins the lists of the bricks that give one, and returns the first error
 // that it went past.
-func (c Comparison) exposed(ctx context.Context) (_ []wire.Name, failure error) {
-	var all nameList
+func unprotectedEntriesOfAll(ctx context.Context, c Comparison) (_ []wire.Name, failure error) {
+	var all NameList
 	for _, slot := range c.Subvol.Slots {
 		a, err := c.Ask(ctx, wire.NameQuery{Brick: slot.BrickRef, Exposed: true})
 		if err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("read the backlog of %s: %w", slot.Name, err))
 			continue
 		}
-		if all.add(a.Exposed...); a.MoreExposed {
-			failure = cmp.Or(failure, errMoreExposed)
+		if all.Add(a.Exposed...); a.MoreExposed {
+			failure = cmp.Or(failure, ErrLongBacklog)
 		}
 	}
-	return all.names, failure
+	return all.Names, failure
 }
 
-// nameList has each name once, in the order of its first adding.
-type nameList struct {
-	names []wire.Name
-	has   map[nameKey]bool
+// NameList has each name once, in the order of its first adding.
+type NameList struct {
+	Names []wire.Name
+	has   map[NameKey]bool
 }
 
-type nameKey struct {
+type NameKey struct {
 	directory uuid.UUID
 	base      string
 }
 
-func (l *nameList) add(names ...wire.Name) {
+func (l *NameList) Add(names ...wire.Name) {
 	if l.has == nil {
-		l.has = map[nameKey]bool{}
+		l.has = map[NameKey]bool{}
 	}
 	for _, name := range names {
-		if key := (nameKey{name.Directory, string(name.Base)}); !l.has[key] {
-			l.names, l.has[key] = append(l.names, name), true
+		if key := (NameKey{name.Directory, string(name.Base)}); !l.has[key] {
+			l.Names, l.has[key] = append(l.Names, name), true
 		}
 	}
 }
@@ -112,7 +112,7 @@ func (r Return) blame(ctx context.Context, b wire.Blame) error {
 // one, so a removal between two of them looks like a loss.
 func (r Return) blamesDue(ctx context.Context, c Comparison, names []wire.Name) (blames []wire.Blame, _ error) {
 	for range 2 {
-		leads, err := c.leads(ctx, names)
+		leads, err := c.GFIDs(ctx, names)
 		if err != nil {
 			return nil, err
 		}
@@ -128,7 +128,7 @@ func (r Return) blamesDue(ctx context.Context, c Comparison, names []wire.Name) 
 	if !r.Running {
 		return blames, nil
 	}
-	marks, err := c.changes(ctx, column(blames, func(b wire.Blame) uuid.UUID { return b.Directory }))
+	marks, err := c.Changes(ctx, Column(blames, func(b wire.Blame) uuid.UUID { return b.Directory }))
 	if err != nil {
 		return nil, err
 	}
@@ -147,40 +147,40 @@ func (r Return) blamesFor(slots []state.Slot, name wire.Name, ids []uuid.UUID) (
 	return blames
 }
 
-// exposedNames lists a replica's exposed names, each after those above it. It stops
+// unprotectedEntries lists a replica's exposed names, each after those above it. It stops
 // at the limit, or when its patience ends, and then reports that there are more.
-func exposedNames(ctx context.Context, brick string, limit int, patience time.Duration) (names []wire.Name, more bool, _ error) {
-	e := exposure{brick: brick, ways: map[way]*wayMarks{}}
+func unprotectedEntries(ctx context.Context, brick string, limit int, patience time.Duration) (names []wire.Name, more bool, _ error) {
+	e := unprotectedScan{brick: brick, ancestors: map[ancestor]*ancestorMarks{}}
 	end := time.Now().Add(patience)
-	err := eachBacklogged(ctx, brick, func(gfid uuid.UUID, m marks) error {
-		for _, slot := range m.blames {
+	err := EachMarked(ctx, brick, func(gfid uuid.UUID, m Marks) error {
+		for _, slot := range m.Blames {
 			e.add(gfid, slot)
 		}
-		if len(e.found.names) > limit || time.Now().After(end) {
-			return errMoreExposed
+		if len(e.found.Names) > limit || time.Now().After(end) {
+			return ErrLongBacklog
 		}
 		return nil
 	})
-	if errors.Is(err, errMoreExposed) {
-		return e.found.names[:min(limit, len(e.found.names))], true, nil
+	if errors.Is(err, ErrLongBacklog) {
+		return e.found.Names[:min(limit, len(e.found.Names))], true, nil
 	}
-	return e.found.names, false, err
+	return e.found.Names, false, err
 }
 
-// exposure is the state of one reading of a backlog.
-type exposure struct {
-	brick string
-	found nameList
-	ways  map[way]*wayMarks
+// unprotectedScan is the state of one reading of a backlog.
+type unprotectedScan struct {
+	brick     string
+	found     NameList
+	ancestors map[ancestor]*ancestorMarks
 }
 
-// way is a directory above something that blames a slot.
-type way struct {
+// ancestor is a directory above something that blames a slot.
+type ancestor struct {
 	directory uuid.UUID
 	slot      string
 }
 
-type wayMarks struct {
+type ancestorMarks struct {
 	// parked is set for parkingDir and all below it.
 	parked bool
 	// behind is set if the directory blames the slot for names.
@@ -188,37 +188,37 @@ type wayMarks struct {
 }
 
 // add lists the names that lead to a file or directory, and reports whether it is parked.
-func (e *exposure) add(gfid uuid.UUID, slot string) (parked bool) {
+func (e *unprotectedScan) add(gfid uuid.UUID, slot string) (parked bool) {
 	for _, name := range namesLeadingTo(e.brick, gfid) {
-		above := e.above(way{name.Directory, slot})
+		above := e.above(ancestor{name.Directory, slot})
 		parked = above.parked || (name.Directory == uuid.UUID{15: 1} && bytes.HasPrefix(name.Base, []byte(parkingDir)))
 		// More blame for a name that is to be healed would only make that heal read the whole directory.
 		if known := above.behind && listedForHeal(e.brick, name); !parked && !known {
-			e.found.add(name)
+			e.found.Add(name)
 		}
 	}
 	return parked
 }
 
-func (e *exposure) above(w way) *wayMarks {
-	if e.ways[w] == nil {
-		m, _ := readMarks(e.brick, w.directory)
-		found := &wayMarks{behind: slices.Contains(m.kinds.Entries, w.slot)}
-		e.ways[w] = found // first, so that handles which form a ring end the climb
+func (e *unprotectedScan) above(w ancestor) *ancestorMarks {
+	if e.ancestors[w] == nil {
+		m, _ := ReadMarks(e.brick, w.directory)
+		found := &ancestorMarks{behind: slices.Contains(m.Kinds.Entries, w.slot)}
+		e.ancestors[w] = found // first, so that handles which form a ring end the climb
 		found.parked = e.add(w.directory, w.slot)
 	}
-	return e.ways[w]
+	return e.ancestors[w]
 }
 
 // namesLeadingTo has none for the root, or for what has just been removed.
 func namesLeadingTo(brick string, gfid uuid.UUID) []wire.Name {
 	handle := handleOf(brick, gfid)
-	attributes, _ := listAttributes(handle)
-	if names := notedNames(handle, attributes); len(names) > 0 {
+	attributes, _ := ListAttributes(handle)
+	if names := NotedNames(handle, attributes); len(names) > 0 {
 		return names
 	}
 	target, _ := os.Readlink(handle)
-	if parent, base, ok := parseDirectoryHandle(target); ok {
+	if parent, base, ok := ParseDirectoryHandle(target); ok {
 		return []wire.Name{{Directory: parent, Base: []byte(base)}}
 	}
 	return nil

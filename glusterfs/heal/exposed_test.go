@@ -49,11 +49,11 @@ func TestAReplicaThatBlamesNobodyIsBlamedForTheNamesOfSyncedFilesThatItLost(t *t
 	all[1:2].touch("removed/file")
 	all[1:2].missedWrite("slot-0", "removed/file")
 
-	guarded, err := all.returning(2).GuardBacklogs(t.Context())
+	guarded, err := startingReplica(all, 2).GuardBacklogs(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, guarded, "the silent brick may have seen a removal")
 
-	guarded, err = all.returning().GuardBacklogs(t.Context())
+	guarded, err = startingReplica(all).GuardBacklogs(t.Context())
 	require.NoError(t, err)
 	require.ElementsMatch(t, []uuid.UUID{idOfPath("lost"), idOfPath("above"), idOfPath("above/lost"), idOfPath("beside")}, guarded)
 	for _, b := range all[1:] {
@@ -68,7 +68,7 @@ func TestTheLastReplicaToStartHasARunningOneBlamedForANameThatItLost(t *testing.
 	all[:2].touch("dir/file")
 	all[:2].missedWrite("slot-2", "dir/file")
 
-	guarded, err := all.returning().GuardBacklogs(t.Context())
+	guarded, err := startingReplica(all).GuardBacklogs(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []uuid.UUID{idOfPath("dir")}, guarded)
 	for _, b := range all[:2] {
@@ -89,7 +89,7 @@ func TestARunningReplicaIsBlamedOnlyInADirectoryThatHasNoMark(t *testing.T) {
 		require.NoError(t, unix.Setxattr(b.path, volumeAttribute, volume[:], 0))
 	}
 
-	r := all.returning()
+	r := startingReplica(all)
 	r.Running = true
 	guarded, err := r.GuardBacklogs(t.Context())
 	require.NoError(t, err)
@@ -102,12 +102,12 @@ func TestAListOfExposedNamesSaysThatItWasCutShort(t *testing.T) {
 	all.missedWrite("slot-1", "one", "two", "three")
 	all.missedWrite("slot-2", "one", "two", "three")
 	for limit, cut := range map[int]bool{2: true, 3: false} {
-		names, more, err := exposedNames(t.Context(), all[0].path, limit, time.Hour)
+		names, more, err := unprotectedEntries(t.Context(), all[0].path, limit, time.Hour)
 		require.NoError(t, err)
 		require.Len(t, names, limit)
 		require.Equal(t, cut, more)
 	}
-	names, more, err := exposedNames(t.Context(), all[0].path, 3, -time.Second)
+	names, more, err := unprotectedEntries(t.Context(), all[0].path, 3, -time.Second)
 	require.NoError(t, err)
 	require.Len(t, names, 1)
 	require.True(t, more)
@@ -123,9 +123,9 @@ func TestExposedNamesBeginAtTheRootAndLeaveOutWhatAHealHasParked(t *testing.T) {
 	all.missedCreate("slot-2", "top/dir/file")
 	require.NoError(t, unix.Setxattr(filepath.Join(all[0].path, "top/dir"), replicaPrefix+"slot-1", []byte{7: 1, 11: 0}, 0))
 
-	names, _, err := exposedNames(t.Context(), all[0].path, partSize, time.Hour)
+	names, _, err := unprotectedEntries(t.Context(), all[0].path, PartSize, time.Hour)
 	require.NoError(t, err)
-	bases := column(names, func(n wire.Name) string { return string(n.Base) })
+	bases := Column(names, func(n wire.Name) string { return string(n.Base) })
 	require.Equal(t, []string{"top", "dir", "file"}, bases)
 }
 
@@ -133,7 +133,7 @@ func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
 	all := newTrees(t, 3)
 	all.touch("file")
 	all[1:].missedWrite("slot-0", "file")
-	r := all.returning()
+	r := startingReplica(all)
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		if q.Brick.ID[0] == 2 && len(q.IDs) > 0 {
@@ -153,7 +153,7 @@ func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
 	all[1:].missedWrite("slot-0", "one/file", "two/file")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r := all.returning()
+	r := startingReplica(all)
 	r.Blame = func(context.Context, wire.Blame) error {
 		cancel()
 		return nil
@@ -166,7 +166,7 @@ func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
 func TestEntriesThatBlameNobodyUseUpTheTimeForAList(t *testing.T) {
 	all := newTrees(t, 1)
 	all[0].list("xattrop", idOfPath("removed").String())
-	_, more, err := exposedNames(t.Context(), all[0].path, partSize, -time.Second)
+	_, more, err := unprotectedEntries(t.Context(), all[0].path, PartSize, -time.Second)
 	require.NoError(t, err)
 	require.True(t, more)
 }
@@ -176,7 +176,7 @@ func TestABacklogThatCannotBeReadLeavesTheOthersGuarded(t *testing.T) {
 	all.mkdir("dir")
 	all[1:].touch("dir/file")
 	all[1:].missedWrite("slot-0", "dir/file")
-	r := all.returning()
+	r := startingReplica(all)
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		if q.Exposed && q.Brick.ID[0] == 1 {
@@ -194,17 +194,17 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
 	all.mkdir("dir")
 	all[1:].touch("dir/file")
 	var listed []wire.Name
-	for i := range nameBatch {
+	for i := range NameBatch {
 		listed = append(listed, wire.Name{Directory: idOfPath("dir"), Base: fmt.Append(nil, i)})
 	}
 	listed = append(listed, wire.Name{Directory: idOfPath("dir"), Base: []byte("file")})
-	r := all.returning()
+	r := startingReplica(all)
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		switch {
 		case q.Exposed:
 			return wire.NameAnswer{Exposed: listed}, nil
-		case len(q.IDs) == nameBatch:
+		case len(q.IDs) == NameBatch:
 			return wire.NameAnswer{}, unix.EIO
 		case len(q.IDs) > 0:
 			require.Len(t, q.IDs, 1, "both bricks list the name, and it is compared once")
@@ -217,7 +217,7 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
 }
 
 func TestAStartWaitsForNoBacklogIfTooFewBricksAnswer(t *testing.T) {
-	r := newTrees(t, 3).returning(2)
+	r := startingReplica(newTrees(t, 3), 2)
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		require.False(t, q.Exposed)

@@ -22,8 +22,8 @@ const (
 	disperseSize = "trusted.ec.size"
 	// AsideDir is where, in a brick, Mend keeps the bytes that it takes away.
 	AsideDir = ".glusterfs/set-aside"
-	// quietTime is how long after its last write a fragment counts as busy.
-	quietTime = 10 * time.Second
+	// QuietTime is how long after its last write a fragment counts as busy.
+	QuietTime = 10 * time.Second
 	// asideShare is the part of a brick, one in so many, that AsideDir may fill.
 	asideShare = 10
 	// A self-heal daemon opens the file for each of its vain attempts.
@@ -58,16 +58,16 @@ func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (wire.Fragment, e
 	number := binary.BigEndian.Uint64
 	f := wire.Fragment{
 		Present: true, Length: uint64(info.Size()), Reach: uint64(info.Size()),
-		Written: info.ModTime().UnixNano(), Busy: now.Sub(info.ModTime()).Abs() < quietTime,
+		Written: info.ModTime().UnixNano(), Busy: now.Sub(info.ModTime()).Abs() < QuietTime,
 		FragmentRecord: wire.FragmentRecord{Version: number(version[:]), MetadataVersion: number(version[8:]), Size: number(size[:])},
 	}
-	if tail, err := os.Lstat(asidePath(brick, gfid, f, f.Length)); err == nil {
+	if tail, err := os.Lstat(SetAsidePath(brick, gfid, f, f.Length)); err == nil {
 		f.Reach += uint64(tail.Size())
 	}
 	return f, nil
 }
 
-func asidePath(brick string, gfid uuid.UUID, f wire.Fragment, offset uint64) string {
+func SetAsidePath(brick string, gfid uuid.UUID, f wire.Fragment, offset uint64) string {
 	return filepath.Join(brick, AsideDir, fmt.Sprintf("%s.%d.from-%d", gfid, f.Written, offset))
 }
 
@@ -77,7 +77,7 @@ func asidePath(brick string, gfid uuid.UUID, f wire.Fragment, offset uint64) str
 // For a Trim, the file may be open, and the caller must hold GlusterFS's lock on it.
 func Mend(ctx context.Context, brick string, m wire.Mend) error {
 	if m.Metadata != "" {
-		return mendMetadata(brick, m)
+		return applyMetadata(brick, m)
 	}
 	if err := unchanged(brick, m); err != nil || !m.Seen.Present {
 		return err
@@ -113,9 +113,9 @@ func Mend(ctx context.Context, brick string, m wire.Mend) error {
 			return err
 		}
 	}
-	if m.Trim && m.Record.Version >= sinkBit {
+	if m.Trim && m.Record.Version >= SinkBit {
 		// A heal that found nothing to do may have taken the file off the backlog.
-		if _, err := markFragment(&enlister{brick: brick}, m.GFID); err != nil && !errors.Is(err, unix.ENOSPC) {
+		if _, err := markFragment(&IndexWriter{Brick: brick}, m.GFID); err != nil && !errors.Is(err, unix.ENOSPC) {
 			return err
 		}
 	}
@@ -174,12 +174,12 @@ func setAside(brick string, file *os.File, m wire.Mend, hold func() error) error
 	if m.KeepFrom >= m.Seen.Length {
 		return nil
 	}
-	path, length := asidePath(brick, m.GFID, m.Seen, m.KeepFrom), m.Seen.Length-m.KeepFrom
+	path, length := SetAsidePath(brick, m.GFID, m.Seen, m.KeepFrom), m.Seen.Length-m.KeepFrom
 	if earlier, err := os.Lstat(path); err == nil {
 		if uint64(earlier.Size()) != length {
 			return fmt.Errorf("%s holds other bytes; move it away", path)
 		}
-		return flush(filepath.Dir(path))
+		return Sync(filepath.Dir(path))
 	}
 	if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK); err != nil {
 		return os.NewSyscallError("give up a lease", err)
@@ -202,7 +202,7 @@ func setAside(brick string, file *os.File, m wire.Mend, hold func() error) error
 	if _, err = file.Seek(int64(m.KeepFrom), io.SeekStart); err == nil {
 		_, err = io.CopyN(partial, file, int64(length))
 	}
-	if err = errors.Join(err, partial.Sync(), partial.Close(), flush(filepath.Join(brick, ".glusterfs"))); err == nil {
+	if err = errors.Join(err, partial.Sync(), partial.Close(), Sync(filepath.Join(brick, ".glusterfs"))); err == nil {
 		err = hold()
 	}
 	if err != nil {

@@ -18,14 +18,14 @@ import (
 // counts them. It takes only what is empty, and older than the brick's process.
 func RemoveHalfMade(ctx context.Context, brick string, ids []uuid.UUID, started time.Time) (removed int, failure error) {
 	for _, id := range ids {
-		failure = errors.Join(failure, inDirectory(brick, id, func(path string) error {
+		failure = errors.Join(failure, InDirectory(brick, id, func(path string) error {
 			dir, err := os.Open(path)
 			if err != nil {
 				return err
 			}
 			defer dir.Close()
 			for ctx.Err() == nil {
-				names, err := dir.Readdirnames(nameBatch)
+				names, err := dir.Readdirnames(NameBatch)
 				if errors.Is(err, io.EOF) {
 					return nil
 				} else if err != nil {

@@ -13,10 +13,10 @@ import (
 // ErrUnwanted ends a walk through a brick that its caller no longer wants.
 var ErrUnwanted = errors.New("it was interrupted")
 
-// eachHandle visits the id of every file and directory of a brick, for as long
+// EachHandle visits the id of every file and directory of a brick, for as long
 // as wanted reports true. It returns the first error that it went past. A file
 // that has gone is none.
-func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) error) (failure error) {
+func EachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) error) (failure error) {
 	note := func(err error) {
 		if failure == nil && !errors.Is(err, fs.ErrNotExist) {
 			failure = err
@@ -24,12 +24,12 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 	}
 	// Handles lie two levels down, in directories named for a byte of their id.
 	top := filepath.Join(brick, ".glusterfs")
-	counted := countsSubdirectories(top)
+	counted := CountsSubdirectories(top)
 	var enter func(dir string, depth int)
 	enter = func(dir string, depth int) {
 		// GlusterFS makes all 256 of the first level in advance, and to read
 		// the empty ones would be most of the walk through a small brick.
-		if depth == 1 && counted && isLeaf(dir) {
+		if depth == 1 && counted && IsLeaf(dir) {
 			return
 		}
 		if !wanted() {
@@ -41,7 +41,7 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 		for _, entry := range entries {
 			if depth < 2 && entry.IsDir() && len(entry.Name()) == 2 {
 				enter(filepath.Join(dir, entry.Name()), depth+1)
-			} else if gfid, isHandle := parseGFID(entry.Name()); depth == 2 && isHandle {
+			} else if gfid, isHandle := ParseGFID(entry.Name()); depth == 2 && isHandle {
 				note(visit(gfid))
 			}
 		}
@@ -50,33 +50,33 @@ func eachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) err
 	return failure
 }
 
-// isDirectoryHandle tells a directory by its handle: a symbolic link with no other name.
-func isDirectoryHandle(brick string, gfid uuid.UUID) (bool, error) {
+// IsDirectoryHandle tells a directory by its handle: a symbolic link with no other name.
+func IsDirectoryHandle(brick string, gfid uuid.UUID) (bool, error) {
 	var stat unix.Stat_t
 	err := unix.Lstat(handleOf(brick, gfid), &stat)
 	return stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Nlink == 1, err
 }
 
-// countsSubdirectories reports whether dir's file system is known to give a
+// CountsSubdirectories reports whether dir's file system is known to give a
 // directory a link for each of its subdirectories. Not all do.
-func countsSubdirectories(dir string) bool {
+func CountsSubdirectories(dir string) bool {
 	var system unix.Statfs_t
 	return unix.Statfs(dir, &system) == nil && (system.Type == unix.XFS_SUPER_MAGIC || system.Type == unix.EXT4_SUPER_MAGIC)
 }
 
-// isLeaf reports whether dir has no links but its name and its own ".".
-func isLeaf(dir string) bool {
+// IsLeaf reports whether dir has no links but its name and its own ".".
+func IsLeaf(dir string) bool {
 	var stat unix.Stat_t
 	return unix.Lstat(dir, &stat) == nil && stat.Nlink == 2
 }
 
-// resolve is locate for callers that change the file. The path of a stale handle
+// Resolve is locate for callers that change the file. The path of a stale handle
 // can run through a user's symbolic link, and so to any file of the host.
-func resolve(brick string, gfid uuid.UUID) (string, error) {
-	if handle := handleOf(brick, gfid); hasID(unix.Lgetxattr, handle, gfid) {
+func Resolve(brick string, gfid uuid.UUID) (string, error) {
+	if handle := handleOf(brick, gfid); HasGFID(unix.Lgetxattr, handle, gfid) {
 		return handle, nil
 	}
-	path, err := locate(brick, gfid)
+	path, err := Locate(brick, gfid)
 	if err != nil {
 		return "", err
 	}
@@ -95,28 +95,28 @@ func resolve(brick string, gfid uuid.UUID) (string, error) {
 	return "", fs.ErrNotExist
 }
 
-func hasID(get func(path, name string, value []byte) (int, error), path string, gfid uuid.UUID) bool {
+func HasGFID(get func(path, name string, value []byte) (int, error), path string, gfid uuid.UUID) bool {
 	var found uuid.UUID
 	_, err := get(path, "trusted.gfid", found[:])
 	return err == nil && found == gfid
 }
 
-// enlister enters files in a brick's backlog.
-type enlister struct {
-	brick string
+// IndexWriter enters files in a brick's backlog.
+type IndexWriter struct {
+	Brick string
 	// last is an earlier entry. Links to it, as GlusterFS makes them, take no inodes.
 	last string
 }
 
-func (e *enlister) entry(gfid uuid.UUID) string {
-	return filepath.Join(XattropIndex(e.brick), gfid.String())
+func (e *IndexWriter) EntryPath(gfid uuid.UUID) string {
+	return filepath.Join(XattropIndex(e.Brick), gfid.String())
 }
 
-func (e *enlister) add(gfid uuid.UUID) error {
-	entry := e.entry(gfid)
+func (e *IndexWriter) Add(gfid uuid.UUID) error {
+	entry := e.EntryPath(gfid)
 	if err := os.Link(e.last, entry); err != nil {
 		// That entry is healed and gone, or has all the links that it can take.
-		if _, err := touch(entry); err != nil {
+		if _, err := Touch(entry); err != nil {
 			return err
 		}
 	}

@@ -31,14 +31,14 @@ func TestAWalkFindsEveryHandleAmongEmptyDirectories(t *testing.T) {
 	}
 
 	reads := 0
-	require.NoError(t, eachHandle(b.path, func() bool { reads++; return true }, func(gfid uuid.UUID) error {
+	require.NoError(t, EachHandle(b.path, func() bool { reads++; return true }, func(gfid uuid.UUID) error {
 		found = append(found, gfid)
 		return nil
 	}))
 
 	assert.ElementsMatch(t, made, found)
 	firstLevel := 256
-	if countsSubdirectories(b.path) {
+	if CountsSubdirectories(b.path) {
 		firstLevel = 3
 	}
 	assert.Equal(t, 1+firstLevel+4, reads, "directories read")
@@ -47,6 +47,6 @@ func TestAWalkFindsEveryHandleAmongEmptyDirectories(t *testing.T) {
 func BenchmarkWalkThroughAnEmptyBrick(b *testing.B) {
 	brick := newHandleTree(b)
 	for b.Loop() {
-		require.NoError(b, eachHandle(brick, func() bool { return true }, func(uuid.UUID) error { return nil }))
+		require.NoError(b, EachHandle(brick, func() bool { return true }, func(uuid.UUID) error { return nil }))
 	}
 }

@@ -86,9 +86,9 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	}
 
 	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]wire.Marks{}}
-	t.before, t.sighted = q.Sightings.of(q.Path), markedFiles{}
+	t.before, t.dirty = q.Sightings.of(q.Path), dirtyFiles{}
 	for _, index := range indices {
-		if err := eachIndexed(ctx, filepath.Join(base, index), t.wantsMore, t.add); err != nil {
+		if err := EachIndexed(ctx, filepath.Join(base, index), t.wantsMore, t.add); err != nil {
 			return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
 		}
 	}
@@ -98,11 +98,11 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	}
 	backlog := Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}
 	if q.Kind == state.Disperse {
-		q.Sightings.keep(q.Path, t.sighted)
-		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), compareIDs)
+		q.Sightings.keep(q.Path, t.dirty)
+		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), CompareGFIDs)
 		backlog.Directories = t.directories || len(t.waiting) >= Limit
 		if len(t.changing) > 0 {
-			backlog.Changing = pathOf(q.Path, slices.MinFunc(t.changing, compareIDs))
+			backlog.Changing = PathOf(q.Path, slices.MinFunc(t.changing, CompareGFIDs))
 		}
 	}
 	return backlog, nil
@@ -119,14 +119,14 @@ type tally struct {
 	// directories is set if waiting holds any.
 	directories bool
 	// before is what the last reading sighted.
-	before, sighted markedFiles
+	before, dirty dirtyFiles
 }
 
 func (t *tally) wantsMore() bool { return t.Blame || len(t.waiting) < Limit }
 
-// eachIndexed visits the entries of the index at path, a batch at a time, for as
+// EachIndexed visits the entries of the index at path, a batch at a time, for as
 // long as wanted reports true.
-func eachIndexed(ctx context.Context, path string, wanted func() bool, visit func(gfid uuid.UUID) error) error {
+func EachIndexed(ctx context.Context, path string, wanted func() bool, visit func(gfid uuid.UUID) error) error {
 	index, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the brick makes each index when it first needs it
@@ -146,7 +146,7 @@ func eachIndexed(ctx context.Context, path string, wanted func() bool, visit fun
 			return err
 		}
 		for _, name := range names {
-			if gfid, isEntry := parseGFID(name); isEntry {
+			if gfid, isEntry := ParseGFID(name); isEntry {
 				if err := visit(gfid); err != nil {
 					return err
 				}
@@ -157,33 +157,33 @@ func eachIndexed(ctx context.Context, path string, wanted func() bool, visit fun
 }
 
 func (t *tally) add(gfid uuid.UUID) error {
-	m, err := readMarks(t.Path, gfid)
+	m, err := ReadMarks(t.Path, gfid)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the file is gone, and the entry will be swept up
 	} else if err != nil {
 		return err
 	}
 	t.date(gfid, &m)
-	if m.needHeal(t.Started, t.Now) && len(t.waiting) < Limit {
+	if m.NeedHeal(t.Started, t.Now) && len(t.waiting) < Limit {
 		t.waiting[gfid] = true
-		t.directories = t.directories || !m.listed.IsZero()
-		if len(m.blames) > 0 {
-			t.blamed[gfid] = m.kinds
+		t.directories = t.directories || !m.Listed.IsZero()
+		if len(m.Blames) > 0 {
+			t.blamed[gfid] = m.Kinds
 		}
-		if t.Now.Sub(m.listed).Abs() <= SettleTime {
+		if t.Now.Sub(m.Listed).Abs() <= SettleTime {
 			t.changing = append(t.changing, gfid)
 		}
 	}
 	if t.Blame {
-		for _, slot := range m.blames {
+		for _, slot := range m.Blames {
 			t.blames[slot] = true
 		}
 	}
 	return nil
 }
 
-// parseGFID tells entries from the file "xattrop-UUID" that they are links to.
-func parseGFID(name string) (uuid.UUID, bool) {
+// ParseGFID tells entries from the file "xattrop-UUID" that they are links to.
+func ParseGFID(name string) (uuid.UUID, bool) {
 	gfid, err := uuid.Parse(name)
 	return gfid, err == nil
 }

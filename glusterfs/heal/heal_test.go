@@ -80,18 +80,18 @@ func TestAHealThatFailsDoesNotMakeAnAbandonedWriteLookNew(t *testing.T) {
 	file := b.create(filepath.Join(b.path, ".glusterfs", handle(gfid)))
 	b.mark(file, disperseDirty, 1)
 	b.list("xattrop", gfid.String())
-	first, err := marksAt(file)
+	first, err := MarksAt(file)
 	require.NoError(t, err)
 	// touch repeats a change until the file's times show it.
 	touch := func(change func()) {
 		require.Eventually(t, func() bool {
 			change()
-			now, err := marksAt(file)
-			return err == nil && now.changed.After(first.changed)
+			now, err := MarksAt(file)
+			return err == nil && now.Changed.After(first.Changed)
 		}, time.Minute, time.Millisecond)
 	}
-	later := Query{Kind: state.Disperse, Now: first.changed.Add(SettleTime + 1), Sightings: sightings}
-	require.Zero(t, b.read(Query{Kind: state.Disperse, Now: first.changed, Sightings: sightings}).Entries)
+	later := Query{Kind: state.Disperse, Now: first.Changed.Add(SettleTime + 1), Sightings: sightings}
+	require.Zero(t, b.read(Query{Kind: state.Disperse, Now: first.Changed, Sightings: sightings}).Entries)
 
 	touch(func() { _ = os.Chmod(file, 0o600) })
 	assert.Zero(t, b.read(Query{Kind: state.Disperse, Now: later.Now}).Entries, "by its times alone")

@@ -34,7 +34,7 @@ func Identify(brick string, f wire.File) wire.File {
 		}
 	}
 	if f.Path == nil {
-		if f.Path = pathOf(brick, f.GFID); f.Path == nil {
+		if f.Path = PathOf(brick, f.GFID); f.Path == nil {
 			return f
 		}
 	}
@@ -72,8 +72,8 @@ func idPrefix(path []byte) string {
 	return ""
 }
 
-func pathOf(brick string, gfid uuid.UUID) []byte {
-	located, err := locate(brick, gfid)
+func PathOf(brick string, gfid uuid.UUID) []byte {
+	located, err := Locate(brick, gfid)
 	if err != nil {
 		return nil
 	}
@@ -81,17 +81,17 @@ func pathOf(brick string, gfid uuid.UUID) []byte {
 	if path := inVolume(brick, located); path != "" {
 		return []byte(path)
 	}
-	attributes, _ := listAttributes(located) // With none, the path stays unknown.
-	for _, name := range notedNames(located, attributes) {
-		if dir, err := locate(brick, name.Directory); err == nil && inVolume(brick, dir) != "" {
+	attributes, _ := ListAttributes(located) // With none, the path stays unknown.
+	for _, name := range NotedNames(located, attributes) {
+		if dir, err := Locate(brick, name.Directory); err == nil && inVolume(brick, dir) != "" {
 			return []byte(filepath.Join(inVolume(brick, dir), string(name.Base)))
 		}
 	}
 	return nil
 }
 
-// notedNames reads the names that are noted among a file's attributes.
-func notedNames(path string, attributes []string) (names []wire.Name) {
+// NotedNames reads the names that are noted among a file's attributes.
+func NotedNames(path string, attributes []string) (names []wire.Name) {
 	value := make([]byte, unix.PathMax)
 	for _, attribute := range attributes {
 		if !strings.HasPrefix(attribute, linkPrefix) {
@@ -99,7 +99,7 @@ func notedNames(path string, attributes []string) (names []wire.Name) {
 		}
 		if n, err := unix.Lgetxattr(path, attribute, value); err == nil {
 			parent, base, _ := strings.Cut(string(value[:n]), "/")
-			id, _ := parseGFID(parent)
+			id, _ := ParseGFID(parent)
 			names = append(names, wire.Name{Directory: id, Base: []byte(base)})
 		}
 	}

@@ -55,7 +55,7 @@ func MakeIndexBases(brick string, indexName func(name string) error) error {
 		if run == "" {
 			return fmt.Errorf("%s has no base file", dir)
 		}
-		if _, err := touch(filepath.Join(dir, index+"-"+run)); err != nil {
+		if _, err := Touch(filepath.Join(dir, index+"-"+run)); err != nil {
 			return err
 		}
 	}

@@ -37,8 +37,8 @@ type Merge struct {
 // starting brick in the others. It reports whether any may be, and counts the names.
 func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (merges bool, parked int, failure error) {
 	var merged, sourced []uuid.UUID
-	for batch := range slices.Chunk(dirs, nameBatch) {
-		marks, err := m.changes(ctx, batch)
+	for batch := range slices.Chunk(dirs, NameBatch) {
+		marks, err := m.Changes(ctx, batch)
 		if err != nil {
 			return true, 0, err
 		}
@@ -50,7 +50,7 @@ func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (merges bool, pa
 			}
 		}
 	}
-	for batch := range slices.Chunk(merged, directoryBatch) {
+	for batch := range slices.Chunk(merged, DirectoryBatch) {
 		if ctx.Err() == nil {
 			n, err := m.parkInMerged(ctx, batch)
 			parked, failure = parked+n, errors.Join(failure, err)
@@ -89,10 +89,10 @@ func (m Merge) parkOnStarting(ctx context.Context, dir uuid.UUID) (parked int, _
 		return 0, nil
 	}
 	var own []notedName
-	if err := inDirectory(m.Brick, dir, func(path string) error {
+	if err := InDirectory(m.Brick, dir, func(path string) error {
 		names, err := m.noted(ctx, dir)
 		own = slices.DeleteFunc(names, func(n notedName) bool {
-			id, err := idIn(path, string(n.Base))
+			id, err := GFIDIn(path, string(n.Base))
 			return err != nil || id == uuid.Nil
 		})
 		return err
@@ -100,7 +100,7 @@ func (m Merge) parkOnStarting(ctx context.Context, dir uuid.UUID) (parked int, _
 		return 0, err
 	}
 	// One look is enough, since this brick takes part in no change.
-	l, err := m.look(ctx, own)
+	l, err := m.view(ctx, own)
 	for key, stale := range l.stale() {
 		if key.place == place {
 			parked, err = parked+1, errors.Join(err, m.blameAndPark(ctx, place, stale))
@@ -114,10 +114,10 @@ func (m Merge) parkOnStarting(ctx context.Context, dir uuid.UUID) (parked int, _
 func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, failure error) {
 	staleIn := func(dir uuid.UUID) map[staleKey]staleName {
 		names, err := m.noted(ctx, dir)
-		var l look
+		var l replicaView
 		// A change that is under way while a brick is away makes a directory dirty for a moment.
 		if len(names) > 0 && m.merged(names[0].marks) {
-			l, err = m.look(ctx, names)
+			l, err = m.view(ctx, names)
 		}
 		failure = errors.Join(failure, err)
 		return l.stale()
@@ -152,13 +152,13 @@ func (m Merge) blameAndPark(ctx context.Context, place int, stale staleName) err
 	if stale.known {
 		return m.Park(ctx, stale.StaleName)
 	}
-	answers, err := m.askAll(ctx, wire.NameQuery{Names: []uuid.UUID{stale.ID}})
+	answers, err := m.AskAll(ctx, wire.NameQuery{Names: []uuid.UUID{stale.ID}})
 	if err != nil {
 		return err
 	}
 	for other, a := range answers {
-		named := slices.DeleteFunc(a.Names[0].Known, func(name wire.Name) bool { return isParked(name, stale.ID) })
-		dirs := column(named, func(name wire.Name) uuid.UUID { return name.Directory })
+		named := slices.DeleteFunc(a.Names[0].Known, func(name wire.Name) bool { return IsParked(name, stale.ID) })
+		dirs := Column(named, func(name wire.Name) uuid.UUID { return name.Directory })
 		if id := stale.ids[other]; id == stale.ID {
 			continue // It is about to lose the name too.
 		} else if id != uuid.Nil {
@@ -175,11 +175,11 @@ func (m Merge) blameAndPark(ctx context.Context, place int, stale staleName) err
 
 // noted returns the names of a directory that some brick has noted, and the further ones.
 func (m Merge) noted(ctx context.Context, dir uuid.UUID, further ...[]byte) ([]notedName, error) {
-	answers, err := m.askAll(ctx, wire.NameQuery{Noted: dir, Changes: []uuid.UUID{dir}})
+	answers, err := m.AskAll(ctx, wire.NameQuery{Noted: dir, Changes: []uuid.UUID{dir}})
 	if err != nil {
 		return nil, err
 	}
-	marks := column(answers, func(a wire.NameAnswer) wire.EntryChanges { return a.Changes[0] })
+	marks := Column(answers, func(a wire.NameAnswer) wire.EntryChanges { return a.Changes[0] })
 	byBase := map[string]notedName{}
 	add := func(base []byte) notedName {
 		if _, known := byBase[string(base)]; !known {
@@ -199,31 +199,31 @@ func (m Merge) noted(ctx context.Context, dir uuid.UUID, further ...[]byte) ([]n
 	return slices.SortedFunc(maps.Values(byBase), func(a, b notedName) int { return bytes.Compare(a.Base, b.Base) }), nil
 }
 
-// look reads what the bricks have under some names. With an error it has none.
-func (m Merge) look(ctx context.Context, names []notedName) (look, error) {
-	l := look{slots: m.Subvol.Slots, replicas: len(m.Slots), quorum: m.Quorum}
+// view reads what the bricks have under some names. With an error it has none.
+func (m Merge) view(ctx context.Context, names []notedName) (replicaView, error) {
+	l := replicaView{slots: m.Subvol.Slots, replicas: len(m.Slots), quorum: m.Quorum}
 	var err error
 	if l.disputed, err = m.disputed(ctx, names); err != nil {
-		return look{}, err
+		return replicaView{}, err
 	}
-	ids := slices.Concat(column(l.disputed, func(n notedName) []uuid.UUID { return n.ids })...)
-	slices.SortFunc(ids, compareIDs)
+	ids := slices.Concat(Column(l.disputed, func(n notedName) []uuid.UUID { return n.ids })...)
+	slices.SortFunc(ids, CompareGFIDs)
 	ids = slices.DeleteFunc(slices.Compact(ids), func(id uuid.UUID) bool { return id == uuid.Nil })
-	if l.directories, err = m.directories(ctx, ids); err != nil {
-		return look{}, err
+	if l.directories, err = m.Directories(ctx, ids); err != nil {
+		return replicaView{}, err
 	}
-	if l.copies, err = m.changes(ctx, ids); err != nil {
-		return look{}, err
+	if l.copies, err = m.Changes(ctx, ids); err != nil {
+		return replicaView{}, err
 	}
 	if l.elsewhere, err = m.otherNames(ctx, l.directories); err != nil {
-		return look{}, err
+		return replicaView{}, err
 	}
 	return l, nil
 }
 
 // disputed returns the names that do not lead to the same file on all bricks.
 func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []notedName, _ error) {
-	leads, err := m.leads(ctx, column(names, func(n notedName) wire.Name { return n.Name }))
+	leads, err := m.GFIDs(ctx, Column(names, func(n notedName) wire.Name { return n.Name }))
 	if err != nil {
 		return nil, err
 	}
@@ -237,11 +237,11 @@ func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []note
 
 // otherNames reads all names of the directories that have several, and none with a quorum.
 func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]wire.Name) ([]notedName, error) {
-	wanted, bases := map[nameKey]bool{}, map[uuid.UUID][][]byte{}
+	wanted, bases := map[NameKey]bool{}, map[uuid.UUID][][]byte{}
 	for _, names := range directories {
 		if _, bricks := commonest(names); bricks < min(m.Quorum, len(names)) {
 			for _, name := range names {
-				wanted[keyOf(name)], bases[name.Directory] = true, append(bases[name.Directory], name.Base)
+				wanted[KeyOf(name)], bases[name.Directory] = true, append(bases[name.Directory], name.Base)
 			}
 		}
 	}
@@ -251,38 +251,38 @@ func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]wire.
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, slices.DeleteFunc(names, func(n notedName) bool { return !wanted[keyOf(n.Name)] })...)
+		found = append(found, slices.DeleteFunc(names, func(n notedName) bool { return !wanted[KeyOf(n.Name)] })...)
 	}
 	return m.disputed(ctx, found)
 }
 
-// changes returns what each brick knows of some directories or files.
-func (c Comparison) changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]wire.EntryChanges, error) {
+// Changes returns what each brick knows of some directories or files.
+func (c Comparison) Changes(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]wire.EntryChanges, error) {
 	found := map[uuid.UUID][]wire.EntryChanges{}
-	for batch := range slices.Chunk(ids, nameBatch) {
-		answers, err := c.askAll(ctx, wire.NameQuery{Changes: batch})
+	for batch := range slices.Chunk(ids, NameBatch) {
+		answers, err := c.AskAll(ctx, wire.NameQuery{Changes: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i, id := range batch {
-			found[id] = column(answers, func(a wire.NameAnswer) wire.EntryChanges { return a.Changes[i] })
+			found[id] = Column(answers, func(a wire.NameAnswer) wire.EntryChanges { return a.Changes[i] })
 		}
 	}
 	return found, nil
 }
 
-// directories returns, for those of the ids that are directories, the name that each
+// Directories returns, for those of the ids that are directories, the name that each
 // brick has for it. A parked one has none.
-func (c Comparison) directories(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]wire.Name, error) {
+func (c Comparison) Directories(ctx context.Context, ids []uuid.UUID) (map[uuid.UUID][]wire.Name, error) {
 	found := map[uuid.UUID][]wire.Name{}
-	for batch := range slices.Chunk(ids, nameBatch) {
-		answers, err := c.askAll(ctx, wire.NameQuery{Names: batch})
+	for batch := range slices.Chunk(ids, NameBatch) {
+		answers, err := c.AskAll(ctx, wire.NameQuery{Names: batch})
 		if err != nil {
 			return nil, err
 		}
 		for _, a := range answers {
 			for i, names := range a.Names {
-				if names.IsDir && !isParked(names.Known[0], batch[i]) {
+				if names.IsDir && !IsParked(names.Known[0], batch[i]) {
 					found[batch[i]] = append(found[batch[i]], names.Known[0])
 				}
 			}

@@ -40,10 +40,10 @@ func isShared(name string) bool {
 	return name != "" && !slices.ContainsFunc(own, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// atInode calls use with a path to a regular file or a directory that stays
+// AtInode calls use with a path to a regular file or a directory that stays
 // with it, whatever clients rename. For anything else it returns fs.ErrNotExist.
-func atInode(brick string, gfid uuid.UUID, use func(path string, stat unix.Stat_t) error) error {
-	path, err := resolve(brick, gfid)
+func AtInode(brick string, gfid uuid.UUID, use func(path string, stat unix.Stat_t) error) error {
+	path, err := Resolve(brick, gfid)
 	if err != nil {
 		return err
 	}
@@ -57,14 +57,14 @@ func atInode(brick string, gfid uuid.UUID, use func(path string, stat unix.Stat_
 		return &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	pinned := fmt.Sprint("/proc/self/fd/", fd)
-	if kind := stat.Mode & unix.S_IFMT; (kind != unix.S_IFREG && kind != unix.S_IFDIR) || !hasID(unix.Getxattr, pinned, gfid) {
+	if kind := stat.Mode & unix.S_IFMT; (kind != unix.S_IFREG && kind != unix.S_IFDIR) || !HasGFID(unix.Getxattr, pinned, gfid) {
 		return fs.ErrNotExist
 	}
 	return use(pinned, stat)
 }
 
-func attribute(path, name string) ([]byte, error) {
-	value := make([]byte, maxAttribute)
+func Attribute(path, name string) ([]byte, error) {
+	value := make([]byte, MaxAttribute)
 	n, err := unix.Getxattr(path, name, value)
 	if errors.Is(err, unix.ENODATA) {
 		return nil, nil
@@ -76,19 +76,19 @@ func attribute(path, name string) ([]byte, error) {
 
 func metadataAt(path string, stat unix.Stat_t) (metadata, wire.Fragment, error) {
 	m := metadata{Mode: stat.Mode &^ unix.S_IFMT, UID: int(stat.Uid), GID: int(stat.Gid), Attributes: map[string][]byte{}}
-	list := make([]byte, maxAttribute)
+	list := make([]byte, MaxAttribute)
 	n, err := unix.Listxattr(path, list)
 	if err != nil {
 		return m, wire.Fragment{}, fmt.Errorf("list the attributes: %w", err)
 	}
 	for name := range strings.SplitSeq(string(list[:n]), "\x00") {
 		if isShared(name) {
-			if m.Attributes[name], err = attribute(path, name); err != nil {
+			if m.Attributes[name], err = Attribute(path, name); err != nil {
 				return m, wire.Fragment{}, err
 			}
 		}
 	}
-	version, err := attribute(path, disperseVersion)
+	version, err := Attribute(path, disperseVersion)
 	if err != nil {
 		return m, wire.Fragment{}, err
 	}
@@ -103,7 +103,7 @@ func metadataAt(path string, stat unix.Stat_t) (metadata, wire.Fragment, error) 
 // ReadMetadata describes a disperse brick's copy of the metadata of a regular
 // file or a directory.
 func ReadMetadata(brick string, gfid uuid.UUID) (f wire.Fragment, err error) {
-	err = atInode(brick, gfid, func(path string, stat unix.Stat_t) (err error) {
+	err = AtInode(brick, gfid, func(path string, stat unix.Stat_t) (err error) {
 		_, f, err = metadataAt(path, stat)
 		return err
 	})
@@ -114,13 +114,13 @@ func ReadMetadata(brick string, gfid uuid.UUID) (f wire.Fragment, err error) {
 	return f, err
 }
 
-// mendMetadata gives a file the metadata of m, unless it has changed since it was seen.
-func mendMetadata(brick string, m wire.Mend) error {
+// applyMetadata gives a file the metadata of m, unless it has changed since it was seen.
+func applyMetadata(brick string, m wire.Mend) error {
 	var want metadata
 	if err := json.Unmarshal([]byte(m.Metadata), &want); err != nil {
 		return err
 	}
-	return atInode(brick, m.GFID, func(path string, stat unix.Stat_t) error {
+	return AtInode(brick, m.GFID, func(path string, stat unix.Stat_t) error {
 		had, seen, err := metadataAt(path, stat)
 		switch {
 		case err != nil:
@@ -142,7 +142,7 @@ func mendMetadata(brick string, m wire.Mend) error {
 		for name, value := range want.Attributes {
 			errs = append(errs, os.NewSyscallError("set "+name, unix.Setxattr(path, name, value, 0)))
 		}
-		return errors.Join(append(errs, os.NewSyscallError("set the mode", unix.Chmod(path, want.Mode)), flush(path))...)
+		return errors.Join(append(errs, os.NewSyscallError("set the mode", unix.Chmod(path, want.Mode)), Sync(path))...)
 	})
 }
 
@@ -183,7 +183,7 @@ func newestMetadata(copies []wire.Fragment, k int) (newest wire.Fragment, ok boo
 // subvolume, those on whose metadata too few bricks agree, and gives all bricks
 // the newest. It returns their ids. It does nothing unless every brick answers.
 func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) (settled []uuid.UUID, _ error) {
-	copies, err := gather(ctx, siblings, sv, ids, true)
+	copies, err := Fragments(ctx, siblings, sv, ids, true)
 	if err != nil {
 		return nil, err
 	}
@@ -210,7 +210,7 @@ func SettleMetadata(ctx context.Context, siblings Siblings, sv state.Subvol, ids
 				checks = append(checks, m)
 			}
 		}
-		if err := mendEach(ctx, siblings, slices.Concat(checks, changes)); err != nil {
+		if err := applyEach(ctx, siblings, slices.Concat(checks, changes)); err != nil {
 			errs = append(errs, fmt.Errorf("file %s: %w", id, err))
 		} else {
 			settled = append(settled, id)

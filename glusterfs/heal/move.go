@@ -26,25 +26,25 @@ const displacedPrefix = ".glusterfs-displaced-"
 // lookUp tells a running brick of a name that has changed.
 func MoveName(brick string, m wire.NameMove, lookUp func(wire.Name) error) error {
 	// The peers of several bricks that start can ask for the same moves.
-	lock, err := lockMoves(brick, unix.LOCK_EX)
+	lock, err := LockMoves(brick, unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	backlog := enlister{brick: brick}
+	backlog := IndexWriter{Brick: brick}
 	if m.To.Directory == uuid.Nil {
-		return within(brick, m.From.Directory, func(dir string) error { return site{brick, dir, lookUp, m.From}.retire(m.ID) })
+		return within(brick, m.From.Directory, func(dir string) error { return dirEntry{brick, dir, lookUp, m.From}.remove(m.ID) })
 	}
 	return within(brick, m.To.Directory, func(dir string) error {
 		if err := markChanged(&backlog, m.To.Directory, dir+"/."); err != nil {
 			return err
 		}
-		to := site{brick, dir, lookUp, m.To}
+		to := dirEntry{brick, dir, lookUp, m.To}
 		if m.From.Directory == uuid.Nil {
 			return makeDirectory(&backlog, m, to)
 		}
 		return within(brick, m.From.Directory, func(dir string) error {
-			from := site{brick, dir, lookUp, m.From}
+			from := dirEntry{brick, dir, lookUp, m.From}
 			if !from.leadsTo(m.ID) {
 				if from = from.aside(m.Brick.ID, m.ID); !from.leadsTo(m.ID) {
 					return errChanged
@@ -60,8 +60,8 @@ func MoveName(brick string, m wire.NameMove, lookUp func(wire.Name) error) error
 	})
 }
 
-// lockMoves keeps others from moving a brick's names until the file is closed.
-func lockMoves(brick string, how int) (*os.File, error) {
+// LockMoves keeps others from moving a brick's names until the file is closed.
+func LockMoves(brick string, how int) (*os.File, error) {
 	lock, err := os.Open(indicesOf(brick))
 	if err != nil {
 		return nil, err
@@ -74,11 +74,11 @@ func lockMoves(brick string, how int) (*os.File, error) {
 
 // markChanged raises only the count for metadata. That calls for the same heal, and
 // the other count tells which bricks took a client's changes.
-func markChanged(backlog *enlister, id uuid.UUID, path string) error {
-	if _, err := raise(path, disperseDirty, []bool{false, true}, 8); err != nil {
+func markChanged(backlog *IndexWriter, id uuid.UUID, path string) error {
+	if _, err := RaiseCounters(path, disperseDirty, []bool{false, true}, 8); err != nil {
 		return fmt.Errorf("mark %s: %w", id, err)
 	}
-	return backlog.add(id)
+	return backlog.Add(id)
 }
 
 // StillDue fails if the other bricks' names have changed against a move. A rename
@@ -102,34 +102,34 @@ func StillDue(ctx context.Context, m wire.NameMove, ask func(context.Context, wi
 // within is inDirectory for a directory that must be there.
 func within(brick string, dir uuid.UUID, use func(path string) error) error {
 	outcome := errChanged
-	if err := inDirectory(brick, dir, func(path string) error { outcome = use(path); return nil }); err != nil {
+	if err := InDirectory(brick, dir, func(path string) error { outcome = use(path); return nil }); err != nil {
 		return err
 	}
 	return outcome
 }
 
-// site is a name in a directory that is held open.
-type site struct {
+// dirEntry is a name in a directory that is held open.
+type dirEntry struct {
 	brick, dir string
 	lookUp     func(wire.Name) error
 	wire.Name
 }
 
-func (s site) path() string { return s.dir + "/" + string(s.Base) }
+func (s dirEntry) path() string { return s.dir + "/" + string(s.Base) }
 
-func (s site) leadsTo(id uuid.UUID) bool {
-	found, err := idIn(s.dir, string(s.Base))
+func (s dirEntry) leadsTo(id uuid.UUID) bool {
+	found, err := GFIDIn(s.dir, string(s.Base))
 	return err == nil && found == id
 }
 
 // aside is where a file goes that loses this name to another.
-func (s site) aside(brick, id uuid.UUID) site {
+func (s dirEntry) aside(brick, id uuid.UUID) dirEntry {
 	s.Base = []byte(displacedPrefix + uuid.NewSHA1(brick, append(id[:], s.Base...)).String())
 	return s
 }
 
 // vacate frees the new name of a move.
-func (s site) vacate(m wire.NameMove) error {
+func (s dirEntry) vacate(m wire.NameMove) error {
 	switch {
 	case s.leadsTo(uuid.Nil), s.leadsTo(m.ID):
 		return nil
@@ -140,7 +140,7 @@ func (s site) vacate(m wire.NameMove) error {
 }
 
 // move renames or links. A brick keeps a name's old file in mind until it finds the name absent.
-func (s site) move(id uuid.UUID, to site, link bool) error {
+func (s dirEntry) move(id uuid.UUID, to dirEntry, link bool) error {
 	err := to.lookUp(to.Name)
 	switch {
 	case to.leadsTo(id):
@@ -157,8 +157,8 @@ func (s site) move(id uuid.UUID, to site, link bool) error {
 	return errors.Join(s.noteMove(id, to, link), s.lookUp(s.Name), to.lookUp(to.Name))
 }
 
-// retire removes an empty file or directory, and sets any other fragment aside.
-func (s site) retire(id uuid.UUID) error {
+// remove removes an empty file or directory, and sets any other fragment aside.
+func (s dirEntry) remove(id uuid.UUID) error {
 	info, err := os.Lstat(s.path())
 	if err != nil || !s.leadsTo(id) {
 		return errChanged
@@ -175,34 +175,34 @@ func (s site) retire(id uuid.UUID) error {
 }
 
 // noteMove keeps GlusterFS's way from an id to the names.
-func (s site) noteMove(id uuid.UUID, to site, link bool) error {
+func (s dirEntry) noteMove(id uuid.UUID, to dirEntry, link bool) error {
 	if info, err := os.Lstat(to.path()); err != nil {
 		return err
 	} else if info.IsDir() {
-		return pointHandle(s.brick, id, to.Name)
+		return PointHandle(s.brick, id, to.Name)
 	}
 	// GlusterFS too goes on if a file has no room for these notes.
-	if attribute, _ := noteOf(s.Name); !link {
+	if attribute, _ := NameNote(s.Name); !link {
 		_ = unix.Lremovexattr(to.path(), attribute)
 	}
-	attribute, value := noteOf(to.Name)
+	attribute, value := NameNote(to.Name)
 	_ = unix.Lsetxattr(to.path(), attribute, value, 0)
 	return nil
 }
 
-// noteOf is the attribute in which GlusterFS notes a name of a file.
-func noteOf(name wire.Name) (attribute string, value []byte) {
+// NameNote is the attribute in which GlusterFS notes a name of a file.
+func NameNote(name wire.Name) (attribute string, value []byte) {
 	value = fmt.Appendf(nil, "%s/%s", name.Directory, name.Base)
 	return fmt.Sprintf("%s%016x", linkPrefix, xxhash.Sum64(value)), value
 }
 
 // makeDirectory leaves the owner, mode and contents to a heal. The directory has
 // its id before it has its name, or a lookup could give it another.
-func makeDirectory(backlog *enlister, m wire.NameMove, to site) error {
-	if _, err := resolve(to.brick, m.ID); !errors.Is(err, fs.ErrNotExist) {
+func makeDirectory(backlog *IndexWriter, m wire.NameMove, to dirEntry) error {
+	if _, err := Resolve(to.brick, m.ID); !errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(errChanged, err)
 	}
-	made := site{to.brick, filepath.Join(to.brick, ".glusterfs"), func(wire.Name) error { return nil }, wire.Name{Base: []byte("new-" + m.ID.String())}}
+	made := dirEntry{to.brick, filepath.Join(to.brick, ".glusterfs"), func(wire.Name) error { return nil }, wire.Name{Base: []byte("new-" + m.ID.String())}}
 	if err := os.Mkdir(made.path(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}

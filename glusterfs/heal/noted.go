@@ -28,7 +28,7 @@ func readNoted(brick string, q wire.NameQuery, a *wire.NameAnswer) error {
 			return err
 		}
 		for _, name := range names {
-			if dir, isEntry := parseGFID(name); isEntry {
+			if dir, isEntry := ParseGFID(name); isEntry {
 				a.Noting = append(a.Noting, dir)
 			}
 		}
@@ -38,7 +38,7 @@ func readNoted(brick string, q wire.NameQuery, a *wire.NameAnswer) error {
 		if err != nil {
 			return err
 		}
-		a.Noted = column(names, func(name string) []byte { return []byte(name) })
+		a.Noted = Column(names, func(name string) []byte { return []byte(name) })
 	}
 	a.Changes = make([]wire.EntryChanges, len(q.Changes))
 	var volume uuid.UUID
@@ -81,33 +81,33 @@ func entryChangesOf(brick string, parking Parking, gfid uuid.UUID) (changes wire
 	var stat unix.Stat_t
 	// A file's handle is one of its links. That of a directory has no other.
 	if unix.Lstat(handle, &stat) == nil && stat.Nlink > 1 {
-		var m marks
-		if m, err = marksAt(handle); errors.Is(err, fs.ErrNotExist) {
+		var m Marks
+		if m, err = MarksAt(handle); errors.Is(err, fs.ErrNotExist) {
 			return changes, nil
 		}
-		changes.Blames, changes.Links = m.kinds.Data, int(stat.Nlink)-1
+		changes.Blames, changes.Links = m.Kinds.Data, int(stat.Nlink)-1
 	} else {
-		err = inDirectory(brick, gfid, func(path string) (err error) {
+		err = InDirectory(brick, gfid, func(path string) (err error) {
 			changes, err = entryChangesAt(path)
 			changes.Links = 1
 			return err
 		})
 	}
-	if changes.Links > 0 && hasID(unix.Lgetxattr, filepath.Join(string(parking), gfid.String()), gfid) {
+	if changes.Links > 0 && HasGFID(unix.Lgetxattr, filepath.Join(string(parking), gfid.String()), gfid) {
 		changes.Links, changes.Parked = changes.Links-1, true
 	}
 	return changes, err
 }
 
 func entryChangesAt(path string) (changes wire.EntryChanges, _ error) {
-	m, err := marksAt(path + "/.")
+	m, err := MarksAt(path + "/.")
 	if err != nil {
 		return changes, err
 	}
-	c, err := readChangelogs(path, m.blames)
-	changes.Dirty = c.dirty[entryChanges] != 0
-	for slot, blame := range c.blames {
-		if blame[entryChanges] != 0 {
+	c, err := ReadChangelogs(path, m.Blames)
+	changes.Dirty = c.Dirty[EntryChanges] != 0
+	for slot, blame := range c.Blames {
+		if blame[EntryChanges] != 0 {
 			changes.Blames = append(changes.Blames, slot)
 		}
 	}

@@ -46,12 +46,12 @@ func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, failure err
 	var c Comparison
 	var due []uuid.UUID
 	settle := func() error {
-		found, err := r.confess(ctx, c, due)
+		found, err := r.blameLostIn(ctx, c, due)
 		confessed, due = append(confessed, found...), nil
 		return err
 	}
-	err := eachBacklogged(ctx, r.Brick, func(gfid uuid.UUID, m marks) error {
-		if len(m.blames) == 0 {
+	err := EachMarked(ctx, r.Brick, func(gfid uuid.UUID, m Marks) error {
+		if len(m.Blames) == 0 {
 			return nil
 		}
 		if c.Ask == nil {
@@ -60,10 +60,10 @@ func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, failure err
 		if !r.most(len(c.Subvol.Slots) - 1) {
 			return ErrTooFew
 		}
-		if !m.listed.IsZero() {
+		if !m.Listed.IsZero() {
 			due = append(due, gfid)
 		}
-		if len(due) >= directoryBatch {
+		if len(due) >= DirectoryBatch {
 			failure = cmp.Or(failure, settle())
 		}
 		return nil
@@ -74,9 +74,9 @@ func (r Return) Confess(ctx context.Context) (confessed []uuid.UUID, failure err
 	return confessed, cmp.Or(failure, err)
 }
 
-// confess is Confess for some directories.
-func (r Return) confess(ctx context.Context, c Comparison, dirs []uuid.UUID) (confessed []uuid.UUID, failure error) {
-	digests, err := c.digests(ctx, dirs)
+// blameLostIn is Confess for some directories.
+func (r Return) blameLostIn(ctx context.Context, c Comparison, dirs []uuid.UUID) (confessed []uuid.UUID, failure error) {
+	digests, err := c.Digests(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}
@@ -121,9 +121,9 @@ func (r Return) holders(ctx context.Context, c Comparison, dir uuid.UUID, digest
 	if r.most(votes(digests, digests[0])) {
 		return nil, nil
 	}
-	err := c.rows(ctx, dir, digests, func(rows []dispute) error {
+	err := c.Rows(ctx, dir, digests, func(rows []EntryRow) error {
 		for _, d := range rows {
-			for _, place := range r.outvoting(d.ids, 0) {
+			for _, place := range r.outvoting(d.GFIDs, 0) {
 				if slot := c.Subvol.Slots[place]; !slices.Contains(holders, slot) {
 					holders = append(holders, slot)
 				}
@@ -145,14 +145,14 @@ func (r Return) outvoting(ids []uuid.UUID, lacking int) (places []int) {
 	return places
 }
 
-// eachBacklogged visits the entries of a replica's backlog. One that cannot be read
+// EachMarked visits the entries of a replica's backlog. One that cannot be read
 // is the source of no heal, and comes with no marks.
-func eachBacklogged(ctx context.Context, brick string, visit func(gfid uuid.UUID, m marks) error) error {
+func EachMarked(ctx context.Context, brick string, visit func(gfid uuid.UUID, m Marks) error) error {
 	index := XattropIndex(brick)
-	return eachIndexed(ctx, index, func() bool { return true }, func(gfid uuid.UUID) error {
-		m, err := readMarks(brick, gfid)
+	return EachIndexed(ctx, index, func() bool { return true }, func(gfid uuid.UUID) error {
+		m, err := ReadMarks(brick, gfid)
 		if err != nil {
-			m = marks{}
+			m = Marks{}
 		}
 		return visit(gfid, m)
 	})
@@ -161,14 +161,14 @@ func eachBacklogged(ctx context.Context, brick string, visit func(gfid uuid.UUID
 // BlameNames has a replica blame a slot for all the names of a directory. The
 // mark is on disk when it returns.
 func BlameNames(brick string, b wire.Blame) error {
-	return inDirectory(brick, b.Directory, func(path string) error {
-		if _, err := raise(path+"/.", replicaPrefix+b.Slot, []bool{true, false, true}, 4); err != nil {
+	return InDirectory(brick, b.Directory, func(path string) error {
+		if _, err := RaiseCounters(path+"/.", replicaPrefix+b.Slot, []bool{true, false, true}, 4); err != nil {
 			return fmt.Errorf("mark the directory %s: %w", b.Directory, err)
 		}
-		backlog := enlister{brick: brick}
-		if err := backlog.add(b.Directory); err != nil {
+		backlog := IndexWriter{Brick: brick}
+		if err := backlog.Add(b.Directory); err != nil {
 			return err
 		}
-		return errors.Join(flush(path), flush(filepath.Dir(backlog.last)))
+		return errors.Join(Sync(path), Sync(filepath.Dir(backlog.last)))
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// returning is the start of the first brick, while some others are silent.
-func (all trees) returning(silent ...int) Return {
+// startingReplica is the start of the first brick, while some others are silent.
+func startingReplica(all trees, silent ...int) Return {
 	c := all.comparison(func(place int, _ wire.NameQuery) error {
 		if place == 0 || slices.Contains(silent, place) {
 			return errors.New("it does not run")
@@ -32,9 +32,9 @@ func (all trees) returning(silent ...int) Return {
 }
 
 func (b brick) blames(dir string) []string {
-	m, err := marksAt(filepath.Join(b.path, dir))
+	m, err := MarksAt(filepath.Join(b.path, dir))
 	require.NoError(b.t, err)
-	return m.blames
+	return m.Blames
 }
 
 func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *testing.T) {
@@ -48,11 +48,11 @@ func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *test
 		require.NoError(t, BlameNames(all[0].path, wire.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
 	}
 
-	confessed, err := all.returning(2).Confess(t.Context())
+	confessed, err := startingReplica(all, 2).Confess(t.Context())
 	require.ErrorIs(t, err, ErrTooFew)
 	require.Empty(t, confessed, "the silent brick may have seen a removal")
 
-	confessed, err = all.returning().Confess(t.Context())
+	confessed, err = startingReplica(all).Confess(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []uuid.UUID{idOfPath("lost")}, confessed)
 	for _, b := range all[1:] {
@@ -67,7 +67,7 @@ func TestHalfOfTheReplicasCannotOutvoteTheRest(t *testing.T) {
 		all[count/2:].touch("removed")
 		all[:1].touch("new")
 		require.NoError(t, BlameNames(all[0].path, wire.Blame{Directory: idOfPath("."), Slot: "slot-1"}))
-		confessed, err := all.returning().Confess(t.Context())
+		confessed, err := startingReplica(all).Confess(t.Context())
 		require.NoError(t, err)
 		require.Empty(t, confessed)
 	}
@@ -75,13 +75,13 @@ func TestHalfOfTheReplicasCannotOutvoteTheRest(t *testing.T) {
 
 func TestADirectoryThatCannotBeMarkedCostsNoOtherItsMark(t *testing.T) {
 	all := newTrees(t, 3)
-	for i := range directoryBatch + 1 {
+	for i := range DirectoryBatch + 1 {
 		dir := fmt.Sprint(i)
 		all.mkdir(dir)
 		all[1:].touch(dir + "/file")
 		require.NoError(t, BlameNames(all[0].path, wire.Blame{Directory: idOfPath(dir), Slot: "slot-1"}))
 	}
-	r, refusal := all.returning(), errors.New("no room")
+	r, refusal := startingReplica(all), errors.New("no room")
 	next := refusal
 	r.Blame = func(context.Context, wire.Blame) (err error) {
 		err, next = next, nil
@@ -89,5 +89,5 @@ func TestADirectoryThatCannotBeMarkedCostsNoOtherItsMark(t *testing.T) {
 	}
 	confessed, err := r.Confess(t.Context())
 	require.ErrorIs(t, err, refusal)
-	require.Len(t, confessed, directoryBatch)
+	require.Len(t, confessed, DirectoryBatch)
 }

@@ -17,7 +17,7 @@ import (
 
 // id is that which GlusterFS gives the directory: the volume's, with one bit changed.
 func (p Parking) id() uuid.UUID {
-	id, _ := parseGFID(strings.TrimPrefix(filepath.Base(string(p)), parkingDir+"-"))
+	id, _ := ParseGFID(strings.TrimPrefix(filepath.Base(string(p)), parkingDir+"-"))
 	id[0] ^= 1
 	return id
 }
@@ -32,17 +32,17 @@ func (p Parking) make() error {
 	if info, err := os.Lstat(string(p)); err != nil || !info.IsDir() {
 		return cmp.Or[error](err, unix.ENOTDIR)
 	}
-	if hasID(unix.Lgetxattr, string(p), id) {
+	if HasGFID(unix.Lgetxattr, string(p), id) {
 		return nil
 	}
-	if err := pointHandle(p.brick(), id, wire.Name{Directory: uuid.UUID{15: 1}, Base: []byte(filepath.Base(string(p)))}); err != nil {
+	if err := PointHandle(p.Brick(), id, wire.Name{Directory: uuid.UUID{15: 1}, Base: []byte(filepath.Base(string(p)))}); err != nil {
 		return err
 	}
 	return unix.Lsetxattr(string(p), gfidAttribute, id[:], 0)
 }
 
-// pointHandle has the handle of a directory lead to a name, in one step.
-func pointHandle(brick string, dir uuid.UUID, name wire.Name) error {
+// PointHandle has the handle of a directory lead to a name, in one step.
+func PointHandle(brick string, dir uuid.UUID, name wire.Name) error {
 	handle, parent := handleOf(brick, dir), name.Directory.String()
 	next := handle + ".next"
 	_ = os.Remove(next) // A crash may have left it.
@@ -61,8 +61,8 @@ func (p Parking) Park(stale wire.StaleName) error {
 	if err := p.make(); err != nil {
 		return fmt.Errorf("make %s: %w", p, err)
 	}
-	return inDirectory(p.brick(), stale.Directory, func(dir string) error {
-		if id, err := idIn(dir, string(stale.Base)); err != nil || id != stale.ID {
+	return InDirectory(p.Brick(), stale.Directory, func(dir string) error {
+		if id, err := GFIDIn(dir, string(stale.Base)); err != nil || id != stale.ID {
 			return err
 		}
 		from := dir + "/" + string(stale.Base)
@@ -71,21 +71,21 @@ func (p Parking) Park(stale wire.StaleName) error {
 			return err
 		}
 		if stale.Unnote {
-			if err := unix.Unlink(filepath.Join(notesOf(p.brick(), stale.Directory), string(stale.Base))); err != nil && !errors.Is(err, unix.ENOENT) {
+			if err := unix.Unlink(filepath.Join(notesOf(p.Brick(), stale.Directory), string(stale.Base))); err != nil && !errors.Is(err, unix.ENOENT) {
 				return fmt.Errorf("drop the note of %q: %w", stale.Base, err)
 			}
 		}
 		if !info.IsDir() {
-			return p.parkFile(from, stale.ID)
+			return p.ParkFile(from, stale.ID)
 		}
 		if err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), stale.ID.String()), unix.RENAME_NOREPLACE); err != nil {
 			return fmt.Errorf("park %q: %w", stale.Base, err)
 		}
-		return pointHandle(p.brick(), stale.ID, wire.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
+		return PointHandle(p.Brick(), stale.ID, wire.Name{Directory: p.id(), Base: []byte(stale.ID.String())})
 	})
 }
 
-func (p Parking) parkFile(from string, id uuid.UUID) error {
+func (p Parking) ParkFile(from string, id uuid.UUID) error {
 	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), id.String()), unix.RENAME_NOREPLACE)
 	switch {
 	case errors.Is(err, unix.EEXIST):

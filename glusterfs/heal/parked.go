@@ -29,13 +29,13 @@ func ParkingOf(brick string, volume uuid.UUID) Parking {
 	return Parking(filepath.Join(brick, parkingDir+"-"+volume.String()))
 }
 
-// isParked reports whether a name of a file is the one that it has while it is parked.
-func isParked(name wire.Name, file uuid.UUID) bool { return string(name.Base) == file.String() }
+// IsParked reports whether a name of a file is the one that it has while it is parked.
+func IsParked(name wire.Name, file uuid.UUID) bool { return string(name.Base) == file.String() }
 
-func (p Parking) brick() string { return filepath.Dir(string(p)) }
+func (p Parking) Brick() string { return filepath.Dir(string(p)) }
 
-func readDirectory(path string) ([]fs.DirEntry, error) {
-	dir, err := openDirectory(path)
+func ReadDirectory(path string) ([]fs.DirEntry, error) {
+	dir, err := OpenDirectory(path)
 	if err != nil {
 		return nil, err
 	}
@@ -43,14 +43,14 @@ func readDirectory(path string) ([]fs.DirEntry, error) {
 	return dir.ReadDir(-1)
 }
 
-// openDirectory opens no link or pipe that a client has made under the name.
-func openDirectory(path string) (*os.File, error) {
+// OpenDirectory opens no link or pipe that a client has made under the name.
+func OpenDirectory(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 }
 
 // releaseAll is release for all that is parked.
 func (p Parking) releaseAll() error {
-	entries, err := readDirectory(string(p))
+	entries, err := ReadDirectory(string(p))
 	for _, entry := range entries {
 		err = errors.Join(err, p.release(entry.Name()))
 	}
@@ -59,8 +59,8 @@ func (p Parking) releaseAll() error {
 
 // release unlinks a parked file if it has another name.
 func (p Parking) release(name string) error {
-	gfid, isEntry := parseGFID(name)
-	parked, handle := filepath.Join(string(p), name), handleOf(p.brick(), gfid)
+	gfid, isEntry := ParseGFID(name)
+	parked, handle := filepath.Join(string(p), name), handleOf(p.Brick(), gfid)
 	// Its handle is a link too.
 	var stat unix.Stat_t
 	if !isEntry || unix.Lstat(parked, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR || stat.Nlink <= 2 {
@@ -82,9 +82,9 @@ func (p Parking) release(name string) error {
 // forgetParking drops the brick's note of a parked name. One that stays does no
 // harm, because no reader takes such notes for proof.
 func forgetParking(handle, name string) {
-	attributes, _ := listAttributes(handle)
+	attributes, _ := ListAttributes(handle)
 	for _, attribute := range attributes {
-		if noted := notedNames(handle, []string{attribute}); len(noted) == 1 && string(noted[0].Base) == name {
+		if noted := NotedNames(handle, []string{attribute}); len(noted) == 1 && string(noted[0].Base) == name {
 			_ = unix.Lremovexattr(handle, attribute)
 		}
 	}
@@ -112,7 +112,7 @@ func ReadLeftovers(brick string, volume uuid.UUID) Leftovers {
 }
 
 func holdsAny(path string) bool {
-	dir, err := openDirectory(path)
+	dir, err := OpenDirectory(path)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR)
 	}

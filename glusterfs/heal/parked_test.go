@@ -16,15 +16,15 @@ import (
 func parkFirst(t *testing.T, p Parking, names ...string) (parked string) {
 	t.Helper()
 	gfid := uuid.New()
-	handle := handleOf(p.brick(), gfid)
+	handle := handleOf(p.Brick(), gfid)
 	require.NoError(t, os.MkdirAll(filepath.Dir(handle), 0o700))
 	require.NoError(t, os.WriteFile(handle, nil, 0o600))
 	for _, name := range names {
-		require.NoError(t, os.Link(handle, filepath.Join(p.brick(), name)))
+		require.NoError(t, os.Link(handle, filepath.Join(p.Brick(), name)))
 	}
 	require.NoError(t, os.MkdirAll(string(p), 0o700))
 	parked = filepath.Join(string(p), gfid.String())
-	require.NoError(t, os.Rename(filepath.Join(p.brick(), names[0]), parked))
+	require.NoError(t, os.Rename(filepath.Join(p.Brick(), names[0]), parked))
 	return parked
 }
 

@@ -47,7 +47,7 @@ func (w *ParkingWatch) Add(p Parking) error {
 	err := w.watch(w.parkings, p, string(p), unix.IN_MOVED_TO)
 	if errors.Is(err, unix.ENOENT) {
 		// It may be made before the root is watched.
-		if err = w.watch(w.roots, p, p.brick(), unix.IN_CREATE); err == nil {
+		if err = w.watch(w.roots, p, p.Brick(), unix.IN_CREATE); err == nil {
 			if err = w.watch(w.parkings, p, string(p), unix.IN_MOVED_TO); errors.Is(err, unix.ENOENT) {
 				return nil
 			}

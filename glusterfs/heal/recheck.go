@@ -21,8 +21,8 @@ const (
 	parkingDir = ".glusterfs-anonymous-inode"
 	// contestPause spaces the looks at files that blame a third brick.
 	contestPause = time.Second
-	// nameBatch is the number of files in one question to another brick.
-	nameBatch = 1000
+	// NameBatch is the number of files in one question to another brick.
+	NameBatch = 1000
 )
 
 // errContested is for a file on which a third brick has missed a change. The
@@ -33,7 +33,7 @@ var errContested = errors.New("another brick is behind on it")
 // that a heal compares all their contents. The marks are on disk when it returns
 // nil. It returns ErrUnwanted once wanted reports false.
 func BlameAll(ctx context.Context, brick string, slots []string, wanted func() bool) error {
-	backlog := enlister{brick: brick}
+	backlog := IndexWriter{Brick: brick}
 	var contested []uuid.UUID
 	visit := func(gfid uuid.UUID) error {
 		err := blameOne(&backlog, gfid, slots)
@@ -42,7 +42,7 @@ func BlameAll(ctx context.Context, brick string, slots []string, wanted func() b
 		}
 		return err
 	}
-	if err := eachHandle(brick, wanted, visit); err != nil {
+	if err := EachHandle(brick, wanted, visit); err != nil {
 		return err
 	}
 	for len(contested) > 0 {
@@ -68,7 +68,7 @@ func BlameAll(ctx context.Context, brick string, slots []string, wanted func() b
 // the slot's brick lacks, and returns how many there were. lacks picks those out
 // of a batch. It returns ErrUnwanted once wanted reports false.
 func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID) ([]uuid.UUID, error)) (found int, err error) {
-	backlog := enlister{brick: brick}
+	backlog := IndexWriter{Brick: brick}
 	var batch []uuid.UUID
 	var failure error
 	settle := func() error {
@@ -76,7 +76,7 @@ func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID
 		missing, failure = lacks(batch)
 		batch = nil
 		for _, gfid := range missing {
-			m, err := readMarks(brick, gfid)
+			m, err := ReadMarks(brick, gfid)
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			} else if err != nil {
@@ -85,18 +85,18 @@ func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID
 			if err := blameOne(&backlog, gfid, []string{slot}); err != nil && !errors.Is(err, errContested) {
 				return err
 			}
-			if len(m.blames) == 0 {
+			if len(m.Blames) == 0 {
 				found++
 			}
 		}
 		return failure
 	}
-	err = eachHandle(brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
+	err = EachHandle(brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
 		var stat unix.Stat_t
 		if unix.Lstat(handleOf(brick, gfid), &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1 {
 			batch = append(batch, gfid)
 		}
-		if len(batch) < nameBatch || failure != nil {
+		if len(batch) < NameBatch || failure != nil {
 			return nil
 		}
 		return settle()
@@ -112,13 +112,13 @@ func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID
 
 // blameOne puts a file into the backlog, as one that the slots lack. One that
 // has gone is left alone.
-func blameOne(backlog *enlister, gfid uuid.UUID, slots []string) (err error) {
+func blameOne(backlog *IndexWriter, gfid uuid.UUID, slots []string) (err error) {
 	defer func() {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	}()
-	path, kind, err := healable(backlog.brick, gfid)
+	path, kind, err := Healable(backlog.Brick, gfid)
 	if err != nil || kind == 0 {
 		return err
 	}
@@ -126,26 +126,26 @@ func blameOne(backlog *enlister, gfid uuid.UUID, slots []string) (err error) {
 	// those that suit the file.
 	isDir := kind == unix.S_IFDIR
 	counts := []bool{isDir || kind == unix.S_IFREG, true, isDir}
-	m, err := marksAt(path)
+	m, err := MarksAt(path)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(m.blames, func(slot string) bool { return !slices.Contains(slots, slot) }) {
+	if slices.ContainsFunc(m.Blames, func(slot string) bool { return !slices.Contains(slots, slot) }) {
 		// A crash may have come between that mark and its entry in the backlog.
-		return cmp.Or(backlog.add(gfid), errContested)
+		return cmp.Or(backlog.Add(gfid), errContested)
 	}
 	for _, slot := range slots {
-		if _, err := raise(path, replicaPrefix+slot, counts, 4); err != nil {
+		if _, err := RaiseCounters(path, replicaPrefix+slot, counts, 4); err != nil {
 			return fmt.Errorf("mark %s: %w", path, err)
 		}
 	}
-	return backlog.add(gfid)
+	return backlog.Add(gfid)
 }
 
-// healable returns a file's path and type. The type is 0 if no heal would take the
+// Healable returns a file's path and type. The type is 0 if no heal would take the
 // file out of a backlog again, because it has no name or is parked.
-func healable(brick string, gfid uuid.UUID) (path string, kind uint32, _ error) {
-	path, err := resolve(brick, gfid)
+func Healable(brick string, gfid uuid.UUID) (path string, kind uint32, _ error) {
+	path, err := Resolve(brick, gfid)
 	if err != nil {
 		return "", 0, err
 	}

@@ -22,34 +22,34 @@ import (
 // replica's backlog, and returns how many were not there. It changes no mark. It
 // returns ErrUnwanted once wanted reports false.
 func Relist(brick string, slots []string, wanted func() bool) (found int, err error) {
-	return relist(brick, wanted, func(m marks) bool {
-		return slices.ContainsFunc(m.blames, func(slot string) bool { return slices.Contains(slots, slot) })
+	return relist(brick, wanted, func(m Marks) bool {
+		return slices.ContainsFunc(m.Blames, func(slot string) bool { return slices.Contains(slots, slot) })
 	})
 }
 
 // Reindex is Relist for every file whose marks call for a heal, on a brick of either kind.
 func Reindex(brick string, kind state.SubvolKind, wanted func() bool) (found int, err error) {
-	return relist(brick, wanted, func(m marks) bool { return len(m.blames) > 0 || (kind == state.Disperse && m.open) })
+	return relist(brick, wanted, func(m Marks) bool { return len(m.Blames) > 0 || (kind == state.Disperse && m.Open) })
 }
 
-func relist(brick string, wanted func() bool, belongs func(marks) bool) (found int, err error) {
-	backlog := enlister{brick: brick}
-	err = eachHandle(brick, wanted, func(gfid uuid.UUID) error {
-		path, kind, err := healable(brick, gfid)
+func relist(brick string, wanted func() bool, belongs func(Marks) bool) (found int, err error) {
+	backlog := IndexWriter{Brick: brick}
+	err = EachHandle(brick, wanted, func(gfid uuid.UUID) error {
+		path, kind, err := Healable(brick, gfid)
 		if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENAMETOOLONG) {
 			return nil // No path leads to this directory, and no retry would find one.
 		} else if err != nil || kind == 0 {
 			return err
 		}
-		m, err := marksAt(path)
+		m, err := MarksAt(path)
 		if err != nil || !belongs(m) {
 			return err
 		}
-		if _, err := os.Lstat(backlog.entry(gfid)); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(backlog.EntryPath(gfid)); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		found++
-		return backlog.add(gfid)
+		return backlog.Add(gfid)
 	})
 	return found, err
 }

@@ -12,7 +12,7 @@ import (
 
 func TestRelistingFindsWhatBlamesTheSlotsAndCanBeHealed(t *testing.T) {
 	b := newBrick(t)
-	backlog := enlister{brick: b.path}
+	backlog := IndexWriter{Brick: b.path}
 	file := func(name, slot string, count uint64) uuid.UUID {
 		gfid := uuid.New()
 		path := b.identified(b.create(handleOf(b.path, gfid)), gfid)
@@ -23,7 +23,7 @@ func TestRelistingFindsWhatBlamesTheSlotsAndCanBeHealed(t *testing.T) {
 		return gfid
 	}
 	listed := file("listed", "new", 1)
-	require.NoError(t, backlog.add(listed))
+	require.NoError(t, backlog.Add(listed))
 	directory := func(gfid, parent uuid.UUID, name string) uuid.UUID {
 		require.NoError(t, os.MkdirAll(filepath.Dir(handleOf(b.path, gfid)), 0o700))
 		require.NoError(t, os.Symlink("../../"+handle(parent)+"/"+name, handleOf(b.path, gfid)))
@@ -45,7 +45,7 @@ func TestRelistingFindsWhatBlamesTheSlotsAndCanBeHealed(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, found)
 	for gfid, isListed := range want {
-		_, err := os.Lstat(backlog.entry(gfid))
+		_, err := os.Lstat(backlog.EntryPath(gfid))
 		require.Equal(t, isListed, err == nil, gfid)
 	}
 }

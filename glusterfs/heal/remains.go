@@ -18,22 +18,22 @@ import (
 )
 
 // ReadRemains stops once it has sampled this many files, or met this many.
-const remainsFiles, remainsHandles = 32, 2048
+const maxFiles, maxHandles = 32, 2048
 
 // ReadRemains adds to r the pending heals of a brick that does not run, and a
 // few of its files. It changes nothing.
 func ReadRemains(ctx context.Context, brick string, r *wire.Remains) error {
 	blames := map[string]bool{}
-	err := eachIndexed(ctx, XattropIndex(brick), func() bool { return true }, func(gfid uuid.UUID) error {
-		path, err := locate(brick, gfid)
-		var m marks
+	err := EachIndexed(ctx, XattropIndex(brick), func() bool { return true }, func(gfid uuid.UUID) error {
+		path, err := Locate(brick, gfid)
+		var m Marks
 		if err == nil {
-			m, err = marksAt(path)
+			m, err = MarksAt(path)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		for _, slot := range m.blames {
+		for _, slot := range m.Blames {
 			blames[slot] = true
 			// Unless a directory has a data count, a heal takes only the names in this list.
 			var counts [12]byte
@@ -51,8 +51,8 @@ func ReadRemains(ctx context.Context, brick string, r *wire.Remains) error {
 	r.Blames = slices.Sorted(maps.Keys(blames))
 
 	met := 0
-	wanted := func() bool { return len(r.Files) < remainsFiles && met < remainsHandles && ctx.Err() == nil }
-	err = eachHandle(brick, wanted, func(gfid uuid.UUID) error {
+	wanted := func() bool { return len(r.Files) < maxFiles && met < maxHandles && ctx.Err() == nil }
+	err = EachHandle(brick, wanted, func(gfid uuid.UUID) error {
 		met++
 		return sampleFile(handleOf(brick, gfid), gfid, r)
 	})

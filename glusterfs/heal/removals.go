@@ -12,7 +12,7 @@ import (
 
 // witness finds a brick that lacks a file altogether, though it has taken every change of
 // a directory, which another brick has not.
-func (s survey) witness(w whereabouts, dir uuid.UUID) (place int, ok bool) {
+func (s nameTable) witness(w fileNames, dir uuid.UUID) (place int, ok bool) {
 	progress := s.progress[dir]
 	for place := range progress {
 		if s.silent == 0 && !w.handled[place] && len(w.on(place)) == 0 && progress[place] == slices.Max(progress) && progress[place] > slices.Min(progress) {
@@ -24,7 +24,7 @@ func (s survey) witness(w whereabouts, dir uuid.UUID) (place int, ok bool) {
 
 // ended finds a file that a removal, or a rename onto it, has taken from some bricks,
 // so that too few fragments agree for it to be put back.
-func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
+func (s nameTable) ended(w fileNames) (name EntryRow, witness int, ok bool) {
 	alike, newest := map[[2]uint64]int{}, -1
 	for place, r := range w.records {
 		if r == nil || w.isDir || len(w.on(place)) == 0 {
@@ -32,7 +32,7 @@ func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
 		}
 		if alike[[2]uint64{r.Version, r.Size}]++; alike[[2]uint64{r.Version, r.Size}] >= s.k {
 			return name, 0, false
-		} else if r.Version < sinkBit && (newest < 0 || r.Version > w.records[newest].Version) {
+		} else if r.Version < SinkBit && (newest < 0 || r.Version > w.records[newest].Version) {
 			newest = place
 		}
 	}
@@ -44,11 +44,11 @@ func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
 	// of them all has changes that they lost, and may never have had the file.
 	var holders, all uint64
 	for place, progress := range s.progress[name.Directory] {
-		if all = max(all, progress); name.ids[place] == w.id {
+		if all = max(all, progress); name.GFIDs[place] == w.id {
 			holders = max(holders, progress)
 		}
 	}
-	if votes(name.ids, w.id) >= s.k && holders < all {
+	if votes(name.GFIDs, w.id) >= s.k && holders < all {
 		return name, 0, false
 	}
 	witness, ok = s.witness(w, name.Directory)
@@ -58,13 +58,13 @@ func (s survey) ended(w whereabouts) (name dispute, witness int, ok bool) {
 // copies lists the moves that take a name from the bricks to which a heal has copied it. One
 // that loses a brick between its lock and its lookup no longer finds the name outvoted, and
 // makes it, blank, even from a single brick that is behind.
-func (s survey) copies(w whereabouts, name dispute) (moves []wire.NameMove) {
+func (s nameTable) copies(w fileNames, name EntryRow) (moves []wire.NameMove) {
 	witness, ok := s.witness(w, name.Directory)
 	if !ok {
 		return nil
 	}
 	for place, progress := range s.progress[name.Directory] {
-		if name.ids[place] != w.id || progress < s.progress[name.Directory][witness] {
+		if name.GFIDs[place] != w.id || progress < s.progress[name.Directory][witness] {
 			continue
 		} else if r := w.records[place]; r == nil || *r != (wire.FragmentRecord{}) {
 			return nil
@@ -74,28 +74,28 @@ func (s survey) copies(w whereabouts, name dispute) (moves []wire.NameMove) {
 	return moves
 }
 
-func (s survey) removal(place int, id uuid.UUID, name dispute, witness int) wire.NameMove {
+func (s nameTable) removal(place int, id uuid.UUID, name EntryRow, witness int) wire.NameMove {
 	return wire.NameMove{Brick: s.bricks[place], ID: id, From: name.Name, Lack: s.bricks[witness : witness+1]}
 }
 
 // removals lists the moves that keep removed files removed, and takes those out of kept.
-func (s survey) removals(kept map[uuid.UUID][]dispute) (moves []wire.NameMove) {
+func (s nameTable) removals(kept map[uuid.UUID][]EntryRow) (moves []wire.NameMove) {
 	for id, w := range s.found {
 		name, witness, ok := s.ended(*w)
 		if !ok {
-			if len(kept[id]) == 1 && votes(kept[id][0].ids, id) >= s.k {
+			if len(kept[id]) == 1 && votes(kept[id][0].GFIDs, id) >= s.k {
 				moves = append(moves, s.copies(*w, kept[id][0])...)
 			}
 			continue
 		}
 		kept[id] = nil
-		if next := name.ids[witness]; s.found[next] != nil {
-			lacked := func(d dispute) bool { return d.ids[witness] != next || keyOf(d.Name) == keyOf(name.Name) }
+		if next := name.GFIDs[witness]; s.found[next] != nil {
+			lacked := func(d EntryRow) bool { return d.GFIDs[witness] != next || KeyOf(d.Name) == KeyOf(name.Name) }
 			kept[next] = append(slices.DeleteFunc(kept[next], lacked), name)
 			continue
 		}
-		for place, found := range name.ids {
-			if found == id && votes(name.ids, id) >= s.k {
+		for place, found := range name.GFIDs {
+			if found == id && votes(name.GFIDs, id) >= s.k {
 				moves = append(moves, s.removal(place, id, name, witness))
 			}
 		}

@@ -36,14 +36,14 @@ type Renames struct {
 func (r Renames) Follow(ctx context.Context, entries []wire.Entry) (moved int, failure error) {
 	entries = slices.SortedFunc(slices.Values(entries), func(a, b wire.Entry) int {
 		if a.IsDir == b.IsDir {
-			return compareIDs(a.ID, b.ID)
+			return CompareGFIDs(a.ID, b.ID)
 		} else if a.IsDir {
 			return -1
 		}
 		return 1
 	})
-	for batch := range slices.Chunk(slices.CompactFunc(entries, func(a, b wire.Entry) bool { return a.ID == b.ID }), nameBatch) {
-		n, err := r.settle(ctx, batch)
+	for batch := range slices.Chunk(slices.CompactFunc(entries, func(a, b wire.Entry) bool { return a.ID == b.ID }), NameBatch) {
+		n, err := r.followBatch(ctx, batch)
 		if moved, failure = moved+n, cmp.Or(failure, err); ctx.Err() != nil {
 			break
 		}
@@ -51,10 +51,10 @@ func (r Renames) Follow(ctx context.Context, entries []wire.Entry) (moved int, f
 	return moved, failure
 }
 
-// settle looks at some entries of the backlogs until that leads to no move.
-func (r Renames) settle(ctx context.Context, entries []wire.Entry) (moved int, _ error) {
+// followBatch looks at some entries of the backlogs until that leads to no move.
+func (r Renames) followBatch(ctx context.Context, entries []wire.Entry) (moved int, _ error) {
 	for range maxRounds {
-		s, err := r.survey(ctx, entries)
+		s, err := r.readTable(ctx, entries)
 		if err != nil {
 			return moved, err
 		}
@@ -82,23 +82,23 @@ func (r Renames) take(ctx context.Context, moves []wire.NameMove) (taken int, fa
 	return taken, cmp.Or(failure, ctx.Err())
 }
 
-// survey finds the whereabouts of some entries of the backlogs, of what the bricks
+// readTable finds the whereabouts of some entries of the backlogs, of what the bricks
 // name differently in those that are directories, and of the directories above all these.
-func (r Renames) survey(ctx context.Context, entries []wire.Entry) (survey, error) {
-	s := survey{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*whereabouts{}}
-	s.bricks = column(r.Subvol.Slots, func(slot state.Slot) state.BrickRef { return slot.BrickRef })
+func (r Renames) readTable(ctx context.Context, entries []wire.Entry) (nameTable, error) {
+	s := nameTable{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*fileNames{}}
+	s.bricks = Column(r.Subvol.Slots, func(slot state.Slot) state.BrickRef { return slot.BrickRef })
 	var due []uuid.UUID
-	names := map[uuid.UUID]*nameList{}
+	names := map[uuid.UUID]*NameList{}
 	meet := func(id uuid.UUID) {
 		if s.found[id] == nil {
-			s.found[id], names[id], due = &whereabouts{id: id}, &nameList{}, append(due, id)
+			s.found[id], names[id], due = &fileNames{id: id}, &NameList{}, append(due, id)
 		}
 	}
 	note := func(id uuid.UUID, isDir bool, name wire.Name) {
 		if id != uuid.Nil && name.Directory != uuid.Nil {
 			meet(id)
 			meet(name.Directory)
-			names[id].add(name)
+			names[id].Add(name)
 			s.found[id].isDir = s.found[id].isDir || isDir
 		}
 	}
@@ -108,17 +108,17 @@ func (r Renames) survey(ctx context.Context, entries []wire.Entry) (survey, erro
 			dirs = append(dirs, e.ID)
 		}
 	}
-	if err := r.eachDispute(ctx, dirs, func(d dispute) {
-		for _, id := range d.ids {
-			note(id, slices.Contains(d.dirs, id), d.Name)
+	if err := r.eachMismatch(ctx, dirs, func(d EntryRow) {
+		for _, id := range d.GFIDs {
+			note(id, slices.Contains(d.Dirs, id), d.Name)
 		}
 	}); err != nil {
 		return s, err
 	}
 	for len(due) > 0 {
-		batch := due[:min(len(due), nameBatch)]
+		batch := due[:min(len(due), NameBatch)]
 		due = due[len(batch):]
-		answers, err := r.askAll(ctx, wire.NameQuery{Names: batch, Records: batch})
+		answers, err := r.AskAll(ctx, wire.NameQuery{Names: batch, Records: batch})
 		if err != nil {
 			return s, err
 		}
@@ -133,16 +133,16 @@ func (r Renames) survey(ctx context.Context, entries []wire.Entry) (survey, erro
 		}
 	}
 	var all []wire.Name
-	var owners []*whereabouts
+	var owners []*fileNames
 	for id, list := range names {
-		all, owners = append(all, list.names...), append(owners, slices.Repeat([]*whereabouts{s.found[id]}, len(list.names))...)
+		all, owners = append(all, list.Names...), append(owners, slices.Repeat([]*fileNames{s.found[id]}, len(list.Names))...)
 	}
-	leads, err := r.leads(ctx, all)
+	leads, err := r.GFIDs(ctx, all)
 	if err != nil {
 		return s, err
 	}
 	for i, ids := range leads {
-		owners[i].names = append(owners[i].names, dispute{Name: all[i], ids: ids})
+		owners[i].names = append(owners[i].names, EntryRow{Name: all[i], GFIDs: ids})
 	}
 	s.progress, err = r.progress(ctx, all)
 	return s, err
@@ -155,8 +155,8 @@ func (r Renames) progress(ctx context.Context, names []wire.Name) (map[uuid.UUID
 	for _, name := range names {
 		progress[name.Directory] = make([]uint64, len(r.Subvol.Slots))
 	}
-	for batch := range slices.Chunk(slices.Collect(maps.Keys(progress)), nameBatch) {
-		answers, err := r.askAll(ctx, wire.NameQuery{Names: batch, Records: batch})
+	for batch := range slices.Chunk(slices.Collect(maps.Keys(progress)), NameBatch) {
+		answers, err := r.AskAll(ctx, wire.NameQuery{Names: batch, Records: batch})
 		if err != nil {
 			return nil, err
 		}
@@ -172,17 +172,17 @@ func (r Renames) progress(ctx context.Context, names []wire.Name) (map[uuid.UUID
 	return progress, nil
 }
 
-// eachDispute visits the names on which the bricks that have a directory differ.
-func (r Renames) eachDispute(ctx context.Context, dirs []uuid.UUID, visit func(dispute)) error {
-	digests, err := r.digests(ctx, dirs)
+// eachMismatch visits the names on which the bricks that have a directory differ.
+func (r Renames) eachMismatch(ctx context.Context, dirs []uuid.UUID, visit func(EntryRow)) error {
+	digests, err := r.Digests(ctx, dirs)
 	for i, all := range digests {
 		present := slices.DeleteFunc(slices.Clone(all), func(d wire.DirectoryDigest) bool { return !d.Present })
 		if len(slices.Compact(slices.Clone(present))) < 2 {
 			continue
 		}
-		if err := r.rows(ctx, dirs[i], all, func(rows []dispute) error {
+		if err := r.Rows(ctx, dirs[i], all, func(rows []EntryRow) error {
 			for _, d := range rows {
-				if votes(d.ids, slices.MaxFunc(d.ids, compareIDs)) < len(present) {
+				if votes(d.GFIDs, slices.MaxFunc(d.GFIDs, CompareGFIDs)) < len(present) {
 					visit(d)
 				}
 			}

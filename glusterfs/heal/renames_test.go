@@ -33,7 +33,7 @@ func (b brick) names() map[string]uuid.UUID {
 			return filepath.SkipDir
 		}
 		name, _ := filepath.Rel(b.path, path)
-		names[name], _ = idIn(filepath.Dir(path), e.Name())
+		names[name], _ = GFIDIn(filepath.Dir(path), e.Name())
 		return err
 	}))
 	return names
@@ -44,31 +44,31 @@ func (b brick) nameOf(path string) wire.Name {
 }
 
 // begin marks directories as a client does that has not reached every brick.
-func (all trees) begin(dirs ...string) {
+func begin(all trees, dirs ...string) {
 	for _, b := range all {
 		for _, dir := range dirs {
 			dirty, id := make([]byte, 16), b.names()[dir]
 			_, _ = unix.Getxattr(filepath.Join(b.path, dir), disperseDirty, dirty) // It starts at zero.
 			dirty[7]++
 			require.NoError(b.t, unix.Setxattr(filepath.Join(b.path, dir), disperseDirty, dirty, 0))
-			require.NoError(b.t, (&enlister{brick: b.path}).add(id))
+			require.NoError(b.t, (&IndexWriter{Brick: b.path}).Add(id))
 		}
 	}
 }
 
 // mv renames as a brick does, whatever has been renamed before.
-func (all trees) mv(from, to string) {
-	all.begin(filepath.Dir(from), filepath.Dir(to))
+func mv(all trees, from, to string) {
+	begin(all, filepath.Dir(from), filepath.Dir(to))
 	for _, b := range all {
 		id := b.names()[from]
-		old := site{brick: b.path, Name: b.nameOf(from)}
-		next := site{dir: filepath.Join(b.path, filepath.Dir(to)), Name: b.nameOf(to)}
+		old := dirEntry{brick: b.path, Name: b.nameOf(from)}
+		next := dirEntry{dir: filepath.Join(b.path, filepath.Dir(to)), Name: b.nameOf(to)}
 		require.NoError(b.t, errors.Join(os.Rename(filepath.Join(b.path, from), next.path()), old.noteMove(id, next, false)))
 	}
 }
 
 // follow calls Follow for all backlogs, with so many more bricks that do not answer.
-func (all trees) follow(silent int) (moved int) {
+func follow(all trees, silent int) (moved int) {
 	r := Renames{Comparison: all.comparison(nil), Silent: silent}
 	r.Subvol.Redundancy = (len(all)+silent)/3 - silent
 	r.Move = func(ctx context.Context, m wire.NameMove) error {
@@ -79,7 +79,7 @@ func (all trees) follow(silent int) (moved int) {
 	}
 	var entries []wire.Entry
 	for _, b := range all {
-		marked, _, err := markedEntries(b.t.Context(), b.path)
+		marked, _, err := MarkedEntries(b.t.Context(), b.path)
 		require.NoError(b.t, err)
 		entries = append(entries, marked...)
 	}
@@ -88,9 +88,9 @@ func (all trees) follow(silent int) (moved int) {
 	return moved
 }
 
-// paths lists those of one file on each brick.
-func (all trees) paths(id uuid.UUID) []string {
-	return column(all, func(b brick) string {
+// pathsOf lists those of one file on each brick.
+func pathsOf(all trees, id uuid.UUID) []string {
+	return Column(all, func(b brick) string {
 		names := b.names()
 		maps.DeleteFunc(names, func(_ string, found uuid.UUID) bool { return found != id })
 		return strings.Join(slices.Sorted(maps.Keys(names)), " ")
@@ -127,11 +127,11 @@ func TestALinkThatIsRemovedDuringALookStaysRemoved(t *testing.T) {
 	all := newTrees(t, 3)
 	all.touch("first")
 	for _, b := range all {
-		old, next := site{Name: b.nameOf("first")}, site{dir: b.path, Name: b.nameOf("second")}
+		old, next := dirEntry{Name: b.nameOf("first")}, dirEntry{dir: b.path, Name: b.nameOf("second")}
 		require.NoError(t, errors.Join(os.Link(b.path+"/first", next.path()), old.noteMove(idOfPath("first"), next, true)))
 	}
 	remove := func(from trees, name string) {
-		from.begin(".")
+		begin(from, ".")
 		for _, b := range from {
 			assert.NoError(t, os.Remove(filepath.Join(b.path, name)))
 		}
@@ -144,9 +144,9 @@ func TestALinkThatIsRemovedDuringALookStaysRemoved(t *testing.T) {
 		}
 		return nil
 	})}
-	s, err := r.survey(t.Context(), []wire.Entry{{ID: idOfPath("."), IsDir: true}})
+	s, err := r.readTable(t.Context(), []wire.Entry{{ID: idOfPath("."), IsDir: true}})
 	require.NoError(t, err)
-	require.Equal(t, []string{"first", "", "second"}, all.paths(idOfPath("first")))
+	require.Equal(t, []string{"first", "", "second"}, pathsOf(all, idOfPath("first")))
 	for _, m := range s.moves() {
 		require.Zero(t, m.To)
 	}
@@ -169,33 +169,33 @@ func TestABrickTakesAnySeriesOfRenamesThatItMissed(t *testing.T) {
 			paths := slices.Sorted(maps.Keys(names))
 			from, into := paths[1+random.IntN(len(paths)-1)], paths[random.IntN(len(paths))]
 			if to := filepath.Join(into, fmt.Sprint(random.IntN(3))); dirs[names[into]] && names[to] == uuid.Nil && !strings.HasPrefix(to, from+"/") {
-				all[:2].mv(from, to)
+				mv(all[:2], from, to)
 			}
 		}
 		want := all[0].names()
-		all.follow(0)
+		follow(all, 0)
 		require.Equal(t, want, all[0].names())
 		for _, id := range held {
-			paths := all.paths(id)
+			paths := pathsOf(all, id)
 			require.Equal(t, paths[0], paths[2], "seed %d", seed)
-			require.Equal(t, pathOf(all[0].path, id) == nil, pathOf(all[2].path, id) == nil)
+			require.Equal(t, PathOf(all[0].path, id) == nil, PathOf(all[2].path, id) == nil)
 			if dirs[id] {
-				require.Equal(t, pathOf(all[0].path, id), pathOf(all[2].path, id))
+				require.Equal(t, PathOf(all[0].path, id), PathOf(all[2].path, id))
 			}
 		}
-		require.Zero(t, all.follow(0))
+		require.Zero(t, follow(all, 0))
 	}
 }
 
 func TestEachBrickThatHoldsAFileGetsTheNamesThatLast(t *testing.T) {
 	link := func(some trees, to string) {
-		some.begin(filepath.Dir(to))
+		begin(some, filepath.Dir(to))
 		for _, b := range some {
 			require.NoError(t, os.Link(filepath.Join(b.path, "a/file"), filepath.Join(b.path, to)))
 		}
 	}
 	rm := func(some trees, path string) {
-		some.begin(filepath.Dir(path))
+		begin(some, filepath.Dir(path))
 		for _, b := range some {
 			require.NoError(t, os.Remove(filepath.Join(b.path, path)))
 		}
@@ -209,38 +209,38 @@ func TestEachBrickThatHoldsAFileGetsTheNamesThatLast(t *testing.T) {
 			slices.Repeat([]string{"a/file b/link"}, 3)},
 		"a missed removal": {0, func(all trees) { rm(all[:2], "a/file") },
 			[]string{"", "", "a/file"}},
-		"a rename that reached one": {0, func(all trees) { all[:1].mv("a/file", "b/new") },
+		"a rename that reached one": {0, func(all trees) { mv(all[:1], "a/file", "b/new") },
 			slices.Repeat([]string{"a/file"}, 3)},
 		"a rename that reached one, after one that missed another": {0, func(all trees) {
-			all[:2].mv("a/file", "b/x")
-			all[1:2].begin("b", "b")
-			all[:1].mv("b/x", "b/y")
+			mv(all[:2], "a/file", "b/x")
+			begin(all[1:2], "b", "b")
+			mv(all[:1], "b/x", "b/y")
 		}, slices.Repeat([]string{"b/x"}, 3)},
 		"a rename that replaced a file on one of two": {0, func(all trees) {
 			all.touch("b/target")
 			rm(all[2:], "a/file")
-			all[:2].begin("a")
-			all[1:2].mv("a/file", "b/target")
-			all[:1].begin("a", "b")
+			begin(all[:2], "a")
+			mv(all[1:2], "a/file", "b/target")
+			begin(all[:1], "a", "b")
 		}, []string{"b/target", "b/target", ""}},
 		"links that were removed on different bricks": {0, func(all trees) {
 			link(all, "a/link")
 			rm(all[:2], "a/file")
 			rm(all[1:], "a/link")
 		}, []string{"a/link", "", "a/file"}},
-		"a name that hangs on a silent brick": {1, func(all trees) { all[:1].mv("a/file", "b/new") },
+		"a name that hangs on a silent brick": {1, func(all trees) { mv(all[:1], "a/file", "b/new") },
 			[]string{"b/new", "a/file"}},
-		"a rename that half of the bricks took": {0, func(all trees) { all[:3].mv("a/file", "b/new") },
+		"a rename that half of the bricks took": {0, func(all trees) { mv(all[:3], "a/file", "b/new") },
 			slices.Repeat([]string{"b/new"}, 6)},
-		"the only name that a silent brick could carry": {1, func(all trees) { all[:3].mv("a/file", "b/new") },
+		"the only name that a silent brick could carry": {1, func(all trees) { mv(all[:3], "a/file", "b/new") },
 			slices.Repeat([]string{"b/new"}, 5)},
 	} {
 		all := newTrees(t, len(test.want))
 		all.mkdir("a", "b")
 		all.touch("a/file")
 		test.plant(all)
-		all.follow(test.silent)
-		require.Equal(t, test.want, all.paths(idOfPath("a/file")), name)
+		follow(all, test.silent)
+		require.Equal(t, test.want, pathsOf(all, idOfPath("a/file")), name)
 	}
 }
 
@@ -248,13 +248,13 @@ func TestADirectoryGetsBackTheHandleThatAFailedRenameTook(t *testing.T) {
 	all := newTrees(t, 3)
 	all.mkdir("old", "same")
 	all.touch("old/file")
-	all[:2].mv("old", "new")
-	all[:2].mv("new/file", "new/file2")
-	all[:2].begin("same")
+	mv(all[:2], "old", "new")
+	mv(all[:2], "new/file", "new/file2")
+	begin(all[:2], "same")
 	require.NoError(t, errors.Join(os.Remove(handleOf(all[2].path, idOfPath("old"))), os.Remove(handleOf(all[2].path, idOfPath("same")))))
-	all.follow(0)
+	follow(all, 0)
 	require.Equal(t, all[0].names(), all[2].names())
-	require.Equal(t, "/same", string(pathOf(all[2].path, idOfPath("same"))))
+	require.Equal(t, "/same", string(PathOf(all[2].path, idOfPath("same"))))
 }
 
 func TestAMoveIsRefusedOnceItsNamesHaveChanged(t *testing.T) {
@@ -271,11 +271,11 @@ func TestAMoveIsRefusedOnceItsNamesHaveChanged(t *testing.T) {
 	require.Equal(t, before, b.names())
 
 	// A rename that had reached only this brick has reached another since.
-	all[:1].mv("file", "new")
+	mv(all[:1], "file", "new")
 	others := []state.BrickRef{c.Subvol.Slots[1].BrickRef, c.Subvol.Slots[2].BrickRef}
 	move = wire.NameMove{ID: move.ID, From: b.nameOf("new"), To: b.nameOf("file"), Have: others}
 	require.NoError(t, StillDue(t.Context(), move, c.Ask))
-	all[1:2].mv("file", "new")
+	mv(all[1:2], "file", "new")
 	require.ErrorIs(t, StillDue(t.Context(), move, c.Ask), errChanged)
 	move.Have, move.Lack = others[1:], others[:1]
 	require.ErrorIs(t, StillDue(t.Context(), move, c.Ask), errChanged)
@@ -295,7 +295,7 @@ func TestAFileIsTakenForRemovedOnlyIfItCannotBeReadAndTheBrickThatLacksItIsNotBe
 		all := newTrees(t, 3)
 		all[1:].touch("file")
 		for _, place := range test.began {
-			all[place : place+1].begin(".")
+			begin(all[place:place+1], ".")
 		}
 		for _, b := range all[1:] {
 			require.NoError(t, os.WriteFile(filepath.Join(b.path, "file"), []byte("bytes"), 0o600))
@@ -304,13 +304,13 @@ func TestAFileIsTakenForRemovedOnlyIfItCannotBeReadAndTheBrickThatLacksItIsNotBe
 		if test.stale {
 			all[1].mark(filepath.Join(all[1].path, "file"), disperseVersion, 7)
 		}
-		all.follow(0)
+		follow(all, 0)
 		if id := idOfPath("file"); test.removed {
-			require.Equal(t, []string{"", "", ""}, all.paths(id), name)
+			require.Equal(t, []string{"", "", ""}, pathsOf(all, id), name)
 			require.FileExists(t, filepath.Join(all[1].path, AsideDir, id.String()+".removed"))
 			require.NoFileExists(t, handleOf(all[1].path, id))
 		} else {
-			require.Equal(t, []string{"", "file", "file"}, all.paths(id), name)
+			require.Equal(t, []string{"", "file", "file"}, pathsOf(all, id), name)
 		}
 	}
 }
@@ -322,7 +322,7 @@ func TestOnlyABlankCopyOfANameThatAWitnessLacksIsTakenBack(t *testing.T) {
 	for _, b := range all[1:] {
 		b.mark(filepath.Join(b.path, "written"), disperseVersion, 3)
 	}
-	all[:2].begin(".")
+	begin(all[:2], ".")
 	r := Renames{Comparison: all.comparison(nil), Move: func(_ context.Context, m wire.NameMove) error {
 		return MoveName(all[m.Brick.ID[0]].path, m, noLookUp)
 	}}

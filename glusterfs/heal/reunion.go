@@ -24,8 +24,8 @@ import (
 // A lookup then makes each name where it is missing, and moves the handle to that
 // empty copy, which hides the files. See docs/design/subvolume-renames.md.
 
-// lockPatience bounds the wait for each lock, and so that of a client whose locks cross ours.
-const lockPatience = 3 * time.Second
+// lockTimeout bounds the wait for each lock, and so that of a client whose locks cross ours.
+const lockTimeout = 3 * time.Second
 
 // ErrUnsettled says that a directory cannot be judged now, and is to be tried again.
 var ErrUnsettled = errors.New("a client or a heal is at work on the directory")
@@ -56,8 +56,8 @@ type Reunion struct {
 	Found func()
 }
 
-// sightings is a directory as each brick of each subvolume has it.
-type sightings struct {
+// views is a directory as each brick of each subvolume has it.
+type views struct {
 	dir    uuid.UUID
 	names  []wire.Name
 	bricks [][]wire.Sighting
@@ -66,7 +66,7 @@ type sightings struct {
 // Mend takes some of the directory's names. It returns the one that stays, or nil if
 // there was nothing to do, and whether files were hidden.
 func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept *wire.Name, hidden bool, _ error) {
-	before, err := r.look(ctx, dir, names)
+	before, err := r.readViews(ctx, dir, names)
 	if err != nil {
 		return nil, false, err
 	}
@@ -78,7 +78,7 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []wire.Name) (ke
 	if !wake.After(ctx, r.Pause) {
 		return nil, false, ctx.Err()
 	}
-	if again, err := r.look(ctx, dir, before.names); err != nil || !reflect.DeepEqual(again.placement(), before.placement()) {
+	if again, err := r.readViews(ctx, dir, before.names); err != nil || !reflect.DeepEqual(again.placement(), before.placement()) {
 		return nil, false, cmp.Or(err, ErrUnsettled)
 	}
 	if r.Found(); undecided != nil {
@@ -93,7 +93,7 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []wire.Name) (ke
 	if err := r.lock(ctx, before, lockers); err != nil {
 		return nil, false, err
 	}
-	now, err := r.look(ctx, dir, before.names)
+	now, err := r.readViews(ctx, dir, before.names)
 	if err != nil {
 		return nil, false, err
 	}
@@ -122,9 +122,9 @@ func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []wire.Name) (ke
 func leaveOnly(ctx context.Context, brick Locker, kept wire.Name, names []wire.Name) error {
 	for i, name := range slices.Backward(names) {
 		var err error
-		if i > 0 && !sameName(kept)(name) {
+		if i > 0 && !SameName(kept)(name) {
 			err = brick.RemoveDirectory(ctx, name)
-		} else if !sameName(kept)(name) {
+		} else if !SameName(kept)(name) {
 			err = brick.Rename(ctx, name, kept)
 		}
 		if err != nil {
@@ -166,9 +166,9 @@ func (r Reunion) eachBrick(do func(subvol, place int, slot state.Slot) error) (f
 	return failure
 }
 
-// look asks every brick, and again if a handle has a name that was not asked for.
-func (r Reunion) look(ctx context.Context, dir uuid.UUID, names []wire.Name) (sightings, error) {
-	s := sightings{dir: dir, names: slices.Clone(names)}
+// readViews asks every brick, and again if a handle has a name that was not asked for.
+func (r Reunion) readViews(ctx context.Context, dir uuid.UUID, names []wire.Name) (views, error) {
+	s := views{dir: dir, names: slices.Clone(names)}
 	for _, subvol := range r.Subvols {
 		s.bricks = append(s.bricks, make([]wire.Sighting, len(subvol.Slots)))
 	}
@@ -197,11 +197,11 @@ func (r Reunion) look(ctx context.Context, dir uuid.UUID, names []wire.Name) (si
 
 // lock takes what a client's rename would, and what a change in each directory would.
 // Like a client, it goes through the bricks in order.
-func (r Reunion) lock(ctx context.Context, s sightings, lockers map[uuid.UUID]Locker) (err error) {
+func (r Reunion) lock(ctx context.Context, s views, lockers map[uuid.UUID]Locker) (err error) {
 	inOrder := func(do func(ctx context.Context, subvol state.Subvol, slot state.Slot, port int) error) {
 		for i, subvol := range r.Subvols {
 			for j := 0; j < len(subvol.Slots) && err == nil; j++ {
-				ctx, cancel := context.WithTimeout(ctx, lockPatience)
+				ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 				err = do(ctx, subvol, subvol.Slots[j], s.bricks[i][j].Port)
 				cancel()
 			}
@@ -235,13 +235,13 @@ func compareNames(a, b wire.Name) int {
 }
 
 // placement has each brick's names for the directory.
-func (s sightings) placement() [][]wire.Name {
-	return column(slices.Concat(s.bricks...), func(b wire.Sighting) []wire.Name { return namesOn(b, s.dir, s.names) })
+func (s views) placement() [][]wire.Name {
+	return Column(slices.Concat(s.bricks...), func(b wire.Sighting) []wire.Name { return namesOn(b, s.dir, s.names) })
 }
 
 // directories lists those whose names change, in order.
-func (s sightings) directories() []uuid.UUID {
-	dirs := append(column(s.names, func(n wire.Name) uuid.UUID { return n.Directory }), s.dir)
+func (s views) directories() []uuid.UUID {
+	dirs := append(Column(s.names, func(n wire.Name) uuid.UUID { return n.Directory }), s.dir)
 	dirs = slices.AppendSeq(dirs, maps.Keys(s.hidden()))
 	slices.SortFunc(dirs, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
 	return slices.Compact(dirs)
@@ -249,7 +249,7 @@ func (s sightings) directories() []uuid.UUID {
 
 // hidden has each directory that some brick has twice, with an owner and mode from
 // before GlusterFS set them to 0.
-func (s sightings) hidden() map[uuid.UUID]wire.Access {
+func (s views) hidden() map[uuid.UUID]wire.Access {
 	all := map[uuid.UUID]wire.Access{}
 	for _, b := range slices.Concat(s.bricks...) {
 		for dir, access := range b.Hidden {
@@ -266,9 +266,9 @@ func (r Reunion) blameLacking(ctx context.Context, dirs []uuid.UUID) error {
 		if subvol.Kind != state.Replicate || len(subvol.Slots) < 2 || len(dirs) == 0 {
 			continue
 		}
-		digests, err := Comparison{Subvol: subvol, Ask: r.Ask}.digests(ctx, dirs)
+		digests, err := Comparison{Subvol: subvol, Ask: r.Ask}.Digests(ctx, dirs)
 		for i, found := range digests {
-			counts := column(found, func(d wire.DirectoryDigest) int { return d.Count })
+			counts := Column(found, func(d wire.DirectoryDigest) int { return d.Count })
 			most := slices.Max(counts)
 			for j, lacking := range subvol.Slots {
 				for k, source := range subvol.Slots {
@@ -303,8 +303,8 @@ type candidate struct {
 // choose returns the name that is to stay, or nil if there is nothing to do. A
 // rename that a client was told of has reached the first subvolume, so its name wins.
 // After one that failed, either name is right.
-func (s sightings) choose(majority func(int) int) (*wire.Name, error) {
-	candidates := column(s.names, func(n wire.Name) candidate { return candidate{name: n} })
+func (s views) choose(majority func(int) int) (*wire.Name, error) {
+	candidates := Column(s.names, func(n wire.Name) candidate { return candidate{name: n} })
 	holders, healing, hides, partial := 0, false, false, false
 	for at, subvol := range s.bricks {
 		holding := slices.DeleteFunc(slices.Clone(subvol), func(b wire.Sighting) bool { return len(namesOn(b, s.dir, s.names)) == 0 })
@@ -317,7 +317,7 @@ func (s sightings) choose(majority func(int) int) (*wire.Name, error) {
 				} else if lead == nil || *lead != uuid.Nil {
 					t.blocked, t.early = true, t.early || lead == nil
 				}
-				if b.Handle != nil && sameName(t.name)(*b.Handle) {
+				if b.Handle != nil && SameName(t.name)(*b.Handle) {
 					t.handles++
 				}
 				healing, hides = healing || b.Healing, hides || b.Hides

@@ -17,16 +17,16 @@ import (
 )
 
 func inRoot(bases ...string) []wire.Name {
-	return column(bases, func(base string) wire.Name { return wire.Name{Directory: idOfPath("."), Base: []byte(base)} })
+	return Column(bases, func(base string) wire.Name { return wire.Name{Directory: idOfPath("."), Base: []byte(base)} })
 }
 
-// sighted reads subvolumes parted by "|". Each brick lists its names for the directory,
+// parseViews reads subvolumes parted by "|". Each brick lists its names for the directory,
 // the handle's first. A capital is a name that leads elsewhere, "!" a parent that is
 // healing, "+" a hidden copy with contents, "?" no handle, and "-" nothing.
-func sighted(text string) sightings {
-	s := sightings{dir: uuid.UUID{1}, names: inRoot("a", "b", "c")}
+func parseViews(text string) views {
+	s := views{dir: uuid.UUID{1}, names: inRoot("a", "b", "c")}
 	for subvol := range strings.SplitSeq(text, "|") {
-		s.bricks = append(s.bricks, column(strings.Fields(subvol), func(has string) wire.Sighting {
+		s.bricks = append(s.bricks, Column(strings.Fields(subvol), func(has string) wire.Sighting {
 			b := wire.Sighting{Healing: strings.Contains(has, "!"), Hides: strings.Contains(has, "+")}
 			for i, name := range s.names {
 				var lead uuid.UUID
@@ -70,7 +70,7 @@ func TestTheNameThatADirectoryKeeps(t *testing.T) {
 		{"a brick has yet to get it", "b b b | a a -", "wait"},
 		{"a handle is missing", "b b b | b b ?b", "b"},
 	} {
-		kept, err := sighted(c.bricks).choose(func(n int) int { return n/2 + 1 })
+		kept, err := parseViews(c.bricks).choose(func(n int) int { return n/2 + 1 })
 		got := "nothing"
 		switch {
 		case errors.Is(err, ErrUnsettled):
@@ -85,10 +85,10 @@ func TestTheNameThatADirectoryKeeps(t *testing.T) {
 }
 
 // makeAgain does to a directory what a lookup of a name that the brick lacks does.
-func (b brick) makeAgain(path, as string, parent uuid.UUID) {
+func makeAgain(b brick, path, as string, parent uuid.UUID) {
 	require.NoError(b.t, os.Mkdir(filepath.Join(b.path, as), 0o700))
 	b.identified(filepath.Join(b.path, as), idOfPath(path))
-	require.NoError(b.t, pointHandle(b.path, idOfPath(path), wire.Name{Directory: parent, Base: []byte(filepath.Base(as))}))
+	require.NoError(b.t, PointHandle(b.path, idOfPath(path), wire.Name{Directory: parent, Base: []byte(filepath.Base(as))}))
 }
 
 func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
@@ -98,8 +98,8 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 	all.mkdir("old", "old/twice", "old/once")
 	all.touch("old/file", "old/linked", "old/remade", "old/twice/file", "old/once/file")
 	require.NoError(t, errors.Join(unix.Setxattr(at("old"), "user.tag", []byte("kept"), 0), os.Chown(at("old/twice"), 12, 34), os.Chmod(at("old/twice"), 0o751)))
-	b.makeAgain("old", "new", idOfPath("."))
-	b.makeAgain("old/twice", "new/twice", idOfPath("old"))
+	makeAgain(b, "old", "new", idOfPath("."))
+	makeAgain(b, "old/twice", "new/twice", idOfPath("old"))
 	all.touch("new/remade", "new/twice/later")
 	require.NoError(t, errors.Join(os.Link(at("old/linked"), at("new/linked")), os.Chmod(at("new/twice"), 0)))
 
@@ -117,9 +117,9 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 		"file": "old/file", "linked": "old/linked", "remade": "new/remade", "remade." + idOfPath("old/remade").String(): "old/remade",
 		"twice/file": "old/twice/file", "twice/later": "new/twice/later", "once/file": "old/once/file",
 	} {
-		assert.True(t, hasID(unix.Lgetxattr, at("new/"+path), idOfPath(was)), path)
+		assert.True(t, HasGFID(unix.Lgetxattr, at("new/"+path), idOfPath(was)), path)
 	}
-	tag, _ := attribute(at("new"), "user.tag")
+	tag, _ := Attribute(at("new"), "user.tag")
 	assert.Equal(t, "kept", string(tag))
 	access, _ := accessOf(at("new/twice"))
 	assert.Equal(t, wire.Access{UID: 12, GID: 34, Mode: 0o751}, access)
@@ -132,8 +132,8 @@ func TestOnlyDirectoriesWithSeveralNamesAreSuspects(t *testing.T) {
 	all[:1].rename("file", "other")
 	all[:1].renameDirectory("old", "new")
 	all[:1].renameDirectory("made", "again")
-	all[1].makeAgain("made", "again", idOfPath("."))
-	ask := column(all, func(b brick) func(context.Context, wire.NameQuery) (wire.NameAnswer, error) {
+	makeAgain(all[1], "made", "again", idOfPath("."))
+	ask := Column(all, func(b brick) func(context.Context, wire.NameQuery) (wire.NameAnswer, error) {
 		return func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 			return ReadNames(ctx, b.path, q)
 		}

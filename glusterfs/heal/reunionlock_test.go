@@ -25,7 +25,7 @@ func (distantLocker) LockDirectory(ctx context.Context, _ string, _ uuid.UUID) e
 
 func TestATreeThatWasMadeTwiceCanBeLocked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := sighted("b b b | ba+ ba+ ba+")
+		s := parseViews("b b b | ba+ ba+ ba+")
 		s.bricks[1][0].Hidden = map[uuid.UUID]wire.Access{}
 		for range 1500 {
 			s.bricks[1][0].Hidden[uuid.New()] = wire.Access{}

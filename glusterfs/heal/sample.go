@@ -37,17 +37,17 @@ func noteKinds(m *wire.Marks, slot string, value []byte) {
 	}
 }
 
-func compareIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
+func CompareGFIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
 
 // MarksOf returns what a brick records about a file, or nil if it has no copy.
 func MarksOf(brick string, gfid uuid.UUID) (*wire.Marks, error) {
-	m, err := readMarks(brick, gfid)
+	m, err := ReadMarks(brick, gfid)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	found, err := sample(brick, map[uuid.UUID]wire.Marks{gfid: m.kinds})
+	found, err := sample(brick, map[uuid.UUID]wire.Marks{gfid: m.Kinds})
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -57,13 +57,13 @@ func MarksOf(brick string, gfid uuid.UUID) (*wire.Marks, error) {
 // sample completes the marks of the files with the lowest ids. All replicas
 // choose alike, so their samples meet on the files that they dispute.
 func sample(brick string, blamed map[uuid.UUID]wire.Marks) ([]wire.Marks, error) {
-	ids := slices.SortedFunc(maps.Keys(blamed), compareIDs)
+	ids := slices.SortedFunc(maps.Keys(blamed), CompareGFIDs)
 	var found []wire.Marks
 	names := 0
 	for _, gfid := range ids[:min(len(ids), sampleSize)] {
 		m := blamed[gfid]
 		m.GFID = gfid
-		path, err := locate(brick, gfid)
+		path, err := Locate(brick, gfid)
 		if err == nil && len(m.Metadata) > 0 {
 			m.Attributes, err = digestAttributes(path)
 		}
@@ -86,13 +86,13 @@ func digestAttributes(path string) (uint64, error) {
 	if err := unix.Lstat(path, &stat); err != nil {
 		return 0, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	names, err := listAttributes(path)
+	names, err := ListAttributes(path)
 	if err != nil {
 		return 0, &fs.PathError{Op: "list attributes of", Path: path, Err: err}
 	}
 	slices.Sort(names)
 	text := fmt.Appendf(nil, "%o %d %d", stat.Mode, stat.Uid, stat.Gid)
-	value := make([]byte, maxAttribute)
+	value := make([]byte, MaxAttribute)
 	for _, name := range names {
 		if !strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "system.") {
 			continue

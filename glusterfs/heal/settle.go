@@ -31,15 +31,15 @@ var (
 	errLongLock = errors.New("disperse.eager-lock-timeout is so long that a client may yet record the write")
 )
 
-// doubt is why a quiet fragment that no one has open may still have a writer.
+// hiddenWriter is why a quiet fragment that no one has open may still have a writer.
 // Shards are written without being opened, and one that is cut reads as zeros. A trim
 // waits for GlusterFS's lock instead, and takes only what a writer was told had failed.
-func doubt(options map[string]string, v verdict) error {
+func hiddenWriter(options map[string]string, v verdict) error {
 	if value, set := options["features/shard.shard"]; set && value != "off" && v != trimmed {
 		return errSharded
 	}
 	if value, set := options["cluster/disperse.eager-lock-timeout"]; set {
-		if seconds, err := strconv.ParseFloat(value, 64); err != nil || seconds > quietTime.Seconds()/2 {
+		if seconds, err := strconv.ParseFloat(value, 64); err != nil || seconds > QuietTime.Seconds()/2 {
 			return errLongLock
 		}
 	}
@@ -51,19 +51,19 @@ func doubt(options map[string]string, v verdict) error {
 // where that takes no guess. It does nothing unless every brick answers.
 // The options are the volume's.
 func Settle(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
-	return settle(ctx, siblings, options, sv, ids, false)
+	return repairFiles(ctx, siblings, options, sv, ids, false)
 }
 
 // SettleSuspects is Settle for files whose holes are to be compared, whenever they were written.
 func SettleSuspects(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
-	return settle(ctx, siblings, options, sv, ids, true)
+	return repairFiles(ctx, siblings, options, sv, ids, true)
 }
 
 // Settler is Settle or SettleSuspects.
 type Settler func(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error)
 
-func settle(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool) ([]Outcome, error) {
-	fragments, err := gather(ctx, siblings, sv, ids, false)
+func repairFiles(ctx context.Context, siblings Siblings, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool) ([]Outcome, error) {
+	fragments, err := Fragments(ctx, siblings, sv, ids, false)
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +77,10 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 	// What was written past a stale brick may be on one that no record names.
 	traceable := len(sv.Rebuild.Former) > 0 && !slices.ContainsFunc(sv.Rebuild.Former, func(f state.Former) bool { return f.Stale })
 	former := sync.OnceValues(func() ([][]wire.Fragment, error) {
-		if err := doubt(options, stuck); err != nil {
+		if err := hiddenWriter(options, stuck); err != nil {
 			return nil, err
 		}
-		return gatherFormer(ctx, siblings, sv, ids)
+		return FormerFragments(ctx, siblings, sv, ids)
 	})
 	var outcomes []Outcome
 	for i, id := range ids {
@@ -89,7 +89,7 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 		still := func() bool {
 			return !slices.ContainsFunc(s.latest(), func(i int) bool { return time.Since(time.Unix(0, s.fragments[i].Written)).Abs() < stillTime })
 		}
-		if suspect || s.starved() && still() {
+		if suspect || s.outOfSpace() && still() {
 			outcome.Err = s.addExtents(ctx, siblings, sv, id)
 		}
 		v, mends := s.judge()
@@ -107,8 +107,8 @@ func settle(ctx context.Context, siblings Siblings, options map[string]string, s
 			}
 		}
 		if v != stuck {
-			if outcome.Err = doubt(options, v); outcome.Err == nil {
-				outcome.Err = mendAll(ctx, siblings, sv, id, mends)
+			if outcome.Err = hiddenWriter(options, v); outcome.Err == nil {
+				outcome.Err = applyInOrder(ctx, siblings, sv, id, mends)
 			}
 			if outcome.Err == nil {
 				outcome.How = string(v)
@@ -131,10 +131,10 @@ func (s stripes) addExtents(ctx context.Context, siblings Siblings, sv state.Sub
 	return nil
 }
 
-// mendAll changes no fragment until all have set their bytes aside, because a
+// applyInOrder changes no fragment until all have set their bytes aside, because a
 // heal may overwrite any of them from the first change on. Its first round also
 // shows that the fragments, which were read one by one, were so at one time.
-func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []wire.Mend) error {
+func applyInOrder(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UUID, mends []wire.Mend) error {
 	var prepare, record, cuts []wire.Mend
 	for i, m := range mends {
 		m.Brick, m.GFID, m.Seen.Extents = sv.Slots[i].BrickRef, id, nil
@@ -142,7 +142,7 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 		case m.Seen == wire.Fragment{} && slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Trim }):
 			continue // A trim has no part for a fragment that is behind, which a heal may be writing.
 		case !m.Seen.Present:
-		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < sinkBit:
+		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < SinkBit:
 			cuts = append(cuts, m)
 		case m.Record != m.Seen.FragmentRecord:
 			// A fragment is marked as behind before any other comes to look like it.
@@ -157,5 +157,5 @@ func mendAll(ctx context.Context, siblings Siblings, sv state.Subvol, id uuid.UU
 	}
 	// A record that outlived the others' contents would pass for one to complete.
 	slices.SortStableFunc(cuts, func(a, b wire.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
-	return mendEach(ctx, siblings, slices.Concat(prepare, record, cuts))
+	return applyEach(ctx, siblings, slices.Concat(prepare, record, cuts))
 }

@@ -43,7 +43,7 @@ func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
 		"it alone has the record":      {fragments: all{missed, unrecorded, recorded}, want: complete},
 		"an append":                    {fragments: all{fragment(1, 300, 512), fragment(2, 1100, 1024), fragment(1, 300, 1024)}, want: complete},
 		"it missed the write":          {fragments: all{unrecorded, recorded, missed}, want: stuck},
-		"a heal made it grow":          {fragments: all{missed, recorded, fragment(sinkBit, 0, 4096)}, want: stuck},
+		"a heal made it grow":          {fragments: all{missed, recorded, fragment(SinkBit, 0, 4096)}, want: stuck},
 		"its forerunner served beside": {fragments: all{missed, recorded, unrecorded}, stale: true, want: stuck},
 	} {
 		got, mends := stripes{k: 2, fragments: test.fragments, rebuilt: map[int]bool{2: true}, stale: test.stale}.judge()
@@ -108,7 +108,7 @@ func TestAKillNeverTurnsADoubtfulWriteIntoACompletedOne(t *testing.T) {
 			sv.Slots = append(sv.Slots, state.Slot{BrickRef: state.BrickRef{ID: uuid.UUID{byte(i)}}})
 		}
 		var got verdict
-		require.NoError(t, mendAll(t.Context(), stepper{fragments: s.fragments, look: func() {
+		require.NoError(t, applyInOrder(t.Context(), stepper{fragments: s.fragments, look: func() {
 			got, _ = s.judge()
 			require.Contains(t, []verdict{first, leave, stuck}, got, "%v became %v", fragments, s.fragments)
 		}}, sv, uuid.New(), mends))

@@ -24,8 +24,8 @@ func short(f wire.Fragment, k int) bool { return f.Length < stripes{k: k}.length
 // and returns how many had no mark, and the first error that it went past.
 // k is the number of data bricks.
 func MarkShort(brick string, k int, wanted func() bool) (found int, failure error) {
-	backlog := enlister{brick: brick}
-	failure = eachHandle(brick, wanted, func(gfid uuid.UUID) error {
+	backlog := IndexWriter{Brick: brick}
+	failure = EachHandle(brick, wanted, func(gfid uuid.UUID) error {
 		unmarked, err := markIfShort(&backlog, k, gfid)
 		if unmarked {
 			found++
@@ -39,19 +39,19 @@ func MarkShort(brick string, k int, wanted func() bool) (found int, failure erro
 }
 
 // markIfShort does not count a fragment that may be in the middle of a change or a heal.
-func markIfShort(backlog *enlister, k int, gfid uuid.UUID) (unmarked bool, err error) {
-	f, err := ReadFragment(backlog.brick, gfid, time.Time{})
-	if err != nil || !short(f, k) && f.Version < sinkBit {
+func markIfShort(backlog *IndexWriter, k int, gfid uuid.UUID) (unmarked bool, err error) {
+	f, err := ReadFragment(backlog.Brick, gfid, time.Time{})
+	if err != nil || !short(f, k) && f.Version < SinkBit {
 		return false, err
 	}
 	unmarked, err = markFragment(backlog, gfid)
-	return unmarked && f.Version < sinkBit, err
+	return unmarked && f.Version < SinkBit, err
 }
 
 // markFragment leaves on a fragment what a write that missed a brick leaves.
-func markFragment(backlog *enlister, gfid uuid.UUID) (unmarked bool, _ error) {
+func markFragment(backlog *IndexWriter, gfid uuid.UUID) (unmarked bool, _ error) {
 	// The counters of data and of metadata. One above 1 is no write in progress.
-	path, dirty := handleOf(backlog.brick, gfid), make([]byte, 16)
+	path, dirty := handleOf(backlog.Brick, gfid), make([]byte, 16)
 	if _, err := unix.Lgetxattr(path, disperseDirty, dirty); err != nil && !errors.Is(err, unix.ENODATA) {
 		return false, &fs.PathError{Op: "read the marks of", Path: path, Err: err}
 	}
@@ -62,5 +62,5 @@ func markFragment(backlog *enlister, gfid uuid.UUID) (unmarked bool, _ error) {
 		}
 		unmarked = true
 	}
-	return unmarked, backlog.add(gfid)
+	return unmarked, backlog.Add(gfid)
 }

@@ -26,7 +26,7 @@ func TestOnlyFragmentsThatLostBytesOrTheEndOfAHealArePutIntoTheBacklog(t *testin
 	fragment(1500, 1024)
 	fragment(1500, 2048)
 	unfinished := fragment(0, 1024)
-	b.mark(handleOf(b.path, unfinished), disperseVersion, uint64(sinkBit))
+	b.mark(handleOf(b.path, unfinished), disperseVersion, uint64(SinkBit))
 	lost := []uuid.UUID{fragment(1500, 512), fragment(1, 0), unfinished}
 
 	marked, err := MarkShort(b.path, 2, func() bool { return false })

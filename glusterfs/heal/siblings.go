@@ -19,8 +19,8 @@ type Siblings interface {
 	Mend(ctx context.Context, m wire.Mend) error
 }
 
-// formerPatience keeps the dead peer of a replaced brick from holding up other files.
-const formerPatience = 5 * time.Second
+// formerTimeout keeps the dead peer of a replaced brick from holding up other files.
+const formerTimeout = 5 * time.Second
 
 // respondent is a brick, with what errors call it.
 type respondent struct {
@@ -57,8 +57,8 @@ func describeAll(ctx context.Context, siblings Siblings, bricks []respondent, q 
 	return fragments, nil
 }
 
-// gather returns the fragments of each file, in the order of the slots.
-func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]wire.Fragment, error) {
+// Fragments returns the fragments of each file, in the order of the slots.
+func Fragments(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID, metadata bool) ([][]wire.Fragment, error) {
 	var bricks []respondent
 	for _, slot := range sv.Slots {
 		bricks = append(bricks, respondent{slot.BrickRef, slot.Name})
@@ -66,9 +66,9 @@ func gather(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.
 	return describeAll(ctx, siblings, bricks, wire.FileQuery{Metadata: metadata}, ids)
 }
 
-// gatherFormer is gather for the bricks that a subvolume's rebuild replaces.
-func gatherFormer(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([][]wire.Fragment, error) {
-	ctx, cancel := context.WithTimeout(ctx, formerPatience)
+// FormerFragments is gather for the bricks that a subvolume's rebuild replaces.
+func FormerFragments(ctx context.Context, siblings Siblings, sv state.Subvol, ids []uuid.UUID) ([][]wire.Fragment, error) {
+	ctx, cancel := context.WithTimeout(ctx, formerTimeout)
 	defer cancel()
 	var bricks []respondent
 	for _, former := range sv.Rebuild.Former {
@@ -112,7 +112,7 @@ func Longest(ctx context.Context, siblings Siblings, sv state.Subvol, own uuid.U
 	return lengths
 }
 
-func mendEach(ctx context.Context, siblings Siblings, mends []wire.Mend) error {
+func applyEach(ctx context.Context, siblings Siblings, mends []wire.Mend) error {
 	for _, m := range mends {
 		if err := siblings.Mend(ctx, m); err != nil {
 			return err

@@ -17,15 +17,15 @@ import (
 type Sightings struct {
 	mu sync.Mutex
 	// byBrick has what the last reading of each brick found. Its values never change.
-	byBrick map[string]markedFiles
+	byBrick map[string]dirtyFiles
 }
 
-type markedFiles map[uuid.UUID]sighting
+type dirtyFiles map[uuid.UUID]dirtySince
 
-// sighting says since when a file has been marked, if it was last written at a time.
-type sighting struct{ since, written time.Time }
+// dirtySince says since when a file has been marked, if it was last written at a time.
+type dirtySince struct{ since, written time.Time }
 
-func (s *Sightings) of(brick string) markedFiles {
+func (s *Sightings) of(brick string) dirtyFiles {
 	if s == nil {
 		return nil
 	}
@@ -34,14 +34,14 @@ func (s *Sightings) of(brick string) markedFiles {
 	return s.byBrick[brick]
 }
 
-func (s *Sightings) keep(brick string, found markedFiles) {
+func (s *Sightings) keep(brick string, found dirtyFiles) {
 	if s == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byBrick == nil {
-		s.byBrick = map[string]markedFiles{}
+		s.byBrick = map[string]dirtyFiles{}
 	}
 	if s.byBrick[brick] = found; len(found) == 0 {
 		delete(s.byBrick, brick)
@@ -50,12 +50,12 @@ func (s *Sightings) keep(brick string, found markedFiles) {
 
 // date sets a file's time of change back to that of its first sighting, unless it
 // was written since, and notes this sighting.
-func (t *tally) date(gfid uuid.UUID, m *marks) {
-	if t.Kind != state.Disperse || !m.open || m.failed {
+func (t *tally) date(gfid uuid.UUID, m *Marks) {
+	if t.Kind != state.Disperse || !m.Open || m.Failed {
 		return
 	}
-	if last, ok := t.before[gfid]; ok && last.written.Equal(m.written) {
-		m.changed = last.since
+	if last, ok := t.before[gfid]; ok && last.written.Equal(m.Written) {
+		m.Changed = last.since
 	}
-	t.sighted[gfid] = sighting{since: m.changed, written: m.written}
+	t.dirty[gfid] = dirtySince{since: m.Changed, written: m.Written}
 }

@@ -25,12 +25,12 @@ func (n notedName) cutShort() bool {
 	return slices.ContainsFunc(n.marks, func(m wire.EntryChanges) bool { return m.Dirty })
 }
 
-// look is what the replicas that answer have under some names.
+// replicaView is what the replicas that answer have under some names.
 //
 // A name differs because a brick missed a change, or because a change was cut short.
 // The first kind must go. The second may be done or undone, but all must agree, and
 // undoing it loses nothing.
-type look struct {
+type replicaView struct {
 	// slots has the bricks that answer, of so many replicas. quorum is more than half of those.
 	slots            []state.Slot
 	replicas, quorum int
@@ -58,7 +58,7 @@ type staleName struct {
 
 // stale picks the names to park. It takes each off the copies, since a file may lose one
 // name or another, but not both.
-func (l look) stale() map[staleKey]staleName {
+func (l replicaView) stale() map[staleKey]staleName {
 	stale := map[staleKey]staleName{}
 	park := func(n notedName, place int) {
 		// With its note, the gap that an undone change leaves would count as a removal.
@@ -96,25 +96,25 @@ func (l look) stale() map[staleKey]staleName {
 	return stale
 }
 
-func (l look) complete() bool { return len(l.slots) == l.replicas }
-func (l look) paired() bool   { return l.replicas == 2 }
+func (l replicaView) complete() bool { return len(l.slots) == l.replicas }
+func (l replicaView) paired() bool   { return l.replicas == 2 }
 
 // takers is the fewest bricks on which a change can succeed: half will do if the first is among them.
-func (l look) takers() int { return (l.replicas + 1) / 2 }
+func (l replicaView) takers() int { return (l.replicas + 1) / 2 }
 
-func (l look) blames(marks []wire.EntryChanges, accuser, accused int) bool {
+func (l replicaView) blames(marks []wire.EntryChanges, accuser, accused int) bool {
 	return slices.Contains(marks[accuser].Blames, l.slots[accused].Name)
 }
 
-func (l look) blamed(marks []wire.EntryChanges, place int) bool {
+func (l replicaView) blamed(marks []wire.EntryChanges, place int) bool {
 	return slices.ContainsFunc(marks, func(m wire.EntryChanges) bool { return slices.Contains(m.Blames, l.slots[place].Name) })
 }
 
 // outdated reports whether the brick at place has a name that others have changed since.
-func (l look) outdated(n notedName, place int, kept map[uuid.UUID]wire.Name) bool {
+func (l replicaView) outdated(n notedName, place int, kept map[uuid.UUID]wire.Name) bool {
 	id := n.ids[place]
 	if name, decided := kept[id]; decided {
-		return !sameName(name)(n.Name)
+		return !SameName(name)(n.Name)
 	}
 	return l.superseded(n, place) || (len(l.directories[id]) == 0 && l.withoutContents(n, id))
 }
@@ -122,10 +122,10 @@ func (l look) outdated(n notedName, place int, kept map[uuid.UUID]wire.Name) boo
 // superseded is overruled, but for the name that a file may be left with after a rename was
 // cut short. Notes on a brick that is behind can overrule both the old name and the new, and
 // GlusterFS deletes what is parked everywhere.
-func (l look) superseded(n notedName, place int) bool {
+func (l replicaView) superseded(n notedName, place int) bool {
 	copies := l.copies[n.ids[place]]
 	others := slices.Delete(slices.Clone(copies), place, place+1)
-	named := votes(column(others, func(c wire.EntryChanges) bool { return c.Links > 0 }), true)
+	named := votes(Column(others, func(c wire.EntryChanges) bool { return c.Links > 0 }), true)
 	halfRenamed := n.cutShort() && copies[place].Links <= 1 && slices.ContainsFunc(others, wire.EntryChanges.Held) &&
 		(named == 0 || (n.noted[place] && named < l.takers()))
 	return l.overruled(n, place) && !halfRenamed
@@ -134,7 +134,7 @@ func (l look) superseded(n notedName, place int) bool {
 // overruled reports whether the name has been changed without the brick at place. That takes
 // the others' notes: bricks can also lack a name because one missed its create and a power
 // cut took it from another, and that file must stay.
-func (l look) overruled(n notedName, place int) bool {
+func (l replicaView) overruled(n notedName, place int) bool {
 	outcomes, witnessed := map[uuid.UUID]int{}, false
 	for other, id := range n.ids {
 		if !n.noted[other] || id == n.ids[place] {
@@ -153,7 +153,7 @@ func (l look) overruled(n notedName, place int) bool {
 
 // mayHaveLost reports whether a file, or one below a directory, may have been synced at place
 // after the other brick lost or removed it. That needs no third brick, or one that does not answer.
-func (l look) mayHaveLost(n notedName, place, other int) bool {
+func (l replicaView) mayHaveLost(n notedName, place, other int) bool {
 	copies := l.copies[n.ids[place]]
 	workedAlone := l.paired() && l.blames(n.marks, place, other)
 	return len(l.slots) < 3 && !copies[other].Held() && (workedAlone || l.blames(copies, place, other))
@@ -161,7 +161,7 @@ func (l look) mayHaveLost(n notedName, place, other int) bool {
 
 // withoutContents reports whether a removal was cut short that reached the last brick
 // with the file's contents. The arbiter would bring the name back, for an empty or old file.
-func (l look) withoutContents(n notedName, file uuid.UUID) bool {
+func (l replicaView) withoutContents(n notedName, file uuid.UUID) bool {
 	arbiter := slices.IndexFunc(l.slots, func(s state.Slot) bool { return s.Arbiter })
 	copies, removed := l.copies[file], false
 	if arbiter < 0 || !l.complete() || !copies[arbiter].Held() {
@@ -178,7 +178,7 @@ func (l look) withoutContents(n notedName, file uuid.UUID) bool {
 
 // current reports whether the brick at place can have missed no change to the name that
 // a client was told is done. A brick that is being filled has lost the notes of its slot.
-func (l look) current(n notedName, place int) bool {
+func (l replicaView) current(n notedName, place int) bool {
 	witnesses := 0
 	for other, slot := range l.slots {
 		if other != place && (n.noted[other] || slot.Stage != state.StageHealed) {
@@ -190,8 +190,8 @@ func (l look) current(n notedName, place int) bool {
 
 // winner chooses among the files to which a name still leads at some places.
 // It leaves to the operator a choice that would destroy a file.
-func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
-	ids := column(places, func(place int) uuid.UUID { return n.ids[place] })
+func (l replicaView) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
+	ids := Column(places, func(place int) uuid.UUID { return n.ids[place] })
 	if !l.complete() || !n.cutShort() || len(ids) == 0 || votes(ids, ids[0]) == len(ids) {
 		return uuid.Nil, false
 	}
@@ -204,7 +204,7 @@ func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 	}
 	// What was synced was held by several bricks, or by one of two that blames the other.
 	needed := func(id uuid.UUID) bool {
-		holders := votes(column(l.copies[id], wire.EntryChanges.Held), true)
+		holders := votes(Column(l.copies[id], wire.EntryChanges.Held), true)
 		alone := l.paired() && slices.ContainsFunc(l.copies[id], func(c wire.EntryChanges) bool { return len(c.Blames) > 0 })
 		return lastName(id) && (holders >= max(2, l.takers()) || alone)
 	}
@@ -225,16 +225,16 @@ func (l look) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 }
 
 // keptNames chooses among the bricks' names for each directory, where it can.
-func (l look) keptNames() map[uuid.UUID]wire.Name {
-	known := map[nameKey]notedName{}
+func (l replicaView) keptNames() map[uuid.UUID]wire.Name {
+	known := map[NameKey]notedName{}
 	for _, n := range slices.Concat(l.disputed, l.elsewhere) {
-		known[keyOf(n.Name)] = n
+		known[KeyOf(n.Name)] = n
 	}
 	kept := map[uuid.UUID]wire.Name{}
 	for id, names := range l.directories {
 		if name, bricks := commonest(names); bricks >= l.quorum {
 			kept[id] = name
-		} else if name, decided := l.keptName(id, column(names, func(name wire.Name) notedName { return known[keyOf(name)] })); decided {
+		} else if name, decided := l.keptName(id, Column(names, func(name wire.Name) notedName { return known[KeyOf(name)] })); decided {
 			kept[id] = name
 		}
 	}
@@ -244,7 +244,7 @@ func (l look) keptNames() map[uuid.UUID]wire.Name {
 // keptName is for a directory whose name has no quorum. Of several that are not overruled,
 // it takes a current one, and by choice one that takes the place of nothing else. It must
 // choose alike whichever of their parents is being looked at.
-func (l look) keptName(id uuid.UUID, names []notedName) (_ wire.Name, decided bool) {
+func (l replicaView) keptName(id uuid.UUID, names []notedName) (_ wire.Name, decided bool) {
 	if slices.ContainsFunc(names, func(n notedName) bool { return !slices.Contains(n.ids, id) }) {
 		return wire.Name{}, false // It has been renamed meanwhile.
 	}
@@ -268,14 +268,14 @@ func (l look) keptName(id uuid.UUID, names []notedName) (_ wire.Name, decided bo
 	return current[max(alone, 0)].Name, true
 }
 
-func sameName(a wire.Name) func(wire.Name) bool {
+func SameName(a wire.Name) func(wire.Name) bool {
 	return func(b wire.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
 }
 
 // commonest returns the name that most bricks give a directory, and of equals the first.
 func commonest(names []wire.Name) (best wire.Name, most int) {
 	for _, name := range names {
-		if n := votes(column(names, sameName(name)), true); n > most {
+		if n := votes(Column(names, SameName(name)), true); n > most {
 			best, most = name, n
 		}
 	}

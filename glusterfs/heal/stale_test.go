@@ -63,9 +63,9 @@ func (r *replica) String() string {
 func isDirectoryID(id byte) bool { return id >= 'A' && id <= 'Z' }
 
 // look is of the bricks at the given places.
-func (all replicas) look(arbiter bool, places ...int) look {
-	l := look{replicas: len(all), quorum: len(all)/2 + 1, directories: map[uuid.UUID][]wire.Name{}, copies: map[uuid.UUID][]wire.EntryChanges{}}
-	bricks, bases := column(places, func(place int) *replica { return all[place] }), map[string]bool{}
+func (all replicas) look(arbiter bool, places ...int) replicaView {
+	l := replicaView{replicas: len(all), quorum: len(all)/2 + 1, directories: map[uuid.UUID][]wire.Name{}, copies: map[uuid.UUID][]wire.EntryChanges{}}
+	bricks, bases := Column(places, func(place int) *replica { return all[place] }), map[string]bool{}
 	for i, r := range bricks {
 		l.slots = append(l.slots, state.Slot{Name: fmt.Sprint(places[i]), Arbiter: arbiter && places[i] == 2})
 		maps.Copy(bases, r.noted)
@@ -73,16 +73,16 @@ func (all replicas) look(arbiter bool, places ...int) look {
 			if isDirectoryID(id) {
 				l.directories[uuid.UUID{id}] = append(l.directories[uuid.UUID{id}], wire.Name{Base: []byte(name)})
 			}
-			l.copies[uuid.UUID{id}] = column(bricks, func(r *replica) wire.EntryChanges {
+			l.copies[uuid.UUID{id}] = Column(bricks, func(r *replica) wire.EntryChanges {
 				return wire.EntryChanges{Links: votes(slices.Collect(maps.Values(r.names)), id), Parked: r.parked[id], Blames: r.missed[id]}
 			})
 		}
 	}
 	for _, base := range []string{"n", "x", "y"} {
 		n := notedName{
-			Name: wire.Name{Base: []byte(base)}, marks: column(bricks, func(r *replica) wire.EntryChanges { return r.marks }),
-			noted: column(bricks, func(r *replica) bool { return r.noted[base] }),
-			ids:   column(bricks, func(r *replica) uuid.UUID { return uuid.UUID{r.names[base]} }),
+			Name: wire.Name{Base: []byte(base)}, marks: Column(bricks, func(r *replica) wire.EntryChanges { return r.marks }),
+			noted: Column(bricks, func(r *replica) bool { return r.noted[base] }),
+			ids:   Column(bricks, func(r *replica) uuid.UUID { return uuid.UUID{r.names[base]} }),
 		}
 		switch {
 		case votes(n.ids, n.ids[0]) == len(n.ids):
@@ -181,7 +181,7 @@ func TestADirectoryKeepsNoNameInAParentThatWasRemoved(t *testing.T) {
 		marks: []wire.EntryChanges{{Links: 1}, {Links: 1, Dirty: true, Blames: []string{"0"}}},
 	}
 	x := notedName{Name: old, noted: []bool{false, false}, ids: []uuid.UUID{dir, {}}, marks: []wire.EntryChanges{{Links: 1}, {}}}
-	l := look{
+	l := replicaView{
 		slots: []state.Slot{{Name: "0"}, {Name: "1"}}, replicas: 2, quorum: 2, disputed: []notedName{y}, elsewhere: []notedName{x},
 		directories: map[uuid.UUID][]wire.Name{dir: {old, moved}}, copies: map[uuid.UUID][]wire.EntryChanges{dir: {{Links: 1}, {Links: 1}}},
 	}
@@ -237,7 +237,7 @@ func (all replicas) carryOut(c change, reached, done []int) (succeeded bool) {
 // reaches all bricks, and fail on one that leads to different files.
 func (all replicas) mayChange(c change, reached []int) bool {
 	return !slices.ContainsFunc([]string{c.from, c.to}, func(name string) bool {
-		ids := column(reached, func(place int) byte { return all[place].names[name] })
+		ids := Column(reached, func(place int) byte { return all[place].names[name] })
 		if len(reached) < len(all) {
 			ids = slices.DeleteFunc(ids, func(id byte) bool { return id == 0 })
 		}

@@ -28,7 +28,7 @@ const (
 func (s stripes) latest() (places []int) {
 	var newest uint64
 	for _, f := range s.fragments {
-		if f.Version < sinkBit {
+		if f.Version < SinkBit {
 			newest = max(newest, f.Version)
 		}
 	}
@@ -40,8 +40,8 @@ func (s stripes) latest() (places []int) {
 	return places
 }
 
-// starved reports whether one of the latest was last written on a brick that had no room.
-func (s stripes) starved() bool {
+// outOfSpace reports whether one of the latest was last written on a brick that had no room.
+func (s stripes) outOfSpace() bool {
 	return slices.ContainsFunc(s.latest(), func(i int) bool { return s.fragments[i].Starved })
 }
 
@@ -130,7 +130,7 @@ func (s stripes) trim() []wire.Mend {
 	if len(only(keepers, unchanged)) < len(keepers) && (len(starved) == 0 || !common(shapes, starved).equal(held)) {
 		return nil
 	}
-	mends, needed := s.mends(func(m *wire.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
+	mends, needed := s.repairs(func(m *wire.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
 	for i := range mends {
 		switch m := &mends[i]; {
 		case slices.Contains(keepers, i):
@@ -144,7 +144,7 @@ func (s stripes) trim() []wire.Mend {
 			slices.Equal(shapes[i].data.shared(kept.data), kept.data):
 			// The keepers had room for every write, so the rest is the zeros of an earlier heal.
 		case slices.Contains(latest, i):
-			m.Record.Version |= sinkBit
+			m.Record.Version |= SinkBit
 			// GlusterFS itself passes over one of another length.
 			needed = needed || m.Length == kept.length
 		default:
@@ -190,7 +190,7 @@ func (s stripes) sizeOf(kept shape, keepers []int) (size uint64, known bool) {
 	}
 	// The last stripe is full only if a write went beyond it.
 	passed := func(f wire.Fragment) bool {
-		return f.Version&^sinkBit == s.fragments[keepers[0]].Version && f.Length > kept.length
+		return f.Version&^SinkBit == s.fragments[keepers[0]].Version && f.Length > kept.length
 	}
 	return kept.length * uint64(s.k), kept.length%chunk == 0 && (s.lengthFor(recorded) > kept.length || s.count(passed) > 0)
 }

@@ -12,6 +12,6 @@ func TestAFragmentThatWasHealedBeforeItsSparseFileGrewIsLeftAlone(t *testing.T) 
 	const size = 2 * 5 * block
 	s := stripes{k: 2, fragments: []wire.Fragment{drawn(2, size, "x.x.x"), drawn(2, size, "x.x.x"), drawn(2, size, "xxx.x")}}
 	for i, m := range s.trim() {
-		require.Less(t, m.Record.Version, uint64(sinkBit), "fragment %d", i)
+		require.Less(t, m.Record.Version, uint64(SinkBit), "fragment %d", i)
 	}
 }

@@ -46,7 +46,7 @@ func mended(f wire.Fragment, m wire.Mend) wire.Fragment {
 
 func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
 	type all = []wire.Fragment
-	const pair, sink = 2 * block, sinkBit
+	const pair, sink = 2 * block, SinkBit
 	behind, late := drawn(1, 100, "x"), strings.Repeat("x", underWay/pair)
 	later, unread := drawn(2, 8000, "xxx"), drawn(2, 8000, "xxx")
 	later.Written, unread.Extents = int64(time.Hour), nil
@@ -113,7 +113,7 @@ func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
 				}
 				s := stripes{k: 2, fragments: slices.Clone(test.before)}
 				for i, m := range mends {
-					if i == first || m.Record.Version >= sinkBit {
+					if i == first || m.Record.Version >= SinkBit {
 						s.fragments[i] = mended(s.fragments[i], m)
 					}
 				}

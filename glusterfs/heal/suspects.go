@@ -51,7 +51,7 @@ func ReadSuspect(brick string, k int, gfid uuid.UUID) (_ Suspect, is bool, _ err
 	if err != nil || data == nil {
 		return Suspect{}, false, err
 	}
-	s := Suspect{Sink: f.Version >= sinkBit, length: max(f.Length, stripes{k: k}.lengthFor(f.Size))}
+	s := Suspect{Sink: f.Version >= SinkBit, length: max(f.Length, stripes{k: k}.lengthFor(f.Size))}
 	s.Lacks = s.length - min(s.length, extents(*data).bytes())
 	return s, s.Sink || s.Lacks > 0, nil
 }
@@ -60,7 +60,7 @@ func ReadSuspect(brick string, k int, gfid uuid.UUID) (_ Suspect, is bool, _ err
 // reads no more than ten times Limit entries.
 func IndexedChanges(ctx context.Context, brick string) (map[uuid.UUID]time.Time, error) {
 	changed, read := map[uuid.UUID]time.Time{}, 0
-	err := eachIndexed(ctx, XattropIndex(brick), func() bool { return read < 10*Limit }, func(gfid uuid.UUID) error {
+	err := EachIndexed(ctx, XattropIndex(brick), func() bool { return read < 10*Limit }, func(gfid uuid.UUID) error {
 		read++
 		if at, regular, err := changeOf(brick, gfid); err == nil && regular {
 			changed[gfid] = at
@@ -81,7 +81,7 @@ func changeOf(brick string, gfid uuid.UUID) (at time.Time, regular bool, _ error
 // ChangedSince goes through a brick like MarkShort, for the files that were written,
 // healed or marked at or after a time.
 func ChangedSince(brick string, since time.Time, wanted func() bool) (files []uuid.UUID, _ error) {
-	err := eachHandle(brick, wanted, func(gfid uuid.UUID) error {
+	err := EachHandle(brick, wanted, func(gfid uuid.UUID) error {
 		at, regular, err := changeOf(brick, gfid)
 		if regular && !at.Before(since) {
 			files = append(files, gfid)

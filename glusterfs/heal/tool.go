@@ -15,14 +15,14 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 )
 
-const toolName = "glfsheal"
+const programName = "glfsheal"
 
-// findTool looks where distributions and source builds below root put glfsheal,
+// findProgram looks where distributions and source builds below root put glfsheal,
 // whatever the architecture, and then in PATH.
-func findTool(root string) (string, error) {
+func findProgram(root string) (string, error) {
 	for _, prefix := range []string{"usr/local", "usr"} {
 		for _, dir := range []string{"libexec/glusterfs", "lib*/glusterfs", "lib/*/glusterfs", "sbin"} {
-			matches, _ := filepath.Glob(filepath.Join(root, prefix, dir, toolName)) // The patterns are valid.
+			matches, _ := filepath.Glob(filepath.Join(root, prefix, dir, programName)) // The patterns are valid.
 			for _, match := range matches {
 				if path, err := exec.LookPath(match); err == nil {
 					return path, nil
@@ -30,10 +30,10 @@ func findTool(root string) (string, error) {
 			}
 		}
 	}
-	if path, err := exec.LookPath(toolName); err == nil {
+	if path, err := exec.LookPath(programName); err == nil {
 		return path, nil
 	}
-	return "", fmt.Errorf("the program %s is missing: install GlusterFS (on Debian, the package glusterfs-server)", toolName)
+	return "", fmt.Errorf("the program %s is missing: install GlusterFS (on Debian, the package glusterfs-server)", programName)
 }
 
 // Tool asks GlusterFS's glfsheal about one volume. Each call builds a whole
@@ -48,18 +48,18 @@ type Tool struct {
 
 // run keeps the volfile in memory, since it holds the volume's login.
 func (t Tool) run(ctx context.Context, args ...string) ([]byte, error) {
-	program, err := findTool("/")
+	program, err := findProgram("/")
 	if err != nil {
 		return nil, err
 	}
 	fd, err := unix.MemfdCreate("volfile", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil, fmt.Errorf("hand %s its volfile: %w", toolName, err)
+		return nil, fmt.Errorf("hand %s its volfile: %w", programName, err)
 	}
 	file := os.NewFile(uintptr(fd), "volfile")
 	defer file.Close()
 	if _, err := file.WriteString(t.Volfile); err != nil {
-		return nil, fmt.Errorf("hand %s its volfile: %w", toolName, err)
+		return nil, fmt.Errorf("hand %s its volfile: %w", programName, err)
 	}
 	args = append(append([]string{t.Volume}, args...), "volfile-path", fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd))
 	return command.Run(ctx, program, args...)
@@ -120,13 +120,13 @@ func (t Tool) Resolve(ctx context.Context, r Resolution) error {
 			args = append(args, arg)
 		}
 	}
-	return failure(outlastHealers(ctx, func() ([]byte, error) { return t.run(ctx, args...) }))
+	return failure(retryWhileLocked(ctx, func() ([]byte, error) { return t.run(ctx, args...) }))
 }
 
-// outlastHealers repeats a resolution that could not lock a file. A self-heal
+// retryWhileLocked repeats a resolution that could not lock a file. A self-heal
 // daemon locks each file in split-brain for a moment on every crawl. glfsheal
 // does not wait for it, and words that as it does a brick that is down.
-func outlastHealers(ctx context.Context, resolve func() ([]byte, error)) ([]byte, error) {
+func retryWhileLocked(ctx context.Context, resolve func() ([]byte, error)) ([]byte, error) {
 	const tries, pause = 3, 200 * time.Millisecond
 	for try := 1; ; try++ {
 		out, err := resolve()

@@ -20,12 +20,12 @@ func TestTheToolIsFoundOnAnyLibraryPath(t *testing.T) {
 		"usr/libexec/glusterfs", "usr/local/libexec/glusterfs", "usr/sbin",
 	} {
 		root := t.TempDir()
-		_, err := findTool(root)
+		_, err := findProgram(root)
 		require.ErrorContains(t, err, "glusterfs-server")
-		want := filepath.Join(root, dir, toolName)
+		want := filepath.Join(root, dir, programName)
 		require.NoError(t, os.MkdirAll(filepath.Dir(want), 0o755))
 		require.NoError(t, os.WriteFile(want, nil, 0o755))
-		found, err := findTool(root)
+		found, err := findProgram(root)
 		require.NoError(t, err)
 		require.Equal(t, want, found)
 	}
@@ -40,7 +40,7 @@ func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
 		{locked, locked, locked},
 	} {
 		runs := 0
-		out, err := outlastHealers(t.Context(), func() ([]byte, error) {
+		out, err := retryWhileLocked(t.Context(), func() ([]byte, error) {
 			require.Less(t, runs, len(outputs), "%q", outputs)
 			runs++
 			return []byte(outputs[runs-1]), nil
@@ -52,7 +52,7 @@ func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
 }
 
 func TestTheToolsAccountDoesNotHideItsCrash(t *testing.T) {
-	out, crash := []byte("Volume heal\nfailed.\n"), &command.Error{Program: toolName, ExitCode: -1, Signal: syscall.SIGSEGV}
+	out, crash := []byte("Volume heal\nfailed.\n"), &command.Error{Program: programName, ExitCode: -1, Signal: syscall.SIGSEGV}
 	require.Equal(t, Failure("Volume heal failed"), failure(out, &command.Error{ExitCode: 1}))
 	require.Equal(t, crash, failure(nil, crash))
 	require.ErrorIs(t, failure(out, crash), Failure("Volume heal failed"))

@@ -47,11 +47,11 @@ func (t Twins) Drop(ctx context.Context) (found int, _ error) {
 	}
 	// All are noted first, since one can lie in another.
 	found, failure := t.note(ctx)
-	noted, err := directoriesIn(twinsOf(t.Parking.brick()))
+	noted, err := directoriesIn(twinsOf(t.Parking.Brick()))
 	if err != nil {
 		return found, errors.Join(failure, err)
 	}
-	directories, err := t.directories(ctx, noted)
+	directories, err := t.Directories(ctx, noted)
 	if err != nil {
 		return found, errors.Join(failure, err)
 	}
@@ -64,7 +64,7 @@ func (t Twins) Drop(ctx context.Context) (found int, _ error) {
 }
 
 func (t Twins) noteOf(id uuid.UUID) string {
-	return filepath.Join(twinsOf(t.Parking.brick()), id.String())
+	return filepath.Join(twinsOf(t.Parking.Brick()), id.String())
 }
 
 func (t Twins) note(ctx context.Context) (found int, _ error) {
@@ -72,10 +72,10 @@ func (t Twins) note(ctx context.Context) (found int, _ error) {
 	if err != nil {
 		return 0, err
 	}
-	directories, failure := t.directories(ctx, parked)
+	directories, failure := t.Directories(ctx, parked)
 	for id, names := range directories {
 		name, holders := commonest(names)
-		own, err := idOf(t.Parking.brick(), name)
+		own, err := GFIDOf(t.Parking.Brick(), name)
 		if err == nil && own == id && holders == len(t.Subvol.Slots) {
 			found, err = found+1, os.MkdirAll(t.noteOf(id), 0o700)
 		}
@@ -99,7 +99,7 @@ func (t Twins) drop(ctx context.Context, id uuid.UUID, names []wire.Name) error 
 		return err
 	}
 	if holders > 0 {
-		own, err := idOf(t.Parking.brick(), name)
+		own, err := GFIDOf(t.Parking.Brick(), name)
 		if err != nil {
 			return err
 		} else if own != id {
@@ -123,8 +123,8 @@ func (t Twins) setAside(ctx context.Context, id uuid.UUID, name wire.Name) error
 	if err := moveOnce(parked, aside); err != nil {
 		return err
 	}
-	return inDirectory(t.Parking.brick(), name.Directory, func(dir string) error {
-		if own, err := idIn(dir, string(name.Base)); err != nil || own != id {
+	return InDirectory(t.Parking.Brick(), name.Directory, func(dir string) error {
+		if own, err := GFIDIn(dir, string(name.Base)); err != nil || own != id {
 			return err
 		}
 		return moveOnce(dir+"/"+string(name.Base), filepath.Join(t.noteOf(id), namedCopy))
@@ -158,7 +158,7 @@ func (t Twins) discard(ctx context.Context, note string) error {
 	}
 	// The parked copy goes last. While it is there, the named one is known to be due.
 	for _, which := range []string{namedCopy, parkedCopy} {
-		if err := moveOnce(filepath.Join(note, which), filepath.Join(t.Parking.brick(), ".glusterfs", "landfill", uuid.NewString())); err != nil {
+		if err := moveOnce(filepath.Join(note, which), filepath.Join(t.Parking.Brick(), ".glusterfs", "landfill", uuid.NewString())); err != nil {
 			return err
 		}
 	}
@@ -166,7 +166,7 @@ func (t Twins) discard(ctx context.Context, note string) error {
 }
 
 func (t Twins) parkFiles(ctx context.Context, path string) error {
-	dir, err := openDirectory(path)
+	dir, err := OpenDirectory(path)
 	if err != nil {
 		return err
 	}
@@ -174,11 +174,11 @@ func (t Twins) parkFiles(ctx context.Context, path string) error {
 	// A tree can be deeper than a path can be long.
 	path = fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
 	var failure error
-	err = eachEntry(ctx, path, func(string) bool { return failure == nil }, func(e wire.Entry) {
+	err = EachEntry(ctx, path, func(string) bool { return failure == nil }, func(e wire.Entry) {
 		if from := path + "/" + string(e.Base); e.IsDir {
 			failure = t.parkFiles(ctx, from)
 		} else {
-			failure = t.Parking.parkFile(from, e.ID)
+			failure = t.Parking.ParkFile(from, e.ID)
 		}
 	})
 	return errors.Join(err, failure)
@@ -186,12 +186,12 @@ func (t Twins) parkFiles(ctx context.Context, path string) error {
 
 // directoriesIn lists the directories that are named by an id.
 func directoriesIn(path string) (ids []uuid.UUID, _ error) {
-	entries, err := readDirectory(path)
+	entries, err := ReadDirectory(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if id, isEntry := parseGFID(entry.Name()); isEntry && entry.IsDir() {
+		if id, isEntry := ParseGFID(entry.Name()); isEntry && entry.IsDir() {
 			ids = append(ids, id)
 		}
 	}

@@ -12,29 +12,29 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// twinned gives the first of three replicas "dir" twice, each copy with a file of its own.
-func twinned(t *testing.T) (trees, Twins) {
+// duplicated gives the first of three replicas "dir" twice, each copy with a file of its own.
+func duplicated(t *testing.T) (trees, Twins) {
 	all := newTrees(t, 3)
 	all.mkdir("dir", "dir/below")
 	all.touch("dir/below/early")
-	r := all.returning()
+	r := startingReplica(all)
 	r.Subvol.Slots = r.Subvol.Slots[1:]
 	twins := Twins{Comparison: Comparison{Subvol: r.Subvol, Ask: r.Ask}, Parking: ParkingOf(r.Brick, uuid.New()), Slot: r.Slot.Name, Blame: r.Blame}
 	require.NoError(t, os.MkdirAll(filepath.Join(r.Brick, ".glusterfs", "landfill"), 0o700))
 	require.NoError(t, twins.Parking.Park(wire.StaleName{Name: all[0].nameOf("dir"), ID: idOfPath("dir")}))
-	all[0].mkdirOverHandle("dir")
+	mkdirOverHandle(all[0], "dir")
 	all.touch("dir/late")
 	return all, twins
 }
 
-func (b brick) mkdirOverHandle(dir string) {
+func mkdirOverHandle(b brick, dir string) {
 	require.NoError(b.t, os.Remove(handleOf(b.path, idOfPath(dir))))
 	trees{b}.mkdir(dir)
 }
 
 func requireOnlyItsFilesAreLeft(t *testing.T, twins Twins) {
 	t.Helper()
-	require.NoDirExists(t, filepath.Join(twins.Parking.brick(), "dir"))
+	require.NoDirExists(t, filepath.Join(twins.Parking.Brick(), "dir"))
 	parked, err := filepath.Glob(string(twins.Parking) + "/*")
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{
@@ -44,7 +44,7 @@ func requireOnlyItsFilesAreLeft(t *testing.T, twins Twins) {
 }
 
 func TestTheFilesOfTwinsAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *testing.T) {
-	all, twins := twinned(t)
+	all, twins := duplicated(t)
 	found, err := twins.Drop(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 1, found)
@@ -58,7 +58,7 @@ func TestTheFilesOfTwinsAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *test
 	require.Equal(t, 2, blames)
 	require.True(t, holdsAny(twinsOf(all[0].path)))
 
-	all[0].mkdirOverHandle("dir")
+	mkdirOverHandle(all[0], "dir")
 	_, err = twins.Drop(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 2, blames)
@@ -67,7 +67,7 @@ func TestTheFilesOfTwinsAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *test
 }
 
 func TestADropThatWasCutShortBetweenTheCopiesIsFinished(t *testing.T) {
-	_, twins := twinned(t)
+	_, twins := duplicated(t)
 	id := idOfPath("dir")
 	require.NoError(t, os.MkdirAll(twins.noteOf(id), 0o700))
 	require.NoError(t, os.Rename(filepath.Join(string(twins.Parking), id.String()), filepath.Join(twins.noteOf(id), parkedCopy)))
@@ -78,7 +78,7 @@ func TestADropThatWasCutShortBetweenTheCopiesIsFinished(t *testing.T) {
 }
 
 func TestTwinsStayWhileOnlyAnArbiterIsWholeBesideThem(t *testing.T) {
-	all, twins := twinned(t)
+	all, twins := duplicated(t)
 	twins.Subvol.Slots = twins.Subvol.Slots[1:]
 	twins.Subvol.Slots[0].Arbiter = true
 

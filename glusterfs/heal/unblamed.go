@@ -26,63 +26,63 @@ import (
 // ErrNoRoomForBlame means that a file's attributes leave no room for a blame.
 var ErrNoRoomForBlame = errors.New("its extended attributes leave no room for the blame")
 
-// changelog is the value of a replica's dirty or blame attribute: a count for each of
+// Changelog is the value of a replica's dirty or blame attribute: a count for each of
 // data, metadata and entry changes.
-type changelog [3]uint32
+type Changelog [3]uint32
 
-const dataChanges, entryChanges = 0, 2
+const DataChanges, EntryChanges = 0, 2
 
-// changelogs is the dirty count of a file, and its blames of those slots for which
+// Changelogs is the dirty count of a file, and its blames of those slots for which
 // it has an attribute.
-type changelogs struct {
-	dirty  changelog
-	blames map[string]changelog
+type Changelogs struct {
+	Dirty  Changelog
+	Blames map[string]Changelog
 }
 
 // blamesNobody reports whether some kind of change is unfinished, with no slot blamed for that kind.
-func (c changelogs) blamesNobody() bool {
-	unfinished := c.dirty
-	for _, blame := range c.blames {
+func blamesNobody(c Changelogs) bool {
+	unfinished := c.Dirty
+	for _, blame := range c.Blames {
 		for kind, count := range blame {
 			if count > 0 {
 				unfinished[kind] = 0
 			}
 		}
 	}
-	return unfinished != changelog{}
+	return unfinished != Changelog{}
 }
 
 // blameFor returns a slot's blame, raised to cover the unfinished kinds of change.
-func (c changelogs) blameFor(slot string) changelog {
-	blame := c.blames[slot]
-	for kind, count := range c.dirty {
+func blameFor(c Changelogs, slot string) Changelog {
+	blame := c.Blames[slot]
+	for kind, count := range c.Dirty {
 		blame[kind] = max(blame[kind], min(count, 1))
 	}
-	if c.dirty[entryChanges] > 0 {
+	if c.Dirty[EntryChanges] > 0 {
 		// This has all of a directory healed, and not only the names that are noted.
-		blame[dataChanges] = max(blame[dataChanges], 1)
+		blame[DataChanges] = max(blame[DataChanges], 1)
 	}
 	return blame
 }
 
-func readChangelogs(path string, slots []string) (c changelogs, err error) {
-	if c.dirty, _, err = readChangelog(path, replicaDirty); err != nil {
+func ReadChangelogs(path string, slots []string) (c Changelogs, err error) {
+	if c.Dirty, _, err = ReadChangelog(path, replicaDirty); err != nil {
 		return c, err
 	}
-	c.blames = map[string]changelog{}
+	c.Blames = map[string]Changelog{}
 	for _, slot := range slots {
-		blame, found, err := readChangelog(path, replicaPrefix+slot)
+		blame, found, err := ReadChangelog(path, replicaPrefix+slot)
 		if err != nil {
 			return c, err
 		} else if found {
-			c.blames[slot] = blame
+			c.Blames[slot] = blame
 		}
 	}
 	return c, nil
 }
 
-func readChangelog(path, name string) (c changelog, found bool, err error) {
-	value, err := attribute(path, name)
+func ReadChangelog(path, name string) (c Changelog, found bool, err error) {
+	value, err := Attribute(path, name)
 	if err != nil || value == nil {
 		return c, false, err
 	}
@@ -90,7 +90,7 @@ func readChangelog(path, name string) (c changelog, found bool, err error) {
 	return c, true, err
 }
 
-func writeChangelog(path, name string, c changelog, flags int) error {
+func WriteChangelog(path, name string, c Changelog, flags int) error {
 	value, _ := binary.Append(nil, binary.BigEndian, c) // An array of numbers always encodes.
 	return unix.Setxattr(path, name, value, flags)
 }
@@ -119,7 +119,7 @@ func Indexed(brick string, files []uuid.UUID) ([]uuid.UUID, error) {
 
 // HasIndexed reports whether a replica's xattrop index has any entry.
 func HasIndexed(ctx context.Context, brick string) (found bool, err error) {
-	err = eachIndexed(ctx, XattropIndex(brick), func() bool { return !found }, func(uuid.UUID) error {
+	err = EachIndexed(ctx, XattropIndex(brick), func() bool { return !found }, func(uuid.UUID) error {
 		found = true
 		return nil
 	})
@@ -130,7 +130,7 @@ func HasIndexed(ctx context.Context, brick string) (found bool, err error) {
 // are in both of its indices, and the dirty one holds only unfinished changes.
 func Unblamed(ctx context.Context, brick string) ([]uuid.UUID, error) {
 	var dirty []uuid.UUID
-	err := eachIndexed(ctx, filepath.Join(indicesOf(brick), "dirty"), func() bool { return true }, func(gfid uuid.UUID) error {
+	err := EachIndexed(ctx, filepath.Join(indicesOf(brick), "dirty"), func() bool { return true }, func(gfid uuid.UUID) error {
 		dirty = append(dirty, gfid)
 		return nil
 	})
@@ -154,9 +154,9 @@ type MissedChange struct {
 // blame does not fit or, for a confirmed change, that nobody is blamed: room may have
 // come free since.
 func (m MissedChange) Record(brick string) (blamed []string, err error) {
-	err = atInode(brick, m.File, func(path string, _ unix.Stat_t) error {
-		c, err := readChangelogs(path, m.Others)
-		if err != nil || c.dirty == (changelog{}) {
+	err = AtInode(brick, m.File, func(path string, _ unix.Stat_t) error {
+		c, err := ReadChangelogs(path, m.Others)
+		if err != nil || c.Dirty == (Changelog{}) {
 			return err
 		}
 		// A heal may have ended since the index was read, and a write begun.
@@ -164,17 +164,17 @@ func (m MissedChange) Record(brick string) (blamed []string, err error) {
 			return err
 		}
 		for _, slot := range m.Missed {
-			if !m.Confirmed || !c.blamesNobody() {
-				if err := writeChangelog(path, replicaPrefix+slot, changelog{}, unix.XATTR_CREATE); !errors.Is(err, unix.ENOSPC) {
+			if !m.Confirmed || !blamesNobody(c) {
+				if err := WriteChangelog(path, replicaPrefix+slot, Changelog{}, unix.XATTR_CREATE); !errors.Is(err, unix.ENOSPC) {
 					continue
 				}
 			}
-			if err := writeMakingRoom(path, replicaPrefix+slot, c.blameFor(slot)); err != nil {
+			if err := writeMakingRoom(path, replicaPrefix+slot, blameFor(c, slot)); err != nil {
 				return err
 			}
 			blamed = append(blamed, slot)
 		}
-		if entries := int32(c.dirty[entryChanges]); entries < 0 || (entries > 0 && len(blamed) > 0) {
+		if entries := int32(c.Dirty[EntryChanges]); entries < 0 || (entries > 0 && len(blamed) > 0) {
 			return lowerDirtyEntries(path)
 		}
 		return nil
@@ -193,13 +193,13 @@ func lowerDirtyEntries(path string) error {
 	const looks, pause = 25, 2 * time.Millisecond
 	least := int32(math.MaxInt32)
 	for look := 1; ; look++ {
-		dirty, _, err := readChangelog(path, replicaDirty)
-		if least = min(least, int32(dirty[entryChanges])); err != nil || least == 0 {
+		dirty, _, err := ReadChangelog(path, replicaDirty)
+		if least = min(least, int32(dirty[EntryChanges])); err != nil || least == 0 {
 			return err
 		}
 		if look == looks {
-			dirty[entryChanges] -= uint32(least)
-			return writeChangelog(path, replicaDirty, dirty, unix.XATTR_REPLACE)
+			dirty[EntryChanges] -= uint32(least)
+			return WriteChangelog(path, replicaDirty, dirty, unix.XATTR_REPLACE)
 		}
 		time.Sleep(pause)
 	}
@@ -208,8 +208,8 @@ func lowerDirtyEntries(path string) error {
 // writeMakingRoom removes as few as it must of the attributes that GlusterFS can do
 // without: those that lead from the file's id to its names, and last its times,
 // for which clients then see the brick's own.
-func writeMakingRoom(path, name string, c changelog) error {
-	list := make([]byte, maxAttribute)
+func writeMakingRoom(path, name string, c Changelog) error {
+	list := make([]byte, MaxAttribute)
 	n, err := unix.Listxattr(path, list)
 	if err != nil {
 		return fmt.Errorf("list attributes: %w", err)
@@ -217,7 +217,7 @@ func writeMakingRoom(path, name string, c changelog) error {
 	spare := slices.DeleteFunc(strings.Split(string(list[:n]), "\x00"), func(name string) bool { return !strings.HasPrefix(name, linkPrefix) })
 	spare = append(spare, timesAttribute)
 	for {
-		if err := writeChangelog(path, name, c, 0); !errors.Is(err, unix.ENOSPC) {
+		if err := WriteChangelog(path, name, c, 0); !errors.Is(err, unix.ENOSPC) {
 			return err
 		} else if len(spare) == 0 {
 			return ErrNoRoomForBlame

@@ -24,10 +24,10 @@ func newExt4Brick(t *testing.T) brick {
 }
 
 // unfinished makes a file as a write leaves it whose blame has failed.
-func (b brick) unfinished(attributes ...string) (uuid.UUID, string) {
+func unfinished(b brick, attributes ...string) (uuid.UUID, string) {
 	gfid := uuid.New()
 	path := b.identified(b.create(handleOf(b.path, gfid)), gfid)
-	require.NoError(b.t, writeChangelog(path, replicaDirty, changelog{2, 0, 0}, 0))
+	require.NoError(b.t, WriteChangelog(path, replicaDirty, Changelog{2, 0, 0}, 0))
 	for _, name := range attributes {
 		require.NoError(b.t, unix.Setxattr(path, name, make([]byte, 50), 0))
 	}
@@ -36,7 +36,7 @@ func (b brick) unfinished(attributes ...string) (uuid.UUID, string) {
 	return gfid, path
 }
 
-func (b brick) fill(path string) {
+func fill(b brick, path string) {
 	for i := 0; ; i++ {
 		err := unix.Setxattr(path, fmt.Sprint("user.", i), []byte("x"), 0)
 		if errors.Is(err, unix.ENOSPC) {
@@ -46,17 +46,17 @@ func (b brick) fill(path string) {
 	}
 }
 
-func (b brick) changelogs(path string) map[string]changelog {
-	c, err := readChangelogs(path, []string{"b", "c"})
+func blameCounts(b brick, path string) map[string]Changelog {
+	c, err := ReadChangelogs(path, []string{"b", "c"})
 	require.NoError(b.t, err)
-	return c.blames
+	return c.Blames
 }
 
 func TestABlameTakesTheRoomOfAsFewOfGlusterFSsAttributesAsItMust(t *testing.T) {
 	b := newExt4Brick(t)
-	gfid, path := b.unfinished(timesAttribute, linkPrefix+"1", linkPrefix+"2")
-	b.fill(path)
-	before, err := listAttributes(path)
+	gfid, path := unfinished(b, timesAttribute, linkPrefix+"1", linkPrefix+"2")
+	fill(b, path)
+	before, err := ListAttributes(path)
 	require.NoError(t, err)
 
 	files, err := Unblamed(t.Context(), b.path)
@@ -65,8 +65,8 @@ func TestABlameTakesTheRoomOfAsFewOfGlusterFSsAttributesAsItMust(t *testing.T) {
 	blamed, err := MissedChange{File: gfid, Others: []string{"b", "c"}, Missed: []string{"c"}}.Record(b.path)
 	require.NoError(t, err)
 	require.Equal(t, []string{"c"}, blamed)
-	require.Equal(t, map[string]changelog{"c": {1, 0, 0}}, b.changelogs(path))
-	after, err := listAttributes(path)
+	require.Equal(t, map[string]Changelog{"c": {1, 0, 0}}, blameCounts(b, path))
+	after, err := ListAttributes(path)
 	require.NoError(t, err)
 	require.Len(t, after, len(before))
 	require.Contains(t, after, timesAttribute)
@@ -74,22 +74,22 @@ func TestABlameTakesTheRoomOfAsFewOfGlusterFSsAttributesAsItMust(t *testing.T) {
 
 func TestAUsersAttributesNeverGiveWayToABlame(t *testing.T) {
 	b := newExt4Brick(t)
-	gfid, path := b.unfinished()
-	b.fill(path)
-	before, err := listAttributes(path)
+	gfid, path := unfinished(b)
+	fill(b, path)
+	before, err := ListAttributes(path)
 	require.NoError(t, err)
 
 	_, err = MissedChange{File: gfid, Others: []string{"b", "c"}, Missed: []string{"c"}, Confirmed: true}.Record(b.path)
 	require.ErrorIs(t, err, ErrNoRoomForBlame)
-	after, err := listAttributes(path)
+	after, err := ListAttributes(path)
 	require.NoError(t, err)
 	require.Equal(t, before, after)
 }
 
 func TestWithRoomOnlyAConfirmedChangeThatBlamesNobodyIsRecorded(t *testing.T) {
 	b := newExt4Brick(t)
-	gfid, path := b.unfinished()
-	require.NoError(t, writeChangelog(path, replicaPrefix+"c", changelog{0, 3, 0}, 0))
+	gfid, path := unfinished(b)
+	require.NoError(t, WriteChangelog(path, replicaPrefix+"c", Changelog{0, 3, 0}, 0))
 	change := MissedChange{File: gfid, Others: []string{"b", "c"}, Missed: []string{"c"}}
 	requireBlamed := func(want ...string) {
 		t.Helper()
@@ -101,7 +101,7 @@ func TestWithRoomOnlyAConfirmedChangeThatBlamesNobodyIsRecorded(t *testing.T) {
 	requireBlamed()
 	change.Confirmed = true
 	requireBlamed("c")
-	require.Equal(t, map[string]changelog{"c": {1, 3, 0}}, b.changelogs(path))
+	require.Equal(t, map[string]Changelog{"c": {1, 3, 0}}, blameCounts(b, path))
 	change.Missed = []string{"b"}
 	requireBlamed()
 }
@@ -114,11 +114,11 @@ func TestADirectoryThatGetsItsBlameIsNoLongerDirty(t *testing.T) {
 	change := MissedChange{File: root, Others: []string{"b", "c"}, Missed: []string{"c"}, Confirmed: true}
 	// The second is what a change leaves that was under way during the first.
 	for _, count := range []int32{2, -1} {
-		require.NoError(t, writeChangelog(b.path, replicaDirty, changelog{entryChanges: uint32(count)}, 0))
+		require.NoError(t, WriteChangelog(b.path, replicaDirty, Changelog{EntryChanges: uint32(count)}, 0))
 		_, err := change.Record(b.path)
 		require.NoError(t, err)
-		c, err := readChangelogs(b.path, change.Others)
+		c, err := ReadChangelogs(b.path, change.Others)
 		require.NoError(t, err)
-		require.Equal(t, changelogs{blames: map[string]changelog{"c": {1, 0, 1}}}, c)
+		require.Equal(t, Changelogs{Blames: map[string]Changelog{"c": {1, 0, 1}}}, c)
 	}
 }

@@ -28,7 +28,7 @@ type copies struct {
 
 // withCopies calls use with paths that stay valid whatever clients rename above them.
 func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
-	names, err := namesOf(brick, q.Directory)
+	names, err := NamesOf(brick, q.Directory)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 		var lead *uuid.UUID
 		var path string
 		parent := -1
-		if err := inDirectory(brick, name.Directory, func(dir string) (err error) {
+		if err := InDirectory(brick, name.Directory, func(dir string) (err error) {
 			parent, err = unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
 			return err
 		}); err != nil {
@@ -48,7 +48,7 @@ func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 		} else if parent >= 0 {
 			defer func() { _ = unix.Close(parent) }()
 			dir := fmt.Sprint("/proc/self/fd/", parent)
-			id, err := idIn(dir, string(name.Base))
+			id, err := GFIDIn(dir, string(name.Base))
 			if err != nil {
 				return err
 			}
@@ -61,7 +61,7 @@ func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 		if info, err := os.Lstat(path); err != nil || !info.IsDir() || name.Directory == q.Directory {
 			return errors.Join(fmt.Errorf("%q is no name of a directory", name.Base), err)
 		}
-		if c.Handle != nil && sameName(name)(*c.Handle) {
+		if c.Handle != nil && SameName(name)(*c.Handle) {
 			c.paths = slices.Insert(c.paths, 0, path)
 		} else {
 			c.paths = append(c.paths, path)
@@ -72,11 +72,11 @@ func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 
 // Sight answers a query from the brick's directories. It leaves out the port.
 func (p Parking) Sight(q wire.SightQuery) (s wire.Sighting, _ error) {
-	err := withCopies(p.brick(), q, func(c copies) error {
+	err := withCopies(p.Brick(), q, func(c copies) error {
 		if _, err := os.Lstat(filepath.Join(string(p), q.Directory.String())); err == nil {
 			return fmt.Errorf("a heal has parked it: %w", ErrUnsettled)
 		}
-		indexed, err := Indexed(p.brick(), column(q.Names, func(n wire.Name) uuid.UUID { return n.Directory }))
+		indexed, err := Indexed(p.Brick(), Column(q.Names, func(n wire.Name) uuid.UUID { return n.Directory }))
 		s = c.Sighting
 		s.Healing, s.Hidden = len(indexed) > 0, map[uuid.UUID]wire.Access{}
 		for i := 1; i < len(c.paths) && err == nil; i++ {
@@ -105,8 +105,8 @@ func noteHidden(s *wire.Sighting, id uuid.UUID, hidden, shown string) (err error
 
 // sameEntry returns where a name leads in hidden, and whether it does so in shown.
 func sameEntry(hidden, shown, base string) (id uuid.UUID, same bool, _ error) {
-	id, err := idIn(hidden, base)
-	other, otherErr := idIn(shown, base)
+	id, err := GFIDIn(hidden, base)
+	other, otherErr := GFIDIn(shown, base)
 	return id, id == other && id != uuid.Nil, errors.Join(err, otherErr)
 }
 
@@ -124,16 +124,16 @@ func Unhide(brick string, u wire.Unhiding) error {
 		case len(c.paths) == 0:
 			return nil
 		case c.Handle == nil:
-			if err := pointHandle(brick, u.Directory, namesOn(c.Sighting, u.Directory, u.Names)[0]); err != nil {
+			if err := PointHandle(brick, u.Directory, namesOn(c.Sighting, u.Directory, u.Names)[0]); err != nil {
 				return err
 			}
-		case !hasName(u.Names, *c.Handle):
+		case !HasName(u.Names, *c.Handle):
 			return fmt.Errorf("it has been renamed: %w", ErrUnsettled)
 		}
 		err := restoreAccess(brick, u.Access)
 		// Clients may be at work in the copy that they reach, so that one stays.
 		for i := 1; i < len(c.paths) && err == nil; i++ {
-			err = absorb(brick, u.Directory, c.paths[i], c.paths[0])
+			err = mergeInto(brick, u.Directory, c.paths[i], c.paths[0])
 		}
 		return err
 	})
@@ -143,7 +143,7 @@ func Unhide(brick string, u wire.Unhiding) error {
 // reach. See layout.MarkAttribute.
 func restoreAccess(brick string, access map[uuid.UUID]wire.Access) (err error) {
 	for id, to := range access {
-		err = errors.Join(err, inDirectory(brick, id, func(path string) error {
+		err = errors.Join(err, InDirectory(brick, id, func(path string) error {
 			// The owner is set first, so a mode of 0 also shows a call that was cut short.
 			if now, err := accessOf(path); err != nil || (now != wire.Access{} && now != wire.Access{UID: to.UID, GID: to.GID}) {
 				return err
@@ -157,26 +157,26 @@ func restoreAccess(brick string, access map[uuid.UUID]wire.Access) (err error) {
 	return err
 }
 
-// absorb moves all that one copy of a directory holds into the other.
-func absorb(brick string, dir uuid.UUID, hidden, shown string) error {
+// mergeInto moves all that one copy of a directory holds into the other.
+func mergeInto(brick string, dir uuid.UUID, hidden, shown string) error {
 	entries, err := os.ReadDir(hidden)
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
-		if err := absorbEntry(brick, dir, hidden, shown, e); err != nil {
+		if err := mergeEntry(brick, dir, hidden, shown, e); err != nil {
 			return fmt.Errorf("bring back %q: %w", e.Name(), err)
 		}
 		crash.Point("brought back a hidden name")
 	}
 	// Only now, since a blame makes this brick the source of a heal.
-	if err := absorbAttributes(brick, dir, hidden, shown); err != nil {
+	if err := mergeAttributes(brick, dir, hidden, shown); err != nil {
 		return fmt.Errorf("carry over the attributes of directory %s: %w", dir, err)
 	}
 	return nil
 }
 
-func absorbEntry(brick string, dir uuid.UUID, hidden, shown string, e fs.DirEntry) error {
+func mergeEntry(brick string, dir uuid.UUID, hidden, shown string, e fs.DirEntry) error {
 	from := hidden + "/" + e.Name()
 	move := func(base string) error {
 		return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, shown+"/"+base, unix.RENAME_NOREPLACE)
@@ -189,7 +189,7 @@ func absorbEntry(brick string, dir uuid.UUID, hidden, shown string, e fs.DirEntr
 	case err != nil:
 		return err
 	case same && e.IsDir():
-		if err := absorb(brick, id, from, shown+"/"+e.Name()); err != nil {
+		if err := mergeInto(brick, id, from, shown+"/"+e.Name()); err != nil {
 			return err
 		}
 		return unix.Rmdir(from)
@@ -199,7 +199,7 @@ func absorbEntry(brick string, dir uuid.UUID, hidden, shown string, e fs.DirEntr
 	// A client has made the name anew.
 	base := nameBeside(e.Name(), id)
 	if e.IsDir() && id != uuid.Nil {
-		if err := pointHandle(brick, id, wire.Name{Directory: dir, Base: []byte(base)}); err != nil {
+		if err := PointHandle(brick, id, wire.Name{Directory: dir, Base: []byte(base)}); err != nil {
 			return err
 		}
 	}
@@ -222,10 +222,10 @@ func nameBeside(base string, id uuid.UUID) string {
 	return base[:min(len(base), unix.NAME_MAX-len(suffix))] + suffix
 }
 
-// absorbAttributes gives shown those that it lacks, and the blames of hidden.
+// mergeAttributes gives shown those that it lacks, and the blames of hidden.
 // Dispersed bricks are compared afterwards instead.
-func absorbAttributes(brick string, dir uuid.UUID, hidden, shown string) error {
-	names, err := listAttributes(hidden)
+func mergeAttributes(brick string, dir uuid.UUID, hidden, shown string) error {
+	names, err := ListAttributes(hidden)
 	if err != nil {
 		return err
 	}
@@ -233,7 +233,7 @@ func absorbAttributes(brick string, dir uuid.UUID, hidden, shown string) error {
 		if name == "" || name == "trusted.afr.dirty" || strings.HasPrefix(name, "trusted.ec.") {
 			continue
 		}
-		value, err := attribute(hidden, name)
+		value, err := Attribute(hidden, name)
 		slot, blames := strings.CutPrefix(name, replicaPrefix)
 		switch {
 		case err != nil:

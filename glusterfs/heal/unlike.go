@@ -21,10 +21,10 @@ import (
 // differs is marked. GlusterFS then makes or removes names, under its own locks.
 
 const (
-	// directoryBatch is the number of directories in one question to a brick.
-	directoryBatch = 100
-	// partSize is about the most names that are held at a time.
-	partSize = 20_000
+	// DirectoryBatch is the number of directories in one question to a brick.
+	DirectoryBatch = 100
+	// PartSize is about the most names that are held at a time.
+	PartSize = 20_000
 )
 
 // Comparison holds the directories of a disperse brick against the other bricks'.
@@ -42,26 +42,26 @@ type Comparison struct {
 // miss a change during the walk. It marks none if their heal would destroy a file.
 // It returns ErrUnwanted once wanted reports false.
 func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (map[uuid.UUID]bool, error) {
-	if answers, err := c.askAll(ctx, wire.NameQuery{Healing: true}); err != nil {
+	if answers, err := c.AskAll(ctx, wire.NameQuery{Healing: true}); err != nil {
 		return nil, err
 	} else if slices.ContainsFunc(answers, func(a wire.NameAnswer) bool { return a.Healing }) {
 		return nil, errors.New("a brick still has directories to heal")
 	}
-	s := sifting{Comparison: c, foreign: map[uuid.UUID]bool{}, partial: map[uuid.UUID]bool{}, unlike: map[uuid.UUID]bool{}}
+	s := entryScan{Comparison: c, foreign: map[uuid.UUID]bool{}, partial: map[uuid.UUID]bool{}, unlike: map[uuid.UUID]bool{}}
 	var failure error
-	err := eachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
-		if isDir, err := isDirectoryHandle(c.Brick, gfid); err != nil || failure != nil {
+	err := EachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
+		if isDir, err := IsDirectoryHandle(c.Brick, gfid); err != nil || failure != nil {
 			return err
 		} else if isDir {
-			if s.due = append(s.due, gfid); len(s.due) >= directoryBatch {
-				failure = s.sift(ctx)
+			if s.due = append(s.due, gfid); len(s.due) >= DirectoryBatch {
+				failure = s.scanBatch(ctx)
 			}
 		}
 		return nil
 	})
 	for err = cmp.Or(failure, err); err == nil && len(s.due)+len(s.suspects) > 0; {
 		if len(s.due) > 0 {
-			err = s.sift(ctx)
+			err = s.scanBatch(ctx)
 		} else {
 			err = s.confirm(ctx)
 		}
@@ -70,17 +70,17 @@ func (c Comparison) MarkUnlike(ctx context.Context, wanted func() bool) (map[uui
 		return nil, err
 	}
 	// Only now: the heal of one directory can take the files of another.
-	backlog := enlister{brick: c.Brick}
+	backlog := IndexWriter{Brick: c.Brick}
 	marked := map[uuid.UUID]bool{}
 	for gfid := range s.unlike {
-		was, markErr := markDirectory(&backlog, gfid)
+		was, markErr := MarkDirectory(&backlog, gfid)
 		marked[gfid], err = was, errors.Join(err, markErr)
 	}
 	return marked, err
 }
 
-// askAll returns the answers in the order of the slots.
-func (c Comparison) askAll(ctx context.Context, q wire.NameQuery) (answers []wire.NameAnswer, _ error) {
+// AskAll returns the answers in the order of the slots.
+func (c Comparison) AskAll(ctx context.Context, q wire.NameQuery) (answers []wire.NameAnswer, _ error) {
 	for _, slot := range c.Subvol.Slots {
 		q.Brick = slot.BrickRef
 		a, err := c.Ask(ctx, q)
@@ -95,49 +95,49 @@ func (c Comparison) askAll(ctx context.Context, q wire.NameQuery) (answers []wir
 	return answers, nil
 }
 
-// rows visits the names of a directory, a part at a time.
-func (c Comparison) rows(ctx context.Context, dir uuid.UUID, digests []wire.DirectoryDigest, visit func([]dispute) error) error {
+// Rows visits the names of a directory, a part at a time.
+func (c Comparison) Rows(ctx context.Context, dir uuid.UUID, digests []wire.DirectoryDigest, visit func([]EntryRow) error) error {
 	parts := partsFor(digests)
 	for part := range parts {
-		answers, err := c.askAll(ctx, wire.NameQuery{Entries: wire.DirectoryPart{Directory: dir, Part: part, Of: parts}})
+		answers, err := c.AskAll(ctx, wire.NameQuery{Entries: wire.DirectoryPart{Directory: dir, Part: part, Of: parts}})
 		if err != nil {
 			return err
 		}
-		if err := visit(tabulate(dir, column(answers, func(a wire.NameAnswer) []wire.Entry { return a.Entries }))); err != nil {
+		if err := visit(tabulate(dir, Column(answers, func(a wire.NameAnswer) []wire.Entry { return a.Entries }))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// digests returns those of each directory on each brick.
-func (c Comparison) digests(ctx context.Context, dirs []uuid.UUID) (found [][]wire.DirectoryDigest, _ error) {
-	answers, err := c.askAll(ctx, wire.NameQuery{Digests: dirs})
+// Digests returns those of each directory on each brick.
+func (c Comparison) Digests(ctx context.Context, dirs []uuid.UUID) (found [][]wire.DirectoryDigest, _ error) {
+	answers, err := c.AskAll(ctx, wire.NameQuery{Digests: dirs})
 	if err != nil {
 		return nil, err
 	}
 	for i := range dirs {
-		found = append(found, column(answers, func(a wire.NameAnswer) wire.DirectoryDigest { return a.Digests[i] }))
+		found = append(found, Column(answers, func(a wire.NameAnswer) wire.DirectoryDigest { return a.Digests[i] }))
 	}
 	return found, nil
 }
 
-// leads returns where each name leads on each brick.
-func (c Comparison) leads(ctx context.Context, names []wire.Name) (found [][]uuid.UUID, _ error) {
-	for batch := range slices.Chunk(names, nameBatch) {
-		answers, err := c.askAll(ctx, wire.NameQuery{IDs: batch})
+// GFIDs returns where each name leads on each brick.
+func (c Comparison) GFIDs(ctx context.Context, names []wire.Name) (found [][]uuid.UUID, _ error) {
+	for batch := range slices.Chunk(names, NameBatch) {
+		answers, err := c.AskAll(ctx, wire.NameQuery{IDs: batch})
 		if err != nil {
 			return nil, err
 		}
 		for i := range batch {
-			found = append(found, column(answers, func(a wire.NameAnswer) uuid.UUID { return a.IDs[i] }))
+			found = append(found, Column(answers, func(a wire.NameAnswer) uuid.UUID { return a.IDs[i] }))
 		}
 	}
 	return found, nil
 }
 
-// sifting is the state of one walk.
-type sifting struct {
+// entryScan is the state of one walk.
+type entryScan struct {
 	Comparison
 	// due has the directories that are yet to be compared.
 	due []uuid.UUID
@@ -145,18 +145,18 @@ type sifting struct {
 	foreign map[uuid.UUID]bool
 	// suspects differed at one look. The bricks are read one by one, so a change
 	// that is under way does that too.
-	suspects []dispute
+	suspects []EntryRow
 	// partial has the directories that some brick lacks. The heal of the parent marks them.
 	partial map[uuid.UUID]bool
 	unlike  map[uuid.UUID]bool
 }
 
-// sift adds to the suspects from some of the directories that are due.
-func (s *sifting) sift(ctx context.Context) error {
-	n := min(len(s.due), directoryBatch)
+// scanBatch adds to the suspects from some of the directories that are due.
+func (s *entryScan) scanBatch(ctx context.Context) error {
+	n := min(len(s.due), DirectoryBatch)
 	dirs := s.due[:n]
 	s.due = s.due[n:]
-	digests, err := s.digests(ctx, dirs)
+	digests, err := s.Digests(ctx, dirs)
 	if err != nil {
 		return err
 	}
@@ -165,8 +165,8 @@ func (s *sifting) sift(ctx context.Context) error {
 			continue
 		}
 		s.partial[dir] = slices.Contains(digests[i], wire.DirectoryDigest{})
-		if err := s.rows(ctx, dir, digests[i], func(rows []dispute) error {
-			if s.suspects = append(s.suspects, slices.DeleteFunc(rows, dispute.unanimous)...); len(s.suspects) < partSize {
+		if err := s.Rows(ctx, dir, digests[i], func(rows []EntryRow) error {
+			if s.suspects = append(s.suspects, slices.DeleteFunc(rows, EntryRow.Unanimous)...); len(s.suspects) < PartSize {
 				return nil
 			}
 			return s.confirm(ctx)
@@ -179,43 +179,43 @@ func (s *sifting) sift(ctx context.Context) error {
 
 // confirm looks at the suspects again, and notes the directories of those that
 // still differ in the same way.
-func (s *sifting) confirm(ctx context.Context) error {
+func (s *entryScan) confirm(ctx context.Context) error {
 	select {
 	case <-time.After(s.Pause):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	leads, err := s.leads(ctx, column(s.suspects, func(d dispute) wire.Name { return d.Name }))
+	leads, err := s.GFIDs(ctx, Column(s.suspects, func(d EntryRow) wire.Name { return d.Name }))
 	if err != nil {
 		return err
 	}
 	var losses []loss
 	for i, d := range s.suspects {
-		if !slices.Equal(d.ids, leads[i]) {
+		if !slices.Equal(d.GFIDs, leads[i]) {
 			continue
 		}
 		if !s.partial[d.Directory] {
 			s.unlike[d.Directory] = true
 		}
-		losses = append(losses, d.outvoted(s.Subvol.DataBricks())...)
+		losses = append(losses, outvotedIn(d, s.Subvol.DataBricks())...)
 		// The heal goes on into a directory that the walk does not meet.
-		for _, dir := range d.dirs {
-			if _, err := resolve(s.Brick, dir); err != nil && !s.foreign[dir] {
+		for _, dir := range d.Dirs {
+			if _, err := Resolve(s.Brick, dir); err != nil && !s.foreign[dir] {
 				s.foreign[dir], s.due = true, append(s.due, dir)
 			}
 		}
 	}
 	s.suspects = nil
-	return s.vet(ctx, losses)
+	return checkHealIsSafe(ctx, s.Comparison, losses)
 }
 
-// markDirectory leaves on a directory what a create that missed a brick leaves.
-func markDirectory(backlog *enlister, gfid uuid.UUID) (was bool, err error) {
-	err = inDirectory(backlog.brick, gfid, func(path string) (err error) {
-		if was, err = raise(path+"/.", disperseDirty, []bool{true, false}, 8); err != nil {
+// MarkDirectory leaves on a directory what a create that missed a brick leaves.
+func MarkDirectory(backlog *IndexWriter, gfid uuid.UUID) (was bool, err error) {
+	err = InDirectory(backlog.Brick, gfid, func(path string) (err error) {
+		if was, err = RaiseCounters(path+"/.", disperseDirty, []bool{true, false}, 8); err != nil {
 			return fmt.Errorf("mark the directory %s: %w", gfid, err)
 		}
-		return backlog.add(gfid)
+		return backlog.Add(gfid)
 	})
 	return was, err
 }

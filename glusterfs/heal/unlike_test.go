@@ -104,7 +104,7 @@ func (all trees) comparison(before func(place int, q wire.NameQuery) error) Comp
 
 func (all trees) marked() (paths []string) {
 	for _, id := range all[0].read(Query{Kind: state.Disperse, Now: time.Now()}).Fragments {
-		paths = append(paths, string(pathOf(all[0].path, id)))
+		paths = append(paths, string(PathOf(all[0].path, id)))
 	}
 	return paths
 }
@@ -114,7 +114,7 @@ func always() bool { return true }
 func TestOnlyDirectoriesWhoseNamesDifferAreMarked(t *testing.T) {
 	all := newTrees(t, 3)
 	all.mkdir("same", "stray", "lost", "renamed", "swapped", "parent", "nameless")
-	for i := range 2 * directoryBatch {
+	for i := range 2 * DirectoryBatch {
 		all.mkdir(fmt.Sprint("same/", i))
 	}
 	all.touch("same/file", "renamed/old", "swapped/file")
@@ -261,12 +261,12 @@ func TestThePartsOfADirectoryHoldEachNameOnce(t *testing.T) {
 		want = append(want, fmt.Sprint("name\xff", i))
 	}
 	all.touch(want...)
-	parts := partsFor([]wire.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * partSize}})
+	parts := partsFor([]wire.DirectoryDigest{{Present: true}, {Present: true, Count: 2 * PartSize}})
 	for part := range parts {
 		entries, err := entriesOf(t.Context(), all[0].path, wire.DirectoryPart{Directory: idOfPath("."), Part: part, Of: parts})
 		require.NoError(t, err)
 		require.Less(t, len(entries), len(want))
-		got = append(got, column(entries, func(e wire.Entry) string { return string(e.Base) })...)
+		got = append(got, Column(entries, func(e wire.Entry) string { return string(e.Base) })...)
 	}
 	require.ElementsMatch(t, want, got)
 }

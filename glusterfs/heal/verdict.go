@@ -10,8 +10,8 @@ import (
 const (
 	// chunk is what each fragment holds of one stripe.
 	chunk = 512
-	// sinkBit is set in the version of a fragment that a heal is rewriting.
-	sinkBit = 1 << 62
+	// SinkBit is set in the version of a fragment that a heal is rewriting.
+	SinkBit = 1 << 62
 )
 
 // verdict is what is to become of a dispersed file that waits for a heal.
@@ -96,7 +96,7 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 		return leave, nil
 	}
 	if newest, ok := s.halfRecorded(); ok {
-		return complete, s.mends(func(m *wire.Mend) {
+		return complete, s.repairs(func(m *wire.Mend) {
 			if m.Length == newest.Length {
 				m.KeepFrom, m.Record = m.Length, newest.FragmentRecord
 			}
@@ -105,14 +105,14 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 	// Any k fragments include one that has the last record to be synced, or a
 	// later one. So no fsync has covered any of this file's contents.
 	if blank := func(f wire.Fragment) bool { return f.Size == 0 }; s.witnesses(blank, blank) >= s.k {
-		return empty, s.mends(func(m *wire.Mend) { m.Record, m.Length = wire.FragmentRecord{}, 0 })
+		return empty, s.repairs(func(m *wire.Mend) { m.Record, m.Length = wire.FragmentRecord{}, 0 })
 	}
 	if agreed, ok := s.unrecorded(); ok {
-		return undo, s.mends(func(m *wire.Mend) {
+		return undo, s.repairs(func(m *wire.Mend) {
 			switch {
 			case m.Seen.Version > agreed.Version:
 				// Or else, with one shortened, this would pass for a record to complete.
-				m.Record.Version |= sinkBit
+				m.Record.Version |= SinkBit
 			case !sameRecord(m.Seen, agreed):
 			case m.Seen.Reach == agreed.Reach:
 				m.Length = s.lengthFor(agreed.Size)
@@ -120,13 +120,13 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 			default:
 				// An append rewrites the last stripe, so a fragment that missed
 				// it would decode to garbage with one that did not.
-				m.Record.Version |= sinkBit
+				m.Record.Version |= SinkBit
 			}
 		})
 	}
 	if length, ok := s.halfTruncated(); ok {
 		version := s.fragments[s.latest()[0]].Version
-		return shorten, s.mends(func(m *wire.Mend) {
+		return shorten, s.repairs(func(m *wire.Mend) {
 			if m.Seen.Present && m.Seen.Version == version {
 				m.KeepFrom, m.Length, m.Record.Size = length, length, length*uint64(s.k)
 			}
@@ -140,12 +140,12 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 // it falls is kept whole, which takes k fragments of which one missed the truncation:
 // once all have taken it, the client fills that stripe with zeros.
 func (s stripes) halfTruncated() (length uint64, ok bool) {
-	latest := column(s.latest(), func(i int) wire.Fragment { return s.fragments[i] })
+	latest := Column(s.latest(), func(i int) wire.Fragment { return s.fragments[i] })
 	if len(latest) < s.k {
 		return 0, false
 	}
 	shortest := slices.MinFunc(latest, func(a, b wire.Fragment) int { return cmp.Compare(a.Length, b.Length) })
-	whole := s.lengthFor(slices.Max(column(latest, func(f wire.Fragment) uint64 { return f.Size })))
+	whole := s.lengthFor(slices.Max(Column(latest, func(f wire.Fragment) uint64 { return f.Size })))
 	missed := len(latest) == s.k && slices.ContainsFunc(latest, func(f wire.Fragment) bool { return f.Reach == whole })
 	return shortest.Length, shortest.Lasting && shortest.Length < whole && (shortest.Length == 0 || missed)
 }
@@ -166,12 +166,12 @@ func (s stripes) hangsOnFormer() bool {
 // and no client writes to both.
 func (s stripes) halfRecorded() (newest wire.Fragment, ok bool) {
 	for _, f := range s.fragments {
-		if f.Version < sinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
+		if f.Version < SinkBit && (f.Version > newest.Version || f.Version == newest.Version && s.sound(f)) {
 			newest = f
 		}
 	}
 	took := func(f wire.Fragment) bool {
-		if f.Length != newest.Length || f.Version >= sinkBit {
+		if f.Length != newest.Length || f.Version >= SinkBit {
 			return false
 		}
 		// One that was behind another already had no part in the writes.
@@ -202,16 +202,16 @@ func (s stripes) unrecorded() (wire.Fragment, bool) {
 		alike := s.witnesses(
 			func(g wire.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach },
 			func(g wire.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version })
-		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < sinkBit {
+		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < SinkBit {
 			return f, true
 		}
 	}
 	return wire.Fragment{}, false
 }
 
-// mends gives change, for each fragment, a mend that sets all of it aside and
+// repairs gives change, for each fragment, a mend that sets all of it aside and
 // alters nothing.
-func (s stripes) mends(change func(*wire.Mend)) []wire.Mend {
+func (s stripes) repairs(change func(*wire.Mend)) []wire.Mend {
 	mends := make([]wire.Mend, len(s.fragments))
 	for i, f := range s.fragments {
 		mends[i] = wire.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}

@@ -38,7 +38,7 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		want      verdict
 	}{
 		"one is behind":                       {all{recorded, recorded, old}, leave},
-		"one is being healed":                 {all{recorded, recorded, fragment(sinkBit, 0, 512)}, leave},
+		"one is being healed":                 {all{recorded, recorded, fragment(SinkBit, 0, 512)}, leave},
 		"a write reached one":                 {all{grown, old, old}, leave},
 		"a create reached one":                {all{grown, absent, absent}, leave},
 		"a client is writing":                 {all{busy, grown, grown}, leave},
@@ -57,7 +57,7 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		"its record reached one of three":     {all{grown, recorded, grown}, undo},
 		"a crash after one was shortened":     {all{trimmed, grown, grown}, undo},
 		"an unrecorded append missed one":     {all{grown, grown, old}, undo},
-		"a crash after that one was marked":   {all{trimmed, grown, fragment(1|sinkBit, 300, 512)}, undo},
+		"a crash after that one was marked":   {all{trimmed, grown, fragment(1|SinkBit, 300, 512)}, undo},
 		"a truncation reached one of two":     {all{truncated(3000, 512), whole, old}, shorten},
 		"a crash after its size was set":      {all{truncated(1024, 512), whole, old}, shorten},
 		"a crash after the other was cut":     {all{truncated(3000, 512), halfMended, old}, shorten},
@@ -66,7 +66,7 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		"a recorded one lost its bytes":       {all{recorded, fragment(2, 1100, 0), grown}, stuck},
 		"each has grown differently":          {all{fragment(1, 300, 1536), grown, old}, stuck},
 		"the one that grew was stale":         {all{fragment(3, 1100, 1024), grown, fragment(2, 300, 512)}, stuck},
-		"the one that grew was being healed":  {all{recorded, fragment(sinkBit, 0, 1024), old}, stuck},
+		"the one that grew was being healed":  {all{recorded, fragment(SinkBit, 0, 1024), old}, stuck},
 		"three versions of one length":        {all{old, fragment(2, 300, 512), fragment(3, 300, 512)}, stuck},
 		"a recorded fragment lost its length": {all{recorded, fragment(2, 1100, 0), absent}, stuck},
 	} {
@@ -168,7 +168,7 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []Outcome{{GFID: gfid, How: "emptied"}}, outcomes)
 	requireAll("", paths...)
-	requireAll(contents, asidePath(first, gfid, seen, 0))
+	requireAll(contents, SetAsidePath(first, gfid, seen, 0))
 	after, err := ReadFragment(first, gfid, time.Now())
 	require.NoError(t, err)
 	require.Equal(t, seen.Length, after.Reach)

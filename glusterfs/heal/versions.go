@@ -37,7 +37,7 @@ func Versions(ctx context.Context, brick string, k int, files []uuid.UUID) (map[
 			return nil, err
 		}
 		for _, entry := range entries {
-			if gfid, isEntry := parseGFID(entry.Name()); isEntry {
+			if gfid, isEntry := ParseGFID(entry.Name()); isEntry {
 				files = append(files, gfid)
 			}
 		}
@@ -71,7 +71,7 @@ func Flush(brick string) error {
 
 func versionOf(brick string, k int, gfid uuid.UUID) (string, error) {
 	value := make([]byte, 16)
-	path, err := locate(brick, gfid)
+	path, err := Locate(brick, gfid)
 	if err == nil {
 		_, err = unix.Lgetxattr(path, disperseVersion, value)
 	}

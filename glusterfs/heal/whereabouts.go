@@ -11,8 +11,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// whereabouts is the names that a file or directory has on the bricks that answer.
-type whereabouts struct {
+// fileNames is the names that a file or directory has on the bricks that answer.
+type fileNames struct {
 	id    uuid.UUID
 	isDir bool
 	// handled has the bricks that can reach it by its id. A rename that fails or is
@@ -20,22 +20,22 @@ type whereabouts struct {
 	handled []bool
 	// records has nil for a brick with no fragment.
 	records []*wire.FragmentRecord
-	names   []dispute
+	names   []EntryRow
 }
 
 // on lists its names on one brick.
-func (w whereabouts) on(place int) []dispute {
-	return slices.DeleteFunc(slices.Clone(w.names), func(d dispute) bool { return d.ids[place] != w.id })
+func (w fileNames) on(place int) []EntryRow {
+	return slices.DeleteFunc(slices.Clone(w.names), func(d EntryRow) bool { return d.GFIDs[place] != w.id })
 }
 
-// survey is the whereabouts of some files and directories, and of all above them.
-type survey struct {
+// nameTable is the whereabouts of some files and directories, and of all above them.
+type nameTable struct {
 	k int
 	// bricks has those that answer.
 	bricks []state.BrickRef
 	// silent counts the bricks of the subvolume that do not answer.
 	silent int
-	found  map[uuid.UUID]*whereabouts
+	found  map[uuid.UUID]*fileNames
 	// progress is higher for a brick that took more of a directory's changes.
 	progress map[uuid.UUID][]uint64
 }
@@ -52,10 +52,10 @@ func progressOf(record *wire.FragmentRecord, dirty uint64) uint64 {
 
 // outdated reports whether a brick that lacks a name of a file, and is not one of
 // those to be ignored, took more changes of that directory than all which have it.
-func (s survey) outdated(id uuid.UUID, d dispute, ignored map[int]bool) bool {
+func (s nameTable) outdated(id uuid.UUID, d EntryRow, ignored map[int]bool) bool {
 	var with, without uint64
 	for place, progress := range s.progress[d.Directory] {
-		if d.ids[place] == id {
+		if d.GFIDs[place] == id {
 			with = max(with, progress)
 		} else if !ignored[place] {
 			without = max(without, progress)
@@ -66,17 +66,17 @@ func (s survey) outdated(id uuid.UUID, d dispute, ignored map[int]bool) bool {
 
 // names returns those that k bricks have for a file, and one more if a rename that
 // was cut short has left k with names on which too few agree.
-func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
-	var loose, possible []dispute
+func (s nameTable) names(w fileNames) (agreed, chosen []EntryRow) {
+	var loose, possible []EntryRow
 	holders := map[int]bool{}
 	for _, d := range w.names {
-		if n := votes(d.ids, w.id); n >= s.k {
+		if n := votes(d.GFIDs, w.id); n >= s.k {
 			agreed = append(agreed, d)
 		} else if n > 0 && !bytes.HasPrefix(d.Base, []byte(displacedPrefix)) {
 			if loose = append(loose, d); n+s.silent >= s.k {
 				possible = append(possible, d)
 			}
-			for place, id := range d.ids {
+			for place, id := range d.GFIDs {
 				if id == w.id {
 					holders[place] = true
 				}
@@ -89,37 +89,37 @@ func (s survey) names(w whereabouts) (agreed, chosen []dispute) {
 		loose = possible
 	}
 	// The links of a file can each be removed on other bricks.
-	loose = slices.DeleteFunc(loose, func(d dispute) bool { return !w.isDir && s.outdated(w.id, d, holders) })
-	if current := slices.DeleteFunc(slices.Clone(loose), func(d dispute) bool { return s.outdated(w.id, d, nil) }); len(current) > 0 {
+	loose = slices.DeleteFunc(loose, func(d EntryRow) bool { return !w.isDir && s.outdated(w.id, d, holders) })
+	if current := slices.DeleteFunc(slices.Clone(loose), func(d EntryRow) bool { return s.outdated(w.id, d, nil) }); len(current) > 0 {
 		loose = current
 	} else {
 		// A name that a brick kept because it is behind may be another file's by now.
-		loose = slices.DeleteFunc(loose, func(d dispute) bool {
-			return slices.ContainsFunc(d.ids, func(id uuid.UUID) bool { return id != uuid.Nil && votes(d.ids, id) >= s.k })
+		loose = slices.DeleteFunc(loose, func(d EntryRow) bool {
+			return slices.ContainsFunc(d.GFIDs, func(id uuid.UUID) bool { return id != uuid.Nil && votes(d.GFIDs, id) >= s.k })
 		})
 	}
 	// What a rename has replaced on one brick may be on too few to come back.
-	others := func(d dispute) int { return len(d.ids) - votes(d.ids, w.id) - votes(d.ids, uuid.Nil) }
-	slices.SortFunc(loose, func(a, b dispute) int {
-		return cmp.Or(others(b)-others(a), votes(b.ids, w.id)-votes(a.ids, w.id), bytes.Compare(a.Base, b.Base), compareIDs(a.Directory, b.Directory))
+	others := func(d EntryRow) int { return len(d.GFIDs) - votes(d.GFIDs, w.id) - votes(d.GFIDs, uuid.Nil) }
+	slices.SortFunc(loose, func(a, b EntryRow) int {
+		return cmp.Or(others(b)-others(a), votes(b.GFIDs, w.id)-votes(a.GFIDs, w.id), bytes.Compare(a.Base, b.Base), CompareGFIDs(a.Directory, b.Directory))
 	})
 	return agreed, loose[:min(1, len(loose))]
 }
 
 // moves gives each brick that has a file or directory all the names that are to last.
-func (s survey) moves() (moves []wire.NameMove) {
-	kept, claimed := map[uuid.UUID][]dispute{}, map[nameKey]uuid.UUID{}
+func (s nameTable) moves() (moves []wire.NameMove) {
+	kept, claimed := map[uuid.UUID][]EntryRow{}, map[NameKey]uuid.UUID{}
 	for id, w := range s.found {
 		agreed, chosen := s.names(*w)
 		kept[id] = slices.Concat(agreed, chosen)
 		for _, d := range chosen {
-			if rival, taken := claimed[keyOf(d.Name)]; !taken || compareIDs(id, rival) < 0 {
-				claimed[keyOf(d.Name)] = id
+			if rival, taken := claimed[KeyOf(d.Name)]; !taken || CompareGFIDs(id, rival) < 0 {
+				claimed[KeyOf(d.Name)] = id
 			}
 		}
 	}
 	for id := range kept {
-		kept[id] = slices.DeleteFunc(kept[id], func(d dispute) bool { return cmp.Or(claimed[keyOf(d.Name)], id) != id })
+		kept[id] = slices.DeleteFunc(kept[id], func(d EntryRow) bool { return cmp.Or(claimed[KeyOf(d.Name)], id) != id })
 	}
 	moves = s.removals(kept)
 	made := map[[2]any]bool{}
@@ -130,7 +130,7 @@ func (s survey) moves() (moves []wire.NameMove) {
 			made[[2]any{dir, place}] = true
 			to := kept[dir][0]
 			reach(to.Directory, place)
-			moves = append(moves, s.move(place, dir, dispute{}, to))
+			moves = append(moves, s.move(place, dir, EntryRow{}, to))
 		}
 	}
 	for id, w := range s.found {
@@ -145,26 +145,26 @@ func (s survey) moves() (moves []wire.NameMove) {
 }
 
 // movesOn renames while a brick has names that are not to last, and links after that.
-func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []wire.NameMove) {
+func (s nameTable) movesOn(place int, w fileNames, kept []EntryRow) (moves []wire.NameMove) {
 	had := w.on(place)
 	if len(had) == 0 || len(kept) == 0 || (w.isDir && len(had)+len(kept) > 2) {
 		return nil // A heal that has made a directory a second time also drops the first.
 	}
 	present := had[0].Name
-	stale := slices.DeleteFunc(had, func(d dispute) bool {
+	stale := slices.DeleteFunc(had, func(d EntryRow) bool {
 		// With the silent bricks, k may have this link.
-		n := votes(d.ids, w.id)
+		n := votes(d.GFIDs, w.id)
 		undecided := !w.isDir && n < s.k && n+s.silent >= s.k
-		return undecided || slices.ContainsFunc(kept, func(to dispute) bool { return keyOf(to.Name) == keyOf(d.Name) })
+		return undecided || slices.ContainsFunc(kept, func(to EntryRow) bool { return KeyOf(to.Name) == KeyOf(d.Name) })
 	})
 	for _, to := range kept {
 		switch {
-		case to.ids[place] == w.id && (!w.isDir || w.handled[place]):
+		case to.GFIDs[place] == w.id && (!w.isDir || w.handled[place]):
 		case len(stale) > 0:
 			moves, present, stale = append(moves, s.move(place, w.id, stale[0], to)), to.Name, stale[1:]
 		default:
 			// For a directory, this only gives it back its handle.
-			link := s.move(place, w.id, dispute{Name: present}, to)
+			link := s.move(place, w.id, EntryRow{Name: present}, to)
 			link.Link = true
 			moves = append(moves, link)
 		}
@@ -172,16 +172,16 @@ func (s survey) movesOn(place int, w whereabouts, kept []dispute) (moves []wire.
 	return moves
 }
 
-func (s survey) move(place int, id uuid.UUID, from, to dispute) wire.NameMove {
-	m := wire.NameMove{Brick: s.bricks[place], ID: id, From: from.Name, To: to.Name, Displaces: to.ids[place]}
+func (s nameTable) move(place int, id uuid.UUID, from, to EntryRow) wire.NameMove {
+	m := wire.NameMove{Brick: s.bricks[place], ID: id, From: from.Name, To: to.Name, Displaces: to.GFIDs[place]}
 	for other, brick := range s.bricks {
-		if to.ids[other] == id {
+		if to.GFIDs[other] == id {
 			m.Have = append(m.Have, brick)
-		} else if from.ids != nil && from.ids[other] != id {
+		} else if from.GFIDs != nil && from.GFIDs[other] != id {
 			m.Lack = append(m.Lack, brick)
 		}
 	}
 	return m
 }
 
-func keyOf(name wire.Name) nameKey { return nameKey{name.Directory, string(name.Base)} }
+func KeyOf(name wire.Name) NameKey { return NameKey{name.Directory, string(name.Base)} }

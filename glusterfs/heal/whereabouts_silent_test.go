@@ -13,11 +13,11 @@ func TestALinkThatASilentBrickMayShareIsNotRenamedAway(t *testing.T) {
 	all.mkdir("a", "b")
 	all.touch("file")
 	for to, some := range map[string]trees{"a/p": all[:3], "b/q": all[1:]} {
-		some.begin(filepath.Dir(to))
+		begin(some, filepath.Dir(to))
 		for _, b := range some {
 			require.NoError(t, os.Link(filepath.Join(b.path, "file"), filepath.Join(b.path, to)))
 		}
 	}
-	all.follow(1)
-	require.Equal(t, "a/p b/q file", all.paths(idOfPath("file"))[0])
+	follow(all, 1)
+	require.Equal(t, "a/p b/q file", pathsOf(all, idOfPath("file"))[0])
 }

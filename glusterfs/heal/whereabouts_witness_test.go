@@ -12,18 +12,18 @@ func TestABrickThatIsAheadOfAllHoldersEndsNoFile(t *testing.T) {
 		all := newTrees(t, 3)
 		if rotated {
 			all.touch("old")
-			all.mv("old", "log")
-			all[:2].mv("log", "log.1")
+			mv(all, "old", "log")
+			mv(all[:2], "log", "log.1")
 		}
 		all[:2].touch("new")
-		all[:2].mv("new", "log")
+		mv(all[:2], "new", "log")
 		for place, version := range []uint64{11, 11, 15} {
 			all[place].mark(all[place].path, disperseVersion, version)
 		}
 		all[0].mark(filepath.Join(all[0].path, "log"), disperseVersion, 7)
 		all[1].mark(filepath.Join(all[1].path, "log"), disperseVersion, 8)
-		all.follow(0)
-		if got := all.paths(idOfPath("new")); got[0] != "log" || got[1] != "log" {
+		follow(all, 0)
+		if got := pathsOf(all, idOfPath("new")); got[0] != "log" || got[1] != "log" {
 			t.Errorf("rotated %v: the file is at %q", rotated, got)
 		}
 	}
