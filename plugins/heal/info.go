@@ -11,7 +11,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -25,9 +25,9 @@ const (
 )
 
 func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
-	view := heal.View(mux.Vars(r)["view"])
-	if view != heal.Pending && view != heal.Summary && view != heal.SplitBrain {
-		return rest.Invalid("there is no heal view %q; give %q or %q, or leave it out", view, heal.Summary, heal.SplitBrain)
+	view := glfsheal.View(mux.Vars(r)["view"])
+	if view != glfsheal.Pending && view != glfsheal.Summary && view != glfsheal.SplitBrain {
+		return rest.Invalid("there is no heal view %q; give %q or %q, or leave it out", view, glfsheal.Summary, glfsheal.SplitBrain)
 	}
 	snap, stale := p.cfg.Store.Read(r.Context())
 	rest.MarkStale(w, stale)
@@ -38,15 +38,15 @@ func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
 	// Fragments are never in split-brain, and glfsheal refuses to say so. The
 	// summary still tells which bricks answer.
 	asked := view
-	if view == heal.SplitBrain && !replicated(v) {
-		asked = heal.Summary
+	if view == glfsheal.SplitBrain && !replicated(v) {
+		asked = glfsheal.Summary
 	}
-	var found []heal.Brick
-	err = p.withTool(r.Context(), snap, v, func(tool heal.Tool) (err error) {
+	var found []glfsheal.Brick
+	err = p.withTool(r.Context(), snap, v, func(tool glfsheal.Client) (err error) {
 		found, err = tool.Info(r.Context(), asked)
 		return err
 	})
-	if errors.As(err, new(heal.Failure)) {
+	if errors.As(err, new(glfsheal.Failure)) {
 		return rest.Errorf(http.StatusServiceUnavailable, "cannot read the heal state of volume %s: %v. See its health for the bricks that are offline", v.Name, err)
 	} else if err != nil {
 		return err
@@ -81,15 +81,15 @@ func (p *Plugin) ask(ctx context.Context, brick state.BrickRef, files []wire.Fil
 	return p.cfg.Healers.Identify(ctx, wire.FileQuery{Brick: brick, Files: files})
 }
 
-func present(b state.Brick, found heal.Brick, view heal.View) api.BrickHeal {
+func present(b state.Brick, found glfsheal.Brick, view glfsheal.View) api.BrickHeal {
 	count := func(n int) *int {
 		if found.Status != api.HealConnected {
-			n = heal.Unknown
+			n = glfsheal.Unknown
 		}
 		return &n
 	}
 	shown := api.BrickHeal{HostID: b.PeerID.String(), Name: brickName(b), Status: found.Status}
-	if view == heal.Summary {
+	if view == glfsheal.Summary {
 		shown.TotalEntries, shown.InHealPending = count(found.Entries), count(found.Pending)
 		shown.InSplitBrain, shown.PossiblyHealing = count(found.InSplitBrain), count(found.Healing)
 		return shown

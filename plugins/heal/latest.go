@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -17,7 +17,7 @@ import (
 // copy. glfsheal cannot choose that itself: it begins by healing the file's
 // attributes, which gives all copies the time of the first. If no copy is the
 // latest, the resolution is returned as it is, for glfsheal to say why.
-func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Volume, r heal.Resolution) (heal.Resolution, error) {
+func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Volume, r glfsheal.Resolution) (glfsheal.Resolution, error) {
 	for _, sv := range v.Subvols {
 		times := make([]time.Time, len(sv.Slots))
 		silent := ""
@@ -42,7 +42,7 @@ func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Vol
 			return r, rest.Errorf(http.StatusServiceUnavailable, "%s does not answer, and may hold the latest copy; repeat the request when it is back", silent)
 		case !slices.ContainsFunc(times[first+1:], latest.Equal):
 			b, _ := snap.Brick(sv.Slots[first].BrickRef)
-			r.Policy, r.Source = heal.SourceBrick, brickName(b)
+			r.Policy, r.Source = glfsheal.SourceBrick, brickName(b)
 		}
 		break
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -18,15 +18,15 @@ func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file wire.File
 		return ok && transaction.InSplitBrain(sv, marks)
 	})
 	err := resolve()
-	if disputing < 0 || !heal.NotInSplitBrain(err) {
+	if disputing < 0 || !glfsheal.NotInSplitBrain(err) {
 		return err
 	}
 	sv := v.Subvols[disputing]
 	switch marks, ok := p.marksOf(ctx, sv, file); {
 	case !ok:
-		return heal.Failure("a brick that has the file does not answer")
+		return glfsheal.Failure("a brick that has the file does not answer")
 	case transaction.InSplitBrain(sv, marks):
-		return heal.Failure("the request chose no copy among those in dispute, or a self-heal daemon held the file; try again, and name a brick that lists the file as the source")
+		return glfsheal.Failure("the request chose no copy among those in dispute, or a self-heal daemon held the file; try again, and name a brick that lists the file as the source")
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -23,7 +23,7 @@ func (b markedBricks) Identify(_ context.Context, q wire.FileQuery) ([]wire.File
 }
 
 func TestTheMarksDecideWhetherAFileThatIsCalledUndisputedWasResolved(t *testing.T) {
-	const undisputed = heal.Failure("Healing /f failed: File not in split-brain")
+	const undisputed = glfsheal.Failure("Healing /f failed: File not in split-brain")
 	a, b := state.Slot{Name: "a"}, state.Slot{Name: "b"}
 	a.ID, b.ID = uuid.New(), uuid.New()
 	elsewhere := state.Subvol{Kind: state.Replicate, Slots: []state.Slot{{Name: "c"}, {Name: "d"}}}
@@ -40,7 +40,7 @@ func TestTheMarksDecideWhetherAFileThatIsCalledUndisputedWasResolved(t *testing.
 		"never disputed": {behind, behind, undisputed, "not in split-brain"},
 		"still disputed": {split, split, undisputed, "chose no copy"},
 		"brick gone":     {split, [2]*wire.Marks{{}, nil}, undisputed, "does not answer"},
-		"other failure":  {split, behind, heal.Failure("Healing /f failed: No bigger file"), "No bigger file"},
+		"other failure":  {split, behind, glfsheal.Failure("Healing /f failed: No bigger file"), "No bigger file"},
 	} {
 		marks := map[uuid.UUID]*wire.Marks{a.ID: c.before[0], b.ID: c.before[1]}
 		err := New(Config{Healers: markedBricks{marks: marks}}).resolveFile(t.Context(), v, wire.File{}, func() error {

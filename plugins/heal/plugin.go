@@ -12,7 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -79,7 +79,7 @@ func healable(snap *store.Snapshot, r *http.Request) (state.Volume, error) {
 func replicated(v state.Volume) bool { return v.Subvols[0].Kind == state.Replicate }
 
 // withTool runs use once it is this request's turn.
-func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(heal.Tool) error) error {
+func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(glfsheal.Client) error) error {
 	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers()), Format: snap.Format()}
 	text, err := volfile.TrustedClient(layout)
 	if err != nil {
@@ -89,7 +89,7 @@ func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Vol
 		return err
 	}
 	defer p.tools.Release(1)
-	tool := heal.Tool{Volume: v.Name, Volfile: text}
+	tool := glfsheal.Client{Volume: v.Name, Volfile: text}
 	for _, b := range layout.Bricks {
 		tool.Bricks = append(tool.Bricks, brickName(b))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -38,14 +38,14 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	resolution, err := resolutionOf(snap, v, heal.Policy(mux.Vars(r)["policy"]), req)
-	if err == nil && resolution.Policy == heal.LatestMtime {
+	resolution, err := resolutionOf(snap, v, glfsheal.Policy(mux.Vars(r)["policy"]), req)
+	if err == nil && resolution.Policy == glfsheal.LatestMtime {
 		resolution, err = p.byLatest(r.Context(), snap, v, resolution)
 	}
 	if err != nil {
 		return err
 	}
-	err = p.withTool(r.Context(), snap, v, func(tool heal.Tool) error {
+	err = p.withTool(r.Context(), snap, v, func(tool glfsheal.Client) error {
 		if resolution.File != "" {
 			return p.resolveFile(r.Context(), v, fileOf(resolution), func() error { return tool.Resolve(r.Context(), resolution) })
 		}
@@ -55,7 +55,7 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 		source := slices.Index(tool.Bricks, resolution.Source)
 		return p.requireResolved(r.Context(), tool, source, snap.BricksIn(v)[source])
 	})
-	if errors.As(err, new(heal.Failure)) {
+	if errors.As(err, new(glfsheal.Failure)) {
 		return rest.Errorf(http.StatusInternalServerError,
 			"the split-brain is not resolved: %v. Every brick of the subvolume must be online, and 'glustercli volume heal info %s --split-brain-info' lists what is left", err, v.Name)
 	} else if err != nil {
@@ -67,34 +67,34 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 }
 
 // requireResolved fails if the source, which is brick b, still lists a split-brain.
-func (p *Plugin) requireResolved(ctx context.Context, tool heal.Tool, source int, b state.Brick) error {
-	bricks, err := tool.Info(ctx, heal.SplitBrain)
+func (p *Plugin) requireResolved(ctx context.Context, tool glfsheal.Client, source int, b state.Brick) error {
+	bricks, err := tool.Info(ctx, glfsheal.SplitBrain)
 	switch {
 	case err != nil:
 		return err
 	case bricks[source].Status != api.HealConnected:
-		return heal.Failure("the source brick does not answer")
+		return glfsheal.Failure("the source brick does not answer")
 	case len(bricks[source].Files) > 0:
 		left := bricks[source].Files
 		p.identify(ctx, b, left[:1])
-		return heal.Failure(fmt.Sprintf("%d entries are left, such as %s; name each file, and for a directory the file in it that differs", len(left), presentFile(left[0]).Name))
+		return glfsheal.Failure(fmt.Sprintf("%d entries are left, such as %s; name each file, and for a directory the file in it that differs", len(left), presentFile(left[0]).Name))
 	}
 	return nil
 }
 
 // resolutionOf checks a request.
-func resolutionOf(snap *store.Snapshot, v state.Volume, policy heal.Policy, req api.SplitBrainRequest) (heal.Resolution, error) {
-	r := heal.Resolution{Policy: policy, File: req.File}
+func resolutionOf(snap *store.Snapshot, v state.Volume, policy glfsheal.Policy, req api.SplitBrainRequest) (glfsheal.Resolution, error) {
+	r := glfsheal.Resolution{Policy: policy, File: req.File}
 	switch {
-	case policy != heal.BiggerFile && policy != heal.LatestMtime && policy != heal.SourceBrick:
-		return r, rest.Invalid("there is no split-brain policy %q; give %q, %q or %q", policy, heal.BiggerFile, heal.LatestMtime, heal.SourceBrick)
+	case policy != glfsheal.BiggerFile && policy != glfsheal.LatestMtime && policy != glfsheal.SourceBrick:
+		return r, rest.Invalid("there is no split-brain policy %q; give %q, %q or %q", policy, glfsheal.BiggerFile, glfsheal.LatestMtime, glfsheal.SourceBrick)
 	case !replicated(v):
 		return r, rest.Invalid("volume %s is dispersed, and only replicas can be in split-brain", v.Name)
 	case req.File != "" && !namesFile(req.File):
 		return r, rest.Invalid(`field "filename" is %.100q; give the path from the volume's root, starting with /, or gfid:ID`, req.File)
-	case policy != heal.SourceBrick && req.File == "":
+	case policy != glfsheal.SourceBrick && req.File == "":
 		return r, rest.Invalid(`policy %s needs the field "filename"`, policy)
-	case policy != heal.SourceBrick:
+	case policy != glfsheal.SourceBrick:
 		return r, nil
 	case req.Host == "" || req.Brick == "":
 		return r, rest.Invalid(`policy %s needs the fields "hostname" and "brickname"`, policy)
@@ -122,7 +122,7 @@ func namesFile(name string) bool {
 }
 
 // fileOf returns the file of a resolution that has been checked.
-func fileOf(r heal.Resolution) wire.File {
+func fileOf(r glfsheal.Resolution) wire.File {
 	if id, ok := strings.CutPrefix(r.File, "gfid:"); ok {
 		return wire.File{GFID: uuid.MustParse(id)}
 	}

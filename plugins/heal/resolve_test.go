@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -23,23 +23,23 @@ func TestAResolutionIsCheckedBeforeItReachesTheTool(t *testing.T) {
 
 	type request = api.SplitBrainRequest
 	for _, host := range []string{"a", "10.0.0.1", peer.ID.String()} {
-		r, err := resolutionOf(snap, v, heal.SourceBrick, request{Host: host, Brick: "/data/", File: "/two words"})
+		r, err := resolutionOf(snap, v, glfsheal.SourceBrick, request{Host: host, Brick: "/data/", File: "/two words"})
 		require.NoError(t, err)
-		require.Equal(t, heal.Resolution{Policy: heal.SourceBrick, Source: "10.0.0.1:/data", File: "/two words"}, r)
+		require.Equal(t, glfsheal.Resolution{Policy: glfsheal.SourceBrick, Source: "10.0.0.1:/data", File: "/two words"}, r)
 	}
 	for _, test := range []struct {
-		policy heal.Policy
+		policy glfsheal.Policy
 		req    request
 		says   string
 	}{
 		{"granular-entry-heal-op", request{File: "/f"}, "no split-brain policy"},
-		{heal.BiggerFile, request{}, `"filename"`},
-		{heal.LatestMtime, request{File: "--xml"}, "starting with /"},
-		{heal.LatestMtime, request{File: "gfid:none"}, "starting with /"},
-		{heal.BiggerFile, request{File: "/a\x00b"}, "starting with /"},
-		{heal.SourceBrick, request{Host: "a"}, `"brickname"`},
-		{heal.SourceBrick, request{Host: "b", Brick: "/data"}, "has no brick"},
-		{heal.SourceBrick, request{Host: "a", Brick: "/arbiter"}, "is an arbiter"},
+		{glfsheal.BiggerFile, request{}, `"filename"`},
+		{glfsheal.LatestMtime, request{File: "--xml"}, "starting with /"},
+		{glfsheal.LatestMtime, request{File: "gfid:none"}, "starting with /"},
+		{glfsheal.BiggerFile, request{File: "/a\x00b"}, "starting with /"},
+		{glfsheal.SourceBrick, request{Host: "a"}, `"brickname"`},
+		{glfsheal.SourceBrick, request{Host: "b", Brick: "/data"}, "has no brick"},
+		{glfsheal.SourceBrick, request{Host: "a", Brick: "/arbiter"}, "is an arbiter"},
 	} {
 		_, err := resolutionOf(snap, v, test.policy, test.req)
 		require.ErrorContains(t, err, test.says)

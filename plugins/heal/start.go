@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -43,7 +43,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	}
 	failures := p.order(r.Context(), transaction.Owners(v), wire.HealOrder{VolumeID: v.ID, Full: kind == "full"})
 	for _, peer := range transaction.Owners(v) {
-		if err := failures[peer]; errors.Is(err, heal.ErrHeld) {
+		if err := failures[peer]; errors.Is(err, ecdir.ErrHeld) {
 			return rest.Errorf(http.StatusConflict, "%v, and ask again once the volume's health no longer names it", err)
 		}
 	}

@@ -1,0 +1,9 @@
+package compare_test
+
+import (
+	"testing"
+
+	"github.com/bricklayer-storage/bricklayer/internal/testns"
+)
+
+func TestMain(m *testing.M) { testns.Main(m) }

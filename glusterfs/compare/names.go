@@ -1,0 +1,52 @@
+package compare
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state/wire"
+)
+
+// NameList has each name once, in the order of its first adding.
+type NameList struct {
+	Names []wire.Name
+	has   map[NameKey]bool
+}
+
+type NameKey struct {
+	directory uuid.UUID
+	base      string
+}
+
+func (l *NameList) Add(names ...wire.Name) {
+	if l.has == nil {
+		l.has = map[NameKey]bool{}
+	}
+	for _, name := range names {
+		if key := (NameKey{name.Directory, string(name.Base)}); !l.has[key] {
+			l.Names, l.has[key] = append(l.Names, name), true
+		}
+	}
+}
+
+func SameName(a wire.Name) func(wire.Name) bool {
+	return func(b wire.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
+}
+
+func KeyOf(name wire.Name) NameKey { return NameKey{name.Directory, string(name.Base)} }
+
+// WithName adds the names that are new.
+func WithName(names []wire.Name, more ...wire.Name) []wire.Name {
+	for _, name := range more {
+		if !HasName(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func HasName(names []wire.Name, name wire.Name) bool {
+	return slices.ContainsFunc(names, SameName(name))
+}

@@ -1,0 +1,9 @@
+package ecdir
+
+import (
+	"testing"
+
+	"github.com/bricklayer-storage/bricklayer/internal/testns"
+)
+
+func TestMain(m *testing.M) { testns.Main(m) }

@@ -1,0 +1,50 @@
+package ondisk
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
+
+const DataChanges, EntryChanges = 0, 2
+
+// Changelog is the value of a replica's dirty or blame attribute: a count for each of
+// data, metadata and entry changes.
+type Changelog [3]uint32
+
+// Changelogs is the dirty count of a file, and its blames of those slots for which
+// it has an attribute.
+type Changelogs struct {
+	Dirty  Changelog
+	Blames map[string]Changelog
+}
+
+func ReadChangelogs(path string, slots []string) (c Changelogs, err error) {
+	if c.Dirty, _, err = ReadChangelog(path, AFRDirty); err != nil {
+		return c, err
+	}
+	c.Blames = map[string]Changelog{}
+	for _, slot := range slots {
+		blame, found, err := ReadChangelog(path, AFRPrefix+slot)
+		if err != nil {
+			return c, err
+		} else if found {
+			c.Blames[slot] = blame
+		}
+	}
+	return c, nil
+}
+
+func ReadChangelog(path, name string) (c Changelog, found bool, err error) {
+	value, err := Attribute(path, name)
+	if err != nil || value == nil {
+		return c, false, err
+	}
+	_, err = binary.Decode(value, binary.BigEndian, &c)
+	return c, true, err
+}
+
+func WriteChangelog(path, name string, c Changelog, flags int) error {
+	value, _ := binary.Append(nil, binary.BigEndian, c) // An array of numbers always encodes.
+	return unix.Setxattr(path, name, value, flags)
+}

@@ -1,0 +1,9 @@
+package splitdir
+
+import (
+	"testing"
+
+	"github.com/bricklayer-storage/bricklayer/internal/testns"
+)
+
+func TestMain(m *testing.M) { testns.Main(m) }
