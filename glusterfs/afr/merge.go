@@ -28,14 +28,16 @@ import (
 type Merge struct {
 	// Comparison has the slots whose bricks answer.
 	compare.Comparison
-	// Slots names all slots, and Quorum is how many of them a change needs.
-	Slots  []string
-	Quorum int
-	Park   func(ctx context.Context, stale wire.StaleName) error
-	Blame  func(ctx context.Context, b wire.Blame) error
+	// Slots names all slots.
+	Slots []string
+	Park  func(ctx context.Context, stale wire.StaleName) error
+	Blame func(ctx context.Context, b wire.Blame) error
 	// Starting is set if Brick, the directory of that replica, is about to start.
 	Starting uuid.UUID
 }
+
+// majority is how many replicas a change needs, whichever they are.
+func (m Merge) majority() int { return quorum.Rule{}.Needed(len(m.Slots)) }
 
 // ParkStale parks the stale names of those of dirs that would be merged, and those of a
 // starting brick in the others. It reports whether any may be, and counts the names.
@@ -80,7 +82,7 @@ func (m Merge) merged(bricks []wire.EntryChanges) bool {
 		}
 	}
 	unblamed := slices.DeleteFunc(slices.Clone(m.Slots), func(slot string) bool { return blamed[slot] })
-	return len(unblamed) == 0 || (len(bricks) < len(m.Slots) && len(unblamed) < m.Quorum)
+	return len(unblamed) == 0 || (len(bricks) < len(m.Slots) && len(unblamed) < m.majority())
 }
 
 // parkOnStarting is for a directory that has a source. It may lose that before its heal,
@@ -205,7 +207,7 @@ func (m Merge) noted(ctx context.Context, dir uuid.UUID, further ...[]byte) ([]n
 
 // view reads what the bricks have under some names. With an error it has none.
 func (m Merge) view(ctx context.Context, names []notedName) (replicaView, error) {
-	l := replicaView{slots: m.Subvol.Slots, replicas: len(m.Slots), quorum: m.Quorum}
+	l := replicaView{slots: m.Subvol.Slots, replicas: len(m.Slots), quorum: m.majority()}
 	var err error
 	if l.disputed, err = m.disputed(ctx, names); err != nil {
 		return replicaView{}, err
@@ -232,7 +234,7 @@ func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []note
 		return nil, err
 	}
 	for i, n := range names {
-		if n.ids = leads[i]; quorum.Votes(n.ids, n.ids[0]) < len(n.ids) {
+		if n.ids = leads[i]; !quorum.Unanimous(n.ids) {
 			disputed = append(disputed, n)
 		}
 	}
@@ -243,7 +245,7 @@ func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []note
 func (m Merge) otherNames(ctx context.Context, directories map[uuid.UUID][]wire.Name) ([]notedName, error) {
 	wanted, bases := map[compare.NameKey]bool{}, map[uuid.UUID][][]byte{}
 	for _, names := range directories {
-		if _, bricks := commonest(names); bricks < min(m.Quorum, len(names)) {
+		if _, bricks := commonest(names); bricks < min(m.majority(), len(names)) {
 			for _, name := range names {
 				wanted[compare.KeyOf(name)], bases[name.Directory] = true, append(bases[name.Directory], name.Base)
 			}

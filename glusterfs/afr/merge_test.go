@@ -9,7 +9,7 @@ import (
 )
 
 func TestADirectoryIsMergedIfItIsDirtyOrEveryBrickIsBlamed(t *testing.T) {
-	m := Merge{Slots: []string{"a", "b", "c"}, Quorum: 2}
+	m := Merge{Slots: []string{"a", "b", "c"}}
 	blames := func(slots ...string) wire.EntryChanges { return wire.EntryChanges{Blames: slots} }
 	require.False(t, m.merged([]wire.EntryChanges{blames("c"), blames("c"), {}}))
 	require.False(t, m.merged([]wire.EntryChanges{blames("b", "c"), blames("c"), blames("b")}))

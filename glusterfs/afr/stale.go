@@ -102,7 +102,7 @@ func (l replicaView) complete() bool { return len(l.slots) == l.replicas }
 func (l replicaView) paired() bool { return l.replicas == 2 }
 
 // takers is the fewest bricks on which a change can succeed: half will do if the first is among them.
-func (l replicaView) takers() int { return (l.replicas + 1) / 2 }
+func (l replicaView) takers() int { return quorum.Rule{FirstBreaksTie: true}.Fewest(l.replicas) }
 
 func (l replicaView) blames(marks []wire.EntryChanges, accuser, accused int) bool {
 	return slices.Contains(marks[accuser].Blames, l.slots[accused].Name)
@@ -137,20 +137,20 @@ func (l replicaView) superseded(n notedName, place int) bool {
 // the others' notes: bricks can also lack a name because one missed its create and a power
 // cut took it from another, and that file must stay.
 func (l replicaView) overruled(n notedName, place int) bool {
-	outcomes, witnessed := map[uuid.UUID]int{}, false
+	var outcomes []uuid.UUID
+	witnessed := false
 	for other, id := range n.ids {
 		if !n.noted[other] || id == n.ids[place] {
 			continue
 		}
-		if outcomes[id]++; outcomes[id] >= l.quorum {
-			return true
-		}
+		outcomes = append(outcomes, id)
 		// One brick's word will do if it cannot be the one that is behind: this one has no
 		// part in any change to the name that missed a brick, or the other lacks it and nobody blames that.
 		ahead := !n.noted[place] || (id == uuid.Nil && l.complete() && !l.blamed(n.marks, other))
 		witnessed = witnessed || (ahead && l.blames(n.marks, other, place) && !l.mayHaveLost(n, place, other))
 	}
-	return witnessed && quorum.Votes(n.ids, n.ids[place]) == 1
+	_, agreed := quorum.Agreed(outcomes, l.quorum)
+	return agreed || (witnessed && quorum.Votes(n.ids, n.ids[place]) == 1)
 }
 
 // mayHaveLost reports whether a file, or one below a directory, may have been synced at place
@@ -194,7 +194,7 @@ func (l replicaView) current(n notedName, place int) bool {
 // It leaves to the operator a choice that would destroy a file.
 func (l replicaView) winner(n notedName, places []int) (_ uuid.UUID, decided bool) {
 	ids := compare.Column(places, func(place int) uuid.UUID { return n.ids[place] })
-	if !l.complete() || !n.cutShort() || len(ids) == 0 || quorum.Votes(ids, ids[0]) == len(ids) {
+	if !l.complete() || !n.cutShort() || quorum.Unanimous(ids) {
 		return uuid.Nil, false
 	}
 	lastName := func(id uuid.UUID) bool {
@@ -271,11 +271,6 @@ func (l replicaView) keptName(id uuid.UUID, names []notedName) (_ wire.Name, dec
 }
 
 // commonest returns the name that most bricks give a directory, and of equals the first.
-func commonest(names []wire.Name) (best wire.Name, most int) {
-	for _, name := range names {
-		if n := quorum.Votes(compare.Column(names, compare.SameName(name)), true); n > most {
-			best, most = name, n
-		}
-	}
-	return best, most
+func commonest(names []wire.Name) (best wire.Name, bricks int) {
+	return quorum.Commonest(names, func(a, b wire.Name) bool { return compare.SameName(a)(b) })
 }

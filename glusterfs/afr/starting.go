@@ -94,7 +94,9 @@ func (r StartingReplica) blameLostIn(ctx context.Context, c compare.Comparison, 
 }
 
 // most reports whether so many bricks leave too few for the quorum of a removal.
-func (r StartingReplica) most(bricks int) bool { return 2*bricks > len(r.Subvol.WithoutQueued().Slots) }
+func (r StartingReplica) most(bricks int) bool {
+	return quorum.Majority(bricks, len(r.Subvol.WithoutQueued().Slots))
+}
 
 // comparison is of this brick, which comes first, and the others that answer.
 func (r StartingReplica) comparison(ctx context.Context) compare.Comparison {

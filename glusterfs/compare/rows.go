@@ -49,4 +49,4 @@ func tabulate(dir uuid.UUID, bricks [][]wire.Entry) (rows []EntryRow) {
 	return rows
 }
 
-func (d EntryRow) Unanimous() bool { return quorum.Votes(d.GFIDs, d.GFIDs[0]) == len(d.GFIDs) }
+func (d EntryRow) Unanimous() bool { return quorum.Unanimous(d.GFIDs) }

@@ -23,7 +23,7 @@ const suspectPauses = 10
 // records is the versions and size of a file on each brick.
 type records []wire.FragmentRecord
 
-func (r records) differ() bool { return len(r) > 0 && quorum.Votes(r, r[0]) < len(r) }
+func (r records) differ() bool { return !quorum.Unanimous(r) }
 
 // MarkBehind puts into the backlog the files and directories whose records differ
 // from brick to brick, and returns how many had no mark on this one. A heal clears

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -127,7 +128,7 @@ func newer(a, b wire.Fragment) bool {
 
 // newestMetadata picks the copy that all are to get, if fewer than k are alike.
 func newestMetadata(copies []wire.Fragment, k int) (newest wire.Fragment, ok bool) {
-	alike, present := map[string]int{}, 0
+	var present []string
 	for _, f := range copies {
 		if !f.Present {
 			continue
@@ -136,15 +137,15 @@ func newestMetadata(copies []wire.Fragment, k int) (newest wire.Fragment, ok boo
 			// An earlier daemon, which would take the mend for one of the contents.
 			return wire.Fragment{}, false
 		}
-		present++
-		if alike[f.Metadata]++; alike[f.Metadata] >= k {
-			return wire.Fragment{}, false
-		}
+		present = append(present, f.Metadata)
 		if !newest.Present || newer(f, newest) {
 			newest = f
 		}
 	}
-	return newest, present >= k
+	if _, agreed := quorum.Agreed(present, k); agreed {
+		return wire.Fragment{}, false
+	}
+	return newest, len(present) >= k
 }
 
 // RepairMetadata finds, among some files and directories of a disperse

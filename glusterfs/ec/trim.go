@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -85,10 +86,9 @@ func (s stripes) trusted(held shape, shapes map[int]shape, keepers []int) shape 
 
 // keepers picks k or more of the places: those that are alike, or else the k that hold most.
 func (s stripes) keepers(shapes map[int]shape, places []int) []int {
-	for _, i := range places {
-		if alike := only(places, func(j int) bool { return shapes[i].equal(shapes[j]) }); len(alike) >= s.k {
-			return alike
-		}
+	alike := func(i, j int) bool { return shapes[i].equal(shapes[j]) }
+	if first, agreed := quorum.AgreedFunc(places, s.k, alike); agreed {
+		return only(places, func(j int) bool { return alike(first, j) })
 	}
 	return slices.SortedStableFunc(slices.Values(places), func(i, j int) int {
 		return cmp.Or(cmp.Compare(shapes[j].data.bytes(), shapes[i].data.bytes()), cmp.Compare(shapes[j].length, shapes[i].length))

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -61,13 +62,8 @@ func (s stripes) lengthFor(size uint64) uint64 {
 
 func (s stripes) sound(f wire.Fragment) bool { return f.Length == s.lengthFor(f.Size) }
 
-func (s stripes) count(is func(wire.Fragment) bool) (n int) {
-	for _, f := range s.fragments {
-		if is(f) {
-			n++
-		}
-	}
-	return n
+func (s stripes) count(is func(wire.Fragment) bool) int {
+	return quorum.Votes(compare.Column(s.fragments, is), true)
 }
 
 // allFormer reports whether every replaced brick is known to pass a test.
@@ -75,15 +71,15 @@ func (s stripes) allFormer(is func(wire.Fragment) bool) bool {
 	return s.heard && !s.stale && !slices.ContainsFunc(s.former, func(f wire.Fragment) bool { return !is(f) })
 }
 
-// witnesses is count without the bricks that are being filled, unless those
-// that they replace are all harmless.
-func (s stripes) witnesses(is, harmless func(wire.Fragment) bool) (n int) {
+// witnesses lists the fragments without those of the bricks that are being filled,
+// unless the bricks that they replace are all harmless.
+func (s stripes) witnesses(harmless func(wire.Fragment) bool) (found []wire.Fragment) {
 	for i, f := range s.fragments {
-		if is(f) && (!s.rebuilt[i] || s.allFormer(harmless)) {
-			n++
+		if !s.rebuilt[i] || s.allFormer(harmless) {
+			found = append(found, f)
 		}
 	}
-	return n
+	return found
 }
 
 func sameRecord(a, b wire.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
@@ -94,10 +90,8 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 	if mends := s.trim(); mends != nil {
 		return trimmed, mends
 	}
-	source := func(f wire.Fragment) bool {
-		return s.count(func(g wire.Fragment) bool { return sameRecord(f, g) && s.sound(g) }) >= s.k
-	}
-	if slices.ContainsFunc(s.fragments, func(f wire.Fragment) bool { return f.Busy || source(f) }) {
+	_, healable := quorum.AgreedFunc(s.fragments, s.k, func(f, g wire.Fragment) bool { return sameRecord(f, g) && s.sound(g) })
+	if healable || slices.ContainsFunc(s.fragments, func(f wire.Fragment) bool { return f.Busy }) {
 		return leave, nil
 	}
 	if newest, ok := s.halfRecorded(); ok {
@@ -109,7 +103,8 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 	}
 	// Any k fragments include one that has the last record to be synced, or a
 	// later one. So no fsync has covered any of this file's contents.
-	if blank := func(f wire.Fragment) bool { return f.Size == 0 }; s.witnesses(blank, blank) >= s.k {
+	blank := func(f wire.Fragment) bool { return f.Size == 0 }
+	if quorum.Votes(compare.Column(s.witnesses(blank), blank), true) >= s.k {
 		return empty, s.repairs(func(m *wire.Mend) { m.Record, m.Length = wire.FragmentRecord{}, 0 })
 	}
 	if agreed, ok := s.unrecorded(); ok {
@@ -204,10 +199,10 @@ func (s stripes) halfRecorded() (newest wire.Fragment, ok bool) {
 // They are the ones from which clients read the file.
 func (s stripes) unrecorded() (wire.Fragment, bool) {
 	for _, f := range s.fragments {
-		alike := s.witnesses(
-			func(g wire.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach },
-			func(g wire.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version })
-		if alike >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < SinkBit {
+		harmless := func(g wire.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version }
+		alike := func(g wire.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach }
+		votes := quorum.Votes(compare.Column(s.witnesses(harmless), alike), true)
+		if votes >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < SinkBit {
 			return f, true
 		}
 	}

@@ -93,7 +93,7 @@ func (s *entryScan) scanBatch(ctx context.Context) error {
 		return err
 	}
 	for i, dir := range dirs {
-		if quorum.Votes(digests[i], digests[i][0]) == len(digests[i]) {
+		if quorum.Unanimous(digests[i]) {
 			continue
 		}
 		s.partial[dir] = slices.Contains(digests[i], wire.DirectoryDigest{})

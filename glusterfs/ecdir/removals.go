@@ -28,18 +28,18 @@ func (s nameTable) witness(w fileNames, dir uuid.UUID) (place int, ok bool) {
 // ended finds a file that a removal, or a rename onto it, has taken from some bricks,
 // so that too few fragments agree for it to be put back.
 func (s nameTable) ended(w fileNames) (name compare.EntryRow, witness int, ok bool) {
-	alike, newest := map[[2]uint64]int{}, -1
+	var held [][2]uint64
+	newest := -1
 	for place, r := range w.records {
 		if r == nil || w.isDir || len(w.on(place)) == 0 {
 			continue
 		}
-		if alike[[2]uint64{r.Version, r.Size}]++; alike[[2]uint64{r.Version, r.Size}] >= s.k {
-			return name, 0, false
-		} else if r.Version < ec.SinkBit && (newest < 0 || r.Version > w.records[newest].Version) {
+		held = append(held, [2]uint64{r.Version, r.Size})
+		if r.Version < ec.SinkBit && (newest < 0 || r.Version > w.records[newest].Version) {
 			newest = place
 		}
 	}
-	if len(alike) < 2 || newest < 0 || len(w.on(newest)) != 1 {
+	if _, agreed := quorum.Agreed(held, s.k); agreed || quorum.Unanimous(held) || newest < 0 || len(w.on(newest)) != 1 {
 		return name, 0, false
 	}
 	name = w.on(newest)[0]

@@ -121,14 +121,13 @@ func (l loss) candidates(bricks []wire.Names, k int) []wire.Name {
 // fragments that agree. leads has, for each candidate, where it leads on each brick.
 func (l loss) isSafe(bricks []wire.Names, leads [][]uuid.UUID, k int) bool {
 	return len(leads) == 0 || slices.ContainsFunc(leads, func(ids []uuid.UUID) bool {
-		alike := map[[3]uint64]int{}
+		var fragments [][3]uint64
 		for place, b := range bricks {
-			if fragment := [3]uint64{b.Version, b.Size, b.Length}; ids[place] == l.id && !l.on[place] {
-				if alike[fragment]++; alike[fragment] >= k {
-					return true
-				}
+			if ids[place] == l.id && !l.on[place] {
+				fragments = append(fragments, [3]uint64{b.Version, b.Size, b.Length})
 			}
 		}
-		return false
+		_, agreed := quorum.Agreed(fragments, k)
+		return agreed
 	})
 }

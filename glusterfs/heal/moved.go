@@ -144,7 +144,6 @@ type Merge struct {
 // ParkStale is that of afr.Merge.
 func (m Merge) ParkStale(ctx context.Context, dirs []uuid.UUID) (bool, int, error) {
 	merge := afr.Merge{Comparison: compare.Comparison(m.Comparison), Slots: m.Slots, Park: m.Park, Blame: m.Blame, Starting: m.Starting}
-	merge.Quorum = m.Quorum
 	return merge.ParkStale(ctx, dirs)
 }
 
@@ -215,7 +214,6 @@ type Reunion struct {
 // Mend is Run of splitdir.Repair.
 func (r Reunion) Mend(ctx context.Context, dir uuid.UUID, names []wire.Name) (*wire.Name, bool, error) {
 	repair := splitdir.Repair{Subvols: r.Subvols, View: r.Sight, Connect: r.Connect, MergeCopies: r.Unhide, Ask: r.Ask, Blame: r.Blame}
-	repair.Majority = r.Majority
 	repair.Pause, repair.Found = r.Pause, r.Found
 	return repair.Run(ctx, dir, names)
 }

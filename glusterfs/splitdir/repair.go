@@ -51,8 +51,6 @@ type Repair struct {
 	MergeCopies func(context.Context, wire.Unhiding) error
 	Ask         func(context.Context, wire.NameQuery) (wire.NameAnswer, error)
 	Blame       func(context.Context, wire.Blame) error
-	// Majority is that of so many bricks.
-	Majority func(bricks int) int
 	// Pause is longer than a rename takes as a rule.
 	Pause time.Duration
 	// Found is called before the locks are taken.
@@ -66,7 +64,7 @@ func (r Repair) Run(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept
 	if err != nil {
 		return nil, false, err
 	}
-	kept, undecided := before.choose(r.Majority)
+	kept, undecided := before.choose()
 	if kept == nil && (undecided == nil || errors.Is(undecided, ErrBusy)) {
 		return nil, false, undecided
 	}
@@ -96,7 +94,7 @@ func (r Repair) Run(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept
 	if len(now.names) != len(before.names) || !slices.Equal(now.directories(), before.directories()) {
 		return nil, false, ErrBusy
 	}
-	if kept, err = now.choose(r.Majority); kept == nil {
+	if kept, err = now.choose(); kept == nil {
 		return nil, false, err
 	}
 	access := now.hidden()
@@ -224,9 +222,10 @@ func (r Repair) blameLacking(ctx context.Context, dirs []uuid.UUID) error {
 		for i, found := range digests {
 			counts := compare.Column(found, func(d wire.DirectoryDigest) int { return d.Count })
 			most := slices.Max(counts)
+			mostLack := quorum.Majority(len(counts)-quorum.Votes(counts, most), len(counts))
 			for j, lacking := range subvol.Slots {
 				for k, source := range subvol.Slots {
-					if counts[j] < most && counts[k] == most && len(counts)-quorum.Votes(counts, most) < r.Majority(len(counts)) {
+					if counts[j] < most && counts[k] == most && !mostLack {
 						err = errors.Join(err, r.Blame(ctx, wire.Blame{Brick: source.BrickRef, Directory: dirs[i], Slot: lacking.Name}))
 					}
 				}

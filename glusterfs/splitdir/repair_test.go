@@ -77,7 +77,7 @@ func TestTheNameThatADirectoryKeeps(t *testing.T) {
 		{"a brick has yet to get it", "b b b | a a -", "wait"},
 		{"a handle is missing", "b b b | b b ?b", "b"},
 	} {
-		kept, err := parseViews(c.bricks).choose(func(n int) int { return n/2 + 1 })
+		kept, err := parseViews(c.bricks).choose()
 		got := "nothing"
 		switch {
 		case errors.Is(err, ErrBusy):

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -80,7 +81,7 @@ type candidate struct {
 // choose returns the name that is to stay, or nil if there is nothing to do. A
 // rename that a client was told of has reached the first subvolume, so its name wins.
 // After one that failed, either name is right.
-func (s views) choose(majority func(int) int) (*wire.Name, error) {
+func (s views) choose() (*wire.Name, error) {
 	candidates := compare.Column(s.names, func(n wire.Name) candidate { return candidate{name: n} })
 	holders, healing, hides, partial := 0, false, false, false
 	for at, subvol := range s.bricks {
@@ -99,7 +100,7 @@ func (s views) choose(majority func(int) int) (*wire.Name, error) {
 				}
 				healing, hides = healing || b.Healing, hides || b.Hides
 			}
-			if t.held = t.held || t.bricks-had >= majority(len(subvol)); t.held && at == 0 {
+			if t.held = t.held || quorum.Majority(t.bricks-had, len(subvol)); t.held && at == 0 {
 				t.first = 1
 			}
 		}

@@ -9,6 +9,8 @@ package stripe
 import (
 	"maps"
 	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/quorum"
 )
 
 // Chunk is the size of a brick's part of a stripe.
@@ -64,13 +66,13 @@ func Judge(stripes []Stripe, n, k int) (v Verdict, better []int) {
 		}
 	}
 	switch {
-	case best > own && 2*best > len(telling):
+	case best > own && quorum.Majority(best, len(telling)):
 		better = make([]int, n)
 		for brick, x := range rival {
 			better[x-1] = brick
 		}
 		return Wrong, better
-	case best > own || 2*own < len(telling):
+	case best > own || quorum.Majority(len(telling)-own, len(telling)):
 		return Wrong, nil
 	case best == own:
 		return Unproved, nil

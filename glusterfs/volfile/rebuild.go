@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -46,7 +47,8 @@ func needsFirstBrick(s state.Subvol) bool {
 // whole ones know that they are empty.
 func quorumBesideNewBricks(s state.Subvol) options {
 	filling := len(s.At(state.Filling))
-	if 2*filling > len(s.Slots) || (2*filling == len(s.Slots) && s.Slots[0].Stage == state.Filling) {
+	auto := quorum.Rule{FirstBreaksTie: true}
+	if auto.Met(filling, len(s.Slots), s.Slots[0].Stage == state.Filling) {
 		return options{"quorum-type": "fixed", "quorum-count": strconv.Itoa(filling + 1)}
 	}
 	return nil
