@@ -20,6 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -47,11 +48,7 @@ func BlameAll(ctx context.Context, brick string, slots []string, wanted func() b
 		return err
 	}
 	for len(contested) > 0 {
-		select {
-		case <-time.After(contestPause):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil || !wanted() {
+		if !wake.After(ctx, contestPause) || !wanted() {
 			return ondisk.ErrUnwanted
 		}
 		waiting := contested

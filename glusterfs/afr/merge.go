@@ -6,13 +6,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/anoninode"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -137,9 +137,7 @@ func (m Merge) parkInMerged(ctx context.Context, dirs []uuid.UUID) (parked int, 
 	if len(first) == 0 {
 		return 0, failure
 	}
-	select {
-	case <-time.After(m.Pause):
-	case <-ctx.Done():
+	if !wake.After(ctx, m.Pause) {
 		return 0, failure
 	}
 	for dir, earlier := range first {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -114,17 +115,18 @@ func unchanged(brick string, m wire.Mend) error {
 // exclude takes a lease, which the kernel grants only while no one else has the
 // file open. Until file is closed, the brick's process waits to open it.
 func exclude(ctx context.Context, file *os.File) error {
-	for range leaseTries {
-		if _, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); !errors.Is(err, unix.EAGAIN) {
-			return os.NewSyscallError("take a lease", err)
+	tries := 0
+	return retry.Backoff{First: leasePause, Max: leasePause}.Until(ctx, func() (bool, error) {
+		if tries == leaseTries {
+			return false, errOpen
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(leasePause):
+		tries++
+		_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+		if errors.Is(err, unix.EAGAIN) {
+			return false, nil
 		}
-	}
-	return errOpen
+		return true, os.NewSyscallError("take a lease", err)
+	})
 }
 
 // setAside gives up the lease while it copies, so that no client waits for it.

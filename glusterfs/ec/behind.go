@@ -104,20 +104,14 @@ func (s *recordScan) confirm(ctx context.Context) error {
 	if len(s.suspects) == 0 {
 		return nil
 	}
-	select {
-	case <-time.After(s.Pause):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	again, err := readRecords(ctx, s.Comparison, s.suspects)
+	unchanged, err := compare.LookAgain(ctx, s.Pause, s.seen, func() ([]records, error) {
+		return readRecords(ctx, s.Comparison, s.suspects)
+	})
 	if err != nil {
 		return err
 	}
-	for i, gfid := range s.suspects {
-		if !slices.Equal(s.seen[i], again[i]) {
-			continue
-		}
-		unmarked, err := s.mark(gfid)
+	for _, i := range unchanged {
+		unmarked, err := s.mark(s.suspects[i])
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		} else if unmarked {

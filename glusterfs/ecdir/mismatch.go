@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -112,20 +111,15 @@ func (s *entryScan) scanBatch(ctx context.Context) error {
 // confirm looks at the suspects again, and notes the directories of those that
 // still differ in the same way.
 func (s *entryScan) confirm(ctx context.Context) error {
-	select {
-	case <-time.After(s.Pause):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	leads, err := s.GFIDs(ctx, compare.Column(s.suspects, func(d compare.EntryRow) wire.Name { return d.Name }))
+	names := compare.Column(s.suspects, func(d compare.EntryRow) wire.Name { return d.Name })
+	seen := compare.Column(s.suspects, func(d compare.EntryRow) []uuid.UUID { return d.GFIDs })
+	unchanged, err := compare.LookAgain(ctx, s.Pause, seen, func() ([][]uuid.UUID, error) { return s.GFIDs(ctx, names) })
 	if err != nil {
 		return err
 	}
 	var losses []loss
-	for i, d := range s.suspects {
-		if !slices.Equal(d.GFIDs, leads[i]) {
-			continue
-		}
+	for _, i := range unchanged {
+		d := s.suspects[i]
 		if !s.partial[d.Directory] {
 			s.unlike[d.Directory] = true
 		}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/internal/command"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 )
 
 const programName = "glfsheal"
@@ -128,19 +129,16 @@ func (t Client) Resolve(ctx context.Context, r Resolution) error {
 // retryWhileLocked repeats a resolution that could not lock a file. A self-heal
 // daemon locks each file in split-brain for a moment on every crawl. glfsheal
 // does not wait for it, and words that as it does a brick that is down.
-func retryWhileLocked(ctx context.Context, resolve func() ([]byte, error)) ([]byte, error) {
+func retryWhileLocked(ctx context.Context, resolve func() ([]byte, error)) (out []byte, err error) {
 	const tries, pause = 3, 200 * time.Millisecond
-	for try := 1; ; try++ {
-		out, err := resolve()
-		if try == tries || !lockedOut(string(out)) {
-			return out, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return out, err
-		}
-	}
+	try := 0
+	// If ctx ends, the last outcome stands.
+	_ = retry.Backoff{First: pause, Max: pause}.Until(ctx, func() (bool, error) {
+		try++
+		out, err = resolve()
+		return try == tries || !lockedOut(string(out)), nil
+	})
+	return out, err
 }
 
 func lockedOut(out string) bool {
