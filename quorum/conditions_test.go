@@ -15,13 +15,13 @@ func holds(t *testing.T, got Condition, kind string, status Truth, reason, messa
 
 func TestAllMembersReadyIsTrueWhenEveryMemberIs(t *testing.T) {
 	for peers, tally := range map[string]string{"a": "1 of 1", "a b c d:spare": "3 of 3", "a b c d:learner": "4 of 4"} {
-		holds(t, council(3, peers).AllMembersReady(), "AllMembersReady", True, "AllMembersReady", tally)
+		holds(t, cluster(3, peers).AllMembersReady(), "AllMembersReady", True, "AllMembersReady", tally)
 	}
 }
 
 func TestAllMembersReadyIsFalseWhenAnyMemberIsNot(t *testing.T) {
 	for _, peers := range []string{"a b c:silent", "a b c:refused", "a b c:dead", "a b c:learner,silent"} {
-		holds(t, council(3, peers).AllMembersReady(), "AllMembersReady", False, "NotAllMembersReady", "2 of 3")
+		holds(t, cluster(3, peers).AllMembersReady(), "AllMembersReady", False, "NotAllMembersReady", "2 of 3")
 	}
 }
 
@@ -32,7 +32,7 @@ func TestReadyIsTrueWithAMajority(t *testing.T) {
 		"a b c d:dead e:silent":    "3 of 5",
 		"a b:learner,dead c:spare": "1 of 1",
 	} {
-		holds(t, council(3, peers).Ready(), "Ready", True, "Quorate", tally)
+		holds(t, cluster(3, peers).Ready(), "Ready", True, "Quorate", tally)
 	}
 }
 
@@ -49,7 +49,7 @@ func TestReadyIsFalseWithoutAMajority(t *testing.T) {
 
 // A peer may be cut off from voters that the leader still reaches.
 func TestStoreThatAnswersIsNeverSaidToNeedRecovery(t *testing.T) {
-	c := council(3, "a b:dead c:dead")
+	c := cluster(3, "a b:dead c:dead")
 	equal(t, c.Next().Verb, Wait)
 	equal(t, c.Ready(), Condition{"Ready", False, "QuorumLost", "the store answers, but 1 of 3 voters are ready, and 2 are needed; waiting for b, c"})
 }
@@ -86,5 +86,5 @@ func TestReadyNamesTheVotersThatAreMissing(t *testing.T) {
 	c.Seats[1].Name = "west"
 	holds(t, c.Ready(), "Ready", False, "QuorumLost", "waiting for b, west")
 	equal(t, len(c.Missing()), 2)
-	equal(t, len(council(3, "a b c").Missing()), 0)
+	equal(t, len(cluster(3, "a b c").Missing()), 0)
 }

@@ -32,9 +32,9 @@ func usualTiming() Timing {
 	return Timing{Lease: 5 * time.Second, UnknownGrace: time.Minute, NotReadyGrace: 5 * time.Minute}
 }
 
-// council builds a store that answers from words such as "a b:dead,leaving
+// cluster builds a store that answers from words such as "a b:dead,leaving
 // c:spare,@east". A peer is a healthy voter but for its traits. The first leads.
-func council(desired int, peers string) Council {
+func cluster(desired int, peers string) Council {
 	c := Council{Desired: desired, Answers: true}
 	for i, word := range strings.Fields(peers) {
 		id, list, _ := strings.Cut(word, ":")
@@ -89,14 +89,14 @@ func give(s *Seat, trait string) {
 	}
 }
 
-// mute is a council whose store does not answer.
+// mute is a cluster whose store does not answer.
 func mute(desired int, peers string) Council {
-	c := council(desired, peers)
+	c := cluster(desired, peers)
 	c.Answers = false
 	return c
 }
 
-// carryOut changes the council as its step says.
+// carryOut changes the cluster as its step says.
 func carryOut(c *Council, step Step) {
 	i := slices.IndexFunc(c.Seats, func(s Seat) bool { return s.ID == step.ID })
 	switch step.Verb {
@@ -142,7 +142,7 @@ func play(c Council) string {
 	return "no end: " + strings.Join(story, ", ")
 }
 
-// story is a council and all the steps that follow from it.
+// story is a cluster and all the steps that follow from it.
 type story struct {
 	desired      int
 	peers, steps string
@@ -151,7 +151,7 @@ type story struct {
 func tell(t *testing.T, stories []story) {
 	t.Helper()
 	for _, s := range stories {
-		if got := play(council(s.desired, s.peers)); got != s.steps {
+		if got := play(cluster(s.desired, s.peers)); got != s.steps {
 			t.Errorf("wanting %d of %q\n got: %s\nwant: %s", s.desired, s.peers, got, s.steps)
 		}
 	}

@@ -8,15 +8,15 @@ func TestPlannedRestartsNeedFaultTolerance(t *testing.T) {
 		tolerance int
 		want      string
 	}{
-		{council(3, "a b c"), 1, ""},
-		{council(3, "a b c d"), 1, ""},
-		{council(5, "a b c d e"), 2, ""},
-		{council(5, "a b c d e:dead"), 1, ""},
-		{council(1, "a"), 0, ""},
-		{council(3, "a"), 0, "no fault tolerance"},
-		{council(1, "a b"), 0, "no fault tolerance"},
-		{council(3, "a b c:learner"), 0, "2 of 2 voters are healthy"},
-		{council(3, "a b c:frozen"), 0, "2 of 3 voters are healthy and 2 are needed"},
+		{cluster(3, "a b c"), 1, ""},
+		{cluster(3, "a b c d"), 1, ""},
+		{cluster(5, "a b c d e"), 2, ""},
+		{cluster(5, "a b c d e:dead"), 1, ""},
+		{cluster(1, "a"), 0, ""},
+		{cluster(3, "a"), 0, "no fault tolerance"},
+		{cluster(1, "a b"), 0, "no fault tolerance"},
+		{cluster(3, "a b c:learner"), 0, "2 of 2 voters are healthy"},
+		{cluster(3, "a b c:frozen"), 0, "2 of 3 voters are healthy and 2 are needed"},
 		{mute(3, "a b c"), 0, "no quorum"},
 		{mute(1, "a"), 0, "no quorum"},
 	} {
@@ -30,13 +30,13 @@ func TestPeerMayStopIfQuorumStays(t *testing.T) {
 		c        Council
 		id, want string
 	}{
-		{council(3, "a b c"), "a", ""},
-		{council(3, "a b c:frozen"), "a", "1 of 3 voters would be left and 2 are needed"},
-		{council(3, "a b c:frozen"), "c", ""},
-		{council(3, "a b c:learner"), "b", "would lose quorum"},
-		{council(3, "a b c:learner"), "c", ""},
-		{council(1, "a b:spare"), "a", "would lose quorum"},
-		{council(1, "a b:spare"), "b", ""},
+		{cluster(3, "a b c"), "a", ""},
+		{cluster(3, "a b c:frozen"), "a", "1 of 3 voters would be left and 2 are needed"},
+		{cluster(3, "a b c:frozen"), "c", ""},
+		{cluster(3, "a b c:learner"), "b", "would lose quorum"},
+		{cluster(3, "a b c:learner"), "c", ""},
+		{cluster(1, "a b:spare"), "a", "would lose quorum"},
+		{cluster(1, "a b:spare"), "b", ""},
 		{mute(3, "a b c"), "a", "no quorum"},
 	} {
 		refusal(t, tc.c.MayStop(tc.id), tc.want)
@@ -53,12 +53,12 @@ func TestHealthyVoterMayNotLeaveADegradedStore(t *testing.T) {
 		{"a b c:dead d:learner", "d", ""},
 		{"a b c:dead d:spare", "d", ""},
 	} {
-		refusal(t, council(3, tc.peers).MayRemove(tc.id), tc.want)
+		refusal(t, cluster(3, tc.peers).MayRemove(tc.id), tc.want)
 	}
 }
 
 func TestRepairsGoAheadWhileRestartsAreRefused(t *testing.T) {
-	c := council(3, "a b:moved c:dead d:spare e:vacated")
+	c := cluster(3, "a b:moved c:dead d:spare e:vacated")
 	for _, want := range []Verb{DropRecord, UpdateAddress, Remove, AddLearner, Promote} {
 		refusal(t, c.MayDisrupt(), "no fault tolerance")
 		if want == Promote {

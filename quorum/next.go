@@ -26,7 +26,7 @@ const (
 	HandOver Verb = "hand over"
 )
 
-// Step is one change to a council.
+// Step is one change to a cluster.
 type Step struct {
 	Verb Verb
 	ID   string

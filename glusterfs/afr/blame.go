@@ -69,7 +69,7 @@ func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID
 	backlog := ondisk.IndexWriter{Brick: brick}
 	var batch []uuid.UUID
 	var failure error
-	settle := func() error {
+	compareBatch := func() error {
 		var missing []uuid.UUID
 		missing, failure = lacks(batch)
 		batch = nil
@@ -97,10 +97,10 @@ func BlameMissing(brick, slot string, wanted func() bool, lacks func([]uuid.UUID
 		if len(batch) < compare.NameBatch || failure != nil {
 			return nil
 		}
-		return settle()
+		return compareBatch()
 	})
 	if err == nil {
-		err = settle()
+		err = compareBatch()
 	}
 	if err == nil && found > 0 {
 		err = ondisk.Flush(brick)

@@ -23,12 +23,12 @@ func duplicated(t *testing.T) (bricktest.Trees, Duplicates) {
 	all.Touch("dir/below/early")
 	r := startingReplica(all)
 	r.Subvol.Slots = r.Subvol.Slots[1:]
-	twins := Duplicates{Comparison: compare.Comparison{Subvol: r.Subvol, Ask: r.Ask}, Anonymous: anoninode.DirOf(r.Brick, uuid.New()), Slot: r.Slot.Name, Blame: r.Blame}
+	duplicates := Duplicates{Comparison: compare.Comparison{Subvol: r.Subvol, Ask: r.Ask}, Anonymous: anoninode.DirOf(r.Brick, uuid.New()), Slot: r.Slot.Name, Blame: r.Blame}
 	require.NoError(t, os.MkdirAll(filepath.Join(r.Brick, ".glusterfs", "landfill"), 0o700))
-	require.NoError(t, twins.Anonymous.Park(wire.StaleName{Name: all[0].NameOf("dir"), ID: bricktest.ID("dir")}))
+	require.NoError(t, duplicates.Anonymous.Park(wire.StaleName{Name: all[0].NameOf("dir"), ID: bricktest.ID("dir")}))
 	mkdirOverHandle(all[0], "dir")
 	all.Touch("dir/late")
-	return all, twins
+	return all, duplicates
 }
 
 func mkdirOverHandle(b bricktest.Brick, dir string) {
@@ -43,34 +43,34 @@ func notedDuplicates(t *testing.T, b bricktest.Brick) []os.DirEntry {
 	return entries
 }
 
-func requireOnlyItsFilesAreLeft(t *testing.T, twins Duplicates) {
+func requireOnlyItsFilesAreLeft(t *testing.T, duplicates Duplicates) {
 	t.Helper()
-	require.NoDirExists(t, filepath.Join(twins.Anonymous.Brick(), "dir"))
-	parked, err := filepath.Glob(string(twins.Anonymous) + "/*")
+	require.NoDirExists(t, filepath.Join(duplicates.Anonymous.Brick(), "dir"))
+	parked, err := filepath.Glob(string(duplicates.Anonymous) + "/*")
 	require.NoError(t, err)
 	require.ElementsMatch(t, []string{
-		filepath.Join(string(twins.Anonymous), bricktest.ID("dir/below/early").String()),
-		filepath.Join(string(twins.Anonymous), bricktest.ID("dir/late").String()),
+		filepath.Join(string(duplicates.Anonymous), bricktest.ID("dir/below/early").String()),
+		filepath.Join(string(duplicates.Anonymous), bricktest.ID("dir/late").String()),
 	}, parked)
 }
 
-func TestTheFilesOfTwinsAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *testing.T) {
-	all, twins := duplicated(t)
-	found, err := twins.Drop(t.Context())
+func TestTheFilesOfDuplicatesAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *testing.T) {
+	all, duplicates := duplicated(t)
+	found, err := duplicates.Drop(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 1, found)
-	requireOnlyItsFilesAreLeft(t, twins)
-	require.Equal(t, []string{twins.Slot}, all[1].Blames("."))
+	requireOnlyItsFilesAreLeft(t, duplicates)
+	require.Equal(t, []string{duplicates.Slot}, all[1].Blames("."))
 
 	blames := 0
-	twins.Blame = func(context.Context, wire.Blame) error { blames++; return nil }
-	_, err = twins.Drop(t.Context())
+	duplicates.Blame = func(context.Context, wire.Blame) error { blames++; return nil }
+	_, err = duplicates.Drop(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 2, blames)
 	require.NotEmpty(t, notedDuplicates(t, all[0]))
 
 	mkdirOverHandle(all[0], "dir")
-	_, err = twins.Drop(t.Context())
+	_, err = duplicates.Drop(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 2, blames)
 	require.Empty(t, notedDuplicates(t, all[0]))
@@ -78,22 +78,22 @@ func TestTheFilesOfTwinsAreParkedAndTheBlameIsRepeatedUntilTheNameIsBack(t *test
 }
 
 func TestADropThatWasCutShortBetweenTheCopiesIsFinished(t *testing.T) {
-	_, twins := duplicated(t)
+	_, duplicates := duplicated(t)
 	id := bricktest.ID("dir")
-	require.NoError(t, os.MkdirAll(twins.noteOf(id), 0o700))
-	require.NoError(t, os.Rename(filepath.Join(string(twins.Anonymous), id.String()), filepath.Join(twins.noteOf(id), parkedCopy)))
+	require.NoError(t, os.MkdirAll(duplicates.noteOf(id), 0o700))
+	require.NoError(t, os.Rename(filepath.Join(string(duplicates.Anonymous), id.String()), filepath.Join(duplicates.noteOf(id), parkedCopy)))
 
-	_, err := twins.Drop(t.Context())
+	_, err := duplicates.Drop(t.Context())
 	require.NoError(t, err)
-	requireOnlyItsFilesAreLeft(t, twins)
+	requireOnlyItsFilesAreLeft(t, duplicates)
 }
 
-func TestTwinsStayWhileOnlyAnArbiterIsWholeBesideThem(t *testing.T) {
-	all, twins := duplicated(t)
-	twins.Subvol.Slots = twins.Subvol.Slots[1:]
-	twins.Subvol.Slots[0].Arbiter = true
+func TestDuplicatesStayWhileOnlyAnArbiterIsWholeBesideThem(t *testing.T) {
+	all, duplicates := duplicated(t)
+	duplicates.Subvol.Slots = duplicates.Subvol.Slots[1:]
+	duplicates.Subvol.Slots[0].Arbiter = true
 
-	found, err := twins.Drop(t.Context())
+	found, err := duplicates.Drop(t.Context())
 	require.NoError(t, err)
 	require.Zero(t, found)
 	require.FileExists(t, filepath.Join(all[0].Path, "dir/late"))

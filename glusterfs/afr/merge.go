@@ -227,12 +227,13 @@ func (m Merge) view(ctx context.Context, names []notedName) (replicaView, error)
 
 // disputed returns the names that do not lead to the same file on all bricks.
 func (m Merge) disputed(ctx context.Context, names []notedName) (disputed []notedName, _ error) {
-	leads, err := m.GFIDs(ctx, compare.Column(names, func(n notedName) wire.Name { return n.Name }))
+	gfids, err := m.GFIDs(ctx, compare.Column(names, func(n notedName) wire.Name { return n.Name }))
 	if err != nil {
 		return nil, err
 	}
 	for i, n := range names {
-		if n.ids = leads[i]; !quorum.Unanimous(n.ids) {
+		n.ids = gfids[i]
+		if !quorum.Unanimous(n.ids) {
 			disputed = append(disputed, n)
 		}
 	}

@@ -18,14 +18,14 @@ import (
 // A replica can lose a name while it blames nobody, and become the directory's
 // source later. An fsync on it would have saved the name, so a synced file that it
 // lost blames it, and is in the others' backlogs. The names on the way to such a
-// file are exposed until a heal has reached it.
+// file are unprotected until a heal has reached it.
 
 // GuardBacklogs has each replica, running or not, blamed for the directories in
-// which it lacks an exposed name that most bricks have. GlusterFS heals only while
+// which it lacks an unprotected name that most bricks have. GlusterFS heals only while
 // all bricks run, so the last to start does this in time for the others. It does
 // nothing if too few answer. It returns those directories, and the first error
 // that it went past.
-func (r StartingReplica) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID, failure error) {
+func (r StartingReplica) GuardBacklogs(ctx context.Context) (protected []uuid.UUID, failure error) {
 	if _, err := os.Lstat(ondisk.HandlePath(r.Brick, ondisk.RootGFID())); err != nil {
 		return nil, nil //nolint:nilerr // A brick that has never served has no names to compare.
 	}
@@ -37,22 +37,24 @@ func (r StartingReplica) GuardBacklogs(ctx context.Context) (guarded []uuid.UUID
 	made := map[wire.Blame]bool{}
 	for batch := range slices.Chunk(names, compare.NameBatch) {
 		blames, err := r.blamesDue(ctx, c, batch)
-		if failure = cmp.Or(failure, err); ctx.Err() != nil {
-			return guarded, ctx.Err()
+		failure = cmp.Or(failure, err)
+		if ctx.Err() != nil {
+			return protected, ctx.Err()
 		}
 		for _, b := range blames {
 			if ctx.Err() != nil {
-				return guarded, ctx.Err()
+				return protected, ctx.Err()
 			} else if made[b] {
 				continue
 			}
 			made[b], err = true, r.blame(ctx, b)
-			if failure = cmp.Or(failure, err); err == nil && !slices.Contains(guarded, b.Directory) {
-				guarded = append(guarded, b.Directory)
+			failure = cmp.Or(failure, err)
+			if err == nil && !slices.Contains(protected, b.Directory) {
+				protected = append(protected, b.Directory)
 			}
 		}
 	}
-	return guarded, failure
+	return protected, failure
 }
 
 // unprotectedEntriesOfAll joins the lists of the bricks that give one, and returns the first error
@@ -65,7 +67,8 @@ func unprotectedEntriesOfAll(ctx context.Context, c compare.Comparison) (_ []wir
 			failure = cmp.Or(failure, fmt.Errorf("read the backlog of %s: %w", slot.Name, err))
 			continue
 		}
-		if all.Add(a.Exposed...); a.MoreExposed {
+		all.Add(a.Exposed...)
+		if a.MoreExposed {
 			failure = cmp.Or(failure, compare.ErrLongBacklog)
 		}
 	}
@@ -83,14 +86,14 @@ func (r StartingReplica) blame(ctx context.Context, b wire.Blame) error {
 // one, so a removal between two of them looks like a loss.
 func (r StartingReplica) blamesDue(ctx context.Context, c compare.Comparison, names []wire.Name) (blames []wire.Blame, _ error) {
 	for range 2 {
-		leads, err := c.GFIDs(ctx, names)
+		gfids, err := c.GFIDs(ctx, names)
 		if err != nil {
 			return nil, err
 		}
 		var disputed []wire.Name
 		blames = nil
 		for i, name := range names {
-			if due := r.blamesFor(c.Subvol.Slots, name, leads[i]); len(due) > 0 {
+			if due := r.blamesFor(c.Subvol.Slots, name, gfids[i]); len(due) > 0 {
 				disputed, blames = append(disputed, name), append(blames, due...)
 			}
 		}

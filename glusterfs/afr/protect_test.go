@@ -29,13 +29,13 @@ func TestAReplicaThatBlamesNobodyIsBlamedForTheNamesOfSyncedFilesThatItLost(t *t
 	all[1:2].Touch("removed/file")
 	all[1:2].MissedWrite("slot-0", "removed/file")
 
-	guarded, err := startingReplica(all, 2).GuardBacklogs(t.Context())
+	protected, err := startingReplica(all, 2).GuardBacklogs(t.Context())
 	require.NoError(t, err)
-	require.Empty(t, guarded, "the silent brick may have seen a removal")
+	require.Empty(t, protected, "the silent brick may have seen a removal")
 
-	guarded, err = startingReplica(all).GuardBacklogs(t.Context())
+	protected, err = startingReplica(all).GuardBacklogs(t.Context())
 	require.NoError(t, err)
-	require.ElementsMatch(t, []uuid.UUID{bricktest.ID("lost"), bricktest.ID("above"), bricktest.ID("above/lost"), bricktest.ID("beside")}, guarded)
+	require.ElementsMatch(t, []uuid.UUID{bricktest.ID("lost"), bricktest.ID("above"), bricktest.ID("above/lost"), bricktest.ID("beside")}, protected)
 	for _, b := range all[1:] {
 		require.Equal(t, []string{"slot-0"}, b.Blames("lost"))
 		require.Equal(t, []string{"slot-0"}, b.Blames("above"))
@@ -48,9 +48,9 @@ func TestTheLastReplicaToStartHasARunningOneBlamedForANameThatItLost(t *testing.
 	all[:2].Touch("dir/file")
 	all[:2].MissedWrite("slot-2", "dir/file")
 
-	guarded, err := startingReplica(all).GuardBacklogs(t.Context())
+	protected, err := startingReplica(all).GuardBacklogs(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, guarded)
+	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, protected)
 	for _, b := range all[:2] {
 		require.Equal(t, []string{"slot-2"}, b.Blames("dir"))
 	}
@@ -71,9 +71,9 @@ func TestARunningReplicaIsBlamedOnlyInADirectoryThatHasNoMark(t *testing.T) {
 
 	r := startingReplica(all)
 	r.Running = true
-	guarded, err := r.GuardBacklogs(t.Context())
+	protected, err := r.GuardBacklogs(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []uuid.UUID{bricktest.ID("clean")}, guarded)
+	require.Equal(t, []uuid.UUID{bricktest.ID("clean")}, protected)
 }
 
 func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
@@ -88,9 +88,9 @@ func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
 		}
 		return ask(ctx, q)
 	}
-	guarded, err := r.GuardBacklogs(t.Context())
+	protected, err := r.GuardBacklogs(t.Context())
 	require.NoError(t, err)
-	require.Empty(t, guarded)
+	require.Empty(t, protected)
 }
 
 func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
@@ -105,12 +105,12 @@ func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
 		cancel()
 		return nil
 	}
-	guarded, err := r.GuardBacklogs(ctx)
+	protected, err := r.GuardBacklogs(ctx)
 	require.ErrorIs(t, err, context.Canceled)
-	require.Len(t, guarded, 1)
+	require.Len(t, protected, 1)
 }
 
-func TestABacklogThatCannotBeReadLeavesTheOthersGuarded(t *testing.T) {
+func TestABacklogThatCannotBeReadLeavesTheOthersProtected(t *testing.T) {
 	all := bricktest.NewTrees(t, 3)
 	all.Mkdir("dir")
 	all[1:].Touch("dir/file")
@@ -123,12 +123,12 @@ func TestABacklogThatCannotBeReadLeavesTheOthersGuarded(t *testing.T) {
 		}
 		return ask(ctx, q)
 	}
-	guarded, err := r.GuardBacklogs(t.Context())
+	protected, err := r.GuardBacklogs(t.Context())
 	require.ErrorIs(t, err, unix.EIO)
-	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, guarded)
+	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, protected)
 }
 
-func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
+func TestABatchOfNamesThatCannotBeReadLeavesTheNextProtected(t *testing.T) {
 	all := bricktest.NewTrees(t, 3)
 	all.Mkdir("dir")
 	all[1:].Touch("dir/file")
@@ -150,9 +150,9 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextGuarded(t *testing.T) {
 		}
 		return ask(ctx, q)
 	}
-	guarded, err := r.GuardBacklogs(t.Context())
+	protected, err := r.GuardBacklogs(t.Context())
 	require.ErrorIs(t, err, unix.EIO)
-	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, guarded)
+	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, protected)
 }
 
 func TestAStartWaitsForNoBacklogIfTooFewBricksAnswer(t *testing.T) {

@@ -248,7 +248,7 @@ func (all replicas) mayChange(c change, reached []int) bool {
 }
 
 // Bricks are away in turn with no heal between, and the last change may be cut short.
-func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysSettles(t *testing.T) {
+func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysEnds(t *testing.T) {
 	const runs = 50_000
 	unsettled := map[int][]uint64{}
 	for seed := range uint64(runs) {

@@ -40,15 +40,15 @@ var ErrTooFew = errors.New("too few of the other bricks answer")
 // blames any, and lacks a name that most bricks have. That is what they would have
 // noted had the create missed it. It returns those directories, and the first
 // error that it went past.
-func (r StartingReplica) Confess(ctx context.Context) (confessed []uuid.UUID, failure error) {
+func (r StartingReplica) Confess(ctx context.Context) (blamed []uuid.UUID, failure error) {
 	if !r.most(len(r.Subvol.WithoutQueued().Slots) - 1) {
 		return nil, nil
 	}
 	var c compare.Comparison
 	var due []uuid.UUID
-	settle := func() error {
+	compareBatch := func() error {
 		found, err := r.blameLostIn(ctx, c, due)
-		confessed, due = append(confessed, found...), nil
+		blamed, due = append(blamed, found...), nil
 		return err
 	}
 	err := ondisk.EachMarked(ctx, r.Brick, func(gfid uuid.UUID, m ondisk.Marks) error {
@@ -65,18 +65,18 @@ func (r StartingReplica) Confess(ctx context.Context) (confessed []uuid.UUID, fa
 			due = append(due, gfid)
 		}
 		if len(due) >= compare.DirectoryBatch {
-			failure = cmp.Or(failure, settle())
+			failure = cmp.Or(failure, compareBatch())
 		}
 		return nil
 	})
 	if len(due) > 0 {
-		failure = cmp.Or(failure, settle())
+		failure = cmp.Or(failure, compareBatch())
 	}
-	return confessed, cmp.Or(failure, err)
+	return blamed, cmp.Or(failure, err)
 }
 
-// blameLostIn is Confess for some directories.
-func (r StartingReplica) blameLostIn(ctx context.Context, c compare.Comparison, dirs []uuid.UUID) (confessed []uuid.UUID, failure error) {
+// blameLostIn is BlameLostEntries for some directories.
+func (r StartingReplica) blameLostIn(ctx context.Context, c compare.Comparison, dirs []uuid.UUID) (blamed []uuid.UUID, failure error) {
 	digests, err := c.Digests(ctx, dirs)
 	if err != nil {
 		return nil, err
@@ -86,11 +86,12 @@ func (r StartingReplica) blameLostIn(ctx context.Context, c compare.Comparison, 
 		for _, holder := range holders {
 			err = cmp.Or(err, r.Blame(ctx, wire.Blame{Brick: holder.BrickRef, Directory: dir, Slot: r.Slot.Name}))
 		}
-		if failure = cmp.Or(failure, err); err == nil && len(holders) > 0 {
-			confessed = append(confessed, dir)
+		failure = cmp.Or(failure, err)
+		if err == nil && len(holders) > 0 {
+			blamed = append(blamed, dir)
 		}
 	}
-	return confessed, failure
+	return blamed, failure
 }
 
 // most reports whether so many bricks leave too few for the quorum of a removal.

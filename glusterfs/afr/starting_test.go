@@ -33,7 +33,7 @@ func startingReplica(all bricktest.Trees, silent ...int) StartingReplica {
 	}}
 }
 
-func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *testing.T) {
+func TestAStartingReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *testing.T) {
 	all := bricktest.NewTrees(t, 3)
 	all.Mkdir("lost", "removed", "alike", "no-source")
 	all[1:].Touch("lost/file", "no-source/file")
@@ -44,13 +44,13 @@ func TestAReturningReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *test
 		require.NoError(t, BlameNames(all[0].Path, wire.Blame{Directory: bricktest.ID(dir), Slot: "slot-1"}))
 	}
 
-	confessed, err := startingReplica(all, 2).Confess(t.Context())
+	blamed, err := startingReplica(all, 2).Confess(t.Context())
 	require.ErrorIs(t, err, ErrTooFew)
-	require.Empty(t, confessed, "the silent brick may have seen a removal")
+	require.Empty(t, blamed, "the silent brick may have seen a removal")
 
-	confessed, err = startingReplica(all).Confess(t.Context())
+	blamed, err = startingReplica(all).Confess(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []uuid.UUID{bricktest.ID("lost")}, confessed)
+	require.Equal(t, []uuid.UUID{bricktest.ID("lost")}, blamed)
 	for _, b := range all[1:] {
 		require.Equal(t, []string{"slot-0"}, b.Blames("lost"))
 		require.Equal(t, 1, b.Read(healindex.Query{Kind: state.Replicate}).Entries)
@@ -63,9 +63,9 @@ func TestHalfOfTheReplicasCannotOutvoteTheRest(t *testing.T) {
 		all[count/2:].Touch("removed")
 		all[:1].Touch("new")
 		require.NoError(t, BlameNames(all[0].Path, wire.Blame{Directory: bricktest.ID("."), Slot: "slot-1"}))
-		confessed, err := startingReplica(all).Confess(t.Context())
+		blamed, err := startingReplica(all).Confess(t.Context())
 		require.NoError(t, err)
-		require.Empty(t, confessed)
+		require.Empty(t, blamed)
 	}
 }
 
@@ -83,7 +83,7 @@ func TestADirectoryThatCannotBeMarkedCostsNoOtherItsMark(t *testing.T) {
 		err, next = next, nil
 		return err
 	}
-	confessed, err := r.Confess(t.Context())
+	blamed, err := r.Confess(t.Context())
 	require.ErrorIs(t, err, refusal)
-	require.Len(t, confessed, compare.DirectoryBatch)
+	require.Len(t, blamed, compare.DirectoryBatch)
 }

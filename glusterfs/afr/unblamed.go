@@ -127,7 +127,8 @@ func lowerDirtyEntries(path string) error {
 	least := int32(math.MaxInt32)
 	for look := 1; ; look++ {
 		dirty, _, err := ondisk.ReadChangelog(path, ondisk.AFRDirty)
-		if least = min(least, int32(dirty[ondisk.EntryChanges])); err != nil || least == 0 {
+		least = min(least, int32(dirty[ondisk.EntryChanges]))
+		if err != nil || least == 0 {
 			return err
 		}
 		if look == looks {

@@ -64,13 +64,13 @@ func (p Dir) release(name string) error {
 		// The other name went meanwhile, and the brick would never free a bare handle.
 		return os.Link(handle, parked)
 	}
-	forgetParking(handle, name)
+	forgetParkedName(handle, name)
 	return nil
 }
 
-// forgetParking drops the brick's note of a parked name. One that stays does no
+// forgetParkedName drops the brick's note of a parked name. One that stays does no
 // harm, because no reader takes such notes for proof.
-func forgetParking(handle, name string) {
+func forgetParkedName(handle, name string) {
 	attributes, _ := ondisk.ListAttributes(handle)
 	for _, attribute := range attributes {
 		if noted := ondisk.NotedNames(handle, []string{attribute}); len(noted) == 1 && string(noted[0].Base) == name {

@@ -50,7 +50,7 @@ func TestOnlyParkedFilesThatHaveAnotherNameAreReleased(t *testing.T) {
 	require.Equal(t, Leftovers{Landfill: true}, ReadLeftovers(brick, volume))
 }
 
-func TestAClientsPipeOrLinkUnderTheParkingsNameIsNeitherOpenedNorFollowed(t *testing.T) {
+func TestAClientsPipeOrLinkUnderTheDirectorysNameIsNeitherOpenedNorFollowed(t *testing.T) {
 	outside := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(outside, "file"), nil, 0o600))
 	for _, plant := range []func(string) error{
@@ -65,7 +65,7 @@ func TestAClientsPipeOrLinkUnderTheParkingsNameIsNeitherOpenedNorFollowed(t *tes
 	}
 }
 
-func TestAWatchReleasesFilesInAParkingDirectoryThatIsMadeLater(t *testing.T) {
+func TestAWatchReleasesFilesInADirectoryThatIsMadeLater(t *testing.T) {
 	var tasks sync.WaitGroup
 	p := DirOf(t.TempDir(), uuid.New())
 	t.Cleanup(tasks.Wait)

@@ -14,7 +14,7 @@ import (
 // yet to delete. Until then the files in it have too many links on this brick.
 type Leftovers struct {
 	// Parked is set for names that the next heal deletes, unless it has a use for them,
-	// and for Twins that it has yet to make anew.
+	// and for afr.Duplicates that it has yet to make anew.
 	Parked bool
 	// Landfill is set for directories that the brick itself deletes within seconds.
 	Landfill bool

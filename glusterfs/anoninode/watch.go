@@ -23,9 +23,9 @@ type Watch struct {
 	failed func(error)
 
 	mu sync.Mutex
-	// parkings and roots are keyed by watch descriptor. A brick's root is watched
-	// only until its parking directory has been made.
-	parkings, roots map[int]Dir
+	// dirs and roots are keyed by watch descriptor. A brick's root is watched
+	// only until its directory of anonymous inodes has been made.
+	dirs, roots map[int]Dir
 }
 
 // NewWatch returns a watch that works until ctx ends, and tells failed of
@@ -35,7 +35,7 @@ func NewWatch(ctx context.Context, tasks *sync.WaitGroup, failed func(error)) (*
 	if err != nil {
 		return nil, fmt.Errorf("start inotify (see the sysctl fs.inotify.max_user_instances): %w", err)
 	}
-	w := &Watch{events: os.NewFile(uintptr(fd), "inotify"), failed: failed, parkings: map[int]Dir{}, roots: map[int]Dir{}}
+	w := &Watch{events: os.NewFile(uintptr(fd), "inotify"), failed: failed, dirs: map[int]Dir{}, roots: map[int]Dir{}}
 	context.AfterFunc(ctx, func() { _ = w.events.Close() })
 	tasks.Go(func() { w.run(tasks) })
 	return w, nil
@@ -44,11 +44,11 @@ func NewWatch(ctx context.Context, tasks *sync.WaitGroup, failed func(error)) (*
 // Add watches a directory until its brick is unmounted, and releases what is in
 // it already. To repeat that is harmless.
 func (w *Watch) Add(p Dir) error {
-	err := w.watch(w.parkings, p, string(p), unix.IN_MOVED_TO)
+	err := w.watch(w.dirs, p, string(p), unix.IN_MOVED_TO)
 	if errors.Is(err, unix.ENOENT) {
 		// It may be made before the root is watched.
 		if err = w.watch(w.roots, p, p.Brick(), unix.IN_CREATE); err == nil {
-			if err = w.watch(w.parkings, p, string(p), unix.IN_MOVED_TO); errors.Is(err, unix.ENOENT) {
+			if err = w.watch(w.dirs, p, string(p), unix.IN_MOVED_TO); errors.Is(err, unix.ENOENT) {
 				return nil
 			}
 		}
@@ -88,7 +88,7 @@ func (w *Watch) leaveRoot(p Dir) {
 	})
 }
 
-// control changes the watches, unless the ParkingWatch has ended.
+// control changes the watches, unless the Watch has ended.
 func (w *Watch) control(change func(fd int) error) (failure error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -122,17 +122,17 @@ func (w *Watch) run(tasks *sync.WaitGroup) {
 func (w *Watch) workFor(descriptor int, mask uint32, name string) (work []func() error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	parking, root := w.parkings[descriptor], w.roots[descriptor]
+	dir, root := w.dirs[descriptor], w.roots[descriptor]
 	switch {
 	case mask&unix.IN_IGNORED != 0:
-		delete(w.parkings, descriptor)
+		delete(w.dirs, descriptor)
 		delete(w.roots, descriptor)
 	case mask&unix.IN_Q_OVERFLOW != 0:
-		for _, p := range slices.Concat(slices.Collect(maps.Values(w.parkings)), slices.Collect(maps.Values(w.roots))) {
+		for _, p := range slices.Concat(slices.Collect(maps.Values(w.dirs)), slices.Collect(maps.Values(w.roots))) {
 			work = append(work, func() error { return w.Add(p) })
 		}
-	case mask&unix.IN_MOVED_TO != 0 && parking != "":
-		work = append(work, func() error { return parking.release(name) })
+	case mask&unix.IN_MOVED_TO != 0 && dir != "":
+		work = append(work, func() error { return dir.release(name) })
 	case root != "" && name == filepath.Base(string(root)):
 		work = append(work, func() error { return w.Add(root) })
 	}

@@ -61,7 +61,7 @@ func ReadNames(ctx context.Context, brick string, q wire.NameQuery) (a wire.Name
 }
 
 // MarkedEntries gives at most maxMarked files, and as many directories. It also
-// tells whether some mark is too new for Read to count.
+// tells whether some mark is too new for healindex.Read to count.
 func MarkedEntries(ctx context.Context, brick string) (marked []wire.Entry, uncounted bool, _ error) {
 	count := map[bool]int{}
 	err := ondisk.EachMarked(ctx, brick, func(gfid uuid.UUID, m ondisk.Marks) error {
@@ -96,7 +96,7 @@ func entriesOf(ctx context.Context, brick string, p wire.DirectoryPart) (entries
 }
 
 // recordOf lets no one file end a walk. A client may just have removed it, and
-// MarkShort reports one that cannot be read.
+// ec.MarkShort reports one that cannot be read.
 func recordOf(brick string, gfid uuid.UUID) (record *wire.FragmentRecord) {
 	if f, err := ondisk.ReadFragment(brick, gfid, time.Time{}); err == nil && f.Present {
 		return &f.FragmentRecord

@@ -70,7 +70,7 @@ func Fragments(ctx context.Context, reader FragmentReader, sv state.Subvol, ids 
 	return describeAll(ctx, reader, bricks, wire.FileQuery{Metadata: metadata}, ids)
 }
 
-// FormerFragments is gather for the bricks that a subvolume's rebuild replaces.
+// FormerFragments is Fragments for the bricks that a subvolume's rebuild replaces.
 func FormerFragments(ctx context.Context, reader FragmentReader, sv state.Subvol, ids []uuid.UUID) ([][]wire.Fragment, error) {
 	ctx, cancel := context.WithTimeout(ctx, formerTimeout)
 	defer cancel()

@@ -41,7 +41,8 @@ func tabulate(dir uuid.UUID, bricks [][]wire.Entry) (rows []EntryRow) {
 				i, index[string(e.Base)] = len(rows), len(rows)
 				rows = append(rows, EntryRow{Name: wire.Name{Directory: dir, Base: e.Base}, GFIDs: make([]uuid.UUID, len(bricks))})
 			}
-			if rows[i].GFIDs[place] = e.ID; e.IsDir && !slices.Contains(rows[i].Dirs, e.ID) {
+			rows[i].GFIDs[place] = e.ID
+			if e.IsDir && !slices.Contains(rows[i].Dirs, e.ID) {
 				rows[i].Dirs = append(rows[i].Dirs, e.ID)
 			}
 		}

@@ -20,11 +20,11 @@ const unprotectedTimeout = 3 * time.Second
 
 var ErrLongBacklog = errors.New("a backlog is too long to compare all its names")
 
-// unprotectedEntries lists a replica's exposed names, each after those above it. It stops
-// at the limit, or when its patience ends, and then reports that there are more.
-func unprotectedEntries(ctx context.Context, brick string, limit int, patience time.Duration) (names []wire.Name, more bool, _ error) {
+// unprotectedEntries lists a replica's unprotected names, each after those above it. It stops
+// at the limit, or when the time is up, and then reports that there are more.
+func unprotectedEntries(ctx context.Context, brick string, limit int, timeout time.Duration) (names []wire.Name, more bool, _ error) {
 	e := unprotectedScan{brick: brick, ancestors: map[ancestor]*ancestorMarks{}}
-	end := time.Now().Add(patience)
+	end := time.Now().Add(timeout)
 	err := ondisk.EachMarked(ctx, brick, func(gfid uuid.UUID, m ondisk.Marks) error {
 		for _, slot := range m.Blames {
 			e.add(gfid, slot)
@@ -54,7 +54,7 @@ type ancestor struct {
 }
 
 type ancestorMarks struct {
-	// parked is set for parkingDir and all below it.
+	// parked is set for the directory of anonymous inodes and all below it.
 	parked bool
 	// behind is set if the directory blames the slot for names.
 	behind bool

@@ -14,7 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-func TestAListOfExposedNamesSaysThatItWasCutShort(t *testing.T) {
+func TestAListOfUnprotectedNamesSaysThatItWasCutShort(t *testing.T) {
 	all := bricktest.NewTrees(t, 1)
 	all.Touch("one", "two", "three")
 	all.MissedWrite("slot-1", "one", "two", "three")
@@ -31,7 +31,7 @@ func TestAListOfExposedNamesSaysThatItWasCutShort(t *testing.T) {
 	require.True(t, more)
 }
 
-func TestExposedNamesBeginAtTheRootAndLeaveOutWhatAHealHasParked(t *testing.T) {
+func TestUnprotectedNamesBeginAtTheRootAndLeaveOutWhatAHealHasParked(t *testing.T) {
 	all := bricktest.NewTrees(t, 1)
 	const parking = ondisk.AnonymousPrefix + "-id"
 	all.Mkdir("top", "top/dir", parking, parking+"/dir")

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// asideShare is the part of a brick, one in so many, that AsideDir may fill.
+	// asideShare is the part of a brick, one in so many, that ondisk.SetAsideDir may fill.
 	asideShare = 10
 	// A self-heal daemon opens the file for each of its vain attempts.
 	leaseTries, leasePause = 20, 100 * time.Millisecond
@@ -103,7 +103,8 @@ func cut(file *os.File, m wire.Mend) error {
 
 func unchanged(brick string, m wire.Mend) error {
 	found, err := ondisk.ReadFragment(brick, m.GFID, time.Now())
-	if found.Starved, found.Lasting = m.Seen.Starved, m.Seen.Lasting; m.Trim {
+	found.Starved, found.Lasting = m.Seen.Starved, m.Seen.Lasting
+	if m.Trim {
 		found.Busy = m.Seen.Busy
 	}
 	if err == nil && found != m.Seen {

@@ -35,7 +35,8 @@ func MarkBehind(ctx context.Context, c compare.Comparison, wanted func() bool) (
 	s := recordScan{Comparison: c, backlog: ondisk.IndexWriter{Brick: c.Brick}}
 	var failure error
 	err := ondisk.EachHandle(c.Brick, func() bool { return failure == nil && wanted() }, func(gfid uuid.UUID) error {
-		if s.due = append(s.due, gfid); len(s.due) >= compare.NameBatch && failure == nil {
+		s.due = append(s.due, gfid)
+		if len(s.due) >= compare.NameBatch && failure == nil {
 			failure = s.scanBatch(ctx)
 		}
 		return nil
@@ -93,7 +94,8 @@ func (s *recordScan) scanBatch(ctx context.Context) error {
 			s.suspects, s.seen = append(s.suspects, gfid), append(s.seen, seen[i])
 		}
 	}
-	if s.due = nil; len(s.suspects) < compare.PartSize && time.Since(s.since) < suspectPauses*s.Pause {
+	s.due = nil
+	if len(s.suspects) < compare.PartSize && time.Since(s.since) < suspectPauses*s.Pause {
 		return nil
 	}
 	return s.confirm(ctx)

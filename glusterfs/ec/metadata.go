@@ -134,7 +134,7 @@ func newestMetadata(copies []wire.Fragment, k int) (newest wire.Fragment, ok boo
 			continue
 		}
 		if f.Metadata == "" {
-			// An earlier daemon, which would take the mend for one of the contents.
+			// An earlier daemon, which would take the repair for one of the contents.
 			return wire.Fragment{}, false
 		}
 		present = append(present, f.Metadata)
@@ -151,8 +151,8 @@ func newestMetadata(copies []wire.Fragment, k int) (newest wire.Fragment, ok boo
 // RepairMetadata finds, among some files and directories of a disperse
 // subvolume, those on whose metadata too few bricks agree, and gives all bricks
 // the newest. It returns their ids. It does nothing unless every brick answers.
-func RepairMetadata(ctx context.Context, siblings PeerClient, sv state.Subvol, ids []uuid.UUID) (settled []uuid.UUID, _ error) {
-	copies, err := compare.Fragments(ctx, siblings, sv, ids, true)
+func RepairMetadata(ctx context.Context, peers PeerClient, sv state.Subvol, ids []uuid.UUID) (repaired []uuid.UUID, _ error) {
+	copies, err := compare.Fragments(ctx, peers, sv, ids, true)
 	if err != nil {
 		return nil, err
 	}
@@ -175,15 +175,16 @@ func RepairMetadata(ctx context.Context, siblings PeerClient, sv state.Subvol, i
 			if f.Present && f.Metadata != newest.Metadata {
 				changes = append(changes, m)
 			}
-			if m.Prepare = true; f.Present {
+			m.Prepare = true
+			if f.Present {
 				checks = append(checks, m)
 			}
 		}
-		if err := applyEach(ctx, siblings, slices.Concat(checks, changes)); err != nil {
+		if err := applyEach(ctx, peers, slices.Concat(checks, changes)); err != nil {
 			errs = append(errs, fmt.Errorf("file %s: %w", id, err))
 		} else {
-			settled = append(settled, id)
+			repaired = append(repaired, id)
 		}
 	}
-	return settled, errors.Join(errs...)
+	return repaired, errors.Join(errs...)
 }

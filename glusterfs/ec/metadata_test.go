@@ -52,10 +52,10 @@ func TestMetadataIsCopiedWithoutWhatABrickKeepsForItself(t *testing.T) {
 		return f
 	}
 
-	mend := wire.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
-	require.NoError(t, Apply(t.Context(), to.Path, mend))
-	require.Equal(t, wire.Fragment{Present: true, Metadata: mend.Metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: 4}}, read(to))
+	repair := wire.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
+	require.NoError(t, Apply(t.Context(), to.Path, repair))
+	require.Equal(t, wire.Fragment{Present: true, Metadata: repair.Metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: 4}}, read(to))
 	_, err := unix.Getxattr(target, ondisk.ECSize, nil)
 	require.ErrorIs(t, err, unix.ENODATA)
-	require.ErrorIs(t, Apply(t.Context(), to.Path, mend), errChanged)
+	require.ErrorIs(t, Apply(t.Context(), to.Path, repair), errChanged)
 }

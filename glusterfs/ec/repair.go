@@ -17,7 +17,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// Outcome is what Settle did about a file that GlusterFS cannot heal.
+// Outcome is what RepairPartialWrites did about a file that GlusterFS cannot heal.
 type Outcome struct {
 	GFID uuid.UUID
 	// How says in a word how the file was made healable. It is empty if it was not.
@@ -52,20 +52,20 @@ func hiddenWriter(options map[string]string, v verdict) error {
 // which was cut short has left beyond GlusterFS's heal, and makes them healable
 // where that takes no guess. It does nothing unless every brick answers.
 // The options are the volume's.
-func RepairPartialWrites(ctx context.Context, siblings PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
-	return repairFiles(ctx, siblings, options, sv, ids, false)
+func RepairPartialWrites(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+	return repairFiles(ctx, peers, options, sv, ids, false)
 }
 
-// RepairSuspects is Settle for files whose holes are to be compared, whenever they were written.
-func RepairSuspects(ctx context.Context, siblings PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
-	return repairFiles(ctx, siblings, options, sv, ids, true)
+// RepairSuspects is RepairPartialWrites for files whose holes are to be compared, whenever they were written.
+func RepairSuspects(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+	return repairFiles(ctx, peers, options, sv, ids, true)
 }
 
-// Repairer is Settle or SettleSuspects.
-type Repairer func(ctx context.Context, siblings PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error)
+// Repairer is RepairPartialWrites or RepairSuspects.
+type Repairer func(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error)
 
-func repairFiles(ctx context.Context, siblings PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool) ([]Outcome, error) {
-	fragments, err := compare.Fragments(ctx, siblings, sv, ids, false)
+func repairFiles(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool) ([]Outcome, error) {
+	fragments, err := compare.Fragments(ctx, peers, sv, ids, false)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func repairFiles(ctx context.Context, siblings PeerClient, options map[string]st
 		if err := hiddenWriter(options, stuck); err != nil {
 			return nil, err
 		}
-		return compare.FormerFragments(ctx, siblings, sv, ids)
+		return compare.FormerFragments(ctx, peers, sv, ids)
 	})
 	var outcomes []Outcome
 	for i, id := range ids {
@@ -92,10 +92,10 @@ func repairFiles(ctx context.Context, siblings PeerClient, options map[string]st
 			return !slices.ContainsFunc(s.latest(), func(i int) bool { return time.Since(time.Unix(0, s.fragments[i].Written)).Abs() < stillTime })
 		}
 		if suspect || s.outOfSpace() && still() {
-			outcome.Err = s.addExtents(ctx, siblings, sv, id)
+			outcome.Err = s.addExtents(ctx, peers, sv, id)
 		}
-		v, mends := s.judge()
-		if v == leave && outcome.Err != nil || slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Seen.Fresh }) {
+		v, repairs := s.judge()
+		if v == leave && outcome.Err != nil || slices.ContainsFunc(repairs, func(m wire.Mend) bool { return m.Seen.Fresh }) {
 			outcomes = append(outcomes, Outcome{GFID: id, Unjudged: true})
 			continue
 		} else if v == leave {
@@ -103,14 +103,16 @@ func repairFiles(ctx context.Context, siblings PeerClient, options map[string]st
 		}
 		if v == stuck && traceable && s.hangsOnFormer() {
 			var found [][]wire.Fragment
-			if found, outcome.Err = former(); outcome.Err == nil {
+			found, outcome.Err = former()
+			if outcome.Err == nil {
 				s.former, s.heard = found[i], true
-				v, mends = s.judge()
+				v, repairs = s.judge()
 			}
 		}
 		if v != stuck {
-			if outcome.Err = hiddenWriter(options, v); outcome.Err == nil {
-				outcome.Err = applyInOrder(ctx, siblings, sv, id, mends)
+			outcome.Err = hiddenWriter(options, v)
+			if outcome.Err == nil {
+				outcome.Err = applyInOrder(ctx, peers, sv, id, repairs)
 			}
 			if outcome.Err == nil {
 				outcome.How = string(v)
@@ -122,9 +124,9 @@ func repairFiles(ctx context.Context, siblings PeerClient, options map[string]st
 }
 
 // addExtents reads the latest fragments again, this time between two clients' changes.
-func (s stripes) addExtents(ctx context.Context, siblings PeerClient, sv state.Subvol, id uuid.UUID) error {
+func (s stripes) addExtents(ctx context.Context, peers PeerClient, sv state.Subvol, id uuid.UUID) error {
 	for _, i := range s.latest() {
-		found, err := compare.SlotFragments(ctx, siblings, sv.Slots[i], wire.FileQuery{Extents: true}, []uuid.UUID{id})
+		found, err := compare.SlotFragments(ctx, peers, sv.Slots[i], wire.FileQuery{Extents: true}, []uuid.UUID{id})
 		if err != nil {
 			return err
 		}
@@ -136,12 +138,12 @@ func (s stripes) addExtents(ctx context.Context, siblings PeerClient, sv state.S
 // applyInOrder changes no fragment until all have set their bytes aside, because a
 // heal may overwrite any of them from the first change on. Its first round also
 // shows that the fragments, which were read one by one, were so at one time.
-func applyInOrder(ctx context.Context, siblings PeerClient, sv state.Subvol, id uuid.UUID, mends []wire.Mend) error {
+func applyInOrder(ctx context.Context, peers PeerClient, sv state.Subvol, id uuid.UUID, repairs []wire.Mend) error {
 	var prepare, record, cuts []wire.Mend
-	for i, m := range mends {
+	for i, m := range repairs {
 		m.Brick, m.GFID, m.Seen.Extents = sv.Slots[i].BrickRef, id, nil
 		switch {
-		case m.Seen == wire.Fragment{} && slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Trim }):
+		case m.Seen == wire.Fragment{} && slices.ContainsFunc(repairs, func(m wire.Mend) bool { return m.Trim }):
 			continue // A trim has no part for a fragment that is behind, which a heal may be writing.
 		case !m.Seen.Present:
 		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < SinkBit:
@@ -159,7 +161,7 @@ func applyInOrder(ctx context.Context, siblings PeerClient, sv state.Subvol, id 
 	}
 	// A record that outlived the others' contents would pass for one to complete.
 	slices.SortStableFunc(cuts, func(a, b wire.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
-	return applyEach(ctx, siblings, slices.Concat(prepare, record, cuts))
+	return applyEach(ctx, peers, slices.Concat(prepare, record, cuts))
 }
 
 // PeerClient reaches the bricks of a subvolume.
@@ -168,9 +170,9 @@ type PeerClient interface {
 	Mend(ctx context.Context, m wire.Mend) error
 }
 
-func applyEach(ctx context.Context, siblings PeerClient, mends []wire.Mend) error {
-	for _, m := range mends {
-		if err := siblings.Mend(ctx, m); err != nil {
+func applyEach(ctx context.Context, peers PeerClient, repairs []wire.Mend) error {
+	for _, m := range repairs {
+		if err := peers.Mend(ctx, m); err != nil {
 			return err
 		}
 	}

@@ -47,12 +47,12 @@ func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
 		"a heal made it grow":          {fragments: all{missed, recorded, fragment(SinkBit, 0, 4096)}, want: stuck},
 		"its forerunner served beside": {fragments: all{missed, recorded, unrecorded}, stale: true, want: stuck},
 	} {
-		got, mends := stripes{k: 2, fragments: test.fragments, rebuilt: map[int]bool{2: true}, stale: test.stale}.judge()
+		got, repairs := stripes{k: 2, fragments: test.fragments, rebuilt: map[int]bool{2: true}, stale: test.stale}.judge()
 		require.Equal(t, test.want, got, name)
 		if got == complete {
-			require.Equal(t, mends[1].Record, mends[2].Record, name)
-			require.NotZero(t, mends[2].Record.Size, name)
-			require.Equal(t, test.fragments[0].FragmentRecord, mends[0].Record, name)
+			require.Equal(t, repairs[1].Record, repairs[2].Record, name)
+			require.NotZero(t, repairs[2].Record.Size, name)
+			require.Equal(t, test.fragments[0].FragmentRecord, repairs[0].Record, name)
 		}
 	}
 
@@ -64,7 +64,7 @@ func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
 	require.Equal(t, stuck, got, "one of two new bricks took it")
 }
 
-// stepper mends fragments in memory, and shows each state that a kill can leave.
+// stepper repairs fragments in memory, and shows each state that a kill can leave.
 // A brick's id is its place.
 type stepper struct {
 	PeerClient
@@ -102,7 +102,7 @@ func TestAKillNeverTurnsADoubtfulWriteIntoACompletedOne(t *testing.T) {
 		{fresh, wide, wide, fresh, fresh, {}},
 	} {
 		s := stripes{k: len(fragments) / 3 * 2, fragments: slices.Clone(fragments)}
-		first, mends := s.judge()
+		first, repairs := s.judge()
 		require.Contains(t, []verdict{undo, empty}, first, fragments)
 		var sv state.Subvol
 		for i := range fragments {
@@ -112,7 +112,7 @@ func TestAKillNeverTurnsADoubtfulWriteIntoACompletedOne(t *testing.T) {
 		require.NoError(t, applyInOrder(t.Context(), stepper{fragments: s.fragments, look: func() {
 			got, _ = s.judge()
 			require.Contains(t, []verdict{first, leave, stuck}, got, "%v became %v", fragments, s.fragments)
-		}}, sv, uuid.New(), mends))
+		}}, sv, uuid.New(), repairs))
 		require.Equal(t, leave, got)
 	}
 }

@@ -100,7 +100,7 @@ func only(places []int, is func(int) bool) []int {
 }
 
 // trim keeps, of a file whose bricks ran out of room, what k fragments hold alike, and has
-// the others healed from those. It returns no mends if there is nothing that it can do.
+// the others healed from those. It returns no repairs if there is nothing that it can do.
 func (s stripes) trim() []wire.Mend {
 	latest, shapes := s.latest(), map[int]shape{}
 	for _, i := range latest {
@@ -122,17 +122,17 @@ func (s stripes) trim() []wire.Mend {
 		return nil
 	}
 	// Whatever a keeper lacks must be missing from a brick that had no room for it.
-	starved := only(keepers, func(i int) bool {
+	full := only(keepers, func(i int) bool {
 		f := s.fragments[i]
 		return f.Starved && !slices.ContainsFunc(keepers, func(j int) bool { return time.Duration(s.fragments[j].Written-f.Written) > sameWrite })
 	})
 	unchanged := func(i int) bool { return shapes[i].equal(kept) && s.fragments[i].Size == size }
-	if len(only(keepers, unchanged)) < len(keepers) && (len(starved) == 0 || !common(shapes, starved).equal(held)) {
+	if len(only(keepers, unchanged)) < len(keepers) && (len(full) == 0 || !common(shapes, full).equal(held)) {
 		return nil
 	}
-	mends, needed := s.repairs(func(m *wire.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
-	for i := range mends {
-		switch m := &mends[i]; {
+	repairs, needed := s.repairs(func(m *wire.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
+	for i := range repairs {
+		switch m := &repairs[i]; {
 		case slices.Contains(keepers, i):
 			m.Length, m.Record.Size, m.Holes = kept.length, size, shapes[i].data.shared(kept.data.holes(kept.length))
 			needed = needed || !unchanged(i)
@@ -140,7 +140,7 @@ func (s stripes) trim() []wire.Mend {
 			// A heal fills every hole, so another heal would not make this one like the rest.
 			m.Holes = kept.data.holes(kept.length)
 			needed = true
-		case slices.Contains(latest, i) && len(starved) == 0 && m.Record.Size == size && m.Length == kept.length &&
+		case slices.Contains(latest, i) && len(full) == 0 && m.Record.Size == size && m.Length == kept.length &&
 			slices.Equal(shapes[i].data.shared(kept.data), kept.data):
 			// The keepers had room for every write, so the rest is the zeros of an earlier heal.
 		case slices.Contains(latest, i):
@@ -154,7 +154,7 @@ func (s stripes) trim() []wire.Mend {
 	if !needed {
 		return nil
 	}
-	return mends
+	return repairs
 }
 
 // dropsHeld reports whether k fragments hold recorded bytes that a shape lacks. An fsync
@@ -180,7 +180,8 @@ func (s stripes) sizeOf(kept shape, keepers []int) (size uint64, known bool) {
 	var longer bool
 	for _, i := range keepers {
 		f := s.fragments[i]
-		if longer = longer || f.Length > kept.length; s.lengthFor(f.Size) == kept.length {
+		longer = longer || f.Length > kept.length
+		if s.lengthFor(f.Size) == kept.length {
 			size, known = max(size, f.Size), true
 		}
 		recorded = max(recorded, f.Size)

@@ -36,8 +36,8 @@ func noRoom(f wire.Fragment) wire.Fragment {
 	return f
 }
 
-// mended is what a mend leaves of a fragment.
-func mended(f wire.Fragment, m wire.Mend) wire.Fragment {
+// repaired is what a repair leaves of a fragment.
+func repaired(f wire.Fragment, m wire.Mend) wire.Fragment {
 	if m.Trim {
 		data := []wire.Extent(extents(*f.Extents).shared(extents(m.Holes).holes(m.Length)))
 		f.FragmentRecord, f.Length, f.Reach, f.Extents = m.Record, m.Length, m.Length, &data
@@ -98,28 +98,28 @@ func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
 		"none was out of room":              {before: all{behind, drawn(2, 100, "xx"), drawn(2, 100, "xx")}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			mends := stripes{k: 2, fragments: test.before}.trim()
+			repairs := stripes{k: 2, fragments: test.before}.trim()
 			if test.after == nil {
-				require.Empty(t, mends)
+				require.Empty(t, repairs)
 				return
 			}
-			require.Len(t, mends, 3)
+			require.Len(t, repairs, 3)
 			require.Empty(t, stripes{k: 2, fragments: test.before, stale: true}.trim())
 			require.Empty(t, stripes{k: 2, fragments: test.before, rebuilt: map[int]bool{0: true, 1: true}}.trim())
-			// A crash can come after the first fragment's mend, and the next try must end the same.
-			starvedFirst := slices.ContainsFunc(mends, func(m wire.Mend) bool { return m.Seen.Starved && m.Length < m.Seen.Length })
-			for first := range mends {
-				if starvedFirst && !mends[first].Seen.Starved {
+			// A crash can come after the first fragment's repair, and the next try must end the same.
+			starvedFirst := slices.ContainsFunc(repairs, func(m wire.Mend) bool { return m.Seen.Starved && m.Length < m.Seen.Length })
+			for first := range repairs {
+				if starvedFirst && !repairs[first].Seen.Starved {
 					continue
 				}
 				s := stripes{k: 2, fragments: slices.Clone(test.before)}
-				for i, m := range mends {
+				for i, m := range repairs {
 					if i == first || m.Record.Version >= SinkBit {
-						s.fragments[i] = mended(s.fragments[i], m)
+						s.fragments[i] = repaired(s.fragments[i], m)
 					}
 				}
 				for i, m := range s.trim() {
-					s.fragments[i] = mended(s.fragments[i], m)
+					s.fragments[i] = repaired(s.fragments[i], m)
 				}
 				v, _ := s.judge()
 				require.Equal(t, leave, v)

@@ -84,11 +84,11 @@ func (s stripes) witnesses(harmless func(wire.Fragment) bool) (found []wire.Frag
 
 func sameRecord(a, b wire.Fragment) bool { return a.Version == b.Version && a.Size == b.Size }
 
-// judge returns, with a verdict that makes the file healable, a mend for each
+// judge returns, with a verdict that makes the file healable, a repair for each
 // fragment. Except in a trim, each sets aside every byte that it or the heal after it takes away.
 func (s stripes) judge() (verdict, []wire.Mend) {
-	if mends := s.trim(); mends != nil {
-		return trimmed, mends
+	if repairs := s.trim(); repairs != nil {
+		return trimmed, repairs
 	}
 	_, healable := quorum.AgreedFunc(s.fragments, s.k, func(f, g wire.Fragment) bool { return sameRecord(f, g) && s.sound(g) })
 	if healable || slices.ContainsFunc(s.fragments, func(f wire.Fragment) bool { return f.Busy }) {
@@ -151,7 +151,7 @@ func (s stripes) halfTruncated() (length uint64, ok bool) {
 }
 
 // hangsOnFormer reports whether the best answer of the replaced bricks would
-// settle a file that is stuck.
+// repair a file that is stuck.
 func (s stripes) hangsOnFormer() bool {
 	s.former, s.heard = nil, true
 	v, _ := s.judge()
@@ -179,7 +179,7 @@ func (s stripes) halfRecorded() (newest wire.Fragment, ok bool) {
 		resized := f.Length > s.lengthFor(f.Size) || f.Length < s.lengthFor(f.Size) && f.Length == f.Reach
 		return sameRecord(f, newest) || resized && !slices.ContainsFunc(slices.Concat(s.fragments, s.former), ahead)
 	}
-	// One that Mend has shortened, or that has the record and lost the bytes, may
+	// One that Apply has shortened, or that has the record and lost the bytes, may
 	// have taken the writes in place of one that has their length.
 	others := s.count(func(f wire.Fragment) bool {
 		untouched := s.sound(f) && f.Length == f.Reach && f.Length > newest.Length && f.Version < newest.Version
@@ -209,13 +209,13 @@ func (s stripes) unrecorded() (wire.Fragment, bool) {
 	return wire.Fragment{}, false
 }
 
-// repairs gives change, for each fragment, a mend that sets all of it aside and
+// repairs gives change, for each fragment, a repair that sets all of it aside and
 // alters nothing.
 func (s stripes) repairs(change func(*wire.Mend)) []wire.Mend {
-	mends := make([]wire.Mend, len(s.fragments))
+	repairs := make([]wire.Mend, len(s.fragments))
 	for i, f := range s.fragments {
-		mends[i] = wire.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}
-		change(&mends[i])
+		repairs[i] = wire.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}
+		change(&repairs[i])
 	}
-	return mends
+	return repairs
 }

@@ -20,7 +20,7 @@ func fragment(version, size, length uint64) wire.Fragment {
 	return wire.Fragment{Present: true, FragmentRecord: wire.FragmentRecord{Version: version, Size: size}, Length: length, Reach: length}
 }
 
-func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
+func TestACutWriteIsRepairedOnlyWhereThatTakesNoGuess(t *testing.T) {
 	type all = []wire.Fragment
 	var absent wire.Fragment
 	old, grown, recorded := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(2, 1100, 1024)
@@ -72,24 +72,24 @@ func TestACutWriteIsSettledOnlyWhereThatTakesNoGuess(t *testing.T) {
 		"a recorded fragment lost its length": {all{recorded, fragment(2, 1100, 0), absent}, stuck},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, mends := stripes{k: 2, fragments: test.fragments}.judge()
+			got, repairs := stripes{k: 2, fragments: test.fragments}.judge()
 			require.Equal(t, test.want, got)
 			if got == leave || got == stuck {
-				require.Empty(t, mends)
+				require.Empty(t, repairs)
 				return
 			}
 			after := stripes{k: 2}
-			for _, m := range mends {
+			for _, m := range repairs {
 				after.fragments = append(after.fragments, fragment(m.Record.Version, m.Record.Size, m.Length))
 			}
-			for i, m := range mends {
+			for i, m := range repairs {
 				f := after.fragments[i]
 				source := after.count(func(g wire.Fragment) bool { return sameRecord(f, g) && after.sound(g) }) >= 2
 				require.LessOrEqual(t, m.KeepFrom, m.Length, "what is cut off is kept")
 				require.True(t, source || m.KeepFrom == 0, "what a heal overwrites is kept")
 			}
 			if got == undo {
-				for i, m := range mends {
+				for i, m := range repairs {
 					require.True(t, m.Seen.Reach == 1024 || !sameRecord(after.fragments[i], old), "one that missed the append is no source")
 				}
 			}

@@ -9,17 +9,17 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/bricktest"
 )
 
-func TestADoubtStandsUntilAComparisonThatBeganAfterItSucceeds(t *testing.T) {
-	doubt := NeedsEntryCheck(bricktest.New(t).Path)
-	require.False(t, doubt.Stands())
-	require.NoError(t, doubt.Raise())
-	require.Error(t, doubt.Resolve(func() error { return errors.New("they differ") }))
-	require.True(t, doubt.Stands())
-	require.NoError(t, doubt.Resolve(doubt.Raise))
-	require.True(t, doubt.Stands())
-	require.NoError(t, doubt.Resolve(func() error {
-		require.True(t, doubt.Stands())
+func TestAnEntryCheckIsNeededUntilAComparisonThatBeganAfterItSucceeds(t *testing.T) {
+	note := NeedsEntryCheck(bricktest.New(t).Path)
+	require.False(t, note.Stands())
+	require.NoError(t, note.Raise())
+	require.Error(t, note.Resolve(func() error { return errors.New("they differ") }))
+	require.True(t, note.Stands())
+	require.NoError(t, note.Resolve(note.Raise))
+	require.True(t, note.Stands())
+	require.NoError(t, note.Resolve(func() error {
+		require.True(t, note.Stands())
 		return nil
 	}))
-	require.False(t, doubt.Stands())
+	require.False(t, note.Stands())
 }

@@ -41,7 +41,8 @@ func MarkMismatched(ctx context.Context, c compare.Comparison, wanted func() boo
 		if isDir, err := ondisk.IsDirectoryHandle(c.Brick, gfid); err != nil || failure != nil {
 			return err
 		} else if isDir {
-			if s.due = append(s.due, gfid); len(s.due) >= compare.DirectoryBatch {
+			s.due = append(s.due, gfid)
+			if len(s.due) >= compare.DirectoryBatch {
 				failure = s.scanBatch(ctx)
 			}
 		}
@@ -97,7 +98,8 @@ func (s *entryScan) scanBatch(ctx context.Context) error {
 		}
 		s.partial[dir] = slices.Contains(digests[i], wire.DirectoryDigest{})
 		if err := s.Rows(ctx, dir, digests[i], func(rows []compare.EntryRow) error {
-			if s.suspects = append(s.suspects, slices.DeleteFunc(rows, compare.EntryRow.Unanimous)...); len(s.suspects) < compare.PartSize {
+			s.suspects = append(s.suspects, slices.DeleteFunc(rows, compare.EntryRow.Unanimous)...)
+			if len(s.suspects) < compare.PartSize {
 				return nil
 			}
 			return s.confirm(ctx)

@@ -188,7 +188,8 @@ func TestAComparisonThatMissesABrickOrIsCalledOffIsNotComplete(t *testing.T) {
 		asked := 0
 		_, err := MarkMismatched(t.Context(), all.Comparison(func(place int, _ wire.NameQuery) error {
 			if place == 2 {
-				if asked++; asked > failing {
+				asked++
+				if asked > failing {
 					return silent
 				}
 			}

@@ -45,7 +45,8 @@ func MoveName(brick string, m wire.NameMove, lookUp func(wire.Name) error) error
 		return within(brick, m.From.Directory, func(dir string) error {
 			from := dirEntry{brick, dir, lookUp, m.From}
 			if !from.leadsTo(m.ID) {
-				if from = from.aside(m.Brick.ID, m.ID); !from.leadsTo(m.ID) {
+				from = from.aside(m.Brick.ID, m.ID)
+				if !from.leadsTo(m.ID) {
 					return errChanged
 				}
 			}
@@ -86,7 +87,7 @@ func StillDue(ctx context.Context, m wire.NameMove, ask func(context.Context, wi
 	return errors.Join(check(m.Have, m.To, true), check(m.Lack, m.From, false))
 }
 
-// within is inDirectory for a directory that must be there.
+// within is ondisk.InDirectory for a directory that must be there.
 func within(brick string, dir uuid.UUID, use func(path string) error) error {
 	outcome := errChanged
 	if err := ondisk.InDirectory(brick, dir, func(path string) error { outcome = use(path); return nil }); err != nil {

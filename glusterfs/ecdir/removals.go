@@ -47,7 +47,8 @@ func (s nameTable) ended(w fileNames) (name compare.EntryRow, witness int, ok bo
 	// of them all has changes that they lost, and may never have had the file.
 	var holders, all uint64
 	for place, progress := range s.progress[name.Directory] {
-		if all = max(all, progress); name.GFIDs[place] == w.id {
+		all = max(all, progress)
+		if name.GFIDs[place] == w.id {
 			holders = max(holders, progress)
 		}
 	}

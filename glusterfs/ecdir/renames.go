@@ -47,7 +47,8 @@ func (r Renames) Follow(ctx context.Context, entries []wire.Entry) (moved int, f
 	})
 	for batch := range slices.Chunk(slices.CompactFunc(entries, func(a, b wire.Entry) bool { return a.ID == b.ID }), compare.NameBatch) {
 		n, err := r.followBatch(ctx, batch)
-		if moved, failure = moved+n, cmp.Or(failure, err); ctx.Err() != nil {
+		moved, failure = moved+n, cmp.Or(failure, err)
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -62,7 +63,8 @@ func (r Renames) followBatch(ctx context.Context, entries []wire.Entry) (moved i
 			return moved, err
 		}
 		n, err := r.take(ctx, s.moves())
-		if moved += n; n == 0 {
+		moved += n
+		if n == 0 {
 			return moved, err
 		}
 	}
@@ -76,7 +78,8 @@ func (r Renames) take(ctx context.Context, moves []wire.NameMove) (taken int, fa
 		before, failure = taken, nil
 		moves = slices.DeleteFunc(moves, func(m wire.NameMove) bool {
 			err := r.Move(ctx, m)
-			if failure = cmp.Or(failure, err); err == nil {
+			failure = cmp.Or(failure, err)
+			if err == nil {
 				taken++
 			}
 			return err == nil
@@ -85,7 +88,7 @@ func (r Renames) take(ctx context.Context, moves []wire.NameMove) (taken int, fa
 	return taken, cmp.Or(failure, ctx.Err())
 }
 
-// readTable finds the whereabouts of some entries of the backlogs, of what the bricks
+// readTable finds the names of some entries of the backlogs, of what the bricks
 // name differently in those that are directories, and of the directories above all these.
 func (r Renames) readTable(ctx context.Context, entries []wire.Entry) (nameTable, error) {
 	s := nameTable{k: r.Subvol.DataBricks(), silent: r.Silent, found: map[uuid.UUID]*fileNames{}}
@@ -107,7 +110,8 @@ func (r Renames) readTable(ctx context.Context, entries []wire.Entry) (nameTable
 	}
 	var dirs []uuid.UUID
 	for _, e := range entries {
-		if meet(e.ID); e.IsDir {
+		meet(e.ID)
+		if e.IsDir {
 			dirs = append(dirs, e.ID)
 		}
 	}

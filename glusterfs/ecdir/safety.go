@@ -42,7 +42,8 @@ func checkHealIsSafe(ctx context.Context, c compare.Comparison, losses []loss) e
 				dir := ondisk.Identify(c.Brick, wire.File{GFID: l.Directory}).Name()
 				return fmt.Errorf("%w: %q; give it the same name in each brick's directory", ErrNameless, path.Join(dir, string(l.Base)))
 			}
-			if leads = leads[len(candidates[i]):]; l.isDir {
+			leads = leads[len(candidates[i]):]
+			if l.isDir {
 				if err := checkContents(ctx, c, l); err != nil {
 					return err
 				}
@@ -52,7 +53,7 @@ func checkHealIsSafe(ctx context.Context, c compare.Comparison, losses []loss) e
 	return nil
 }
 
-// checkContents is vet for all that a directory holds, which goes with it.
+// checkContents is checkHealIsSafe for all that a directory holds, which goes with it.
 func checkContents(ctx context.Context, c compare.Comparison, dir loss) error {
 	digests, err := c.Digests(ctx, []uuid.UUID{dir.id})
 	if err != nil {

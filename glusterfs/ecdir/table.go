@@ -31,7 +31,7 @@ func (w fileNames) on(place int) []compare.EntryRow {
 	return slices.DeleteFunc(slices.Clone(w.names), func(d compare.EntryRow) bool { return d.GFIDs[place] != w.id })
 }
 
-// nameTable is the whereabouts of some files and directories, and of all above them.
+// nameTable has the names of some files and directories, and of all above them.
 type nameTable struct {
 	k int
 	// bricks has those that answer.
@@ -76,7 +76,8 @@ func (s nameTable) names(w fileNames) (agreed, chosen []compare.EntryRow) {
 		if n := quorum.Votes(d.GFIDs, w.id); n >= s.k {
 			agreed = append(agreed, d)
 		} else if n > 0 && !bytes.HasPrefix(d.Base, []byte(ondisk.DisplacedPrefix)) {
-			if loose = append(loose, d); n+s.silent >= s.k {
+			loose = append(loose, d)
+			if n+s.silent >= s.k {
 				possible = append(possible, d)
 			}
 			for place, id := range d.GFIDs {

@@ -13,7 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-func TestTheToolIsFoundOnAnyLibraryPath(t *testing.T) {
+func TestTheProgramIsFoundOnAnyLibraryPath(t *testing.T) {
 	t.Setenv("PATH", "")
 	for _, dir := range []string{
 		"usr/lib/aarch64-linux-gnu/glusterfs", "usr/lib/s390x-linux-gnu/glusterfs", "usr/lib64/glusterfs", "usr/lib/glusterfs",
@@ -51,7 +51,7 @@ func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
 	}
 }
 
-func TestTheToolsAccountDoesNotHideItsCrash(t *testing.T) {
+func TestTheProgramsAccountDoesNotHideItsCrash(t *testing.T) {
 	out, crash := []byte("Volume heal\nfailed.\n"), &command.Error{Program: programName, ExitCode: -1, Signal: syscall.SIGSEGV}
 	require.Equal(t, Failure("Volume heal failed"), failure(out, &command.Error{ExitCode: 1}))
 	require.Equal(t, crash, failure(nil, crash))

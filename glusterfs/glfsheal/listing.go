@@ -88,7 +88,8 @@ func parseCounts(text string) Brick {
 			b.Healing = n
 		case "Number of entries in split-brain":
 			// It is the only count of its own view, and follows the total in a summary.
-			if b.InSplitBrain = n; b.Entries == Unknown {
+			b.InSplitBrain = n
+			if b.Entries == Unknown {
 				b.Entries = n
 			}
 		}

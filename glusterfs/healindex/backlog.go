@@ -118,7 +118,7 @@ type tally struct {
 	changing []uuid.UUID
 	// directories is set if waiting holds any.
 	directories bool
-	// before is what the last reading sighted.
+	// before is what the last reading found dirty, and dirty what this one has.
 	before, dirty dirtyFiles
 }
 

@@ -44,13 +44,14 @@ func (s *History) keep(brick string, found dirtyFiles) {
 	if s.byBrick == nil {
 		s.byBrick = map[string]dirtyFiles{}
 	}
-	if s.byBrick[brick] = found; len(found) == 0 {
+	s.byBrick[brick] = found
+	if len(found) == 0 {
 		delete(s.byBrick, brick)
 	}
 }
 
-// date sets a file's time of change back to that of its first sighting, unless it
-// was written since, and notes this sighting.
+// date sets a file's time of change back to that of the first reading that found it
+// dirty, unless it was written since, and notes that for the next reading.
 func (t *tally) date(gfid uuid.UUID, m *ondisk.Marks) {
 	if t.Kind != state.Disperse || !m.Open || m.Failed {
 		return

@@ -24,6 +24,7 @@ const (
 	// LayoutAttribute holds a subvolume's share of a directory's names.
 	LayoutAttribute = GlusterFSPrefix + "dht"
 	// MDSAttribute is on the one copy of a directory whose owner, mode and attributes count.
+	// A client that finds it on no subvolume sets the owner and mode to 0.
 	MDSAttribute = LayoutAttribute + ".mds"
 	// LinkToAttribute marks an empty stand-in for a file of another subvolume.
 	LinkToAttribute = LayoutAttribute + ".linkto"

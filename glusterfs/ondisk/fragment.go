@@ -21,7 +21,7 @@ const QuietTime = 10 * time.Second
 // ReadFragment describes a disperse brick's part of a file. Anything but a
 // regular file has none.
 func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (wire.Fragment, error) {
-	// Not locate: a user's symbolic link can pass for a directory's handle, and
+	// Not Locate: a user's symbolic link can pass for a directory's handle, and
 	// lead to any file of the host.
 	path := HandlePath(brick, gfid)
 	info, err := os.Lstat(path)

@@ -78,7 +78,7 @@ func IsLeaf(dir string) bool {
 	return unix.Lstat(dir, &stat) == nil && stat.Nlink == 2
 }
 
-// Resolve is locate for callers that change the file. The path of a stale handle
+// Resolve is Locate for callers that change the file. The path of a stale handle
 // can run through a user's symbolic link, and so to any file of the host.
 func Resolve(brick string, gfid uuid.UUID) (string, error) {
 	if handle := HandlePath(brick, gfid); HasGFID(unix.Lgetxattr, handle, gfid) {
@@ -152,7 +152,7 @@ func ParseGFID(name string) (uuid.UUID, bool) {
 
 func CompareGFIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
 
-// InDirectory is atInode for a directory. It does nothing for one that the brick
+// InDirectory is AtInode for a directory. It does nothing for one that the brick
 // lacks, or to which no path that the kernel takes leads.
 func InDirectory(brick string, gfid uuid.UUID, use func(path string) error) error {
 	err := AtInode(brick, gfid, func(path string, stat unix.Stat_t) error {

@@ -25,7 +25,8 @@ func Identify(brick string, f wire.File) wire.File {
 		}
 	}
 	if f.Path == nil {
-		if f.Path = PathOf(brick, f.GFID); f.Path == nil {
+		f.Path = PathOf(brick, f.GFID)
+		if f.Path == nil {
 			return f
 		}
 	}

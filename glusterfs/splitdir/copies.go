@@ -22,7 +22,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// This file is one brick's part in a Reunion.
+// This file is one brick's part in a Repair.
 
 // copies is a directory under each name that a brick has for it.
 type copies struct {
@@ -101,7 +101,8 @@ func noteHidden(s *wire.Sighting, id uuid.UUID, hidden, shown string) (err error
 	s.Hides = s.Hides || holds
 	for i := 0; i < len(below) && err == nil; i++ {
 		var same bool
-		if id, same, err = sameEntry(hidden, shown, below[i]); same {
+		id, same, err = sameEntry(hidden, shown, below[i])
+		if same {
 			err = noteHidden(s, id, hidden+"/"+below[i], shown+"/"+below[i])
 		}
 	}
@@ -144,8 +145,8 @@ func MergeCopies(brick string, u wire.Unhiding) error {
 	})
 }
 
-// restoreAccess undoes what GlusterFS does to a directory whose mark it cannot
-// reach. See layout.MarkAttribute.
+// restoreAccess undoes what GlusterFS does to a directory whose mds attribute it cannot
+// reach. See ondisk.MDSAttribute.
 func restoreAccess(brick string, access map[uuid.UUID]wire.Access) (err error) {
 	for id, to := range access {
 		err = errors.Join(err, ondisk.InDirectory(brick, id, func(path string) error {

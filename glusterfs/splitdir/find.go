@@ -77,7 +77,8 @@ func EachDirectory(brick string, visit func([]wire.Name) error) error {
 			if err != nil || (path == brick && strings.HasPrefix(base, ondisk.MetaDir)) {
 				continue
 			}
-			if batch = append(batch, wire.Name{Directory: id, Base: []byte(base)}); len(batch) >= compare.NameBatch {
+			batch = append(batch, wire.Name{Directory: id, Base: []byte(base)})
+			if len(batch) >= compare.NameBatch {
 				batch, err = nil, visit(batch)
 			}
 			below := filepath.Join(path, base)
@@ -108,7 +109,8 @@ func subdirectoriesOf(path string) (bases []string, holds bool, _ error) {
 			return nil, holds, err
 		}
 		for _, e := range entries {
-			if holds = true; e.IsDir() {
+			holds = true
+			if e.IsDir() {
 				bases = append(bases, e.Name())
 			}
 		}

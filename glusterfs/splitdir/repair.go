@@ -75,7 +75,8 @@ func (r Repair) Run(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept
 	if again, err := r.readViews(ctx, dir, before.names); err != nil || !reflect.DeepEqual(again.placement(), before.placement()) {
 		return nil, false, cmp.Or(err, ErrBusy)
 	}
-	if r.Found(); undecided != nil {
+	r.Found()
+	if undecided != nil {
 		return nil, false, undecided
 	}
 	lockers := map[uuid.UUID]Locker{}
@@ -94,7 +95,8 @@ func (r Repair) Run(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept
 	if len(now.names) != len(before.names) || !slices.Equal(now.directories(), before.directories()) {
 		return nil, false, ErrBusy
 	}
-	if kept, err = now.choose(); kept == nil {
+	kept, err = now.choose()
+	if kept == nil {
 		return nil, false, err
 	}
 	access := now.hidden()

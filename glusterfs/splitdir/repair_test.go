@@ -42,7 +42,8 @@ func parseViews(text string) views {
 				} else if strings.Contains(has, strings.ToUpper(base)) {
 					lead = uuid.UUID{2}
 				}
-				if b.Leads = append(b.Leads, &lead); has[0] == name.Base[0] {
+				b.Leads = append(b.Leads, &lead)
+				if has[0] == name.Base[0] {
 					b.Handle = &s.names[i]
 				}
 			}
@@ -132,7 +133,7 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 	assert.Equal(t, wire.Access{UID: 12, GID: 34, Mode: 0o751}, access)
 }
 
-func TestOnlyDirectoriesWithSeveralNamesAreSuspects(t *testing.T) {
+func TestOnlyDirectoriesWithSeveralNamesAreFound(t *testing.T) {
 	all := bricktest.NewTrees(t, 2)
 	all.Mkdir("alike", "alike/below", "old", "made")
 	all.Touch("file")

@@ -100,7 +100,8 @@ func (s views) choose() (*wire.Name, error) {
 				}
 				healing, hides = healing || b.Healing, hides || b.Hides
 			}
-			if t.held = t.held || quorum.Majority(t.bricks-had, len(subvol)); t.held && at == 0 {
+			t.held = t.held || quorum.Majority(t.bricks-had, len(subvol))
+			if t.held && at == 0 {
 				t.first = 1
 			}
 		}
@@ -120,7 +121,8 @@ func (s views) choose() (*wire.Name, error) {
 		slices.ContainsFunc(candidates, func(t candidate) bool { return t.first > 0 }):
 		return nil, ErrBusy // A lookup will make the parent.
 	}
-	if candidates = slices.DeleteFunc(candidates, func(t candidate) bool { return t.blocked }); len(candidates) == 0 {
+	candidates = slices.DeleteFunc(candidates, func(t candidate) bool { return t.blocked })
+	if len(candidates) == 0 {
 		return nil, errors.New("on some brick each of its names leads to another file, or has no parent")
 	}
 	best := slices.MaxFunc(candidates, func(a, b candidate) int {

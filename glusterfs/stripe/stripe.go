@@ -182,7 +182,8 @@ func newField() *field {
 	f := &field{}
 	for i, x := 0, 1; i < len(f.exp); i++ {
 		f.exp[i], f.log[x] = byte(x), i
-		if x <<= 1; x > 0xff {
+		x <<= 1
+		if x > 0xff {
 			x ^= 0x11d
 		}
 	}

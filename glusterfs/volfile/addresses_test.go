@@ -31,7 +31,8 @@ func scrambled(random *rand.Rand, addr netip.Addr, bits int) netip.Addr {
 		value := []uint32{0, 0, 1, random.Uint32()}[random.IntN(4)]
 		for bit := max(bits, 8*group); bit < 8*group+16; bit++ {
 			mask := byte(0x80) >> (bit % 8)
-			if raw[bit/8] &^= mask; value>>(15-bit%16)&1 == 1 {
+			raw[bit/8] &^= mask
+			if value>>(15-bit%16)&1 == 1 {
 				raw[bit/8] |= mask
 			}
 		}

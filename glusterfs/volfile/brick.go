@@ -2,11 +2,11 @@ package volfile
 
 import (
 	"fmt"
-	"path"
 	"strconv"
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -78,13 +78,13 @@ func findSlot(v state.Volume, brick uuid.UUID) (state.Subvol, state.Slot, bool) 
 }
 
 func indexOptions(v state.Volume, subvol state.Subvol, b state.Brick) options {
-	opts := options{"index-base": path.Join(b.Path, ".glusterfs/indices")}
+	opts := options{"index-base": ondisk.IndicesPath(b.Path)}
 	if subvol.Kind == state.Disperse {
-		opts["xattrop64-watchlist"] = "trusted.ec.dirty"
+		opts["xattrop64-watchlist"] = ondisk.ECDirty
 		return opts
 	}
 	// A plain brick watches these too: it may become a replica while it runs.
-	opts["xattrop-pending-watchlist"] = "trusted.afr." + v.Name + "-"
-	opts["xattrop-dirty-watchlist"] = "trusted.afr.dirty"
+	opts["xattrop-pending-watchlist"] = ondisk.AFRPrefix + v.Name + "-"
+	opts["xattrop-dirty-watchlist"] = ondisk.AFRDirty
 	return opts
 }

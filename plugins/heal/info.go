@@ -20,8 +20,8 @@ import (
 const (
 	// identifyBatch keeps a query of the longest paths within what a peer takes.
 	identifyBatch = 128
-	// identifyLimit bounds the wait for one batch.
-	identifyLimit = 2 * time.Second
+	// identifyTimeout bounds the wait for one batch.
+	identifyTimeout = 2 * time.Second
 )
 
 func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
@@ -42,8 +42,8 @@ func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
 		asked = glfsheal.Summary
 	}
 	var found []glfsheal.Brick
-	err = p.withTool(r.Context(), snap, v, func(tool glfsheal.Client) (err error) {
-		found, err = tool.Info(r.Context(), asked)
+	err = p.withGlfsheal(r.Context(), snap, v, func(client glfsheal.Client) (err error) {
+		found, err = client.Info(r.Context(), asked)
 		return err
 	})
 	if errors.As(err, new(glfsheal.Failure)) {
@@ -76,7 +76,7 @@ func (p *Plugin) identify(ctx context.Context, b state.Brick, files []wire.File)
 }
 
 func (p *Plugin) ask(ctx context.Context, brick state.BrickRef, files []wire.File) ([]wire.File, error) {
-	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
+	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 	defer cancel()
 	return p.cfg.Healers.Identify(ctx, wire.FileQuery{Brick: brick, Files: files})
 }

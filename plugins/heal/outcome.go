@@ -33,7 +33,7 @@ func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file wire.File
 
 // marksOf returns a file's marks by slot, if every brick of a subvolume gives them.
 func (p *Plugin) marksOf(ctx context.Context, sv state.Subvol, file wire.File) (map[string]wire.Marks, bool) {
-	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
+	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 	defer cancel()
 	marks := map[string]wire.Marks{}
 	for _, slot := range sv.Slots {

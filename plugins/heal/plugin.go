@@ -20,13 +20,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// maxTools bounds the runs of glfsheal, each of which is a whole client.
-const maxTools = 4
+// maxRuns bounds the runs of glfsheal, each of which is a whole client.
+const maxRuns = 4
 
 // Healers reaches the peers' self-heal daemons and bricks.
 type Healers interface {
 	// Heal fails with transaction.ErrOffline for a peer that does not answer.
-	Heal(ctx context.Context, peer uuid.UUID, order wire.HealOrder) error
+	Heal(ctx context.Context, peer uuid.UUID, request wire.HealOrder) error
 	// Identify returns the files in the order of the query.
 	Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error)
 }
@@ -40,12 +40,12 @@ type Config struct {
 
 // Plugin serves the routes of healing.
 type Plugin struct {
-	cfg   Config
-	tools *semaphore.Weighted
+	cfg  Config
+	runs *semaphore.Weighted
 }
 
 // New returns a Plugin.
-func New(cfg Config) *Plugin { return &Plugin{cfg: cfg, tools: semaphore.NewWeighted(maxTools)} }
+func New(cfg Config) *Plugin { return &Plugin{cfg: cfg, runs: semaphore.NewWeighted(maxRuns)} }
 
 // Routes lists the plugin's routes.
 func (p *Plugin) Routes() []rest.Route {
@@ -78,22 +78,22 @@ func healable(snap *store.Snapshot, r *http.Request) (state.Volume, error) {
 
 func replicated(v state.Volume) bool { return v.Subvols[0].Kind == state.Replicate }
 
-// withTool runs use once it is this request's turn.
-func (p *Plugin) withTool(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(glfsheal.Client) error) error {
+// withGlfsheal runs use once few enough others run.
+func (p *Plugin) withGlfsheal(ctx context.Context, snap *store.Snapshot, v state.Volume, use func(glfsheal.Client) error) error {
 	layout := volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: volfile.ClientPorts(snap.Peers()), Format: snap.Format()}
 	text, err := volfile.TrustedClient(layout)
 	if err != nil {
 		return err
 	}
-	if err := p.tools.Acquire(ctx, 1); err != nil {
+	if err := p.runs.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer p.tools.Release(1)
-	tool := glfsheal.Client{Volume: v.Name, Volfile: text}
+	defer p.runs.Release(1)
+	client := glfsheal.Client{Volume: v.Name, Volfile: text}
 	for _, b := range layout.Bricks {
-		tool.Bricks = append(tool.Bricks, brickName(b))
+		client.Bricks = append(client.Bricks, brickName(b))
 	}
-	return use(tool)
+	return use(client)
 }
 
 func brickName(b state.Brick) string { return b.Host + ":" + b.Path }

@@ -45,15 +45,15 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	err = p.withTool(r.Context(), snap, v, func(tool glfsheal.Client) error {
+	err = p.withGlfsheal(r.Context(), snap, v, func(client glfsheal.Client) error {
 		if resolution.File != "" {
-			return p.resolveFile(r.Context(), v, fileOf(resolution), func() error { return tool.Resolve(r.Context(), resolution) })
+			return p.resolveFile(r.Context(), v, fileOf(resolution), func() error { return client.Resolve(r.Context(), resolution) })
 		}
-		if err := tool.Resolve(r.Context(), resolution); err != nil {
+		if err := client.Resolve(r.Context(), resolution); err != nil {
 			return err
 		}
-		source := slices.Index(tool.Bricks, resolution.Source)
-		return p.requireResolved(r.Context(), tool, source, snap.BricksIn(v)[source])
+		source := slices.Index(client.Bricks, resolution.Source)
+		return p.requireResolved(r.Context(), client, source, snap.BricksIn(v)[source])
 	})
 	if errors.As(err, new(glfsheal.Failure)) {
 		return rest.Errorf(http.StatusInternalServerError,
@@ -67,8 +67,8 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 }
 
 // requireResolved fails if the source, which is brick b, still lists a split-brain.
-func (p *Plugin) requireResolved(ctx context.Context, tool glfsheal.Client, source int, b state.Brick) error {
-	bricks, err := tool.Info(ctx, glfsheal.SplitBrain)
+func (p *Plugin) requireResolved(ctx context.Context, client glfsheal.Client, source int, b state.Brick) error {
+	bricks, err := client.Info(ctx, glfsheal.SplitBrain)
 	switch {
 	case err != nil:
 		return err

@@ -20,11 +20,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// startLimit bounds the wait for the self-heal daemons to take an order.
-const startLimit = 15 * time.Second
+// startTimeout bounds the wait for the self-heal daemons to take a request.
+const startTimeout = 15 * time.Second
 
-// start orders every peer of the volume, since each daemon crawls only its own
-// bricks. It is enough that one takes the order for each subvolume.
+// start asks every peer of the volume, since each daemon crawls only its own
+// bricks. It is enough that one takes the request for each subvolume.
 func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	kind := r.URL.Query().Get("type")
 	if kind != "" && kind != "index" && kind != "full" {
@@ -41,7 +41,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	if volfile.SelfHealOff(v) {
 		return rest.Invalid("the self-heal daemon is off for volume %s; turn it on with 'glustercli volume set %[1]s cluster.self-heal-daemon on'", v.Name)
 	}
-	failures := p.order(r.Context(), transaction.Owners(v), wire.HealOrder{VolumeID: v.ID, Full: kind == "full"})
+	failures := p.askAll(r.Context(), transaction.Owners(v), wire.HealOrder{VolumeID: v.ID, Full: kind == "full"})
 	for _, peer := range transaction.Owners(v) {
 		if err := failures[peer]; errors.Is(err, ecdir.ErrHeld) {
 			return rest.Errorf(http.StatusConflict, "%v, and ask again once the volume's health no longer names it", err)
@@ -62,8 +62,8 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusOK, nil)
 }
 
-func (p *Plugin) order(ctx context.Context, peers []uuid.UUID, order wire.HealOrder) map[uuid.UUID]error {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+func (p *Plugin) askAll(ctx context.Context, peers []uuid.UUID, request wire.HealOrder) map[uuid.UUID]error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var (
 		mu       sync.Mutex
@@ -72,7 +72,7 @@ func (p *Plugin) order(ctx context.Context, peers []uuid.UUID, order wire.HealOr
 	)
 	for _, peer := range peers {
 		wg.Go(func() {
-			err := p.cfg.Healers.Heal(ctx, peer, order)
+			err := p.cfg.Healers.Heal(ctx, peer, request)
 			mu.Lock()
 			defer mu.Unlock()
 			failures[peer] = err

@@ -13,10 +13,10 @@ import (
 type Fragment struct {
 	Present bool `json:"present,omitempty"`
 	FragmentRecord
-	// Length is the fragment's length on disk. Reach is the same, or what it
-	// was before a Mend shortened it.
+	// Length is the fragment's length on disk.
 	Length uint64 `json:"length,omitempty"`
-	Reach  uint64 `json:"reach,omitempty"`
+	// Reach is the same, or what it was before a repair shortened it.
+	Reach uint64 `json:"reach,omitempty"`
 	// Written is the time of the last write, in nanoseconds since 1970, and
 	// Busy is set if that is recent.
 	Written int64 `json:"written,omitempty"`
@@ -44,7 +44,7 @@ type FragmentRecord struct {
 	Size uint64 `json:"size,omitempty"`
 }
 
-// Mend is one brick's share in settling a write that was cut short.
+// Mend is one brick's share in repairing a write that was cut short.
 type Mend struct {
 	Brick state.BrickRef `json:"brick"`
 	GFID  uuid.UUID      `json:"gfid"`
@@ -70,11 +70,11 @@ type Mend struct {
 	Prepare bool `json:"prepare,omitempty"`
 }
 
-// Unhealable counts the files of a brick's backlog that no heal can mend.
+// Unhealable counts the files of a brick's backlog that no heal can make whole.
 type Unhealable struct {
 	Count int `json:"count,omitempty"`
 	// Files names the first few.
 	Files []File `json:"files,omitempty"`
-	// Obstacle is why one that could be settled was not, or empty.
+	// Obstacle is why one that could be repaired was not, or empty.
 	Obstacle string `json:"obstacle,omitempty"`
 }

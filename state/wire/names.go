@@ -51,7 +51,7 @@ type NameAnswer struct {
 	// Records has nil for a fragment that the brick lacks or cannot read.
 	Records []*FragmentRecord `json:"records,omitempty"`
 	Exposed []Name            `json:"exposed,omitempty"`
-	// MoreExposed is set if Exposed stops at its limit.
+	// MoreExposed is set if that list stops at its limit.
 	MoreExposed bool           `json:"more-exposed,omitempty"`
 	Noting      []uuid.UUID    `json:"noting,omitempty"`
 	Noted       [][]byte       `json:"noted,omitempty"`

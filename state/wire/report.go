@@ -39,7 +39,7 @@ type Query struct {
 	// Running asks which of the peer's bricks have a process.
 	Running bool  `json:"running,omitempty"`
 	Probe   Probe `json:"probe,omitzero"`
-	// Directories asks each peer for the Remains in its paths.
+	// Directories asks each peer what its paths hold of earlier volumes.
 	Directories map[uuid.UUID][]string `json:"directories,omitempty"`
 	// Successors asks whether these bricks, which have no records yet, could
 	// take their directories.

@@ -103,7 +103,7 @@ func (c Council) where(match func(Seat) bool) []Seat {
 	return slices.DeleteFunc(slices.Clone(c.Seats), func(s Seat) bool { return !match(s) })
 }
 
-// unwanted reports whether the seat must go whatever the size of the council.
+// unwanted reports whether the seat must go whatever the size of the cluster.
 func (s Seat) unwanted() bool { return s.Leaving || s.Stray || s.DataLost }
 
 // crowd is the number of other wanted seats in a peer's zone. A peer with no

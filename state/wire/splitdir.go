@@ -13,7 +13,7 @@ type SightQuery struct {
 	Names     []Name         `json:"names"`
 }
 
-// Sighting answers a SightQuery.
+// Sighting says under which of the names a brick has the directory.
 type Sighting struct {
 	// Port is where the brick takes locks.
 	Port int `json:"port"`
