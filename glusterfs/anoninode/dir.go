@@ -35,6 +35,7 @@ func DirOf(brick string, volume uuid.UUID) Dir {
 // IsParked reports whether a name of a file is the one that it has while it is parked.
 func IsParked(name wire.Name, file uuid.UUID) bool { return string(name.Base) == file.String() }
 
+// Brick is the brick's directory.
 func (p Dir) Brick() string { return filepath.Dir(string(p)) }
 
 // releaseAll is release for all that is parked.

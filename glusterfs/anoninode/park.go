@@ -72,6 +72,7 @@ func (p Dir) Park(stale wire.StaleName) error {
 	})
 }
 
+// ParkFile takes the name at a path from a file that is no directory.
 func (p Dir) ParkFile(from string, id uuid.UUID) error {
 	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), id.String()), unix.RENAME_NOREPLACE)
 	switch {

@@ -40,9 +40,10 @@ func (all Trees) MissedCreate(slot, path string) {
 	}
 }
 
-// Trees is the bricks of a dispersed subvolume, on which a path has the same id.
+// Trees is the bricks of a subvolume, on which a path has the same id.
 type Trees []Brick
 
+// ID is the id that Trees gives a path.
 func ID(path string) uuid.UUID {
 	if path == "." {
 		return ondisk.RootGFID()
@@ -50,6 +51,7 @@ func ID(path string) uuid.UUID {
 	return uuid.NewSHA1(uuid.Nil, []byte(path))
 }
 
+// NewTrees makes so many bricks, each with a root.
 func NewTrees(t *testing.T, count int) (all Trees) {
 	for range count {
 		b := New(t)
@@ -60,6 +62,7 @@ func NewTrees(t *testing.T, count int) (all Trees) {
 	return all
 }
 
+// Mkdir makes directories, with their ids and handles.
 func (all Trees) Mkdir(paths ...string) {
 	for _, b := range all {
 		for _, path := range paths {
@@ -70,6 +73,7 @@ func (all Trees) Mkdir(paths ...string) {
 	}
 }
 
+// Touch makes empty files, with their ids and handles.
 func (all Trees) Touch(paths ...string) {
 	for _, b := range all {
 		for _, path := range paths {
@@ -81,6 +85,7 @@ func (all Trees) Touch(paths ...string) {
 	}
 }
 
+// Rename renames a file.
 func (all Trees) Rename(from, to string) {
 	for _, b := range all {
 		require.NoError(b.T, os.Rename(filepath.Join(b.Path, from), filepath.Join(b.Path, to)))
@@ -88,6 +93,7 @@ func (all Trees) Rename(from, to string) {
 	}
 }
 
+// RenameDirectory renames a directory, and its handle follows.
 func (all Trees) RenameDirectory(from, to string) {
 	for _, b := range all {
 		require.NoError(b.T, errors.Join(os.Rename(filepath.Join(b.Path, from), filepath.Join(b.Path, to)), os.Remove(ondisk.HandlePath(b.Path, ID(from)))))
@@ -113,6 +119,7 @@ func (all Trees) Comparison(before func(place int, q wire.NameQuery) error) comp
 	return c
 }
 
+// Marked lists the paths in the first brick's backlog.
 func (all Trees) Marked() (paths []string) {
 	for _, id := range all[0].Read(healindex.Query{Kind: state.Disperse, Now: time.Now()}).Fragments {
 		paths = append(paths, string(ondisk.PathOf(all[0].Path, id)))

@@ -16,10 +16,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// NameBatch is the number of files in one question to another brick.
-const NameBatch = 1000
-
 const (
+	// NameBatch is the number of files in one question to another brick.
+	NameBatch = 1000
 	// DirectoryBatch is the number of directories in one question to a brick.
 	DirectoryBatch = 100
 	// PartSize is about the most names that are held at a time.
@@ -61,7 +60,7 @@ func (c Comparison) Directories(ctx context.Context, ids []uuid.UUID) (map[uuid.
 	return found, nil
 }
 
-// Comparison holds the directories of a disperse brick against the other bricks'.
+// Comparison asks each brick of a subvolume, in the order of the slots.
 type Comparison struct {
 	// Brick is the directory of the brick that gets the marks.
 	Brick  string

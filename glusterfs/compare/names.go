@@ -15,11 +15,13 @@ type NameList struct {
 	has   map[NameKey]bool
 }
 
+// NameKey is a name as the key of a map.
 type NameKey struct {
 	directory uuid.UUID
 	base      string
 }
 
+// Add appends the names that are new.
 func (l *NameList) Add(names ...wire.Name) {
 	if l.has == nil {
 		l.has = map[NameKey]bool{}
@@ -31,10 +33,12 @@ func (l *NameList) Add(names ...wire.Name) {
 	}
 }
 
+// SameName returns a test for equality with a.
 func SameName(a wire.Name) func(wire.Name) bool {
 	return func(b wire.Name) bool { return a.Directory == b.Directory && bytes.Equal(a.Base, b.Base) }
 }
 
+// KeyOf returns a name's key.
 func KeyOf(name wire.Name) NameKey { return NameKey{name.Directory, string(name.Base)} }
 
 // WithName adds the names that are new.
@@ -47,6 +51,7 @@ func WithName(names []wire.Name, more ...wire.Name) []wire.Name {
 	return names
 }
 
+// HasName reports whether name is among names.
 func HasName(names []wire.Name, name wire.Name) bool {
 	return slices.ContainsFunc(names, SameName(name))
 }

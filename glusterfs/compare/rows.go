@@ -9,7 +9,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// EntryRow is a name that does not lead to the same file on all bricks.
+// EntryRow is a name, and where it leads on each brick.
 type EntryRow struct {
 	wire.Name
 	// GFIDs is in the order of the slots, with uuid.Nil where the name is absent.
@@ -18,6 +18,7 @@ type EntryRow struct {
 	Dirs []uuid.UUID
 }
 
+// Column takes one cell from each row.
 func Column[Row, Cell any](rows []Row, cell func(Row) Cell) []Cell {
 	cells := make([]Cell, len(rows))
 	for i, row := range rows {
@@ -50,4 +51,5 @@ func tabulate(dir uuid.UUID, bricks [][]wire.Entry) (rows []EntryRow) {
 	return rows
 }
 
+// Unanimous reports whether the name leads to the same file on all bricks.
 func (d EntryRow) Unanimous() bool { return quorum.Unanimous(d.GFIDs) }

@@ -18,6 +18,8 @@ import (
 // unprotectedTimeout is how long a brick reads its backlog, while a start waits.
 const unprotectedTimeout = 3 * time.Second
 
+// ErrLongBacklog says that a brick has listed only some of its unprotected names: those
+// that lead to the entries of its backlog, and that no blame of their directory covers.
 var ErrLongBacklog = errors.New("a backlog is too long to compare all its names")
 
 // unprotectedEntries lists a replica's unprotected names, each after those above it. It stops

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// DataChanges and EntryChanges are places in a Changelog.
 const DataChanges, EntryChanges = 0, 2
 
 // Changelog is the value of a replica's dirty or blame attribute: a count for each of
@@ -19,6 +20,7 @@ type Changelogs struct {
 	Blames map[string]Changelog
 }
 
+// ReadChangelogs reads a file's dirty count, and its blames of the slots.
 func ReadChangelogs(path string, slots []string) (c Changelogs, err error) {
 	if c.Dirty, _, err = ReadChangelog(path, AFRDirty); err != nil {
 		return c, err
@@ -35,6 +37,7 @@ func ReadChangelogs(path string, slots []string) (c Changelogs, err error) {
 	return c, nil
 }
 
+// ReadChangelog reads the attribute of that name, if the file has it.
 func ReadChangelog(path, name string) (c Changelog, found bool, err error) {
 	value, err := Attribute(path, name)
 	if err != nil || value == nil {
@@ -44,6 +47,7 @@ func ReadChangelog(path, name string) (c Changelog, found bool, err error) {
 	return c, true, err
 }
 
+// WriteChangelog sets the attribute of that name. The flags are those of setxattr.
 func WriteChangelog(path, name string, c Changelog, flags int) error {
 	value, _ := binary.Append(nil, binary.BigEndian, c) // An array of numbers always encodes.
 	return unix.Setxattr(path, name, value, flags)

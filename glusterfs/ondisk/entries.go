@@ -61,6 +61,7 @@ func EachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 	return ctx.Err()
 }
 
+// GFIDIn returns where a name in the directory at a path leads, or uuid.Nil if it is absent or has no id.
 func GFIDIn(dir, base string) (id uuid.UUID, _ error) {
 	if strings.Contains(base, "/") || base == ".." {
 		return id, fmt.Errorf("%q is no name of a file", base)
@@ -71,6 +72,7 @@ func GFIDIn(dir, base string) (id uuid.UUID, _ error) {
 	return id, nil
 }
 
+// GFIDOf is GFIDIn for a directory that is known by its id.
 func GFIDOf(brick string, name wire.Name) (id uuid.UUID, err error) {
 	err = InDirectory(brick, name.Directory, func(path string) (err error) {
 		id, err = GFIDIn(path, string(name.Base))
@@ -79,6 +81,7 @@ func GFIDOf(brick string, name wire.Name) (id uuid.UUID, err error) {
 	return id, err
 }
 
+// ReadDirectory lists a directory that it opens as OpenDirectory does.
 func ReadDirectory(path string) ([]fs.DirEntry, error) {
 	dir, err := OpenDirectory(path)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Touch makes an empty file, and the directory that holds it. It reports whether the file was there.
 func Touch(path string) (was bool, err error) {
 	if err := os.Mkdir(filepath.Dir(path), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return false, err
@@ -22,6 +23,7 @@ func Touch(path string) (was bool, err error) {
 	return false, file.Close()
 }
 
+// Sync puts one file or directory on disk.
 func Sync(path string) error {
 	file, err := os.Open(path)
 	if err != nil {

@@ -50,6 +50,7 @@ func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (wire.Fragment, e
 	return f, nil
 }
 
+// SetAsidePath is where a repair keeps a fragment's bytes from an offset on.
 func SetAsidePath(brick string, gfid uuid.UUID, f wire.Fragment, offset uint64) string {
 	return filepath.Join(brick, SetAsideDir, fmt.Sprintf("%s.%d.from-%d", gfid, f.Written, offset))
 }

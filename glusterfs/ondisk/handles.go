@@ -103,6 +103,7 @@ func Resolve(brick string, gfid uuid.UUID) (string, error) {
 	return "", fs.ErrNotExist
 }
 
+// HasGFID reports whether a path leads to that id. get is unix.Getxattr or unix.Lgetxattr.
 func HasGFID(get func(path, name string, value []byte) (int, error), path string, gfid uuid.UUID) bool {
 	var found uuid.UUID
 	_, err := get(path, GFIDAttribute, found[:])
@@ -150,6 +151,7 @@ func ParseGFID(name string) (uuid.UUID, bool) {
 	return gfid, err == nil
 }
 
+// CompareGFIDs orders ids as their handles lie.
 func CompareGFIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
 
 // InDirectory is AtInode for a directory. It does nothing for one that the brick

@@ -64,6 +64,7 @@ func idPrefix(path []byte) string {
 	return ""
 }
 
+// PathOf returns a file's path from the volume's root, or nil if the brick does not know one.
 func PathOf(brick string, gfid uuid.UUID) []byte {
 	located, err := Locate(brick, gfid)
 	if err != nil {

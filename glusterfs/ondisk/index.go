@@ -18,10 +18,12 @@ type IndexWriter struct {
 	last string
 }
 
+// EntryPath is where a file's entry is, or would be.
 func (e *IndexWriter) EntryPath(gfid uuid.UUID) string {
 	return filepath.Join(XattropPath(e.Brick), gfid.String())
 }
 
+// Add makes a file's entry, unless it has one.
 func (e *IndexWriter) Add(gfid uuid.UUID) error {
 	entry := e.EntryPath(gfid)
 	if err := os.Link(e.last, entry); err != nil {

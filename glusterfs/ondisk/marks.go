@@ -34,6 +34,8 @@ type Marks struct {
 	Listed time.Time
 }
 
+// NeedHeal tells marks that will stay from those of a write in progress. started is
+// when the brick's process did, or zero.
 func (m Marks) NeedHeal(started, now time.Time) bool {
 	if m.Failed || len(m.Blames) > 0 {
 		return true
@@ -68,6 +70,7 @@ func (m *Marks) note(name string, value []byte, isDir bool) {
 	}
 }
 
+// ReadMarks reads those of the file or directory with an id.
 func ReadMarks(brick string, gfid uuid.UUID) (Marks, error) {
 	path, err := Locate(brick, gfid)
 	if err != nil {
@@ -76,6 +79,7 @@ func ReadMarks(brick string, gfid uuid.UUID) (Marks, error) {
 	return MarksAt(path)
 }
 
+// MarksAt reads those at a path. It follows no link.
 func MarksAt(path string) (Marks, error) {
 	names, err := ListAttributes(path)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 // MaxAttribute is the kernel's limit on a value, and on a list of names.
 const MaxAttribute = 64 << 10
 
+// ListAttributes names a file's extended attributes, and ends with an empty name. It follows no link.
 func ListAttributes(path string) ([]string, error) {
 	list := make([]byte, 1024)
 	n, err := unix.Llistxattr(path, list)
@@ -48,6 +49,7 @@ func RaiseCounters(path, name string, chosen []bool, width int) (was bool, err e
 	return false, err
 }
 
+// Attribute reads an extended attribute, or returns nil if the file lacks it. It follows links.
 func Attribute(path, name string) ([]byte, error) {
 	value := make([]byte, MaxAttribute)
 	n, err := unix.Getxattr(path, name, value)
