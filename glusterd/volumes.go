@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/plugins/option"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/pending"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 )
 
@@ -19,7 +20,10 @@ func (d *daemon) volumesPart(node *membership.Node, peers peers, meters *control
 	repairs := repair.New(repair.Config{
 		Store: node.Store(), Peers: peers, Finder: finder, IsLeader: node.IsLeader, Graces: d.cfg.graces, Metrics: meters, Log: d.log,
 	})
-	volumes := volume.New(volume.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Finder: finder, Repairs: repairs, Log: d.log})
+	finalizer := pending.New(pending.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Metrics: meters, Log: d.log})
+	volumes := volume.New(volume.Config{
+		Self: node.Self(), Store: node.Store(), Peers: peers, Finder: finder, Repairs: repairs, Finalizer: finalizer, Log: d.log,
+	})
 	return part{
 		routes: slices.Concat(
 			device.New(device.Config{Store: node.Store(), Peers: peers, Disks: peers, Log: d.log}).Routes(),
@@ -27,6 +31,6 @@ func (d *daemon) volumesPart(node *membership.Node, peers peers, meters *control
 			check.New(check.Config{Store: node.Store(), Peers: peers, Inspectors: peers, Log: d.log}).Routes(),
 			volumes.Routes(),
 		),
-		loops: []loop{volumes.Run, repairs.Run},
+		loops: []loop{finalizer.Run, repairs.Run},
 	}
 }

@@ -9,8 +9,16 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// pendingTimeout is how long a change waits for its volume's create or expansion.
-const pendingTimeout = 12 * time.Second
+// GlusterD2's clients wait 30 seconds for an answer.
+const (
+	// WorkTimeout is how long after its arrival a change stops waiting for
+	// peers. It leaves time for a last commit within answerLimit.
+	WorkTimeout = 20 * time.Second
+	// AnswerTimeout is how long a change takes at most.
+	AnswerTimeout = 25 * time.Second
+	// pendingTimeout is how long a change waits for its volume's create or expansion.
+	pendingTimeout = 12 * time.Second
+)
 
 // PendingError is a volume whose create or expansion was not finalized in time.
 type PendingError struct{ Volume string }

@@ -16,7 +16,7 @@ import (
 // its bricks through their start path, even if plan changes nothing. The commit
 // needs no brick, so a setting that keeps them down can always be taken back.
 func (p *Plugin) Amend(r *http.Request, plan func(*store.Change, *state.Volume) error) (api.Volume, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	snap, v, err := p.change(r, plan)
 	if err != nil {

@@ -44,7 +44,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State == state.Started && !req.ForceStartBricks {
@@ -86,7 +86,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) stop(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State != state.Started {

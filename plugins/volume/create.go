@@ -40,7 +40,7 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	if o.options, err = p.optionsOf(r.Context(), req); err != nil {
 		return err
 	}
-	ctx, deadline := r.Context(), time.Now().Add(workTimeout)
+	ctx, deadline := r.Context(), time.Now().Add(transaction.WorkTimeout)
 	if o, err = p.checkReuse(ctx, o); err != nil {
 		return err
 	}
@@ -83,8 +83,8 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 // attempt plans, commits and finalizes one volume.
 func (p *Plugin) attempt(ctx context.Context, o createSpec, outages candidate.Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
 	id := uuid.New()
-	p.finalizing.Store(id, nil)
-	defer p.finalizing.Delete(id)
+	release := p.cfg.Finalizer.Hold(id)
+	defer release()
 
 	var v state.Volume
 	snap, err := transaction.UpdateVolume(ctx, p.cfg.Store, o.name, func(c *store.Change) (err error) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -174,26 +173,6 @@ func TestAnAbandonedCreateThatCannotBeBuiltIsUndone(t *testing.T) {
 	d.run()
 	d.POST("/v/start", nil).is(http.StatusNotFound)
 	p.requireClaims(0, 0, 0)
-}
-
-func TestACreateIsLeftToACreatorThatMayBeAlive(t *testing.T) {
-	p := newPool(t, gib, gib)
-	d := p.daemon(1)
-	aged := func(age time.Duration) bool {
-		return d.mayTakeOver(pendingVolume{volume: state.Volume{Creator: peerID(0)}, since: time.Now().Add(-age)})
-	}
-	require.False(t, aged(silentCreatorTimeout))
-	require.True(t, aged(answerTimeout+time.Second))
-	p.set(off, 0)
-	require.True(t, aged(0))
-
-	_, err := d.cfg.Store.Update(t.Context(), func(c *store.Change) error {
-		c.Put(state.Lease{PeerID: peerID(0)})
-		return nil
-	})
-	require.NoError(t, err)
-	require.False(t, aged(0))
-	require.True(t, aged(silentCreatorTimeout+time.Second))
 }
 
 // Each brick has a device of its own, which makes the largest commits.

@@ -88,7 +88,7 @@ func increaseOf(req api.VolumeExpandRequest, v state.Volume) (uint64, error) {
 
 // addSpace serves the expansions that leave the replica count as it is.
 func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	// gone grows with every round, so the rounds end.
 	for gone := []uuid.UUID{}; ; {
@@ -104,8 +104,8 @@ func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.Volume
 // another plan. Those in gone are taken as offline.
 func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID) ([]uuid.UUID, error) {
 	id := uuid.New()
-	p.finalizing.Store(id, nil)
-	defer p.finalizing.Delete(id)
+	release := p.cfg.Finalizer.Hold(id)
+	defer release()
 	outages := candidate.Outages{Peers: gone}
 	if req.Distribute != 0 {
 		outages.Devices = p.cfg.Finder.FailedDevices(ctx)

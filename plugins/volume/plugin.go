@@ -4,8 +4,6 @@ package volume
 import (
 	"context"
 	"net/http"
-	"sync"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
@@ -19,42 +17,37 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// GlusterD2's clients wait 30 seconds for an answer.
-const (
-	// workTimeout is how long after its arrival a change stops waiting for
-	// peers. It leaves time for a last commit within answerLimit.
-	workTimeout = 20 * time.Second
-	// answerTimeout is how long a change takes at most.
-	answerTimeout = 25 * time.Second
-)
-
 // Repairs gives slots new bricks. A repair.Repairer is one.
 type Repairs interface {
 	Replace(ctx context.Context, snap *store.Snapshot, v state.Volume, req repair.ReplaceRequest) error
 	AddReplicas(ctx context.Context, snap *store.Snapshot, v state.Volume, req repair.ReplicaRequest) error
 }
 
+// Finalizer takes over abandoned creates and expansions. A pending.Finalizer is one.
+type Finalizer interface {
+	// Hold keeps it from one that a request is seeing through.
+	Hold(id uuid.UUID) (release func())
+}
+
 // Config is what a Plugin needs.
 type Config struct {
 	// Self is this daemon's peer.
-	Self    uuid.UUID
-	Store   *store.Store
-	Peers   transaction.Peers
-	Finder  *candidate.Finder
-	Repairs Repairs
-	Log     logrus.FieldLogger
+	Self      uuid.UUID
+	Store     *store.Store
+	Peers     transaction.Peers
+	Finder    *candidate.Finder
+	Repairs   Repairs
+	Finalizer Finalizer
+	Log       logrus.FieldLogger
 }
 
 // Plugin serves the routes of volumes.
 type Plugin struct {
-	cfg Config
-	// finalizing has the id of each pending volume and each expansion that this
-	// daemon is seeing through, for a request or on behalf of its creator.
-	finalizing sync.Map
-	installed  option.Installed
+	cfg       Config
+	installed option.Installed
 }
 
-// New returns a Plugin. Its owner must also call Run.
+// New returns a Plugin.
 func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 
 // Routes lists the plugin's routes.

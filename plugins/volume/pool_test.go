@@ -22,6 +22,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/pending"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -149,8 +150,9 @@ func (p *pool) requireClaims(want ...uint64) {
 // daemon is one peer's plugin.
 type daemon struct {
 	*Plugin
-	t      *testing.T
-	router *mux.Router
+	finalizer *pending.Finalizer
+	t         *testing.T
+	router    *mux.Router
 }
 
 func (p *pool) daemon(n int) daemon { return p.daemonWith(n, p) }
@@ -160,7 +162,8 @@ func (p *pool) daemonWith(n int, peers transaction.Peers) daemon {
 	records := p.etcd.Store(peerID(n))
 	finder := candidate.NewFinder(records, peers)
 	repairs := repair.New(repair.Config{Store: records, Peers: peers, Finder: finder, Log: log})
-	plugin := New(Config{Self: peerID(n), Store: records, Peers: peers, Finder: finder, Repairs: repairs, Log: log})
+	finalizer := pending.New(pending.Config{Self: peerID(n), Store: records, Peers: peers, Log: log})
+	plugin := New(Config{Self: peerID(n), Store: records, Peers: peers, Finder: finder, Repairs: repairs, Finalizer: finalizer, Log: log})
 	router := mux.NewRouter()
 	for _, route := range plugin.Routes() {
 		router.Methods(route.Method).Path(route.Path).HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -171,12 +174,12 @@ func (p *pool) daemonWith(n int, peers transaction.Peers) daemon {
 			}
 		})
 	}
-	return daemon{Plugin: plugin, t: p.t, router: router}
+	return daemon{Plugin: plugin, finalizer: finalizer, t: p.t, router: router}
 }
 
 func (d daemon) run() {
 	var wg sync.WaitGroup
-	wg.Go(func() { d.Run(d.t.Context()) })
+	wg.Go(func() { d.finalizer.Run(d.t.Context()) })
 	d.t.Cleanup(wg.Wait)
 }
 

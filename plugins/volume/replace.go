@@ -42,7 +42,7 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	name := mux.Vars(r)["volume"]
 	err = p.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {

@@ -11,11 +11,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // raiseReplica serves an expansion that gives every subvolume more copies.
 func (p *Plugin) raiseReplica(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	name := mux.Vars(r)["volume"]
 	err := p.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {
