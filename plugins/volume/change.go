@@ -5,7 +5,7 @@ import (
 	"maps"
 	"net/http"
 
-	"github.com/gorilla/mux"
+	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
@@ -16,19 +16,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-// change commits what plan does to the volume in the request's path, and
-// returns the volume as plan left it. The commit holds only if the record is
-// as plan saw it, so the changes to one volume take effect one after another.
-func (p *Plugin) change(r *http.Request, plan func(*store.Change, *state.Volume) error) (*store.Snapshot, state.Volume, error) {
-	var v state.Volume
-	name := mux.Vars(r)["volume"]
-	snap, err := transaction.UpdateVolume(r.Context(), p.cfg.Store, name, func(c *store.Change) (err error) {
-		if v, err = find(c.Snapshot, name); err != nil {
-			return err
-		}
-		return plan(c, &v)
-	})
-	return snap, v, err
+// changer serves the changes that make no brick.
+type changer struct {
+	volumes volumes
+	log     logrus.FieldLogger
 }
 
 func setState(c *store.Change, v *state.Volume, to state.VolumeState) {
@@ -39,18 +30,18 @@ func setState(c *store.Change, v *state.Volume, to state.VolumeState) {
 	}
 }
 
-func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
+func (h changer) start(w http.ResponseWriter, r *http.Request) error {
 	var req api.VolumeStartRequest
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
-	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
+	snap, v, err := h.volumes.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State == state.Started && !req.ForceStartBricks {
 			return rest.Invalid("volume already started")
 		}
-		if assumed := p.assumeOnlineOK(c.Snapshot, *v); !transaction.Quorate(*v, assumed, transaction.Serving) {
+		if assumed := h.volumes.assumeOnlineOK(c.Snapshot, *v); !transaction.Quorate(*v, assumed, transaction.Serving) {
 			return rest.Errorf(http.StatusServiceUnavailable, "too few peers of volume %s are online to start it: %s. Nothing was changed; bring them back and repeat the request",
 				v.Name, health.Causes(c.Snapshot, *v, assumed, transaction.Serving))
 		}
@@ -60,16 +51,16 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithField("volume", v.Name).Info("starting the volume")
+	h.log.WithField("volume", v.Name).Info("starting the volume")
 
 	for {
 		serving := func(a transaction.Answers) bool { return transaction.Quorate(v, a, transaction.Serving) }
-		answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, serving)
+		answers := transaction.Converge(ctx, h.volumes.peers, v, snap.Revision, serving)
 		if serving(answers) {
 			return rest.Reply(w, http.StatusOK, present(snap, v, answers))
 		}
 		// The bricks may be down because a later request wants them so.
-		now, _ := p.cfg.Store.Read(r.Context())
+		now, _ := h.volumes.store.Read(r.Context())
 		latest, _ := now.Volume(v.Name)
 		switch {
 		case latest.ID != v.ID:
@@ -85,10 +76,10 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
-func (p *Plugin) stop(w http.ResponseWriter, r *http.Request) error {
+func (h changer) stop(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
-	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
+	snap, v, err := h.volumes.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State != state.Started {
 			return rest.Invalid(api.MessageVolumeAlreadyStopped)
 		}
@@ -98,14 +89,14 @@ func (p *Plugin) stop(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithField("volume", v.Name).Info("stopping the volume")
+	h.log.WithField("volume", v.Name).Info("stopping the volume")
 	// A stop needs no quorum: a peer that misses it catches up by itself.
-	answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(transaction.Answers) bool { return true })
+	answers := transaction.Converge(ctx, h.volumes.peers, v, snap.Revision, func(transaction.Answers) bool { return true })
 	return rest.Reply(w, http.StatusOK, present(snap, v, answers))
 }
 
-func (p *Plugin) delete(w http.ResponseWriter, r *http.Request) error {
-	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
+func (h changer) delete(w http.ResponseWriter, r *http.Request) error {
+	snap, v, err := h.volumes.change(r, func(c *store.Change, v *state.Volume) error {
 		if v.State == state.Started {
 			return rest.Invalid("volume %s is started; stop it before deleting it", v.Name)
 		}
@@ -115,8 +106,8 @@ func (p *Plugin) delete(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithField("volume", v.Name).Info("deleted the volume")
-	transaction.AwaitRemovals(r.Context(), p.cfg.Peers, v, snap.Revision)
+	h.log.WithField("volume", v.Name).Info("deleted the volume")
+	transaction.AwaitRemovals(r.Context(), h.volumes.peers, v, snap.Revision)
 	return rest.Reply(w, http.StatusNoContent, nil)
 }
 
@@ -135,12 +126,12 @@ func editMetadata(req api.VolumeEditRequest, stored map[string]string) (map[stri
 	return kept, nil
 }
 
-func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
+func (h changer) edit(w http.ResponseWriter, r *http.Request) error {
 	var req api.VolumeEditRequest
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
+	snap, v, err := h.volumes.change(r, func(c *store.Change, v *state.Volume) error {
 		metadata, err := editMetadata(req, v.Metadata)
 		if err == nil && !maps.Equal(metadata, v.Metadata) {
 			v.Metadata = metadata
@@ -151,5 +142,29 @@ func (p *Plugin) edit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return rest.Reply(w, http.StatusOK, present(snap, v, p.reports(r.Context(), wire.Query{Revision: snap.Revision}, v)))
+	return rest.Reply(w, http.StatusOK, present(snap, v, h.volumes.reports(r.Context(), wire.Query{Revision: snap.Revision}, v)))
+}
+
+// amend takes the bricks through their start path even if plan changes nothing. The
+// commit needs no brick, so a setting that keeps them down can always be taken back.
+func (h changer) amend(r *http.Request, plan func(*store.Change, *state.Volume) error) (api.Volume, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
+	defer cancel()
+	snap, v, err := h.volumes.change(r, plan)
+	if err != nil {
+		return api.Volume{}, err
+	}
+	enough := func(a transaction.Answers) bool {
+		return v.State != state.Started || transaction.Quorate(v, a, transaction.Serving)
+	}
+	answers := transaction.Converge(ctx, h.volumes.peers, v, snap.Revision, enough)
+	if !enough(answers) {
+		// The bricks may be down because a later request wants them so.
+		now, _ := h.volumes.store.Read(r.Context())
+		if latest, _ := now.Volume(v.Name); latest.ID == v.ID && latest.StateChanges == v.StateChanges {
+			return api.Volume{}, rest.Errorf(http.StatusServiceUnavailable, "the change is recorded, but too few bricks of volume %s are online: %s. Each takes it when it is back",
+				v.Name, health.Causes(snap, v, answers, transaction.Serving))
+		}
+	}
+	return present(snap, v, answers), nil
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/option"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
@@ -24,7 +26,17 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
+// creator serves creates and their dry runs.
+type creator struct {
+	self      uuid.UUID
+	volumes   volumes
+	finder    *candidate.Finder
+	finalizer Finalizer
+	installed *option.Installed
+	log       logrus.FieldLogger
+}
+
+func (h creator) create(w http.ResponseWriter, r *http.Request) error {
 	dryRun, err := rest.Flag(r, "dry-run")
 	if err != nil {
 		return err
@@ -33,38 +45,38 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 	if err := rest.Decode(r, &req); err != nil {
 		return err
 	}
-	o, err := specOf(req)
+	spec, err := specOf(req)
 	if err != nil {
 		return err
 	}
-	if o.options, err = p.optionsOf(r.Context(), req); err != nil {
+	if spec.options, err = h.optionsOf(r.Context(), req); err != nil {
 		return err
 	}
 	ctx, deadline := r.Context(), time.Now().Add(transaction.WorkTimeout)
-	if o, err = p.checkReuse(ctx, o); err != nil {
+	if spec, err = h.checkReuse(ctx, spec); err != nil {
 		return err
 	}
 	var outages candidate.Outages
-	if o.listed == nil {
-		outages.Devices = p.cfg.Finder.FailedDevices(ctx)
+	if spec.listed == nil {
+		outages.Devices = h.finder.FailedDevices(ctx)
 	}
 	if dryRun {
-		return p.dryRun(w, r, o, outages)
+		return h.dryRun(w, r, spec, outages)
 	}
 
 	// outages.Peers grows with every round, so the rounds end.
 	for {
-		v, outcome, err := p.attempt(ctx, o, outages, deadline)
+		v, outcome, err := h.attempt(ctx, spec, outages, deadline)
 		if err != nil {
 			return err
 		}
 		if outcome.Accepted {
-			p.cfg.Log.WithField("volume", v.Name).Info("created the volume")
+			h.log.WithField("volume", v.Name).Info("created the volume")
 			w.Header().Set("Location", "/v1/volumes/"+v.Name)
-			return rest.Reply(w, http.StatusCreated, o.options.present(outcome.Snapshot, v, outcome.Answers))
+			return rest.Reply(w, http.StatusCreated, spec.options.present(outcome.Snapshot, v, outcome.Answers))
 		}
 		limited, cancel := context.WithDeadline(ctx, deadline)
-		transaction.AwaitRemovals(limited, p.cfg.Peers, v, outcome.Snapshot.Revision)
+		transaction.AwaitRemovals(limited, h.volumes.peers, v, outcome.Snapshot.Revision)
 		expired := limited.Err() != nil
 		cancel()
 
@@ -81,20 +93,20 @@ func (p *Plugin) create(w http.ResponseWriter, r *http.Request) error {
 }
 
 // attempt plans, commits and finalizes one volume.
-func (p *Plugin) attempt(ctx context.Context, o createSpec, outages candidate.Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
+func (h creator) attempt(ctx context.Context, spec createSpec, outages candidate.Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
 	id := uuid.New()
-	release := p.cfg.Finalizer.Hold(id)
+	release := h.finalizer.Hold(id)
 	defer release()
 
 	var v state.Volume
-	snap, err := transaction.UpdateVolume(ctx, p.cfg.Store, o.name, func(c *store.Change) (err error) {
-		v, err = p.draftVolume(c, o, id, outages)
+	snap, err := transaction.UpdateVolume(ctx, h.volumes.store, spec.name, func(c *store.Change) (err error) {
+		v, err = h.draftVolume(c, spec, id, outages)
 		return err
 	})
 	if err != nil {
 		return v, transaction.Outcome{}, err
 	}
-	outcome, err := transaction.Finalize(ctx, p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
+	outcome, err := transaction.Finalize(ctx, h.volumes.store, h.volumes.peers, v, snap.Revision, deadline)
 	if err != nil && !errors.Is(err, store.ErrUnknownOutcome) {
 		// The volume is recorded, and any daemon may yet accept it.
 		err = fmt.Errorf("%w (%s)", store.ErrUnknownOutcome, err.Error())
@@ -119,65 +131,55 @@ func lostPeers(v state.Volume, answers transaction.Answers, known []uuid.UUID) [
 }
 
 // dryRun answers with the volume as a create would leave it.
-func (p *Plugin) dryRun(w http.ResponseWriter, r *http.Request, o createSpec, outages candidate.Outages) error {
-	snap, stale := p.cfg.Store.Read(r.Context())
+func (h creator) dryRun(w http.ResponseWriter, r *http.Request, spec createSpec, outages candidate.Outages) error {
+	snap, stale := h.volumes.store.Read(r.Context())
 	rest.MarkStale(w, stale)
 	c := store.NewChange(snap)
-	v, err := p.draftVolume(c, o, uuid.New(), outages)
+	v, err := h.draftVolume(c, spec, uuid.New(), outages)
 	if err != nil {
 		return err
 	}
-	candidates, assumed := p.cfg.Finder.List(snap, outages), p.assumeOnlineOK(c.Snapshot, v)
+	candidates, assumed := h.finder.List(snap, outages), h.volumes.assumeOnlineOK(c.Snapshot, v)
 	for _, b := range c.BricksIn(v) {
 		if cause := outages.Devices[b.DeviceID]; cause != "" && assumed[b.PeerID].Err == nil {
 			assumed[b.PeerID].Bricks[b.ID] = wire.BrickReport{Error: cause}
 		}
 	}
 	choices := []api.PeerChoice{}
-	if o.listed == nil {
-		choices = placement.Explain(o.under(snap.Policy(), candidates).request(), candidates, c.BricksIn(v))
+	if spec.listed == nil {
+		choices = placement.Explain(spec.under(snap.Policy(), candidates).request(), candidates, c.BricksIn(v))
 	}
 	return rest.Reply(w, http.StatusOK, api.VolumePlan{
-		Volume:    o.options.present(c.Snapshot, v, assumed),
+		Volume:    spec.options.present(c.Snapshot, v, assumed),
 		Placement: choices,
 	})
 }
 
-// assumeOnlineOK is what the owners would answer if all went well on those online.
-func (p *Plugin) assumeOnlineOK(snap *store.Snapshot, v state.Volume) transaction.Answers {
-	return transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (wire.BrickReport, error) {
-		if !p.cfg.Peers.Online(b.PeerID) {
-			return wire.BrickReport{}, transaction.ErrOffline
-		}
-		return wire.BrickReport{Provisioned: true, Online: true}, nil
-	})
-}
-
 // draftVolume plans a volume, and writes it as pending with its bricks and claims.
-func (p *Plugin) draftVolume(c *store.Change, o createSpec, id uuid.UUID, outages candidate.Outages) (state.Volume, error) {
-	if _, ok := c.Volume(o.name); ok {
+func (h creator) draftVolume(c *store.Change, spec createSpec, id uuid.UUID, outages candidate.Outages) (state.Volume, error) {
+	if _, ok := c.Volume(spec.name); ok {
 		return state.Volume{}, rest.Invalid("volume already exists")
 	}
-	candidates := p.cfg.Finder.List(c.Snapshot, outages)
-	o = o.under(c.Policy(), candidates)
+	candidates := h.finder.List(c.Snapshot, outages)
+	spec = spec.under(c.Policy(), candidates)
 	v := state.Volume{
-		ID: id, Name: o.name, State: state.Created, Capacity: o.capacity, Metadata: o.metadata,
-		Pending: true, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: o.noDeferral,
+		ID: id, Name: spec.name, State: state.Created, Capacity: spec.capacity, Metadata: spec.metadata,
+		Pending: true, Creator: h.self, Generation: c.Pool().Generation, NoDeferral: spec.noDeferral,
 		Login: state.Login{Username: uuid.NewString(), Password: rand.Text()},
 
-		AverageFileSize: o.averageFileSize,
+		AverageFileSize: spec.averageFileSize,
 	}
 	var err error
-	if o.listed != nil {
-		v.Scattered = o.listed.mayHoldFiles()
-		v.Subvols, err = p.draftListed(c, v, *o.listed, outages.Peers, o.noDeferral)
+	if spec.listed != nil {
+		v.Scattered = spec.listed.mayHoldFiles()
+		v.Subvols, err = h.volumes.draftListed(c, v, *spec.listed, outages.Peers, spec.noDeferral)
 	} else {
-		v.Subvols, err = draftPlanned(c, v, o, candidates)
+		v.Subvols, err = draftPlanned(c, v, spec, candidates)
 	}
-	if err = cmp.Or(err, o.unchecked); err != nil {
+	if err = cmp.Or(err, spec.unchecked); err != nil {
 		return v, err
 	}
-	if err := o.options.apply(c, &v); err != nil {
+	if err := spec.options.apply(c, &v); err != nil {
 		return v, err
 	}
 	v = v.Counted(c.Format())

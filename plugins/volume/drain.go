@@ -13,21 +13,24 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-func (p *Plugin) drainRoutes() []rest.Route {
+// drainer serves the drains of peers and devices. It only records them; repair moves the bricks.
+type drainer struct{ volumes volumes }
+
+func (h drainer) routes() []rest.Route {
 	// A device's path may end in anything, so its drain is under its peer's.
 	const peer, device = "/v1/peers/{peer}/drain", "/v1/peers/{peer}/drain/{device:.+}"
 	return []rest.Route{
-		{Name: "PeerDrain", Description: "Move a peer's bricks and vote away", Method: http.MethodPost, Path: peer, Handler: p.setDrain(true)},
-		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: p.getDrain, Access: rest.Viewer},
-		{Name: "PeerDrainCancel", Description: "End a peer's drain", Method: http.MethodDelete, Path: peer, Handler: p.setDrain(false)},
-		{Name: "DeviceDrain", Description: "Move a device's bricks away", Method: http.MethodPost, Path: device, Handler: p.setDrain(true)},
-		{Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: p.getDrain, Access: rest.Viewer},
-		{Name: "DeviceDrainCancel", Description: "End a device's drain", Method: http.MethodDelete, Path: device, Handler: p.setDrain(false)},
+		{Name: "PeerDrain", Description: "Move a peer's bricks and vote away", Method: http.MethodPost, Path: peer, Handler: h.setDrain(true)},
+		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: h.getDrain, Access: rest.Viewer},
+		{Name: "PeerDrainCancel", Description: "End a peer's drain", Method: http.MethodDelete, Path: peer, Handler: h.setDrain(false)},
+		{Name: "DeviceDrain", Description: "Move a device's bricks away", Method: http.MethodPost, Path: device, Handler: h.setDrain(true)},
+		{Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: h.getDrain, Access: rest.Viewer},
+		{Name: "DeviceDrainCancel", Description: "End a device's drain", Method: http.MethodDelete, Path: device, Handler: h.setDrain(false)},
 	}
 }
 
-// drainee finds what a request's path names. The device is zero for a whole peer.
-func drainee(snap *store.Snapshot, r *http.Request) (state.Peer, state.Device, error) {
+// drainTarget finds what a request's path names. The device is zero for a whole peer.
+func drainTarget(snap *store.Snapshot, r *http.Request) (state.Peer, state.Device, error) {
 	id, err := rest.PeerID(r)
 	if err != nil {
 		return state.Peer{}, state.Device{}, err
@@ -48,13 +51,13 @@ func drainee(snap *store.Snapshot, r *http.Request) (state.Peer, state.Device, e
 	return peer, state.Device{}, rest.Errorf(http.StatusNotFound, "device not found")
 }
 
-func (p *Plugin) setDrain(on bool) rest.Handler {
+func (h drainer) setDrain(on bool) rest.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if err := rest.Decode(r, &struct{}{}); err != nil {
 			return err
 		}
-		snap, err := p.cfg.Store.Update(r.Context(), func(c *store.Change) error {
-			switch peer, device, err := drainee(c.Snapshot, r); {
+		snap, err := h.volumes.store.Update(r.Context(), func(c *store.Change) error {
+			switch peer, device, err := drainTarget(c.Snapshot, r); {
 			case err != nil:
 				return err
 			case device.ID != uuid.Nil && device.Draining != on:
@@ -73,13 +76,13 @@ func (p *Plugin) setDrain(on bool) rest.Handler {
 	}
 }
 
-func (p *Plugin) getDrain(w http.ResponseWriter, r *http.Request) error {
-	snap, _ := p.read(w, r)
+func (h drainer) getDrain(w http.ResponseWriter, r *http.Request) error {
+	snap, _ := h.volumes.read(w, r)
 	return replyDrain(w, r, snap)
 }
 
 func replyDrain(w http.ResponseWriter, r *http.Request, snap *store.Snapshot) error {
-	peer, device, err := drainee(snap, r)
+	peer, device, err := drainTarget(snap, r)
 	if err != nil {
 		return err
 	}

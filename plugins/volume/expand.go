@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/gorilla/mux"
+	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
@@ -22,7 +23,17 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-func (p *Plugin) expand(w http.ResponseWriter, r *http.Request) error {
+// expander serves expansions. It hands those that add replicas to a replacer.
+type expander struct {
+	self      uuid.UUID
+	volumes   volumes
+	finder    *candidate.Finder
+	finalizer Finalizer
+	replicas  replacer
+	log       logrus.FieldLogger
+}
+
+func (h expander) expand(w http.ResponseWriter, r *http.Request) error {
 	var req api.VolumeExpandRequest
 	if err := rest.Decode(r, &req); err != nil {
 		return err
@@ -30,7 +41,7 @@ func (p *Plugin) expand(w http.ResponseWriter, r *http.Request) error {
 	if err := checkExpansion(req); err != nil {
 		return err
 	}
-	snap, err := p.cfg.Store.Sync(r.Context())
+	snap, err := h.volumes.store.Sync(r.Context())
 	if err != nil {
 		return err
 	}
@@ -40,11 +51,11 @@ func (p *Plugin) expand(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch copies := copiesIn(v.Subvols[0]); {
 	case req.Replica > copies:
-		return p.raiseReplica(w, r, req)
+		return h.replicas.raiseReplica(w, r, req)
 	case req.Replica != 0 && req.Replica < copies:
 		return rest.Invalid(`field "replica" is %d, and volume %s has %d; the replica count cannot be lowered, so leave it out`, req.Replica, v.Name, copies)
 	}
-	return p.addSpace(w, r, req)
+	return h.addSpace(w, r, req)
 }
 
 // copiesIn is a subvolume's replica count, which leaves out an arbiter.
@@ -87,12 +98,12 @@ func increaseOf(req api.VolumeExpandRequest, v state.Volume) (uint64, error) {
 }
 
 // addSpace serves the expansions that leave the replica count as it is.
-func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
+func (h expander) addSpace(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
 	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	// gone grows with every round, so the rounds end.
 	for gone := []uuid.UUID{}; ; {
-		lost, err := p.tryAddingSpace(ctx, w, r, req, gone)
+		lost, err := h.tryAddingSpace(ctx, w, r, req, gone)
 		if len(lost) == 0 {
 			return err
 		}
@@ -102,16 +113,16 @@ func (p *Plugin) addSpace(w http.ResponseWriter, r *http.Request, req api.Volume
 
 // tryAddingSpace answers the request, or returns the peers whose loss calls for
 // another plan. Those in gone are taken as offline.
-func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID) ([]uuid.UUID, error) {
+func (h expander) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID) ([]uuid.UUID, error) {
 	id := uuid.New()
-	release := p.cfg.Finalizer.Hold(id)
+	release := h.finalizer.Hold(id)
 	defer release()
 	outages := candidate.Outages{Peers: gone}
 	if req.Distribute != 0 {
-		outages.Devices = p.cfg.Finder.FailedDevices(ctx)
+		outages.Devices = h.finder.FailedDevices(ctx)
 	}
 	var total uint64
-	snap, v, err := p.change(r, func(c *store.Change, v *state.Volume) error {
+	snap, v, err := h.volumes.change(r, func(c *store.Change, v *state.Volume) error {
 		increase, err := increaseOf(req, *v)
 		if err != nil {
 			return err
@@ -124,11 +135,11 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 		case !adding && increase == 0:
 			return nil
 		}
-		if err := requireOwners(c.Snapshot, *v, p.assumeOnlineOK(c.Snapshot, *v), !adding && forbidsDeferral(c.Snapshot, req)); err != nil {
+		if err := requireOwners(c.Snapshot, *v, h.volumes.assumeOnlineOK(c.Snapshot, *v), !adding && forbidsDeferral(c.Snapshot, req)); err != nil {
 			return err
 		}
 		if adding {
-			return p.draftExpansion(c, v, req, id, increase, outages)
+			return h.draftExpansion(c, v, req, id, increase, outages)
 		}
 		return grow(c, v, increase)
 	})
@@ -136,26 +147,17 @@ func (p *Plugin) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *h
 		return nil, repeatable(err, req, total)
 	}
 	if v.Expansion != nil {
-		lost, err := p.join(ctx, w, r, snap, v, gone)
+		lost, err := h.join(ctx, w, r, snap, v, gone)
 		return lost, repeatable(err, req, total)
 	}
-	p.cfg.Log.WithField("volume", v.Name).WithField("capacity", v.Capacity).Info("growing the volume")
+	h.log.WithField("volume", v.Name).WithField("capacity", v.Capacity).Info("growing the volume")
 
 	// The increase is recorded, so what follows must not fail the request and
 	// invite a repeat. A brick that has yet to grow shows in the health.
-	answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(a transaction.Answers) bool {
+	answers := transaction.Converge(ctx, h.volumes.peers, v, snap.Revision, func(a transaction.Answers) bool {
 		return transaction.Quorate(v, a, transaction.Stored)
 	})
-	return nil, p.replyLatest(w, r, snap, v, answers)
-}
-
-// replyLatest shows a changed volume with what its peers have since recorded.
-func (p *Plugin) replyLatest(w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, answers transaction.Answers) error {
-	now, _ := p.cfg.Store.Read(r.Context())
-	if latest, _ := now.Volume(v.Name); latest.ID == v.ID {
-		snap, v = now, latest
-	}
-	return rest.Reply(w, http.StatusOK, present(snap, v, answers))
+	return nil, h.volumes.replyLatest(w, r, snap, v, answers)
 }
 
 // repeatable adds to an unknown outcome the form in which the request is safe

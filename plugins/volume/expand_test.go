@@ -2,14 +2,19 @@ package volume
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 type expansion = api.VolumeExpandRequest
@@ -120,4 +125,60 @@ func TestAnotherDaemonFinishesTheExpansionOfOneThatDied(t *testing.T) {
 	require.Len(t, v.Subvols, 2)
 	require.Contains(t, reasonCodes(v), api.ReasonLayoutPending)
 	p.requireClaims(2*gib, 2*gib, 2*gib)
+}
+
+func TestAVolumeThatLostASubvolumeChangesTheRightOnesAndUsesNoNameAgain(t *testing.T) {
+	for gone, kept := range map[int][]string{0: {"1", "2"}, 2: {"0", "1"}} {
+		t.Run(fmt.Sprint("without ", gone), func(t *testing.T) {
+			p := newPool(t, 8*gib, 8*gib, 8*gib)
+			d := p.daemon(0)
+			d.POST("", request{Name: "v", Size: 2 * gib, Distribute: 2}).is(http.StatusCreated)
+			d.POST("/v/expand", expansion{Distribute: 3}).is(http.StatusOK)
+			_, err := p.store.Update(t.Context(), func(c *store.Change) error {
+				v, _ := c.Volume("v")
+				transaction.DropBrick(c, v.Subvols[gone].Slots[0].BrickRef)
+				v.Subvols, v.Capacity = slices.Delete(slices.Clone(v.Subvols), gone, gone+1), v.Capacity-gib
+				c.Put(v)
+				return nil
+			})
+			require.NoError(t, err)
+
+			d.POST("/v/expand", expansion{Distribute: 3}).is(http.StatusOK)
+			before := d.POST("/v/expand", expansion{Replica: 2}).volume(http.StatusOK)
+			old := before.Subvols[1].Bricks[0]
+			replacement := api.ReplaceBrickRequest{SrcPeerID: old.PeerID.String(), SrcBrickPath: old.Path}
+			after := d.POST("/v/replacebrick", replacement).volume(http.StatusOK)
+			require.NotEqual(t, old.ID, after.Subvols[1].Bricks[0].ID)
+			after.Subvols[1].Bricks[0] = old
+			require.Equal(t, before.Subvols, after.Subvols)
+
+			v, _ := p.snapshot().Volume("v")
+			var names [][]string
+			for _, sv := range v.Subvols {
+				names = append(names, []string{sv.Name, sv.Slots[0].Name, sv.Slots[1].Name})
+			}
+			require.Equal(t, [][]string{
+				{"v-replicate-" + kept[0], "v-client-" + kept[0], "v-client-4"},
+				{"v-replicate-" + kept[1], "v-client-" + kept[1], "v-client-5"},
+				{"v-replicate-3", "v-client-3", "v-client-6"},
+			}, names)
+		})
+	}
+}
+
+func TestAVolumeKeepsNoCountersUntilThePoolsFormatAllowsThem(t *testing.T) {
+	p := newPool(t, 8*gib, 8*gib, 8*gib)
+	_, err := p.store.Update(t.Context(), func(c *store.Change) error {
+		record := c.Pool()
+		record.Format = state.FirstFormat
+		c.Put(record)
+		return nil
+	})
+	require.NoError(t, err)
+	d := p.daemon(0)
+	d.POST("", request{Name: "v", Size: gib}).is(http.StatusCreated)
+	d.POST("/v/expand", expansion{Distribute: 2}).is(http.StatusOK)
+	d.POST("/v/expand", expansion{Replica: 2}).is(http.StatusOK)
+	v, _ := p.snapshot().Volume("v")
+	require.Equal(t, []any{state.SubvolID(0), 0, "v-client-3"}, []any{v.NextSubvol, v.NextSlot, v.Subvols[1].Slots[1].Name})
 }

@@ -145,7 +145,7 @@ func directoryOf(field string, b api.BrickRequest) (draft.Directory, error) {
 
 // draftListed writes the bricks of a listing, and returns their subvolumes. It
 // checks what the records show; each brick's peer checks the rest.
-func (p *Plugin) draftListed(c *store.Change, v state.Volume, l listing, gone []uuid.UUID, noDeferral bool) ([]state.Subvol, error) {
+func (vs volumes) draftListed(c *store.Change, v state.Volume, l listing, gone []uuid.UUID, noDeferral bool) ([]state.Subvol, error) {
 	subvols := v.NewSubvols(l.like, len(l.rows))
 	for i, row := range l.rows {
 		for j, dir := range row {
@@ -160,7 +160,7 @@ func (p *Plugin) draftListed(c *store.Change, v state.Volume, l listing, gone []
 		}
 	}
 	v.Subvols = subvols
-	assumed := p.assumeOnlineOK(c.Snapshot, v)
+	assumed := vs.assumeOnlineOK(c.Snapshot, v)
 	for _, peer := range gone {
 		assumed[peer] = transaction.Answer{Err: transaction.ErrOffline}
 	}

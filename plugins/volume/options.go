@@ -23,53 +23,53 @@ type volumeOptions struct {
 }
 
 // optionsOf reads the catalog only for a request that has options.
-func (p *Plugin) optionsOf(ctx context.Context, req api.VolumeCreateRequest) (t volumeOptions, err error) {
+func (h creator) optionsOf(ctx context.Context, req api.VolumeCreateRequest) (opts volumeOptions, err error) {
 	if len(req.Options) == 0 {
-		return t, nil
+		return opts, nil
 	}
-	t.values = req.Options
-	t.allow = option.Allow{Advanced: req.AllowAdvancedOptions, Experimental: req.AllowExperimentalOptions, Deprecated: req.AllowDeprecatedOptions}
-	t.catalog, err = p.installed.Catalog(ctx)
-	return t, err
+	opts.values = req.Options
+	opts.allow = option.Allow{Advanced: req.AllowAdvancedOptions, Experimental: req.AllowExperimentalOptions, Deprecated: req.AllowDeprecatedOptions}
+	opts.catalog, err = h.installed.Catalog(ctx)
+	return opts, err
 }
 
 // apply gives a new volume, which has its subvolumes, its options.
-func (t volumeOptions) apply(pool option.Pool, v *state.Volume) error {
-	if t.sharded {
+func (opts volumeOptions) apply(pool option.Pool, v *state.Volume) error {
+	if opts.sharded {
 		v.Options = map[string]string{shardOption(): volfile.On}
 	}
-	if t.catalog == nil {
+	if opts.catalog == nil {
 		return nil
 	}
-	outcome, err := t.catalog.Set(pool, *v, t.values, t.allow)
+	outcome, err := opts.catalog.Set(pool, *v, opts.values, opts.allow)
 	if err != nil {
 		return rest.Invalid(`field "options": %v`, err)
 	}
-	if v.Options = outcome.Options; t.sharded && v.Options[shardOption()] != volfile.On {
+	if v.Options = outcome.Options; opts.sharded && v.Options[shardOption()] != volfile.On {
 		return rest.Invalid(`field "options" turns features.shard off, which would cut the bricks' sharded files short; leave it out`)
 	}
 	return nil
 }
 
 // present shows a new volume with the notes on its options.
-func (t volumeOptions) present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Volume {
+func (opts volumeOptions) present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.Volume {
 	shown := present(snap, v, answers)
-	if t.catalog != nil {
-		outcome, _ := t.catalog.Set(snap, v, t.values, t.allow) // apply has taken them
+	if opts.catalog != nil {
+		outcome, _ := opts.catalog.Set(snap, v, opts.values, opts.allow) // apply has taken them
 		shown.OptionNotes = append(shown.OptionNotes, outcome.Notes...)
 	}
 	return shown
 }
 
 // under returns the spec as the cluster options have it.
-func (o createSpec) under(policy state.Policy, candidates []placement.Candidate) createSpec {
-	if !o.saysDeferral {
-		o.noDeferral = policy.RefuseDegraded
+func (spec createSpec) under(policy state.Policy, candidates []placement.Candidate) createSpec {
+	if !spec.saysDeferral {
+		spec.noDeferral = policy.RefuseDegraded
 	}
-	if policy.ProvisionerFallback && o.listed == nil && o.filter.Provisioner == state.LVM {
-		if !placement.Fits(o.request(), candidates) {
-			o.filter.Provisioner = ""
+	if policy.ProvisionerFallback && spec.listed == nil && spec.filter.Provisioner == state.LVM {
+		if !placement.Fits(spec.request(), candidates) {
+			spec.filter.Provisioner = ""
 		}
 	}
-	return o
+	return spec
 }

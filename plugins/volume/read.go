@@ -1,7 +1,6 @@
 package volume
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -11,45 +10,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/state/wire"
-	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-func notFound() error { return rest.Errorf(http.StatusNotFound, "volume not found") }
-
-// find treats a pending volume as absent.
-func find(snap *store.Snapshot, name string) (state.Volume, error) {
-	v, ok := snap.Volume(name)
-	if !ok || v.Pending {
-		return v, notFound()
-	}
-	return v, nil
-}
-
-// read returns the pool's state, and the query that asks a peer about it.
-func (p *Plugin) read(w http.ResponseWriter, r *http.Request) (*store.Snapshot, wire.Query) {
-	snap, stale := p.cfg.Store.Read(r.Context())
-	rest.MarkStale(w, stale)
-	if stale {
-		return snap, wire.Query{}
-	}
-	return snap, wire.Query{Revision: snap.Revision}
-}
-
-// reports asks each owner of the volumes once.
-func (p *Plugin) reports(ctx context.Context, q wire.Query, volumes ...state.Volume) transaction.Answers {
-	ctx, cancel := rest.ForReports(ctx)
-	defer cancel()
-	if len(volumes) == 1 {
-		q.VolumeID = volumes[0].ID
-	} else if len(volumes) <= api.MaxPage {
-		for _, v := range volumes {
-			q.VolumeIDs = append(q.VolumeIDs, v.ID)
-		}
-	}
-	return transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(volumes...), q)
-}
+// reader serves the routes that show volumes.
+type reader struct{ volumes volumes }
 
 // limitOf returns 0 for a list that is not paged.
 func limitOf(query url.Values) (int, error) {
@@ -63,12 +28,12 @@ func limitOf(query url.Values) (int, error) {
 	return limit, nil
 }
 
-func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
+func (h reader) list(w http.ResponseWriter, r *http.Request) error {
 	limit, err := limitOf(r.URL.Query())
 	if err != nil {
 		return err
 	}
-	snap, q := p.read(w, r)
+	snap, q := h.volumes.read(w, r)
 	var volumes []state.Volume
 	for v := range snap.VolumesAfter(r.URL.Query().Get(api.QueryAfter)) {
 		if v.Pending || !rest.MatchesFilter(r, metadataOf(v)) {
@@ -78,7 +43,7 @@ func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
 			break
 		}
 	}
-	answers := p.reports(r.Context(), q, volumes...)
+	answers := h.volumes.reports(r.Context(), q, volumes...)
 	shown := make([]api.Volume, len(volumes))
 	for i, v := range volumes {
 		shown[i] = present(snap, v, answers)
@@ -86,17 +51,17 @@ func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusOK, shown)
 }
 
-func (p *Plugin) get(w http.ResponseWriter, r *http.Request) error {
-	snap, q := p.read(w, r)
+func (h reader) get(w http.ResponseWriter, r *http.Request) error {
+	snap, q := h.volumes.read(w, r)
 	v, err := find(snap, mux.Vars(r)["volume"])
 	if err != nil {
 		return err
 	}
-	return rest.Reply(w, http.StatusOK, present(snap, v, p.reports(r.Context(), q, v)))
+	return rest.Reply(w, http.StatusOK, present(snap, v, h.volumes.reports(r.Context(), q, v)))
 }
 
-func (p *Plugin) status(w http.ResponseWriter, r *http.Request) error {
-	snap, q := p.read(w, r)
+func (h reader) status(w http.ResponseWriter, r *http.Request) error {
+	snap, q := h.volumes.read(w, r)
 	v, err := find(snap, mux.Vars(r)["volume"])
 	if err != nil {
 		return err
@@ -105,7 +70,7 @@ func (p *Plugin) status(w http.ResponseWriter, r *http.Request) error {
 		return rest.Invalid("volume not started")
 	}
 	q.Usage = true
-	answers := p.reports(r.Context(), q, v)
+	answers := h.volumes.reports(r.Context(), q, v)
 	return rest.Reply(w, http.StatusOK, api.VolumeStatus{
 		Info:   present(snap, v, answers),
 		Online: transaction.Quorate(v, answers, transaction.Serving),
@@ -113,14 +78,14 @@ func (p *Plugin) status(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (p *Plugin) bricks(w http.ResponseWriter, r *http.Request) error {
-	snap, q := p.read(w, r)
+func (h reader) bricks(w http.ResponseWriter, r *http.Request) error {
+	snap, q := h.volumes.read(w, r)
 	v, err := find(snap, mux.Vars(r)["volume"])
 	if err != nil {
 		return err
 	}
 	q.Usage = true
-	answers := p.reports(r.Context(), q, v)
+	answers := h.volumes.reports(r.Context(), q, v)
 	var shown []api.BrickStatus
 	for _, slot := range v.Slots() {
 		shown = append(shown, presentBrickStatus(snap, slot, answers))

@@ -2,7 +2,6 @@ package volume
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"path"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/gorilla/mux"
+	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
@@ -23,7 +23,14 @@ import (
 // joinWait is how long a request waits for its new bricks to start.
 const joinWait = 5 * time.Second
 
-func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
+// replacer serves the requests that begin a rebuild: a replacement, and a higher replica count.
+type replacer struct {
+	volumes volumes
+	repairs Repairs
+	log     logrus.FieldLogger
+}
+
+func (h replacer) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	var req api.ReplaceBrickRequest
 	if err := rest.Decode(r, &req); err != nil {
 		return err
@@ -45,31 +52,31 @@ func (p *Plugin) replaceBrick(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	name := mux.Vars(r)["volume"]
-	err = p.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {
-		return p.cfg.Repairs.Replace(ctx, snap, v, repair.ReplaceRequest{Bricks: wanted, Filter: filter, Force: req.Force})
+	err = h.volumes.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {
+		return h.repairs.Replace(ctx, snap, v, repair.ReplaceRequest{Bricks: wanted, Filter: filter, Force: req.Force})
 	})
 	if err != nil {
 		return err
 	}
-	return p.replyJoined(ctx, w, r, name)
+	return h.replyJoined(ctx, w, r, name)
 }
 
 // replyJoined shows a volume once its new bricks have started, or are known to
 // have a while to wait. The rebuild goes on either way.
-func (p *Plugin) replyJoined(ctx context.Context, w http.ResponseWriter, r *http.Request, name string) error {
+func (h replacer) replyJoined(ctx context.Context, w http.ResponseWriter, r *http.Request, name string) error {
 	limited, cancel := context.WithTimeout(ctx, joinWait)
 	defer cancel()
-	_, _ = p.cfg.Store.Wait(limited, func(snap *store.Snapshot) bool {
+	_, _ = h.volumes.store.Wait(limited, func(snap *store.Snapshot) bool {
 		v, _ := snap.Volume(name)
 		return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool { return len(sv.At(state.Waiting)) > 0 })
 	})
-	snap := p.cfg.Store.Snapshot()
+	snap := h.volumes.store.Snapshot()
 	v, err := find(snap, name)
 	if err != nil {
 		return err
 	}
-	answers := transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(transaction.Answers) bool { return true })
-	return p.replyLatest(w, r, snap, v, answers)
+	answers := transaction.Converge(ctx, h.volumes.peers, v, snap.Revision, func(transaction.Answers) bool { return true })
+	return h.volumes.replyLatest(w, r, snap, v, answers)
 }
 
 func brickChangesOf(req api.ReplaceBrickRequest) (wanted []repair.BrickChange, _ error) {
@@ -96,21 +103,4 @@ func brickChangesOf(req api.ReplaceBrickRequest) (wanted []repair.BrickChange, _
 		wanted = append(wanted, r)
 	}
 	return wanted, nil
-}
-
-// untilNoConflict gives try the named volume, and again whenever that has changed under it.
-func (p *Plugin) untilNoConflict(ctx context.Context, name string, try func(*store.Snapshot, state.Volume) error) error {
-	for {
-		snap, err := transaction.UpdateVolume(ctx, p.cfg.Store, name, func(*store.Change) error { return nil })
-		if err != nil {
-			return err
-		}
-		v, err := find(snap, name)
-		if err != nil {
-			return err
-		}
-		if err := try(snap, v); !errors.Is(err, repair.ErrConflict) {
-			return err
-		}
-	}
 }

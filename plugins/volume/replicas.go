@@ -15,11 +15,11 @@ import (
 )
 
 // raiseReplica serves an expansion that gives every subvolume more copies.
-func (p *Plugin) raiseReplica(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
+func (h replacer) raiseReplica(w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest) error {
 	ctx, cancel := context.WithTimeout(r.Context(), transaction.WorkTimeout)
 	defer cancel()
 	name := mux.Vars(r)["volume"]
-	err := p.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {
+	err := h.volumes.untilNoConflict(ctx, name, func(snap *store.Snapshot, v state.Volume) error {
 		if copiesIn(v.Subvols[0]) >= req.Replica {
 			return nil
 		}
@@ -27,13 +27,13 @@ func (p *Plugin) raiseReplica(w http.ResponseWriter, r *http.Request, req api.Vo
 		if err != nil {
 			return err
 		}
-		return p.cfg.Repairs.AddReplicas(ctx, snap, v, wanted)
+		return h.repairs.AddReplicas(ctx, snap, v, wanted)
 	})
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithField("volume", name).WithField("replica", req.Replica).Info("raising the replica count")
-	return p.replyJoined(ctx, w, r, name)
+	h.log.WithField("volume", name).WithField("replica", req.Replica).Info("raising the replica count")
+	return h.replyJoined(ctx, w, r, name)
 }
 
 func replicaRequestOf(v state.Volume, req api.VolumeExpandRequest) (repair.ReplicaRequest, error) {

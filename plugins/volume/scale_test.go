@@ -116,7 +116,7 @@ func TestWhatACreateWritesDoesNotGrowWithThePool(t *testing.T) {
 			for i := range 20 {
 				o := mustSpec(t, wide("", 30))
 				o.name = fmt.Sprintf("v%d-%d", batch, i)
-				v, err := d.draftVolume(c, o, uuid.New(), candidate.Outages{})
+				v, err := d.creator.draftVolume(c, o, uuid.New(), candidate.Outages{})
 				require.NoError(t, err)
 				v.Pending = false
 				c.Put(v)

@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -81,7 +82,7 @@ func disperseLayout(count, data, redundancy int) (placement.Shape, error) {
 	switch {
 	case count < 3:
 		return placement.Shape{}, rest.Invalid(`field "disperse" comes to %d bricks; give at least 3, or use "replica"`, count)
-	case redundancy < 1 || 2*redundancy >= count:
+	case redundancy < 1 || !quorum.Majority(count-redundancy, count):
 		return placement.Shape{}, rest.Invalid(`field "disperse-redundancy" comes to %d of %d bricks; it must be from 1 to %d, and "disperse-data" the rest`, redundancy, count, (count-1)/2)
 	case count-redundancy > maxDisperseData:
 		return placement.Shape{}, rest.Invalid(`field "disperse-data" comes to %d; give at most %d, and use "distribute" for more bricks`, count-redundancy, maxDisperseData)

@@ -26,16 +26,16 @@ import (
 
 // draftPlanned places a spec's bricks and writes them with their claims. It
 // returns their subvolumes.
-func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []placement.Candidate) ([]state.Subvol, error) {
-	devices, err := placement.Plan(o.request(), candidates)
+func draftPlanned(c *store.Change, v state.Volume, spec createSpec, candidates []placement.Candidate) ([]state.Subvol, error) {
+	devices, err := placement.Plan(spec.request(), candidates)
 	if err != nil {
 		return nil, err
 	}
-	subvols := v.NewSubvols(o.shape.Subvol(), len(devices))
+	subvols := v.NewSubvols(spec.shape.Subvol(), len(devices))
 	for i, row := range devices {
 		for j, dev := range row {
 			owner, _ := c.Peer(dev.PeerID)
-			b := draft.OnDevice(v, owner, dev, o.shape.SizeOf(j), o.shape.ReservePercent)
+			b := draft.OnDevice(v, owner, dev, spec.shape.SizeOf(j), spec.shape.ReservePercent)
 			if err := transaction.AddBrick(c, b); err != nil {
 				return nil, err
 			}
@@ -47,8 +47,8 @@ func draftPlanned(c *store.Change, v state.Volume, o createSpec, candidates []pl
 
 // draftExpansion writes the bricks of the subvolumes that a request adds, and v
 // with those joining it.
-func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages candidate.Outages) error {
-	e := state.Expansion{ID: id, Creator: p.cfg.Self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
+func (h expander) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages candidate.Outages) error {
+	e := state.Expansion{ID: id, Creator: h.self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
 	like := v.Subvols[len(v.Subvols)-1]
 	count := req.Distribute - len(v.Subvols)
 	if len(req.Bricks) > 0 {
@@ -62,7 +62,7 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 		if err != nil {
 			return err
 		}
-		if e.Subvols, err = p.draftListed(c, *v, l, outages.Peers, e.NoDeferral); err != nil {
+		if e.Subvols, err = h.volumes.draftListed(c, *v, l, outages.Peers, e.NoDeferral); err != nil {
 			return err
 		}
 		v.Scattered = v.Scattered || l.mayHoldFiles()
@@ -70,12 +70,12 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 			return rest.Invalid(`field "distribute" is %d, but with "bricks" the volume has %d subvolumes; leave it out`, req.Distribute, total)
 		}
 	} else {
-		o, err := extensionOf(c.Snapshot, *v, req, count, increase)
+		spec, err := extensionOf(c.Snapshot, *v, req, count, increase)
 		if err != nil {
 			return err
 		}
-		e.Capacity = o.capacity
-		if e.Subvols, err = draftPlanned(c, *v, o, p.cfg.Finder.List(c.Snapshot, outages)); err != nil {
+		e.Capacity = spec.capacity
+		if e.Subvols, err = draftPlanned(c, *v, spec, h.finder.List(c.Snapshot, outages)); err != nil {
 			return err
 		}
 	}
@@ -86,43 +86,43 @@ func (p *Plugin) draftExpansion(c *store.Change, v *state.Volume, req api.Volume
 
 // extensionOf is the spec for count more subvolumes like the last one that the
 // pool placed. They share the increase, if the request names one.
-func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64) (o createSpec, err error) {
+func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64) (spec createSpec, err error) {
 	placed := placedSubvols(snap, v)
 	if len(placed) == 0 {
-		return o, rest.Invalid(`the bricks of volume %s are directories that the pool did not make; name more of them in "bricks"`, v.Name)
+		return spec, rest.Invalid(`the bricks of volume %s are directories that the pool did not make; name more of them in "bricks"`, v.Name)
 	}
 	like := placed[len(placed)-1]
-	o = createSpec{name: v.Name, capacity: increase, noDeferral: forbidsDeferral(snap, req)}
-	o.shape = placement.Shape{Kind: like.Kind, Subvols: count, Width: len(like.Slots), Redundancy: like.Redundancy}
+	spec = createSpec{name: v.Name, capacity: increase, noDeferral: forbidsDeferral(snap, req)}
+	spec.shape = placement.Shape{Kind: like.Kind, Subvols: count, Width: len(like.Slots), Redundancy: like.Redundancy}
 	for _, b := range snap.BricksIn(v) {
-		o.shape.ReservePercent = max(o.shape.ReservePercent, b.ReservePercent)
+		spec.shape.ReservePercent = max(spec.shape.ReservePercent, b.ReservePercent)
 	}
 	columns := uint64(count * like.DataBricks())
 	if req.Size == 0 && req.Capacity == 0 {
-		o.capacity = columns * dataBrickSize(snap, like)
+		spec.capacity = columns * dataBrickSize(snap, like)
 	}
-	o.shape.BrickSize = storage.Units(o.capacity, columns)
+	spec.shape.BrickSize = storage.Units(spec.capacity, columns)
 	if like.Slots[len(like.Slots)-1].Arbiter {
-		o.shape.ArbiterSize = placement.ArbiterSizeFor(o.shape.BrickSize, v.AverageFileSize)
+		spec.shape.ArbiterSize = placement.ArbiterSizeFor(spec.shape.BrickSize, v.AverageFileSize)
 	}
-	o.filter, err = expansionFilterOf(req)
+	spec.filter, err = expansionFilterOf(req)
 	switch {
 	case err != nil:
-		return o, err
-	case o.shape.BrickSize < storage.MinSize:
-		return o, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; raise it, or leave out "distribute" to grow the present bricks`,
-			size.Format(o.shape.BrickSize), size.Format(storage.MinSize))
-	case draft.Claim(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64:
-		return o, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(o.shape.BrickSize))
+		return spec, err
+	case spec.shape.BrickSize < storage.MinSize:
+		return spec, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; raise it, or leave out "distribute" to grow the present bricks`,
+			size.Format(spec.shape.BrickSize), size.Format(storage.MinSize))
+	case draft.Claim(spec.filter.Provisioner, spec.shape.BrickSize, spec.shape.ReservePercent) == math.MaxUint64:
+		return spec, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(spec.shape.BrickSize))
 	}
-	return o, nil
+	return spec, nil
 }
 
 // join sees through the expansion of v that was committed in snap, and answers
 // the request. If only the loss of peers undid it, it returns those instead.
-func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, gone []uuid.UUID) (lost []uuid.UUID, err error) {
+func (h expander) join(ctx context.Context, w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, gone []uuid.UUID) (lost []uuid.UUID, err error) {
 	deadline, _ := ctx.Deadline()
-	outcome, err := transaction.FinalizeExpansion(r.Context(), p.cfg.Store, p.cfg.Peers, v, snap.Revision, deadline)
+	outcome, err := transaction.FinalizeExpansion(r.Context(), h.volumes.store, h.volumes.peers, v, snap.Revision, deadline)
 	if err != nil {
 		if !errors.Is(err, store.ErrUnknownOutcome) {
 			// The subvolumes are recorded, and any daemon may yet accept them.
@@ -132,7 +132,7 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	}
 	joining := v.Joining()
 	if !outcome.Accepted {
-		transaction.AwaitRemovals(ctx, p.cfg.Peers, joining, outcome.Snapshot.Revision)
+		transaction.AwaitRemovals(ctx, h.volumes.peers, joining, outcome.Snapshot.Revision)
 		if transaction.Refused(joining, outcome.Answers) {
 			return nil, draft.Unfit(joining, outcome)
 		}
@@ -142,10 +142,10 @@ func (p *Plugin) join(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		return nil, rest.Errorf(http.StatusServiceUnavailable, "volume %s was not expanded, because too few of the new bricks came up: %s. It is as it was; clear the cause and repeat the request",
 			v.Name, health.Causes(outcome.Snapshot, joining, outcome.Answers, transaction.Ready(v)))
 	}
-	p.cfg.Log.WithField("volume", v.Name).WithField("subvolumes", len(joining.Subvols)).Info("added subvolumes")
+	h.log.WithField("volume", v.Name).WithField("subvolumes", len(joining.Subvols)).Info("added subvolumes")
 
-	awaitLayout(ctx, p.cfg.Store, v.Name, layoutWait, spreadWait)
+	awaitLayout(ctx, h.volumes.store, v.Name, layoutWait, spreadWait)
 	v.Subvols, v.Capacity, v.Expansion = slices.Clone(v.AllSubvols()), v.Capacity+v.Expansion.Capacity, nil
-	answers := p.reports(r.Context(), wire.Query{Revision: outcome.Snapshot.Revision}, v)
-	return nil, p.replyLatest(w, r, outcome.Snapshot, v, answers)
+	answers := h.volumes.reports(r.Context(), wire.Query{Revision: outcome.Snapshot.Revision}, v)
+	return nil, h.volumes.replyLatest(w, r, outcome.Snapshot, v, answers)
 }

@@ -45,36 +45,36 @@ type createSpec struct {
 
 // specOf checks all that can be checked without the pool's records.
 func specOf(req api.VolumeCreateRequest) (createSpec, error) {
-	o := createSpec{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
-	o.averageFileSize = req.AverageFileSize
-	o.saysDeferral = req.AllowDegraded != nil
+	spec := createSpec{name: req.Name, capacity: req.Size, noDeferral: req.AllowDegraded != nil && !*req.AllowDegraded}
+	spec.averageFileSize = req.AverageFileSize
+	spec.saysDeferral = req.AllowDegraded != nil
 	err := checkName(req.Name)
 	if err != nil {
-		return o, err
+		return spec, err
 	}
 	if err = checkFeatures(req); err != nil {
-		return o, err
+		return spec, err
 	}
-	if o.metadata, err = rest.MergeMetadata(nil, req.Metadata); err != nil {
-		return o, err
+	if spec.metadata, err = rest.MergeMetadata(nil, req.Metadata); err != nil {
+		return spec, err
 	}
-	if o.filter, err = filterOf(req); err != nil {
-		return o, err
+	if spec.filter, err = filterOf(req); err != nil {
+		return spec, err
 	}
 	if req.Size == 0 && len(req.Subvols) > 0 {
 		listed, err := listingOf(req)
-		o.listed = &listed
-		return o, err
+		spec.listed = &listed
+		return spec, err
 	}
-	if o.shape, err = shapeOf(req); err != nil {
-		return o, err
+	if spec.shape, err = shapeOf(req); err != nil {
+		return spec, err
 	}
 	// Of the provisioners, loop makes the largest bricks.
-	if draft.Claim(o.filter.Provisioner, o.shape.BrickSize, o.shape.ReservePercent) == math.MaxUint64 {
-		return o, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; lower "size" or raise "distribute"`,
-			size.Format(o.shape.BrickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
+	if draft.Claim(spec.filter.Provisioner, spec.shape.BrickSize, spec.shape.ReservePercent) == math.MaxUint64 {
+		return spec, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; lower "size" or raise "distribute"`,
+			size.Format(spec.shape.BrickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
 	}
-	return o, nil
+	return spec, nil
 }
 
 func checkName(name string) error {
@@ -131,6 +131,6 @@ func peerIDs(field string, texts []string) ([]uuid.UUID, error) {
 }
 
 // request is the planner's part of a spec that names no bricks.
-func (o createSpec) request() placement.Request {
-	return placement.Request{Volume: o.name, Shape: o.shape, Filter: o.filter, NoDeferral: o.noDeferral, Claim: draft.Claim}
+func (spec createSpec) request() placement.Request {
+	return placement.Request{Volume: spec.name, Shape: spec.shape, Filter: spec.filter, NoDeferral: spec.noDeferral, Claim: draft.Claim}
 }
