@@ -47,7 +47,7 @@ func (p *Plugin) adopt(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	p.cfg.Log.WithField("volume", v.Name).Info("adopted storage of the volume")
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	transaction.Converge(ctx, p.cfg.Peers, v, snap.Revision, func(transaction.Answers) bool { return true })
 	return rest.Reply(w, http.StatusOK, chosen.present())

@@ -23,8 +23,8 @@ import (
 // writes is blamed for them by the others, on their own disks, and heals.
 type candidate struct {
 	volume state.Volume
-	// witnesses holds the descriptions of the volume, newest first.
-	witnesses []state.Description
+	// descriptions holds the descriptions of the volume, newest first.
+	descriptions []state.Description
 	search
 }
 
@@ -46,7 +46,7 @@ func candidates(pool uuid.UUID, found search) []candidate {
 		if i < 0 {
 			i, list = len(list), append(list, candidate{volume: d.Volume, search: found})
 		}
-		list[i].witnesses = append(list[i].witnesses, d)
+		list[i].descriptions = append(list[i].descriptions, d)
 	}
 	slices.SortStableFunc(list, func(a, b candidate) int { return cmp.Compare(a.volume.Name, b.volume.Name) })
 	return list
@@ -91,7 +91,7 @@ func (c candidate) adopt(change *store.Change, force bool) (state.Volume, error)
 	if shown := c.present(); shown.Found < shown.Bricks && !force {
 		// One of those may be the only brick to know of a later layout.
 		return v, conflict("only %d of the %d bricks of volume %s were found%s. Bring the others back, adding their devices with reuse if need be; or force it, if no brick of it was replaced while these were away",
-			shown.Found, shown.Bricks, v.Name, c.gaps())
+			shown.Found, shown.Bricks, v.Name, c.unsearchedNote())
 	}
 	v.State, v.Generation, v.Subvols = state.Stopped, change.Pool().Generation, slices.Clone(v.Subvols)
 	for i := range v.Subvols {
@@ -102,7 +102,7 @@ func (c candidate) adopt(change *store.Change, force bool) (state.Volume, error)
 	return v, nil
 }
 
-func (c candidate) gaps() string {
+func (c candidate) unsearchedNote() string {
 	if len(c.unsearched) == 0 {
 		return ""
 	}
@@ -114,7 +114,7 @@ func (c candidate) gaps() string {
 func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 	var records []state.Brick
 	agrees := map[uuid.UUID]bool{}
-	for _, d := range c.witnesses {
+	for _, d := range c.descriptions {
 		if slices.EqualFunc(d.Bricks, sv.Slots, func(b state.Brick, s state.Slot) bool { return b.ID == s.ID }) {
 			if agrees[d.BrickID] = true; records == nil {
 				records = d.Bricks
@@ -124,7 +124,7 @@ func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 	answers := transaction.Suppose(records, func(b state.Brick) (wire.BrickReport, error) {
 		return wire.BrickReport{Provisioned: agrees[b.ID] && !b.Abandoned}, nil
 	})
-	// Any brick can bear witness to the layout. Whether its data is good stays
+	// Any brick can tell the layout. Whether its data is good stays
 	// as the volume's record and the other bricks' marks have it.
 	plain := state.Subvol{Kind: sv.Kind, Redundancy: sv.Redundancy}
 	for _, slot := range sv.Slots {
@@ -132,7 +132,7 @@ func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 	}
 	if group := transaction.Group(plain, answers, transaction.Stored); !group.Quorate() {
 		return nil, conflict("%d of the %d bricks of subvolume %s agree on it, and it takes %d%s. Bring the others back, adding their devices with reuse if need be",
-			group.Up(), len(sv.Slots), sv.Name, group.Needed(), c.gaps())
+			group.Up(), len(sv.Slots), sv.Name, group.Needed(), c.unsearchedNote())
 	}
 	return records, nil
 }

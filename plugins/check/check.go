@@ -25,7 +25,7 @@ func (p *Plugin) check(w http.ResponseWriter, r *http.Request) error {
 	for _, a := range askAll(r.Context(), snap.Peers(), p.cfg.Inspectors.Inspect) {
 		if a.err != nil {
 			a.value = api.Check{Problems: []api.Problem{{
-				Code: api.ProblemPeerUnchecked, PeerID: a.peer.ID, Message: silence(a.peer, a.err) + ", so its disks and processes were not checked",
+				Code: api.ProblemPeerUnchecked, PeerID: a.peer.ID, Message: whyNoAnswer(a.peer, a.err) + ", so its disks and processes were not checked",
 			}}}
 		}
 		check.Problems = append(check.Problems, a.value.Problems...)

@@ -23,10 +23,10 @@ import (
 )
 
 const (
-	// searchLimit bounds the wait for the peers, and workLimit that for what a
+	// searchTimeout bounds the wait for the peers, and workTimeout that for what a
 	// commit sets off. GlusterD2's clients wait 30 seconds for an answer.
-	searchLimit = 18 * time.Second
-	workLimit   = 6 * time.Second
+	searchTimeout = 18 * time.Second
+	workTimeout   = 6 * time.Second
 )
 
 // Inspectors has peers look at themselves. Both calls fail with
@@ -69,7 +69,7 @@ type answer[T any] struct {
 }
 
 func askAll[T any](ctx context.Context, peers []state.Peer, ask func(context.Context, uuid.UUID) (T, error)) []answer[T] {
-	ctx, cancel := context.WithTimeout(ctx, searchLimit)
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	answers := make([]answer[T], len(peers))
 	var wg sync.WaitGroup
@@ -83,8 +83,8 @@ func askAll[T any](ctx context.Context, peers []state.Peer, ask func(context.Con
 	return answers
 }
 
-// silence says why a peer gave no answer.
-func silence(peer state.Peer, err error) string {
+// whyNoAnswer says why a peer gave no answer.
+func whyNoAnswer(peer state.Peer, err error) string {
 	switch {
 	case errors.Is(err, transaction.ErrOffline):
 		return peer.Name + " is offline"

@@ -21,14 +21,14 @@ func (c candidate) putBack(change *store.Change, v state.Volume, force bool) (st
 		return v, conflict("volume %s is being created or expanded; repeat the request when that is over", v.Name)
 	}
 	var refusals []string
-	for _, d := range c.witnesses {
-		slot, refusal := vacancy(change.Snapshot, v, d, force)
+	for _, d := range c.descriptions {
+		slot, refusal := returnSlot(change.Snapshot, v, d, force)
 		if refusal != "" {
 			refusals = append(refusals, "brick "+d.BrickID.String()+" "+refusal)
 			continue
 		}
 		old, _ := change.Brick(slot.BrickRef)
-		b, err := placeFound(change, revived(old, d), c.storageOf(old.ID))
+		b, err := placeFound(change, reclaimed(old, d), c.storageOf(old.ID))
 		if err != nil {
 			return v, err
 		}
@@ -38,15 +38,15 @@ func (c candidate) putBack(change *store.Change, v state.Volume, force bool) (st
 		}
 		v = v.WithSlot(slot.Name, func(s *state.Slot) { s.BrickRef = b.BrickRef })
 	}
-	if len(refusals) == len(c.witnesses) {
+	if len(refusals) == len(c.descriptions) {
 		return v, conflict("volume %s is in the pool, and none of this storage can go back into it: %s", v.Name, strings.Join(refusals, "; "))
 	}
 	return v, nil
 }
 
-// vacancy finds the slot that a described brick may return to, or says why
+// returnSlot finds the slot that a described brick may return to, or says why
 // there is none.
-func vacancy(snap *store.Snapshot, v state.Volume, d state.Description, force bool) (slot state.Slot, refusal string) {
+func returnSlot(snap *store.Snapshot, v state.Volume, d state.Description, force bool) (slot state.Slot, refusal string) {
 	slots := v.Slots()
 	i := slices.IndexFunc(slots, func(s state.Slot) bool { return s.ID == d.BrickID })
 	if i < 0 {
@@ -63,8 +63,8 @@ func vacancy(snap *store.Snapshot, v state.Volume, d state.Description, force bo
 	return slots[i], ""
 }
 
-// revived makes a given-up record that of a brick with data and a claim again.
-func revived(b state.Brick, d state.Description) state.Brick {
+// reclaimed makes a given-up record that of a brick with data and a claim again.
+func reclaimed(b state.Brick, d state.Description) state.Brick {
 	if i := slices.IndexFunc(d.Bricks, func(own state.Brick) bool { return own.ID == b.ID }); i >= 0 {
 		b.LvName, b.Size = d.Bricks[i].LvName, max(b.Size, d.Bricks[i].Size)
 	}

@@ -30,7 +30,7 @@ func (p *Plugin) search(ctx context.Context, peers []state.Peer, q wire.StrayQue
 		return p.cfg.Inspectors.Strays(ctx, peer, q)
 	}) {
 		if a.err != nil {
-			found.unsearched = append(found.unsearched, silence(a.peer, a.err))
+			found.unsearched = append(found.unsearched, whyNoAnswer(a.peer, a.err))
 		}
 		for _, cause := range a.value.Unread {
 			found.unsearched = append(found.unsearched, "on "+a.peer.Name+", "+cause)
@@ -85,12 +85,12 @@ func (p *Plugin) discard(w http.ResponseWriter, r *http.Request) error {
 	}
 	ref := state.BrickRef{ID: id, PeerID: peerID}
 	if _, begun := snap.Removal(ref); !begun {
-		if err := p.condemn(r.Context(), snap, peer, ref); err != nil {
+		if err := p.recordRemoval(r.Context(), snap, peer, ref); err != nil {
 			return err
 		}
 	}
 	// The removal record outlasts this wait, and a failure shows on the device.
-	ctx, cancel := context.WithTimeout(r.Context(), workLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
 	defer cancel()
 	_, _ = p.cfg.Store.Wait(ctx, func(snap *store.Snapshot) bool {
 		_, pending := snap.Removal(ref)
@@ -99,8 +99,8 @@ func (p *Plugin) discard(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusNoContent, nil)
 }
 
-// condemn commits a removal record for storage that its peer finds unexplained.
-func (p *Plugin) condemn(ctx context.Context, snap *store.Snapshot, peer state.Peer, ref state.BrickRef) error {
+// recordRemoval commits a removal record for storage that its peer finds unexplained.
+func (p *Plugin) recordRemoval(ctx context.Context, snap *store.Snapshot, peer state.Peer, ref state.BrickRef) error {
 	if err := unrecorded(store.NewChange(snap), ref.ID); err != nil {
 		return err
 	}

@@ -26,9 +26,9 @@ import (
 const (
 	// maxPath leaves room under a device for the names of its bricks.
 	maxPath = 1024
-	// diskLimit bounds the work on a disk, so that the answer comes before
+	// diskTimeout bounds the work on a disk, so that the answer comes before
 	// GlusterD2's clients give up.
-	diskLimit = 20 * time.Second
+	diskTimeout = 20 * time.Second
 )
 
 // add records the device before its id is written on it. An add that is cut
@@ -55,13 +55,13 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	limited, cancel := context.WithTimeout(r.Context(), diskLimit)
+	limited, cancel := context.WithTimeout(r.Context(), diskTimeout)
 	defer cancel()
 	prepared, err := p.cfg.Disks.Prepare(limited, dev)
 	if err != nil {
-		return p.unprepared(r.Context(), peer, dev, req.Provisioner == "", err)
+		return p.prepareFailed(r.Context(), peer, dev, req.Provisioner == "", err)
 	}
-	if dev, err = p.finish(r.Context(), prepared); err != nil {
+	if dev, err = p.finishAdd(r.Context(), prepared); err != nil {
 		return err
 	}
 	p.log(dev).Info("added the device")
@@ -98,16 +98,16 @@ func (p *Plugin) record(r *http.Request, wanted state.Device) (peer state.Peer, 
 			dev, err = p.reserve(c, peer, wanted)
 			return err
 		})
-		if err != nil || !retiring(dev) {
+		if err != nil || !beingRemoved(dev) {
 			return peer, dev, err
 		}
-		if err = p.retire(r.Context(), dev); err != nil {
+		if err = p.finishRemoval(r.Context(), dev); err != nil {
 			return peer, dev, err
 		}
 	}
 }
 
-// reserve returns the record that it wrote, or a retiring one that is in the way.
+// reserve returns the record that it wrote, or one in the way that is being removed.
 func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (state.Device, error) {
 	earlier, found := byPath(c.Snapshot, peer.ID, dev.Path)
 	switch {
@@ -117,7 +117,7 @@ func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (st
 		return dev, rest.Errorf(http.StatusConflict, "%s is leaving the pool, and takes no new device", peer.Name)
 	case !p.cfg.Peers.Online(peer.ID):
 		return dev, offline(peer)
-	case retiring(earlier):
+	case beingRemoved(earlier):
 		return earlier, nil
 	}
 	bricks := explicit.BricksOn(c.Snapshot, peer.ID, func(state.Brick) bool { return true })
@@ -143,9 +143,9 @@ func offline(peer state.Peer) error {
 	return rest.Errorf(http.StatusServiceUnavailable, "%s is offline, and only it can examine the device; repeat the request when it is back", peer.Name)
 }
 
-// unprepared turns a failure of Prepare into the answer. Only a refusal proves
+// prepareFailed turns a failure of Prepare into the answer. Only a refusal proves
 // that the device is unchanged, so only a refusal drops the record.
-func (p *Plugin) unprepared(ctx context.Context, peer state.Peer, dev state.Device, defaulted bool, cause error) error {
+func (p *Plugin) prepareFailed(ctx context.Context, peer state.Peer, dev state.Device, defaulted bool, cause error) error {
 	switch {
 	case errors.Is(cause, transaction.ErrOffline):
 		return offline(peer)
@@ -168,17 +168,17 @@ func (p *Plugin) unprepared(ctx context.Context, peer state.Peer, dev state.Devi
 	return rest.Invalid("%s refused the device: %v%s", peer.Name, cause, hint)
 }
 
-// finish opens a prepared device to bricks, and returns its record.
-func (p *Plugin) finish(ctx context.Context, prepared state.Device) (state.Device, error) {
+// finishAdd opens a prepared device to bricks, and returns its record.
+func (p *Plugin) finishAdd(ctx context.Context, prepared state.Device) (state.Device, error) {
 	var (
 		dev   state.Device
 		found bool
 	)
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
-		// A twin of this request may have finished first, and the device may
+		// A repeat of this request may have finished first, and the device may
 		// have claims by now.
 		dev, found = c.Device(prepared.PeerID, prepared.ID)
-		if found = found && !retiring(dev); found && dev.Preparing {
+		if found = found && !beingRemoved(dev); found && dev.Preparing {
 			dev = prepared
 			dev.Preparing = false
 			c.Put(dev)

@@ -26,7 +26,7 @@ func (p *Plugin) giveUp(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	peer, _ := snap.Peer(dev.PeerID)
-	limited, cancel := context.WithTimeout(r.Context(), diskLimit)
+	limited, cancel := context.WithTimeout(r.Context(), diskTimeout)
 	defer cancel()
 	answers := transaction.Gather(limited, p.cfg.Peers, []uuid.UUID{peer.ID}, wire.Query{Revision: snap.Revision, Converge: true})
 	if err := answers[peer.ID].Err; err != nil {

@@ -15,10 +15,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// retiring reports whether a device's removal has begun. Its record then has
+// beingRemoved reports whether a device's removal has begun. Its record then has
 // Preparing, which hides it and keeps bricks off it, and Disabled, which tells
 // it from that of a device being added.
-func retiring(dev state.Device) bool { return dev.Preparing && dev.Disabled }
+func beingRemoved(dev state.Device) bool { return dev.Preparing && dev.Disabled }
 
 // remove closes the device to bricks before its label goes, and keeps its id
 // until the label has gone. If it is cut short, a repeat or an add finishes it.
@@ -51,21 +51,21 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 		}
 		return rest.Errorf(http.StatusConflict, "device %s %s", dev.Path, blocked)
 	}
-	if err := p.retire(r.Context(), dev); err != nil {
+	if err := p.finishRemoval(r.Context(), dev); err != nil {
 		return err
 	}
 	return rest.Reply(w, http.StatusNoContent, nil)
 }
 
-// retire takes the label off a retiring device and drops its record. A peer or
+// finishRemoval takes the label off a device and drops its record. A peer or
 // a disk that has failed keeps the label, or it could never be given up.
-func (p *Plugin) retire(ctx context.Context, dev state.Device) error {
+func (p *Plugin) finishRemoval(ctx context.Context, dev state.Device) error {
 	cause := p.release(ctx, dev)
 	// A refusal leaves the label on, so a device that was in service can return.
 	refused := errors.Is(cause, storage.ErrRefused) && dev.Total != 0
 	_, err := p.cfg.Store.Update(ctx, func(c *store.Change) error {
 		switch now, _ := c.Device(dev.PeerID, dev.ID); {
-		case !retiring(now):
+		case !beingRemoved(now):
 		case refused:
 			now.Preparing = false
 			c.Put(now)
@@ -112,7 +112,7 @@ func obstacle(snap *store.Snapshot, dev state.Device, online bool) string {
 }
 
 func (p *Plugin) release(ctx context.Context, dev state.Device) error {
-	ctx, cancel := context.WithTimeout(ctx, diskLimit)
+	ctx, cancel := context.WithTimeout(ctx, diskTimeout)
 	defer cancel()
 	return p.cfg.Disks.Release(ctx, dev)
 }

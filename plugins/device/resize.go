@@ -33,7 +33,7 @@ func (p *Plugin) resize(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	peer, _ := snap.Peer(dev.PeerID)
-	limited, cancel := context.WithTimeout(r.Context(), diskLimit)
+	limited, cancel := context.WithTimeout(r.Context(), diskTimeout)
 	defer cancel()
 	dev.Limit = *req.Size
 	switch dev, err = p.cfg.Disks.Resize(limited, dev); {

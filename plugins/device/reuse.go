@@ -25,7 +25,7 @@ func (p *Plugin) identify(r *http.Request, dev state.Device) (uuid.UUID, error) 
 	if err != nil {
 		return uuid.Nil, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), diskLimit)
+	ctx, cancel := context.WithTimeout(r.Context(), diskTimeout)
 	defer cancel()
 	dev.PeerID = peer.ID
 	id, err := p.cfg.Disks.IdentifyDevice(ctx, dev)
