@@ -37,7 +37,8 @@ func BrickReasons(snap *store.Snapshot, v state.Volume, answers transaction.Answ
 }
 
 // afterGivingUp is what can be done about a brick that was given up.
-const afterGivingUp = "replace it or, if its disk is intact, put it back with `glustercli device add --reuse` and `glustercli cluster unexplained adopt`"
+const afterGivingUp = "replace it or, if its disk is intact, " +
+	"put it back with `glustercli device add --reuse` and `glustercli cluster unexplained adopt`"
 
 func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers transaction.Answers) api.HealthReason {
 	if withheld, ok := whyWithheld(snap, sv, slot, answers); ok {
@@ -50,21 +51,29 @@ func whyDown(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers tra
 	made := b.Provisioned || report.Provisioned
 	switch {
 	case b.Abandoned && b.Explicit:
-		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer was removed by force; replace it with `glustercli volume replace-brick %s %s:%s PEER:PATH`", sv.Name, b.Host, b.VolumeName, b.PeerID, b.Path)
+		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer was removed by force; "+
+			"replace it with `glustercli volume replace-brick %s %s:%s PEER:PATH`", sv.Name, b.Host, b.VolumeName, b.PeerID, b.Path)
 	case b.Abandoned:
-		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer or device was removed by force; %s", sv.Name, b.Host, afterGivingUp)
+		return reason(api.ReasonStorageLost, "the brick of %s at %s was given up when its peer or device was removed by force; %s",
+			sv.Name, b.Host, afterGivingUp)
 	case err != nil && !made:
-		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back", brick, WhyNoReport(peer, err), peer)
+		return reason(api.ReasonBrickDeferred, "%s is not made yet, because %s; its space is claimed, and it is made when %s is back",
+			brick, WhyNoReport(peer, err), peer)
 	case err != nil:
 		return reason(api.ReasonPeerOffline, "%s; its brick of %s counts again when it is back", WhyNoReport(peer, err), sv.Name)
 	case b.Explicit && made && answers[slot.PeerID].Faults[slot.ID].Kind != "":
-		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; mount its disk again, or mount a blank one there and run %s", brick, b.Path, aside(report.Error), inPlaceCommand(snap, b))
+		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; mount its disk again, or mount a blank one there and run %s",
+			brick, b.Path, aside(report.Error), inPlaceCommand(snap, b))
 	case report.StorageLost:
-		return reason(api.ReasonStorageLost, "%s has lost its storage on %s%s; it is never made again empty, so put the storage back or let it be replaced", brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
+		return reason(api.ReasonStorageLost,
+			"%s has lost its storage on %s%s; it is never made again empty, so put the storage back or let it be replaced",
+			brick, cmp.Or(b.RootDevice, b.Path), aside(report.Error))
 	case !made:
-		return reason(api.ReasonBrickDeferred, "%s is not made yet%s; its space is claimed, and %s keeps trying", brick, aside(report.Error), peer)
+		return reason(api.ReasonBrickDeferred, "%s is not made yet%s; its space is claimed, and %s keeps trying",
+			brick, aside(report.Error), peer)
 	}
-	return reason(api.ReasonBrickOffline, "%s is not running%s; %s keeps trying to start it", brick, aside(cmp.Or(report.Error, report.LastError)), peer)
+	return reason(api.ReasonBrickOffline, "%s is not running%s; %s keeps trying to start it",
+		brick, aside(cmp.Or(report.Error, report.LastError)), peer)
 }
 
 // whyWithheld explains a brick that is down by its records alone.
@@ -77,7 +86,8 @@ func whyWithheld(snap *store.Snapshot, sv state.Subvol, slot state.Slot, answers
 	case snap.Orphaned(b):
 		return reason(api.ReasonStorageLost, "the %s was given up with its device; %s", brick, afterGivingUp), true
 	case slot.Stale:
-		return reason(api.ReasonBrickStale, "the %s may lack writes that no heal would find, so it stays stopped and must be replaced", brick), true
+		return reason(api.ReasonBrickStale, "the %s may lack writes that no heal would find, so it stays stopped and must be replaced",
+			brick), true
 	case err != nil || report.Error != "":
 	case slot.Stage == state.Queued:
 		return reason(api.ReasonBrickRebuilding, "the new %s joins once the one before it is healed", brick), true

@@ -35,8 +35,10 @@ func TestEachBrickThatIsDownOrBehindHasAReason(t *testing.T) {
 		"down before behind":  {state.Started, [3]observation{blamingC, up, deferred}, "", codes{2: api.ReasonBrickDeferred}},
 		"just back":           {state.Started, [3]observation{up, fresh, up}, "", codes{1: api.ReasonBrickRejoining}},
 		"being filled":        {state.Started, [3]observation{up, up, up}, state.Filling, codes{2: api.ReasonBrickRebuilding}},
-		"each kind of down":   {state.Started, [3]observation{away, made, lost}, "", codes{api.ReasonPeerOffline, api.ReasonBrickOffline, api.ReasonStorageLost}},
-		"stopped":             {state.Stopped, [3]observation{made, made, away}, "", codes{2: api.ReasonPeerOffline}},
+		"each kind of down": {
+			state.Started, [3]observation{away, made, lost}, "", codes{api.ReasonPeerOffline, api.ReasonBrickOffline, api.ReasonStorageLost},
+		},
+		"stopped": {state.Stopped, [3]observation{made, made, away}, "", codes{2: api.ReasonPeerOffline}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			snap, v, answers := observed(shape{kind: state.Replicate}, test.observations)

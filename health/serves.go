@@ -18,7 +18,8 @@ func Serves(sv state.Subvol, answers transaction.Answers) bool {
 	}
 	group := transaction.Group(sv, answers, transaction.Serving)
 	for i, slot := range sv.Slots {
-		group.Members[i].Behind = slot.Stage != state.StageHealed || slices.Contains(blamed, slot.Name) || transaction.Rejoining(sv, slot, answers)
+		group.Members[i].Behind = slot.Stage != state.StageHealed || slices.Contains(blamed, slot.Name) ||
+			transaction.Rejoining(sv, slot, answers)
 	}
 	return group.WholeWithout() >= group.Needed()
 }

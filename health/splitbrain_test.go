@@ -46,7 +46,8 @@ func TestOnlyAFileWithNoSourceIsInSplitBrain(t *testing.T) {
 			sv, answers := state.Subvol{Kind: state.Replicate}, transaction.Answers{}
 			for i, m := range test.copies {
 				id := uuid.UUID{byte(i)}
-				sv.Slots = append(sv.Slots, state.Slot{Name: string(rune('a' + i)), Arbiter: test.arbiter && i == 2, BrickRef: state.BrickRef{ID: id, PeerID: id}})
+				sv.Slots = append(sv.Slots,
+					state.Slot{Name: string(rune('a' + i)), Arbiter: test.arbiter && i == 2, BrickRef: state.BrickRef{ID: id, PeerID: id}})
 				answers[id] = transaction.Answer{Report: wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{id: {Marks: []marks{m}}}}}
 			}
 			require.Equal(t, test.want, SplitBrains(sv, answers))

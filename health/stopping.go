@@ -26,7 +26,9 @@ func HarmOfStopping(ctx context.Context, peers transaction.Peers, snap *store.Sn
 func AvoidableHarmOfStopping(ctx context.Context, peers transaction.Peers, snap *store.Snapshot, peer state.Peer) []string {
 	volumes := snap.Volumes()
 	for i, v := range volumes {
-		allWell := transaction.Suppose(snap.BricksIn(v), func(state.Brick) (wire.BrickReport, error) { return wire.BrickReport{Online: true}, nil })
+		allWell := transaction.Suppose(snap.BricksIn(v), func(state.Brick) (wire.BrickReport, error) {
+			return wire.BrickReport{Online: true}, nil
+		})
 		volumes[i].Subvols = slices.DeleteFunc(slices.Clone(v.Subvols), func(sv state.Subvol) bool {
 			return len(harms([]state.Volume{{Subvols: []state.Subvol{sv}}}, allWell, peer)) > 0
 		})
@@ -56,7 +58,8 @@ func harms(volumes []state.Volume, answers transaction.Answers, peer state.Peer)
 				}
 			}
 			if group := transaction.Group(sv, answers, transaction.Serving); !group.MayStop(stopping...) {
-				found = append(found, fmt.Sprintf("volume %s would lose quorum in %s: %d of its %d bricks would be online and healed, and %d are needed",
+				found = append(found, fmt.Sprintf(
+					"volume %s would lose quorum in %s: %d of its %d bricks would be online and healed, and %d are needed",
 					v.Name, sv.Name, group.WholeWithout(stopping...), len(sv.Slots), group.Needed()))
 			}
 		}

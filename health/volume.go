@@ -36,7 +36,8 @@ func Of(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.H
 		worst = max(worst, group.Health())
 		tolerance, spare = min(tolerance, group.Tolerance()), min(spare, redundancy(sv, group))
 		if !group.Quorate() {
-			reasons = append(reasons, reason(api.ReasonQuorumLost, "subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
+			reasons = append(reasons, reason(api.ReasonQuorumLost,
+				"subvolume %s has %d of its %d bricks and needs %d; its files are out of reach until enough are back",
 				sv.Name, group.Up(), len(sv.Slots), group.Needed()))
 		}
 		backlog, unhealable, unless, leftovers := 0, wire.Unhealable{}, "", false
@@ -54,7 +55,8 @@ func Of(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.H
 				hold = ". It gets no full heal and no new brick, because " + report.HealHold
 			}
 			if report.Changing != nil && group.Up() == len(sv.Slots) {
-				unless = fmt.Sprintf(". The directory %q is being changed, and heals only in a pause; if this lasts, hold its writers for a moment", report.Changing)
+				unless = fmt.Sprintf(". The directory %q is being changed, and heals only in a pause; if this lasts, hold its writers for a moment",
+					report.Changing)
 			}
 			if report.IndexGap {
 				reasons = append(reasons, reason(api.ReasonBrickFull, "the brick of %s on %s ran out of space or inodes, so its list of files to heal "+
@@ -63,7 +65,8 @@ func Of(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.H
 			if !group.Members[i].Up {
 				reasons = append(reasons, whyDown(snap, sv, slot, answers))
 			} else if transaction.Rejoining(sv, slot, answers) {
-				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds", sv.Name, PeerName(snap, slot.PeerID)))
+				reasons = append(reasons, reason(api.ReasonBrickRejoining, "the brick of %s on %s has just started; mounts find it within seconds",
+					sv.Name, PeerName(snap, slot.PeerID)))
 			}
 		}
 		reasons = append(reasons, rebuildReasons(snap, v, sv, group.Health() == quorum.Healthy)...)
@@ -74,8 +77,10 @@ func Of(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.H
 		split := SplitBrains(sv, answers)
 		if split > 0 {
 			worst = max(worst, quorum.Degraded)
-			reasons = append(reasons, reason(api.ReasonSplitBrain, "subvolume %s has files in split-brain (at least %d), which cannot be read and do not heal; "+
-				"list them with 'glustercli volume heal info %s --split-brain-info', and choose the copy to keep with 'glustercli volume heal split-brain %[3]s'", sv.Name, split, v.Name))
+			reasons = append(reasons, reason(api.ReasonSplitBrain,
+				"subvolume %s has files in split-brain (at least %d), which cannot be read and do not heal; "+
+					"list them with 'glustercli volume heal info %s --split-brain-info', "+
+					"and choose the copy to keep with 'glustercli volume heal split-brain %[3]s'", sv.Name, split, v.Name))
 		}
 		if unhealable.Count > 0 {
 			worst = max(worst, quorum.Degraded)
@@ -83,7 +88,8 @@ func Of(snap *store.Snapshot, v state.Volume, answers transaction.Answers) api.H
 		}
 		unless = cmp.Or(hold, unless)
 		if backlog > split+unhealable.Count || (backlog > 0 && unless != "") {
-			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s", sv.Name, backlog, healing, unless))
+			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s has entries to heal (at least %d); they heal %s%s",
+				sv.Name, backlog, healing, unless))
 		} else if leftovers {
 			worst = max(worst, quorum.Healing)
 			reasons = append(reasons, reason(api.ReasonHealPending, "subvolume %s still holds names that a heal or a rename has removed; they go %s",
@@ -112,7 +118,8 @@ func whyUnhealable(sv state.Subvol, u wire.Unhealable) api.HealthReason {
 		// The file may be whole, and in use.
 		advice = "remove no file while that cause can be mended; docs/healing.md has the way out of each"
 	}
-	return reason(api.ReasonUnhealable, "subvolume %s has files that do not heal (at least %d), because a write was cut short and fewer than %d fragments agree: %s%s; %s",
+	return reason(api.ReasonUnhealable,
+		"subvolume %s has files that do not heal (at least %d), because a write was cut short and fewer than %d fragments agree: %s%s; %s",
 		sv.Name, u.Count, sv.DataBricks(), strings.Join(names, ", "), aside(u.Obstacle), advice)
 }
 

@@ -49,10 +49,12 @@ func TestHealth(t *testing.T) {
 	type report = wire.BrickReport
 	type codes = []api.HealthCode
 	var (
-		up       = observation{BrickReport: report{Provisioned: true, Online: true}}
-		made     = observation{BrickReport: report{Provisioned: true}}
-		blaming  = observation{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 7}}
-		torn     = observation{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Unhealable: wire.Unhealable{Count: 1, Files: []wire.File{{Path: []byte("/log")}}}}}
+		up      = observation{BrickReport: report{Provisioned: true, Online: true}}
+		made    = observation{BrickReport: report{Provisioned: true}}
+		blaming = observation{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 7}}
+		torn    = observation{BrickReport: report{
+			Provisioned: true, Online: true, HealBacklog: 1, Unhealable: wire.Unhealable{Count: 1, Files: []wire.File{{Path: []byte("/log")}}},
+		}}
 		restless = observation{BrickReport: report{Provisioned: true, Online: true, HealBacklog: 1, Changing: []byte("/spool")}}
 		crashed  = observation{BrickReport: report{Provisioned: true, Error: "no port"}}
 		lost     = observation{BrickReport: report{Provisioned: true, StorageLost: true}}
@@ -68,18 +70,32 @@ func TestHealth(t *testing.T) {
 		codes        codes
 		says         string
 	}{
-		"all online":       {state.Started, [3]observation{up, up, up}, api.HealthHealthy, nil, ""},
-		"a backlog":        {state.Started, [3]observation{blaming, up, up}, api.HealthHealing, codes{api.ReasonHealPending}, "at least 7"},
-		"a deferred brick": {state.Started, [3]observation{blaming, up, deferred}, api.HealthDegraded, codes{api.ReasonBrickDeferred, api.ReasonHealPending}, "made when c is back"},
-		"a torn file":      {state.Started, [3]observation{up, torn, up}, api.HealthDegraded, codes{api.ReasonUnhealable}, `"/log"`},
-		"a busy directory": {state.Started, [3]observation{up, restless, up}, api.HealthHealing, codes{api.ReasonHealPending}, `"/spool" is being changed`},
-		"a hung peer":      {state.Started, [3]observation{up, hung, up}, api.HealthDegraded, codes{api.ReasonPeerOffline}, "b did not answer"},
-		"a dead brick":     {state.Started, [3]observation{up, up, crashed}, api.HealthDegraded, codes{api.ReasonBrickOffline}, "on c is not running (no port)"},
-		"two down":         {state.Started, [3]observation{up, away, made}, api.HealthUnavailable, codes{api.ReasonQuorumLost, api.ReasonPeerOffline, api.ReasonBrickOffline}, "has 1 of its 3 bricks and needs 2"},
+		"all online": {state.Started, [3]observation{up, up, up}, api.HealthHealthy, nil, ""},
+		"a backlog":  {state.Started, [3]observation{blaming, up, up}, api.HealthHealing, codes{api.ReasonHealPending}, "at least 7"},
+		"a deferred brick": {
+			state.Started, [3]observation{blaming, up, deferred}, api.HealthDegraded, codes{api.ReasonBrickDeferred, api.ReasonHealPending},
+			"made when c is back",
+		},
+		"a torn file": {state.Started, [3]observation{up, torn, up}, api.HealthDegraded, codes{api.ReasonUnhealable}, `"/log"`},
+		"a busy directory": {
+			state.Started, [3]observation{up, restless, up}, api.HealthHealing, codes{api.ReasonHealPending}, `"/spool" is being changed`,
+		},
+		"a hung peer": {state.Started, [3]observation{up, hung, up}, api.HealthDegraded, codes{api.ReasonPeerOffline}, "b did not answer"},
+		"a dead brick": {
+			state.Started, [3]observation{up, up, crashed}, api.HealthDegraded, codes{api.ReasonBrickOffline}, "on c is not running (no port)",
+		},
+		"two down": {
+			state.Started, [3]observation{up, away, made}, api.HealthUnavailable,
+			codes{api.ReasonQuorumLost, api.ReasonPeerOffline, api.ReasonBrickOffline}, "has 1 of its 3 bricks and needs 2",
+		},
 		"stopped":          {state.Stopped, [3]observation{made, made, made}, api.HealthHealthy, nil, ""},
 		"stopped, one off": {state.Stopped, [3]observation{away, made, made}, api.HealthDegraded, codes{api.ReasonPeerOffline}, "a is offline"},
-		"storage lost":     {state.Stopped, [3]observation{made, lost, made}, api.HealthDegraded, codes{api.ReasonStorageLost}, "on b has lost its storage"},
-		"cannot be made":   {state.Created, [3]observation{made, made, failing}, api.HealthDegraded, codes{api.ReasonBrickDeferred}, "disk on fire"},
+		"storage lost": {
+			state.Stopped, [3]observation{made, lost, made}, api.HealthDegraded, codes{api.ReasonStorageLost}, "on b has lost its storage",
+		},
+		"cannot be made": {
+			state.Created, [3]observation{made, made, failing}, api.HealthDegraded, codes{api.ReasonBrickDeferred}, "disk on fire",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			snap, v, answers := observed(shape{kind: state.Replicate}, test.observations)

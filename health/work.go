@@ -19,7 +19,8 @@ func rebuildReasons(snap *store.Snapshot, v state.Volume, sv state.Subvol, well 
 			when = "is healed once the volume is started"
 		}
 		if !slot.Stale {
-			reasons = append(reasons, reason(api.ReasonBrickRebuilding, "the new brick of %s on %s %s, and is not a full copy until then", sv.Name, PeerName(snap, slot.PeerID), when))
+			reasons = append(reasons, reason(api.ReasonBrickRebuilding, "the new brick of %s on %s %s, and is not a full copy until then",
+				sv.Name, PeerName(snap, slot.PeerID), when))
 		}
 	}
 	var postponed []string
@@ -29,7 +30,9 @@ func rebuildReasons(snap *store.Snapshot, v state.Volume, sv state.Subvol, well 
 		}
 	}
 	if len(postponed) > 0 {
-		reasons = append(reasons, reason(api.ReasonRepairHeld, "the brick of %s on %s got its slot back, because files had come to depend on it; it is replaced again once the subvolume has healed", sv.Name, strings.Join(postponed, " and ")))
+		reasons = append(reasons, reason(api.ReasonRepairHeld,
+			"the brick of %s on %s got its slot back, because files had come to depend on it; it is replaced again once the subvolume has healed",
+			sv.Name, strings.Join(postponed, " and ")))
 	}
 	if h := sv.Hindrance; h.Code != "" && (!well || len(postponed) > 0) {
 		reasons = append(reasons, api.HealthReason{Code: api.HealthCode(h.Code), Message: h.Message})

@@ -13,7 +13,9 @@ import (
 // FinalizeExpansion is Finalize for the subvolumes that were joining v at revision.
 // Those of a started volume must also serve: its mounts would fail on a
 // subvolume that does not.
-func FinalizeExpansion(ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time) (Outcome, error) {
+func FinalizeExpansion(
+	ctx context.Context, s *store.Store, peers Peers, v state.Volume, revision int64, deadline time.Time,
+) (Outcome, error) {
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	joining := v.Joining()
@@ -51,7 +53,8 @@ func decideExpansion(c *store.Change, before state.Volume, ready bool) (accepted
 		return false, unlessUndone(c, before.Joining())
 	}
 	// An expansion that came from a backup may since have taken data.
-	if accepted = ready || e.Generation != c.Pool().Generation; accepted {
+	accepted = ready || e.Generation != c.Pool().Generation
+	if accepted {
 		fix := v.FreshLayoutFix()
 		v.Subvols, v.Capacity = v.AllSubvols(), v.Capacity+e.Capacity
 		v = v.Counted(c.Format())

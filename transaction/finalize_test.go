@@ -83,7 +83,9 @@ func TestACreateThatAnotherPeerFinalizedCountsAsUndoneOnlyOnEvidence(t *testing.
 
 func TestAnExpansionThatAnotherPeerFinalizedCountsAsUndoneOnlyOnEvidence(t *testing.T) {
 	added := replica3().Subvols[0]
-	before := state.Volume{ID: uuid.New(), Name: "v", Subvols: []state.Subvol{{}}, Expansion: &state.Expansion{ID: uuid.New(), Subvols: []state.Subvol{added}}}
+	before := state.Volume{
+		ID: uuid.New(), Name: "v", Subvols: []state.Subvol{{}}, Expansion: &state.Expansion{ID: uuid.New(), Subvols: []state.Subvol{added}},
+	}
 	with := func(subvols ...state.Subvol) state.Volume {
 		return state.Volume{ID: before.ID, Name: "v", Subvols: append([]state.Subvol{{}}, subvols...)}
 	}

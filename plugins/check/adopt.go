@@ -60,9 +60,11 @@ func choose(snap *store.Snapshot, all []candidate, nameOrID string) (candidate, 
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return candidate{}, rest.Errorf(http.StatusConflict, "the storage describes %d volumes named %s; give the id that 'glustercli cluster unexplained list' shows", len(matches), nameOrID)
+		return candidate{}, rest.Errorf(http.StatusConflict,
+			"the storage describes %d volumes named %s; give the id that 'glustercli cluster unexplained list' shows", len(matches), nameOrID)
 	case slices.ContainsFunc(snap.Volumes(), named):
 		return candidate{}, rest.Errorf(http.StatusConflict, "volume %s is already in the pool", nameOrID)
 	}
-	return candidate{}, rest.Errorf(http.StatusNotFound, "no unexplained storage describes a volume %.80q; see 'glustercli cluster unexplained list'", nameOrID)
+	return candidate{}, rest.Errorf(http.StatusNotFound,
+		"no unexplained storage describes a volume %.80q; see 'glustercli cluster unexplained list'", nameOrID)
 }

@@ -90,7 +90,8 @@ func (c candidate) adopt(change *store.Change, force bool) (state.Volume, error)
 	}
 	if shown := c.present(); shown.Found < shown.Bricks && !force {
 		// One of those may be the only brick to know of a later layout.
-		return v, conflict("only %d of the %d bricks of volume %s were found%s. Bring the others back, adding their devices with reuse if need be; or force it, if no brick of it was replaced while these were away",
+		return v, conflict("only %d of the %d bricks of volume %s were found%s. "+
+			"Bring the others back, adding their devices with reuse if need be; or force it, if no brick of it was replaced while these were away",
 			shown.Found, shown.Bricks, v.Name, c.unsearchedNote())
 	}
 	v.State, v.Generation, v.Subvols = state.Stopped, change.Pool().Generation, slices.Clone(v.Subvols)
@@ -116,7 +117,8 @@ func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 	agrees := map[uuid.UUID]bool{}
 	for _, d := range c.descriptions {
 		if slices.EqualFunc(d.Bricks, sv.Slots, func(b state.Brick, s state.Slot) bool { return b.ID == s.ID }) {
-			if agrees[d.BrickID] = true; records == nil {
+			agrees[d.BrickID] = true
+			if records == nil {
 				records = d.Bricks
 			}
 		}
@@ -131,7 +133,8 @@ func (c candidate) agreed(sv state.Subvol) ([]state.Brick, error) {
 		plain.Slots = append(plain.Slots, state.Slot{Name: slot.Name, BrickRef: slot.BrickRef})
 	}
 	if group := transaction.Group(plain, answers, transaction.Stored); !group.Quorate() {
-		return nil, conflict("%d of the %d bricks of subvolume %s agree on it, and it takes %d%s. Bring the others back, adding their devices with reuse if need be",
+		return nil, conflict(
+			"%d of the %d bricks of subvolume %s agree on it, and it takes %d%s. Bring the others back, adding their devices with reuse if need be",
 			group.Up(), len(sv.Slots), sv.Name, group.Needed(), c.unsearchedNote())
 	}
 	return records, nil

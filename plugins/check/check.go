@@ -18,14 +18,16 @@ func (p *Plugin) check(w http.ResponseWriter, r *http.Request) error {
 	check := api.Check{Problems: compareRecords(snap), InProgress: []api.Problem{}}
 	if stale {
 		check.Problems = append(check.Problems, api.Problem{
-			Code: api.ProblemNoQuorum, Message: store.ErrNoQuorum.Error() + ", so no peer was compared with the records; see 'glustercli cluster status'",
+			Code:    api.ProblemNoQuorum,
+			Message: store.ErrNoQuorum.Error() + ", so no peer was compared with the records; see 'glustercli cluster status'",
 		})
 		return rest.Reply(w, http.StatusOK, check)
 	}
 	for _, a := range askAll(r.Context(), snap.Peers(), p.cfg.Inspectors.Inspect) {
 		if a.err != nil {
 			a.value = api.Check{Problems: []api.Problem{{
-				Code: api.ProblemPeerUnchecked, PeerID: a.peer.ID, Message: whyNoAnswer(a.peer, a.err) + ", so its disks and processes were not checked",
+				Code: api.ProblemPeerUnchecked, PeerID: a.peer.ID,
+				Message: whyNoAnswer(a.peer, a.err) + ", so its disks and processes were not checked",
 			}}}
 		}
 		check.Problems = append(check.Problems, a.value.Problems...)
@@ -56,9 +58,11 @@ func compareRecords(snap *store.Snapshot) []api.Problem {
 		for _, slot := range v.Slots() {
 			placed[slot.BrickRef] = true
 			if b, ok := snap.Brick(slot.BrickRef); !ok || b.VolumeID != v.ID {
-				report(api.ProblemRecords, slot.BrickRef, "slot %s of volume %s names brick %s, which has no record; replace that brick", slot.Name, v.Name, slot.ID)
+				report(api.ProblemRecords, slot.BrickRef, "slot %s of volume %s names brick %s, which has no record; replace that brick",
+					slot.Name, v.Name, slot.ID)
 			} else if _, ok := snap.Peer(slot.PeerID); !ok || b.Abandoned {
-				report(api.ProblemStorageMissing, slot.BrickRef, "brick %s of volume %s was given up with its peer or its device; replace it, or add its disk again and adopt it", slot.ID, v.Name)
+				report(api.ProblemStorageMissing, slot.BrickRef,
+					"brick %s of volume %s was given up with its peer or its device; replace it, or add its disk again and adopt it", slot.ID, v.Name)
 			}
 		}
 	}
@@ -95,10 +99,12 @@ func compareClaims(snap *store.Snapshot, dev state.Device, report reporter) {
 		report(api.ProblemRecords, about, "device %s belongs to a peer that has left the pool", dev.Path)
 	}
 	if dev.Claimed != sum.Claimed || dev.Bricks != sum.Bricks {
-		report(api.ProblemClaims, about, "device %s counts %d bytes for %d bricks, but its %d bricks claim %d", dev.Path, dev.Claimed, dev.Bricks, sum.Bricks, sum.Claimed)
+		report(api.ProblemClaims, about, "device %s counts %d bytes for %d bricks, but its %d bricks claim %d",
+			dev.Path, dev.Claimed, dev.Bricks, sum.Bricks, sum.Claimed)
 	}
 	if dev.PendingRelease != sum.PendingRelease {
-		report(api.ProblemClaims, about, "device %s counts %d bytes as pending release, but its removal records hold %d", dev.Path, dev.PendingRelease, sum.PendingRelease)
+		report(api.ProblemClaims, about, "device %s counts %d bytes as pending release, but its removal records hold %d",
+			dev.Path, dev.PendingRelease, sum.PendingRelease)
 	}
 	if sum.Claimed > dev.Total {
 		report(api.ProblemClaims, about, "the bricks of device %s claim %d bytes, but it has %d", dev.Path, sum.Claimed, dev.Total)

@@ -54,10 +54,22 @@ func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 func (p *Plugin) Routes() []rest.Route {
 	const unexplained = "/v1/cluster/unexplained"
 	return []rest.Route{
-		{Name: "ClusterCheck", Description: "Compare the records with every peer", Method: http.MethodGet, Path: "/v1/cluster/check", Handler: p.check},
-		{Name: "UnexplainedList", Description: "List the storage that no record explains", Method: http.MethodGet, Path: unexplained, Handler: p.list},
-		{Name: "UnexplainedAdopt", Description: "Bring a volume back from its bricks", Method: http.MethodPost, Path: unexplained + "/adopt", Handler: p.adopt},
-		{Name: "UnexplainedDiscard", Description: "Destroy storage that no record explains", Method: http.MethodDelete, Path: unexplained + "/{peer}/{brick}", Handler: p.discard},
+		{
+			Name: "ClusterCheck", Description: "Compare the records with every peer", Method: http.MethodGet, Path: "/v1/cluster/check",
+			Handler: p.check,
+		},
+		{
+			Name: "UnexplainedList", Description: "List the storage that no record explains", Method: http.MethodGet, Path: unexplained,
+			Handler: p.list,
+		},
+		{
+			Name: "UnexplainedAdopt", Description: "Bring a volume back from its bricks", Method: http.MethodPost, Path: unexplained + "/adopt",
+			Handler: p.adopt,
+		},
+		{
+			Name: "UnexplainedDiscard", Description: "Destroy storage that no record explains", Method: http.MethodDelete,
+			Path: unexplained + "/{peer}/{brick}", Handler: p.discard,
+		},
 	}
 }
 

@@ -54,7 +54,8 @@ func returnSlot(snap *store.Snapshot, v state.Volume, d state.Description, force
 	}
 	switch b, _ := snap.Brick(slots[i].BrickRef); {
 	case !snap.Orphaned(b):
-		return slot, "has not been given up on " + peerName(snap, slots[i].PeerID) + ", so if its disk has moved, remove that peer or device with force first"
+		return slot, "has not been given up on " + peerName(snap, slots[i].PeerID) +
+			", so if its disk has moved, remove that peer or device with force first"
 	case slots[i].Stale:
 		return slot, "may lack writes that no heal would find, and must be replaced"
 	case d.Pool != snap.Pool().ID && !force:
@@ -70,8 +71,10 @@ func reclaimed(b state.Brick, d state.Description) state.Brick {
 	}
 	// It may have been told to grow while it was away.
 	b.Abandoned, b.Provisioned, b.Growing = false, true, true
-	if b.Claim = loop.Claim(b.Size, b.ReservePercent); b.Provisioner == state.LVM {
+	if b.Provisioner == state.LVM {
 		b.Claim = lvm.Claim(b.Size, b.ReservePercent)
+	} else {
+		b.Claim = loop.Claim(b.Size, b.ReservePercent)
 	}
 	return b
 }

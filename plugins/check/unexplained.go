@@ -108,7 +108,8 @@ func (p *Plugin) recordRemoval(ctx context.Context, snap *store.Snapshot, peer s
 	i := slices.IndexFunc(found.strays, func(s wire.Stray) bool { return s.BrickRef == ref })
 	switch {
 	case i < 0 && len(found.unsearched) > 0:
-		return rest.Errorf(http.StatusServiceUnavailable, "cannot look for brick %s: %s; repeat the request when that is mended", ref.ID, found.unsearched[0])
+		return rest.Errorf(http.StatusServiceUnavailable, "cannot look for brick %s: %s; repeat the request when that is mended",
+			ref.ID, found.unsearched[0])
 	case i < 0:
 		return rest.Errorf(http.StatusNotFound, "%s has no unexplained storage of brick %s", peer.Name, ref.ID)
 	}
@@ -142,7 +143,8 @@ func unrecorded(c *store.Change, id uuid.UUID) error {
 	for _, peer := range c.Peers() {
 		ref := state.BrickRef{ID: id, PeerID: peer.ID}
 		if b, ok := c.Brick(ref); ok && !b.Abandoned {
-			return rest.Errorf(http.StatusConflict, "brick %s is recorded as part of volume %s, on %s of %s; only deleting that volume or replacing the brick removes it",
+			return rest.Errorf(http.StatusConflict,
+				"brick %s is recorded as part of volume %s, on %s of %s; only deleting that volume or replacing the brick removes it",
 				id, b.VolumeName, b.RootDevice, peer.Name)
 		}
 		c.Keep(state.Brick{BrickRef: ref})
@@ -154,7 +156,8 @@ func unrecorded(c *store.Change, id uuid.UUID) error {
 func explain(c *store.Change, s wire.Stray) (state.Device, error) {
 	dev, ok := c.Device(s.PeerID, s.DeviceID)
 	if !ok || dev.Preparing {
-		return dev, rest.Errorf(http.StatusConflict, "the device of brick %s has just been removed from %s; add it again", s.ID, peerName(c.Snapshot, s.PeerID))
+		return dev, rest.Errorf(http.StatusConflict, "the device of brick %s has just been removed from %s; add it again",
+			s.ID, peerName(c.Snapshot, s.PeerID))
 	}
 	dev.Unexplained -= min(dev.Unexplained, s.Size)
 	return dev, nil

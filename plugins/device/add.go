@@ -78,7 +78,8 @@ func requested(req api.DeviceAddRequest) (state.Device, error) {
 	case len(req.Device) > maxPath:
 		return dev, rest.Invalid(`field "device" has %d bytes; give at most %d`, len(req.Device), maxPath)
 	case !path.IsAbs(dev.Path) || dev.Path == "/" || strings.ContainsFunc(dev.Path, unicode.IsControl):
-		return dev, rest.Invalid(`field "device" is %q; give the absolute path of a block device or of a directory below /, with no control characters`, req.Device)
+		return dev, rest.Invalid(
+			`field "device" is %q; give the absolute path of a block device or of a directory below /, with no control characters`, req.Device)
 	case dev.Provisioner != state.LVM && dev.Provisioner != state.Loop:
 		return dev, rest.Invalid(`field "provisioner" is %q; give "lvm" for a block device or "loop" for a directory`, req.Provisioner)
 	case dev.Sparse && dev.Provisioner != state.Loop:
@@ -140,7 +141,8 @@ func (p *Plugin) reserve(c *store.Change, peer state.Peer, dev state.Device) (st
 }
 
 func offline(peer state.Peer) error {
-	return rest.Errorf(http.StatusServiceUnavailable, "%s is offline, and only it can examine the device; repeat the request when it is back", peer.Name)
+	return rest.Errorf(http.StatusServiceUnavailable, "%s is offline, and only it can examine the device; repeat the request when it is back",
+		peer.Name)
 }
 
 // prepareFailed turns a failure of Prepare into the answer. Only a refusal proves
@@ -178,7 +180,8 @@ func (p *Plugin) finishAdd(ctx context.Context, prepared state.Device) (state.De
 		// A repeat of this request may have finished first, and the device may
 		// have claims by now.
 		dev, found = c.Device(prepared.PeerID, prepared.ID)
-		if found = found && !beingRemoved(dev); found && dev.Preparing {
+		found = found && !beingRemoved(dev)
+		if found && dev.Preparing {
 			dev = prepared
 			dev.Preparing = false
 			c.Put(dev)

@@ -180,7 +180,8 @@ func TestAnAddThatCannotWorkLeavesNoRecord(t *testing.T) {
 	for _, path := range []string{"", "dev/vdb", "/", "/..", "/a\nb", "/" + strings.Repeat("a", maxPath)} {
 		require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: path}, http.StatusBadRequest), `field "device"`)
 	}
-	require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: "/a", Provisioner: "zfs"}, http.StatusBadRequest), `field "provisioner"`)
+	require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: "/a", Provisioner: "zfs"}, http.StatusBadRequest),
+		`field "provisioner"`)
 	require.Contains(t, h.call(http.MethodPost, "", api.DeviceAddRequest{Device: "/a", Sparse: true}, http.StatusBadRequest), `field "sparse"`)
 
 	h.label = uuid.New()

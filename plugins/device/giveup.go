@@ -30,7 +30,9 @@ func (p *Plugin) giveUp(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	answers := transaction.Gather(limited, p.cfg.Peers, []uuid.UUID{peer.ID}, wire.Query{Revision: snap.Revision, Converge: true})
 	if err := answers[peer.ID].Err; err != nil {
-		return rest.Errorf(http.StatusConflict, "%s must confirm that %s is dead, but %v; bring it back or, if it is gone for good, remove the peer with force", peer.Name, dev.Path, err)
+		return rest.Errorf(http.StatusConflict,
+			"%s must confirm that %s is dead, but %v; bring it back or, if it is gone for good, remove the peer with force",
+			peer.Name, dev.Path, err)
 	}
 	_, err = p.cfg.Store.Update(r.Context(), func(c *store.Change) error {
 		bricks := c.BricksOf(peer.ID)
@@ -38,7 +40,8 @@ func (p *Plugin) giveUp(w http.ResponseWriter, r *http.Request) error {
 			_, faulty := answers[peer.ID].Faults[b.ID]
 			return b.DeviceID == dev.ID && !faulty
 		}); i >= 0 {
-			return rest.Errorf(http.StatusConflict, "device %s still holds a working brick of volume %s, and force is for a dead disk; drain it instead", dev.Path, bricks[i].VolumeName)
+			return rest.Errorf(http.StatusConflict,
+				"device %s still holds a working brick of volume %s, and force is for a dead disk; drain it instead", dev.Path, bricks[i].VolumeName)
 		}
 		c.Delete(dev)
 		return nil

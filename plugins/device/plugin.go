@@ -46,7 +46,10 @@ func (p *Plugin) Routes() []rest.Route {
 	return []rest.Route{
 		{Name: "DeviceAdd", Description: "Add a device to a peer", Method: http.MethodPost, Path: ofPeer, Handler: p.add},
 		{Name: "DevicesList", Description: "List all devices", Method: http.MethodGet, Path: all, Handler: p.list, Access: rest.Viewer},
-		{Name: "DevicesInPeer", Description: "List a peer's devices", Method: http.MethodGet, Path: ofPeer, Handler: p.listOfPeer, Access: rest.Viewer},
+		{
+			Name: "DevicesInPeer", Description: "List a peer's devices", Method: http.MethodGet, Path: ofPeer, Handler: p.listOfPeer,
+			Access: rest.Viewer,
+		},
 		{Name: "DeviceInfo", Description: "Show a device", Method: http.MethodGet, Path: one, Handler: p.get, Access: rest.Viewer},
 		{Name: "DeviceEdit", Description: "Enable or disable a device", Method: http.MethodPost, Path: one, Handler: p.edit},
 		{Name: "DeviceResize", Description: "Change or lift a device's cap", Method: http.MethodPut, Path: one, Handler: p.resize},

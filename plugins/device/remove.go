@@ -36,7 +36,8 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 		if dev, err = deviceOf(c.Snapshot, r); err != nil {
 			return err
 		}
-		if blocked = obstacle(c.Snapshot, dev, p.cfg.Peers.Online(dev.PeerID)); blocked == "" {
+		blocked = obstacle(c.Snapshot, dev, p.cfg.Peers.Online(dev.PeerID))
+		if blocked == "" {
 			dev.Preparing, dev.Disabled = true, true
 			c.Put(dev)
 		}
@@ -92,7 +93,9 @@ func obstacle(snap *store.Snapshot, dev state.Device, online bool) string {
 	peer, _ := snap.Peer(dev.PeerID)
 	for _, b := range snap.BricksOf(dev.PeerID) {
 		if b.DeviceID == dev.ID {
-			return fmt.Sprintf("holds a brick of volume %s (%d in all); drain it or delete those volumes first, or disable the device to keep new bricks off it", b.VolumeName, dev.Bricks)
+			return fmt.Sprintf(
+				"holds a brick of volume %s (%d in all); drain it or delete those volumes first, or disable the device to keep new bricks off it",
+				b.VolumeName, dev.Bricks)
 		}
 	}
 	for _, removal := range snap.RemovalsOf(dev.PeerID) {
@@ -103,10 +106,12 @@ func obstacle(snap *store.Snapshot, dev state.Device, online bool) string {
 		if !online {
 			when = "once it is back online"
 		}
-		return fmt.Sprintf("holds %s of deleted bricks that %s has yet to remove; repeat the request %s", size.Format(dev.PendingRelease), peer.Name, when)
+		return fmt.Sprintf("holds %s of deleted bricks that %s has yet to remove; repeat the request %s",
+			size.Format(dev.PendingRelease), peer.Name, when)
 	}
 	if online && dev.Unexplained > 0 {
-		return fmt.Sprintf("holds %s of brick storage that no record explains; adopt or discard it first ('glustercli cluster unexplained list'), or move it away on %s", size.Format(dev.Unexplained), peer.Name)
+		return fmt.Sprintf("holds %s of brick storage that no record explains; "+
+			"adopt or discard it first ('glustercli cluster unexplained list'), or move it away on %s", size.Format(dev.Unexplained), peer.Name)
 	}
 	return ""
 }

@@ -36,7 +36,8 @@ func (p *Plugin) resize(w http.ResponseWriter, r *http.Request) error {
 	limited, cancel := context.WithTimeout(r.Context(), diskTimeout)
 	defer cancel()
 	dev.Limit = *req.Size
-	switch dev, err = p.cfg.Disks.Resize(limited, dev); {
+	dev, err = p.cfg.Disks.Resize(limited, dev)
+	switch {
 	case errors.Is(err, transaction.ErrOffline):
 		return offline(peer)
 	case errors.Is(err, storage.ErrRefused):

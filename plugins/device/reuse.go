@@ -61,7 +61,8 @@ func abandonSome(c *store.Change, device uuid.UUID) (more bool) {
 			if b.DeviceID != device || !c.Orphaned(b) {
 				continue
 			}
-			if room--; room < 0 {
+			room--
+			if room < 0 {
 				return true
 			}
 			c.Keep(state.Device{ID: device, PeerID: peer.ID})
@@ -85,12 +86,14 @@ func keepID(c *store.Change, dev, earlier state.Device) error {
 		// Under its old id, the device would take back bricks that it no longer claims.
 		for _, b := range c.BricksOf(peer.ID) {
 			if b.DeviceID == dev.ID {
-				return rest.Errorf(http.StatusConflict, "%s has just been given up with a brick of volume %s; repeat the request", dev.Path, b.VolumeName)
+				return rest.Errorf(http.StatusConflict, "%s has just been given up with a brick of volume %s; repeat the request",
+					dev.Path, b.VolumeName)
 			}
 		}
 		for _, removal := range c.RemovalsOf(peer.ID) {
 			if removal.Brick.DeviceID == dev.ID {
-				return rest.Errorf(http.StatusConflict, "%s was given up, and %s has yet to let go of its bricks; repeat the request shortly", dev.Path, peer.Name)
+				return rest.Errorf(http.StatusConflict, "%s was given up, and %s has yet to let go of its bricks; repeat the request shortly",
+					dev.Path, peer.Name)
 			}
 		}
 		c.Keep(state.Device{ID: dev.ID, PeerID: peer.ID})

@@ -29,13 +29,22 @@ func clusterOptions(policy state.Policy) []api.ClusterOption {
 	on, off := option.FormatBool(true), option.FormatBool(false)
 	var all []api.ClusterOption
 	for _, o := range [][4]string{
-		{api.ClusterAllowDegraded, option.FormatBool(!policy.RefuseDegraded), on, "whether a create that does not say may defer bricks to offline peers"},
+		{
+			api.ClusterAllowDegraded, option.FormatBool(!policy.RefuseDegraded), on,
+			"whether a create that does not say may defer bricks to offline peers",
+		},
 		{api.ClusterBrickMultiplex, option.FormatBool(!policy.NoMultiplex), on, "whether the bricks of a peer share processes" + untilRestarted},
 		{"cluster.localtime-logging", off, off, "logs are always in UTC"},
-		{api.ClusterMaxBricksPerProcess, strconv.Itoa(policy.BricksPerProcess()), strconv.Itoa(state.DefaultBricksPerProcess), "how many bricks may share a process" + untilRestarted},
+		{
+			api.ClusterMaxBricksPerProcess, strconv.Itoa(policy.BricksPerProcess()), strconv.Itoa(state.DefaultBricksPerProcess),
+			"how many bricks may share a process" + untilRestarted,
+		},
 		{"cluster.max-op-version", opVersion, opVersion, "there is only one operating version"},
 		{"cluster.op-version", opVersion, opVersion, "there is only one operating version"},
-		{api.ClusterProvisionerFallback, option.FormatBool(policy.ProvisionerFallback), off, "whether loop devices may serve a create that names lvm, if the lvm devices cannot"},
+		{
+			api.ClusterProvisionerFallback, option.FormatBool(policy.ProvisionerFallback), off,
+			"whether loop devices may serve a create that names lvm, if the lvm devices cannot",
+		},
 		{"cluster.shared-storage", off, off, "a shared storage volume is not supported"},
 	} {
 		all = append(all, api.ClusterOption{Key: o[0], Value: o[1], Default: o[2], Modified: o[1] != o[2], Description: o[3]})
@@ -64,9 +73,11 @@ func findClusterOption(name string) (api.ClusterOption, error) {
 	}
 	switch {
 	case strings.HasPrefix(key, "cluster.server-quorum"):
-		return api.ClusterOption{}, rest.Invalid("cluster option %.100q is not offered: bricks keep serving when the pool has no quorum, and each write needs a quorum of its own bricks. Leave it out", key)
+		return api.ClusterOption{}, rest.Invalid("cluster option %.100q is not offered: bricks keep serving when the pool has no quorum, "+
+			"and each write needs a quorum of its own bricks. Leave it out", key)
 	case key == "cluster.daemon-log-level":
-		return api.ClusterOption{}, rest.Invalid("cluster option %s is not offered: give glusterd2 --loglevel, or set diagnostics.brick-log-level on a volume", key)
+		return api.ClusterOption{}, rest.Invalid(
+			"cluster option %s is not offered: give glusterd2 --loglevel, or set diagnostics.brick-log-level on a volume", key)
 	case key == "cluster.enable-shared-storage":
 		key = "cluster.shared-storage"
 	case strings.Contains(key, "block-hosting-volume"):
@@ -79,7 +90,8 @@ func findClusterOption(name string) (api.ClusterOption, error) {
 		}
 		keys = append(keys, o.Key)
 	}
-	return api.ClusterOption{}, rest.Invalid("cluster option %.100q is unknown%s", name, spell.Hint(key, keys, "; the options are "+strings.Join(keys, ", ")))
+	return api.ClusterOption{}, rest.Invalid("cluster option %.100q is unknown%s", name,
+		spell.Hint(key, keys, "; the options are "+strings.Join(keys, ", ")))
 }
 
 // withValues returns a policy with values set on it.
@@ -96,9 +108,11 @@ func withValues(policy state.Policy, values map[string]string) (state.Policy, er
 		if o.Key == api.ClusterMaxBricksPerProcess {
 			n, err := strconv.Atoi(value)
 			if err != nil || n < 1 || n > maxBricksPerProcess {
-				return policy, rest.Invalid("cluster option %s cannot be %.100q; it takes a whole number from 1 to %d", o.Key, value, maxBricksPerProcess)
+				return policy, rest.Invalid("cluster option %s cannot be %.100q; it takes a whole number from 1 to %d",
+					o.Key, value, maxBricksPerProcess)
 			}
-			if policy.MaxBricksPerProcess = n; n == state.DefaultBricksPerProcess {
+			policy.MaxBricksPerProcess = n
+			if n == state.DefaultBricksPerProcess {
 				policy.MaxBricksPerProcess = 0
 			}
 			continue

@@ -42,14 +42,35 @@ func New(cfg Config) *Plugin { return &Plugin{cfg: cfg} }
 func (p *Plugin) Routes() []rest.Route {
 	const groups, options, cluster = "/v1/volumes/options-group", "/v1/volumes/{volume}/options", "/v1/cluster/options"
 	return []rest.Route{
-		{Name: "OptionGroupList", Description: "List the option groups", Method: http.MethodGet, Path: groups, Handler: p.listGroups, Access: rest.Viewer},
-		{Name: "OptionGroupCreate", Description: "Make or replace a custom option group", Method: http.MethodPost, Path: groups, Handler: p.putGroup},
-		{Name: "OptionGroupDelete", Description: "Delete a custom option group", Method: http.MethodDelete, Path: groups + "/{group}", Handler: p.deleteGroup},
-		{Name: "VolumeOptionsGet", Description: "List a volume's options", Method: http.MethodGet, Path: options, Handler: p.list, Access: rest.Viewer},
-		{Name: "VolumeOptionGet", Description: "Show one option of a volume", Method: http.MethodGet, Path: options + "/{option:.+}", Handler: p.get, Access: rest.Viewer},
+		{
+			Name: "OptionGroupList", Description: "List the option groups", Method: http.MethodGet, Path: groups, Handler: p.listGroups,
+			Access: rest.Viewer,
+		},
+		{
+			Name: "OptionGroupCreate", Description: "Make or replace a custom option group", Method: http.MethodPost, Path: groups,
+			Handler: p.putGroup,
+		},
+		{
+			Name: "OptionGroupDelete", Description: "Delete a custom option group", Method: http.MethodDelete, Path: groups + "/{group}",
+			Handler: p.deleteGroup,
+		},
+		{
+			Name: "VolumeOptionsGet", Description: "List a volume's options", Method: http.MethodGet, Path: options, Handler: p.list,
+			Access: rest.Viewer,
+		},
+		{
+			Name: "VolumeOptionGet", Description: "Show one option of a volume", Method: http.MethodGet, Path: options + "/{option:.+}",
+			Handler: p.get, Access: rest.Viewer,
+		},
 		{Name: "VolumeOptions", Description: "Set options of a volume", Method: http.MethodPost, Path: options, Handler: p.set},
-		{Name: "VolumeReset", Description: "Return options of a volume to their defaults", Method: http.MethodDelete, Path: options, Handler: p.reset},
-		{Name: "GetClusterOptions", Description: "List the cluster options", Method: http.MethodGet, Path: cluster, Handler: p.listCluster, Access: rest.Viewer},
+		{
+			Name: "VolumeReset", Description: "Return options of a volume to their defaults", Method: http.MethodDelete, Path: options,
+			Handler: p.reset,
+		},
+		{
+			Name: "GetClusterOptions", Description: "List the cluster options", Method: http.MethodGet, Path: cluster, Handler: p.listCluster,
+			Access: rest.Viewer,
+		},
 		{Name: "SetClusterOptions", Description: "Set cluster options", Method: http.MethodPost, Path: cluster, Handler: p.setCluster},
 	}
 }

@@ -80,7 +80,8 @@ func (d daemon) modified() map[string]string {
 
 func TestASetIsAllOrNothingAndAnyNameResetsIt(t *testing.T) {
 	d := newDaemon(t, startStore(t))
-	d.call("POST /volumes/data/options", `{"options":{"cluster.eager-lock":"off","nope":"1"},"allow-advanced-options":true}`, http.StatusBadRequest)
+	d.call("POST /volumes/data/options", `{"options":{"cluster.eager-lock":"off","nope":"1"},"allow-advanced-options":true}`,
+		http.StatusBadRequest)
 	require.Empty(t, d.modified())
 	d.call("POST /volumes/data/options", `{"options":{"performance/io-cache":"yes"},"allow-advanced-options":true}`, http.StatusOK)
 	require.Equal(t, map[string]string{"performance/io-cache.io-cache": "on"}, d.modified())
@@ -107,7 +108,8 @@ func TestACustomGroupIsKnownToEveryDaemonAndReplacesNothingBuiltIn(t *testing.T)
 	first.call("POST /volumes/options-group", group("mine"), http.StatusOK)
 
 	d := newDaemon(t, etcd)
-	require.Contains(t, d.call("GET /volumes/options-group", "", http.StatusOK), `{"name":"mine","options":[{"name":"cluster/replicate.eager-lock","onvalue":"off"}]`)
+	require.Contains(t, d.call("GET /volumes/options-group", "", http.StatusOK),
+		`{"name":"mine","options":[{"name":"cluster/replicate.eager-lock","onvalue":"off"}]`)
 	d.call("POST /volumes/data/options", `{"options":{"mine":"on"}}`, http.StatusOK)
 	require.Equal(t, map[string]string{"cluster/replicate.eager-lock": "off"}, d.modified())
 	d.call("DELETE /volumes/data/options", `{"options":["mine"]}`, http.StatusOK)
@@ -132,7 +134,9 @@ func TestClusterOptionsTurnOnOnlyWhatIsBuilt(t *testing.T) {
 		require.Contains(t, d.call("POST /cluster/options", body, http.StatusBadRequest), reason)
 	}
 	require.NotContains(t, d.call("GET /cluster/options", "", http.StatusOK), `"modified":true`)
-	d.call("POST /cluster/options", `{"options":{"cluster.allow-degraded":"No","cluster.brick-multiplex":"disable","cluster.max-bricks-per-process":"1"}}`, http.StatusOK)
+	d.call("POST /cluster/options",
+		`{"options":{"cluster.allow-degraded":"No","cluster.brick-multiplex":"disable","cluster.max-bricks-per-process":"1"}}`, http.StatusOK)
 	require.Equal(t, state.Policy{RefuseDegraded: true, NoMultiplex: true, MaxBricksPerProcess: 1}, d.store.Snapshot().Policy())
-	require.Contains(t, d.call("GET /cluster/options", "", http.StatusOK), `{"key":"cluster.allow-degraded","value":"off","default":"on","modified":true`)
+	require.Contains(t, d.call("GET /cluster/options", "", http.StatusOK),
+		`{"key":"cluster.allow-degraded","value":"off","default":"on","modified":true`)
 }

@@ -91,7 +91,9 @@ func (p *Plugin) reset(w http.ResponseWriter, r *http.Request) error {
 }
 
 // amend gives a volume the options that decide returns.
-func (p *Plugin) amend(w http.ResponseWriter, r *http.Request, decide func(*option.Catalog, option.Pool, state.Volume) (option.Outcome, error)) error {
+func (p *Plugin) amend(
+	w http.ResponseWriter, r *http.Request, decide func(*option.Catalog, option.Pool, state.Volume) (option.Outcome, error),
+) error {
 	catalog, err := p.installed.Catalog(r.Context())
 	if err != nil {
 		return err
@@ -110,7 +112,9 @@ func (p *Plugin) amend(w http.ResponseWriter, r *http.Request, decide func(*opti
 	if err != nil {
 		return err
 	}
-	p.cfg.Log.WithFields(logrus.Fields{"volume": shown.Name, "options": outcome.Options, "notes": outcome.Notes}).Info("set the volume's options")
+	p.cfg.Log.WithFields(logrus.Fields{
+		"volume": shown.Name, "options": outcome.Options, "notes": outcome.Notes,
+	}).Info("set the volume's options")
 	shown.OptionNotes = append(shown.OptionNotes, outcome.Notes...)
 	return rest.Reply(w, http.StatusOK, shown)
 }

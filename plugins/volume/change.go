@@ -42,7 +42,8 @@ func (h changer) start(w http.ResponseWriter, r *http.Request) error {
 			return rest.Invalid("volume already started")
 		}
 		if assumed := h.volumes.assumeOnlineOK(c.Snapshot, *v); !transaction.Quorate(*v, assumed, transaction.Serving) {
-			return rest.Errorf(http.StatusServiceUnavailable, "too few peers of volume %s are online to start it: %s. Nothing was changed; bring them back and repeat the request",
+			return rest.Errorf(http.StatusServiceUnavailable,
+				"too few peers of volume %s are online to start it: %s. Nothing was changed; bring them back and repeat the request",
 				v.Name, health.Causes(c.Snapshot, *v, assumed, transaction.Serving))
 		}
 		setState(c, v, state.Started)
@@ -69,7 +70,8 @@ func (h changer) start(w http.ResponseWriter, r *http.Request) error {
 		case latest.State != state.Started:
 			return rest.Reply(w, http.StatusOK, present(now, latest, answers))
 		case latest.StateChanges == v.StateChanges || ctx.Err() != nil:
-			return rest.Errorf(http.StatusServiceUnavailable, "too few bricks of volume %s came online: %s. It stays started and its bricks are retried; clear the cause, or stop it",
+			return rest.Errorf(http.StatusServiceUnavailable,
+				"too few bricks of volume %s came online: %s. It stays started and its bricks are retried; clear the cause, or stop it",
 				v.Name, health.Causes(snap, v, answers, transaction.Serving))
 		}
 		snap, v = now, latest
@@ -162,7 +164,8 @@ func (h changer) amend(r *http.Request, plan func(*store.Change, *state.Volume) 
 		// The bricks may be down because a later request wants them so.
 		now, _ := h.volumes.store.Read(r.Context())
 		if latest, _ := now.Volume(v.Name); latest.ID == v.ID && latest.StateChanges == v.StateChanges {
-			return api.Volume{}, rest.Errorf(http.StatusServiceUnavailable, "the change is recorded, but too few bricks of volume %s are online: %s. Each takes it when it is back",
+			return api.Volume{}, rest.Errorf(http.StatusServiceUnavailable,
+				"the change is recorded, but too few bricks of volume %s are online: %s. Each takes it when it is back",
 				v.Name, health.Causes(snap, v, answers, transaction.Serving))
 		}
 	}

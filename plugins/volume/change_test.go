@@ -49,7 +49,10 @@ func TestAVolumeLivesItsLifeWithAPeerOff(t *testing.T) {
 	for n, want := range []uint64{0, gib, gib} {
 		require.Equal(t, want, p.snapshot().Devices()[n].PendingRelease)
 	}
-	for _, r := range []response{d.GET("/v"), d.GET("/v/status"), d.GET("/v/bricks"), d.DELETE("/v"), d.POST("/v/start", nil), d.POST("/v/stop", nil), d.POST("/v/edit", nil)} {
+	for _, r := range []response{
+		d.GET("/v"), d.GET("/v/status"), d.GET("/v/bricks"), d.DELETE("/v"), d.POST("/v/start", nil), d.POST("/v/stop", nil),
+		d.POST("/v/edit", nil),
+	} {
 		require.Equal(t, "volume not found", r.failure(http.StatusNotFound))
 	}
 }
@@ -95,7 +98,9 @@ func TestMetadataIsEditedAndFiltersTheList(t *testing.T) {
 		require.Len(t, decode[[]api.Volume](d.GET(query), http.StatusOK), want, query)
 	}
 	for _, remove := range []bool{false, true} {
-		d.POST("/v/edit", api.VolumeEditRequest{Metadata: map[string]string{api.MetadataProvisionType: ""}, DeleteMetadata: remove}).is(http.StatusBadRequest)
+		d.POST("/v/edit", api.VolumeEditRequest{
+			Metadata: map[string]string{api.MetadataProvisionType: ""}, DeleteMetadata: remove,
+		}).is(http.StatusBadRequest)
 	}
 	d.POST("/v/edit", api.VolumeEditRequest{Metadata: map[string]string{"k": ""}, DeleteMetadata: true}).is(http.StatusOK)
 	require.Equal(t, map[string]string{"l": "x", api.MetadataProvisionType: "auto"}, d.GET("/v").volume(http.StatusOK).Metadata)

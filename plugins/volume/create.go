@@ -85,7 +85,8 @@ func (h creator) create(w http.ResponseWriter, r *http.Request) error {
 		}
 		lost := lostPeers(v, outcome.Answers, outages.Peers)
 		if len(lost) == 0 || expired {
-			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
+			return rest.Errorf(http.StatusServiceUnavailable, "volume %s was not created, because too few of its bricks could be made: %s. "+
+				"Its claims are returned; clear the cause, or use \"exclude-peers\", and repeat the request",
 				v.Name, health.Causes(outcome.Snapshot, v, outcome.Answers, transaction.Stored))
 		}
 		outages.Peers = append(outages.Peers, lost...)
@@ -93,7 +94,9 @@ func (h creator) create(w http.ResponseWriter, r *http.Request) error {
 }
 
 // attempt plans, commits and finalizes one volume.
-func (h creator) attempt(ctx context.Context, spec createSpec, outages candidate.Outages, deadline time.Time) (state.Volume, transaction.Outcome, error) {
+func (h creator) attempt(
+	ctx context.Context, spec createSpec, outages candidate.Outages, deadline time.Time,
+) (state.Volume, transaction.Outcome, error) {
 	id := uuid.New()
 	release := h.finalizer.Hold(id)
 	defer release()

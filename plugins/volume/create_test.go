@@ -64,7 +64,8 @@ func TestEveryShapeIsShownAsGlusterD2ShowsIt(t *testing.T) {
 		stored, _ := p.snapshot().Volume(v.Name)
 		last, slots := v.Subvols[len(v.Subvols)-1], stored.Slots()
 		require.Equal(t, test.want, fmt.Sprintf("%s %dx%d+%d %d=%d+%d %s %s %s", v.Type, v.DistributeCount, v.ReplicaCount, v.ArbiterCount,
-			v.DisperseCount, v.DisperseDataCount, v.DisperseRedundancyCount, last.Name, last.Bricks[len(last.Bricks)-1].Type, slots[len(slots)-1].Name))
+			v.DisperseCount, v.DisperseDataCount, v.DisperseRedundancyCount, last.Name, last.Bricks[len(last.Bricks)-1].Type,
+			slots[len(slots)-1].Name))
 		require.EqualValues(t, 1e9, v.Capacity)
 		require.GreaterOrEqual(t, last.Bricks[0].Claim*uint64(v.DistributeCount*max(1, v.DisperseDataCount)), v.Capacity)
 	}
@@ -121,7 +122,9 @@ func race(p *pool, n int, name func(int) string) map[int]int {
 
 func TestRacingCreatesTakeExactlyTheRoomThereIs(t *testing.T) {
 	p := newPool(t, 5*gib, 5*gib, 5*gib)
-	require.Equal(t, map[int]int{http.StatusCreated: 5, http.StatusBadRequest: 25}, race(p, 30, func(i int) string { return fmt.Sprint("v", i) }))
+	require.Equal(t, map[int]int{http.StatusCreated: 5, http.StatusBadRequest: 25}, race(p, 30, func(i int) string {
+		return fmt.Sprint("v", i)
+	}))
 	require.Len(t, p.snapshot().Volumes(), 5)
 	p.requireClaims(5*gib, 5*gib, 5*gib)
 }

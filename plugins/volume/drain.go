@@ -21,10 +21,16 @@ func (h drainer) routes() []rest.Route {
 	const peer, device = "/v1/peers/{peer}/drain", "/v1/peers/{peer}/drain/{device:.+}"
 	return []rest.Route{
 		{Name: "PeerDrain", Description: "Move a peer's bricks and vote away", Method: http.MethodPost, Path: peer, Handler: h.setDrain(true)},
-		{Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: h.getDrain, Access: rest.Viewer},
+		{
+			Name: "PeerDrainStatus", Description: "Show how far a peer is drained", Method: http.MethodGet, Path: peer, Handler: h.getDrain,
+			Access: rest.Viewer,
+		},
 		{Name: "PeerDrainCancel", Description: "End a peer's drain", Method: http.MethodDelete, Path: peer, Handler: h.setDrain(false)},
 		{Name: "DeviceDrain", Description: "Move a device's bricks away", Method: http.MethodPost, Path: device, Handler: h.setDrain(true)},
-		{Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: h.getDrain, Access: rest.Viewer},
+		{
+			Name: "DeviceDrainStatus", Description: "Show how far a device is drained", Method: http.MethodGet, Path: device, Handler: h.getDrain,
+			Access: rest.Viewer,
+		},
 		{Name: "DeviceDrainCancel", Description: "End a device's drain", Method: http.MethodDelete, Path: device, Handler: h.setDrain(false)},
 	}
 }

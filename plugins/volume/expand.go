@@ -53,7 +53,8 @@ func (h expander) expand(w http.ResponseWriter, r *http.Request) error {
 	case req.Replica > copies:
 		return h.replicas.raiseReplica(w, r, req)
 	case req.Replica != 0 && req.Replica < copies:
-		return rest.Invalid(`field "replica" is %d, and volume %s has %d; the replica count cannot be lowered, so leave it out`, req.Replica, v.Name, copies)
+		return rest.Invalid(`field "replica" is %d, and volume %s has %d; the replica count cannot be lowered, so leave it out`,
+			req.Replica, v.Name, copies)
 	}
 	return h.addSpace(w, r, req)
 }
@@ -92,7 +93,8 @@ func increaseOf(req api.VolumeExpandRequest, v state.Volume) (uint64, error) {
 	case req.Capacity == 0:
 		return req.Size, nil
 	case req.Capacity < v.Capacity:
-		return 0, rest.Invalid(`field "capacity" is %s, and volume %s has %s already; a volume cannot shrink`, size.Format(req.Capacity), v.Name, size.Format(v.Capacity))
+		return 0, rest.Invalid(`field "capacity" is %s, and volume %s has %s already; a volume cannot shrink`,
+			size.Format(req.Capacity), v.Name, size.Format(v.Capacity))
 	}
 	return req.Capacity - v.Capacity, nil
 }
@@ -113,7 +115,9 @@ func (h expander) addSpace(w http.ResponseWriter, r *http.Request, req api.Volum
 
 // tryAddingSpace answers the request, or returns the peers whose loss calls for
 // another plan. Those in gone are taken as offline.
-func (h expander) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID) ([]uuid.UUID, error) {
+func (h expander) tryAddingSpace(
+	ctx context.Context, w http.ResponseWriter, r *http.Request, req api.VolumeExpandRequest, gone []uuid.UUID,
+) ([]uuid.UUID, error) {
 	id := uuid.New()
 	release := h.finalizer.Hold(id)
 	defer release()
@@ -131,11 +135,13 @@ func (h expander) tryAddingSpace(ctx context.Context, w http.ResponseWriter, r *
 		adding := len(req.Bricks) > 0 || req.Distribute > len(v.Subvols)
 		switch {
 		case req.Distribute != 0 && req.Distribute < len(v.Subvols):
-			return rest.Invalid(`field "distribute" is %d, and volume %s has %d subvolumes; none can be removed, so leave it out`, req.Distribute, v.Name, len(v.Subvols))
+			return rest.Invalid(`field "distribute" is %d, and volume %s has %d subvolumes; none can be removed, so leave it out`,
+				req.Distribute, v.Name, len(v.Subvols))
 		case !adding && increase == 0:
 			return nil
 		}
-		if err := requireOwners(c.Snapshot, *v, h.volumes.assumeOnlineOK(c.Snapshot, *v), !adding && forbidsDeferral(c.Snapshot, req)); err != nil {
+		all := !adding && forbidsDeferral(c.Snapshot, req)
+		if err := requireOwners(c.Snapshot, *v, h.volumes.assumeOnlineOK(c.Snapshot, *v), all); err != nil {
 			return err
 		}
 		if adding {
@@ -183,10 +189,12 @@ func requireOwners(snap *store.Snapshot, v state.Volume, assumed transaction.Ans
 		offline := health.Causes(snap, state.Volume{Subvols: []state.Subvol{sv}}, assumed, transaction.Stored)
 		switch {
 		case !group.Quorate():
-			return rest.Invalid("subvolume %s needs %d of its %d bricks on online peers, but %s. Nothing was changed; bring them back and repeat the request",
+			return rest.Invalid(
+				"subvolume %s needs %d of its %d bricks on online peers, but %s. Nothing was changed; bring them back and repeat the request",
 				sv.Name, group.Needed(), len(sv.Slots), offline)
 		case all && group.Up() < len(sv.Slots):
-			return rest.Invalid(`subvolume %s may defer no brick, but %s. Nothing was changed; bring them back, or send "allow-degraded": true`, sv.Name, offline)
+			return rest.Invalid(`subvolume %s may defer no brick, but %s. Nothing was changed; bring them back, or send "allow-degraded": true`,
+				sv.Name, offline)
 		}
 	}
 	return nil

@@ -58,7 +58,8 @@ func listingOf(req api.VolumeCreateRequest) (listing, error) {
 		}
 		// GlusterFS takes the last brick for the arbiter.
 		arbiter := slices.IndexFunc(given.Bricks, isArbiter)
-		if bricks = append(bricks, slices.DeleteFunc(slices.Clone(given.Bricks), isArbiter)...); arbiter >= 0 {
+		bricks = append(bricks, slices.DeleteFunc(slices.Clone(given.Bricks), isArbiter)...)
+		if arbiter >= 0 {
 			bricks = append(bricks, given.Bricks[arbiter])
 		}
 	}
@@ -88,7 +89,8 @@ func subvolOf(given api.SubvolRequest) (state.Subvol, error) {
 	}
 	switch arbiters := n - len(slices.DeleteFunc(slices.Clone(given.Bricks), isArbiter)); {
 	case given.Type != string(s.Kind):
-		return state.Subvol{}, fmt.Errorf(`its "type" is %q, but its counts make it %q; the types are "distribute", "replicate" and "disperse"`, given.Type, s.Kind)
+		return state.Subvol{}, fmt.Errorf(`its "type" is %q, but its counts make it %q; the types are "distribute", "replicate" and "disperse"`,
+			given.Type, s.Kind)
 	case s.Kind != state.Distribute && s.Width != n:
 		return state.Subvol{}, fmt.Errorf("its counts call for %d bricks, but it has %d", s.Width, n)
 	case arbiters != given.Arbiter:
@@ -116,9 +118,12 @@ func list(field string, like state.Subvol, bricks []api.BrickRequest, force bool
 			case err != nil:
 				return l, err
 			case isArbiter(b) && !like.Slots[i].Arbiter:
-				return l, rest.Invalid(`field %q has the arbiter %s in the place of a data brick; only the last brick of a subvolume with an arbiter is one`, field, b.Path)
+				return l, rest.Invalid(
+					`field %q has the arbiter %s in the place of a data brick; only the last brick of a subvolume with an arbiter is one`, field, b.Path)
 			case !force && slices.ContainsFunc(row, func(other draft.Directory) bool { return other.PeerID == dir.PeerID }):
-				return l, rest.Invalid(`field %q puts two bricks of one subvolume on peer %s, so its failure would take both; use another peer, or set "force"`, field, dir.PeerID)
+				return l, rest.Invalid(
+					`field %q puts two bricks of one subvolume on peer %s, so its failure would take both; use another peer, or set "force"`,
+					field, dir.PeerID)
 			}
 			row = append(row, dir)
 		}
@@ -131,7 +136,8 @@ func directoryOf(field string, b api.BrickRequest) (draft.Directory, error) {
 	peer, err := uuid.Parse(b.PeerID)
 	switch {
 	case err != nil:
-		return draft.Directory{}, rest.Invalid(`field %q has the "peerid" %q, which is not a peer id; GET /v1/peers lists the ids`, field, b.PeerID)
+		return draft.Directory{}, rest.Invalid(`field %q has the "peerid" %q, which is not a peer id; GET /v1/peers lists the ids`,
+			field, b.PeerID)
 	case b.Type != "" && b.Type != api.RequestBrickData && !isArbiter(b):
 		return draft.Directory{}, rest.Invalid(`field %q has a brick of "type" %q; give "brick" or "arbiter"`, field, b.Type)
 	case len(b.Path) > maxBrickPath:

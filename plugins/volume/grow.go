@@ -35,7 +35,8 @@ func placedSubvols(snap *store.Snapshot, v state.Volume) []state.Subvol {
 func grow(c *store.Change, v *state.Volume, increase uint64) error {
 	subvols := placedSubvols(c.Snapshot, *v)
 	if len(subvols) == 0 {
-		return rest.Invalid(`the bricks of volume %s are directories that the pool did not make; grow their file systems, or add "bricks"`, v.Name)
+		return rest.Invalid(`the bricks of volume %s are directories that the pool did not make; grow their file systems, or add "bricks"`,
+			v.Name)
 	}
 	var held, columns uint64
 	for _, sv := range subvols {

@@ -28,7 +28,9 @@ func (h creator) optionsOf(ctx context.Context, req api.VolumeCreateRequest) (op
 		return opts, nil
 	}
 	opts.values = req.Options
-	opts.allow = option.Allow{Advanced: req.AllowAdvancedOptions, Experimental: req.AllowExperimentalOptions, Deprecated: req.AllowDeprecatedOptions}
+	opts.allow = option.Allow{
+		Advanced: req.AllowAdvancedOptions, Experimental: req.AllowExperimentalOptions, Deprecated: req.AllowDeprecatedOptions,
+	}
 	opts.catalog, err = h.installed.Catalog(ctx)
 	return opts, err
 }
@@ -45,7 +47,8 @@ func (opts volumeOptions) apply(pool option.Pool, v *state.Volume) error {
 	if err != nil {
 		return rest.Invalid(`field "options": %v`, err)
 	}
-	if v.Options = outcome.Options; opts.sharded && v.Options[shardOption()] != volfile.On {
+	v.Options = outcome.Options
+	if opts.sharded && v.Options[shardOption()] != volfile.On {
 		return rest.Invalid(`field "options" turns features.shard off, which would cut the bricks' sharded files short; leave it out`)
 	}
 	return nil

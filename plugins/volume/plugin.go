@@ -58,9 +58,11 @@ func New(cfg Config) *Plugin {
 	vs := volumes{store: cfg.Store, peers: cfg.Peers}
 	replacer := replacer{volumes: vs, repairs: cfg.Repairs, log: cfg.Log}
 	return &Plugin{
-		reader:   reader{volumes: vs},
-		changer:  changer{volumes: vs, log: cfg.Log},
-		creator:  creator{self: cfg.Self, volumes: vs, finder: cfg.Finder, finalizer: cfg.Finalizer, installed: &option.Installed{}, log: cfg.Log},
+		reader:  reader{volumes: vs},
+		changer: changer{volumes: vs, log: cfg.Log},
+		creator: creator{
+			self: cfg.Self, volumes: vs, finder: cfg.Finder, finalizer: cfg.Finalizer, installed: &option.Installed{}, log: cfg.Log,
+		},
 		expander: expander{self: cfg.Self, volumes: vs, finder: cfg.Finder, finalizer: cfg.Finalizer, replicas: replacer, log: cfg.Log},
 		replacer: replacer,
 		drainer:  drainer{volumes: vs},
@@ -82,13 +84,25 @@ func (p *Plugin) Routes() []rest.Route {
 		{Name: "VolumeList", Description: "List the volumes", Method: http.MethodGet, Path: all, Handler: p.reader.list, Access: rest.Viewer},
 		{Name: "VolumeInfo", Description: "Show a volume", Method: http.MethodGet, Path: one, Handler: p.reader.get, Access: rest.Viewer},
 		{Name: "VolumeDelete", Description: "Delete a volume and its data", Method: http.MethodDelete, Path: one, Handler: p.changer.delete},
-		{Name: "VolumeStatus", Description: "Show a volume as its clients see it", Method: http.MethodGet, Path: one + "/status", Handler: p.reader.status, Access: rest.Viewer},
-		{Name: "VolumeBricksStatus", Description: "Show a volume's bricks", Method: http.MethodGet, Path: one + "/bricks", Handler: p.reader.bricks, Access: rest.Viewer},
+		{
+			Name: "VolumeStatus", Description: "Show a volume as its clients see it", Method: http.MethodGet, Path: one + "/status",
+			Handler: p.reader.status, Access: rest.Viewer,
+		},
+		{
+			Name: "VolumeBricksStatus", Description: "Show a volume's bricks", Method: http.MethodGet, Path: one + "/bricks",
+			Handler: p.reader.bricks, Access: rest.Viewer,
+		},
 		{Name: "VolumeStart", Description: "Start a volume", Method: http.MethodPost, Path: one + "/start", Handler: p.changer.start},
 		{Name: "VolumeStop", Description: "Stop a volume", Method: http.MethodPost, Path: one + "/stop", Handler: p.changer.stop},
-		{Name: "VolumeExpand", Description: "Give a volume more space or more copies", Method: http.MethodPost, Path: one + "/expand", Handler: p.expander.expand},
+		{
+			Name: "VolumeExpand", Description: "Give a volume more space or more copies", Method: http.MethodPost, Path: one + "/expand",
+			Handler: p.expander.expand,
+		},
 		{Name: "EditVolume", Description: "Edit a volume's metadata", Method: http.MethodPost, Path: one + "/edit", Handler: p.changer.edit},
-		{Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: one + "/replacebrick", Handler: p.replacer.replaceBrick},
+		{
+			Name: "ReplaceBrick", Description: "Replace a brick of a volume", Method: http.MethodPost, Path: one + "/replacebrick",
+			Handler: p.replacer.replaceBrick,
+		},
 	}, p.drainer.routes()...)
 	for i, route := range routes {
 		routes[i].Handler = func(w http.ResponseWriter, r *http.Request) error { return withStatus(route.Handler(w, r)) }

@@ -25,7 +25,8 @@ func present(snap *store.Snapshot, v state.Volume, answers transaction.Answers) 
 	}
 	first := shown.Subvols[0]
 	shown.ReplicaCount, shown.ArbiterCount = first.ReplicaCount, first.ArbiterCount
-	shown.DisperseCount, shown.DisperseDataCount, shown.DisperseRedundancyCount = first.DisperseCount, first.DisperseDataCount, first.DisperseRedundancyCount
+	shown.DisperseCount, shown.DisperseDataCount = first.DisperseCount, first.DisperseDataCount
+	shown.DisperseRedundancyCount = first.DisperseRedundancyCount
 	return shown
 }
 

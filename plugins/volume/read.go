@@ -23,7 +23,8 @@ func limitOf(query url.Values) (int, error) {
 	}
 	limit, err := strconv.Atoi(query.Get(api.QueryLimit))
 	if err != nil || limit < 1 || limit > api.MaxPage {
-		return 0, rest.Invalid("query parameter %q is %q; give a number from 1 to %d, or leave it out to list all", api.QueryLimit, query.Get(api.QueryLimit), api.MaxPage)
+		return 0, rest.Invalid("query parameter %q is %q; give a number from 1 to %d, or leave it out to list all",
+			api.QueryLimit, query.Get(api.QueryLimit), api.MaxPage)
 	}
 	return limit, nil
 }
@@ -39,7 +40,8 @@ func (h reader) list(w http.ResponseWriter, r *http.Request) error {
 		if v.Pending || !rest.MatchesFilter(r, metadataOf(v)) {
 			continue
 		}
-		if volumes = append(volumes, v); len(volumes) == limit {
+		volumes = append(volumes, v)
+		if len(volumes) == limit {
 			break
 		}
 	}

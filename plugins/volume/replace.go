@@ -80,7 +80,9 @@ func (h replacer) replyJoined(ctx context.Context, w http.ResponseWriter, r *htt
 }
 
 func brickChangesOf(req api.ReplaceBrickRequest) (wanted []repair.BrickChange, _ error) {
-	first := api.BrickReplacement{SrcPeerID: req.SrcPeerID, SrcBrickPath: req.SrcBrickPath, DstPeerID: req.DstPeerID, DstBrickPath: req.DstBrickPath}
+	first := api.BrickReplacement{
+		SrcPeerID: req.SrcPeerID, SrcBrickPath: req.SrcBrickPath, DstPeerID: req.DstPeerID, DstBrickPath: req.DstBrickPath,
+	}
 	for _, given := range append([]api.BrickReplacement{first}, req.Also...) {
 		source, err := uuid.Parse(given.SrcPeerID)
 		if err != nil {

@@ -63,7 +63,8 @@ func checkRaise(v state.Volume, req api.VolumeExpandRequest) error {
 	case req.Size > 0 || req.Capacity > 0 || (req.Distribute != 0 && req.Distribute != len(v.Subvols)):
 		return rest.Invalid(`a higher "replica" cannot go with "size", "capacity" or another "distribute"; send two requests`)
 	case len(req.Bricks) > 0 && len(req.Bricks) != added:
-		return rest.Invalid(`field "bricks" has %d bricks, and "replica" %d takes %d more for volume %s`, len(req.Bricks), req.Replica, added, v.Name)
+		return rest.Invalid(`field "bricks" has %d bricks, and "replica" %d takes %d more for volume %s`,
+			len(req.Bricks), req.Replica, added, v.Name)
 	}
 	return nil
 }

@@ -38,7 +38,10 @@ func (h creator) checkReuse(ctx context.Context, spec createSpec) (createSpec, e
 	for _, dir := range slices.Concat(spec.listed.rows...) {
 		q.Directories[dir.PeerID] = append(q.Directories[dir.PeerID], dir.Path)
 	}
-	owners := slices.DeleteFunc(slices.Collect(maps.Keys(q.Directories)), func(id uuid.UUID) bool { _, ok := snap.Peer(id); return !ok })
+	owners := slices.DeleteFunc(slices.Collect(maps.Keys(q.Directories)), func(id uuid.UUID) bool {
+		_, ok := snap.Peer(id)
+		return !ok
+	})
 	answers := transaction.Gather(ctx, h.volumes.peers, owners, q)
 	volumes := snap.Volumes()
 	subvols := state.Volume{Name: spec.name}.NewSubvols(spec.listed.like, len(spec.listed.rows))

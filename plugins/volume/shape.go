@@ -34,7 +34,8 @@ func shapeOf(req api.VolumeCreateRequest) (placement.Shape, error) {
 		{"disperse", req.Disperse}, {"disperse-data", req.DisperseData}, {"disperse-redundancy", req.DisperseRedundancy},
 	} {
 		if count.value < 0 || count.value > maxBricks {
-			return placement.Shape{}, rest.Invalid("field %q is %d; a count cannot be negative, and a volume has at most %d bricks", count.field, count.value, maxBricks)
+			return placement.Shape{}, rest.Invalid("field %q is %d; a count cannot be negative, and a volume has at most %d bricks",
+				count.field, count.value, maxBricks)
 		}
 	}
 	s, err := layoutOf(req)
@@ -51,11 +52,13 @@ func layoutOf(req api.VolumeCreateRequest) (placement.Shape, error) {
 	dispersed := req.Disperse > 0 || req.DisperseData > 0 || req.DisperseRedundancy > 0
 	switch {
 	case dispersed && (req.Replica > 1 || req.Arbiter > 0):
-		return placement.Shape{}, rest.Invalid(`the "disperse" fields cannot go with "replica" or "arbiter"; choose erasure coding or replication`)
+		return placement.Shape{}, rest.Invalid(
+			`the "disperse" fields cannot go with "replica" or "arbiter"; choose erasure coding or replication`)
 	case dispersed:
 		return disperseLayout(req.Disperse, req.DisperseData, req.DisperseRedundancy)
 	case req.Arbiter > 1 || (req.Arbiter == 1 && req.Replica != 2):
-		return placement.Shape{}, rest.Invalid(`field "arbiter" is %d with "replica" %d; the one layout with an arbiter is "replica" 2 and "arbiter" 1`, req.Arbiter, req.Replica)
+		return placement.Shape{}, rest.Invalid(
+			`field "arbiter" is %d with "replica" %d; the one layout with an arbiter is "replica" 2 and "arbiter" 1`, req.Arbiter, req.Replica)
 	case req.Replica > maxReplica:
 		return placement.Shape{}, rest.Invalid(`field "replica" is %d; give at most %d`, req.Replica, maxReplica)
 	case req.Replica > 1:
@@ -72,7 +75,8 @@ func disperseLayout(count, data, redundancy int) (placement.Shape, error) {
 	case count == 0:
 		count = data + redundancy
 	case data > 0 && redundancy > 0 && count != data+redundancy:
-		return placement.Shape{}, rest.Invalid(`field "disperse" is %d, but "disperse-data" and "disperse-redundancy" add up to %d; leave one of the three out`, count, data+redundancy)
+		return placement.Shape{}, rest.Invalid(
+			`field "disperse" is %d, but "disperse-data" and "disperse-redundancy" add up to %d; leave one of the three out`, count, data+redundancy)
 	case data > 0:
 		redundancy = count - data
 	case redundancy == 0:
@@ -83,9 +87,12 @@ func disperseLayout(count, data, redundancy int) (placement.Shape, error) {
 	case count < 3:
 		return placement.Shape{}, rest.Invalid(`field "disperse" comes to %d bricks; give at least 3, or use "replica"`, count)
 	case redundancy < 1 || !quorum.Majority(count-redundancy, count):
-		return placement.Shape{}, rest.Invalid(`field "disperse-redundancy" comes to %d of %d bricks; it must be from 1 to %d, and "disperse-data" the rest`, redundancy, count, (count-1)/2)
+		return placement.Shape{}, rest.Invalid(
+			`field "disperse-redundancy" comes to %d of %d bricks; it must be from 1 to %d, and "disperse-data" the rest`,
+			redundancy, count, (count-1)/2)
 	case count-redundancy > maxDisperseData:
-		return placement.Shape{}, rest.Invalid(`field "disperse-data" comes to %d; give at most %d, and use "distribute" for more bricks`, count-redundancy, maxDisperseData)
+		return placement.Shape{}, rest.Invalid(`field "disperse-data" comes to %d; give at most %d, and use "distribute" for more bricks`,
+			count-redundancy, maxDisperseData)
 	}
 	return placement.Shape{Kind: state.Disperse, Width: count, Redundancy: redundancy}, nil
 }
@@ -126,7 +133,8 @@ func sized(s placement.Shape, req api.VolumeCreateRequest) (placement.Shape, err
 	s.Subvols, s.BrickSize = int(subvols), storage.Units(column, subvols)
 	switch {
 	case s.BrickSize < storage.MinSize && subvols == 1:
-		return s, rest.Invalid(`field "size" leaves %s for each of %d data bricks, and the smallest brick is %s; raise it`, size.Format(s.BrickSize), data, least)
+		return s, rest.Invalid(`field "size" leaves %s for each of %d data bricks, and the smallest brick is %s; raise it`,
+			size.Format(s.BrickSize), data, least)
 	case s.BrickSize < storage.MinSize:
 		return s, rest.Invalid(`field "size" leaves %s for each brick of %d subvolumes, and the smallest brick is %s; raise "size" or %s %q`,
 			size.Format(s.BrickSize), subvols, least, remedy, field)

@@ -71,7 +71,8 @@ func specOf(req api.VolumeCreateRequest) (createSpec, error) {
 	}
 	// Of the provisioners, loop makes the largest bricks.
 	if draft.Claim(spec.filter.Provisioner, spec.shape.BrickSize, spec.shape.ReservePercent) == math.MaxUint64 {
-		return spec, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; lower "size" or raise "distribute"`,
+		return spec, rest.Invalid(`field "size" makes bricks of %s; the largest is %s with loop, and %s with lvm, snapshot reserve included; `+
+			`lower "size" or raise "distribute"`,
 			size.Format(spec.shape.BrickSize), size.Format(loop.MaxSize), size.Format(lvm.MaxSize))
 	}
 	return spec, nil

@@ -47,7 +47,9 @@ func draftPlanned(c *store.Change, v state.Volume, spec createSpec, candidates [
 
 // draftExpansion writes the bricks of the subvolumes that a request adds, and v
 // with those joining it.
-func (h expander) draftExpansion(c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages candidate.Outages) error {
+func (h expander) draftExpansion(
+	c *store.Change, v *state.Volume, req api.VolumeExpandRequest, id uuid.UUID, increase uint64, outages candidate.Outages,
+) error {
 	e := state.Expansion{ID: id, Creator: h.self, Generation: c.Pool().Generation, NoDeferral: forbidsDeferral(c.Snapshot, req)}
 	like := v.Subvols[len(v.Subvols)-1]
 	count := req.Distribute - len(v.Subvols)
@@ -86,7 +88,9 @@ func (h expander) draftExpansion(c *store.Change, v *state.Volume, req api.Volum
 
 // extensionOf is the spec for count more subvolumes like the last one that the
 // pool placed. They share the increase, if the request names one.
-func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64) (spec createSpec, err error) {
+func extensionOf(
+	snap *store.Snapshot, v state.Volume, req api.VolumeExpandRequest, count int, increase uint64,
+) (spec createSpec, err error) {
 	placed := placedSubvols(snap, v)
 	if len(placed) == 0 {
 		return spec, rest.Invalid(`the bricks of volume %s are directories that the pool did not make; name more of them in "bricks"`, v.Name)
@@ -110,17 +114,21 @@ func extensionOf(snap *store.Snapshot, v state.Volume, req api.VolumeExpandReque
 	case err != nil:
 		return spec, err
 	case spec.shape.BrickSize < storage.MinSize:
-		return spec, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; raise it, or leave out "distribute" to grow the present bricks`,
+		return spec, rest.Invalid(`field "size" or "capacity" leaves %s for each new brick, and the smallest is %s; `+
+			`raise it, or leave out "distribute" to grow the present bricks`,
 			size.Format(spec.shape.BrickSize), size.Format(storage.MinSize))
 	case draft.Claim(spec.filter.Provisioner, spec.shape.BrickSize, spec.shape.ReservePercent) == math.MaxUint64:
-		return spec, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`, size.Format(spec.shape.BrickSize))
+		return spec, rest.Invalid(`field "size" or "capacity" makes bricks of %s, which no device can hold; lower it or raise "distribute"`,
+			size.Format(spec.shape.BrickSize))
 	}
 	return spec, nil
 }
 
 // join sees through the expansion of v that was committed in snap, and answers
 // the request. If only the loss of peers undid it, it returns those instead.
-func (h expander) join(ctx context.Context, w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, gone []uuid.UUID) (lost []uuid.UUID, err error) {
+func (h expander) join(
+	ctx context.Context, w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, gone []uuid.UUID,
+) (lost []uuid.UUID, err error) {
 	deadline, _ := ctx.Deadline()
 	outcome, err := transaction.FinalizeExpansion(r.Context(), h.volumes.store, h.volumes.peers, v, snap.Revision, deadline)
 	if err != nil {
@@ -136,10 +144,12 @@ func (h expander) join(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		if transaction.Refused(joining, outcome.Answers) {
 			return nil, draft.Unfit(joining, outcome)
 		}
-		if lost = lostPeers(joining, outcome.Answers, gone); len(lost) > 0 && ctx.Err() == nil {
+		lost = lostPeers(joining, outcome.Answers, gone)
+		if len(lost) > 0 && ctx.Err() == nil {
 			return lost, nil
 		}
-		return nil, rest.Errorf(http.StatusServiceUnavailable, "volume %s was not expanded, because too few of the new bricks came up: %s. It is as it was; clear the cause and repeat the request",
+		return nil, rest.Errorf(http.StatusServiceUnavailable,
+			"volume %s was not expanded, because too few of the new bricks came up: %s. It is as it was; clear the cause and repeat the request",
 			v.Name, health.Causes(outcome.Snapshot, joining, outcome.Answers, transaction.Ready(v)))
 	}
 	h.log.WithField("volume", v.Name).WithField("subvolumes", len(joining.Subvols)).Info("added subvolumes")

@@ -100,7 +100,9 @@ func (vs volumes) assumeOnlineOK(snap *store.Snapshot, v state.Volume) transacti
 }
 
 // replyLatest shows a changed volume with what its peers have since recorded.
-func (vs volumes) replyLatest(w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, answers transaction.Answers) error {
+func (vs volumes) replyLatest(
+	w http.ResponseWriter, r *http.Request, snap *store.Snapshot, v state.Volume, answers transaction.Answers,
+) error {
 	now, _ := vs.store.Read(r.Context())
 	if latest, _ := now.Volume(v.Name); latest.ID == v.ID {
 		snap, v = now, latest

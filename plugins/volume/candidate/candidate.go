@@ -49,7 +49,8 @@ func (f *Finder) List(snap *store.Snapshot, outages Outages) []placement.Candida
 	var candidates []placement.Candidate
 	for _, peer := range snap.Peers() {
 		online := f.peers.Online(peer.ID) && !slices.Contains(outages.Peers, peer.ID)
-		candidates = append(candidates, placement.Candidate{Peer: peer, Online: online, Devices: snap.DevicesOf(peer.ID), Failed: outages.Devices})
+		candidates = append(candidates,
+			placement.Candidate{Peer: peer, Online: online, Devices: snap.DevicesOf(peer.ID), Failed: outages.Devices})
 	}
 	return candidates
 }

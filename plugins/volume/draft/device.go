@@ -63,7 +63,8 @@ func lay(b *state.Brick) {
 
 // Grow raises a brick of v to at least the target size, and claims the increase.
 func Grow(c *store.Change, v state.Volume, ref state.BrickRef, target uint64) error {
-	const alternative = `Nothing was changed; ask for less, free space on that device, or add a subvolume on other devices with "distribute": %d`
+	const alternative = `Nothing was changed; ask for less, free space on that device, ` +
+		`or add a subvolume on other devices with "distribute": %d`
 	old, _ := c.Brick(ref)
 	if target <= old.Size {
 		return nil

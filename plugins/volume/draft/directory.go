@@ -46,5 +46,6 @@ func Unfit(v state.Volume, outcome transaction.Outcome) error {
 		report, _ := outcome.Answers.Brick(slot.BrickRef)
 		return fit(report)
 	})}}
-	return refused("a brick directory of volume %s was refused, so nothing was changed: %s", v.Name, health.Causes(outcome.Snapshot, v, outcome.Answers, fit))
+	return refused("a brick directory of volume %s was refused, so nothing was changed: %s",
+		v.Name, health.Causes(outcome.Snapshot, v, outcome.Answers, fit))
 }

@@ -23,10 +23,10 @@ func (c Candidate) working() Candidate {
 	return c
 }
 
-// failure describes the first of its failed devices that f admits, or is empty.
+// failure describes the first of its failed devices that f allows, or is empty.
 func (c Candidate) failure(f Filter) string {
 	for _, d := range c.Devices {
-		if c.Failed.has(d) && f.admits(d) {
+		if c.Failed.has(d) && f.allows(d) {
 			return fmt.Sprintf("has a failed device, %s (%s)", d.Path, c.Failed[d.ID])
 		}
 	}

@@ -26,7 +26,7 @@ func whyChosen(req Request, c Candidate, all []Candidate, own []state.Brick) str
 		if remedy != "" || req.Filter.Excludes(c.Peer) != "" {
 			return verdict
 		}
-		return fmt.Sprintf("has room (%s), but other peers rank higher", spaceOn(c.working(), req.Filter.admits))
+		return fmt.Sprintf("has room (%s), but other peers rank higher", spaceOn(c.working(), req.Filter.allows))
 	}
 	space := spaceOn(c, func(d state.Device) bool {
 		return slices.ContainsFunc(own, func(b state.Brick) bool { return b.DeviceID == d.ID })

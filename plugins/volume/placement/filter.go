@@ -65,7 +65,7 @@ func (f Filter) Excludes(p state.Peer) string {
 	return ""
 }
 
-func (f Filter) admits(d state.Device) bool {
+func (f Filter) allows(d state.Device) bool {
 	return !d.Preparing && !d.Disabled && !d.Draining && (f.Provisioner == "" || f.Provisioner == d.Provisioner)
 }
 

@@ -75,7 +75,7 @@ func problemOf(req Request, candidates []Candidate) (problem, []state.Device) {
 			zones[domain] = len(zones)
 		}
 		for _, d := range c.Devices {
-			if !req.Filter.admits(d) || (c.Failed.has(d) && req.NoDeferral) {
+			if !req.Filter.allows(d) || (c.Failed.has(d) && req.NoDeferral) {
 				continue
 			}
 			devices = append(devices, d)

@@ -210,7 +210,9 @@ func TestThePlannerAgreesWithBruteForce(t *testing.T) {
 func TestALargeVolumeIsPlacedWhereItFitsExactly(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		o := Request{Claim: claimOf, Shape: Shape{Kind: state.Replicate, Subvols: 50, Width: 3, BrickSize: 48 * mib, ArbiterSize: seed % 2 * 20 * mib}}
+		o := Request{Claim: claimOf, Shape: Shape{
+			Kind: state.Replicate, Subvols: 50, Width: 3, BrickSize: 48 * mib, ArbiterSize: seed % 2 * 20 * mib,
+		}}
 		totals := make([]uint64, 4+random.IntN(10))
 		for range o.Shape.Subvols {
 			for slot, n := range random.Perm(len(totals))[:3] {
@@ -230,18 +232,24 @@ func TestThePlannersPreferences(t *testing.T) {
 		edit func([]Candidate)
 		want string
 	}{
-		"most free space":          {request{}, func(s []Candidate) { s[2].Devices[0].Total *= 2 }, "c"},
-		"fewest bricks":            {request{}, func(s []Candidate) { s[0].Devices[0].Bricks = 1 }, "b"},
-		"other zones per subvol":   {request{Replica: 2, Distribute: 2}, func(s []Candidate) { s[0].Devices[0].Total *= 9 }, "abcd"},
-		"online before roomy":      {request{Replica: 3}, func(s []Candidate) { s[0].Online, s[0].Devices[0].Total = false, 99*gib }, "bcd"},
-		"unreleased space last":    {request{}, func(s []Candidate) { s[0].Devices[0].Total, s[0].Devices[0].PendingRelease = 99*gib, 99*gib }, "b"},
-		"unreleased, not deferred": {request{Replica: 3}, func(s []Candidate) { s[0].Online, s[1].Devices[0].PendingRelease = false, 10*gib }, "cdb"},
-		"the arbiter is deferred":  {request{Replica: 2, Arbiter: 1}, func(s []Candidate) { s[0].Online, s[3].Devices = false, nil }, "bca"},
-		"the provisioner named":    {request{Provisioner: "lvm"}, func(s []Candidate) { s[3].Devices[0].Provisioner = state.LVM }, "d"},
-		"limit-peers":              {request{LimitPeers: []string{peerID(2).String()}}, func([]Candidate) {}, "c"},
-		"exclude-peers":            {request{ExcludePeers: []string{peerID(0).String()}}, func([]Candidate) {}, "b"},
-		"limit-zones":              {request{LimitZones: []string{"x"}}, func(s []Candidate) { s[3].Peer.Zone = "x" }, "d"},
-		"exclude-zones":            {request{ExcludeZones: []string{"x"}}, func(s []Candidate) { s[0].Peer.Zone, s[1].Peer.Zone = "x", "x" }, "c"},
+		"most free space":        {request{}, func(s []Candidate) { s[2].Devices[0].Total *= 2 }, "c"},
+		"fewest bricks":          {request{}, func(s []Candidate) { s[0].Devices[0].Bricks = 1 }, "b"},
+		"other zones per subvol": {request{Replica: 2, Distribute: 2}, func(s []Candidate) { s[0].Devices[0].Total *= 9 }, "abcd"},
+		"online before roomy":    {request{Replica: 3}, func(s []Candidate) { s[0].Online, s[0].Devices[0].Total = false, 99*gib }, "bcd"},
+		"unreleased space last": {
+			request{}, func(s []Candidate) { s[0].Devices[0].Total, s[0].Devices[0].PendingRelease = 99*gib, 99*gib }, "b",
+		},
+		"unreleased, not deferred": {
+			request{Replica: 3}, func(s []Candidate) { s[0].Online, s[1].Devices[0].PendingRelease = false, 10*gib }, "cdb",
+		},
+		"the arbiter is deferred": {request{Replica: 2, Arbiter: 1}, func(s []Candidate) { s[0].Online, s[3].Devices = false, nil }, "bca"},
+		"the provisioner named":   {request{Provisioner: "lvm"}, func(s []Candidate) { s[3].Devices[0].Provisioner = state.LVM }, "d"},
+		"limit-peers":             {request{LimitPeers: []string{peerID(2).String()}}, func([]Candidate) {}, "c"},
+		"exclude-peers":           {request{ExcludePeers: []string{peerID(0).String()}}, func([]Candidate) {}, "b"},
+		"limit-zones":             {request{LimitZones: []string{"x"}}, func(s []Candidate) { s[3].Peer.Zone = "x" }, "d"},
+		"exclude-zones": {
+			request{ExcludeZones: []string{"x"}}, func(s []Candidate) { s[0].Peer.Zone, s[1].Peer.Zone = "x", "x" }, "c",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			candidates := candidatesOf(10*gib, 10*gib, 10*gib, 10*gib)

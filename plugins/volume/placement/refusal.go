@@ -72,7 +72,7 @@ func (req SlotRequest) refusal(candidates []Candidate) error {
 
 func (req SlotRequest) judge(c Candidate) (verdict, remedy string) {
 	usable := slices.DeleteFunc(c.working().Devices, func(d state.Device) bool {
-		return !req.Filter.admits(d) || slices.Contains(req.Broken, d.ID)
+		return !req.Filter.allows(d) || slices.Contains(req.Broken, d.ID)
 	})
 	hasRoom := func(d state.Device) bool {
 		return d.Free() >= req.Claim(d.Provisioner, req.Sizes[0], req.ReservePercent)
@@ -141,7 +141,8 @@ func judge(req Request, c Candidate, all []Candidate) (verdict, remedy string) {
 	}
 	for _, other := range all {
 		if other.Peer.ID != c.Peer.ID && other.Peer.FailureDomain() == c.Peer.FailureDomain() {
-			return fmt.Sprintf("%s, but shares zone %q with %s", verdict, c.Peer.Zone, other.Peer.Name), cmp.Or(remedy, "put peers that fail apart in zones of their own")
+			return fmt.Sprintf("%s, but shares zone %q with %s", verdict, c.Peer.Zone, other.Peer.Name),
+				cmp.Or(remedy, "put peers that fail apart in zones of their own")
 		}
 	}
 	return verdict, remedy
@@ -150,7 +151,7 @@ func judge(req Request, c Candidate, all []Candidate) (verdict, remedy string) {
 // judgeDevices also returns the number of full-sized bricks that they hold.
 func judgeDevices(req Request, devices []state.Device) (room uint64, verdict, remedy string) {
 	devices = slices.DeleteFunc(slices.Clone(devices), func(d state.Device) bool { return d.Preparing })
-	admitted := slices.DeleteFunc(slices.Clone(devices), func(d state.Device) bool { return !req.Filter.admits(d) })
+	allowed := slices.DeleteFunc(slices.Clone(devices), func(d state.Device) bool { return !req.Filter.allows(d) })
 	switch {
 	case len(devices) == 0:
 		return 0, "has no device", "add a device to each peer that has none"
@@ -158,16 +159,17 @@ func judgeDevices(req Request, devices []state.Device) (room uint64, verdict, re
 		return 0, "has only disabled devices", "enable a device"
 	case !slices.ContainsFunc(devices, func(d state.Device) bool { return !d.Disabled && !d.Draining }):
 		return 0, "has only devices that are being drained", "cancel a drain or add a device"
-	case len(admitted) == 0:
-		return 0, fmt.Sprintf("has no enabled %s device", req.Filter.Provisioner), `leave out "provisioner" to use any device (for a client that always names lvm, set the cluster option cluster.provisioner-fallback)`
+	case len(allowed) == 0:
+		return 0, fmt.Sprintf("has no enabled %s device", req.Filter.Provisioner), `leave out "provisioner" to use any device ` +
+			`(for a client that always names lvm, set the cluster option cluster.provisioner-fallback)`
 	}
 	claim := func(d state.Device) uint64 {
 		return req.Claim(d.Provisioner, req.Shape.BrickSize, req.Shape.ReservePercent)
 	}
-	for _, d := range admitted {
+	for _, d := range allowed {
 		room += d.Free() / claim(d)
 	}
-	largest := slices.MaxFunc(admitted, func(a, b state.Device) int { return cmp.Compare(a.Free(), b.Free()) })
+	largest := slices.MaxFunc(allowed, func(a, b state.Device) int { return cmp.Compare(a.Free(), b.Free()) })
 	switch {
 	case room >= uint64(req.Shape.Subvols):
 		return room, "has room", ""
