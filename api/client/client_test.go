@@ -108,6 +108,7 @@ func TestReadsWithoutACommandUseTheirRoutes(t *testing.T) {
 		"/version":                 {"{}", func(c *Client) error { return errOf(c.Version(t.Context())) }},
 		"/endpoints":               {"[]", func(c *Client) error { return errOf(c.Endpoints(t.Context())) }},
 		"/v1/peers/" + id.String(): {"{}", func(c *Client) error { return errOf(c.Peer(t.Context(), id)) }},
+		"/v1/jobs/" + id.String():  {"{}", func(c *Client) error { return errOf(c.Job(t.Context(), id)) }},
 		"/v1/devices/" + id.String() + "/srv/a%20b%3F": {"[{}]", func(c *Client) error {
 			return errOf(c.Device(t.Context(), id, "/srv//a b?/"))
 		}},
