@@ -29,6 +29,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/console"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/output"
 	"github.com/bricklayer-storage/bricklayer/glustercli/internal/poll"
+	"github.com/bricklayer-storage/bricklayer/glustercli/job"
 	"github.com/bricklayer-storage/bricklayer/glustercli/peer"
 	"github.com/bricklayer-storage/bricklayer/glustercli/status"
 	"github.com/bricklayer-storage/bricklayer/glustercli/volume"
@@ -120,6 +121,7 @@ func (in *invocation) rootCommand() *cobra.Command {
 		device.Command(build),
 		volume.Command(build),
 		cluster.Command(build),
+		job.Command(build),
 		events.Command(build),
 		credential.Command(build),
 		versionCommand(in.console),

@@ -43,6 +43,7 @@ func forEachScript(t *testing.T, check func(t *testing.T, file, script string, l
 func poolFor(t *testing.T, script string) *pool {
 	t.Helper()
 	p := newPool(t)
+	p.serveJobs(filepath.Base(script))
 	if f, found := factsFor(filepath.Base(script)); found {
 		p.serveFacts(f)
 	}

@@ -20,7 +20,9 @@ type Console struct {
 	Stdin io.Reader
 	// Stdout takes results, and Stderr all else.
 	Stdout, Stderr *output.Printer
-	Terminal       Terminal
+	// RawStderr is for what draws on the terminal itself. Nothing written to it is spelt out.
+	RawStderr io.Writer
+	Terminal  Terminal
 	// JSON is set by --json, and Yes by -y.
 	JSON, Yes bool
 
@@ -33,10 +35,11 @@ type Console struct {
 // New returns a console on the given streams.
 func New(stdin io.Reader, stdout, stderr io.Writer, getenv func(key string) string) *Console {
 	return &Console{
-		Stdin:    stdin,
-		Stdout:   output.NewPrinter(stdout),
-		Stderr:   output.NewPrinter(stderr),
-		Terminal: terminalOf(stdin, stderr, getenv),
+		Stdin:     stdin,
+		Stdout:    output.NewPrinter(stdout),
+		Stderr:    output.NewPrinter(stderr),
+		RawStderr: stderr,
+		Terminal:  terminalOf(stdin, stderr, getenv),
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 type Terminal struct {
 	// Input is set if someone can answer a question.
 	Input bool
-	// Width is that of standard error, or 0 if a line cannot be redrawn there.
-	Width int
+	// Width and Height are those of standard error, or 0 if a line cannot be redrawn there.
+	Width, Height int
 }
 
 func terminalOf(stdin io.Reader, stderr io.Writer, getenv func(key string) string) Terminal {
@@ -24,8 +24,8 @@ func terminalOf(stdin io.Reader, stderr io.Writer, getenv func(key string) strin
 	if in, isFile := stdin.(*os.File); isFile {
 		t.Input = term.IsTerminal(int(in.Fd()))
 	}
-	if width, _, err := term.GetSize(int(out.Fd())); err == nil && getenv("TERM") != "dumb" {
-		t.Width = width
+	if width, height, err := term.GetSize(int(out.Fd())); err == nil && getenv("TERM") != "dumb" {
+		t.Width, t.Height = width, height
 	}
 	return t
 }
