@@ -60,7 +60,7 @@ func Take(b state.Brick, around Surroundings) error {
 		return err
 	}
 	if c.Brick != b.ID {
-		found, err := vet(b, around)
+		found, err := checkDirectory(b, around)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func Take(b state.Brick, around Surroundings) error {
 		if c.Brick != uuid.Nil {
 			c.Earlier, own.Earlier = nil, &c
 		}
-		if err := stake(b, found, own); err != nil {
+		if err := writeClaim(b, found, own); err != nil {
 			return err
 		}
 		crash.Point("claimed a directory")
@@ -81,11 +81,11 @@ func Take(b state.Brick, around Surroundings) error {
 
 // Vet returns the error with which Take would refuse a directory, and changes nothing.
 func Vet(b state.Brick, around Surroundings) error {
-	_, err := vet(b, around)
+	_, err := checkDirectory(b, around)
 	return err
 }
 
-func vet(b state.Brick, around Surroundings) (directory, error) {
+func checkDirectory(b state.Brick, around Surroundings) (directory, error) {
 	found, err := examine(b.Path)
 	if err != nil {
 		return found, err
@@ -110,7 +110,7 @@ func Verify(b state.Brick) error {
 	return err
 }
 
-func stake(b state.Brick, found directory, c claim) error {
+func writeClaim(b state.Brick, found directory, c claim) error {
 	if found.missing {
 		if err := os.MkdirAll(b.Path, 0o755); err != nil {
 			return fmt.Errorf("make the brick's directory: %w", err)
@@ -121,7 +121,7 @@ func stake(b state.Brick, found directory, c claim) error {
 		}
 	}
 	if b.Successor {
-		if err := clearMarks(b.Path); err != nil {
+		if err := clearAttributes(b.Path); err != nil {
 			return err
 		}
 	}

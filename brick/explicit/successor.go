@@ -23,9 +23,9 @@ func checkSuccessor(b state.Brick, d directory) error {
 	return nil
 }
 
-// clearMarks takes GlusterFS's attributes off a blank directory. The brick that
+// clearAttributes takes GlusterFS's attributes off a blank directory. The brick that
 // ran at its path as the disk was changed may have blamed another there.
-func clearMarks(dir string) error {
+func clearAttributes(dir string) error {
 	list := make([]byte, 64<<10)
 	n, err := unix.Listxattr(dir, list)
 	if err != nil {

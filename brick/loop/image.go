@@ -26,8 +26,8 @@ const (
 // from under the paths that lead into it.
 type directory struct {
 	*os.File
-	// ledger is set once the directory is known by its label.
-	ledger *ledger
+	// cache is set once the directory is known by its label.
+	cache *imageCache
 }
 
 // locked runs f while no other thread or process does so for this directory.
@@ -130,7 +130,7 @@ func occupied(dir string) (uint64, error) {
 // must leave them in the length of a file, which is how they are counted.
 func (d directory) withRoom(more, total uint64, take func() error) error {
 	return d.locked(func() error {
-		used, err := d.ledger.taken(d)
+		used, err := d.cache.taken(d)
 		if err != nil {
 			return err
 		}
@@ -231,7 +231,7 @@ func (img image) refill() error {
 
 // destroy removes a brick's image and its drafts.
 func (d directory) destroy(brick uuid.UUID) error {
-	names, err := d.ledger.namesOf(d, brick)
+	names, err := d.cache.namesOf(d, brick)
 	if err != nil {
 		return err
 	}

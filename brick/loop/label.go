@@ -67,15 +67,15 @@ func (p *Provisioner) open(dev state.Device) (directory, error) {
 		p.forget(dev.ID)
 		return dir, err
 	}
-	kept, _ := p.ledgers.LoadOrStore(dev.ID, &ledger{})
-	dir.ledger = kept.(*ledger)
+	kept, _ := p.caches.LoadOrStore(dev.ID, &imageCache{})
+	dir.cache = kept.(*imageCache)
 	return dir, nil
 }
 
-// forget drops the ledger of a device that has gone, since watches are scarce.
+// forget drops the image cache of a device that has gone, since watches are scarce.
 func (p *Provisioner) forget(device uuid.UUID) {
-	if kept, ok := p.ledgers.LoadAndDelete(device); ok {
-		kept.(*ledger).close()
+	if kept, ok := p.caches.LoadAndDelete(device); ok {
+		kept.(*imageCache).close()
 	}
 }
 

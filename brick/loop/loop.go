@@ -27,8 +27,8 @@ type Provisioner struct {
 	// Paths, if set, lists the paths of the peer's loop devices. A device that
 	// is not at its own path is looked for at those, by its label.
 	Paths func() []string
-	// ledgers maps a device's id to its *ledger.
-	ledgers sync.Map
+	// caches maps a device's id to its *image cache.
+	caches sync.Map
 }
 
 var _ storage.Provisioner = (*Provisioner)(nil)
@@ -143,7 +143,7 @@ func (p *Provisioner) Grow(ctx context.Context, dev state.Device, b state.Brick)
 }
 
 // Remove destroys the brick's image. One that a loop device still holds stays
-// in place, and so in the books, since unlinking it would free nothing.
+// in place, and so counted, since unlinking it would free nothing.
 func (p *Provisioner) Remove(ctx context.Context, dev state.Device, b state.Brick) error {
 	dir, err := p.open(dev)
 	if err != nil {

@@ -46,13 +46,13 @@ func TestABrickIsReservedKeptAndGivenBack(t *testing.T) {
 			b = r.writtenOn(fsType, size)
 			require.NoDirExists(t, b.Path)
 			require.Equal(t, []storage.Item{{BrickID: b.ID, Size: b.Claim, Ready: true}}, r.items())
-			usage := usageOf(t, witness(b))
+			usage := usageOf(t, testFile(b))
 			require.Regexp(t, `^/dev/loop\d+$`, usage.Device)
 			require.Equal(t, "rw,nosuid,nodev,noatime", usage.MountOpts)
 
 			r.start(b)
 			r.unmount(b)
-			require.NoFileExists(t, witness(b), "it was mounted twice")
+			require.NoFileExists(t, testFile(b), "it was mounted twice")
 			r.start(b)
 			r.requireKept(b)
 
@@ -85,7 +85,7 @@ func TestABrickTakesWritesOnAFullDiskEvenAfterATrim(t *testing.T) {
 	require.ErrorIs(t, r.Provision(t.Context(), r.dev, r.brick(MinSize)), storage.ErrNoRoom)
 	require.Len(t, r.items(), 1)
 
-	f, err := os.Create(witness(b))
+	f, err := os.Create(testFile(b))
 	require.NoError(t, err)
 	defer f.Close()
 	_, err = f.Write(make([]byte, 16*mib))
@@ -167,7 +167,7 @@ func TestConcurrentBricksNeverExceedTheDevice(t *testing.T) {
 func TestABusyBrickIsNotRemoved(t *testing.T) {
 	r := newRig(t, 0)
 	b := r.written(MinSize)
-	f, err := os.Open(witness(b))
+	f, err := os.Open(testFile(b))
 	require.NoError(t, err)
 	require.ErrorIs(t, r.Remove(t.Context(), r.dev, b), unix.EBUSY)
 	r.requireKept(b)
@@ -195,11 +195,11 @@ func pin(t *testing.T, dir string) (end func()) {
 func TestAnImageInUseInAnotherNamespaceIsNeitherAttachedTwiceNorRemoved(t *testing.T) {
 	r := newRig(t, 0)
 	b := r.written(MinSize)
-	device := usageOf(t, witness(b)).Device
+	device := usageOf(t, testFile(b)).Device
 	end := pin(t, storage.MountPoint(b))
 	r.unmount(b)
 	r.start(b)
-	require.Equal(t, device, usageOf(t, witness(b)).Device)
+	require.Equal(t, device, usageOf(t, testFile(b)).Device)
 
 	require.ErrorContains(t, r.Remove(t.Context(), r.dev, b), "still in use through "+device)
 	require.Len(t, r.items(), 1)
@@ -275,7 +275,7 @@ func TestMissingDeviceNodesAreMade(t *testing.T) {
 	t.Cleanup(func() { require.NoError(t, unix.Unmount("/dev", unix.MNT_DETACH)) })
 	require.NoError(t, unix.Mknod("/dev/null", unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))))
 	b := r.written(MinSize)
-	require.NoError(t, os.Remove(usageOf(t, witness(b)).Device))
+	require.NoError(t, os.Remove(usageOf(t, testFile(b)).Device))
 	require.NoError(t, r.Remove(t.Context(), r.dev, b))
 }
 
@@ -283,10 +283,10 @@ func TestXFSGrowsOnlineWithinTheDevice(t *testing.T) {
 	r, ctx := newRig(t, 1000*mib), t.Context()
 	b := r.written(301 * mib)
 	for _, size := range []uint64{302 * mib, 777 * mib} {
-		before := usageOf(t, witness(b)).Capacity + size - b.Size
+		before := usageOf(t, testFile(b)).Capacity + size - b.Size
 		b.Size = size
 		require.NoError(t, r.Grow(ctx, r.dev, b))
-		require.InDelta(t, before, usageOf(t, witness(b)).Capacity, float64(mib/2))
+		require.InDelta(t, before, usageOf(t, testFile(b)).Capacity, float64(mib/2))
 		require.GreaterOrEqual(t, r.image(b).allocated, size)
 		r.writeBack(b)
 	}
@@ -295,7 +295,7 @@ func TestXFSGrowsOnlineWithinTheDevice(t *testing.T) {
 	b.Size = 1000 * mib
 	require.NoError(t, os.Truncate(r.image(b).path, int64(b.Size)))
 	require.NoError(t, r.Grow(ctx, r.dev, b))
-	require.Greater(t, usageOf(t, witness(b)).Capacity, 900*mib)
+	require.Greater(t, usageOf(t, testFile(b)).Capacity, 900*mib)
 
 	t.Setenv("PATH", "")
 	require.NoError(t, r.Grow(ctx, r.dev, b), "no program runs once it is done")
@@ -314,7 +314,7 @@ func TestExt4GrowsOnlineOrNamesTheCapabilityThatItNeeds(t *testing.T) {
 	if err := r.Grow(t.Context(), r.dev, b); err != nil {
 		require.ErrorContains(t, err, "CAP_SYS_RESOURCE")
 	} else {
-		require.Greater(t, usageOf(t, witness(b)).Capacity, 150*mib)
+		require.Greater(t, usageOf(t, testFile(b)).Capacity, 150*mib)
 	}
 	r.requireKept(b)
 }
@@ -338,15 +338,15 @@ func TestTheSmallestBrickHoldsLargeAttributesAndGrowsAThousandfold(t *testing.T)
 	r.dev, err = r.Prepare(t.Context(), asked, nil)
 	require.NoError(t, err)
 	b := r.written(MinSize)
-	require.Greater(t, usageOf(t, witness(b)).Free, 15*mib)
-	require.NoError(t, unix.Setxattr(witness(b), "user.large", make([]byte, 64<<10), 0))
+	require.Greater(t, usageOf(t, testFile(b)).Free, 15*mib)
+	require.NoError(t, unix.Setxattr(testFile(b), "user.large", make([]byte, 64<<10), 0))
 
 	for _, b.Size = range []uint64{MinSize + mib, 1000 * MinSize} {
 		require.NoError(t, r.Grow(t.Context(), r.dev, b))
 		r.unmount(b)
 		r.start(b)
 	}
-	require.Greater(t, usageOf(t, witness(b)).Free, b.Size/100*95)
+	require.Greater(t, usageOf(t, testFile(b)).Free, b.Size/100*95)
 	r.requireKept(b)
 }
 
@@ -361,7 +361,7 @@ func TestAMountThatIsInUseBecomesNosuidAndNodev(t *testing.T) {
 	defer f.Close()
 
 	require.NoError(t, r.Mount(t.Context(), r.dev, b))
-	require.Equal(t, "rw,nosuid,nodev,noatime", usageOf(t, witness(b)).MountOpts)
+	require.Equal(t, "rw,nosuid,nodev,noatime", usageOf(t, testFile(b)).MountOpts)
 	_, err = os.Open(null)
 	require.ErrorIs(t, err, unix.EACCES)
 }

@@ -97,7 +97,7 @@ func (r rig) writtenOn(fsType string, size uint64) state.Brick {
 		require.NoError(r.t, err)
 	}
 	r.start(b)
-	f, err := os.Create(witness(b))
+	f, err := os.Create(testFile(b))
 	require.NoError(r.t, err)
 	defer f.Close()
 	_, err = f.WriteString(b.ID.String())
@@ -106,11 +106,11 @@ func (r rig) writtenOn(fsType string, size uint64) state.Brick {
 	return b
 }
 
-func witness(b state.Brick) string { return filepath.Join(storage.MountPoint(b), "witness") }
+func testFile(b state.Brick) string { return filepath.Join(storage.MountPoint(b), "witness") }
 
 func (r rig) requireKept(b state.Brick) {
 	r.t.Helper()
-	text, err := os.ReadFile(witness(b))
+	text, err := os.ReadFile(testFile(b))
 	require.NoError(r.t, err)
 	require.Equal(r.t, b.ID.String(), string(text))
 }

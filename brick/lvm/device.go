@@ -253,7 +253,7 @@ func (p *Provisioner) Release(ctx context.Context, dev state.Device) error {
 	switch pv.Group {
 	case "":
 	case g.name:
-		if err := g.dissolve(ctx); err != nil {
+		if err := g.removeIfEmpty(ctx); err != nil {
 			return err
 		}
 	default:
@@ -262,8 +262,8 @@ func (p *Provisioner) Release(ctx context.Context, dev state.Device) error {
 	return g.run(ctx, "pvremove", g.disk)
 }
 
-// dissolve removes the group if it is empty.
-func (g *group) dissolve(ctx context.Context) error {
+// removeIfEmpty removes the group if it is empty.
+func (g *group) removeIfEmpty(ctx context.Context) error {
 	if err := g.read(ctx); err != nil {
 		return err
 	}

@@ -32,8 +32,8 @@ const (
 type Installed struct {
 	mu      sync.Mutex
 	catalog *Catalog
-	// witness is a library that was read, and seen is how it was then.
-	witness string
+	// library is a library that was read, and seen is how it was then.
+	library string
 	seen    os.FileInfo
 }
 
@@ -41,15 +41,15 @@ type Installed struct {
 func (i *Installed) Catalog(ctx context.Context) (*Catalog, error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if now, err := os.Stat(i.witness); err == nil && os.SameFile(now, i.seen) && now.ModTime().Equal(i.seen.ModTime()) {
+	if now, err := os.Stat(i.library); err == nil && os.SameFile(now, i.seen) && now.ModTime().Equal(i.seen.ModTime()) {
 		return i.catalog, nil
 	}
 	dir, err := install.TranslatorDir(ctx)
 	if err != nil {
 		return nil, err
 	}
-	witness := filepath.Join(dir, stockLibrary)
-	seen, err := os.Stat(witness)
+	library := filepath.Join(dir, stockLibrary)
+	seen, err := os.Stat(library)
 	var catalog *Catalog
 	if err == nil {
 		catalog, err = load(dir)
@@ -57,7 +57,7 @@ func (i *Installed) Catalog(ctx context.Context) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot learn which options the installed GlusterFS has: %w", err)
 	}
-	i.catalog, i.witness, i.seen = catalog, witness, seen
+	i.catalog, i.library, i.seen = catalog, library, seen
 	return catalog, nil
 }
 

@@ -32,9 +32,9 @@ type Pool interface {
 	Policy() state.Policy
 }
 
-// wish is a value for one option, under the name by which it was asked for.
+// assignment is a value for one option, under the name by which it was asked for.
 // An empty value asks for the default.
-type wish struct {
+type assignment struct {
 	target
 	name, value string
 	// grouped is set if name is that of a group.
@@ -42,52 +42,52 @@ type wish struct {
 }
 
 // label names the option in a note.
-func (w wish) label() string {
+func (a assignment) label() string {
 	switch {
-	case !w.grouped:
-		return w.name
-	case len(w.stockNames) > 0:
-		return w.stockNames[0]
+	case !a.grouped:
+		return a.name
+	case len(a.stockNames) > 0:
+		return a.stockNames[0]
 	}
-	return w.key.String()
+	return a.key.String()
 }
 
-// wishes reads the options of a group, which belongs to no volume.
-func (c *Catalog) wishes(values map[string]string, allow Allow) ([]wish, error) {
-	var wishes []wish
+// assignments reads the options of a group, which belongs to no volume.
+func (c *Catalog) assignments(values map[string]string, allow Allow) ([]assignment, error) {
+	var assignments []assignment
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		targets, err := c.resolve(name)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range targets {
-			w, err := t.wish(name, bare(values[name]))
+			a, err := t.assign(name, bare(values[name]))
 			if err == nil {
 				err = allow.check(name, t.Level)
 			}
 			if err != nil {
 				return nil, err
 			}
-			wishes = append(wishes, w)
+			assignments = append(assignments, a)
 		}
 	}
-	return wishes, nil
+	return assignments, nil
 }
 
-func (t target) wish(name, text string) (wish, error) {
+func (t target) assign(name, text string) (assignment, error) {
 	value, err := t.normalise(text)
 	if err != nil {
 		err = fmt.Errorf("option %s cannot be %.100q; it takes %w", name, text, err)
 	}
-	return wish{target: t, name: name, value: value}, err
+	return assignment{target: t, name: name, value: value}, err
 }
 
-// wishesFor reads one option of a request for v. It returns no wish for a value
+// assignmentsFor reads one option of a request for v. It returns no assignment for a value
 // that cannot be set and is true of the volume anyway.
-func (w view) wishesFor(pool Pool, v state.Volume, name, text string, allow Allow, groups []string) ([]wish, error) {
-	targets, err := w.catalog.resolve(name, groups...)
+func (a view) assignmentsFor(pool Pool, v state.Volume, name, text string, allow Allow, groups []string) ([]assignment, error) {
+	targets, err := a.catalog.resolve(name, groups...)
 	if refused := (notOffered{}); errors.As(err, &refused) {
-		switch fixed := w.fixed(pool, v, refused.spelling); {
+		switch fixed := a.fixed(pool, v, refused.spelling); {
 		case holds(refused.spelling, fixed, text):
 			return nil, nil
 		case fixed != "":
@@ -97,33 +97,33 @@ func (w view) wishesFor(pool Pool, v state.Volume, name, text string, allow Allo
 	} else if err != nil {
 		return nil, err
 	}
-	var wishes []wish
+	var assignments []assignment
 	for _, t := range targets {
-		wished, err := t.wish(name, text)
+		wished, err := t.assign(name, text)
 		switch {
-		case text == unset, err != nil && text != "" && strings.EqualFold(text, w.defaultOf(t.key)):
+		case text == unset, err != nil && text != "" && strings.EqualFold(text, a.defaultOf(t.key)):
 			// Some defaults cannot be spelt out.
 			wished.value, err = "", nil
-		case err == nil && wished.value != w.value(t.key):
+		case err == nil && wished.value != a.value(t.key):
 			err = allow.check(name, t.Level)
 		}
 		if err != nil {
 			return nil, err
 		}
-		wishes = append(wishes, wished)
+		assignments = append(assignments, wished)
 	}
-	return wishes, nil
+	return assignments, nil
 }
 
-// merge returns the wishes by key, unless two disagree.
-func merge(wishes []wish) (map[string]string, error) {
+// merge returns the assignments by key, unless two disagree.
+func merge(assignments []assignment) (map[string]string, error) {
 	values, by := map[string]string{}, map[string]string{}
-	for _, w := range wishes {
-		key := w.key.String()
-		if earlier, ok := values[key]; ok && earlier != w.value {
-			return nil, fmt.Errorf("%s and %s give %s different values; send one of them", by[key], w.name, key)
+	for _, a := range assignments {
+		key := a.key.String()
+		if earlier, ok := values[key]; ok && earlier != a.value {
+			return nil, fmt.Errorf("%s and %s give %s different values; send one of them", by[key], a.name, key)
 		}
-		values[key], by[key] = w.value, w.name
+		values[key], by[key] = a.value, a.name
 	}
 	return values, nil
 }
@@ -161,44 +161,44 @@ func (c *Catalog) Set(pool Pool, v state.Volume, values map[string]string, allow
 	if err != nil {
 		return Outcome{}, err
 	}
-	var named []wish
+	var named []assignment
 	var refused, already []string
 	for _, name := range slices.Sorted(maps.Keys(rest)) {
-		wishes, err := before.wishesFor(pool, v, name, bare(rest[name]), allow, groupNames(groups))
+		assignments, err := before.assignmentsFor(pool, v, name, bare(rest[name]), allow, groupNames(groups))
 		if err != nil {
 			refused = append(refused, err.Error())
-		} else if len(wishes) == 0 {
+		} else if len(assignments) == 0 {
 			already = append(already, name+" "+bare(rest[name]))
 		}
-		named = append(named, wishes...)
+		named = append(named, assignments...)
 	}
 	if len(refused) > 0 {
 		return Outcome{}, refusals(refused)
 	}
-	grouped = slices.DeleteFunc(grouped, func(g wish) bool {
-		return (g.value == "" && permanent(v, g.target)) || slices.ContainsFunc(named, func(n wish) bool { return n.key == g.key })
+	grouped = slices.DeleteFunc(grouped, func(g assignment) bool {
+		return (g.value == "" && permanent(v, g.target)) || slices.ContainsFunc(named, func(n assignment) bool { return n.key == g.key })
 	})
-	wishes, onIdle, err := before.effective(v, slices.Concat(grouped, named))
+	assignments, onIdle, err := before.effective(v, slices.Concat(grouped, named))
 	if err != nil {
 		return Outcome{}, err
 	}
-	after, err := with(v, wishes)
+	after, err := with(v, assignments)
 	if err == nil {
 		err = c.check(pool, v, after)
 	}
 	if err != nil {
 		return Outcome{}, err
 	}
-	onValues, err := c.notesOn(pool, v, after, wishes)
+	onValues, err := c.notesOn(pool, v, after, assignments)
 	return Outcome{Options: after.Options, Notes: slices.Concat(about(already, "true already, so not stored"), notes, onIdle, onValues)}, err
 }
 
-// effective drops the wishes that no translator would take, and says so in notes. One
+// effective drops the assignments that no translator would take, and says so in notes. One
 // that is asked for by name is kept if its translator can still be turned on, and is
 // otherwise refused, unless it only spells out the default.
-func (w view) effective(v state.Volume, wishes []wish) (kept []wish, notes []string, err error) {
+func (a view) effective(v state.Volume, assignments []assignment) (kept []assignment, notes []string, err error) {
 	// Which options have a translator to take them shows only once all are set.
-	trial, err := with(v, wishes)
+	trial, err := with(v, assignments)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -206,16 +206,16 @@ func (w view) effective(v state.Volume, wishes []wish) (kept []wish, notes []str
 	if err != nil {
 		return nil, nil, err
 	}
-	idle := func(x wish) bool { return x.value != "" && !x.key.Toggles() && !outline.Has(x.key) }
+	idle := func(x assignment) bool { return x.value != "" && !x.key.Toggles() && !outline.Has(x.key) }
 	var skipped, refused []string
-	for _, x := range wishes {
+	for _, x := range assignments {
 		switch {
 		case !idle(x):
 			kept = append(kept, x)
-		case !x.grouped && slices.ContainsFunc(wishes, func(other wish) bool { return other.name == x.name && !idle(other) }):
+		case !x.grouped && slices.ContainsFunc(assignments, func(other assignment) bool { return other.name == x.name && !idle(other) }):
 		case !x.grouped && switchFor(x.key.Kind) != "":
 			kept, notes = append(kept, x), append(notes, fmt.Sprintf("%s has no effect until %s is on", x.name, switchFor(x.key.Kind)))
-		case x.grouped, x.value == w.defaultOf(x.key):
+		case x.grouped, x.value == a.defaultOf(x.key):
 			skipped = append(skipped, x.label())
 		default:
 			refused = append(refused, fmt.Sprintf("option %s would have no effect: a volume of this type has no translator %s. Leave it out", x.name, x.key.Kind))
@@ -227,8 +227,8 @@ func (w view) effective(v state.Volume, wishes []wish) (kept []wish, notes []str
 	return kept, append(notes, about(skipped, "skipped, since the volume runs no translator for them")...), nil
 }
 
-// expand splits values into the wishes of the groups among them, and the rest.
-func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (wishes []wish, rest map[string]string, notes []string, err error) {
+// expand splits values into the assignments of the groups among them, and the rest.
+func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (assignments []assignment, rest map[string]string, notes []string, err error) {
 	rest = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		group, isGroup := findGroup(groups, name)
@@ -252,14 +252,14 @@ func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (
 		if err != nil {
 			return nil, nil, nil, err
 		}
-		wishes = append(wishes, members...)
+		assignments = append(assignments, members...)
 	}
-	return wishes, rest, notes, nil
+	return assignments, rest, notes, nil
 }
 
-// with returns a copy of v in which the wishes are met.
-func with(v state.Volume, wishes []wish) (state.Volume, error) {
-	values, err := merge(wishes)
+// with returns a copy of v in which the assignments are met.
+func with(v state.Volume, assignments []assignment) (state.Volume, error) {
+	values, err := merge(assignments)
 	options := map[string]string{}
 	maps.Copy(options, v.Options)
 	maps.Copy(options, values)
@@ -288,7 +288,7 @@ func permanent(v state.Volume, t target) bool {
 // of options or groups, are back at their defaults.
 func (c *Catalog) Reset(pool Pool, v state.Volume, names []string, force bool) (map[string]string, error) {
 	groups := c.Groups(pool.OptionGroups())
-	after, _ := with(v, nil) // no wishes cannot disagree
+	after, _ := with(v, nil) // no assignments cannot disagree
 	for _, name := range names {
 		keys, err := c.resettable(groups, v, name, force)
 		if err != nil {
@@ -307,7 +307,7 @@ func (c *Catalog) resettable(groups []state.OptionGroup, v state.Volume, name st
 		return nil, err
 	}
 	if group, ok := findGroup(groups, name); ok {
-		return c.loose(v, group.Options, force), nil
+		return c.droppedByReset(v, group.Options, force), nil
 	}
 	targets, err := c.resolve(name, groupNames(groups)...)
 	if _, stored := v.Options[name]; err != nil && stored {
@@ -337,11 +337,11 @@ func (c *Catalog) resettable(groups []state.OptionGroup, v state.Volume, name st
 
 // ResetAll is Reset for every option that may be reset.
 func (c *Catalog) ResetAll(pool Pool, v state.Volume, force bool) (map[string]string, error) {
-	return c.Reset(pool, v, c.loose(v, v.Options, force), force)
+	return c.Reset(pool, v, c.droppedByReset(v, v.Options, force), force)
 }
 
-// loose lists those keys of options that a wholesale reset drops.
-func (c *Catalog) loose(v state.Volume, options map[string]string, force bool) []string {
+// droppedByReset lists those keys of options that a wholesale reset drops.
+func (c *Catalog) droppedByReset(v state.Volume, options map[string]string, force bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(options)), func(key string) bool {
 		targets, _ := c.resolve(key) // one that is no longer known can go
 		return slices.ContainsFunc(targets, func(t target) bool { return permanent(v, t) || (t.NeedsForce && !force) })

@@ -110,11 +110,11 @@ func (c *Catalog) NewGroup(g state.OptionGroup, allow Allow) (state.OptionGroup,
 	case len(g.Options) == 0:
 		return g, errors.New(`field "options" is empty; give at least one`)
 	}
-	wishes, err := c.wishes(g.Options, allow)
+	assignments, err := c.assignments(g.Options, allow)
 	if err != nil {
 		return g, err
 	}
-	values, err := merge(wishes)
+	values, err := merge(assignments)
 	g.Options = values
 	return g, err
 }
@@ -158,16 +158,16 @@ func unlikeStock(name string) []string {
 }
 
 // members lists what a group asks for. The values are empty if it is set off.
-func (c *Catalog) members(g state.OptionGroup, on bool) ([]wish, error) {
+func (c *Catalog) members(g state.OptionGroup, on bool) ([]assignment, error) {
 	// Its levels were allowed when it was made.
-	wishes, err := c.wishes(g.Options, Allow{Advanced: true, Experimental: true, Deprecated: true})
+	assignments, err := c.assignments(g.Options, Allow{Advanced: true, Experimental: true, Deprecated: true})
 	if err != nil {
 		return nil, fmt.Errorf("group %s: %w", g.Name, err)
 	}
-	for i := range wishes {
-		if wishes[i].name, wishes[i].grouped = g.Name, true; !on {
-			wishes[i].value = ""
+	for i := range assignments {
+		if assignments[i].name, assignments[i].grouped = g.Name, true; !on {
+			assignments[i].value = ""
 		}
 	}
-	return wishes, nil
+	return assignments, nil
 }

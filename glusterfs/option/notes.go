@@ -10,9 +10,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// notesOn says what is not plain about the wishes that v now has: the protection
+// notesOn says what is not plain about the assignments that v now has: the protection
 // that each gives up, and why one has no effect yet.
-func (c *Catalog) notesOn(pool Pool, before, v state.Volume, wishes []wish) ([]string, error) {
+func (c *Catalog) notesOn(pool Pool, before, v state.Volume, assignments []assignment) ([]string, error) {
 	old, err := c.viewOf(before)
 	if err != nil {
 		return nil, err
@@ -22,18 +22,18 @@ func (c *Catalog) notesOn(pool Pool, before, v state.Volume, wishes []wish) ([]s
 		return nil, err
 	}
 	var notes, later []string
-	for _, w := range wishes {
-		if w.value == "" {
+	for _, a := range assignments {
+		if a.value == "" {
 			continue
 		}
-		if cost := caution(v, general(w.key).String(), w.value); cost != "" {
-			notes = append(notes, fmt.Sprintf("with %s %s, %s", w.label(), w.value, cost))
+		if cost := caution(v, general(a.key).String(), a.value); cost != "" {
+			notes = append(notes, fmt.Sprintf("with %s %s, %s", a.label(), a.value, cost))
 		}
-		if why := now.dormant(v, general(w.key), w.value); why != "" && (!w.grouped || w.key.Kind != "cluster/distribute") {
-			notes = append(notes, fmt.Sprintf("%s %s", w.label(), why))
+		if why := now.dormant(v, general(a.key), a.value); why != "" && (!a.grouped || a.key.Kind != "cluster/distribute") {
+			notes = append(notes, fmt.Sprintf("%s %s", a.label(), why))
 		}
-		if v.State == state.Started && w.key.ProcessWide() && pool.Policy().SharesProcesses() && old.value(w.key) != w.value {
-			later = append(later, w.label())
+		if v.State == state.Started && a.key.ProcessWide() && pool.Policy().SharesProcesses() && old.value(a.key) != a.value {
+			later = append(later, a.label())
 		}
 	}
 	notes = append(notes, about(later, "bricks share processes, so these take effect when each brick next starts ('glustercli cluster rollout --bricks')")...)
@@ -118,11 +118,11 @@ func caution(v state.Volume, key, value string) string {
 }
 
 // dormant says why an option whose translator runs does not do what it says, or returns "".
-func (w view) dormant(v state.Volume, k volfile.Key, value string) string {
+func (a view) dormant(v state.Volume, k volfile.Key, value string) string {
 	const upcalls, caches = "features/upcall.cache-invalidation", "performance/md-cache.cache-invalidation"
 	needs := func(what string, keys ...string) string {
 		for _, key := range keys {
-			if !slices.Contains([]string{"", "0", volfile.Off}, w.value(volfile.ParseKey(key))) {
+			if !slices.Contains([]string{"", "0", volfile.Off}, a.value(volfile.ParseKey(key))) {
 				return ""
 			}
 		}
@@ -130,7 +130,7 @@ func (w view) dormant(v state.Volume, k volfile.Key, value string) string {
 	}
 	n, _ := strconv.Atoi(value) // only the cases of numbers use it
 	switch key := k.String(); {
-	case value == w.defaultOf(k) && !v.Scattered:
+	case value == a.defaultOf(k) && !v.Scattered:
 	case key == "features/upcall.cache-invalidation-timeout", key == caches, key == "performance/quick-read.quick-read-cache-invalidation":
 		return needs("has no effect until features.cache-invalidation is on", upcalls)
 	case key == "performance/nl-cache.nl-cache":

@@ -1,5 +1,5 @@
 // Package rpc speaks GlusterFS's management protocol, which is ONC RPC
-// (RFC 5531). Server hands out volfiles and brick ports, and Control gives
+// (RFC 5531). Server hands out volfiles and brick ports, and Control sends
 // requests to a running process.
 package rpc
 

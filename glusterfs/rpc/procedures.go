@@ -171,7 +171,7 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 	if err != nil {
 		return Volfile{}, err
 	}
-	if id.Kind == volfile.KindBrick && c.isNews(id, file.Text) && from.Running {
+	if id.Kind == volfile.KindBrick && c.noteSent(id, file.Text) && from.Running {
 		if err := c.spacing.reload(ctx); err != nil {
 			return Volfile{}, err
 		}
@@ -192,8 +192,8 @@ func (c *session) fetch(ctx context.Context, name string, from Caller) (Volfile,
 	return file, nil
 }
 
-// isNews notes that a text is to be sent, and reports whether it differs from the last.
-func (c *session) isNews(id volfile.ID, text string) bool {
+// noteSent notes that a text is to be sent, and reports whether it differs from the last.
+func (c *session) noteSent(id volfile.ID, text string) bool {
 	digest := DigestOf(text)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -202,7 +202,7 @@ func (c *session) send(message []byte) error {
 // without success, to fetch it again. It never waits for a process. One that
 // gets the text it already has does nothing. match must not call the Server.
 func (s *Server) Announce(match func(volfile.ID) bool) {
-	s.visit(match, func(c *session, _ volfile.ID) {
+	s.eachHolder(match, func(c *session, _ volfile.ID) {
 		select {
 		case c.changed <- struct{}{}:
 		default:
@@ -213,7 +213,7 @@ func (s *Server) Announce(match func(volfile.ID) bool) {
 // Drop hangs up on every process that asked for a matching volfile. A mount
 // goes on with its I/O, and turns to its next server.
 func (s *Server) Drop(match func(volfile.ID) bool) {
-	s.visit(match, func(c *session, _ volfile.ID) { c.hangUp(ErrAskAnotherPeer) })
+	s.eachHolder(match, func(c *session, _ volfile.ID) { c.hangUp(ErrAskAnotherPeer) })
 }
 
 // Entrust notes that the processes which asked for holder were given the text
@@ -256,7 +256,7 @@ type Holder struct {
 // Holders lists who holds the matching volfiles, in no order.
 func (s *Server) Holders(match func(volfile.ID) bool) []Holder {
 	var holders []Holder
-	s.visit(match, func(c *session, id volfile.ID) {
+	s.eachHolder(match, func(c *session, id volfile.ID) {
 		h := Holder{ID: id, Digest: c.fetched[id]}
 		if h.Digest != (Digest{}) {
 			holders = append(holders, h)
@@ -265,7 +265,7 @@ func (s *Server) Holders(match func(volfile.ID) bool) []Holder {
 	return holders
 }
 
-func (s *Server) visit(match func(volfile.ID) bool, do func(*session, volfile.ID)) {
+func (s *Server) eachHolder(match func(volfile.ID) bool, do func(*session, volfile.ID)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.sessions {

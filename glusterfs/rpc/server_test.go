@@ -87,7 +87,7 @@ func (c caller) status(out call) ([2]int, *decoder) {
 	return [2]int{results.int(), results.int()}, results
 }
 
-// told requires that the next message is an order to fetch again.
+// told requires that the next message is a request to fetch again.
 func (c caller) told() {
 	record, err := readRecord(c, maxReplySize)
 	require.NoError(c.t, err)

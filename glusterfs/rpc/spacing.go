@@ -16,9 +16,9 @@ const (
 	// Processes read side by side, so the sum stops at longestReload.
 	reloadTime    = 10 * time.Millisecond
 	longestReload = time.Second
-	// portPatience is how long changed volfiles may go ahead of a call for a port.
+	// portTimeout is how long changed volfiles may go ahead of a call for a port.
 	// The call then waits for longestReload more at most.
-	portPatience = 2 * time.Second
+	portTimeout = 2 * time.Second
 )
 
 // spacing keeps clients' handshakes apart from changes to bricks' options.
@@ -45,7 +45,7 @@ func (s *spacing) reload(ctx context.Context) error {
 // handshake returns when a brick's port may be told. Changes come in runs, one
 // for each brick of a process, so it lets a run end before it holds back the next.
 func (s *spacing) handshake(ctx context.Context) error {
-	for limit := time.Now().Add(portPatience); ; {
+	for limit := time.Now().Add(portTimeout); ; {
 		s.mu.Lock()
 		now := time.Now()
 		start := earlier(later(now, s.reloads), now.Add(longestReload))

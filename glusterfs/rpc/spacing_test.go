@@ -63,7 +63,7 @@ func TestEndlessChangesLeaveTimeForAHandshake(t *testing.T) {
 			time.Sleep(answerGap / 2)
 		}
 		at := <-told
-		assert.WithinRange(t, at, sent[0].Add(portPatience), sent[len(sent)-1])
+		assert.WithinRange(t, at, sent[0].Add(portTimeout), sent[len(sent)-1])
 		for _, change := range sent {
 			assert.GreaterOrEqual(t, change.Sub(at).Abs(), answerGap)
 		}
@@ -78,6 +78,6 @@ func TestTheVolfilesOfAThousandBricksDelayAPortOnlyBriefly(t *testing.T) {
 		}
 		asked := time.Now()
 		require.NoError(t, answers.handshake(t.Context()))
-		assert.WithinRange(t, time.Now(), asked.Add(answerGap), asked.Add(portPatience))
+		assert.WithinRange(t, time.Now(), asked.Add(answerGap), asked.Add(portTimeout))
 	})
 }

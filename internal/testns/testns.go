@@ -30,7 +30,7 @@ const (
 // Require do not run. Main does not return.
 func Main(m *testing.M) {
 	if inside() {
-		if err := furnish(); err != nil {
+		if err := setUp(); err != nil {
 			fmt.Fprintln(os.Stderr, "prepare the test namespaces:", err)
 			os.Exit(1)
 		}
@@ -87,7 +87,7 @@ func reexecute() error {
 	return cmd.Run()
 }
 
-func furnish() error {
+func setUp() error {
 	if os.Getpid() != 1 {
 		return nil // a test started its own binary again; all is in place
 	}

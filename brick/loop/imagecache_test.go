@@ -15,34 +15,34 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 )
 
-// books is a ledger of the directory at path.
-type books struct {
-	*ledger
+// cachedDir is an image cache of the directory at path.
+type cachedDir struct {
+	*imageCache
 	t    *testing.T
 	path string
 }
 
-func newBooks(t *testing.T, path string) books {
-	b := books{&ledger{}, t, path}
+func newCachedDir(t *testing.T, path string) cachedDir {
+	b := cachedDir{&imageCache{}, t, path}
 	t.Cleanup(b.close)
 	return b
 }
 
-func (b books) put(name string, size uint64) {
+func (b cachedDir) put(name string, size uint64) {
 	b.t.Helper()
 	require.NoError(b.t, os.WriteFile(filepath.Join(b.path, name), nil, 0o600))
 	require.NoError(b.t, os.Truncate(filepath.Join(b.path, name), int64(size)))
 }
 
-func (b books) open() directory {
+func (b cachedDir) open() directory {
 	b.t.Helper()
 	dir, err := openDirectory(b.path)
 	require.NoError(b.t, err)
 	return dir
 }
 
-// requireExact holds the ledger against a listing.
-func (b books) requireExact() {
+// requireExact holds the cache against a listing.
+func (b cachedDir) requireExact() {
 	b.t.Helper()
 	dir := b.open()
 	defer dir.Close()
@@ -60,12 +60,12 @@ func (b books) requireExact() {
 
 func imageName() string { return uuid.NewString() + imageSuffix }
 
-func TestALedgerFollowsWhateverIsDoneToItsDirectory(t *testing.T) {
+func TestTheImageCacheFollowsWhateverIsDoneToItsDirectory(t *testing.T) {
 	local := newDisk(t, 1<<30)
 	other := subdir(t, local, "tmpfs")
 	require.NoError(t, unix.Mount("tmpfs", other, "tmpfs", 0, ""))
 	for root, watched := range map[string]bool{local: true, other: false} {
-		b, random := newBooks(t, subdir(t, root, "device")), rand.New(rand.NewPCG(1, 1))
+		b, random := newCachedDir(t, subdir(t, root, "device")), rand.New(rand.NewPCG(1, 1))
 		names := []string{"notes", "../outside"}
 		for range 3 {
 			id := uuid.NewString()
@@ -91,8 +91,8 @@ func TestALedgerFollowsWhateverIsDoneToItsDirectory(t *testing.T) {
 	}
 }
 
-func TestALedgerLooksOnlyAtWhatHasChanged(t *testing.T) {
-	b := newBooks(t, newDisk(t, 1<<30))
+func TestTheImageCacheLooksOnlyAtWhatHasChanged(t *testing.T) {
+	b := newCachedDir(t, newDisk(t, 1<<30))
 	for range 100 {
 		b.put(imageName(), mib)
 	}
@@ -113,8 +113,8 @@ func TestALedgerLooksOnlyAtWhatHasChanged(t *testing.T) {
 	require.Equal(t, 101*mib, b.sum)
 }
 
-func TestALedgerCountsAnewOnceEventsWereLost(t *testing.T) {
-	b := newBooks(t, newDisk(t, 1<<30))
+func TestTheImageCacheCountsAnewOnceEventsWereLost(t *testing.T) {
+	b := newCachedDir(t, newDisk(t, 1<<30))
 	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	require.NoError(t, err)
 	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
@@ -130,8 +130,8 @@ func TestALedgerCountsAnewOnceEventsWereLost(t *testing.T) {
 	b.requireExact()
 }
 
-func TestALedgerCountsAnewWhenItsDirectoryIsAnother(t *testing.T) {
-	b := newBooks(t, subdir(t, newDisk(t, 1<<30), "device"))
+func TestTheImageCacheCountsAnewWhenItsDirectoryIsAnother(t *testing.T) {
+	b := newCachedDir(t, subdir(t, newDisk(t, 1<<30), "device"))
 	b.put(imageName(), mib)
 	b.requireExact()
 	require.NoError(t, os.Rename(b.path, b.path+".old"))
@@ -140,8 +140,8 @@ func TestALedgerCountsAnewWhenItsDirectoryIsAnother(t *testing.T) {
 	b.requireExact()
 }
 
-func TestALedgerOutlastsAnUnmountOfItsDisk(t *testing.T) {
-	b := newBooks(t, newDisk(t, 1<<30))
+func TestTheImageCacheOutlastsAnUnmountOfItsDisk(t *testing.T) {
+	b := newCachedDir(t, newDisk(t, 1<<30))
 	b.requireExact()
 	node, err := os.Open(usageOf(t, b.path).Device)
 	require.NoError(t, err)
@@ -165,8 +165,8 @@ func TestAnImageThatSomebodyElsePutThereTakesRoomAtOnce(t *testing.T) {
 	r.start(last)
 }
 
-func TestALedgerDoesNotTakeAMovedDirectoryForAnEmptyOne(t *testing.T) {
-	b := newBooks(t, subdir(t, newDisk(t, 1<<30), "device"))
+func TestTheImageCacheDoesNotTakeAMovedDirectoryForAnEmptyOne(t *testing.T) {
+	b := newCachedDir(t, subdir(t, newDisk(t, 1<<30), "device"))
 	b.requireExact()
 	b.put(imageName(), mib)
 	dir := b.open()
@@ -179,10 +179,10 @@ func TestALedgerDoesNotTakeAMovedDirectoryForAnEmptyOne(t *testing.T) {
 func TestADeviceThatHasGoneKeepsNoWatch(t *testing.T) {
 	r := newRig(t, 3*MinSize)
 	require.NoError(t, r.Provision(t.Context(), r.dev, r.brick(MinSize)))
-	kept, _ := r.ledgers.Load(r.dev.ID)
-	require.NotNil(t, kept.(*ledger).watch)
+	kept, _ := r.caches.Load(r.dev.ID)
+	require.NotNil(t, kept.(*imageCache).watch)
 	require.NoError(t, os.Remove(filepath.Join(r.dev.Path, labelName)))
 	_, err := r.List(t.Context(), r.dev)
 	require.ErrorIs(t, err, storage.ErrDeviceMissing)
-	require.Nil(t, kept.(*ledger).watch)
+	require.Nil(t, kept.(*imageCache).watch)
 }
