@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -191,9 +192,9 @@ func examine(path string) (directory, error) {
 	if d.missing {
 		return d, nil
 	}
-	_, err = os.Lstat(filepath.Join(base, glusterDir, "00"))
+	_, err = os.Lstat(filepath.Join(base, ondisk.MetaDir, "00"))
 	d.volume, d.mountPoint, d.hasHandles = id, d.mount == base, err == nil
-	_, err = unix.Getxattr(base, "trusted.gfid", nil)
+	_, err = unix.Getxattr(base, ondisk.GFIDAttribute, nil)
 	d.wasBrick = id != uuid.Nil || err == nil
 	d.hasEntries, err = hasEntries(base)
 	return d, err
@@ -201,8 +202,8 @@ func examine(path string) (directory, error) {
 
 // volumeOn returns uuid.Nil for a directory with no volume id.
 func volumeOn(dir string) (id uuid.UUID, err error) {
-	if _, err = unix.Getxattr(dir, volumeIDAttribute, id[:]); err != nil && !errors.Is(err, unix.ENODATA) {
-		return uuid.Nil, fmt.Errorf("read %s of %s: %w", volumeIDAttribute, dir, err)
+	if _, err = unix.Getxattr(dir, ondisk.VolumeIDAttribute, id[:]); err != nil && !errors.Is(err, unix.ENODATA) {
+		return uuid.Nil, fmt.Errorf("read %s of %s: %w", ondisk.VolumeIDAttribute, dir, err)
 	}
 	return id, nil
 }
@@ -219,7 +220,7 @@ func hasEntries(dir string) (bool, error) {
 		if errors.Is(err, io.EOF) {
 			return false, nil
 		}
-		if err != nil || slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && !strings.HasPrefix(name, glusterDir) }) {
+		if err != nil || slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && !strings.HasPrefix(name, ondisk.MetaDir) }) {
 			return true, err
 		}
 	}

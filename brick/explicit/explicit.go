@@ -14,14 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/internal/crash"
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
 	"github.com/bricklayer-storage/bricklayer/state"
-)
-
-const (
-	volumeIDAttribute = "trusted.glusterfs.volume-id"
-	glusterDir        = ".glusterfs"
 )
 
 // claim says which brick took a directory. It is written before the volume id,
@@ -37,7 +33,7 @@ type claim struct {
 	Earlier *claim `json:"earlier,omitempty"`
 }
 
-func claimPath(dir string) string { return filepath.Join(dir, glusterDir, "bricklayer-claim") }
+func claimPath(dir string) string { return filepath.Join(ondisk.MetaPath(dir), "bricklayer-claim") }
 
 // claimOn returns the zero claim for a directory that has none.
 func claimOn(dir string) (c claim, err error) {
@@ -73,8 +69,8 @@ func Take(b state.Brick, around Surroundings) error {
 		}
 		crash.Point("claimed a directory")
 	}
-	if err := unix.Setxattr(b.Path, volumeIDAttribute, b.VolumeID[:], 0); err != nil {
-		return fmt.Errorf("set %s on %s: %w", volumeIDAttribute, b.Path, err)
+	if err := unix.Setxattr(b.Path, ondisk.VolumeIDAttribute, b.VolumeID[:], 0); err != nil {
+		return fmt.Errorf("set %s on %s: %w", ondisk.VolumeIDAttribute, b.Path, err)
 	}
 	return brickroot.Prepare(b.Path, b.VolumeID)
 }
@@ -125,7 +121,7 @@ func writeClaim(b state.Brick, found directory, c claim) error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(filepath.Join(b.Path, glusterDir), 0o700); err != nil {
+	if err := os.MkdirAll(ondisk.MetaPath(b.Path), 0o700); err != nil {
 		return fmt.Errorf("mark the brick's directory: %w", err)
 	}
 	return c.write(b.Path)
@@ -150,9 +146,12 @@ func Undo(b state.Brick) error {
 		return err
 	}
 	if c.Previous != uuid.Nil {
-		err = unix.Setxattr(b.Path, volumeIDAttribute, c.Previous[:], 0)
-	} else if err = unix.Removexattr(b.Path, volumeIDAttribute); errors.Is(err, unix.ENODATA) {
-		err = nil
+		err = unix.Setxattr(b.Path, ondisk.VolumeIDAttribute, c.Previous[:], 0)
+	} else {
+		err = unix.Removexattr(b.Path, ondisk.VolumeIDAttribute)
+		if errors.Is(err, unix.ENODATA) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("take the volume id off %s: %w", b.Path, err)
@@ -167,7 +166,7 @@ func Undo(b state.Brick) error {
 		return err
 	}
 	// These go only if they are empty, and hinder nothing if they stay.
-	_ = unix.Rmdir(filepath.Join(b.Path, glusterDir, "indices"))
-	_ = unix.Rmdir(filepath.Join(b.Path, glusterDir))
+	_ = unix.Rmdir(ondisk.IndicesPath(b.Path))
+	_ = unix.Rmdir(ondisk.MetaPath(b.Path))
 	return nil
 }

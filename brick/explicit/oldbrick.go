@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -38,17 +39,17 @@ func Remains(ctx context.Context, path string, own []int) (r wire.Remains) {
 	if err != nil {
 		r.Error = err.Error()
 	}
-	_, err = os.Lstat(filepath.Join(d.path, ".shard"))
+	_, err = os.Lstat(filepath.Join(d.path, ondisk.ShardDir))
 	r.Sharded = err == nil
 	var layout [16]byte
-	if _, err := unix.Getxattr(d.path, "trusted.glusterfs.dht", layout[:]); err == nil && [8]byte(layout[8:]) != [8]byte{} {
+	if _, err := unix.Getxattr(d.path, ondisk.LayoutAttribute, layout[:]); err == nil && [8]byte(layout[8:]) != [8]byte{} {
 		r.Share = &[2]uint32{binary.BigEndian.Uint32(layout[8:]), binary.BigEndian.Uint32(layout[12:])}
 	}
 	return r
 }
 
 // servedBy returns the id of a brick process, other than own, that serves dir,
-// or 0. A brick keeps its root open, and only the first of a shared process is
+// or 0. A brick keeps its root open, and only the first of a mux process is
 // on its command line.
 func servedBy(dir string, own []int) int {
 	processes, _ := procfs.AllProcs() // What cannot be read serves nothing that is known.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -32,7 +33,8 @@ func clearAttributes(dir string) error {
 		return fmt.Errorf("list the attributes of %s: %w", dir, err)
 	}
 	for name := range strings.SplitSeq(string(list[:n]), "\x00") {
-		if strings.HasPrefix(name, "trusted.afr.") || strings.HasPrefix(name, "trusted.ec.") || strings.HasPrefix(name, "trusted.glusterfs.") {
+		begins := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+		if begins(ondisk.AFRPrefix) || begins(ondisk.ECPrefix) || begins(ondisk.GlusterFSPrefix) {
 			if err := unix.Removexattr(dir, name); err != nil {
 				return fmt.Errorf("take %s off %s: %w", name, dir, err)
 			}

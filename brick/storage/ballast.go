@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 )
 
 // Amount is a quantity of a file system's two resources.
@@ -18,7 +20,7 @@ type Amount struct{ Bytes, Inodes uint64 }
 type Ballast string
 
 // The directory holds the file "bytes", and empty files that are numbered from 0.
-func (b Ballast) dir() string   { return filepath.Join(string(b), ".glusterfs", "bricklayer-ballast") }
+func (b Ballast) dir() string   { return ondisk.BallastPath(string(b)) }
 func (b Ballast) bytes() string { return filepath.Join(b.dir(), "bytes") }
 func (b Ballast) inode(n uint64) string {
 	return filepath.Join(b.dir(), strconv.FormatUint(n, 10))

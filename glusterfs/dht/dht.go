@@ -15,16 +15,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-const (
-	fixAttribute    = "distribute.fix.layout"
-	layoutAttribute = "trusted.glusterfs.dht"
-	// removedShards is the deepest of the directories that the shard translator keeps.
-	removedShards = ".shard/.remove_me"
-)
+// fixAttribute is stored nowhere. Set through a mount, it gives a directory a new layout.
+const fixAttribute = "distribute.fix.layout"
 
 // Seed gives all names to the root of a brick, unless it has a layout. A volume of
 // one subvolume gets none from GlusterFS. After an expansion the first client would
@@ -33,16 +30,16 @@ func Seed(brick string) error {
 	// The commit hash of a layout that no rebalance has confirmed, the kind of hash, and
 	// the first and last hash of the share.
 	all := []byte{0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff}
-	if err := unix.Setxattr(brick, layoutAttribute, all, unix.XATTR_CREATE); err != nil && !errors.Is(err, unix.EEXIST) {
-		return fmt.Errorf("set %s on %s: %w", layoutAttribute, brick, err)
+	if err := unix.Setxattr(brick, ondisk.LayoutAttribute, all, unix.XATTR_CREATE); err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("set %s on %s: %w", ondisk.LayoutAttribute, brick, err)
 	}
 	return nil
 }
 
 // Forget takes from the root of a brick the layout that it had in another volume.
 func Forget(brick string) error {
-	if err := unix.Removexattr(brick, layoutAttribute); err != nil && !errors.Is(err, unix.ENODATA) {
-		return fmt.Errorf("take %s off %s: %w", layoutAttribute, brick, err)
+	if err := unix.Removexattr(brick, ondisk.LayoutAttribute); err != nil && !errors.Is(err, unix.ENODATA) {
+		return fmt.Errorf("take %s off %s: %w", ondisk.LayoutAttribute, brick, err)
 	}
 	return durable.SyncDir(brick)
 }
@@ -77,7 +74,7 @@ func inReach(root *os.File, reach func() error, after string, visit func(*os.Fil
 		return err
 	}
 	// The layouts may have changed before these were spread, and then no listing shows them.
-	if err := lookUp(root, removedShards); err != nil {
+	if err := lookUp(root, ondisk.RemovedShardsDir); err != nil {
 		return err
 	}
 	var lost error

@@ -5,10 +5,11 @@ import (
 	"os"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-const MarkAttribute = dht.MDSAttribute
+const MarkAttribute = ondisk.MDSAttribute
 
 type Replica = dht.Replica
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/internal/proc"
 )
 
@@ -47,7 +48,8 @@ func (d descriptors) below(root string) []int {
 func (d descriptors) outside(roots []string) []int {
 	var found []int
 	for fd, target := range d {
-		if strings.Contains(target+"/", "/.glusterfs/") && !slices.ContainsFunc(roots, func(root string) bool { return within(target, root) }) {
+		ofABrick := strings.Contains(target+"/", "/"+ondisk.MetaDir+"/")
+		if ofABrick && !slices.ContainsFunc(roots, func(root string) bool { return within(target, root) }) {
 			found = append(found, fd)
 		}
 	}
@@ -78,7 +80,7 @@ func (o OpenFiles) In(brick string) ([]uuid.UUID, error) {
 		var id uuid.UUID
 		// It may have been closed since, or be one of the brick's own files, which have no id.
 		if path := proc.DescriptorPath(o.pid, fd); unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
-			if n, err := unix.Getxattr(path, "trusted.gfid", id[:]); err == nil && n == len(id) {
+			if n, err := unix.Getxattr(path, ondisk.GFIDAttribute, id[:]); err == nil && n == len(id) {
 				files = append(files, id)
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"syscall"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 )
 
 const (
@@ -37,7 +39,10 @@ type brickErrno syscall.Errno
 
 func (e brickErrno) Error() string { return syscall.Errno(e).Error() }
 
-func rootGFID() encoder { return encoder{}.uint64(0).uint64(1) }
+func rootGFID() encoder {
+	id := ondisk.RootGFID()
+	return id[:]
+}
 
 // fopDict encodes the dictionary of file operations, from keys and string values in turn.
 func (e encoder) fopDict(pairs ...string) encoder {
