@@ -220,7 +220,8 @@ func hasEntries(dir string) (bool, error) {
 		if errors.Is(err, io.EOF) {
 			return false, nil
 		}
-		if err != nil || slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && !strings.HasPrefix(name, ondisk.MetaDir) }) {
+		foreign := func(name string) bool { return name != "lost+found" && !strings.HasPrefix(name, ondisk.MetaDir) }
+		if err != nil || slices.ContainsFunc(names, foreign) {
 			return true, err
 		}
 	}

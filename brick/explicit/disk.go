@@ -61,7 +61,8 @@ func Held(ctx context.Context, dir string, dense bool) (bytes uint64, err error)
 			taken = max(taken, uint64(st.Size))
 		}
 		// Each link of a file is met, GlusterFS's own among them.
-		if taken += inodeBytes; st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		taken += inodeBytes
+		if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 			taken /= max(uint64(st.Nlink), 1) //nolint:unconvert // It has 32 bits on arm64.
 		}
 		bytes += taken

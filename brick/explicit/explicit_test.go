@@ -38,7 +38,9 @@ func TestEachFlagLiftsItsOwnCheckAndNoOther(t *testing.T) {
 		"in a live volume":     {found: directory{enclosing: "/b", enclosingVolume: live}},
 	} {
 		around := Surroundings{Volumes: map[uuid.UUID]string{live: "other"}, Redundant: true, Late: c.late}
-		others := state.Allowances{Reuse: !c.lifted.Reuse, RootFilesystem: !c.lifted.RootFilesystem, MountPoint: !c.lifted.MountPoint, Create: !c.lifted.Create}
+		others := state.Allowances{
+			Reuse: !c.lifted.Reuse, RootFilesystem: !c.lifted.RootFilesystem, MountPoint: !c.lifted.MountPoint, Create: !c.lifted.Create,
+		}
 		assert.ErrorIs(t, check(state.Brick{Allow: others}, c.found, around), ErrRefused, name)
 		if others != all {
 			assert.NoError(t, check(state.Brick{Allow: c.lifted}, c.found, around), name)
@@ -88,7 +90,9 @@ func TestASuccessorMustBeBlankWhateverTheFlagsAndOnTheOldBricksMount(t *testing.
 func TestASuccessorInheritsNoBlameAndDoesNotPassForTheOldBrick(t *testing.T) {
 	testns.Require(t)
 	const blame = "trusted.afr.v-client-1"
-	old := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, VolumeID: uuid.New(), Path: t.TempDir(), Allow: state.Allowances{RootFilesystem: true}}
+	old := state.Brick{
+		BrickRef: state.BrickRef{ID: uuid.New()}, VolumeID: uuid.New(), Path: t.TempDir(), Allow: state.Allowances{RootFilesystem: true},
+	}
 	heir := old
 	heir.ID, heir.Successor = uuid.New(), true
 	require.NoError(t, unix.Setxattr(old.Path, blame, []byte{1}, 0))

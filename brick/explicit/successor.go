@@ -15,11 +15,13 @@ import (
 func checkSuccessor(b state.Brick, d directory) error {
 	switch want := b.Disk.Mount; {
 	case d.wasBrick || d.hasHandles:
-		return refuse("%s is or was a brick, and a replacement must be blank; mount a blank disk there, move the directory away, or name another", b.Path)
+		return refuse("%s is or was a brick, and a replacement must be blank; mount a blank disk there, move the directory away, or name another",
+			b.Path)
 	case d.hasEntries:
 		return refuse("%s holds files, and a replacement must be blank; move them away, or name another directory", b.Path)
 	case want != "" && d.mount != want && !within(d.mount, want) && !b.Allow.RootFilesystem:
-		return refuse(`no disk is mounted at %s, where the old brick's was; mount one, or set the flag "allow-root-dir" to use the file system at %s`, want, d.mount)
+		return refuse(`no disk is mounted at %s, where the old brick's was; mount one, `+
+			`or set the flag "allow-root-dir" to use the file system at %s`, want, d.mount)
 	}
 	return nil
 }

@@ -239,7 +239,8 @@ func detach(ctx context.Context, img image) error {
 	var err error
 	storage.RetryBriefly(ctx, func() bool {
 		var node *os.File
-		if node, err = attached(img, img.backsOrBacked); node == nil {
+		node, err = attached(img, img.backsOrBacked)
+		if node == nil {
 			return true
 		}
 		defer node.Close()

@@ -132,7 +132,8 @@ func (r room) total(dev state.Device) (uint64, error) {
 	}
 	switch {
 	case r.neighbour != "" && dev.Limit == 0 && (dev.Total == 0 || r.rival):
-		return 0, refuse("%s is on the same file system as device %s, so both would count the same bytes; give each a size", dev.Path, r.neighbour)
+		return 0, refuse("%s is on the same file system as device %s, so both would count the same bytes; give each a size",
+			dev.Path, r.neighbour)
 	case dev.Limit != 0 && dev.Limit < MinSize:
 		return 0, refuse("size %s is less than the smallest brick; give at least %s", humanize.IBytes(dev.Limit), humanize.IBytes(MinSize))
 	case dev.Sparse && dev.Limit > MaxSize:
@@ -226,7 +227,8 @@ func checkUnused(dir string) error {
 	}
 	for _, entry := range entries {
 		if _, _, ok := parseName(entry.Name()); ok {
-			return refuse("%s holds brick images of another device, such as %s; if no pool uses them now, add it with reuse (--reuse) to keep them, or else use another directory", dir, entry.Name())
+			return refuse("%s holds brick images of another device, such as %s; if no pool uses them now, "+
+				"add it with reuse (--reuse) to keep them, or else use another directory", dir, entry.Name())
 		}
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Size() >= largeFile {
 			return refuse("%s holds other data, such as %s (%s); make a directory for the device alone",
@@ -265,7 +267,8 @@ func (p *Provisioner) Release(_ context.Context, dev state.Device) error {
 			return err
 		}
 		if len(items) > 0 {
-			return refuse("device %s still holds the image of brick %s (%d in all); they must be removed first", dir.Name(), items[0].BrickID, len(items))
+			return refuse("device %s still holds the image of brick %s (%d in all); they must be removed first",
+				dir.Name(), items[0].BrickID, len(items))
 		}
 		if err := os.Remove(filepath.Join(dir.Name(), labelName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("remove the label: %w", err)

@@ -130,7 +130,8 @@ func (c *imageCache) measure(d directory, name string) error {
 		return fmt.Errorf("list images: %w", err)
 	}
 	c.sum -= c.sizes[brick][name]
-	if delete(c.sizes[brick], name); len(c.sizes[brick]) == 0 {
+	delete(c.sizes[brick], name)
+	if len(c.sizes[brick]) == 0 {
 		delete(c.sizes, brick)
 	}
 	if ready {

@@ -87,7 +87,8 @@ func (r rig) written(size uint64) state.Brick {
 func (r rig) writtenOn(fsType string, size uint64) state.Brick {
 	r.t.Helper()
 	b := r.brick(size)
-	if b.FSType = fsType; fsType == storage.Ext4 {
+	b.FSType = fsType
+	if fsType == storage.Ext4 {
 		require.NoError(r.t, r.Provision(r.t.Context(), r.dev, b))
 		path := r.image(b).path
 		require.NoError(r.t, os.Truncate(path, 0))

@@ -140,7 +140,8 @@ func total(dev state.Device, count, used uint64) (uint64, error) {
 	case limit < least:
 		return 0, refuse("size %s is less than the smallest brick takes; give at least %s", humanize.IBytes(dev.Limit), humanize.IBytes(least))
 	case limit > size:
-		return 0, refuse("size %s is more than %s has; give at most %d bytes (%s)", humanize.IBytes(dev.Limit), dev.Path, size, humanize.IBytes(size))
+		return 0, refuse("size %s is more than %s has; give at most %d bytes (%s)",
+			humanize.IBytes(dev.Limit), dev.Path, size, humanize.IBytes(size))
 	}
 	return limit, nil
 }

@@ -13,12 +13,18 @@ import (
 func TestAReportIsSummedUpByBrick(t *testing.T) {
 	const done, begun = "11111111-1111-1111-1111-111111111111", "22222222-2222-2222-2222-222222222222"
 	volumes, err := parseVolumes([]byte(`{"report": [{"lv": [
-		{"lv_name":"tp_2", "lv_layout":"linear", "lv_role":"public", "lv_size":"4194304", "lv_metadata_size":"", "lv_tags":"bricklayer.brick=` + begun + `"},
-		{"lv_name":"b_1", "lv_layout":"thin,sparse", "lv_role":"public", "lv_size":"20971520", "lv_metadata_size":"", "lv_tags":"bricklayer.brick=` + done + `,bricklayer.ready"},
-		{"lv_name":"tp_1", "lv_layout":"thin,pool", "lv_role":"private", "lv_size":"20971520", "lv_metadata_size":"4194304", "lv_tags":"bricklayer.brick=` + done + `"},
-		{"lv_name":"[tp_1_tdata]", "lv_layout":"linear", "lv_role":"private,thin,pool,data", "lv_size":"20971520", "lv_metadata_size":"", "lv_tags":""},
-		{"lv_name":"[lvol0_pmspare]", "lv_layout":"linear", "lv_role":"private,pool,spare", "lv_size":"4194304", "lv_metadata_size":"", "lv_tags":""},
-		{"lv_name":"home", "lv_layout":"linear", "lv_role":"public", "lv_size":"8388608", "lv_metadata_size":"", "lv_tags":""}
+		{"lv_name":"tp_2", "lv_layout":"linear", "lv_role":"public", "lv_size":"4194304", "lv_metadata_size":"",
+			"lv_tags":"bricklayer.brick=` + begun + `"},
+		{"lv_name":"b_1", "lv_layout":"thin,sparse", "lv_role":"public", "lv_size":"20971520", "lv_metadata_size":"",
+			"lv_tags":"bricklayer.brick=` + done + `,bricklayer.ready"},
+		{"lv_name":"tp_1", "lv_layout":"thin,pool", "lv_role":"private", "lv_size":"20971520", "lv_metadata_size":"4194304",
+			"lv_tags":"bricklayer.brick=` + done + `"},
+		{"lv_name":"[tp_1_tdata]", "lv_layout":"linear", "lv_role":"private,thin,pool,data", "lv_size":"20971520", "lv_metadata_size":"",
+			"lv_tags":""},
+		{"lv_name":"[lvol0_pmspare]", "lv_layout":"linear", "lv_role":"private,pool,spare", "lv_size":"4194304", "lv_metadata_size":"",
+			"lv_tags":""},
+		{"lv_name":"home", "lv_layout":"linear", "lv_role":"public", "lv_size":"8388608", "lv_metadata_size":"",
+			"lv_tags":""}
 	]}], "log": []}`))
 	require.NoError(t, err)
 	require.Equal(t, []storage.Item{

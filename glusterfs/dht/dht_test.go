@@ -29,7 +29,8 @@ func tree(t *testing.T) (root *os.File, dirs []string, visitor func(seen *[]stri
 	return root, dirs, func(seen *[]string, bad string) func(*os.File) error {
 		return func(dir *os.File) error {
 			path, err := os.Readlink(dir.Name())
-			if *seen = append(*seen, strings.TrimPrefix(path, top)); path == top+bad {
+			*seen = append(*seen, strings.TrimPrefix(path, top))
+			if path == top+bad {
 				return unix.EIO
 			}
 			return err
@@ -48,7 +49,8 @@ func TestAWalkThatIsCutShortAnywhereResumesWithTheRest(t *testing.T) {
 		var seen []string
 		var done string
 		require.ErrorIs(t, walk(root, "", visitor(&seen, "/none"), func(upTo string) error {
-			if done = upTo; len(seen) == n {
+			done = upTo
+			if len(seen) == n {
 				return cut
 			}
 			return nil

@@ -218,7 +218,8 @@ func (a view) effective(v state.Volume, assignments []assignment) (kept []assign
 		case x.grouped, x.value == a.defaultOf(x.key):
 			skipped = append(skipped, x.label())
 		default:
-			refused = append(refused, fmt.Sprintf("option %s would have no effect: a volume of this type has no translator %s. Leave it out", x.name, x.key.Kind))
+			refused = append(refused,
+				fmt.Sprintf("option %s would have no effect: a volume of this type has no translator %s. Leave it out", x.name, x.key.Kind))
 		}
 	}
 	if len(refused) > 0 {
@@ -228,7 +229,9 @@ func (a view) effective(v state.Volume, assignments []assignment) (kept []assign
 }
 
 // expand splits values into the assignments of the groups among them, and the rest.
-func (c *Catalog) expand(groups []state.OptionGroup, values map[string]string) (assignments []assignment, rest map[string]string, notes []string, err error) {
+func (c *Catalog) expand(
+	groups []state.OptionGroup, values map[string]string,
+) (assignments []assignment, rest map[string]string, notes []string, err error) {
 	rest = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		group, isGroup := findGroup(groups, name)

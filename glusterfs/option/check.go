@@ -41,10 +41,13 @@ func (c *Catalog) check(pool Pool, before, after state.Volume) error {
 		return err
 	}
 	if !keepsLocksOverShards(before) && keepsLocksOverShards(after) {
-		return errors.New("option disperse.eager-lock cannot be on together with features.shard: clients would read and write with a wrong file size. Leave it out, or reset it")
+		return errors.New("option disperse.eager-lock cannot be on together with features.shard: " +
+			"clients would read and write with a wrong file size. Leave it out, or reset it")
 	}
-	if before.State == state.Started && before.Subvols[0].Kind == state.Disperse && !volfile.BarsSerializer(before) && volfile.BarsSerializer(after) {
-		return fmt.Errorf("running dispersed bricks could hang with this locks.mandatory-locking; stop volume %s, repeat the request, and start it", before.Name)
+	if before.State == state.Started && before.Subvols[0].Kind == state.Disperse && !volfile.BarsSerializer(before) &&
+		volfile.BarsSerializer(after) {
+		return fmt.Errorf("running dispersed bricks could hang with this locks.mandatory-locking; stop volume %s, repeat the request, "+
+			"and start it", before.Name)
 	}
 	changed := maps.Clone(after.Options)
 	maps.Copy(changed, before.Options)
@@ -57,7 +60,8 @@ func (c *Catalog) check(pool Pool, before, after state.Volume) error {
 			return fmt.Errorf("bricks read option %s only when they start; stop volume %s, repeat the request, and start it", key, before.Name)
 		}
 		if before.State == state.Started && key.ProcessWide() && !key.OnlySizes() && pool.Policy().SharesProcesses() {
-			return fmt.Errorf("option %s acts on a whole process, which bricks share while cluster.brick-multiplex is on; stop volume %s, repeat the request, and start it", key, before.Name)
+			return fmt.Errorf("option %s acts on a whole process, which bricks share while cluster.brick-multiplex is on; stop volume %s, "+
+				"repeat the request, and start it", key, before.Name)
 		}
 		if err := c.checkValue(pool, after, key, now.value(key)); err != nil {
 			return fmt.Errorf("option %s cannot be %s: %w", key, now.value(key), err)
@@ -69,7 +73,8 @@ func (c *Catalog) check(pool Pool, before, after state.Volume) error {
 	} {
 		low, high := now.value(volfile.ParseKey(pair[0])), now.value(volfile.ParseKey(pair[1]))
 		if sizeOf(low) > sizeOf(high) {
-			return fmt.Errorf("option %s (%s) would exceed %s (%s), and clients would not start; change both in one request", pair[0], low, pair[1], high)
+			return fmt.Errorf("option %s (%s) would exceed %s (%s), and clients would not start; change both in one request",
+				pair[0], low, pair[1], high)
 		}
 	}
 	return nil
@@ -98,7 +103,8 @@ func (c *Catalog) checkValue(pool Pool, v state.Volume, key volfile.Key, value s
 			if slices.ContainsFunc(strings.Split(value, ","), func(item string) bool {
 				return item != "" && (covers(item, peer.Host()) || covers(item, peer.Name))
 			}) {
-				return fmt.Errorf("it covers peer %s, whose self-heal daemon must reach the bricks; use auth.allow, which does not bind the pool's own processes", peer.Name)
+				return fmt.Errorf("it covers peer %s, whose self-heal daemon must reach the bricks; use auth.allow, "+
+					"which does not bind the pool's own processes", peer.Name)
 			}
 		}
 	}

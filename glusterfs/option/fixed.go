@@ -57,7 +57,8 @@ func familyOf(pool Pool, v state.Volume) string {
 			families = append(families, volfile.CommonOf(v, state.Brick{Host: peer.Host()}).Family)
 		}
 	}
-	if families = slices.Compact(families); len(families) != 1 {
+	families = slices.Compact(families)
+	if len(families) != 1 {
 		return ""
 	}
 	return families[0]

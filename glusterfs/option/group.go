@@ -86,7 +86,8 @@ func Reserved(name string) error {
 
 // unusable says why no request may name a group, or returns nil.
 func unusable(name string) error {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case strings.HasPrefix(name, defaultProfiles):
 		return fmt.Errorf("group %.100q is reserved for the defaults that every volume has; reset an option to return to them", name)
 	case name == "tls":
@@ -102,7 +103,8 @@ func (c *Catalog) NewGroup(g state.OptionGroup, allow Allow) (state.OptionGroup,
 	case err != nil:
 		return g, err
 	case !regexp.MustCompile(`^\w[\w.-]{0,63}$`).MatchString(g.Name):
-		return g, fmt.Errorf(`field "name" is %.100q; give up to 64 letters, digits, "_", "." and "-", and do not start with the last two`, g.Name)
+		return g, fmt.Errorf(`field "name" is %.100q; give up to 64 letters, digits, "_", "." and "-", and do not start with the last two`,
+			g.Name)
 	case c.names[spelling] != nil || c.foreign[spelling] != "" || spelling == stockGroupKey || spelling == "all":
 		return g, fmt.Errorf(`field "name" is %q, which already has a meaning as an option; choose another`, g.Name)
 	case len(g.Description) > maxGroupText:
@@ -150,10 +152,12 @@ func stockGroup(groups []state.OptionGroup, name string) (state.OptionGroup, err
 func unlikeStock(name string) []string {
 	return map[string][]string{
 		"profile.virt": {"unlike stock's, this group leaves out network.ping-timeout, server.tcp-user-timeout, server.keepalive-time and " +
-			"server.keepalive-interval, with which a short pause would fail a guest's I/O, and cluster.server-quorum-type, which the pool does not need"},
+			"server.keepalive-interval, with which a short pause would fail a guest's I/O, and cluster.server-quorum-type, " +
+			"which the pool does not need"},
 		"profile.db": {"unlike stock's, this group turns performance.open-behind off, and needs no performance.strict-o-direct " +
 			"since write-behind is off. Mount with " + uncachedMount},
-		"profile.SMB-small-file": {"unlike stock's, this group leaves out performance.parallel-readdir, which is not offered, and sets 4 event threads"},
+		"profile.SMB-small-file": {"unlike stock's, this group leaves out performance.parallel-readdir, which is not offered, " +
+			"and sets 4 event threads"},
 	}[name]
 }
 
@@ -165,7 +169,8 @@ func (c *Catalog) members(g state.OptionGroup, on bool) ([]assignment, error) {
 		return nil, fmt.Errorf("group %s: %w", g.Name, err)
 	}
 	for i := range assignments {
-		if assignments[i].name, assignments[i].grouped = g.Name, true; !on {
+		assignments[i].name, assignments[i].grouped = g.Name, true
+		if !on {
 			assignments[i].value = ""
 		}
 	}

@@ -82,7 +82,8 @@ func (c *Catalog) resolve(name string, others ...string) ([]target, error) {
 	if reason != "" {
 		return nil, notOffered{name: name, spelling: spelling, reason: reason}
 	}
-	return nil, fmt.Errorf("option %.100q is unknown%s", name, spell.Hint(spelling, append(c.suggestions(), others...), `; "glustercli volume get VOLUME all --advanced" lists the options`))
+	return nil, fmt.Errorf("option %.100q is unknown%s",
+		name, spell.Hint(spelling, append(c.suggestions(), others...), `; "glustercli volume get VOLUME all --advanced" lists the options`))
 }
 
 // unlisted explains a name that has no entry but is no typo, or returns "".

@@ -36,7 +36,8 @@ func (c *Catalog) notesOn(pool Pool, before, v state.Volume, assignments []assig
 			later = append(later, a.label())
 		}
 	}
-	notes = append(notes, about(later, "bricks share processes, so these take effect when each brick next starts ('glustercli cluster rollout --bricks')")...)
+	notes = append(notes,
+		about(later, "bricks share processes, so these take effect when each brick next starts ('glustercli cluster rollout --bricks')")...)
 	slices.Sort(notes)
 	return slices.Compact(notes), nil
 }
@@ -66,7 +67,8 @@ func caution(v state.Volume, key, value string) string {
 	case "storage/posix.ctime":
 		return when(off, staleNames+", and each replica keeps times of its own")
 	case "features/locks.mandatory-locking":
-		return when(v.Subvols[0].Kind == state.Disperse && volfile.BarsSerializer(v), "a file that is looked up as it is being made can lose a fragment or fail to be written")
+		return when(v.Subvols[0].Kind == state.Disperse && volfile.BarsSerializer(v),
+			"a file that is looked up as it is being made can lose a fragment or fail to be written")
 	case "cluster/disperse.background-heals":
 		return when(n > 0, "a file that outgrows a brick while it is appended to can lose synced bytes")
 	case "performance/md-cache.global-cache-invalidation":
@@ -76,12 +78,14 @@ func caution(v state.Volume, key, value string) string {
 	case "features/locks.revocation-secs", "features/locks.revocation-max-blocked":
 		return when(n > 0, "a brick can take a lock from a client in the middle of a write, and replicas can come to differ")
 	case "protocol/client.send-gids":
-		return when(off, "the pool takes mounts for self-heal daemons, and keeps them from a returning brick until every replica's daemon answers")
+		return when(off,
+			"the pool takes mounts for self-heal daemons, and keeps them from a returning brick until every replica's daemon answers")
 	case "protocol/client.ping-timeout":
 		if n == 0 {
 			return "a mount waits without end for a brick that hangs"
 		}
-		return when(n < volfile.DefaultPingTimeout, fmt.Sprintf("a pause of more than about %d s can fail I/O and cost programs their locks", n/2))
+		return when(n < volfile.DefaultPingTimeout,
+			fmt.Sprintf("a pause of more than about %d s can fail I/O and cost programs their locks", n/2))
 	case "protocol/client.transport.tcp-user-timeout":
 		return "a mount's wait for a silent host no longer follows network.ping-timeout, and a shorter pause can fail I/O"
 	case "protocol/server.transport.tcp-user-timeout":
@@ -134,11 +138,13 @@ func (a view) dormant(v state.Volume, k volfile.Key, value string) string {
 	case key == "features/upcall.cache-invalidation-timeout", key == caches, key == "performance/quick-read.quick-read-cache-invalidation":
 		return needs("has no effect until features.cache-invalidation is on", upcalls)
 	case key == "performance/nl-cache.nl-cache":
-		return needs("hides the files that other clients make, for up to performance.nl-cache-timeout, until features.cache-invalidation is on", upcalls)
+		return needs("hides the files that other clients make, for up to performance.nl-cache-timeout, until features.cache-invalidation is on",
+			upcalls)
 	case key == "performance/md-cache.md-cache-timeout" && n > 60:
 		return needs("counts as 60 until performance.cache-invalidation is on", caches)
 	case key == "protocol/server.anonuid", key == "protocol/server.anongid":
-		return needs("has no effect until server.root-squash or server.all-squash is on", "protocol/server.root-squash", "protocol/server.all-squash")
+		return needs("has no effect until server.root-squash or server.all-squash is on", "protocol/server.root-squash",
+			"protocol/server.all-squash")
 	case key == "protocol/server.gid-timeout":
 		return needs("has no effect until server.manage-gids is on", "protocol/server.manage-gids")
 	case key == "storage/posix.health-check-timeout":

@@ -187,7 +187,8 @@ func TestAnOptionThatGivesUpAProtectionOrWaitsSaysSo(t *testing.T) {
 // A volfile that departs from GlusterFS's default does so for a reason.
 func TestReturningToGlusterFSsDefaultWhereThePoolHasItsOwnIsNeverSilent(t *testing.T) {
 	c := installed(t)
-	plain := pairsIn("heal-timeout janitor-sleep-duration max-hardlinks transport.listen-backlog transport.socket.keepalive-interval transport.socket.keepalive-count")
+	plain := pairsIn("heal-timeout janitor-sleep-duration max-hardlinks transport.listen-backlog transport.socket.keepalive-interval " +
+		"transport.socket.keepalive-count")
 	for _, kind := range []state.SubvolKind{state.Replicate, state.Disperse} {
 		v := volume(kind)
 		v.State = state.Stopped

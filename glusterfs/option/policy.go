@@ -41,12 +41,17 @@ func withheld() map[string][]string {
 		"the pool reads GlusterFS's logs, and fixes their place and form": {
 			"brick-logger", "client-logger", "brick-log-format", "client-log-format",
 		},
-		"it follows from the addresses of the peers":                                                 {"transport.address-family"},
-		"it must name a brick of every subvolume; use read-subvolume-index":                          {"read-subvolume"},
-		"it needs another arrangement of translators, which the pool does not make":                  {"parallel-readdir"},
-		"it needs processes started with a global thread pool, which these are not":                  {"global-threading", "brick-threads", "client-threads"},
-		"thin arbiters are not supported; create the volume with an arbiter brick":                   {"thin-arbiter"},
-		"GlusterFS accepts it and does nothing with it":                                              {"data-change-log", "metadata-change-log", "entry-change-log", "quorum-reads", "use-compound-fops", "transport.socket.own-thread", "protocol/client.transport.listen-backlog"},
+		"it follows from the addresses of the peers":                                {"transport.address-family"},
+		"it must name a brick of every subvolume; use read-subvolume-index":         {"read-subvolume"},
+		"it needs another arrangement of translators, which the pool does not make": {"parallel-readdir"},
+		"it needs processes started with a global thread pool, which these are not": {
+			"global-threading", "brick-threads", "client-threads",
+		},
+		"thin arbiters are not supported; create the volume with an arbiter brick": {"thin-arbiter"},
+		"GlusterFS accepts it and does nothing with it": {
+			"data-change-log", "metadata-change-log", "entry-change-log", "quorum-reads", "use-compound-fops",
+			"transport.socket.own-thread", "protocol/client.transport.listen-backlog",
+		},
 		"a brick would do its disk work on the threads that answer pings, and clients would drop it": {"performance/io-threads.pass-through"},
 		noTLS: {"ssl-*", "transport.socket.ssl-*"},
 		noRebalance: {

@@ -33,7 +33,8 @@ const unset = "(null)"
 // bare returns a value without what came with it from stock's output or from a script.
 func bare(text string) string {
 	text, isDefault := strings.CutSuffix(strings.TrimSpace(text), "(DEFAULT)")
-	if text = strings.TrimSpace(text); isDefault && text == "" {
+	text = strings.TrimSpace(text)
+	if isDefault && text == "" {
 		return unset
 	}
 	if len(text) > 2 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1] {
@@ -186,11 +187,13 @@ func (e *entry) word(text string) (string, error) {
 func list(text string, valid func(string) bool, wanted string) (string, error) {
 	items := strings.Split(text, ",")
 	for i := range items {
-		if items[i] = strings.TrimSpace(items[i]); !valid(items[i]) {
+		items[i] = strings.TrimSpace(items[i])
+		if !valid(items[i]) {
 			return "", errors.New(wanted)
 		}
 	}
-	if text = strings.Join(items, ","); !volfile.IsWord(text) {
+	text = strings.Join(items, ",")
+	if !volfile.IsWord(text) {
 		return "", errors.New(wanted)
 	}
 	return text, nil

@@ -49,7 +49,8 @@ func (c Control) metrics(ctx context.Context, name string) (string, error) {
 	for _, file := range files {
 		raw, _ := os.ReadFile(file) // another call may have taken it
 		text := strings.TrimSpace(string(raw))
-		if !strings.Contains(text, "### BrickName: "+name+"\n") || !strings.HasSuffix(text, "# End of metrics") || slices.Contains(earlier, file) {
+		if !strings.Contains(text, "### BrickName: "+name+"\n") || !strings.HasSuffix(text, "# End of metrics") ||
+			slices.Contains(earlier, file) {
 			continue
 		}
 		metrics = text
@@ -76,7 +77,8 @@ func parseConnections(metrics string) ([]Connection, error) {
 	form := connectionForm()
 	var found []Connection
 	for line := range strings.Lines(metrics) {
-		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") || strings.Contains(line, ".total.rpc."+daemonContext) {
+		if !strings.Contains(line, ".total.rpc.") || !strings.Contains(line, ".bytes_read ") ||
+			strings.Contains(line, ".total.rpc."+daemonContext) {
 			continue
 		}
 		m := form.FindStringSubmatch(line)

@@ -19,7 +19,8 @@ func TestMetricsNameEachClientAndAnUnreadableOneIsAnError(t *testing.T) {
 
 // A rebuild would take it for a client with an earlier volfile, and give its new brick up.
 func TestADaemonThatCallsABrickIsNoClient(t *testing.T) {
-	found, err := parseConnections("v-server.total.rpc." + daemonContext + "5f-GRAPH_ID:0-PID:3-HOST:a-PC_NAME:v-client-0-RECON_NO:-0.bytes_read 10\n")
+	found, err := parseConnections("v-server.total.rpc." + daemonContext +
+		"5f-GRAPH_ID:0-PID:3-HOST:a-PC_NAME:v-client-0-RECON_NO:-0.bytes_read 10\n")
 	require.NoError(t, err)
 	require.Empty(t, found)
 }

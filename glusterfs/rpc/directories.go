@@ -24,7 +24,9 @@ const (
 // WithDirectories runs change while no client or heal of a dispersed subvolume is
 // changing a name in some directories of the brick. A brick remembers where names
 // lead, so change must call lookUp for each that it makes or takes.
-func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []uuid.UUID, change func(lookUp func(wire.Name) error) error) error {
+func (b BrickClient) WithDirectories(
+	ctx context.Context, subvol string, dirs []uuid.UUID, change func(lookUp func(wire.Name) error) error,
+) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", b.Address)
 	if err != nil {
 		return fmt.Errorf("call brick %s: %w", b.Path, err)
@@ -36,7 +38,8 @@ func (b BrickClient) WithDirectories(ctx context.Context, subvol string, dirs []
 	}
 	s := fopSession{conn: conn, xid: 1}
 	lock := func(dir uuid.UUID, kind int) error {
-		return s.call(procInodelk, encoder(dir[:]).int(lockAndWait).int(kind).int(kind).int(0).uint64(0).uint64(0).int(0).string("").string(subvol).fopDict())
+		args := encoder(dir[:]).int(lockAndWait).int(kind).int(kind).int(0).uint64(0).uint64(0).int(0).string("").string(subvol)
+		return s.call(procInodelk, args.fopDict())
 	}
 	for _, dir := range inLockOrder(dirs) {
 		if err := lock(dir, writeLock); err != nil {
@@ -67,7 +70,8 @@ type fopSession struct {
 // call passes over the brick's own calls, with which it asks for a lock back.
 func (s *fopSession) call(procedure uint32, args encoder) error {
 	s.xid++
-	if _, err := s.conn.Write(call{xid: s.xid, program: program{fileProgram, fileVersion}, procedure: procedure, args: args}.encode()); err != nil {
+	out := call{xid: s.xid, program: program{fileProgram, fileVersion}, procedure: procedure, args: args}
+	if _, err := s.conn.Write(out.encode()); err != nil {
 		return err
 	}
 	for {

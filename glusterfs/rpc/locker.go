@@ -46,7 +46,8 @@ func (l *Locker) Close() error { return l.conn.Close() }
 // name. It fails with EAGAIN if one is at it.
 func (l *Locker) TryName(ctx context.Context, name wire.Name) error {
 	const noWait, named = 2, 1
-	return l.lock(ctx, procEntrylk, encoder(name.Directory[:]).int(noWait).int(writeLock).uint64(named).string(string(name.Base)).string(renameDomain))
+	args := encoder(name.Directory[:]).int(noWait).int(writeLock).uint64(named).string(string(name.Base)).string(renameDomain)
+	return l.lock(ctx, procEntrylk, args)
 }
 
 // LockDirectory waits until no client and no heal of the named subvolume changes a
@@ -70,7 +71,8 @@ func (l *Locker) TryBeside(ctx context.Context, subvol string, dir uuid.UUID) er
 // inodeLock takes a length of 0 for all the rest.
 func inodeLock(domain string, id uuid.UUID, command int, start, length uint64) encoder {
 	const whence, pid, owner = 0, 0, ""
-	return encoder(id[:]).int(command).int(writeLock).int(writeLock).int(whence).uint64(start).uint64(length).int(pid).string(owner).string(domain)
+	return encoder(id[:]).int(command).int(writeLock).int(writeLock).
+		int(whence).uint64(start).uint64(length).int(pid).string(owner).string(domain)
 }
 
 // RemoveDirectory removes an empty directory from this brick alone.

@@ -65,7 +65,8 @@ func (b BrickClient) introduce(conn net.Conn) error {
 	hello := dict{
 		"remote-subvolume": b.Path, "username": b.Login.Username, "password": b.Login.Password,
 		"fops-version": strconv.Itoa(fileProgram), "mgmt-version": strconv.Itoa(handshakeProgram), "process-name": "glusterd2",
-		"process-uuid": fmt.Sprintf("%s%s-GRAPH_ID:0-PID:%d-HOST:%s-PC_NAME:%s-RECON_NO:-0", daemonContext, uuid.New(), os.Getpid(), host, b.Slot),
+		"process-uuid": fmt.Sprintf("%s%s-GRAPH_ID:0-PID:%d-HOST:%s-PC_NAME:%s-RECON_NO:-0",
+			daemonContext, uuid.New(), os.Getpid(), host, b.Slot),
 	}
 	out := call{xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procSetVolume}
 	out.args = encoder{}.string(hello.encode())

@@ -249,7 +249,8 @@ func (c *session) volumeInfo(ctx context.Context, args *decoder) (encoder, error
 		err = ErrNotFound
 	} else {
 		id, lookupErr := c.backend.VolumeID(ctx, name.Volume)
-		if err = lookupErr; err == nil {
+		err = lookupErr
+		if err == nil {
 			info = dict{"volume_id": id.String()}.encode()
 		}
 	}

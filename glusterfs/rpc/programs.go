@@ -67,7 +67,8 @@ func matchPrograms(before string, status dict, after string) map[string]string {
 		m := form.FindStringSubmatch(id)
 		for i := 0; m != nil && i < int(count(status["clientcount"])); i++ {
 			client := "client" + strconv.Itoa(i)
-			if seen := (traffic{count(status[client+".bytesread"]), count(status[client+".byteswrite"])}); low.atMost(seen) && seen.atMost(later[id]) {
+			seen := traffic{count(status[client+".bytesread"]), count(status[client+".byteswrite"])}
+			if low.atMost(seen) && seen.atMost(later[id]) {
 				candidates[m[1]] = append(candidates[m[1]], status[client+".name"])
 			}
 		}

@@ -105,11 +105,15 @@ func (c caller) mount(volume string) (first []byte, status [2]int, results *deco
 }
 
 func getspec(id string) call {
-	return call{xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procGetspec, args: encoder{}.int(0).string(id).string("")}
+	return call{
+		xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procGetspec, args: encoder{}.int(0).string(id).string(""),
+	}
 }
 
 func portmap(procedure uint32) call {
-	return call{xid: 2, program: program{portmapProgram, portmapVersion}, procedure: procedure, args: encoder{}.string("/brick").int(49152).int(7)}
+	return call{
+		xid: 2, program: program{portmapProgram, portmapVersion}, procedure: procedure, args: encoder{}.string("/brick").int(49152).int(7),
+	}
 }
 
 func pingCall() call {
@@ -161,7 +165,8 @@ func TestAMountIsMadeToReadTwoTextsAndLibgfapiNotBothAtOnce(t *testing.T) {
 
 func TestVolumeInfoCarriesTheID(t *testing.T) {
 	status, results := connect(t, newServer(), false).status(call{
-		xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procVolumeInfo, args: encoder{}.string(dict{"volname": "data"}.encode()),
+		xid: 1, program: program{handshakeProgram, handshakeVersion}, procedure: procVolumeInfo,
+		args: encoder{}.string(dict{"volname": "data"}.encode()),
 	})
 	assert.Zero(t, status)
 	assert.Empty(t, results.string())

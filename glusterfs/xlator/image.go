@@ -59,7 +59,9 @@ func newImage(raw []byte) (*image, error) {
 		if p.Off > uint64(len(raw)) || p.Filesz > uint64(len(raw))-p.Off {
 			return nil, errors.New("it is cut short")
 		}
-		m.segments = append(m.segments, segment{address: p.Vaddr, data: raw[p.Off : p.Off+p.Filesz], size: p.Memsz, writable: p.Flags&elf.PF_W != 0})
+		m.segments = append(m.segments, segment{
+			address: p.Vaddr, data: raw[p.Off : p.Off+p.Filesz], size: p.Memsz, writable: p.Flags&elf.PF_W != 0,
+		})
 	}
 	symbols, err := f.DynamicSymbols()
 	if err != nil {

@@ -85,7 +85,8 @@ func (c *guarded) move(to *room) {
 	}
 	c.leave()
 	var evicted *guarded
-	if c.room = to; to != nil {
+	c.room = to
+	if to != nil {
 		evicted = to.enter(c)
 	}
 	if evicted == nil {

@@ -63,7 +63,8 @@ func client() string {
 	marked, more := frames.Next()
 	for more {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); path.Dir(frame.File) != path.Dir(marked.File) && strings.Contains(frame.Function, "bricklayer") {
+		frame, more = frames.Next()
+		if path.Dir(frame.File) != path.Dir(marked.File) && strings.Contains(frame.Function, "bricklayer") {
 			return path.Base(frame.Function)
 		}
 	}

@@ -26,7 +26,8 @@ func readBody(r *http.Request) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, Errorf(http.StatusRequestTimeout, "the request did not arrive within the limit of %s. Nothing was changed; send it again", ReadTimeout)
+		return nil, Errorf(http.StatusRequestTimeout, "the request did not arrive within the limit of %s. Nothing was changed; send it again",
+			ReadTimeout)
 	case err != nil:
 		return nil, Invalid("the request body cannot be read: %v", err)
 	case len(raw) > MaxBody:

@@ -31,7 +31,8 @@ func Parse(text string) (uint64, error) {
 	}
 	factor, ok := unitFactor(unit)
 	if !ok {
-		return 0, fmt.Errorf("size %q has the unknown unit %q: use K, M, G, T or P for powers of 1024, or KB, MB, GB, TB or PB for powers of 1000", text, unit)
+		return 0, fmt.Errorf("size %q has the unknown unit %q: use K, M, G, T or P for powers of 1024, or KB, MB, GB, "+
+			"TB or PB for powers of 1000", text, unit)
 	}
 	if factor == 1 && !value.IsInt() {
 		return 0, fmt.Errorf("size %q is a fraction of a byte: add a unit, as in %sG", text, number)

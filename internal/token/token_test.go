@@ -17,7 +17,10 @@ const (
 	target   = "/v1/volumes?key=dump&value=a%2Fb"
 	expiry   = 1798172876
 	hash     = "5863eae21e36fcbce351804f3f6010b73940139430a2cadfd02e8eb0fdebae08"
-	captured = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJleHAiOjE3OTgxNzI4NzYsImlzcyI6ImdsdXN0ZXJjbGkiLCJxc2giOiI1ODYzZWFlMjFlMzZmY2JjZTM1MTgwNGYzZjYwMTBiNzM5NDAxMzk0MzBhMmNhZGZkMDJlOGViMGZkZWJhZTA4In0.oR_83o6DNYL2lnef3LHlQ_FJfFeGgP1qmkVQZA_Z5oQ"
+	captured = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9." +
+		"eyJleHAiOjE3OTgxNzI4NzYsImlzcyI6ImdsdXN0ZXJjbGkiLCJxc2giOiI1ODYzZWFlMjFlMzZmY2JjZTM1MTgwNGYzZjYwMTBi" +
+		"NzM5NDAxMzk0MzBhMmNhZGZkMDJlOGViMGZkZWJhZTA4In0." +
+		"oR_83o6DNYL2lnef3LHlQ_FJfFeGgP1qmkVQZA_Z5oQ"
 )
 
 func signedAt() time.Time { return time.Unix(expiry-120, 0) }

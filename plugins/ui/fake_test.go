@@ -40,7 +40,9 @@ func newFakePool(peers, volumes int) *fakePool {
 			Device: "/dev/sdb", PeerID: peer.ID, State: api.DeviceEnabled, TotalSize: 4 << 40, UsedSize: 1 << 40, FreeSize: 3 << 40,
 		})
 		if i < p.cluster.Voters {
-			p.cluster.Members = append(p.cluster.Members, api.Member{PeerID: peer.ID, Name: peer.Name, Role: api.RoleMember, Status: api.MemberReady})
+			p.cluster.Members = append(p.cluster.Members, api.Member{
+				PeerID: peer.ID, Name: peer.Name, Role: api.RoleMember, Status: api.MemberReady,
+			})
 		}
 	}
 	for i := range volumes {
@@ -51,7 +53,8 @@ func newFakePool(peers, volumes int) *fakePool {
 		p.volumes = append(p.volumes, api.Volume{
 			ID: uuid.New(), Name: fmt.Sprintf("vol-%d", i), State: api.VolumeStarted, ReplicaCount: 3, Capacity: 10 << 30,
 			Subvols: []api.Subvol{{Name: "replicate-0", Bricks: bricks}}, Metadata: map[string]string{},
-			Health: api.Health{Status: api.HealthHealthy, Reasons: []api.HealthReason{}, Redundancy: 1}, BrickReasons: map[uuid.UUID]api.HealthCode{},
+			Health:       api.Health{Status: api.HealthHealthy, Reasons: []api.HealthReason{}, Redundancy: 1},
+			BrickReasons: map[uuid.UUID]api.HealthCode{},
 		})
 	}
 	return p

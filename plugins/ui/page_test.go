@@ -95,7 +95,8 @@ func largePool(t *testing.T, b *browser.Browser) {
 	picture(b, "large")
 
 	require.Equal(t, []string{"1 volume is unavailable"}, b.Texts(headline))
-	require.Equal(t, []string{"2 volumes are degraded.", "Peer node-41 is offline.", "1 device has an error.", "1 volume is healing."}, b.Texts(".verdict strong"))
+	require.Equal(t, []string{"2 volumes are degraded.", "Peer node-41 is offline.", "1 device has an error.", "1 volume is healing."},
+		b.Texts(".verdict strong"))
 	require.Equal(t, []string{"996 of 1,000 healthy", "59 of 60 online", "3 of 3 voters ready", "177 TiB free of 240 TiB"}, b.Texts(".figure"))
 	require.Equal(t, []string{"node-41", "node-52", "node-7", "node-0"}, b.Texts(".peers h3")[:4])
 	require.Equal(t, []string{"vol-999", "vol-890", "vol-810", "vol-700", "vol-0"}, b.Texts(volumeNames)[:5])
@@ -107,7 +108,8 @@ func largePool(t *testing.T, b *browser.Browser) {
 		"node-39 Offline #icon-power", "node-41 Offline #icon-power", "node-52 Lost #icon-cross",
 		"node-31 Deferred #icon-clock", "node-40 Healing #icon-heal",
 	}, value[[]string](b, `[...document.querySelectorAll(".matrix .mark:not(.online)")].map(mark => [
-		document.querySelector("thead tr").cells[mark.parentNode.cellIndex].title, mark.textContent, mark.querySelector("use").getAttribute("href"),
+		document.querySelector("thead tr").cells[mark.parentNode.cellIndex].title, mark.textContent,
+		mark.querySelector("use").getAttribute("href"),
 	].join(" "))`))
 
 	b.Prefer("dark")
@@ -200,7 +202,8 @@ func updates(t *testing.T, b *browser.Browser) {
 	picture(b, "silent")
 	p.change(func() { p.dead = false })
 
-	const hide = `Object.defineProperty(document, "hidden", {value: %t, configurable: true}); document.dispatchEvent(new Event("visibilitychange"))`
+	const hide = `Object.defineProperty(document, "hidden", {value: %t, configurable: true});
+		document.dispatchEvent(new Event("visibilitychange"))`
 	requests := value[int](b, "requests")
 	b.Eval(fmt.Sprintf(hide, true), nil)
 	tick(b)

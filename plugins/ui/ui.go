@@ -30,9 +30,15 @@ var assets embed.FS
 // Routes lists the page's routes.
 func Routes() []rest.Route {
 	return []rest.Route{
-		{Name: "StatusPageRedirect", Description: "Redirect to the status page", Method: http.MethodGet, Path: "/ui", Access: rest.Anyone, Handler: redirect},
+		{
+			Name: "StatusPageRedirect", Description: "Redirect to the status page",
+			Method: http.MethodGet, Path: "/ui", Access: rest.Anyone, Handler: redirect,
+		},
 		{Name: "StatusPage", Description: "Show the status page", Method: http.MethodGet, Path: root, Access: rest.Anyone, Handler: serve},
-		{Name: "StatusPageFile", Description: "Send a file of the status page", Method: http.MethodGet, Path: root + "{file}", Access: rest.Anyone, Handler: serve},
+		{
+			Name: "StatusPageFile", Description: "Send a file of the status page",
+			Method: http.MethodGet, Path: root + "{file}", Access: rest.Anyone, Handler: serve,
+		},
 	}
 }
 

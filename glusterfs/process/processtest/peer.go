@@ -253,7 +253,8 @@ func (p *Peer) Mount(volume string) string {
 		version, err := command.Run(ctx, "glusterfs", "--version")
 		require.NoError(p.t, err)
 		// Release 11 takes what follows the last colon for a port.
-		if family = "inet6"; !strings.HasPrefix(string(version), "glusterfs 10.") {
+		family = "inet6"
+		if !strings.HasPrefix(string(version), "glusterfs 10.") {
 			server = fmt.Sprint(server, ":", p.port)
 		}
 	}

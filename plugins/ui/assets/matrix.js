@@ -75,7 +75,8 @@ const peerHeading = (peer) =>
 function volumeHeading({ volume, health }, open) {
   const facts = [volume.state !== "Started" && "not started", shapeOf(volume), volume.capacity && size(volume.capacity)];
   return html("th", { scope: "row" },
-    html("button", { type: "button", id: `volume-${volume.id}`, "data-volume": volume.id, "aria-expanded": String(open), title: volume.name },
+    html("button", { type: "button", id: `volume-${volume.id}`, "data-volume": volume.id,
+      "aria-expanded": String(open), title: volume.name },
       html("bdi", {}, volume.name), icon("more")),
     html("span", { class: "facts" }, badge(health, health.label), html("span", {}, facts.filter(Boolean).join(" · "))));
 }

@@ -36,7 +36,9 @@ export function peersView(pool, wanted) {
 /** @type {(peer: Peer, devices: Device[], member?: Member) => Element} */
 function peerView(peer, devices, member) {
   const zone = peer.metadata._zone;
-  const tags = [member && ROLES[member.role], zone && zone !== peer.id && `zone ${zone}`, peer.maintenance && "maintenance", peer.draining && "draining"];
+  const tags = [
+    member && ROLES[member.role], zone && zone !== peer.id && `zone ${zone}`, peer.maintenance && "maintenance", peer.draining && "draining",
+  ];
   const look = peer.online ? BRICK.online : BRICK.offline;
   return html("li", {},
     html("div", { class: "line" },

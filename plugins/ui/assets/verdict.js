@@ -71,10 +71,13 @@ function* ofVolumes({ volumes }) {
   const degraded = (/** @type {Volume} */ v) => healthOf(v) === HEALTH.Degraded && !split(v);
   /** @type {[Tone, (v: Volume) => boolean, string, string, string][]} */
   const kinds = [
-    ["bad", (v) => healthOf(v) === HEALTH.Unavailable, "is unavailable", "are unavailable", "Too few bricks are known to be up, so files may be out of reach"],
+    ["bad", (v) => healthOf(v) === HEALTH.Unavailable, "is unavailable", "are unavailable",
+      "Too few bricks are known to be up, so files may be out of reach"],
     ["bad", split, "has files in split-brain", "have files in split-brain", "Someone must choose the copy to keep"],
-    ["bad", (v) => degraded(v) && v.health.redundancy === 0, "has no copy to spare", "have no copy to spare", "Losing one more disk could lose data"],
-    ["warn", (v) => degraded(v) && v.health.redundancy > 0, "is degraded", "are degraded", "Fewer working copies than were asked for, but enough to serve"],
+    ["bad", (v) => degraded(v) && v.health.redundancy === 0, "has no copy to spare", "have no copy to spare",
+      "Losing one more disk could lose data"],
+    ["warn", (v) => degraded(v) && v.health.redundancy > 0, "is degraded", "are degraded",
+      "Fewer working copies than were asked for, but enough to serve"],
     ["busy", (v) => healthOf(v) === HEALTH.Healing, "is healing", "are healing", "Every brick is up, and some are catching up"],
   ];
   for (const [tone, matches, one, many, meaning] of kinds) {
