@@ -34,7 +34,7 @@ func allVote(ctx context.Context, peers ...*pool.Peer) error {
 func TestAJoinAndAVotersRemovalOutlastACrashAtEachStep(t *testing.T) {
 	t.Parallel()
 	for role, steps := range map[string][]string{
-		"receiver": {"committed, for membership.(*Node).invite", "committed, for peer."},
+		"receiver": {"committed, for join.(*Inviter).invite", "committed, for peer."},
 		"leader":   {"added a learner", "promoted a learner", "removed a member"},
 		"subject":  {"synced a directory", "committed", "started a member"},
 	} {

@@ -175,7 +175,7 @@ func mountableIPv6(n *pool.Node, address string) string {
 
 func TestAJoinByTokenAndARemovalOutlastACrashAtEachStep(t *testing.T) {
 	t.Parallel()
-	for role, step := range map[string]string{"pool": "about to commit, for membership.(*Node).answerApplication", "joiner": "synced a directory"} {
+	for role, step := range map[string]string{"pool": "about to commit, for join.(*Inviter).answerApplication", "joiner": "synced a directory"} {
 		t.Run(role, func(t *testing.T) {
 			p := newPool(t, pool.Spec{Peers: 1, Crashable: true})
 			a, b := p.Peers[0], p.NewPeer()

@@ -20,8 +20,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
-	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/embedded"
+	"github.com/bricklayer-storage/bricklayer/membership/lifetime"
 )
 
 // Main runs the glusterd2 command and returns its exit status. args starts with
@@ -108,7 +108,7 @@ func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
 	switch {
 	case errors.Is(err, errRunning) && cfg.join != nil:
 		return handOver(cmd.Context(), cfg.runDir, newHandoverRequest(cfg), cmd.OutOrStdout())
-	case !errors.Is(err, membership.ErrRestart):
+	case !errors.Is(err, lifetime.ErrRestart):
 		return err
 	case cmd.Context().Err() != nil:
 		return nil

@@ -18,6 +18,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/membership/lifetime"
 )
 
 // daemon holds what lasts as long as the process: directories, sockets and
@@ -107,10 +108,10 @@ func (d *daemon) serve(ctx context.Context, id *identity.File) error {
 func (d *daemon) sessions(ctx context.Context, id *identity.File) error {
 	for {
 		err := d.session(ctx, id)
-		if errors.Is(err, membership.ErrMoved) || errors.Is(err, membership.ErrRestart) {
+		if errors.Is(err, lifetime.ErrMoved) || errors.Is(err, lifetime.ErrRestart) {
 			d.log.Info(err.Error())
 		}
-		if !errors.Is(err, membership.ErrMoved) {
+		if !errors.Is(err, lifetime.ErrMoved) {
 			return err
 		}
 		if id, err = membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil); err != nil || ctx.Err() != nil {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/internal/wake"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
 
@@ -22,6 +22,8 @@ const (
 	handoverTimeout = 2 * time.Minute
 	// socketTimeout covers a daemon that holds its lock and has yet to listen.
 	socketTimeout = 5 * time.Second
+	// socketInterval spaces the attempts to connect meanwhile.
+	socketInterval = 100 * time.Millisecond
 )
 
 type handoverRequest struct {
@@ -78,7 +80,8 @@ func (d *daemon) takeHandover(ctx context.Context, conn net.Conn) {
 	if err == nil {
 		answer.Message, err = d.join(ctx, token)
 	}
-	if answer.Joined = err == nil; err != nil {
+	answer.Joined = err == nil
+	if err != nil {
 		answer.Message = err.Error()
 		d.log.WithError(err).Warn(errJoin.Error())
 	}
@@ -116,13 +119,15 @@ func dialJoinSocket(ctx context.Context, runDir string) (net.Conn, error) {
 		return nil, err
 	}
 	defer func() { _ = dir.Close() }()
-	for deadline := time.Now().Add(socketTimeout); ; {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", socketIn(dir, joinSocketName))
-		if err == nil {
-			return conn, nil
-		}
-		if time.Now().After(deadline) || !wake.After(ctx, 100*time.Millisecond) {
-			return nil, fmt.Errorf("%s/%s: %w", runDir, joinSocketName, errors.Unwrap(err))
-		}
+	var conn net.Conn
+	deadline := time.Now().Add(socketTimeout)
+	// The last attempt's error says more than that of ctx.
+	_ = retry.Backoff{First: socketInterval, Max: socketInterval}.Until(ctx, func() (bool, error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", socketIn(dir, joinSocketName))
+		return err == nil || time.Now().After(deadline), nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s/%s: %w", runDir, joinSocketName, errors.Unwrap(err))
 	}
+	return conn, nil
 }

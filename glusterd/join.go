@@ -8,6 +8,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/membership/join"
+	"github.com/bricklayer-storage/bricklayer/membership/lifetime"
 )
 
 // errJoin begins the message of a join that failed.
@@ -54,10 +56,10 @@ func (s *currentNode) after(ctx context.Context, last *membership.Node) (*member
 // a sentence.
 func (d *daemon) join(ctx context.Context, token identity.JoinToken) (string, error) {
 	var node *membership.Node
-	err := membership.ErrMoved
-	for errors.Is(err, membership.ErrMoved) {
+	err := lifetime.ErrMoved
+	for errors.Is(err, lifetime.ErrMoved) {
 		if node, err = d.serving.after(ctx, node); err == nil {
-			err = node.Join(ctx, token)
+			err = node.Guest().Join(ctx, token)
 		}
 	}
 	if err != nil {
@@ -79,9 +81,9 @@ func (d *daemon) joinAtStart(ctx context.Context, id identity.Identity) error {
 	}
 	_, err := d.join(ctx, *token)
 	switch {
-	case err == nil, ctx.Err() != nil, errors.Is(err, membership.ErrRestart):
+	case err == nil, ctx.Err() != nil, errors.Is(err, lifetime.ErrRestart):
 		return nil
-	case errors.Is(err, membership.ErrOccupied):
+	case errors.Is(err, join.ErrOccupied):
 		d.log.WithError(err).Error("ignoring the join token, which is another pool's")
 		return nil
 	}

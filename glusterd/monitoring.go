@@ -2,6 +2,7 @@ package glusterd
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -34,7 +35,8 @@ func (d *daemon) newEvents(node *membership.Node, meters *controller.Metrics) *e
 
 func (d *daemon) newMetrics(node *membership.Node, peers peers, news *events.Plugin, meters *controller.Metrics) *metrics.Plugin {
 	return metrics.New(metrics.Config{
-		Self: node.Self(), Status: node.Status, Backup: node.NewestBackup, Peers: peers,
+		Self: node.Self(), Status: node.Status, Peers: peers,
+		Backup: func() time.Time { return node.Backups().OfPool().Newest },
 		Health: volume.HealthOf, Fills: lvm.Fills, Others: append(news.Collectors(), meters.Collectors()...), Log: d.log,
 	})
 }

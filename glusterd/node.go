@@ -40,14 +40,18 @@ func (d *daemon) newNode(ctx context.Context, id *identity.File, meters *control
 		GlusterFS:      d.findGlusterFS(ctx),
 		CheckRestart:   d.checkRestart,
 		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum, glusterheal.ErrHeld},
+		Metrics:        meters,
 		Log:            d.log,
 	})
 }
 
 // clusterPart wires the routes and loops of peers, voters and rollouts.
 func clusterPart(node *membership.Node, peers peers, restart restartBricks, meters *controller.Metrics) part {
+	restarter := cluster.NewBrickRestarter(cluster.BrickRestarterConfig{
+		Self: node.Self(), Run: node.RunID(), Store: node.Store(), Peers: peers, Restart: restart, Metrics: meters,
+	})
 	return part{
 		routes: slices.Concat(peer.New(node, peers).Routes(), cluster.New(node).Routes()),
-		loops:  []loop{cluster.BrickTurns{Node: node, Peers: peers, Restart: restart}.Run},
+		loops:  []loop{restarter.Run},
 	}
 }

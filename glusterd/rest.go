@@ -18,7 +18,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/internal/trace"
 	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/external"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/membership/join"
+	"github.com/bricklayer-storage/bricklayer/membership/voters"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -106,7 +109,7 @@ func (d *daemon) router(life context.Context, node *membership.Node, id identity
 // asChange lets a change finish although its caller has hung up.
 func asChange(life context.Context, node *membership.Node, handler rest.Handler) rest.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		done, ok := node.BeginChange()
+		done, ok := node.Guest().BeginChange()
 		if !ok {
 			return rest.Errorf(http.StatusServiceUnavailable, "this peer is joining a pool; try again in a moment")
 		}
@@ -148,11 +151,11 @@ func explain(err error) (status int, message string) {
 		return rest.StatusOf(err), err.Error()
 	case errors.As(err, new(*store.FormatError)):
 		return http.StatusConflict, err.Error()
-	case errors.Is(err, membership.ErrRefused):
+	case errors.Is(err, external.ErrNotManaged), errors.As(err, new(*voters.TooFewPeersError)):
 		return http.StatusBadRequest, err.Error()
 	case errors.Is(err, store.ErrNoQuorum):
 		return http.StatusServiceUnavailable, err.Error() + "; `glustercli status` shows which voters are missing"
-	case errors.Is(err, store.ErrUnknownOutcome), errors.Is(err, store.ErrFull), errors.Is(err, membership.ErrUnfinished):
+	case errors.Is(err, store.ErrUnknownOutcome), errors.Is(err, store.ErrFull), errors.Is(err, join.ErrUnfinished):
 		return http.StatusServiceUnavailable, err.Error()
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return http.StatusServiceUnavailable, "the request was cut short, so its outcome is unknown; it is safe to repeat it: " + err.Error()

@@ -1,4 +1,4 @@
-// Package backup reads and writes backups of the pool's store, and keeps a
+// Package backup makes and reads backups of the pool's store, and keeps a
 // directory of them.
 //
 // A backup is a zip file of manifest.json and store.db. It holds the pool's

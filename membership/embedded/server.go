@@ -47,6 +47,9 @@ const tickMillis, electionMillis = 100, 600
 // goroutines are then stuck for good, and the process must be started again.
 var ErrCrashed = errors.New("the embedded etcd crashed")
 
+// ErrStopped is for a member that has stopped without being told to.
+var ErrStopped = errors.New("etcd stopped by itself")
+
 // Config is what a member needs to start.
 type Config struct {
 	// Name is unique among the members.

@@ -26,7 +26,7 @@ type Heartbeat struct {
 	Backup        time.Time       `json:"backup,omitzero"`
 	BackupFailure string          `json:"backup-failure,omitempty"`
 	GlusterFS     state.GlusterFS `json:"glusterfs,omitzero"`
-	// RestartProblem is why it does not take its turn in a rollout.
+	// RestartProblem is why it does not restart although a rollout has named it.
 	RestartProblem string `json:"restart-problem,omitempty"`
 	// DuplicateAt is set only in an answer: the address at which another run of the
 	// caller was last reached, if that has not been given up.

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"syscall"
@@ -169,6 +170,18 @@ func (m *Mesh) ProbeAt(ctx context.Context, peer uuid.UUID, address string) (Hea
 	client := m.client(peer)
 	defer client.CloseIdleConnections()
 	return m.exchange(ctx, client, address, probe{})
+}
+
+// CheckDuplicate fails if this peer answers at an address that it has had, from a run
+// other than the given one: then one of the two runs on a copy of the state directory.
+func (m *Mesh) CheckDuplicate(ctx context.Context, run uuid.UUID, address string) error {
+	if address == "" {
+		return nil
+	}
+	if beat, err := m.ProbeAt(ctx, m.cfg.Self, address); err == nil && beat.Run != run {
+		return fmt.Errorf("this peer is already running at %s; stop that daemon, or give this one an empty state directory", address)
+	}
+	return nil
 }
 
 func (m *Mesh) exchange(ctx context.Context, client *http.Client, address string, p probe) (Heartbeat, error) {

@@ -67,16 +67,16 @@ func TestAMachineFindsItselfAmongABackupsPeers(t *testing.T) {
 }
 
 func TestOnlyALateAnswerOfItsOwnWithdrawsAPeersReportOfQuorum(t *testing.T) {
-	witness := uuid.New()
+	reporter := uuid.New()
 	type beats = map[uuid.UUID]mesh.Heartbeat
 	quorate := func(leader uint64) beats {
-		return beats{witness: {Quorate: true, Member: mesh.Member{Phase: mesh.Running, Leader: leader}}}
+		return beats{reporter: {Quorate: true, Member: mesh.Member{Phase: mesh.Running, Leader: leader}}}
 	}
 	for name, c := range map[string]struct {
 		early, late beats
 		refused     bool
 	}{
-		"its voters had died":            {quorate(1), beats{witness: {}}, false},
+		"its voters had died":            {quorate(1), beats{reporter: {}}, false},
 		"it reaches voters that we lack": {quorate(1), quorate(1), true},
 		"a probe of it is lost":          {beats{}, beats{}, true},
 		"its voters elect a new leader":  {quorate(0), quorate(2), true},

@@ -14,7 +14,7 @@ import (
 )
 
 func (p *Plugin) makeBackup(w http.ResponseWriter, r *http.Request) error {
-	made, err := p.node.Backup(r.Context())
+	made, err := p.node.Backups().Make(r.Context())
 	if err != nil {
 		return err
 	}
@@ -24,14 +24,14 @@ func (p *Plugin) makeBackup(w http.ResponseWriter, r *http.Request) error {
 
 func (p *Plugin) listBackups(w http.ResponseWriter, _ *http.Request) error {
 	backups := []api.Backup{}
-	for _, b := range p.node.Backups().List() {
+	for _, b := range p.node.Backups().Dir().List() {
 		backups = append(backups, showBackup(b))
 	}
 	return rest.Reply(w, http.StatusOK, backups)
 }
 
 func (p *Plugin) downloadBackup(w http.ResponseWriter, r *http.Request) error {
-	b, err := p.node.Backups().Find(mux.Vars(r)["name"])
+	b, err := p.node.Backups().Dir().Find(mux.Vars(r)["name"])
 	var file *os.File
 	if err == nil {
 		file, err = os.Open(b.Path)

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/internal/wake"
-	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/controller"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -19,83 +21,107 @@ const (
 	surveyLimit = time.Minute
 )
 
-// BrickTurns is the second half of a peer's turn in a rollout with bricks.
-// Once its daemon is back, the peer restarts its GlusterFS processes, at a
-// moment when every volume can do without them.
-type BrickTurns struct {
-	Node  *membership.Node
+// BrickRestarterConfig is what a BrickRestarter needs.
+type BrickRestarterConfig struct {
+	Self uuid.UUID
+	// Run is new at each start of the daemon.
+	Run   uuid.UUID
+	Store *store.Store
 	Peers transaction.Peers
 	// Restart returns once every GlusterFS process of this peer is younger
 	// than its daemon.
 	Restart func(context.Context) error
+	Metrics *controller.Metrics
 }
 
-// Run takes this peer's turns until ctx ends. A turn that a crash cut short is
-// taken again from its start.
-func (t BrickTurns) Run(ctx context.Context) {
-	records := t.Node.Store()
-	for {
-		if _, err := records.Wait(ctx, t.due); err != nil {
-			return
-		}
-		held := t.take(ctx)
-		// Bricks that were restarted must not be again for want of a commit.
-		for ctx.Err() == nil && t.record(ctx, held) != nil {
-			wake.After(ctx, healPoll)
-		}
-		if held != nil {
-			wake.After(ctx, healPoll)
-		}
+// BrickRestarter is the second half of a peer's restart in a rollout with bricks.
+// Once its daemon is back, the peer restarts its GlusterFS processes, at a
+// moment when every volume can do without them.
+type BrickRestarter struct {
+	cfg BrickRestarterConfig
+	// retryAt is the end of the pause after a restart that was held. Recording why
+	// changes the rollout, which must not bring the next look forward.
+	retryAt time.Time
+}
+
+// NewBrickRestarter returns a BrickRestarter that has yet to Run.
+func NewBrickRestarter(cfg BrickRestarterConfig) *BrickRestarter { return &BrickRestarter{cfg: cfg} }
+
+// Run watches the rollout until ctx ends. A restart that a crash cut short is
+// made again from its start.
+func (b *BrickRestarter) Run(ctx context.Context) {
+	controller.New(controller.Config[controller.Only]{
+		Name: "rollout-bricks", Reconcile: b.reconcile, Metrics: b.cfg.Metrics,
+		Sources: []controller.Source[controller.Only]{controller.OnChange(b.cfg.Store.PoolChanged, controller.Only{})},
+	}).Run(ctx)
+}
+
+func (b *BrickRestarter) reconcile(ctx context.Context, _ controller.Only) (controller.Result, error) {
+	if !b.due(b.cfg.Store.Snapshot()) {
+		return controller.Result{}, nil
 	}
+	if wait := time.Until(b.retryAt); wait > 0 {
+		return controller.Result{After: wait}, nil
+	}
+	held := b.restart(ctx)
+	// Bricks that were restarted must not be again for want of a commit.
+	err := retry.Backoff{First: healPoll, Max: healPoll}.Until(ctx, func() (bool, error) {
+		return ctx.Err() == nil && b.record(ctx, held) == nil, nil
+	})
+	if err != nil || held == nil {
+		return controller.Result{}, err
+	}
+	b.retryAt = time.Now().Add(healPoll)
+	return controller.Result{After: healPoll}, nil
 }
 
-func (t BrickTurns) due(snap *store.Snapshot) bool {
+func (b *BrickRestarter) due(snap *store.Snapshot) bool {
 	r, _ := snap.Rollout()
-	return r.Bricks && !r.Restarted && r.Current == t.Node.Self() && r.Run != t.Node.RunID()
+	return r.Bricks && !r.Restarted && r.Current == b.cfg.Self && r.Run != b.cfg.Run
 }
 
-// take restarts the processes, or says why not.
-func (t BrickTurns) take(ctx context.Context) error {
-	snap, err := t.Node.Store().Sync(ctx)
+// restart restarts the processes, or says why not.
+func (b *BrickRestarter) restart(ctx context.Context) error {
+	snap, err := b.cfg.Store.Sync(ctx)
 	if err != nil {
 		return err
 	}
-	if !t.due(snap) {
+	if !b.due(snap) {
 		return errors.New("its turn is over")
 	}
-	if err := t.harm(ctx, snap); err != nil {
+	if err := b.harm(ctx, snap); err != nil {
 		return err
 	}
-	return t.Restart(ctx)
+	return b.cfg.Restart(ctx)
 }
 
-func (t BrickTurns) harm(ctx context.Context, snap *store.Snapshot) error {
+func (b *BrickRestarter) harm(ctx context.Context, snap *store.Snapshot) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
-	self, _ := snap.Peer(t.Node.Self())
+	self, _ := snap.Peer(b.cfg.Self)
 	// A locked file that misses a brick also keeps its heal from ending, so this comes first.
-	if harms := transaction.LocksLostByStopping(ctx, t.Peers, snap, self); len(harms) > 0 {
+	if harms := transaction.LocksLostByStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; it goes on by itself once that program has closed the file or ended", harms[0])
 	}
-	if harms := transaction.AvoidableHarmOfStopping(ctx, t.Peers, snap, self); len(harms) > 0 {
+	if harms := transaction.AvoidableHarmOfStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; it goes on by itself once that has healed", harms[0])
 	}
 	if r, _ := snap.Rollout(); r.AllowDowntime {
 		return nil
 	}
-	if harms := transaction.HarmOfStopping(ctx, t.Peers, snap, self); len(harms) > 0 {
+	if harms := transaction.HarmOfStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; stop that volume, or start the rollout again with allow-downtime", harms[0])
 	}
 	return nil
 }
 
-func (t BrickTurns) record(ctx context.Context, held error) error {
+func (b *BrickRestarter) record(ctx context.Context, held error) error {
 	why := ""
 	if held != nil {
 		why = held.Error()
 	}
-	_, err := t.Node.Store().Update(ctx, func(c *store.Change) error {
-		if r, _ := c.Rollout(); t.due(c.Snapshot) && (held == nil || r.Held != why) {
+	_, err := b.cfg.Store.Update(ctx, func(c *store.Change) error {
+		if r, _ := c.Rollout(); b.due(c.Snapshot) && (held == nil || r.Held != why) {
 			r.Restarted, r.Held = held == nil, why
 			c.Put(r)
 		}

@@ -50,11 +50,11 @@ func (p *Plugin) status(w http.ResponseWriter, r *http.Request) error {
 }
 
 func show(status membership.Status, online func(uuid.UUID) bool) api.ClusterStatus {
-	snap, council := status.Snapshot, status.Council
+	snap, cluster := status.Snapshot, status.Cluster
 	shown := api.ClusterStatus{
-		Voters:         len(council.Voters().Members),
-		DesiredVoters:  council.Desired,
-		FaultTolerance: council.Tolerance(),
+		Voters:         len(cluster.Voters().Members),
+		DesiredVoters:  cluster.Desired,
+		FaultTolerance: cluster.Tolerance(),
 		Stale:          status.Stale,
 		Generation:     snap.Pool().Generation,
 		Format:         snap.Format(),
@@ -70,7 +70,7 @@ func show(status membership.Status, online func(uuid.UUID) bool) api.ClusterStat
 			Type: api.ConditionType(c.Type), Status: api.ConditionStatus(c.Status), Reason: c.Reason, Message: c.Message,
 		})
 	}
-	for _, seat := range council.Seats {
+	for _, seat := range cluster.Seats {
 		shown.Members = append(shown.Members, showMember(snap, seat))
 	}
 	for _, peer := range snap.Peers() {
@@ -106,7 +106,7 @@ func (p *Plugin) setVoters(w http.ResponseWriter, r *http.Request) error {
 	if !quorum.ValidVoters(request.Count) {
 		return rest.Invalid(`field "count" must be 1, 3 or 5, not %d`, request.Count)
 	}
-	if err := p.node.SetVoters(r.Context(), request.Count); err != nil {
+	if err := p.node.VoterChanger().SetCount(r.Context(), request.Count); err != nil {
 		return err
 	}
 	return p.status(w, r)
@@ -120,7 +120,7 @@ func (p *Plugin) startRollout(w http.ResponseWriter, r *http.Request) error {
 	if request.AllowDowntime && !request.Bricks {
 		return rest.Invalid(`field "allow-downtime" applies only with "bricks"`)
 	}
-	snap, err := p.node.StartRollout(r.Context(), state.RolloutScope(request))
+	snap, err := p.node.Rollouts().Start(r.Context(), state.RolloutScope(request))
 	if err != nil {
 		return err
 	}
@@ -134,6 +134,6 @@ func (p *Plugin) rollout(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) showRollout(w http.ResponseWriter, r *http.Request, snap *store.Snapshot, stale bool) error {
-	progress, message := p.node.Rollout(r.Context(), snap, stale)
+	progress, message := p.node.Rollouts().Status(r.Context(), snap, stale)
 	return rest.Reply(w, http.StatusOK, api.Rollout{State: api.RolloutState(progress), Message: message})
 }

@@ -52,11 +52,11 @@ func (s survey) Collect(out chan<- prometheus.Metric) {
 func (s survey) store(r row) {
 	r.row("version", version.String()).gauge("build_info", "The daemon's version; always 1.", 1)
 	r.gauge("store_quorum", "1 if this peer reaches a quorum of the store. At 0, its other metrics rest on the last known records.", one(!s.Stale))
-	r.gauge("store_voters", "Voting members of the store.", float64(len(s.Council.Voters().Members)))
-	r.gauge("store_voters_desired", "Voters that the pool works toward.", float64(s.Council.Desired))
-	r.gauge("store_voters_healthy", "Voters that work.", float64(s.Council.Voters().Up()))
-	r.gauge("store_fault_tolerance", "Further voters that the store can lose.", float64(s.Council.Tolerance()))
-	r.gauge("store_leader", "1 if this peer leads the store.", one(slices.ContainsFunc(s.Council.Seats, func(seat quorum.Seat) bool {
+	r.gauge("store_voters", "Voting members of the store.", float64(len(s.Cluster.Voters().Members)))
+	r.gauge("store_voters_desired", "Voters that the pool works toward.", float64(s.Cluster.Desired))
+	r.gauge("store_voters_healthy", "Voters that work.", float64(s.Cluster.Voters().Up()))
+	r.gauge("store_fault_tolerance", "Further voters that the store can lose.", float64(s.Cluster.Tolerance()))
+	r.gauge("store_leader", "1 if this peer leads the store.", one(slices.ContainsFunc(s.Cluster.Seats, func(seat quorum.Seat) bool {
 		return seat.Leader && seat.ID == s.self.String()
 	})))
 	for _, c := range s.Conditions {

@@ -7,7 +7,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
-	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/membership/join"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -29,11 +29,11 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	peer, err := p.node.Invite(r.Context(), at.String(), wanted)
+	peer, err := p.node.Inviter().Invite(r.Context(), at.String(), wanted)
 	switch {
-	case errors.Is(err, membership.ErrAlreadyPeer):
+	case errors.Is(err, join.ErrAlreadyPeer):
 		return rest.Errorf(http.StatusConflict, "%s: %v", at, err)
-	case errors.Is(err, membership.ErrNotLone):
+	case errors.Is(err, join.ErrNotLone):
 		return rest.Invalid("%s cannot join: %v", at, err)
 	case errors.Is(err, mesh.ErrWrongSecret):
 		return rest.Errorf(http.StatusForbidden, `%s cannot join: %v; run "glusterd2 --join TOKEN" there instead, with a token from "glustercli peer token", or copy the file "auth" from this peer's state directory to its own and restart it`, at, err)

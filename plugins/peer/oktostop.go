@@ -20,7 +20,7 @@ func (p *Plugin) okToStop(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), transaction.SurveyTimeout)
 	defer cancel()
 	vote := make(chan error, 1)
-	go func() { vote <- p.node.Examine(ctx, snap, !stale).MayStop(peer.ID.String()) }()
+	go func() { vote <- p.node.Voters().Examine(ctx, snap, !stale).MayStop(peer.ID.String()) }()
 	locks := make(chan []string, 1)
 	go func() { locks <- transaction.LocksLostByStopping(ctx, p.peers, snap, peer) }()
 	harms := transaction.HarmOfStopping(ctx, p.peers, snap, peer)

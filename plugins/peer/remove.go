@@ -9,7 +9,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// remove marks a peer as leaving. The steward moves its vote and drops it.
+// remove marks a peer as leaving. The leader moves its vote and drops it.
 func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
 	force, err := rest.Flag(r, "force")
@@ -31,7 +31,7 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 	// A peer that died a moment ago still counts as online, so ask it now.
 	alive := make(chan bool, 1)
 	go func() { alive <- p.node.Mesh().Answers(ctx, peer.ID) }()
-	facts := departure{force: force, council: p.node.ExamineSettled(ctx, snap, true)}
+	facts := departure{force: force, cluster: p.node.Voters().ExamineCaughtUp(ctx, snap, true)}
 	facts.alive = <-alive
 	if err := ctx.Err(); err != nil {
 		return err
@@ -57,13 +57,13 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	})
 	if err == nil {
-		err = p.node.AwaitRemoval(ctx, peer.ID)
+		err = p.node.Remover().AwaitRemoval(ctx, peer.ID)
 	}
 	if err != nil {
 		return err
 	}
 	if facts.alive {
-		p.node.AwaitLone(ctx, peer.PeerAddress)
+		p.node.Remover().AwaitLone(ctx, peer.PeerAddress)
 	}
 	return rest.Reply(w, http.StatusNoContent, nil)
 }
@@ -71,7 +71,7 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 // departure holds the live facts on which a removal is judged.
 type departure struct {
 	force, alive bool
-	council      quorum.Council
+	cluster      quorum.Council
 }
 
 // check lets force give up only a peer that does not answer.
@@ -90,7 +90,7 @@ func (d departure) check(snap *store.Snapshot, peer state.Peer) error {
 	case len(snap.RemovalsOf(peer.ID)) > 0:
 		return rest.Errorf(http.StatusConflict, "peer %s has yet to remove the storage of deleted bricks; its devices show why", peer.Name)
 	}
-	if err := d.council.MayRemove(peer.ID.String()); err != nil {
+	if err := d.cluster.MayRemove(peer.ID.String()); err != nil {
 		return rest.Errorf(http.StatusConflict, "peer %s cannot leave now: %v", peer.Name, err)
 	}
 	return nil

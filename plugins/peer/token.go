@@ -31,7 +31,7 @@ func (p *Plugin) makeTokens(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	expires := time.Now().Add(cmp.Or(time.Duration(request.TTL)*time.Second, defaultTokenLife)).UTC()
-	tokens, err := p.node.MakeJoinTokens(r.Context(), cmp.Or(request.Count, 1), expires, request.Zone)
+	tokens, err := p.node.Inviter().MakeTokens(r.Context(), cmp.Or(request.Count, 1), expires, request.Zone)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (p *Plugin) makeTokens(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Plugin) revokeTokens(w http.ResponseWriter, r *http.Request) error {
-	if err := p.node.RevokeJoinTokens(r.Context()); err != nil {
+	if err := p.node.Inviter().RevokeTokens(r.Context()); err != nil {
 		return err
 	}
 	return rest.Reply(w, http.StatusNoContent, nil)
