@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -8,8 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/store/storetest"
 )
 
 func TestPeersThatAnswerRestartFirstAndTheLeaderLast(t *testing.T) {
@@ -35,4 +38,72 @@ func TestPeersThatAnswerRestartFirstAndTheLeaderLast(t *testing.T) {
 	r, _ = nextPeer(snap, r, leader, seen, now)
 	require.True(t, r.Finished())
 	require.Equal(t, []string{"b"}, r.Skipped)
+}
+
+// fakeProbes has fixed statuses.
+type fakeProbes map[uuid.UUID]mesh.PeerStatus
+
+func (p fakeProbes) Status(peer uuid.UUID) mesh.PeerStatus { return p[peer] }
+
+func (p fakeProbes) Statuses() map[uuid.UUID]mesh.PeerStatus { return p }
+
+// fakeVoters is a store that answers. It calls examined, if set, in Examine.
+type fakeVoters struct {
+	Voters
+	examined func()
+}
+
+func (*fakeVoters) Cluster(*store.Snapshot, bool) quorum.Council {
+	return quorum.Council{Answers: true}
+}
+
+func (v *fakeVoters) Examine(_ context.Context, snap *store.Snapshot, answers bool) quorum.Council {
+	if v.examined != nil {
+		v.examined()
+	}
+	return v.Cluster(snap, answers)
+}
+
+func TestAPausedRolloutFinishesItsCurrentPeerAndStartsNoOther(t *testing.T) {
+	self, current, next, newRun := uuid.New(), uuid.New(), uuid.New(), uuid.New()
+	records := storetest.Start(t,
+		state.Peer{ID: current}, state.Peer{ID: next}, state.Lease{PeerID: current, Run: newRun},
+		state.Rollout{ID: uuid.New(), Current: current, Run: uuid.New(), Waiting: []uuid.UUID{next}},
+	).Store(self)
+	back := mesh.PeerStatus{Reachable: true, Prompt: true, Heartbeat: mesh.Heartbeat{Run: newRun, Quorate: true}}
+	voters := &fakeVoters{}
+	co := NewCoordinator(Config{Self: self, External: true, Store: records, Probes: fakeProbes{current: back, next: back}, Voters: voters})
+
+	job := state.Job{ID: uuid.New(), Kind: state.JobRollout, Subject: records.Snapshot().Pool().ID}
+	setPaused := func(paused bool) {
+		job.Paused = paused
+		_, err := records.Update(t.Context(), func(c *store.Change) error {
+			c.Put(job)
+			return nil
+		})
+		require.NoError(t, err)
+	}
+	step := func() (acted bool, after state.Rollout) {
+		acted, err := co.Step(t.Context())
+		require.NoError(t, err)
+		after, _ = records.Snapshot().Rollout()
+		return acted, after
+	}
+
+	setPaused(true)
+	_, finished := step()
+	require.Equal(t, state.Rollout{ID: finished.ID, Waiting: []uuid.UUID{next}, Done: 1}, finished)
+	acted, r := step()
+	require.False(t, acted)
+	require.Equal(t, finished, r)
+
+	setPaused(false)
+	voters.examined = func() { setPaused(true) }
+	_, r = step()
+	require.Equal(t, finished, r, "it was paused while the voters were examined")
+
+	setPaused(false)
+	voters.examined = nil
+	_, r = step()
+	require.Equal(t, next, r.Current)
 }
