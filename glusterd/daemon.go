@@ -76,7 +76,8 @@ func (d *daemon) run(ctx context.Context) error {
 
 	d.runID = uuid.New()
 	d.log.WithField("version", version.String()).WithField("peer-id", id.Get().PeerID).Info("glusterd2 is starting")
-	if d.limits = limitsFor(files); d.limits != fullLimits() {
+	d.limits = limitsFor(files)
+	if d.limits != fullLimits() {
 		d.log.WithField("mounts", d.limits.client.Proved).WithField("requests", d.limits.requests).
 			Warnf("the limit of %d open files lowers the limits on connections; raise it to %d for the full ones", files, filesWanted())
 	}
@@ -114,7 +115,8 @@ func (d *daemon) sessions(ctx context.Context, id *identity.File) error {
 		if !errors.Is(err, lifetime.ErrMoved) {
 			return err
 		}
-		if id, err = membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil); err != nil || ctx.Err() != nil {
+		id, err = membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil)
+		if err != nil || ctx.Err() != nil {
 			return err
 		}
 		// A join by token brings the pool's secret.

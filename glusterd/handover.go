@@ -93,7 +93,8 @@ func (d *daemon) takeHandover(ctx context.Context, conn net.Conn) {
 func handOver(ctx context.Context, runDir string, request handoverRequest, out io.Writer) error {
 	conn, err := dialJoinSocket(ctx, runDir)
 	if err != nil {
-		return fmt.Errorf("a glusterd2 is running here, and cannot be given the token (%w); run as root, with that daemon's --config or --rundir", err)
+		return fmt.Errorf("a glusterd2 is running here, and cannot be given the token (%w); run as root, with that daemon's --config or --rundir",
+			err)
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

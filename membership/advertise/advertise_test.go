@@ -44,7 +44,9 @@ func TestWhatIsBoundAndWhatIsToldAreSetApart(t *testing.T) {
 		{settings("10.0.0.1", "10.0.0.1", "", "public:7"), "10.0.0.1:24008", "10.0.0.1", "public:7"},
 		{settings("", "", ":9", ":7"), "found:9", "found", "found:7"},
 	} {
-		want := state.Presence{PeerAddress: c.peers, ClientAddress: c.mounts, EtcdPeerAddress: c.etcd + ":2380", EtcdClientAddress: c.etcd + ":2379"}
+		want := state.Presence{
+			PeerAddress: c.peers, ClientAddress: c.mounts, EtcdPeerAddress: c.etcd + ":2380", EtcdClientAddress: c.etcd + ":2379",
+		}
 		require.Equal(t, want, c.s.Presence("found"), "%+v", c.s)
 	}
 }
@@ -84,7 +86,9 @@ func TestAPeerMovesOnlyOnEvidence(t *testing.T) {
 		want      Hosts
 		unreached bool
 	}{
-		"it has its address":           {Situation: Situation{Hosts: Hosts{old, old}, Machine: machine(old+"/24", other+"/24"), Unreached: time.Hour}},
+		"it has its address": {
+			Situation: Situation{Hosts: Hosts{old, old}, Machine: machine(old+"/24", other+"/24"), Unreached: time.Hour},
+		},
 		"nobody answers":               {Situation: Situation{Machine: both}, reach: map[string]Reach{old: Unknown}},
 		"the address is translated":    {Situation: Situation{Machine: both, Unreached: time.Hour}, reach: map[string]Reach{old: Some}},
 		"one look has failed":          {Situation: Situation{Machine: both}, reach: lost, unreached: true},
@@ -118,7 +122,8 @@ func TestAPeerMovesOnlyOnEvidence(t *testing.T) {
 			Situation: Situation{Hosts: Hosts{other, old}, Machine: both, Lone: true}, want: Hosts{beside, old},
 		},
 		"it is alone, and its name has just failed": {
-			Situation: Situation{Hosts: Hosts{Told: "node3"}, Machine: elsewhere, Lone: true, Unreached: 1}, reach: map[string]Reach{"node3": None}, unreached: true,
+			Situation: Situation{Hosts: Hosts{Told: "node3"}, Machine: elsewhere, Lone: true, Unreached: 1},
+			reach:     map[string]Reach{"node3": None}, unreached: true,
 		},
 		"it is alone with the name of a machine that is gone": {
 			Situation: Situation{Hosts: Hosts{Told: "node3"}, Machine: elsewhere, Lone: true, Unreached: time.Minute},
@@ -136,7 +141,8 @@ func TestAPeerMovesOnlyOnEvidence(t *testing.T) {
 			Situation: Situation{Hosts: Hosts{"127.0.0.1", old}, Machine: machine(old + "/24"), Lone: true}, want: Hosts{old, old},
 		},
 	} {
-		if c.Grace = time.Minute; c.Told == "" {
+		c.Grace = time.Minute
+		if c.Told == "" {
 			c.Told = old
 		}
 		if c.want == (Hosts{}) {

@@ -74,7 +74,8 @@ func Read(path string, database io.Writer) (Manifest, error) {
 		err = readManifest(archive, &manifest)
 	}
 	if manifest.Format > state.Format {
-		return manifest, fmt.Errorf("the backup %s is in format %d, and this version reads up to %d; use a newer glusterd2", path, manifest.Format, state.Format)
+		return manifest, fmt.Errorf("the backup %s is in format %d, and this version reads up to %d; use a newer glusterd2",
+			path, manifest.Format, state.Format)
 	}
 	if err == nil && database != nil {
 		err = copyDatabase(archive, database)

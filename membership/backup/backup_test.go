@@ -36,7 +36,9 @@ func newDir(t *testing.T, keep int) *Dir {
 }
 
 func manifestAt(d *Dir, second int64) Manifest {
-	return Manifest{Format: state.Format, PoolID: d.Pool, Generation: 1, Revision: second, Created: time.Unix(second, 0).UTC(), Secret: []byte("s")}
+	return Manifest{
+		Format: state.Format, PoolID: d.Pool, Generation: 1, Revision: second, Created: time.Unix(second, 0).UTC(), Secret: []byte("s"),
+	}
 }
 
 func add(t *testing.T, d *Dir, second int64) Backup {

@@ -65,7 +65,9 @@ func (c *calls) track(ctx context.Context, call func(context.Context) error) (er
 
 func (c *calls) serverOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, _ error) {
+		grpc.ChainUnaryInterceptor(func(
+			ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+		) (reply any, _ error) {
 			err := c.track(ctx, func(ctx context.Context) (err error) {
 				reply, err = handler(ctx, request)
 				return err

@@ -103,7 +103,9 @@ func (d Dir) CheckInChild(ctx context.Context) error {
 // the text, which is all that is left of a crash.
 func Damaged(cause error) error {
 	lacks := []string{"out of memory"}
-	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EACCES} {
+	for _, errno := range []syscall.Errno{
+		syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EACCES,
+	} {
 		lacks = append(lacks, errno.Error())
 	}
 	if slices.ContainsFunc(lacks, func(lack string) bool { return strings.Contains(cause.Error(), lack) }) {

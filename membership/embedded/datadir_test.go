@@ -57,7 +57,9 @@ func startAlone(dir Dir) (*Server, error) {
 	if err := writeStrangersCertificates(runDir); err != nil {
 		return nil, err
 	}
-	server, err := Start(Config{Name: "one", DataDir: string(dir), RunDir: runDir, PeerAddress: "localhost:1", ClientAddress: "localhost:1", Log: quiet()})
+	server, err := Start(Config{
+		Name: "one", DataDir: string(dir), RunDir: runDir, PeerAddress: "localhost:1", ClientAddress: "localhost:1", Log: quiet(),
+	})
 	if err == nil {
 		<-server.Serving()
 	}

@@ -101,7 +101,8 @@ func (r *reconnector) answered(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var lasting bool
-	if r.refused, lasting = r.refused.after(err, time.Now()); !lasting {
+	r.refused, lasting = r.refused.after(err, time.Now())
+	if !lasting {
 		return
 	}
 	r.log.Info("etcd still takes a member for disconnected; having the members connect anew")

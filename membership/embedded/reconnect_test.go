@@ -30,7 +30,8 @@ func TestOnlyAnUnbrokenRunOfRefusalsIsLasting(t *testing.T) {
 			if slices.Contains(c.granted, second) {
 				answer = nil
 			}
-			if run, lasting = run.after(answer, start.Add(time.Duration(second)*time.Second)); lasting {
+			run, lasting = run.after(answer, start.Add(time.Duration(second)*time.Second))
+			if lasting {
 				found = append(found, second)
 			}
 		}
@@ -120,7 +121,8 @@ type messageEnd struct {
 func (c messageEnd) Write(request []byte) (int, error) {
 	hold := false
 	c.locked(func() {
-		if hold = c.holding && bytes.HasPrefix(request, []byte("POST /raft ")); hold {
+		hold = c.holding && bytes.HasPrefix(request, []byte("POST /raft "))
+		if hold {
 			c.held++
 		}
 	})

@@ -43,7 +43,9 @@ func (d Dir) Export(ctx context.Context, scratch, file string, log logrus.FieldL
 		return err
 	}
 	const nowhere, noQuota = "localhost:1", -1
-	server, err := Start(Config{Name: "export", DataDir: data, RunDir: scratch, PeerAddress: nowhere, ClientAddress: nowhere, Quota: noQuota, Log: log})
+	server, err := Start(Config{
+		Name: "export", DataDir: data, RunDir: scratch, PeerAddress: nowhere, ClientAddress: nowhere, Quota: noQuota, Log: log,
+	})
 	if err != nil {
 		return err
 	}

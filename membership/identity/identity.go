@@ -167,7 +167,8 @@ func Open(stateDir string, external bool, traces ...string) (*File, error) {
 // CheckStore fails if the pool's records are not in the given kind of etcd.
 func (id Identity) CheckStore(external bool) error {
 	if id.External != external {
-		return fmt.Errorf("this peer's pool was made with noembed=%t, and its records are not where noembed=%t looks; set it back", id.External, external)
+		return fmt.Errorf("this peer's pool was made with noembed=%t, and its records are not where noembed=%t looks; set it back",
+			id.External, external)
 	}
 	return nil
 }
@@ -197,7 +198,8 @@ func (f *File) write(change func(*Identity), last bool) error {
 	if err := Write(f.dir, next); err != nil {
 		return err
 	}
-	if f.replaced = last; !last {
+	f.replaced = last
+	if !last {
 		f.id = next
 	}
 	return nil

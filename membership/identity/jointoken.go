@@ -76,7 +76,8 @@ func ParseJoinToken(text string) (JoinToken, error) {
 	body, ok := strings.CutPrefix(text, joinPrefix)
 	switch {
 	case !ok:
-		return JoinToken{}, errors.New("that is no join token: one begins with " + joinPrefix + ", and `glustercli peer token` on a peer of the pool prints it")
+		return JoinToken{}, errors.New("that is no join token: one begins with " + joinPrefix +
+			", and `glustercli peer token` on a peer of the pool prints it")
 	case strings.Contains(body, joinPrefix):
 		return JoinToken{}, errors.New("that is several join tokens; give each machine one")
 	}

@@ -107,7 +107,8 @@ func (g *Guest) presentToken(ctx context.Context, token identity.JoinToken) (acc
 			g.cfg.Log.WithError(err).Warn("cannot reach the pool yet")
 		}
 		if time.Now().After(deadline) || !wake.After(ctx, time.Second) {
-			return acceptance{}, fmt.Errorf("%w; check that the pool is up and that this machine can reach that port, and join again with the same token", err)
+			return acceptance{}, fmt.Errorf("%w; check that the pool is up and that this machine can reach that port, "+
+				"and join again with the same token", err)
 		}
 	}
 }
@@ -136,7 +137,8 @@ func (g *Guest) presentTokenAt(ctx context.Context, address string, token identi
 func (g *Guest) finishJoin(ctx context.Context, token identity.JoinToken) error {
 	err := g.cfg.View.Await(ctx, func() bool { return g.cfg.View.Working(g.cfg.Self) })
 	if err != nil {
-		return fmt.Errorf("%w: the pool accepted this machine, which has not reached the store; it must be able to connect to the voters' peer and etcd ports", ErrUnfinished)
+		return fmt.Errorf("%w: the pool accepted this machine, which has not reached the store; "+
+			"it must be able to connect to the voters' peer and etcd ports", ErrUnfinished)
 	}
 	limited, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()

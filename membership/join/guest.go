@@ -33,7 +33,9 @@ func (g *Guest) BeginChange() (done func(), ok bool) { return g.changes.RUnlock,
 
 func (g *Guest) answerGreeting(ctx context.Context, _ struct{}) (greeting, error) {
 	cluster, err := g.cfg.clusterID(ctx)
-	self := greeting{PeerID: g.cfg.Self, PoolID: g.cfg.Epoch.Pool, Format: state.Format, Presence: g.cfg.Addresses.Presence(), Cluster: cluster}
+	self := greeting{
+		PeerID: g.cfg.Self, PoolID: g.cfg.Epoch.Pool, Format: state.Format, Presence: g.cfg.Addresses.Presence(), Cluster: cluster,
+	}
 	self.Refusal = g.whyNotLone(ctx)
 	return self, err
 }

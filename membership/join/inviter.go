@@ -51,7 +51,8 @@ func (in *Inviter) Invite(ctx context.Context, address string, wanted state.Peer
 	err = in.cfg.View.Await(limited, func() bool { return in.cfg.View.Working(id) })
 	peer, _ := in.cfg.Store.Snapshot().Peer(id)
 	if err != nil {
-		return peer, fmt.Errorf("%w: %s accepted, and has not reached the store; it must be able to connect to the voters' peer and etcd ports", ErrUnfinished, address)
+		return peer, fmt.Errorf("%w: %s accepted, and has not reached the store; it must be able to connect to the voters' peer and etcd ports",
+			ErrUnfinished, address)
 	}
 	in.cfg.Voters.WaitStable(limited)
 	return peer, nil
@@ -103,7 +104,8 @@ func addPeer(c *store.Change, guest greeting, cluster uint64, wanted state.Peer)
 	case ok && !known.Joining && ours:
 		return fmt.Errorf("%w as %s", ErrAlreadyPeer, known.Name)
 	case ok && !strings.EqualFold(known.Name, guest.Name):
-		return fmt.Errorf("%w, and %s has a copy of the state directory of %s; stop its daemon, empty that directory and start it again. If it is the same machine under a new name, remove %[3]s with force",
+		return fmt.Errorf("%w, and %s has a copy of the state directory of %s; stop its daemon, empty that directory and start it again. "+
+			"If it is the same machine under a new name, remove %[3]s with force",
 			ErrAlreadyPeer, guest.Name, known.Name)
 	case ok && !known.Joining:
 		return fmt.Errorf("%w as %s, but that daemon has since left it; remove the peer with force, then add it", ErrAlreadyPeer, known.Name)

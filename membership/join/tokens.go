@@ -84,7 +84,8 @@ func (in *Inviter) answerApplication(ctx context.Context, tokenID string, guest 
 	}
 	intro, err := in.cfg.Mesh.Introduce(ctx, guest.PeerAddress)
 	if err != nil {
-		return acceptance{}, fmt.Errorf("%s cannot connect back to this machine at %s (%s); open that port, or give the address at which the pool reaches it with --advertise-peeraddress. The token is still good",
+		return acceptance{}, fmt.Errorf("%s cannot connect back to this machine at %s (%s); "+
+			"open that port, or give the address at which the pool reaches it with --advertise-peeraddress. The token is still good",
 			in.cfg.Addresses.Presence().Name, guest.PeerAddress, err.Error())
 	}
 	intro.Close()
@@ -93,7 +94,8 @@ func (in *Inviter) answerApplication(ctx context.Context, tokenID string, guest 
 	if err != nil {
 		return acceptance{}, err
 	}
-	in.cfg.Log.WithField("peer", guest.Name).WithField("address", guest.PeerAddress).WithField("token-id", tokenID).Info("admitted the bearer of a join token")
+	in.cfg.Log.WithField("peer", guest.Name).WithField("address", guest.PeerAddress).WithField("token-id", tokenID).
+		Info("admitted the bearer of a join token")
 	return acceptance{Membership: in.membershipOf(snap, guest.PeerID), Secret: in.cfg.Secret}, nil
 }
 
@@ -112,5 +114,7 @@ func redeem(c *store.Change, tokenID string, guest greeting, cluster uint64, now
 	}
 	token.UsedBy = guest.PeerID
 	c.Put(token)
-	return addPeer(c, guest, cluster, state.Peer{ID: guest.PeerID, Admission: uuid.New(), Presence: guest.Presence, Zone: token.Zone, Joining: true})
+	return addPeer(c, guest, cluster, state.Peer{
+		ID: guest.PeerID, Admission: uuid.New(), Presence: guest.Presence, Zone: token.Zone, Joining: true,
+	})
 }

@@ -63,7 +63,9 @@ func (p Procedure[Request, Response]) ServeStrangers(m *Mesh, serve func(context
 
 // ServeBearers makes the procedure available to any daemon that proves that it
 // holds the key of a join token. Whether that is still good is for serve to say.
-func (p Procedure[Request, Response]) ServeBearers(m *Mesh, keyOf func(tokenID string) []byte, serve func(ctx context.Context, tokenID string, request Request) (Response, error)) {
+func (p Procedure[Request, Response]) ServeBearers(
+	m *Mesh, keyOf func(tokenID string) []byte, serve func(ctx context.Context, tokenID string, request Request) (Response, error),
+) {
 	m.routes.HandleFunc("POST /"+string(p), func(w http.ResponseWriter, r *http.Request) {
 		if id := r.Header.Get(tokenHeader); m.exchangeProofs(w, r, keyOf(id)) {
 			answer(m, w, r, func(ctx context.Context, request Request) (Response, error) { return serve(ctx, id, request) })

@@ -79,7 +79,9 @@ func (m *Mesh) authorize(r *http.Request, anyGeneration bool) (int, error) {
 }
 
 // answer serves a caller that has proved who it is.
-func answer[Request, Response any](m *Mesh, w http.ResponseWriter, r *http.Request, serve func(context.Context, Request) (Response, error)) {
+func answer[Request, Response any](
+	m *Mesh, w http.ResponseWriter, r *http.Request, serve func(context.Context, Request) (Response, error),
+) {
 	accept.Prove(accept.ConnOf(r))
 	var request Request
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&request); err != nil {

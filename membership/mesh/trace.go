@@ -13,7 +13,9 @@ import (
 
 // traced serves a call as part of the REST request that caused it, if one did,
 // and logs it under that request's id.
-func traced[Request, Response any](m *Mesh, r *http.Request, serve func(context.Context, Request) (Response, error), request Request) (Response, error) {
+func traced[Request, Response any](
+	m *Mesh, r *http.Request, serve func(context.Context, Request) (Response, error), request Request,
+) (Response, error) {
 	cause, began := trace.Receive(r.Header), time.Now()
 	if cause.ID == "" {
 		return serve(r.Context(), request)

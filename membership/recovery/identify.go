@@ -68,7 +68,8 @@ func (r *Recovery) restoreIdentity() error {
 		matches = []state.Peer{{ID: uuid.New(), Admission: uuid.New()}}
 	}
 	if len(matches) != 1 {
-		return fmt.Errorf("%q names %d of the backup's peers; say with --peer which this machine is: %s", wanted, len(matches), strings.Join(names, ", "))
+		return fmt.Errorf("%q names %d of the backup's peers; say with --peer which this machine is: %s",
+			wanted, len(matches), strings.Join(names, ", "))
 	}
 	r.restored = true
 	r.id = identity.Identity{Format: manifest.Format, PeerID: matches[0].ID, Membership: identity.Membership{

@@ -95,7 +95,8 @@ func (r *Recovery) checkQuorumIsLost() error {
 		return fmt.Errorf("the pool still has quorum, as %s reports, and needs no recovery; start this daemon, and it catches up by itself", name)
 	}
 	if voters := r.voters(); needNoRecovery(voters) {
-		return fmt.Errorf("the pool still has quorum once this daemon runs, with %d of %d voters, and needs no recovery; start it", voters.Up(), len(voters.Members))
+		return fmt.Errorf("the pool still has quorum once this daemon runs, with %d of %d voters, and needs no recovery; start it",
+			voters.Up(), len(voters.Members))
 	}
 	return nil
 }

@@ -118,12 +118,15 @@ func (r *Recovery) Describe() []string {
 		name = r.peers[i].Name
 	}
 	if r.request.Rejoin {
-		return []string{fmt.Sprintf("This machine will be peer %s (%s) of pool %s again, with the pool's secret. It follows the pool when its daemon starts. Nothing is lost.", name, r.id.PeerID, r.id.PoolID)}
+		return []string{fmt.Sprintf("This machine will be peer %s (%s) of pool %s again, with the pool's secret. "+
+			"It follows the pool when its daemon starts. Nothing is lost.", name, r.id.PeerID, r.id.PoolID)}
 	}
 
-	lines := []string{fmt.Sprintf("Peer %s (%s) will be the sole voter of pool %s, in a new generation. The other peers follow when they reach it.", name, r.id.PeerID, r.id.PoolID)}
+	lines := []string{fmt.Sprintf("Peer %s (%s) will be the sole voter of pool %s, in a new generation. "+
+		"The other peers follow when they reach it.", name, r.id.PeerID, r.id.PoolID)}
 	if r.request.Backup != "" {
-		lines = append(lines, fmt.Sprintf("The records come from the backup of %s. Every change since then is lost. Bricks made since are kept and reported, and are not served.",
+		lines = append(lines, fmt.Sprintf("The records come from the backup of %s. Every change since then is lost. "+
+			"Bricks made since are kept and reported, and are not served.",
 			r.manifest.Created.UTC().Format(time.RFC3339)))
 	} else {
 		lines = append(lines, "The records come from this peer's own copy. Changes that only the other voters had are lost.")
@@ -147,7 +150,9 @@ func (r *Recovery) Describe() []string {
 		}
 	}
 	if len(silent) > 0 {
-		lines = append(lines, fmt.Sprintf("No answer from %s. Make sure that they are off: voters that run where no recovered peer can reach them go on as a second pool.", strings.Join(silent, ", ")))
+		lines = append(lines, fmt.Sprintf("No answer from %s. "+
+			"Make sure that they are off: voters that run where no recovered peer can reach them go on as a second pool.",
+			strings.Join(silent, ", ")))
 	}
 	return lines
 }

@@ -84,7 +84,8 @@ func TestOnlyALateAnswerOfItsOwnWithdrawsAPeersReportOfQuorum(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r, began := Recovery{known: store.NewSnapshot(), others: quorate(1)}, time.Now()
 			require.NoError(t, r.awaitFreshReports(t.Context(), func(context.Context) error {
-				if r.others = c.late; time.Since(began) < store.QuorateLag {
+				r.others = c.late
+				if time.Since(began) < store.QuorateLag {
 					r.others = c.early
 				}
 				return nil

@@ -30,7 +30,8 @@ func TestNoHealthyVoterIsRemovedWhileAnotherIsAboutToRestart(t *testing.T) {
 func TestAVoterThatHeartbeatsShowAsReadyIsExaminedTwice(t *testing.T) {
 	ready := quorum.Verdict{Status: quorum.Ready}
 	c := quorum.Council{Desired: 3, Answers: true, Seats: []quorum.Seat{
-		{ID: "a", Verdict: ready, Healthy: true, Leader: true}, {ID: "b", Verdict: ready, Healthy: true}, {ID: "c", Verdict: ready, Leaving: true},
+		{ID: "a", Verdict: ready, Healthy: true, Leader: true}, {ID: "b", Verdict: ready, Healthy: true},
+		{ID: "c", Verdict: ready, Leaving: true},
 	}}
 	assert.True(t, restsOnOneProbe(c))
 	c.Seats[2].Status = quorum.NotReady

@@ -28,13 +28,31 @@ func New(node *membership.Node) *Plugin { return &Plugin{node: node} }
 // Routes lists the plugin's routes.
 func (p *Plugin) Routes() []rest.Route {
 	return []rest.Route{
-		{Name: "ClusterStatus", Description: "Show the store's members and conditions", Method: http.MethodGet, Path: "/v1/cluster/status", Handler: p.status, Access: rest.Viewer},
+		{
+			Name: "ClusterStatus", Description: "Show the store's members and conditions",
+			Method: http.MethodGet, Path: "/v1/cluster/status", Handler: p.status, Access: rest.Viewer,
+		},
 		{Name: "SetVoters", Description: "Set the number of voters", Method: http.MethodPut, Path: "/v1/cluster/voters", Handler: p.setVoters},
-		{Name: "StartRollout", Description: "Restart the daemons one at a time", Method: http.MethodPost, Path: "/v1/cluster/rollout", Handler: p.startRollout},
-		{Name: "GetRollout", Description: "Show how far the rollout has come", Method: http.MethodGet, Path: "/v1/cluster/rollout", Handler: p.rollout, Access: rest.Viewer},
-		{Name: "MakeBackup", Description: "Back up the store on this peer", Method: http.MethodPost, Path: "/v1/cluster/backups", Handler: p.makeBackup},
-		{Name: "ListBackups", Description: "List this peer's backups", Method: http.MethodGet, Path: "/v1/cluster/backups", Handler: p.listBackups, Access: rest.Viewer},
-		{Name: "GetBackup", Description: "Download a backup", Method: http.MethodGet, Path: "/v1/cluster/backups/{name}", Handler: p.downloadBackup},
+		{
+			Name: "StartRollout", Description: "Restart the daemons one at a time",
+			Method: http.MethodPost, Path: "/v1/cluster/rollout", Handler: p.startRollout,
+		},
+		{
+			Name: "GetRollout", Description: "Show how far the rollout has come",
+			Method: http.MethodGet, Path: "/v1/cluster/rollout", Handler: p.rollout, Access: rest.Viewer,
+		},
+		{
+			Name: "MakeBackup", Description: "Back up the store on this peer",
+			Method: http.MethodPost, Path: "/v1/cluster/backups", Handler: p.makeBackup,
+		},
+		{
+			Name: "ListBackups", Description: "List this peer's backups",
+			Method: http.MethodGet, Path: "/v1/cluster/backups", Handler: p.listBackups, Access: rest.Viewer,
+		},
+		{
+			Name: "GetBackup", Description: "Download a backup",
+			Method: http.MethodGet, Path: "/v1/cluster/backups/{name}", Handler: p.downloadBackup,
+		},
 	}
 }
 

@@ -181,7 +181,8 @@ func (d *derivation) startsAndStops(old, now state.Volume) {
 func (d *derivation) deferrals(accepted state.Subvol) {
 	for _, slot := range accepted.Slots {
 		if b, ok := d.now.Brick(slot.BrickRef); ok && !b.Provisioned {
-			d.addOfBrick(api.EventBrickDeferred, b, "the brick of %s on %s is deferred: its space is claimed, and it is made as soon as its peer can")
+			d.addOfBrick(api.EventBrickDeferred, b, "the brick of %s on %s is deferred: its space is claimed, "+
+				"and it is made as soon as its peer can")
 		}
 	}
 }
@@ -195,13 +196,15 @@ func (d *derivation) repair(v state.Volume, old, now state.Subvol) {
 		bricks = append(bricks, slot.ID)
 		if old.Replaced(slot.ID) {
 			takenBack = true
-			d.add(api.EventRepairBlocked, []any{old.Rebuild.ID, slot.ID}, about, "the brick of %s on %s has its slot back until the files that depend on it are healed", now.Name, d.peerOf(slot.PeerID).Name)
+			d.add(api.EventRepairBlocked, []any{old.Rebuild.ID, slot.ID}, about, "the brick of %s on %s has its slot back until "+
+				"the files that depend on it are healed", now.Name, d.peerOf(slot.PeerID).Name)
 			continue
 		}
 		i := slices.IndexFunc(old.Slots, func(s state.Slot) bool { return s.Name == slot.Name })
 		if b, ok := d.now.Brick(slot.BrickRef); ok && i >= 0 && old.Slots[i].ID != slot.ID {
 			owner := d.peerOf(b.PeerID)
-			d.add(api.EventBrickReplaced, b.ID, aboutBrick(b, owner), "the brick of %s on %s was replaced by one on %s", v.Name, d.peerOf(old.Slots[i].PeerID).Name, owner.Name)
+			d.add(api.EventBrickReplaced, b.ID, aboutBrick(b, owner), "the brick of %s on %s was replaced by one on %s", v.Name,
+				d.peerOf(old.Slots[i].PeerID).Name, owner.Name)
 		}
 	}
 	switch {

@@ -66,26 +66,32 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 		"a create":         {pending, v, []string{"volume.created"}},
 		"a deferral":       {pending, v.WithSubvol(0, on(unmade)), []string{"volume.created", "brick.deferred"}},
 		"an edit":          {v, with(v, func(v *state.Volume) { v.Metadata = data{"k": "v"} }), nil},
-		"a restart":        {v, with(v, func(v *state.Volume) { v.State, v.StateChanges = state.Started, 3 }), []string{"volume.started", "volume.stopped", "volume.started"}},
-		"growth":           {v, with(v, func(v *state.Volume) { v.Capacity++ }), []string{"volume.expanded"}},
-		"a subvolume":      {v, with(v, func(v *state.Volume) { v.Subvols = []state.Subvol{on(made), on(unmade)} }), []string{"volume.expanded", "brick.deferred"}},
-		"a delete":         {v, nil, []string{"volume.deleted"}},
-		"a reused name":    {v, with(v, func(v *state.Volume) { v.ID = uuid.New() }), []string{"volume.deleted", "volume.created"}},
-		"provisioning":     {unmade, with(unmade, func(b *state.Brick) { b.Provisioned = true }), []string{"brick.provisioned"}},
-		"a dropped brick":  {made, nil, nil},
-		"a replacement":    {v, rebuilding, []string{"brick.replaced", "repair.started"}},
-		"its end":          {rebuilding, v.WithSubvol(0, on(unmade)), []string{"repair.finished"}},
-		"its taking back":  {rebuilding, v, []string{"repair.blocked"}},
-		"a hindrance":      {v, blocked, []string{"repair.blocked"}},
-		"an invitation":    {nil, joining, nil},
-		"a join":           {joining, peer, []string{"peer.added"}},
-		"a removal":        {peer, nil, []string{"peer.removed"}},
-		"a learner":        {nil, learner, nil},
-		"a promotion":      {learner, voter, []string{"voter.added"}},
-		"a lost seat":      {voter, nil, []string{"voter.removed"}},
-		"a lease":          {nil, lease, []string{"peer.connected.store"}},
-		"its expiry":       {lease, nil, []string{"peer.disconnected.store"}},
-		"a webhook":        {nil, state.Webhook{URL: "u"}, nil},
+		"a restart": {
+			v, with(v, func(v *state.Volume) { v.State, v.StateChanges = state.Started, 3 }), []string{
+				"volume.started", "volume.stopped", "volume.started",
+			},
+		},
+		"growth": {v, with(v, func(v *state.Volume) { v.Capacity++ }), []string{"volume.expanded"}},
+		"a subvolume": {
+			v, with(v, func(v *state.Volume) { v.Subvols = []state.Subvol{on(made), on(unmade)} }), []string{"volume.expanded", "brick.deferred"},
+		},
+		"a delete":        {v, nil, []string{"volume.deleted"}},
+		"a reused name":   {v, with(v, func(v *state.Volume) { v.ID = uuid.New() }), []string{"volume.deleted", "volume.created"}},
+		"provisioning":    {unmade, with(unmade, func(b *state.Brick) { b.Provisioned = true }), []string{"brick.provisioned"}},
+		"a dropped brick": {made, nil, nil},
+		"a replacement":   {v, rebuilding, []string{"brick.replaced", "repair.started"}},
+		"its end":         {rebuilding, v.WithSubvol(0, on(unmade)), []string{"repair.finished"}},
+		"its taking back": {rebuilding, v, []string{"repair.blocked"}},
+		"a hindrance":     {v, blocked, []string{"repair.blocked"}},
+		"an invitation":   {nil, joining, nil},
+		"a join":          {joining, peer, []string{"peer.added"}},
+		"a removal":       {peer, nil, []string{"peer.removed"}},
+		"a learner":       {nil, learner, nil},
+		"a promotion":     {learner, voter, []string{"voter.added"}},
+		"a lost seat":     {voter, nil, []string{"voter.removed"}},
+		"a lease":         {nil, lease, []string{"peer.connected.store"}},
+		"its expiry":      {lease, nil, []string{"peer.disconnected.store"}},
+		"a webhook":       {nil, state.Webhook{URL: "u"}, nil},
 	} {
 		assert.Equal(t, c.want, namesOf(between([]any{peer, made, unmade}, store.Event{Old: c.old, New: c.now})), name)
 	}
@@ -95,7 +101,8 @@ func TestAnEventHasOneIDHoweverTheChangesWereBatched(t *testing.T) {
 	created := state.Volume{ID: uuid.New(), Name: "v", State: state.Created}
 	started := with(created, func(v *state.Volume) { v.State, v.StateChanges = state.Started, 1 })
 	stopped := with(created, func(v *state.Volume) { v.State, v.StateChanges = state.Stopped, 2 })
-	singly := slices.Concat(between(nil, store.Event{New: created}), between(nil, store.Event{Old: created, New: started}), between(nil, store.Event{Old: started, New: stopped}))
+	singly := slices.Concat(between(nil, store.Event{New: created}), between(nil, store.Event{Old: created, New: started}),
+		between(nil, store.Event{Old: started, New: stopped}))
 	require.Len(t, singly, 3)
 	require.Equal(t, singly, between(nil, store.Event{New: stopped}))
 	require.Equal(t, data{"volume.name": "v", "volume.id": created.ID.String(), "message": "volume v was created"}, singly[0].Data)

@@ -125,7 +125,8 @@ func (p *Plugin) step() {
 
 func (p *Plugin) observeQuorum(self state.Peer, cutOff bool, now time.Time) {
 	if cutOff {
-		p.announcer.observe(newEvent(api.EventQuorumLost, aboutPeer(self), "%s reaches no quorum of the store, and refuses changes", self.Name), now)
+		p.announcer.observe(newEvent(api.EventQuorumLost, aboutPeer(self), "%s reaches no quorum of the store, and refuses changes",
+			self.Name), now)
 	} else if p.cfg.Store.Quorate() {
 		p.announcer.observe(newEvent(api.EventQuorumRegained, aboutPeer(self), "%s reaches a quorum of the store again", self.Name), now)
 	}

@@ -40,7 +40,8 @@ func newPlugin(t *testing.T, records ...any) *Plugin {
 
 func call(handler rest.Handler, query, body string) (status int, answer string) {
 	w := httptest.NewRecorder()
-	if err := handler(w, httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/"+query, strings.NewReader(body))); err != nil {
+	r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/"+query, strings.NewReader(body))
+	if err := handler(w, r); err != nil {
 		return rest.StatusOf(err), err.Error()
 	}
 	return w.Code, strings.TrimSpace(w.Body.String())

@@ -30,11 +30,17 @@ const (
 func (p *Plugin) Routes() []rest.Route {
 	const hooks = "/v1/events/webhook"
 	return []rest.Route{
-		{Name: "EventsList", Description: "List the pool's recent events", Method: http.MethodGet, Path: "/v1/events", Handler: p.list, Access: rest.Viewer},
+		{
+			Name: "EventsList", Description: "List the pool's recent events",
+			Method: http.MethodGet, Path: "/v1/events", Handler: p.list, Access: rest.Viewer,
+		},
 		{Name: "EventsWebhookList", Description: "List the webhooks", Method: http.MethodGet, Path: hooks, Handler: p.listWebhooks},
 		{Name: "EventsWebhookAdd", Description: "Add a webhook", Method: http.MethodPost, Path: hooks, Handler: p.addWebhook},
 		{Name: "EventsWebhookDelete", Description: "Delete a webhook", Method: http.MethodDelete, Path: hooks, Handler: p.deleteWebhook},
-		{Name: "EventsWebhookTest", Description: "Have every online peer post a test event", Method: http.MethodPost, Path: hooks + "/test", Handler: p.testWebhook},
+		{
+			Name: "EventsWebhookTest", Description: "Have every online peer post a test event",
+			Method: http.MethodPost, Path: hooks + "/test", Handler: p.testWebhook,
+		},
 	}
 }
 
@@ -42,7 +48,8 @@ func (p *Plugin) list(w http.ResponseWriter, r *http.Request) error {
 	limit := historySize
 	if query := r.URL.Query(); query.Has("limit") {
 		var err error
-		if limit, err = strconv.Atoi(query.Get("limit")); err != nil || limit < 1 {
+		limit, err = strconv.Atoi(query.Get("limit"))
+		if err != nil || limit < 1 {
 			return rest.Invalid(`query parameter "limit" must be a whole number above 0, not %q`, query.Get("limit"))
 		}
 	}
@@ -160,7 +167,8 @@ func (p *Plugin) testWebhook(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	trying.Wait()
-	if failures = slices.DeleteFunc(failures, func(f string) bool { return f == "" }); len(failures) > 0 {
+	failures = slices.DeleteFunc(failures, func(f string) bool { return f == "" })
+	if len(failures) > 0 {
 		slices.Sort(failures)
 		return rest.Errorf(http.StatusInternalServerError, "the test event was not delivered: %s", strings.Join(failures, "; "))
 	}

@@ -194,7 +194,9 @@ func (s *webhookSender) post(ctx context.Context, hook state.Webhook, e api.Even
 	bearer := hook.Token
 	if hook.Secret != "" {
 		now := time.Now()
-		claims := jwt.RegisteredClaims{Subject: e.Name, IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(signatureLifetime))}
+		claims := jwt.RegisteredClaims{
+			Subject: e.Name, IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(signatureLifetime)),
+		}
 		if bearer, err = jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(hook.Secret)); err != nil {
 			return fmt.Errorf("sign the event: %w", err)
 		}

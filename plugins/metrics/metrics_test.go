@@ -51,7 +51,9 @@ func newPool(volumes int) *pool {
 	for _, name := range []string{"a", "b", "c"} {
 		id := uuid.New()
 		p.peers, p.reports[id] = append(p.peers, id), wire.Report{Bricks: map[uuid.UUID]wire.BrickReport{}}
-		records = append(records, state.Peer{ID: id, Presence: state.Presence{Name: name}}, state.Device{PeerID: id, Path: "/dev/sdb", Total: 1000, Claimed: 300})
+		records = append(records, state.Peer{ID: id, Presence: state.Presence{Name: name}}, state.Device{
+			PeerID: id, Path: "/dev/sdb", Total: 1000, Claimed: 300,
+		})
 	}
 	fills := map[uuid.UUID]lvm.Fill{}
 	for n := range volumes {
@@ -61,13 +63,17 @@ func newPool(volumes int) *pool {
 			sv.Slots = append(sv.Slots, state.Slot{Name: fmt.Sprintf("v%d-client-%d", n, i), BrickRef: ref})
 			records = append(records, state.Brick{BrickRef: ref, Provisioned: true, Provisioner: state.LVM})
 			p.reports[peer].Bricks[ref.ID] = wire.BrickReport{
-				Provisioned: true, Online: true, Uptime: time.Hour, HealBacklog: i, Usage: wire.Usage{Capacity: 100, Used: 40, Inodes: 50, InodesUsed: 7},
+				Provisioned: true, Online: true, Uptime: time.Hour, HealBacklog: i, Usage: wire.Usage{
+					Capacity: 100, Used: 40, Inodes: 50, InodesUsed: 7,
+				},
 			}
 			fills[ref.ID] = lvm.Fill{Data: 0.5, Metadata: 0.25}
 		}
 		records = append(records, state.Volume{Name: fmt.Sprint("v", n), State: state.Started, Subvols: []state.Subvol{sv}})
 	}
-	status := membership.Status{Snapshot: store.NewSnapshot(records...), Conditions: []quorum.Condition{{Type: "BackupReady", Status: quorum.True}}}
+	status := membership.Status{
+		Snapshot: store.NewSnapshot(records...), Conditions: []quorum.Condition{{Type: "BackupReady", Status: quorum.True}},
+	}
 	log, _ := test.NewNullLogger()
 	p.Plugin = New(Config{
 		Self: p.peers[0], Peers: p, Health: volume.HealthOf, Log: log,

@@ -77,7 +77,10 @@ func New(cfg Config) *Plugin {
 
 // Routes lists the plugin's routes.
 func (p *Plugin) Routes() []rest.Route {
-	return []rest.Route{{Name: "Metrics", Description: "Show the metrics, for Prometheus", Method: http.MethodGet, Path: "/metrics", Handler: p.scrape, Access: rest.Viewer}}
+	return []rest.Route{{
+		Name: "Metrics", Description: "Show the metrics, for Prometheus",
+		Method: http.MethodGet, Path: "/metrics", Handler: p.scrape, Access: rest.Viewer,
+	}}
 }
 
 func (p *Plugin) scrape(w http.ResponseWriter, r *http.Request) error {

@@ -51,7 +51,8 @@ func (s survey) Collect(out chan<- prometheus.Metric) {
 
 func (s survey) store(r row) {
 	r.row("version", version.String()).gauge("build_info", "The daemon's version; always 1.", 1)
-	r.gauge("store_quorum", "1 if this peer reaches a quorum of the store. At 0, its other metrics rest on the last known records.", one(!s.Stale))
+	r.gauge("store_quorum", "1 if this peer reaches a quorum of the store. At 0, its other metrics rest on the last known records.",
+		one(!s.Stale))
 	r.gauge("store_voters", "Voting members of the store.", float64(len(s.Cluster.Voters().Members)))
 	r.gauge("store_voters_desired", "Voters that the pool works toward.", float64(s.Cluster.Desired))
 	r.gauge("store_voters_healthy", "Voters that work.", float64(s.Cluster.Voters().Up()))
@@ -60,7 +61,8 @@ func (s survey) store(r row) {
 		return seat.Leader && seat.ID == s.self.String()
 	})))
 	for _, c := range s.Conditions {
-		r.row("condition", c.Type).gauge("store_condition", "1 if a condition of the cluster's status is True.", one(string(c.Status) == string(api.ConditionTrue)))
+		r.row("condition", c.Type).gauge("store_condition", "1 if a condition of the cluster's status is True.",
+			one(string(c.Status) == string(api.ConditionTrue)))
 	}
 	if !s.backup.IsZero() {
 		r.gauge("backup_last_timestamp_seconds", "When the newest backup on any peer that answers was made.", float64(s.backup.Unix()))
@@ -119,7 +121,8 @@ func (s survey) volume(r row, v state.Volume) {
 		backlog += longest
 		split += transaction.SplitBrains(sv, s.answers)
 	}
-	r.gauge("volume_health", "0 is Healthy, 1 Healing, 2 Degraded and 3 Unavailable.", float64(slices.Index(statuses, s.health(s.Snapshot, v, s.answers).Status)))
+	r.gauge("volume_health", "0 is Healthy, 1 Healing, 2 Degraded and 3 Unavailable.",
+		float64(slices.Index(statuses, s.health(s.Snapshot, v, s.answers).Status)))
 	r.gauge("volume_started", "1 if the volume is started.", one(v.State == state.Started))
 	r.gauge("volume_deferred_bricks", "Bricks that are claimed and not yet made.", float64(deferred))
 	r.gauge("volume_heal_backlog_entries", "Entries known to need healing; a lower limit.", float64(backlog))

@@ -36,7 +36,9 @@ func (p *Plugin) add(w http.ResponseWriter, r *http.Request) error {
 	case errors.Is(err, join.ErrNotLone):
 		return rest.Invalid("%s cannot join: %v", at, err)
 	case errors.Is(err, mesh.ErrWrongSecret):
-		return rest.Errorf(http.StatusForbidden, `%s cannot join: %v; run "glusterd2 --join TOKEN" there instead, with a token from "glustercli peer token", or copy the file "auth" from this peer's state directory to its own and restart it`, at, err)
+		return rest.Errorf(http.StatusForbidden, `%s cannot join: %v; `+
+			`run "glusterd2 --join TOKEN" there instead, with a token from "glustercli peer token", `+
+			`or copy the file "auth" from this peer's state directory to its own and restart it`, at, err)
 	case errors.Is(err, mesh.ErrUnreachable):
 		return rest.Invalid(`field "addresses": %s: %v; check that glusterd2 runs there and that this is its peer port`, at, err)
 	case err != nil:

@@ -19,7 +19,8 @@ func (p *Plugin) setMaintenance(w http.ResponseWriter, r *http.Request) error {
 	}
 	var peer state.Peer
 	snap, err := p.store.Update(r.Context(), func(c *store.Change) (err error) {
-		if peer, err = named(c.Snapshot, r); err == nil && peer.Maintenance != *req.On {
+		peer, err = named(c.Snapshot, r)
+		if err == nil && peer.Maintenance != *req.On {
 			peer.Maintenance = *req.On
 			c.Put(peer)
 		}

@@ -32,14 +32,26 @@ func New(node *membership.Node, peers transaction.Peers) *Plugin {
 func (p *Plugin) Routes() []rest.Route {
 	return []rest.Route{
 		{Name: "AddPeer", Description: "Add a lone daemon to the pool", Method: http.MethodPost, Path: "/v1/peers", Handler: p.add},
-		{Name: "MakeJoinTokens", Description: "Make tokens with which new machines join", Method: http.MethodPost, Path: "/v1/cluster/join-tokens", Handler: p.makeTokens},
-		{Name: "RevokeJoinTokens", Description: "Revoke all join tokens", Method: http.MethodDelete, Path: "/v1/cluster/join-tokens", Handler: p.revokeTokens},
+		{
+			Name: "MakeJoinTokens", Description: "Make tokens with which new machines join",
+			Method: http.MethodPost, Path: "/v1/cluster/join-tokens", Handler: p.makeTokens,
+		},
+		{
+			Name: "RevokeJoinTokens", Description: "Revoke all join tokens",
+			Method: http.MethodDelete, Path: "/v1/cluster/join-tokens", Handler: p.revokeTokens,
+		},
 		{Name: "GetPeers", Description: "List the peers", Method: http.MethodGet, Path: "/v1/peers", Handler: p.list, Access: rest.Viewer},
 		{Name: "GetPeer", Description: "Show a peer", Method: http.MethodGet, Path: "/v1/peers/{peer}", Handler: p.get, Access: rest.Viewer},
 		{Name: "EditPeer", Description: "Set a peer's zone and metadata", Method: http.MethodPost, Path: "/v1/peers/{peer}", Handler: p.edit},
 		{Name: "DeletePeer", Description: "Remove a peer", Method: http.MethodDelete, Path: "/v1/peers/{peer}", Handler: p.remove},
-		{Name: "PeerMaintenance", Description: "Turn a peer's maintenance on or off", Method: http.MethodPut, Path: "/v1/peers/{peer}/maintenance", Handler: p.setMaintenance},
-		{Name: "PeerOKToStop", Description: "Say whether the pool can do without a peer", Method: http.MethodGet, Path: "/v1/peers/{peer}/ok-to-stop", Handler: p.okToStop, Access: rest.Viewer},
+		{
+			Name: "PeerMaintenance", Description: "Turn a peer's maintenance on or off",
+			Method: http.MethodPut, Path: "/v1/peers/{peer}/maintenance", Handler: p.setMaintenance,
+		},
+		{
+			Name: "PeerOKToStop", Description: "Say whether the pool can do without a peer",
+			Method: http.MethodGet, Path: "/v1/peers/{peer}/ok-to-stop", Handler: p.okToStop, Access: rest.Viewer,
+		},
 	}
 }
 

@@ -82,9 +82,11 @@ func (d departure) check(snap *store.Snapshot, peer state.Peer) error {
 	bricks := len(snap.BricksOf(peer.ID))
 	switch {
 	case bricks > 0 && d.alive:
-		return rest.Errorf(http.StatusForbidden, "peer %s holds %d bricks; move them with a drain, or delete their volumes first", peer.Name, bricks)
+		return rest.Errorf(http.StatusForbidden, "peer %s holds %d bricks; move them with a drain, or delete their volumes first",
+			peer.Name, bricks)
 	case bricks > 0:
-		return rest.Errorf(http.StatusForbidden, "peer %s is offline and holds %d bricks; start it or, if it is gone for good, remove it with force", peer.Name, bricks)
+		return rest.Errorf(http.StatusForbidden, "peer %s is offline and holds %d bricks; "+
+			"start it or, if it is gone for good, remove it with force", peer.Name, bricks)
 	case !d.alive:
 		return rest.Errorf(http.StatusConflict, "peer %s is offline; start it or, if it is gone for good, remove it with force", peer.Name)
 	case len(snap.RemovalsOf(peer.ID)) > 0:
