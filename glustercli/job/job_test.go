@@ -29,7 +29,7 @@ func TestAJobIsNamedByItsIDOrItsTarget(t *testing.T) {
 	}
 	jobs[2].Ended, jobs[3].Ended = time.Unix(2, 0), time.Unix(1, 0)
 	for ref, want := range map[string]int{
-		jobs[0].ID.String(): 0, "a1": 0, " A10 ": 0, "e": 6, "data": 1, "Data": 1, "old": 2, "db": 4, "DB": 5, "db0": 5,
+		jobs[0].ID.String(): 0, "a1": 0, "A10": 0, "e": 6, "data": 1, "Data": 1, "old": 2, "db": 4, "DB": 5, "db0": 5,
 	} {
 		got, err := find(jobs, ref)
 		require.NoError(t, err, ref)

@@ -24,9 +24,10 @@ const (
 	// DefaultPort is where a daemon serves clients unless it is told otherwise.
 	DefaultPort     = "24007"
 	defaultEndpoint = "http://127.0.0.1:" + DefaultPort
-	// EnvEndpoints and EnvSecret are the variables that stand in for --endpoints and --secret.
+	// EnvEndpoints is the variable that stands in for --endpoints.
 	EnvEndpoints = "GD2_ENDPOINTS"
-	EnvSecret    = "GD2_AUTH_SECRET"
+	// EnvSecret is the variable that stands in for --secret.
+	EnvSecret = "GD2_AUTH_SECRET"
 )
 
 // Connector makes the client of one invocation.
