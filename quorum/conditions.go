@@ -44,7 +44,8 @@ func (c Council) Ready() Condition {
 	case c.Answers:
 		return Condition{kind, False, "QuorumLost", "the store answers, but " + tally}
 	case c.withoutQuorum().Verb == AwaitRecovery:
-		return Condition{kind, False, "QuorumLost", tally + "; bring the others back or, if they are gone for good, run `glusterd2 recover` on a survivor"}
+		const advice = "; bring the others back or, if they are gone for good, run `glusterd2 recover` on a survivor"
+		return Condition{kind, False, "QuorumLost", tally + advice}
 	}
 	return Condition{kind, False, "QuorumLost", "the store does not answer; " + tally}
 }

@@ -51,7 +51,8 @@ func TestReadyIsFalseWithoutAMajority(t *testing.T) {
 func TestStoreThatAnswersIsNeverSaidToNeedRecovery(t *testing.T) {
 	c := cluster(3, "a b:dead c:dead")
 	equal(t, c.Next().Verb, Wait)
-	equal(t, c.Ready(), Condition{"Ready", False, "QuorumLost", "the store answers, but 1 of 3 voters are ready, and 2 are needed; waiting for b, c"})
+	equal(t, c.Ready(),
+		Condition{"Ready", False, "QuorumLost", "the store answers, but 1 of 3 voters are ready, and 2 are needed; waiting for b, c"})
 }
 
 func TestConditionsAreUnknownWithoutMembers(t *testing.T) {

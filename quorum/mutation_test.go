@@ -36,7 +36,9 @@ func TestSearchCatchesAnEngineWithoutAGuard(t *testing.T) {
 			}
 		}, "nobody to take it"},
 		{"does not know the leader", seats(func(s *Seat) { s.Leader = false }), "removes the leader"},
-		{"does not wait for a learner", seats(func(s *Seat) { s.Healthy = s.Healthy || s.Learner && s.Status == Ready }), "etcd refuses the promotion"},
+		{"does not wait for a learner", seats(func(s *Seat) {
+			s.Healthy = s.Healthy || s.Learner && s.Status == Ready
+		}), "etcd refuses the promotion"},
 		{"waits for a dead learner", seats(func(s *Seat) {
 			if s.Learner {
 				s.Status = Ready

@@ -52,7 +52,8 @@ func TestBlamingAllMarksOnlyWhatAHealCanClear(t *testing.T) {
 	require.ErrorIs(t, BlameAll(t.Context(), b.Path, []string{"new"}, func() bool { return false }), ondisk.ErrUnwanted)
 	ended, end := context.WithCancel(t.Context())
 	end()
-	require.ErrorIs(t, BlameAll(ended, b.Path, []string{"new"}, func() bool { return true }), ondisk.ErrUnwanted, "it did not wait for the contested file")
+	require.ErrorIs(t, BlameAll(ended, b.Path, []string{"new"}, func() bool { return true }), ondisk.ErrUnwanted,
+		"it did not wait for the contested file")
 	_, err := unix.Getxattr(contested, ondisk.AFRPrefix+"new", nil)
 	require.ErrorIs(t, err, unix.ENODATA)
 

@@ -23,7 +23,10 @@ func duplicated(t *testing.T) (bricktest.Trees, Duplicates) {
 	all.Touch("dir/below/early")
 	r := startingReplica(all)
 	r.Subvol.Slots = r.Subvol.Slots[1:]
-	duplicates := Duplicates{Comparison: compare.Comparison{Subvol: r.Subvol, Ask: r.Ask}, Anonymous: anoninode.DirOf(r.Brick, uuid.New()), Slot: r.Slot.Name, Blame: r.Blame}
+	duplicates := Duplicates{
+		Comparison: compare.Comparison{Subvol: r.Subvol, Ask: r.Ask},
+		Anonymous:  anoninode.DirOf(r.Brick, uuid.New()), Slot: r.Slot.Name, Blame: r.Blame,
+	}
 	require.NoError(t, os.MkdirAll(filepath.Join(r.Brick, ".glusterfs", "landfill"), 0o700))
 	require.NoError(t, duplicates.Anonymous.Park(wire.StaleName{Name: all[0].NameOf("dir"), ID: bricktest.ID("dir")}))
 	mkdirOverHandle(all[0], "dir")

@@ -35,7 +35,9 @@ func TestAReplicaThatBlamesNobodyIsBlamedForTheNamesOfSyncedFilesThatItLost(t *t
 
 	protected, err = startingReplica(all).GuardBacklogs(t.Context())
 	require.NoError(t, err)
-	require.ElementsMatch(t, []uuid.UUID{bricktest.ID("lost"), bricktest.ID("above"), bricktest.ID("above/lost"), bricktest.ID("beside")}, protected)
+	require.ElementsMatch(t, []uuid.UUID{
+		bricktest.ID("lost"), bricktest.ID("above"), bricktest.ID("above/lost"), bricktest.ID("beside"),
+	}, protected)
 	for _, b := range all[1:] {
 		require.Equal(t, []string{"slot-0"}, b.Blames("lost"))
 		require.Equal(t, []string{"slot-0"}, b.Blames("above"))

@@ -236,7 +236,10 @@ func (l replicaView) keptNames() map[uuid.UUID]wire.Name {
 	for id, names := range l.directories {
 		if name, bricks := commonest(names); bricks >= l.quorum {
 			kept[id] = name
-		} else if name, decided := l.keptName(id, compare.Column(names, func(name wire.Name) notedName { return known[compare.KeyOf(name)] })); decided {
+			continue
+		}
+		noted := compare.Column(names, func(name wire.Name) notedName { return known[compare.KeyOf(name)] })
+		if name, decided := l.keptName(id, noted); decided {
 			kept[id] = name
 		}
 	}
@@ -262,7 +265,9 @@ func (l replicaView) keptName(id uuid.UUID, names []notedName) (_ wire.Name, dec
 	if len(standing) == 1 {
 		return standing[0].Name, !orphaned(standing[0])
 	}
-	current := slices.DeleteFunc(slices.Clone(standing), func(n notedName) bool { return orphaned(n) || !l.current(n, slices.Index(n.ids, id)) })
+	current := slices.DeleteFunc(slices.Clone(standing), func(n notedName) bool {
+		return orphaned(n) || !l.current(n, slices.Index(n.ids, id))
+	})
 	if !l.complete() || !cutShort || len(current) == 0 {
 		return wire.Name{}, false
 	}

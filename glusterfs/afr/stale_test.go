@@ -33,7 +33,10 @@ type replicas []*replica
 // ID>SLOT for one on a file, and ! if it is dirty. The slots are 0, 1 and 2.
 func parseReplicas(bricks ...string) (all replicas) {
 	for _, text := range bricks {
-		r := &replica{marks: wire.EntryChanges{Links: 1}, names: map[string]byte{}, parked: map[byte]bool{}, noted: map[string]bool{}, missed: map[byte][]string{}}
+		r := &replica{
+			marks: wire.EntryChanges{Links: 1},
+			names: map[string]byte{}, parked: map[byte]bool{}, noted: map[string]bool{}, missed: map[byte][]string{},
+		}
 		for word := range strings.FieldsSeq(text) {
 			name, id, isName := strings.Cut(word, "=")
 			switch {
@@ -66,7 +69,10 @@ func isDirectoryID(id byte) bool { return id >= 'A' && id <= 'Z' }
 
 // look is of the bricks at the given places.
 func (all replicas) look(arbiter bool, places ...int) replicaView {
-	l := replicaView{replicas: len(all), quorum: len(all)/2 + 1, directories: map[uuid.UUID][]wire.Name{}, copies: map[uuid.UUID][]wire.EntryChanges{}}
+	l := replicaView{
+		replicas: len(all), quorum: len(all)/2 + 1,
+		directories: map[uuid.UUID][]wire.Name{}, copies: map[uuid.UUID][]wire.EntryChanges{},
+	}
 	bricks, bases := compare.Column(places, func(place int) *replica { return all[place] }), map[string]bool{}
 	for i, r := range bricks {
 		l.slots = append(l.slots, state.Slot{Name: fmt.Sprint(places[i]), Arbiter: arbiter && places[i] == 2})
@@ -102,7 +108,8 @@ func (all replicas) park(arbiter bool, places ...int) {
 		r := all[places[key.place]]
 		for i, id := range stale.ids {
 			other := all[places[i]]
-			if keeps := id != uuid.Nil || slices.Contains(slices.Collect(maps.Values(other.names)), stale.ID[0]); keeps && id != stale.ID && !stale.known {
+			keeps := id != uuid.Nil || slices.Contains(slices.Collect(maps.Values(other.names)), stale.ID[0])
+			if keeps && id != stale.ID && !stale.known {
 				other.marks.Blames = append(other.marks.Blames, fmt.Sprint(places[key.place]))
 			}
 		}
@@ -146,18 +153,22 @@ func TestWhatAMergeLeavesOnceTheStaleNamesAreParked(t *testing.T) {
 		"removed on the first of two":                {bricks: []string{"*n >1 !", "n=a"}, want: ""},
 		"synced on one of two after a power cut":     {bricks: []string{"*n >1 !", "n=a a>0"}, want: "n=a"},
 		"removed on one of two, filled on the other": {bricks: []string{"*n >1", "n=A >0"}, want: "n=A"},
-		"replaced on half of four":                   {bricks: []string{"n=a *n *x >2 >3 !", "n=a *n *x >2 >3", "n=b x=a", "n=b x=a"}, want: stuck},
-		"made on each of two":                        {bricks: []string{"n=a *n >1", "n=b *n >0"}, want: stuck},
-		"written on each of two that lost a blame":   {bricks: []string{"n=a *n ! a>1", "n=b *n >0 b>0"}, want: stuck},
-		"a rename over a file reached one of three":  {bricks: []string{"n=a *n *x !", "n=b x=a", "n=b x=a"}, want: "n=b x=a"},
-		"the same, with the third away":              {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", ""}, want: "n=b x=a"},
-		"the same, and it has older notes":           {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", "*n *x"}, want: "n=b x=a"},
-		"the same, with directories":                 {bricks: []string{"n=A *n *x >2 !", "n=B x=A *n *x >2 !", ""}, want: "n=B x=A"},
-		"a directory has a name on each":             {bricks: []string{"y=A", "n=A *n *x *y >0 !", "x=A *n *x *y >0 !"}, want: "n=A"},
-		"a removal reached the only contents":        {bricks: []string{"*n >1 !", "", "n=a *n >1 ! a>1"}, arbiter: true, want: ""},
-		"a removal reached the only new contents":    {bricks: []string{"*n !", "n=a", "n=a *n ! a>1"}, arbiter: true, want: ""},
-		"a removal spared the contents":              {bricks: []string{"*n !", "n=a", "n=a *n !"}, arbiter: true, want: "n=a"},
-		"a rename replaced the only contents":        {bricks: []string{"n=a *n *x >1 !", "", "n=b x=a *n *x >1 ! a>1 b>1"}, arbiter: true, want: "n=a x=a"},
+		"replaced on half of four": {
+			bricks: []string{"n=a *n *x >2 >3 !", "n=a *n *x >2 >3", "n=b x=a", "n=b x=a"}, want: stuck,
+		},
+		"made on each of two":                       {bricks: []string{"n=a *n >1", "n=b *n >0"}, want: stuck},
+		"written on each of two that lost a blame":  {bricks: []string{"n=a *n ! a>1", "n=b *n >0 b>0"}, want: stuck},
+		"a rename over a file reached one of three": {bricks: []string{"n=a *n *x !", "n=b x=a", "n=b x=a"}, want: "n=b x=a"},
+		"the same, with the third away":             {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", ""}, want: "n=b x=a"},
+		"the same, and it has older notes":          {bricks: []string{"n=a *n *x >2 !", "n=b x=a *n *x >2 !", "*n *x"}, want: "n=b x=a"},
+		"the same, with directories":                {bricks: []string{"n=A *n *x >2 !", "n=B x=A *n *x >2 !", ""}, want: "n=B x=A"},
+		"a directory has a name on each":            {bricks: []string{"y=A", "n=A *n *x *y >0 !", "x=A *n *x *y >0 !"}, want: "n=A"},
+		"a removal reached the only contents":       {bricks: []string{"*n >1 !", "", "n=a *n >1 ! a>1"}, arbiter: true, want: ""},
+		"a removal reached the only new contents":   {bricks: []string{"*n !", "n=a", "n=a *n ! a>1"}, arbiter: true, want: ""},
+		"a removal spared the contents":             {bricks: []string{"*n !", "n=a", "n=a *n !"}, arbiter: true, want: "n=a"},
+		"a rename replaced the only contents": {
+			bricks: []string{"n=a *n *x >1 !", "", "n=b x=a *n *x >1 ! a>1 b>1"}, arbiter: true, want: "n=a x=a",
+		},
 	} {
 		all := parseReplicas(c.bricks...)
 		places := []int{0, 1, 2, 3}[:len(all)]
@@ -261,7 +272,9 @@ func TestAMergeAfterParkingLosesNothingAndNearlyAlwaysEnds(t *testing.T) {
 			if step == 0 || random.IntN(4) == 0 {
 				away := []int{random.IntN(4), random.IntN(4)}[:len(all)/2]
 				// Half of the bricks will do only with the first.
-				reached = slices.DeleteFunc(slices.Clone(everyone), func(place int) bool { return slices.Contains(away, place) && (place > 0 || len(all) == 3) })
+				reached = slices.DeleteFunc(slices.Clone(everyone), func(place int) bool {
+					return slices.Contains(away, place) && (place > 0 || len(all) == 3)
+				})
 			}
 			name := func() string { return []string{"n", "x", "y", ""}[random.IntN(4)] }
 			c := change{from: name(), to: name(), id: "aA"[random.IntN(2)] + step, link: random.IntN(5) == 0}

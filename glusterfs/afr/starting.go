@@ -121,7 +121,9 @@ func (r StartingReplica) comparison(ctx context.Context) compare.Comparison {
 }
 
 // holders returns the bricks that have a name of dir which this one has lost.
-func (r StartingReplica) holders(ctx context.Context, c compare.Comparison, dir uuid.UUID, digests []wire.DirectoryDigest) (holders []state.Slot, _ error) {
+func (r StartingReplica) holders(
+	ctx context.Context, c compare.Comparison, dir uuid.UUID, digests []wire.DirectoryDigest,
+) (holders []state.Slot, _ error) {
 	if r.most(quorum.Votes(digests, digests[0])) {
 		return nil, nil
 	}

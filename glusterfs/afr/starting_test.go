@@ -28,9 +28,10 @@ func startingReplica(all bricktest.Trees, silent ...int) StartingReplica {
 	for place := range all {
 		c.Subvol.Slots[place].Name = fmt.Sprint("slot-", place)
 	}
-	return StartingReplica{Brick: c.Brick, Slot: c.Subvol.Slots[0], Subvol: c.Subvol, Ask: c.Ask, Blame: func(_ context.Context, b wire.Blame) error {
+	blame := func(_ context.Context, b wire.Blame) error {
 		return BlameNames(all[b.Brick.ID[0]].Path, b)
-	}}
+	}
+	return StartingReplica{Brick: c.Brick, Slot: c.Subvol.Slots[0], Subvol: c.Subvol, Ask: c.Ask, Blame: blame}
 }
 
 func TestAStartingReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *testing.T) {

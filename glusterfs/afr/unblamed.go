@@ -148,7 +148,9 @@ func writeMakingRoom(path, name string, c ondisk.Changelog) error {
 	if err != nil {
 		return fmt.Errorf("list attributes: %w", err)
 	}
-	spare := slices.DeleteFunc(strings.Split(string(list[:n]), "\x00"), func(name string) bool { return !strings.HasPrefix(name, ondisk.LinkPrefix) })
+	spare := slices.DeleteFunc(strings.Split(string(list[:n]), "\x00"), func(name string) bool {
+		return !strings.HasPrefix(name, ondisk.LinkPrefix)
+	})
 	spare = append(spare, ondisk.TimesAttribute)
 	for {
 		if err := ondisk.WriteChangelog(path, name, c, 0); !errors.Is(err, unix.ENOSPC) {

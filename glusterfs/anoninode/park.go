@@ -58,14 +58,16 @@ func (p Dir) Park(stale wire.StaleName) error {
 			return err
 		}
 		if stale.Unnote {
-			if err := unix.Unlink(filepath.Join(ondisk.EntryChangesPath(p.Brick(), stale.Directory), string(stale.Base))); err != nil && !errors.Is(err, unix.ENOENT) {
+			err := unix.Unlink(filepath.Join(ondisk.EntryChangesPath(p.Brick(), stale.Directory), string(stale.Base)))
+			if err != nil && !errors.Is(err, unix.ENOENT) {
 				return fmt.Errorf("drop the note of %q: %w", stale.Base, err)
 			}
 		}
 		if !info.IsDir() {
 			return p.ParkFile(from, stale.ID)
 		}
-		if err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, filepath.Join(string(p), stale.ID.String()), unix.RENAME_NOREPLACE); err != nil {
+		to := filepath.Join(string(p), stale.ID.String())
+		if err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE); err != nil {
 			return fmt.Errorf("park %q: %w", stale.Base, err)
 		}
 		return ondisk.PointHandle(p.Brick(), stale.ID, wire.Name{Directory: p.id(), Base: []byte(stale.ID.String())})

@@ -96,7 +96,10 @@ func (all Trees) Rename(from, to string) {
 // RenameDirectory renames a directory, and its handle follows.
 func (all Trees) RenameDirectory(from, to string) {
 	for _, b := range all {
-		require.NoError(b.T, errors.Join(os.Rename(filepath.Join(b.Path, from), filepath.Join(b.Path, to)), os.Remove(ondisk.HandlePath(b.Path, ID(from)))))
+		require.NoError(b.T, errors.Join(
+			os.Rename(filepath.Join(b.Path, from), filepath.Join(b.Path, to)),
+			os.Remove(ondisk.HandlePath(b.Path, ID(from))),
+		))
 		b.Link("../../"+Handle(ID(filepath.Dir(to)))+"/"+filepath.Base(to), ID(from))
 	}
 }

@@ -42,12 +42,16 @@ func describe(ctx context.Context, reader FragmentReader, from respondent, q wir
 }
 
 // SlotFragments returns one brick's fragment of each file.
-func SlotFragments(ctx context.Context, reader FragmentReader, slot state.Slot, q wire.FileQuery, ids []uuid.UUID) ([]wire.Fragment, error) {
+func SlotFragments(
+	ctx context.Context, reader FragmentReader, slot state.Slot, q wire.FileQuery, ids []uuid.UUID,
+) ([]wire.Fragment, error) {
 	return describe(ctx, reader, respondent{slot.BrickRef, slot.Name}, q, ids)
 }
 
 // describeAll returns, for each file, its fragments in the order of the bricks.
-func describeAll(ctx context.Context, reader FragmentReader, bricks []respondent, q wire.FileQuery, ids []uuid.UUID) ([][]wire.Fragment, error) {
+func describeAll(
+	ctx context.Context, reader FragmentReader, bricks []respondent, q wire.FileQuery, ids []uuid.UUID,
+) ([][]wire.Fragment, error) {
 	fragments := make([][]wire.Fragment, len(ids))
 	for _, from := range bricks {
 		found, err := describe(ctx, reader, from, q, ids)

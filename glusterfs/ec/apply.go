@@ -188,7 +188,8 @@ func checkRoom(dir string, length, free, total uint64) error {
 		}
 	}
 	if length > total/asideShare {
-		return fmt.Errorf("%s would hold %d bytes, which is over 1/%d of the brick; move older copies away, or grow the volume", dir, length, asideShare)
+		return fmt.Errorf("%s would hold %d bytes, which is over 1/%d of the brick; move older copies away, or grow the volume",
+			dir, length, asideShare)
 	}
 	return nil
 }

@@ -38,7 +38,8 @@ func TestOnlyFilesWhoseRecordsStayDifferentAreMarked(t *testing.T) {
 	setRecord(all[:2], "emptied", 1, 10)
 	setRecord(all[1:2], "unfinished", SinkBit, 0)
 	setRecord(all[1:2], "sizeless", 2, 0)
-	require.NoError(t, unix.Setxattr(ondisk.HandlePath(all[1].Path, bricktest.ID("older-mode")), ondisk.ECVersion, append(make([]byte, 15), 1), 0))
+	require.NoError(t,
+		unix.Setxattr(ondisk.HandlePath(all[1].Path, bricktest.ID("older-mode")), ondisk.ECVersion, append(make([]byte, 15), 1), 0))
 
 	// A client records a write between each two questions.
 	var writes uint64

@@ -39,7 +39,8 @@ func TestTheNewestMetadataWinsOnlyWhereTooFewAgree(t *testing.T) {
 
 func TestMetadataIsCopiedWithoutWhatABrickKeepsForItself(t *testing.T) {
 	gfid, from, to := uuid.New(), bricktest.New(t), bricktest.New(t)
-	source, target := from.Identified(from.Create(ondisk.HandlePath(from.Path, gfid)), gfid), to.Identified(to.Create(ondisk.HandlePath(to.Path, gfid)), gfid)
+	source := from.Identified(from.Create(ondisk.HandlePath(from.Path, gfid)), gfid)
+	target := to.Identified(to.Create(ondisk.HandlePath(to.Path, gfid)), gfid)
 	require.NoError(t, os.Chown(source, 7, 8))
 	require.NoError(t, unix.Chmod(source, 0o4750))
 	from.Mark(source, "user.new", 1)
@@ -54,7 +55,9 @@ func TestMetadataIsCopiedWithoutWhatABrickKeepsForItself(t *testing.T) {
 
 	repair := wire.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
 	require.NoError(t, Apply(t.Context(), to.Path, repair))
-	require.Equal(t, wire.Fragment{Present: true, Metadata: repair.Metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: 4}}, read(to))
+	require.Equal(t, wire.Fragment{
+		Present: true, Metadata: repair.Metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: 4},
+	}, read(to))
 	_, err := unix.Getxattr(target, ondisk.ECSize, nil)
 	require.ErrorIs(t, err, unix.ENODATA)
 	require.ErrorIs(t, Apply(t.Context(), to.Path, repair), errChanged)

@@ -52,7 +52,9 @@ func hiddenWriter(options map[string]string, v verdict) error {
 // which was cut short has left beyond GlusterFS's heal, and makes them healable
 // where that takes no guess. It does nothing unless every brick answers.
 // The options are the volume's.
-func RepairPartialWrites(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error) {
+func RepairPartialWrites(
+	ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID,
+) ([]Outcome, error) {
 	return repairFiles(ctx, peers, options, sv, ids, false)
 }
 
@@ -64,7 +66,9 @@ func RepairSuspects(ctx context.Context, peers PeerClient, options map[string]st
 // Repairer is RepairPartialWrites or RepairSuspects.
 type Repairer func(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID) ([]Outcome, error)
 
-func repairFiles(ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool) ([]Outcome, error) {
+func repairFiles(
+	ctx context.Context, peers PeerClient, options map[string]string, sv state.Subvol, ids []uuid.UUID, suspect bool,
+) ([]Outcome, error) {
 	fragments, err := compare.Fragments(ctx, peers, sv, ids, false)
 	if err != nil {
 		return nil, err

@@ -124,7 +124,8 @@ func (s stripes) trim() []wire.Mend {
 	// Whatever a keeper lacks must be missing from a brick that had no room for it.
 	full := only(keepers, func(i int) bool {
 		f := s.fragments[i]
-		return f.Starved && !slices.ContainsFunc(keepers, func(j int) bool { return time.Duration(s.fragments[j].Written-f.Written) > sameWrite })
+		later := func(j int) bool { return time.Duration(s.fragments[j].Written-f.Written) > sameWrite }
+		return f.Starved && !slices.ContainsFunc(keepers, later)
 	})
 	unchanged := func(i int) bool { return shapes[i].equal(kept) && s.fragments[i].Size == size }
 	if len(only(keepers, unchanged)) < len(keepers) && (len(full) == 0 || !common(shapes, full).equal(held)) {

@@ -150,7 +150,9 @@ func TestATrimChangesAnOpenFragmentInPlaceUnlessItWasWritten(t *testing.T) {
 	seen := read()
 	require.False(t, seen.Fresh)
 	seen.Extents = nil
-	m := wire.Mend{GFID: gfid, Seen: seen, Trim: true, KeepFrom: seen.Length, Length: 3 * block, Holes: []wire.Extent{{block, 2 * block}}}
+	m := wire.Mend{
+		GFID: gfid, Seen: seen, Trim: true, KeepFrom: seen.Length, Length: 3 * block, Holes: []wire.Extent{{block, 2 * block}},
+	}
 
 	m.Seen.Written--
 	require.ErrorIs(t, Apply(t.Context(), brick, m), errChanged)

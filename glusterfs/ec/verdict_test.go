@@ -17,7 +17,9 @@ import (
 )
 
 func fragment(version, size, length uint64) wire.Fragment {
-	return wire.Fragment{Present: true, FragmentRecord: wire.FragmentRecord{Version: version, Size: size}, Length: length, Reach: length}
+	return wire.Fragment{
+		Present: true, FragmentRecord: wire.FragmentRecord{Version: version, Size: size}, Length: length, Reach: length,
+	}
 }
 
 func TestACutWriteIsRepairedOnlyWhereThatTakesNoGuess(t *testing.T) {

@@ -184,7 +184,10 @@ func makeDirectory(backlog *ondisk.IndexWriter, m wire.NameMove, to dirEntry) er
 	if _, err := ondisk.Resolve(to.brick, m.ID); !errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(errChanged, err)
 	}
-	made := dirEntry{to.brick, ondisk.MetaPath(to.brick), func(wire.Name) error { return nil }, wire.Name{Base: []byte(ondisk.NewDirectoryName(m.ID))}}
+	made := dirEntry{
+		brick: to.brick, dir: ondisk.MetaPath(to.brick), lookUp: func(wire.Name) error { return nil },
+		Name: wire.Name{Base: []byte(ondisk.NewDirectoryName(m.ID))},
+	}
 	if err := os.Mkdir(made.path(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}

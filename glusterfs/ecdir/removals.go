@@ -18,7 +18,8 @@ import (
 func (s nameTable) witness(w fileNames, dir uuid.UUID) (place int, ok bool) {
 	progress := s.progress[dir]
 	for place := range progress {
-		if s.silent == 0 && !w.handled[place] && len(w.on(place)) == 0 && progress[place] == slices.Max(progress) && progress[place] > slices.Min(progress) {
+		ahead := progress[place] == slices.Max(progress) && progress[place] > slices.Min(progress)
+		if s.silent == 0 && !w.handled[place] && len(w.on(place)) == 0 && ahead {
 			return place, true
 		}
 	}

@@ -153,7 +153,8 @@ func TestABrickTakesAnySeriesOfRenamesThatItMissed(t *testing.T) {
 			names := all[0].Names()
 			paths := slices.Sorted(maps.Keys(names))
 			from, into := paths[1+random.IntN(len(paths)-1)], paths[random.IntN(len(paths))]
-			if to := filepath.Join(into, fmt.Sprint(random.IntN(3))); dirs[names[into]] && names[to] == uuid.Nil && !strings.HasPrefix(to, from+"/") {
+			to := filepath.Join(into, fmt.Sprint(random.IntN(3)))
+			if dirs[names[into]] && names[to] == uuid.Nil && !strings.HasPrefix(to, from+"/") {
 				mv(all[:2], from, to)
 			}
 		}
@@ -236,7 +237,10 @@ func TestADirectoryGetsBackTheHandleThatAFailedRenameTook(t *testing.T) {
 	mv(all[:2], "old", "new")
 	mv(all[:2], "new/file", "new/file2")
 	begin(all[:2], "same")
-	require.NoError(t, errors.Join(os.Remove(ondisk.HandlePath(all[2].Path, bricktest.ID("old"))), os.Remove(ondisk.HandlePath(all[2].Path, bricktest.ID("same")))))
+	require.NoError(t, errors.Join(
+		os.Remove(ondisk.HandlePath(all[2].Path, bricktest.ID("old"))),
+		os.Remove(ondisk.HandlePath(all[2].Path, bricktest.ID("same"))),
+	))
 	follow(all, 0)
 	require.Equal(t, all[0].Names(), all[2].Names())
 	require.Equal(t, "/same", string(ondisk.PathOf(all[2].Path, bricktest.ID("same"))))

@@ -107,7 +107,12 @@ func (s nameTable) names(w fileNames) (agreed, chosen []compare.EntryRow) {
 		return len(d.GFIDs) - quorum.Votes(d.GFIDs, w.id) - quorum.Votes(d.GFIDs, uuid.Nil)
 	}
 	slices.SortFunc(loose, func(a, b compare.EntryRow) int {
-		return cmp.Or(others(b)-others(a), quorum.Votes(b.GFIDs, w.id)-quorum.Votes(a.GFIDs, w.id), bytes.Compare(a.Base, b.Base), ondisk.CompareGFIDs(a.Directory, b.Directory))
+		return cmp.Or(
+			others(b)-others(a),
+			quorum.Votes(b.GFIDs, w.id)-quorum.Votes(a.GFIDs, w.id),
+			bytes.Compare(a.Base, b.Base),
+			ondisk.CompareGFIDs(a.Directory, b.Directory),
+		)
 	})
 	return agreed, loose[:min(1, len(loose))]
 }

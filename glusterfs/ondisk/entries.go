@@ -66,7 +66,8 @@ func GFIDIn(dir, base string) (id uuid.UUID, _ error) {
 	if strings.Contains(base, "/") || base == ".." {
 		return id, fmt.Errorf("%q is no name of a file", base)
 	}
-	if _, err := unix.Lgetxattr(dir+"/"+base, GFIDAttribute, id[:]); err != nil && !errors.Is(err, unix.ENODATA) && !errors.Is(err, unix.ENOENT) {
+	_, err := unix.Lgetxattr(dir+"/"+base, GFIDAttribute, id[:])
+	if err != nil && !errors.Is(err, unix.ENODATA) && !errors.Is(err, unix.ENOENT) {
 		return id, &fs.PathError{Op: "read the id of", Path: base, Err: err}
 	}
 	return id, nil

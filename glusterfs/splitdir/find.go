@@ -18,7 +18,9 @@ import (
 
 // Find holds some names against two bricks of different subvolumes. It returns
 // the directories that these have under several names, or cannot reach, with the names.
-func Find(ctx context.Context, names []wire.Name, bricks ...func(context.Context, wire.NameQuery) (wire.NameAnswer, error)) (map[uuid.UUID][]wire.Name, error) {
+func Find(
+	ctx context.Context, names []wire.Name, bricks ...func(context.Context, wire.NameQuery) (wire.NameAnswer, error),
+) (map[uuid.UUID][]wire.Name, error) {
 	known := map[uuid.UUID][]wire.Name{}
 	var ids []uuid.UUID
 	// has says which of them each brick has under one of the names.
@@ -82,7 +84,8 @@ func EachDirectory(brick string, visit func([]wire.Name) error) error {
 				batch, err = nil, visit(batch)
 			}
 			below := filepath.Join(path, base)
-			if child, _ := ondisk.GFIDIn(path, base); err == nil && child != uuid.Nil && (!ondisk.IsLeaf(below) || !ondisk.CountsSubdirectories(below)) {
+			child, _ := ondisk.GFIDIn(path, base)
+			if err == nil && child != uuid.Nil && (!ondisk.IsLeaf(below) || !ondisk.CountsSubdirectories(below)) {
 				err = enter(below, child)
 			}
 		}

@@ -105,7 +105,10 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 	at := func(path string) string { return filepath.Join(b.Path, path) }
 	all.Mkdir("old", "old/twice", "old/once")
 	all.Touch("old/file", "old/linked", "old/remade", "old/twice/file", "old/once/file")
-	require.NoError(t, errors.Join(unix.Setxattr(at("old"), "user.tag", []byte("kept"), 0), os.Chown(at("old/twice"), 12, 34), os.Chmod(at("old/twice"), 0o751)))
+	require.NoError(t, errors.Join(
+		unix.Setxattr(at("old"), "user.tag", []byte("kept"), 0),
+		os.Chown(at("old/twice"), 12, 34), os.Chmod(at("old/twice"), 0o751),
+	))
 	makeAgain(b, "old", "new", bricktest.ID("."))
 	makeAgain(b, "old/twice", "new/twice", bricktest.ID("old"))
 	all.Touch("new/remade", "new/twice/later")

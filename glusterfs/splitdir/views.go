@@ -126,7 +126,12 @@ func (s views) choose() (*wire.Name, error) {
 		return nil, errors.New("on some brick each of its names leads to another file, or has no parent")
 	}
 	best := slices.MaxFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.bricks, b.bricks), cmp.Compare(a.handles, b.handles), compareNames(b.name, a.name))
+		return cmp.Or(
+			cmp.Compare(a.first, b.first),
+			cmp.Compare(a.bricks, b.bricks),
+			cmp.Compare(a.handles, b.handles),
+			compareNames(b.name, a.name),
+		)
 	})
 	return &best.name, nil
 }

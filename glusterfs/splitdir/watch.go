@@ -88,7 +88,8 @@ func NamesOfRenames(brick string, moves []Rename) (names []wire.Name, _ error) {
 	}
 	defer root.Close()
 	for _, m := range moves {
-		fd, err := unix.OpenByHandleAt(int(root.Fd()), unix.NewFileHandle(m.kind, []byte(m.parent)), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC)
+		parent := unix.NewFileHandle(m.kind, []byte(m.parent))
+		fd, err := unix.OpenByHandleAt(int(root.Fd()), parent, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC)
 		if errors.Is(err, unix.ESTALE) || errors.Is(err, unix.ENOENT) {
 			continue
 		} else if err != nil {

@@ -12,7 +12,9 @@ import (
 func TestNoOptionLetsClientsOfAScatteredVolumeMissAFile(t *testing.T) {
 	l := layout(state.Replicate, 2, 3)
 	l.Volume.Scattered, l.Volume.LayoutFix = true, &state.LayoutFix{}
-	l.Volume.Options = map[string]string{dhtKind + ".lookup-optimize": On, dhtKind + ".lookup-unhashed": Off, dhtKind + ".readdir-optimize": On}
+	l.Volume.Options = map[string]string{
+		dhtKind + ".lookup-optimize": On, dhtKind + ".lookup-unhashed": Off, dhtKind + ".readdir-optimize": On,
+	}
 	text, err := Client(l)
 	require.NoError(t, err)
 	require.Contains(t, text, "option lookup-optimize off\n")

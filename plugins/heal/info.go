@@ -47,7 +47,8 @@ func (p *Plugin) info(w http.ResponseWriter, r *http.Request) error {
 		return err
 	})
 	if errors.As(err, new(glfsheal.Failure)) {
-		return rest.Errorf(http.StatusServiceUnavailable, "cannot read the heal state of volume %s: %v. See its health for the bricks that are offline", v.Name, err)
+		return rest.Errorf(http.StatusServiceUnavailable,
+			"cannot read the heal state of volume %s: %v. See its health for the bricks that are offline", v.Name, err)
 	} else if err != nil {
 		return err
 	}

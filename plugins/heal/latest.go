@@ -39,7 +39,8 @@ func (p *Plugin) byLatest(ctx context.Context, snap *store.Snapshot, v state.Vol
 		case latest.IsZero():
 			continue // The file is in another subvolume.
 		case silent != "":
-			return r, rest.Errorf(http.StatusServiceUnavailable, "%s does not answer, and may hold the latest copy; repeat the request when it is back", silent)
+			return r, rest.Errorf(http.StatusServiceUnavailable,
+				"%s does not answer, and may hold the latest copy; repeat the request when it is back", silent)
 		case !slices.ContainsFunc(times[first+1:], latest.Equal):
 			b, _ := snap.Brick(sv.Slots[first].BrickRef)
 			r.Policy, r.Source = glfsheal.SourceBrick, brickName(b)

@@ -26,7 +26,8 @@ func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file wire.File
 	case !ok:
 		return glfsheal.Failure("a brick that has the file does not answer")
 	case transaction.InSplitBrain(sv, marks):
-		return glfsheal.Failure("the request chose no copy among those in dispute, or a self-heal daemon held the file; try again, and name a brick that lists the file as the source")
+		return glfsheal.Failure("the request chose no copy among those in dispute, or a self-heal daemon held the file; " +
+			"try again, and name a brick that lists the file as the source")
 	}
 	return nil
 }

@@ -51,10 +51,22 @@ func New(cfg Config) *Plugin { return &Plugin{cfg: cfg, runs: semaphore.NewWeigh
 func (p *Plugin) Routes() []rest.Route {
 	const volume = "/v1/volumes/{volume}"
 	return []rest.Route{
-		{Name: "SelfHeal", Description: "Start a heal", Method: http.MethodPost, Path: volume + "/heal", Handler: p.start},
-		{Name: "SelfHealInfo", Description: "List what waits to be healed", Method: http.MethodGet, Path: volume + "/heal-info", Handler: p.info, Access: rest.Viewer},
-		{Name: "SelfHealInfo2", Description: "Sum up what waits to be healed, or list split-brain", Method: http.MethodGet, Path: volume + "/{view}/heal-info", Handler: p.info, Access: rest.Viewer},
-		{Name: "Split-Brain-Operations", Description: "Resolve split-brain", Method: http.MethodPost, Path: volume + "/split-brain/{policy}", Handler: p.resolve},
+		{
+			Name: "SelfHeal", Description: "Start a heal",
+			Method: http.MethodPost, Path: volume + "/heal", Handler: p.start,
+		},
+		{
+			Name: "SelfHealInfo", Description: "List what waits to be healed",
+			Method: http.MethodGet, Path: volume + "/heal-info", Handler: p.info, Access: rest.Viewer,
+		},
+		{
+			Name: "SelfHealInfo2", Description: "Sum up what waits to be healed, or list split-brain",
+			Method: http.MethodGet, Path: volume + "/{view}/heal-info", Handler: p.info, Access: rest.Viewer,
+		},
+		{
+			Name: "Split-Brain-Operations", Description: "Resolve split-brain",
+			Method: http.MethodPost, Path: volume + "/split-brain/{policy}", Handler: p.resolve,
+		},
 	}
 }
 

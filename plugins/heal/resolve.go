@@ -57,7 +57,8 @@ func (p *Plugin) resolve(w http.ResponseWriter, r *http.Request) error {
 	})
 	if errors.As(err, new(glfsheal.Failure)) {
 		return rest.Errorf(http.StatusInternalServerError,
-			"the split-brain is not resolved: %v. Every brick of the subvolume must be online, and 'glustercli volume heal info %s --split-brain-info' lists what is left", err, v.Name)
+			"the split-brain is not resolved: %v. Every brick of the subvolume must be online, "+
+				"and 'glustercli volume heal info %s --split-brain-info' lists what is left", err, v.Name)
 	} else if err != nil {
 		return err
 	}
@@ -77,7 +78,8 @@ func (p *Plugin) requireResolved(ctx context.Context, client glfsheal.Client, so
 	case len(bricks[source].Files) > 0:
 		left := bricks[source].Files
 		p.identify(ctx, b, left[:1])
-		return glfsheal.Failure(fmt.Sprintf("%d entries are left, such as %s; name each file, and for a directory the file in it that differs", len(left), presentFile(left[0]).Name))
+		return glfsheal.Failure(fmt.Sprintf("%d entries are left, such as %s; name each file, and for a directory the file in it that differs",
+			len(left), presentFile(left[0]).Name))
 	}
 	return nil
 }
@@ -87,7 +89,8 @@ func resolutionOf(snap *store.Snapshot, v state.Volume, policy glfsheal.Policy, 
 	r := glfsheal.Resolution{Policy: policy, File: req.File}
 	switch {
 	case policy != glfsheal.BiggerFile && policy != glfsheal.LatestMtime && policy != glfsheal.SourceBrick:
-		return r, rest.Invalid("there is no split-brain policy %q; give %q, %q or %q", policy, glfsheal.BiggerFile, glfsheal.LatestMtime, glfsheal.SourceBrick)
+		return r, rest.Invalid("there is no split-brain policy %q; give %q, %q or %q",
+			policy, glfsheal.BiggerFile, glfsheal.LatestMtime, glfsheal.SourceBrick)
 	case !replicated(v):
 		return r, rest.Invalid("volume %s is dispersed, and only replicas can be in split-brain", v.Name)
 	case req.File != "" && !namesFile(req.File):

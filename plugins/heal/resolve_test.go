@@ -18,7 +18,9 @@ func TestAResolutionIsCheckedBeforeItReachesTheTool(t *testing.T) {
 	peer := state.Peer{ID: uuid.New(), Presence: state.Presence{Name: "a"}}
 	data := state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}, Host: "10.0.0.1", Path: "/data"}
 	arbiter := state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}, Host: "10.0.0.1", Path: "/arbiter"}
-	v := state.Volume{Name: "v", Subvols: []state.Subvol{{Kind: state.Replicate, Slots: []state.Slot{{BrickRef: data.BrickRef}, {BrickRef: arbiter.BrickRef, Arbiter: true}}}}}
+	v := state.Volume{Name: "v", Subvols: []state.Subvol{{
+		Kind: state.Replicate, Slots: []state.Slot{{BrickRef: data.BrickRef}, {BrickRef: arbiter.BrickRef, Arbiter: true}},
+	}}}
 	snap := store.NewSnapshot(peer, data, arbiter)
 
 	type request = api.SplitBrainRequest

@@ -39,7 +39,8 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if volfile.SelfHealOff(v) {
-		return rest.Invalid("the self-heal daemon is off for volume %s; turn it on with 'glustercli volume set %[1]s cluster.self-heal-daemon on'", v.Name)
+		return rest.Invalid("the self-heal daemon is off for volume %s; "+
+			"turn it on with 'glustercli volume set %[1]s cluster.self-heal-daemon on'", v.Name)
 	}
 	failures := p.askAll(r.Context(), transaction.Owners(v), wire.HealOrder{VolumeID: v.ID, Full: kind == "full"})
 	for _, peer := range transaction.Owners(v) {
