@@ -7,37 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 )
-
-const programName = "glfsheal"
-
-// findProgram looks where distributions and source builds below root put glfsheal,
-// whatever the architecture, and then in PATH.
-func findProgram(root string) (string, error) {
-	for _, prefix := range []string{"usr/local", "usr"} {
-		for _, dir := range []string{"libexec/glusterfs", "lib*/glusterfs", "lib/*/glusterfs", "sbin"} {
-			matches, _ := filepath.Glob(filepath.Join(root, prefix, dir, programName)) // The patterns are valid.
-			for _, match := range matches {
-				if path, err := exec.LookPath(match); err == nil {
-					return path, nil
-				}
-			}
-		}
-	}
-	if path, err := exec.LookPath(programName); err == nil {
-		return path, nil
-	}
-	return "", fmt.Errorf("the program %s is missing: install GlusterFS (on Debian, the package glusterfs-server)", programName)
-}
 
 // Client asks GlusterFS's glfsheal about one volume. Each call builds a whole
 // client, so it is slow, and works from any machine that reaches the bricks.
@@ -51,18 +29,18 @@ type Client struct {
 
 // run keeps the volfile in memory, since it holds the volume's login.
 func (t Client) run(ctx context.Context, args ...string) ([]byte, error) {
-	program, err := findProgram("/")
+	program, err := install.Find(install.HealProgram)
 	if err != nil {
 		return nil, err
 	}
 	fd, err := unix.MemfdCreate("volfile", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil, fmt.Errorf("hand %s its volfile: %w", programName, err)
+		return nil, fmt.Errorf("hand %s its volfile: %w", install.HealProgram, err)
 	}
 	file := os.NewFile(uintptr(fd), "volfile")
 	defer file.Close()
 	if _, err := file.WriteString(t.Volfile); err != nil {
-		return nil, fmt.Errorf("hand %s its volfile: %w", programName, err)
+		return nil, fmt.Errorf("hand %s its volfile: %w", install.HealProgram, err)
 	}
 	args = append(append([]string{t.Volume}, args...), "volfile-path", fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd))
 	return command.Run(ctx, program, args...)

@@ -1,35 +1,16 @@
 package glfsheal
 
 import (
-	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
-
-func TestTheProgramIsFoundOnAnyLibraryPath(t *testing.T) {
-	t.Setenv("PATH", "")
-	for _, dir := range []string{
-		"usr/lib/aarch64-linux-gnu/glusterfs", "usr/lib/s390x-linux-gnu/glusterfs", "usr/lib64/glusterfs", "usr/lib/glusterfs",
-		"usr/libexec/glusterfs", "usr/local/libexec/glusterfs", "usr/sbin",
-	} {
-		root := t.TempDir()
-		_, err := findProgram(root)
-		require.ErrorContains(t, err, "glusterfs-server")
-		want := filepath.Join(root, dir, programName)
-		require.NoError(t, os.MkdirAll(filepath.Dir(want), 0o755))
-		require.NoError(t, os.WriteFile(want, nil, 0o755))
-		found, err := findProgram(root)
-		require.NoError(t, err)
-		require.Equal(t, want, found)
-	}
-}
 
 func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
 	const locked = "Healing /f failed:Transport endpoint is not connected.\n"
@@ -52,7 +33,7 @@ func TestAResolutionIsRepeatedOnlyWhileAFileCannotBeLocked(t *testing.T) {
 }
 
 func TestTheProgramsAccountDoesNotHideItsCrash(t *testing.T) {
-	out, crash := []byte("Volume heal\nfailed.\n"), &command.Error{Program: programName, ExitCode: -1, Signal: syscall.SIGSEGV}
+	out, crash := []byte("Volume heal\nfailed.\n"), &command.Error{Program: install.HealProgram, ExitCode: -1, Signal: syscall.SIGSEGV}
 	require.Equal(t, Failure("Volume heal failed"), failure(out, &command.Error{ExitCode: 1}))
 	require.Equal(t, crash, failure(nil, crash))
 	require.ErrorIs(t, failure(out, crash), Failure("Volume heal failed"))

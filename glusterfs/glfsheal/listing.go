@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -60,7 +61,7 @@ func parseListing(text string, names []string, view View) ([]Brick, error) {
 		start := strings.LastIndex(text, heading)
 		status := strings.LastIndex(text, "\nStatus: ")
 		if start < 0 || status < start {
-			return nil, fmt.Errorf("%s gave no status for brick %s", programName, names[i])
+			return nil, fmt.Errorf("%s gave no status for brick %s", install.HealProgram, names[i])
 		}
 		bricks[i] = parseCounts(text[status+1:])
 		bricks[i].Files = parseFiles(text[start+len(heading)-1:status], view)
