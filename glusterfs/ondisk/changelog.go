@@ -6,8 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// DataChanges and EntryChanges are places in a Changelog.
-const DataChanges, EntryChanges = 0, 2
+// Places in a Changelog.
+const (
+	DataChanges  = 0
+	EntryChanges = 2
+)
 
 // Changelog is the value of a replica's dirty or blame attribute: a count for each of
 // data, metadata and entry changes.
