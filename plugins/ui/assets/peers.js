@@ -37,7 +37,8 @@ export function peersView(pool, wanted) {
 function peerView(peer, devices, member) {
   const zone = peer.metadata._zone;
   const tags = [
-    member && ROLES[member.role], zone && zone !== peer.id && `zone ${zone}`, peer.maintenance && "maintenance", peer.draining && "draining",
+    member && ROLES[member.role], zone && zone !== peer.id && `zone ${zone}`,
+    peer.maintenance && "maintenance", peer.draining && "draining",
   ];
   const look = peer.online ? BRICK.online : BRICK.offline;
   return html("li", {},
