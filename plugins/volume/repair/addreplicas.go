@@ -5,11 +5,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -32,19 +35,19 @@ type ReplicaRequest struct {
 // AddReplicas records a higher replica count for a volume, as snap has it. The volume
 // must be neither dispersed nor have an arbiter.
 func (r *Repairer) AddReplicas(ctx context.Context, snap *store.Snapshot, seen state.Volume, req ReplicaRequest) error {
-	answers := r.reports(ctx, wire.Query{Revision: snap.Revision, Usage: true}, seen)
+	answers := reports(ctx, r.cfg.Peers, wire.Query{Revision: snap.Revision, Usage: true}, seen)
 	held := make([]uint64, len(seen.Subvols))
 	var walks sync.WaitGroup
 	for i, sv := range seen.Subvols {
 		if len(req.Named) == 0 {
 			walks.Go(func() {
-				held[i] = r.measureContents(ctx, subvolView{snap: snap, v: seen, id: sv.ID(), answers: answers})
+				held[i] = measureContents(ctx, r.cfg.Peers, newView(snap, seen, sv).with(answers))
 			})
 		}
 	}
 	walks.Wait()
 	if len(req.Named) > 0 {
-		if err := r.checkNamedCopies(ctx, subvolView{snap: snap, v: seen}, req); err != nil {
+		if err := r.checkNamedCopies(ctx, snap, seen, req); err != nil {
 			return err
 		}
 	}
@@ -55,7 +58,8 @@ func (r *Repairer) AddReplicas(ctx context.Context, snap *store.Snapshot, seen s
 			return ErrConflict
 		}
 		for i, sv := range seen.Subvols {
-			s := subvolView{snap: c.Snapshot, v: seen, id: sv.ID(), answers: answers, held: held[i]}
+			s := newView(c.Snapshot, seen, sv).with(answers)
+			s.held = held[i]
 			if _, err := s.current(c); err != nil {
 				return err
 			}
@@ -72,7 +76,7 @@ func (r *Repairer) AddReplicas(ctx context.Context, snap *store.Snapshot, seen s
 			if err != nil {
 				return err
 			}
-			v = v.With(withReplicas(v, s.id, bricks, s.blank()))
+			v = v.With(withReplicas(v, s.ID(), bricks, s.Blank()))
 		}
 		c.Put(v.Counted(c.Format()))
 		return nil
@@ -84,13 +88,12 @@ func (r *Repairer) AddReplicas(ctx context.Context, snap *store.Snapshot, seen s
 }
 
 // checkNamedCopies refuses a named directory that is too small.
-func (r *Repairer) checkNamedCopies(ctx context.Context, s subvolView, req ReplicaRequest) error {
+func (r *Repairer) checkNamedCopies(ctx context.Context, snap *store.Snapshot, v state.Volume, req ReplicaRequest) error {
 	var copies []plannedCopies
-	for i, sv := range s.v.Subvols {
-		s.id = sv.ID()
-		copies = append(copies, plannedCopies{s, req.Named[i]})
+	for i, sv := range v.Subvols {
+		copies = append(copies, plannedCopies{newView(snap, v, sv), req.Named[i]})
 	}
-	return r.checkRoom(ctx, copies, req.Force)
+	return checkRoom(ctx, r.cfg.Peers, copies, req.Force)
 }
 
 // listCopies writes a subvolume's share of the bricks that a request names.
@@ -101,16 +104,16 @@ func (r *Repairer) listCopies(
 	allow.Reuse = false
 	var refs []state.BrickRef
 	for _, dir := range dirs {
-		b, err := draft.InDirectory(c, s.v, dir, allow)
+		b, err := draft.InDirectory(c, s.Volume, dir, allow)
 		switch {
 		case err != nil:
 			return nil, err
 		case !r.cfg.Peers.Online(dir.PeerID):
 			return nil, invalid("%s is offline, and a new copy is filled only while all its bricks answer; name another peer",
 				health.PeerName(c.Snapshot, dir.PeerID))
-		case !force && slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool { return slot.PeerID == dir.PeerID }):
+		case !force && slices.ContainsFunc(s.Slots, func(slot state.Slot) bool { return slot.PeerID == dir.PeerID }):
 			return nil, invalid(`field "bricks" puts a second brick of %s on %s, so its failure would take both; use another peer, or set "force"`,
-				s.subvol().Name, health.PeerName(c.Snapshot, dir.PeerID))
+				s.Name, health.PeerName(c.Snapshot, dir.PeerID))
 		}
 		if err := transaction.AddBrick(c, b); err != nil {
 			return nil, err
@@ -132,8 +135,9 @@ func (r *Repairer) undoIfRefused(ctx context.Context, snap *store.Snapshot, befo
 	_, err := r.cfg.Store.Update(ctx, func(c *store.Change) error {
 		v, _ := c.Volume(before.Name)
 		for _, sv := range before.Subvols {
-			if _, err := (subvolView{v: raised, id: sv.ID()}).current(c); err != nil {
-				return blocked(api.ReasonRepairHeld, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher "+
+			then, _ := raised.Subvol(sv.ID())
+			if _, err := newView(snap, raised, then).current(c); err != nil {
+				return rebuild.Blocked(api.ReasonRepairHeld, "a brick directory was refused, but volume %s has changed meanwhile and keeps its higher "+
 					"replica count; its health names the directory to put right", v.Name)
 			}
 			now, _ := v.Subvol(sv.ID())
@@ -157,30 +161,29 @@ func (r *Repairer) undoIfRefused(ctx context.Context, snap *store.Snapshot, befo
 }
 
 func (s subvolView) mayAddReplica() error {
-	sv := s.subvol()
-	down := where(sv.Slots, func(slot state.Slot) bool { return s.condition(slot) != working })
+	down := rebuild.Where(s.Slots, func(slot state.Slot) bool { return !s.Works(slot) })
 	switch {
-	case s.blank():
-	case sv.Rebuild.Active():
-		return blocked(api.ReasonRepairHeld, "subvolume %s is still filling a new brick; repeat the request once the volume is Healthy", sv.Name)
+	case s.Blank():
+	case s.Rebuild.Active():
+		return rebuild.Blocked(api.ReasonRepairHeld,
+			"subvolume %s is still filling a new brick; repeat the request once the volume is Healthy", s.Name)
 	case len(down) > 0:
-		return blocked(api.ReasonRepairHeld,
+		return rebuild.Blocked(api.ReasonRepairHeld,
 			"a new copy of %s can be filled only while all its bricks answer, and the one on %s does not; bring it back or replace it first",
-			sv.Name, s.peersOf(down))
+			s.Name, s.PeersOf(down))
 	}
 	return nil
 }
 
 // placeCopies writes the new bricks of one subvolume, with their claims.
 func placeCopies(c *store.Change, s subvolView, req ReplicaRequest, candidates []placement.Candidate) ([]state.BrickRef, error) {
-	sv := s.subvol()
 	bytes, ceiling := s.brickSize()
 	if bytes == 0 {
-		return nil, blocked(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name)
+		return nil, rebuild.Blocked(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", s.Name)
 	}
-	want := s.requestBeside(sv.Slots, req.Filter)
-	want.Sizes, want.ceiling = slices.Repeat([]uint64{bytes}, req.Replica-len(sv.Slots)), ceiling
-	bricks, err := want.bricks(c.Snapshot, s.v, candidates)
+	want := s.requestBeside(s.Slots, req.Filter)
+	want.Sizes, want.ceiling = slices.Repeat([]uint64{bytes}, req.Replica-len(s.Slots)), ceiling
+	bricks, err := want.bricks(c.Snapshot, s.Volume, candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -208,6 +211,6 @@ func withReplicas(v state.Volume, id state.SubvolID, bricks []state.BrickRef, bl
 		}
 		sv.Slots = append(sv.Slots, slot)
 	}
-	startNextQueued(&sv)
+	rebuild.BeginQueued(&sv, uuid.New())
 	return sv
 }

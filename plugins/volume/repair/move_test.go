@@ -2,7 +2,6 @@ package repair
 
 import (
 	"errors"
-	"slices"
 	"testing"
 	"time"
 
@@ -13,57 +12,48 @@ import (
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
-func (s *stage) alter(change func(*state.Subvol)) {
-	seen := s.view()
-	sv := seen.subvol()
-	sv.Slots, sv.Rebuild.Former = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former)
-	change(&sv)
-	s.Put(seen.v.With(sv))
-}
-
-func (s *stage) takeBack() {
-	s.alter(func(sv *state.Subvol) { takeBack(s.Change, sv, s.view().reversible()) })
-}
-
 func TestOnlyAMoveFromABrickThatMayHoldWritesAndWasNotGivenUpCanBeTakenBack(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange func(*stage)
-		by      Requester
-		want    int
+		by      rebuild.Requester
+		want    bool
 	}{
-		"a working brick": {func(*stage) {}, ByOperator, 1},
-		"an absent one":   {func(s *stage) { s.off(0) }, ByRepair, 1},
-		"with force":      {func(*stage) {}, ByForce, 0},
-		"never made":      {func(s *stage) { s.undo(0) }, ByOperator, 0},
-		"storage gone":    {func(s *stage) { s.fail(0, wire.StorageGone, 0) }, ByRepair, 0},
-		"stale":           {func(s *stage) { s.alter(func(sv *state.Subvol) { sv.Slots[0].Stale = true }) }, ByRepair, 0},
-		"its successor":   {func(s *stage) { s.replace(t, 0, ByOperator) }, ByOperator, 1},
-		"then force":      {func(s *stage) { s.replace(t, 0, ByOperator) }, ByForce, 0},
+		"a working brick": {func(*stage) {}, rebuild.ByOperator, true},
+		"an absent one":   {func(s *stage) { s.off(0) }, rebuild.ByRepair, true},
+		"with force":      {func(*stage) {}, rebuild.ByForce, false},
+		"never made":      {func(s *stage) { s.undo(0) }, rebuild.ByOperator, false},
+		"storage gone":    {func(s *stage) { s.fail(0, wire.StorageGone, 0) }, rebuild.ByRepair, false},
+		"stale":           {func(s *stage) { s.alter(func(sv *state.Subvol) { sv.Slots[0].Stale = true }) }, rebuild.ByRepair, false},
+		"its successor":   {func(s *stage) { s.replace(t, 0, rebuild.ByOperator) }, rebuild.ByOperator, true},
+		"then force":      {func(s *stage) { s.replace(t, 0, rebuild.ByOperator) }, rebuild.ByForce, false},
 	} {
 		s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
+		old := s.slot(0)
 		c.arrange(s)
 		s.replace(t, 0, c.by)
-		require.Len(t, s.view().reversible(), c.want, name)
+		s.takeBack()
+		require.Equal(t, c.want, s.slot(0) == old, name)
 	}
 }
 
 func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
 	old := s.slot(0)
-	s.replace(t, 0, ByOperator)
+	s.replace(t, 0, rebuild.ByOperator)
 	successor, _ := s.Brick(s.slot(0).BrickRef)
 	grown := successor.Size + 64<<20
-	require.NoError(t, draft.Grow(s.Change, s.view().v, successor.BrickRef, grown))
+	require.NoError(t, draft.Grow(s.Change, s.view().Volume, successor.BrickRef, grown))
 	s.takeBack()
 	require.Equal(t, old, s.slot(0))
 	require.Equal(t, []string{"kept", "removed"}, []string{s.fate(old.BrickRef), s.fate(successor.BrickRef)})
-	require.Zero(t, s.view().subvol().Rebuild)
-	require.True(t, needsAttention(s.Snapshot, s.view().subvol()))
+	require.Zero(t, s.view().Rebuild)
+	require.True(t, needsAttention(s.Snapshot, s.view().Subvol))
 
 	s.report(1, func(r *wire.BrickReport) { r.HealBacklog = 1 })
 	leaving, err := repairPolicy{}.need(s.view())
@@ -74,7 +64,7 @@ func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *test
 	leaving, err = repairPolicy{}.need(s.view())
 	require.NoError(t, err)
 	require.Equal(t, []state.Slot{old}, leaving)
-	got := health.Of(s.Snapshot, s.view().v, s.answers)
+	got := health.Of(s.Snapshot, s.view().Volume, s.answers)
 	require.Equal(t, []any{api.HealthHealing, api.ReasonRepairHeld}, []any{got.Status, got.Reasons[0].Code})
 
 	resting := s.peers[0]
@@ -83,24 +73,24 @@ func TestAMoveThatWasTakenBackIsMadeAgainOnceHealedAndAtTheSizeOfTheRest(t *test
 	_, err = repairPolicy{}.need(s.view())
 	require.ErrorContains(t, err, "maintenance")
 
-	s.replace(t, 0, ByRepair)
+	s.replace(t, 0, rebuild.ByRepair)
 	successor, _ = s.Brick(s.slot(0).BrickRef)
 	require.Equal(t, grown, successor.Size)
-	s.admit()
-	require.Empty(t, s.view().subvol().Moves)
+	s.startNewBricks()
+	require.Empty(t, s.view().Moves)
 }
 
 func TestAHalfFilledBrickGetsItsSlotBackInTheSameRebuild(t *testing.T) {
 	for _, req := range []api.VolumeCreateRequest{{Disperse: 3}, {Replica: 2, Arbiter: 1}} {
 		s := newStage(t, req)
 		first := s.slot(0)
-		s.replace(t, 0, ByOperator)
-		s.admit()
+		s.replace(t, 0, rebuild.ByOperator)
+		s.startNewBricks()
 		filling := s.slot(0)
-		s.replace(t, 0, ByOperator)
-		id := s.view().subvol().Rebuild.ID
+		s.replace(t, 0, rebuild.ByOperator)
+		id := s.view().Rebuild.ID
 		s.takeBack()
-		sv := s.view().subvol()
+		sv := s.view().Subvol
 		require.Equal(t, []any{filling, id, true, false}, []any{sv.Slots[0], sv.Rebuild.ID, sv.Replaced(first.ID), sv.Replaced(filling.ID)})
 		require.Equal(t, "kept", s.fate(first.BrickRef))
 	}
@@ -109,7 +99,7 @@ func TestAHalfFilledBrickGetsItsSlotBackInTheSameRebuild(t *testing.T) {
 func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	limits := placement.Filter{LimitPeers: []uuid.UUID{s.peers[4].ID, s.peers[5].ID}, ExcludeZones: []string{s.peers[4].FailureDomain()}}
-	limited := replacement{subvolView: s.view(), leaving: []state.Slot{s.slot(0)}, by: ByOperator, filter: limits}
+	limited := replacement{subvolView: s.view(), leaving: []state.Slot{s.slot(0)}, by: rebuild.ByOperator, filter: limits}
 	require.NoError(t, limited.write(s.Change, s.candidates))
 	s.takeBack()
 	repair := repairPolicy{graces: Graces{Lost: time.Hour}}
@@ -125,11 +115,11 @@ func TestAPostponedMoveKeepsTheOperatorsLimits(t *testing.T) {
 func TestAMoveThatNobodyAskedForIsPostponedOnlyIfTheVolumeHasOutgrownTheOldBrick(t *testing.T) {
 	for growth, want := range map[uint64]int{0: 0, 64 << 20: 1} {
 		s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-		s.replace(t, 0, ByRepair)
+		s.replace(t, 0, rebuild.ByRepair)
 		successor, _ := s.Brick(s.slot(0).BrickRef)
-		require.NoError(t, draft.Grow(s.Change, s.view().v, successor.BrickRef, successor.Size+growth))
+		require.NoError(t, draft.Grow(s.Change, s.view().Volume, successor.BrickRef, successor.Size+growth))
 		s.takeBack()
-		require.Len(t, s.view().subvol().Moves, want)
+		require.Len(t, s.view().Moves, want)
 	}
 }
 
@@ -162,15 +152,19 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		s := newStage(t, c.req)
 		s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 1 })
 		c.arrange(s)
-		seen := s.view()
-		seen.complete = true
+		old := s.slot(0)
+		s.alter(func(sv *state.Subvol) {
+			sv.Slots[0].BrickRef, sv.Slots[0].Stage = state.BrickRef{ID: uuid.New(), PeerID: s.peers[5].ID}, state.Waiting
+			sv.Rebuild = state.Rebuild{ID: uuid.New(), Former: []state.Former{{BrickRef: old.BrickRef, Stopped: true}}}
+			sv.Moves = []state.Move{{From: old}}
+		})
 		got := final
-		needed, err := seen.needs([]state.Move{{From: s.slot(0)}}, true)
-		if h, held := errors.AsType[BlockedError](err); held {
+		if h, held := errors.AsType[BlockedError](s.step(s.present)); held {
 			got = h.Code
-		} else if needed {
+		} else if s.slot(0) == old {
 			got = back
 		}
+		require.Equal(t, got == final || got == back, len(s.view().Tentative()) == 0, name)
 		require.Equal(t, c.want, got, name)
 	}
 }
@@ -178,7 +172,8 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 func TestAMoveIsFinalOnceTheOldBricksRecordIsGone(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
 	old := s.slot(0)
-	s.replace(t, 0, ByOperator)
+	s.replace(t, 0, rebuild.ByOperator)
 	transaction.DisownBrick(s.Change, old.BrickRef)
-	require.Empty(t, s.view().reversible())
+	s.takeBack()
+	require.Equal(t, state.Waiting, s.slot(0).Stage)
 }

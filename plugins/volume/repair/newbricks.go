@@ -9,9 +9,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // headroom is what a brick that is sized by its contents gets beyond half as much again.
@@ -35,9 +37,9 @@ func withGrowthMargin(bytes, ceiling uint64, device state.Device) uint64 {
 // and grows up to a ceiling: the smallest of the file systems.
 func (s subvolView) brickSize() (bytes, ceiling uint64) {
 	var fixed uint64
-	for _, slot := range s.subvol().Slots {
+	for _, slot := range s.Slots {
 		b, _ := s.snap.Brick(slot.BrickRef)
-		report, _ := s.answers.Brick(slot.BrickRef)
+		report := s.Report(slot)
 		if slot.Arbiter {
 			continue
 		}
@@ -54,7 +56,7 @@ func (s subvolView) brickSize() (bytes, ceiling uint64) {
 		return bytes, 0
 	case ceiling == 0 || s.snap.Format() < 2:
 		return ceiling, 0
-	case s.hasNamed(s.subvol().Slots):
+	case s.hasNamed(s.Slots):
 		return min(held+held/2+headroom, ceiling), ceiling
 	default:
 		return max(bytes, min(held+held/2+headroom, ceiling)), ceiling
@@ -64,8 +66,8 @@ func (s subvolView) brickSize() (bytes, ceiling uint64) {
 // fullest is what the fullest data brick holds. For a directory that was not
 // walked, that is all that its file system holds.
 func (s subvolView) fullest() (bytes uint64) {
-	for _, slot := range s.subvol().Slots {
-		if report, _ := s.answers.Brick(slot.BrickRef); !slot.Arbiter {
+	for _, slot := range s.Slots {
+		if report := s.Report(slot); !slot.Arbiter {
 			bytes = max(bytes, cmp.Or(report.Held, report.Usage.Used))
 		}
 	}
@@ -74,14 +76,14 @@ func (s subvolView) fullest() (bytes uint64) {
 
 // measureContents has the named directories of a view walked, and returns fullest. It
 // returns 0 if there are none, or if a brick that answered before does not.
-func (r *Repairer) measureContents(ctx context.Context, s subvolView) uint64 {
-	if !s.hasNamed(s.subvol().Slots) {
+func measureContents(ctx context.Context, peers transaction.Peers, s subvolView) uint64 {
+	if !s.hasNamed(s.Slots) {
 		return 0
 	}
-	walked := r.look(ctx, s, wire.Query{Usage: true, Held: true})
-	if slices.ContainsFunc(s.subvol().Slots, func(slot state.Slot) bool {
-		then, _ := s.answers.Brick(slot.BrickRef)
-		now, _ := walked.answers.Brick(slot.BrickRef)
+	walked := look(ctx, peers, s, wire.Query{Usage: true, Held: true})
+	if slices.ContainsFunc(s.Slots, func(slot state.Slot) bool {
+		then := s.Report(slot)
+		now := walked.Report(slot)
 		return then.Usage.Capacity > 0 && now.Usage.Capacity == 0
 	}) {
 		return 0
@@ -98,8 +100,8 @@ type brickRequest struct {
 }
 
 func (s subvolView) requestBeside(staying []state.Slot, f placement.Filter) brickRequest {
-	want := brickRequest{SlotRequest: placement.SlotRequest{Subvol: s.subvol().Name, Filter: f, ReservePercent: 100, Claim: draft.Claim}}
-	for _, slot := range s.subvol().Slots {
+	want := brickRequest{SlotRequest: placement.SlotRequest{Subvol: s.Name, Filter: f, ReservePercent: 100, Claim: draft.Claim}}
+	for _, slot := range s.Slots {
 		b, _ := s.snap.Brick(slot.BrickRef)
 		want.ReservePercent = max(want.ReservePercent, b.ReservePercent)
 	}
@@ -108,7 +110,7 @@ func (s subvolView) requestBeside(staying []state.Slot, f placement.Filter) bric
 			want.TakenZones = append(want.TakenZones, peer.FailureDomain())
 		}
 	}
-	for peer, answer := range s.answers {
+	for peer, answer := range s.Answers {
 		for id, fault := range answer.Faults {
 			if b, ok := s.snap.Brick(state.BrickRef{ID: id, PeerID: peer}); ok && fault.Kind != wire.StorageGone {
 				want.Avoided = append(want.Avoided, b.DeviceID)
@@ -128,7 +130,7 @@ func (w brickRequest) bricks(snap *store.Snapshot, v state.Volume, candidates []
 	}
 	devices, err := placement.PlanSlots(w.SlotRequest, candidates)
 	if err != nil {
-		return nil, blocked(api.ReasonNoPlace, "%s", err)
+		return nil, rebuild.Blocked(api.ReasonNoPlace, "%s", err)
 	}
 	var bricks []state.Brick
 	for i, device := range devices {

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
+	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 func (s *stage) reboot(i int) {
@@ -17,26 +19,30 @@ func (s *stage) reboot(i int) {
 
 func TestARebootOfAnyPeerOfARebuildCallsForAHealOfItsOwn(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-	s.replace(t, 2, ByOperator)
-	s.admit()
-	require.False(t, s.view().rebooted())
+	s.replace(t, 2, rebuild.ByOperator)
+	s.startNewBricks()
+	unchanged := *s
+	unchanged.Change = store.NewChange(s.Snapshot)
+	require.Zero(t, unchanged.finishHeal())
+	require.Zero(t, unchanged.view().Rebuild)
 	orders := map[uuid.UUID]bool{}
 	for i := range 3 {
 		s.reboot(i)
-		require.True(t, s.view().rebooted())
-		orders[s.view().recheckID()] = true
+		order := s.finishHeal()
+		require.NotZero(t, order)
+		orders[order] = true
 	}
 	require.Len(t, orders, 3)
 }
 
 func TestAFurtherReplacementDoesNotForgetAReboot(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
-	s.replace(t, 2, ByOperator)
-	s.admit()
+	s.replace(t, 2, rebuild.ByOperator)
+	s.startNewBricks()
 	s.reboot(0)
-	s.replace(t, 1, ByForce)
-	s.admit()
-	require.True(t, s.view().rebooted())
+	s.replace(t, 1, rebuild.ByForce)
+	s.startNewBricks()
+	require.NotZero(t, s.finishHeal())
 }
 
 func TestAWholeArbiterOrdersTheSecondHealAlone(t *testing.T) {
@@ -51,8 +57,8 @@ func TestAWholeArbiterOrdersTheSecondHealAlone(t *testing.T) {
 		{arbiter, 2, []string{"a", "b"}},
 	} {
 		s := newStage(t, test.shape)
-		s.replace(t, test.replaced, ByOperator)
-		s.admit()
-		require.Equal(t, test.want, namesOf(s.view().subvol().Recheckers()))
+		s.replace(t, test.replaced, rebuild.ByOperator)
+		s.startNewBricks()
+		require.Equal(t, test.want, rebuild.Names(s.view().Recheckers()))
 	}
 }

@@ -1,19 +1,23 @@
 // Package repair gives slots new bricks and fills them. One path serves an operator's
 // replacement, a higher replica count, the repair of absent bricks and a drain.
+//
+// decide.go says which bricks repair and drains replace, and when; replace.go takes
+// an operator's choice. Both go through execute.go. Whether a replacement is safe,
+// and each step of the rebuild that follows, is decided in package rebuild.
 package repair
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/candidate"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
-	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -37,7 +41,11 @@ type Config struct {
 }
 
 // Repairer decides on replacements and carries their rebuilds through.
-type Repairer struct{ cfg Config }
+type Repairer struct {
+	cfg Config
+	// beginning is held while a rebuild is counted and begun.
+	beginning sync.Mutex
+}
 
 // New returns a Repairer. No rebuild goes on unless its owner also calls Run.
 func New(cfg Config) *Repairer { return &Repairer{cfg: cfg} }
@@ -46,13 +54,7 @@ func New(cfg Config) *Repairer { return &Repairer{cfg: cfg} }
 var ErrConflict = errors.New("the subvolume has changed since it was looked at")
 
 // BlockedError says why a replacement or a rebuild cannot go on for now.
-type BlockedError state.Hindrance
-
-func (h BlockedError) Error() string { return h.Message }
-
-func blocked(code api.HealthCode, format string, args ...any) error {
-	return BlockedError{Code: string(code), Message: fmt.Sprintf(format, args...)}
-}
+type BlockedError = rebuild.BlockedError
 
 // InvalidError is a request that does not fit its volume.
 type InvalidError struct{ Message string }

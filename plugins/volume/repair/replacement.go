@@ -7,9 +7,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/placement"
-	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -19,7 +18,7 @@ import (
 type replacement struct {
 	subvolView
 	leaving []state.Slot
-	by      Requester
+	by      rebuild.Requester
 	filter  placement.Filter
 	// named holds, by leaving brick, the directories that an operator gave.
 	// The other slots get bricks on devices.
@@ -28,32 +27,25 @@ type replacement struct {
 
 // write records the replacement. The new bricks wait, empty, for the rebuild.
 func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []placement.Candidate) error {
-	v, err := s.current(c)
+	v, sv, err := s.editable(c)
 	if err != nil {
 		return err
 	}
-	sv, _ := v.Subvol(s.id)
-	sv.Slots, sv.Rebuild.Former, sv.Hindrance = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Hindrance{}
-	noSource := s.noSourceLeft(s.leaving)
-	if noSource {
-		s.leaving = slices.Clone(sv.Slots)
-		for _, former := range sv.Rebuild.Former {
-			transaction.DisownBrick(c, former.BrickRef)
-		}
-		sv.Rebuild = state.Rebuild{}
+	begun := rebuild.Replacement{
+		Seen: s.SubvolView, Leaving: s.leaving, By: s.by, InPlace: rebuild.Where(s.leaving, s.inPlace), Limits: s.filter.Limits(),
 	}
-	want, err := s.request(sv)
+	s.leaving = begun.Slots()
+	want, err := s.request()
 	if err != nil {
 		return err
 	}
 	// Claims are returned first, so that a brick can be rebuilt where it was.
-	for _, slot := range s.leaving {
-		s.retire(c, &sv, slot, noSource)
-	}
+	begun.Retire(&sv, txn{c})
 	placed, err := want.bricks(c.Snapshot, v, candidates(c.Snapshot))
 	if err != nil {
 		return s.withNamingAdvice(err)
 	}
+	var bricks []state.BrickRef
 	for _, old := range s.leaving {
 		var b state.Brick
 		if _, named := s.named[old.ID]; !named {
@@ -63,70 +55,19 @@ func (s replacement) write(c *store.Change, candidates func(*store.Snapshot) []p
 		}
 		var early *store.FormatError
 		if err := transaction.AddBrick(c, b); errors.As(err, &early) {
-			return blocked(api.ReasonRepairHeld, "subvolume %s gets no new brick yet: %v", sv.Name, early)
+			return rebuild.Blocked(api.ReasonRepairHeld, "subvolume %s gets no new brick yet: %v", sv.Name, early)
 		} else if err != nil {
 			return err
 		}
-		slot := state.Slot{Name: old.Name, Arbiter: old.Arbiter, BrickRef: b.BrickRef}
-		switch {
-		case noSource || s.blank():
-		case old.Stage == state.Queued:
-			slot.Stage = state.Queued
-		default:
-			slot.Stage, sv.Rebuild.ID, sv.Rebuild.Whole = state.Waiting, uuid.New(), nil
-		}
-		sv.Slots[slices.Index(sv.Slots, old)] = slot
+		bricks = append(bricks, b.BrickRef)
 	}
-	fewest := quorum.Rule{FirstBreaksTie: true}.Fewest(len(sv.WithoutQueued().Slots))
-	if slices.ContainsFunc(s.leaving, s.inPlace) && len(sv.At(state.Waiting, state.Filling)) >= fewest {
-		sv.Rebuild.Exposed = true
-	}
-	if s.by == ByForce {
-		sv = sv.Confirmed()
-	}
+	begun.Install(&sv, bricks, txn{c})
 	c.Put(v.With(sv))
 	return nil
 }
 
-// retire decides what becomes of a leaving brick. One that may hold data of its
-// own keeps its record, and so its claim, until the rebuild ends.
-func (s replacement) retire(c *store.Change, sv *state.Subvol, slot state.Slot, noSource bool) {
-	// This is read anew, because its peer may have just made and started it.
-	used := s.used(c.Snapshot, slot)
-	b, known := c.Brick(slot.BrickRef)
-	c.Keep(state.Brick{BrickRef: slot.BrickRef})
-	sv.Moves = slices.DeleteFunc(slices.Clone(sv.Moves), func(m state.Move) bool { return m.From.ID == slot.ID })
-	if !noSource && !s.blank() && (used || slot.Stage == state.StageHealed) {
-		sv.Rebuild.Former = append(sv.Rebuild.Former, state.Former{
-			BrickRef: slot.BrickRef, PeerName: health.PeerName(c.Snapshot, slot.PeerID),
-			Stopped: !used, Unused: !used && known && !b.Explicit, Stale: slot.Stale,
-		})
-	}
-	switch {
-	case !used && b.Successor:
-		transaction.UndoBrick(c, slot.BrickRef)
-	case !used || s.condition(slot) == lost || s.inPlace(slot):
-		transaction.DropBrick(c, slot.BrickRef)
-	case noSource:
-		transaction.DisownBrick(c, slot.BrickRef)
-	case slot.Stage != state.StageHealed && s.by != ByForce && !s.indispensable(slot):
-		transaction.DropBrick(c, slot.BrickRef)
-	case slot.MayServe():
-		earlier, _ := s.subvol().Postponed(slot.ID)
-		asked := s.by == ByOperator || earlier.Asked
-		sv.Moves = append(sv.Moves, state.Move{From: slot, Generation: c.Pool().Generation, Asked: asked, Limits: s.filter.Limits()})
-	}
-}
-
-// indispensable reports whether a file can depend on what a client wrote to a
-// half-filled brick: a fragment, or the one copy beside an arbiter.
-func (s subvolView) indispensable(slot state.Slot) bool {
-	sv := s.subvol()
-	return sv.Kind == state.Disperse || (sv.Slots[len(sv.Slots)-1].Arbiter && !slot.Arbiter && !slot.Stale)
-}
-
-func (s replacement) request(sv state.Subvol) (brickRequest, error) {
-	want := s.requestBeside(where(sv.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
+func (s replacement) request() (brickRequest, error) {
+	want := s.requestBeside(rebuild.Where(s.Slots, func(slot state.Slot) bool { return !slices.Contains(s.leaving, slot) }), s.filter)
 	least, ceiling := s.brickSize()
 	want.ceiling = ceiling
 	for _, slot := range s.leaving {
@@ -136,11 +77,11 @@ func (s replacement) request(sv state.Subvol) (brickRequest, error) {
 			continue
 		}
 		b, _ := s.snap.Brick(slot.BrickRef)
-		postponed, _ := s.subvol().Postponed(slot.ID)
+		postponed, _ := s.Postponed(slot.ID)
 		bytes, needed := max(b.Size, postponed.Size), least
 		want.arbiter = slot.Arbiter
 		if slot.Arbiter {
-			needed = placement.ArbiterSizeFor(least, s.v.AverageFileSize)
+			needed = placement.ArbiterSizeFor(least, s.Volume.AverageFileSize)
 		} else if ceiling > 0 {
 			bytes = 0 // The old one's may be mostly its lead.
 		}
@@ -148,13 +89,14 @@ func (s replacement) request(sv state.Subvol) (brickRequest, error) {
 			bytes = max(bytes, needed)
 		}
 		if bytes == 0 {
-			return want, s.withNamingAdvice(blocked(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", sv.Name))
+			err := rebuild.Blocked(api.ReasonNoPlace, "no brick of %s says how large a new one must be; bring one online", s.Name)
+			return want, s.withNamingAdvice(err)
 		}
 		want.Sizes = append(want.Sizes, bytes)
-		switch s.condition(slot) {
-		case unreachable, unmade, unwell:
+		switch s.Condition(slot) {
+		case rebuild.Unreachable, rebuild.Unmade, rebuild.Unwell:
 			want.Broken = append(want.Broken, b.DeviceID)
-		case working:
+		case rebuild.Working:
 			want.Avoided = append(want.Avoided, b.DeviceID)
 		default:
 		}

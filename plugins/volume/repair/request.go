@@ -9,11 +9,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// BrickChange is one brick that a request wants replaced. to is zero if the
+// BrickChange is one brick that a request wants replaced. To is zero if the
 // pool is to place the new one.
 type BrickChange struct {
 	From draft.Directory
@@ -29,7 +30,7 @@ func (s subvolView) isAt(ref state.BrickRef, dir draft.Directory) bool {
 }
 
 func (s subvolView) slotsAt(dir draft.Directory) []state.Slot {
-	return where(s.subvol().Slots, func(slot state.Slot) bool { return s.isAt(slot.BrickRef, dir) })
+	return rebuild.Where(s.Slots, func(slot state.Slot) bool { return s.isAt(slot.BrickRef, dir) })
 }
 
 // viewOf finds the one subvolume that has the bricks, or is replacing them.
@@ -41,9 +42,9 @@ func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolV
 		case !ok:
 			return s, invalid(`volume %s has no brick %s on peer %s; it may have been replaced already, and GET /v1/volumes/%[1]s lists its bricks`,
 				v.Name, r.From.Path, r.From.PeerID)
-		case n > 0 && found.id != s.id:
+		case n > 0 && found.Name != s.Name:
 			return s, invalid("the bricks are of two subvolumes, %s and %s; replace those of each in a request of their own",
-				found.subvol().Name, s.subvol().Name)
+				found.Name, s.Name)
 		}
 		found = s
 	}
@@ -52,7 +53,7 @@ func viewOf(snap *store.Snapshot, v state.Volume, wanted []BrickChange) (subvolV
 
 func viewWith(snap *store.Snapshot, v state.Volume, dir draft.Directory) (subvolView, bool) {
 	for _, sv := range v.Subvols {
-		s := subvolView{snap: snap, v: v, id: sv.ID()}
+		s := newView(snap, v, sv)
 		isFormer := func(f state.Former) bool { return s.isAt(f.BrickRef, dir) }
 		if len(s.slotsAt(dir)) > 0 || slices.ContainsFunc(sv.Rebuild.Former, isFormer) {
 			return s, true
@@ -69,9 +70,9 @@ func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map
 		slots, successors := s.slotsAt(r.From), s.slotsAt(draft.Directory{PeerID: r.To.PeerID, Path: r.To.Path})
 		switch {
 		case len(slots) == 0 && r.isNamed() && len(successors) == 0:
-			return nil, nil, blocked(api.ReasonRepairHeld, "the brick %s on %s is being replaced by another already; "+
+			return nil, nil, rebuild.Blocked(api.ReasonRepairHeld, "the brick %s on %s is being replaced by another already; "+
 				"to use %s instead, replace that one, which `glustercli volume info %s` shows",
-				r.From.Path, health.PeerName(s.snap, r.From.PeerID), r.To.Path, s.v.Name)
+				r.From.Path, health.PeerName(s.snap, r.From.PeerID), r.To.Path, s.Volume.Name)
 		case len(slots) == 0:
 		case slices.Equal(slots, successors) && s.onItsWay(slots[0]):
 		default:
@@ -81,10 +82,11 @@ func (s subvolView) choose(wanted []BrickChange) (chosen []state.Slot, named map
 			}
 		}
 	}
-	return where(s.subvol().Slots, func(slot state.Slot) bool { return slices.Contains(chosen, slot) }), named, nil
+	return rebuild.Where(s.Slots, func(slot state.Slot) bool { return slices.Contains(chosen, slot) }), named, nil
 }
 
 // onItsWay reports whether a slot has a new brick that is still fit to be filled.
 func (s subvolView) onItsWay(slot state.Slot) bool {
-	return slot.Stage != state.StageHealed && !slices.Contains([]brickCondition{unreachable, stale, lost}, s.condition(slot))
+	unfit := []rebuild.Condition{rebuild.Unreachable, rebuild.Stale, rebuild.Lost}
+	return slot.Stage != state.StageHealed && !slices.Contains(unfit, s.Condition(slot))
 }

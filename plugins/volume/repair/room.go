@@ -14,6 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -36,9 +37,9 @@ type load struct {
 // load is that of one more data brick. The view must have Usage and Held.
 func (s subvolView) load() (l load) {
 	var counted, uncounted uint64
-	for _, slot := range s.subvol().Slots {
+	for _, slot := range s.Slots {
 		b, _ := s.snap.Brick(slot.BrickRef)
-		report, _ := s.answers.Brick(slot.BrickRef)
+		report := s.Report(slot)
 		if slot.Arbiter || report.Usage.Capacity == 0 {
 			continue
 		}
@@ -61,7 +62,7 @@ func (l load) fits(room wire.Usage) bool {
 }
 
 // checkRoom refuses directories that a heal would fill before it is done.
-func (r *Repairer) checkRoom(ctx context.Context, copies []plannedCopies, force bool) error {
+func checkRoom(ctx context.Context, peers transaction.Peers, copies []plannedCopies, force bool) error {
 	q := wire.Query{DevicesOnly: true, Directories: map[uuid.UUID][]string{}}
 	var walks sync.WaitGroup
 	for i, f := range copies {
@@ -71,12 +72,12 @@ func (r *Repairer) checkRoom(ctx context.Context, copies []plannedCopies, force 
 			}
 		}
 		if len(f.dirs) > 0 {
-			walks.Go(func() { copies[i].subvolView = r.look(ctx, f.subvolView, wire.Query{Usage: true, Held: true}) })
+			walks.Go(func() { copies[i].subvolView = look(ctx, peers, f.subvolView, wire.Query{Usage: true, Held: true}) })
 		}
 	}
-	limited, cancel := context.WithTimeout(ctx, queryTimeout)
+	limited, cancel := context.WithTimeout(ctx, rebuild.AskTimeout)
 	defer cancel()
-	answers := transaction.Gather(limited, r.cfg.Peers, slices.Collect(maps.Keys(q.Directories)), q)
+	answers := transaction.Gather(limited, peers, slices.Collect(maps.Keys(q.Directories)), q)
 	walks.Wait()
 	return lackOfRoom(copies, answers, force)
 }
@@ -100,12 +101,12 @@ func lackOfRoom(copies []plannedCopies, answers transaction.Answers, force bool)
 			}
 			why := fmt.Sprintf("%s:%s is too small for a brick of %s: its file system has %s free, and would have to take %s; "+
 				"mount a larger disk there, or name another directory",
-				health.PeerName(f.snap, dir.PeerID), dir.Path, f.subvol().Name, size.Format(room.Free), size.Format(l.bytes))
+				health.PeerName(f.snap, dir.PeerID), dir.Path, f.Name, size.Format(room.Free), size.Format(l.bytes))
 			if l.uncounted {
 				why += `. That figure is all that the other bricks' file systems hold, since their files are not counted yet: ` +
 					`repeat the request in a minute, or set "force"`
 			}
-			return blocked(api.ReasonNoPlace, "%s", why)
+			return rebuild.Blocked(api.ReasonNoPlace, "%s", why)
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -32,13 +33,6 @@ func (s replacement) inPlace(slot state.Slot) bool {
 	return named && s.isAt(slot.BrickRef, draft.Directory{PeerID: to.PeerID, Path: to.Path})
 }
 
-func (s subvolView) hasNamed(slots []state.Slot) bool {
-	return slices.ContainsFunc(slots, func(slot state.Slot) bool {
-		b, _ := s.snap.Brick(slot.BrickRef)
-		return b.Explicit
-	})
-}
-
 // successor makes the record of a leaving slot's named brick. The change must
 // have retired the old one.
 func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot) (state.Brick, error) {
@@ -52,7 +46,7 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 	to.Allow.Create = to.Allow.Create || s.inPlace(slot)
 	b, err := draft.InDirectory(c, v, draft.Directory{PeerID: to.PeerID, Path: to.Path}, to.Allow)
 	if err != nil {
-		return b, blocked(api.ReasonNoPlace, "%v", err)
+		return b, rebuild.Blocked(api.ReasonNoPlace, "%v", err)
 	}
 	b.Successor = true
 	if to.PeerID == old.PeerID && (s.inPlace(slot) || strings.HasPrefix(to.Path+"/", old.Disk.Mount+"/")) {
@@ -64,32 +58,33 @@ func (s replacement) successor(c *store.Change, v state.Volume, slot state.Slot)
 		}
 		return other.PeerID == to.PeerID
 	}
-	if s.by == ByOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.subvol().Slots, beside) {
-		return b, blocked(api.ReasonNoPlace, `%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`,
-			health.PeerName(s.snap, to.PeerID), s.subvol().Name)
+	if s.by == rebuild.ByOperator && to.PeerID != slot.PeerID && slices.ContainsFunc(s.Slots, beside) {
+		return b, rebuild.Blocked(api.ReasonNoPlace,
+			`%s would have two bricks of %s, so its failure would take both; use another peer, or set "force"`,
+			health.PeerName(s.snap, to.PeerID), s.Name)
 	}
 	return b, nil
 }
 
 // checkSuccessors asks the peers about the successors in a draft of a replacement.
-func (r *Repairer) checkSuccessors(ctx context.Context, s replacement, trial *store.Snapshot) error {
-	v, _ := trial.Volume(s.v.Name)
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+func checkSuccessors(ctx context.Context, peers transaction.Peers, s replacement, trial *store.Snapshot) error {
+	v, _ := trial.Volume(s.Volume.Name)
+	ctx, cancel := context.WithTimeout(ctx, rebuild.AskTimeout)
 	defer cancel()
-	sv, _ := v.Subvol(s.id)
+	sv, _ := v.Subvol(s.ID())
 	for _, slot := range sv.Slots {
 		b, _ := trial.Brick(slot.BrickRef)
 		if _, old := s.snap.Brick(slot.BrickRef); old || !b.Successor {
 			continue
 		}
 		q := wire.Query{Revision: s.snap.Revision, DevicesOnly: true, Successors: []state.Brick{b}}
-		answer, peer := transaction.Gather(ctx, r.cfg.Peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], health.PeerName(s.snap, b.PeerID)
+		answer, peer := transaction.Gather(ctx, peers, []uuid.UUID{b.PeerID}, q)[b.PeerID], health.PeerName(s.snap, b.PeerID)
 		switch refusal, checked := answer.Refusals[b.ID]; {
 		case !checked:
-			return blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer",
+			return rebuild.Blocked(api.ReasonRepairHeld, "%s, and only it can examine %s; bring it back, or name a directory on another peer",
 				health.WhyNoReport(peer, cmp.Or(answer.Err, transaction.ErrNoAnswer)), b.Path)
 		case refusal != "":
-			return blocked(api.ReasonNoPlace, "on %s, %s", peer, refusal)
+			return rebuild.Blocked(api.ReasonNoPlace, "on %s, %s", peer, refusal)
 		}
 	}
 	return nil
@@ -99,7 +94,7 @@ func (r *Repairer) checkSuccessors(ctx context.Context, s replacement, trial *st
 func (s replacement) plannedCopies() []plannedCopies {
 	f := plannedCopies{subvolView: s.subvolView}
 	for _, slot := range s.leaving {
-		if to, named := s.named[slot.ID]; named && !slot.Arbiter && !s.noSourceLeft(s.leaving) {
+		if to, named := s.named[slot.ID]; named && !slot.Arbiter && !s.NoSourceLeft(s.leaving) {
 			f.dirs = append(f.dirs, draft.Directory{PeerID: to.PeerID, Path: to.Path})
 		}
 	}
@@ -109,7 +104,7 @@ func (s replacement) plannedCopies() []plannedCopies {
 // withNamingAdvice adds to the lack of a place that named bricks need no device.
 func (s replacement) withNamingAdvice(err error) error {
 	var h BlockedError
-	if !errors.As(err, &h) || !s.hasNamed(where(s.leaving, func(slot state.Slot) bool { return s.named[slot.ID].Path == "" })) {
+	if !errors.As(err, &h) || !s.hasNamed(rebuild.Where(s.leaving, func(slot state.Slot) bool { return s.named[slot.ID].Path == "" })) {
 		return err
 	}
 	var pairs string
@@ -118,7 +113,7 @@ func (s replacement) withNamingAdvice(err error) error {
 		pairs += " " + brickArgument(s.snap, b) + " PEER:PATH"
 	}
 	h.Message += fmt.Sprintf(". Or give a blank directory for each, which may be the same path: `glustercli volume replace-brick %s%s`",
-		s.v.Name, pairs)
+		s.Volume.Name, pairs)
 	return h
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume/draft"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair/rebuild"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -18,7 +19,7 @@ const namedPath = "/disk/brick"
 // newNamedStage has named directories, on file systems far larger than a device.
 func newNamedStage(t *testing.T, req api.VolumeCreateRequest) *stage {
 	s := newStage(t, req)
-	for i, slot := range s.view().subvol().Slots {
+	for i, slot := range s.view().Slots {
 		transaction.DropBrick(s.Change, slot.BrickRef)
 		transaction.FinishRemoval(s.Change, slot.BrickRef)
 		s.Put(state.Brick{
@@ -42,7 +43,7 @@ func (s *stage) replaceNamed(wanted ...BrickChange) error {
 	if err != nil || len(chosen) == 0 {
 		return err
 	}
-	return replacement{subvolView: seen, leaving: seen.withAbsent(chosen), by: ByOperator, named: named}.write(s.Change, s.candidates)
+	return replacement{subvolView: seen, leaving: seen.WithAbsent(chosen), by: rebuild.ByOperator, named: named}.write(s.Change, s.candidates)
 }
 
 func (s *stage) brick(slot int) state.Brick {
@@ -55,7 +56,7 @@ func TestABrickWhosePathIsTakenOverCanNeverHaveItsSlotBack(t *testing.T) {
 	old := s.slot(0)
 	s.fail(0, wire.DeviceMissing, 0)
 	require.NoError(t, s.replaceNamed(s.moveTo(0, 0, namedPath)))
-	successor, sv := s.brick(0), s.view().subvol()
+	successor, sv := s.brick(0), s.view().Subvol
 	require.Equal(t, "removed", s.fate(old.BrickRef))
 	require.Empty(t, sv.Moves)
 	require.Equal(t, []any{old.Name, state.Waiting, false}, []any{s.slot(0).Name, s.slot(0).Stage, sv.Rebuild.Exposed})
@@ -80,9 +81,9 @@ func TestAbsentNamedBricksAreReplacedTogetherAndThenWaitForEveryClient(t *testin
 
 	s = absent()
 	require.NoError(t, s.replaceNamed(s.moveTo(1, 1, namedPath), s.moveTo(0, 0, namedPath)))
-	rebuild := s.view().subvol().Rebuild
-	rebuild.Former = nil
-	require.False(t, rebuild.Contained(), "an earlier volfile would take the two for a quorum")
+	begun := s.view().Rebuild
+	begun.Former = nil
+	require.False(t, begun.Contained(), "an earlier volfile would take the two for a quorum")
 
 	s = absent()
 	require.NoError(t, s.replaceNamed(s.moveTo(0, 1, "/other")), "the other goes on a device")
@@ -134,7 +135,7 @@ func TestABrickBesideNamedOnesIsSizedByWhatTheyHold(t *testing.T) {
 		s.off(0)
 		s.resizeDevices(2*gib, gib)
 		c.given(s)
-		s.replace(t, 0, ByOperator)
+		s.replace(t, 0, rebuild.ByOperator)
 		require.Equal(t, []uint64{c.size, c.ceiling}, []uint64{s.brick(0).Size, s.brick(0).Ceiling}, name)
 	}
 }
@@ -162,16 +163,16 @@ func TestABrickThatGrowsBeginsAheadOfWritersWhereItsDeviceHasRoomToSpare(t *test
 	for total, want := range map[uint64]uint64{1 << 40: least + 32*gib, 4*gib + 2*least: least + gib, 2 * least: least} {
 		s := newNamedStage(t, api.VolumeCreateRequest{Replica: 3})
 		s.resizeDevices(total, 0)
-		s.replace(t, 0, ByOperator)
+		s.replace(t, 0, rebuild.ByOperator)
 		require.Equal(t, want, s.brick(0).Size, total)
 
 		s.resizeDevices(least, 0)
-		s.replace(t, 0, ByForce)
+		s.replace(t, 0, rebuild.ByForce)
 		require.Equal(t, least, s.brick(0).Size, "the next one needs no more than the files do")
 	}
 
 	s := newNamedStage(t, api.VolumeCreateRequest{Replica: 2, Arbiter: 1})
 	s.resizeDevices(1<<40, 0)
-	s.replace(t, 2, ByOperator)
+	s.replace(t, 2, rebuild.ByOperator)
 	require.Less(t, s.brick(2).Size, least, "an arbiter")
 }
