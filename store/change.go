@@ -66,7 +66,7 @@ func (c *Change) KeepBricksOf(peer uuid.UUID) {
 // ForgetCommitsOf removes what the store keeps for a peer's own commits.
 func (c *Change) ForgetCommitsOf(peer uuid.UUID) {
 	c.base.each(under(receipts, peer), func(e entry) { c.delete(e.key) })
-	c.base.each(turns+peer.String(), func(e entry) { c.delete(e.key) })
+	c.base.each(tickets+peer.String(), func(e entry) { c.delete(e.key) })
 }
 
 // Before is the snapshot that the change was planned from.

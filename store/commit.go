@@ -33,9 +33,9 @@ var errConflict = errors.New("a record changed under the commit")
 // receipt and does nothing if that receipt is there, so it applies at most
 // once however often it is sent, and the sender can tell that it did.
 //
-// If it loses to another commit, it leaves claim as this peer's turn, unless
+// If it loses to another commit, it leaves priority as this peer's ticket, unless
 // that is nil.
-func (c *committer) commit(ctx context.Context, g group, claim *turn) (*Snapshot, error) {
+func (c *committer) commit(ctx context.Context, g group, priority *ticket) (*Snapshot, error) {
 	change := g.change
 	receiptKey := under(receipts, c.cfg.Self) + strconv.Itoa(c.commits%receiptSlots)
 	c.commits++
@@ -43,12 +43,12 @@ func (c *committer) commit(ctx context.Context, g group, claim *turn) (*Snapshot
 	guards := append(change.guards(c.root), c.inEpoch())
 	ops := append(change.operations(c.root), clientv3.OpPut(c.root+receiptKey, encode(id)))
 	landed := clientv3.Compare(clientv3.Value(c.root+receiptKey), "=", encode(id))
-	if change.base.entry(c.turnKey()).record != nil && !change.written[c.turnKey()] {
-		ops = append(ops, clientv3.OpDelete(c.root+c.turnKey()))
+	if change.base.entry(c.ticketKey()).record != nil && !change.written[c.ticketKey()] {
+		ops = append(ops, clientv3.OpDelete(c.root+c.ticketKey()))
 	}
 	var onLoss []clientv3.Op
-	if claim != nil {
-		put := clientv3.OpPut(c.root+c.turnKey(), encode(claim))
+	if priority != nil {
+		put := clientv3.OpPut(c.root+c.ticketKey(), encode(priority))
 		onLoss = append(onLoss, clientv3.OpTxn([]clientv3.Cmp{c.inEpoch()}, []clientv3.Op{put}, nil))
 	}
 
@@ -72,7 +72,8 @@ func (c *committer) commit(ctx context.Context, g group, claim *turn) (*Snapshot
 			failure = ErrFull
 			wake.After(ctx, fullDelay)
 		case errors.Is(err, rpctypes.ErrTooManyOps), errors.Is(err, rpctypes.ErrRequestTooLarge):
-			return nil, fmt.Errorf("etcd refused the change; it needs --max-txn-ops %d and --max-request-bytes %d: %w", MaxTxnOps, MaxRequestBytes, err)
+			return nil, fmt.Errorf("etcd refused the change; it needs --max-txn-ops %d and --max-request-bytes %d: %w",
+				MaxTxnOps, MaxRequestBytes, err)
 		default:
 			failure = ErrUnknownOutcome
 		}

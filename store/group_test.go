@@ -51,24 +51,24 @@ func TestWaitingUpdatesShareOneCommitWithinItsLimits(t *testing.T) {
 	}
 }
 
-func TestAChangeLetsPassOnlyEarlierTurnsThatItWouldUpset(t *testing.T) {
+func TestAChangeLetsPassOnlyEarlierTicketsThatItWouldUpset(t *testing.T) {
 	dev := state.Device{ID: uuid.New(), PeerID: uuid.New()}
-	c := &committer{Store: &Store{cfg: Config{Self: uuid.UUID{0x55}}}, lapsed: map[string]int64{turns + "lapsed": 1}}
-	ahead := func(held map[string]turn) string {
+	c := &committer{Store: &Store{cfg: Config{Self: uuid.UUID{0x55}}}, lapsed: map[string]int64{tickets + "lapsed": 1}}
+	ahead := func(held map[string]ticket) string {
 		snap := NewSnapshot()
 		for peer, record := range held {
-			snap.tree.ReplaceOrInsert(entry{key: turns + peer, record: record, revision: 1})
+			snap.tree.ReplaceOrInsert(entry{key: tickets + peer, record: record, revision: 1})
 		}
 		change := NewChange(snap)
 		change.Put(dev)
-		found, _ := c.turnAhead(change, 10)
-		return strings.TrimPrefix(found.key, turns)
+		found, _ := c.ticketAhead(change, 10)
+		return strings.TrimPrefix(found.key, tickets)
 	}
 	same := []string{keyOf(dev)}
-	require.Equal(t, "b", ahead(map[string]turn{"a": {9, same}, "b": {8, same}, "c": {9, same}}))
-	require.Equal(t, "a", ahead(map[string]turn{"a": {9, []string{under(devices, dev.PeerID)}}}))
-	require.Equal(t, "1", ahead(map[string]turn{"1": {10, same}}), "a tie goes by id")
-	require.Empty(t, ahead(map[string]turn{
+	require.Equal(t, "b", ahead(map[string]ticket{"a": {9, same}, "b": {8, same}, "c": {9, same}}))
+	require.Equal(t, "a", ahead(map[string]ticket{"a": {9, []string{under(devices, dev.PeerID)}}}))
+	require.Equal(t, "1", ahead(map[string]ticket{"1": {10, same}}), "a tie goes by id")
+	require.Empty(t, ahead(map[string]ticket{
 		"9": {10, same}, "later": {11, same}, "lapsed": {1, same}, c.cfg.Self.String(): {1, same},
 		"elsewhere": {1, []string{poolKey, peers}},
 	}))

@@ -30,7 +30,7 @@ const (
 	removals    = "removals/"
 	receipts    = "receipts/"
 	webhooks    = "webhooks/"
-	turns       = "turns/"
+	tickets     = "turns/"
 	jobs        = "jobs/"
 )
 
@@ -128,8 +128,8 @@ func decode(key string, raw []byte) (any, error) {
 		return decodeAs[state.Removal](raw)
 	case receipts:
 		return decodeAs[receipt](raw)
-	case turns:
-		return decodeAs[turn](raw)
+	case tickets:
+		return decodeAs[ticket](raw)
 	}
 	return nil, nil
 }

@@ -18,7 +18,7 @@ type keyedEvent struct {
 
 func (e keyedEvent) ofPool() bool {
 	switch record := e.Record().(type) {
-	case state.Device, state.Volume, state.Brick, state.Removal, receipt, turn:
+	case state.Device, state.Volume, state.Brick, state.Removal, receipt, ticket:
 		return false
 	case state.Job:
 		return record.Kind == state.JobRollout
@@ -62,7 +62,7 @@ func (s *Store) SubscribeToNews() *Subscription {
 // note needs the store's mutex.
 func (sub *Subscription) note(e keyedEvent) {
 	switch e.Record().(type) {
-	case nil, receipt, turn, Epoch:
+	case nil, receipt, ticket, Epoch:
 		return
 	}
 	if earlier, ok := sub.pending[e.key]; ok {

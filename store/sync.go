@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	// patience is how long a request waits for a leader. It outlasts an
+	// leaderTimeout is how long a request waits for a leader. It outlasts an
 	// election, and leaves time to refuse a change within five seconds.
-	patience = 4 * time.Second
-	// briefPatience replaces it for reads once quorum is known to be lost.
-	briefPatience = 300 * time.Millisecond
+	leaderTimeout = 4 * time.Second
+	// briefTimeout replaces it for reads once quorum is known to be lost.
+	briefTimeout = 300 * time.Millisecond
 	// quorumCheckInterval spaces the reads that keep Quorate current.
 	quorumCheckInterval = time.Second
 	// QuorateLag is how long Quorate can go on holding once quorum is lost.
-	QuorateLag = quorumCheckInterval + patience
+	QuorateLag = quorumCheckInterval + leaderTimeout
 	// progressDelay is how long the watch may lag before it is asked for
 	// its revision. In an etcd shared with others, the latest revision may
 	// bring this pool no event.
@@ -34,14 +34,14 @@ const (
 
 // Sync returns a snapshot that holds every change acknowledged before the
 // call. It waits out an election, and otherwise fails with ErrNoQuorum.
-func (s *Store) Sync(ctx context.Context) (*Snapshot, error) { return s.sync(ctx, patience) }
+func (s *Store) Sync(ctx context.Context) (*Snapshot, error) { return s.sync(ctx, leaderTimeout) }
 
 // Read is Sync, but falls back to the last known state and then reports that
 // it is stale. It does not wait long while quorum is known to be lost.
 func (s *Store) Read(ctx context.Context) (snap *Snapshot, stale bool) {
-	wait := patience
+	wait := leaderTimeout
 	if s.CutOff() {
-		wait = briefPatience
+		wait = briefTimeout
 	}
 	snap, err := s.sync(ctx, wait)
 	if err != nil {

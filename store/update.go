@@ -157,7 +157,7 @@ type committer struct {
 	waiting []*update
 	// commits counts those begun, and picks the slot for the next receipt.
 	commits int
-	// lapsed holds the revision of each turn that was waited for in vain.
+	// lapsed holds the revision of each ticket that was waited for in vain.
 	lapsed map[string]int64
 }
 
@@ -177,7 +177,7 @@ func (s *Store) commitUpdates(ctx context.Context) {
 	}
 }
 
-func (c *committer) admit() {
+func (c *committer) takeWaiting() {
 	for {
 		select {
 		case u := <-c.updates:
@@ -192,8 +192,8 @@ func (c *committer) admit() {
 func (c *committer) commitGroup(ctx context.Context) {
 	since, losses := c.Snapshot().Revision, 0
 	for {
-		c.admit()
-		// Otherwise each group would wait for a leader in its turn.
+		c.takeWaiting()
+		// Otherwise each group would wait for a leader, one after another.
 		if c.CutOff() || ctx.Err() != nil {
 			finish(c.waiting, nil, ErrNoQuorum)
 			c.waiting = nil
@@ -202,19 +202,19 @@ func (c *committer) commitGroup(ctx context.Context) {
 		g := planGroup(c.Snapshot(), c.waiting)
 		c.waiting = slices.Concat(g.writers, g.readers, g.rest)
 		if g.change.Empty() {
-			c.dropTurn(ctx)
+			c.dropTicket(ctx)
 			return
 		}
-		if ahead, ok := c.turnAhead(g.change, since); ok {
-			c.awaitTurn(ctx, ahead)
+		if ahead, ok := c.ticketAhead(g.change, since); ok {
+			c.awaitTicket(ctx, ahead)
 			continue
 		}
-		// Most conflicts end with one more plan, and need no turn.
-		var claim *turn
+		// Most conflicts end with one more plan, and need no ticket.
+		var priority *ticket
 		if losses > 0 {
-			claim = turnFor(g.change, since)
+			priority = ticketFor(g.change, since)
 		}
-		snap, err := c.commit(ctx, g, claim)
+		snap, err := c.commit(ctx, g, priority)
 		switch {
 		case err == nil:
 			finish(slices.Concat(g.writers, g.readers), snap, nil)

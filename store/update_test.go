@@ -19,7 +19,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store/storetest"
 )
 
-func turnsIn(t *testing.T, cfg store.Config) (n int) {
+func ticketsIn(t *testing.T, cfg store.Config) (n int) {
 	resp, err := cfg.Client.Get(t.Context(), "/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	require.NoError(t, err)
 	for _, kv := range resp.Kvs {
@@ -30,7 +30,7 @@ func turnsIn(t *testing.T, cfg store.Config) (n int) {
 	return n
 }
 
-// A plan that has a rival win twice leaves its peer with a turn.
+// A plan that has a rival win twice leaves its peer with a ticket.
 func TestAPeerThatKeepsLosingIsWaitedForButNotForEver(t *testing.T) {
 	for _, givesUp := range []bool{false, true} {
 		dev := state.Device{ID: uuid.New(), PeerID: uuid.New()}
@@ -40,9 +40,9 @@ func TestAPeerThatKeepsLosingIsWaitedForButNotForEver(t *testing.T) {
 		refusal, runs := errors.New("no"), 0
 		_, err := slow.Update(t.Context(), func(c *store.Change) error {
 			runs++
-			require.Equal(t, runs > 2, turnsIn(t, cfg) == 1)
+			require.Equal(t, runs > 2, ticketsIn(t, cfg) == 1)
 			if runs <= 3 {
-				// The third time this peer hangs in its turn, which lapses.
+				// The third time this peer hangs with its ticket, which lapses.
 				require.NoError(t, claimOne(t.Context(), rival, dev))
 			} else if givesUp {
 				return refusal
@@ -60,10 +60,10 @@ func TestAPeerThatKeepsLosingIsWaitedForButNotForEver(t *testing.T) {
 			require.NoError(t, err)
 		}
 		require.Equal(t, 4, runs)
-		// Any update that follows finds the turn gone, or takes it away.
+		// Any update that follows finds the ticket gone, or takes it away.
 		snap := put(t, slow, state.Volume{Name: "v"})
 		require.EqualValues(t, want, snap.Devices()[0].Claimed)
-		require.Zero(t, turnsIn(t, cfg))
+		require.Zero(t, ticketsIn(t, cfg))
 	}
 }
 

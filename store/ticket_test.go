@@ -12,8 +12,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store/storetest"
 )
 
-// A commit that was sent would add its own waits to that for the turn.
-func TestNothingIsSentIfQuorumWentWithThePeerWhoseTurnItWas(t *testing.T) {
+// A commit that was sent would add its own waits to that for the ticket.
+func TestNothingIsSentIfQuorumWentWithThePeerWhoHeldTheTicket(t *testing.T) {
 	t.Parallel()
 	etcd := storetest.Start(t)
 	cfg := etcd.Config(uuid.New())
