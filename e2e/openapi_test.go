@@ -95,6 +95,7 @@ func TestEveryRouteIsInTheOpenAPIDocumentAndAnswersAsItSays(t *testing.T) {
 	r.devices()
 	r.unexplained()
 	r.volumes()
+	r.jobs()
 	r.options()
 	r.webhooks()
 	r.rest()
@@ -221,6 +222,19 @@ func (r tour) volumes() {
 	r.call("Split-Brain-Operations", api.SplitBrainRequest{Host: r.via.Name(), Brick: brick.Path}, "data", api.PolicySourceBrick)
 	r.call("VolumeStop", nil, "data")
 	r.call("VolumeStart", api.VolumeStartRequest{ForceStartBricks: true}, "data")
+}
+
+// jobs uses a layout fix that waits for its volume's start.
+func (r tour) jobs() {
+	r.call("VolumeCreate", api.VolumeCreateRequest{Name: "wider", Size: pool.VolumeSize})
+	r.call("VolumeStart", nil, "wider")
+	r.call("VolumeStop", nil, "wider")
+	r.call("VolumeExpand", api.VolumeExpandRequest{Distribute: 2}, "wider")
+	id := awaitJob(r.t, r.via, "layout-fix", "wider", api.JobBlocked, "").ID
+	for _, operation := range []string{"JobPause", "JobInfo", "JobResume"} {
+		r.call(operation, nil, id)
+	}
+	r.call("VolumeDelete", nil, "wider")
 }
 
 func (r tour) options() {

@@ -15,7 +15,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 	"github.com/bricklayer-storage/bricklayer/plugins/credential"
 	"github.com/bricklayer-storage/bricklayer/plugins/heal"
-	"github.com/bricklayer-storage/bricklayer/plugins/job"
 	"github.com/bricklayer-storage/bricklayer/plugins/ui"
 )
 
@@ -51,7 +50,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		credentials.Routes(),
 		cluster.routes,
 		volumes.routes,
-		job.New(node.Store()).Routes(),
+		newJobs(node, bricks.peers).Routes(),
 		news.Routes(),
 		metrics.Routes(),
 		heal.New(heal.Config{Store: node.Store(), Healers: bricks.peers, Log: d.log}).Routes(),

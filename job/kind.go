@@ -23,15 +23,17 @@ type Kind interface {
 	Subjects(*store.Snapshot) []Subject
 	// Work says how a subject's work stands.
 	Work(*store.Snapshot, Subject) Work
-	// Failure says why work that was under way before a commit, and is not after it,
-	// was left unfinished. It is empty if the work was done.
-	Failure(before, after *store.Snapshot, s Subject) string
+	// Outcome says how work ended that is no longer under way after a commit.
+	Outcome(before, after *store.Snapshot, s Subject) state.JobOutcome
 	// Unit is what Work.Left counts, in the plural.
 	Unit() string
 	// Describe returns a Status for each of the subjects, whose work is under way.
 	// It may ask the peers.
 	Describe(ctx context.Context, snap *store.Snapshot, stale bool, subjects []Subject) []Status
 }
+
+// Failure is the outcome of work that was left unfinished.
+func Failure(why string) state.JobOutcome { return state.JobOutcome{Failed: true, Message: why} }
 
 // Subject is the record that work is about.
 type Subject struct {

@@ -51,7 +51,7 @@ func (t Tracker) List(snap *store.Snapshot, now time.Time) []state.Job {
 		switch _, known := t.Kind(job.Kind); {
 		case !known, open[job.ID]:
 		case job.Open():
-			jobs = append(jobs, finish(job, "", now))
+			jobs = append(jobs, finish(job, state.JobOutcome{}, now))
 		case now.Sub(job.Ended) <= keepFor:
 			jobs = append(jobs, job)
 		}

@@ -50,7 +50,7 @@ func track(c *store.Change, kind Kind, subject Subject, now time.Time) (ended bo
 	stored, recorded := c.OpenJob(kind.Name(), subject.ID)
 	if recorded && before.Phase != UnderWay {
 		// No commit of ours finished it: a lease ran out, or two commits did half each.
-		c.Put(finish(stored, "", now))
+		c.Put(finish(stored, state.JobOutcome{}, now))
 		recorded, ended = false, true
 	}
 	job := stored
@@ -66,7 +66,7 @@ func track(c *store.Change, kind Kind, subject Subject, now time.Time) (ended bo
 	if after.Phase == UnderWay {
 		job = advance(job, after)
 	} else {
-		job, ended = finish(job, kind.Failure(c.Before(), c.Snapshot, subject), now), true
+		job, ended = finish(job, kind.Outcome(c.Before(), c.Snapshot, subject), now), true
 	}
 	if !recorded || job != stored {
 		put(c, job)
@@ -94,11 +94,11 @@ func advance(job state.Job, work Work) state.Job {
 	return job
 }
 
-func finish(job state.Job, failure string, now time.Time) state.Job {
-	if failure == "" {
+func finish(job state.Job, outcome state.JobOutcome, now time.Time) state.Job {
+	if !outcome.Failed {
 		job.Done = job.Total
 	}
-	job.Paused, job.Error, job.Ended = false, failure, now
+	job.Paused, job.Outcome, job.Ended = false, outcome, now
 	return job
 }
 

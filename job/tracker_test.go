@@ -28,13 +28,6 @@ func (k countdown) Work(snap *store.Snapshot, s Subject) Work {
 	return Work{}
 }
 
-func (k countdown) Failure(_, after *store.Snapshot, s Subject) string {
-	if _, ok := k.Volume(after, s); !ok {
-		return VolumeDeleted
-	}
-	return ""
-}
-
 func (countdown) Describe(context.Context, *store.Snapshot, bool, []Subject) []Status { return nil }
 
 type pool struct {
@@ -106,7 +99,7 @@ func TestAJobFailsWithItsVolumeEvenIfAnotherTakesTheName(t *testing.T) {
 	p := newPool(state.JobFormat)
 	p.leave("a", 3)
 	p.commit(func(c *store.Change) { c.Put(state.Volume{ID: uuid.New(), Name: "a"}) })
-	require.Equal(t, VolumeDeleted, p.only(t).Error)
+	require.Equal(t, Failure("the volume was deleted"), p.only(t).Outcome)
 	require.Zero(t, p.only(t).Done)
 }
 

@@ -5,9 +5,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// VolumeDeleted is the failure of a job whose volume has gone.
-const VolumeDeleted = "the volume was deleted"
-
 // OnVolumes is the part that all kinds share whose subjects are volumes.
 type OnVolumes struct{}
 
@@ -31,6 +28,14 @@ func (OnVolumes) Subjects(snap *store.Snapshot) []Subject {
 		subjects = append(subjects, Subject{ID: v.ID, Target: v.Name})
 	}
 	return subjects
+}
+
+// Outcome fails the work of a volume that has gone.
+func (o OnVolumes) Outcome(_, after *store.Snapshot, s Subject) state.JobOutcome {
+	if _, ok := o.Volume(after, s); !ok {
+		return Failure("the volume was deleted")
+	}
+	return state.JobOutcome{}
 }
 
 // Volume finds a subject's volume. It is zero if that was deleted, or is still pending.

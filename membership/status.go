@@ -34,6 +34,19 @@ func (n *Node) Status(ctx context.Context) Status {
 	return status
 }
 
+// LeaderName names the peer that leads as far as this one knows, or returns "".
+func (n *Node) LeaderName(snap *store.Snapshot) string {
+	if n.cfg.External != nil {
+		return n.leader.FirstOnline(snap).Name
+	}
+	for _, seat := range n.observer.Cluster(snap, n.store.Quorate()).Seats {
+		if seat.Leader {
+			return seat.Name
+		}
+	}
+	return ""
+}
+
 // GlusterFS returns what a peer last said of its GlusterFS, which may be nothing.
 func (n *Node) GlusterFS(peer uuid.UUID) state.GlusterFS {
 	if peer == n.self {

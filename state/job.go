@@ -40,9 +40,15 @@ type Job struct {
 	Done  int `json:"done,omitempty"`
 	Total int `json:"total,omitempty"`
 	// Ended is zero while there is work left.
-	Ended time.Time `json:"ended,omitzero"`
-	// Error is why a job that has ended did not finish its work, or empty.
-	Error string `json:"error,omitempty"`
+	Ended   time.Time  `json:"ended,omitzero"`
+	Outcome JobOutcome `json:"outcome,omitzero"`
+}
+
+// JobOutcome is how a job ended. It is zero for work that was done, with nothing to add.
+type JobOutcome struct {
+	// Failed is set if the work was left unfinished.
+	Failed  bool   `json:"failed,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // Open reports whether the job has yet to end.

@@ -63,5 +63,13 @@ type RolloutScope struct {
 	AllowDowntime bool `json:"allow-downtime,omitempty"`
 }
 
-// Finished reports whether every peer has had its turn.
-func (r Rollout) Finished() bool { return len(r.Waiting) == 0 && r.Current == uuid.Nil }
+// Left counts the peers whose restart is under way or to come.
+func (r Rollout) Left() int {
+	if r.Current == uuid.Nil {
+		return len(r.Waiting)
+	}
+	return len(r.Waiting) + 1
+}
+
+// Finished reports whether every peer has been restarted or skipped.
+func (r Rollout) Finished() bool { return r.Left() == 0 }

@@ -5,7 +5,6 @@ package leader
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -79,9 +78,17 @@ func (l *Loop) IsLeader() bool {
 	if !l.cfg.External {
 		return l.cfg.Member.Leading() != nil
 	}
-	peers := l.cfg.Store.Snapshot().Peers()
-	first := slices.IndexFunc(peers, func(p state.Peer) bool { return !p.Leaving && l.cfg.View.Online(p.ID) })
-	return first >= 0 && peers[first].ID == l.cfg.Self
+	return l.FirstOnline(l.cfg.Store.Snapshot()).ID == l.cfg.Self
+}
+
+// FirstOnline is the peer that leads with an external etcd. It is zero if none is online.
+func (l *Loop) FirstOnline(snap *store.Snapshot) state.Peer {
+	for _, peer := range snap.Peers() {
+		if !peer.Leaving && l.cfg.View.Online(peer.ID) {
+			return peer
+		}
+	}
+	return state.Peer{}
 }
 
 // Run takes the steps whenever this peer leads, until ctx ends.

@@ -108,13 +108,19 @@ func rescope(r state.Rollout, scope state.RolloutScope, peers []state.Peer, now 
 	return r
 }
 
-// Status says how the rollout in a snapshot stands.
-func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale bool) (State, string) {
-	r, ok := snap.Rollout()
+// Progress says which peers a rollout has dealt with.
+func Progress(r state.Rollout) string {
 	progress := fmt.Sprintf("%d restarted", r.Done)
 	if len(r.Skipped) > 0 {
 		progress += "; skipped, being offline: " + strings.Join(r.Skipped, ", ")
 	}
+	return progress
+}
+
+// Status says how the rollout in a snapshot stands.
+func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale bool) (State, string) {
+	r, ok := snap.Rollout()
+	progress := Progress(r)
 	switch {
 	case !ok:
 		return Idle, "no rollout has been asked for"
@@ -133,6 +139,8 @@ func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale b
 			return Blocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return Running, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
+	case snap.Paused(state.JobRollout, snap.Pool().ID):
+		return Blocked, fmt.Sprintf("its job is paused; `glustercli job resume` lets it go on (%s)", progress)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -54,12 +54,12 @@ func present(j state.Job, unit string, status job.Status) api.Job {
 		Message: status.Message, Owner: status.Owner, Started: j.Started, Ended: j.Ended,
 	}
 	switch {
-	case j.Error != "":
-		shown.State, shown.Message = api.JobFailed, j.Error
+	case j.Outcome.Failed:
+		shown.State, shown.Message = api.JobFailed, j.Outcome.Message
 	case !j.Open():
-		shown.State, shown.Message = api.JobDone, "nothing is left to do"
+		shown.State, shown.Message = api.JobDone, cmp.Or(j.Outcome.Message, "nothing is left to do")
 	case j.Paused:
-		shown.State, shown.Message = api.JobPaused, "it takes no further step until it is resumed; "+status.Message
+		shown.State, shown.Message = api.JobPaused, "it takes no further step until it is resumed"
 	case status.Blocked:
 		shown.State = api.JobBlocked
 	}

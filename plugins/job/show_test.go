@@ -23,7 +23,7 @@ func TestAnEndComesBeforeAPauseAndAPauseBeforeABlock(t *testing.T) {
 		{state.Job{}, blocked, api.JobBlocked, "b is offline"},
 		{state.Job{Paused: true}, blocked, api.JobPaused, "until it is resumed"},
 		{state.Job{Ended: end}, job.Status{}, api.JobDone, "nothing is left"},
-		{state.Job{Ended: end, Error: "it was cancelled"}, job.Status{}, api.JobFailed, "it was cancelled"},
+		{state.Job{Ended: end, Outcome: job.Failure("it was cancelled")}, job.Status{}, api.JobFailed, "it was cancelled"},
 	} {
 		shown := present(c.job, "bricks", c.status)
 		require.Equal(t, c.state, shown.State)
