@@ -47,7 +47,7 @@ func TestAChangeDuringALookIsNotLeftToALongPause(t *testing.T) {
 	require.Equal(t, time.Hour, list.finish(item, time.Hour), "nothing changed during this look")
 }
 
-func TestALeaderThatWasOutOfOfficeHasForgottenTheEmptyBacklogs(t *testing.T) {
+func TestAPeerThatLeadsAgainHasForgottenTheEmptyBacklogs(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	s.replace(t, 0, rebuild.ByOperator)
 	list := s.listed()
