@@ -30,7 +30,7 @@ type stage string
 const (
 	// reserved is never written: the process has been told nothing.
 	reserved stage = ""
-	// joining and leaving are written before the request is given, so the
+	// joining and leaving are written before the request is sent, so the
 	// process may or may not have the brick.
 	joining stage = "joining"
 	serving stage = "serving"

@@ -15,7 +15,7 @@ import (
 
 const (
 	// muxTimeout is how long a mux process may take to start or to answer
-	// a request, and releasePatience how long to let go of a brick.
+	// a request, and releaseTimeout how long to let go of a brick.
 	muxTimeout, releaseTimeout = 20 * time.Second, 10 * time.Second
 )
 
@@ -80,7 +80,7 @@ func (a *attachment) advance(to stage) (err error) {
 	return err
 }
 
-// attach attaches the brick. After any failure the process takes no more bricks:
+// attach gives the brick to its process. After any failure the process takes no more bricks:
 // GlusterFS does not clear up after a brick that failed to start.
 func (a *attachment) attach(ctx context.Context, text string) error {
 	p := a.process

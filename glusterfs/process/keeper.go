@@ -267,7 +267,7 @@ func (k *Keeper) forget(id graphID) {
 	_ = os.Remove(k.lockFile(id)) // one that is left over means nothing
 }
 
-// brickOp bounds a request, and marks any failure but a refusal as errDeaf.
+// brickOp bounds a request, and marks any failure but a refusal as errNoReply.
 func brickOp(ctx context.Context, send func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
