@@ -12,14 +12,14 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 func TestABacklogIsWorkedOffAFewAtATimeAndStartedVolumesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := &Manager{cfg: Config{Self: uuid.New()}, table: newTable(process.PortRange{})}
+		m := &Manager{cfg: Config{Self: uuid.New()}, table: newTable(brickport.Range{})}
 		var records []any
 		var ids []uuid.UUID
 		started := map[uuid.UUID]bool{}

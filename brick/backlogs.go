@@ -16,9 +16,9 @@ import (
 // backlog is what a brick has left to heal.
 type backlog struct {
 	heal.Backlog
-	// doubted is set from a heal of dispersed directories until their names have
+	// needsEntryCheck is set from a heal of dispersed directories until their names have
 	// been compared.
-	doubted bool
+	needsEntryCheck bool
 	// hold is the cause of the brick's heal.Hold, which also calls for a comparison.
 	hold      string
 	leftovers heal.Leftovers
@@ -26,7 +26,7 @@ type backlog struct {
 
 // count takes a comparison that is due for an entry.
 func (b backlog) count() int {
-	if b.doubted {
+	if b.needsEntryCheck {
 		return max(b.Entries, 1)
 	}
 	return b.Entries
@@ -46,20 +46,20 @@ func readBacklog(ctx context.Context, b state.Brick, q heal.Query) (backlog, err
 		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
 	}
 	hold, err := heal.Hold(q.Path).Cause()
-	doubted := found.Directories || heal.Doubt(q.Path).Stands() || hold != ""
-	return backlog{Backlog: found, doubted: doubted, hold: hold, leftovers: leftovers}, err
+	needsCheck := found.Directories || heal.Doubt(q.Path).Stands() || hold != ""
+	return backlog{Backlog: found, needsEntryCheck: needsCheck, hold: hold, leftovers: leftovers}, err
 }
 
-// hurry has a brick's backlog looked at now, and its back-off begun anew.
-func (h *healer) hurry(id uuid.UUID) {
+// healNow has a brick's backlog looked at now, and its back-off begun anew.
+func (h *healer) healNow(id uuid.UUID) {
 	h.mu.Lock()
-	delete(h.urged, id)
+	delete(h.progress, id)
 	h.mu.Unlock()
 	h.parkings.wake(id, background)
 	h.backlogs.wake(id, background)
 }
 
-// noticeReturns hurries the bricks that share a subvolume with a peer that has
+// noticeReturns has the backlogs looked at of the bricks that share a subvolume with a peer that has
 // come online, or restarted between two looks. Only Run calls it.
 func (h *healer) noticeReturns() {
 	snap := h.cfg.Store.Snapshot()
@@ -68,8 +68,8 @@ func (h *healer) noticeReturns() {
 		if !h.cfg.Online(p.ID) {
 			continue
 		}
-		if online[p.ID] = uuid.Nil; h.cfg.Siblings != nil {
-			online[p.ID] = h.cfg.Siblings.RunOf(p.ID)
+		if online[p.ID] = uuid.Nil; h.cfg.Peers != nil {
+			online[p.ID] = h.cfg.Peers.RunOf(p.ID)
 		}
 		if run, was := h.online[p.ID]; !was || run != online[p.ID] {
 			returned[p.ID] = true
@@ -82,27 +82,27 @@ func (h *healer) noticeReturns() {
 	for _, b := range snap.BricksOf(h.cfg.Self) {
 		_, subvol, _ := placeOf(snap, b)
 		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {
-			h.hurry(b.ID)
+			h.healNow(b.ID)
 			h.compareAnew(b.ID)
 		}
 	}
 }
 
-// urge starts a heal if a brick has a backlog that can be healed, and
+// triggerHeal starts a heal if a brick has a backlog that can be healed, and
 // asks to run again until that is gone: a heal does nothing until the daemon
 // has reconnected, and each may uncover further entries.
-func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
+func (h *healer) triggerHeal(ctx context.Context, id uuid.UUID) time.Duration {
 	h.parkings.wakeIdle(id)
 	volume, backlog := h.healDue(ctx, id)
-	if backlog.doubted {
+	if backlog.needsEntryCheck {
 		h.names.wakeIdle(id)
 	}
 	// What is parked on a brick goes only in a heal that its own peer orders.
 	entries, idle := backlog.Entries, backlog.Entries == 0 && !backlog.leftovers.Parked
 	h.mu.Lock()
-	u, full := h.urged[id].next(entries, time.Now())
-	if h.urged[id] = u; idle {
-		delete(h.urged, id)
+	u, full := h.progress[id].next(entries, time.Now())
+	if h.progress[id] = u; idle {
+		delete(h.progress, id)
 	}
 	h.mu.Unlock()
 	if idle {
@@ -110,18 +110,18 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	}
 	log := h.cfg.Log.WithField("brick", id)
 	if len(backlog.Fragments) > 0 && u.heals > 1 {
-		if left, err := h.settle(ctx, id, backlog.Fragments, time.Since(u.shrank) > stallLimit/4); err != nil {
+		if left, err := h.repairPartialWrites(ctx, id, backlog.Fragments, time.Since(u.shrank) > stallLimit/4); err != nil {
 			log.WithError(err).Debug("the fragments cannot be compared yet")
 		} else {
 			h.mu.Lock()
-			h.urged[id] = h.urged[id].saw(left)
+			h.progress[id] = h.progress[id].saw(left)
 			h.mu.Unlock()
 		}
 	}
 	if time.Since(u.shrank) > stallLimit/4 {
 		h.parkStaleNames(ctx, id, false)
 	} else if entries == 0 && u.heals > 5 {
-		h.dropTwins(ctx, id)
+		h.dropDuplicates(ctx, id)
 	}
 	if full {
 		h.guardStalled(ctx, id)
@@ -130,7 +130,7 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 	if entries < heal.Limit {
 		h.followRenames(ctx, id)
 	}
-	err := h.order(ctx, wire.HealOrder{VolumeID: volume, Full: full})
+	err := h.startHeal(ctx, wire.HealOrder{VolumeID: volume, Full: full})
 	if log := log.WithField("entries", entries); errors.Is(err, heal.ErrHeld) {
 		log.WithError(err).Warn("the heal backlog does not shrink, and gets no full heal")
 	} else if full {
@@ -146,7 +146,7 @@ func (h *healer) urge(ctx context.Context, id uuid.UUID) time.Duration {
 func (h *healer) stalled(id uuid.UUID) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if u, ok := h.urged[id]; ok {
+	if u, ok := h.progress[id]; ok {
 		return time.Since(u.shrank)
 	}
 	return 0

@@ -6,7 +6,7 @@ import (
 )
 
 // noteCause remembers the REST request behind the latest change that concerns a
-// brick. The brick's log lines carry its id until the brick has settled. The
+// brick. The brick's log lines carry its id until the brick is reconciled. The
 // id comes with the records, since a pass often starts before the request's own
 // call arrives.
 func (m *Manager) noteCause(snap *store.Snapshot, r record) {

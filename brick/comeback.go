@@ -20,16 +20,16 @@ import (
 // daemon holds that back until the volume has come back.
 
 const (
-	// comebackPatience is ample for a peer to reach a store that has quorum, and then
+	// bootTimeout is ample for a peer to reach a store that has quorum, and then
 	// again for it to start its bricks.
-	comebackPatience = 20 * time.Second
-	// comebackWindow is how long after the first quorum a new mount counts as part of the boot.
-	comebackWindow = 2 * time.Minute
-	comebackPoll   = 250 * time.Millisecond
+	bootTimeout = 20 * time.Second
+	// bootWindow is how long after the first quorum a new mount counts as part of the boot.
+	bootWindow = 2 * time.Minute
+	bootPoll   = 250 * time.Millisecond
 )
 
-// prospect is all that a mount's wait after a boot depends on.
-type prospect struct {
+// mountWait is all that a mount's wait after a boot depends on.
+type mountWait struct {
 	// ownHost is set for a mount on this peer, which may know no other server.
 	// No other waits for quorum.
 	ownHost bool
@@ -41,18 +41,18 @@ type prospect struct {
 	serving, subvols int
 }
 
-func (p prospect) waits() bool {
+func (p mountWait) waits() bool {
 	switch {
 	case !p.quorate:
-		return p.since < comebackPatience
+		return p.since < bootTimeout
 	case p.serving == p.subvols:
 		return false
 	}
-	return p.since < comebackPatience || (p.ownHost && p.serving == 0)
+	return p.since < bootTimeout || (p.ownHost && p.serving == 0)
 }
 
-// comeback knows which volumes have yet to serve since this peer's boot.
-type comeback struct {
+// bootingVolumes knows which volumes have yet to serve since this peer's boot.
+type bootingVolumes struct {
 	mu sync.Mutex
 	// quorum is when the daemon first had it, or zero.
 	quorum time.Time
@@ -61,10 +61,10 @@ type comeback struct {
 }
 
 // skip is for a daemon that finds bricks running, and so follows no boot.
-func (c *comeback) skip() { c.quorum = time.Now() }
+func (c *bootingVolumes) skip() { c.quorum = time.Now() }
 
 // reached takes a confirmed view of the store. Only the first counts.
-func (c *comeback) reached(snap *store.Snapshot) {
+func (c *bootingVolumes) reached(snap *store.Snapshot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.quorum.IsZero() {
@@ -76,29 +76,29 @@ func (c *comeback) reached(snap *store.Snapshot) {
 	}
 }
 
-func (c *comeback) of(volume uuid.UUID) (quorum time.Time, awaited bool) {
+func (c *bootingVolumes) of(volume uuid.UUID) (quorum time.Time, awaited bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.quorum, c.awaited[volume]
 }
 
-func (c *comeback) served(volume uuid.UUID) {
+func (c *bootingVolumes) served(volume uuid.UUID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.awaited, volume)
 }
 
-// awaitComeback returns when a mount is to get whatever answer it would get at other times.
-func (p *portal) awaitComeback(ctx context.Context, volume string, ownHost bool) error {
+// awaitVolume returns when a mount is to get whatever answer it would get at other times.
+func (p *volfileServer) awaitVolume(ctx context.Context, volume string, ownHost bool) error {
 	asked := time.Now()
 	for alone, told := asked, false; ; {
 		if p.cfg.Store.Quorate() {
-			p.comeback.reached(p.cfg.Store.Snapshot())
+			p.booting.reached(p.cfg.Store.Snapshot())
 		}
 		snap := p.cfg.Store.Snapshot()
 		v, _ := snap.Volume(volume)
-		quorum, awaited := p.comeback.of(v.ID)
-		now := prospect{ownHost: ownHost, quorate: !quorum.IsZero(), subvols: len(v.Subvols)}
+		quorum, awaited := p.booting.of(v.ID)
+		now := mountWait{ownHost: ownHost, quorate: !quorum.IsZero(), subvols: len(v.Subvols)}
 		switch {
 		case !now.quorate && !ownHost:
 			// It is sent on, unless quorum comes now. The bricks come after that.
@@ -111,39 +111,39 @@ func (p *portal) awaitComeback(ctx context.Context, volume string, ownHost bool)
 				alone = time.Now()
 			}
 			now.since = time.Since(alone)
-		case !awaited || !serves(v) || asked.Sub(quorum) > comebackWindow:
+		case !awaited || !serves(v) || asked.Sub(quorum) > bootWindow:
 			return nil
 		default:
 			if now.since, now.serving = time.Since(quorum), p.servingSubvols(ctx, v); now.serving == now.subvols {
-				p.comeback.served(v.ID)
+				p.booting.served(v.ID)
 			}
 		}
 		if !now.waits() {
 			return nil
 		}
-		if !told && time.Since(asked) > comebackPatience {
+		if !told && time.Since(asked) > bootTimeout {
 			told = true
 			p.cfg.Log.WithField("volume", volume).Warn(`a mount on this peer waits until enough peers and bricks are back; "glustercli status" names those that are missing`)
 		}
-		if !wake.After(ctx, comebackPoll) {
+		if !wake.After(ctx, bootPoll) {
 			return ctx.Err()
 		}
 	}
 }
 
-func (p *portal) anotherHasQuorum(snap *store.Snapshot) bool {
+func (p *volfileServer) anotherHasQuorum(snap *store.Snapshot) bool {
 	return p.cfg.HasQuorum != nil && slices.ContainsFunc(snap.Peers(), func(peer state.Peer) bool {
 		return peer.ID != p.cfg.Self && p.cfg.HasQuorum(peer.ID)
 	})
 }
 
 // servingSubvols counts a brick that is behind too: it may stay so until an absent one is back.
-func (p *portal) servingSubvols(ctx context.Context, v state.Volume) int {
-	count, _, _ := p.portMaps.Do("comeback "+v.ID.String(), func() (any, error) {
+func (p *volfileServer) servingSubvols(ctx context.Context, v state.Volume) int {
+	count, _, _ := p.portMaps.Do("boot "+v.ID.String(), func() (any, error) {
 		// Others may join, so the look does not end with its first caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapPatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapTimeout)
 		defer cancel()
-		answers := transaction.Gather(ctx, p.cfg.Siblings, transaction.Owners(v), wire.Query{VolumeID: v.ID})
+		answers := transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(v), wire.Query{VolumeID: v.ID})
 		serving := 0
 		for _, sv := range v.Subvols {
 			if transaction.Group(sv.WithoutQueued(), answers, transaction.Serving).Quorate() {

@@ -15,32 +15,32 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// greetingPatience is how long a start waits to learn that another brick is out of reach.
-const greetingPatience = 2 * time.Second
+// contactTimeout is how long a start waits to learn that another brick is out of reach.
+const contactTimeout = 2 * time.Second
 
-// confess keeps a replica that has lost names, this one or another, from being the
+// checkEntriesBeforeStart keeps a replica that has lost names, this one or another, from being the
 // source of their directories' heals. The brick may start whatever comes of it.
-func (m *Manager) confess(ctx context.Context, b state.Brick) {
+func (m *Manager) checkEntriesBeforeStart(ctx context.Context, b state.Brick) {
 	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if subvol.Kind != state.Replicate || place < 0 || m.cfg.Siblings == nil {
+	if subvol.Kind != state.Replicate || place < 0 || m.cfg.Peers == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	greeted := map[uuid.UUID]bool{}
+	answered := map[uuid.UUID]bool{}
 	ask := func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-		if !greeted[q.Brick.ID] {
+		if !answered[q.Brick.ID] {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, greetingPatience)
+			ctx, cancel = context.WithTimeout(ctx, contactTimeout)
 			defer cancel()
 			m.awaitFirstProbe(ctx, q.Brick.PeerID)
 		}
-		answer, err := m.cfg.Siblings.Names(ctx, q)
-		greeted[q.Brick.ID] = err == nil
+		answer, err := m.cfg.Peers.Names(ctx, q)
+		answered[q.Brick.ID] = err == nil
 		return answer, err
 	}
-	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Siblings.Blame}
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Peers.Blame}
 	dirs, err := r.Confess(ctx)
 	log := m.logFor(b.ID, b.VolumeName)
 	if len(dirs) > 0 {
@@ -66,9 +66,9 @@ func (h *healer) guardStalled(ctx context.Context, id uuid.UUID) {
 	if !ok || place < 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: h.cfg.Siblings.Names, Blame: h.cfg.Siblings.Blame}
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: h.cfg.Peers.Names, Blame: h.cfg.Peers.Blame}
 	guarded, err := r.GuardBacklogs(ctx)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if len(guarded) > 0 {
@@ -81,8 +81,8 @@ func (h *healer) guardStalled(ctx context.Context, id uuid.UUID) {
 
 // awaitFirstProbe gives a daemon that has just begun the time to find a peer.
 func (m *Manager) awaitFirstProbe(ctx context.Context, peer uuid.UUID) {
-	for ctx.Err() == nil && !m.cfg.Online(peer) && time.Since(m.began) < greetingPatience {
-		time.Sleep(greetingPatience / 100)
+	for ctx.Err() == nil && !m.cfg.Online(peer) && time.Since(m.began) < contactTimeout {
+		time.Sleep(contactTimeout / 100)
 	}
 }
 
@@ -95,7 +95,7 @@ func (m *Manager) Blame(_ context.Context, blame wire.Blame) error {
 	if !slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Name == blame.Slot && s.ID != b.ID }) {
 		return fmt.Errorf("%s is no other replica of brick %s", blame.Slot, b.ID)
 	}
-	// To hurry would begin the wait for a full heal anew, at each repeat of a blame.
+	// healNow would begin the wait for a full heal anew, at each repeat of a blame.
 	defer m.healer.backlogs.wake(b.ID, background)
 	return heal.BlameNames(b.Path, blame)
 }

@@ -16,9 +16,9 @@ import (
 // So the checks that precede a start also precede that answer.
 
 const (
-	// mountPatience bounds a mount's wait for a check, since it may need the brick for its quorum.
-	mountPatience = 2 * time.Second
-	recheckPause  = 250 * time.Millisecond
+	// mountTimeout bounds a mount's wait for a check, since it may need the brick for its quorum.
+	mountTimeout = 2 * time.Second
+	recheckPause = 250 * time.Millisecond
 )
 
 var errMergesUnchecked = errors.New("heals wait until the daemons of all replicas answer, since they could bring removed names back")
@@ -59,12 +59,12 @@ func (c *connections) last(id uuid.UUID) merges {
 // merge would bring it back. So where there is one, self-heal daemons come last.
 func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) error {
 	if !healer {
-		patient, cancel := context.WithTimeout(ctx, mountPatience)
+		limited, cancel := context.WithTimeout(ctx, mountTimeout)
 		defer cancel()
 		// A mount can be back before this daemon has heard from the others. A check that
 		// takes too long goes on without the mount.
-		for c.checks.await(patient, []uuid.UUID{id}) == nil && c.last(id) == mergesUnknown && !c.quorate() {
-			wake.After(patient, recheckPause)
+		for c.checks.await(limited, []uuid.UUID{id}) == nil && c.last(id) == mergesUnknown && !c.quorate() {
+			wake.After(limited, recheckPause)
 		}
 		return ctx.Err()
 	}

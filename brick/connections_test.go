@@ -28,7 +28,7 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 		"this daemon is still cut off": {mount: time.Second, refusal: errMergesUnchecked, found: func(since time.Duration) merges {
 			return map[bool]merges{true: mergesUnknown}[since < time.Second]
 		}},
-		"the check is slow": {found: func(time.Duration) merges { return noMerges }, takes: time.Minute, mount: mountPatience, heals: time.Minute},
+		"the check is slow": {found: func(time.Duration) merges { return noMerges }, takes: time.Minute, mount: mountTimeout, heals: time.Minute},
 	} {
 		for healer, want := range map[bool]time.Duration{false: c.mount, true: c.heals} {
 			synctest.Test(t, func(t *testing.T) {

@@ -19,9 +19,9 @@ const (
 	stepProvision
 	stepMount
 	stepGrow
-	stepTestify
+	stepVerify
 	stepStart
-	stepSurvey
+	stepScan
 	stepRemove
 	// stepForget drops a brick that no record names. It leaves any storage.
 	stepForget
@@ -38,10 +38,10 @@ type record struct {
 	wanted bool
 	// device is zero if the brick's device has no record.
 	device state.Device
-	// surveyed is set if the device was compared with this generation of the records.
-	surveyed bool
-	// summoned is set if the brick has yet to testify since a recovery.
-	summoned bool
+	// scanned is set if the device was compared with this generation of the records.
+	scanned bool
+	// needsVerify is set if the brick has yet to be held against the records since a recovery.
+	needsVerify bool
 }
 
 func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
@@ -52,12 +52,12 @@ func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
 		r.wanted = serves(v) && !snap.Orphaned(r.Brick) &&
 			slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == r.ID && s.MayServe() })
 		generation := snap.Pool().Generation
-		r.summoned = ok && subvol.Redundant() && v.Generation != generation && r.Testified != generation
+		r.needsVerify = ok && subvol.Redundant() && v.Generation != generation && r.Testified != generation
 	} else if removal, ok := snap.Removal(ref); ok {
 		r.Brick, r.dropped, r.undone = removal.Brick, true, removal.Undone
 	}
 	r.device, _ = snap.Device(ref.PeerID, r.DeviceID)
-	r.surveyed = r.device.ID == uuid.Nil || r.device.Surveyed == snap.Pool().Generation
+	r.scanned = r.device.ID == uuid.Nil || r.device.Surveyed == snap.Pool().Generation
 	return r
 }
 
@@ -109,9 +109,9 @@ type situation struct {
 	// verified is set if this very pass found the storage mounted and marked
 	// as the volume's.
 	verified bool
-	// stunted is set if this very pass failed to grow the brick, which can
+	// growFailed is set if this very pass failed to grow the brick, which can
 	// serve at its old size all the same.
-	stunted bool
+	growFailed bool
 }
 
 // next decides what to do to a brick. A brick stays mounted whatever its
@@ -120,8 +120,8 @@ func next(s situation) step {
 	switch {
 	case s.running && (!s.wanted || !s.online):
 		return stepStop
-	case s.dropped && !s.surveyed:
-		return stepSurvey
+	case s.dropped && !s.scanned:
+		return stepScan
 	case s.dropped:
 		return stepRemove
 	case !s.live:
@@ -132,10 +132,10 @@ func next(s situation) step {
 		return stepProvision
 	case !s.verified:
 		return stepMount
-	case s.Growing && !s.stunted:
+	case s.Growing && !s.growFailed:
 		return stepGrow
-	case s.summoned:
-		return stepTestify
+	case s.needsVerify:
+		return stepVerify
 	case s.wanted && !s.running:
 		return stepStart
 	}

@@ -29,11 +29,11 @@ func TestNextStep(t *testing.T) {
 		"a process that does not serve is ended":        {situation{record: wanted, running: true}, stepStop},
 		"a stopped volume's process is ended":           {situation{record: idle, running: true, online: true}, stepStop},
 		"the host is recorded before all that may fail": {situation{record: record{live: true}, hostMoved: true}, stepMoveHost},
-		"a dropped brick is stopped first":              {situation{record: record{dropped: true, surveyed: true}, running: true, online: true}, stepStop},
-		"a removal waits for the survey":                {situation{record: record{dropped: true}}, stepSurvey},
-		"a dropped brick is removed":                    {situation{record: record{dropped: true, surveyed: true}, hostMoved: true}, stepRemove},
+		"a dropped brick is stopped first":              {situation{record: record{dropped: true, scanned: true}, running: true, online: true}, stepStop},
+		"a removal waits for the scan":                  {situation{record: record{dropped: true}}, stepScan},
+		"a dropped brick is removed":                    {situation{record: record{dropped: true, scanned: true}, hostMoved: true}, stepRemove},
 		"an unknown process is ended":                   {situation{running: true, online: true}, stepStop},
-		"unknown storage is kept":                       {situation{record: record{surveyed: true}, hostMoved: true}, stepForget},
+		"unknown storage is kept":                       {situation{record: record{scanned: true}, hostMoved: true}, stepForget},
 	} {
 		assert.Equal(t, c.want, next(c.situation), name)
 	}
@@ -87,8 +87,8 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 		"stop":                 {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: data}},
 		"a name reused":        {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: data}},
 		"a claim":              {dev, claimed, effects{}},
-		"a device first seen":  {nil, dev, effects{surveys: []uuid.UUID{dev.ID}}},
-		"a recovery":           {state.Pool{Generation: 1}, pool, effects{surveys: []uuid.UUID{dev.ID}}},
+		"a device first seen":  {nil, dev, effects{scans: []uuid.UUID{dev.ID}}},
+		"a recovery":           {state.Pool{Generation: 1}, pool, effects{scans: []uuid.UUID{dev.ID}}},
 		"a rise of the format": {state.Pool{Format: 1}, state.Pool{Format: 2}, effects{everyClient: true}},
 		"a peer's zone":        {state.Peer{}, state.Peer{Zone: "z"}, effects{}},
 		"a peer's address":     {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true}},

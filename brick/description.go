@@ -27,9 +27,9 @@ func descriptionPath(b state.Brick) string {
 	return filepath.Join(storage.MountPoint(b), descriptionName)
 }
 
-// lastingVolume and lastingBrick leave out the login, and all that changes in
+// stableVolume and lastingBrick leave out the login, and all that changes in
 // the course of a create, a start or a stop.
-func lastingVolume(v state.Volume) state.Volume {
+func stableVolume(v state.Volume) state.Volume {
 	v.Login, v.State, v.StateChanges, v.Pending = state.Login{}, "", 0, false
 	// Joining subvolumes hold nothing yet, and a layout fix can begin again.
 	if v.Expansion = nil; v.LayoutFix != nil {
@@ -44,7 +44,7 @@ func lastingVolume(v state.Volume) state.Volume {
 	return v
 }
 
-func lastingBrick(b state.Brick) state.Brick {
+func stableBrick(b state.Brick) state.Brick {
 	b.Provisioned, b.Growing = false, false
 	return b
 }
@@ -55,24 +55,24 @@ func descriptionOf(snap *store.Snapshot, b state.Brick) (state.Description, bool
 	v, subvol, ok := placeOf(snap, b)
 	d := state.Description{
 		Format: snap.Format(), Pool: snap.Pool().ID, Generation: snap.Pool().Generation, Revision: snap.Revision,
-		BrickID: b.ID, Volume: lastingVolume(v),
+		BrickID: b.ID, Volume: stableVolume(v),
 	}
 	for _, slot := range subvol.Slots {
 		sibling, _ := snap.Brick(slot.BrickRef)
-		d.Bricks = append(d.Bricks, lastingBrick(sibling))
+		d.Bricks = append(d.Bricks, stableBrick(sibling))
 	}
 	return d, ok && b.DeviceID != uuid.Nil
 }
 
-// redescribed lists this peer's bricks whose descriptions an event outdates.
-func redescribed(self uuid.UUID, snap *store.Snapshot, event store.Event) []uuid.UUID {
+// outdatedDescriptions lists this peer's bricks whose descriptions an event outdates.
+func outdatedDescriptions(self uuid.UUID, snap *store.Snapshot, event store.Event) []uuid.UUID {
 	switch now := event.New.(type) {
 	case state.Volume:
-		if old, ok := event.Old.(state.Volume); ok && !reflect.DeepEqual(lastingVolume(old), lastingVolume(now)) {
+		if old, ok := event.Old.(state.Volume); ok && !reflect.DeepEqual(stableVolume(old), stableVolume(now)) {
 			return bricksOn(now, self)
 		}
 	case state.Brick:
-		if old, ok := event.Old.(state.Brick); ok && !reflect.DeepEqual(lastingBrick(old), lastingBrick(now)) {
+		if old, ok := event.Old.(state.Brick); ok && !reflect.DeepEqual(stableBrick(old), stableBrick(now)) {
 			_, subvol, _ := placeOf(snap, now)
 			return bricksOn(state.Volume{Subvols: []state.Subvol{subvol}}, self)
 		}

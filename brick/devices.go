@@ -109,13 +109,13 @@ func (d *devices) release(ctx context.Context, dev state.Device) error {
 	return p.Release(ctx, dev)
 }
 
-func (d *devices) surveyInBackground(ctx context.Context, id uuid.UUID) time.Duration {
+func (d *devices) scanInBackground(ctx context.Context, id uuid.UUID) time.Duration {
 	snap := d.cfg.Store.Snapshot()
 	dev, ok := snap.Device(d.cfg.Self, id)
 	if !ok || dev.Preparing {
 		return 0
 	}
-	err := d.survey(ctx, id)
+	err := d.scan(ctx, id)
 	if err == nil || ctx.Err() != nil {
 		return 0
 	}
@@ -131,9 +131,9 @@ func (d *devices) isNews(finding any) bool {
 	return !seen
 }
 
-// survey records how much of a device's storage no record explains. It writes
+// scan records how much of a device's storage no record explains. It writes
 // only if that has changed, or was last found in another generation.
-func (d *devices) survey(ctx context.Context, id uuid.UUID) error {
+func (d *devices) scan(ctx context.Context, id uuid.UUID) error {
 	dev, ok := d.cfg.Store.Snapshot().Device(d.cfg.Self, id)
 	if !ok {
 		return fmt.Errorf("device %s has no record", id)

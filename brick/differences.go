@@ -17,8 +17,8 @@ import (
 // reporter takes one difference, about a brick or about uuid.Nil.
 type reporter func(code api.ProblemCode, brick uuid.UUID, format string, args ...any)
 
-// differences lists where a sighting is not as its records say.
-func (s sighting) differences() []api.Problem {
+// differences lists where an observation is not as its records say.
+func (s observation) differences() []api.Problem {
 	var found []api.Problem
 	report := func(code api.ProblemCode, brick uuid.UUID, format string, args ...any) {
 		found = append(found, api.Problem{Code: code, PeerID: s.self, BrickID: brick, Message: fmt.Sprintf(format, args...)})
@@ -38,11 +38,11 @@ func (s sighting) differences() []api.Problem {
 	return found
 }
 
-func (s sighting) record(id uuid.UUID) record {
+func (s observation) record(id uuid.UUID) record {
 	return recordOf(s.snap, state.BrickRef{ID: id, PeerID: s.self})
 }
 
-func (s sighting) compareDevice(dev state.Device, seen deviceSighting, report reporter) {
+func (s observation) compareDevice(dev state.Device, seen deviceObservation, report reporter) {
 	if seen.err != nil {
 		report(api.ProblemDevice, uuid.Nil, "%v", seen.err)
 		return
@@ -59,7 +59,7 @@ func (s sighting) compareDevice(dev state.Device, seen deviceSighting, report re
 
 // compareBrick reports only the first thing that is missing under a brick,
 // since the rest follows from it.
-func (s sighting) compareBrick(r record, seen brickSighting, report reporter) {
+func (s observation) compareBrick(r record, seen brickObservation, report reporter) {
 	name := fmt.Sprintf("brick %s of volume %s", r.ID, cmp.Or(r.VolumeName, "unknown"))
 	device, searched := s.devices[r.DeviceID]
 	searched = searched && device.err == nil
@@ -88,7 +88,7 @@ func (s sighting) compareBrick(r record, seen brickSighting, report reporter) {
 	}
 }
 
-func (s sighting) compareMounts(report reporter) {
+func (s observation) compareMounts(report reporter) {
 	peer, _ := s.snap.Peer(s.self)
 	for name, count := range s.mounts {
 		// What is not named for a brick gets uuid.Nil, which has no owner.
@@ -107,7 +107,7 @@ func (s sighting) compareMounts(report reporter) {
 	}
 }
 
-func (s sighting) compareProcesses(report reporter) {
+func (s observation) compareProcesses(report reporter) {
 	for id, pids := range s.running.Bricks {
 		for _, pid := range pids {
 			if known := s.bricks[id].process; known == nil || known.PID() != pid || !s.record(id).wanted {

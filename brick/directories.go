@@ -11,7 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -36,7 +36,7 @@ func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
 		return err
 	}
 	if v, subvol, ok := placeOf(snap, b); ok && joins(v, subvol) {
-		if err := layout.Forget(b.Path); err != nil {
+		if err := dht.Forget(b.Path); err != nil {
 			return err
 		}
 	}
@@ -108,8 +108,8 @@ func (m *Manager) ownProcesses() (pids []int) {
 	return pids
 }
 
-// remains reads what directories hold of former bricks.
-func (m *Manager) remains(ctx context.Context, paths []string) map[string]wire.Remains {
+// formerBricks reads what directories hold of former bricks.
+func (m *Manager) formerBricks(ctx context.Context, paths []string) map[string]wire.Remains {
 	found := map[string]wire.Remains{}
 	for _, path := range paths {
 		found[path] = explicit.Remains(ctx, path, m.ownProcesses())

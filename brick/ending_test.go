@@ -51,7 +51,7 @@ func TestABrickWhoseProcessDiesInTheAttachSaysHowItDied(t *testing.T) {
 	p := newSharingPeer(t, 61, 0)
 	first := p.tenant("first")
 	running := p.table.get(first.brick.ID).process
-	id, _ := running.SharedProcess()
+	id, _ := running.MuxID()
 	killAtNextOrder(t, filepath.Join(p.cfg.RunDir, "bricks", "shared-"+id.String()+".socket"), running.Process)
 
 	_, bricks := p.pool.create("second", state.Started)
@@ -82,7 +82,7 @@ func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
 	id := volfile.TrustedClientID(p.tenant("visited").Name)
 
 	unusable := func(volume string) error {
-		return p.runner.Visit(t.Context(), volfile.TrustedClientID(volume), func(*os.File) error {
+		return p.runner.WithInternalMount(t.Context(), volfile.TrustedClientID(volume), func(*os.File) error {
 			t.Errorf("volume %s was visited", volume)
 			return nil
 		})
@@ -100,9 +100,9 @@ func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
 	require.ErrorIs(t, err, unix.ENOTCONN)
 	require.NotContains(t, err.Error(), "the client ended", "only the visit ended it")
 
-	require.Equal(t, assert.AnError, p.runner.Visit(t.Context(), id, func(*os.File) error { return assert.AnError }))
+	require.Equal(t, assert.AnError, p.runner.WithInternalMount(t.Context(), id, func(*os.File) error { return assert.AnError }))
 
-	err = p.runner.Visit(t.Context(), id, func(root *os.File) error {
+	err = p.runner.WithInternalMount(t.Context(), id, func(root *os.File) error {
 		require.NoError(t, unix.Kill(childWithArgument(t, filepath.Join(p.cfg.LogDir, "visit-visited.log")), unix.SIGABRT))
 		var err error
 		p.pool.eventually("the mount is lost", func() bool {

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// checkPatience is how long a report waits for the checks of devices. One
+	// checkTimeout is how long a report waits for the checks of devices. One
 	// that takes longer stands as it last did, until it has hung for hangLimit.
-	checkPatience = 250 * time.Millisecond
-	hangLimit     = 15 * time.Second
+	checkTimeout = 250 * time.Millisecond
+	hangLimit    = 15 * time.Second
 )
 
 // deviceCheck is the latest look at whether a device works.
@@ -102,7 +102,7 @@ func (m *Manager) noteFailedDevices(ctx context.Context, report *wire.Report, fr
 			checks = append(checks, m.devices.recheck(ctx, dev))
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, checkPatience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	for _, done := range checks {
 		select {

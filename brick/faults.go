@@ -11,8 +11,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// lack is a fault that leaves a brick without storage, and when it began.
-type lack struct {
+// storageFault is a fault that leaves a brick without storage, and when it began.
+type storageFault struct {
 	kind  wire.FaultKind
 	since time.Time
 }
@@ -34,22 +34,22 @@ func faultKind(b state.Brick, at step, running bool, err error) wire.FaultKind {
 	return ""
 }
 
-// noteLack notes how a pass left a brick's storage. An empty kind clears that.
-func (t *table) noteLack(id uuid.UUID, kind wire.FaultKind) {
+// noteStorageFault notes how a pass left a brick's storage. An empty kind clears that.
+func (t *table) noteStorageFault(id uuid.UUID, kind wire.FaultKind) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if kind == "" {
-		delete(t.lacks, id)
-	} else if t.lacks[id].kind != kind {
-		t.lacks[id] = lack{kind: kind, since: time.Now()}
+		delete(t.storageFaults, id)
+	} else if t.storageFaults[id].kind != kind {
+		t.storageFaults[id] = storageFault{kind: kind, since: time.Now()}
 	}
 }
 
 func (t *table) faults() map[uuid.UUID]wire.Fault {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	faults := make(map[uuid.UUID]wire.Fault, len(t.lacks))
-	for id, l := range t.lacks {
+	faults := make(map[uuid.UUID]wire.Fault, len(t.storageFaults))
+	for id, l := range t.storageFaults {
 		faults[id] = wire.Fault{Kind: l.kind, For: time.Since(l.since)}
 	}
 	return faults

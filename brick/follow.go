@@ -14,8 +14,8 @@ import (
 
 // effects is the work that a batch of changed records calls for.
 type effects struct {
-	// bricks are this peer's bricks to pass over, and surveys its devices.
-	bricks, surveys []uuid.UUID
+	// bricks are this peer's bricks to pass over, and scans its devices.
+	bricks, scans []uuid.UUID
 	// volfiles holds those that may read differently now.
 	volfiles map[volfile.ID]bool
 	// everyClient is set if the pool's addresses or its format changed.
@@ -53,7 +53,7 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 		case state.Device:
 			old, known := event.Old.(state.Device)
 			if r.PeerID == self && (!known || old.Preparing || r.Unexplained < old.Unexplained || r.Surveyed != snap.Pool().Generation) {
-				e.surveys = append(e.surveys, r.ID)
+				e.scans = append(e.scans, r.ID)
 			}
 		case state.Pool:
 			old, _ := event.Old.(state.Pool)
@@ -62,7 +62,7 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 			}
 			if old.Generation != r.Generation {
 				for _, dev := range snap.DevicesOf(self) {
-					e.surveys = append(e.surveys, dev.ID)
+					e.scans = append(e.scans, dev.ID)
 				}
 			}
 		case state.Peer:
@@ -106,9 +106,9 @@ func (e *effects) reshape(self uuid.UUID, v state.Volume) {
 	}
 }
 
-// absorb turns what has changed in the store into queued work. On return, the
+// handleEvents turns what has changed in the store into queued work. On return, the
 // table's index covers every snapshot that was current before the call.
-func (m *Manager) absorb() {
+func (m *Manager) handleEvents() {
 	m.following.Lock()
 	defer m.following.Unlock()
 	snap, events := m.changes.Take()
@@ -125,11 +125,11 @@ func (m *Manager) absorb() {
 
 	e := effectsOf(m.cfg.Self, snap, events)
 	for _, event := range events {
-		e.bricks = append(e.bricks, redescribed(m.cfg.Self, snap, event)...)
+		e.bricks = append(e.bricks, outdatedDescriptions(m.cfg.Self, snap, event)...)
 	}
 	m.wakeBricks(snap, e.bricks)
-	for _, id := range e.surveys {
-		m.surveys.wake(id, background)
+	for _, id := range e.scans {
+		m.scans.wake(id, background)
 	}
 	for name := range e.healing {
 		m.healer.reviewVolume(name)
@@ -138,7 +138,7 @@ func (m *Manager) absorb() {
 		m.healer.review()
 	}
 	if e.everyClient || len(e.volfiles) > 0 {
-		m.portal.recent.note(e, time.Now())
+		m.volfiles.recent.note(e, time.Now())
 		m.withSharedProcesses(e.volfiles)
 		m.server.Announce(func(id volfile.ID) bool {
 			return e.volfiles[id] || (e.everyClient && id.Kind != volfile.KindBrick)
@@ -153,12 +153,12 @@ func (m *Manager) followQuorum() {
 	if m.quorate {
 		// Unconditional, since a loss may have come and gone unseen.
 		wake.Nudge(m.work.ready)
-		wake.Nudge(m.surveys.ready)
+		wake.Nudge(m.scans.ready)
 		wake.Nudge(m.growths.ready)
 	}
 	switch {
 	case m.quorate && !was:
-		m.portal.comeback.reached(m.cfg.Store.Snapshot())
+		m.volfiles.booting.reached(m.cfg.Store.Snapshot())
 		// Those who were refused meanwhile are still connected.
 		m.server.Announce(func(volfile.ID) bool { return true })
 		m.healer.review()

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// settlePatience bounds one look at a backlog. A copy that outlasts it
+	// callTimeout bounds one look at a backlog. A copy that outlasts it
 	// goes on, and the next look finds it made.
-	settlePatience = 30 * time.Second
+	callTimeout = 30 * time.Second
 	// namedFiles bounds the unhealable files that a report names.
 	namedFiles = 5
 	// walkRetry is the pause after a failed walk through all of a brick's files.
@@ -56,7 +56,7 @@ func (m *Manager) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragm
 	return fragments, nil
 }
 
-// Mend does a brick's share in settling a write that was cut short.
+// Mend does a brick's share in repairing a write that was cut short.
 func (m *Manager) Mend(ctx context.Context, mend wire.Mend) error {
 	if mend.HoldHeals > 0 {
 		return m.holdHeals(ctx, mend)
@@ -105,16 +105,16 @@ func (m *Manager) formerPath(id uuid.UUID) (string, error) {
 	return b.Path, nil
 }
 
-// settle makes healable what it can of a disperse brick's backlog, and returns
+// repairPartialWrites makes healable what it can of a disperse brick's backlog, and returns
 // what no heal can mend. Metadata is compared only once the backlog has stalled.
-func (h *healer) settle(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, err error) {
-	left, _, err = h.settleWith(ctx, heal.Settle, id, files, stalled)
+func (h *healer) repairPartialWrites(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, err error) {
+	left, _, err = h.repairWith(ctx, heal.Settle, id, files, stalled)
 	return left, err
 }
 
-// settleWith also returns the files that were changed, or are to be tried again.
-func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, again []uuid.UUID, err error) {
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+// repairWith also returns the files that were changed, or are to be tried again.
+func (h *healer) repairWith(ctx context.Context, settle heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, again []uuid.UUID, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// This changes fragments, so a view that may be stale will not do.
 	snap, err := h.cfg.Store.Sync(ctx)
@@ -127,7 +127,7 @@ func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UU
 		return left, nil, nil
 	}
 	if stalled {
-		settled, err := heal.SettleMetadata(ctx, h.cfg.Siblings, subvol, files)
+		settled, err := heal.SettleMetadata(ctx, h.cfg.Peers, subvol, files)
 		for _, gfid := range settled {
 			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, wire.File{GFID: gfid}).Path), "gfid": gfid}).
 				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
@@ -136,7 +136,7 @@ func (h *healer) settleWith(ctx context.Context, settle heal.Settler, id uuid.UU
 			h.cfg.Log.WithError(err).Debug("the fragments' metadata cannot be compared yet")
 		}
 	}
-	outcomes, err := settle(ctx, h.cfg.Siblings, v.Options, subvol, files)
+	outcomes, err := settle(ctx, h.cfg.Peers, v.Options, subvol, files)
 	for _, o := range outcomes {
 		if o.Unjudged || o.Err != nil || o.How != "" {
 			again = append(again, o.GFID)
@@ -173,7 +173,7 @@ func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
 	marked, err := heal.MarkShort(b.Path, subvol.DataBricks(), wanted)
 	if marked > 0 {
 		log.WithField("files", marked).Warn("found fragments that have lost bytes, as after a power cut; they are healed from the other bricks")
-		h.hurry(id)
+		h.healNow(id)
 	}
 	h.backlogs.wakeIdle(id) // Half-healed fragments are marked, but not counted.
 	if err != nil && wanted() {
@@ -187,5 +187,5 @@ func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
 func (h *healer) unhealable(id uuid.UUID) wire.Unhealable {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.urged[id].unhealable
+	return h.progress[id].unhealable
 }

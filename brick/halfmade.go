@@ -19,8 +19,8 @@ func (h *healer) clearHalfMade(ctx context.Context, id uuid.UUID, stalled backlo
 		return
 	}
 	// One that does not answer is asked again before the next full heal.
-	askReplicas(ctx, subvol.Joined(), settlePatience, func(ctx context.Context, ref state.BrickRef) (struct{}, error) {
-		return struct{}{}, h.cfg.Siblings.Mend(ctx, wire.Mend{Brick: ref, HalfMade: stalled.Fragments})
+	askReplicas(ctx, subvol.Joined(), callTimeout, func(ctx context.Context, ref state.BrickRef) (struct{}, error) {
+		return struct{}{}, h.cfg.Peers.Mend(ctx, wire.Mend{Brick: ref, HalfMade: stalled.Fragments})
 	})
 }
 

@@ -25,7 +25,7 @@ const reviewDelay = 500 * time.Millisecond
 // dropWatch is the pause between looks at a daemon that is dropping a graph.
 const dropWatch = 3 * time.Second
 
-// healer keeps the self-heal daemon, and urges it on while a backlog remains.
+// healer keeps the self-heal daemon, and triggers heals while a backlog remains.
 // Nothing waits for it, so its failures fail no request.
 type healer struct {
 	cfg     Config
@@ -47,9 +47,9 @@ type healer struct {
 	parkings     *queue[uuid.UUID]
 	parkingWatch *heal.ParkingWatch
 	// rechecks has the bricks whose files are all to blame a new one.
-	rechecks *walkOrders
+	rechecks *rebuildWalks
 	// relists has the bricks whose backlogs are to get every file that does.
-	relists *walkOrders
+	relists *rebuildWalks
 	// online has the peers that noticeReturns last found so, with their daemons' runs.
 	online map[uuid.UUID]uuid.UUID
 	// returned hears of the peers that it finds to have returned.
@@ -61,9 +61,9 @@ type healer struct {
 	mending *semaphore.Weighted
 
 	mu sync.Mutex
-	// urged has, by brick, the heals started for its present backlog.
-	urged map[uuid.UUID]urging
-	// compared has the bricks whose last turn in listings failed.
+	// progress has, by brick, the heals started for its present backlog.
+	progress map[uuid.UUID]healProgress
+	// compared has the bricks whose last run in listings failed.
 	compared map[uuid.UUID]comparison
 	// due names the volumes that the next review is to look at. It is nil if
 	// that is all of them.
@@ -71,17 +71,17 @@ type healer struct {
 }
 
 func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
-	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), urged: map[uuid.UUID]urging{}}
+	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), progress: map[uuid.UUID]healProgress{}}
 	daemon.HealsDirectories = h.healsDirectories
 	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.
-	h.backlogs = newQueue(h.urge, func() bool { return true })
+	h.backlogs = newQueue(h.triggerHeal, func() bool { return true })
 	h.parkings = newQueue(h.watchParking, func() bool { return true })
 	h.lengths = newQueue(h.checkLengths, func() bool { return true })
 	h.names = newQueue(h.compareNames, func() bool { return true })
 	h.listings, h.compared = newQueue(h.compareListings, func() bool { return true }), map[uuid.UUID]comparison{}
-	h.rechecks = newWalkOrders(h, "mark its files for a second heal", h.blameAll)
-	h.relists = newWalkOrders(h, "look for files that its backlog lacks", h.relist)
+	h.rechecks = newRebuildWalks(h, "mark its files for a second heal", h.blameAll)
+	h.relists = newRebuildWalks(h, "look for files that its backlog lacks", h.relist)
 	return h
 }
 
@@ -110,11 +110,11 @@ func (h *healer) swapDue(next map[string]bool) (was map[string]bool) {
 
 func (h *healer) brickStarted(b state.Brick) {
 	v, subvol, _ := placeOf(h.cfg.Store.Snapshot(), b)
-	if err := doubtRebuild(b, subvol); err != nil {
+	if err := requireEntryCheck(b, subvol); err != nil {
 		h.cfg.Log.WithField("brick", b.ID).WithError(err).Warn("cannot note that the rebuild must wait for a comparison of names")
 	}
 	h.reviewVolume(b.VolumeName)
-	h.hurry(b.ID)
+	h.healNow(b.ID)
 	h.lengths.wake(b.ID, background)
 	// A peer may have rebooted while the volume was stopped, and a disperse brick
 	// may have ended in the middle of a change.

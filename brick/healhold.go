@@ -16,15 +16,15 @@ import (
 // brick keeps the outcome on its own disk, where it outlasts restarts and the loss
 // of the others.
 
-// order is the one way to the self-heal daemon's heals. It refuses a full one with
+// startHeal is the one way to the self-heal daemon's heals. It refuses a full one with
 // heal.ErrHeld if that is known to destroy a file.
-func (h *healer) order(ctx context.Context, order wire.HealOrder) error {
-	if order.Full {
-		if err := h.held(order.VolumeID); err != nil {
+func (h *healer) startHeal(ctx context.Context, startHeal wire.HealOrder) error {
+	if startHeal.Full {
+		if err := h.held(startHeal.VolumeID); err != nil {
 			return err
 		}
 	}
-	return h.daemon.Heal(ctx, order.VolumeID, order.Full)
+	return h.daemon.Heal(ctx, startHeal.VolumeID, startHeal.Full)
 }
 
 // held looks at all the bricks that the daemon would crawl.
@@ -62,8 +62,8 @@ func (h *healer) shareOutcome(ctx context.Context, subvol state.Subvol, outcome 
 		return // It shows nothing.
 	}
 	for _, slot := range subvol.Slots {
-		asking, cancel := context.WithTimeout(ctx, settlePatience)
-		err := h.cfg.Siblings.HoldHeals(asking, wire.HealHold{Brick: slot.BrickRef, Cause: cause})
+		asking, cancel := context.WithTimeout(ctx, callTimeout)
+		err := h.cfg.Peers.HoldHeals(asking, wire.HealHold{Brick: slot.BrickRef, Cause: cause})
 		if cancel(); err != nil && cause != "" {
 			h.cfg.Log.WithField("slot", slot.Name).WithError(err).Warn("cannot tell a brick that a full heal would destroy a file")
 		}

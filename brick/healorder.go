@@ -12,16 +12,16 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// attachPatience outlasts the 3 s after which the self-heal daemon retries a
+// attachTimeout outlasts the 3 s after which the self-heal daemon retries a
 // brick, so that an order can follow at once on a volume's start.
-const attachPatience = 5 * time.Second
+const attachTimeout = 5 * time.Second
 
 // Heal has the self-heal daemon crawl this peer's bricks of a volume. It does
 // not wait for the crawl.
 func (m *Manager) Heal(ctx context.Context, order wire.HealOrder) error {
-	giveUp := time.After(attachPatience)
+	giveUp := time.After(attachTimeout)
 	for {
-		err := m.healer.order(ctx, order)
+		err := m.healer.startHeal(ctx, order)
 		if err == nil || errors.Is(err, heal.ErrHeld) {
 			return err
 		}

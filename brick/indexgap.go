@@ -18,8 +18,8 @@ type gapState struct {
 	noted bool
 	// walk gives the outcome of the walk that is under way, and is nil if there is none.
 	walk chan error
-	// overtaken is set if the brick has run out again since that walk began.
-	overtaken bool
+	// ranOutAgain is set if the brick has run out again since that walk began.
+	ranOutAgain bool
 	// began is when the last walk did, and retry when the next may.
 	began, retry time.Time
 }
@@ -32,7 +32,7 @@ func (w *roomWatch) noteGap() error {
 	if !w.gap.open {
 		w.log().Warn("the brick has run out of room; its heal index is checked once it has some")
 	}
-	w.gap.open, w.gap.overtaken = true, true
+	w.gap.open, w.gap.ranOutAgain = true, true
 	if w.gap.noted {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 	if w.gap.walk == nil {
 		if w.gap.open && !w.space.exhausted() && now.After(w.gap.retry) {
 			walk, b, kind := make(chan error, 1), w.brick, w.subvol.Kind
-			w.gap.walk, w.gap.overtaken, w.gap.began = walk, false, now
+			w.gap.walk, w.gap.ranOutAgain, w.gap.began = walk, false, now
 			w.m.tasks.Go(func() {
 				_, err := heal.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.m.table.get(b.ID).online() })
 				walk <- err
@@ -64,8 +64,8 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 	default:
 		return
 	}
-	w.m.healer.hurry(w.brick.ID)
-	if err == nil && !w.gap.overtaken {
+	w.m.healer.healNow(w.brick.ID)
+	if err == nil && !w.gap.ranOutAgain {
 		if err = heal.IndexGap(w.brick.Path).Clear(); err == nil {
 			w.gap = gapState{}
 			w.m.table.update(w.brick.ID, func(s *status) { s.indexGap = false })

@@ -70,43 +70,43 @@ func confirm(earlier, found []api.Problem, busy map[uuid.UUID]bool) (check api.C
 	return check
 }
 
-// sighting is one look at this peer.
-type sighting struct {
+// observation is one look at this peer.
+type observation struct {
 	self uuid.UUID
 	// snap is the records from before the look.
 	snap    *store.Snapshot
-	devices map[uuid.UUID]deviceSighting
+	devices map[uuid.UUID]deviceObservation
 	// bricks holds those with a record of either kind.
-	bricks map[uuid.UUID]brickSighting
+	bricks map[uuid.UUID]brickObservation
 	// mounts counts the mounts at each directory below the peer's brick root,
 	// by its name.
 	mounts    map[string]int
-	running   process.Census
+	running   process.Listing
 	healFault error
 	// busy holds the bricks that were worked on, or whose records changed.
 	busy map[uuid.UUID]bool
 }
 
-type deviceSighting struct {
+type deviceObservation struct {
 	items map[uuid.UUID]storage.Item
 	// loops holds the loop devices on each image.
 	loops map[uuid.UUID][]string
 	err   error
 }
 
-type brickSighting struct {
+type brickObservation struct {
 	status
 	// rootErr is why the brick's directory is not in place, and descriptionErr
 	// why its description is not current.
 	rootErr, descriptionErr error
 }
 
-func (m *Manager) look(ctx context.Context) (s sighting, err error) {
-	s = sighting{self: m.cfg.Self, devices: map[uuid.UUID]deviceSighting{}, bricks: map[uuid.UUID]brickSighting{}, busy: map[uuid.UUID]bool{}}
+func (m *Manager) look(ctx context.Context) (s observation, err error) {
+	s = observation{self: m.cfg.Self, devices: map[uuid.UUID]deviceObservation{}, bricks: map[uuid.UUID]brickObservation{}, busy: map[uuid.UUID]bool{}}
 	if s.snap, err = m.cfg.Store.Sync(ctx); err != nil {
 		return s, err
 	}
-	m.absorb()
+	m.handleEvents()
 	m.work.noteBusy(s.busy)
 	for _, dev := range s.snap.DevicesOf(s.self) {
 		if !dev.Preparing {
@@ -119,13 +119,13 @@ func (m *Manager) look(ctx context.Context) (s sighting, err error) {
 		}
 	}
 	for _, removal := range s.snap.RemovalsOf(s.self) {
-		s.bricks[removal.Brick.ID] = brickSighting{status: m.table.get(removal.Brick.ID)}
+		s.bricks[removal.Brick.ID] = brickObservation{status: m.table.get(removal.Brick.ID)}
 	}
 	peer, _ := s.snap.Peer(s.self)
 	if s.mounts, err = mountsBelow(peer.BrickRoot); err != nil {
 		return s, err
 	}
-	if s.running, err = m.runner.Census(); err != nil {
+	if s.running, err = m.runner.List(); err != nil {
 		return s, err
 	}
 	if fault := m.healer.fault.Load(); fault != nil {
@@ -157,13 +157,13 @@ func recordedIn(snap *store.Snapshot, peer uuid.UUID) []uuid.UUID {
 	return ids
 }
 
-func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceSighting {
+func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceObservation {
 	p, err := m.devices.provisioner(dev)
 	if err != nil {
-		return deviceSighting{err: err}
+		return deviceObservation{err: err}
 	}
 	items, err := p.List(ctx, dev)
-	s := deviceSighting{items: map[uuid.UUID]storage.Item{}, err: err}
+	s := deviceObservation{items: map[uuid.UUID]storage.Item{}, err: err}
 	for _, item := range items {
 		s.items[item.BrickID] = item
 	}
@@ -173,8 +173,8 @@ func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceSigh
 	return s
 }
 
-func lookAtBrick(snap *store.Snapshot, b state.Brick, known status) brickSighting {
-	s := brickSighting{status: known}
+func lookAtBrick(snap *store.Snapshot, b state.Brick, known status) brickObservation {
+	s := brickObservation{status: known}
 	if !b.Provisioned {
 		return s
 	}

@@ -29,9 +29,9 @@ func TestProcessesAreHeldAgainstTheRecords(t *testing.T) {
 	self := uuid.New()
 	v, b, _ := twoBricks(self)
 	v.State, b.Provisioned = state.Started, true
-	s := sighting{
-		self: self, snap: store.NewSnapshot(v, b), bricks: map[uuid.UUID]brickSighting{b.ID: {}},
-		running:   process.Census{Bricks: map[uuid.UUID][]int{uuid.New(): {70}}, SelfHeals: []int{80, 81}},
+	s := observation{
+		self: self, snap: store.NewSnapshot(v, b), bricks: map[uuid.UUID]brickObservation{b.ID: {}},
+		running:   process.Listing{Bricks: map[uuid.UUID][]int{uuid.New(): {70}}, SelfHeals: []int{80, 81}},
 		healFault: errors.New("it crashed"),
 	}
 	found := s.differences()
@@ -78,10 +78,10 @@ func TestADescriptionFollowsItsVolumeAndHoldsNoLogin(t *testing.T) {
 	v.Pending, v.State, v.StateChanges, b.Provisioned = false, state.Stopped, 2, !b.Provisioned
 	second, _ := keep()
 	require.True(t, os.SameFile(first, second), "neither a create nor a start writes it again")
-	require.Empty(t, redescribed(self, nil, store.Event{Old: old, New: v}))
+	require.Empty(t, outdatedDescriptions(self, nil, store.Event{Old: old, New: v}))
 
 	v.Metadata = map[string]string{"owner": "sales"}
-	require.Equal(t, []uuid.UUID{b.ID}, redescribed(self, nil, store.Event{Old: old, New: v}))
+	require.Equal(t, []uuid.UUID{b.ID}, outdatedDescriptions(self, nil, store.Event{Old: old, New: v}))
 	_, text = keep()
 	require.Contains(t, text, "sales")
 

@@ -21,8 +21,8 @@ import (
 const (
 	// listingPause spaces the looks at a name that differs.
 	listingPause = time.Second
-	// listingPatience bounds one answer. A directory can hold millions of names.
-	listingPatience = 10 * time.Minute
+	// listingTimeout bounds one answer. A directory can hold millions of names.
+	listingTimeout = 10 * time.Minute
 )
 
 var (
@@ -88,8 +88,8 @@ func (m *Manager) CompareNames(ctx context.Context, brick state.BrickRef) error 
 	return h.compared[brick.ID].err
 }
 
-// resolveDoubt has the names of a disperse brick's subvolume compared.
-func (h *healer) resolveDoubt(ctx context.Context, b state.Brick, subvol state.Subvol) (retry time.Duration) {
+// checkEntries has the names of a disperse brick's subvolume compared.
+func (h *healer) checkEntries(ctx context.Context, b state.Brick, subvol state.Subvol) (retry time.Duration) {
 	// A peer's return, or a brick's start, calls for this again.
 	if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Stale || h.away(s) }) || len(subvol.At(state.Waiting)) > 0 {
 		return 0
@@ -101,7 +101,7 @@ func (h *healer) resolveDoubt(ctx context.Context, b state.Brick, subvol state.S
 		} else if found.Directories {
 			return errDirectoriesHealing
 		}
-		return h.cfg.Siblings.CompareNames(ctx, subvol.Slots[0].BrickRef)
+		return h.cfg.Peers.CompareNames(ctx, subvol.Slots[0].BrickRef)
 	})
 	switch {
 	case errors.Is(err, errDirectoriesHealing):
@@ -145,10 +145,10 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 		return false, errNotYet
 	}
 	ask := func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-		ctx, cancel := context.WithTimeout(ctx, listingPatience)
+		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 		defer cancel()
 		walked = walked || !q.Healing
-		return h.cfg.Siblings.Names(ctx, q)
+		return h.cfg.Peers.Names(ctx, q)
 	}
 	walk := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}
 	marked, err := walk.MarkUnlike(ctx, wanted)
@@ -159,7 +159,7 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 		var behind int
 		if behind, err = walk.MarkBehind(ctx, wanted); behind > 0 {
 			log.WithField("files", behind).Info("found files or directories whose versions differ from brick to brick; they are healed")
-			h.hurry(id)
+			h.healNow(id)
 		}
 	}
 	for gfid, was := range marked {
@@ -174,7 +174,7 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 	}
 	if len(marked) > 0 || errors.Is(err, heal.ErrNameless) {
 		_ = heal.Doubt(b.Path).Raise() // Without the note, only health does not wait.
-		h.hurry(id)
+		h.healNow(id)
 		return walked, cmp.Or(err, errNamesDiffer)
 	}
 	return walked, err
@@ -187,9 +187,9 @@ func (h *healer) uncompared(id uuid.UUID) string {
 	return h.compared[id].cause
 }
 
-// doubtRebuild has a rebuild wait for a comparison when one of its disperse
+// requireEntryCheck has a rebuild wait for a comparison when one of its disperse
 // bricks starts. A power cut may have taken names that were healed.
-func doubtRebuild(b state.Brick, subvol state.Subvol) error {
+func requireEntryCheck(b state.Brick, subvol state.Subvol) error {
 	if subvol.Kind != state.Disperse || !subvol.Rebuild.Active() {
 		return nil
 	}
@@ -199,7 +199,7 @@ func doubtRebuild(b state.Brick, subvol state.Subvol) error {
 // healsDirectories reports whether the self-heal daemon may be at work on a
 // dispersed directory of a volume. It can take up one that only other bricks list.
 func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
-	if h.cfg.Siblings == nil {
+	if h.cfg.Peers == nil {
 		return false
 	}
 	snap := h.cfg.Store.Snapshot()
@@ -210,9 +210,9 @@ func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
 			subvol, _ = formerPlaceOf(snap, b)
 		}
 		if subvol.Kind == state.Disperse && slices.ContainsFunc(subvol.Joined(), func(slot state.Slot) bool {
-			ctx, cancel := context.WithTimeout(ctx, 2*diskPatience)
+			ctx, cancel := context.WithTimeout(ctx, 2*diskTimeout)
 			defer cancel()
-			answer, err := h.cfg.Siblings.Names(ctx, wire.NameQuery{Brick: slot.BrickRef, Healing: true})
+			answer, err := h.cfg.Peers.Names(ctx, wire.NameQuery{Brick: slot.BrickRef, Healing: true})
 			return answer.Healing || errors.Is(err, context.DeadlineExceeded)
 		}) {
 			return true

@@ -23,10 +23,10 @@ func TestABrickThatStartsInADispersedRebuildHasABacklogUntilNamesAreCompared(t *
 		return found.count()
 	}
 	subvol := state.Subvol{Kind: state.Disperse}
-	require.NoError(t, doubtRebuild(b, subvol))
+	require.NoError(t, requireEntryCheck(b, subvol))
 	require.Zero(t, count())
 	subvol.Rebuild.ID[0] = 1
-	require.NoError(t, doubtRebuild(b, subvol))
+	require.NoError(t, requireEntryCheck(b, subvol))
 	require.Equal(t, 1, count())
 	require.NoError(t, heal.Doubt(b.Path).Resolve(func() error { return nil }))
 	require.Zero(t, count())

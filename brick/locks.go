@@ -16,8 +16,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// lockPatience is how long a report waits for the locks of one brick.
-const lockPatience = 5 * time.Second
+// lockTimeout is how long a report waits for the locks of one brick.
+const lockTimeout = 5 * time.Second
 
 // listLocks adds to a report the locks of its running bricks. Only a file that a
 // brick has open can have any.
@@ -50,7 +50,7 @@ func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report wi
 func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, port int, open process.OpenFiles) ([]wire.Lock, error) {
 	read := m.diskReads.DoChan("locks "+b.ID.String(), func() (any, error) {
 		// Others may join, so the read does not end with its first caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockPatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTimeout)
 		defer cancel()
 		files, err := open.In(b.Path)
 		if err != nil || len(files) == 0 {
@@ -66,8 +66,8 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 	case result := <-read:
 		locks, _ := result.Val.([]wire.Lock)
 		return locks, result.Err
-	case <-time.After(lockPatience):
-		return nil, fmt.Errorf("the brick did not answer within %s", lockPatience)
+	case <-time.After(lockTimeout):
+		return nil, fmt.Errorf("the brick did not answer within %s", lockTimeout)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -22,7 +22,9 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
@@ -44,8 +46,8 @@ const (
 	portsFile = "brick-ports.json"
 )
 
-// Siblings reaches the managers of all peers.
-type Siblings interface {
+// PeerClient reaches the managers of all peers.
+type PeerClient interface {
 	heal.Siblings
 	transaction.Peers
 	Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
@@ -74,18 +76,18 @@ type Config struct {
 	// Socket is the Unix socket whose connections reach ServeConn. Bricks
 	// fetch their volfiles from it and sign in on it.
 	Socket string
-	Ports  process.PortRange
+	Ports  brickport.Range
 	Store  *store.Store
 	// Online reports whether another peer answers. It must not wait.
 	Online func(uuid.UUID) bool
 	// HasQuorum, unless nil, reports whether another peer reaches the store. It must not wait.
 	HasQuorum func(uuid.UUID) bool
-	// Tell, unless nil, hears of a process that has started, stopped or
+	// Emit, unless nil, hears of a process that has started, stopped or
 	// crashed, as the name of an event. It must not wait.
-	Tell func(event string, b state.Brick, cause error)
-	// Siblings reaches the Manager of every peer, this one included.
-	Siblings Siblings
-	Log      logrus.FieldLogger
+	Emit func(event string, b state.Brick, cause error)
+	// Peers reaches the Manager of every peer, this one included.
+	Peers PeerClient
+	Log   logrus.FieldLogger
 }
 
 // Manager looks after one peer's bricks.
@@ -96,26 +98,26 @@ type Manager struct {
 	booted    time.Time
 	table     *table
 	runner    *process.Runner
-	sharing   *process.Sharing
-	portal    *portal
+	mux       *process.Mux
+	volfiles  *volfileServer
 	server    *rpc.Server
 	healer    *healer
 	indices   *indexWatch
 	renames   *renameWatch
 	devices   *devices
 	work      *queue[uuid.UUID]
-	surveys   *queue[uuid.UUID]
+	scans     *queue[uuid.UUID]
 	growths   *queue[uuid.UUID]
-	starved   *queue[uuid.UUID]
+	suspects  *queue[uuid.UUID]
 	shards    *queue[uuid.UUID]
 	diskReads singleflight.Group
-	swept     struct{ running, others rota }
+	swept     struct{ running, others cursor }
 	// searching is held by the one search of all the disks.
 	searching *semaphore.Weighted
 	// removing is held by the one mount that has shards removed.
 	removing *semaphore.Weighted
-	// turns holds a channel for each brick whose storage is being worked on.
-	turns sync.Map
+	// locks holds a channel for each brick whose storage is being worked on.
+	locks sync.Map
 	// adopted holds the brick processes that ran before this Manager did.
 	adopted map[uuid.UUID]*process.Brick
 	// tasks owns every goroutine that Run starts, directly or not.
@@ -129,7 +131,7 @@ type Manager struct {
 
 // Check reports, in one line, a missing program that every peer needs.
 func Check() error {
-	if err := process.CheckPrograms(); err != nil {
+	if err := install.Check(); err != nil {
 		return err
 	}
 	return storage.CheckFilesystems()
@@ -161,10 +163,10 @@ func New(cfg Config) (*Manager, error) {
 
 	var m *Manager
 	known := newTable(cfg.Ports)
-	sharing := runner.Sharing(known.ports, func(shared uuid.UUID) { m.announceTo(shared) })
-	attached, err := sharing.Adopt()
+	mux := runner.Mux(known.ports, func(shared uuid.UUID) { m.announceTo(shared) })
+	attached, err := mux.Adopt()
 	if err != nil {
-		sharing.Release()
+		mux.Release()
 		daemon.Release()
 		for _, p := range adopted {
 			p.Release()
@@ -173,22 +175,22 @@ func New(cfg Config) (*Manager, error) {
 	}
 	maps.Copy(adopted, attached)
 
-	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, booted: booted, runner: runner, sharing: sharing, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, booted: booted, runner: runner, mux: mux, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
 	m.searching = semaphore.NewWeighted(1)
-	m.work = newQueue(m.passInTurn, cfg.Store.Quorate)
-	m.starved = newQueue(m.checkSuspects, func() bool { return true })
+	m.work = newQueue(m.lockAndReconcile, cfg.Store.Quorate)
+	m.suspects = newQueue(m.checkSuspects, func() bool { return true })
 	m.shards, m.removing = newQueue(m.removeShards, cfg.Store.Quorate), semaphore.NewWeighted(1)
-	m.surveys = newQueue(m.devices.surveyInBackground, cfg.Store.Quorate)
+	m.scans = newQueue(m.devices.scanInBackground, cfg.Store.Quorate)
 	m.growths = newQueue(m.devices.noticeGrowth, cfg.Store.Quorate)
 	m.healer = newHealer(cfg, daemon, m.table)
 	m.renames = newRenameWatch(m)
 	m.healer.returned = m.renames.returned
-	m.portal = newPortal(cfg, m.table, sharing)
-	m.portal.connections = newConnections(m.checkForConnection, cfg.Store.Quorate)
-	sharing.PingTimeoutOf = m.portal.pingTimeoutOf
-	m.server = rpc.NewServer(m.portal, cfg.Log)
+	m.volfiles = newVolfileServer(cfg, m.table, mux)
+	m.volfiles.connections = newConnections(m.checkForConnection, cfg.Store.Quorate)
+	mux.PingTimeoutOf = m.volfiles.pingTimeoutOf
+	m.server = rpc.NewServer(m.volfiles, cfg.Log)
 	if len(adopted) > 0 {
-		m.portal.comeback.skip()
+		m.volfiles.booting.skip()
 	}
 	for id, p := range adopted {
 		m.table.adopt(p)
@@ -216,14 +218,14 @@ func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) erro
 		// The last daemon may have ended in the middle of that.
 		m.healer.lengths.wake(p.ID, background)
 	}
-	m.absorb()
+	m.handleEvents()
 	m.tasks.Go(func() { m.work.run(ctx) })
-	m.tasks.Go(func() { m.surveys.run(ctx) })
+	m.tasks.Go(func() { m.scans.run(ctx) })
 	m.tasks.Go(func() { m.growths.run(ctx) })
 	m.tasks.Go(func() { m.watchDeviceSizes(ctx) })
 	m.tasks.Go(func() { m.renames.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
-	m.tasks.Go(func() { m.portal.connections.checks.run(ctx) })
+	m.tasks.Go(func() { m.volfiles.connections.checks.run(ctx) })
 	for _, run := range others {
 		m.tasks.Go(func() { run(ctx) })
 	}
@@ -232,7 +234,7 @@ func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) erro
 	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
 	m.tasks.Go(func() { m.healer.watchParkings(ctx) })
 	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
-	m.tasks.Go(func() { m.starved.run(ctx) })
+	m.tasks.Go(func() { m.suspects.run(ctx) })
 	m.tasks.Go(func() { m.shards.run(ctx) })
 	m.tasks.Go(func() { m.healer.names.run(ctx) })
 	m.tasks.Go(func() { m.healer.listings.run(ctx) })
@@ -246,7 +248,7 @@ func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) erro
 		case <-ctx.Done():
 			return nil
 		case <-m.changes.Ready():
-			m.absorb()
+			m.handleEvents()
 		case <-poll:
 			m.healer.noticeReturns()
 			poll = time.After(wake.UntilBeat(peerPollInterval))
@@ -271,7 +273,7 @@ func (m *Manager) release() {
 	}
 	m.changes.Close()
 	m.healer.daemon.Release()
-	m.sharing.Release()
+	m.mux.Release()
 	m.table.ports.Close()
 	for _, p := range m.table.processes() {
 		p.Release()

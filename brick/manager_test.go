@@ -29,7 +29,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	require.True(t, r.Provisioned)
 	require.False(t, r.Online)
 	require.NotZero(t, r.Usage.Capacity)
-	_, err := newPortal(p.cfg, p.table, p.sharing).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
+	_, err := newVolfileServer(p.cfg, p.table, p.mux).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrNotFound)
 
 	pl.setState(v, state.Started)
@@ -41,7 +41,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	before := pl.view().Revision
 	p.sweep()
 	p.converge(v)
-	require.NoError(t, p.surveys.await(t.Context(), []uuid.UUID{p.device.ID}))
+	require.NoError(t, p.scans.await(t.Context(), []uuid.UUID{p.device.ID}))
 	require.Equal(t, before, pl.view().Revision, "a settled peer wrote to the store")
 
 	pl.setState(v, state.Stopped)
@@ -192,7 +192,7 @@ func TestRestoredRecordsDestroyNothingThatTheyDoNotKnow(t *testing.T) {
 		c.Put(knownBricks[0]) // as it was before it was provisioned
 	})
 	p.boot()
-	pl.eventually("the device is surveyed", func() bool { return p.deviceRecord().Surveyed == 2 })
+	pl.eventually("the device is scanned", func() bool { return p.deviceRecord().Surveyed == 2 })
 	require.Equal(t, unknownBricks[0].Claim, p.deviceRecord().Unexplained)
 	pl.eventually("the unknown brick stops", func() bool { return !alive(stray.PID) })
 	require.True(t, p.converge(known).Bricks[knownBricks[0].ID].Provisioned)
@@ -219,7 +219,7 @@ func TestWithoutQuorumBricksServeOnAndNoneIsStarted(t *testing.T) {
 	port, mapped := p.table.port(bricks[0].Path)
 	require.True(t, mapped)
 	require.Equal(t, running.Port, port)
-	_, err := newPortal(p.cfg, p.table, p.sharing).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
+	_, err := newVolfileServer(p.cfg, p.table, p.mux).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrAskAnotherPeer)
 	_, err = p.Report(t.Context(), wire.Query{Converge: true})
 	require.ErrorIs(t, err, store.ErrNoQuorum)
@@ -294,7 +294,7 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	require.True(t, holds(bricks[2].Path, "file"))
 	moved, _ := pl.view().Brick(bricks[2].BrickRef)
 	require.Equal(t, c.cfg.Presence().Host(), moved.Host)
-	text, err := a.portal.volfileText(pl.view(), volfile.ClientID(v.Name))
+	text, err := a.volfiles.volfileText(pl.view(), volfile.ClientID(v.Name))
 	require.NoError(t, err)
 	pl.eventually("the mount has the new volfile", func() bool {
 		holders := a.server.Holders(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })

@@ -72,12 +72,12 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	}
 	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
 	defer cancel()
-	answers := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
-		return h.cfg.Siblings.ReplicaNames(ctx, wire.NameQuery{Brick: ref, Noting: true})
+	answers := askReplicas(ctx, subvol.Joined(), contactTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
+		return h.cfg.Peers.ReplicaNames(ctx, wire.NameQuery{Brick: ref, Noting: true})
 	})
 	merge := heal.Merge{
-		Comparison: heal.Comparison{Brick: b.Path, Ask: h.cfg.Siblings.ReplicaNames, Pause: listingPause},
-		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Siblings.Park, Blame: h.cfg.Siblings.Blame,
+		Comparison: heal.Comparison{Brick: b.Path, Ask: h.cfg.Peers.ReplicaNames, Pause: listingPause},
+		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Peers.Park, Blame: h.cfg.Peers.Blame,
 	}
 	if starting {
 		merge.Starting = id
@@ -108,8 +108,8 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	return mergesFrom(merged, len(merge.Slots), len(merge.Slots)-len(merge.Subvol.Slots), running)
 }
 
-// dropTwins ends the wait for parked directories that no heal will take back.
-func (h *healer) dropTwins(ctx context.Context, id uuid.UUID) {
+// dropDuplicates ends the wait for parked directories that no heal will take back.
+func (h *healer) dropDuplicates(ctx context.Context, id uuid.UUID) {
 	b, subvol, ok := h.replica(id)
 	if !ok {
 		return
@@ -121,9 +121,9 @@ func (h *healer) dropTwins(ctx context.Context, id uuid.UUID) {
 	if own < 0 {
 		return
 	}
-	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.cfg.Siblings.Blame}
+	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.cfg.Peers.Blame}
 	subvol.Slots = slices.DeleteFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return isOwn(s) || s.Stale })
-	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.cfg.Siblings.ReplicaNames}
+	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.cfg.Peers.ReplicaNames}
 	found, err := twins.Drop(ctx)
 	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if found > 0 {
@@ -138,5 +138,5 @@ func (h *healer) replica(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) 
 	snap := h.cfg.Store.Snapshot()
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	_, subvol, _ := placeOf(snap, b)
-	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate && h.cfg.Siblings != nil
+	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate && h.cfg.Peers != nil
 }

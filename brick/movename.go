@@ -28,7 +28,7 @@ func (m *Manager) mountedFragments(id uuid.UUID) (string, error) {
 
 func (h *healer) askMounted(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	q.Stopped = true
-	return h.cfg.Siblings.Names(ctx, q)
+	return h.cfg.Peers.Names(ctx, q)
 }
 
 // MoveName changes a name on a disperse brick, under GlusterFS's locks if it runs.
@@ -41,7 +41,7 @@ func (m *Manager) MoveName(ctx context.Context, move wire.NameMove) error {
 	if p == nil {
 		return heal.MoveName(path, move, func(wire.Name) error { return nil })
 	}
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	snap := m.cfg.Store.Snapshot()
 	b, _ := snap.Brick(m.ref(move.Brick.ID))

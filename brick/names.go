@@ -21,12 +21,12 @@ const namesRetry = 3 * time.Second
 // compareNames has a replica blame each of the others, once for each boot of
 // its peer, for the files that it lacks. GlusterFS does not sync a create, so a
 // power cut can take a file from one brick with no mark on the rest. For a
-// disperse brick, see resolveDoubt.
+// disperse brick, see checkEntries.
 func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Duration) {
 	snap := h.cfg.Store.Snapshot()
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	v, subvol, ok := placeOf(snap, b)
-	if !ok || h.cfg.Siblings == nil || !serves(v) || !subvol.Redundant() {
+	if !ok || h.cfg.Peers == nil || !serves(v) || !subvol.Redundant() {
 		return 0
 	}
 	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
@@ -34,7 +34,7 @@ func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dur
 		return namesRetry
 	}
 	if subvol.Kind == state.Disperse {
-		return h.resolveDoubt(ctx, b, subvol)
+		return h.checkEntries(ctx, b, subvol)
 	}
 	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	// A peer that is away is compared on its return, and a new brick by its rebuild.
@@ -45,7 +45,7 @@ func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dur
 		found, err := h.compareWith(ctx, b, other, wanted)
 		if found > 0 {
 			log.WithFields(logrus.Fields{"files": found, "slot": other.Name}).Warn("another brick lacks files with no mark, as after a power cut; they are healed")
-			h.hurry(id)
+			h.healNow(id)
 		}
 		switch {
 		case err == nil:
@@ -73,9 +73,9 @@ func (h *healer) compareAnew(id uuid.UUID) {
 var errNotYet = errors.New("the other brick cannot be compared yet")
 
 func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slot, wanted func() bool) (found int, _ error) {
-	asking, cancel := context.WithTimeout(ctx, settlePatience)
+	asking, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	report, err := h.cfg.Siblings.Ask(asking, other.PeerID, wire.Query{VolumeID: b.VolumeID})
+	report, err := h.cfg.Peers.Ask(asking, other.PeerID, wire.Query{VolumeID: b.VolumeID})
 	if err != nil {
 		return 0, errNotYet
 	}
@@ -89,9 +89,9 @@ func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slo
 		return 0, errNotYet
 	}
 	lacks := func(ids []uuid.UUID) ([]uuid.UUID, error) {
-		ctx, cancel := context.WithTimeout(ctx, settlePatience)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return heal.Missing(ctx, h.cfg.Siblings, other, ids)
+		return heal.Missing(ctx, h.cfg.Peers, other, ids)
 	}
 	if found, err = heal.BlameMissing(b.Path, other.Name, wanted, lacks); err != nil {
 		return found, err

@@ -2,9 +2,9 @@ package brick
 
 import "github.com/google/uuid"
 
-// tell passes on what happened to a brick's process. event is one of api's.
-func (m *Manager) tell(event string, id uuid.UUID, cause error) {
-	if m.cfg.Tell != nil {
-		m.cfg.Tell(event, recordOf(m.cfg.Store.Snapshot(), m.ref(id)).Brick, cause)
+// emit passes on what happened to a brick's process. event is one of api's.
+func (m *Manager) emit(event string, id uuid.UUID, cause error) {
+	if m.cfg.Emit != nil {
+		m.cfg.Emit(event, recordOf(m.cfg.Store.Snapshot(), m.ref(id)).Brick, cause)
 	}
 }

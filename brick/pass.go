@@ -46,9 +46,9 @@ func (m *Manager) wakeBricks(snap *store.Snapshot, ids []uuid.UUID) {
 	}
 }
 
-// pass brings one brick to its recorded state. It returns the pause after
+// reconcile brings one brick to its recorded state. It returns the pause after
 // which to try again, or 0 if that is done.
-func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
+func (m *Manager) reconcile(ctx context.Context, id uuid.UUID) time.Duration {
 	var verified bool
 	var hostErr, growErr error
 	var snap *store.Snapshot
@@ -68,14 +68,14 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 		host := m.cfg.Presence().Host()
 		todo := next(situation{
 			record: r, hostMoved: r.Host != host && hostErr == nil,
-			running: known.process != nil, online: known.online(), verified: verified, stunted: growErr != nil,
+			running: known.process != nil, online: known.online(), verified: verified, growFailed: growErr != nil,
 		})
 		switch todo {
 		case stepStop:
 			err = m.stop(ctx, r, known.process)
 		case stepMoveHost:
 			if known.process != nil && !volfile.ListensAt(r.Brick, host) {
-				m.table.dismiss(known.process) // The record moves once it has stopped.
+				m.table.withdraw(known.process) // The record moves once it has stopped.
 				break
 			}
 			// A store that takes no writes must not keep the brick down.
@@ -89,7 +89,7 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			verified = err == nil
 			m.table.update(id, func(s *status) { s.mounted = verified })
 			if verified {
-				m.table.noteLack(id, "")
+				m.table.noteStorageFault(id, "")
 				m.describe(snap, r.Brick)
 			}
 			confirmed = time.Since(began) < instant
@@ -98,25 +98,25 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			}
 			if r.Explicit && known.process != nil && errors.Is(err, errStorageLost) {
 				// It goes by its path, and would write to whatever is there now.
-				m.table.dismiss(known.process)
+				m.table.withdraw(known.process)
 				err = nil
 			}
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
 			growErr, verified = m.grow(ctx, r, known.process == nil), false
-		case stepTestify:
-			err = m.testify(ctx, snap, r.Brick)
+		case stepVerify:
+			err = m.verifyAfterRestore(ctx, snap, r.Brick)
 		case stepStart:
-			if err = m.vouched(snap, r.Brick); err != nil {
+			if err = m.mayStart(snap, r.Brick); err != nil {
 				break
 			}
 			if err = m.start(ctx, r.Brick); err == nil && hostErr == nil && growErr == nil {
 				// To look again could restart a crashing brick with no pause.
-				m.table.settled(id, true)
+				m.table.reconciled(id, true)
 				return 0
 			}
-		case stepSurvey:
-			err = m.devices.survey(ctx, r.DeviceID)
+		case stepScan:
+			err = m.devices.scan(ctx, r.DeviceID)
 		case stepRemove:
 			err = m.remove(ctx, r)
 		case stepForget:
@@ -126,7 +126,7 @@ func (m *Manager) pass(ctx context.Context, id uuid.UUID) time.Duration {
 			}
 		case stepRest:
 			if hostErr == nil && growErr == nil {
-				m.table.settled(id, r.wanted)
+				m.table.reconciled(id, r.wanted)
 				return 0
 			}
 		}
@@ -152,14 +152,14 @@ func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err
 		return minBackoff
 	}
 	if errors.Is(err, storage.ErrTooSoon) {
-		m.table.settled(id, r.wanted) // It is a wait, and no fault.
+		m.table.reconciled(id, r.wanted) // It is a wait, and no fault.
 		return growthPause
 	}
 	var device uuid.UUID
-	if at == stepProvision || at == stepSurvey || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
+	if at == stepProvision || at == stepScan || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID
 	}
-	m.table.noteLack(id, faultKind(r.Brick, at, m.table.get(id).process != nil, err))
+	m.table.noteStorageFault(id, faultKind(r.Brick, at, m.table.get(id).process != nil, err))
 	pause, news := m.table.failed(id, device, err)
 	if news {
 		m.logFor(id, r.VolumeName).WithError(err).Error("the brick is not in its recorded state; trying again")

@@ -20,12 +20,12 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// portal answers GlusterFS processes: volfiles from a confirmed view of the
+// volfileServer answers GlusterFS processes: volfiles from a confirmed view of the
 // store, and ports from memory.
-type portal struct {
-	cfg     Config
-	table   *table
-	sharing *process.Sharing
+type volfileServer struct {
+	cfg   Config
+	table *table
+	mux   *process.Mux
 	// lap numbers the rounds of servers that were handed out.
 	lap atomic.Uint32
 	// outage is never nil.
@@ -33,13 +33,13 @@ type portal struct {
 	portMaps    singleflight.Group
 	promises    promises
 	recent      recentChanges
-	comeback    comeback
+	booting     bootingVolumes
 	connections *connections
 	heldHeals   rate.Sometimes
 }
 
-func newPortal(cfg Config, t *table, sharing *process.Sharing) *portal {
-	p := &portal{cfg: cfg, table: t, sharing: sharing, heldHeals: rate.Sometimes{Interval: time.Minute}}
+func newVolfileServer(cfg Config, t *table, mux *process.Mux) *volfileServer {
+	p := &volfileServer{cfg: cfg, table: t, mux: mux, heldHeals: rate.Sometimes{Interval: time.Minute}}
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
 	p.outage.Store(&outage{})
@@ -47,14 +47,14 @@ func newPortal(cfg Config, t *table, sharing *process.Sharing) *portal {
 	return p
 }
 
-func (p *portal) pingTimeoutOf(brick uuid.UUID) int {
+func (p *volfileServer) pingTimeoutOf(brick uuid.UUID) int {
 	snap := p.cfg.Store.Snapshot()
 	b, _ := snap.Brick(state.BrickRef{ID: brick, PeerID: p.cfg.Self})
 	v, _ := snap.Volume(b.VolumeName)
 	return volfile.PingTimeout(v)
 }
 
-func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
+func (p *volfileServer) view(ctx context.Context) (*store.Snapshot, error) {
 	snap, err := p.cfg.Store.Sync(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", rpc.ErrAskAnotherPeer, err)
@@ -62,21 +62,21 @@ func (p *portal) view(ctx context.Context) (*store.Snapshot, error) {
 	return snap, nil
 }
 
-func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (rpc.Volfile, error) {
-	shared, isShared := process.SharedID(from.Name)
+func (p *volfileServer) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (rpc.Volfile, error) {
+	shared, isShared := process.ParseMuxID(from.Name)
 	if isShared && from.Running && id.Brick == shared {
 		// A process would fail to apply a text like the one that it started with,
 		// and turn every client away until one of its bricks next changes.
-		text, err := p.sharing.RefreshAnchor(shared)
+		text, err := p.mux.RefreshAnchor(shared)
 		return rpc.Volfile{Text: text}, err
 	}
 	if isShared {
-		if text, err := p.sharing.OwnVolfile(shared, id.Brick); text != "" || err != nil {
+		if text, err := p.mux.OwnVolfile(shared, id.Brick); text != "" || err != nil {
 			return rpc.Volfile{Text: text}, err
 		}
 	}
-	if id.Kind == volfile.KindClient && !from.Local && !from.Known() && p.cfg.Siblings != nil {
-		if err := p.awaitComeback(ctx, id.Volume, from.OwnHost); err != nil {
+	if id.Kind == volfile.KindClient && !from.Local && !from.Known() && p.cfg.Peers != nil {
+		if err := p.awaitVolume(ctx, id.Volume, from.OwnHost); err != nil {
 			return rpc.Volfile{}, err
 		}
 	}
@@ -88,7 +88,7 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 	if isShared {
 		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
 		v, _, _ := placeOf(snap, b)
-		text, err := p.sharing.Refresh(shared, v, b)
+		text, err := p.mux.Refresh(shared, v, b)
 		return rpc.Volfile{Text: text, StandsFor: file.Text}, err
 	}
 	file.NewGraph = id.Kind == volfile.KindClient && from.MaySwitchTo(text) && (from.Known() || p.recent.has(id, time.Now()))
@@ -102,7 +102,7 @@ func (p *portal) Volfile(ctx context.Context, id volfile.ID, from rpc.Caller) (r
 
 // usableText keeps a running client on its present graph for as long as a new
 // one could not learn the ports of enough bricks.
-func (p *portal) usableText(ctx context.Context, id volfile.ID, from rpc.Caller) (*store.Snapshot, string, error) {
+func (p *volfileServer) usableText(ctx context.Context, id volfile.ID, from rpc.Caller) (*store.Snapshot, string, error) {
 	for asked := time.Now(); ; {
 		snap, err := p.view(ctx)
 		if err != nil {
@@ -120,7 +120,7 @@ func (p *portal) usableText(ctx context.Context, id volfile.ID, from rpc.Caller)
 }
 
 // volfileText takes the peers whose bricks a client is not to wait for.
-func (p *portal) volfileText(snap *store.Snapshot, id volfile.ID, silent ...uuid.UUID) (string, error) {
+func (p *volfileServer) volfileText(snap *store.Snapshot, id volfile.ID, silent ...uuid.UUID) (string, error) {
 	if id.Kind == volfile.KindBrick {
 		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
 		v, _, ok := placeOf(snap, b)
@@ -145,7 +145,7 @@ func (p *portal) volfileText(snap *store.Snapshot, id volfile.ID, silent ...uuid
 	return volfile.Client(layout)
 }
 
-func (p *portal) VolumeID(ctx context.Context, name string) (uuid.UUID, error) {
+func (p *volfileServer) VolumeID(ctx context.Context, name string) (uuid.UUID, error) {
 	snap, err := p.view(ctx)
 	if err != nil {
 		return uuid.Nil, err
@@ -157,7 +157,7 @@ func (p *portal) VolumeID(ctx context.Context, name string) (uuid.UUID, error) {
 	return v.ID, nil
 }
 
-func (p *portal) BeforePort(ctx context.Context, path string, healer bool) error {
+func (p *volfileServer) BeforePort(ctx context.Context, path string, healer bool) error {
 	id, ok := p.table.serving(path)
 	if !ok {
 		return rpc.ErrNotFound
@@ -170,7 +170,7 @@ func (p *portal) BeforePort(ctx context.Context, path string, healer bool) error
 	return rpc.ErrNotFound // It asks again in 3 s.
 }
 
-func (p *portal) BrickPort(_ context.Context, path string) (int, error) {
+func (p *volfileServer) BrickPort(_ context.Context, path string) (int, error) {
 	port, ok := p.table.port(path)
 	if !ok {
 		return 0, rpc.ErrNotFound
@@ -178,15 +178,15 @@ func (p *portal) BrickPort(_ context.Context, path string) (int, error) {
 	return port, nil
 }
 
-func (p *portal) SignIn(_ context.Context, path string, port int) error {
-	if !p.sharing.SignIn(path) && !p.table.sign(path, port, true) {
+func (p *volfileServer) SignIn(_ context.Context, path string, port int) error {
+	if !p.mux.SignIn(path) && !p.table.sign(path, port, true) {
 		return rpc.ErrNotFound
 	}
 	return nil
 }
 
-func (p *portal) SignOut(_ context.Context, path string, port int) error {
-	p.sharing.SignOut(path, port)
+func (p *volfileServer) SignOut(_ context.Context, path string, port int) error {
+	p.mux.SignOut(path, port)
 	p.table.sign(path, port, false)
 	return nil
 }

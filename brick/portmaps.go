@@ -21,8 +21,8 @@ import (
 const (
 	// portMapPoll spaces the looks at daemons for which a client's new graph waits.
 	portMapPoll = time.Second
-	// portMapPatience bounds one look.
-	portMapPatience = 5 * time.Second
+	// portMapTimeout bounds one look.
+	portMapTimeout = 5 * time.Second
 	// promiseTime is ample for a client to build a graph and ask for its ports.
 	promiseTime = 2 * time.Second
 )
@@ -30,18 +30,18 @@ const (
 // portsAreServed reports whether a new graph would be no worse off for want of a
 // daemon. A client learns a brick's port only from the daemon on the brick's host,
 // and switches graphs whether or not it has learnt enough of them.
-func (p *portal) portsAreServed(ctx context.Context, snap *store.Snapshot, v state.Volume, waited time.Duration) bool {
-	if p.cfg.Siblings == nil {
+func (p *volfileServer) portsAreServed(ctx context.Context, snap *store.Snapshot, v state.Volume, waited time.Duration) bool {
+	if p.cfg.Peers == nil {
 		return true
 	}
 	// By then the old graph has lost the bricks of a silent host too.
 	late := waited > time.Duration(volfile.PingTimeout(v))*time.Second
 	served, _, _ := p.portMaps.Do(fmt.Sprint(v.ID, snap.Revision, late), func() (any, error) {
 		// Others may join, so the look does not end with its first caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapPatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapTimeout)
 		defer cancel()
 		q := wire.Query{Revision: snap.Revision, VolumeID: v.ID, PortMap: true}
-		missed := missedPeers(v, transaction.Gather(ctx, p.cfg.Siblings, transaction.Owners(v), q))
+		missed := missedPeers(v, transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(v), q))
 		return len(missed) == 0 || (late && len(silentHosts(context.WithoutCancel(ctx), snap, missed)) == len(missed)), nil
 	})
 	return served.(bool)
@@ -75,7 +75,7 @@ type promises struct {
 // take their timeouts from the volfile that a brick has by then.
 func (m *Manager) promisePorts(ctx context.Context, report wire.Report) error {
 	m.awaitVolfiles(ctx, slices.Collect(maps.Keys(report.Bricks)))
-	p := &m.portal.promises
+	p := &m.volfiles.promises
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.stopping {
@@ -88,7 +88,7 @@ func (m *Manager) promisePorts(ctx context.Context, report wire.Report) error {
 // KeepPromises waits for the clients that were given a new graph on this daemon's
 // word, and lets no more be. Call it before the client port is closed.
 func (m *Manager) KeepPromises() {
-	p := &m.portal.promises
+	p := &m.volfiles.promises
 	p.mu.Lock()
 	p.stopping = true
 	until := p.until

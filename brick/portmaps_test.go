@@ -32,7 +32,7 @@ func TestASilentPeerIsGivenUpEarlyOnlyWhereTheOtherBricksAreEnough(t *testing.T)
 }
 
 func TestADaemonThatIsStoppingPromisesNoPorts(t *testing.T) {
-	m := &Manager{portal: &portal{}}
+	m := &Manager{volfiles: &volfileServer{}}
 	require.NoError(t, m.promisePorts(t.Context(), wire.Report{}))
 	m.KeepPromises()
 	require.Error(t, m.promisePorts(t.Context(), wire.Report{}))

@@ -36,7 +36,7 @@ func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q wire.Query,
 		// Neither's failure holds up the other.
 		if q.Probe.Relist != uuid.Nil && m.table.get(id).online() && slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id }) {
 			var failure error
-			found.Relisted, failure = m.healer.relists.order(id, q.Probe.Relist)
+			found.Relisted, failure = m.healer.relists.request(id, q.Probe.Relist)
 			err = cmp.Or(failure, err)
 		}
 		if found.Done = err == nil; err != nil {
@@ -86,7 +86,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		}
 	}
 	if probe.Recheck != uuid.Nil && slices.ContainsFunc(subvol.Recheckers(), isThis) {
-		if found.Rechecked, err = m.healer.rechecks.order(b.ID, probe.Recheck); err != nil {
+		if found.Rechecked, err = m.healer.rechecks.request(b.ID, probe.Recheck); err != nil {
 			return found, err
 		}
 	}
@@ -137,12 +137,12 @@ func (m *Manager) identify(ctx context.Context, b *process.Brick, subvol state.S
 	return clients
 }
 
-// testify holds restored records against what a brick has seen. A brick that
+// verifyAfterRestore holds restored records against what a brick has seen. A brick that
 // was replaced after the backup lacks later writes, and nothing blames it.
-func (m *Manager) testify(ctx context.Context, snap *store.Snapshot, b state.Brick) error {
+func (m *Manager) verifyAfterRestore(ctx context.Context, snap *store.Snapshot, b state.Brick) error {
 	// The disk is read first: a plan that hung on it would hold up every
 	// commit of this peer.
-	t, err := testimonyOf(snap, b)
+	t, err := readReplaced(snap, b)
 	if err == nil {
 		_, err = m.cfg.Store.Update(ctx, func(c *store.Change) error {
 			t.record(c, b.BrickRef)
@@ -155,11 +155,11 @@ func (m *Manager) testify(ctx context.Context, snap *store.Snapshot, b state.Bri
 	return nil
 }
 
-// testimony says of each brick of a subvolume whether one of them saw it replaced.
-type testimony map[uuid.UUID]bool
+// replacedBricks says of each brick of a subvolume whether one of them saw it replaced.
+type replacedBricks map[uuid.UUID]bool
 
-func testimonyOf(snap *store.Snapshot, witness state.Brick) (testimony, error) {
-	t := testimony{}
+func readReplaced(snap *store.Snapshot, witness state.Brick) (replacedBricks, error) {
+	t := replacedBricks{}
 	_, subvol, _ := placeOf(snap, witness)
 	for _, slot := range subvol.Slots {
 		replaced, err := heal.Replaced(witness.Path, slot.ID)
@@ -171,9 +171,9 @@ func testimonyOf(snap *store.Snapshot, witness state.Brick) (testimony, error) {
 	return t, nil
 }
 
-// record writes nothing if the subvolume has gained a brick that the testimony
-// does not cover. The witness then stays summoned.
-func (t testimony) record(c *store.Change, witness state.BrickRef) {
+// record writes nothing if the subvolume has gained a brick that t does not
+// cover. The witness then still needs to be verified.
+func (t replacedBricks) record(c *store.Change, witness state.BrickRef) {
 	b, _ := c.Brick(witness)
 	v, subvol, ok := placeOf(c.Snapshot, b)
 	if !ok || slices.ContainsFunc(subvol.Slots, func(slot state.Slot) bool {
@@ -192,12 +192,12 @@ func (t testimony) record(c *store.Change, witness state.BrickRef) {
 	c.Put(b)
 }
 
-// witnessPatience is how long after its start a daemon waits for the word of
+// verifyTimeout is how long after its start a daemon waits for the word of
 // every online brick of a subvolume. One whose disk has failed gives none.
-const witnessPatience = 20 * time.Second
+const verifyTimeout = 20 * time.Second
 
-// vouched says why a brick of a recovered pool may not start yet, or returns nil.
-func (m *Manager) vouched(snap *store.Snapshot, b state.Brick) error {
+// mayStart says why a brick of a recovered pool may not start yet, or returns nil.
+func (m *Manager) mayStart(snap *store.Snapshot, b state.Brick) error {
 	v, subvol, _ := placeOf(snap, b)
 	generation := snap.Pool().Generation
 	if v.Generation == generation {
@@ -214,7 +214,7 @@ func (m *Manager) vouched(snap *store.Snapshot, b state.Brick) error {
 			silent, awaited = true, awaited || m.cfg.Online(slot.PeerID)
 		}
 	}
-	if (silent && !heard) || (awaited && time.Since(m.began) < witnessPatience) {
+	if (silent && !heard) || (awaited && time.Since(m.began) < verifyTimeout) {
 		return errors.New("the pool was recovered, and the other bricks of the subvolume have yet to confirm that this one was not replaced; bring their peers back, or remove those with force")
 	}
 	return nil

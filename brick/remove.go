@@ -23,7 +23,7 @@ func (m *Manager) remove(ctx context.Context, r record) error {
 	if err := m.discard(ctx, r); err != nil {
 		return fmt.Errorf("remove brick %s of volume %s: %w", r.ID, r.VolumeName, err)
 	}
-	for id, device := range m.table.cramped() {
+	for id, device := range m.table.outOfSpace() {
 		if device == r.DeviceID {
 			m.work.wake(id, serving)
 		}

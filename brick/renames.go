@@ -16,8 +16,8 @@ import (
 const (
 	// renamesTimeout bounds the search for missed renames, and so what it adds to a start.
 	renamesTimeout = 30 * time.Second
-	// markedPatience is how long a brick whose peer answers may take to read its backlog.
-	markedPatience = 10 * time.Second
+	// markedTimeout is how long a brick whose peer answers may take to read its backlog.
+	markedTimeout = 10 * time.Second
 )
 
 // followRenames is the healer's, for a brick that is about to start.
@@ -36,7 +36,7 @@ func (h *healer) fragments(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool
 	snap := h.cfg.Store.Snapshot()
 	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
 	_, subvol, _ := placeOf(snap, b)
-	return b, subvol, subvol.Kind == state.Disperse && h.cfg.Siblings != nil
+	return b, subvol, subvol.Kind == state.Disperse && h.cfg.Peers != nil
 }
 
 // followRenames has the bricks of a dispersed subvolume take the renames and links
@@ -49,7 +49,7 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, renamesTimeout)
 	defer cancel()
-	answering := askReplicas(ctx, subvol.Joined(), greetingPatience, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
+	answering := askReplicas(ctx, subvol.Joined(), contactTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
 		return h.askMounted(ctx, wire.NameQuery{Brick: ref})
 	})
 	all := len(subvol.Slots)
@@ -60,10 +60,10 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	running := h.table.get(id).process != nil
 	listing := slices.DeleteFunc(slices.Clone(subvol.Slots), func(s state.Slot) bool { return running && s.ID != id })
-	backlogs := askReplicas(ctx, listing, markedPatience, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
+	backlogs := askReplicas(ctx, listing, markedTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
 		return h.askMounted(ctx, wire.NameQuery{Brick: ref, Marked: true})
 	})
-	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Siblings.MoveName}
+	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Peers.MoveName}
 	var entries []wire.Entry
 	for _, answer := range backlogs {
 		if entries = append(entries, answer.Marked...); answer.Uncounted && !running {

@@ -154,7 +154,7 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 		snap := r.m.cfg.Store.Snapshot()
 		b, _ = snap.Brick(r.m.ref(id))
 		var subvol state.Subvol
-		if v, subvol, _ = placeOf(snap, b); len(v.Subvols) > 1 && serves(v) && r.m.table.get(id).online() && r.m.cfg.Siblings != nil {
+		if v, subvol, _ = placeOf(snap, b); len(v.Subvols) > 1 && serves(v) && r.m.table.get(id).online() && r.m.cfg.Peers != nil {
 			due, next = r.due[id], (1+slices.IndexFunc(v.Subvols, func(s state.Subvol) bool { return s.Name == subvol.Name }))%len(v.Subvols)
 		} else {
 			delete(r.due, id)
@@ -171,7 +171,7 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 	}
 	err := r.find(ctx, b, v.Subvols[next], due)
 	for dir, names := range due.suspects {
-		failure := r.m.reunite(ctx, v, dir, names, func() { r.locked(func() { due.split = true }) })
+		failure := r.m.mendRename(ctx, v, dir, names, func() { r.locked(func() { due.split = true }) })
 		if failure == nil {
 			delete(due.suspects, dir)
 		}
@@ -246,9 +246,9 @@ func (r *renameWatch) find(ctx context.Context, b state.Brick, next state.Subvol
 func (m *Manager) askAnyOf(slots ...state.Slot) func(context.Context, wire.NameQuery) (wire.NameAnswer, error) {
 	return func(ctx context.Context, q wire.NameQuery) (a wire.NameAnswer, err error) {
 		for _, slot := range slots {
-			asking, cancel := context.WithTimeout(ctx, settlePatience)
+			asking, cancel := context.WithTimeout(ctx, callTimeout)
 			q.Brick = slot.BrickRef
-			a, err = m.cfg.Siblings.Names(asking, q)
+			a, err = m.cfg.Peers.Names(asking, q)
 			if cancel(); err == nil {
 				break
 			}

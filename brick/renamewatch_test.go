@@ -13,13 +13,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// fillingSiblings has a directory as "b" on one brick, as "a" on the whole ones, and not on an empty one.
-type fillingSiblings struct {
-	Siblings
+// fillingPeers has a directory as "b" on one brick, as "a" on the whole ones, and not on an empty one.
+type fillingPeers struct {
+	PeerClient
 	own, empty uuid.UUID
 }
 
-func (f fillingSiblings) Names(_ context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
+func (f fillingPeers) Names(_ context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	a := wire.NameAnswer{IDs: make([]uuid.UUID, len(q.IDs)), Names: make([]wire.Names, len(q.Names))}
 	name := wire.Name{Directory: uuid.UUID{15: 1}, Base: []byte("a")}
 	switch q.Brick.ID {
@@ -38,7 +38,7 @@ func TestABrickThatIsBeingFilledDoesNotSpeakForItsSubvolume(t *testing.T) {
 	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, Path: t.TempDir()}
 	require.NoError(t, os.Mkdir(filepath.Join(b.Path, "b"), 0o700))
 	next := state.Subvol{Slots: []state.Slot{{BrickRef: state.BrickRef{ID: uuid.New()}, Stage: state.Filling}, {}, {}}}
-	r := newRenameWatch(&Manager{cfg: Config{Siblings: fillingSiblings{own: b.ID, empty: next.Slots[0].ID}}})
+	r := newRenameWatch(&Manager{cfg: Config{Peers: fillingPeers{own: b.ID, empty: next.Slots[0].ID}}})
 	due := &renamesDue{walk: true, suspects: map[uuid.UUID][]wire.Name{}}
 	require.NoError(t, r.find(t.Context(), b, next, due))
 	require.Len(t, due.suspects, 1)

@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	// diskPatience is how long a report waits for one brick's disk, and
-	// blamePatience how long if it reads the whole backlog.
-	diskPatience  = time.Second
-	blamePatience = 30 * time.Second
+	// diskTimeout is how long a report waits for one brick's disk, and
+	// blameTimeout how long if it reads the whole backlog.
+	diskTimeout  = time.Second
+	blameTimeout = 30 * time.Second
 	// diskReaders bounds the bricks that one report reads at once.
 	diskReaders = 16
 )
@@ -44,7 +44,7 @@ func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error)
 	report := wire.Report{Boot: m.boot, Bricks: map[uuid.UUID]wire.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
 	report.Faults = m.table.faults()
 	m.noteFailedDevices(ctx, &report, q.DevicesOnly)
-	report.Remains = m.remains(ctx, q.Directories[m.cfg.Self])
+	report.Remains = m.formerBricks(ctx, q.Directories[m.cfg.Self])
 	report.Refusals = m.refusals(q.Successors)
 	if q.Running {
 		report.Running = m.table.running()
@@ -52,7 +52,7 @@ func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error)
 	if q.DevicesOnly {
 		return report, nil
 	}
-	m.absorb()
+	m.handleEvents()
 	snap := m.cfg.Store.Snapshot()
 	var mu sync.Mutex
 	var readers errgroup.Group
@@ -121,7 +121,7 @@ func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 			return err
 		}
 	}
-	m.absorb()
+	m.handleEvents()
 	ids := m.table.recorded(q.VolumeID)
 	// A named directory is taken only once the brick before has released it.
 	snap := m.cfg.Store.Snapshot()
@@ -138,9 +138,9 @@ func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 	m.awaitVolfiles(ctx, ids)
 
 	var again, removals []uuid.UUID
-	cramped, full := m.table.cramped(), map[uuid.UUID]bool{}
+	outOfSpace, full := m.table.outOfSpace(), map[uuid.UUID]bool{}
 	for _, id := range ids {
-		if device, ok := cramped[id]; ok {
+		if device, ok := outOfSpace[id]; ok {
 			again, full[device] = append(again, id), true
 		}
 	}
@@ -231,13 +231,13 @@ type diskFacts struct {
 // readDisk gives up on a disk that hangs. Later calls join the read that is
 // stuck, so such a disk does not collect threads.
 func (m *Manager) readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (diskFacts, error) {
-	patience := diskPatience
+	timeout := diskTimeout
 	if q.Blame {
-		patience = blamePatience
+		timeout = blameTimeout
 	}
 	read := m.diskReads.DoChan(fmt.Sprint(b.ID, q.Blame, usage), func() (any, error) {
 		// Others may join, so the read does not end with its first caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 		defer cancel()
 		return readDisk(ctx, b, q, usage)
 	})
@@ -245,8 +245,8 @@ func (m *Manager) readDisk(ctx context.Context, b state.Brick, q heal.Query, usa
 	case result := <-read:
 		found, _ := result.Val.(diskFacts)
 		return found, result.Err
-	case <-time.After(patience):
-		return diskFacts{}, fmt.Errorf("%s did not answer within %s", storage.MountPoint(b), patience)
+	case <-time.After(timeout):
+		return diskFacts{}, fmt.Errorf("%s did not answer within %s", storage.MountPoint(b), timeout)
 	case <-ctx.Done():
 		return diskFacts{}, ctx.Err()
 	}

@@ -13,11 +13,11 @@ import (
 func (m *Manager) RestartAdopted(ctx context.Context) error {
 	// An adopted process may have been given more bricks since.
 	old := maps.Clone(m.adopted)
-	for _, p := range m.sharing.CloseAdopted() {
+	for _, p := range m.mux.CloseAdopted() {
 		old[p.ID] = p
 	}
 	for _, p := range old {
-		m.table.dismiss(p)
+		m.table.withdraw(p)
 	}
 	ids := slices.Collect(maps.Keys(old))
 	if err := m.work.await(ctx, ids); err != nil {

@@ -17,21 +17,21 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// reunite leaves a directory under one name on every brick. It calls found if that takes a change.
-func (m *Manager) reunite(ctx context.Context, v state.Volume, dir uuid.UUID, names []wire.Name, found func()) error {
-	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+// mendRename leaves a directory under one name on every brick. It calls found if that takes a change.
+func (m *Manager) mendRename(ctx context.Context, v state.Volume, dir uuid.UUID, names []wire.Name, found func()) error {
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	r := heal.Reunion{
-		Unhide: m.cfg.Siblings.Unhide, Ask: m.cfg.Siblings.Names, Blame: m.cfg.Siblings.Blame,
+		Unhide: m.cfg.Peers.Unhide, Ask: m.cfg.Peers.Names, Blame: m.cfg.Peers.Blame,
 		Majority: quorum.Rule{}.Needed, Pause: movePause, Found: found,
 	}
 	for _, subvol := range v.Subvols {
 		r.Subvols = append(r.Subvols, subvol.WithoutQueued())
 	}
 	r.Sight = func(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
-		ctx, cancel := context.WithTimeout(ctx, settlePatience)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return m.cfg.Siblings.Sight(ctx, q)
+		return m.cfg.Peers.Sight(ctx, q)
 	}
 	r.Connect = func(ctx context.Context, slot state.Slot, port int) (heal.Locker, error) {
 		b, _ := m.cfg.Store.Snapshot().Brick(slot.BrickRef)
@@ -96,7 +96,7 @@ func (m *Manager) Unhide(ctx context.Context, u wire.Unhiding) error {
 			m.healer.compareAnew(b.ID)
 		}()
 		// A heal removes a name that too few bricks have yet, and the caller's locks end with it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settlePatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		defer cancel()
 		port, _ := m.table.port(path)
 		locker, err := connectTo(ctx, v, b, port)
@@ -111,6 +111,6 @@ func (m *Manager) Unhide(ctx context.Context, u wire.Unhiding) error {
 			}
 		}
 	}
-	defer m.healer.hurry(b.ID)
+	defer m.healer.healNow(b.ID)
 	return heal.Unhide(path, u)
 }

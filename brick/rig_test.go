@@ -20,7 +20,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -79,7 +79,7 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		p.cfg = Config{
 			Self: id, Presence: presenceAt(host),
 			StateDir: t.TempDir(), RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"), Socket: filepath.Join(p.dir, "run/socket"),
-			Ports: process.PortRange{Low: low, High: low + 9}, Store: pl.etcd.Store(id), Online: pl.online, Log: log.WithField("peer", host),
+			Ports: brickport.Range{Low: low, High: low + 9}, Store: pl.etcd.Store(id), Online: pl.online, Log: log.WithField("peer", host),
 		}
 		pl.peers = append(pl.peers, p)
 	}
@@ -215,9 +215,9 @@ func (p *peer) powerOff() {
 	for _, b := range bricks {
 		require.NoError(t, b.Stop(context.Background()))
 	}
-	sharing := p.runner.Sharing(process.NewPorts(p.cfg.Ports), nil)
-	defer sharing.Release()
-	bricks, err = sharing.Adopt()
+	mux := p.runner.Mux(brickport.NewAllocator(p.cfg.Ports), nil)
+	defer mux.Release()
+	bricks, err = mux.Adopt()
 	require.NoError(t, err)
 	for _, b := range bricks {
 		require.NoError(t, b.Process.Stop(context.Background()))

@@ -76,7 +76,7 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 	_, w.space.kernel = storage.KernelReserve(p.Path).Read()
 	w.gap.open = m.table.get(p.ID).indexGap || heal.IndexGap(p.Path).Noted()
 	w.shortages, w.lastWatched = readShortages(m.shortageNote(p.ID)), lastWatched(p)
-	m.starved.wake(p.ID, background)
+	m.suspects.wake(p.ID, background)
 	defer w.giveBack()
 	timer, checked := time.NewTimer(0), time.Now()
 	defer timer.Stop()
@@ -126,9 +126,9 @@ func (w *roomWatch) checkDisk() (works bool) {
 	}
 	err = fmt.Errorf("the brick's disk check failed: %w", err)
 	w.log().WithError(err).Error("stopping a brick")
-	w.m.table.update(w.process.ID, func(s *status) { s.fell, s.lastError = true, err.Error() })
-	w.m.tell(api.EventBrickCrashed, w.process.ID, err)
-	w.m.table.dismiss(w.process)
+	w.m.table.update(w.process.ID, func(s *status) { s.crashed, s.lastError = true, err.Error() })
+	w.m.emit(api.EventBrickCrashed, w.process.ID, err)
+	w.m.table.withdraw(w.process)
 	w.m.work.wake(w.process.ID, serving)
 	return false
 }
@@ -212,7 +212,7 @@ func (w *roomWatch) noteShortage(before, now time.Time) error {
 	}
 	w.shortages = next
 	w.m.table.update(w.brick.ID, func(s *status) { s.suspects.due = true })
-	w.m.starved.wakeIdle(w.brick.ID)
+	w.m.suspects.wakeIdle(w.brick.ID)
 	return nil
 }
 

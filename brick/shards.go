@@ -29,8 +29,8 @@ const (
 	markerPause = 2 * time.Second
 	// markerLife is the age at which the client that made a marker has tried again.
 	markerLife = 10 * time.Minute
-	// removalPatience bounds one mount, and removalPoll spaces its looks at the markers.
-	removalPatience, removalPoll = 30 * time.Second, 100 * time.Millisecond
+	// removalTimeout bounds one mount, and removalPoll spaces its looks at the markers.
+	removalTimeout, removalPoll = 30 * time.Second, 100 * time.Millisecond
 )
 
 // markersOf returns a brick's markers of removed files that were made since a time.
@@ -55,19 +55,19 @@ func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration 
 	if !placed || !serves(v) || len(markers) == 0 {
 		return 0
 	}
-	turn := markerPause * time.Duration(1+slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == id }))
+	wait := markerPause * time.Duration(1+slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == id }))
 	away := slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return slices.ContainsFunc(s.Slots, m.healer.away) })
-	if age < turn || away {
+	if age < wait || away {
 		return markerPause
 	}
-	ctx, cancel := context.WithTimeout(ctx, removalPatience)
+	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
 	defer cancel()
 	if err := m.removing.Acquire(ctx, 1); err != nil {
 		return markerPause
 	}
 	defer m.removing.Release(1)
-	err := m.runner.Visit(ctx, volfile.ClientID(v.Name), func(root *os.File) error {
-		return urgeRemoval(ctx, root, v, b.Path, markers)
+	err := m.runner.WithInternalMount(ctx, volfile.ClientID(v.Name), func(root *os.File) error {
+		return triggerRemoval(ctx, root, v, b.Path, markers)
 	})
 	if err != nil {
 		m.logFor(id, v.Name).WithError(err).Debug("the shards of a removed file cannot be removed yet")
@@ -98,8 +98,8 @@ func silentBricks(v state.Volume, pathinfo []byte) int {
 	return bricks - bytes.Count(pathinfo, []byte("<POSIX("))
 }
 
-// urgeRemoval looks up a marker whose file is gone, and waits for the client to finish with it.
-func urgeRemoval(ctx context.Context, root *os.File, v state.Volume, brick string, markers []string) error {
+// triggerRemoval looks up a marker whose file is gone, and waits for the client to finish with it.
+func triggerRemoval(ctx context.Context, root *os.File, v state.Volume, brick string, markers []string) error {
 	lookUp := func(gfid string) error { return unix.Fstatat(int(root.Fd()), ".gfid/"+gfid, new(unix.Stat_t), 0) }
 	for _, marker := range markers {
 		file := filepath.Base(marker)

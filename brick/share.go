@@ -19,39 +19,39 @@ const isolateAfter = 2
 
 // attach starts a verified brick in a shared process.
 func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, serializer bool, limit int) error {
-	p, err := m.sharing.Attach(ctx, v, b, serializer, limit)
+	p, err := m.mux.Attach(ctx, v, b, serializer, limit)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
 		return ctx.Err() // The next daemon adopts it.
 	case p == nil:
-		m.table.update(b.ID, func(s *status) { s.falls++ })
+		m.table.update(b.ID, func(s *status) { s.crashCount++ })
 		return err
 	default:
 		// It may have harmed the process, and is not let near another.
-		m.table.update(b.ID, func(s *status) { s.process, s.falls = p, isolateAfter })
+		m.table.update(b.ID, func(s *status) { s.process, s.crashCount = p, isolateAfter })
 		return m.giveUp(ctx, p, fmt.Errorf("the brick did not start: %w", err))
 	}
-	m.table.admit(p)
+	m.table.registerPort(p)
 
 	// The process did not fetch this volfile, and would hear of no change to it.
-	id, _ := p.SharedProcess()
+	id, _ := p.MuxID()
 	given, _ := volfile.Brick(v, b, serializer) // Attach has made it too
 	m.server.Entrust(volfile.BrickID(id), volfile.BrickID(b.ID), given)
-	now, err := m.portal.volfileText(m.cfg.Store.Snapshot(), volfile.BrickID(b.ID))
-	if (err == nil && now != given) || m.sharing.HasOwnPingTimeout(id) {
+	now, err := m.volfiles.volfileText(m.cfg.Store.Snapshot(), volfile.BrickID(b.ID))
+	if (err == nil && now != given) || m.mux.HasOwnPingTimeout(id) {
 		m.announceTo(id)
 	}
 	m.started(ctx, b, p)
 	return nil
 }
 
-// unsettled has a pass stop a brick that its shared process has dropped, or
+// onEviction has a pass stop a brick that its shared process has dropped, or
 // that must move to another.
-func (m *Manager) unsettled(p *process.Brick) {
+func (m *Manager) onEviction(p *process.Brick) {
 	if p.Serving() {
 		m.cfg.Log.WithFields(logrus.Fields{"brick": p.ID, "pid": p.PID()}).Warn("moving a brick to another process")
-		m.table.dismiss(p)
+		m.table.withdraw(p)
 	}
 	m.work.wake(p.ID, serving)
 }
@@ -61,7 +61,7 @@ func (m *Manager) unsettled(p *process.Brick) {
 func (m *Manager) withSharedProcesses(changed map[volfile.ID]bool) {
 	for id := range changed {
 		if p := m.table.get(id.Brick).process; id.Kind == volfile.KindBrick && p != nil {
-			if shared, ok := p.SharedProcess(); ok {
+			if shared, ok := p.MuxID(); ok {
 				changed[volfile.BrickID(shared)] = true
 			}
 		}

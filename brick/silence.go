@@ -23,12 +23,12 @@ import (
 )
 
 const (
-	// knockPatience is how long a host may take to accept or refuse a connection.
-	knockPatience = 700 * time.Millisecond
+	// dialTimeout is how long a host may take to accept or refuse a connection.
+	dialTimeout = 700 * time.Millisecond
 	// sparePoll spaces the looks at volumes that cannot yet do without the silent peers,
-	// and sparePatience bounds one.
-	sparePoll     = 2 * time.Second
-	sparePatience = 3 * time.Second
+	// and spareTimeout bounds one.
+	sparePoll    = 2 * time.Second
+	spareTimeout = 3 * time.Second
 )
 
 // outage is the peers whose hosts are silent, and the volumes that can do without them.
@@ -60,7 +60,7 @@ func (m *Manager) watchSilence(ctx context.Context) {
 				offline = append(offline, peer.ID)
 			}
 		}
-		was := m.portal.outage.Load()
+		was := m.volfiles.outage.Load()
 		now := &outage{silent: silentHosts(ctx, snap, offline), spared: map[uuid.UUID]string{}}
 		same := slices.Equal(was.silent, now.silent)
 		if same {
@@ -70,7 +70,7 @@ func (m *Manager) watchSilence(ctx context.Context) {
 			m.spare(ctx, snap, now)
 			looked = time.Now()
 		}
-		m.portal.outage.Store(now)
+		m.volfiles.outage.Store(now)
 		m.announceOutage(was, now, same)
 		if err := m.hangUpOn(ctx, snap, now); err != nil && err.Error() != lastFailure && ctx.Err() == nil {
 			lastFailure = err.Error()
@@ -83,11 +83,11 @@ func (m *Manager) watchSilence(ctx context.Context) {
 // One that does either may well run its bricks, whatever became of its daemon.
 func silentHosts(ctx context.Context, snap *store.Snapshot, peers []uuid.UUID) []uuid.UUID {
 	silent := make([]uuid.UUID, len(peers))
-	var knocks sync.WaitGroup
+	var dials sync.WaitGroup
 	for i, id := range peers {
-		knocks.Go(func() {
+		dials.Go(func() {
 			peer, _ := snap.Peer(id)
-			conn, err := (&net.Dialer{Timeout: knockPatience}).DialContext(ctx, "tcp", peer.ClientAddress)
+			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", peer.ClientAddress)
 			if err == nil {
 				_ = conn.Close() // nothing was said on it
 			} else if !errors.Is(err, syscall.ECONNREFUSED) {
@@ -95,7 +95,7 @@ func silentHosts(ctx context.Context, snap *store.Snapshot, peers []uuid.UUID) [
 			}
 		})
 	}
-	knocks.Wait()
+	dials.Wait()
 	return slices.DeleteFunc(silent, func(id uuid.UUID) bool { return id == uuid.Nil })
 }
 
@@ -117,12 +117,12 @@ func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 			}
 		}
 	}
-	if len(volumes) == 0 || m.cfg.Siblings == nil {
+	if len(volumes) == 0 || m.cfg.Peers == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, sparePatience)
+	ctx, cancel := context.WithTimeout(ctx, spareTimeout)
 	defer cancel()
-	answers := transaction.Gather(ctx, m.cfg.Siblings, transaction.Owners(volumes...), q)
+	answers := transaction.Gather(ctx, m.cfg.Peers, transaction.Owners(volumes...), q)
 	for _, v := range volumes {
 		if servesWithout(v, o.silent, answers) {
 			o.spared[v.ID] = v.Name

@@ -18,8 +18,8 @@ import (
 const (
 	// suspectPause is the least pause between two looks at a brick's suspects.
 	suspectPause = time.Second
-	// settleBatch is how many suspects are compared within settlePatience.
-	settleBatch = 64
+	// repairBatch is how many suspects are compared within callTimeout.
+	repairBatch = 64
 )
 
 // suspects follows the files that changed on a disperse brick since it ran out of room.
@@ -70,17 +70,17 @@ func (m *Manager) checkSuspects(ctx context.Context, id uuid.UUID) time.Duration
 // compareSuspects returns the files that need another look after the pause.
 func (m *Manager) compareSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, pause time.Duration) (left []uuid.UUID, failure error) {
 	failure = m.holdSuspects(ctx, b, subvol, files, 5*pause)
-	var doubted []uuid.UUID
+	var unsure []uuid.UUID
 	for _, gfid := range files {
 		s, is, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), gfid)
 		if s.Sink || err != nil && !errors.Is(err, fs.ErrNotExist) {
 			left = append(left, gfid)
 		} else if is {
-			doubted = append(doubted, gfid)
+			unsure = append(unsure, gfid)
 		}
 	}
-	for some := range slices.Chunk(doubted, settleBatch) {
-		_, again, err := m.healer.settleWith(ctx, heal.SettleSuspects, b.ID, some, false)
+	for some := range slices.Chunk(unsure, repairBatch) {
+		_, again, err := m.healer.repairWith(ctx, heal.SettleSuspects, b.ID, some, false)
 		if err != nil {
 			again, failure = some, err
 		}

@@ -66,13 +66,13 @@ func searchDisks[T any](ctx context.Context, m *Manager, search func() (T, error
 }
 
 // readStray reads the description of a stray, and leaves it mounted or not as
-// it was. It takes the brick's turn, as two mounts at once could give an image
+// it was. It locks the brick, as two mounts at once could give an image
 // two loop devices.
 func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.Item) (d *state.Description, err error) {
 	if !item.Ready {
 		return nil, errors.New("it was never finished, and holds no data")
 	}
-	release, err := m.takeTurn(ctx, item.BrickID)
+	release, err := m.lockBrick(ctx, item.BrickID)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/api"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -23,7 +23,7 @@ const processTimeout = 30 * time.Second
 func (m *Manager) start(ctx context.Context, b state.Brick) error {
 	var blames errgroup.Group
 	blames.Go(func() error { return m.awaitBlames(ctx, b) })
-	m.confess(ctx, b)
+	m.checkEntriesBeforeStart(ctx, b)
 	if err := blames.Wait(); err != nil {
 		return err
 	}
@@ -33,21 +33,21 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 		return errors.New("the brick was stopped or replaced as it was about to start")
 	}
 	m.table.update(b.ID, func(s *status) {
-		if s.fell {
+		if s.crashed {
 			s.restarts++
 		}
-		s.fell = true // until it has signed in
+		s.crashed = true // until it has signed in
 	})
 	snap := m.cfg.Store.Snapshot()
 	v, subvol, placed := placeOf(snap, b)
 	if placed && takesAllNames(v, subvol) {
-		if err := layout.Seed(b.Path); err != nil {
+		if err := dht.Seed(b.Path); err != nil {
 			return err
 		}
 	}
 	serializer := volfile.NeedsSerializer(v, b, snap.Format())
 	m.table.update(b.ID, func(s *status) { s.serializer = serializer })
-	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).falls < isolateAfter {
+	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).crashCount < isolateAfter {
 		return m.attach(ctx, v, b, serializer, snap.Policy().BricksPerProcess())
 	}
 	port, err := m.table.ports.Take()
@@ -77,11 +77,11 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 }
 
 func (m *Manager) started(ctx context.Context, b state.Brick, p *process.Brick) {
-	m.table.update(b.ID, func(s *status) { s.fell = false })
+	m.table.update(b.ID, func(s *status) { s.crashed = false })
 	m.supervise(ctx, p)
 	m.healer.brickStarted(b)
 	m.logFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": p.Port}).Info("started a brick")
-	m.tell(api.EventDaemonStarted, b.ID, nil)
+	m.emit(api.EventDaemonStarted, b.ID, nil)
 }
 
 // giveUp ends what is left of a start that failed with err.
@@ -100,7 +100,7 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 		if err := m.awaitEnd(ctx, p); err != nil {
 			return err
 		}
-		m.bury(p)
+		m.onExit(p)
 		return nil
 	}
 	if !r.live && !r.dropped {
@@ -112,13 +112,13 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 	m.healer.reviewVolume(r.VolumeName)
 	m.indices.review(p.ID)
 	log.Info("stopped a brick")
-	m.tell(api.EventDaemonStopped, p.ID, nil)
+	m.emit(api.EventDaemonStopped, p.ID, nil)
 	return m.runner.ForgetBrick(p.ID)
 }
 
 // end takes a process out of the port map and ends it.
 func (m *Manager) end(ctx context.Context, p *process.Brick) error {
-	m.table.dismiss(p)
+	m.table.withdraw(p)
 	if err := m.awaitEnd(ctx, p); err != nil {
 		return err
 	}
@@ -143,12 +143,12 @@ func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 	m.indices.review(p.ID)
 	m.renames.review(p.ID)
 	m.tasks.Go(func() {
-		for unsettled := p.Unsettled(); ; unsettled = nil {
+		for evicted := p.Evicted(); ; evicted = nil {
 			select {
-			case <-unsettled:
-				m.unsettled(p)
+			case <-evicted:
+				m.onEviction(p)
 			case <-p.Done():
-				m.bury(p)
+				m.onExit(p)
 				return
 			case <-ctx.Done():
 				return
@@ -157,10 +157,10 @@ func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 	})
 }
 
-func (m *Manager) bury(p *process.Brick) {
+func (m *Manager) onExit(p *process.Brick) {
 	if pause, crashed := m.table.ended(p); crashed {
 		m.cfg.Log.WithField("brick", p.ID).WithError(p.Err()).Errorf("a brick ended unasked; starting it again in %s", pause)
-		m.tell(api.EventBrickCrashed, p.ID, p.Err())
+		m.emit(api.EventBrickCrashed, p.ID, p.Err())
 		m.work.wakeAfter(p.ID, serving, pause)
 	}
 }

@@ -13,11 +13,11 @@ const (
 	sweptOthers  = 100
 )
 
-// rota takes ids in rotation. It is the last one that it took.
-type rota uuid.UUID
+// cursor takes ids in rotation. It is the last one that it took.
+type cursor uuid.UUID
 
 // take returns up to n of the ids, going on from where it left off.
-func (r *rota) take(ids []uuid.UUID, n int) []uuid.UUID {
+func (r *cursor) take(ids []uuid.UUID, n int) []uuid.UUID {
 	compare := func(a, b uuid.UUID) int { return slices.Compare(a[:], b[:]) }
 	slices.SortFunc(ids, compare)
 	first, found := slices.BinarySearchFunc(ids, uuid.UUID(*r), compare)
@@ -26,7 +26,7 @@ func (r *rota) take(ids []uuid.UUID, n int) []uuid.UUID {
 	}
 	taken := slices.Concat(ids[first:], ids[:first])[:min(n, len(ids))]
 	if len(taken) > 0 {
-		*r = rota(taken[len(taken)-1])
+		*r = cursor(taken[len(taken)-1])
 	}
 	return taken
 }
@@ -50,7 +50,7 @@ func (m *Manager) sweep() {
 		m.work.wakeIdle(id)
 	}
 	for _, dev := range m.cfg.Store.Snapshot().DevicesOf(m.cfg.Self) {
-		m.surveys.wakeIdle(dev.ID)
+		m.scans.wakeIdle(dev.ID)
 	}
 	m.healer.review()
 }

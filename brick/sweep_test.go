@@ -8,7 +8,7 @@ import (
 )
 
 func TestSweepsReachEveryBrickInTurnWhileOthersComeAndGo(t *testing.T) {
-	var r rota
+	var r cursor
 	take := func(n int, present ...byte) (taken []byte) {
 		var ids []uuid.UUID
 		for _, b := range present {

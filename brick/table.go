@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -36,7 +37,7 @@ type status struct {
 	// indexGap is set while the heal index may lack files, even if the brick could not note that.
 	indexGap bool
 	suspects suspects
-	weight   weight
+	used     usedBytes
 	// holds is nil unless a disperse brick lacks room for a heal's write. Only the index watch uses it.
 	holds holdEnds
 	// behindUntil is when the other bricks will count the last writes that a disperse
@@ -48,14 +49,14 @@ type status struct {
 	lastError string
 	// failures counts the failed passes and crashes in a row.
 	failures int
-	// fell is set from a crash or a failed start until the next start.
-	fell     bool
+	// crashed is set from a crash or a failed start until the next start.
+	crashed  bool
 	restarts int
 	// cause is the latest change that a request made. Its Request is cleared
-	// once the brick has settled.
+	// once the brick is reconciled.
 	cause store.Provenance
-	// falls counts the crashes in a row, and is raised by a failure to attach.
-	falls int
+	// crashCount counts the crashes in a row, and is raised by a failure to attach.
+	crashCount int
 }
 
 func (s status) online() bool { return s.signedIn && s.process != nil && s.process.Serving() }
@@ -77,23 +78,23 @@ type deviceFault struct {
 // table is the memory that passes, reports and the port map share. No method
 // does I/O, so none waits for a disk.
 type table struct {
-	ports *process.Ports
+	ports *brickport.Allocator
 
 	mu        sync.Mutex
 	bricks    map[uuid.UUID]status
 	listeners map[string]listener
 	// deviceFaults is keyed by brick.
-	deviceFaults map[uuid.UUID]deviceFault
-	lacks        map[uuid.UUID]lack
+	deviceFaults  map[uuid.UUID]deviceFault
+	storageFaults map[uuid.UUID]storageFault
 	// volumes holds, by volume id, the bricks with a live or a removal record.
 	volumes map[uuid.UUID]map[uuid.UUID]struct{}
 }
 
-func newTable(ports process.PortRange) *table {
+func newTable(ports brickport.Range) *table {
 	return &table{
-		ports: process.NewPorts(ports), bricks: map[uuid.UUID]status{}, listeners: map[string]listener{},
-		lacks:        map[uuid.UUID]lack{},
-		deviceFaults: map[uuid.UUID]deviceFault{}, volumes: map[uuid.UUID]map[uuid.UUID]struct{}{},
+		ports: brickport.NewAllocator(ports), bricks: map[uuid.UUID]status{}, listeners: map[string]listener{},
+		storageFaults: map[uuid.UUID]storageFault{},
+		deviceFaults:  map[uuid.UUID]deviceFault{}, volumes: map[uuid.UUID]map[uuid.UUID]struct{}{},
 	}
 }
 
@@ -119,7 +120,7 @@ func (t *table) forget(id uuid.UUID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.bricks, id)
-	delete(t.lacks, id)
+	delete(t.storageFaults, id)
 	delete(t.deviceFaults, id)
 }
 
@@ -173,24 +174,24 @@ func (t *table) running() []uuid.UUID {
 }
 
 func (t *table) adopt(p *process.Brick) {
-	if _, shared := p.SharedProcess(); !shared {
+	if _, shared := p.MuxID(); !shared {
 		t.ports.Hold(p.Port)
 	} else if !p.Serving() {
-		defer t.dismiss(p)
+		defer t.withdraw(p)
 	}
-	t.admit(p)
+	t.registerPort(p)
 	t.update(p.ID, func(s *status) { s.mounted, s.serializer = true, p.Serializer })
 }
 
-// admit puts a brick in the port map that serves without having signed in.
-func (t *table) admit(p *process.Brick) {
+// registerPort puts a brick in the port map that serves without having signed in.
+func (t *table) registerPort(p *process.Brick) {
 	t.expect(p.ID, p.Path, p.Port)
 	t.update(p.ID, func(s *status) { s.process, s.signedIn = p, true })
 }
 
-// dismiss takes a brick out of the port map. Its next pass stops it, and starts
+// withdraw takes a brick out of the port map. Its next pass stops it, and starts
 // it again if it is wanted.
-func (t *table) dismiss(p *process.Brick) {
+func (t *table) withdraw(p *process.Brick) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.bricks[p.ID].process == p {
@@ -243,7 +244,7 @@ func (t *table) port(path string) (int, bool) {
 	defer t.mu.Unlock()
 	l, ok := t.listeners[path]
 	if s := t.bricks[l.brick]; ok && s.online() {
-		return s.process.Refer(), true
+		return s.process.PortForClient(), true
 	}
 	return 0, false
 }
@@ -259,17 +260,17 @@ func (t *table) ended(p *process.Brick) (pause time.Duration, crashed bool) {
 	}
 	if crashed = !s.stopping; crashed {
 		if time.Since(p.Started()) > stableAfter {
-			s.failures, s.falls = 0, 0
+			s.failures, s.crashCount = 0, 0
 		}
-		s.fell = true
-		s.falls++
+		s.crashed = true
+		s.crashCount++
 		pause = s.fail(p.Err())
 	}
 	s.process, s.signedIn, s.stopping = nil, false, false
 	t.bricks[p.ID] = s
 	delete(t.listeners, p.Path)
 	t.mu.Unlock()
-	if _, shared := p.SharedProcess(); !shared {
+	if _, shared := p.MuxID(); !shared {
 		t.ports.Free(p.Port)
 	}
 	return pause, crashed
@@ -297,8 +298,8 @@ func (t *table) failed(id, device uuid.UUID, err error) (pause time.Duration, ne
 	return pause, news
 }
 
-// settled notes a pass that left nothing to do.
-func (t *table) settled(id uuid.UUID, wanted bool) {
+// reconciled notes a pass that left nothing to do.
+func (t *table) reconciled(id uuid.UUID, wanted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.deviceFaults, id)
@@ -306,7 +307,7 @@ func (t *table) settled(id uuid.UUID, wanted bool) {
 		s.cause.Request = ""
 		switch {
 		case !wanted:
-			s.fault, s.failures, s.falls, s.fell = nil, 0, 0, false
+			s.fault, s.failures, s.crashCount, s.crashed = nil, 0, 0, false
 		case s.process != nil: // Otherwise it has crashed since the pass looked.
 			s.fault = nil
 		}
@@ -326,8 +327,8 @@ func (t *table) deviceErrors() map[uuid.UUID]string {
 	return causes
 }
 
-// cramped gives the device of each brick that found no room on it.
-func (t *table) cramped() map[uuid.UUID]uuid.UUID {
+// outOfSpace gives the device of each brick that found no room on it.
+func (t *table) outOfSpace() map[uuid.UUID]uuid.UUID {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	found := map[uuid.UUID]uuid.UUID{}

@@ -12,13 +12,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-func TestATestimonyIsRecordedWithoutTheDiskAndOnlyIfItCoversEveryBrick(t *testing.T) {
+func TestReplacedBricksAreRecordedWithoutTheDiskAndOnlyIfEveryBrickIsCovered(t *testing.T) {
 	witness := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, VolumeName: "v", Path: filepath.Join(t.TempDir(), "brick")}
 	replaced := state.BrickRef{ID: uuid.New()}
 	v := state.Volume{Name: "v", Subvols: []state.Subvol{{Slots: []state.Slot{{Name: "a", BrickRef: witness.BrickRef}, {Name: "b", BrickRef: replaced}}}}}
 	snap := store.NewSnapshot(state.Pool{Generation: 2}, v, witness)
 	require.NoError(t, os.MkdirAll(filepath.Join(witness.Path, ".glusterfs", "replaced", replaced.ID.String()), 0o700))
-	said, err := testimonyOf(snap, witness)
+	said, err := readReplaced(snap, witness)
 	require.NoError(t, err)
 	require.NoError(t, os.RemoveAll(witness.Path))
 

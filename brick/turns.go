@@ -7,14 +7,14 @@ import (
 	"github.com/google/uuid"
 )
 
-// takeTurn waits until nothing else works on a brick's storage.
-func (m *Manager) takeTurn(ctx context.Context, id uuid.UUID) (release func(), err error) {
+// lockBrick waits until nothing else works on a brick's storage.
+func (m *Manager) lockBrick(ctx context.Context, id uuid.UUID) (release func(), err error) {
 	mine := make(chan struct{})
 	for {
-		held, taken := m.turns.LoadOrStore(id, mine)
+		held, taken := m.locks.LoadOrStore(id, mine)
 		if !taken {
 			return func() {
-				m.turns.Delete(id)
+				m.locks.Delete(id)
 				close(mine)
 			}, nil
 		}
@@ -26,11 +26,11 @@ func (m *Manager) takeTurn(ctx context.Context, id uuid.UUID) (release func(), e
 	}
 }
 
-func (m *Manager) passInTurn(ctx context.Context, id uuid.UUID) time.Duration {
-	release, err := m.takeTurn(ctx, id)
+func (m *Manager) lockAndReconcile(ctx context.Context, id uuid.UUID) time.Duration {
+	release, err := m.lockBrick(ctx, id)
 	if err != nil {
 		return 0
 	}
 	defer release()
-	return m.pass(ctx, id)
+	return m.reconcile(ctx, id)
 }

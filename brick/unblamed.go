@@ -92,14 +92,14 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 	outcome := wire.BlameOutcome{Unrecorded: map[string]wire.File{}}
 	b, subvol, err := m.mountedReplica(brick.ID)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if err != nil || place < 0 || m.cfg.Siblings == nil {
+	if err != nil || place < 0 || m.cfg.Peers == nil {
 		return outcome, err
 	}
 	files, failure := heal.Unblamed(ctx, b.Path)
 	recorded := 0
 	for batch := range slices.Chunk(files, indexBatch) {
 		answers := askReplicas(ctx, subvol.Slots, indexTimeout, func(ctx context.Context, ref state.BrickRef) (wire.IndexAnswer, error) {
-			return m.cfg.Siblings.Indexed(ctx, wire.IndexQuery{Brick: ref, Files: batch})
+			return m.cfg.Peers.Indexed(ctx, wire.IndexQuery{Brick: ref, Files: batch})
 		})
 		for _, file := range batch {
 			change := missedChange(file, subvol, subvol.Slots[place].Name, answers)
@@ -131,12 +131,12 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
 	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if subvol.Kind != state.Replicate || m.cfg.Siblings == nil {
+	if subvol.Kind != state.Replicate || m.cfg.Peers == nil {
 		return nil
 	}
 	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (wire.BlameOutcome, error) {
 		m.awaitFirstProbe(ctx, ref.PeerID)
-		outcome, err := m.cfg.Siblings.RecordBlames(ctx, ref)
+		outcome, err := m.cfg.Peers.RecordBlames(ctx, ref)
 		if errors.Is(err, context.DeadlineExceeded) {
 			m.logFor(b.ID, b.VolumeName).WithField("replica", ref.ID).
 				Warn("another replica has not finished its blames; starting all the same")

@@ -11,8 +11,8 @@ import (
 // full heal is tried.
 const stallLimit = 20 * time.Second
 
-// urging is the course of the heals of one brick's backlog.
-type urging struct {
+// healProgress is the course of the heals of one brick's backlog.
+type healProgress struct {
 	heals int
 	// entries is the backlog before the last heal, and shrank is when it
 	// began or last got smaller.
@@ -22,13 +22,13 @@ type urging struct {
 	fulls int
 	// suspect is set if the last look found files that no heal can mend, and
 	// unhealable has them if the one before did too. A single look may catch
-	// another peer in the middle of settling a file.
+	// another peer in the middle of repairing a file.
 	suspect    bool
 	unhealable wire.Unhealable
 }
 
 // saw notes what a look at the backlog left unhealable.
-func (u urging) saw(left wire.Unhealable) urging {
+func (u healProgress) saw(left wire.Unhealable) healProgress {
 	if u.unhealable = (wire.Unhealable{}); u.suspect {
 		u.unhealable = left
 	}
@@ -43,7 +43,7 @@ func (u urging) saw(left wire.Unhealable) urging {
 // that it has acknowledged. The file then blames that brick and its directory
 // does not, and no index heal ever makes the name again. A full heal does. It
 // is costly, so the waits between them double.
-func (u urging) next(entries int, now time.Time) (_ urging, full bool) {
+func (u healProgress) next(entries int, now time.Time) (_ healProgress, full bool) {
 	// A count that is at its limit cannot show progress.
 	if u.heals == 0 || u.entries == 0 || entries < u.entries || entries >= heal.Limit {
 		u.shrank, u.fulls = now, 0

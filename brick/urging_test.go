@@ -11,7 +11,7 @@ import (
 
 func TestOnlyABacklogThatDoesNotShrinkGetsFullHealsAndEverFewer(t *testing.T) {
 	fullAt := func(pause int, entries func(second int) int) (seconds []int) {
-		var u urging
+		var u healProgress
 		for n := 0; n <= 200; n += pause {
 			var full bool
 			if u, full = u.next(entries(n), time.Unix(int64(n), 0)); full {

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// fetchPatience bounds the wait for a brick that was told of a new
+	// fetchTimeout bounds the wait for a brick that was told of a new
 	// volfile. One that is slower takes it all the same.
-	fetchPatience = 2 * time.Second
-	fetchPoll     = 5 * time.Millisecond
+	fetchTimeout = 2 * time.Second
+	fetchPoll    = 5 * time.Millisecond
 )
 
 // awaitVolfiles waits until those of the bricks that are connected have been
@@ -25,11 +25,11 @@ func (m *Manager) awaitVolfiles(ctx context.Context, bricks []uuid.UUID) {
 	if !slices.ContainsFunc(bricks, func(id uuid.UUID) bool { return m.table.get(id).process != nil }) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	concerned := func(id volfile.ID) bool { return id.Kind == volfile.KindBrick && slices.Contains(bricks, id.Brick) }
 	behind := func(h rpc.Holder) bool {
-		text, err := m.portal.volfileText(m.cfg.Store.Snapshot(), h.ID)
+		text, err := m.volfiles.volfileText(m.cfg.Store.Snapshot(), h.ID)
 		return err == nil && rpc.DigestOf(text) != h.Digest
 	}
 	for slices.ContainsFunc(m.server.Holders(concerned), behind) {

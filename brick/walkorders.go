@@ -13,9 +13,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// walkOrders runs one kind of walk that a rebuild orders through all of a brick's
+// rebuildWalks runs one kind of walk that a rebuild orders through all of a brick's
 // files. That can take far longer than a request.
-type walkOrders struct {
+type rebuildWalks struct {
 	// queue is keyed by brick.
 	*queue[uuid.UUID]
 	healer *healer
@@ -25,14 +25,14 @@ type walkOrders struct {
 
 	mu sync.Mutex
 	// last has each brick's last order.
-	last map[uuid.UUID]walkOrder
+	last map[uuid.UUID]walkRequest
 }
 
 // fillingWalk goes through a brick on behalf of the filling slots.
 type fillingWalk func(ctx context.Context, b state.Brick, slots []string, wanted func() bool) error
 
-// walkOrder is the course of one order.
-type walkOrder struct {
+// walkRequest is the course of one order.
+type walkRequest struct {
 	id   uuid.UUID
 	done bool
 	// err is why the last attempt failed. It stands until another has ended.
@@ -42,14 +42,14 @@ type walkOrder struct {
 	retry time.Time
 }
 
-func newWalkOrders(h *healer, purpose string, walk fillingWalk) *walkOrders {
-	w := &walkOrders{healer: h, purpose: purpose, walk: walk, last: map[uuid.UUID]walkOrder{}}
+func newRebuildWalks(h *healer, purpose string, walk fillingWalk) *rebuildWalks {
+	w := &rebuildWalks{healer: h, purpose: purpose, walk: walk, last: map[uuid.UUID]walkRequest{}}
 	w.queue = newQueue(w.carryOut, func() bool { return true })
 	return w
 }
 
-// order has a brick walked once for each id, and reports whether it has been.
-func (w *walkOrders) order(brick, id uuid.UUID) (done bool, err error) {
+// request has a brick walked once for each id, and reports whether it has been.
+func (w *rebuildWalks) request(brick, id uuid.UUID) (done bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	o, due := w.last[brick].asked(id, time.Now())
@@ -60,9 +60,9 @@ func (w *walkOrders) order(brick, id uuid.UUID) (done bool, err error) {
 }
 
 // asked returns the course of the order with that id, and whether an attempt is to begin.
-func (o walkOrder) asked(id uuid.UUID, now time.Time) (_ walkOrder, due bool) {
+func (o walkRequest) asked(id uuid.UUID, now time.Time) (_ walkRequest, due bool) {
 	if o.id != id {
-		return walkOrder{id: id}, true
+		return walkRequest{id: id}, true
 	}
 	if o.retry.IsZero() || now.Before(o.retry) {
 		return o, false
@@ -72,17 +72,17 @@ func (o walkOrder) asked(id uuid.UUID, now time.Time) (_ walkOrder, due bool) {
 }
 
 // ended notes an attempt's outcome. One that was interrupted has not failed, and is due again at once.
-func (o walkOrder) ended(err error, now time.Time) walkOrder {
+func (o walkRequest) ended(err error, now time.Time) walkRequest {
 	switch {
 	case err == nil:
-		return walkOrder{id: o.id, done: true}
+		return walkRequest{id: o.id, done: true}
 	case errors.Is(err, heal.ErrUnwanted):
-		return walkOrder{id: o.id, retry: now}
+		return walkRequest{id: o.id, retry: now}
 	}
-	return walkOrder{id: o.id, err: err, retry: now.Add(walkRetry)}
+	return walkRequest{id: o.id, err: err, retry: now.Add(walkRetry)}
 }
 
-func (w *walkOrders) carryOut(ctx context.Context, id uuid.UUID) time.Duration {
+func (w *rebuildWalks) carryOut(ctx context.Context, id uuid.UUID) time.Duration {
 	w.mu.Lock()
 	o := w.last[id]
 	w.mu.Unlock()
@@ -117,7 +117,7 @@ func (w *walkOrders) carryOut(ctx context.Context, id uuid.UUID) time.Duration {
 }
 
 func (h *healer) blameAll(ctx context.Context, b state.Brick, slots []string, wanted func() bool) error {
-	defer h.hurry(b.ID)
+	defer h.healNow(b.ID)
 	return heal.BlameAll(ctx, b.Path, slots, wanted)
 }
 
@@ -125,7 +125,7 @@ func (h *healer) relist(_ context.Context, b state.Brick, slots []string, wanted
 	found, err := heal.Relist(b.Path, slots, wanted)
 	if found > 0 {
 		h.cfg.Log.WithField("brick", b.ID).WithField("files", found).Info("put files that a new brick lacks back into the backlog")
-		h.hurry(b.ID)
+		h.healNow(b.ID)
 	}
 	return err
 }

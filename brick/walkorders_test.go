@@ -13,7 +13,7 @@ import (
 
 func TestAnOrderedWalkIsRepeatedUntilItSucceedsAndNoLonger(t *testing.T) {
 	id, now, unreadable := uuid.New(), time.Now(), errors.New("unreadable")
-	var o walkOrder
+	var o walkRequest
 	due := func() (due bool) {
 		o, due = o.asked(id, now)
 		return due
@@ -23,18 +23,18 @@ func TestAnOrderedWalkIsRepeatedUntilItSucceedsAndNoLonger(t *testing.T) {
 
 	o = o.ended(heal.ErrUnwanted, now)
 	require.True(t, due())
-	require.Equal(t, walkOrder{id: id}, o, "an interruption is neither a success nor a failure")
+	require.Equal(t, walkRequest{id: id}, o, "an interruption is neither a success nor a failure")
 
 	o = o.ended(unreadable, now)
 	require.False(t, due())
 	now = now.Add(walkRetry)
 	require.True(t, due())
 	require.False(t, due())
-	require.Equal(t, walkOrder{id: id, err: unreadable}, o, "the failure stands during the retry")
+	require.Equal(t, walkRequest{id: id, err: unreadable}, o, "the failure stands during the retry")
 
 	o, now = o.ended(nil, now), now.Add(walkRetry)
 	require.False(t, due())
-	require.Equal(t, walkOrder{id: id, done: true}, o)
+	require.Equal(t, walkRequest{id: id, done: true}, o)
 
 	id = uuid.New()
 	require.True(t, due())

@@ -39,8 +39,8 @@ func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *c
 		Store:     node.Store(),
 		Online:    node.Online,
 		HasQuorum: node.HasQuorum,
-		Tell:      news.Tell,
-		Siblings:  client,
+		Emit:      news.Tell,
+		Peers:     client,
 		Log:       d.log,
 	})
 	if err != nil {

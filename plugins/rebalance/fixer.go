@@ -65,7 +65,7 @@ func NewLayoutFixer(cfg Config) *LayoutFixer {
 
 // Run works until ctx ends.
 func (f *LayoutFixer) Run(ctx context.Context) {
-	f.cfg.Runner.ClearVisits()
+	f.cfg.Runner.ClearInternalMounts()
 	f.volumes.Run(ctx)
 }
 

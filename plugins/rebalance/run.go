@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/layout"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -49,8 +49,8 @@ func (r *layoutRun) walks(ctx context.Context) error {
 	}
 	r.boots = r.flush(ctx, transaction.Owners(r.v))
 	if r.safe.Walk == state.WalkMark {
-		err := r.cfg.Runner.Visit(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
-			return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Mark(root, after, progress) })
+		err := r.cfg.Runner.WithInternalMount(ctx, volfile.FirstSubvolumeID(r.v.Name), func(root *os.File) error {
+			return r.walk(ctx, func(after string, progress func(string) error) error { return dht.SetMDS(root, after, progress) })
 		})
 		if err != nil {
 			return err
@@ -70,8 +70,8 @@ func (r *layoutRun) walks(ctx context.Context) error {
 	if err := r.mayLookUp(ctx); err != nil {
 		return err
 	}
-	return r.cfg.Runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
-		return r.walk(ctx, func(after string, progress func(string) error) error { return layout.Link(root, r.v, after, progress) })
+	return r.cfg.Runner.WithInternalMount(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
+		return r.walk(ctx, func(after string, progress func(string) error) error { return dht.Link(root, r.v, after, progress) })
 	})
 }
 
@@ -107,10 +107,10 @@ func lookupsHeld(v state.Volume, answers transaction.Answers) error {
 }
 
 func (r *layoutRun) changeLayouts(ctx context.Context) error {
-	return r.cfg.Runner.Visit(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
+	return r.cfg.Runner.WithInternalMount(ctx, volfile.TrustedClientID(r.v.Name), func(root *os.File) error {
 		if r.safe.Walk == state.WalkSpread {
 			if err := r.walk(ctx, func(after string, progress func(string) error) error {
-				return layout.Spread(root, r.v, after, progress)
+				return dht.Spread(root, r.v, after, progress)
 			}); err != nil {
 				return err
 			}
@@ -118,16 +118,16 @@ func (r *layoutRun) changeLayouts(ctx context.Context) error {
 		}
 		awaitSubdirectoryMounts(ctx, r.cfg.Peers, r.v)
 		return r.walk(ctx, func(after string, progress func(string) error) error {
-			return layout.Fix(root, r.v, r.replicas, after, progress)
+			return dht.Fix(root, r.v, r.replicas, after, progress)
 		})
 	})
 }
 
 // replicas follows the record, because a new brick can start during a walk.
-func (r *layoutRun) replicas() []layout.Replica {
+func (r *layoutRun) replicas() []dht.Replica {
 	snap := r.cfg.Store.Snapshot()
 	v, _ := snap.Volume(r.v.Name)
-	return layout.Replicas(v, func(slot state.Slot) (string, bool) {
+	return dht.Replicas(v, func(slot state.Slot) (string, bool) {
 		b, _ := snap.Brick(slot.BrickRef)
 		peer, _ := snap.Peer(slot.PeerID)
 		return cmp.Or(peer.Name, slot.PeerID.String()), b.Provisioned
