@@ -12,6 +12,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -19,12 +21,12 @@ import (
 
 func TestABacklogIsWorkedOffAFewAtATimeAndStartedVolumesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := &Manager{cfg: Config{Self: uuid.New()}, table: newTable(brickport.Range{})}
+		m := &Manager{local: status.Local{Self: uuid.New(), Table: status.NewTable(brickport.Range{})}}
 		var records []any
 		var ids []uuid.UUID
 		started := map[uuid.UUID]bool{}
 		for i := range 300 {
-			b := state.Brick{BrickRef: m.ref(uuid.New()), VolumeName: fmt.Sprint("v", i)}
+			b := state.Brick{BrickRef: m.local.Ref(uuid.New()), VolumeName: fmt.Sprint("v", i)}
 			v := state.Volume{Name: b.VolumeName, State: state.Created, Subvols: []state.Subvol{{Slots: []state.Slot{{BrickRef: b.BrickRef}}}}}
 			if i%3 == 2 {
 				v.State, started[b.ID] = state.Started, true
@@ -35,20 +37,20 @@ func TestABacklogIsWorkedOffAFewAtATimeAndStartedVolumesFirst(t *testing.T) {
 		// Each pass takes a second, so those that begin together run together.
 		var mu sync.Mutex
 		began, rounds := time.Now(), map[int][]uuid.UUID{}
-		m.work = newQueue(func(_ context.Context, id uuid.UUID) time.Duration {
+		m.work = m.local.NewController("bricks", func(_ context.Context, id uuid.UUID) time.Duration {
 			mu.Lock()
 			round := int(time.Since(began) / time.Second)
 			rounds[round] = append(rounds[round], id)
 			mu.Unlock()
 			time.Sleep(time.Second)
 			return 0
-		}, always)
-		go m.work.run(t.Context())
+		})
+		go m.work.Run(t.Context())
 		m.wakeBricks(store.NewSnapshot(records...), ids)
 		synctest.Wait()
 
 		requested := uuid.New()
-		require.NoError(t, m.work.await(t.Context(), []uuid.UUID{requested}))
+		require.NoError(t, m.work.Await(t.Context(), []uuid.UUID{requested}))
 		require.Equal(t, time.Second, time.Since(began), "a request waited for the backlog")
 		time.Sleep(time.Hour)
 
@@ -57,7 +59,7 @@ func TestABacklogIsWorkedOffAFewAtATimeAndStartedVolumesFirst(t *testing.T) {
 		var done []uuid.UUID
 		for round := range len(rounds) {
 			passes := slices.DeleteFunc(rounds[round], func(id uuid.UUID) bool { return id == requested })
-			require.LessOrEqual(t, len(passes), serving.limit())
+			require.LessOrEqual(t, len(passes), status.Limits()[controller.Serving])
 			for _, id := range passes {
 				delete(started, id)
 			}

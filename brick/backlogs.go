@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -55,21 +57,21 @@ func (h *healer) healNow(id uuid.UUID) {
 	h.mu.Lock()
 	delete(h.progress, id)
 	h.mu.Unlock()
-	h.parkings.wake(id, background)
-	h.backlogs.wake(id, background)
+	h.parkings.Wake(id, controller.Background)
+	h.backlogs.Wake(id, controller.Background)
 }
 
 // noticeReturns has the backlogs looked at of the bricks that share a subvolume with a peer that has
 // come online, or restarted between two looks. Only Run calls it.
 func (h *healer) noticeReturns() {
-	snap := h.cfg.Store.Snapshot()
+	snap := h.local.Store.Snapshot()
 	online, returned := map[uuid.UUID]uuid.UUID{}, map[uuid.UUID]bool{}
 	for _, p := range snap.Peers() {
-		if !h.cfg.Online(p.ID) {
+		if !h.local.Online(p.ID) {
 			continue
 		}
-		if online[p.ID] = uuid.Nil; h.cfg.Peers != nil {
-			online[p.ID] = h.cfg.Peers.RunOf(p.ID)
+		if online[p.ID] = uuid.Nil; h.peers != nil {
+			online[p.ID] = h.peers.RunOf(p.ID)
 		}
 		if run, was := h.online[p.ID]; !was || run != online[p.ID] {
 			returned[p.ID] = true
@@ -79,8 +81,8 @@ func (h *healer) noticeReturns() {
 		return
 	}
 	h.returned(snap, returned)
-	for _, b := range snap.BricksOf(h.cfg.Self) {
-		_, subvol, _ := placeOf(snap, b)
+	for _, b := range snap.BricksOf(h.local.Self) {
+		_, subvol, _ := status.PlaceOf(snap, b)
 		if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return returned[s.PeerID] }) {
 			h.healNow(b.ID)
 			h.compareAnew(b.ID)
@@ -92,10 +94,10 @@ func (h *healer) noticeReturns() {
 // asks to run again until that is gone: a heal does nothing until the daemon
 // has reconnected, and each may uncover further entries.
 func (h *healer) triggerHeal(ctx context.Context, id uuid.UUID) time.Duration {
-	h.parkings.wakeIdle(id)
+	h.parkings.WakeIdle(id)
 	volume, backlog := h.healDue(ctx, id)
 	if backlog.needsEntryCheck {
-		h.names.wakeIdle(id)
+		h.names.WakeIdle(id)
 	}
 	// What is parked on a brick goes only in a heal that its own peer orders.
 	entries, idle := backlog.Entries, backlog.Entries == 0 && !backlog.leftovers.Parked
@@ -108,7 +110,7 @@ func (h *healer) triggerHeal(ctx context.Context, id uuid.UUID) time.Duration {
 	if idle {
 		return 0
 	}
-	log := h.cfg.Log.WithField("brick", id)
+	log := h.local.Log.WithField("brick", id)
 	if len(backlog.Fragments) > 0 && u.heals > 1 {
 		if left, err := h.repairPartialWrites(ctx, id, backlog.Fragments, time.Since(u.shrank) > stallLimit/4); err != nil {
 			log.WithError(err).Debug("the fragments cannot be compared yet")
@@ -156,24 +158,20 @@ func (h *healer) stalled(id uuid.UUID) time.Duration {
 // second for as long as a returning brick and the reconnect to it may take.
 func healPause(n int) time.Duration {
 	const prompt = 10
-	return max(time.Second, backoff(max(n-prompt, 1)))
+	return max(time.Second, controller.DefaultBackoff().After(max(n-prompt, 1)))
 }
 
 // healDue reads a brick's backlog, or returns none if it cannot be healed now.
 func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ backlog) {
-	snap, s := h.cfg.Store.Snapshot(), h.table.get(id)
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	v, subvol, ok := placeOf(snap, b)
-	if !ok || !serves(v) || !s.online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), h.away) {
+	snap, s := h.local.Store.Snapshot(), h.local.Table.Get(id)
+	b, _ := snap.Brick(h.local.Ref(id))
+	v, subvol, ok := status.PlaceOf(snap, b)
+	if !ok || !status.Serves(v) || !s.Online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), h.local.Away) {
 		return uuid.Nil, backlog{}
 	}
-	found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.process.Started(), Now: time.Now(), Sightings: &h.sightings})
+	found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), Sightings: &h.sightings})
 	if err != nil {
 		return uuid.Nil, backlog{}
 	}
 	return v.ID, found
-}
-
-func (h *healer) away(slot state.Slot) bool {
-	return slot.PeerID != h.cfg.Self && !h.cfg.Online(slot.PeerID)
 }

@@ -5,14 +5,16 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 )
 
 func TestABootsIDOutlastsTheDaemonAndNotAShutdown(t *testing.T) {
 	cfg := Config{Self: uuid.New(), RunDir: t.TempDir(), LogDir: t.TempDir()}
 	id := func() uuid.UUID {
-		id, _, err := bootOf(cfg.RunDir)
+		boot, err := status.BootOf(cfg.RunDir)
 		require.NoError(t, err)
-		return id
+		return boot.ID
 	}
 	first := id()
 	require.Equal(t, first, id())

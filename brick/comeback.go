@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -72,7 +73,7 @@ func (c *bootingVolumes) reached(snap *store.Snapshot) {
 	}
 	c.quorum, c.awaited = time.Now(), map[uuid.UUID]bool{}
 	for _, v := range snap.Volumes() {
-		c.awaited[v.ID] = serves(v)
+		c.awaited[v.ID] = status.Serves(v)
 	}
 }
 
@@ -92,10 +93,10 @@ func (c *bootingVolumes) served(volume uuid.UUID) {
 func (p *volfileServer) awaitVolume(ctx context.Context, volume string, ownHost bool) error {
 	asked := time.Now()
 	for alone, told := asked, false; ; {
-		if p.cfg.Store.Quorate() {
-			p.booting.reached(p.cfg.Store.Snapshot())
+		if p.local.Store.Quorate() {
+			p.booting.reached(p.local.Store.Snapshot())
 		}
-		snap := p.cfg.Store.Snapshot()
+		snap := p.local.Store.Snapshot()
 		v, _ := snap.Volume(volume)
 		quorum, awaited := p.booting.of(v.ID)
 		now := mountWait{ownHost: ownHost, quorate: !quorum.IsZero(), subvols: len(v.Subvols)}
@@ -111,7 +112,7 @@ func (p *volfileServer) awaitVolume(ctx context.Context, volume string, ownHost 
 				alone = time.Now()
 			}
 			now.since = time.Since(alone)
-		case !awaited || !serves(v) || asked.Sub(quorum) > bootWindow:
+		case !awaited || !status.Serves(v) || asked.Sub(quorum) > bootWindow:
 			return nil
 		default:
 			if now.since, now.serving = time.Since(quorum), p.servingSubvols(ctx, v); now.serving == now.subvols {
@@ -123,7 +124,7 @@ func (p *volfileServer) awaitVolume(ctx context.Context, volume string, ownHost 
 		}
 		if !told && time.Since(asked) > bootTimeout {
 			told = true
-			p.cfg.Log.WithField("volume", volume).Warn(`a mount on this peer waits until enough peers and bricks are back; "glustercli status" names those that are missing`)
+			p.local.Log.WithField("volume", volume).Warn(`a mount on this peer waits until enough peers and bricks are back; "glustercli status" names those that are missing`)
 		}
 		if !wake.After(ctx, bootPoll) {
 			return ctx.Err()
@@ -133,7 +134,7 @@ func (p *volfileServer) awaitVolume(ctx context.Context, volume string, ownHost 
 
 func (p *volfileServer) anotherHasQuorum(snap *store.Snapshot) bool {
 	return p.cfg.HasQuorum != nil && slices.ContainsFunc(snap.Peers(), func(peer state.Peer) bool {
-		return peer.ID != p.cfg.Self && p.cfg.HasQuorum(peer.ID)
+		return peer.ID != p.local.Self && p.cfg.HasQuorum(peer.ID)
 	})
 }
 
@@ -143,7 +144,7 @@ func (p *volfileServer) servingSubvols(ctx context.Context, v state.Volume) int 
 		// Others may join, so the look does not end with its first caller.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapTimeout)
 		defer cancel()
-		answers := transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(v), wire.Query{VolumeID: v.ID})
+		answers := transaction.Gather(ctx, p.peers, transaction.Owners(v), wire.Query{VolumeID: v.ID})
 		serving := 0
 		for _, sv := range v.Subvols {
 			if transaction.Group(sv.WithoutQueued(), answers, transaction.Serving).Quorate() {

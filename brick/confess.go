@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -21,9 +23,9 @@ const contactTimeout = 2 * time.Second
 // checkEntriesBeforeStart keeps a replica that has lost names, this one or another, from being the
 // source of their directories' heals. The brick may start whatever comes of it.
 func (m *Manager) checkEntriesBeforeStart(ctx context.Context, b state.Brick) {
-	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
+	_, subvol, _ := status.PlaceOf(m.local.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if subvol.Kind != state.Replicate || place < 0 || m.cfg.Peers == nil {
+	if subvol.Kind != state.Replicate || place < 0 || m.peers == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -36,13 +38,13 @@ func (m *Manager) checkEntriesBeforeStart(ctx context.Context, b state.Brick) {
 			defer cancel()
 			m.awaitFirstProbe(ctx, q.Brick.PeerID)
 		}
-		answer, err := m.cfg.Peers.Names(ctx, q)
+		answer, err := m.peers.Names(ctx, q)
 		answered[q.Brick.ID] = err == nil
 		return answer, err
 	}
-	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.cfg.Peers.Blame}
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: m.peers.Blame}
 	dirs, err := r.Confess(ctx)
-	log := m.logFor(b.ID, b.VolumeName)
+	log := m.local.LogFor(b.ID, b.VolumeName)
 	if len(dirs) > 0 {
 		log.WithField("directories", len(dirs)).Info("the brick lacks names that most others have, so they blame it before it starts")
 	}
@@ -68,9 +70,9 @@ func (h *healer) guardStalled(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: h.cfg.Peers.Names, Blame: h.cfg.Peers.Blame}
+	r := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: h.peers.Names, Blame: h.peers.Blame}
 	guarded, err := r.GuardBacklogs(ctx)
-	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	log := h.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if len(guarded) > 0 {
 		log.WithField("directories", len(guarded)).Info("a replica differs in the names of files that do not heal, so the others blame it")
 	}
@@ -81,7 +83,7 @@ func (h *healer) guardStalled(ctx context.Context, id uuid.UUID) {
 
 // awaitFirstProbe gives a daemon that has just begun the time to find a peer.
 func (m *Manager) awaitFirstProbe(ctx context.Context, peer uuid.UUID) {
-	for ctx.Err() == nil && !m.cfg.Online(peer) && time.Since(m.began) < contactTimeout {
+	for ctx.Err() == nil && !m.local.Online(peer) && time.Since(m.began) < contactTimeout {
 		time.Sleep(contactTimeout / 100)
 	}
 }
@@ -96,6 +98,6 @@ func (m *Manager) Blame(_ context.Context, blame wire.Blame) error {
 		return fmt.Errorf("%s is no other replica of brick %s", blame.Slot, b.ID)
 	}
 	// healNow would begin the wait for a full heal anew, at each repeat of a blame.
-	defer m.healer.backlogs.wake(b.ID, background)
+	defer m.healer.backlogs.Wake(b.ID, controller.Background)
 	return heal.BlameNames(b.Path, blame)
 }

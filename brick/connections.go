@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
@@ -25,7 +26,7 @@ var errMergesUnchecked = errors.New("heals wait until the daemons of all replica
 
 // connections has a brick checked before a process connects to it.
 type connections struct {
-	checks  *queue[uuid.UUID]
+	checks  *status.Controller
 	quorate func() bool
 
 	mu sync.Mutex
@@ -33,9 +34,9 @@ type connections struct {
 	found map[uuid.UUID]merges
 }
 
-func newConnections(check func(context.Context, uuid.UUID) merges, quorate func() bool) *connections {
+func newConnections(local status.Local, check func(context.Context, uuid.UUID) merges, quorate func() bool) *connections {
 	c := &connections{quorate: quorate, found: map[uuid.UUID]merges{}}
-	c.checks = newQueue(func(ctx context.Context, id uuid.UUID) time.Duration {
+	c.checks = local.NewController("connections", func(ctx context.Context, id uuid.UUID) time.Duration {
 		found := check(ctx, id)
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -43,7 +44,7 @@ func newConnections(check func(context.Context, uuid.UUID) merges, quorate func(
 			delete(c.found, id)
 		}
 		return 0
-	}, func() bool { return true })
+	})
 	return c
 }
 
@@ -63,14 +64,14 @@ func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) erro
 		defer cancel()
 		// A mount can be back before this daemon has heard from the others. A check that
 		// takes too long goes on without the mount.
-		for c.checks.await(limited, []uuid.UUID{id}) == nil && c.last(id) == mergesUnknown && !c.quorate() {
+		for c.checks.Await(limited, []uuid.UUID{id}) == nil && c.last(id) == mergesUnknown && !c.quorate() {
 			wake.After(limited, recheckPause)
 		}
 		return ctx.Err()
 	}
 	for began := time.Now(); ; {
-		last := time.Since(began) >= reconnectTime
-		if err := c.checks.await(ctx, []uuid.UUID{id}); err != nil {
+		last := time.Since(began) >= status.ReconnectTime
+		if err := c.checks.Await(ctx, []uuid.UUID{id}); err != nil {
 			return err
 		}
 		switch found := c.last(id); {
@@ -86,7 +87,7 @@ func (c *connections) await(ctx context.Context, id uuid.UUID, healer bool) erro
 
 // checkForConnection does for a running brick what start does before it.
 func (m *Manager) checkForConnection(ctx context.Context, id uuid.UUID) merges {
-	b, _ := m.cfg.Store.Snapshot().Brick(m.ref(id))
+	b, _ := m.local.Store.Snapshot().Brick(m.local.Ref(id))
 	var blames sync.WaitGroup
 	defer blames.Wait()
 	// A brick that runs cannot be held back from the clients that have it.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 )
 
 func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
@@ -19,7 +21,7 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 		quorate      bool
 	}{
 		"none": {found: func(time.Duration) merges { return noMerges }},
-		"one":  {found: func(time.Duration) merges { return mergesChecked }, heals: reconnectTime},
+		"one":  {found: func(time.Duration) merges { return mergesChecked }, heals: status.ReconnectTime},
 		"a change under way looked like one": {heals: time.Second, found: func(since time.Duration) merges {
 			return map[bool]merges{true: mergesChecked}[since < time.Second]
 		}},
@@ -33,11 +35,11 @@ func TestASelfHealDaemonConnectsAfterTheMountsWhereThereIsAMerge(t *testing.T) {
 		for healer, want := range map[bool]time.Duration{false: c.mount, true: c.heals} {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
-				connections := newConnections(func(context.Context, uuid.UUID) merges {
+				connections := newConnections(status.Local{}, func(context.Context, uuid.UUID) merges {
 					time.Sleep(c.takes)
 					return c.found(time.Since(began))
 				}, func() bool { return c.quorate })
-				go connections.checks.run(t.Context())
+				go connections.checks.Run(t.Context())
 
 				err := connections.await(t.Context(), uuid.New(), healer)
 				require.Equal(t, map[bool]error{true: c.refusal}[healer], err, what)

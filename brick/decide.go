@@ -1,12 +1,12 @@
 package brick
 
 import (
-	"slices"
+	"errors"
 
-	"github.com/google/uuid"
-
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/store"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // step is one thing that a pass does to a brick. Each is safe to repeat.
@@ -27,81 +27,9 @@ const (
 	stepForget
 )
 
-// record is what the store says of one brick.
-type record struct {
-	// At most one of live and dropped is set, and Brick is zero if neither is.
-	state.Brick
-	live, dropped bool
-	// undone is set for a brick that was dropped before any client used it.
-	undone bool
-	// wanted is set if the brick's process should run.
-	wanted bool
-	// device is zero if the brick's device has no record.
-	device state.Device
-	// scanned is set if the device was compared with this generation of the records.
-	scanned bool
-	// needsVerify is set if the brick has yet to be held against the records since a recovery.
-	needsVerify bool
-}
-
-func recordOf(snap *store.Snapshot, ref state.BrickRef) record {
-	var r record
-	if b, ok := snap.Brick(ref); ok && !b.Abandoned {
-		r.Brick, r.live = b, true
-		v, subvol, ok := placeOf(snap, r.Brick)
-		r.wanted = serves(v) && !snap.Orphaned(r.Brick) &&
-			slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == r.ID && s.MayServe() })
-		generation := snap.Pool().Generation
-		r.needsVerify = ok && subvol.Redundant() && v.Generation != generation && r.Testified != generation
-	} else if removal, ok := snap.Removal(ref); ok {
-		r.Brick, r.dropped, r.undone = removal.Brick, true, removal.Undone
-	}
-	r.device, _ = snap.Device(ref.PeerID, r.DeviceID)
-	r.scanned = r.device.ID == uuid.Nil || r.device.Surveyed == snap.Pool().Generation
-	return r
-}
-
-func serves(v state.Volume) bool { return v.State == state.Started && !v.Pending }
-
-// placeOf finds the volume and subvolume in which a brick fills a slot. A
-// later volume of the same name has no slot for it.
-func placeOf(snap *store.Snapshot, b state.Brick) (state.Volume, state.Subvol, bool) {
-	v, _ := snap.Volume(b.VolumeName)
-	for _, subvol := range v.AllSubvols() {
-		for _, slot := range subvol.Slots {
-			if slot.ID == b.ID {
-				return v, subvol, true
-			}
-		}
-	}
-	return state.Volume{}, state.Subvol{}, false
-}
-
-// formerPlaceOf finds the subvolume in whose rebuild a brick lost its slot.
-func formerPlaceOf(snap *store.Snapshot, b state.Brick) (state.Subvol, bool) {
-	v, _ := snap.Volume(b.VolumeName)
-	for _, subvol := range v.Subvols {
-		if subvol.Replaced(b.ID) {
-			return subvol, true
-		}
-	}
-	return state.Subvol{}, false
-}
-
-// bricksOn lists the ids of a volume's bricks on one peer.
-func bricksOn(v state.Volume, peer uuid.UUID) []uuid.UUID {
-	var ids []uuid.UUID
-	for _, slot := range v.Slots() {
-		if slot.PeerID == peer {
-			ids = append(ids, slot.ID)
-		}
-	}
-	return ids
-}
-
 // situation is all that the next step depends on.
 type situation struct {
-	record
+	status.Record
 	// hostMoved is set if the record names another host than this peer's.
 	hostMoved bool
 	// running is set if there is a process, and online if it also serves.
@@ -118,13 +46,13 @@ type situation struct {
 // volume's state, so that its usage, its backlog and its loss can be seen.
 func next(s situation) step {
 	switch {
-	case s.running && (!s.wanted || !s.online):
+	case s.running && (!s.Wanted || !s.online):
 		return stepStop
-	case s.dropped && !s.scanned:
+	case s.Dropped && !s.Scanned:
 		return stepScan
-	case s.dropped:
+	case s.Dropped:
 		return stepRemove
-	case !s.live:
+	case !s.Live:
 		return stepForget
 	case s.hostMoved:
 		return stepMoveHost
@@ -134,10 +62,27 @@ func next(s situation) step {
 		return stepMount
 	case s.Growing && !s.growFailed:
 		return stepGrow
-	case s.needsVerify:
+	case s.NeedsVerify:
 		return stepVerify
-	case s.wanted && !s.running:
+	case s.Wanted && !s.running:
 		return stepStart
 	}
 	return stepRest
+}
+
+// faultKind returns "" for a failure that a new brick would not mend.
+func faultKind(b state.Brick, at step, running bool, err error) wire.FaultKind {
+	switch {
+	case at != stepProvision && at != stepMount:
+		return ""
+	case errors.Is(err, status.ErrStorageLost) && b.Explicit:
+		return wire.DeviceMissing // Its file system may only be unmounted.
+	case errors.Is(err, status.ErrStorageLost):
+		return wire.StorageGone
+	case errors.Is(err, storage.ErrDeviceMissing), at == stepMount && !running:
+		return wire.DeviceMissing
+	case at == stepProvision:
+		return wire.Unmade
+	}
+	return ""
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -15,25 +17,25 @@ import (
 
 func TestNextStep(t *testing.T) {
 	made := state.Brick{Provisioned: true}
-	idle, wanted := record{Brick: made, live: true}, record{Brick: made, live: true, wanted: true}
+	idle, wanted := status.Record{Brick: made, Live: true}, status.Record{Brick: made, Live: true, Wanted: true}
 	for name, c := range map[string]struct {
 		situation
 		want step
 	}{
-		"a new brick is provisioned in any state":       {situation{record: record{live: true}}, stepProvision},
-		"a provisioned brick is only mounted":           {situation{record: wanted}, stepMount},
-		"a stopped brick stays mounted":                 {situation{record: idle}, stepMount},
-		"a stopped brick is not started":                {situation{record: idle, verified: true}, stepRest},
-		"a verified brick is started":                   {situation{record: wanted, verified: true}, stepStart},
-		"a serving brick is left alone":                 {situation{record: wanted, verified: true, running: true, online: true}, stepRest},
-		"a process that does not serve is ended":        {situation{record: wanted, running: true}, stepStop},
-		"a stopped volume's process is ended":           {situation{record: idle, running: true, online: true}, stepStop},
-		"the host is recorded before all that may fail": {situation{record: record{live: true}, hostMoved: true}, stepMoveHost},
-		"a dropped brick is stopped first":              {situation{record: record{dropped: true, scanned: true}, running: true, online: true}, stepStop},
-		"a removal waits for the scan":                  {situation{record: record{dropped: true}}, stepScan},
-		"a dropped brick is removed":                    {situation{record: record{dropped: true, scanned: true}, hostMoved: true}, stepRemove},
+		"a new brick is provisioned in any state":       {situation{Record: status.Record{Live: true}}, stepProvision},
+		"a provisioned brick is only mounted":           {situation{Record: wanted}, stepMount},
+		"a stopped brick stays mounted":                 {situation{Record: idle}, stepMount},
+		"a stopped brick is not started":                {situation{Record: idle, verified: true}, stepRest},
+		"a verified brick is started":                   {situation{Record: wanted, verified: true}, stepStart},
+		"a serving brick is left alone":                 {situation{Record: wanted, verified: true, running: true, online: true}, stepRest},
+		"a process that does not serve is ended":        {situation{Record: wanted, running: true}, stepStop},
+		"a stopped volume's process is ended":           {situation{Record: idle, running: true, online: true}, stepStop},
+		"the host is recorded before all that may fail": {situation{Record: status.Record{Live: true}, hostMoved: true}, stepMoveHost},
+		"a dropped brick is stopped first":              {situation{Record: status.Record{Dropped: true, Scanned: true}, running: true, online: true}, stepStop},
+		"a removal waits for the scan":                  {situation{Record: status.Record{Dropped: true}}, stepScan},
+		"a dropped brick is removed":                    {situation{Record: status.Record{Dropped: true, Scanned: true}, hostMoved: true}, stepRemove},
 		"an unknown process is ended":                   {situation{running: true, online: true}, stepStop},
-		"unknown storage is kept":                       {situation{record: record{scanned: true}, hostMoved: true}, stepForget},
+		"unknown storage is kept":                       {situation{Record: status.Record{Scanned: true}, hostMoved: true}, stepForget},
 	} {
 		assert.Equal(t, c.want, next(c.situation), name)
 	}
@@ -55,9 +57,9 @@ func TestOnlyABricksOwnAcceptedAndStartedVolumeWantsIt(t *testing.T) {
 	namesake, _, _ := twoBricks(self)
 	pending, stopped := v, v
 	pending.Pending, stopped.State = true, state.Stopped
-	assert.True(t, recordOf(store.NewSnapshot(v, b), b.BrickRef).wanted)
+	assert.True(t, status.RecordOf(store.NewSnapshot(v, b), b.BrickRef).Wanted)
 	for _, other := range []state.Volume{namesake, pending, stopped} {
-		assert.False(t, recordOf(store.NewSnapshot(other, b), b.BrickRef).wanted)
+		assert.False(t, status.RecordOf(store.NewSnapshot(other, b), b.BrickRef).Wanted)
 	}
 }
 
@@ -104,10 +106,10 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 }
 
 func TestPausesGrowToACap(t *testing.T) {
-	for failures, want := range map[int]time.Duration{1: 250 * time.Millisecond, 3: time.Second, 7: maxBackoff, 1000: maxBackoff} {
-		assert.Equal(t, want, backoff(failures))
+	for failures, want := range map[int]time.Duration{1: 250 * time.Millisecond, 3: time.Second, 7: controller.DefaultBackoff().Max, 1000: controller.DefaultBackoff().Max} {
+		assert.Equal(t, want, controller.DefaultBackoff().After(failures))
 	}
-	for heals, want := range map[int]time.Duration{1: time.Second, 10: time.Second, 14: 2 * time.Second, 1000: maxBackoff} {
+	for heals, want := range map[int]time.Duration{1: time.Second, 10: time.Second, 14: 2 * time.Second, 1000: controller.DefaultBackoff().Max} {
 		assert.Equal(t, want, healPause(heals))
 	}
 }

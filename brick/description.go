@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/durable"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -52,7 +53,7 @@ func stableBrick(b state.Brick) state.Brick {
 // descriptionOf reports false for a brick that fills no slot, or that has no
 // file system of its own.
 func descriptionOf(snap *store.Snapshot, b state.Brick) (state.Description, bool) {
-	v, subvol, ok := placeOf(snap, b)
+	v, subvol, ok := status.PlaceOf(snap, b)
 	d := state.Description{
 		Format: snap.Format(), Pool: snap.Pool().ID, Generation: snap.Pool().Generation, Revision: snap.Revision,
 		BrickID: b.ID, Volume: stableVolume(v),
@@ -69,12 +70,12 @@ func outdatedDescriptions(self uuid.UUID, snap *store.Snapshot, event store.Even
 	switch now := event.New.(type) {
 	case state.Volume:
 		if old, ok := event.Old.(state.Volume); ok && !reflect.DeepEqual(stableVolume(old), stableVolume(now)) {
-			return bricksOn(now, self)
+			return status.BricksOn(now, self)
 		}
 	case state.Brick:
 		if old, ok := event.Old.(state.Brick); ok && !reflect.DeepEqual(stableBrick(old), stableBrick(now)) {
-			_, subvol, _ := placeOf(snap, now)
-			return bricksOn(state.Volume{Subvols: []state.Subvol{subvol}}, self)
+			_, subvol, _ := status.PlaceOf(snap, now)
+			return status.BricksOn(state.Volume{Subvols: []state.Subvol{subvol}}, self)
 		}
 	}
 	return nil
@@ -142,6 +143,6 @@ func keepDescription(snap *store.Snapshot, b state.Brick) error {
 // describe never keeps a brick from serving. The check reports its failure.
 func (m *Manager) describe(snap *store.Snapshot, b state.Brick) {
 	if err := keepDescription(snap, b); err != nil && m.devices.isNews("description of "+b.ID.String()) {
-		m.logFor(b.ID, b.VolumeName).WithError(err).Warn("cannot keep the brick's description up to date; trying again at each pass")
+		m.local.LogFor(b.ID, b.VolumeName).WithError(err).Warn("cannot keep the brick's description up to date; trying again at each pass")
 	}
 }

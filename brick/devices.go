@@ -11,14 +11,16 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
 // devices labels this peer's devices and compares them with the records.
 type devices struct {
-	cfg          Config
+	local        status.Local
 	provisioners map[state.Provisioner]storage.Provisioner
 	// labelling is held while a label is put on or taken off, and while a
 	// directory is taken for an explicit brick.
@@ -32,17 +34,17 @@ type devices struct {
 	sizes sync.Map
 }
 
-func newDevices(cfg Config) *devices {
+func newDevices(local status.Local) *devices {
 	paths := func() []string {
 		var found []string
-		for _, dev := range cfg.Store.Snapshot().DevicesOf(cfg.Self) {
+		for _, dev := range local.Store.Snapshot().DevicesOf(local.Self) {
 			if dev.Provisioner == state.Loop {
 				found = append(found, dev.Path)
 			}
 		}
 		return found
 	}
-	return &devices{cfg: cfg, labelling: semaphore.NewWeighted(1), provisioners: newProvisioners(paths)}
+	return &devices{local: local, labelling: semaphore.NewWeighted(1), provisioners: newProvisioners(paths)}
 }
 
 func (d *devices) provisioner(dev state.Device) (storage.Provisioner, error) {
@@ -53,11 +55,11 @@ func (d *devices) provisioner(dev state.Device) (storage.Provisioner, error) {
 	return p, nil
 }
 
-func (d *devices) provisionerOf(r record) (storage.Provisioner, error) {
-	if r.device.ID == uuid.Nil {
+func (d *devices) provisionerOf(r status.Record) (storage.Provisioner, error) {
+	if r.Device.ID == uuid.Nil {
 		return nil, fmt.Errorf("the brick's device %s has no record", r.RootDevice)
 	}
-	return d.provisioner(r.device)
+	return d.provisioner(r.Device)
 }
 
 func (d *devices) prepare(ctx context.Context, dev state.Device) (state.Device, error) {
@@ -72,7 +74,7 @@ func (d *devices) prepare(ctx context.Context, dev state.Device) (state.Device, 
 		return dev, err
 	}
 	defer d.labelling.Release(1)
-	snap, err := d.cfg.Store.Sync(ctx)
+	snap, err := d.local.Store.Sync(ctx)
 	if err != nil {
 		return dev, err
 	}
@@ -110,8 +112,8 @@ func (d *devices) release(ctx context.Context, dev state.Device) error {
 }
 
 func (d *devices) scanInBackground(ctx context.Context, id uuid.UUID) time.Duration {
-	snap := d.cfg.Store.Snapshot()
-	dev, ok := snap.Device(d.cfg.Self, id)
+	snap := d.local.Store.Snapshot()
+	dev, ok := snap.Device(d.local.Self, id)
 	if !ok || dev.Preparing {
 		return 0
 	}
@@ -121,9 +123,9 @@ func (d *devices) scanInBackground(ctx context.Context, id uuid.UUID) time.Durat
 	}
 	d.recheck(ctx, dev)
 	if d.isNews(err.Error()) {
-		d.cfg.Log.WithError(err).Warn("cannot compare a device with the records")
+		d.local.Log.WithError(err).Warn("cannot compare a device with the records")
 	}
-	return maxBackoff
+	return controller.DefaultBackoff().Max
 }
 
 func (d *devices) isNews(finding any) bool {
@@ -134,7 +136,7 @@ func (d *devices) isNews(finding any) bool {
 // scan records how much of a device's storage no record explains. It writes
 // only if that has changed, or was last found in another generation.
 func (d *devices) scan(ctx context.Context, id uuid.UUID) error {
-	dev, ok := d.cfg.Store.Snapshot().Device(d.cfg.Self, id)
+	dev, ok := d.local.Store.Snapshot().Device(d.local.Self, id)
 	if !ok {
 		return fmt.Errorf("device %s has no record", id)
 	}
@@ -146,13 +148,13 @@ func (d *devices) scan(ctx context.Context, id uuid.UUID) error {
 	for _, item := range strays {
 		size += item.Size
 		if d.isNews(item.BrickID) {
-			d.cfg.Log.WithFields(logrus.Fields{"device": dev.Path, "brick": item.BrickID, "bytes": item.Size}).
+			d.local.Log.WithFields(logrus.Fields{"device": dev.Path, "brick": item.BrickID, "bytes": item.Size}).
 				Warn("no record explains this brick storage: it is left alone, and counts against free space")
 		}
 	}
-	_, err = d.cfg.Store.Update(ctx, func(c *store.Change) error {
+	_, err = d.local.Store.Update(ctx, func(c *store.Change) error {
 		generation := c.Pool().Generation
-		if dev, ok := c.Device(d.cfg.Self, id); ok && (dev.Unexplained != size || dev.Surveyed != generation) {
+		if dev, ok := c.Device(d.local.Self, id); ok && (dev.Unexplained != size || dev.Surveyed != generation) {
 			dev.Unexplained, dev.Surveyed = size, generation
 			c.Put(dev)
 		}
@@ -175,13 +177,13 @@ func (d *devices) strays(ctx context.Context, dev state.Device) ([]storage.Item,
 	if err != nil {
 		return nil, err
 	}
-	snap, err := d.cfg.Store.Sync(ctx)
+	snap, err := d.local.Store.Sync(ctx)
 	if err != nil {
 		return nil, err
 	}
 	suspects := map[uuid.UUID]bool{}
 	for _, item := range before {
-		if recordOf(snap, state.BrickRef{ID: item.BrickID, PeerID: dev.PeerID}).DeviceID != dev.ID {
+		if status.RecordOf(snap, state.BrickRef{ID: item.BrickID, PeerID: dev.PeerID}).DeviceID != dev.ID {
 			suspects[item.BrickID] = true
 		}
 	}

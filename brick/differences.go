@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -38,8 +39,8 @@ func (s observation) differences() []api.Problem {
 	return found
 }
 
-func (s observation) record(id uuid.UUID) record {
-	return recordOf(s.snap, state.BrickRef{ID: id, PeerID: s.self})
+func (s observation) record(id uuid.UUID) status.Record {
+	return status.RecordOf(s.snap, state.BrickRef{ID: id, PeerID: s.self})
 }
 
 func (s observation) compareDevice(dev state.Device, seen deviceObservation, report reporter) {
@@ -59,27 +60,27 @@ func (s observation) compareDevice(dev state.Device, seen deviceObservation, rep
 
 // compareBrick reports only the first thing that is missing under a brick,
 // since the rest follows from it.
-func (s observation) compareBrick(r record, seen brickObservation, report reporter) {
+func (s observation) compareBrick(r status.Record, seen brickObservation, report reporter) {
 	name := fmt.Sprintf("brick %s of volume %s", r.ID, cmp.Or(r.VolumeName, "unknown"))
 	device, searched := s.devices[r.DeviceID]
 	searched = searched && device.err == nil
 	item := device.items[r.ID]
 	switch {
-	case r.dropped && seen.fault != nil:
-		report(api.ProblemWorkFailing, r.ID, "%s cannot be removed: %v", name, seen.fault)
-	case r.dropped:
+	case r.Dropped && seen.Fault != nil:
+		report(api.ProblemWorkFailing, r.ID, "%s cannot be removed: %v", name, seen.Fault)
+	case r.Dropped:
 		report(api.ProblemRecords, r.ID, "%s is not removed yet", name)
-	case !r.Provisioned && seen.fault != nil:
-		report(api.ProblemWorkFailing, r.ID, "%s cannot be made: %v", name, seen.fault)
+	case !r.Provisioned && seen.Fault != nil:
+		report(api.ProblemWorkFailing, r.ID, "%s cannot be made: %v", name, seen.Fault)
 	case !r.Provisioned:
 		report(api.ProblemStorageMissing, r.ID, "%s is not made yet", name)
 	case searched && !item.Ready:
 		report(api.ProblemStorageMissing, r.ID, "%s has lost its storage on %s; put it back or replace the brick", name, r.RootDevice)
 	case seen.rootErr != nil:
-		report(api.ProblemNotMounted, r.ID, "%s is not in place: %v", name, cmp.Or(seen.fault, seen.rootErr))
-	case seen.fault != nil:
-		report(api.ProblemWorkFailing, r.ID, "%s is not in its recorded state: %v", name, seen.fault)
-	case r.wanted && len(s.running.Bricks[r.ID]) == 0:
+		report(api.ProblemNotMounted, r.ID, "%s is not in place: %v", name, cmp.Or(seen.Fault, seen.rootErr))
+	case seen.Fault != nil:
+		report(api.ProblemWorkFailing, r.ID, "%s is not in its recorded state: %v", name, seen.Fault)
+	case r.Wanted && len(s.running.Bricks[r.ID]) == 0:
 		report(api.ProblemProcessMissing, r.ID, "%s has no process", name)
 	case searched && item.Size != r.Claim:
 		report(api.ProblemClaims, r.ID, "%s takes %d bytes of %s, but its claim is %d", name, item.Size, r.RootDevice, r.Claim)
@@ -110,7 +111,7 @@ func (s observation) compareMounts(report reporter) {
 func (s observation) compareProcesses(report reporter) {
 	for id, pids := range s.running.Bricks {
 		for _, pid := range pids {
-			if known := s.bricks[id].process; known == nil || known.PID() != pid || !s.record(id).wanted {
+			if known := s.bricks[id].Process; known == nil || known.PID() != pid || !s.record(id).Wanted {
 				report(api.ProblemStrayProcess, id, "process %d serves brick %s, and should not; end it", pid, id)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
@@ -25,7 +26,7 @@ func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
 		return err
 	}
 	defer m.devices.labelling.Release(1)
-	snap, err := m.cfg.Store.Sync(ctx)
+	snap, err := m.local.Store.Sync(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,27 +36,27 @@ func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
 	if err := explicit.Take(b, m.surroundings(snap, b)); err != nil {
 		return err
 	}
-	if v, subvol, ok := placeOf(snap, b); ok && joins(v, subvol) {
+	if v, subvol, ok := status.PlaceOf(snap, b); ok && joins(v, subvol) {
 		if err := dht.Forget(b.Path); err != nil {
 			return err
 		}
 	}
-	if err := m.amend(ctx, b.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
+	if err := m.local.Amend(ctx, b.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
 		return fmt.Errorf("record that the brick is provisioned: %w", err)
 	}
-	m.logFor(b.ID, b.VolumeName).WithField("path", b.Path).Info("took a directory for a brick")
+	m.local.LogFor(b.ID, b.VolumeName).WithField("path", b.Path).Info("took a directory for a brick")
 	return nil
 }
 
 func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Surroundings {
 	around := explicit.Surroundings{Volumes: map[uuid.UUID]string{}}
-	around.Uses = explicit.UsesOn(snap, m.cfg.Self, func(other state.Brick) bool { return other.Provisioned && other.ID != b.ID })
+	around.Uses = explicit.UsesOn(snap, m.local.Self, func(other state.Brick) bool { return other.Provisioned && other.ID != b.ID })
 	for _, dir := range []string{m.cfg.StateDir, m.cfg.RunDir, m.cfg.LogDir} {
 		if absolute, err := filepath.Abs(dir); err == nil && dir != "" {
 			around.Uses = append(around.Uses, explicit.Use{Path: absolute, By: "a directory of the daemon"})
 		}
 	}
-	for _, removal := range snap.RemovalsOf(m.cfg.Self) {
+	for _, removal := range snap.RemovalsOf(m.local.Self) {
 		if old := removal.Brick; old.Explicit {
 			around.Uses = append(around.Uses, explicit.Use{Path: old.Path, By: "still being released by volume " + old.VolumeName, Brick: true})
 		}
@@ -63,7 +64,7 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 	for _, v := range snap.Volumes() {
 		around.Volumes[v.ID] = v.Name
 	}
-	v, subvol, _ := placeOf(snap, b)
+	v, subvol, _ := status.PlaceOf(snap, b)
 	around.Redundant, around.Vetted, around.Own = subvol.Redundant(), v.Pending, m.ownProcesses()
 	around.Position = 1 + slices.IndexFunc(subvol.Slots, func(slot state.Slot) bool { return slot.ID == b.ID })
 	for _, slot := range v.Slots() {
@@ -76,15 +77,15 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 func (m *Manager) refusals(successors []state.Brick) map[uuid.UUID]string {
 	found := map[uuid.UUID]string{}
 	for _, b := range successors {
-		if b.PeerID != m.cfg.Self {
+		if b.PeerID != m.local.Self {
 			continue
 		}
 		// The asker has found in the records that a brick at this very path is leaving.
-		around := m.surroundings(m.cfg.Store.Snapshot(), b)
+		around := m.surroundings(m.local.Store.Snapshot(), b)
 		around.Uses = slices.DeleteFunc(around.Uses, func(use explicit.Use) bool { return use.Brick && use.Path == b.Path })
 		if err := explicit.Vet(b, around); err != nil {
 			found[b.ID] = err.Error()
-		} else if slices.ContainsFunc(m.table.processes(), func(p *process.Brick) bool { return p.Path == b.Path }) {
+		} else if slices.ContainsFunc(m.local.Table.Processes(), func(p *process.Brick) bool { return p.Path == b.Path }) {
 			found[b.ID] = "the brick that was at " + b.Path + " has not stopped yet; try again in a minute"
 		} else {
 			found[b.ID] = ""
@@ -102,7 +103,7 @@ func releaseDirectory(b state.Brick) {
 }
 
 func (m *Manager) ownProcesses() (pids []int) {
-	for _, p := range m.table.processes() {
+	for _, p := range m.local.Table.Processes() {
 		pids = append(pids, p.PID())
 	}
 	return pids
@@ -121,7 +122,7 @@ func (m *Manager) formerBricks(ctx context.Context, paths []string) map[string]w
 func verifyDirectory(b state.Brick) error {
 	err := explicit.Verify(b)
 	if errors.Is(err, process.ErrNoRoot) || errors.Is(err, process.ErrForeignRoot) {
-		return storage.Errorf(errStorageLost, "%w; it is not made again, since it held data: mount its disk or replace the brick", err)
+		return storage.Errorf(status.ErrStorageLost, "%w; it is not made again, since it held data: mount its disk or replace the brick", err)
 	}
 	return err
 }

@@ -33,8 +33,8 @@ func (m *Manager) noteDisk(ctx context.Context, snap *store.Snapshot, b state.Br
 	if draft := store.NewChange(snap); note(draft) == nil && draft.Empty() {
 		return false
 	}
-	if _, err := m.cfg.Store.Update(ctx, note); err != nil && ctx.Err() == nil {
-		m.logFor(b.ID, b.VolumeName).WithError(err).Warn("cannot record the brick's file system")
+	if _, err := m.local.Store.Update(ctx, note); err != nil && ctx.Err() == nil {
+		m.local.LogFor(b.ID, b.VolumeName).WithError(err).Warn("cannot record the brick's file system")
 	}
 	return true
 }
@@ -91,7 +91,7 @@ func restAfter(took time.Duration) time.Duration {
 
 // held is what a copy of an explicit brick takes, or 0 if that is not known soon.
 func (m *Manager) held(ctx context.Context, b state.Brick, kind state.SubvolKind) uint64 {
-	last := m.table.get(b.ID).used
+	last := m.used.Get(b.ID)
 	if time.Now().Before(last.until) {
 		return last.bytes
 	}
@@ -104,7 +104,7 @@ func (m *Manager) held(ctx context.Context, b state.Brick, kind state.SubvolKind
 		if err != nil {
 			bytes = 0
 		}
-		m.table.update(b.ID, func(s *status) { s.used = usedBytes{bytes, time.Now().Add(restAfter(time.Since(began)))} })
+		m.used.Set(b.ID, usedBytes{bytes, time.Now().Add(restAfter(time.Since(began)))})
 		return bytes, nil
 	})
 	select {

@@ -50,7 +50,7 @@ func TestABrickWhoseProcessDiesInTheAttachSaysHowItDied(t *testing.T) {
 	t.Parallel()
 	p := newSharingPeer(t, 61, 0)
 	first := p.tenant("first")
-	running := p.table.get(first.brick.ID).process
+	running := p.local.Table.Get(first.brick.ID).Process
 	id, _ := running.MuxID()
 	killAtNextOrder(t, filepath.Join(p.cfg.RunDir, "bricks", "shared-"+id.String()+".socket"), running.Process)
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -29,7 +30,7 @@ func enlarged(snap *store.Snapshot, ref state.BrickRef, room storage.Room) (_ st
 		return b, false
 	}
 	most := b.Ceiling
-	if _, subvol, _ := placeOf(snap, b); slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID && s.Arbiter }) {
+	if _, subvol, _ := status.PlaceOf(snap, b); slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID && s.Arbiter }) {
 		for _, slot := range subvol.Slots {
 			sibling, _ := snap.Brick(slot.BrickRef)
 			most = max(most, sibling.Size)
@@ -54,12 +55,12 @@ func enlarged(snap *store.Snapshot, ref state.BrickRef, room storage.Room) (_ st
 
 // enlarge records the growth. The brick's pass carries it out.
 func (w *roomWatch) enlarge(ctx context.Context) error {
-	if _, grows := enlarged(w.m.cfg.Store.Snapshot(), w.brick.BrickRef, w.space.Room); !grows {
+	if _, grows := enlarged(w.m.local.Store.Snapshot(), w.brick.BrickRef, w.space.Room); !grows {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if _, err := w.m.cfg.Store.Update(ctx, func(c *store.Change) error {
+	if _, err := w.m.local.Store.Update(ctx, func(c *store.Change) error {
 		if b, grows := enlarged(c.Snapshot, w.brick.BrickRef, w.space.Room); grows {
 			return transaction.GrowBrick(c, b)
 		}

@@ -2,7 +2,6 @@ package brick
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -89,12 +89,12 @@ func (d *devices) check(ctx context.Context, dev state.Device) error {
 // Faults. If fresh, it first checks them. A check of LVM runs programs, so that
 // is only for a device with a sign of trouble.
 func (m *Manager) noteFailedDevices(ctx context.Context, report *wire.Report, fresh bool) {
-	snap := m.cfg.Store.Snapshot()
+	snap := m.local.Store.Snapshot()
 	troubled := map[uuid.UUID]bool{}
 	for id := range report.Faults {
-		troubled[recordOf(snap, m.ref(id)).DeviceID] = true
+		troubled[status.RecordOf(snap, m.local.Ref(id)).DeviceID] = true
 	}
-	own := snap.DevicesOf(m.cfg.Self)
+	own := snap.DevicesOf(m.local.Self)
 	var checks []<-chan struct{}
 	for _, dev := range own {
 		suspect := troubled[dev.ID] || report.DeviceErrors[dev.ID] != "" || m.devices.checkOf(dev.ID).result(dev) != nil
@@ -114,23 +114,10 @@ func (m *Manager) noteFailedDevices(ctx context.Context, report *wire.Report, fr
 	for _, dev := range own {
 		err := m.devices.checkOf(dev.ID).result(dev)
 		if err == nil {
-			err = m.table.diskError(dev.ID)
+			err = m.local.Table.DiskError(dev.ID)
 		}
 		if err != nil && !dev.Preparing {
 			report.FailedDevices[dev.ID], report.DeviceErrors[dev.ID] = err.Error(), err.Error()
 		}
 	}
-}
-
-// diskError returns an I/O error with which work on the device is failing. Its
-// label can still be read, from the kernel's cache.
-func (t *table) diskError(device uuid.UUID) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, f := range t.deviceFaults {
-		if f.device == device && errors.Is(f.err, unix.EIO) {
-			return f.err
-		}
-	}
-	return nil
 }

@@ -6,8 +6,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -35,7 +36,7 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 				e.bricks = append(e.bricks, r.ID)
 			}
 			if old, ok := event.Old.(state.Brick); ok && old.Host != r.Host {
-				if v, _, ok := placeOf(snap, r); ok && serves(v) {
+				if v, _, ok := status.PlaceOf(snap, r); ok && status.Serves(v) {
 					e.reshape(self, v)
 				}
 			}
@@ -84,16 +85,16 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 // volumeChanged takes a zero volume for one that is absent.
 func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
 	old.Metadata, now.Metadata = nil, nil
-	if reflect.DeepEqual(old, now) || (!serves(old) && !serves(now)) {
+	if reflect.DeepEqual(old, now) || (!status.Serves(old) && !status.Serves(now)) {
 		return
 	}
-	mine := append(bricksOn(old, self), bricksOn(now, self)...)
+	mine := append(status.BricksOn(old, self), status.BricksOn(now, self)...)
 	e.bricks = append(e.bricks, mine...)
-	if serves(old) && len(mine) > 0 {
+	if status.Serves(old) && len(mine) > 0 {
 		e.healing[old.Name] = true
 	}
 	// The mounts of an earlier volume of this name are not told of this one.
-	if old.ID == now.ID && serves(now) {
+	if old.ID == now.ID && status.Serves(now) {
 		e.reshape(self, now)
 	}
 }
@@ -101,7 +102,7 @@ func (e *effects) volumeChanged(self uuid.UUID, old, now state.Volume) {
 func (e *effects) reshape(self uuid.UUID, v state.Volume) {
 	e.volfiles[volfile.ClientID(v.Name)], e.volfiles[volfile.TrustedClientID(v.Name)] = true, true
 	e.volfiles[volfile.FirstSubvolumeID(v.Name)] = true
-	for _, id := range bricksOn(v, self) {
+	for _, id := range status.BricksOn(v, self) {
 		e.volfiles[volfile.BrickID(id)], e.healing[v.Name] = true, true
 	}
 }
@@ -117,19 +118,19 @@ func (m *Manager) handleEvents() {
 		if removal, dropped := event.Record().(state.Removal); dropped {
 			b, ok = removal.Brick, true
 		}
-		if ok && b.PeerID == m.cfg.Self {
-			r := recordOf(snap, b.BrickRef)
-			m.table.index(b, r.live || r.dropped)
+		if ok && b.PeerID == m.local.Self {
+			r := status.RecordOf(snap, b.BrickRef)
+			m.local.Table.Index(b, r.Live || r.Dropped)
 		}
 	}
 
-	e := effectsOf(m.cfg.Self, snap, events)
+	e := effectsOf(m.local.Self, snap, events)
 	for _, event := range events {
-		e.bricks = append(e.bricks, outdatedDescriptions(m.cfg.Self, snap, event)...)
+		e.bricks = append(e.bricks, outdatedDescriptions(m.local.Self, snap, event)...)
 	}
 	m.wakeBricks(snap, e.bricks)
 	for _, id := range e.scans {
-		m.scans.wake(id, background)
+		m.scans.Wake(id, controller.Background)
 	}
 	for name := range e.healing {
 		m.healer.reviewVolume(name)
@@ -149,16 +150,16 @@ func (m *Manager) handleEvents() {
 
 func (m *Manager) followQuorum() {
 	was := m.quorate
-	m.quorate = m.cfg.Store.Quorate()
+	m.quorate = m.local.Store.Quorate()
 	if m.quorate {
 		// Unconditional, since a loss may have come and gone unseen.
-		wake.Nudge(m.work.ready)
-		wake.Nudge(m.scans.ready)
-		wake.Nudge(m.growths.ready)
+		m.work.Recheck()
+		m.scans.Recheck()
+		m.growths.Recheck()
 	}
 	switch {
 	case m.quorate && !was:
-		m.volfiles.booting.reached(m.cfg.Store.Snapshot())
+		m.volfiles.booting.reached(m.local.Store.Snapshot())
 		// Those who were refused meanwhile are still connected.
 		m.server.Announce(func(volfile.ID) bool { return true })
 		m.healer.review()

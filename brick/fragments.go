@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -26,7 +27,7 @@ const (
 
 // Fragments describes a disperse brick's parts of the query's files.
 func (m *Manager) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
-	locate := m.servingPath
+	locate := m.local.ServingPath
 	if q.Former {
 		locate = m.formerPath
 	}
@@ -48,7 +49,7 @@ func (m *Manager) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragm
 			fragments[i], err = heal.ReadFragment(path, f.GFID, time.Now())
 		}
 		fragments[i].Starved = !q.Metadata && short.include(time.Unix(0, fragments[i].Written))
-		fragments[i].Lasting = !q.Metadata && fragments[i].Written > m.booted.UnixNano()
+		fragments[i].Lasting = !q.Metadata && fragments[i].Written > m.boot.Time.UnixNano()
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +69,7 @@ func (m *Manager) Mend(ctx context.Context, mend wire.Mend) error {
 		return err
 	}
 	defer m.healer.mending.Release(1)
-	path, err := m.servingPath(mend.Brick.ID)
+	path, err := m.local.ServingPath(mend.Brick.ID)
 	if err != nil {
 		return err
 	}
@@ -78,28 +79,18 @@ func (m *Manager) Mend(ctx context.Context, mend wire.Mend) error {
 	return m.exclusively(ctx, mend.Brick.ID, mend.GFID, func() error { return heal.Mend(ctx, path, mend) })
 }
 
-// servingPath refuses a brick that does not run, whose bare mount point would
-// pass for a brick that lacks every file.
-func (m *Manager) servingPath(id uuid.UUID) (string, error) {
-	b, ok := m.cfg.Store.Snapshot().Brick(m.ref(id))
-	if !ok || !m.table.get(id).online() {
-		return "", fmt.Errorf("brick %s does not run on this peer", id)
-	}
-	return b.Path, nil
-}
-
 // formerPath refuses a replaced brick that may still change, or is not mounted.
 func (m *Manager) formerPath(id uuid.UUID) (string, error) {
-	snap, s := m.cfg.Store.Snapshot(), m.table.get(id)
-	b, known := snap.Brick(m.ref(id))
-	switch _, former := formerPlaceOf(snap, b); {
+	snap, s := m.local.Store.Snapshot(), m.local.Table.Get(id)
+	b, known := snap.Brick(m.local.Ref(id))
+	switch _, former := status.FormerPlaceOf(snap, b); {
 	case !known || b.Abandoned:
 		return "", fmt.Errorf("brick %s was given up", id)
 	case !former:
 		return "", fmt.Errorf("brick %s is not known here to have been replaced", id)
-	case s.process != nil:
+	case s.Process != nil:
 		return "", fmt.Errorf("brick %s has yet to stop", id)
-	case !s.mounted:
+	case !s.Mounted:
 		return "", fmt.Errorf("the storage of brick %s is not mounted", id)
 	}
 	return b.Path, nil
@@ -117,26 +108,26 @@ func (h *healer) repairWith(ctx context.Context, settle heal.Settler, id uuid.UU
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// This changes fragments, so a view that may be stale will not do.
-	snap, err := h.cfg.Store.Sync(ctx)
+	snap, err := h.local.Store.Sync(ctx)
 	if err != nil {
 		return left, nil, err
 	}
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	v, subvol, ok := placeOf(snap, b)
+	b, _ := snap.Brick(h.local.Ref(id))
+	v, subvol, ok := status.PlaceOf(snap, b)
 	if !ok || volfile.SelfHealOff(v) {
 		return left, nil, nil
 	}
 	if stalled {
-		settled, err := heal.SettleMetadata(ctx, h.cfg.Peers, subvol, files)
+		settled, err := heal.SettleMetadata(ctx, h.peers, subvol, files)
 		for _, gfid := range settled {
-			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, wire.File{GFID: gfid}).Path), "gfid": gfid}).
+			h.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, wire.File{GFID: gfid}).Path), "gfid": gfid}).
 				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
 		}
 		if err != nil {
-			h.cfg.Log.WithError(err).Debug("the fragments' metadata cannot be compared yet")
+			h.local.Log.WithError(err).Debug("the fragments' metadata cannot be compared yet")
 		}
 	}
-	outcomes, err := settle(ctx, h.cfg.Peers, v.Options, subvol, files)
+	outcomes, err := settle(ctx, h.peers, v.Options, subvol, files)
 	for _, o := range outcomes {
 		if o.Unjudged || o.Err != nil || o.How != "" {
 			again = append(again, o.GFID)
@@ -146,7 +137,7 @@ func (h *healer) repairWith(ctx context.Context, settle heal.Settler, id uuid.UU
 		}
 		file := heal.Identify(b.Path, wire.File{GFID: o.GFID})
 		if o.How != "" {
-			h.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": o.GFID, "outcome": o.How}).
+			h.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": o.GFID, "outcome": o.How}).
 				Warnf("settled a write that was cut short; unless it was trimmed, each brick keeps what that took from it in %s", heal.AsideDir)
 			continue
 		}
@@ -162,20 +153,18 @@ func (h *healer) repairWith(ctx context.Context, settle heal.Settler, id uuid.UU
 
 // checkLengths has a disperse brick's fragments that lost bytes healed.
 func (h *healer) checkLengths(ctx context.Context, id uuid.UUID) time.Duration {
-	snap := h.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	_, subvol, ok := placeOf(snap, b)
-	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
+	b, _, subvol, ok := h.local.Find(id)
+	wanted := func() bool { return ctx.Err() == nil && h.local.Table.Get(id).Online() }
 	if !ok || subvol.Kind != state.Disperse || !wanted() {
 		return 0
 	}
-	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
+	log := h.local.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	marked, err := heal.MarkShort(b.Path, subvol.DataBricks(), wanted)
 	if marked > 0 {
 		log.WithField("files", marked).Warn("found fragments that have lost bytes, as after a power cut; they are healed from the other bricks")
 		h.healNow(id)
 	}
-	h.backlogs.wakeIdle(id) // Half-healed fragments are marked, but not counted.
+	h.backlogs.WakeIdle(id) // Half-healed fragments are marked, but not counted.
 	if err != nil && wanted() {
 		log.WithError(err).Warnf("cannot check the lengths of the brick's fragments; trying again in %s", walkRetry)
 		return walkRetry

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -15,25 +16,25 @@ const growthPause = 2 * time.Second
 
 // grow brings a mounted brick up to its recorded size. It never stops a brick:
 // one that can grow only while unmounted waits for a pass in which it is idle.
-func (m *Manager) grow(ctx context.Context, r record, idle bool) error {
+func (m *Manager) grow(ctx context.Context, r status.Record, idle bool) error {
 	p, err := m.devices.provisionerOf(r)
 	if err != nil {
 		return err
 	}
-	err = p.Grow(ctx, r.device, r.Brick)
+	err = p.Grow(ctx, r.Device, r.Brick)
 	if errors.Is(err, storage.ErrMustUnmount) && idle {
-		m.table.update(r.ID, func(s *status) { s.mounted = false })
+		m.local.Table.Update(r.ID, func(s *status.Brick) { s.Mounted = false })
 		if err = storage.GrowUnmounted(ctx, storage.MountPoint(r.Brick), r.Size); err == nil {
-			err = p.Grow(ctx, r.device, r.Brick) // It finds nothing left to do, or says so.
+			err = p.Grow(ctx, r.Device, r.Brick) // It finds nothing left to do, or says so.
 		}
 	}
 	if err != nil {
 		return err
 	}
 	// Another expansion may have raised the size meanwhile.
-	if err := m.amend(ctx, r.ID, func(b *state.Brick) { b.Growing = b.Size > r.Size }); err != nil {
+	if err := m.local.Amend(ctx, r.ID, func(b *state.Brick) { b.Growing = b.Size > r.Size }); err != nil {
 		return fmt.Errorf("record that the brick has grown: %w", err)
 	}
-	m.logFor(r.ID, r.VolumeName).WithField("bytes", r.Size).Info("grew a brick")
+	m.local.LogFor(r.ID, r.VolumeName).WithField("bytes", r.Size).Info("grew a brick")
 	return nil
 }

@@ -20,19 +20,19 @@ func (h *healer) clearHalfMade(ctx context.Context, id uuid.UUID, stalled backlo
 	}
 	// One that does not answer is asked again before the next full heal.
 	askReplicas(ctx, subvol.Joined(), callTimeout, func(ctx context.Context, ref state.BrickRef) (struct{}, error) {
-		return struct{}{}, h.cfg.Peers.Mend(ctx, wire.Mend{Brick: ref, HalfMade: stalled.Fragments})
+		return struct{}{}, h.peers.Mend(ctx, wire.Mend{Brick: ref, HalfMade: stalled.Fragments})
 	})
 }
 
 func (m *Manager) removeHalfMade(ctx context.Context, mend wire.Mend) error {
-	b, known := m.cfg.Store.Snapshot().Brick(m.ref(mend.Brick.ID))
-	s := m.table.get(b.ID)
-	if !known || !s.online() {
+	b, known := m.local.Store.Snapshot().Brick(m.local.Ref(mend.Brick.ID))
+	s := m.local.Table.Get(b.ID)
+	if !known || !s.Online() {
 		return fmt.Errorf("brick %s does not run on this peer", mend.Brick.ID)
 	}
-	removed, err := heal.RemoveHalfMade(ctx, b.Path, mend.HalfMade, s.process.Started())
+	removed, err := heal.RemoveHalfMade(ctx, b.Path, mend.HalfMade, s.Process.Started())
 	if removed > 0 {
-		m.logFor(b.ID, b.VolumeName).WithField("names", removed).Info("removed empty files and directories that the brick was making as it ended")
+		m.local.LogFor(b.ID, b.VolumeName).WithField("names", removed).Info("removed empty files and directories that the brick was making as it ended")
 	}
 	return err
 }

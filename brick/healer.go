@@ -9,6 +9,8 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -28,23 +30,24 @@ const dropWatch = 3 * time.Second
 // healer keeps the self-heal daemon, and triggers heals while a backlog remains.
 // Nothing waits for it, so its failures fail no request.
 type healer struct {
-	cfg     Config
-	daemon  *process.SelfHeal
-	table   *table
-	reviews chan struct{}
+	local       status.Local
+	peers       PeerClient
+	behindUntil *status.Notes[time.Time]
+	daemon      *process.SelfHeal
+	reviews     chan struct{}
 	// renewals asks for the daemon's process to be replaced, and takes the
 	// outcome of stopping it.
 	renewals chan chan<- error
 	// backlogs is keyed by brick.
-	backlogs *queue[uuid.UUID]
+	backlogs *status.Controller
 	// lengths has the bricks whose fragments are to be measured.
-	lengths *queue[uuid.UUID]
+	lengths *status.Controller
 	// names has the bricks whose files are to be compared with the others'.
-	names *queue[uuid.UUID]
+	names *status.Controller
 	// listings has the disperse bricks that are to do that for their subvolumes.
-	listings *queue[uuid.UUID]
+	listings *status.Controller
 	// parkings has the replicas that are to be added to parkingWatch.
-	parkings     *queue[uuid.UUID]
+	parkings     *status.Controller
 	parkingWatch *heal.ParkingWatch
 	// rechecks has the bricks whose files are all to blame a new one.
 	rechecks *rebuildWalks
@@ -70,18 +73,18 @@ type healer struct {
 	due map[string]bool
 }
 
-func newHealer(cfg Config, daemon *process.SelfHeal, t *table) *healer {
-	h := &healer{cfg: cfg, daemon: daemon, table: t, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), progress: map[uuid.UUID]healProgress{}}
+func newHealer(local status.Local, peers PeerClient, daemon *process.SelfHeal) *healer {
+	h := &healer{local: local, peers: peers, behindUntil: status.NewNotes[time.Time](local.Table), daemon: daemon, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), progress: map[uuid.UUID]healProgress{}}
 	daemon.HealsDirectories = h.healsDirectories
 	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.
-	h.backlogs = newQueue(h.triggerHeal, func() bool { return true })
-	h.parkings = newQueue(h.watchParking, func() bool { return true })
-	h.lengths = newQueue(h.checkLengths, func() bool { return true })
-	h.names = newQueue(h.compareNames, func() bool { return true })
-	h.listings, h.compared = newQueue(h.compareListings, func() bool { return true }), map[uuid.UUID]comparison{}
-	h.rechecks = newRebuildWalks(h, "mark its files for a second heal", h.blameAll)
-	h.relists = newRebuildWalks(h, "look for files that its backlog lacks", h.relist)
+	h.backlogs = local.NewController("heal-backlogs", h.triggerHeal)
+	h.parkings = local.NewController("heal-parkings", h.watchParking)
+	h.lengths = local.NewController("fragment-lengths", h.checkLengths)
+	h.names = local.NewController("names", h.compareNames)
+	h.listings, h.compared = local.NewController("dispersed-names", h.compareListings), map[uuid.UUID]comparison{}
+	h.rechecks = newRebuildWalks(h, "rebuild-recheck", "mark its files for a second heal", h.blameAll)
+	h.relists = newRebuildWalks(h, "rebuild-relist", "look for files that its backlog lacks", h.relist)
 	return h
 }
 
@@ -109,13 +112,13 @@ func (h *healer) swapDue(next map[string]bool) (was map[string]bool) {
 }
 
 func (h *healer) brickStarted(b state.Brick) {
-	v, subvol, _ := placeOf(h.cfg.Store.Snapshot(), b)
+	v, subvol, _ := status.PlaceOf(h.local.Store.Snapshot(), b)
 	if err := requireEntryCheck(b, subvol); err != nil {
-		h.cfg.Log.WithField("brick", b.ID).WithError(err).Warn("cannot note that the rebuild must wait for a comparison of names")
+		h.local.Log.WithField("brick", b.ID).WithError(err).Warn("cannot note that the rebuild must wait for a comparison of names")
 	}
 	h.reviewVolume(b.VolumeName)
 	h.healNow(b.ID)
-	h.lengths.wake(b.ID, background)
+	h.lengths.Wake(b.ID, controller.Background)
 	// A peer may have rebooted while the volume was stopped, and a disperse brick
 	// may have ended in the middle of a change.
 	if v.StateChanges > 1 || subvol.Kind == state.Disperse {
@@ -129,13 +132,13 @@ func (h *healer) keepDaemon(ctx context.Context) {
 	var failures int
 	var lastFailure time.Time
 	fail := func(err error) time.Duration {
-		if time.Since(lastFailure) > stableAfter {
+		if time.Since(lastFailure) > status.StableAfter {
 			failures = 0
 		}
 		failures, lastFailure = failures+1, time.Now()
 		h.fault.Store(&err)
-		h.cfg.Log.WithError(err).Warnf("self-heal is at fault; trying again in %s", backoff(failures))
-		return backoff(failures)
+		h.local.Log.WithError(err).Warnf("self-heal is at fault; trying again in %s", controller.DefaultBackoff().After(failures))
+		return controller.DefaultBackoff().After(failures)
 	}
 	for ended := h.daemon.Done(); ; {
 		select {
@@ -159,15 +162,15 @@ func (h *healer) keepDaemon(ctx context.Context) {
 		}
 		// They are taken first, so that the snapshot shows what made them due.
 		names := h.swapDue(map[string]bool{})
-		snap, err := h.cfg.Store.Sync(ctx)
+		snap, err := h.local.Store.Sync(ctx)
 		if err != nil {
 			h.swapDue(nil)
-			retry = time.After(minBackoff)
+			retry = time.After(controller.DefaultBackoff().First)
 			continue
 		}
 		before, dropping := h.daemon.Daemon(), h.daemon.Dropping()
 		if names == nil {
-			err = h.daemon.Sync(ctx, h.volumes(snap, snap.BricksOf(h.cfg.Self)))
+			err = h.daemon.Sync(ctx, h.volumes(snap, snap.BricksOf(h.local.Self)))
 		} else {
 			err = h.daemon.Amend(ctx, names, h.volumes(snap, h.bricksOf(snap, names)))
 		}
@@ -188,7 +191,7 @@ func (h *healer) keepDaemon(ctx context.Context) {
 
 // noteReplacement logs how a daemon ended that was still needed.
 func (h *healer) noteReplacement(before *process.Process, dropping bool) {
-	if log := h.cfg.Log.WithError(before.Err()); dropping {
+	if log := h.local.Log.WithError(before.Err()); dropping {
 		log.Warn("replaced the self-heal daemon, which had not let go of a volume's old graph")
 	} else {
 		log.Info("replaced the self-heal daemon")
@@ -200,8 +203,8 @@ func (h *healer) bricksOf(snap *store.Snapshot, names map[string]bool) []state.B
 	var bricks []state.Brick
 	for name := range names {
 		v, _ := snap.Volume(name)
-		for _, id := range bricksOn(v, h.cfg.Self) {
-			if b, ok := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self}); ok {
+		for _, id := range status.BricksOn(v, h.local.Self) {
+			if b, ok := snap.Brick(h.local.Ref(id)); ok {
 				bricks = append(bricks, b)
 			}
 		}
@@ -217,10 +220,10 @@ func (h *healer) volumes(snap *store.Snapshot, bricks []state.Brick) []volfile.L
 	listed := map[uuid.UUID]bool{}
 	ports := volfile.ClientPorts(snap.Peers())
 	for _, b := range bricks {
-		if s := h.table.get(b.ID); listed[b.VolumeID] || (!s.signedIn && s.lastError == "") {
+		if s := h.local.Table.Get(b.ID); listed[b.VolumeID] || (!s.SignedIn && s.LastError == "") {
 			continue
 		}
-		if v, subvol, ok := placeOf(snap, b); ok && serves(v) && subvol.Redundant() {
+		if v, subvol, ok := status.PlaceOf(snap, b); ok && status.Serves(v) && subvol.Redundant() {
 			listed[v.ID] = true
 			layouts = append(layouts, volfile.Layout{Volume: v, Bricks: snap.BricksIn(v), ClientPorts: ports})
 		}

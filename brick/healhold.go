@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -29,10 +30,10 @@ func (h *healer) startHeal(ctx context.Context, startHeal wire.HealOrder) error 
 
 // held looks at all the bricks that the daemon would crawl.
 func (h *healer) held(volume uuid.UUID) error {
-	snap := h.cfg.Store.Snapshot()
-	for _, id := range h.table.recorded(volume) {
-		b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-		if _, subvol, _ := placeOf(snap, b); subvol.Kind == state.Disperse {
+	snap := h.local.Store.Snapshot()
+	for _, id := range h.local.Table.Recorded(volume) {
+		b, _ := snap.Brick(h.local.Ref(id))
+		if _, subvol, _ := status.PlaceOf(snap, b); subvol.Kind == state.Disperse {
 			if cause, err := heal.Hold(b.Path).Cause(); err != nil {
 				return fmt.Errorf("learn whether a full heal is safe: %w", err)
 			} else if cause != "" {
@@ -45,7 +46,7 @@ func (h *healer) held(volume uuid.UUID) error {
 
 // HoldHeals sets or drops a brick's heal.Hold.
 func (m *Manager) HoldHeals(_ context.Context, hold wire.HealHold) error {
-	path, err := m.servingPath(hold.Brick.ID)
+	path, err := m.local.ServingPath(hold.Brick.ID)
 	if err != nil {
 		return err
 	}
@@ -63,9 +64,9 @@ func (h *healer) shareOutcome(ctx context.Context, subvol state.Subvol, outcome 
 	}
 	for _, slot := range subvol.Slots {
 		asking, cancel := context.WithTimeout(ctx, callTimeout)
-		err := h.cfg.Peers.HoldHeals(asking, wire.HealHold{Brick: slot.BrickRef, Cause: cause})
+		err := h.peers.HoldHeals(asking, wire.HealHold{Brick: slot.BrickRef, Cause: cause})
 		if cancel(); err != nil && cause != "" {
-			h.cfg.Log.WithField("slot", slot.Name).WithError(err).Warn("cannot tell a brick that a full heal would destroy a file")
+			h.local.Log.WithField("slot", slot.Name).WithError(err).Warn("cannot tell a brick that a full heal would destroy a file")
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -27,7 +28,7 @@ func (m *Manager) Heal(ctx context.Context, order wire.HealOrder) error {
 		}
 		m.healer.review()
 		select {
-		case <-time.After(minBackoff):
+		case <-time.After(controller.DefaultBackoff().First):
 		case <-giveUp:
 			return err
 		case <-ctx.Done():
@@ -38,7 +39,7 @@ func (m *Manager) Heal(ctx context.Context, order wire.HealOrder) error {
 
 // Identify returns the query's files, with what the brick's directory adds.
 func (m *Manager) Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error) {
-	b, ok := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
+	b, ok := m.local.Store.Snapshot().Brick(m.local.Ref(q.Brick.ID))
 	if !ok {
 		return nil, fmt.Errorf("this peer has no brick %s", q.Brick.ID)
 	}

@@ -36,7 +36,7 @@ func (w *roomWatch) noteGap() error {
 	if w.gap.noted {
 		return nil
 	}
-	w.m.table.update(w.brick.ID, func(s *status) { s.indexGap = true })
+	w.m.indexGaps.Set(w.brick.ID, true)
 	if err := heal.IndexGap(w.brick.Path).Note(); err != nil {
 		return fmt.Errorf("note that the heal index may lack files: %w", err)
 	}
@@ -51,7 +51,7 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 			walk, b, kind := make(chan error, 1), w.brick, w.subvol.Kind
 			w.gap.walk, w.gap.ranOutAgain, w.gap.began = walk, false, now
 			w.m.tasks.Go(func() {
-				_, err := heal.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.m.table.get(b.ID).online() })
+				_, err := heal.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.m.local.Table.Get(b.ID).Online() })
 				walk <- err
 			})
 		}
@@ -68,7 +68,7 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 	if err == nil && !w.gap.ranOutAgain {
 		if err = heal.IndexGap(w.brick.Path).Clear(); err == nil {
 			w.gap = gapState{}
-			w.m.table.update(w.brick.ID, func(s *status) { s.indexGap = false })
+			w.m.indexGaps.Set(w.brick.ID, false)
 		}
 	}
 	if err != nil && !errors.Is(err, heal.ErrUnwanted) {

@@ -10,6 +10,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -26,7 +28,7 @@ type indexWatch struct {
 	// record acts on a brick's index. It returns the brick's directory, or "" if
 	// that is not to be watched.
 	record  func(ctx context.Context, id uuid.UUID) string
-	bricks  *queue[uuid.UUID]
+	bricks  *status.Controller
 	watcher *fsnotify.Watcher
 
 	mu sync.Mutex
@@ -35,25 +37,25 @@ type indexWatch struct {
 	paths   map[uuid.UUID]string
 }
 
-func newIndexWatch(record func(context.Context, uuid.UUID) string) (*indexWatch, error) {
+func newIndexWatch(local status.Local, record func(context.Context, uuid.UUID) string) (*indexWatch, error) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return nil, fmt.Errorf("watch the bricks' heal indices: %w; raise fs.inotify.max_user_instances", err)
 	}
 	w := &indexWatch{record: record, watcher: watcher, indices: map[string]uuid.UUID{}, paths: map[uuid.UUID]string{}}
-	w.bricks = newQueue(w.look, func() bool { return true })
+	w.bricks = local.NewController("heal-index", w.look)
 	return w, nil
 }
 
 func (w *indexWatch) close() { _ = w.watcher.Close() }
 
 // review is due when a brick has started or stopped.
-func (w *indexWatch) review(id uuid.UUID) { w.bricks.wake(id, serving) }
+func (w *indexWatch) review(id uuid.UUID) { w.bricks.Wake(id, controller.Serving) }
 
 func (w *indexWatch) run(ctx context.Context) {
 	var looking sync.WaitGroup
 	defer looking.Wait()
-	looking.Go(func() { w.bricks.run(ctx) })
+	looking.Go(func() { w.bricks.Run(ctx) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -107,12 +109,11 @@ func (w *indexWatch) forget(id uuid.UUID) {
 // recordWatched is the indexWatch's record. A plain brick is watched too, since it may
 // become a replica while it runs. So is one whose record this daemon has yet to read.
 func (m *Manager) recordWatched(ctx context.Context, id uuid.UUID) string {
-	s := m.table.get(id)
-	p := s.process
+	p, holds := m.local.Table.Get(id).Process, m.holds.Get(id)
 	b, subvol, err := m.mountedReplica(id)
-	if p != nil && s.holds != nil && subvol.Kind == state.Disperse {
-		if err := m.holdIndexed(ctx, b, subvol, s.holds); err != nil {
-			m.logFor(id, b.VolumeName).WithError(err).Debug("cannot hold heals off files that lack room")
+	if p != nil && holds != nil && subvol.Kind == state.Disperse {
+		if err := m.holdIndexed(ctx, b, subvol, holds); err != nil {
+			m.local.LogFor(id, b.VolumeName).WithError(err).Debug("cannot hold heals off files that lack room")
 		}
 		return b.Path
 	}
@@ -123,7 +124,7 @@ func (m *Manager) recordWatched(ctx context.Context, id uuid.UUID) string {
 	}
 	outcome, err := m.RecordBlames(ctx, b.BrickRef)
 	if err != nil || len(outcome.Unrecorded) > 0 {
-		m.logFor(id, b.VolumeName).WithError(err).WithField("files", outcome.Unrecorded).Debug("cannot write every blame yet")
+		m.local.LogFor(id, b.VolumeName).WithError(err).WithField("files", outcome.Unrecorded).Debug("cannot write every blame yet")
 	}
 	return b.Path
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -95,31 +96,33 @@ type deviceObservation struct {
 }
 
 type brickObservation struct {
-	status
+	status.Brick
 	// rootErr is why the brick's directory is not in place, and descriptionErr
 	// why its description is not current.
 	rootErr, descriptionErr error
 }
 
 func (m *Manager) look(ctx context.Context) (s observation, err error) {
-	s = observation{self: m.cfg.Self, devices: map[uuid.UUID]deviceObservation{}, bricks: map[uuid.UUID]brickObservation{}, busy: map[uuid.UUID]bool{}}
-	if s.snap, err = m.cfg.Store.Sync(ctx); err != nil {
+	s = observation{self: m.local.Self, devices: map[uuid.UUID]deviceObservation{}, bricks: map[uuid.UUID]brickObservation{}, busy: map[uuid.UUID]bool{}}
+	if s.snap, err = m.local.Store.Sync(ctx); err != nil {
 		return s, err
 	}
 	m.handleEvents()
-	m.work.noteBusy(s.busy)
+	for _, id := range m.work.Busy() {
+		s.busy[id] = true
+	}
 	for _, dev := range s.snap.DevicesOf(s.self) {
 		if !dev.Preparing {
 			s.devices[dev.ID] = m.lookAtDevice(ctx, dev)
 		}
 	}
 	for _, b := range s.snap.BricksOf(s.self) {
-		if recordOf(s.snap, b.BrickRef).live {
-			s.bricks[b.ID] = lookAtBrick(s.snap, b, m.table.get(b.ID))
+		if status.RecordOf(s.snap, b.BrickRef).Live {
+			s.bricks[b.ID] = lookAtBrick(s.snap, b, m.local.Table.Get(b.ID))
 		}
 	}
 	for _, removal := range s.snap.RemovalsOf(s.self) {
-		s.bricks[removal.Brick.ID] = brickObservation{status: m.table.get(removal.Brick.ID)}
+		s.bricks[removal.Brick.ID] = brickObservation{Brick: m.local.Table.Get(removal.Brick.ID)}
 	}
 	peer, _ := s.snap.Peer(s.self)
 	if s.mounts, err = mountsBelow(peer.BrickRoot); err != nil {
@@ -132,14 +135,16 @@ func (m *Manager) look(ctx context.Context) (s observation, err error) {
 		s.healFault = *fault
 	}
 
-	m.work.noteBusy(s.busy)
-	after, err := m.cfg.Store.Sync(ctx)
+	for _, id := range m.work.Busy() {
+		s.busy[id] = true
+	}
+	after, err := m.local.Store.Sync(ctx)
 	if err != nil {
 		return s, err
 	}
 	for _, id := range slices.Concat(recordedIn(s.snap, s.self), recordedIn(after, s.self)) {
-		was, now := recordOf(s.snap, m.ref(id)), recordOf(after, m.ref(id))
-		if was.live != now.live || was.wanted != now.wanted || !reflect.DeepEqual(was.Brick, now.Brick) {
+		was, now := status.RecordOf(s.snap, m.local.Ref(id)), status.RecordOf(after, m.local.Ref(id))
+		if was.Live != now.Live || was.Wanted != now.Wanted || !reflect.DeepEqual(was.Brick, now.Brick) {
 			s.busy[id] = true
 		}
 	}
@@ -173,8 +178,8 @@ func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceObse
 	return s
 }
 
-func lookAtBrick(snap *store.Snapshot, b state.Brick, known status) brickObservation {
-	s := brickObservation{status: known}
+func lookAtBrick(snap *store.Snapshot, b state.Brick, known status.Brick) brickObservation {
+	s := brickObservation{Brick: known}
 	if !b.Provisioned {
 		return s
 	}

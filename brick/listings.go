@@ -10,7 +10,10 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -43,12 +46,13 @@ type comparison struct {
 
 // failed doubles the pause, because a walk is costly and a heal may not help.
 func (c comparison) failed(err error, now time.Time) comparison {
-	return comparison{err: err, cause: err.Error(), failures: c.failures + 1, retry: now.Add(min(time.Second<<min(c.failures, 10), walkRetry))}
+	pause := retry.Backoff{First: time.Second, Max: walkRetry}.After(c.failures + 1)
+	return comparison{err: err, cause: err.Error(), failures: c.failures + 1, retry: now.Add(pause)}
 }
 
 // Names answers from a brick's directories.
 func (m *Manager) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-	pathOf := m.servingPath
+	pathOf := m.local.ServingPath
 	if q.Stopped {
 		pathOf = m.mountedFragments
 	}
@@ -57,10 +61,10 @@ func (m *Manager) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer,
 		return wire.NameAnswer{}, err
 	}
 	if q.Healing {
-		b, _ := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
+		b, _ := m.local.Store.Snapshot().Brick(m.local.Ref(q.Brick.ID))
 		query := heal.Query{Path: path, Kind: state.Disperse, Now: time.Now()}
-		if s := m.table.get(b.ID); s.online() {
-			query.Started = s.process.Started()
+		if s := m.local.Table.Get(b.ID); s.Online() {
+			query.Started = s.Process.Started()
 		}
 		// The heal itself may be what keeps the disk from answering.
 		found, err := m.readDisk(ctx, b, query, false)
@@ -79,7 +83,7 @@ func (m *Manager) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer,
 func (m *Manager) CompareNames(ctx context.Context, brick state.BrickRef) error {
 	h := m.healer
 	select {
-	case <-h.listings.wake(brick.ID, background):
+	case <-h.listings.Wake(brick.ID, controller.Background):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -89,9 +93,9 @@ func (m *Manager) CompareNames(ctx context.Context, brick state.BrickRef) error 
 }
 
 // checkEntries has the names of a disperse brick's subvolume compared.
-func (h *healer) checkEntries(ctx context.Context, b state.Brick, subvol state.Subvol) (retry time.Duration) {
+func (h *healer) checkEntries(ctx context.Context, b state.Brick, subvol state.Subvol) time.Duration {
 	// A peer's return, or a brick's start, calls for this again.
-	if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Stale || h.away(s) }) || len(subvol.At(state.Waiting)) > 0 {
+	if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Stale || h.local.Away(s) }) || len(subvol.At(state.Waiting)) > 0 {
 		return 0
 	}
 	doubt := heal.Doubt(b.Path)
@@ -101,16 +105,16 @@ func (h *healer) checkEntries(ctx context.Context, b state.Brick, subvol state.S
 		} else if found.Directories {
 			return errDirectoriesHealing
 		}
-		return h.cfg.Peers.CompareNames(ctx, subvol.Slots[0].BrickRef)
+		return h.peers.CompareNames(ctx, subvol.Slots[0].BrickRef)
 	})
 	switch {
 	case errors.Is(err, errDirectoriesHealing):
 		return 0 // Each look at the backlog calls for this again.
 	case err != nil:
-		h.cfg.Log.WithField("brick", b.ID).WithError(err).Debug("the names on the bricks are not known to be the same yet")
+		h.local.Log.WithField("brick", b.ID).WithError(err).Debug("the names on the bricks are not known to be the same yet")
 		return namesRetry
 	case doubt.Stands():
-		return minBackoff
+		return controller.DefaultBackoff().First
 	}
 	return 0
 }
@@ -137,10 +141,8 @@ func (h *healer) compareListings(ctx context.Context, id uuid.UUID) time.Duratio
 }
 
 func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ error) {
-	snap := h.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	_, subvol, ok := placeOf(snap, b)
-	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
+	b, _, subvol, ok := h.local.Find(id)
+	wanted := func() bool { return ctx.Err() == nil && h.local.Table.Get(id).Online() }
 	if !ok || subvol.Kind != state.Disperse || !wanted() {
 		return false, errNotYet
 	}
@@ -148,12 +150,12 @@ func (h *healer) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ e
 		ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 		defer cancel()
 		walked = walked || !q.Healing
-		return h.cfg.Peers.Names(ctx, q)
+		return h.peers.Names(ctx, q)
 	}
 	walk := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}
 	marked, err := walk.MarkUnlike(ctx, wanted)
 	h.shareOutcome(ctx, subvol, err)
-	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
+	log := h.local.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	// Not while names differ: their heal changes which files there are.
 	if err == nil && len(marked) == 0 {
 		var behind int
@@ -199,20 +201,20 @@ func requireEntryCheck(b state.Brick, subvol state.Subvol) error {
 // healsDirectories reports whether the self-heal daemon may be at work on a
 // dispersed directory of a volume. It can take up one that only other bricks list.
 func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
-	if h.cfg.Peers == nil {
+	if h.peers == nil {
 		return false
 	}
-	snap := h.cfg.Store.Snapshot()
-	for _, id := range h.table.recorded(volume) {
-		b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-		_, subvol, placed := placeOf(snap, b)
+	snap := h.local.Store.Snapshot()
+	for _, id := range h.local.Table.Recorded(volume) {
+		b, _ := snap.Brick(h.local.Ref(id))
+		_, subvol, placed := status.PlaceOf(snap, b)
 		if !placed {
-			subvol, _ = formerPlaceOf(snap, b)
+			subvol, _ = status.FormerPlaceOf(snap, b)
 		}
 		if subvol.Kind == state.Disperse && slices.ContainsFunc(subvol.Joined(), func(slot state.Slot) bool {
 			ctx, cancel := context.WithTimeout(ctx, 2*diskTimeout)
 			defer cancel()
-			answer, err := h.cfg.Peers.Names(ctx, wire.NameQuery{Brick: slot.BrickRef, Healing: true})
+			answer, err := h.peers.Names(ctx, wire.NameQuery{Brick: slot.BrickRef, Healing: true})
 			return answer.Healing || errors.Is(err, context.DeadlineExceeded)
 		}) {
 			return true

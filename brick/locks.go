@@ -3,14 +3,11 @@ package brick
 import (
 	"context"
 	"fmt"
-	"net"
-	"strconv"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -24,8 +21,8 @@ const lockTimeout = 5 * time.Second
 func (m *Manager) listLocks(ctx context.Context, snap *store.Snapshot, report wire.Report) {
 	open := map[int]process.OpenFiles{}
 	for id, shown := range report.Bricks {
-		b, _ := snap.Brick(m.ref(id))
-		v, _, placed := placeOf(snap, b)
+		b, _ := snap.Brick(m.local.Ref(id))
+		v, _, placed := status.PlaceOf(snap, b)
 		if !placed || !shown.Online {
 			continue
 		}
@@ -56,7 +53,7 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 		if err != nil || len(files) == 0 {
 			return nil, err
 		}
-		locks, err := slotClient(v, b, port).Locks(ctx, files)
+		locks, err := status.SlotClient(v, b, port).Locks(ctx, files)
 		for i, lock := range locks {
 			locks[i].Path = heal.Identify(b.Path, wire.File{GFID: lock.ID.File}).Path
 		}
@@ -71,9 +68,4 @@ func (m *Manager) locksOf(ctx context.Context, v state.Volume, b state.Brick, po
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// slotClient calls a brick in the name of the slot that it fills.
-func slotClient(v state.Volume, b state.Brick, port int) rpc.BrickClient {
-	return rpc.BrickClient{Address: net.JoinHostPort(b.Host, strconv.Itoa(port)), Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}
 }

@@ -21,7 +21,9 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
@@ -86,17 +88,22 @@ type Config struct {
 	// crashed, as the name of an event. It must not wait.
 	Emit func(event string, b state.Brick, cause error)
 	// Peers reaches the Manager of every peer, this one included.
-	Peers PeerClient
-	Log   logrus.FieldLogger
+	Peers   PeerClient
+	Metrics *controller.Metrics
+	Log     logrus.FieldLogger
 }
 
 // Manager looks after one peer's bricks.
 type Manager struct {
 	cfg       Config
 	began     time.Time
-	boot      uuid.UUID
-	booted    time.Time
-	table     *table
+	boot      status.Boot
+	local     status.Local
+	peers     PeerClient
+	indexGaps *status.Notes[bool]
+	suspected *status.Notes[suspects]
+	used      *status.Notes[usedBytes]
+	holds     *status.Notes[holdEnds]
 	runner    *process.Runner
 	mux       *process.Mux
 	volfiles  *volfileServer
@@ -105,11 +112,11 @@ type Manager struct {
 	indices   *indexWatch
 	renames   *renameWatch
 	devices   *devices
-	work      *queue[uuid.UUID]
-	scans     *queue[uuid.UUID]
-	growths   *queue[uuid.UUID]
-	suspects  *queue[uuid.UUID]
-	shards    *queue[uuid.UUID]
+	work      *status.Controller
+	scans     *status.Controller
+	growths   *status.Controller
+	suspects  *status.Controller
+	shards    *status.Controller
 	diskReads singleflight.Group
 	swept     struct{ running, others cursor }
 	// searching is held by the one search of all the disks.
@@ -147,7 +154,7 @@ func New(cfg Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	boot, booted, err := bootOf(cfg.RunDir)
+	boot, err := status.BootOf(cfg.RunDir)
 	if err != nil {
 		return nil, fmt.Errorf("tell this boot from the last: %w", err)
 	}
@@ -162,8 +169,8 @@ func New(cfg Config) (*Manager, error) {
 	}
 
 	var m *Manager
-	known := newTable(cfg.Ports)
-	mux := runner.Mux(known.ports, func(shared uuid.UUID) { m.announceTo(shared) })
+	known := status.NewTable(cfg.Ports)
+	mux := runner.Mux(known.Ports, func(shared uuid.UUID) { m.announceTo(shared) })
 	attached, err := mux.Adopt()
 	if err != nil {
 		mux.Release()
@@ -175,32 +182,35 @@ func New(cfg Config) (*Manager, error) {
 	}
 	maps.Copy(adopted, attached)
 
-	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, booted: booted, runner: runner, mux: mux, adopted: adopted, table: known, devices: newDevices(cfg), changes: cfg.Store.Subscribe()}
+	local := status.Local{Self: cfg.Self, Store: cfg.Store, Table: known, Presence: cfg.Presence, Online: cfg.Online, Metrics: cfg.Metrics, Log: cfg.Log}
+	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, local: local, peers: cfg.Peers, runner: runner, mux: mux, adopted: adopted, devices: newDevices(local), changes: cfg.Store.Subscribe()}
+	m.indexGaps, m.suspected = status.NewNotes[bool](known), status.NewNotes[suspects](known)
+	m.used, m.holds = status.NewNotes[usedBytes](known), status.NewNotes[holdEnds](known)
 	m.searching = semaphore.NewWeighted(1)
-	m.work = newQueue(m.lockAndReconcile, cfg.Store.Quorate)
-	m.suspects = newQueue(m.checkSuspects, func() bool { return true })
-	m.shards, m.removing = newQueue(m.removeShards, cfg.Store.Quorate), semaphore.NewWeighted(1)
-	m.scans = newQueue(m.devices.scanInBackground, cfg.Store.Quorate)
-	m.growths = newQueue(m.devices.noticeGrowth, cfg.Store.Quorate)
-	m.healer = newHealer(cfg, daemon, m.table)
+	m.work = local.NewQuorateController("bricks", m.lockAndReconcile)
+	m.suspects = local.NewController("full-bricks", m.checkSuspects)
+	m.shards, m.removing = local.NewQuorateController("shards", m.removeShards), semaphore.NewWeighted(1)
+	m.scans = local.NewQuorateController("device-scans", m.devices.scanInBackground)
+	m.growths = local.NewQuorateController("device-sizes", m.devices.noticeGrowth)
+	m.healer = newHealer(local, cfg.Peers, daemon)
 	m.renames = newRenameWatch(m)
 	m.healer.returned = m.renames.returned
-	m.volfiles = newVolfileServer(cfg, m.table, mux)
-	m.volfiles.connections = newConnections(m.checkForConnection, cfg.Store.Quorate)
+	m.volfiles = newVolfileServer(cfg, local, mux)
+	m.volfiles.connections = newConnections(local, m.checkForConnection, cfg.Store.Quorate)
 	mux.PingTimeoutOf = m.volfiles.pingTimeoutOf
 	m.server = rpc.NewServer(m.volfiles, cfg.Log)
 	if len(adopted) > 0 {
 		m.volfiles.booting.skip()
 	}
 	for id, p := range adopted {
-		m.table.adopt(p)
-		m.work.wake(id, serving)
+		m.local.Table.Adopt(p)
+		m.work.Wake(id, controller.Serving)
 		cfg.Log.WithFields(logrus.Fields{"brick": id, "pid": p.PID(), "port": p.Port}).Info("adopted a running brick")
 	}
-	known.ports.Attend(filepath.Join(cfg.StateDir, portsFile), func(err error) {
+	known.Ports.Attend(filepath.Join(cfg.StateDir, portsFile), func(err error) {
 		cfg.Log.WithError(err).Warn("cannot note which brick ports were used")
 	})
-	if m.indices, err = newIndexWatch(m.recordWatched); err != nil {
+	if m.indices, err = newIndexWatch(local, m.recordWatched); err != nil {
 		m.release()
 		return nil, err
 	}
@@ -213,33 +223,33 @@ func New(cfg Config) (*Manager, error) {
 func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) error {
 	defer m.release()
 	defer m.indices.close()
-	for _, p := range m.table.processes() {
+	for _, p := range m.local.Table.Processes() {
 		m.supervise(ctx, p)
 		// The last daemon may have ended in the middle of that.
-		m.healer.lengths.wake(p.ID, background)
+		m.healer.lengths.Wake(p.ID, controller.Background)
 	}
 	m.handleEvents()
-	m.tasks.Go(func() { m.work.run(ctx) })
-	m.tasks.Go(func() { m.scans.run(ctx) })
-	m.tasks.Go(func() { m.growths.run(ctx) })
+	m.tasks.Go(func() { m.work.Run(ctx) })
+	m.tasks.Go(func() { m.scans.Run(ctx) })
+	m.tasks.Go(func() { m.growths.Run(ctx) })
 	m.tasks.Go(func() { m.watchDeviceSizes(ctx) })
 	m.tasks.Go(func() { m.renames.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
-	m.tasks.Go(func() { m.volfiles.connections.checks.run(ctx) })
+	m.tasks.Go(func() { m.volfiles.connections.checks.Run(ctx) })
 	for _, run := range others {
 		m.tasks.Go(func() { run(ctx) })
 	}
 	m.tasks.Go(func() { m.watchSilence(ctx) })
 	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
-	m.tasks.Go(func() { m.healer.backlogs.run(ctx) })
+	m.tasks.Go(func() { m.healer.backlogs.Run(ctx) })
 	m.tasks.Go(func() { m.healer.watchParkings(ctx) })
-	m.tasks.Go(func() { m.healer.lengths.run(ctx) })
-	m.tasks.Go(func() { m.suspects.run(ctx) })
-	m.tasks.Go(func() { m.shards.run(ctx) })
-	m.tasks.Go(func() { m.healer.names.run(ctx) })
-	m.tasks.Go(func() { m.healer.listings.run(ctx) })
-	m.tasks.Go(func() { m.healer.rechecks.run(ctx) })
-	m.tasks.Go(func() { m.healer.relists.run(ctx) })
+	m.tasks.Go(func() { m.healer.lengths.Run(ctx) })
+	m.tasks.Go(func() { m.suspects.Run(ctx) })
+	m.tasks.Go(func() { m.shards.Run(ctx) })
+	m.tasks.Go(func() { m.healer.names.Run(ctx) })
+	m.tasks.Go(func() { m.healer.listings.Run(ctx) })
+	m.tasks.Go(func() { m.healer.rechecks.bricks.Run(ctx) })
+	m.tasks.Go(func() { m.healer.relists.bricks.Run(ctx) })
 
 	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()
@@ -269,13 +279,13 @@ func (m *Manager) release() {
 	select {
 	case <-ended:
 	case <-time.After(exitGrace):
-		m.cfg.Log.Warn("work on a brick is held up, perhaps by its disk; not waiting for it")
+		m.local.Log.Warn("work on a brick is held up, perhaps by its disk; not waiting for it")
 	}
 	m.changes.Close()
 	m.healer.daemon.Release()
 	m.mux.Release()
-	m.table.ports.Close()
-	for _, p := range m.table.processes() {
+	m.local.Table.Ports.Close()
+	for _, p := range m.local.Table.Processes() {
 		p.Release()
 	}
 }

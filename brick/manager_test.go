@@ -29,7 +29,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	require.True(t, r.Provisioned)
 	require.False(t, r.Online)
 	require.NotZero(t, r.Usage.Capacity)
-	_, err := newVolfileServer(p.cfg, p.table, p.mux).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
+	_, err := newVolfileServer(p.cfg, p.local, p.mux).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrNotFound)
 
 	pl.setState(v, state.Started)
@@ -41,7 +41,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	before := pl.view().Revision
 	p.sweep()
 	p.converge(v)
-	require.NoError(t, p.scans.await(t.Context(), []uuid.UUID{p.device.ID}))
+	require.NoError(t, p.scans.Await(t.Context(), []uuid.UUID{p.device.ID}))
 	require.Equal(t, before, pl.view().Revision, "a settled peer wrote to the store")
 
 	pl.setState(v, state.Stopped)
@@ -49,7 +49,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	require.Equal(t, wire.BrickReport{Provisioned: true, Usage: r.Usage}, r)
 	require.NotZero(t, r.Usage.Capacity)
 	require.False(t, alive(started.PID))
-	_, mapped := p.table.port(b.Path)
+	_, mapped := p.local.Table.Port(b.Path)
 	require.False(t, mapped)
 
 	pl.delete(v)
@@ -216,10 +216,10 @@ func TestWithoutQuorumBricksServeOnAndNoneIsStarted(t *testing.T) {
 	pl.eventually("quorum is known to be lost", func() bool { return !p.cfg.Store.Quorate() })
 	p.halt()
 	p.boot()
-	port, mapped := p.table.port(bricks[0].Path)
+	port, mapped := p.local.Table.Port(bricks[0].Path)
 	require.True(t, mapped)
 	require.Equal(t, running.Port, port)
-	_, err := newVolfileServer(p.cfg, p.table, p.mux).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
+	_, err := newVolfileServer(p.cfg, p.local, p.mux).Volfile(t.Context(), volfile.ClientID(v.Name), rpc.Caller{})
 	require.ErrorIs(t, err, rpc.ErrAskAnotherPeer)
 	_, err = p.Report(t.Context(), wire.Query{Converge: true})
 	require.ErrorIs(t, err, store.ErrNoQuorum)

@@ -73,16 +73,16 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 	ctx, cancel := context.WithTimeout(ctx, mergeTimeout)
 	defer cancel()
 	answers := askReplicas(ctx, subvol.Joined(), contactTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
-		return h.cfg.Peers.ReplicaNames(ctx, wire.NameQuery{Brick: ref, Noting: true})
+		return h.peers.ReplicaNames(ctx, wire.NameQuery{Brick: ref, Noting: true})
 	})
 	merge := heal.Merge{
-		Comparison: heal.Comparison{Brick: b.Path, Ask: h.cfg.Peers.ReplicaNames, Pause: listingPause},
-		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.cfg.Peers.Park, Blame: h.cfg.Peers.Blame,
+		Comparison: heal.Comparison{Brick: b.Path, Ask: h.peers.ReplicaNames, Pause: listingPause},
+		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: h.peers.Park, Blame: h.peers.Blame,
 	}
 	if starting {
 		merge.Starting = id
 	}
-	dirs, running, snap := map[uuid.UUID]bool{}, 0, h.cfg.Store.Snapshot()
+	dirs, running, snap := map[uuid.UUID]bool{}, 0, h.local.Store.Snapshot()
 	for _, slot := range subvol.Slots {
 		merge.Slots = append(merge.Slots, slot.Name)
 		if answer, ok := answers[slot.Name]; ok && !slot.Stale {
@@ -95,7 +95,7 @@ func (h *healer) parkStaleNames(ctx context.Context, id uuid.UUID, starting bool
 		}
 	}
 	merged, parked, err := merge.ParkStale(ctx, slices.Collect(maps.Keys(dirs)))
-	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	log := h.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if parked > 0 {
 		log.WithField("names", parked).Info("parked stale names that a heal could have brought back")
 	}
@@ -121,11 +121,11 @@ func (h *healer) dropDuplicates(ctx context.Context, id uuid.UUID) {
 	if own < 0 {
 		return
 	}
-	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.cfg.Peers.Blame}
+	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: h.peers.Blame}
 	subvol.Slots = slices.DeleteFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return isOwn(s) || s.Stale })
-	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.cfg.Peers.ReplicaNames}
+	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: h.peers.ReplicaNames}
 	found, err := twins.Drop(ctx)
-	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	log := h.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if found > 0 {
 		log.WithField("directories", found).Info("dropping directories that a heal has made twice, to be healed anew")
 	}
@@ -135,8 +135,6 @@ func (h *healer) dropDuplicates(ctx context.Context, id uuid.UUID) {
 }
 
 func (h *healer) replica(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
-	snap := h.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	_, subvol, _ := placeOf(snap, b)
-	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate && h.cfg.Peers != nil
+	b, _, subvol, _ := h.local.Find(id)
+	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate && h.peers != nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -23,23 +25,21 @@ const namesRetry = 3 * time.Second
 // power cut can take a file from one brick with no mark on the rest. For a
 // disperse brick, see checkEntries.
 func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Duration) {
-	snap := h.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	v, subvol, ok := placeOf(snap, b)
-	if !ok || h.cfg.Peers == nil || !serves(v) || !subvol.Redundant() {
+	b, v, subvol, ok := h.local.Find(id)
+	if !ok || h.peers == nil || !status.Serves(v) || !subvol.Redundant() {
 		return 0
 	}
-	wanted := func() bool { return ctx.Err() == nil && h.table.get(id).online() }
+	wanted := func() bool { return ctx.Err() == nil && h.local.Table.Get(id).Online() }
 	if !wanted() {
 		return namesRetry
 	}
 	if subvol.Kind == state.Disperse {
 		return h.checkEntries(ctx, b, subvol)
 	}
-	log := h.cfg.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
+	log := h.local.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	// A peer that is away is compared on its return, and a new brick by its rebuild.
 	for _, other := range subvol.At(state.StageHealed) {
-		if other.ID == id || other.PeerID == h.cfg.Self || h.away(other) {
+		if other.ID == id || other.PeerID == h.local.Self || h.local.Away(other) {
 			continue
 		}
 		found, err := h.compareWith(ctx, b, other, wanted)
@@ -67,7 +67,7 @@ func (h *healer) compareAnew(id uuid.UUID) {
 		h.compared[id] = c
 	}
 	h.mu.Unlock()
-	h.names.wake(id, background)
+	h.names.Wake(id, controller.Background)
 }
 
 var errNotYet = errors.New("the other brick cannot be compared yet")
@@ -75,7 +75,7 @@ var errNotYet = errors.New("the other brick cannot be compared yet")
 func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slot, wanted func() bool) (found int, _ error) {
 	asking, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	report, err := h.cfg.Peers.Ask(asking, other.PeerID, wire.Query{VolumeID: b.VolumeID})
+	report, err := h.peers.Ask(asking, other.PeerID, wire.Query{VolumeID: b.VolumeID})
 	if err != nil {
 		return 0, errNotYet
 	}
@@ -91,7 +91,7 @@ func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slo
 	lacks := func(ids []uuid.UUID) ([]uuid.UUID, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return heal.Missing(ctx, h.cfg.Peers, other, ids)
+		return heal.Missing(ctx, h.peers, other, ids)
 	}
 	if found, err = heal.BlameMissing(b.Path, other.Name, wanted, lacks); err != nil {
 		return found, err

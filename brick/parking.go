@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -20,18 +22,18 @@ func (h *healer) watchParkings(ctx context.Context) {
 	defer tasks.Wait()
 	failed := func(err error) {
 		if ctx.Err() == nil {
-			h.cfg.Log.WithError(err).Warn(parkingUnwatched)
+			h.local.Log.WithError(err).Warn(parkingUnwatched)
 		}
 	}
 	for {
 		var err error
 		if h.parkingWatch, err = heal.WatchParkings(ctx, &tasks, failed); err == nil {
-			h.parkings.run(ctx)
+			h.parkings.Run(ctx)
 			return
 		}
 		failed(err)
 		select {
-		case <-time.After(maxBackoff):
+		case <-time.After(controller.DefaultBackoff().Max):
 		case <-ctx.Done():
 			return
 		}
@@ -40,14 +42,14 @@ func (h *healer) watchParkings(ctx context.Context) {
 
 // watchParking has a running replica watched.
 func (h *healer) watchParking(_ context.Context, id uuid.UUID) time.Duration {
-	snap := h.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	if _, subvol, _ := placeOf(snap, b); subvol.Kind != state.Replicate || !h.table.get(id).online() {
+	snap := h.local.Store.Snapshot()
+	b, _ := snap.Brick(h.local.Ref(id))
+	if _, subvol, _ := status.PlaceOf(snap, b); subvol.Kind != state.Replicate || !h.local.Table.Get(id).Online() {
 		return 0
 	}
 	if err := h.parkingWatch.Add(heal.ParkingOf(b.Path, b.VolumeID)); err != nil {
-		h.cfg.Log.WithField("brick", id).WithError(err).Warn(parkingUnwatched)
-		return maxBackoff
+		h.local.Log.WithField("brick", id).WithError(err).Warn(parkingUnwatched)
+		return controller.DefaultBackoff().Max
 	}
 	return 0
 }

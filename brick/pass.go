@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/internal/trace"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -21,28 +21,18 @@ import (
 // read would give a view that is no fresher.
 const instant = 5 * time.Millisecond
 
-func (m *Manager) ref(id uuid.UUID) state.BrickRef { return state.BrickRef{ID: id, PeerID: m.cfg.Self} }
-
-func (m *Manager) logFor(id uuid.UUID, volume string) logrus.FieldLogger {
-	fields := logrus.Fields{"brick": id, "volume": volume}
-	if request := m.table.get(id).cause.Request; request != "" {
-		fields[trace.Field] = request
-	}
-	return m.cfg.Log.WithFields(fields)
-}
-
 // wakeBricks queues a pass for each brick, those of started volumes first.
 func (m *Manager) wakeBricks(snap *store.Snapshot, ids []uuid.UUID) {
 	var later []uuid.UUID
 	for _, id := range ids {
-		if recordOf(snap, m.ref(id)).wanted || m.table.get(id).process != nil {
-			m.work.wake(id, serving)
+		if status.RecordOf(snap, m.local.Ref(id)).Wanted || m.local.Table.Get(id).Process != nil {
+			m.work.Wake(id, controller.Serving)
 		} else {
 			later = append(later, id)
 		}
 	}
 	for _, id := range later {
-		m.work.wake(id, background)
+		m.work.Wake(id, controller.Background)
 	}
 }
 
@@ -57,53 +47,53 @@ func (m *Manager) reconcile(ctx context.Context, id uuid.UUID) time.Duration {
 		// unless the last one has done that, or was over in an instant.
 		var err error
 		if !confirmed {
-			if snap, err = m.cfg.Store.Sync(ctx); err != nil {
-				return minBackoff // The queue holds it until quorum is back.
+			if snap, err = m.local.Store.Sync(ctx); err != nil {
+				return controller.DefaultBackoff().First // The queue holds it until quorum is back.
 			}
 		}
 		confirmed = false
 		began := time.Now()
-		r, known := recordOf(snap, m.ref(id)), m.table.get(id)
+		r, known := status.RecordOf(snap, m.local.Ref(id)), m.local.Table.Get(id)
 		m.noteCause(snap, r)
-		host := m.cfg.Presence().Host()
+		host := m.local.Presence().Host()
 		todo := next(situation{
-			record: r, hostMoved: r.Host != host && hostErr == nil,
-			running: known.process != nil, online: known.online(), verified: verified, growFailed: growErr != nil,
+			Record: r, hostMoved: r.Host != host && hostErr == nil,
+			running: known.Process != nil, online: known.Online(), verified: verified, growFailed: growErr != nil,
 		})
 		switch todo {
 		case stepStop:
-			err = m.stop(ctx, r, known.process)
+			err = m.stop(ctx, r, known.Process)
 		case stepMoveHost:
-			if known.process != nil && !volfile.ListensAt(r.Brick, host) {
-				m.table.withdraw(known.process) // The record moves once it has stopped.
+			if known.Process != nil && !volfile.ListensAt(r.Brick, host) {
+				m.local.Table.Withdraw(known.Process) // The record moves once it has stopped.
 				break
 			}
 			// A store that takes no writes must not keep the brick down.
-			hostErr = m.amend(ctx, id, func(b *state.Brick) { b.Host = host })
+			hostErr = m.local.Amend(ctx, id, func(b *state.Brick) { b.Host = host })
 		case stepProvision:
 			// It ends with a commit, which the cache shows by now.
 			err = m.provision(ctx, r)
-			snap, confirmed = m.cfg.Store.Snapshot(), true
+			snap, confirmed = m.local.Store.Snapshot(), true
 		case stepMount:
 			err = m.mount(ctx, r)
 			verified = err == nil
-			m.table.update(id, func(s *status) { s.mounted = verified })
+			m.local.Table.Update(id, func(s *status.Brick) { s.Mounted = verified })
 			if verified {
-				m.table.noteStorageFault(id, "")
+				m.local.Table.NoteStorageFault(id, "")
 				m.describe(snap, r.Brick)
 			}
 			confirmed = time.Since(began) < instant
 			if r.Explicit && verified && m.noteDisk(ctx, snap, r.Brick) {
 				confirmed = false
 			}
-			if r.Explicit && known.process != nil && errors.Is(err, errStorageLost) {
+			if r.Explicit && known.Process != nil && errors.Is(err, status.ErrStorageLost) {
 				// It goes by its path, and would write to whatever is there now.
-				m.table.withdraw(known.process)
+				m.local.Table.Withdraw(known.Process)
 				err = nil
 			}
 		case stepGrow:
 			// It may leave the storage unmounted, so that is looked at again.
-			growErr, verified = m.grow(ctx, r, known.process == nil), false
+			growErr, verified = m.grow(ctx, r, known.Process == nil), false
 		case stepVerify:
 			err = m.verifyAfterRestore(ctx, snap, r.Brick)
 		case stepStart:
@@ -112,7 +102,7 @@ func (m *Manager) reconcile(ctx context.Context, id uuid.UUID) time.Duration {
 			}
 			if err = m.start(ctx, r.Brick); err == nil && hostErr == nil && growErr == nil {
 				// To look again could restart a crashing brick with no pause.
-				m.table.reconciled(id, true)
+				m.local.Table.Reconciled(id, true)
 				return 0
 			}
 		case stepScan:
@@ -121,12 +111,12 @@ func (m *Manager) reconcile(ctx context.Context, id uuid.UUID) time.Duration {
 			err = m.remove(ctx, r)
 		case stepForget:
 			if err = m.runner.ForgetBrick(id); err == nil {
-				m.table.forget(id)
+				m.local.Table.Forget(id)
 				return 0
 			}
 		case stepRest:
 			if hostErr == nil && growErr == nil {
-				m.table.reconciled(id, r.wanted)
+				m.local.Table.Reconciled(id, r.Wanted)
 				return 0
 			}
 		}
@@ -142,49 +132,37 @@ func (m *Manager) reconcile(ctx context.Context, id uuid.UUID) time.Duration {
 	}
 }
 
-func (m *Manager) fail(ctx context.Context, id uuid.UUID, r record, at step, err error) time.Duration {
+func (m *Manager) fail(ctx context.Context, id uuid.UUID, r status.Record, at step, err error) time.Duration {
 	if ctx.Err() != nil {
 		return 0
 	}
-	if at == stepStart && !recordOf(m.cfg.Store.Snapshot(), m.ref(id)).wanted {
+	if at == stepStart && !status.RecordOf(m.local.Store.Snapshot(), m.local.Ref(id)).Wanted {
 		// A brick gets no volfile once its volume is stopped, and so it exits.
-		m.logFor(id, r.VolumeName).WithError(err).Debug("a stop overtook the brick's start")
-		return minBackoff
+		m.local.LogFor(id, r.VolumeName).WithError(err).Debug("a stop overtook the brick's start")
+		return controller.DefaultBackoff().First
 	}
 	if errors.Is(err, storage.ErrTooSoon) {
-		m.table.reconciled(id, r.wanted) // It is a wait, and no fault.
+		m.local.Table.Reconciled(id, r.Wanted) // It is a wait, and no fault.
 		return growthPause
 	}
 	var device uuid.UUID
 	if at == stepProvision || at == stepScan || at == stepRemove || (at == stepGrow && errors.Is(err, storage.ErrNoRoom)) {
 		device = r.DeviceID
 	}
-	m.table.noteStorageFault(id, faultKind(r.Brick, at, m.table.get(id).process != nil, err))
-	pause, news := m.table.failed(id, device, err)
+	m.local.Table.NoteStorageFault(id, faultKind(r.Brick, at, m.local.Table.Get(id).Process != nil, err))
+	pause, news := m.local.Table.Failed(id, device, err)
 	if news {
-		m.logFor(id, r.VolumeName).WithError(err).Error("the brick is not in its recorded state; trying again")
+		m.local.LogFor(id, r.VolumeName).WithError(err).Error("the brick is not in its recorded state; trying again")
 	}
 	return pause
-}
-
-// amend changes a brick's record, unless it is gone.
-func (m *Manager) amend(ctx context.Context, id uuid.UUID, change func(*state.Brick)) error {
-	_, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
-		if b, ok := c.Brick(m.ref(id)); ok {
-			change(&b)
-			c.Put(b)
-		}
-		return nil
-	})
-	return err
 }
 
 // Tried reports whether each of the volume's bricks here runs, has failed to,
 // or may not.
 func (m *Manager) Tried(v state.Volume) bool {
-	snap := m.cfg.Store.Snapshot()
-	for _, id := range bricksOn(v, m.cfg.Self) {
-		if s := m.table.get(id); !s.online() && s.fault == nil && recordOf(snap, m.ref(id)).wanted {
+	snap := m.local.Store.Snapshot()
+	for _, id := range status.BricksOn(v, m.local.Self) {
+		if s := m.local.Table.Get(id); !s.Online() && s.Fault == nil && status.RecordOf(snap, m.local.Ref(id)).Wanted {
 			return false
 		}
 	}

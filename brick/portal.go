@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
-	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -24,7 +24,8 @@ import (
 // store, and ports from memory.
 type volfileServer struct {
 	cfg   Config
-	table *table
+	local status.Local
+	peers PeerClient
 	mux   *process.Mux
 	// lap numbers the rounds of servers that were handed out.
 	lap atomic.Uint32
@@ -38,8 +39,8 @@ type volfileServer struct {
 	heldHeals   rate.Sometimes
 }
 
-func newVolfileServer(cfg Config, t *table, mux *process.Mux) *volfileServer {
-	p := &volfileServer{cfg: cfg, table: t, mux: mux, heldHeals: rate.Sometimes{Interval: time.Minute}}
+func newVolfileServer(cfg Config, local status.Local, mux *process.Mux) *volfileServer {
+	p := &volfileServer{cfg: cfg, local: local, peers: cfg.Peers, mux: mux, heldHeals: rate.Sometimes{Interval: time.Minute}}
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
 	p.outage.Store(&outage{})
@@ -48,14 +49,14 @@ func newVolfileServer(cfg Config, t *table, mux *process.Mux) *volfileServer {
 }
 
 func (p *volfileServer) pingTimeoutOf(brick uuid.UUID) int {
-	snap := p.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: brick, PeerID: p.cfg.Self})
+	snap := p.local.Store.Snapshot()
+	b, _ := snap.Brick(p.local.Ref(brick))
 	v, _ := snap.Volume(b.VolumeName)
 	return volfile.PingTimeout(v)
 }
 
 func (p *volfileServer) view(ctx context.Context) (*store.Snapshot, error) {
-	snap, err := p.cfg.Store.Sync(ctx)
+	snap, err := p.local.Store.Sync(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", rpc.ErrAskAnotherPeer, err)
 	}
@@ -75,7 +76,7 @@ func (p *volfileServer) Volfile(ctx context.Context, id volfile.ID, from rpc.Cal
 			return rpc.Volfile{Text: text}, err
 		}
 	}
-	if id.Kind == volfile.KindClient && !from.Local && !from.Known() && p.cfg.Peers != nil {
+	if id.Kind == volfile.KindClient && !from.Local && !from.Known() && p.peers != nil {
 		if err := p.awaitVolume(ctx, id.Volume, from.OwnHost); err != nil {
 			return rpc.Volfile{}, err
 		}
@@ -86,15 +87,15 @@ func (p *volfileServer) Volfile(ctx context.Context, id volfile.ID, from rpc.Cal
 	}
 	file := rpc.Volfile{Text: text}
 	if isShared {
-		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
-		v, _, _ := placeOf(snap, b)
+		b, _ := snap.Brick(p.local.Ref(id.Brick))
+		v, _, _ := status.PlaceOf(snap, b)
 		text, err := p.mux.Refresh(shared, v, b)
 		return rpc.Volfile{Text: text, StandsFor: file.Text}, err
 	}
 	file.NewGraph = id.Kind == volfile.KindClient && from.MaySwitchTo(text) && (from.Known() || p.recent.has(id, time.Now()))
 	// A process on the Unix socket cannot turn to a TCP address.
 	if !from.Local {
-		ring := serverRing(snap.Peers(), p.cfg.Self, p.cfg.Presence().ClientAddress, p.cfg.Online)
+		ring := serverRing(snap.Peers(), p.local.Self, p.local.Presence().ClientAddress, p.local.Online)
 		file.Servers = serverLaps(ring, p.lap.Add(spareLaps))
 	}
 	return file, nil
@@ -122,15 +123,15 @@ func (p *volfileServer) usableText(ctx context.Context, id volfile.ID, from rpc.
 // volfileText takes the peers whose bricks a client is not to wait for.
 func (p *volfileServer) volfileText(snap *store.Snapshot, id volfile.ID, silent ...uuid.UUID) (string, error) {
 	if id.Kind == volfile.KindBrick {
-		b, _ := snap.Brick(state.BrickRef{ID: id.Brick, PeerID: p.cfg.Self})
-		v, _, ok := placeOf(snap, b)
-		if !ok || !serves(v) {
+		b, _ := snap.Brick(p.local.Ref(id.Brick))
+		v, _, ok := status.PlaceOf(snap, b)
+		if !ok || !status.Serves(v) {
 			return "", rpc.ErrNotFound
 		}
-		return volfile.Brick(v, b, p.table.get(b.ID).serializer)
+		return volfile.Brick(v, b, p.local.Table.Get(b.ID).Serializer)
 	}
 	v, _ := snap.Volume(id.Volume)
-	if !serves(v) {
+	if !status.Serves(v) {
 		return "", rpc.ErrNotFound
 	}
 	layout := volfile.Layout{
@@ -158,7 +159,7 @@ func (p *volfileServer) VolumeID(ctx context.Context, name string) (uuid.UUID, e
 }
 
 func (p *volfileServer) BeforePort(ctx context.Context, path string, healer bool) error {
-	id, ok := p.table.serving(path)
+	id, ok := p.local.Table.Serving(path)
 	if !ok {
 		return rpc.ErrNotFound
 	}
@@ -166,12 +167,12 @@ func (p *volfileServer) BeforePort(ctx context.Context, path string, healer bool
 	if !errors.Is(err, errMergesUnchecked) {
 		return err
 	}
-	p.heldHeals.Do(func() { p.cfg.Log.WithField("brick", id).Warn(err) })
+	p.heldHeals.Do(func() { p.local.Log.WithField("brick", id).Warn(err) })
 	return rpc.ErrNotFound // It asks again in 3 s.
 }
 
 func (p *volfileServer) BrickPort(_ context.Context, path string) (int, error) {
-	port, ok := p.table.port(path)
+	port, ok := p.local.Table.Port(path)
 	if !ok {
 		return 0, rpc.ErrNotFound
 	}
@@ -179,7 +180,7 @@ func (p *volfileServer) BrickPort(_ context.Context, path string) (int, error) {
 }
 
 func (p *volfileServer) SignIn(_ context.Context, path string, port int) error {
-	if !p.mux.SignIn(path) && !p.table.sign(path, port, true) {
+	if !p.mux.SignIn(path) && !p.local.Table.Sign(path, port, true) {
 		return rpc.ErrNotFound
 	}
 	return nil
@@ -187,6 +188,6 @@ func (p *volfileServer) SignIn(_ context.Context, path string, port int) error {
 
 func (p *volfileServer) SignOut(_ context.Context, path string, port int) error {
 	p.mux.SignOut(path, port)
-	p.table.sign(path, port, false)
+	p.local.Table.Sign(path, port, false)
 	return nil
 }

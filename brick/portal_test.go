@@ -24,7 +24,7 @@ func TestNoBrickPathIsTakenForTheIDOfASharedProcess(t *testing.T) {
 	for length := range 50 {
 		paths = append(paths, "/"+strings.Repeat("b", length))
 	}
-	volfiles := newVolfileServer(p.cfg, p.table, p.mux)
+	volfiles := newVolfileServer(p.cfg, p.local, p.mux)
 	for _, path := range paths {
 		file, err := volfiles.Volfile(t.Context(), volfile.BrickID(bricks[0].ID), rpc.Caller{Local: true, Name: path})
 		require.NoError(t, err, path)
@@ -42,7 +42,7 @@ func TestClientThatWasJustToldAPortIsLeftTimeToArrive(t *testing.T) {
 	write(t, p.mount(leaves.Volume), "file")
 
 	asked := time.Now()
-	port, err := newVolfileServer(p.cfg, p.table, p.mux).BrickPort(t.Context(), leaves.brick.Path)
+	port, err := newVolfileServer(p.cfg, p.local, p.mux).BrickPort(t.Context(), leaves.brick.Path)
 	require.NoError(t, err)
 	require.Equal(t, leaves.first.Port, port)
 	p.pool.setState(leaves.Volume, state.Stopped)

@@ -31,7 +31,7 @@ const (
 // daemon. A client learns a brick's port only from the daemon on the brick's host,
 // and switches graphs whether or not it has learnt enough of them.
 func (p *volfileServer) portsAreServed(ctx context.Context, snap *store.Snapshot, v state.Volume, waited time.Duration) bool {
-	if p.cfg.Peers == nil {
+	if p.peers == nil {
 		return true
 	}
 	// By then the old graph has lost the bricks of a silent host too.
@@ -41,7 +41,7 @@ func (p *volfileServer) portsAreServed(ctx context.Context, snap *store.Snapshot
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), portMapTimeout)
 		defer cancel()
 		q := wire.Query{Revision: snap.Revision, VolumeID: v.ID, PortMap: true}
-		missed := missedPeers(v, transaction.Gather(ctx, p.cfg.Peers, transaction.Owners(v), q))
+		missed := missedPeers(v, transaction.Gather(ctx, p.peers, transaction.Owners(v), q))
 		return len(missed) == 0 || (late && len(silentHosts(context.WithoutCancel(ctx), snap, missed)) == len(missed)), nil
 	})
 	return served.(bool)

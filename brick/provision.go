@@ -7,19 +7,17 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// errStorageLost is the class of a provisioned brick's missing storage.
-var errStorageLost = errors.New("the brick's storage is lost")
-
 // provision makes the storage and the brick's root, and only then records
 // that. It keeps what is there already: after a restore of the store, a brick
 // that is recorded as not provisioned may hold data. If the brick was dropped
 // meanwhile, its removal record has the storage destroyed.
-func (m *Manager) provision(ctx context.Context, r record) error {
+func (m *Manager) provision(ctx context.Context, r status.Record) error {
 	if r.Explicit {
 		return m.takeDirectory(ctx, r.Brick)
 	}
@@ -27,10 +25,10 @@ func (m *Manager) provision(ctx context.Context, r record) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Provision(ctx, r.device, r.Brick); err != nil {
-		return fmt.Errorf("provision on %s: %w", r.device.Path, err)
+	if err := p.Provision(ctx, r.Device, r.Brick); err != nil {
+		return fmt.Errorf("provision on %s: %w", r.Device.Path, err)
 	}
-	if err := p.Mount(ctx, r.device, r.Brick); err != nil {
+	if err := p.Mount(ctx, r.Device, r.Brick); err != nil {
 		return err
 	}
 	if err := process.PrepareRoot(r.Path, r.VolumeID); err != nil {
@@ -41,15 +39,15 @@ func (m *Manager) provision(ctx context.Context, r record) error {
 	if err != nil {
 		return err
 	}
-	if err := m.amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned, b.FSType = true, fsType }); err != nil {
+	if err := m.local.Amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned, b.FSType = true, fsType }); err != nil {
 		return fmt.Errorf("record that the brick is provisioned: %w", err)
 	}
-	m.logFor(r.ID, r.VolumeName).WithField("device", r.device.Path).Info("provisioned a brick")
+	m.local.LogFor(r.ID, r.VolumeName).WithField("device", r.Device.Path).Info("provisioned a brick")
 	return nil
 }
 
 // mount makes sure that the brick's own storage, with its root, is in place.
-func (m *Manager) mount(ctx context.Context, r record) error {
+func (m *Manager) mount(ctx context.Context, r status.Record) error {
 	if r.Explicit {
 		return verifyDirectory(r.Brick)
 	}
@@ -57,7 +55,7 @@ func (m *Manager) mount(ctx context.Context, r record) error {
 	if err != nil {
 		return err
 	}
-	if err = p.Mount(ctx, r.device, r.Brick); err == nil {
+	if err = p.Mount(ctx, r.Device, r.Brick); err == nil {
 		err = process.VerifyRoot(r.Path, r.VolumeID)
 	}
 	if errors.Is(err, process.ErrNoRoot) && holdsFiles(r.Path) {
@@ -65,7 +63,7 @@ func (m *Manager) mount(ctx context.Context, r record) error {
 		return fmt.Errorf("%w; its files may be intact, so set its trusted.glusterfs.volume-id again, or replace the brick", err)
 	}
 	if errors.Is(err, storage.ErrMissing) || errors.Is(err, process.ErrNoRoot) {
-		return storage.Errorf(errStorageLost, "%w; it is not made again, since it held data: put it back or replace the brick", err)
+		return storage.Errorf(status.ErrStorageLost, "%w; it is not made again, since it held data: put it back or replace the brick", err)
 	}
 	return err
 }

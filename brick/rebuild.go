@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -20,21 +21,17 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// reconnectTime is how long a brick must have run for its clients to be back.
-// They try every three seconds.
-const reconnectTime = 5 * time.Second
-
 // probe adds the answers to q.Probe to a report.
 func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q wire.Query, report *wire.Report) {
 	for id, answer := range report.Bricks {
-		b, _ := snap.Brick(m.ref(id))
-		_, subvol, _ := placeOf(snap, b)
+		b, _ := snap.Brick(m.local.Ref(id))
+		_, subvol, _ := status.PlaceOf(snap, b)
 		if subvol.Name != q.Probe.Subvol || !slices.ContainsFunc(subvol.Joined(), func(s state.Slot) bool { return s.ID == id }) {
 			continue
 		}
 		found, err := m.examine(ctx, b, subvol, q.Probe)
 		// Neither's failure holds up the other.
-		if q.Probe.Relist != uuid.Nil && m.table.get(id).online() && slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id }) {
+		if q.Probe.Relist != uuid.Nil && m.local.Table.Get(id).Online() && slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id }) {
 			var failure error
 			found.Relisted, failure = m.healer.relists.request(id, q.Probe.Relist)
 			err = cmp.Or(failure, err)
@@ -48,25 +45,25 @@ func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q wire.Query,
 }
 
 func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvol, probe wire.Probe) (found wire.Findings, err error) {
-	s := m.table.get(b.ID)
-	if !s.mounted {
+	s := m.local.Table.Get(b.ID)
+	if !s.Mounted {
 		return found, errors.New("its storage is not mounted")
 	}
 	if err := process.VerifyRoot(b.Path, b.VolumeID); err != nil {
 		return found, err
 	}
-	if probe.Clients && s.process != nil {
-		if time.Since(s.process.Started()) < reconnectTime {
+	if probe.Clients && s.Process != nil {
+		if time.Since(s.Process.Started()) < status.ReconnectTime {
 			return found, errors.New("it has only just started, and its clients may not be back yet")
 		}
-		connections, err := m.runner.Connections(ctx, s.process)
+		connections, err := m.runner.Connections(ctx, s.Process)
 		if err != nil {
 			return found, err
 		}
-		found.Outdated = m.identify(ctx, s.process, subvol, outdated(subvol, connections))
+		found.Outdated = m.identify(ctx, s.Process, subvol, outdated(subvol, connections))
 	}
-	if probe.Processes && s.process != nil {
-		connections, err := m.runner.Connections(ctx, s.process)
+	if probe.Processes && s.Process != nil {
+		connections, err := m.runner.Connections(ctx, s.Process)
 		if err != nil {
 			return found, err
 		}
@@ -144,7 +141,7 @@ func (m *Manager) verifyAfterRestore(ctx context.Context, snap *store.Snapshot, 
 	// commit of this peer.
 	t, err := readReplaced(snap, b)
 	if err == nil {
-		_, err = m.cfg.Store.Update(ctx, func(c *store.Change) error {
+		_, err = m.local.Store.Update(ctx, func(c *store.Change) error {
 			t.record(c, b.BrickRef)
 			return nil
 		})
@@ -160,7 +157,7 @@ type replacedBricks map[uuid.UUID]bool
 
 func readReplaced(snap *store.Snapshot, witness state.Brick) (replacedBricks, error) {
 	t := replacedBricks{}
-	_, subvol, _ := placeOf(snap, witness)
+	_, subvol, _ := status.PlaceOf(snap, witness)
 	for _, slot := range subvol.Slots {
 		replaced, err := heal.Replaced(witness.Path, slot.ID)
 		if err != nil {
@@ -175,7 +172,7 @@ func readReplaced(snap *store.Snapshot, witness state.Brick) (replacedBricks, er
 // cover. The witness then still needs to be verified.
 func (t replacedBricks) record(c *store.Change, witness state.BrickRef) {
 	b, _ := c.Brick(witness)
-	v, subvol, ok := placeOf(c.Snapshot, b)
+	v, subvol, ok := status.PlaceOf(c.Snapshot, b)
 	if !ok || slices.ContainsFunc(subvol.Slots, func(slot state.Slot) bool {
 		_, covered := t[slot.ID]
 		return !covered
@@ -198,7 +195,7 @@ const verifyTimeout = 20 * time.Second
 
 // mayStart says why a brick of a recovered pool may not start yet, or returns nil.
 func (m *Manager) mayStart(snap *store.Snapshot, b state.Brick) error {
-	v, subvol, _ := placeOf(snap, b)
+	v, subvol, _ := status.PlaceOf(snap, b)
 	generation := snap.Pool().Generation
 	if v.Generation == generation {
 		return nil
@@ -211,7 +208,7 @@ func (m *Manager) mayStart(snap *store.Snapshot, b state.Brick) error {
 		case other.Testified == generation:
 			heard = true
 		default:
-			silent, awaited = true, awaited || m.cfg.Online(slot.PeerID)
+			silent, awaited = true, awaited || m.local.Online(slot.PeerID)
 		}
 	}
 	if (silent && !heard) || (awaited && time.Since(m.began) < verifyTimeout) {

@@ -24,7 +24,7 @@ const (
 func (m *Manager) followRenames(ctx context.Context, id uuid.UUID) {
 	if _, subvol, ok := m.healer.fragments(id); ok {
 		for _, slot := range subvol.Joined() {
-			if slot.PeerID != m.cfg.Self {
+			if slot.PeerID != m.local.Self {
 				m.awaitFirstProbe(ctx, slot.PeerID)
 			}
 		}
@@ -33,10 +33,8 @@ func (m *Manager) followRenames(ctx context.Context, id uuid.UUID) {
 }
 
 func (h *healer) fragments(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
-	snap := h.cfg.Store.Snapshot()
-	b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-	_, subvol, _ := placeOf(snap, b)
-	return b, subvol, subvol.Kind == state.Disperse && h.cfg.Peers != nil
+	b, _, subvol, _ := h.local.Find(id)
+	return b, subvol, subvol.Kind == state.Disperse && h.peers != nil
 }
 
 // followRenames has the bricks of a dispersed subvolume take the renames and links
@@ -58,16 +56,16 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	if subvol.Redundancy -= silent; subvol.Redundancy < 0 {
 		return
 	}
-	running := h.table.get(id).process != nil
+	running := h.local.Table.Get(id).Process != nil
 	listing := slices.DeleteFunc(slices.Clone(subvol.Slots), func(s state.Slot) bool { return running && s.ID != id })
 	backlogs := askReplicas(ctx, listing, markedTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
 		return h.askMounted(ctx, wire.NameQuery{Brick: ref, Marked: true})
 	})
-	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.cfg.Peers.MoveName}
+	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: h.askMounted}, Silent: silent, Move: h.peers.MoveName}
 	var entries []wire.Entry
 	for _, answer := range backlogs {
 		if entries = append(entries, answer.Marked...); answer.Uncounted && !running {
-			h.table.update(id, func(s *status) { s.behindUntil = time.Now().Add(heal.SettleTime) })
+			h.behindUntil.Set(id, time.Now().Add(heal.SettleTime))
 		}
 	}
 	if !running {
@@ -75,7 +73,7 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 		entries = append(entries, wire.Entry{ID: uuid.UUID{15: 1}, IsDir: true})
 	}
 	moved, err := renames.Follow(ctx, entries)
-	log := h.cfg.Log.WithField("brick", id).WithField("volume", b.VolumeName)
+	log := h.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if moved > 0 {
 		log.WithField("names", moved).Info("made the renames and links that some bricks had missed")
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -29,7 +31,7 @@ const (
 // Each brick holds its own against those of the next subvolume.
 type renameWatch struct {
 	m      *Manager
-	bricks *queue[uuid.UUID]
+	bricks *status.Controller
 	// watch is nil if unwatched says why.
 	watch     *heal.MoveWatch
 	unwatched error
@@ -55,7 +57,7 @@ type renamesDue struct {
 
 func newRenameWatch(m *Manager) *renameWatch {
 	r := &renameWatch{m: m, due: map[uuid.UUID]*renamesDue{}}
-	r.bricks = newQueue(r.check, func() bool { return true })
+	r.bricks = m.local.NewController("renames", r.check)
 	return r
 }
 
@@ -66,12 +68,12 @@ func (r *renameWatch) run(ctx context.Context) {
 		defer r.watch.Close()
 		tasks.Go(func() {
 			if err := r.watch.Run(r.moved, r.reviewAll); ctx.Err() == nil {
-				r.m.cfg.Log.WithError(err).Warn("cannot watch the renames of directories any more")
+				r.m.local.Log.WithError(err).Warn("cannot watch the renames of directories any more")
 			}
 		})
 	}
-	tasks.Go(func() { r.bricks.run(ctx) })
-	sub := r.m.cfg.Store.Subscribe()
+	tasks.Go(func() { r.bricks.Run(ctx) })
+	sub := r.m.local.Store.Subscribe()
 	defer sub.Close()
 	for {
 		select {
@@ -82,8 +84,8 @@ func (r *renameWatch) run(ctx context.Context) {
 		_, events := sub.Take()
 		for _, event := range events {
 			old, _ := event.Old.(state.Volume)
-			if now, _ := event.New.(state.Volume); len(now.Subvols) != len(old.Subvols) || serves(now) != serves(old) {
-				r.review(slices.Concat(bricksOn(old, r.m.cfg.Self), bricksOn(now, r.m.cfg.Self))...)
+			if now, _ := event.New.(state.Volume); len(now.Subvols) != len(old.Subvols) || status.Serves(now) != status.Serves(old) {
+				r.review(slices.Concat(status.BricksOn(old, r.m.local.Self), status.BricksOn(now, r.m.local.Self))...)
 			}
 		}
 	}
@@ -98,16 +100,16 @@ func (r *renameWatch) review(ids ...uuid.UUID) {
 			r.due[id] = &renamesDue{moves: map[heal.Move]bool{}, suspects: map[uuid.UUID][]wire.Name{}}
 		}
 		r.due[id].walk = true
-		r.bricks.wake(id, background)
+		r.bricks.Wake(id, controller.Background)
 	}
 }
 
-func (r *renameWatch) reviewAll() { r.review(r.m.table.recorded(uuid.Nil)...) }
+func (r *renameWatch) reviewAll() { r.review(r.m.local.Table.Recorded(uuid.Nil)...) }
 
 // returned reviews the bricks that share a volume with one of the peers. Its daemon
 // may have been alone in knowing of a rename.
 func (r *renameWatch) returned(snap *store.Snapshot, peers map[uuid.UUID]bool) {
-	for _, b := range snap.BricksOf(r.m.cfg.Self) {
+	for _, b := range snap.BricksOf(r.m.local.Self) {
 		if v, _ := snap.Volume(b.VolumeName); len(v.Subvols) > 1 && slices.ContainsFunc(v.Slots(), func(s state.Slot) bool { return peers[s.PeerID] }) {
 			r.review(b.ID)
 		}
@@ -126,7 +128,7 @@ func (r *renameWatch) moved(system heal.FileSystem, move heal.Move) {
 		} else {
 			due.walk = true
 		}
-		r.bricks.wakeAfter(id, background, movePause)
+		r.bricks.WakeAfter(id, controller.Background, movePause)
 	}
 }
 
@@ -151,10 +153,10 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 	next := -1
 	// Under the mutex, so that no review is forgotten.
 	r.locked(func() {
-		snap := r.m.cfg.Store.Snapshot()
-		b, _ = snap.Brick(r.m.ref(id))
+		snap := r.m.local.Store.Snapshot()
+		b, _ = snap.Brick(r.m.local.Ref(id))
 		var subvol state.Subvol
-		if v, subvol, _ = placeOf(snap, b); len(v.Subvols) > 1 && serves(v) && r.m.table.get(id).online() && r.m.cfg.Peers != nil {
+		if v, subvol, _ = status.PlaceOf(snap, b); len(v.Subvols) > 1 && status.Serves(v) && r.m.local.Table.Get(id).Online() && r.m.peers != nil {
 			due, next = r.due[id], (1+slices.IndexFunc(v.Subvols, func(s state.Subvol) bool { return s.Name == subvol.Name }))%len(v.Subvols)
 		} else {
 			delete(r.due, id)
@@ -183,7 +185,7 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 	r.locked(func() {
 		due.split, due.walk = due.split && len(due.suspects) > 0, due.walk || unwatched != nil && err == nil
 	})
-	log := r.m.logFor(id, v.Name)
+	log := r.m.local.LogFor(id, v.Name)
 	switch {
 	case err != nil:
 		if due.failures++; due.split && !errors.Is(err, heal.ErrUnsettled) && err.Error() != due.logged {
@@ -191,7 +193,7 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 			log.WithError(err).Warn("a directory has several names after a rename that was cut short, and cannot be mended yet")
 		}
 		log.WithError(err).Debug("the subvolumes' directories are not known to have the same names yet")
-		return backoff(due.failures)
+		return controller.DefaultBackoff().After(due.failures)
 	case unwatched != nil:
 		if unwatched.Error() != due.logged {
 			log.WithError(unwatched).Warnf("cannot watch the renames of directories; comparing them every %s instead", walkRetry)
@@ -248,7 +250,7 @@ func (m *Manager) askAnyOf(slots ...state.Slot) func(context.Context, wire.NameQ
 		for _, slot := range slots {
 			asking, cancel := context.WithTimeout(ctx, callTimeout)
 			q.Brick = slot.BrickRef
-			a, err = m.cfg.Peers.Names(asking, q)
+			a, err = m.peers.Names(asking, q)
 			if cancel(); err == nil {
 				break
 			}

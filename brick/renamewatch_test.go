@@ -38,7 +38,7 @@ func TestABrickThatIsBeingFilledDoesNotSpeakForItsSubvolume(t *testing.T) {
 	b := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, Path: t.TempDir()}
 	require.NoError(t, os.Mkdir(filepath.Join(b.Path, "b"), 0o700))
 	next := state.Subvol{Slots: []state.Slot{{BrickRef: state.BrickRef{ID: uuid.New()}, Stage: state.Filling}, {}, {}}}
-	r := newRenameWatch(&Manager{cfg: Config{Peers: fillingPeers{own: b.ID, empty: next.Slots[0].ID}}})
+	r := newRenameWatch(&Manager{peers: fillingPeers{own: b.ID, empty: next.Slots[0].ID}})
 	due := &renamesDue{walk: true, suspects: map[uuid.UUID][]wire.Name{}}
 	require.NoError(t, r.find(t.Context(), b, next, due))
 	require.Len(t, due.suspects, 1)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -33,7 +34,7 @@ const (
 // is part of the report, not an error. Only a query with Revision or Converge
 // needs the store, and only one with Converge waits for work on bricks.
 func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error) {
-	if _, err := m.cfg.Store.Reach(ctx, q.Revision); err != nil {
+	if _, err := m.local.Store.Reach(ctx, q.Revision); err != nil {
 		return wire.Report{}, fmt.Errorf("wait for revision %d of the store: %w", q.Revision, err)
 	}
 	if q.Converge {
@@ -41,26 +42,26 @@ func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error)
 			return wire.Report{}, fmt.Errorf("bring the bricks to their recorded state: %w", err)
 		}
 	}
-	report := wire.Report{Boot: m.boot, Bricks: map[uuid.UUID]wire.BrickReport{}, DeviceErrors: m.table.deviceErrors()}
-	report.Faults = m.table.faults()
+	report := wire.Report{Boot: m.boot.ID, Bricks: map[uuid.UUID]wire.BrickReport{}, DeviceErrors: m.local.Table.DeviceErrors()}
+	report.Faults = m.local.Table.Faults()
 	m.noteFailedDevices(ctx, &report, q.DevicesOnly)
-	report.Remains = m.formerBricks(ctx, q.Directories[m.cfg.Self])
+	report.Remains = m.formerBricks(ctx, q.Directories[m.local.Self])
 	report.Refusals = m.refusals(q.Successors)
 	if q.Running {
-		report.Running = m.table.running()
+		report.Running = m.local.Table.Running()
 	}
 	if q.DevicesOnly {
 		return report, nil
 	}
 	m.handleEvents()
-	snap := m.cfg.Store.Snapshot()
+	snap := m.local.Store.Snapshot()
 	var mu sync.Mutex
 	var readers errgroup.Group
 	readers.SetLimit(diskReaders)
 	for _, id := range m.asked(q) {
-		if r := recordOf(snap, m.ref(id)); r.live {
+		if r := status.RecordOf(snap, m.local.Ref(id)); r.Live {
 			readers.Go(func() error {
-				if q.Flush && m.table.get(id).mounted {
+				if q.Flush && m.local.Table.Get(id).Mounted {
 					if err := m.flush(ctx, r.Brick); err != nil {
 						return fmt.Errorf("flush brick %s: %w", r.Path, err)
 					}
@@ -103,11 +104,11 @@ func (m *Manager) flush(ctx context.Context, b state.Brick) error {
 // asked lists the bricks that a query is about.
 func (m *Manager) asked(q wire.Query) []uuid.UUID {
 	if len(q.VolumeIDs) == 0 {
-		return m.table.recorded(q.VolumeID)
+		return m.local.Table.Recorded(q.VolumeID)
 	}
 	var ids []uuid.UUID
 	for _, volume := range q.VolumeIDs {
-		ids = append(ids, m.table.recorded(volume)...)
+		ids = append(ids, m.local.Table.Recorded(volume)...)
 	}
 	return ids
 }
@@ -116,21 +117,21 @@ func (m *Manager) asked(q wire.Query) []uuid.UUID {
 // room, it gets another after the removals that hold its device's bytes.
 func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 	// A revision that was reached names the bricks, and each pass confirms its view.
-	if q.Revision == 0 || !m.cfg.Store.Quorate() {
-		if _, err := m.cfg.Store.Sync(ctx); err != nil {
+	if q.Revision == 0 || !m.local.Store.Quorate() {
+		if _, err := m.local.Store.Sync(ctx); err != nil {
 			return err
 		}
 	}
 	m.handleEvents()
-	ids := m.table.recorded(q.VolumeID)
+	ids := m.local.Table.Recorded(q.VolumeID)
 	// A named directory is taken only once the brick before has released it.
-	snap := m.cfg.Store.Snapshot()
+	snap := m.local.Store.Snapshot()
 	releases := slices.DeleteFunc(slices.Clone(ids), func(id uuid.UUID) bool {
-		removal, _ := snap.Removal(m.ref(id))
+		removal, _ := snap.Removal(m.local.Ref(id))
 		return !removal.Brick.Explicit
 	})
 	for _, batch := range [][]uuid.UUID{releases, ids} {
-		if err := m.work.await(ctx, batch); err != nil {
+		if err := m.work.Await(ctx, batch); err != nil {
 			return err
 		}
 	}
@@ -138,7 +139,7 @@ func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 	m.awaitVolfiles(ctx, ids)
 
 	var again, removals []uuid.UUID
-	outOfSpace, full := m.table.outOfSpace(), map[uuid.UUID]bool{}
+	outOfSpace, full := m.local.Table.OutOfSpace(), map[uuid.UUID]bool{}
 	for _, id := range ids {
 		if device, ok := outOfSpace[id]; ok {
 			again, full[device] = append(again, id), true
@@ -147,31 +148,32 @@ func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 	if len(again) == 0 {
 		return nil
 	}
-	for _, r := range m.cfg.Store.Snapshot().RemovalsOf(m.cfg.Self) {
+	for _, r := range m.local.Store.Snapshot().RemovalsOf(m.local.Self) {
 		if full[r.Brick.DeviceID] {
 			removals = append(removals, r.Brick.ID)
 		}
 	}
-	if err := m.work.await(ctx, removals); err != nil {
+	if err := m.work.Await(ctx, removals); err != nil {
 		return err
 	}
-	return m.work.await(ctx, again)
+	return m.work.Await(ctx, again)
 }
 
-func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r record, q wire.Query) wire.BrickReport {
-	s := m.table.get(r.ID)
-	b := describe(r, s, m.cfg.Store.Quorate())
-	_, subvol, placed := placeOf(snap, r.Brick)
+func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r status.Record, q wire.Query) wire.BrickReport {
+	s := m.local.Table.Get(r.ID)
+	indexGap, suspected, behindUntil := m.indexGaps.Get(r.ID), m.suspected.Get(r.ID).due, m.healer.behindUntil.Get(r.ID)
+	b := describe(r, s, m.local.Store.Quorate())
+	_, subvol, placed := status.PlaceOf(snap, r.Brick)
 	if !placed && q.Blame {
 		// One of two replicas may be alone in knowing what the other missed.
-		subvol, placed = formerPlaceOf(snap, r.Brick)
+		subvol, placed = status.FormerPlaceOf(snap, r.Brick)
 	}
-	if !s.mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
+	if !s.Mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
 		return b
 	}
 	query := heal.Query{Path: r.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame, Sightings: &m.healer.sightings}
 	if b.Online {
-		query.Started = s.process.Started()
+		query.Started = s.Process.Started()
 	}
 	found, err := m.readDisk(ctx, r.Brick, query, q.Usage)
 	if err != nil && b.Error == "" {
@@ -185,10 +187,10 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}
-	if placed && (s.indexGap || found.indexGap) {
+	if placed && (indexGap || found.indexGap) {
 		b = withIndexGap(b, r.Brick, subvol, q.Blame)
 	}
-	if s.suspects.due || query.Now.Before(s.behindUntil) {
+	if suspected || query.Now.Before(behindUntil) {
 		b.HealBacklog = max(b.HealBacklog, 1)
 	}
 	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.backlog.hold
@@ -196,26 +198,26 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r recor
 		b.Unhealable, b.Stalled = m.healer.unhealable(r.ID), m.healer.stalled(r.ID)
 	}
 	if b.Leftovers = found.backlog.leftovers.Any() || m.renames.unmended(r.ID); b.Leftovers || b.HealBacklog > 0 {
-		m.healer.backlogs.wakeIdle(r.ID)
+		m.healer.backlogs.WakeIdle(r.ID)
 	}
 	return b
 }
 
 // describe is the part of a brick's report that comes from memory.
-func describe(r record, s status, quorate bool) wire.BrickReport {
+func describe(r status.Record, s status.Brick, quorate bool) wire.BrickReport {
 	b := wire.BrickReport{
-		Provisioned: r.Provisioned, Online: s.online(), Restarts: s.restarts,
-		LastError: s.lastError, StorageLost: errors.Is(s.fault, errStorageLost),
-		Refused: !r.Provisioned && errors.Is(s.fault, explicit.ErrRefused),
+		Provisioned: r.Provisioned, Online: s.Online(), Restarts: s.Restarts,
+		LastError: s.LastError, StorageLost: errors.Is(s.Fault, status.ErrStorageLost),
+		Refused: !r.Provisioned && errors.Is(s.Fault, explicit.ErrRefused),
 	}
 	if b.Online {
-		b.PID, b.Port, b.Uptime = s.process.PID(), s.process.Port, time.Since(s.process.Started())
+		b.PID, b.Port, b.Uptime = s.Process.PID(), s.Process.Port, time.Since(s.Process.Started())
 	}
 	var causes []string
-	if s.fault != nil {
-		causes = append(causes, s.fault.Error())
+	if s.Fault != nil {
+		causes = append(causes, s.Fault.Error())
 	}
-	if !quorate && !b.Online && (r.wanted || !r.Provisioned) && !errors.Is(s.fault, store.ErrNoQuorum) {
+	if !quorate && !b.Online && (r.Wanted || !r.Provisioned) && !errors.Is(s.Fault, store.ErrNoQuorum) {
 		causes = append(causes, "work on the brick must wait: "+store.ErrNoQuorum.Error())
 	}
 	b.Error = strings.Join(causes, "; ")

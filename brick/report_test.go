@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
@@ -24,6 +25,6 @@ func TestABrickThatIsDownWithoutQuorumSaysWhyItEndedAndWhyItWaits(t *testing.T) 
 		{killed, false, "killed; " + waits},
 		{unconfirmed, false, unconfirmed.Error()},
 	} {
-		require.Equal(t, c.want, describe(record{wanted: true}, status{fault: c.fault}, c.quorate).Error)
+		require.Equal(t, c.want, describe(status.Record{Wanted: true}, status.Brick{Fault: c.fault}, c.quorate).Error)
 	}
 }

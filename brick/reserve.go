@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 )
 
 // A full brick still needs room: for its heal index, for the marker that precedes the
@@ -119,7 +120,7 @@ func (r rationing) next(s space, now time.Time) (_ rationing, due bool) {
 		}
 	case r.since.IsZero():
 		r.since = now
-	case now.Sub(r.since) >= time.Second<<min(r.releases, 5):
+	case now.Sub(r.since) >= retry.Backoff{First: time.Second, Max: 32 * time.Second}.After(r.releases+1):
 		return rationing{since: now, releases: r.releases + 1}, true
 	}
 	return r, false

@@ -25,10 +25,10 @@ func (m *Manager) watchDeviceSizes(ctx context.Context) {
 			return
 		case <-time.After(wake.UntilBeat(sizeInterval)):
 		}
-		snap := m.cfg.Store.Snapshot()
-		for _, dev := range snap.DevicesOf(m.cfg.Self) {
+		snap := m.local.Store.Snapshot()
+		for _, dev := range snap.DevicesOf(m.local.Self) {
 			if dev.Limit == 0 && !dev.Preparing && snap.Format() >= 2 {
-				m.growths.wakeIdle(dev.ID)
+				m.growths.WakeIdle(dev.ID)
 			}
 		}
 	}
@@ -37,7 +37,7 @@ func (m *Manager) watchDeviceSizes(ctx context.Context) {
 // noticeGrowth runs no program and writes nothing while the size at a device's
 // path stays as it was.
 func (d *devices) noticeGrowth(ctx context.Context, id uuid.UUID) time.Duration {
-	dev, ok := d.cfg.Store.Snapshot().Device(d.cfg.Self, id)
+	dev, ok := d.local.Store.Snapshot().Device(d.local.Self, id)
 	if !ok {
 		return 0
 	}
@@ -51,13 +51,13 @@ func (d *devices) noticeGrowth(ctx context.Context, id uuid.UUID) time.Duration 
 	})
 	if err != nil {
 		if ctx.Err() == nil && d.isNews(err.Error()) {
-			d.cfg.Log.WithError(err).Warn("cannot tell whether a device has grown")
+			d.local.Log.WithError(err).Warn("cannot tell whether a device has grown")
 		}
 		return sweepInterval
 	}
 	d.sizes.Store(id, [2]uint64{seen, now.Measured})
 	if now.Total > dev.Total {
-		d.cfg.Log.WithFields(logrus.Fields{"device": dev.Path, "bytes": now.Total}).Info("a device has grown")
+		d.local.Log.WithFields(logrus.Fields{"device": dev.Path, "bytes": now.Total}).Info("a device has grown")
 	}
 	return 0
 }
@@ -99,7 +99,7 @@ func (d *devices) remeasure(ctx context.Context, dev state.Device, decide func(r
 		}
 		defer d.labelling.Release(1)
 	}
-	snap, err := d.cfg.Store.Sync(ctx)
+	snap, err := d.local.Store.Sync(ctx)
 	if err != nil {
 		return dev, err
 	}
@@ -107,8 +107,8 @@ func (d *devices) remeasure(ctx context.Context, dev state.Device, decide func(r
 	if err != nil {
 		return dev, err
 	}
-	_, err = d.cfg.Store.Update(ctx, func(c *store.Change) (err error) {
-		recorded, ok := c.Device(d.cfg.Self, measured.ID)
+	_, err = d.local.Store.Update(ctx, func(c *store.Change) (err error) {
+		recorded, ok := c.Device(d.local.Self, measured.ID)
 		if !ok || recorded.Preparing {
 			return storage.Errorf(storage.ErrRefused, "device %s was removed meanwhile", measured.Path)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 )
 
 // RestartAdopted replaces the GlusterFS processes that this daemon adopted with
@@ -17,16 +19,16 @@ func (m *Manager) RestartAdopted(ctx context.Context) error {
 		old[p.ID] = p
 	}
 	for _, p := range old {
-		m.table.withdraw(p)
+		m.local.Table.Withdraw(p)
 	}
 	ids := slices.Collect(maps.Keys(old))
-	if err := m.work.await(ctx, ids); err != nil {
+	if err := m.work.Await(ctx, ids); err != nil {
 		return err
 	}
-	snap := m.cfg.Store.Snapshot()
+	snap := m.local.Store.Snapshot()
 	for _, id := range ids {
-		if r, s := recordOf(snap, m.ref(id)), m.table.get(id); r.wanted && !s.online() {
-			return fmt.Errorf("the brick of volume %s did not come back: %s", r.VolumeName, s.lastError)
+		if r, s := status.RecordOf(snap, m.local.Ref(id)), m.local.Table.Get(id); r.Wanted && !s.Online() {
+			return fmt.Errorf("the brick of volume %s did not come back: %s", r.VolumeName, s.LastError)
 		}
 	}
 

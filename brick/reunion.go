@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/quorum"
@@ -22,7 +23,7 @@ func (m *Manager) mendRename(ctx context.Context, v state.Volume, dir uuid.UUID,
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	r := heal.Reunion{
-		Unhide: m.cfg.Peers.Unhide, Ask: m.cfg.Peers.Names, Blame: m.cfg.Peers.Blame,
+		Unhide: m.peers.Unhide, Ask: m.peers.Names, Blame: m.peers.Blame,
 		Majority: quorum.Rule{}.Needed, Pause: movePause, Found: found,
 	}
 	for _, subvol := range v.Subvols {
@@ -31,17 +32,17 @@ func (m *Manager) mendRename(ctx context.Context, v state.Volume, dir uuid.UUID,
 	r.Sight = func(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return m.cfg.Peers.Sight(ctx, q)
+		return m.peers.Sight(ctx, q)
 	}
 	r.Connect = func(ctx context.Context, slot state.Slot, port int) (heal.Locker, error) {
-		b, _ := m.cfg.Store.Snapshot().Brick(slot.BrickRef)
+		b, _ := m.local.Store.Snapshot().Brick(slot.BrickRef)
 		return connectTo(ctx, v, b, port)
 	}
 	kept, hidden, err := r.Mend(ctx, dir, names)
 	if err != nil {
 		err = fmt.Errorf("directory %s, named %q: %w", dir, names[0].Base, err)
 	} else if kept != nil {
-		m.cfg.Log.WithFields(logrus.Fields{"volume": v.Name, "directory": dir, "name": string(kept.Base)}).
+		m.local.Log.WithFields(logrus.Fields{"volume": v.Name, "directory": dir, "name": string(kept.Base)}).
 			Warn("a directory's rename had reached only some subvolumes; it has one name again")
 	}
 	if hidden {
@@ -51,45 +52,45 @@ func (m *Manager) mendRename(ctx context.Context, v state.Volume, dir uuid.UUID,
 }
 
 func connectTo(ctx context.Context, v state.Volume, b state.Brick, port int) (*rpc.Locker, error) {
-	return slotClient(v, b, port).Hold(ctx)
+	return status.SlotClient(v, b, port).Hold(ctx)
 }
 
 // relink calls for link files, as after an expansion. GlusterFS gave the directory
 // that it made twice a new layout, so its files may lie elsewhere than they hash to.
 func (m *Manager) relink(ctx context.Context, v state.Volume) {
-	if _, err := m.cfg.Store.Update(ctx, func(c *store.Change) error {
+	if _, err := m.local.Store.Update(ctx, func(c *store.Change) error {
 		if now, _ := c.Volume(v.Name); now.ID == v.ID && (!now.Scattered || now.Linked) {
 			now.Scattered, now.Linked = true, false
 			c.Put(now)
 		}
 		return nil
 	}); err != nil {
-		m.cfg.Log.WithField("volume", v.Name).WithError(err).Warn("cannot record that files may lack their link files")
+		m.local.Log.WithField("volume", v.Name).WithError(err).Warn("cannot record that files may lack their link files")
 	}
 }
 
 // Sight says under which names a running brick has a directory.
 func (m *Manager) Sight(_ context.Context, q wire.SightQuery) (wire.Sighting, error) {
-	path, err := m.servingPath(q.Brick.ID)
+	path, err := m.local.ServingPath(q.Brick.ID)
 	if err != nil {
 		return wire.Sighting{}, err
 	}
-	b, _ := m.cfg.Store.Snapshot().Brick(m.ref(q.Brick.ID))
+	b, _ := m.local.Store.Snapshot().Brick(m.local.Ref(q.Brick.ID))
 	s, err := heal.ParkingOf(path, b.VolumeID).Sight(q)
-	s.Port, _ = m.table.port(path)
+	s.Port, _ = m.local.Table.Port(path)
 	return s, err
 }
 
 // Unhide brings back what a second copy of a directory hides on a running brick. It
 // goes on if the caller ends, since the other bricks do.
 func (m *Manager) Unhide(ctx context.Context, u wire.Unhiding) error {
-	path, err := m.servingPath(u.Brick.ID)
+	path, err := m.local.ServingPath(u.Brick.ID)
 	if err != nil {
 		return err
 	}
-	snap := m.cfg.Store.Snapshot()
-	b, _ := snap.Brick(m.ref(u.Brick.ID))
-	if v, subvol, _ := placeOf(snap, b); subvol.Kind == state.Disperse && len(u.Access) > 0 {
+	snap := m.local.Store.Snapshot()
+	b, _ := snap.Brick(m.local.Ref(u.Brick.ID))
+	if v, subvol, _ := status.PlaceOf(snap, b); subvol.Kind == state.Disperse && len(u.Access) > 0 {
 		// No heal could reach what was hidden, so a brick may lack it.
 		defer func() {
 			_ = heal.Doubt(path).Raise() // Without the note, only health does not wait.
@@ -98,7 +99,7 @@ func (m *Manager) Unhide(ctx context.Context, u wire.Unhiding) error {
 		// A heal removes a name that too few bricks have yet, and the caller's locks end with it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 		defer cancel()
-		port, _ := m.table.port(path)
+		port, _ := m.local.Table.Port(path)
 		locker, err := connectTo(ctx, v, b, port)
 		if err != nil {
 			return err

@@ -138,7 +138,7 @@ func (pl *pool) createOf(name string, s state.VolumeState, size uint64) (state.V
 	for i, p := range pl.peers {
 		id := uuid.New()
 		b := state.Brick{
-			BrickRef: state.BrickRef{ID: id, PeerID: p.cfg.Self}, VolumeID: v.ID, VolumeName: name,
+			BrickRef: p.local.Ref(id), VolumeID: v.ID, VolumeName: name,
 			Host: p.cfg.Presence().Host(), Path: filepath.Join(p.dir, "bricks", id.String(), "brick"),
 			DeviceID: p.device.ID, Provisioner: state.Loop, RootDevice: p.device.Path, Size: size,
 		}

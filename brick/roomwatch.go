@@ -5,17 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -74,9 +74,9 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 	w := &roomWatch{m: m, process: p}
 	w.space.ballast = storage.Ballast(p.Path).Held()
 	_, w.space.kernel = storage.KernelReserve(p.Path).Read()
-	w.gap.open = m.table.get(p.ID).indexGap || heal.IndexGap(p.Path).Noted()
+	w.gap.open = m.indexGaps.Get(p.ID) || heal.IndexGap(p.Path).Noted()
 	w.shortages, w.lastWatched = readShortages(m.shortageNote(p.ID)), lastWatched(p)
-	m.suspects.wake(p.ID, background)
+	m.suspects.Wake(p.ID, controller.Background)
 	defer w.giveBack()
 	timer, checked := time.NewTimer(0), time.Now()
 	defer timer.Stop()
@@ -115,21 +115,23 @@ func lastWatched(p *process.Brick) time.Time {
 	return cmp.Or(p.Started(), time.Now())
 }
 
-func (w *roomWatch) log() logrus.FieldLogger { return w.m.logFor(w.process.ID, w.brick.VolumeName) }
+func (w *roomWatch) log() logrus.FieldLogger {
+	return w.m.local.LogFor(w.process.ID, w.brick.VolumeName)
+}
 
 // checkDisk stops a brick whose file system has failed. It stands in for GlusterFS's
 // own check, which needs a free block and so also stops a brick that is only full.
 func (w *roomWatch) checkDisk() (works bool) {
 	err := os.Chtimes(filepath.Join(w.process.Path, ".glusterfs"), time.Time{}, time.Now())
-	if err == nil || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || w.m.table.get(w.process.ID).stopping {
+	if err == nil || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || w.m.local.Table.Get(w.process.ID).Stopping {
 		return true
 	}
 	err = fmt.Errorf("the brick's disk check failed: %w", err)
 	w.log().WithError(err).Error("stopping a brick")
-	w.m.table.update(w.process.ID, func(s *status) { s.crashed, s.lastError = true, err.Error() })
+	w.m.local.Table.Update(w.process.ID, func(s *status.Brick) { s.Crashed, s.LastError = true, err.Error() })
 	w.m.emit(api.EventBrickCrashed, w.process.ID, err)
-	w.m.table.withdraw(w.process)
-	w.m.work.wake(w.process.ID, serving)
+	w.m.local.Table.Withdraw(w.process)
+	w.m.work.Wake(w.process.ID, controller.Serving)
 	return false
 }
 
@@ -163,7 +165,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	all := retry || w.retry.IsZero()
 	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))
 	if changed && w.sharded {
-		w.m.shards.wakeAfter(w.brick.ID, background, markerPause)
+		w.m.shards.WakeAfter(w.brick.ID, controller.Background, markerPause)
 	}
 	if w.space.nearlyOut(least) {
 		err = errors.Join(err, w.noteShortage(cmp.Or(before, w.lastWatched), now))
@@ -183,19 +185,15 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 }
 
 func (w *roomWatch) readRecords() (known bool) {
-	snap := w.m.cfg.Store.Snapshot()
-	w.brick, _ = snap.Brick(w.m.ref(w.process.ID))
-	v, subvol, placed := placeOf(snap, w.brick)
+	snap := w.m.local.Store.Snapshot()
+	w.brick, _ = snap.Brick(w.m.local.Ref(w.process.ID))
+	v, subvol, placed := status.PlaceOf(snap, w.brick)
 	w.login, w.subvol, w.reserved = v.Login, subvol, cmp.Or(v.Options["storage/posix.reserve"], "0") != "0"
 	w.sharded = volfile.Sharded(v)
 	return placed
 }
 
-func (w *roomWatch) client() rpc.BrickClient { return w.m.clientOf(w.process, w.login) }
-
-func (m *Manager) clientOf(p *process.Brick, login state.Login) rpc.BrickClient {
-	return rpc.BrickClient{Address: net.JoinHostPort(m.cfg.Presence().Host(), strconv.Itoa(p.Port)), Path: p.Path, Slot: "glusterd2", Login: login}
-}
+func (w *roomWatch) client() rpc.BrickClient { return w.m.local.ClientOf(w.process, w.login) }
 
 // noteShortage passes over a brick that has a storage.reserve.
 // That refuses a write whole, so its fragments may lack the rewrite of a stripe.
@@ -211,8 +209,8 @@ func (w *roomWatch) noteShortage(before, now time.Time) error {
 		return fmt.Errorf("note that the brick is out of room: %w", err)
 	}
 	w.shortages = next
-	w.m.table.update(w.brick.ID, func(s *status) { s.suspects.due = true })
-	w.m.suspects.wakeIdle(w.brick.ID)
+	w.m.suspected.Update(w.brick.ID, func(s *suspects) { s.due = true })
+	w.m.suspects.WakeIdle(w.brick.ID)
 	return nil
 }
 

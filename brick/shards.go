@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -48,15 +49,13 @@ func markersOf(brick string, since time.Time) (paths []string, oldest time.Durat
 
 // removeShards has the shards removed that a client has put off removing.
 func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration {
-	snap := m.cfg.Store.Snapshot()
-	b, _ := snap.Brick(m.ref(id))
-	v, subvol, placed := placeOf(snap, b)
+	b, v, subvol, placed := m.local.Find(id)
 	markers, age := markersOf(b.Path, time.Now().Add(-markerLife))
-	if !placed || !serves(v) || len(markers) == 0 {
+	if !placed || !status.Serves(v) || len(markers) == 0 {
 		return 0
 	}
 	wait := markerPause * time.Duration(1+slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == id }))
-	away := slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return slices.ContainsFunc(s.Slots, m.healer.away) })
+	away := slices.ContainsFunc(v.Subvols, func(s state.Subvol) bool { return slices.ContainsFunc(s.Slots, m.local.Away) })
 	if age < wait || away {
 		return markerPause
 	}
@@ -70,7 +69,7 @@ func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration 
 		return triggerRemoval(ctx, root, v, b.Path, markers)
 	})
 	if err != nil {
-		m.logFor(id, v.Name).WithError(err).Debug("the shards of a removed file cannot be removed yet")
+		m.local.LogFor(id, v.Name).WithError(err).Debug("the shards of a removed file cannot be removed yet")
 	}
 	return max(markerPause, age)
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -25,20 +27,20 @@ func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, ser
 	case ctx.Err() != nil:
 		return ctx.Err() // The next daemon adopts it.
 	case p == nil:
-		m.table.update(b.ID, func(s *status) { s.crashCount++ })
+		m.local.Table.Update(b.ID, func(s *status.Brick) { s.CrashCount++ })
 		return err
 	default:
 		// It may have harmed the process, and is not let near another.
-		m.table.update(b.ID, func(s *status) { s.process, s.crashCount = p, isolateAfter })
+		m.local.Table.Update(b.ID, func(s *status.Brick) { s.Process, s.CrashCount = p, isolateAfter })
 		return m.giveUp(ctx, p, fmt.Errorf("the brick did not start: %w", err))
 	}
-	m.table.registerPort(p)
+	m.local.Table.RegisterPort(p)
 
 	// The process did not fetch this volfile, and would hear of no change to it.
 	id, _ := p.MuxID()
 	given, _ := volfile.Brick(v, b, serializer) // Attach has made it too
 	m.server.Entrust(volfile.BrickID(id), volfile.BrickID(b.ID), given)
-	now, err := m.volfiles.volfileText(m.cfg.Store.Snapshot(), volfile.BrickID(b.ID))
+	now, err := m.volfiles.volfileText(m.local.Store.Snapshot(), volfile.BrickID(b.ID))
 	if (err == nil && now != given) || m.mux.HasOwnPingTimeout(id) {
 		m.announceTo(id)
 	}
@@ -50,17 +52,17 @@ func (m *Manager) attach(ctx context.Context, v state.Volume, b state.Brick, ser
 // that must move to another.
 func (m *Manager) onEviction(p *process.Brick) {
 	if p.Serving() {
-		m.cfg.Log.WithFields(logrus.Fields{"brick": p.ID, "pid": p.PID()}).Warn("moving a brick to another process")
-		m.table.withdraw(p)
+		m.local.Log.WithFields(logrus.Fields{"brick": p.ID, "pid": p.PID()}).Warn("moving a brick to another process")
+		m.local.Table.Withdraw(p)
 	}
-	m.work.wake(p.ID, serving)
+	m.work.Wake(p.ID, controller.Serving)
 }
 
 // withSharedProcesses adds to a set of changed volfiles those of the shared
 // processes that have the bricks in it.
 func (m *Manager) withSharedProcesses(changed map[volfile.ID]bool) {
 	for id := range changed {
-		if p := m.table.get(id.Brick).process; id.Kind == volfile.KindBrick && p != nil {
+		if p := m.local.Table.Get(id.Brick).Process; id.Kind == volfile.KindBrick && p != nil {
 			if shared, ok := p.MuxID(); ok {
 				changed[volfile.BrickID(shared)] = true
 			}

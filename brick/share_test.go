@@ -108,10 +108,10 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 	require.Empty(t, p.converge(first.Volume).DeviceErrors)
 	require.NoFileExists(t, image(first.brick))
 	require.False(t, hasOpen(pid, first.brick))
-	_, mapped := p.table.port(first.brick.Path)
+	_, mapped := p.local.Table.Port(first.brick.Path)
 	require.False(t, mapped)
 
-	clients, err := p.runner.Connections(t.Context(), p.table.get(second.brick.ID).process)
+	clients, err := p.runner.Connections(t.Context(), p.local.Table.Get(second.brick.ID).Process)
 	require.NoError(t, err)
 	require.Len(t, clients, 1)
 	require.Equal(t, "second-client-0", clients[0].Translator)
@@ -247,9 +247,9 @@ func TestNeighboursMoveAwayFromABrickThatCannotStop(t *testing.T) {
 	p.pool.setState(stuck.Volume, state.Stopped)
 	p.await(neighbour.brick, "the neighbour moves", func(r wire.BrickReport) bool { return isOnline(r) && r.PID != neighbour.first.PID })
 	write(t, p.mount(neighbour.Volume), "file")
-	require.Contains(t, p.table.running(), stuck.brick.ID, "a brick that may still write does not count as stopped")
+	require.Contains(t, p.local.Table.Running(), stuck.brick.ID, "a brick that may still write does not count as stopped")
 	mend()
-	p.pool.eventually("the brick stops", func() bool { return !slices.Contains(p.table.running(), stuck.brick.ID) })
+	p.pool.eventually("the brick stops", func() bool { return !slices.Contains(p.local.Table.Running(), stuck.brick.ID) })
 	require.False(t, alive(stuck.first.PID))
 }
 
@@ -273,7 +273,7 @@ func TestLateVolfileOfABrickThatLeftStartsNoGraph(t *testing.T) {
 	t.Parallel()
 	p := newSharingPeer(t, 24, 0)
 	stays, leaves := p.tenant("stays"), p.tenant("leaves")
-	id, _ := p.table.get(stays.brick.ID).process.MuxID()
+	id, _ := p.local.Table.Get(stays.brick.ID).Process.MuxID()
 	late, err := p.mux.Refresh(id, leaves.Volume, leaves.brick)
 	require.NoError(t, err)
 	p.pool.setState(leaves.Volume, state.Stopped)

@@ -51,7 +51,7 @@ func (s shortages) with(before, now time.Time) (_ shortages, changed bool) {
 // shortageNote is where a brick's shortages are kept. It lasts as long as the host runs,
 // because after a power cut a fragment may lack bytes for another reason.
 func (m *Manager) shortageNote(brick uuid.UUID) string {
-	return filepath.Join(m.cfg.RunDir, "shortages-"+uuid.NewSHA1(m.boot, brick[:]).String())
+	return filepath.Join(m.cfg.RunDir, "shortages-"+uuid.NewSHA1(m.boot.ID, brick[:]).String())
 }
 
 func readShortages(note string) (s shortages) {

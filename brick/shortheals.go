@@ -70,14 +70,14 @@ func busyAndIdle(changed map[uuid.UUID]time.Time, now time.Time) (busy, idle []u
 // noteHealRoom has a disperse brick's index watched while the brick lacks room for one write of a heal.
 func (w *roomWatch) noteHealRoom() {
 	lacks := w.subvol.Kind == state.Disperse && w.space.usable() < heal.MaxWrite
-	if lacks == (w.m.table.get(w.brick.ID).holds != nil) {
+	if lacks == (w.m.holds.Get(w.brick.ID) != nil) {
 		return
 	}
-	w.m.table.update(w.brick.ID, func(s *status) {
-		if s.holds = nil; lacks {
-			s.holds = holdEnds{}
-		}
-	})
+	var holds holdEnds
+	if lacks {
+		holds = holdEnds{}
+	}
+	w.m.holds.Set(w.brick.ID, holds)
 	w.m.indices.review(w.brick.ID)
 }
 
@@ -86,7 +86,7 @@ func (m *Manager) holdIndexed(ctx context.Context, b state.Brick, subvol state.S
 	hold := func(files []uuid.UUID) error {
 		now := time.Now()
 		maps.DeleteFunc(held, func(_ uuid.UUID, end time.Time) bool { return !end.After(now) })
-		taken, err := askHolds(ctx, m.cfg.Peers.Mend, subvol, held.due(files, now), indexHold)
+		taken, err := askHolds(ctx, m.peers.Mend, subvol, held.due(files, now), indexHold)
 		for _, file := range taken {
 			held[file] = now.Add(indexHold)
 		}
@@ -105,7 +105,7 @@ func (m *Manager) holdIndexed(ctx context.Context, b state.Brick, subvol state.S
 // holdSuspects holds heals off some files for a while, if they would end short.
 func (m *Manager) holdSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, length time.Duration) error {
 	short, err := m.endingShort(ctx, b, subvol, files)
-	_, failure := askHolds(ctx, m.cfg.Peers.Mend, subvol, short[:min(len(short), maxHeldHeals)], length)
+	_, failure := askHolds(ctx, m.peers.Mend, subvol, short[:min(len(short), maxHeldHeals)], length)
 	return errors.Join(err, failure)
 }
 
@@ -119,7 +119,7 @@ func (m *Manager) endingShort(ctx context.Context, b state.Brick, subvol state.S
 	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
 	for some := range slices.Chunk(files, heal.Limit) {
-		for i, length := range heal.Longest(ctx, m.cfg.Peers, subvol, b.ID, some) {
+		for i, length := range heal.Longest(ctx, m.peers, subvol, b.ID, some) {
 			s, _, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), some[i])
 			if err == nil && s.Beside(length).HealEndsShort(minus(room.Free, indexBytes)) {
 				short = append(short, some[i])

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
@@ -25,7 +26,7 @@ func Shutdown(ctx context.Context, cfg Config, root string) (stopped, unmounted 
 	if err != nil {
 		return 0, 0, err
 	}
-	bootErr := endBoot(cfg.RunDir)
+	bootErr := status.EndBoot(cfg.RunDir)
 	stopping, cancel := context.WithTimeout(ctx, processTimeout)
 	defer cancel()
 	bricks, stopErr := runner.StopAll(stopping)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
@@ -53,10 +54,10 @@ func (m *Manager) watchSilence(ctx context.Context) {
 	var looked time.Time
 	var lastFailure string
 	for wake.After(ctx, wake.UntilBeat(peerPollInterval)) {
-		snap := m.cfg.Store.Snapshot()
+		snap := m.local.Store.Snapshot()
 		var offline []uuid.UUID
 		for _, peer := range snap.Peers() {
-			if peer.ID != m.cfg.Self && !m.cfg.Online(peer.ID) {
+			if peer.ID != m.local.Self && !m.local.Online(peer.ID) {
 				offline = append(offline, peer.ID)
 			}
 		}
@@ -74,7 +75,7 @@ func (m *Manager) watchSilence(ctx context.Context) {
 		m.announceOutage(was, now, same)
 		if err := m.hangUpOn(ctx, snap, now); err != nil && err.Error() != lastFailure && ctx.Err() == nil {
 			lastFailure = err.Error()
-			m.cfg.Log.WithError(err).Warn("cannot end this host's connections to a silent peer; its clients will wait longer")
+			m.local.Log.WithError(err).Warn("cannot end this host's connections to a silent peer; its clients will wait longer")
 		}
 	}
 }
@@ -108,21 +109,21 @@ func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 			if _, done := o.spared[b.VolumeID]; done || slices.Contains(q.VolumeIDs, b.VolumeID) {
 				continue
 			}
-			v, _, placed := placeOf(snap, b)
+			v, _, placed := status.PlaceOf(snap, b)
 			atBest := transaction.Suppose(snap.BricksIn(v), func(b state.Brick) (wire.BrickReport, error) {
-				return wire.BrickReport{Online: m.cfg.Online(b.PeerID), Locks: &wire.Locks{}}, nil
+				return wire.BrickReport{Online: m.local.Online(b.PeerID), Locks: &wire.Locks{}}, nil
 			})
-			if placed && serves(v) && servesWithout(v, o.silent, atBest) {
+			if placed && status.Serves(v) && servesWithout(v, o.silent, atBest) {
 				volumes, q.VolumeIDs = append(volumes, v), append(q.VolumeIDs, v.ID)
 			}
 		}
 	}
-	if len(volumes) == 0 || m.cfg.Peers == nil {
+	if len(volumes) == 0 || m.peers == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, spareTimeout)
 	defer cancel()
-	answers := transaction.Gather(ctx, m.cfg.Peers, transaction.Owners(volumes...), q)
+	answers := transaction.Gather(ctx, m.peers, transaction.Owners(volumes...), q)
 	for _, v := range volumes {
 		if servesWithout(v, o.silent, answers) {
 			o.spared[v.ID] = v.Name

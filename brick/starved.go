@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -36,11 +37,11 @@ type suspects struct {
 // checkSuspects has a brick's suspects compared with their other fragments, until each
 // has been healed or found like those.
 func (m *Manager) checkSuspects(ctx context.Context, id uuid.UUID) time.Duration {
-	began, snap, s := time.Now(), m.cfg.Store.Snapshot(), m.table.get(id).suspects
-	b, _ := snap.Brick(m.ref(id))
-	_, subvol, placed := placeOf(snap, b)
+	began, snap, s := time.Now(), m.local.Store.Snapshot(), m.suspected.Get(id)
+	b, _ := snap.Brick(m.local.Ref(id))
+	_, subvol, placed := status.PlaceOf(snap, b)
 	since, short := readShortages(m.shortageNote(id)).after(s.walked)
-	if !short && !s.due || m.table.get(id).process == nil {
+	if !short && !s.due || m.local.Table.Get(id).Process == nil {
 		return 0
 	} else if !placed {
 		return suspectPause // The records may have yet to be read.
@@ -48,7 +49,7 @@ func (m *Manager) checkSuspects(ctx context.Context, id uuid.UUID) time.Duration
 	var err error
 	if short {
 		var found []uuid.UUID
-		if found, err = heal.ChangedSince(b.Path, since, func() bool { return ctx.Err() == nil && m.table.get(id).online() }); err == nil {
+		if found, err = heal.ChangedSince(b.Path, since, func() bool { return ctx.Err() == nil && m.local.Table.Get(id).Online() }); err == nil {
 			s.walked = began
 		}
 		s.files = slices.Concat(s.files, found)
@@ -58,11 +59,11 @@ func (m *Manager) checkSuspects(ctx context.Context, id uuid.UUID) time.Duration
 	pause := suspectPause + 10*time.Since(began)
 	left, failure := m.compareSuspects(ctx, b, subvol, s.files, pause)
 	if err = errors.Join(err, failure); err != nil {
-		m.cfg.Log.WithField("brick", id).WithError(err).Debug("the files that met a full brick cannot be compared yet")
+		m.local.Log.WithField("brick", id).WithError(err).Debug("the files that met a full brick cannot be compared yet")
 	}
 	s.files, s.due = left, len(left) > 0 || err != nil
-	if m.table.get(id).process != nil {
-		m.table.update(id, func(status *status) { status.suspects = s })
+	if m.local.Table.Get(id).Process != nil {
+		m.suspected.Set(id, s)
 	}
 	return pause
 }
@@ -87,7 +88,7 @@ func (m *Manager) compareSuspects(ctx context.Context, b state.Brick, subvol sta
 		left = append(left, again...)
 	}
 	if len(left) > 0 {
-		m.healer.backlogs.wakeIdle(b.ID)
+		m.healer.backlogs.WakeIdle(b.ID)
 	}
 	return left, failure
 }
@@ -104,13 +105,13 @@ func (m *Manager) exclusively(ctx context.Context, id, file uuid.UUID, work func
 
 // lockFile takes a lock in a domain that is named for the brick's subvolume.
 func (m *Manager) lockFile(ctx context.Context, id, file uuid.UUID, suffix string, shared bool) (io.Closer, error) {
-	snap, p := m.cfg.Store.Snapshot(), m.table.get(id).process
-	b, _ := snap.Brick(m.ref(id))
-	v, subvol, placed := placeOf(snap, b)
+	snap, p := m.local.Store.Snapshot(), m.local.Table.Get(id).Process
+	b, _ := snap.Brick(m.local.Ref(id))
+	v, subvol, placed := status.PlaceOf(snap, b)
 	if !placed || p == nil {
 		return nil, fmt.Errorf("brick %s does not run on this peer", id)
 	}
 	ctx, cancel := context.WithTimeout(ctx, brickCallTimeout)
 	defer cancel()
-	return m.clientOf(p, v.Login).LockInode(ctx, file, subvol.Name+suffix, shared)
+	return m.local.ClientOf(p, v.Login).LockInode(ctx, file, subvol.Name+suffix, shared)
 }

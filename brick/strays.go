@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -15,11 +16,11 @@ import (
 func (m *Manager) Strays(ctx context.Context, q wire.StrayQuery) (wire.Strays, error) {
 	return searchDisks(ctx, m, func() (wire.Strays, error) {
 		var strays wire.Strays
-		snap, err := m.cfg.Store.Sync(ctx)
+		snap, err := m.local.Store.Sync(ctx)
 		if err != nil {
 			return strays, err
 		}
-		for _, dev := range snap.DevicesOf(m.cfg.Self) {
+		for _, dev := range snap.DevicesOf(m.local.Self) {
 			if dev.Preparing {
 				continue
 			}
@@ -29,7 +30,7 @@ func (m *Manager) Strays(ctx context.Context, q wire.StrayQuery) (wire.Strays, e
 				continue
 			}
 			for _, item := range items {
-				stray := wire.Stray{BrickRef: m.ref(item.BrickID), DeviceID: dev.ID, Size: item.Size}
+				stray := wire.Stray{BrickRef: m.local.Ref(item.BrickID), DeviceID: dev.ID, Size: item.Size}
 				if q.Describe {
 					if stray.Description, err = m.readStray(ctx, dev, item); err != nil {
 						stray.Error = err.Error()
@@ -77,19 +78,19 @@ func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.
 		return nil, err
 	}
 	defer release()
-	snap, err := m.cfg.Store.Sync(ctx)
+	snap, err := m.local.Store.Sync(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if r := recordOf(snap, m.ref(item.BrickID)); r.live || r.dropped {
+	if r := status.RecordOf(snap, m.local.Ref(item.BrickID)); r.Live || r.Dropped {
 		return nil, fmt.Errorf("the brick with this id is recorded on %s, so this is a copy; move it away by hand", r.RootDevice)
 	}
 	p, err := m.devices.provisioner(dev)
 	if err != nil {
 		return nil, err
 	}
-	peer, _ := snap.Peer(m.cfg.Self)
-	b := state.Brick{BrickRef: m.ref(item.BrickID), Path: filepath.Join(peer.BrickRoot, item.BrickID.String(), "brick")}
+	peer, _ := snap.Peer(m.local.Self)
+	b := state.Brick{BrickRef: m.local.Ref(item.BrickID), Path: filepath.Join(peer.BrickRoot, item.BrickID.String(), "brick")}
 	point := storage.MountPoint(b)
 	before, err := storage.MountedAt(point)
 	if err != nil {

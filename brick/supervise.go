@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -29,38 +31,38 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 	}
 	m.healer.parkStaleNames(ctx, b.ID, true)
 	m.followRenames(ctx, b.ID)
-	if !recordOf(m.cfg.Store.Snapshot(), b.BrickRef).wanted {
+	if !status.RecordOf(m.local.Store.Snapshot(), b.BrickRef).Wanted {
 		return errors.New("the brick was stopped or replaced as it was about to start")
 	}
-	m.table.update(b.ID, func(s *status) {
-		if s.crashed {
-			s.restarts++
+	m.local.Table.Update(b.ID, func(s *status.Brick) {
+		if s.Crashed {
+			s.Restarts++
 		}
-		s.crashed = true // until it has signed in
+		s.Crashed = true // until it has signed in
 	})
-	snap := m.cfg.Store.Snapshot()
-	v, subvol, placed := placeOf(snap, b)
+	snap := m.local.Store.Snapshot()
+	v, subvol, placed := status.PlaceOf(snap, b)
 	if placed && takesAllNames(v, subvol) {
 		if err := dht.Seed(b.Path); err != nil {
 			return err
 		}
 	}
 	serializer := volfile.NeedsSerializer(v, b, snap.Format())
-	m.table.update(b.ID, func(s *status) { s.serializer = serializer })
-	if placed && snap.Policy().SharesProcesses() && m.table.get(b.ID).crashCount < isolateAfter {
+	m.local.Table.Update(b.ID, func(s *status.Brick) { s.Serializer = serializer })
+	if placed && snap.Policy().SharesProcesses() && m.local.Table.Get(b.ID).CrashCount < isolateAfter {
 		return m.attach(ctx, v, b, serializer, snap.Policy().BricksPerProcess())
 	}
-	port, err := m.table.ports.Take()
+	port, err := m.local.Table.Ports.Take()
 	if err != nil {
 		return err
 	}
-	signedIn := m.table.expect(b.ID, b.Path, port)
+	signedIn := m.local.Table.Expect(b.ID, b.Path, port)
 	p, err := m.runner.StartBrick(b, serializer, port)
 	if err != nil {
-		m.table.abandon(b.Path, port)
+		m.local.Table.Abandon(b.Path, port)
 		return err
 	}
-	m.table.update(b.ID, func(s *status) { s.process = p })
+	m.local.Table.Update(b.ID, func(s *status.Brick) { s.Process = p })
 
 	select {
 	case <-signedIn:
@@ -77,10 +79,10 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 }
 
 func (m *Manager) started(ctx context.Context, b state.Brick, p *process.Brick) {
-	m.table.update(b.ID, func(s *status) { s.crashed = false })
+	m.local.Table.Update(b.ID, func(s *status.Brick) { s.Crashed = false })
 	m.supervise(ctx, p)
 	m.healer.brickStarted(b)
-	m.logFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": p.Port}).Info("started a brick")
+	m.local.LogFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": p.Port}).Info("started a brick")
 	m.emit(api.EventDaemonStarted, b.ID, nil)
 }
 
@@ -93,9 +95,9 @@ func (m *Manager) giveUp(ctx context.Context, p *process.Brick, err error) error
 }
 
 // stop ends a process that should not run, or that no longer serves.
-func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
-	log := m.logFor(p.ID, r.VolumeName)
-	if r.wanted && !m.table.get(p.ID).stopping {
+func (m *Manager) stop(ctx context.Context, r status.Record, p *process.Brick) error {
+	log := m.local.LogFor(p.ID, r.VolumeName)
+	if r.Wanted && !m.local.Table.Get(p.ID).Stopping {
 		// It has signed out or ended unasked, which counts as a crash.
 		if err := m.awaitEnd(ctx, p); err != nil {
 			return err
@@ -103,7 +105,7 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 		m.onExit(p)
 		return nil
 	}
-	if !r.live && !r.dropped {
+	if !r.Live && !r.Dropped {
 		log.WithField("path", p.Path).Warn("no record names this running brick: stopping it, and keeping its storage")
 	}
 	if err := m.end(ctx, p); err != nil {
@@ -118,11 +120,11 @@ func (m *Manager) stop(ctx context.Context, r record, p *process.Brick) error {
 
 // end takes a process out of the port map and ends it.
 func (m *Manager) end(ctx context.Context, p *process.Brick) error {
-	m.table.withdraw(p)
+	m.local.Table.Withdraw(p)
 	if err := m.awaitEnd(ctx, p); err != nil {
 		return err
 	}
-	m.table.ended(p)
+	m.local.Table.Ended(p)
 	return nil
 }
 
@@ -158,10 +160,10 @@ func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
 }
 
 func (m *Manager) onExit(p *process.Brick) {
-	if pause, crashed := m.table.ended(p); crashed {
-		m.cfg.Log.WithField("brick", p.ID).WithError(p.Err()).Errorf("a brick ended unasked; starting it again in %s", pause)
+	if pause, crashed := m.local.Table.Ended(p); crashed {
+		m.local.Log.WithField("brick", p.ID).WithError(p.Err()).Errorf("a brick ended unasked; starting it again in %s", pause)
 		m.emit(api.EventBrickCrashed, p.ID, p.Err())
-		m.work.wakeAfter(p.ID, serving, pause)
+		m.work.WakeAfter(p.ID, controller.Serving, pause)
 	}
 }
 

@@ -35,22 +35,22 @@ func (r *cursor) take(ids []uuid.UUID, n int) []uuid.UUID {
 // other work.
 func (m *Manager) sweep() {
 	var running, others []uuid.UUID
-	for _, id := range m.table.recorded(uuid.Nil) {
-		if m.table.get(id).process != nil {
+	for _, id := range m.local.Table.Recorded(uuid.Nil) {
+		if m.local.Table.Get(id).Process != nil {
 			running = append(running, id)
 		} else {
 			others = append(others, id)
 		}
 	}
 	for _, id := range m.swept.running.take(running, sweptRunning) {
-		m.work.wakeIdle(id)
-		m.healer.backlogs.wakeIdle(id)
+		m.work.WakeIdle(id)
+		m.healer.backlogs.WakeIdle(id)
 	}
 	for _, id := range m.swept.others.take(others, sweptOthers) {
-		m.work.wakeIdle(id)
+		m.work.WakeIdle(id)
 	}
-	for _, dev := range m.cfg.Store.Snapshot().DevicesOf(m.cfg.Self) {
-		m.scans.wakeIdle(dev.ID)
+	for _, dev := range m.local.Store.Snapshot().DevicesOf(m.local.Self) {
+		m.scans.WakeIdle(dev.ID)
 	}
 	m.healer.review()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -61,10 +62,8 @@ func missedChange(file uuid.UUID, subvol state.Subvol, self string, answers map[
 
 // mountedReplica finds a replica of this peer whose storage is in place.
 func (m *Manager) mountedReplica(id uuid.UUID) (state.Brick, state.Subvol, error) {
-	snap := m.cfg.Store.Snapshot()
-	b, _ := snap.Brick(m.ref(id))
-	_, subvol, placed := placeOf(snap, b)
-	if s := m.table.get(id); !placed || subvol.Kind != state.Replicate || (!s.mounted && s.process == nil) {
+	b, _, subvol, placed := m.local.Find(id)
+	if s := m.local.Table.Get(id); !placed || subvol.Kind != state.Replicate || (!s.Mounted && s.Process == nil) {
 		return b, subvol, fmt.Errorf("brick %s is no mounted replica of this peer", id)
 	}
 	return b, subvol.WithoutQueued(), nil
@@ -76,7 +75,7 @@ func (m *Manager) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAns
 	if err != nil {
 		return wire.IndexAnswer{}, err
 	}
-	answer := wire.IndexAnswer{Running: m.table.get(b.ID).process != nil}
+	answer := wire.IndexAnswer{Running: m.local.Table.Get(b.ID).Process != nil}
 	answer.Indexed, err = heal.Indexed(b.Path, q.Files)
 	if err == nil && !answer.Running {
 		// It may have stopped before the change, with the entry of an earlier one.
@@ -92,14 +91,14 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 	outcome := wire.BlameOutcome{Unrecorded: map[string]wire.File{}}
 	b, subvol, err := m.mountedReplica(brick.ID)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if err != nil || place < 0 || m.cfg.Peers == nil {
+	if err != nil || place < 0 || m.peers == nil {
 		return outcome, err
 	}
 	files, failure := heal.Unblamed(ctx, b.Path)
 	recorded := 0
 	for batch := range slices.Chunk(files, indexBatch) {
 		answers := askReplicas(ctx, subvol.Slots, indexTimeout, func(ctx context.Context, ref state.BrickRef) (wire.IndexAnswer, error) {
-			return m.cfg.Peers.Indexed(ctx, wire.IndexQuery{Brick: ref, Files: batch})
+			return m.peers.Indexed(ctx, wire.IndexQuery{Brick: ref, Files: batch})
 		})
 		for _, file := range batch {
 			change := missedChange(file, subvol, subvol.Slots[place].Name, answers)
@@ -117,7 +116,7 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 		}
 	}
 	if recorded > 0 {
-		m.logFor(b.ID, b.VolumeName).WithField("files", recorded).Debug("wrote blames that GlusterFS had not")
+		m.local.LogFor(b.ID, b.VolumeName).WithField("files", recorded).Debug("wrote blames that GlusterFS had not")
 		failure = errors.Join(failure, heal.Flush(b.Path))
 	}
 	if failure != nil && len(outcome.Unrecorded) > 0 {
@@ -129,16 +128,16 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 // awaitBlames has every replica of a brick's subvolume record its blames before that
 // brick starts. It fails if the brick is behind on a file and cannot be blamed for it.
 func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
-	_, subvol, _ := placeOf(m.cfg.Store.Snapshot(), b)
+	_, subvol, _ := status.PlaceOf(m.local.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if subvol.Kind != state.Replicate || m.cfg.Peers == nil {
+	if subvol.Kind != state.Replicate || m.peers == nil {
 		return nil
 	}
 	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (wire.BlameOutcome, error) {
 		m.awaitFirstProbe(ctx, ref.PeerID)
-		outcome, err := m.cfg.Peers.RecordBlames(ctx, ref)
+		outcome, err := m.peers.RecordBlames(ctx, ref)
 		if errors.Is(err, context.DeadlineExceeded) {
-			m.logFor(b.ID, b.VolumeName).WithField("replica", ref.ID).
+			m.local.LogFor(b.ID, b.VolumeName).WithField("replica", ref.ID).
 				Warn("another replica has not finished its blames; starting all the same")
 		}
 		return outcome, err

@@ -1,9 +1,11 @@
 package brick
 
 import (
+	"math"
 	"time"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -49,7 +51,8 @@ func (u healProgress) next(entries int, now time.Time) (_ healProgress, full boo
 		u.shrank, u.fulls = now, 0
 	}
 	u.heals, u.entries = u.heals+1, entries
-	if full = now.Sub(u.shrank) >= stallLimit<<u.fulls; full {
+	full = now.Sub(u.shrank) >= retry.Backoff{First: stallLimit, Max: math.MaxInt64}.After(u.fulls+1)
+	if full {
 		u.fulls++
 	}
 	return u, full

@@ -22,14 +22,14 @@ const (
 // sent their present volfiles.
 func (m *Manager) awaitVolfiles(ctx context.Context, bricks []uuid.UUID) {
 	// This spares a create the look at every connection.
-	if !slices.ContainsFunc(bricks, func(id uuid.UUID) bool { return m.table.get(id).process != nil }) {
+	if !slices.ContainsFunc(bricks, func(id uuid.UUID) bool { return m.local.Table.Get(id).Process != nil }) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	concerned := func(id volfile.ID) bool { return id.Kind == volfile.KindBrick && slices.Contains(bricks, id.Brick) }
 	behind := func(h rpc.Holder) bool {
-		text, err := m.volfiles.volfileText(m.cfg.Store.Snapshot(), h.ID)
+		text, err := m.volfiles.volfileText(m.local.Store.Snapshot(), h.ID)
 		return err == nil && rpc.DigestOf(text) != h.Digest
 	}
 	for slices.ContainsFunc(m.server.Holders(concerned), behind) {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -16,8 +18,7 @@ import (
 // rebuildWalks runs one kind of walk that a rebuild orders through all of a brick's
 // files. That can take far longer than a request.
 type rebuildWalks struct {
-	// queue is keyed by brick.
-	*queue[uuid.UUID]
+	bricks *status.Controller
 	healer *healer
 	// purpose words a failure.
 	purpose string
@@ -42,9 +43,9 @@ type walkRequest struct {
 	retry time.Time
 }
 
-func newRebuildWalks(h *healer, purpose string, walk fillingWalk) *rebuildWalks {
+func newRebuildWalks(h *healer, name, purpose string, walk fillingWalk) *rebuildWalks {
 	w := &rebuildWalks{healer: h, purpose: purpose, walk: walk, last: map[uuid.UUID]walkRequest{}}
-	w.queue = newQueue(w.carryOut, func() bool { return true })
+	w.bricks = h.local.NewController(name, w.carryOut)
 	return w
 }
 
@@ -54,7 +55,7 @@ func (w *rebuildWalks) request(brick, id uuid.UUID) (done bool, err error) {
 	defer w.mu.Unlock()
 	o, due := w.last[brick].asked(id, time.Now())
 	if w.last[brick] = o; due {
-		w.wake(brick, background)
+		w.bricks.Wake(brick, controller.Background)
 	}
 	return o.done, o.err
 }
@@ -88,9 +89,7 @@ func (w *rebuildWalks) carryOut(ctx context.Context, id uuid.UUID) time.Duration
 	w.mu.Unlock()
 	h := w.healer
 	place := func() (state.Brick, state.Subvol) {
-		snap := h.cfg.Store.Snapshot()
-		b, _ := snap.Brick(state.BrickRef{ID: id, PeerID: h.cfg.Self})
-		_, subvol, _ := placeOf(snap, b)
+		b, _, subvol, _ := h.local.Find(id)
 		return b, subvol
 	}
 	b, subvol := place()
@@ -100,13 +99,13 @@ func (w *rebuildWalks) carryOut(ctx context.Context, id uuid.UUID) time.Duration
 	}
 	err := w.walk(ctx, b, slots, func() bool {
 		_, now := place()
-		return ctx.Err() == nil && h.table.get(id).online() && len(slots) > 0 && now.Rebuild.ID == subvol.Rebuild.ID
+		return ctx.Err() == nil && h.local.Table.Get(id).Online() && len(slots) > 0 && now.Rebuild.ID == subvol.Rebuild.ID
 	})
 	if err != nil {
 		err = fmt.Errorf("%s: %w", w.purpose, err)
 	}
 	if o = o.ended(err, time.Now()); o.err != nil {
-		h.cfg.Log.WithField("brick", id).WithError(o.err).Warn("a rebuild waits for a walk through the brick, which failed")
+		h.local.Log.WithField("brick", id).WithError(o.err).Warn("a rebuild waits for a walk through the brick, which failed")
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -124,7 +123,7 @@ func (h *healer) blameAll(ctx context.Context, b state.Brick, slots []string, wa
 func (h *healer) relist(_ context.Context, b state.Brick, slots []string, wanted func() bool) error {
 	found, err := heal.Relist(b.Path, slots, wanted)
 	if found > 0 {
-		h.cfg.Log.WithField("brick", b.ID).WithField("files", found).Info("put files that a new brick lacks back into the backlog")
+		h.local.Log.WithField("brick", b.ID).WithField("files", found).Info("put files that a new brick lacks back into the backlog")
 		h.healNow(b.ID)
 	}
 	return err

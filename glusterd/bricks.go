@@ -41,6 +41,7 @@ func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *c
 		HasQuorum: node.HasQuorum,
 		Emit:      news.Tell,
 		Peers:     client,
+		Metrics:   meters,
 		Log:       d.log,
 	})
 	if err != nil {
