@@ -70,9 +70,7 @@ func (h *healer) noticeReturns() {
 		if !h.local.Online(p.ID) {
 			continue
 		}
-		if online[p.ID] = uuid.Nil; h.peers != nil {
-			online[p.ID] = h.peers.RunOf(p.ID)
-		}
+		online[p.ID] = h.peers.RunOf(p.ID)
 		if run, was := h.online[p.ID]; !was || run != online[p.ID] {
 			returned[p.ID] = true
 		}

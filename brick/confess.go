@@ -25,7 +25,7 @@ const contactTimeout = 2 * time.Second
 func (m *Manager) checkEntriesBeforeStart(ctx context.Context, b state.Brick) {
 	_, subvol, _ := status.PlaceOf(m.local.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if subvol.Kind != state.Replicate || place < 0 || m.peers == nil {
+	if subvol.Kind != state.Replicate || place < 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

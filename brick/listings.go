@@ -201,9 +201,6 @@ func requireEntryCheck(b state.Brick, subvol state.Subvol) error {
 // healsDirectories reports whether the self-heal daemon may be at work on a
 // dispersed directory of a volume. It can take up one that only other bricks list.
 func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
-	if h.peers == nil {
-		return false
-	}
 	snap := h.local.Store.Snapshot()
 	for _, id := range h.local.Table.Recorded(volume) {
 		b, _ := snap.Brick(h.local.Ref(id))

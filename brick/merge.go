@@ -136,5 +136,5 @@ func (h *healer) dropDuplicates(ctx context.Context, id uuid.UUID) {
 
 func (h *healer) replica(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
 	b, _, subvol, _ := h.local.Find(id)
-	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate && h.peers != nil
+	return b, subvol.WithoutQueued(), subvol.Kind == state.Replicate
 }

@@ -26,7 +26,7 @@ const namesRetry = 3 * time.Second
 // disperse brick, see checkEntries.
 func (h *healer) compareNames(ctx context.Context, id uuid.UUID) (retry time.Duration) {
 	b, v, subvol, ok := h.local.Find(id)
-	if !ok || h.peers == nil || !status.Serves(v) || !subvol.Redundant() {
+	if !ok || !status.Serves(v) || !subvol.Redundant() {
 		return 0
 	}
 	wanted := func() bool { return ctx.Err() == nil && h.local.Table.Get(id).Online() }

@@ -76,7 +76,7 @@ func (p *volfileServer) Volfile(ctx context.Context, id volfile.ID, from rpc.Cal
 			return rpc.Volfile{Text: text}, err
 		}
 	}
-	if id.Kind == volfile.KindClient && !from.Local && !from.Known() && p.peers != nil {
+	if id.Kind == volfile.KindClient && !from.Local && !from.Known() {
 		if err := p.awaitVolume(ctx, id.Volume, from.OwnHost); err != nil {
 			return rpc.Volfile{}, err
 		}

@@ -31,9 +31,6 @@ const (
 // daemon. A client learns a brick's port only from the daemon on the brick's host,
 // and switches graphs whether or not it has learnt enough of them.
 func (p *volfileServer) portsAreServed(ctx context.Context, snap *store.Snapshot, v state.Volume, waited time.Duration) bool {
-	if p.peers == nil {
-		return true
-	}
 	// By then the old graph has lost the bricks of a silent host too.
 	late := waited > time.Duration(volfile.PingTimeout(v))*time.Second
 	served, _, _ := p.portMaps.Do(fmt.Sprint(v.ID, snap.Revision, late), func() (any, error) {

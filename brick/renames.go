@@ -34,7 +34,7 @@ func (m *Manager) followRenames(ctx context.Context, id uuid.UUID) {
 
 func (h *healer) fragments(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
 	b, _, subvol, _ := h.local.Find(id)
-	return b, subvol, subvol.Kind == state.Disperse && h.peers != nil
+	return b, subvol, subvol.Kind == state.Disperse
 }
 
 // followRenames has the bricks of a dispersed subvolume take the renames and links

@@ -156,7 +156,7 @@ func (r *renameWatch) check(ctx context.Context, id uuid.UUID) (retry time.Durat
 		snap := r.m.local.Store.Snapshot()
 		b, _ = snap.Brick(r.m.local.Ref(id))
 		var subvol state.Subvol
-		if v, subvol, _ = status.PlaceOf(snap, b); len(v.Subvols) > 1 && status.Serves(v) && r.m.local.Table.Get(id).Online() && r.m.peers != nil {
+		if v, subvol, _ = status.PlaceOf(snap, b); len(v.Subvols) > 1 && status.Serves(v) && r.m.local.Table.Get(id).Online() {
 			due, next = r.due[id], (1+slices.IndexFunc(v.Subvols, func(s state.Subvol) bool { return s.Name == subvol.Name }))%len(v.Subvols)
 		} else {
 			delete(r.due, id)

@@ -50,7 +50,7 @@ type peer struct {
 	cfg    Config
 	dir    string
 	device state.Device
-	up     atomic.Bool
+	run    atomic.Pointer[daemonRun]
 	*Manager
 	// halt ends the manager and its listeners, as the end of a daemon would.
 	halt func()
@@ -79,7 +79,8 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		p.cfg = Config{
 			Self: id, Presence: presenceAt(host),
 			StateDir: t.TempDir(), RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"), Socket: filepath.Join(p.dir, "run/socket"),
-			Ports: brickport.Range{Low: low, High: low + 9}, Store: pl.etcd.Store(id), Online: pl.online, Log: log.WithField("peer", host),
+			Ports: brickport.Range{Low: low, High: low + 9}, Store: pl.etcd.Store(id),
+			Online: fakePeers{pl}.Online, Peers: fakePeers{pl}, Log: log.WithField("peer", host),
 		}
 		pl.peers = append(pl.peers, p)
 	}
@@ -100,13 +101,14 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 	return pl
 }
 
-func (pl *pool) online(id uuid.UUID) bool {
+// runOf returns nil for a peer that is down.
+func (pl *pool) runOf(id uuid.UUID) *daemonRun {
 	for _, p := range pl.peers {
 		if p.cfg.Self == id {
-			return p.up.Load()
+			return p.run.Load()
 		}
 	}
-	return false
+	return nil
 }
 
 func (pl *pool) commit(change func(*store.Change)) {
@@ -197,13 +199,13 @@ func (p *peer) boot() {
 			}
 		})
 	}
+	p.run.Store(&daemonRun{uuid.New(), m})
 	tasks.Go(func() { assert.NoError(t, m.Run(ctx)) })
 	p.Manager, p.halt = m, func() {
-		p.up.Store(false)
+		p.run.Store(nil)
 		cancel()
 		tasks.Wait()
 	}
-	p.up.Store(true)
 }
 
 // powerOff ends the manager and all that it started, and unmounts its bricks.

@@ -118,7 +118,7 @@ func (m *Manager) spare(ctx context.Context, snap *store.Snapshot, o *outage) {
 			}
 		}
 	}
-	if len(volumes) == 0 || m.peers == nil {
+	if len(volumes) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, spareTimeout)

@@ -91,7 +91,7 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 	outcome := wire.BlameOutcome{Unrecorded: map[string]wire.File{}}
 	b, subvol, err := m.mountedReplica(brick.ID)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if err != nil || place < 0 || m.peers == nil {
+	if err != nil || place < 0 {
 		return outcome, err
 	}
 	files, failure := heal.Unblamed(ctx, b.Path)
@@ -130,7 +130,7 @@ func (m *Manager) RecordBlames(ctx context.Context, brick state.BrickRef) (wire.
 func (m *Manager) awaitBlames(ctx context.Context, b state.Brick) error {
 	_, subvol, _ := status.PlaceOf(m.local.Store.Snapshot(), b)
 	place := slices.IndexFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID })
-	if subvol.Kind != state.Replicate || m.peers == nil {
+	if subvol.Kind != state.Replicate {
 		return nil
 	}
 	outcomes := askReplicas(ctx, subvol.Slots, blamesTimeout, func(ctx context.Context, ref state.BrickRef) (wire.BlameOutcome, error) {

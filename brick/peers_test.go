@@ -1,0 +1,96 @@
+package brick
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/bricklayer-storage/bricklayer/state"
+	"github.com/bricklayer-storage/bricklayer/state/wire"
+	"github.com/bricklayer-storage/bricklayer/transaction"
+)
+
+// fakePeers is a PeerClient that calls the pool's peers directly.
+type fakePeers struct{ pool *pool }
+
+// daemonRun is one run of a peer's daemon.
+type daemonRun struct {
+	id uuid.UUID
+	*Manager
+}
+
+// on calls a peer's daemon, unless it is down.
+func on[A any](f fakePeers, peer uuid.UUID, call func(*daemonRun) (A, error)) (answer A, _ error) {
+	if run := f.pool.runOf(peer); run != nil {
+		return call(run)
+	}
+	return answer, transaction.ErrOffline
+}
+
+func (f fakePeers) send(peer uuid.UUID, call func(*daemonRun) error) error {
+	_, err := on(f, peer, func(d *daemonRun) (struct{}, error) { return struct{}{}, call(d) })
+	return err
+}
+
+func (f fakePeers) Online(peer uuid.UUID) bool { return f.pool.runOf(peer) != nil }
+
+func (f fakePeers) RunOf(peer uuid.UUID) uuid.UUID {
+	id, _ := on(f, peer, func(d *daemonRun) (uuid.UUID, error) { return d.id, nil })
+	return id
+}
+
+func (f fakePeers) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
+	return on(f, peer, func(d *daemonRun) (wire.Report, error) { return d.Report(ctx, q) })
+}
+
+func (f fakePeers) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) ([]wire.Fragment, error) { return d.Fragments(ctx, q) })
+}
+
+func (f fakePeers) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.NameAnswer, error) { return d.Names(ctx, q) })
+}
+
+func (f fakePeers) ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.NameAnswer, error) { return d.ReplicaNames(ctx, q) })
+}
+
+func (f fakePeers) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.IndexAnswer, error) { return d.Indexed(ctx, q) })
+}
+
+func (f fakePeers) Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.Sighting, error) { return d.Sight(ctx, q) })
+}
+
+func (f fakePeers) RecordBlames(ctx context.Context, q state.BrickRef) (wire.BlameOutcome, error) {
+	return on(f, q.PeerID, func(d *daemonRun) (wire.BlameOutcome, error) { return d.RecordBlames(ctx, q) })
+}
+
+func (f fakePeers) CompareNames(ctx context.Context, q state.BrickRef) error {
+	return f.send(q.PeerID, func(d *daemonRun) error { return d.CompareNames(ctx, q) })
+}
+
+func (f fakePeers) Mend(ctx context.Context, q wire.Mend) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Mend(ctx, q) })
+}
+
+func (f fakePeers) HoldHeals(ctx context.Context, q wire.HealHold) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.HoldHeals(ctx, q) })
+}
+
+func (f fakePeers) Blame(ctx context.Context, q wire.Blame) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Blame(ctx, q) })
+}
+
+func (f fakePeers) MoveName(ctx context.Context, q wire.NameMove) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.MoveName(ctx, q) })
+}
+
+func (f fakePeers) Park(ctx context.Context, q wire.StaleName) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Park(ctx, q) })
+}
+
+func (f fakePeers) Unhide(ctx context.Context, q wire.Unhiding) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Unhide(ctx, q) })
+}
