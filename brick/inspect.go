@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -183,7 +184,7 @@ func lookAtBrick(snap *store.Snapshot, b state.Brick, known status.Brick) brickO
 	if !b.Provisioned {
 		return s
 	}
-	if s.rootErr = process.VerifyRoot(b.Path, b.VolumeID); s.rootErr != nil {
+	if s.rootErr = brickroot.Verify(b.Path, b.VolumeID); s.rootErr != nil {
 		return s
 	}
 	if want, ok := descriptionOf(snap, b); ok {

@@ -170,7 +170,7 @@ func New(cfg Config) (*Manager, error) {
 
 	var m *Manager
 	known := status.NewTable(cfg.Ports)
-	mux := runner.Mux(known.Ports, func(shared uuid.UUID) { m.announceTo(shared) })
+	mux := process.NewMux(runner, known.Ports, func(shared uuid.UUID) { m.announceTo(shared) })
 	attached, err := mux.Adopt()
 	if err != nil {
 		mux.Release()

@@ -35,7 +35,7 @@ const (
 func mergesFrom(found bool, replicas, missing, running int) merges {
 	switch {
 	// Half of the replicas can take a change, if the first is among them.
-	case 2*running >= replicas:
+	case running >= quorum.Rule{FirstBreaksTie: true}.Fewest(replicas):
 		return mergesUnknown
 	case !found:
 		return noMerges

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,6 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -80,7 +80,7 @@ func (h *healer) compareWith(ctx context.Context, b state.Brick, other state.Slo
 		return 0, errNotYet
 	}
 	// A note that is lost costs only another comparison.
-	note, boot := filepath.Join(b.Path, ".glusterfs", "compared-"+other.Name), report.Boot.String()
+	note, boot := ondisk.ComparedPath(b.Path, other.Name), report.Boot.String()
 	if last, _ := os.ReadFile(note); string(last) == boot {
 		return 0, nil
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -31,7 +32,7 @@ func (m *Manager) provision(ctx context.Context, r status.Record) error {
 	if err := p.Mount(ctx, r.Device, r.Brick); err != nil {
 		return err
 	}
-	if err := process.PrepareRoot(r.Path, r.VolumeID); err != nil {
+	if err := brickroot.Prepare(r.Path, r.VolumeID); err != nil {
 		return err
 	}
 	// A brick that was planned as ext4 is made as XFS, unless it was there already.
@@ -56,13 +57,13 @@ func (m *Manager) mount(ctx context.Context, r status.Record) error {
 		return err
 	}
 	if err = p.Mount(ctx, r.Device, r.Brick); err == nil {
-		err = process.VerifyRoot(r.Path, r.VolumeID)
+		err = brickroot.Verify(r.Path, r.VolumeID)
 	}
-	if errors.Is(err, process.ErrNoRoot) && holdsFiles(r.Path) {
+	if errors.Is(err, brickroot.ErrMissing) && holdsFiles(r.Path) {
 		// Storage that is lost is destroyed as soon as it is replaced.
-		return fmt.Errorf("%w; its files may be intact, so set its trusted.glusterfs.volume-id again, or replace the brick", err)
+		return fmt.Errorf("%w; its files may be intact, so set its %s again, or replace the brick", err, ondisk.VolumeIDAttribute)
 	}
-	if errors.Is(err, storage.ErrMissing) || errors.Is(err, process.ErrNoRoot) {
+	if errors.Is(err, storage.ErrMissing) || errors.Is(err, brickroot.ErrMissing) {
 		return storage.Errorf(status.ErrStorageLost, "%w; it is not made again, since it held data: put it back or replace the brick", err)
 	}
 	return err

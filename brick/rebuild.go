@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -49,7 +50,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 	if !s.Mounted {
 		return found, errors.New("its storage is not mounted")
 	}
-	if err := process.VerifyRoot(b.Path, b.VolumeID); err != nil {
+	if err := brickroot.Verify(b.Path, b.VolumeID); err != nil {
 		return found, err
 	}
 	if probe.Clients && s.Process != nil {

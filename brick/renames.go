@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -70,7 +71,7 @@ func (h *healer) followRenames(ctx context.Context, id uuid.UUID) {
 	}
 	if !running {
 		// A self-heal daemon that finds a brick can heal the root, though it has no mark.
-		entries = append(entries, wire.Entry{ID: uuid.UUID{15: 1}, IsDir: true})
+		entries = append(entries, wire.Entry{ID: ondisk.RootGFID(), IsDir: true})
 	}
 	moved, err := renames.Follow(ctx, entries)
 	log := h.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -21,7 +22,7 @@ type fillingPeers struct {
 
 func (f fillingPeers) Names(_ context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 	a := wire.NameAnswer{IDs: make([]uuid.UUID, len(q.IDs)), Names: make([]wire.Names, len(q.Names))}
-	name := wire.Name{Directory: uuid.UUID{15: 1}, Base: []byte("a")}
+	name := wire.Name{Directory: ondisk.RootGFID(), Base: []byte("a")}
 	switch q.Brick.ID {
 	case f.empty:
 		return a, nil

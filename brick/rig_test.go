@@ -21,6 +21,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -217,7 +218,7 @@ func (p *peer) powerOff() {
 	for _, b := range bricks {
 		require.NoError(t, b.Stop(context.Background()))
 	}
-	mux := p.runner.Mux(brickport.NewAllocator(p.cfg.Ports), nil)
+	mux := process.NewMux(p.runner, brickport.NewAllocator(p.cfg.Ports), nil)
 	defer mux.Release()
 	bricks, err = mux.Adopt()
 	require.NoError(t, err)

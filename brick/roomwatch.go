@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -17,6 +16,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -109,7 +109,7 @@ func (m *Manager) watchRoom(ctx context.Context, p *process.Brick) {
 
 // lastWatched is the time that the last disk check set, or the start of a later process.
 func lastWatched(p *process.Brick) time.Time {
-	if info, err := os.Stat(filepath.Join(p.Path, ".glusterfs")); err == nil && info.ModTime().After(p.Started()) {
+	if info, err := os.Stat(ondisk.MetaPath(p.Path)); err == nil && info.ModTime().After(p.Started()) {
 		return info.ModTime()
 	}
 	return cmp.Or(p.Started(), time.Now())
@@ -122,7 +122,7 @@ func (w *roomWatch) log() logrus.FieldLogger {
 // checkDisk stops a brick whose file system has failed. It stands in for GlusterFS's
 // own check, which needs a free block and so also stops a brick that is only full.
 func (w *roomWatch) checkDisk() (works bool) {
-	err := os.Chtimes(filepath.Join(w.process.Path, ".glusterfs"), time.Time{}, time.Now())
+	err := os.Chtimes(ondisk.MetaPath(w.process.Path), time.Time{}, time.Now())
 	if err == nil || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || w.m.local.Table.Get(w.process.ID).Stopping {
 		return true
 	}

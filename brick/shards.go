@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -37,7 +38,7 @@ const (
 // markersOf returns a brick's markers of removed files that were made since a time.
 // Each is named for the GFID of its file.
 func markersOf(brick string, since time.Time) (paths []string, oldest time.Duration) {
-	dir := filepath.Join(brick, ".shard", ".remove_me")
+	dir := filepath.Join(brick, ondisk.RemovedShardsDir)
 	entries, _ := os.ReadDir(dir) // No file may have been removed yet.
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && info.ModTime().After(since) {
@@ -78,7 +79,7 @@ func (m *Manager) removeShards(ctx context.Context, id uuid.UUID) time.Duration 
 func requireEveryBrick(root *os.File, v state.Volume) error {
 	const longestAttribute = 64 << 10
 	answered := make([]byte, longestAttribute)
-	n, err := unix.Fgetxattr(int(root.Fd()), "trusted.glusterfs.pathinfo", answered)
+	n, err := unix.Fgetxattr(int(root.Fd()), ondisk.PathInfoAttribute, answered)
 	if err != nil {
 		return os.NewSyscallError("list the bricks that answer", err)
 	}
@@ -102,7 +103,7 @@ func triggerRemoval(ctx context.Context, root *os.File, v state.Volume, brick st
 	lookUp := func(gfid string) error { return unix.Fstatat(int(root.Fd()), ".gfid/"+gfid, new(unix.Stat_t), 0) }
 	for _, marker := range markers {
 		file := filepath.Base(marker)
-		if _, err := os.Lstat(filepath.Join(brick, ".glusterfs", "unlink", file)); err == nil {
+		if _, err := os.Lstat(filepath.Join(ondisk.UnlinkPath(brick), file)); err == nil {
 			continue // It is still open.
 		}
 		// GlusterFS takes a file that it cannot reach for one that is gone.
@@ -115,7 +116,7 @@ func triggerRemoval(ctx context.Context, root *os.File, v state.Volume, brick st
 			return os.NewSyscallError("look up a removed file", err)
 		}
 		var gfid uuid.UUID
-		if _, err := unix.Lgetxattr(marker, "trusted.gfid", gfid[:]); err != nil || lookUp(gfid.String()) != nil {
+		if _, err := unix.Lgetxattr(marker, ondisk.GFIDAttribute, gfid[:]); err != nil || lookUp(gfid.String()) != nil {
 			continue // Another client has been quicker.
 		}
 		for _, err := os.Lstat(marker); !errors.Is(err, fs.ErrNotExist); _, err = os.Lstat(marker) {

@@ -14,7 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/hangup"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -182,9 +182,9 @@ func (m *Manager) hangUpOn(ctx context.Context, snap *store.Snapshot, o *outage)
 	if len(hosts) == 0 {
 		return nil
 	}
-	clients := process.Clients{Volumes: slices.Collect(maps.Values(o.spared))}
+	clients := hangup.Clients{Volumes: slices.Collect(maps.Values(o.spared))}
 	if daemon := m.healer.daemon.Daemon(); daemon != nil {
 		clients.SelfHeal = daemon.PID()
 	}
-	return process.HangUp(hosts, clients)
+	return hangup.On(hosts, clients)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -60,7 +60,7 @@ func (Provisioner) Mount(_ context.Context, _ state.Device, b state.Brick) error
 	if err := unix.Mount(point, point, "", unix.MS_BIND, ""); err != nil || !b.Provisioned {
 		return err
 	}
-	return process.PrepareRoot(b.Path, b.VolumeID)
+	return brickroot.Prepare(b.Path, b.VolumeID)
 }
 
 // Grow has no file system to grow.
