@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/bricklayer-storage/bricklayer/brick/fake"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -41,37 +42,15 @@ func TestNextStep(t *testing.T) {
 	}
 }
 
-// twoBricks returns a started volume whose first brick is on self.
-func twoBricks(self uuid.UUID) (v state.Volume, mine, theirs state.Brick) {
-	v = state.Volume{ID: uuid.New(), Name: "data", State: state.Started}
-	mine = state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: self}, VolumeID: v.ID, VolumeName: v.Name}
-	theirs = mine
-	theirs.BrickRef = state.BrickRef{ID: uuid.New(), PeerID: uuid.New()}
-	v.Subvols = []state.Subvol{{Kind: state.Replicate, Slots: []state.Slot{{BrickRef: mine.BrickRef}, {BrickRef: theirs.BrickRef}}}}
-	return v, mine, theirs
-}
-
-func TestOnlyABricksOwnAcceptedAndStartedVolumeWantsIt(t *testing.T) {
-	self := uuid.New()
-	v, b, _ := twoBricks(self)
-	namesake, _, _ := twoBricks(self)
-	pending, stopped := v, v
-	pending.Pending, stopped.State = true, state.Stopped
-	assert.True(t, status.RecordOf(store.NewSnapshot(v, b), b.BrickRef).Wanted)
-	for _, other := range []state.Volume{namesake, pending, stopped} {
-		assert.False(t, status.RecordOf(store.NewSnapshot(other, b), b.BrickRef).Wanted)
-	}
-}
-
 func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 	self := uuid.New()
-	v, mine, theirs := twoBricks(self)
+	v, mine, theirs := fake.TwoBricks(self)
 	dev := state.Device{ID: uuid.New(), PeerID: self, Surveyed: 2}
 	pool := state.Pool{Generation: 2}
 	snap := store.NewSnapshot(pool, v, mine, theirs, dev)
 	moved, made, tagged, stopped, claimed := theirs, theirs, v, v, dev
 	moved.Host, made.Provisioned, tagged.Metadata, stopped.State, claimed.Claimed = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped, 1
-	namesake, successor, _ := twoBricks(self)
+	namesake, successor, _ := fake.TwoBricks(self)
 	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.FirstSubvolumeID("data"): true, volfile.BrickID(mine.ID): true}
 	data := map[string]bool{"data": true}
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/description"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -126,7 +127,7 @@ func (m *Manager) handleEvents() {
 
 	e := effectsOf(m.local.Self, snap, events)
 	for _, event := range events {
-		e.bricks = append(e.bricks, outdatedDescriptions(m.local.Self, snap, event)...)
+		e.bricks = append(e.bricks, description.Outdated(m.local.Self, snap, event)...)
 	}
 	m.wakeBricks(snap, e.bricks)
 	for _, id := range e.scans {

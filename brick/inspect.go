@@ -12,6 +12,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/brick/description"
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
@@ -187,8 +188,8 @@ func lookAtBrick(snap *store.Snapshot, b state.Brick, known status.Brick) brickO
 	if s.rootErr = brickroot.Verify(b.Path, b.VolumeID); s.rootErr != nil {
 		return s
 	}
-	if want, ok := descriptionOf(snap, b); ok {
-		s.descriptionErr = checkDescription(b, want)
+	if want, ok := description.Of(snap, b); ok {
+		s.descriptionErr = description.Check(b, want)
 	}
 	return s
 }

@@ -95,30 +95,31 @@ type Config struct {
 
 // Manager looks after one peer's bricks.
 type Manager struct {
-	cfg       Config
-	began     time.Time
-	boot      status.Boot
-	local     status.Local
-	peers     PeerClient
-	indexGaps *status.Notes[bool]
-	suspected *status.Notes[suspects]
-	used      *status.Notes[usedBytes]
-	holds     *status.Notes[holdEnds]
-	runner    *process.Runner
-	mux       *process.Mux
-	volfiles  *volfileServer
-	server    *rpc.Server
-	healer    *healer
-	indices   *indexWatch
-	renames   *renameWatch
-	devices   *devices
-	work      *status.Controller
-	scans     *status.Controller
-	growths   *status.Controller
-	suspects  *status.Controller
-	shards    *status.Controller
-	diskReads singleflight.Group
-	swept     struct{ running, others cursor }
+	cfg                 Config
+	began               time.Time
+	descriptionFailures *status.Notes[controller.LogOnce]
+	boot                status.Boot
+	local               status.Local
+	peers               PeerClient
+	indexGaps           *status.Notes[bool]
+	suspected           *status.Notes[suspects]
+	used                *status.Notes[usedBytes]
+	holds               *status.Notes[holdEnds]
+	runner              *process.Runner
+	mux                 *process.Mux
+	volfiles            *volfileServer
+	server              *rpc.Server
+	healer              *healer
+	indices             *indexWatch
+	renames             *renameWatch
+	devices             *devices
+	work                *status.Controller
+	scans               *status.Controller
+	growths             *status.Controller
+	suspects            *status.Controller
+	shards              *status.Controller
+	diskReads           singleflight.Group
+	swept               struct{ running, others cursor }
 	// searching is held by the one search of all the disks.
 	searching *semaphore.Weighted
 	// removing is held by the one mount that has shards removed.
@@ -186,6 +187,7 @@ func New(cfg Config) (*Manager, error) {
 	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, local: local, peers: cfg.Peers, runner: runner, mux: mux, adopted: adopted, devices: newDevices(local), changes: cfg.Store.Subscribe()}
 	m.indexGaps, m.suspected = status.NewNotes[bool](known), status.NewNotes[suspects](known)
 	m.used, m.holds = status.NewNotes[usedBytes](known), status.NewNotes[holdEnds](known)
+	m.descriptionFailures = status.NewNotes[controller.LogOnce](known)
 	m.searching = semaphore.NewWeighted(1)
 	m.work = local.NewQuorateController("bricks", m.lockAndReconcile)
 	m.suspects = local.NewController("full-bricks", m.checkSuspects)

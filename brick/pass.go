@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/description"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
@@ -167,4 +168,13 @@ func (m *Manager) Tried(v state.Volume) bool {
 		}
 	}
 	return true
+}
+
+// describe never keeps a brick from serving. The check reports its failure.
+func (m *Manager) describe(snap *store.Snapshot, b state.Brick) {
+	err, logged := description.Keep(snap, b), m.descriptionFailures.Get(b.ID)
+	if logged.IsNew(err) {
+		m.local.LogFor(b.ID, b.VolumeName).WithError(err).Warn("cannot keep the brick's description up to date; trying again at each pass")
+	}
+	m.descriptionFailures.Set(b.ID, logged)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/bricklayer-storage/bricklayer/brick/description"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -99,7 +100,7 @@ func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.
 	if err := p.Mount(ctx, dev, b); err != nil {
 		return nil, errors.Join(err, storage.RemoveMountPoint(point))
 	}
-	found, err := readDescription(b)
+	found, err := description.Read(b)
 	if before.Device == 0 {
 		err = errors.Join(err, storage.Unmount(context.WithoutCancel(ctx), point), storage.RemoveMountPoint(point))
 	}

@@ -1,5 +1,5 @@
-// Package fake takes the place of disks in the simulated benchmark, and of other
-// peers' reports in unit tests. Only a daemon built with the tag "simulated" has it.
+// Package fake takes the place of disks in the simulated benchmark, and of records
+// and reports in unit tests. Only a daemon built with the tag "simulated" has it.
 package fake
 
 import (

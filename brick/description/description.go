@@ -1,4 +1,6 @@
-package brick
+// Package description keeps, on each brick's own storage, a description of its volume,
+// from which the volume can be adopted when its records are lost.
+package description
 
 import (
 	"bytes"
@@ -19,13 +21,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// descriptionName lies beside the directory that GlusterFS serves.
-const descriptionName = "bricklayer-brick.json"
+// fileName lies beside the directory that GlusterFS serves.
+const fileName = "bricklayer-brick.json"
 
-var errNewerDescription = errors.New("upgrade glusterd2")
+var errNewer = errors.New("upgrade glusterd2")
 
-func descriptionPath(b state.Brick) string {
-	return filepath.Join(storage.MountPoint(b), descriptionName)
+func pathOf(b state.Brick) string {
+	return filepath.Join(storage.MountPoint(b), fileName)
 }
 
 // stableVolume and lastingBrick leave out the login, and all that changes in
@@ -33,7 +35,8 @@ func descriptionPath(b state.Brick) string {
 func stableVolume(v state.Volume) state.Volume {
 	v.Login, v.State, v.StateChanges, v.Pending = state.Login{}, "", 0, false
 	// Joining subvolumes hold nothing yet, and a layout fix can begin again.
-	if v.Expansion = nil; v.LayoutFix != nil {
+	v.Expansion = nil
+	if v.LayoutFix != nil {
 		v.LayoutFix = v.FreshLayoutFix()
 	}
 	for i, sv := range v.Subvols {
@@ -50,9 +53,9 @@ func stableBrick(b state.Brick) state.Brick {
 	return b
 }
 
-// descriptionOf reports false for a brick that fills no slot, or that has no
-// file system of its own.
-func descriptionOf(snap *store.Snapshot, b state.Brick) (state.Description, bool) {
+// Of returns the description that a brick should have. It reports false for a brick that
+// fills no slot, or that has no file system of its own.
+func Of(snap *store.Snapshot, b state.Brick) (state.Description, bool) {
 	v, subvol, ok := status.PlaceOf(snap, b)
 	d := state.Description{
 		Format: snap.Format(), Pool: snap.Pool().ID, Generation: snap.Pool().Generation, Revision: snap.Revision,
@@ -65,8 +68,8 @@ func descriptionOf(snap *store.Snapshot, b state.Brick) (state.Description, bool
 	return d, ok && b.DeviceID != uuid.Nil
 }
 
-// outdatedDescriptions lists this peer's bricks whose descriptions an event outdates.
-func outdatedDescriptions(self uuid.UUID, snap *store.Snapshot, event store.Event) []uuid.UUID {
+// Outdated lists this peer's bricks whose descriptions an event outdates.
+func Outdated(self uuid.UUID, snap *store.Snapshot, event store.Event) []uuid.UUID {
 	switch now := event.New.(type) {
 	case state.Volume:
 		if old, ok := event.Old.(state.Volume); ok && !reflect.DeepEqual(stableVolume(old), stableVolume(now)) {
@@ -81,8 +84,9 @@ func outdatedDescriptions(self uuid.UUID, snap *store.Snapshot, event store.Even
 	return nil
 }
 
-func readDescription(b state.Brick) (state.Description, error) {
-	path := descriptionPath(b)
+// Read returns a mounted brick's description.
+func Read(b state.Brick) (state.Description, error) {
+	path := pathOf(b)
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return state.Description{}, fmt.Errorf("read the brick's description: %w", err)
@@ -90,7 +94,7 @@ func readDescription(b state.Brick) (state.Description, error) {
 	var d state.Description
 	switch err := json.Unmarshal(text, &d); {
 	case d.Format > state.Format:
-		return d, fmt.Errorf("%s has format %d, and this version reads up to %d; %w", path, d.Format, state.Format, errNewerDescription)
+		return d, fmt.Errorf("%s has format %d, and this version reads up to %d; %w", path, d.Format, state.Format, errNewer)
 	case err != nil || d.Format < 1 || len(d.Volume.Subvols) == 0:
 		return d, fmt.Errorf("%s is damaged", path)
 	case d.BrickID != b.ID:
@@ -99,9 +103,9 @@ func readDescription(b state.Brick) (state.Description, error) {
 	return d, nil
 }
 
-// checkDescription fails unless a mounted brick says what want does.
-func checkDescription(b state.Brick, want state.Description) error {
-	have, err := readDescription(b)
+// Check fails unless a mounted brick says what want does.
+func Check(b state.Brick, want state.Description) error {
+	have, err := Read(b)
 	if err != nil {
 		return err
 	}
@@ -113,36 +117,30 @@ func checkDescription(b state.Brick, want state.Description) error {
 	if err := errors.Join(errX, errY); err != nil || bytes.Equal(x, y) {
 		return err
 	}
-	return fmt.Errorf("%s is out of date", descriptionPath(b))
+	return fmt.Errorf("%s is out of date", pathOf(b))
 }
 
-// keepDescription brings a mounted brick's description up to date.
+// Keep brings a mounted brick's description up to date.
 //
 // The first is not flushed, which keeps a create fast. If a power cut takes it,
 // the next pass writes it again, and until then the brick only has no say in an
 // adoption. A later one is flushed, since an old one would be believed.
-func keepDescription(snap *store.Snapshot, b state.Brick) error {
-	want, ok := descriptionOf(snap, b)
+func Keep(snap *store.Snapshot, b state.Brick) error {
+	want, ok := Of(snap, b)
 	if !ok {
 		return nil
 	}
-	fault := checkDescription(b, want)
-	if fault == nil || errors.Is(fault, errNewerDescription) {
+	fault := Check(b, want)
+	if fault == nil || errors.Is(fault, errNewer) {
 		return fault
 	}
 	text, err := json.Marshal(want)
 	if err != nil {
 		return err
 	}
-	if text = append(text, '\n'); errors.Is(fault, fs.ErrNotExist) {
-		return os.WriteFile(descriptionPath(b), text, 0o600)
+	text = append(text, '\n')
+	if errors.Is(fault, fs.ErrNotExist) {
+		return os.WriteFile(pathOf(b), text, 0o600)
 	}
-	return durable.WriteFile(descriptionPath(b), text, 0o600)
-}
-
-// describe never keeps a brick from serving. The check reports its failure.
-func (m *Manager) describe(snap *store.Snapshot, b state.Brick) {
-	if err := keepDescription(snap, b); err != nil && m.devices.isNews("description of "+b.ID.String()) {
-		m.local.LogFor(b.ID, b.VolumeName).WithError(err).Warn("cannot keep the brick's description up to date; trying again at each pass")
-	}
+	return durable.WriteFile(pathOf(b), text, 0o600)
 }

@@ -8,6 +8,16 @@ import (
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
+// TwoBricks returns a started volume whose first brick is on self.
+func TwoBricks(self uuid.UUID) (v state.Volume, mine, theirs state.Brick) {
+	v = state.Volume{ID: uuid.New(), Name: "data", State: state.Started}
+	mine = state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: self}, VolumeID: v.ID, VolumeName: v.Name}
+	theirs = mine
+	theirs.BrickRef = state.BrickRef{ID: uuid.New(), PeerID: uuid.New()}
+	v.Subvols = []state.Subvol{{Kind: state.Replicate, Slots: []state.Slot{{BrickRef: mine.BrickRef}, {BrickRef: theirs.BrickRef}}}}
+	return v, mine, theirs
+}
+
 // Reports is one subvolume with a brick on each of the peers 1, 2 and so on. A letter
 // says how each fares: u is up, d down, n new, w has writes under way, b blames the
 // last, l has a lock, e fails to list its locks, o has a daemon too old to list them,
