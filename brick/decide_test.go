@@ -45,11 +45,10 @@ func TestNextStep(t *testing.T) {
 func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 	self := uuid.New()
 	v, mine, theirs := fake.TwoBricks(self)
-	dev := state.Device{ID: uuid.New(), PeerID: self, Surveyed: 2}
 	pool := state.Pool{Generation: 2}
-	snap := store.NewSnapshot(pool, v, mine, theirs, dev)
-	moved, made, tagged, stopped, claimed := theirs, theirs, v, v, dev
-	moved.Host, made.Provisioned, tagged.Metadata, stopped.State, claimed.Claimed = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped, 1
+	snap := store.NewSnapshot(pool, v, mine, theirs)
+	moved, made, tagged, stopped := theirs, theirs, v, v
+	moved.Host, made.Provisioned, tagged.Metadata, stopped.State = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped
 	namesake, successor, _ := fake.TwoBricks(self)
 	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.FirstSubvolumeID("data"): true, volfile.BrickID(mine.ID): true}
 	data := map[string]bool{"data": true}
@@ -67,9 +66,6 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 		"start":                {stopped, v, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, volfiles: all, healing: data}},
 		"stop":                 {v, stopped, effects{bricks: []uuid.UUID{mine.ID, mine.ID}, healing: data}},
 		"a name reused":        {v, namesake, effects{bricks: []uuid.UUID{mine.ID, successor.ID}, healing: data}},
-		"a claim":              {dev, claimed, effects{}},
-		"a device first seen":  {nil, dev, effects{scans: []uuid.UUID{dev.ID}}},
-		"a recovery":           {state.Pool{Generation: 1}, pool, effects{scans: []uuid.UUID{dev.ID}}},
 		"a rise of the format": {state.Pool{Format: 1}, state.Pool{Format: 2}, effects{everyClient: true}},
 		"a peer's zone":        {state.Peer{}, state.Peer{Zone: "z"}, effects{}},
 		"a peer's address":     {state.Peer{}, state.Peer{Presence: state.Presence{ClientAddress: "a:1"}}, effects{everyClient: true}},

@@ -23,10 +23,11 @@ import (
 // takeDirectory is provision for an explicit brick. One runs at a time, so that
 // of two paths that links lead to one place, the second finds it taken.
 func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
-	if err := m.devices.labelling.Acquire(ctx, 1); err != nil {
+	unlock, err := m.Devices.LockLabels(ctx)
+	if err != nil {
 		return err
 	}
-	defer m.devices.labelling.Release(1)
+	defer unlock()
 	snap, err := m.local.Store.Sync(ctx)
 	if err != nil {
 		return err

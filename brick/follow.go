@@ -8,7 +8,6 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/description"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -16,8 +15,8 @@ import (
 
 // effects is the work that a batch of changed records calls for.
 type effects struct {
-	// bricks are this peer's bricks to pass over, and scans its devices.
-	bricks, scans []uuid.UUID
+	// bricks are this peer's bricks to pass over.
+	bricks []uuid.UUID
 	// volfiles holds those that may read differently now.
 	volfiles map[volfile.ID]bool
 	// everyClient is set if the pool's addresses or its format changed.
@@ -52,20 +51,10 @@ func effectsOf(self uuid.UUID, snap *store.Snapshot, events []store.Event) effec
 			old, _ := event.Old.(state.Volume)
 			now, _ := event.New.(state.Volume)
 			e.volumeChanged(self, old, now)
-		case state.Device:
-			old, known := event.Old.(state.Device)
-			if r.PeerID == self && (!known || old.Preparing || r.Unexplained < old.Unexplained || r.Surveyed != snap.Pool().Generation) {
-				e.scans = append(e.scans, r.ID)
-			}
 		case state.Pool:
 			old, _ := event.Old.(state.Pool)
 			if old.Format != r.Format {
 				e.everyClient = true
-			}
-			if old.Generation != r.Generation {
-				for _, dev := range snap.DevicesOf(self) {
-					e.scans = append(e.scans, dev.ID)
-				}
 			}
 		case state.Peer:
 			old, _ := event.Old.(state.Peer)
@@ -130,9 +119,6 @@ func (m *Manager) handleEvents() {
 		e.bricks = append(e.bricks, description.Outdated(m.local.Self, snap, event)...)
 	}
 	m.wakeBricks(snap, e.bricks)
-	for _, id := range e.scans {
-		m.scans.Wake(id, controller.Background)
-	}
 	for name := range e.healing {
 		m.healer.reviewVolume(name)
 	}
@@ -155,8 +141,6 @@ func (m *Manager) followQuorum() {
 	if m.quorate {
 		// Unconditional, since a loss may have come and gone unseen.
 		m.work.Recheck()
-		m.scans.Recheck()
-		m.growths.Recheck()
 	}
 	switch {
 	case m.quorate && !was:

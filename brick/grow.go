@@ -17,7 +17,7 @@ const growthPause = 2 * time.Second
 // grow brings a mounted brick up to its recorded size. It never stops a brick:
 // one that can grow only while unmounted waits for a pass in which it is idle.
 func (m *Manager) grow(ctx context.Context, r status.Record, idle bool) error {
-	p, err := m.devices.provisionerOf(r)
+	p, err := m.Devices.ProvisionerOf(r)
 	if err != nil {
 		return err
 	}

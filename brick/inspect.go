@@ -2,17 +2,15 @@ package brick
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/moby/sys/mountinfo"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/description"
+	"github.com/bricklayer-storage/bricklayer/brick/device"
 	"github.com/bricklayer-storage/bricklayer/brick/loop"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
@@ -127,7 +125,7 @@ func (m *Manager) look(ctx context.Context) (s observation, err error) {
 		s.bricks[removal.Brick.ID] = brickObservation{Brick: m.local.Table.Get(removal.Brick.ID)}
 	}
 	peer, _ := s.snap.Peer(s.self)
-	if s.mounts, err = mountsBelow(peer.BrickRoot); err != nil {
+	if s.mounts, err = device.MountsBelow(peer.BrickRoot); err != nil {
 		return s, err
 	}
 	if s.running, err = m.runner.List(); err != nil {
@@ -165,7 +163,7 @@ func recordedIn(snap *store.Snapshot, peer uuid.UUID) []uuid.UUID {
 }
 
 func (m *Manager) lookAtDevice(ctx context.Context, dev state.Device) deviceObservation {
-	p, err := m.devices.provisioner(dev)
+	p, err := m.Devices.Provisioner(dev)
 	if err != nil {
 		return deviceObservation{err: err}
 	}
@@ -192,21 +190,4 @@ func lookAtBrick(snap *store.Snapshot, b state.Brick, known status.Brick) brickO
 		s.descriptionErr = description.Check(b, want)
 	}
 	return s
-}
-
-func mountsBelow(root string) (map[string]int, error) {
-	if resolved, err := filepath.EvalSymlinks(root); err == nil {
-		root = resolved
-	}
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
-	if err != nil {
-		return nil, fmt.Errorf("read the mount table: %w", err)
-	}
-	counts := map[string]int{}
-	for _, m := range mounts {
-		if name, err := filepath.Rel(root, m.Mountpoint); err == nil && name != "." {
-			counts[name]++
-		}
-	}
-	return counts, nil
 }

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/bricklayer-storage/bricklayer/brick/device"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
@@ -112,10 +113,8 @@ type Manager struct {
 	healer              *healer
 	indices             *indexWatch
 	renames             *renameWatch
-	devices             *devices
+	Devices             *device.Manager
 	work                *status.Controller
-	scans               *status.Controller
-	growths             *status.Controller
 	suspects            *status.Controller
 	shards              *status.Controller
 	diskReads           singleflight.Group
@@ -184,7 +183,7 @@ func New(cfg Config) (*Manager, error) {
 	maps.Copy(adopted, attached)
 
 	local := status.Local{Self: cfg.Self, Store: cfg.Store, Table: known, Presence: cfg.Presence, Online: cfg.Online, Metrics: cfg.Metrics, Log: cfg.Log}
-	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, local: local, peers: cfg.Peers, runner: runner, mux: mux, adopted: adopted, devices: newDevices(local), changes: cfg.Store.Subscribe()}
+	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, local: local, peers: cfg.Peers, runner: runner, mux: mux, adopted: adopted, Devices: device.New(local), changes: cfg.Store.Subscribe()}
 	m.indexGaps, m.suspected = status.NewNotes[bool](known), status.NewNotes[suspects](known)
 	m.used, m.holds = status.NewNotes[usedBytes](known), status.NewNotes[holdEnds](known)
 	m.descriptionFailures = status.NewNotes[controller.LogOnce](known)
@@ -192,8 +191,6 @@ func New(cfg Config) (*Manager, error) {
 	m.work = local.NewQuorateController("bricks", m.lockAndReconcile)
 	m.suspects = local.NewController("full-bricks", m.checkSuspects)
 	m.shards, m.removing = local.NewQuorateController("shards", m.removeShards), semaphore.NewWeighted(1)
-	m.scans = local.NewQuorateController("device-scans", m.devices.scanInBackground)
-	m.growths = local.NewQuorateController("device-sizes", m.devices.noticeGrowth)
 	m.healer = newHealer(local, cfg.Peers, daemon)
 	m.renames = newRenameWatch(m)
 	m.healer.returned = m.renames.returned
@@ -232,9 +229,7 @@ func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) erro
 	}
 	m.handleEvents()
 	m.tasks.Go(func() { m.work.Run(ctx) })
-	m.tasks.Go(func() { m.scans.Run(ctx) })
-	m.tasks.Go(func() { m.growths.Run(ctx) })
-	m.tasks.Go(func() { m.watchDeviceSizes(ctx) })
+	m.tasks.Go(func() { m.Devices.Run(ctx) })
 	m.tasks.Go(func() { m.renames.run(ctx) })
 	m.tasks.Go(func() { m.indices.run(ctx) })
 	m.tasks.Go(func() { m.volfiles.connections.checks.Run(ctx) })
@@ -295,30 +290,6 @@ func (m *Manager) release() {
 // ServeConn serves one GlusterFS RPC connection until it or ctx ends, and
 // closes it. A caller counts as local if it came over a Unix socket.
 func (m *Manager) ServeConn(ctx context.Context, conn net.Conn) { m.server.ServeConn(ctx, conn) }
-
-// PrepareDevice labels and measures a device of this peer, and returns its
-// record for the caller to commit.
-func (m *Manager) PrepareDevice(ctx context.Context, dev state.Device) (state.Device, error) {
-	return m.devices.prepare(ctx, dev)
-}
-
-// IdentifyDevice returns the id that is written on the disk at a device's path.
-func (m *Manager) IdentifyDevice(ctx context.Context, dev state.Device) (uuid.UUID, error) {
-	p, err := m.devices.provisioner(dev)
-	if err != nil {
-		return uuid.Nil, err
-	}
-	if err := p.Check(); err != nil {
-		return uuid.Nil, storage.Errorf(storage.ErrRefused, "%w", err)
-	}
-	return p.Identify(ctx, dev.Path)
-}
-
-// ReleaseDevice takes the label off a device that holds no brick storage. It
-// changes no record.
-func (m *Manager) ReleaseDevice(ctx context.Context, dev state.Device) error {
-	return m.devices.release(ctx, dev)
-}
 
 // Runner starts this peer's GlusterFS processes.
 func (m *Manager) Runner() *process.Runner { return m.runner }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -41,7 +40,7 @@ func TestBrickFollowsItsVolumeFromCreateToDelete(t *testing.T) {
 	before := pl.view().Revision
 	p.sweep()
 	p.converge(v)
-	require.NoError(t, p.scans.Await(t.Context(), []uuid.UUID{p.device.ID}))
+	require.NoError(t, p.Devices.Scan(t.Context(), p.device.ID))
 	require.Equal(t, before, pl.view().Revision, "a settled peer wrote to the store")
 
 	pl.setState(v, state.Stopped)
@@ -198,7 +197,7 @@ func TestRestoredRecordsDestroyNothingThatTheyDoNotKnow(t *testing.T) {
 	require.True(t, p.converge(known).Bricks[knownBricks[0].ID].Provisioned)
 	require.True(t, holds(knownBricks[0].Path, "file"))
 	require.True(t, holds(unknownBricks[0].Path, "file"))
-	require.ErrorIs(t, p.ReleaseDevice(t.Context(), p.device), storage.ErrRefused)
+	require.ErrorIs(t, p.Devices.Release(t.Context(), p.device), storage.ErrRefused)
 }
 
 func TestWithoutQuorumBricksServeOnAndNoneIsStarted(t *testing.T) {

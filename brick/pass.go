@@ -107,7 +107,7 @@ func (m *Manager) reconcile(ctx context.Context, id uuid.UUID) time.Duration {
 				return 0
 			}
 		case stepScan:
-			err = m.devices.scan(ctx, r.DeviceID)
+			err = m.Devices.Scan(ctx, r.DeviceID)
 		case stepRemove:
 			err = m.remove(ctx, r)
 		case stepForget:

@@ -22,7 +22,7 @@ func (m *Manager) provision(ctx context.Context, r status.Record) error {
 	if r.Explicit {
 		return m.takeDirectory(ctx, r.Brick)
 	}
-	p, err := m.devices.provisionerOf(r)
+	p, err := m.Devices.ProvisionerOf(r)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (m *Manager) mount(ctx context.Context, r status.Record) error {
 	if r.Explicit {
 		return verifyDirectory(r.Brick)
 	}
-	p, err := m.devices.provisionerOf(r)
+	p, err := m.Devices.ProvisionerOf(r)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (m *Manager) discard(ctx context.Context, r status.Record) error {
 	case r.Device.ID == uuid.Nil:
 		return letGo(ctx, r.Brick)
 	}
-	p, err := m.devices.provisionerOf(r)
+	p, err := m.Devices.ProvisionerOf(r)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error)
 	}
 	report := wire.Report{Boot: m.boot.ID, Bricks: map[uuid.UUID]wire.BrickReport{}, DeviceErrors: m.local.Table.DeviceErrors()}
 	report.Faults = m.local.Table.Faults()
-	m.noteFailedDevices(ctx, &report, q.DevicesOnly)
+	m.Devices.NoteFailed(ctx, &report, q.DevicesOnly)
 	report.Remains = m.formerBricks(ctx, q.Directories[m.local.Self])
 	report.Refusals = m.refusals(q.Successors)
 	if q.Running {

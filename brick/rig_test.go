@@ -90,7 +90,7 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		t.Cleanup(p.powerOff)
 		path := filepath.Join(p.dir, "device")
 		require.NoError(t, os.Mkdir(path, 0o755))
-		p.device, err = p.PrepareDevice(t.Context(), state.Device{
+		p.device, err = p.Devices.Prepare(t.Context(), state.Device{
 			ID: uuid.New(), PeerID: p.cfg.Self, Path: path, Provisioner: state.Loop, Limit: deviceSize,
 		})
 		require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -64,7 +65,8 @@ type roomWatch struct {
 	// lastWatched is about when a daemon last looked, before this watch began.
 	lastWatched time.Time
 	// retry is when all is done again, even if the brick's room has not changed.
-	retry time.Time
+	retry  time.Time
+	warned sync.Once
 }
 
 // watchRoom runs until the brick's process or ctx ends.
@@ -179,8 +181,10 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	} else if all {
 		w.retry = now.Add(roomRetry)
 	}
-	if err != nil && ctx.Err() == nil && w.process.Serving() && w.m.devices.isNews("room on "+w.brick.ID.String()) {
-		w.log().WithError(err).Warn("cannot keep room on the brick for heals and removals; trying again")
+	if err != nil && ctx.Err() == nil && w.process.Serving() {
+		w.warned.Do(func() {
+			w.log().WithError(err).Warn("cannot keep room on the brick for heals and removals; trying again")
+		})
 	}
 }
 

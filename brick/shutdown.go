@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bricklayer-storage/bricklayer/brick/device"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
@@ -30,7 +31,7 @@ func Shutdown(ctx context.Context, cfg Config, root string) (stopped, unmounted 
 	stopping, cancel := context.WithTimeout(ctx, processTimeout)
 	defer cancel()
 	bricks, stopErr := runner.StopAll(stopping)
-	mounts, listErr := mountsBelow(root)
+	mounts, listErr := device.MountsBelow(root)
 
 	var (
 		mu   sync.Mutex

@@ -25,7 +25,7 @@ func (m *Manager) Strays(ctx context.Context, q wire.StrayQuery) (wire.Strays, e
 			if dev.Preparing {
 				continue
 			}
-			items, err := m.devices.strays(ctx, dev)
+			items, err := m.Devices.Strays(ctx, dev)
 			if err != nil {
 				strays.Unread = append(strays.Unread, err.Error())
 				continue
@@ -86,7 +86,7 @@ func (m *Manager) readStray(ctx context.Context, dev state.Device, item storage.
 	if r := status.RecordOf(snap, m.local.Ref(item.BrickID)); r.Live || r.Dropped {
 		return nil, fmt.Errorf("the brick with this id is recorded on %s, so this is a copy; move it away by hand", r.RootDevice)
 	}
-	p, err := m.devices.provisioner(dev)
+	p, err := m.Devices.Provisioner(dev)
 	if err != nil {
 		return nil, err
 	}

@@ -49,8 +49,6 @@ func (m *Manager) sweep() {
 	for _, id := range m.swept.others.take(others, sweptOthers) {
 		m.work.WakeIdle(id)
 	}
-	for _, dev := range m.local.Store.Snapshot().DevicesOf(m.local.Self) {
-		m.scans.WakeIdle(dev.ID)
-	}
+	m.Devices.ScanAll()
 	m.healer.review()
 }

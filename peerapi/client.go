@@ -32,7 +32,7 @@ func (c Client) RunOf(peer uuid.UUID) uuid.UUID { return c.node.Mesh().Sighting(
 // Serve has this peer's bricks answer the calls.
 func Serve(m *mesh.Mesh, bricks *brick.Manager) {
 	serveReports(m, bricks)
-	serveDevices(m, bricks)
+	serveDevices(m, bricks.Devices)
 	serveHeals(m, bricks)
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/brick"
+	"github.com/bricklayer-storage/bricklayer/brick/device"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -17,11 +17,11 @@ const (
 	resizeDevice   mesh.Procedure[state.Device, state.Device] = "resize-device"
 )
 
-func serveDevices(m *mesh.Mesh, bricks *brick.Manager) {
-	prepareDevice.Serve(m, bricks.PrepareDevice)
-	receive(m, releaseDevice, bricks.ReleaseDevice)
-	identifyDevice.Serve(m, bricks.IdentifyDevice)
-	resizeDevice.Serve(m, bricks.ResizeDevice)
+func serveDevices(m *mesh.Mesh, devices *device.Manager) {
+	prepareDevice.Serve(m, devices.Prepare)
+	receive(m, releaseDevice, devices.Release)
+	identifyDevice.Serve(m, devices.Identify)
+	resizeDevice.Serve(m, devices.Resize)
 }
 
 // Prepare labels and measures a device.

@@ -1,4 +1,4 @@
-package brick
+package device
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
@@ -14,21 +15,21 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// sizeInterval spaces the looks at the size under each device. The kernel
-// announces no growth of a file system.
-const sizeInterval = 5 * time.Second
+const (
+	// sizeInterval spaces the looks at the size under each device. The kernel
+	// announces no growth of a file system.
+	sizeInterval = 5 * time.Second
+	// measureRetry is the pause after a failure to measure a device.
+	measureRetry = 2 * time.Minute
+)
 
-func (m *Manager) watchDeviceSizes(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wake.UntilBeat(sizeInterval)):
-		}
-		snap := m.local.Store.Snapshot()
-		for _, dev := range snap.DevicesOf(m.local.Self) {
+// watchSizes is the source of growths. It leaves a device alone that waits out a failure.
+func (d *Manager) watchSizes(ctx context.Context, growths *status.Controller) {
+	for wake.After(ctx, wake.UntilBeat(sizeInterval)) {
+		snap := d.local.Store.Snapshot()
+		for _, dev := range snap.DevicesOf(d.local.Self) {
 			if dev.Limit == 0 && !dev.Preparing && snap.Format() >= 2 {
-				m.growths.WakeIdle(dev.ID)
+				growths.WakeIdle(dev.ID)
 			}
 		}
 	}
@@ -36,26 +37,27 @@ func (m *Manager) watchDeviceSizes(ctx context.Context) {
 
 // noticeGrowth runs no program and writes nothing while the size at a device's
 // path stays as it was.
-func (d *devices) noticeGrowth(ctx context.Context, id uuid.UUID) time.Duration {
+func (d *Manager) noticeGrowth(ctx context.Context, id uuid.UUID) time.Duration {
 	dev, ok := d.local.Store.Snapshot().Device(d.local.Self, id)
 	if !ok {
 		return 0
 	}
 	// Disks can swap names, so this is only a sign that the device may have grown.
 	seen, _ := storage.SizeAt(dev.Path)
-	if last, _ := d.sizes.Load(id); seen == dev.Measured || last == [2]uint64{seen, dev.Measured} {
+	last := d.memoryOf(id)
+	if seen == dev.Measured || (last.size == seen && last.measured == dev.Measured) {
 		return 0
 	}
 	now, err := d.remeasure(ctx, dev, func(recorded, measured state.Device) (state.Device, error) {
 		return grown(recorded, measured), nil
 	})
 	if err != nil {
-		if ctx.Err() == nil && d.isNews(err.Error()) {
+		if ctx.Err() == nil && last.growthFailure.IsNew(err) {
 			d.local.Log.WithError(err).Warn("cannot tell whether a device has grown")
 		}
-		return sweepInterval
+		return measureRetry
 	}
-	d.sizes.Store(id, [2]uint64{seen, now.Measured})
+	last.size, last.measured = seen, now.Measured
 	if now.Total > dev.Total {
 		d.local.Log.WithFields(logrus.Fields{"device": dev.Path, "bytes": now.Total}).Info("a device has grown")
 	}
@@ -71,10 +73,10 @@ func grown(recorded, measured state.Device) state.Device {
 	return recorded
 }
 
-// ResizeDevice records dev.Limit for a device of this peer, with the total that
+// Resize records dev.Limit for a device of this peer, with the total that
 // it gives. An error of class storage.ErrRefused has changed no record.
-func (m *Manager) ResizeDevice(ctx context.Context, dev state.Device) (state.Device, error) {
-	return m.devices.remeasure(ctx, dev, resized)
+func (d *Manager) Resize(ctx context.Context, dev state.Device) (state.Device, error) {
+	return d.remeasure(ctx, dev, resized)
 }
 
 func resized(recorded, measured state.Device) (state.Device, error) {
@@ -87,8 +89,8 @@ func resized(recorded, measured state.Device) (state.Device, error) {
 }
 
 // remeasure commits what decide makes of a device's record and its measure.
-func (d *devices) remeasure(ctx context.Context, dev state.Device, decide func(recorded, measured state.Device) (state.Device, error)) (state.Device, error) {
-	p, err := d.provisioner(dev)
+func (d *Manager) remeasure(ctx context.Context, dev state.Device, decide func(recorded, measured state.Device) (state.Device, error)) (state.Device, error) {
+	p, err := d.Provisioner(dev)
 	if err != nil {
 		return dev, err
 	}
@@ -112,7 +114,8 @@ func (d *devices) remeasure(ctx context.Context, dev state.Device, decide func(r
 		if !ok || recorded.Preparing {
 			return storage.Errorf(storage.ErrRefused, "device %s was removed meanwhile", measured.Path)
 		}
-		if dev, err = decide(recorded, measured); err == nil && dev != recorded {
+		dev, err = decide(recorded, measured)
+		if err == nil && dev != recorded {
 			c.Put(dev)
 		}
 		return err

@@ -1,6 +1,6 @@
 //go:build simulated
 
-package brick
+package device
 
 import (
 	"github.com/bricklayer-storage/bricklayer/brick/fake"

@@ -1,4 +1,4 @@
-package brick
+package device
 
 import (
 	"context"
@@ -30,11 +30,6 @@ type deviceCheck struct {
 	began time.Time
 }
 
-func (d *devices) checkOf(id uuid.UUID) *deviceCheck {
-	c, _ := d.checks.LoadOrStore(id, &deviceCheck{})
-	return c.(*deviceCheck)
-}
-
 // start joins a check that is running, so that a disk that hangs keeps one thread.
 func (c *deviceCheck) start(check func() error) <-chan struct{} {
 	c.mu.Lock()
@@ -62,13 +57,13 @@ func (c *deviceCheck) result(dev state.Device) error {
 }
 
 // recheck starts a check of the device, which ends with no caller.
-func (d *devices) recheck(ctx context.Context, dev state.Device) <-chan struct{} {
-	return d.checkOf(dev.ID).start(func() error { return d.check(context.WithoutCancel(ctx), dev) })
+func (d *Manager) recheck(ctx context.Context, dev state.Device) <-chan struct{} {
+	return d.memoryOf(dev.ID).check.start(func() error { return d.check(context.WithoutCancel(ctx), dev) })
 }
 
 // check fails if no brick could be made on the device, whatever its size.
-func (d *devices) check(ctx context.Context, dev state.Device) error {
-	p, err := d.provisioner(dev)
+func (d *Manager) check(ctx context.Context, dev state.Device) error {
+	p, err := d.Provisioner(dev)
 	if err != nil {
 		return err
 	}
@@ -85,21 +80,21 @@ func (d *devices) check(ctx context.Context, dev state.Device) error {
 	return err
 }
 
-// noteFailedDevices adds the devices that have failed to a report that has its
+// NoteFailed adds the devices that have failed to a report that has its
 // Faults. If fresh, it first checks them. A check of LVM runs programs, so that
 // is only for a device with a sign of trouble.
-func (m *Manager) noteFailedDevices(ctx context.Context, report *wire.Report, fresh bool) {
-	snap := m.local.Store.Snapshot()
+func (d *Manager) NoteFailed(ctx context.Context, report *wire.Report, fresh bool) {
+	snap := d.local.Store.Snapshot()
 	troubled := map[uuid.UUID]bool{}
 	for id := range report.Faults {
-		troubled[status.RecordOf(snap, m.local.Ref(id)).DeviceID] = true
+		troubled[status.RecordOf(snap, d.local.Ref(id)).DeviceID] = true
 	}
-	own := snap.DevicesOf(m.local.Self)
+	own := snap.DevicesOf(d.local.Self)
 	var checks []<-chan struct{}
 	for _, dev := range own {
-		suspect := troubled[dev.ID] || report.DeviceErrors[dev.ID] != "" || m.devices.checkOf(dev.ID).result(dev) != nil
+		suspect := troubled[dev.ID] || report.DeviceErrors[dev.ID] != "" || d.memoryOf(dev.ID).check.result(dev) != nil
 		if fresh && !dev.Preparing && (dev.Provisioner == state.Loop || suspect) {
-			checks = append(checks, m.devices.recheck(ctx, dev))
+			checks = append(checks, d.recheck(ctx, dev))
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -112,9 +107,9 @@ func (m *Manager) noteFailedDevices(ctx context.Context, report *wire.Report, fr
 	}
 	report.FailedDevices = map[uuid.UUID]string{}
 	for _, dev := range own {
-		err := m.devices.checkOf(dev.ID).result(dev)
+		err := d.memoryOf(dev.ID).check.result(dev)
 		if err == nil {
-			err = m.local.Table.DiskError(dev.ID)
+			err = d.local.Table.DiskError(dev.ID)
 		}
 		if err != nil && !dev.Preparing {
 			report.FailedDevices[dev.ID], report.DeviceErrors[dev.ID] = err.Error(), err.Error()

@@ -1,4 +1,4 @@
-package brick
+package device
 
 import (
 	"testing"
