@@ -8,49 +8,13 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
-
-// backlog is what a brick has left to heal.
-type backlog struct {
-	heal.Backlog
-	// needsEntryCheck is set from a heal of dispersed directories until their names have
-	// been compared.
-	needsEntryCheck bool
-	// hold is the cause of the brick's heal.Hold, which also calls for a comparison.
-	hold      string
-	leftovers heal.Leftovers
-}
-
-// count takes a comparison that is due for an entry.
-func (b backlog) count() int {
-	if b.needsEntryCheck {
-		return max(b.Entries, 1)
-	}
-	return b.Entries
-}
-
-func readBacklog(ctx context.Context, b state.Brick, q heal.Query) (backlog, error) {
-	found, err := heal.Read(ctx, q)
-	if err != nil {
-		return backlog{}, err
-	}
-	leftovers := heal.ReadLeftovers(b.Path, b.VolumeID)
-	if q.Kind != state.Disperse {
-		return backlog{Backlog: found, leftovers: leftovers}, nil
-	}
-	leftovers.Parked = false // On a dispersed brick, that name is a user's.
-	if found.Directories {
-		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
-	}
-	hold, err := heal.Hold(q.Path).Cause()
-	needsCheck := found.Directories || heal.Doubt(q.Path).Stands() || hold != ""
-	return backlog{Backlog: found, needsEntryCheck: needsCheck, hold: hold, leftovers: leftovers}, err
-}
 
 // healNow has a brick's backlog looked at now, and its back-off begun anew.
 func (h *healer) healNow(id uuid.UUID) {
@@ -94,11 +58,11 @@ func (h *healer) noticeReturns() {
 func (h *healer) triggerHeal(ctx context.Context, id uuid.UUID) time.Duration {
 	h.parkings.WakeIdle(id)
 	volume, backlog := h.healDue(ctx, id)
-	if backlog.needsEntryCheck {
+	if backlog.NeedsEntryCheck {
 		h.names.WakeIdle(id)
 	}
 	// What is parked on a brick goes only in a heal that its own peer orders.
-	entries, idle := backlog.Entries, backlog.Entries == 0 && !backlog.leftovers.Parked
+	entries, idle := backlog.Entries, backlog.Entries == 0 && !backlog.Leftovers.Parked
 	h.mu.Lock()
 	u, full := h.progress[id].next(entries, time.Now())
 	if h.progress[id] = u; idle {
@@ -160,16 +124,16 @@ func healPause(n int) time.Duration {
 }
 
 // healDue reads a brick's backlog, or returns none if it cannot be healed now.
-func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ backlog) {
+func (h *healer) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, _ disk.Backlog) {
 	snap, s := h.local.Store.Snapshot(), h.local.Table.Get(id)
 	b, _ := snap.Brick(h.local.Ref(id))
 	v, subvol, ok := status.PlaceOf(snap, b)
 	if !ok || !status.Serves(v) || !s.Online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), h.local.Away) {
-		return uuid.Nil, backlog{}
+		return uuid.Nil, disk.Backlog{}
 	}
-	found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), Sightings: &h.sightings})
+	found, err := disk.ReadBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), Sightings: h.disks.FirstSeen()})
 	if err != nil {
-		return uuid.Nil, backlog{}
+		return uuid.Nil, disk.Backlog{}
 	}
 	return v.ID, found
 }

@@ -2,7 +2,6 @@ package brick
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/dht"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -118,15 +116,6 @@ func (m *Manager) formerBricks(ctx context.Context, paths []string) map[string]w
 		found[path] = explicit.Remains(ctx, path, m.ownProcesses())
 	}
 	return found
-}
-
-// verifyDirectory is mount for an explicit brick.
-func verifyDirectory(b state.Brick) error {
-	err := explicit.Verify(b)
-	if errors.Is(err, brickroot.ErrMissing) || errors.Is(err, brickroot.ErrForeign) {
-		return storage.Errorf(status.ErrStorageLost, "%w; it is not made again, since it held data: mount its disk or replace the brick", err)
-	}
-	return err
 }
 
 // joins reports whether a subvolume is on its way into the volume.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -13,7 +14,7 @@ import (
 
 // clearHalfMade has each brick of a dispersed subvolume look through the directories of a
 // stalled backlog. The one that was killed in a create may not have them in its own.
-func (h *healer) clearHalfMade(ctx context.Context, id uuid.UUID, stalled backlog) {
+func (h *healer) clearHalfMade(ctx context.Context, id uuid.UUID, stalled disk.Backlog) {
 	_, subvol, ok := h.fragments(id)
 	if !ok || !stalled.Directories {
 		return

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
@@ -58,8 +59,8 @@ type healer struct {
 	// returned hears of the peers that it finds to have returned.
 	returned func(*store.Snapshot, map[uuid.UUID]bool)
 	// fault is why the daemon is not as it should be, or nil.
-	fault     atomic.Pointer[error]
-	sightings heal.Sightings
+	fault atomic.Pointer[error]
+	disks *disk.Reader
 	// mending is held by the one change to a fragment.
 	mending *semaphore.Weighted
 
@@ -73,8 +74,8 @@ type healer struct {
 	due map[string]bool
 }
 
-func newHealer(local status.Local, peers PeerClient, daemon *process.SelfHeal) *healer {
-	h := &healer{local: local, peers: peers, behindUntil: status.NewNotes[time.Time](local.Table), daemon: daemon, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), progress: map[uuid.UUID]healProgress{}}
+func newHealer(local status.Local, peers PeerClient, disks *disk.Reader, daemon *process.SelfHeal) *healer {
+	h := &healer{local: local, peers: peers, disks: disks, behindUntil: status.NewNotes[time.Time](local.Table), daemon: daemon, reviews: make(chan struct{}, 1), renewals: make(chan chan<- error), progress: map[uuid.UUID]healProgress{}}
 	daemon.HealsDirectories = h.healsDirectories
 	h.mending = semaphore.NewWeighted(1)
 	// A heal is safe whatever the records say, so it needs no quorum.

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
@@ -67,13 +68,13 @@ func (m *Manager) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer,
 			query.Started = s.Process.Started()
 		}
 		// The heal itself may be what keeps the disk from answering.
-		found, err := m.readDisk(ctx, b, query, false)
-		return wire.NameAnswer{Healing: err != nil || found.backlog.Directories}, nil
+		found, err := m.disks.Read(ctx, b, query, false)
+		return wire.NameAnswer{Healing: err != nil || found.Backlog.Directories}, nil
 	}
 	answer, err := heal.ReadNames(ctx, path, q)
 	if answer.Uncounted {
 		// The brick that asks is about to return. The marks must be sighted before a heal touches them.
-		_, _ = heal.Read(ctx, heal.Query{Path: path, Kind: state.Disperse, Now: time.Now(), Sightings: &m.healer.sightings})
+		_, _ = heal.Read(ctx, heal.Query{Path: path, Kind: state.Disperse, Now: time.Now(), Sightings: m.disks.FirstSeen()})
 	}
 	return answer, err
 }
@@ -100,7 +101,7 @@ func (h *healer) checkEntries(ctx context.Context, b state.Brick, subvol state.S
 	}
 	doubt := heal.Doubt(b.Path)
 	err := doubt.Resolve(func() error {
-		if found, err := readBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
+		if found, err := disk.ReadBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
 			return err
 		} else if found.Directories {
 			return errDirectoriesHealing
@@ -209,7 +210,7 @@ func (h *healer) healsDirectories(ctx context.Context, volume uuid.UUID) bool {
 			subvol, _ = status.FormerPlaceOf(snap, b)
 		}
 		if subvol.Kind == state.Disperse && slices.ContainsFunc(subvol.Joined(), func(slot state.Slot) bool {
-			ctx, cancel := context.WithTimeout(ctx, 2*diskTimeout)
+			ctx, cancel := context.WithTimeout(ctx, 2*disk.Timeout)
 			defer cancel()
 			answer, err := h.peers.Names(ctx, wire.NameQuery{Brick: slot.BrickRef, Healing: true})
 			return answer.Healing || errors.Is(err, context.DeadlineExceeded)

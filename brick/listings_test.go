@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -17,10 +18,10 @@ func TestABrickThatStartsInADispersedRebuildHasABacklogUntilNamesAreCompared(t *
 	b := state.Brick{Path: t.TempDir()}
 	require.NoError(t, os.MkdirAll(filepath.Join(b.Path, ".glusterfs", "indices"), 0o700))
 	count := func() int {
-		found, err := readBacklog(t.Context(), b, heal.Query{Path: b.Path, Kind: state.Disperse})
+		found, err := disk.ReadBacklog(t.Context(), b, heal.Query{Path: b.Path, Kind: state.Disperse})
 		require.NoError(t, err)
 		require.Zero(t, found.Entries, "a doubt must not have heals ordered")
-		return found.count()
+		return found.Count()
 	}
 	subvol := state.Subvol{Kind: state.Disperse}
 	require.NoError(t, requireEntryCheck(b, subvol))

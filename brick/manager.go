@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/brick/device"
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
@@ -104,7 +105,7 @@ type Manager struct {
 	peers               PeerClient
 	indexGaps           *status.Notes[bool]
 	suspected           *status.Notes[suspects]
-	used                *status.Notes[usedBytes]
+	disks               *disk.Reader
 	holds               *status.Notes[holdEnds]
 	runner              *process.Runner
 	mux                 *process.Mux
@@ -185,13 +186,13 @@ func New(cfg Config) (*Manager, error) {
 	local := status.Local{Self: cfg.Self, Store: cfg.Store, Table: known, Presence: cfg.Presence, Online: cfg.Online, Metrics: cfg.Metrics, Log: cfg.Log}
 	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, local: local, peers: cfg.Peers, runner: runner, mux: mux, adopted: adopted, Devices: device.New(local), changes: cfg.Store.Subscribe()}
 	m.indexGaps, m.suspected = status.NewNotes[bool](known), status.NewNotes[suspects](known)
-	m.used, m.holds = status.NewNotes[usedBytes](known), status.NewNotes[holdEnds](known)
+	m.disks, m.holds = disk.NewReader(known), status.NewNotes[holdEnds](known)
 	m.descriptionFailures = status.NewNotes[controller.LogOnce](known)
 	m.searching = semaphore.NewWeighted(1)
 	m.work = local.NewQuorateController("bricks", m.lockAndReconcile)
 	m.suspects = local.NewController("full-bricks", m.checkSuspects)
 	m.shards, m.removing = local.NewQuorateController("shards", m.removeShards), semaphore.NewWeighted(1)
-	m.healer = newHealer(local, cfg.Peers, daemon)
+	m.healer = newHealer(local, cfg.Peers, m.disks, daemon)
 	m.renames = newRenameWatch(m)
 	m.healer.returned = m.renames.returned
 	m.volfiles = newVolfileServer(cfg, local, mux)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
@@ -50,7 +51,7 @@ func (m *Manager) provision(ctx context.Context, r status.Record) error {
 // mount makes sure that the brick's own storage, with its root, is in place.
 func (m *Manager) mount(ctx context.Context, r status.Record) error {
 	if r.Explicit {
-		return verifyDirectory(r.Brick)
+		return disk.VerifyDirectory(r.Brick)
 	}
 	p, err := m.Devices.ProvisionerOf(r)
 	if err != nil {

@@ -14,21 +14,13 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
-	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-const (
-	// diskTimeout is how long a report waits for one brick's disk, and
-	// blameTimeout how long if it reads the whole backlog.
-	diskTimeout  = time.Second
-	blameTimeout = 30 * time.Second
-	// diskReaders bounds the bricks that one report reads at once.
-	diskReaders = 16
-)
+// diskReaders bounds the bricks that one report reads at once.
+const diskReaders = 16
 
 // Report says what this peer sees of its bricks and devices. A brick's failure
 // is part of the report, not an error. Only a query with Revision or Converge
@@ -62,7 +54,7 @@ func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error)
 		if r := status.RecordOf(snap, m.local.Ref(id)); r.Live {
 			readers.Go(func() error {
 				if q.Flush && m.local.Table.Get(id).Mounted {
-					if err := m.flush(ctx, r.Brick); err != nil {
+					if err := m.disks.Flush(ctx, r.Brick); err != nil {
 						return fmt.Errorf("flush brick %s: %w", r.Path, err)
 					}
 				}
@@ -89,16 +81,6 @@ func (m *Manager) Report(ctx context.Context, q wire.Query) (wire.Report, error)
 		m.probe(ctx, snap, q, &report)
 	}
 	return report, nil
-}
-
-// flush puts a brick on disk. A disk that hangs keeps one thread, and no caller.
-func (m *Manager) flush(ctx context.Context, b state.Brick) error {
-	select {
-	case result := <-m.diskReads.DoChan("flush "+b.ID.String(), func() (any, error) { return struct{}{}, heal.Flush(b.Path) }):
-		return result.Err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // asked lists the bricks that a query is about.
@@ -171,33 +153,33 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r statu
 	if !s.Mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
 		return b
 	}
-	query := heal.Query{Path: r.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame, Sightings: &m.healer.sightings}
+	query := heal.Query{Path: r.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame, Sightings: m.disks.FirstSeen()}
 	if b.Online {
 		query.Started = s.Process.Started()
 	}
-	found, err := m.readDisk(ctx, r.Brick, query, q.Usage)
+	found, err := m.disks.Read(ctx, r.Brick, query, q.Usage)
 	if err != nil && b.Error == "" {
 		b.Error = err.Error()
 	}
-	b.HealBacklog, b.Blames, b.Usage = found.backlog.count(), found.backlog.Blames, found.usage
+	b.HealBacklog, b.Blames, b.Usage = found.Backlog.Count(), found.Backlog.Blames, found.Usage
 	if q.Held && r.Explicit && err == nil {
-		b.Held = m.held(ctx, r.Brick, subvol.Kind)
+		b.Held = m.disks.Held(ctx, r.Brick, subvol.Kind)
 	}
-	b.Marks, b.Changing = found.backlog.Marks, found.backlog.Changing
+	b.Marks, b.Changing = found.Backlog.Marks, found.Backlog.Changing
 	if err != nil && placed && subvol.Redundant() {
 		b.HealBacklog, b.BacklogUnread = 1, true // A backlog that cannot be read must not pass for none.
 	}
-	if placed && (indexGap || found.indexGap) {
+	if placed && (indexGap || found.IndexGap) {
 		b = withIndexGap(b, r.Brick, subvol, q.Blame)
 	}
 	if suspected || query.Now.Before(behindUntil) {
 		b.HealBacklog = max(b.HealBacklog, 1)
 	}
-	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.backlog.hold
+	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.Backlog.Hold
 	if b.HealBacklog > 0 {
 		b.Unhealable, b.Stalled = m.healer.unhealable(r.ID), m.healer.stalled(r.ID)
 	}
-	if b.Leftovers = found.backlog.leftovers.Any() || m.renames.unmended(r.ID); b.Leftovers || b.HealBacklog > 0 {
+	if b.Leftovers = found.Backlog.Leftovers.Any() || m.renames.unmended(r.ID); b.Leftovers || b.HealBacklog > 0 {
 		m.healer.backlogs.WakeIdle(r.ID)
 	}
 	return b
@@ -222,57 +204,4 @@ func describe(r status.Record, s status.Brick, quorate bool) wire.BrickReport {
 	}
 	b.Error = strings.Join(causes, "; ")
 	return b
-}
-
-type diskFacts struct {
-	backlog  backlog
-	usage    wire.Usage
-	indexGap bool
-}
-
-// readDisk gives up on a disk that hangs. Later calls join the read that is
-// stuck, so such a disk does not collect threads.
-func (m *Manager) readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (diskFacts, error) {
-	timeout := diskTimeout
-	if q.Blame {
-		timeout = blameTimeout
-	}
-	read := m.diskReads.DoChan(fmt.Sprint(b.ID, q.Blame, usage), func() (any, error) {
-		// Others may join, so the read does not end with its first caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
-		defer cancel()
-		return readDisk(ctx, b, q, usage)
-	})
-	select {
-	case result := <-read:
-		found, _ := result.Val.(diskFacts)
-		return found, result.Err
-	case <-time.After(timeout):
-		return diskFacts{}, fmt.Errorf("%s did not answer within %s", storage.MountPoint(b), timeout)
-	case <-ctx.Done():
-		return diskFacts{}, ctx.Err()
-	}
-}
-
-func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (found diskFacts, err error) {
-	point := storage.MountPoint(b)
-	if b.Explicit {
-		point = b.Path
-		if err := verifyDirectory(b); err != nil {
-			return found, err
-		}
-	} else if mounted, err := storage.MountedAt(point); err != nil {
-		return found, err
-	} else if mounted.Device == 0 {
-		return found, fmt.Errorf("%s is not mounted", point)
-	}
-	if usage {
-		if found.usage, err = storage.Usage(point); err != nil {
-			return found, err
-		}
-	}
-	// This is read first: the note goes only once the index is whole.
-	found.indexGap = heal.IndexGap(b.Path).Noted()
-	found.backlog, err = readBacklog(ctx, b, q)
-	return found, err
 }
