@@ -3,14 +3,12 @@ package brick
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bricklayer-storage/bricklayer/brick/fake"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -77,15 +75,6 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 			c.want.healing = map[string]bool{}
 		}
 		assert.Equal(t, c.want, effectsOf(self, snap, []store.Event{{Old: c.old, New: c.now}}), name)
-	}
-}
-
-func TestPausesGrowToACap(t *testing.T) {
-	for failures, want := range map[int]time.Duration{1: 250 * time.Millisecond, 3: time.Second, 7: controller.DefaultBackoff().Max, 1000: controller.DefaultBackoff().Max} {
-		assert.Equal(t, want, controller.DefaultBackoff().After(failures))
-	}
-	for heals, want := range map[int]time.Duration{1: time.Second, 10: time.Second, 14: 2 * time.Second, 1000: controller.DefaultBackoff().Max} {
-		assert.Equal(t, want, healPause(heals))
 	}
 }
 

@@ -64,8 +64,8 @@ func TestASelfHealDaemonThatDiesInAnOrderIsNotReplacedInSilence(t *testing.T) {
 	a := pl.peers[0]
 	logged := logtest.NewLocal(a.cfg.Log.WithFields(nil).Logger)
 	first, _ := pl.create("first", state.Started)
-	pl.eventually("the daemon has the volume", func() bool { return a.healer.daemon.Heal(t.Context(), first.ID, false) == nil })
-	daemon := a.healer.daemon.Daemon()
+	pl.eventually("the daemon has the volume", func() bool { return a.shd.Heal(t.Context(), first.ID, false) == nil })
+	daemon := a.shd.Daemon()
 	killAtNextOrder(t, filepath.Join(a.cfg.RunDir, "glustershd", "glustershd.socket"), daemon)
 
 	pl.create("second", state.Started)

@@ -120,10 +120,10 @@ func (m *Manager) handleEvents() {
 	}
 	m.wakeBricks(snap, e.bricks)
 	for name := range e.healing {
-		m.healer.reviewVolume(name)
+		m.SelfHeal.ReviewVolume(name)
 	}
 	if e.everyClient {
-		m.healer.review()
+		m.SelfHeal.Review()
 	}
 	if e.everyClient || len(e.volfiles) > 0 {
 		m.volfiles.recent.note(e, time.Now())
@@ -147,9 +147,29 @@ func (m *Manager) followQuorum() {
 		m.volfiles.booting.reached(m.local.Store.Snapshot())
 		// Those who were refused meanwhile are still connected.
 		m.server.Announce(func(volfile.ID) bool { return true })
-		m.healer.review()
+		m.SelfHeal.Review()
 	case was && !m.quorate:
 		// The rest of the pool may go on changing volumes without this peer.
 		m.server.Drop(func(id volfile.ID) bool { return id.Kind == volfile.KindClient })
+	}
+}
+
+// noticeReturns finds the peers that have come online, or restarted between two looks.
+func (m *Manager) noticeReturns() {
+	snap := m.local.Store.Snapshot()
+	online, returned := map[uuid.UUID]uuid.UUID{}, map[uuid.UUID]bool{}
+	for _, p := range snap.Peers() {
+		if !m.local.Online(p.ID) {
+			continue
+		}
+		online[p.ID] = m.peers.RunOf(p.ID)
+		if run, was := m.online[p.ID]; !was || run != online[p.ID] {
+			returned[p.ID] = true
+		}
+	}
+	m.online = online
+	if len(returned) > 0 {
+		m.renames.PeersReturned(snap, returned)
+		m.Scrubber.PeersReturned(snap, returned)
 	}
 }

@@ -131,9 +131,7 @@ func (m *Manager) look(ctx context.Context) (s observation, err error) {
 	if s.running, err = m.runner.List(); err != nil {
 		return s, err
 	}
-	if fault := m.healer.fault.Load(); fault != nil {
-		s.healFault = *fault
-	}
+	s.healFault = m.SelfHeal.Fault()
 
 	for _, id := range m.work.Busy() {
 		s.busy[id] = true

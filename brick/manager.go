@@ -23,19 +23,20 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/device"
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
+	"github.com/bricklayer-storage/bricklayer/brick/rename"
+	"github.com/bricklayer-storage/bricklayer/brick/scrub"
+	"github.com/bricklayer-storage/bricklayer/brick/selfheal"
+	"github.com/bricklayer-storage/bricklayer/brick/space"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
-	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 const (
@@ -50,21 +51,10 @@ const (
 	portsFile = "brick-ports.json"
 )
 
-// PeerClient reaches the managers of all peers.
+// PeerClient reaches the bricks of every peer, this one included.
 type PeerClient interface {
-	heal.Siblings
-	transaction.Peers
-	Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
-	CompareNames(ctx context.Context, brick state.BrickRef) error
-	HoldHeals(ctx context.Context, hold wire.HealHold) error
-	Blame(ctx context.Context, blame wire.Blame) error
-	Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error)
-	RecordBlames(ctx context.Context, brick state.BrickRef) (wire.BlameOutcome, error)
-	ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
-	MoveName(ctx context.Context, move wire.NameMove) error
-	Park(ctx context.Context, stale wire.StaleName) error
-	Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error)
-	Unhide(ctx context.Context, u wire.Unhiding) error
+	scrub.Peers
+	rename.Peers
 	// RunOf is new at each start of a peer's daemon. It must not wait.
 	RunOf(peer uuid.UUID) uuid.UUID
 }
@@ -103,27 +93,25 @@ type Manager struct {
 	boot                status.Boot
 	local               status.Local
 	peers               PeerClient
-	indexGaps           *status.Notes[bool]
-	suspected           *status.Notes[suspects]
 	disks               *disk.Reader
-	holds               *status.Notes[holdEnds]
 	runner              *process.Runner
 	mux                 *process.Mux
 	volfiles            *volfileServer
 	server              *rpc.Server
-	healer              *healer
-	indices             *indexWatch
-	renames             *renameWatch
 	Devices             *device.Manager
 	work                *status.Controller
-	suspects            *status.Controller
-	shards              *status.Controller
+	shd                 *process.SelfHeal
+	SelfHeal            *selfheal.Daemon
+	trigger             *selfheal.Trigger
+	Scrubber            *scrub.Scrubber
+	space               *space.Keeper
+	Mender              *rename.Mender
+	renames             *rename.Watch
+	online              map[uuid.UUID]uuid.UUID
 	diskReads           singleflight.Group
 	swept               struct{ running, others cursor }
 	// searching is held by the one search of all the disks.
 	searching *semaphore.Weighted
-	// removing is held by the one mount that has shards removed.
-	removing *semaphore.Weighted
 	// locks holds a channel for each brick whose storage is being worked on.
 	locks sync.Map
 	// adopted holds the brick processes that ran before this Manager did.
@@ -185,18 +173,13 @@ func New(cfg Config) (*Manager, error) {
 
 	local := status.Local{Self: cfg.Self, Store: cfg.Store, Table: known, Presence: cfg.Presence, Online: cfg.Online, Metrics: cfg.Metrics, Log: cfg.Log}
 	m = &Manager{cfg: cfg, began: time.Now(), boot: boot, local: local, peers: cfg.Peers, runner: runner, mux: mux, adopted: adopted, Devices: device.New(local), changes: cfg.Store.Subscribe()}
-	m.indexGaps, m.suspected = status.NewNotes[bool](known), status.NewNotes[suspects](known)
-	m.disks, m.holds = disk.NewReader(known), status.NewNotes[holdEnds](known)
+	m.disks, m.shd = disk.NewReader(known), daemon
+	m.SelfHeal = selfheal.NewDaemon(local, cfg.Peers, daemon)
+	m.trigger = selfheal.NewTrigger(local, m.SelfHeal, m.disks)
 	m.descriptionFailures = status.NewNotes[controller.LogOnce](known)
 	m.searching = semaphore.NewWeighted(1)
 	m.work = local.NewQuorateController("bricks", m.lockAndReconcile)
-	m.suspects = local.NewController("full-bricks", m.checkSuspects)
-	m.shards, m.removing = local.NewQuorateController("shards", m.removeShards), semaphore.NewWeighted(1)
-	m.healer = newHealer(local, cfg.Peers, m.disks, daemon)
-	m.renames = newRenameWatch(m)
-	m.healer.returned = m.renames.returned
 	m.volfiles = newVolfileServer(cfg, local, mux)
-	m.volfiles.connections = newConnections(local, m.checkForConnection, cfg.Store.Quorate)
 	mux.PingTimeoutOf = m.volfiles.pingTimeoutOf
 	m.server = rpc.NewServer(m.volfiles, cfg.Log)
 	if len(adopted) > 0 {
@@ -210,10 +193,16 @@ func New(cfg Config) (*Manager, error) {
 	known.Ports.Attend(filepath.Join(cfg.StateDir, portsFile), func(err error) {
 		cfg.Log.WithError(err).Warn("cannot note which brick ports were used")
 	})
-	if m.indices, err = newIndexWatch(local, m.recordWatched); err != nil {
+	shortages := space.ShortageNotes{RunDir: cfg.RunDir, Boot: boot.ID}
+	m.Scrubber, err = scrub.New(scrub.Config{Local: local, Peers: cfg.Peers, Heals: m.trigger, Disks: m.disks, Shortages: shortages, Booted: boot.Time})
+	if err != nil {
 		m.release()
 		return nil, err
 	}
+	m.volfiles.gate = m.Scrubber
+	m.space = space.New(space.Config{Local: local, Runner: runner, Shortages: shortages, Heals: m.trigger, Scrubber: m.Scrubber})
+	m.Mender = rename.NewMender(local, cfg.Peers, m.trigger, m.Scrubber)
+	m.renames = rename.NewWatch(local, cfg.Peers, m.Mender)
 	return m, nil
 }
 
@@ -222,32 +211,22 @@ func New(cfg Config) (*Manager, error) {
 // end as for its own work.
 func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) error {
 	defer m.release()
-	defer m.indices.close()
 	for _, p := range m.local.Table.Processes() {
 		m.supervise(ctx, p)
-		// The last daemon may have ended in the middle of that.
-		m.healer.lengths.Wake(p.ID, controller.Background)
+		m.Scrubber.BrickAdopted(p.ID)
 	}
 	m.handleEvents()
 	m.tasks.Go(func() { m.work.Run(ctx) })
 	m.tasks.Go(func() { m.Devices.Run(ctx) })
-	m.tasks.Go(func() { m.renames.run(ctx) })
-	m.tasks.Go(func() { m.indices.run(ctx) })
-	m.tasks.Go(func() { m.volfiles.connections.checks.Run(ctx) })
+	m.tasks.Go(func() { m.renames.Run(ctx) })
+	m.tasks.Go(func() { m.SelfHeal.Run(ctx) })
+	m.tasks.Go(func() { m.trigger.Run(ctx, m.Scrubber) })
+	m.tasks.Go(func() { m.Scrubber.Run(ctx) })
+	m.tasks.Go(func() { m.space.Run(ctx) })
 	for _, run := range others {
 		m.tasks.Go(func() { run(ctx) })
 	}
 	m.tasks.Go(func() { m.watchSilence(ctx) })
-	m.tasks.Go(func() { m.healer.keepDaemon(ctx) })
-	m.tasks.Go(func() { m.healer.backlogs.Run(ctx) })
-	m.tasks.Go(func() { m.healer.watchParkings(ctx) })
-	m.tasks.Go(func() { m.healer.lengths.Run(ctx) })
-	m.tasks.Go(func() { m.suspects.Run(ctx) })
-	m.tasks.Go(func() { m.shards.Run(ctx) })
-	m.tasks.Go(func() { m.healer.names.Run(ctx) })
-	m.tasks.Go(func() { m.healer.listings.Run(ctx) })
-	m.tasks.Go(func() { m.healer.rechecks.bricks.Run(ctx) })
-	m.tasks.Go(func() { m.healer.relists.bricks.Run(ctx) })
 
 	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()
@@ -258,7 +237,7 @@ func (m *Manager) Run(ctx context.Context, others ...func(context.Context)) erro
 		case <-m.changes.Ready():
 			m.handleEvents()
 		case <-poll:
-			m.healer.noticeReturns()
+			m.noticeReturns()
 			poll = time.After(wake.UntilBeat(peerPollInterval))
 		case <-sweep.C:
 			m.sweep()
@@ -280,7 +259,7 @@ func (m *Manager) release() {
 		m.local.Log.Warn("work on a brick is held up, perhaps by its disk; not waiting for it")
 	}
 	m.changes.Close()
-	m.healer.daemon.Release()
+	m.shd.Release()
 	m.mux.Release()
 	m.local.Table.Ports.Close()
 	for _, p := range m.local.Table.Processes() {

@@ -276,11 +276,11 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 	require.NotZero(t, r.HealBacklog)
 	require.Equal(t, []string{"data-client-2"}, r.Blames)
 
-	pl.eventually("the self-heal daemon starts", func() bool { return a.healer.daemon.Daemon() != nil })
-	killed := a.healer.daemon.Daemon()
+	pl.eventually("the self-heal daemon starts", func() bool { return a.shd.Daemon() != nil })
+	killed := a.shd.Daemon()
 	require.NoError(t, unix.Kill(killed.PID(), unix.SIGKILL))
 	pl.eventually("the self-heal daemon restarts", func() bool {
-		daemon := a.healer.daemon.Daemon()
+		daemon := a.shd.Daemon()
 		return daemon != nil && daemon != killed
 	})
 
@@ -300,10 +300,10 @@ func TestReturningPeerIsBuiltAndHealedUnasked(t *testing.T) {
 		return len(holders) == 1 && holders[0].Digest == rpc.DigestOf(text)
 	})
 
-	adopted := a.healer.daemon.Daemon().PID()
+	adopted := a.shd.Daemon().PID()
 	a.halt()
 	a.boot()
-	require.Equal(t, adopted, a.healer.daemon.Daemon().PID())
+	require.Equal(t, adopted, a.shd.Daemon().PID())
 	pl.setState(v, state.Stopped)
 	pl.eventually("the idle self-heal daemon ends", func() bool { return !alive(adopted) })
 }

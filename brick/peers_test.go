@@ -44,53 +44,53 @@ func (f fakePeers) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.
 }
 
 func (f fakePeers) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) ([]wire.Fragment, error) { return d.Fragments(ctx, q) })
+	return on(f, q.Brick.PeerID, func(d *daemonRun) ([]wire.Fragment, error) { return d.Scrubber.Fragments.Read(ctx, q) })
 }
 
 func (f fakePeers) Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.NameAnswer, error) { return d.Names(ctx, q) })
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.NameAnswer, error) { return d.Scrubber.Names.Read(ctx, q) })
 }
 
 func (f fakePeers) ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.NameAnswer, error) { return d.ReplicaNames(ctx, q) })
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.NameAnswer, error) { return d.Scrubber.Replicas.ReplicaNames(ctx, q) })
 }
 
 func (f fakePeers) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAnswer, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.IndexAnswer, error) { return d.Indexed(ctx, q) })
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.IndexAnswer, error) { return d.Scrubber.Replicas.Indexed(ctx, q) })
 }
 
 func (f fakePeers) Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.Sighting, error) { return d.Sight(ctx, q) })
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.Sighting, error) { return d.Mender.Sight(ctx, q) })
 }
 
 func (f fakePeers) RecordBlames(ctx context.Context, q state.BrickRef) (wire.BlameOutcome, error) {
-	return on(f, q.PeerID, func(d *daemonRun) (wire.BlameOutcome, error) { return d.RecordBlames(ctx, q) })
+	return on(f, q.PeerID, func(d *daemonRun) (wire.BlameOutcome, error) { return d.Scrubber.Replicas.RecordBlames(ctx, q) })
 }
 
 func (f fakePeers) CompareNames(ctx context.Context, q state.BrickRef) error {
-	return f.send(q.PeerID, func(d *daemonRun) error { return d.CompareNames(ctx, q) })
+	return f.send(q.PeerID, func(d *daemonRun) error { return d.Scrubber.Names.Compare(ctx, q) })
 }
 
 func (f fakePeers) Mend(ctx context.Context, q wire.Mend) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Mend(ctx, q) })
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Fragments.Mend(ctx, q) })
 }
 
 func (f fakePeers) HoldHeals(ctx context.Context, q wire.HealHold) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.HoldHeals(ctx, q) })
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Names.HoldHeals(ctx, q) })
 }
 
 func (f fakePeers) Blame(ctx context.Context, q wire.Blame) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Blame(ctx, q) })
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Replicas.Blame(ctx, q) })
 }
 
 func (f fakePeers) MoveName(ctx context.Context, q wire.NameMove) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.MoveName(ctx, q) })
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Renames.MoveName(ctx, q) })
 }
 
 func (f fakePeers) Park(ctx context.Context, q wire.StaleName) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Park(ctx, q) })
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Replicas.Park(ctx, q) })
 }
 
 func (f fakePeers) Unhide(ctx context.Context, q wire.Unhiding) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Unhide(ctx, q) })
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Mender.Unhide(ctx, q) })
 }

@@ -2,7 +2,6 @@ package brick
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -10,8 +9,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 
+	"github.com/bricklayer-storage/bricklayer/brick/scrub"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -30,17 +29,16 @@ type volfileServer struct {
 	// lap numbers the rounds of servers that were handed out.
 	lap atomic.Uint32
 	// outage is never nil.
-	outage      atomic.Pointer[outage]
-	portMaps    singleflight.Group
-	promises    promises
-	recent      recentChanges
-	booting     bootingVolumes
-	connections *connections
-	heldHeals   rate.Sometimes
+	outage   atomic.Pointer[outage]
+	portMaps singleflight.Group
+	promises promises
+	recent   recentChanges
+	booting  bootingVolumes
+	gate     *scrub.Scrubber
 }
 
 func newVolfileServer(cfg Config, local status.Local, mux *process.Mux) *volfileServer {
-	p := &volfileServer{cfg: cfg, local: local, peers: cfg.Peers, mux: mux, heldHeals: rate.Sometimes{Interval: time.Minute}}
+	p := &volfileServer{cfg: cfg, local: local, peers: cfg.Peers, mux: mux}
 	// Other daemons, and earlier runs of this one, serve the same mounts.
 	p.lap.Store(rand.Uint32())
 	p.outage.Store(&outage{})
@@ -163,12 +161,7 @@ func (p *volfileServer) BeforePort(ctx context.Context, path string, healer bool
 	if !ok {
 		return rpc.ErrNotFound
 	}
-	err := p.connections.await(ctx, id, healer)
-	if !errors.Is(err, errMergesUnchecked) {
-		return err
-	}
-	p.heldHeals.Do(func() { p.local.Log.WithField("brick", id).Warn(err) })
-	return rpc.ErrNotFound // It asks again in 3 s.
+	return p.gate.BeforeConnection(ctx, id, healer)
 }
 
 func (p *volfileServer) BrickPort(_ context.Context, path string) (int, error) {

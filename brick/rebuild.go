@@ -34,7 +34,7 @@ func (m *Manager) probe(ctx context.Context, snap *store.Snapshot, q wire.Query,
 		// Neither's failure holds up the other.
 		if q.Probe.Relist != uuid.Nil && m.local.Table.Get(id).Online() && slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id }) {
 			var failure error
-			found.Relisted, failure = m.healer.relists.request(id, q.Probe.Relist)
+			found.Relisted, failure = m.Scrubber.Relist(id, q.Probe.Relist)
 			err = cmp.Or(failure, err)
 		}
 		if found.Done = err == nil; err != nil {
@@ -84,7 +84,7 @@ func (m *Manager) examine(ctx context.Context, b state.Brick, subvol state.Subvo
 		}
 	}
 	if probe.Recheck != uuid.Nil && slices.ContainsFunc(subvol.Recheckers(), isThis) {
-		if found.Rechecked, err = m.healer.rechecks.request(b.ID, probe.Recheck); err != nil {
+		if found.Rechecked, err = m.Scrubber.Recheck(b.ID, probe.Recheck); err != nil {
 			return found, err
 		}
 	}

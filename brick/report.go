@@ -15,6 +15,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -143,7 +144,8 @@ func (m *Manager) converge(ctx context.Context, q wire.Query) error {
 
 func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r status.Record, q wire.Query) wire.BrickReport {
 	s := m.local.Table.Get(r.ID)
-	indexGap, suspected, behindUntil := m.indexGaps.Get(r.ID), m.suspected.Get(r.ID).due, m.healer.behindUntil.Get(r.ID)
+	// These are read before the disk is: each ends only once the backlog shows what it stands for.
+	indexGap, behind := m.space.IndexGap(r.ID), m.Scrubber.Behind(r.ID, time.Now())
 	b := describe(r, s, m.local.Store.Quorate())
 	_, subvol, placed := status.PlaceOf(snap, r.Brick)
 	if !placed && q.Blame {
@@ -172,15 +174,15 @@ func (m *Manager) reportBrick(ctx context.Context, snap *store.Snapshot, r statu
 	if placed && (indexGap || found.IndexGap) {
 		b = withIndexGap(b, r.Brick, subvol, q.Blame)
 	}
-	if suspected || query.Now.Before(behindUntil) {
+	if behind {
 		b.HealBacklog = max(b.HealBacklog, 1)
 	}
-	b.Uncompared, b.HealHold = m.healer.uncompared(r.ID), found.Backlog.Hold
+	b.Uncompared, b.HealHold = m.Scrubber.Uncompared(r.ID), found.Backlog.Hold
 	if b.HealBacklog > 0 {
-		b.Unhealable, b.Stalled = m.healer.unhealable(r.ID), m.healer.stalled(r.ID)
+		b.Unhealable, b.Stalled = m.trigger.Unhealable(r.ID), m.trigger.Stalled(r.ID)
 	}
-	if b.Leftovers = found.Backlog.Leftovers.Any() || m.renames.unmended(r.ID); b.Leftovers || b.HealBacklog > 0 {
-		m.healer.backlogs.WakeIdle(r.ID)
+	if b.Leftovers = found.Backlog.Leftovers.Any() || m.renames.Unmended(r.ID); b.Leftovers || b.HealBacklog > 0 {
+		m.trigger.WakeIdle(r.ID)
 	}
 	return b
 }
@@ -204,4 +206,18 @@ func describe(r status.Record, s status.Brick, quorate bool) wire.BrickReport {
 	}
 	b.Error = strings.Join(causes, "; ")
 	return b
+}
+
+// withIndexGap has a report say that any other brick of the subvolume may be behind.
+func withIndexGap(r wire.BrickReport, b state.Brick, subvol state.Subvol, blame bool) wire.BrickReport {
+	r.IndexGap, r.HealBacklog = true, max(r.HealBacklog, 1)
+	if blame && subvol.Kind == state.Replicate {
+		r.Blames = nil
+		for _, slot := range subvol.Slots {
+			if slot.ID != b.ID {
+				r.Blames = append(r.Blames, slot.Name)
+			}
+		}
+	}
+	return r
 }

@@ -31,12 +31,5 @@ func (m *Manager) RestartAdopted(ctx context.Context) error {
 			return fmt.Errorf("the brick of volume %s did not come back: %s", r.VolumeName, s.LastError)
 		}
 	}
-
-	stopped := make(chan error, 1)
-	select {
-	case m.healer.renewals <- stopped:
-		return <-stopped
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return m.SelfHeal.Restart(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/bricklayer-storage/bricklayer/brick/space"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -53,7 +54,7 @@ func TestAFullBrickRefusesClientsKeepsRoomAndOutlastsTheDiskCheck(t *testing.T) 
 	pl.awaitBallast(full.brick)
 
 	filler := takeAll(t, full.brick)
-	pl.eventually("room is made", func() bool { return freeOn(t, full.brick) > indexBytes })
+	pl.eventually("room is made", func() bool { return freeOn(t, full.brick) > space.IndexBytes })
 	require.ErrorIs(t, os.Mkdir(filepath.Join(mount, "more"), 0o755), unix.ENOSPC)
 	require.NoError(t, os.Remove(filepath.Join(mount, "unwanted")))
 

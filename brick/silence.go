@@ -182,9 +182,5 @@ func (m *Manager) hangUpOn(ctx context.Context, snap *store.Snapshot, o *outage)
 	if len(hosts) == 0 {
 		return nil
 	}
-	clients := hangup.Clients{Volumes: slices.Collect(maps.Values(o.spared))}
-	if daemon := m.healer.daemon.Daemon(); daemon != nil {
-		clients.SelfHeal = daemon.PID()
-	}
-	return hangup.On(hosts, clients)
+	return hangup.On(hosts, hangup.Clients{Volumes: slices.Collect(maps.Values(o.spared)), SelfHeal: m.SelfHeal.PID()})
 }

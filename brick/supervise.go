@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
@@ -23,14 +22,9 @@ const processTimeout = 30 * time.Second
 
 // start has a process serve a verified brick, and waits until it does.
 func (m *Manager) start(ctx context.Context, b state.Brick) error {
-	var blames errgroup.Group
-	blames.Go(func() error { return m.awaitBlames(ctx, b) })
-	m.checkEntriesBeforeStart(ctx, b)
-	if err := blames.Wait(); err != nil {
+	if err := m.Scrubber.BeforeStart(ctx, b); err != nil {
 		return err
 	}
-	m.healer.parkStaleNames(ctx, b.ID, true)
-	m.followRenames(ctx, b.ID)
 	if !status.RecordOf(m.local.Store.Snapshot(), b.BrickRef).Wanted {
 		return errors.New("the brick was stopped or replaced as it was about to start")
 	}
@@ -81,7 +75,8 @@ func (m *Manager) start(ctx context.Context, b state.Brick) error {
 func (m *Manager) started(ctx context.Context, b state.Brick, p *process.Brick) {
 	m.local.Table.Update(b.ID, func(s *status.Brick) { s.Crashed = false })
 	m.supervise(ctx, p)
-	m.healer.brickStarted(b)
+	m.Scrubber.BrickStarted(b)
+	m.SelfHeal.ReviewVolume(b.VolumeName)
 	m.local.LogFor(b.ID, b.VolumeName).WithFields(logrus.Fields{"pid": p.PID(), "port": p.Port}).Info("started a brick")
 	m.emit(api.EventDaemonStarted, b.ID, nil)
 }
@@ -111,8 +106,8 @@ func (m *Manager) stop(ctx context.Context, r status.Record, p *process.Brick) e
 	if err := m.end(ctx, p); err != nil {
 		return err
 	}
-	m.healer.reviewVolume(r.VolumeName)
-	m.indices.review(p.ID)
+	m.SelfHeal.ReviewVolume(r.VolumeName)
+	m.Scrubber.BrickStopped(p.ID)
 	log.Info("stopped a brick")
 	m.emit(api.EventDaemonStopped, p.ID, nil)
 	return m.runner.ForgetBrick(p.ID)
@@ -141,9 +136,8 @@ func (m *Manager) awaitEnd(ctx context.Context, p *process.Brick) error {
 
 // supervise has a brick started again if its process ends unasked.
 func (m *Manager) supervise(ctx context.Context, p *process.Brick) {
-	m.tasks.Go(func() { m.watchRoom(ctx, p) })
-	m.indices.review(p.ID)
-	m.renames.review(p.ID)
+	m.tasks.Go(func() { m.space.Watch(ctx, p, func(err error) { m.onDiskFailure(p, err) }) })
+	m.renames.Review(p.ID)
 	m.tasks.Go(func() {
 		for evicted := p.Evicted(); ; evicted = nil {
 			select {
@@ -171,4 +165,12 @@ func (m *Manager) onExit(p *process.Brick) {
 // until an expansion whose fix has changed no layout yet.
 func takesAllNames(v state.Volume, subvol state.Subvol) bool {
 	return subvol.Name == v.Subvols[0].Name && (len(v.Subvols) == 1 || (v.LayoutFix != nil && v.LayoutFix.Walk < state.WalkFix))
+}
+
+// onDiskFailure has a brick stopped, which counts as a crash.
+func (m *Manager) onDiskFailure(p *process.Brick, err error) {
+	m.local.Table.Update(p.ID, func(s *status.Brick) { s.Crashed, s.LastError = true, err.Error() })
+	m.emit(api.EventBrickCrashed, p.ID, err)
+	m.local.Table.Withdraw(p)
+	m.work.Wake(p.ID, controller.Serving)
 }

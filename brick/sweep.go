@@ -44,11 +44,11 @@ func (m *Manager) sweep() {
 	}
 	for _, id := range m.swept.running.take(running, sweptRunning) {
 		m.work.WakeIdle(id)
-		m.healer.backlogs.WakeIdle(id)
+		m.trigger.WakeIdle(id)
 	}
 	for _, id := range m.swept.others.take(others, sweptOthers) {
 		m.work.WakeIdle(id)
 	}
 	m.Devices.ScanAll()
-	m.healer.review()
+	m.SelfHeal.Review()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
@@ -88,3 +89,6 @@ func SlotClient(v state.Volume, b state.Brick, port int) rpc.BrickClient {
 	address := net.JoinHostPort(b.Host, strconv.Itoa(port))
 	return rpc.BrickClient{Address: address, Path: b.Path, Slot: volfile.SlotName(v, b), Login: v.Login}
 }
+
+// CallTimeout bounds a call to a running brick.
+const CallTimeout = 2 * time.Second

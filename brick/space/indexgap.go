@@ -1,0 +1,76 @@
+package space
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+)
+
+// gapState follows a brick that has run out of room, until its index is whole again.
+type gapState struct {
+	open bool
+	// noted is set once the brick holds the note.
+	noted bool
+	// walk gives the outcome of the walk that is under way, and is nil if there is none.
+	walk chan error
+	// ranOutAgain is set if the brick has run out again since that walk began.
+	ranOutAgain bool
+	// began is when the last walk did, and retry when the next may.
+	began, retry time.Time
+}
+
+// noteGap comes before any room is made, which would hide the cause.
+func (w *roomWatch) noteGap() error {
+	if !w.space.exhausted() || !w.subvol.Redundant() {
+		return nil
+	}
+	if !w.gap.open {
+		w.log().Warn("the brick has run out of room; its heal index is checked once it has some")
+	}
+	w.gap.open, w.gap.ranOutAgain = true, true
+	if w.gap.noted {
+		return nil
+	}
+	w.indexGaps.Set(w.brick.ID, true)
+	if err := heal.IndexGap(w.brick.Path).Note(); err != nil {
+		return fmt.Errorf("note that the heal index may lack files: %w", err)
+	}
+	w.gap.noted = true
+	return nil
+}
+
+// closeGap begins the walk that puts files back into the index, or takes up its outcome.
+func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
+	if w.gap.walk == nil {
+		if w.gap.open && !w.space.exhausted() && now.After(w.gap.retry) {
+			walk, b, kind := make(chan error, 1), w.brick, w.subvol.Kind
+			w.gap.walk, w.gap.ranOutAgain, w.gap.began = walk, false, now
+			w.walks.Go(func() {
+				_, err := heal.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.local.Table.Get(b.ID).Online() })
+				walk <- err
+			})
+		}
+		return
+	}
+	var err error
+	select {
+	case err = <-w.gap.walk:
+		w.gap.walk = nil
+	default:
+		return
+	}
+	w.heals.HealNow(w.brick.ID)
+	if err == nil && !w.gap.ranOutAgain {
+		if err = heal.IndexGap(w.brick.Path).Clear(); err == nil {
+			w.gap = gapState{}
+			w.indexGaps.Set(w.brick.ID, false)
+		}
+	}
+	if err != nil && !errors.Is(err, heal.ErrUnwanted) {
+		w.gap.retry = now.Add(roomRetry + 10*now.Sub(w.gap.began))
+		w.log().WithError(err).Warn("cannot put the brick's files back into its heal index; trying again")
+	}
+}
