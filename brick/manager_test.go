@@ -259,6 +259,12 @@ func TestMountThatRanOutOfServersFailsOverAgain(t *testing.T) {
 	a.boot()
 	b.boot()
 	pl.eventually("the mount returns to its first peer", func() bool { return a.serves(v) })
+	// A peer counts a mount before that has read the answer.
+	pl.eventually("the mount has more servers", func() bool {
+		log, _ := os.ReadFile(mount + ".log")
+		_, since, _ := strings.Cut(string(log), "Exhausted all volfile servers")
+		return strings.Contains(since, "Received list of available volfile servers")
+	})
 	a.halt()
 	pl.eventually("the mount turns to the other peer", func() bool { return b.serves(v) })
 }
