@@ -18,22 +18,30 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
-// takeDirectory is provision for an explicit brick. One runs at a time, so that
+// Directories looks after the directories that users name for bricks.
+type Directories struct {
+	local   status.Local
+	devices devices
+	// reserved has the daemon's own directories, in which no brick may lie.
+	reserved []string
+}
+
+// take is provision for an explicit brick. One runs at a time, so that
 // of two paths that links lead to one place, the second finds it taken.
-func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
-	unlock, err := m.Devices.LockLabels(ctx)
+func (d *Directories) take(ctx context.Context, b state.Brick) error {
+	unlock, err := d.devices.LockLabels(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	snap, err := m.local.Store.Sync(ctx)
+	snap, err := d.local.Store.Sync(ctx)
 	if err != nil {
 		return err
 	}
 	if _, ok := snap.Brick(b.BrickRef); !ok {
 		return nil
 	}
-	if err := explicit.Take(b, m.surroundings(snap, b)); err != nil {
+	if err := explicit.Take(b, d.surroundings(snap, b)); err != nil {
 		return err
 	}
 	if v, subvol, ok := status.PlaceOf(snap, b); ok && joins(v, subvol) {
@@ -41,22 +49,22 @@ func (m *Manager) takeDirectory(ctx context.Context, b state.Brick) error {
 			return err
 		}
 	}
-	if err := m.local.Amend(ctx, b.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
+	if err := d.local.Amend(ctx, b.ID, func(b *state.Brick) { b.Provisioned = true }); err != nil {
 		return fmt.Errorf("record that the brick is provisioned: %w", err)
 	}
-	m.local.LogFor(b.ID, b.VolumeName).WithField("path", b.Path).Info("took a directory for a brick")
+	d.local.LogFor(b.ID, b.VolumeName).WithField("path", b.Path).Info("took a directory for a brick")
 	return nil
 }
 
-func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Surroundings {
+func (d *Directories) surroundings(snap *store.Snapshot, b state.Brick) explicit.Surroundings {
 	around := explicit.Surroundings{Volumes: map[uuid.UUID]string{}}
-	around.Uses = explicit.UsesOn(snap, m.local.Self, func(other state.Brick) bool { return other.Provisioned && other.ID != b.ID })
-	for _, dir := range []string{m.cfg.StateDir, m.cfg.RunDir, m.cfg.LogDir} {
+	around.Uses = explicit.UsesOn(snap, d.local.Self, func(other state.Brick) bool { return other.Provisioned && other.ID != b.ID })
+	for _, dir := range d.reserved {
 		if absolute, err := filepath.Abs(dir); err == nil && dir != "" {
 			around.Uses = append(around.Uses, explicit.Use{Path: absolute, By: "a directory of the daemon"})
 		}
 	}
-	for _, removal := range snap.RemovalsOf(m.local.Self) {
+	for _, removal := range snap.RemovalsOf(d.local.Self) {
 		if old := removal.Brick; old.Explicit {
 			around.Uses = append(around.Uses, explicit.Use{Path: old.Path, By: "still being released by volume " + old.VolumeName, Brick: true})
 		}
@@ -65,7 +73,7 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 		around.Volumes[v.ID] = v.Name
 	}
 	v, subvol, _ := status.PlaceOf(snap, b)
-	around.Redundant, around.Vetted, around.Own = subvol.Redundant(), v.Pending, m.ownProcesses()
+	around.Redundant, around.Vetted, around.Own = subvol.Redundant(), v.Pending, d.ownProcesses()
 	around.Position = 1 + slices.IndexFunc(subvol.Slots, func(slot state.Slot) bool { return slot.ID == b.ID })
 	for _, slot := range v.Slots() {
 		around.Late = around.Late || (slot.ID == b.ID && around.Redundant && v.State != state.Created)
@@ -73,19 +81,19 @@ func (m *Manager) surroundings(snap *store.Snapshot, b state.Brick) explicit.Sur
 	return around
 }
 
-// refusals vets the directories of this peer's among bricks that have no records.
-func (m *Manager) refusals(successors []state.Brick) map[uuid.UUID]string {
+// Refusals vets the directories of this peer's among bricks that have no records.
+func (d *Directories) Refusals(successors []state.Brick) map[uuid.UUID]string {
 	found := map[uuid.UUID]string{}
 	for _, b := range successors {
-		if b.PeerID != m.local.Self {
+		if b.PeerID != d.local.Self {
 			continue
 		}
 		// The asker has found in the records that a brick at this very path is leaving.
-		around := m.surroundings(m.local.Store.Snapshot(), b)
+		around := d.surroundings(d.local.Store.Snapshot(), b)
 		around.Uses = slices.DeleteFunc(around.Uses, func(use explicit.Use) bool { return use.Brick && use.Path == b.Path })
 		if err := explicit.Vet(b, around); err != nil {
 			found[b.ID] = err.Error()
-		} else if slices.ContainsFunc(m.local.Table.Processes(), func(p *process.Brick) bool { return p.Path == b.Path }) {
+		} else if slices.ContainsFunc(d.local.Table.Processes(), func(p *process.Brick) bool { return p.Path == b.Path }) {
 			found[b.ID] = "the brick that was at " + b.Path + " has not stopped yet; try again in a minute"
 		} else {
 			found[b.ID] = ""
@@ -102,18 +110,18 @@ func releaseDirectory(b state.Brick) {
 	}
 }
 
-func (m *Manager) ownProcesses() (pids []int) {
-	for _, p := range m.local.Table.Processes() {
+func (d *Directories) ownProcesses() (pids []int) {
+	for _, p := range d.local.Table.Processes() {
 		pids = append(pids, p.PID())
 	}
 	return pids
 }
 
-// formerBricks reads what directories hold of former bricks.
-func (m *Manager) formerBricks(ctx context.Context, paths []string) map[string]wire.Remains {
+// FormerBricks reads what directories hold of former bricks.
+func (d *Directories) FormerBricks(ctx context.Context, paths []string) map[string]wire.Remains {
 	found := map[string]wire.Remains{}
 	for _, path := range paths {
-		found[path] = explicit.Remains(ctx, path, m.ownProcesses())
+		found[path] = explicit.Remains(ctx, path, d.ownProcesses())
 	}
 	return found
 }

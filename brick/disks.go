@@ -13,7 +13,7 @@ import (
 // noteDisk keeps the record of a verified explicit brick's file system current,
 // and reports whether it had to. A failure keeps no brick from serving: the next
 // pass tries again.
-func (m *Manager) noteDisk(ctx context.Context, snap *store.Snapshot, b state.Brick) (wrote bool) {
+func (d *Directories) noteDisk(ctx context.Context, snap *store.Snapshot, b state.Brick) (wrote bool) {
 	disk, err := explicit.DiskOf(b.Path)
 	if err != nil || snap.Format() < 2 {
 		return false
@@ -32,8 +32,8 @@ func (m *Manager) noteDisk(ctx context.Context, snap *store.Snapshot, b state.Br
 	if draft := store.NewChange(snap); note(draft) == nil && draft.Empty() {
 		return false
 	}
-	if _, err := m.local.Store.Update(ctx, note); err != nil && ctx.Err() == nil {
-		m.local.LogFor(b.ID, b.VolumeName).WithError(err).Warn("cannot record the brick's file system")
+	if _, err := d.local.Store.Update(ctx, note); err != nil && ctx.Err() == nil {
+		d.local.LogFor(b.ID, b.VolumeName).WithError(err).Warn("cannot record the brick's file system")
 	}
 	return true
 }

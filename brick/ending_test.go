@@ -64,8 +64,8 @@ func TestASelfHealDaemonThatDiesInAnOrderIsNotReplacedInSilence(t *testing.T) {
 	a := pl.peers[0]
 	logged := logtest.NewLocal(a.cfg.Log.WithFields(nil).Logger)
 	first, _ := pl.create("first", state.Started)
-	pl.eventually("the daemon has the volume", func() bool { return a.shd.Heal(t.Context(), first.ID, false) == nil })
-	daemon := a.shd.Daemon()
+	pl.eventually("the daemon has the volume", func() bool { return a.running.selfHeal.Heal(t.Context(), first.ID, false) == nil })
+	daemon := a.running.selfHeal.Daemon()
 	killAtNextOrder(t, filepath.Join(a.cfg.RunDir, "glustershd", "glustershd.socket"), daemon)
 
 	pl.create("second", state.Started)
@@ -82,7 +82,7 @@ func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
 	id := volfile.TrustedClientID(p.tenant("visited").Name)
 
 	unusable := func(volume string) error {
-		return p.runner.WithInternalMount(t.Context(), volfile.TrustedClientID(volume), func(*os.File) error {
+		return p.Runner.WithInternalMount(t.Context(), volfile.TrustedClientID(volume), func(*os.File) error {
 			t.Errorf("volume %s was visited", volume)
 			return nil
 		})
@@ -100,9 +100,9 @@ func TestAVisitThatFailsSaysHowItsClientEnded(t *testing.T) {
 	require.ErrorIs(t, err, unix.ENOTCONN)
 	require.NotContains(t, err.Error(), "the client ended", "only the visit ended it")
 
-	require.Equal(t, assert.AnError, p.runner.WithInternalMount(t.Context(), id, func(*os.File) error { return assert.AnError }))
+	require.Equal(t, assert.AnError, p.Runner.WithInternalMount(t.Context(), id, func(*os.File) error { return assert.AnError }))
 
-	err = p.runner.WithInternalMount(t.Context(), id, func(root *os.File) error {
+	err = p.Runner.WithInternalMount(t.Context(), id, func(root *os.File) error {
 		require.NoError(t, unix.Kill(childWithArgument(t, filepath.Join(p.cfg.LogDir, "visit-visited.log")), unix.SIGABRT))
 		var err error
 		p.pool.eventually("the mount is lost", func() bool {

@@ -16,7 +16,7 @@ type fakePeers struct{ pool *pool }
 // daemonRun is one run of a peer's daemon.
 type daemonRun struct {
 	id uuid.UUID
-	*Manager
+	*Parts
 }
 
 // on calls a peer's daemon, unless it is down.
@@ -40,7 +40,7 @@ func (f fakePeers) RunOf(peer uuid.UUID) uuid.UUID {
 }
 
 func (f fakePeers) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.Report, error) {
-	return on(f, peer, func(d *daemonRun) (wire.Report, error) { return d.Report(ctx, q) })
+	return on(f, peer, func(d *daemonRun) (wire.Report, error) { return d.Reporter.Report(ctx, q) })
 }
 
 func (f fakePeers) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragment, error) {

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
+	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
@@ -15,15 +19,22 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
+// brickStorage makes, mounts, grows and destroys the bricks' storage.
+type brickStorage struct {
+	local       status.Local
+	devices     devices
+	directories *Directories
+}
+
 // provision makes the storage and the brick's root, and only then records
 // that. It keeps what is there already: after a restore of the store, a brick
 // that is recorded as not provisioned may hold data. If the brick was dropped
 // meanwhile, its removal record has the storage destroyed.
-func (m *Manager) provision(ctx context.Context, r status.Record) error {
+func (s *brickStorage) provision(ctx context.Context, r status.Record) error {
 	if r.Explicit {
-		return m.takeDirectory(ctx, r.Brick)
+		return s.directories.take(ctx, r.Brick)
 	}
-	p, err := m.Devices.ProvisionerOf(r)
+	p, err := s.devices.ProvisionerOf(r)
 	if err != nil {
 		return err
 	}
@@ -41,19 +52,19 @@ func (m *Manager) provision(ctx context.Context, r status.Record) error {
 	if err != nil {
 		return err
 	}
-	if err := m.local.Amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned, b.FSType = true, fsType }); err != nil {
+	if err := s.local.Amend(ctx, r.ID, func(b *state.Brick) { b.Provisioned, b.FSType = true, fsType }); err != nil {
 		return fmt.Errorf("record that the brick is provisioned: %w", err)
 	}
-	m.local.LogFor(r.ID, r.VolumeName).WithField("device", r.Device.Path).Info("provisioned a brick")
+	s.local.LogFor(r.ID, r.VolumeName).WithField("device", r.Device.Path).Info("provisioned a brick")
 	return nil
 }
 
 // mount makes sure that the brick's own storage, with its root, is in place.
-func (m *Manager) mount(ctx context.Context, r status.Record) error {
+func (s *brickStorage) mount(ctx context.Context, r status.Record) error {
 	if r.Explicit {
 		return disk.VerifyDirectory(r.Brick)
 	}
-	p, err := m.Devices.ProvisionerOf(r)
+	p, err := s.devices.ProvisionerOf(r)
 	if err != nil {
 		return err
 	}
@@ -74,4 +85,64 @@ func (m *Manager) mount(ctx context.Context, r status.Record) error {
 func holdsFiles(dir string) bool {
 	entries, err := os.ReadDir(dir)
 	return len(entries) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist))
+}
+
+// growthPause spaces the tries at a growth that came too soon after the last.
+const growthPause = 2 * time.Second
+
+// grow brings a mounted brick up to its recorded size. It never stops a brick:
+// one that can grow only while unmounted waits for a pass in which it is idle.
+func (s *brickStorage) grow(ctx context.Context, r status.Record, idle bool) error {
+	p, err := s.devices.ProvisionerOf(r)
+	if err != nil {
+		return err
+	}
+	err = p.Grow(ctx, r.Device, r.Brick)
+	if errors.Is(err, storage.ErrMustUnmount) && idle {
+		s.local.Table.Update(r.ID, func(known *status.Brick) { known.Mounted = false })
+		if err = storage.GrowUnmounted(ctx, storage.MountPoint(r.Brick), r.Size); err == nil {
+			err = p.Grow(ctx, r.Device, r.Brick) // It finds nothing left to do, or says so.
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// Another expansion may have raised the size meanwhile.
+	if err := s.local.Amend(ctx, r.ID, func(b *state.Brick) { b.Growing = b.Size > r.Size }); err != nil {
+		return fmt.Errorf("record that the brick has grown: %w", err)
+	}
+	s.local.LogFor(r.ID, r.VolumeName).WithField("bytes", r.Size).Info("grew a brick")
+	return nil
+}
+
+// discard destroys a dropped brick's storage. The directory of an explicit
+// brick stays, and keeps its volume id unless no client ever used it.
+func (s *brickStorage) discard(ctx context.Context, r status.Record) error {
+	switch {
+	case r.Explicit && r.Undone:
+		return explicit.Undo(r.Brick)
+	case r.Explicit:
+		releaseDirectory(r.Brick)
+		return nil
+	case r.Device.ID == uuid.Nil:
+		return letGo(ctx, r.Brick)
+	}
+	p, err := s.devices.ProvisionerOf(r)
+	if err != nil {
+		return err
+	}
+	return p.Remove(ctx, r.Device, r.Brick)
+}
+
+// letGo unmounts a dropped brick of a device that was given up.
+func letGo(ctx context.Context, b state.Brick) error {
+	point := storage.MountPoint(b)
+	if mounted, err := storage.MountedAt(point); err != nil {
+		return err
+	} else if mounted.Device != 0 {
+		if err := storage.Unmount(ctx, point); err != nil {
+			return err
+		}
+	}
+	return storage.RemoveMountPoint(point)
 }

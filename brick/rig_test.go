@@ -52,7 +52,7 @@ type peer struct {
 	dir    string
 	device state.Device
 	run    atomic.Pointer[daemonRun]
-	*Manager
+	*Parts
 	// halt ends the manager and its listeners, as the end of a daemon would.
 	halt func()
 }
@@ -132,13 +132,17 @@ func (pl *pool) create(name string, s state.VolumeState) (state.Volume, []state.
 }
 
 func (pl *pool) createOf(name string, s state.VolumeState, size uint64) (state.Volume, []state.Brick) {
+	return pl.createOn(pl.peers, name, s, size)
+}
+
+func (pl *pool) createOn(peers []*peer, name string, s state.VolumeState, size uint64) (state.Volume, []state.Brick) {
 	v := state.Volume{ID: uuid.New(), Name: name, State: s, Login: state.Login{Username: uuid.NewString(), Password: uuid.NewString()}}
 	subvol := state.Subvol{Name: name + "-replicate-0", Kind: state.Replicate}
-	if len(pl.peers) == 1 {
+	if len(peers) == 1 {
 		subvol.Kind = state.Distribute
 	}
 	var bricks []state.Brick
-	for i, p := range pl.peers {
+	for i, p := range peers {
 		id := uuid.New()
 		b := state.Brick{
 			BrickRef: p.local.Ref(id), VolumeID: v.ID, VolumeName: name,
@@ -196,13 +200,13 @@ func (p *peer) boot() {
 		})
 		tasks.Go(func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-				tasks.Go(func() { m.ServeConn(ctx, conn) })
+				tasks.Go(func() { m.Server.ServeConn(ctx, conn) })
 			}
 		})
 	}
 	p.run.Store(&daemonRun{uuid.New(), m})
 	tasks.Go(func() { assert.NoError(t, m.Run(ctx)) })
-	p.Manager, p.halt = m, func() {
+	p.Parts, p.halt = m, func() {
 		p.run.Store(nil)
 		cancel()
 		tasks.Wait()
@@ -213,19 +217,19 @@ func (p *peer) boot() {
 func (p *peer) powerOff() {
 	t := p.pool.t
 	p.halt()
-	bricks, err := p.runner.Adopt()
+	bricks, err := p.Runner.Adopt()
 	require.NoError(t, err)
 	for _, b := range bricks {
 		require.NoError(t, b.Stop(context.Background()))
 	}
-	mux := process.NewMux(p.runner, brickport.NewAllocator(p.cfg.Ports), nil)
+	mux := process.NewMux(p.Runner, brickport.NewAllocator(p.cfg.Ports), nil)
 	defer mux.Release()
 	bricks, err = mux.Adopt()
 	require.NoError(t, err)
 	for _, b := range bricks {
 		require.NoError(t, b.Process.Stop(context.Background()))
 	}
-	daemon, err := p.runner.SelfHeal()
+	daemon, err := p.Runner.SelfHeal()
 	require.NoError(t, err)
 	require.NoError(t, daemon.Sync(context.Background(), nil))
 	points, _ := filepath.Glob(filepath.Join(p.dir, "bricks/*"))
@@ -235,7 +239,7 @@ func (p *peer) powerOff() {
 }
 
 func (p *peer) report(q wire.Query) wire.Report {
-	report, err := p.Report(p.pool.t.Context(), q)
+	report, err := p.Reporter.Report(p.pool.t.Context(), q)
 	require.NoError(p.pool.t, err)
 	return report
 }

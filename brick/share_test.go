@@ -111,7 +111,7 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 	_, mapped := p.local.Table.Port(first.brick.Path)
 	require.False(t, mapped)
 
-	clients, err := p.runner.Connections(t.Context(), p.local.Table.Get(second.brick.ID).Process)
+	clients, err := p.Runner.Connections(t.Context(), p.local.Table.Get(second.brick.ID).Process)
 	require.NoError(t, err)
 	require.Len(t, clients, 1)
 	require.Equal(t, "second-client-0", clients[0].Translator)
@@ -133,7 +133,7 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 	require.NotEqual(t, fourth.first.PID, moved.PID)
 	write(t, mounts["third"], "by-root")
 	p.requireUndisturbed(third, fourth)
-	census, err := p.runner.List()
+	census, err := p.Runner.List()
 	require.NoError(t, err)
 	require.Equal(t, map[uuid.UUID][]int{second.brick.ID: {moved.PID}, third.brick.ID: {pid}, fourth.brick.ID: {fourth.first.PID}}, census.Bricks)
 
@@ -274,7 +274,7 @@ func TestLateVolfileOfABrickThatLeftStartsNoGraph(t *testing.T) {
 	p := newSharingPeer(t, 24, 0)
 	stays, leaves := p.tenant("stays"), p.tenant("leaves")
 	id, _ := p.local.Table.Get(stays.brick.ID).Process.MuxID()
-	late, err := p.mux.Refresh(id, leaves.Volume, leaves.brick)
+	late, err := p.running.mux.Refresh(id, leaves.Volume, leaves.brick)
 	require.NoError(t, err)
 	p.pool.setState(leaves.Volume, state.Stopped)
 	require.False(t, p.now(leaves).Online)

@@ -2,9 +2,14 @@ package brick
 
 import (
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 )
+
+// sweepInterval spaces the sweeps over bricks and devices. They find what no
+// record or process announces, such as storage that was taken away.
+const sweepInterval = 2 * time.Minute
 
 // The most bricks that one sweep looks at, so that an idle peer's work does not
 // grow with their number. The rest follow in later sweeps.
@@ -33,22 +38,22 @@ func (r *cursor) take(ids []uuid.UUID, n int) []uuid.UUID {
 
 // sweep has the devices and a share of the bricks looked at again, behind all
 // other work.
-func (m *Manager) sweep() {
+func (f *follower) sweep() {
 	var running, others []uuid.UUID
-	for _, id := range m.local.Table.Recorded(uuid.Nil) {
-		if m.local.Table.Get(id).Process != nil {
+	for _, id := range f.local.Table.Recorded(uuid.Nil) {
+		if f.local.Table.Get(id).Process != nil {
 			running = append(running, id)
 		} else {
 			others = append(others, id)
 		}
 	}
-	for _, id := range m.swept.running.take(running, sweptRunning) {
-		m.work.WakeIdle(id)
-		m.trigger.WakeIdle(id)
+	for _, id := range f.swept.running.take(running, sweptRunning) {
+		f.work.WakeIdle(id)
+		f.heals.WakeIdle(id)
 	}
-	for _, id := range m.swept.others.take(others, sweptOthers) {
-		m.work.WakeIdle(id)
+	for _, id := range f.swept.others.take(others, sweptOthers) {
+		f.work.WakeIdle(id)
 	}
-	m.Devices.ScanAll()
-	m.SelfHeal.Review()
+	f.devices.ScanAll()
+	f.selfHeal.Review()
 }

@@ -49,13 +49,13 @@ func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *c
 	}
 	peerapi.Serve(node.Mesh(), bricks)
 	layouts := rebalance.NewLayoutFixer(rebalance.Config{
-		Self: node.Self(), Store: node.Store(), Peers: client, Bricks: bricks, Runner: bricks.Runner(), Metrics: meters, Log: d.log,
+		Self: node.Self(), Store: node.Store(), Peers: client, Bricks: bricks.Reconciler, Runner: bricks.Runner, Metrics: meters, Log: d.log,
 	})
 	return bricksPart{
 		peers:      client,
 		run:        func(ctx context.Context) error { return bricks.Run(ctx, layouts.Run) },
-		serveConn:  bricks.ServeConn,
-		restart:    bricks.RestartAdopted,
-		beforeStop: bricks.KeepPromises,
+		serveConn:  bricks.Server.ServeConn,
+		restart:    bricks.Reconciler.RestartAdopted,
+		beforeStop: bricks.Server.KeepPromises,
 	}, nil
 }

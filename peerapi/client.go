@@ -30,7 +30,7 @@ func (c Client) Online(peer uuid.UUID) bool { return c.node.Online(peer) }
 func (c Client) RunOf(peer uuid.UUID) uuid.UUID { return c.node.Mesh().Sighting(peer).Run }
 
 // Serve has this peer's bricks answer the calls.
-func Serve(m *mesh.Mesh, bricks *brick.Manager) {
+func Serve(m *mesh.Mesh, bricks *brick.Parts) {
 	serveReports(m, bricks)
 	serveDevices(m, bricks.Devices)
 	serveHeals(m, bricks)

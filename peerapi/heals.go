@@ -29,7 +29,7 @@ const (
 	unhideFiles    mesh.Procedure[wire.Unhiding, struct{}]           = "unhide-files"
 )
 
-func serveHeals(m *mesh.Mesh, bricks *brick.Manager) {
+func serveHeals(m *mesh.Mesh, bricks *brick.Parts) {
 	receive(m, orderHeal, bricks.SelfHeal.Heal)
 	identifyFiles.Serve(m, bricks.Scrubber.Names.Identify)
 	readFragments.Serve(m, bricks.Scrubber.Fragments.Read)

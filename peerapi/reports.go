@@ -17,10 +17,10 @@ const (
 	listStrays mesh.Procedure[wire.StrayQuery, wire.Strays] = "list-strays"
 )
 
-func serveReports(m *mesh.Mesh, bricks *brick.Manager) {
-	report.Serve(m, bricks.Report)
-	inspect.Serve(m, func(ctx context.Context, _ struct{}) (api.Check, error) { return bricks.Inspect(ctx) })
-	listStrays.Serve(m, bricks.Strays)
+func serveReports(m *mesh.Mesh, bricks *brick.Parts) {
+	report.Serve(m, bricks.Reporter.Report)
+	inspect.Serve(m, func(ctx context.Context, _ struct{}) (api.Check, error) { return bricks.Checker.Inspect(ctx) })
+	listStrays.Serve(m, bricks.Checker.Strays)
 }
 
 // Ask has a peer report on its bricks and devices.
