@@ -29,11 +29,15 @@ func TestNextStep(t *testing.T) {
 		"a process that does not serve is ended":        {situation{Record: wanted, running: true}, stepStop},
 		"a stopped volume's process is ended":           {situation{Record: idle, running: true, online: true}, stepStop},
 		"the host is recorded before all that may fail": {situation{Record: status.Record{Live: true}, hostMoved: true}, stepMoveHost},
-		"a dropped brick is stopped first":              {situation{Record: status.Record{Dropped: true, Scanned: true}, running: true, online: true}, stepStop},
-		"a removal waits for the scan":                  {situation{Record: status.Record{Dropped: true}}, stepScan},
-		"a dropped brick is removed":                    {situation{Record: status.Record{Dropped: true, Scanned: true}, hostMoved: true}, stepRemove},
-		"an unknown process is ended":                   {situation{running: true, online: true}, stepStop},
-		"unknown storage is kept":                       {situation{Record: status.Record{Scanned: true}, hostMoved: true}, stepForget},
+		"a dropped brick is stopped first": {
+			situation{Record: status.Record{Dropped: true, Scanned: true}, running: true, online: true}, stepStop,
+		},
+		"a removal waits for the scan": {situation{Record: status.Record{Dropped: true}}, stepScan},
+		"a dropped brick is removed": {
+			situation{Record: status.Record{Dropped: true, Scanned: true}, hostMoved: true}, stepRemove,
+		},
+		"an unknown process is ended": {situation{running: true, online: true}, stepStop},
+		"unknown storage is kept":     {situation{Record: status.Record{Scanned: true}, hostMoved: true}, stepForget},
 	} {
 		assert.Equal(t, c.want, next(c.situation), name)
 	}
@@ -47,7 +51,10 @@ func TestChangesWakeOnlyWhatTheyConcern(t *testing.T) {
 	moved, made, tagged, stopped := theirs, theirs, v, v
 	moved.Host, made.Provisioned, tagged.Metadata, stopped.State = "elsewhere", true, map[string]string{"a": "b"}, state.Stopped
 	namesake, successor, _ := fake.TwoBricks(self)
-	all := map[volfile.ID]bool{volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true, volfile.FirstSubvolumeID("data"): true, volfile.BrickID(mine.ID): true}
+	all := map[volfile.ID]bool{
+		volfile.ClientID("data"): true, volfile.TrustedClientID("data"): true,
+		volfile.FirstSubvolumeID("data"): true, volfile.BrickID(mine.ID): true,
+	}
 	data := map[string]bool{"data": true}
 
 	for name, c := range map[string]struct {

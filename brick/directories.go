@@ -81,7 +81,7 @@ func (d *Directories) surroundings(snap *store.Snapshot, b state.Brick) explicit
 	return around
 }
 
-// Refusals vets the directories of this peer's among bricks that have no records.
+// Refusals checks the directories of this peer's among bricks that have no records.
 func (d *Directories) Refusals(successors []state.Brick) map[uuid.UUID]string {
 	found := map[uuid.UUID]string{}
 	for _, b := range successors {

@@ -120,7 +120,8 @@ func childWithArgument(t *testing.T, argument string) (pid int) {
 	for _, file := range lines {
 		line, _ := os.ReadFile(file)
 		status, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "status"))
-		if slices.Contains(strings.Split(string(line), "\x00"), argument) && strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", os.Getpid())) {
+		if slices.Contains(strings.Split(string(line), "\x00"), argument) &&
+			strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", os.Getpid())) {
 			_, err := fmt.Sscanf(file, "/proc/%d/cmdline", &pid)
 			require.NoError(t, err)
 		}

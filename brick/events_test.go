@@ -63,7 +63,8 @@ func TestABacklogIsWorkedOffAFewAtATimeAndStartedVolumesFirst(t *testing.T) {
 			for _, id := range passes {
 				delete(started, id)
 			}
-			if done = append(done, passes...); len(started) > 0 {
+			done = append(done, passes...)
+			if len(started) > 0 {
 				require.Len(t, done, 100-len(started), "a brick that need not run went first")
 			}
 		}

@@ -59,8 +59,8 @@ func (f fakePeers) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAn
 	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.IndexAnswer, error) { return d.Scrubber.Replicas.Indexed(ctx, q) })
 }
 
-func (f fakePeers) Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.Sighting, error) { return d.Mender.Sight(ctx, q) })
+func (f fakePeers) ViewDirectory(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.Sighting, error) { return d.Mender.ViewDirectory(ctx, q) })
 }
 
 func (f fakePeers) RecordBlames(ctx context.Context, q state.BrickRef) (wire.BlameOutcome, error) {
@@ -91,6 +91,6 @@ func (f fakePeers) Park(ctx context.Context, q wire.StaleName) error {
 	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Replicas.Park(ctx, q) })
 }
 
-func (f fakePeers) Unhide(ctx context.Context, q wire.Unhiding) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Mender.Unhide(ctx, q) })
+func (f fakePeers) MergeCopies(ctx context.Context, q wire.Unhiding) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Mender.MergeCopies(ctx, q) })
 }

@@ -68,7 +68,8 @@ func (s *brickStorage) mount(ctx context.Context, r status.Record) error {
 	if err != nil {
 		return err
 	}
-	if err = p.Mount(ctx, r.Device, r.Brick); err == nil {
+	err = p.Mount(ctx, r.Device, r.Brick)
+	if err == nil {
 		err = brickroot.Verify(r.Path, r.VolumeID)
 	}
 	if errors.Is(err, brickroot.ErrMissing) && holdsFiles(r.Path) {
@@ -100,7 +101,8 @@ func (s *brickStorage) grow(ctx context.Context, r status.Record, idle bool) err
 	err = p.Grow(ctx, r.Device, r.Brick)
 	if errors.Is(err, storage.ErrMustUnmount) && idle {
 		s.local.Table.Update(r.ID, func(known *status.Brick) { known.Mounted = false })
-		if err = storage.GrowUnmounted(ctx, storage.MountPoint(r.Brick), r.Size); err == nil {
+		err = storage.GrowUnmounted(ctx, storage.MountPoint(r.Brick), r.Size)
+		if err == nil {
 			err = p.Grow(ctx, r.Device, r.Brick) // It finds nothing left to do, or says so.
 		}
 	}

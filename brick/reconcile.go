@@ -156,7 +156,8 @@ func (r *Reconciler) reconcile(ctx context.Context, id uuid.UUID) time.Duration 
 		case stepRemove:
 			err = r.remove(ctx, record)
 		case stepForget:
-			if err = r.runner.ForgetBrick(id); err == nil {
+			err = r.runner.ForgetBrick(id)
+			if err == nil {
 				r.local.Table.Forget(id)
 				return 0
 			}

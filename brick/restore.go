@@ -100,7 +100,8 @@ func (r restoreCheck) mayStart(snap *store.Snapshot, b state.Brick) error {
 		}
 	}
 	if (silent && !heard) || (awaited && time.Since(r.began) < verifyTimeout) {
-		return errors.New("the pool was recovered, and the other bricks of the subvolume have yet to confirm that this one was not replaced; bring their peers back, or remove those with force")
+		return errors.New("the pool was recovered, and the other bricks of the subvolume have yet to confirm " +
+			"that this one was not replaced; bring their peers back, or remove those with force")
 	}
 	return nil
 }

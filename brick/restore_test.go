@@ -15,7 +15,9 @@ import (
 func TestReplacedBricksAreRecordedWithoutTheDiskAndOnlyIfEveryBrickIsCovered(t *testing.T) {
 	witness := state.Brick{BrickRef: state.BrickRef{ID: uuid.New()}, VolumeName: "v", Path: filepath.Join(t.TempDir(), "brick")}
 	replaced := state.BrickRef{ID: uuid.New()}
-	v := state.Volume{Name: "v", Subvols: []state.Subvol{{Slots: []state.Slot{{Name: "a", BrickRef: witness.BrickRef}, {Name: "b", BrickRef: replaced}}}}}
+	v := state.Volume{Name: "v", Subvols: []state.Subvol{{Slots: []state.Slot{
+		{Name: "a", BrickRef: witness.BrickRef}, {Name: "b", BrickRef: replaced},
+	}}}}
 	snap := store.NewSnapshot(state.Pool{Generation: 2}, v, witness)
 	require.NoError(t, os.MkdirAll(filepath.Join(witness.Path, ".glusterfs", "replaced", replaced.ID.String()), 0o700))
 	said, err := readReplaced(snap, witness)

@@ -79,8 +79,9 @@ func newPoolOf(t *testing.T, subnet, peers int, deviceSize uint64) *pool {
 		p := &peer{pool: pl, dir: filepath.Join(dir, host)}
 		p.cfg = Config{
 			Self: id, Presence: presenceAt(host),
-			StateDir: t.TempDir(), RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"), Socket: filepath.Join(p.dir, "run/socket"),
-			Ports: brickport.Range{Low: low, High: low + 9}, Store: pl.etcd.Store(id),
+			StateDir: t.TempDir(), RunDir: filepath.Join(p.dir, "run"), LogDir: filepath.Join(p.dir, "log"),
+			Socket: filepath.Join(p.dir, "run/socket"),
+			Ports:  brickport.Range{Low: low, High: low + 9}, Store: pl.etcd.Store(id),
 			Online: fakePeers{pl}.Online, Peers: fakePeers{pl}, Log: log.WithField("peer", host),
 		}
 		pl.peers = append(pl.peers, p)
@@ -272,7 +273,8 @@ func (p *peer) mount(v state.Volume) (dir string) {
 	t := p.pool.t
 	dir, err := os.MkdirTemp(p.pool.dir, "mount")
 	require.NoError(t, err)
-	cmd := exec.Command("glusterfs", "--no-daemon", "--volfile-server", p.cfg.Presence().Host(), "--volfile-id", "/"+v.Name, "--log-file", dir+".log", dir)
+	cmd := exec.Command("glusterfs", "--no-daemon", "--volfile-server", p.cfg.Presence().Host(),
+		"--volfile-id", "/"+v.Name, "--log-file", dir+".log", dir)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = unix.Unmount(dir, unix.MNT_DETACH) // it may never have been mounted

@@ -135,7 +135,9 @@ func TestBricksShareAProcessAndLeaveItOneByOne(t *testing.T) {
 	p.requireUndisturbed(third, fourth)
 	census, err := p.Runner.List()
 	require.NoError(t, err)
-	require.Equal(t, map[uuid.UUID][]int{second.brick.ID: {moved.PID}, third.brick.ID: {pid}, fourth.brick.ID: {fourth.first.PID}}, census.Bricks)
+	require.Equal(t, map[uuid.UUID][]int{
+		second.brick.ID: {moved.PID}, third.brick.ID: {pid}, fourth.brick.ID: {fourth.first.PID},
+	}, census.Bricks)
 
 	pl.setState(third.Volume, state.Stopped)
 	require.False(t, p.now(third).Online)
@@ -174,7 +176,8 @@ func TestSharedProcessIsAdoptedWithoutItsFiles(t *testing.T) {
 	p.pool.setState(stopped.Volume, state.Stopped)
 	require.False(t, p.now(stopped).Online)
 	require.False(t, alive(kept.first.PID))
-	require.Regexp(t, `took no orders.*; process \d+ (exited with|was ended by)`, p.await(kept.brick, "a neighbour starts again", isOnline).LastError)
+	require.Regexp(t, `took no orders.*; process \d+ (exited with|was ended by)`,
+		p.await(kept.brick, "a neighbour starts again", isOnline).LastError)
 }
 
 func TestBrickThatKeepsFailingIsKeptFromTheOthers(t *testing.T) {

@@ -12,25 +12,25 @@ import (
 )
 
 const (
-	orderHeal      mesh.Procedure[wire.HealOrder, struct{}]          = "order-heal"
-	identifyFiles  mesh.Procedure[wire.FileQuery, []wire.File]       = "identify-files"
-	readFragments  mesh.Procedure[wire.FileQuery, []wire.Fragment]   = "read-fragments"
-	mendFragment   mesh.Procedure[wire.Mend, struct{}]               = "mend-fragment"
-	readNames      mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-names"
-	compareNames   mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
-	holdHeals      mesh.Procedure[wire.HealHold, struct{}]           = "hold-heals"
-	blameNames     mesh.Procedure[wire.Blame, struct{}]              = "blame-names"
-	readIndex      mesh.Procedure[wire.IndexQuery, wire.IndexAnswer] = "read-index"
-	recordBlames   mesh.Procedure[state.BrickRef, wire.BlameOutcome] = "record-blames"
-	replicaNames   mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-replica-names"
-	parkName       mesh.Procedure[wire.StaleName, struct{}]          = "park-name"
-	moveName       mesh.Procedure[wire.NameMove, struct{}]           = "move-name"
-	sightDirectory mesh.Procedure[wire.SightQuery, wire.Sighting]    = "sight-directory"
-	unhideFiles    mesh.Procedure[wire.Unhiding, struct{}]           = "unhide-files"
+	requestHeal   mesh.Procedure[wire.HealOrder, struct{}]          = "order-heal"
+	identifyFiles mesh.Procedure[wire.FileQuery, []wire.File]       = "identify-files"
+	readFragments mesh.Procedure[wire.FileQuery, []wire.Fragment]   = "read-fragments"
+	mendFragment  mesh.Procedure[wire.Mend, struct{}]               = "mend-fragment"
+	readNames     mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-names"
+	compareNames  mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
+	holdHeals     mesh.Procedure[wire.HealHold, struct{}]           = "hold-heals"
+	blameNames    mesh.Procedure[wire.Blame, struct{}]              = "blame-names"
+	readIndex     mesh.Procedure[wire.IndexQuery, wire.IndexAnswer] = "read-index"
+	recordBlames  mesh.Procedure[state.BrickRef, wire.BlameOutcome] = "record-blames"
+	replicaNames  mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-replica-names"
+	parkName      mesh.Procedure[wire.StaleName, struct{}]          = "park-name"
+	moveName      mesh.Procedure[wire.NameMove, struct{}]           = "move-name"
+	viewDirectory mesh.Procedure[wire.SightQuery, wire.Sighting]    = "sight-directory"
+	mergeCopies   mesh.Procedure[wire.Unhiding, struct{}]           = "unhide-files"
 )
 
 func serveHeals(m *mesh.Mesh, bricks *brick.Parts) {
-	receive(m, orderHeal, bricks.SelfHeal.Heal)
+	receive(m, requestHeal, bricks.SelfHeal.Heal)
 	identifyFiles.Serve(m, bricks.Scrubber.Names.Identify)
 	readFragments.Serve(m, bricks.Scrubber.Fragments.Read)
 	receive(m, mendFragment, bricks.Scrubber.Fragments.Mend)
@@ -43,13 +43,13 @@ func serveHeals(m *mesh.Mesh, bricks *brick.Parts) {
 	replicaNames.Serve(m, bricks.Scrubber.Replicas.ReplicaNames)
 	receive(m, parkName, bricks.Scrubber.Replicas.Park)
 	receive(m, moveName, bricks.Scrubber.Renames.MoveName)
-	sightDirectory.Serve(m, bricks.Mender.Sight)
-	receive(m, unhideFiles, bricks.Mender.Unhide)
+	viewDirectory.Serve(m, bricks.Mender.ViewDirectory)
+	receive(m, mergeCopies, bricks.Mender.MergeCopies)
 }
 
 // Heal has a peer's self-heal daemon crawl its bricks of a volume.
-func (c Client) Heal(ctx context.Context, peer uuid.UUID, order wire.HealOrder) error {
-	return send(ctx, c, orderHeal, peer, order)
+func (c Client) Heal(ctx context.Context, peer uuid.UUID, request wire.HealOrder) error {
+	return send(ctx, c, requestHeal, peer, request)
 }
 
 // Identify adds to files what a brick knows of them.
@@ -112,12 +112,12 @@ func (c Client) MoveName(ctx context.Context, move wire.NameMove) error {
 	return send(ctx, c, moveName, move.Brick.PeerID, move)
 }
 
-// Sight says under which names a brick has a directory.
-func (c Client) Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
-	return call(ctx, c, sightDirectory, q.Brick.PeerID, q)
+// ViewDirectory says under which names a brick has a directory.
+func (c Client) ViewDirectory(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
+	return call(ctx, c, viewDirectory, q.Brick.PeerID, q)
 }
 
-// Unhide brings back what a second copy of a directory hides on a brick.
-func (c Client) Unhide(ctx context.Context, u wire.Unhiding) error {
-	return send(ctx, c, unhideFiles, u.Brick.PeerID, u)
+// MergeCopies brings back what a second copy of a directory hides on a brick.
+func (c Client) MergeCopies(ctx context.Context, u wire.Unhiding) error {
+	return send(ctx, c, mergeCopies, u.Brick.PeerID, u)
 }

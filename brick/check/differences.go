@@ -50,10 +50,13 @@ func (s observation) compareDevice(dev state.Device, seen deviceObservation, rep
 	}
 	for id, item := range seen.items {
 		if s.record(id).DeviceID != dev.ID {
-			report(api.ProblemUnexplained, id, "no record explains brick %s, which takes %s of %s; see 'glustercli cluster unexplained list'", id, size.Format(item.Size), dev.Path)
+			report(api.ProblemUnexplained, id, "no record explains brick %s, which takes %s of %s; see 'glustercli cluster unexplained list'",
+				id, size.Format(item.Size), dev.Path)
 		}
 		if loops := seen.loops[id]; len(loops) > min(s.mounts[id.String()], 1) {
-			report(api.ProblemStrayLoop, id, "the image of brick %s is attached as %s, and not just for its own mount; end the other use, and detach it with losetup -d", id, strings.Join(loops, " and "))
+			report(api.ProblemStrayLoop, id,
+				"the image of brick %s is attached as %s, and not just for its own mount; end the other use, and detach it with losetup -d",
+				id, strings.Join(loops, " and "))
 		}
 	}
 }
@@ -85,7 +88,8 @@ func (s observation) compareBrick(r status.Record, seen brickObservation, report
 	case searched && item.Size != r.Claim:
 		report(api.ProblemClaims, r.ID, "%s takes %d bytes of %s, but its claim is %d", name, item.Size, r.RootDevice, r.Claim)
 	case seen.descriptionErr != nil:
-		report(api.ProblemDescription, r.ID, "%s could not be adopted as it is: %v; its peer rewrites that within minutes if it can", name, seen.descriptionErr)
+		report(api.ProblemDescription, r.ID, "%s could not be adopted as it is: %v; its peer rewrites that within minutes if it can",
+			name, seen.descriptionErr)
 	}
 }
 
@@ -117,7 +121,8 @@ func (s observation) compareProcesses(report reporter) {
 		}
 	}
 	if len(s.running.SelfHeals) > 1 {
-		report(api.ProblemStrayProcess, uuid.Nil, "the processes %v are all self-heal daemons; end them, and one is started again", s.running.SelfHeals)
+		report(api.ProblemStrayProcess, uuid.Nil, "the processes %v are all self-heal daemons; end them, and one is started again",
+			s.running.SelfHeals)
 	}
 	if s.healFault != nil {
 		report(api.ProblemProcessMissing, uuid.Nil, "self-heal is at fault: %v", s.healFault)

@@ -103,7 +103,9 @@ type brickObservation struct {
 }
 
 func (c *Checker) look(ctx context.Context) (s observation, err error) {
-	s = observation{self: c.local.Self, devices: map[uuid.UUID]deviceObservation{}, bricks: map[uuid.UUID]brickObservation{}, busy: map[uuid.UUID]bool{}}
+	s = observation{
+		self: c.local.Self, devices: map[uuid.UUID]deviceObservation{}, bricks: map[uuid.UUID]brickObservation{}, busy: map[uuid.UUID]bool{},
+	}
 	if s.snap, err = c.local.Store.Sync(ctx); err != nil {
 		return s, err
 	}
@@ -181,7 +183,8 @@ func lookAtBrick(snap *store.Snapshot, b state.Brick, known status.Brick) brickO
 	if !b.Provisioned {
 		return s
 	}
-	if s.rootErr = brickroot.Verify(b.Path, b.VolumeID); s.rootErr != nil {
+	s.rootErr = brickroot.Verify(b.Path, b.VolumeID)
+	if s.rootErr != nil {
 		return s
 	}
 	if want, ok := description.Of(snap, b); ok {

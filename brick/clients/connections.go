@@ -26,7 +26,9 @@ func Outdated(subvol state.Subvol, connections []rpc.Connection) []rpc.Connectio
 }
 
 // Identify lists the processes that have some of a brick's connections.
-func Identify(ctx context.Context, runner *process.Runner, b *process.Brick, subvol state.Subvol, connections []rpc.Connection) []wire.Client {
+func Identify(
+	ctx context.Context, runner *process.Runner, b *process.Brick, subvol state.Subvol, connections []rpc.Connection,
+) []wire.Client {
 	var processes []string
 	for _, c := range connections {
 		processes = append(processes, c.Process)

@@ -81,7 +81,8 @@ func (d *Manager) Resize(ctx context.Context, dev state.Device) (state.Device, e
 
 func resized(recorded, measured state.Device) (state.Device, error) {
 	if taken := recorded.Claimed + recorded.Unexplained; measured.Total < taken {
-		return recorded, storage.Errorf(storage.ErrRefused, "its bricks take %s, which is more than a total of %s; give at least %d bytes, or first delete or move bricks",
+		return recorded, storage.Errorf(storage.ErrRefused,
+			"its bricks take %s, which is more than a total of %s; give at least %d bytes, or first delete or move bricks",
 			size.Format(taken), size.Format(measured.Total), taken)
 	}
 	recorded.Limit, recorded.Total, recorded.Measured = measured.Limit, measured.Total, measured.Measured
@@ -89,7 +90,9 @@ func resized(recorded, measured state.Device) (state.Device, error) {
 }
 
 // remeasure commits what decide makes of a device's record and its measure.
-func (d *Manager) remeasure(ctx context.Context, dev state.Device, decide func(recorded, measured state.Device) (state.Device, error)) (state.Device, error) {
+func (d *Manager) remeasure(
+	ctx context.Context, dev state.Device, decide func(recorded, measured state.Device) (state.Device, error),
+) (state.Device, error) {
 	p, err := d.Provisioner(dev)
 	if err != nil {
 		return dev, err

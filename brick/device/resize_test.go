@@ -16,7 +16,9 @@ func TestATotalRisesByItselfOnlyWithItsDiskAndNeverFalls(t *testing.T) {
 		"other files were deleted":  {recorded, state.Device{Total: 95, Measured: 100}, recorded},
 		"other files took the room": {recorded, state.Device{Total: 50, Measured: 200}, state.Device{Total: 80, Measured: 200, Claimed: 30}},
 		"it was never measured":     {state.Device{Total: 80}, state.Device{Total: 170, Measured: 200}, state.Device{Total: 170, Measured: 200}},
-		"it was capped meanwhile":   {state.Device{Total: 8, Limit: 8}, state.Device{Total: 170, Measured: 200}, state.Device{Total: 8, Limit: 8}},
+		"it was capped meanwhile": {
+			state.Device{Total: 8, Limit: 8}, state.Device{Total: 170, Measured: 200}, state.Device{Total: 8, Limit: 8},
+		},
 	} {
 		require.Equal(t, c.want, grown(c.recorded, c.measured), name)
 	}

@@ -22,8 +22,8 @@ import (
 type Peers interface {
 	Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
 	Blame(ctx context.Context, blame wire.Blame) error
-	Sight(ctx context.Context, q wire.SightQuery) (wire.Sighting, error)
-	Unhide(ctx context.Context, u wire.Unhiding) error
+	ViewDirectory(ctx context.Context, q wire.SightQuery) (wire.Sighting, error)
+	MergeCopies(ctx context.Context, u wire.Unhiding) error
 }
 
 // Heals has the self-heal daemon work off a brick's backlog.
@@ -54,7 +54,7 @@ func (m *Mender) mend(ctx context.Context, v state.Volume, dir uuid.UUID, names 
 	ctx, cancel := context.WithTimeout(ctx, mendTimeout)
 	defer cancel()
 	r := heal.Reunion{
-		Unhide: m.peers.Unhide, Ask: m.peers.Names, Blame: m.peers.Blame,
+		Unhide: m.peers.MergeCopies, Ask: m.peers.Names, Blame: m.peers.Blame,
 		Majority: quorum.Rule{}.Needed, Pause: movePause, Found: found,
 	}
 	for _, subvol := range v.Subvols {
@@ -63,7 +63,7 @@ func (m *Mender) mend(ctx context.Context, v state.Volume, dir uuid.UUID, names 
 	r.Sight = func(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return m.peers.Sight(ctx, q)
+		return m.peers.ViewDirectory(ctx, q)
 	}
 	r.Connect = func(ctx context.Context, slot state.Slot, port int) (heal.Locker, error) {
 		b, _ := m.local.Store.Snapshot().Brick(slot.BrickRef)
@@ -100,8 +100,8 @@ func (m *Mender) relink(ctx context.Context, v state.Volume) {
 	}
 }
 
-// Sight says under which names a running brick has a directory.
-func (m *Mender) Sight(_ context.Context, q wire.SightQuery) (wire.Sighting, error) {
+// ViewDirectory says under which names a running brick has a directory.
+func (m *Mender) ViewDirectory(_ context.Context, q wire.SightQuery) (wire.Sighting, error) {
 	path, err := m.local.ServingPath(q.Brick.ID)
 	if err != nil {
 		return wire.Sighting{}, err
@@ -112,9 +112,9 @@ func (m *Mender) Sight(_ context.Context, q wire.SightQuery) (wire.Sighting, err
 	return s, err
 }
 
-// Unhide brings back what a second copy of a directory hides on a running brick. It
+// MergeCopies brings back what a second copy of a directory hides on a running brick. It
 // goes on if the caller ends, since the other bricks do.
-func (m *Mender) Unhide(ctx context.Context, u wire.Unhiding) error {
+func (m *Mender) MergeCopies(ctx context.Context, u wire.Unhiding) error {
 	path, err := m.local.ServingPath(u.Brick.ID)
 	if err != nil {
 		return err

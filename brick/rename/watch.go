@@ -118,7 +118,8 @@ func (w *Watch) reviewAll() { w.Review(w.local.Table.Recorded(uuid.Nil)...) }
 // may have been alone in knowing of a rename.
 func (w *Watch) PeersReturned(snap *store.Snapshot, peers map[uuid.UUID]bool) {
 	for _, b := range snap.BricksOf(w.local.Self) {
-		if v, _ := snap.Volume(b.VolumeName); len(v.Subvols) > 1 && slices.ContainsFunc(v.Slots(), func(s state.Slot) bool { return peers[s.PeerID] }) {
+		v, _ := snap.Volume(b.VolumeName)
+		if len(v.Subvols) > 1 && slices.ContainsFunc(v.Slots(), func(s state.Slot) bool { return peers[s.PeerID] }) {
 			w.Review(b.ID)
 		}
 	}
@@ -233,7 +234,8 @@ func (w *Watch) find(ctx context.Context, b state.Brick, next state.Subvol, due 
 		}
 	})
 	lookUp := func(names []wire.Name) error {
-		found, err := heal.Suspects(ctx, names, w.askAnyOf(state.Slot{BrickRef: b.BrickRef}), w.askAnyOf(slices.Concat(next.At(state.StageHealed), next.At(state.Filling))...))
+		others := slices.Concat(next.At(state.StageHealed), next.At(state.Filling))
+		found, err := heal.Suspects(ctx, names, w.askAnyOf(state.Slot{BrickRef: b.BrickRef}), w.askAnyOf(others...))
 		for dir, names := range found {
 			due.suspects[dir] = heal.WithName(due.suspects[dir], names...)
 		}

@@ -29,7 +29,8 @@ func (r *Reporter) probe(ctx context.Context, snap *store.Snapshot, q wire.Query
 		}
 		found, err := r.examine(ctx, b, subvol, q.Probe)
 		// Neither's failure holds up the other.
-		if q.Probe.Relist != uuid.Nil && r.Local.Table.Get(id).Online() && slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id }) {
+		healed := slices.ContainsFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return s.ID == id })
+		if q.Probe.Relist != uuid.Nil && r.Local.Table.Get(id).Online() && healed {
 			var failure error
 			found.Relisted, failure = r.Scrubber.Relist(id, q.Probe.Relist)
 			err = cmp.Or(failure, err)

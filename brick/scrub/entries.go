@@ -53,7 +53,8 @@ func (r *Replicas) checkEntriesBeforeStart(ctx context.Context, b state.Brick) {
 		guarded, failure := replica.GuardBacklogs(ctx)
 		err = cmp.Or(err, failure)
 		if len(guarded) > 0 {
-			log.WithField("directories", len(guarded)).Info("a replica lacks names of files that wait for a heal, so the others blame it before this brick starts")
+			log.WithField("directories", len(guarded)).
+				Info("a replica lacks names of files that wait for a heal, so the others blame it before this brick starts")
 		}
 	}
 	if err != nil {

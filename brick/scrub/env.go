@@ -84,7 +84,9 @@ func (e env) mountedReplica(id uuid.UUID) (state.Brick, state.Subvol, error) {
 }
 
 // askReplicas asks all the slots' bricks at once, and returns the answers that came, by slot.
-func askReplicas[A any](ctx context.Context, slots []state.Slot, timeout time.Duration, ask func(context.Context, state.BrickRef) (A, error)) map[string]A {
+func askReplicas[A any](
+	ctx context.Context, slots []state.Slot, timeout time.Duration, ask func(context.Context, state.BrickRef) (A, error),
+) map[string]A {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	answers := map[string]A{}

@@ -43,7 +43,9 @@ func (f *Fragments) Read(ctx context.Context, q wire.FileQuery) ([]wire.Fragment
 		case q.Metadata:
 			fragments[i], err = heal.ReadMetadata(path, file.GFID)
 		case q.Extents:
-			fragments[i], err = heal.ReadExtents(path, file.GFID, func(read func() error) error { return f.exclusively(ctx, q.Brick.ID, file.GFID, read) })
+			fragments[i], err = heal.ReadExtents(path, file.GFID, func(read func() error) error {
+				return f.exclusively(ctx, q.Brick.ID, file.GFID, read)
+			})
 		default:
 			fragments[i], err = heal.ReadFragment(path, file.GFID, time.Now())
 		}
@@ -103,7 +105,8 @@ func (f *Fragments) removeHalfMade(ctx context.Context, mend wire.Mend) error {
 	}
 	removed, err := heal.RemoveHalfMade(ctx, b.Path, mend.HalfMade, s.Process.Started())
 	if removed > 0 {
-		f.local.LogFor(b.ID, b.VolumeName).WithField("names", removed).Info("removed empty files and directories that the brick was making as it ended")
+		f.local.LogFor(b.ID, b.VolumeName).WithField("names", removed).
+			Info("removed empty files and directories that the brick was making as it ended")
 	}
 	return err
 }

@@ -119,7 +119,9 @@ func (f *fullBricks) endingShort(ctx context.Context, b state.Brick, subvol stat
 // askHolds has heals held off files, and lists those that it could. A heal waits for any other
 // brick's lock, and gives up on the first brick's. That brick may lack a file, and a hold waits
 // for a heal that has begun, so no file's request waits for another's.
-func askHolds(ctx context.Context, mend func(context.Context, wire.Mend) error, subvol state.Subvol, files []uuid.UUID, length time.Duration) (taken []uuid.UUID, _ error) {
+func askHolds(
+	ctx context.Context, mend func(context.Context, wire.Mend) error, subvol state.Subvol, files []uuid.UUID, length time.Duration,
+) (taken []uuid.UUID, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
 	errs := make([]error, len(files))

@@ -69,8 +69,8 @@ func (n *Names) checkEntries(ctx context.Context, b state.Brick, subvol state.Su
 	if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Stale || n.local.Away(s) }) || len(subvol.At(state.Waiting)) > 0 {
 		return 0
 	}
-	doubt := heal.Doubt(b.Path)
-	err := doubt.Resolve(func() error {
+	due := heal.Doubt(b.Path)
+	err := due.Resolve(func() error {
 		if found, err := disk.ReadBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
 			return err
 		} else if found.Directories {
@@ -84,7 +84,7 @@ func (n *Names) checkEntries(ctx context.Context, b state.Brick, subvol state.Su
 	case err != nil:
 		n.local.Log.WithField("brick", b.ID).WithError(err).Debug("the names on the bricks are not known to be the same yet")
 		return namesRetry
-	case doubt.Stands():
+	case due.Stands():
 		return controller.DefaultBackoff().First
 	}
 	return 0

@@ -121,10 +121,10 @@ func (r *Replicas) dropDuplicates(ctx context.Context, id uuid.UUID) {
 	if own < 0 {
 		return
 	}
-	twins := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: r.peers.Blame}
+	duplicates := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: r.peers.Blame}
 	subvol.Slots = slices.DeleteFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return isOwn(s) || s.Stale })
-	twins.Comparison = heal.Comparison{Subvol: subvol, Ask: r.peers.ReplicaNames}
-	found, err := twins.Drop(ctx)
+	duplicates.Comparison = heal.Comparison{Subvol: subvol, Ask: r.peers.ReplicaNames}
+	found, err := duplicates.Drop(ctx)
 	log := r.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if found > 0 {
 		log.WithField("directories", found).Info("dropping directories that a heal has made twice, to be healed anew")

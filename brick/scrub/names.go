@@ -67,7 +67,8 @@ func (n *Names) compareNames(ctx context.Context, id uuid.UUID) (retry time.Dura
 		}
 		found, err := n.compareWith(ctx, b, other, wanted)
 		if found > 0 {
-			log.WithFields(logrus.Fields{"files": found, "slot": other.Name}).Warn("another brick lacks files with no mark, as after a power cut; they are healed")
+			log.WithFields(logrus.Fields{"files": found, "slot": other.Name}).
+				Warn("another brick lacks files with no mark, as after a power cut; they are healed")
 			n.heals.HealNow(id)
 		}
 		switch {

@@ -40,7 +40,9 @@ func (w *partialWrites) repair(ctx context.Context, id uuid.UUID, files []uuid.U
 }
 
 // repairWith also returns the files that were changed, or are to be tried again.
-func (w *partialWrites) repairWith(ctx context.Context, repair heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, again []uuid.UUID, err error) {
+func (w *partialWrites) repairWith(
+	ctx context.Context, repair heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool,
+) (left wire.Unhealable, again []uuid.UUID, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// This changes fragments, so a view that may be stale will not do.
@@ -54,8 +56,8 @@ func (w *partialWrites) repairWith(ctx context.Context, repair heal.Settler, id 
 		return left, nil, nil
 	}
 	if stalled {
-		settled, err := heal.SettleMetadata(ctx, w.peers, subvol, files)
-		for _, gfid := range settled {
+		repaired, err := heal.SettleMetadata(ctx, w.peers, subvol, files)
+		for _, gfid := range repaired {
 			w.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, wire.File{GFID: gfid}).Path), "gfid": gfid}).
 				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
 		}

@@ -67,7 +67,8 @@ func (f *fullBricks) checkSuspects(ctx context.Context, id uuid.UUID) time.Durat
 	var err error
 	if short {
 		var found []uuid.UUID
-		if found, err = heal.ChangedSince(b.Path, since, func() bool { return ctx.Err() == nil && f.local.Table.Get(id).Online() }); err == nil {
+		found, err = heal.ChangedSince(b.Path, since, func() bool { return ctx.Err() == nil && f.local.Table.Get(id).Online() })
+		if err == nil {
 			s.walked = began
 		}
 		s.files = slices.Concat(s.files, found)
@@ -87,7 +88,9 @@ func (f *fullBricks) checkSuspects(ctx context.Context, id uuid.UUID) time.Durat
 }
 
 // compareSuspects returns the files that need another look after the pause.
-func (f *fullBricks) compareSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, pause time.Duration) (left []uuid.UUID, failure error) {
+func (f *fullBricks) compareSuspects(
+	ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, pause time.Duration,
+) (left []uuid.UUID, failure error) {
 	failure = f.holdSuspects(ctx, b, subvol, files, 5*pause)
 	var unsure []uuid.UUID
 	for _, gfid := range files {

@@ -18,15 +18,15 @@ import (
 )
 
 // attachTimeout outlasts the 3 s after which the self-heal daemon retries a
-// brick, so that an order can follow at once on a volume's start.
+// brick, so that a request can follow at once on a volume's start.
 const attachTimeout = 5 * time.Second
 
 // Heal has the self-heal daemon crawl this peer's bricks of a volume. It does
 // not wait for the crawl.
-func (d *Daemon) Heal(ctx context.Context, order wire.HealOrder) error {
+func (d *Daemon) Heal(ctx context.Context, request wire.HealOrder) error {
 	giveUp := time.After(attachTimeout)
 	for {
-		err := d.startHeal(ctx, order)
+		err := d.startHeal(ctx, request)
 		if err == nil || errors.Is(err, heal.ErrHeld) {
 			return err
 		}

@@ -16,7 +16,8 @@ func TestOnlyABacklogThatDoesNotShrinkGetsFullHealsAndEverFewer(t *testing.T) {
 		var u healProgress
 		for n := 0; n <= 200; n += pause {
 			var full bool
-			if u, full = u.next(entries(n), time.Unix(int64(n), 0)); full {
+			u, full = u.next(entries(n), time.Unix(int64(n), 0))
+			if full {
 				seconds = append(seconds, n)
 			}
 		}
@@ -29,10 +30,11 @@ func TestOnlyABacklogThatDoesNotShrinkGetsFullHealsAndEverFewer(t *testing.T) {
 }
 
 func TestPausesGrowToACap(t *testing.T) {
-	for failures, want := range map[int]time.Duration{1: 250 * time.Millisecond, 3: time.Second, 7: controller.DefaultBackoff().Max, 1000: controller.DefaultBackoff().Max} {
+	const most = 10 * time.Second
+	for failures, want := range map[int]time.Duration{1: 250 * time.Millisecond, 3: time.Second, 7: most, 1000: most} {
 		assert.Equal(t, want, controller.DefaultBackoff().After(failures))
 	}
-	for heals, want := range map[int]time.Duration{1: time.Second, 10: time.Second, 14: 2 * time.Second, 1000: controller.DefaultBackoff().Max} {
+	for heals, want := range map[int]time.Duration{1: time.Second, 10: time.Second, 14: 2 * time.Second, 1000: most} {
 		assert.Equal(t, want, healPause(heals))
 	}
 }

@@ -159,7 +159,8 @@ func (t *Trigger) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, 
 	if !ok || !status.Serves(v) || !s.Online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), t.local.Away) {
 		return uuid.Nil, disk.Backlog{}
 	}
-	found, err := disk.ReadBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), Sightings: t.disks.FirstSeen()})
+	q := heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), Sightings: t.disks.FirstSeen()}
+	found, err := disk.ReadBacklog(ctx, b, q)
 	if err != nil {
 		return uuid.Nil, disk.Backlog{}
 	}

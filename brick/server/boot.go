@@ -125,7 +125,8 @@ func (s *Backend) awaitVolume(ctx context.Context, volume string, ownHost bool) 
 		}
 		if !told && time.Since(asked) > bootTimeout {
 			told = true
-			s.local.Log.WithField("volume", volume).Warn(`a mount on this peer waits until enough peers and bricks are back; "glustercli status" names those that are missing`)
+			s.local.Log.WithField("volume", volume).
+				Warn(`a mount on this peer waits until enough peers and bricks are back; "glustercli status" names those that are missing`)
 		}
 		if !wake.After(ctx, bootPoll) {
 			return ctx.Err()

@@ -30,7 +30,8 @@ func enlarged(snap *store.Snapshot, ref state.BrickRef, room storage.Room) (_ st
 		return b, false
 	}
 	most := b.Ceiling
-	if _, subvol, _ := status.PlaceOf(snap, b); slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID && s.Arbiter }) {
+	_, subvol, _ := status.PlaceOf(snap, b)
+	if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.ID == b.ID && s.Arbiter }) {
 		for _, slot := range subvol.Slots {
 			sibling, _ := snap.Brick(slot.BrickRef)
 			most = max(most, sibling.Size)

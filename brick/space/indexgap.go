@@ -64,7 +64,8 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 	}
 	w.heals.HealNow(w.brick.ID)
 	if err == nil && !w.gap.ranOutAgain {
-		if err = heal.IndexGap(w.brick.Path).Clear(); err == nil {
+		err = heal.IndexGap(w.brick.Path).Clear()
+		if err == nil {
 			w.gap = gapState{}
 			w.indexGaps.Set(w.brick.ID, false)
 		}

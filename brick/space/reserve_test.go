@@ -77,7 +77,8 @@ func TestReleasesToABrickThatStaysShortComeEverMoreSlowly(t *testing.T) {
 	var releases []int
 	for second := range 70 {
 		var due bool
-		if r, due = r.next(s, start.Add(time.Duration(second)*time.Second)); due {
+		r, due = r.next(s, start.Add(time.Duration(second)*time.Second))
+		if due {
 			releases = append(releases, second)
 		}
 	}
@@ -110,7 +111,9 @@ func TestAnArbiterThatFillsDoublesUpToTheSizeOfItsDataBricks(t *testing.T) {
 
 func TestABrickWithACeilingGrowsAsFarAsThatAndItsDeviceAllow(t *testing.T) {
 	const mib = storage.MiB
-	for _, test := range []struct{ ceiling, free, want uint64 }{{0, 900, 0}, {400, 900, 0}, {500, 900, 500}, {5000, 900, 800}, {5000, 150, 500}} {
+	for _, test := range []struct{ ceiling, free, want uint64 }{
+		{0, 900, 0}, {400, 900, 0}, {500, 900, 500}, {5000, 900, 800}, {5000, 150, 500},
+	} {
 		dev := state.Device{ID: uuid.New(), Total: test.free * mib}
 		b := state.Brick{DeviceID: dev.ID, Size: 400 * mib, Claim: 400 * mib, Ceiling: test.ceiling * mib}
 		grown, grows := enlarged(store.NewSnapshot(dev, b), b.BrickRef, storage.Room{Capacity: 395 * mib})

@@ -44,7 +44,8 @@ func openStore(b *testing.B, voter *peer) *store.Store {
 	b.Cleanup(func() { _ = etcd.Close() })
 	log := logrus.New()
 	log.SetOutput(io.Discard)
-	return storetest.Run(b, store.Open(store.Config{Client: etcd, Epoch: store.Epoch{Pool: id.PoolID, Generation: id.Generation}, Self: uuid.New(), Log: log}))
+	epoch := store.Epoch{Pool: id.PoolID, Generation: id.Generation}
+	return storetest.Run(b, store.Open(store.Config{Client: etcd, Epoch: epoch, Self: uuid.New(), Log: log}))
 }
 
 // fill brings the pool up to a number of volumes, with copies of the records of

@@ -53,7 +53,8 @@ func startPool(ctx context.Context, b *testing.B, count int, report *progress) [
 			joined, err = peers[0].api.AddPeer(ctx, api.PeerAddRequest{Addresses: []string{p.host}})
 		}
 		if err == nil {
-			_, err = peers[0].api.AddDevice(ctx, joined.ID, api.DeviceAddRequest{Device: "/stand-in", Provisioner: api.ProvisionerLoop, Size: 1 << 50})
+			_, err = peers[0].api.AddDevice(ctx, joined.ID,
+				api.DeviceAddRequest{Device: "/stand-in", Provisioner: api.ProvisionerLoop, Size: 1 << 50})
 		}
 		return err
 	}

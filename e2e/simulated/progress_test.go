@@ -55,5 +55,6 @@ func (p *progress) advance(steps int) {
 
 func (p *progress) say(what string) {
 	available, _ := availableMemory() // The guard reports a failure.
-	fmt.Printf("%4.0f s, %8s held, %8s available: %s\n", time.Since(p.began).Seconds(), humanize.IBytes(heldMemory()), humanize.IBytes(available), what)
+	fmt.Printf("%4.0f s, %8s held, %8s available: %s\n",
+		time.Since(p.began).Seconds(), humanize.IBytes(heldMemory()), humanize.IBytes(available), what)
 }

@@ -49,7 +49,9 @@ func (t timings) String() string {
 }
 
 // measure makes requests for replica 3 volumes one at a time, spread evenly over the peers.
-func measure(b *testing.B, peers []*peer, kind string, count int, report *progress, request func(*peer, api.VolumeCreateRequest) (api.Volume, error)) timings {
+func measure(
+	b *testing.B, peers []*peer, kind string, count int, report *progress, request func(*peer, api.VolumeCreateRequest) (api.Volume, error),
+) timings {
 	report.begin(fmt.Sprintf("timing the %s requests", kind), count)
 	took := make(timings, count)
 	for i := range took {
