@@ -84,10 +84,10 @@ func (t target) assign(name, text string) (assignment, error) {
 
 // assignmentsFor reads one option of a request for v. It returns no assignment for a value
 // that cannot be set and is true of the volume anyway.
-func (a view) assignmentsFor(pool Pool, v state.Volume, name, text string, allow Allow, groups []string) ([]assignment, error) {
-	targets, err := a.catalog.resolve(name, groups...)
+func (w view) assignmentsFor(pool Pool, v state.Volume, name, text string, allow Allow, groups []string) ([]assignment, error) {
+	targets, err := w.catalog.resolve(name, groups...)
 	if refused := (notOffered{}); errors.As(err, &refused) {
-		switch fixed := a.fixed(pool, v, refused.spelling); {
+		switch fixed := w.fixed(pool, v, refused.spelling); {
 		case holds(refused.spelling, fixed, text):
 			return nil, nil
 		case fixed != "":
@@ -99,18 +99,18 @@ func (a view) assignmentsFor(pool Pool, v state.Volume, name, text string, allow
 	}
 	var assignments []assignment
 	for _, t := range targets {
-		wished, err := t.assign(name, text)
+		asked, err := t.assign(name, text)
 		switch {
-		case text == unset, err != nil && text != "" && strings.EqualFold(text, a.defaultOf(t.key)):
+		case text == unset, err != nil && text != "" && strings.EqualFold(text, w.defaultOf(t.key)):
 			// Some defaults cannot be spelt out.
-			wished.value, err = "", nil
-		case err == nil && wished.value != a.value(t.key):
+			asked.value, err = "", nil
+		case err == nil && asked.value != w.value(t.key):
 			err = allow.check(name, t.Level)
 		}
 		if err != nil {
 			return nil, err
 		}
-		assignments = append(assignments, wished)
+		assignments = append(assignments, asked)
 	}
 	return assignments, nil
 }
@@ -196,7 +196,7 @@ func (c *Catalog) Set(pool Pool, v state.Volume, values map[string]string, allow
 // effective drops the assignments that no translator would take, and says so in notes. One
 // that is asked for by name is kept if its translator can still be turned on, and is
 // otherwise refused, unless it only spells out the default.
-func (a view) effective(v state.Volume, assignments []assignment) (kept []assignment, notes []string, err error) {
+func (w view) effective(v state.Volume, assignments []assignment) (kept []assignment, notes []string, err error) {
 	// Which options have a translator to take them shows only once all are set.
 	trial, err := with(v, assignments)
 	if err != nil {
@@ -215,7 +215,7 @@ func (a view) effective(v state.Volume, assignments []assignment) (kept []assign
 		case !x.grouped && slices.ContainsFunc(assignments, func(other assignment) bool { return other.name == x.name && !idle(other) }):
 		case !x.grouped && switchFor(x.key.Kind) != "":
 			kept, notes = append(kept, x), append(notes, fmt.Sprintf("%s has no effect until %s is on", x.name, switchFor(x.key.Kind)))
-		case x.grouped, x.value == a.defaultOf(x.key):
+		case x.grouped, x.value == w.defaultOf(x.key):
 			skipped = append(skipped, x.label())
 		default:
 			refused = append(refused,

@@ -122,11 +122,11 @@ func caution(v state.Volume, key, value string) string {
 }
 
 // dormant says why an option whose translator runs does not do what it says, or returns "".
-func (a view) dormant(v state.Volume, k volfile.Key, value string) string {
+func (w view) dormant(v state.Volume, k volfile.Key, value string) string {
 	const upcalls, caches = "features/upcall.cache-invalidation", "performance/md-cache.cache-invalidation"
 	needs := func(what string, keys ...string) string {
 		for _, key := range keys {
-			if !slices.Contains([]string{"", "0", volfile.Off}, a.value(volfile.ParseKey(key))) {
+			if !slices.Contains([]string{"", "0", volfile.Off}, w.value(volfile.ParseKey(key))) {
 				return ""
 			}
 		}
@@ -134,7 +134,7 @@ func (a view) dormant(v state.Volume, k volfile.Key, value string) string {
 	}
 	n, _ := strconv.Atoi(value) // only the cases of numbers use it
 	switch key := k.String(); {
-	case value == a.defaultOf(k) && !v.Scattered:
+	case value == w.defaultOf(k) && !v.Scattered:
 	case key == "features/upcall.cache-invalidation-timeout", key == caches, key == "performance/quick-read.quick-read-cache-invalidation":
 		return needs("has no effect until features.cache-invalidation is on", upcalls)
 	case key == "performance/nl-cache.nl-cache":
