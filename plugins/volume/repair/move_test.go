@@ -139,6 +139,7 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		"the old half is not mounted": {
 			pair, func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 0 }) }, "RepairHeld",
 		},
+		"the old half still serves":       {pair, func(s *stage) { s.report(0, func(r *wire.BrickReport) { r.Online = true }) }, "RepairHeld"},
 		"the old half is away":            {pair, func(s *stage) { s.off(0) }, "RepairHeld"},
 		"the old third cannot be read":    {three, unread, final},
 		"one of two survivors is behind":  {three, func(s *stage) { s.blame(2, "b") }, final},
@@ -150,7 +151,7 @@ func TestAMoveIsFinalOnlyIfTheSurvivorsAreKnownToNeedNothingOfTheOldBrick(t *tes
 		"needed after a recovery":         {spread, func(s *stage) { s.off(1); s.Put(state.Pool{Generation: 1}) }, "SurvivorsIncomplete"},
 	} {
 		s := newStage(t, c.req)
-		s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity = 1 })
+		s.report(0, func(r *wire.BrickReport) { r.Usage.Capacity, r.Online = 1, false })
 		c.arrange(s)
 		old := s.slot(0)
 		s.alter(func(sv *state.Subvol) {

@@ -82,8 +82,8 @@ func needsOldBricks(s SubvolView, moves []state.Move, compared bool) (bool, erro
 	return !whole, nil
 }
 
-// unreadHalf says that the leaving one of two replicas may yet give its blame
-// and has not, or returns "". It is alone in knowing what the other missed.
+// unreadHalf says that the leaving one of two replicas has yet to give its last blame,
+// or returns "". It is alone in knowing what the other missed.
 func unreadHalf(s SubvolView, leaving []state.Slot) string {
 	if !s.isPair() {
 		return ""
@@ -92,6 +92,10 @@ func unreadHalf(s SubvolView, leaving []state.Slot) string {
 		peer, report := peerName(s.Records, slot.PeerID), s.Report(slot)
 		if s.Condition(slot) == Away {
 			return fmt.Sprintf("%s, which has the old brick, is offline", peer)
+		}
+		// One of two replicas is a quorum, also for a client that no survivor has seen.
+		if report.Online {
+			return fmt.Sprintf("the old brick on %s has not stopped yet", peer)
 		}
 		// Storage that is not mounted reports no usage, and no backlog either.
 		if !s.Absent(slot) && (s.answer(slot).Err != nil || report.BacklogUnread || report.Usage.Capacity == 0) {

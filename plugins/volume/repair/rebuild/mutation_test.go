@@ -99,17 +99,33 @@ func TestSearchCatchesARebuildWithoutAGuard(t *testing.T) {
 	}
 }
 
+// It takes a move that was taken back to leave a client with the old brick alone.
+func TestSearchCatchesAMoveThatIsFinalWhileTheOldOneOfTwoReplicasServes(t *testing.T) {
+	next := falsified(func(v *rebuild.View) {
+		for i, round := range v.Rounds {
+			v.Rounds[i].Answers = maps.Clone(round.Answers)
+			for _, m := range v.Seen.Tentative() {
+				answer := round.Answers[m.From.PeerID]
+				if report, found := answer.Bricks[m.From.ID]; found {
+					report.Online, answer.Bricks = false, maps.Clone(answer.Bricks)
+					answer.Bricks[m.From.ID] = report
+					v.Rounds[i].Answers[m.From.PeerID] = answer
+				}
+			}
+		}
+	})
+	requireFinding(t, search{shape: replica2(), bounds: bounds{writes: 1, faults: 1, replacements: 2}}, next, lastCopy)
+}
+
 // A limit that is mended fails here. The search should then always admit it.
 func TestSearchFindsTheKnownLimits(t *testing.T) {
 	for name, c := range map[string]struct {
 		search search
 		want   string
 	}{
-		"a brief visit": {search{shape: widened(), bounds: bounds{1, 1, 1}, limits: limits{briefVisit: true}}, notWhole},
-		"a late visit":  {search{shape: widened(), bounds: bounds{1, 1, 1}, limits: limits{lateVisit: true}}, notWhole},
-		"a write to the old one of two replicas": {
-			search{shape: replica2(), bounds: bounds{1, 1, 2}, limits: limits{needsOldBrick: true}}, lastCopy,
-		},
+		"a brief visit":                {search{shape: widened(), bounds: bounds{1, 1, 1}, limits: limits{briefVisit: true}}, notWhole},
+		"a late visit":                 {search{shape: widened(), bounds: bounds{1, 1, 1}, limits: limits{lateVisit: true}}, notWhole},
+		"a heal from the old fragment": {search{shape: dispersed(), bounds: bounds{1, 3, 1}}, lastCopy},
 		"a write after two power cuts": {search{shape: arbiter(), bounds: bounds{1, 2, 1}, limits: limits{emptyAfterCut: true}}, lastCopy},
 	} {
 		t.Run(name, func(t *testing.T) { requireFinding(t, c.search, rebuild.Next, c.want) })

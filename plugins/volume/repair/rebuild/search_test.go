@@ -48,9 +48,6 @@ type limits struct {
 	briefVisit bool
 	// lateVisit lets it come back in the middle of a step, or after the rebuild.
 	lateVisit bool
-	// needsOldBrick lets it make a write that only a replaced brick makes
-	// possible, or heal fragments from that brick.
-	needsOldBrick bool
 	// emptyAfterCut lets a client write to an empty copy whose blame a power cut took.
 	emptyAfterCut bool
 }
@@ -121,9 +118,7 @@ func (s *search) clientEvents(w *world, try try) {
 		for source := range v.bricks {
 			try("client %d heals the root", i, func(w *world) bool { return w.healRoot(v, source) })
 		}
-		if i == 0 || !w.cameBack || !w.dispersed() || s.needsOldBrick {
-			try("client %d heals the file", i, func(w *world) bool { return w.healFile(v) })
-		}
+		try("client %d heals the file", i, func(w *world) bool { return w.healFile(v) })
 	}
 	try("the heal reaches the file", -1, always(func(w *world) { w.between = false }))
 	try("the whole replicas relist", -1, (*world).relist)
@@ -134,18 +129,7 @@ func (s *search) clientEvents(w *world, try try) {
 }
 
 func (s *search) admitsWrite(w *world, v *volfile) bool {
-	reached, seen := w.reached(v), false
-	var present set
-	for slot, i := range v.bricks {
-		if w.record.joined.has(i) {
-			present |= only(slot)
-			seen = !w.cameBack
-		}
-	}
-	if v == w.old && !seen && (reached&present).size() < v.quorum && !s.needsOldBrick {
-		return false
-	}
-	source := w.source(v, reached)
+	source := w.source(v, w.reached(v))
 	afterCut := slices.ContainsFunc(w.bricks[:], func(b brick) bool { return b.boot > 0 })
 	return source < 0 || w.bricks[source].writes != 0 || !afterCut || s.emptyAfterCut
 }
