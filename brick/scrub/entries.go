@@ -73,7 +73,9 @@ func (r *Replicas) guardStalled(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	replica := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: r.peers.Names, Blame: r.peers.Blame}
+	replica := heal.Return{
+		Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: r.peers.Names, Blame: r.peers.Blame,
+	}
 	guarded, err := replica.GuardBacklogs(ctx)
 	log := r.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if len(guarded) > 0 {

@@ -58,7 +58,8 @@ func (w *partialWrites) repairWith(
 	if stalled {
 		repaired, err := heal.SettleMetadata(ctx, w.peers, subvol, files)
 		for _, gfid := range repaired {
-			w.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(heal.Identify(b.Path, wire.File{GFID: gfid}).Path), "gfid": gfid}).
+			file := heal.Identify(b.Path, wire.File{GFID: gfid})
+			w.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": gfid}).
 				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
 		}
 		if err != nil {

@@ -26,6 +26,7 @@ type Record struct {
 	NeedsVerify bool
 }
 
+// RecordOf reads what the records want of a brick.
 func RecordOf(snap *store.Snapshot, ref state.BrickRef) Record {
 	var r Record
 	if b, ok := snap.Brick(ref); ok && !b.Abandoned {

@@ -137,7 +137,7 @@ func (r *layoutRun) replicas() []dht.Replica {
 // replicaAway spares a mount at each try while a peer is down.
 func (r *layoutRun) replicaAway() error {
 	for _, replica := range r.replicas() {
-		if !r.cfg.online(replica.Slot.PeerID) {
+		if !r.cfg.online(replica.PeerID) {
 			return replica.Missed()
 		}
 	}
