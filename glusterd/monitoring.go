@@ -10,6 +10,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
+	"github.com/bricklayer-storage/bricklayer/peerapi"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
 	"github.com/bricklayer-storage/bricklayer/plugins/metrics"
 	"github.com/bricklayer-storage/bricklayer/plugins/volume"
@@ -33,7 +34,7 @@ func (d *daemon) newEvents(node *membership.Node, meters *controller.Metrics) *e
 	return p
 }
 
-func (d *daemon) newMetrics(node *membership.Node, peers peers, news *events.Plugin, meters *controller.Metrics) *metrics.Plugin {
+func (d *daemon) newMetrics(node *membership.Node, peers peerapi.Client, news *events.Plugin, meters *controller.Metrics) *metrics.Plugin {
 	return metrics.New(metrics.Config{
 		Self: node.Self(), Status: node.Status, Peers: peers,
 		Backup: func() time.Time { return node.Backups().OfPool().Newest },

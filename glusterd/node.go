@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
+	"github.com/bricklayer-storage/bricklayer/peerapi"
 	"github.com/bricklayer-storage/bricklayer/plugins/cluster"
 	"github.com/bricklayer-storage/bricklayer/plugins/peer"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -46,7 +47,7 @@ func (d *daemon) newNode(ctx context.Context, id *identity.File, meters *control
 }
 
 // clusterPart wires the routes and loops of peers, voters and rollouts.
-func clusterPart(node *membership.Node, peers peers, restart restartBricks, meters *controller.Metrics) part {
+func clusterPart(node *membership.Node, peers peerapi.Client, restart restartBricks, meters *controller.Metrics) part {
 	restarter := cluster.NewBrickRestarter(cluster.BrickRestarterConfig{
 		Self: node.Self(), Run: node.RunID(), Store: node.Store(), Peers: peers, Restart: restart, Metrics: meters,
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/membership"
+	"github.com/bricklayer-storage/bricklayer/peerapi"
 	"github.com/bricklayer-storage/bricklayer/plugins/check"
 	"github.com/bricklayer-storage/bricklayer/plugins/device"
 	"github.com/bricklayer-storage/bricklayer/plugins/option"
@@ -15,7 +16,7 @@ import (
 )
 
 // volumesPart wires the routes and loops of devices, volumes and their options.
-func (d *daemon) volumesPart(node *membership.Node, peers peers, meters *controller.Metrics) part {
+func (d *daemon) volumesPart(node *membership.Node, peers peerapi.Client, meters *controller.Metrics) part {
 	finder := candidate.NewFinder(node.Store(), peers)
 	repairs := repair.New(repair.Config{
 		Store: node.Store(), Peers: peers, Finder: finder, IsLeader: node.IsLeader, Graces: d.cfg.graces, Metrics: meters, Log: d.log,

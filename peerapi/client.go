@@ -27,7 +27,7 @@ func NewClient(node *membership.Node) Client { return Client{node: node} }
 func (c Client) Online(peer uuid.UUID) bool { return c.node.Online(peer) }
 
 // RunOf is new at each start of a peer's daemon.
-func (c Client) RunOf(peer uuid.UUID) uuid.UUID { return c.node.Mesh().Sighting(peer).Run }
+func (c Client) RunOf(peer uuid.UUID) uuid.UUID { return c.node.Mesh().Status(peer).Run }
 
 // Serve has this peer's bricks answer the calls.
 func Serve(m *mesh.Mesh, bricks *brick.Parts) {

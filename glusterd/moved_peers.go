@@ -1,7 +1,0 @@
-package glusterd
-
-import (
-	"github.com/bricklayer-storage/bricklayer/peerapi"
-)
-
-type peers = peerapi.Client
