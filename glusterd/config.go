@@ -25,7 +25,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/advertise"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
-	"github.com/bricklayer-storage/bricklayer/plugins/volume"
+	"github.com/bricklayer-storage/bricklayer/plugins/volume/repair"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 )
 
@@ -44,7 +44,7 @@ type config struct {
 
 	timing         quorum.Timing
 	quota          int64
-	graces         volume.Graces
+	graces         repair.Graces
 	backupInterval time.Duration
 	backupKeep     int
 	certLifetime   time.Duration
@@ -90,7 +90,7 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 		backupKeep:     parse(r, "backup-keep", parseCount),
 		eventsTTL:      time.Duration(parse(r, "eventsttl", parseCount)) * time.Second,
 		certLifetime:   r.duration("peer-cert-lifetime", 2*time.Second),
-		graces:         volume.Graces{Deferred: r.duration("repair-grace", 0), Lost: r.duration("lost-brick-grace", 0)},
+		graces:         repair.Graces{Deferred: r.duration("repair-grace", 0), Lost: r.duration("lost-brick-grace", 0)},
 		timing: quorum.Timing{
 			Lease:         r.duration("lease-ttl", time.Second),
 			UnknownGrace:  r.duration("unknown-grace", 0),

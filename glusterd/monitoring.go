@@ -8,12 +8,12 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
 	"github.com/bricklayer-storage/bricklayer/controller"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/mesh"
 	"github.com/bricklayer-storage/bricklayer/peerapi"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
 	"github.com/bricklayer-storage/bricklayer/plugins/metrics"
-	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -38,7 +38,7 @@ func (d *daemon) newMetrics(node *membership.Node, peers peerapi.Client, news *e
 	return metrics.New(metrics.Config{
 		Self: node.Self(), Status: node.Status, Peers: peers,
 		Backup: func() time.Time { return node.Backups().OfPool().Newest },
-		Health: volume.HealthOf, Fills: lvm.Fills, Others: append(news.Collectors(), meters.Collectors()...), Log: d.log,
+		Health: health.Of, Fills: lvm.Fills, Others: append(news.Collectors(), meters.Collectors()...), Log: d.log,
 	})
 }
 

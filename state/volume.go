@@ -162,3 +162,21 @@ func (v Volume) With(s Subvol) Volume {
 	}
 	return v
 }
+
+// SameSubvols reports whether two records of a volume have the same subvolumes, in
+// whatever state.
+func (v Volume) SameSubvols(other Volume) bool {
+	return slices.EqualFunc(v.Subvols, other.Subvols, func(a, b Subvol) bool { return a.ID() == b.ID() })
+}
+
+// Place finds the slot that a brick fills, in the volume or in its Expansion.
+func (v Volume) Place(brick uuid.UUID) (Subvol, Slot, bool) {
+	for _, s := range v.AllSubvols() {
+		for _, slot := range s.Slots {
+			if slot.ID == brick {
+				return s, slot, true
+			}
+		}
+	}
+	return Subvol{}, Slot{}, false
+}

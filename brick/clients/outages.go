@@ -20,6 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/hangup"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -185,7 +186,7 @@ func servesWithout(v state.Volume, peers []uuid.UUID, answers transaction.Answer
 	return !slices.ContainsFunc(v.Subvols, func(sv state.Subvol) bool {
 		hit := slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slices.Contains(peers, slot.PeerID) })
 		sv = sv.WithoutQueued()
-		return hit && (!transaction.Serves(sv, others) || mayHaveLocks(sv, others))
+		return hit && (!health.Serves(sv, others) || mayHaveLocks(sv, others))
 	})
 }
 

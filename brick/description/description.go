@@ -39,10 +39,10 @@ func stableVolume(v state.Volume) state.Volume {
 	if v.LayoutFix != nil {
 		v.LayoutFix = v.FreshLayoutFix()
 	}
-	for i, sv := range v.Subvols {
+	for _, sv := range v.Subvols {
 		if sv.Hindrance != (state.Hindrance{}) {
 			sv.Hindrance = state.Hindrance{}
-			v = v.WithSubvol(i, sv)
+			v = v.With(sv)
 		}
 	}
 	return v

@@ -92,7 +92,7 @@ func (w *Watch) followVolumes(ctx context.Context, _ *status.Controller) {
 		for _, event := range events {
 			old, _ := event.Old.(state.Volume)
 			now, _ := event.New.(state.Volume)
-			if len(now.Subvols) != len(old.Subvols) || status.Serves(now) != status.Serves(old) {
+			if !now.SameSubvols(old) || status.Serves(now) != status.Serves(old) {
 				w.Review(slices.Concat(status.BricksOn(old, w.local.Self), status.BricksOn(now, w.local.Self))...)
 			}
 		}

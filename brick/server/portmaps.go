@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/clients"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -47,7 +48,7 @@ func missedPeers(v state.Volume, answers transaction.Answers) []uuid.UUID {
 	var missed []uuid.UUID
 	for _, sv := range v.Subvols {
 		sv = sv.WithoutQueued()
-		if transaction.Serves(sv, answers) {
+		if health.Serves(sv, answers) {
 			continue
 		}
 		for _, slot := range sv.Slots {

@@ -51,12 +51,8 @@ func Serves(v state.Volume) bool { return v.State == state.Started && !v.Pending
 // later volume of the same name has no slot for it.
 func PlaceOf(snap *store.Snapshot, b state.Brick) (state.Volume, state.Subvol, bool) {
 	v, _ := snap.Volume(b.VolumeName)
-	for _, subvol := range v.AllSubvols() {
-		for _, slot := range subvol.Slots {
-			if slot.ID == b.ID {
-				return v, subvol, true
-			}
-		}
+	if subvol, _, ok := v.Place(b.ID); ok {
+		return v, subvol, true
 	}
 	return state.Volume{}, state.Subvol{}, false
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/google/uuid"
-
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -17,7 +15,7 @@ import (
 // The graph is stock glusterd's without the translators that it leaves
 // switched off, such as quota, trash and changelog.
 func Brick(v state.Volume, b state.Brick, serializer bool) (string, error) {
-	subvol, slot, ok := findSlot(v, b.ID)
+	subvol, slot, ok := v.Place(b.ID)
 	if !ok {
 		return "", fmt.Errorf("brick %s fills no slot of volume %s", b.ID, v.Name)
 	}
@@ -64,17 +62,6 @@ func Brick(v state.Volume, b state.Brick, serializer bool) (string, error) {
 	g.stack(b.Path, "debug/io-stats", options{"unique-id": b.Path, "volume-id": v.ID.String(), "log-level": logLevel})
 	g.stack(v.Name+"-server", "protocol/server", serverOptions(v, b))
 	return g.tuned(BrickGraph, v).render()
-}
-
-func findSlot(v state.Volume, brick uuid.UUID) (state.Subvol, state.Slot, bool) {
-	for _, subvol := range v.AllSubvols() {
-		for _, slot := range subvol.Slots {
-			if slot.ID == brick {
-				return subvol, slot, true
-			}
-		}
-	}
-	return state.Subvol{}, state.Slot{}, false
 }
 
 func indexOptions(v state.Volume, subvol state.Subvol, b state.Brick) options {

@@ -16,7 +16,7 @@ const nameLocksSuffix = "-name-locks"
 // A replica needs none. A plain brick cannot have one: it takes the two locks of a rename in
 // any order, which is safe only while clients change a directory one at a time.
 func NeedsSerializer(v state.Volume, b state.Brick, format int) bool {
-	subvol, _, _ := findSlot(v, b.ID)
+	subvol, _, _ := v.Place(b.ID)
 	return format >= state.GraphFormat && subvol.Kind == state.Disperse && !BarsSerializer(v)
 }
 

@@ -159,13 +159,13 @@ type Shape struct {
 
 // ShapeOf returns the Shape of one of a volume's bricks.
 func ShapeOf(v state.Volume, b state.Brick, serializer bool) Shape {
-	_, slot, _ := findSlot(v, b.ID)
+	_, slot, _ := v.Place(b.ID)
 	return Shape{Volume: v.Name, Slot: slot.Name, Arbiter: slot.Arbiter, Serializer: serializer}
 }
 
 // SlotName names the slot that one of a volume's bricks fills.
 func SlotName(v state.Volume, b state.Brick) string {
-	_, slot, _ := findSlot(v, b.ID)
+	_, slot, _ := v.Place(b.ID)
 	return slot.Name
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/controller"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
@@ -100,16 +101,16 @@ func (b *BrickRestarter) harm(ctx context.Context, snap *store.Snapshot) error {
 	defer cancel()
 	self, _ := snap.Peer(b.cfg.Self)
 	// A locked file that misses a brick also keeps its heal from ending, so this comes first.
-	if harms := transaction.LocksLostByStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
+	if harms := health.LocksLostByStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; it goes on by itself once that program has closed the file or ended", harms[0])
 	}
-	if harms := transaction.AvoidableHarmOfStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
+	if harms := health.AvoidableHarmOfStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; it goes on by itself once that has healed", harms[0])
 	}
 	if r, _ := snap.Rollout(); r.AllowDowntime {
 		return nil
 	}
-	if harms := transaction.HarmOfStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
+	if harms := health.HarmOfStopping(ctx, b.cfg.Peers, snap, self); len(harms) > 0 {
 		return fmt.Errorf("%s; stop that volume, or start the rollout again with allow-downtime", harms[0])
 	}
 	return nil

@@ -155,9 +155,9 @@ func (d *derivation) volume(old, now state.Volume) {
 	} else if now.Capacity > old.Capacity || len(now.Slots()) > len(old.Slots()) {
 		d.add(api.EventVolumeExpanded, []any{now.ID, now.Capacity, len(now.Slots())}, about, "volume %s was expanded", now.Name)
 	}
-	for i, sv := range now.Subvols {
-		if i < len(old.Subvols) {
-			d.repair(now, old.Subvols[i], sv)
+	for _, sv := range now.Subvols {
+		if before, known := old.Subvol(sv.ID()); known {
+			d.repair(now, before, sv)
 		} else {
 			d.deferrals(sv)
 		}

@@ -49,10 +49,10 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 	}
 	v := state.Volume{ID: uuid.New(), Name: "v", State: state.Created, Subvols: []state.Subvol{on(made)}}
 	pending := with(v, func(v *state.Volume) { v.Pending = true })
-	rebuilding := v.WithSubvol(0, with(on(unmade), func(s *state.Subvol) {
+	rebuilding := v.With(with(on(unmade), func(s *state.Subvol) {
 		s.Rebuild = state.Rebuild{ID: uuid.New(), Former: []state.Former{{BrickRef: made.BrickRef}}}
 	}))
-	blocked := v.WithSubvol(0, with(on(made), func(s *state.Subvol) { s.Hindrance.Code = "NoRoom" }))
+	blocked := v.With(with(on(made), func(s *state.Subvol) { s.Hindrance.Code = "NoRoom" }))
 	voter := state.Seat{PeerID: peer.ID, MemberID: 7}
 	learner := with(voter, func(s *state.Seat) { s.Learner = true })
 	lease := state.Lease{PeerID: peer.ID, Run: uuid.New()}
@@ -64,7 +64,7 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 		"a pending create": {nil, pending, nil},
 		"an undone create": {pending, nil, nil},
 		"a create":         {pending, v, []string{"volume.created"}},
-		"a deferral":       {pending, v.WithSubvol(0, on(unmade)), []string{"volume.created", "brick.deferred"}},
+		"a deferral":       {pending, v.With(on(unmade)), []string{"volume.created", "brick.deferred"}},
 		"an edit":          {v, with(v, func(v *state.Volume) { v.Metadata = data{"k": "v"} }), nil},
 		"a restart": {
 			v, with(v, func(v *state.Volume) { v.State, v.StateChanges = state.Started, 3 }), []string{
@@ -73,14 +73,16 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 		},
 		"growth": {v, with(v, func(v *state.Volume) { v.Capacity++ }), []string{"volume.expanded"}},
 		"a subvolume": {
-			v, with(v, func(v *state.Volume) { v.Subvols = []state.Subvol{on(made), on(unmade)} }), []string{"volume.expanded", "brick.deferred"},
+			v, with(v, func(v *state.Volume) {
+				v.Subvols = []state.Subvol{on(made), {Name: "s-1", Slots: on(unmade).Slots}}
+			}), []string{"volume.expanded", "brick.deferred"},
 		},
 		"a delete":        {v, nil, []string{"volume.deleted"}},
 		"a reused name":   {v, with(v, func(v *state.Volume) { v.ID = uuid.New() }), []string{"volume.deleted", "volume.created"}},
 		"provisioning":    {unmade, with(unmade, func(b *state.Brick) { b.Provisioned = true }), []string{"brick.provisioned"}},
 		"a dropped brick": {made, nil, nil},
 		"a replacement":   {v, rebuilding, []string{"brick.replaced", "repair.started"}},
-		"its end":         {rebuilding, v.WithSubvol(0, on(unmade)), []string{"repair.finished"}},
+		"its end":         {rebuilding, v.With(on(unmade)), []string{"repair.finished"}},
 		"its taking back": {rebuilding, v, []string{"repair.blocked"}},
 		"a hindrance":     {v, blocked, []string{"repair.blocked"}},
 		"an invitation":   {nil, joining, nil},

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/glfsheal"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 // resolveFile runs the resolution of one file. glfsheal can resolve a file and
@@ -15,7 +15,7 @@ import (
 func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file wire.File, resolve func() error) error {
 	disputing := slices.IndexFunc(v.Subvols, func(sv state.Subvol) bool {
 		marks, ok := p.marksOf(ctx, sv, file)
-		return ok && transaction.InSplitBrain(sv, marks)
+		return ok && health.InSplitBrain(sv, marks)
 	})
 	err := resolve()
 	if disputing < 0 || !glfsheal.NotInSplitBrain(err) {
@@ -25,7 +25,7 @@ func (p *Plugin) resolveFile(ctx context.Context, v state.Volume, file wire.File
 	switch marks, ok := p.marksOf(ctx, sv, file); {
 	case !ok:
 		return glfsheal.Failure("a brick that has the file does not answer")
-	case transaction.InSplitBrain(sv, marks):
+	case health.InSplitBrain(sv, marks):
 		return glfsheal.Failure("the request chose no copy among those in dispute, or a self-heal daemon held the file; " +
 			"try again, and name a brick that lists the file as the source")
 	}

@@ -82,8 +82,8 @@ func healable(snap *store.Snapshot, r *http.Request) (state.Volume, error) {
 	case v.State != state.Started:
 		return v, rest.Invalid("volume not started")
 	}
-	for i, sv := range v.Subvols {
-		v = v.WithSubvol(i, sv.WithoutQueued())
+	for _, sv := range v.Subvols {
+		v = v.With(sv.WithoutQueued())
 	}
 	return v, nil
 }

@@ -19,11 +19,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/promtool"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
-	"github.com/bricklayer-storage/bricklayer/plugins/volume"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -76,7 +76,7 @@ func newPool(volumes int) *pool {
 	}
 	log, _ := test.NewNullLogger()
 	p.Plugin = New(Config{
-		Self: p.peers[0], Peers: p, Health: volume.HealthOf, Log: log,
+		Self: p.peers[0], Peers: p, Health: health.Of, Log: log,
 		Status: func(context.Context) membership.Status { return status },
 		Backup: func() time.Time { return time.Unix(1000, 0) },
 		Fills:  func(context.Context) (map[uuid.UUID]lvm.Fill, error) { return fills, nil },

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/quorum"
@@ -119,7 +120,7 @@ func (s survey) volume(r row, v state.Volume) {
 			longest = max(longest, report.HealBacklog)
 		}
 		backlog += longest
-		split += transaction.SplitBrains(sv, s.answers)
+		split += health.SplitBrains(sv, s.answers)
 	}
 	r.gauge("volume_health", "0 is Healthy, 1 Healing, 2 Degraded and 3 Unavailable.",
 		float64(slices.Index(statuses, s.health(s.Snapshot, v, s.answers).Status)))

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/bricklayer-storage/bricklayer/api"
+	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
-	"github.com/bricklayer-storage/bricklayer/transaction"
 )
 
 func (p *Plugin) okToStop(w http.ResponseWriter, r *http.Request) error {
@@ -17,13 +17,13 @@ func (p *Plugin) okToStop(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	ctx, cancel := context.WithTimeout(r.Context(), transaction.SurveyTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), health.AskTimeout)
 	defer cancel()
 	vote := make(chan error, 1)
 	go func() { vote <- p.node.Voters().Examine(ctx, snap, !stale).MayStop(peer.ID.String()) }()
 	locks := make(chan []string, 1)
-	go func() { locks <- transaction.LocksLostByStopping(ctx, p.peers, snap, peer) }()
-	harms := transaction.HarmOfStopping(ctx, p.peers, snap, peer)
+	go func() { locks <- health.LocksLostByStopping(ctx, p.peers, snap, peer) }()
+	harms := health.HarmOfStopping(ctx, p.peers, snap, peer)
 
 	reasons := []string{}
 	if err := <-vote; err != nil {

@@ -105,7 +105,7 @@ func lateFix(v state.Volume) *state.LayoutFix {
 
 // sameLayoutFix reports whether both records call for one and the same fix.
 func sameLayoutFix(a, b state.Volume) bool {
-	return a.LayoutFix != nil && b.LayoutFix != nil && a.ID == b.ID && len(a.Subvols) == len(b.Subvols)
+	return a.LayoutFix != nil && b.LayoutFix != nil && a.ID == b.ID && a.SameSubvols(b)
 }
 
 func (cfg Config) online(peer uuid.UUID) bool { return peer == cfg.Self || cfg.Peers.Online(peer) }
