@@ -34,7 +34,7 @@ func rebuildReasons(snap *store.Snapshot, v state.Volume, sv state.Subvol, well 
 			"the brick of %s on %s got its slot back, because files had come to depend on it; it is replaced again once the subvolume has healed",
 			sv.Name, strings.Join(postponed, " and ")))
 	}
-	if h := sv.Hindrance; h.Code != "" && (!well || len(postponed) > 0) {
+	if h := sv.Blocked; h.Code != "" && (!well || len(postponed) > 0) {
 		reasons = append(reasons, api.HealthReason{Code: api.HealthCode(h.Code), Message: h.Message})
 	}
 	return reasons

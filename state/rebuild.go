@@ -77,8 +77,8 @@ func (s Subvol) Recheckers() []Slot {
 	return whole
 }
 
-// Hindrance is why a subvolume's repair, drain or rebuild cannot go on.
-type Hindrance struct {
+// Blocked is why a subvolume's repair, drain or rebuild cannot go on.
+type Blocked struct {
 	// Code is the code of a health reason.
 	Code    string `json:"code"`
 	Message string `json:"message"`

@@ -90,9 +90,9 @@ type Subvol struct {
 	Redundancy int    `json:"redundancy,omitempty"`
 	Slots      []Slot `json:"slots"`
 
-	Rebuild   Rebuild   `json:"rebuild,omitzero"`
-	Moves     []Move    `json:"moves,omitempty"`
-	Hindrance Hindrance `json:"hindrance,omitzero"`
+	Rebuild Rebuild `json:"rebuild,omitzero"`
+	Moves   []Move  `json:"moves,omitempty"`
+	Blocked Blocked `json:"hindrance,omitzero"`
 }
 
 // Slot is a permanent place in a subvolume, and the brick that fills it now.

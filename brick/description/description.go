@@ -40,8 +40,8 @@ func stableVolume(v state.Volume) state.Volume {
 		v.LayoutFix = v.FreshLayoutFix()
 	}
 	for _, sv := range v.Subvols {
-		if sv.Hindrance != (state.Hindrance{}) {
-			sv.Hindrance = state.Hindrance{}
+		if sv.Blocked != (state.Blocked{}) {
+			sv.Blocked = state.Blocked{}
 			v = v.With(sv)
 		}
 	}

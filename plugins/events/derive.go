@@ -213,7 +213,7 @@ func (d *derivation) repair(v state.Volume, old, now state.Subvol) {
 	case old.Rebuild.Active() && !now.Rebuild.Active() && !takenBack:
 		d.add(api.EventRepairFinished, old.Rebuild.ID, about, "the new bricks of %s hold their share of the data", now.Name)
 	}
-	if h := now.Hindrance; h.Code != "" && h.Code != old.Hindrance.Code {
+	if h := now.Blocked; h.Code != "" && h.Code != old.Blocked.Code {
 		d.add(api.EventRepairBlocked, []any{bricks, h.Code}, about, "%s", h.Message)
 	}
 }

@@ -52,7 +52,7 @@ func TestChangesOfTheRecordsBecomeEvents(t *testing.T) {
 	rebuilding := v.With(with(on(unmade), func(s *state.Subvol) {
 		s.Rebuild = state.Rebuild{ID: uuid.New(), Former: []state.Former{{BrickRef: made.BrickRef}}}
 	}))
-	blocked := v.With(with(on(made), func(s *state.Subvol) { s.Hindrance.Code = "NoRoom" }))
+	blocked := v.With(with(on(made), func(s *state.Subvol) { s.Blocked.Code = "NoRoom" }))
 	voter := state.Seat{PeerID: peer.ID, MemberID: 7}
 	learner := with(voter, func(s *state.Seat) { s.Learner = true })
 	lease := state.Lease{PeerID: peer.ID, Run: uuid.New()}

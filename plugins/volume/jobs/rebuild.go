@@ -91,8 +91,8 @@ func rebuildStatus(snap *store.Snapshot, v state.Volume) (status job.Status) {
 		slots := newSlots(sv)
 		switch {
 		case len(slots)+postponed(sv) == 0:
-		case sv.Hindrance.Code != "":
-			return job.Status{Blocked: true, Message: sv.Hindrance.Message}
+		case sv.Blocked.Code != "":
+			return job.Status{Blocked: true, Message: sv.Blocked.Message}
 		case v.State != state.Started:
 			return job.Status{Blocked: true, Message: "the new bricks are healed once the volume is started"}
 		case status.Message != "":

@@ -151,7 +151,7 @@ func rebuilding(snap *store.Snapshot) (n int) {
 	for _, v := range snap.Volumes() {
 		for _, sv := range v.Subvols {
 			stuck := slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slot.Stale })
-			if v.State == state.Started && sv.Rebuild.Active() && sv.Hindrance.Code == "" && !stuck && !snap.Paused(state.JobRebuild, v.ID) {
+			if v.State == state.Started && sv.Rebuild.Active() && sv.Blocked.Code == "" && !stuck && !snap.Paused(state.JobRebuild, v.ID) {
 				n++
 			}
 		}
@@ -166,7 +166,7 @@ func needsAttention(snap *store.Snapshot, sv state.Subvol) bool {
 		b, _ := snap.Brick(slot.BrickRef)
 		return slot.Stale || snap.Orphaned(b) || draining(snap, slot.BrickRef)
 	}
-	return mixed || sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Hindrance.Code != "" || slices.ContainsFunc(sv.Slots, mustMove)
+	return mixed || sv.Rebuild.Active() || len(sv.Moves) > 0 || sv.Blocked.Code != "" || slices.ContainsFunc(sv.Slots, mustMove)
 }
 
 // catchUpTime is how long an ext4 replica must have run, and its heal have stalled, for a lag to be put down to its limits.

@@ -58,8 +58,8 @@ func drainBrick(snap *store.Snapshot, b state.Brick) api.DrainBrick {
 		replaced := sv.Replaced(b.ID)
 		switch {
 		case !replaced && !slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slot.ID == b.ID }):
-		case sv.Hindrance.Code != "":
-			left.State, left.Message = api.DrainBlocked, sv.Hindrance.Message
+		case sv.Blocked.Code != "":
+			left.State, left.Message = api.DrainBlocked, sv.Blocked.Message
 		case replaced && v.State != state.Started:
 			left.State, left.Message = api.DrainBlocked, "it is kept until its successor is healed; start the volume"
 		case replaced:

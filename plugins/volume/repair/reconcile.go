@@ -118,13 +118,13 @@ func (r *Repairer) record(ctx context.Context, s subvolView, outcome error) erro
 	if outcome != nil && !errors.As(outcome, &blocked) {
 		return outcome
 	}
-	if state.Hindrance(blocked) == s.Hindrance {
+	if state.Blocked(blocked) == s.Blocked {
 		return nil
 	}
 	if outcome != nil {
 		r.cfg.Log.WithField("volume", s.Volume.Name).Warn(blocked.Message)
 	}
-	err := r.commit(ctx, s, func(sv *state.Subvol, _ rebuild.Txn) { sv.Hindrance = state.Hindrance(blocked) })
+	err := r.commit(ctx, s, func(sv *state.Subvol, _ rebuild.Txn) { sv.Blocked = state.Blocked(blocked) })
 	if errors.Is(err, ErrConflict) {
 		return nil
 	}

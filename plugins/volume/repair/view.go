@@ -73,7 +73,7 @@ func (s subvolView) current(c *store.Change) (state.Volume, error) {
 		return v, ErrConflict
 	}
 	then := s.Subvol
-	then.Hindrance = now.Hindrance
+	then.Blocked = now.Blocked
 	if !reflect.DeepEqual(then, now) {
 		return v, ErrConflict
 	}
@@ -84,7 +84,7 @@ func (s subvolView) current(c *store.Change) (state.Volume, error) {
 func (s subvolView) editable(c *store.Change) (state.Volume, state.Subvol, error) {
 	v, err := s.current(c)
 	sv := s.Subvol
-	sv.Slots, sv.Rebuild.Former, sv.Hindrance = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Hindrance{}
+	sv.Slots, sv.Rebuild.Former, sv.Blocked = slices.Clone(sv.Slots), slices.Clone(sv.Rebuild.Former), state.Blocked{}
 	return v, sv, err
 }
 

@@ -195,7 +195,7 @@ func Names(slots []state.Slot) []string {
 }
 
 // BlockedError says why a replacement or a rebuild cannot go on for now.
-type BlockedError state.Hindrance
+type BlockedError state.Blocked
 
 func (e BlockedError) Error() string { return e.Message }
 
