@@ -8,11 +8,12 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/shd"
 )
 
 // running is the GlusterFS processes that a daemon finds as it starts.
 type running struct {
-	selfHeal *process.SelfHeal
+	selfHeal *shd.Keeper
 	mux      *process.Mux
 	// bricks has those of the mux too.
 	bricks map[uuid.UUID]*process.Brick
@@ -20,7 +21,7 @@ type running struct {
 
 // adopt takes handles on them. announce has a shared process fetch its volfiles again.
 func adopt(runner *process.Runner, ports *brickport.Allocator, announce func(shared uuid.UUID)) (*running, error) {
-	daemon, err := runner.SelfHeal()
+	daemon, err := shd.Adopt(runner)
 	if err != nil {
 		return nil, fmt.Errorf("look for the self-heal daemon: %w", err)
 	}

@@ -73,7 +73,7 @@ func (d *Directories) surroundings(snap *store.Snapshot, b state.Brick) explicit
 		around.Volumes[v.ID] = v.Name
 	}
 	v, subvol, _ := status.PlaceOf(snap, b)
-	around.Redundant, around.Vetted, around.Own = subvol.Redundant(), v.Pending, d.ownProcesses()
+	around.Redundant, around.Compared, around.Own = subvol.Redundant(), v.Pending, d.ownProcesses()
 	around.Position = 1 + slices.IndexFunc(subvol.Slots, func(slot state.Slot) bool { return slot.ID == b.ID })
 	for _, slot := range v.Slots() {
 		around.Late = around.Late || (slot.ID == b.ID && around.Redundant && v.State != state.Created)
@@ -91,7 +91,7 @@ func (d *Directories) Refusals(successors []state.Brick) map[uuid.UUID]string {
 		// The asker has found in the records that a brick at this very path is leaving.
 		around := d.surroundings(d.local.Store.Snapshot(), b)
 		around.Uses = slices.DeleteFunc(around.Uses, func(use explicit.Use) bool { return use.Brick && use.Path == b.Path })
-		if err := explicit.Vet(b, around); err != nil {
+		if err := explicit.Check(b, around); err != nil {
 			found[b.ID] = err.Error()
 		} else if slices.ContainsFunc(d.local.Table.Processes(), func(p *process.Brick) bool { return p.Path == b.Path }) {
 			found[b.ID] = "the brick that was at " + b.Path + " has not stopped yet; try again in a minute"
@@ -121,7 +121,7 @@ func (d *Directories) ownProcesses() (pids []int) {
 func (d *Directories) FormerBricks(ctx context.Context, paths []string) map[string]wire.Remains {
 	found := map[string]wire.Remains{}
 	for _, path := range paths {
-		found[path] = explicit.Remains(ctx, path, d.ownProcesses())
+		found[path] = explicit.ReadOldBrick(ctx, path, d.ownProcesses())
 	}
 	return found
 }

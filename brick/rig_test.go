@@ -22,7 +22,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/shd"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -230,7 +231,7 @@ func (p *peer) powerOff() {
 	for _, b := range bricks {
 		require.NoError(t, b.Process.Stop(context.Background()))
 	}
-	daemon, err := p.Runner.SelfHeal()
+	daemon, err := shd.Adopt(p.Runner)
 	require.NoError(t, err)
 	require.NoError(t, daemon.Sync(context.Background(), nil))
 	points, _ := filepath.Glob(filepath.Join(p.dir, "bricks/*"))

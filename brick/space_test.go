@@ -12,7 +12,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/space"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )

@@ -19,7 +19,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
-	"github.com/bricklayer-storage/bricklayer/internal/promtool"
+	"github.com/bricklayer-storage/bricklayer/internal/test/promtool"
 )
 
 // monitor watches a pool as an outside system would: with the read-only

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/bricklayer-storage/bricklayer/brick"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 	"github.com/bricklayer-storage/bricklayer/internal/size"
@@ -37,7 +37,7 @@ type config struct {
 
 	client, peer, etcdClient, etcdPeer address.Address
 	toPeers, toClients                 address.Address
-	brickPorts                         process.PortRange
+	brickPorts                         brickport.Range
 	restAuth                           bool
 	// restTLS is nil for plain HTTP.
 	restTLS *tls.Config
@@ -82,7 +82,7 @@ func loadConfig(flags *pflag.FlagSet) (config, error) {
 		peer:           r.address("peeraddress", address.PeerPort),
 		etcdClient:     r.address("etcdcurls", address.EtcdClientPort),
 		etcdPeer:       r.address("etcdpurls", address.EtcdPeerPort),
-		brickPorts:     parse(r, "brick-ports", process.ParsePortRange),
+		brickPorts:     parse(r, "brick-ports", brickport.ParseRange),
 		restAuth:       parse(r, "restauth", parseBool),
 		restTLS:        r.tls("cert-file", "key-file"),
 		quota:          parse(r, "store-quota", parseQuota),

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/xlator"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
@@ -17,9 +17,9 @@ const glusterFSPatience = 10 * time.Second
 func (d *daemon) findGlusterFS(ctx context.Context) (found state.GlusterFS) {
 	ctx, cancel := context.WithTimeout(ctx, glusterFSPatience)
 	defer cancel()
-	dir, err := process.TranslatorDir(ctx)
+	dir, err := install.TranslatorDir(ctx)
 	if err == nil {
-		release := process.ReleaseAt(dir)
+		release := install.ReleaseAt(dir)
 		found = state.GlusterFS{Release: string(release), Caution: release.Caution()}
 		_, err = xlator.LayoutIn(dir)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
@@ -38,7 +38,7 @@ func declareSettings(f *pflag.FlagSet) {
 	f.String("advertise-peeraddress", "", "`address` that the other peers are told, if it is not the one that is bound")
 	f.String("etcdcurls", "", "`address` of the embedded etcd for its clients (default: the peer address's host, port 2379)")
 	f.String("etcdpurls", "", "`address` of the embedded etcd for its members (default: the peer address's host, port 2380)")
-	f.String("brick-ports", process.DefaultPortRange, "`range` of the bricks' ports")
+	f.String("brick-ports", brickport.DefaultRange, "`range` of the bricks' ports")
 	declareSwitch(f, "restauth", true, "demand a token on REST")
 	f.String("cert-file", "", "certificate `file`; with key-file, REST is served over TLS only")
 	f.String("key-file", "", "key `file` of cert-file")

@@ -62,9 +62,9 @@ type Surroundings struct {
 	// Redundant is set if the brick will be healed from others, and Late if
 	// those may have been written to already.
 	Redundant, Late bool
-	// Vetted is set while the brick's volume is being created, which is when its
+	// Compared is set while the brick's volume is being created, which is when its
 	// former bricks have been checked against each other.
-	Vetted bool
+	Compared bool
 	// Position is the brick's place in its subvolume, from 1.
 	Position int
 	// Own lists the pool's own brick processes.
@@ -137,7 +137,7 @@ func check(b state.Brick, d directory, around Surroundings) error {
 		return refuse("%s holds files, and healing it from the other bricks could delete them; move them away", b.Path)
 	case d.servedBy != 0:
 		return refuse("%s is still served, by process %d; stop its volume", b.Path, d.servedBy)
-	case d.used() && !around.Vetted:
+	case d.used() && !around.Compared:
 		return refuse("%s was a brick and holds files, which only a create with all its peers online can take; move them away", b.Path)
 	case d.missing && !b.Allow.Create:
 		return refuse("%s does not exist; make it"+lift, b.Path, "create-brick-dir")

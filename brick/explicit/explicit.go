@@ -75,8 +75,8 @@ func Take(b state.Brick, around Surroundings) error {
 	return brickroot.Prepare(b.Path, b.VolumeID)
 }
 
-// Vet returns the error with which Take would refuse a directory, and changes nothing.
-func Vet(b state.Brick, around Surroundings) error {
+// Check returns the error with which Take would refuse a directory, and changes nothing.
+func Check(b state.Brick, around Surroundings) error {
 	_, err := checkDirectory(b, around)
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -66,20 +66,20 @@ func TestAnUndoneTakeRestoresTheIDAndKeepsTheFiles(t *testing.T) {
 	require.NoError(t, brickroot.Verify(dir, first.VolumeID))
 
 	require.ErrorIs(t, Take(second, Surroundings{}), ErrRefused, "only a create takes a former brick with files")
-	require.NoError(t, Take(second, Surroundings{Vetted: true, Position: 3}))
+	require.NoError(t, Take(second, Surroundings{Compared: true, Position: 3}))
 	require.NoError(t, brickroot.Verify(dir, second.VolumeID))
 	for range 2 {
 		require.NoError(t, Undo(second))
 		require.NoError(t, brickroot.Verify(dir, first.VolumeID))
 	}
 	require.FileExists(t, dir+"/file")
-	require.Equal(t, 2, Remains(t.Context(), dir, nil).Position)
+	require.Equal(t, 2, ReadOldBrick(t.Context(), dir, nil).Position)
 }
 
 func TestASuccessorMustBeBlankWhateverTheFlagsAndOnTheOldBricksMount(t *testing.T) {
 	b := state.Brick{Successor: true, Allow: state.Allowances{Reuse: true, RootFilesystem: true, MountPoint: true, Create: true}}
 	for _, found := range []directory{{hasEntries: true}, {wasBrick: true}, {hasHandles: true}} {
-		assert.ErrorIs(t, check(b, found, Surroundings{Vetted: true}), ErrRefused, "%+v", found)
+		assert.ErrorIs(t, check(b, found, Surroundings{Compared: true}), ErrRefused, "%+v", found)
 	}
 	b.Disk.Mount, b.Allow.RootFilesystem = "/srv/disk", false
 	for mount, fits := range map[string]bool{"/srv": false, "/srv/disk2": false, "/srv/disk": true, "/srv/disk/new": true} {

@@ -17,9 +17,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// Remains reads what a directory holds of a former brick, and changes nothing.
+// ReadOldBrick reads what a directory holds of a former brick, and changes nothing.
 // own lists the brick processes that the pool's records account for.
-func Remains(ctx context.Context, path string, own []int) (r wire.Remains) {
+func ReadOldBrick(ctx context.Context, path string, own []int) (r wire.Remains) {
 	if base, _, err := resolve(path); err == nil {
 		r.Room, _ = storage.Usage(base) // What is not known is 0.
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
-	"github.com/bricklayer-storage/bricklayer/internal/guest"
+	"github.com/bricklayer-storage/bricklayer/internal/test/guest"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 

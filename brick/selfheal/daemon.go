@@ -13,6 +13,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/shd"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/wake"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -38,7 +39,7 @@ type Peers interface {
 type Daemon struct {
 	local   status.Local
 	peers   Peers
-	keeper  *process.SelfHeal
+	keeper  *shd.Keeper
 	reviews chan struct{}
 	// restarts asks for the daemon's process to be replaced, and takes the
 	// outcome of stopping it.
@@ -53,7 +54,7 @@ type Daemon struct {
 }
 
 // NewDaemon returns a Daemon that has yet to Run.
-func NewDaemon(local status.Local, peers Peers, keeper *process.SelfHeal) *Daemon {
+func NewDaemon(local status.Local, peers Peers, keeper *shd.Keeper) *Daemon {
 	d := &Daemon{local: local, peers: peers, keeper: keeper, reviews: make(chan struct{}, 1), restarts: make(chan chan<- error)}
 	keeper.HealsDirectories = d.healsDirectories
 	return d

@@ -98,7 +98,7 @@ func (s *Server) QuorumLost() {
 func (s *Server) Attached(p *process.Brick, v state.Volume, b state.Brick, serializer bool) {
 	id, _ := p.MuxID()
 	given, _ := volfile.Brick(v, b, serializer) // Attach has made it too
-	s.rpc.Entrust(volfile.BrickID(id), volfile.BrickID(b.ID), given)
+	s.rpc.NoteHolder(volfile.BrickID(id), volfile.BrickID(b.ID), given)
 	now, err := s.backend.Text(s.local.Store.Snapshot(), volfile.BrickID(b.ID))
 	if (err == nil && now != given) || s.mux.HasOwnPingTimeout(id) {
 		s.AnnounceTo(id)

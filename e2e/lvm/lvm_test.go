@@ -21,7 +21,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/api/client"
 	"github.com/bricklayer-storage/bricklayer/e2e/pool"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
-	"github.com/bricklayer-storage/bricklayer/internal/guest"
+	"github.com/bricklayer-storage/bricklayer/internal/test/guest"
 )
 
 // guestPeer is one of several daemons in a guest. It has a loopback address,

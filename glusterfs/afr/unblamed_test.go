@@ -13,7 +13,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/bricktest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 )
 
 func newExt4Brick(t *testing.T) bricktest.Brick {

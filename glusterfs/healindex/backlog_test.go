@@ -14,7 +14,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/bricktest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process/processtest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 

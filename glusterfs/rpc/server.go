@@ -216,9 +216,9 @@ func (s *Server) Drop(match func(volfile.ID) bool) {
 	s.eachHolder(match, func(c *session, _ volfile.ID) { c.hangUp(ErrAskAnotherPeer) })
 }
 
-// Entrust notes that the processes which asked for holder were given the text
+// NoteHolder notes that the processes which asked for holder were given the text
 // of another volfile by other means.
-func (s *Server) Entrust(holder, id volfile.ID, text string) {
+func (s *Server) NoteHolder(holder, id volfile.ID, text string) {
 	digest := DigestOf(text)
 	s.mu.Lock()
 	defer s.mu.Unlock()

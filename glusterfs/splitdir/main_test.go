@@ -3,7 +3,7 @@ package splitdir
 import (
 	"testing"
 
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 )
 
 func TestMain(m *testing.M) { testns.Main(m) }

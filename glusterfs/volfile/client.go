@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	directories "github.com/bricklayer-storage/bricklayer/glusterfs/layout"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -147,8 +147,8 @@ func (l Layout) client(login options) (string, error) {
 	dht := g[at].options
 	if len(tops) == 1 {
 		// Over one subvolume this translator only gives new directories a layout, under
-		// the name that it is told. So a second one gives them the mark; see layout.Mark.
-		marker := translator{name: name + "-dht-mark", kind: dhtKind, children: tops, options: options{"xattr-name": directories.MarkAttribute}}
+		// the name that it is told. So a second one gives them the mark; see dht.SetMDS.
+		marker := translator{name: name + "-dht-mark", kind: dhtKind, children: tops, options: options{"xattr-name": ondisk.MDSAttribute}}
 		g[at].children = []string{marker.name}
 		g = slices.Insert(g, at, marker)
 	}

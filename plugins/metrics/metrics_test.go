@@ -20,8 +20,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/lvm"
 	"github.com/bricklayer-storage/bricklayer/health"
-	"github.com/bricklayer-storage/bricklayer/internal/promtool"
 	"github.com/bricklayer-storage/bricklayer/internal/rest"
+	"github.com/bricklayer-storage/bricklayer/internal/test/promtool"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/plugins/events"
 	"github.com/bricklayer-storage/bricklayer/quorum"

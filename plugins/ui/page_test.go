@@ -11,7 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/api"
 	"github.com/bricklayer-storage/bricklayer/e2e/browser"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory for pictures of the page in each state that is tested")

@@ -23,9 +23,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/shd"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/command"
-	"github.com/bricklayer-storage/bricklayer/internal/testns"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -234,8 +235,8 @@ func (p *Peer) AwaitSignIn(b *process.Brick) {
 }
 
 // SelfHeal adopts the self-heal daemon, and stops it when the test ends.
-func (p *Peer) SelfHeal() *process.Keeper {
-	s, err := process.Adopt(p.Runner)
+func (p *Peer) SelfHeal() *shd.Keeper {
+	s, err := shd.Adopt(p.Runner)
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { _ = s.Sync(context.Background(), nil) }) // the test may have released it
 	return s

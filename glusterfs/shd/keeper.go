@@ -1,4 +1,6 @@
-package process
+// Package shd keeps this peer's one self-heal daemon, glustershd, running with the graphs
+// of the right volumes, and has it heal them.
+package shd
 
 import (
 	"context"
@@ -16,6 +18,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/prometheus/procfs"
 
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
@@ -32,9 +35,9 @@ const freshFor = 5 * time.Second
 // Launcher starts and finds the daemon's process. A process.Runner is one.
 type Launcher interface {
 	PeerID() uuid.UUID
-	SelfHealFiles() Files
-	StartSelfHeal(volfilePath string) (*Process, error)
-	AdoptSelfHeal() (*Process, error)
+	SelfHealFiles() process.Files
+	StartSelfHeal(volfilePath string) (*process.Process, error)
+	AdoptSelfHeal() (*process.Process, error)
 }
 
 // Keeper keeps the peer's one self-heal daemon. It is safe for concurrent use.
@@ -47,7 +50,7 @@ type Keeper struct {
 	HealsDirectories func(ctx context.Context, volume uuid.UUID) bool
 
 	launcher Launcher
-	files    Files
+	files    process.Files
 	control  rpc.Control
 
 	// busy is held across each method that sends requests.
@@ -62,7 +65,7 @@ type Keeper struct {
 
 	// mu guards daemon for those who do not hold busy.
 	mu     sync.Mutex
-	daemon *Process
+	daemon *process.Process
 }
 
 // graphID is VOLUME-ID.DIGEST. A changed volfile is thus another graph, and
@@ -104,7 +107,7 @@ const lockSuffix = ".graph"
 
 // graphsOf lists a daemon's graphs by the file that it holds open for each.
 // That works even if the files have been removed.
-func graphsOf(daemon *Process) []graphID {
+func graphsOf(daemon *process.Process) []graphID {
 	p, err := procfs.NewProc(daemon.PID())
 	if err != nil {
 		return nil
@@ -300,7 +303,7 @@ func (k *Keeper) start(ctx context.Context) error {
 // prime waits until a new daemon answers requests, and has it take on and drop an
 // idle graph. Only a drop makes it note where its list of translators ends.
 // Without that it would heal later graphs, but not find them for Heal.
-func (k *Keeper) prime(ctx context.Context, daemon *Process) error {
+func (k *Keeper) prime(ctx context.Context, daemon *process.Process) error {
 	const primer = graphID("primer")
 	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
@@ -371,13 +374,13 @@ func (k *Keeper) Heal(ctx context.Context, volume uuid.UUID, full bool) error {
 }
 
 // Daemon returns the present process, or nil. It is for looking only.
-func (k *Keeper) Daemon() *Process {
+func (k *Keeper) Daemon() *process.Process {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.daemon
 }
 
-func (k *Keeper) setDaemon(p *Process) {
+func (k *Keeper) setDaemon(p *process.Process) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.daemon = p

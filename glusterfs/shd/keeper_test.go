@@ -1,4 +1,4 @@
-package process_test
+package shd_test
 
 import (
 	"context"
@@ -17,8 +17,11 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process/processtest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
+	"github.com/bricklayer-storage/bricklayer/internal/test/testns"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
+
+func TestMain(m *testing.M) { testns.Main(m) }
 
 func TestOneSelfHealDaemonLastsThroughEveryChange(t *testing.T) {
 	t.Parallel()

@@ -1,4 +1,4 @@
-package process
+package shd
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 )
 
 const (
@@ -48,7 +50,7 @@ func (d drops) pendingIn(daemon interface{ Err() error }) bool {
 
 // cleanupThreads leaves out the oldest. That is the one of the idle graph that
 // primed the daemon, which never ends and holds nothing.
-func cleanupThreads(daemon *Process) []string {
+func cleanupThreads(daemon *process.Process) []string {
 	if daemon == nil {
 		return nil
 	}
