@@ -23,14 +23,14 @@ BASE ?=
 # peers (3 or 5; 0 is 3 for odd seeds and 5 for even ones), and the runs at once.
 # MULTIPLEX=on or off overrides the pool's default, and KEEP_LOGS=1 keeps the logs
 # of runs that pass. WORKLOAD is creates, mixed or shared, and FAULTS is all,
-# no-power-cut or a list such as kill,freeze. docs/reliability.md has their defaults.
+# no-power-cut or a list such as kill,freeze. docs/design/testing.md has their defaults.
 SEED ?= 1
 FOR ?= 90s
 PEERS ?= 0
 CHAOS_PARALLEL ?= 2
 
 # For make bench: the rows, with commas between (all if empty), and the share of
-# each count to run. docs/performance.md lists the rows.
+# each count to run. docs/design/performance.md lists the rows.
 ROWS ?=
 PERCENT ?= 100
 # For make bench-simulated: other counts, such as SIMULATE='-peers 10 -volumes 2000'.
@@ -150,7 +150,7 @@ chaos: setup build
 		-workload=$(WORKLOAD) -faults=$(FAULTS) $(if $(KEEP_LOGS),-keep-logs)
 
 # One short run, and the tests that show that each workload's checks can fail. The
-# run is of creates, because mixed meets the known faults of docs/reliability.md.
+# run is of creates, because mixed meets the known faults of docs/design/faults.md.
 chaos-short: setup build
 	$(GO_TEST) -timeout 15m -parallel 2 ./e2e/chaos -args -workload creates
 

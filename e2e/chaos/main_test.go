@@ -70,7 +70,7 @@ func parseSeeds(list string) ([]uint64, error) {
 }
 
 // usualFaults leaves out those under which a workload meets the known faults of
-// docs/reliability.md most often.
+// docs/design/faults.md most often.
 func usualFaults(workload string) string {
 	if workload == Creates {
 		return "no-reset-connections"
