@@ -118,8 +118,8 @@ func (d *Directories) ownProcesses() (pids []int) {
 }
 
 // FormerBricks reads what directories hold of former bricks.
-func (d *Directories) FormerBricks(ctx context.Context, paths []string) map[string]wire.Remains {
-	found := map[string]wire.Remains{}
+func (d *Directories) FormerBricks(ctx context.Context, paths []string) map[string]wire.OldBrick {
+	found := map[string]wire.OldBrick{}
 	for _, path := range paths {
 		found[path] = explicit.ReadOldBrick(ctx, path, d.ownProcesses())
 	}

@@ -59,8 +59,8 @@ func (f fakePeers) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAn
 	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.IndexAnswer, error) { return d.Scrubber.Replicas.Indexed(ctx, q) })
 }
 
-func (f fakePeers) ViewDirectory(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
-	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.Sighting, error) { return d.Mender.ViewDirectory(ctx, q) })
+func (f fakePeers) ViewDirectory(ctx context.Context, q wire.DirectoryQuery) (wire.DirectoryView, error) {
+	return on(f, q.Brick.PeerID, func(d *daemonRun) (wire.DirectoryView, error) { return d.Mender.ViewDirectory(ctx, q) })
 }
 
 func (f fakePeers) RecordBlames(ctx context.Context, q state.BrickRef) (wire.BlameOutcome, error) {
@@ -71,8 +71,8 @@ func (f fakePeers) CompareNames(ctx context.Context, q state.BrickRef) error {
 	return f.send(q.PeerID, func(d *daemonRun) error { return d.Scrubber.Names.Compare(ctx, q) })
 }
 
-func (f fakePeers) Mend(ctx context.Context, q wire.Mend) error {
-	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Fragments.Mend(ctx, q) })
+func (f fakePeers) RepairFragment(ctx context.Context, q wire.FragmentRepair) error {
+	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Fragments.RepairFragment(ctx, q) })
 }
 
 func (f fakePeers) HoldHeals(ctx context.Context, q wire.HealHold) error {
@@ -91,6 +91,6 @@ func (f fakePeers) Park(ctx context.Context, q wire.StaleName) error {
 	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Scrubber.Replicas.Park(ctx, q) })
 }
 
-func (f fakePeers) MergeCopies(ctx context.Context, q wire.Unhiding) error {
+func (f fakePeers) MergeCopies(ctx context.Context, q wire.CopyMerge) error {
 	return f.send(q.Brick.PeerID, func(d *daemonRun) error { return d.Mender.MergeCopies(ctx, q) })
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/store"
 )
@@ -47,7 +47,7 @@ func readReplaced(snap *store.Snapshot, witness state.Brick) (replacedBricks, er
 	t := replacedBricks{}
 	_, subvol, _ := status.PlaceOf(snap, witness)
 	for _, slot := range subvol.Slots {
-		replaced, err := heal.Replaced(witness.Path, slot.ID)
+		replaced, err := healindex.Replaced(witness.Path, slot.ID)
 		if err != nil {
 			return nil, err
 		}

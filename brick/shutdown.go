@@ -12,7 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/device"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 )
 
@@ -45,7 +45,7 @@ func Shutdown(ctx context.Context, cfg Config, root string) (stopped, unmounted 
 	}
 	// An unmount flushes too, but does not tell of a failure.
 	flush := func(dir string) {
-		if err := heal.Flush(dir); err != nil {
+		if err := ondisk.Flush(dir); err != nil {
 			note(fmt.Errorf("put %s on disk: %w", dir, err))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	glusterheal "github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -40,7 +40,7 @@ func (d *daemon) newNode(ctx context.Context, id *identity.File, meters *control
 		External:       d.cfg.external,
 		GlusterFS:      d.findGlusterFS(ctx),
 		CheckRestart:   d.checkRestart,
-		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum, glusterheal.ErrHeld},
+		ErrorClasses:   []error{storage.ErrRefused, storage.ErrDeviceMissing, store.ErrNoQuorum, ecdir.ErrHeld},
 		Metrics:        meters,
 		Log:            d.log,
 	})

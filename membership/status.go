@@ -18,7 +18,7 @@ type Status struct {
 	Stale    bool
 	// Cluster names its seats by peer id, or by member name if the etcd is
 	// an external one.
-	Cluster    quorum.Council
+	Cluster    quorum.Cluster
 	Conditions []quorum.Condition
 }
 

@@ -12,28 +12,28 @@ import (
 )
 
 const (
-	requestHeal   mesh.Procedure[wire.HealOrder, struct{}]          = "order-heal"
-	identifyFiles mesh.Procedure[wire.FileQuery, []wire.File]       = "identify-files"
-	readFragments mesh.Procedure[wire.FileQuery, []wire.Fragment]   = "read-fragments"
-	mendFragment  mesh.Procedure[wire.Mend, struct{}]               = "mend-fragment"
-	readNames     mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-names"
-	compareNames  mesh.Procedure[state.BrickRef, struct{}]          = "compare-names"
-	holdHeals     mesh.Procedure[wire.HealHold, struct{}]           = "hold-heals"
-	blameNames    mesh.Procedure[wire.Blame, struct{}]              = "blame-names"
-	readIndex     mesh.Procedure[wire.IndexQuery, wire.IndexAnswer] = "read-index"
-	recordBlames  mesh.Procedure[state.BrickRef, wire.BlameOutcome] = "record-blames"
-	replicaNames  mesh.Procedure[wire.NameQuery, wire.NameAnswer]   = "read-replica-names"
-	parkName      mesh.Procedure[wire.StaleName, struct{}]          = "park-name"
-	moveName      mesh.Procedure[wire.NameMove, struct{}]           = "move-name"
-	viewDirectory mesh.Procedure[wire.SightQuery, wire.Sighting]    = "sight-directory"
-	mergeCopies   mesh.Procedure[wire.Unhiding, struct{}]           = "unhide-files"
+	requestHeal   mesh.Procedure[wire.HealRequest, struct{}]              = "order-heal"
+	identifyFiles mesh.Procedure[wire.FileQuery, []wire.File]             = "identify-files"
+	readFragments mesh.Procedure[wire.FileQuery, []wire.Fragment]         = "read-fragments"
+	mendFragment  mesh.Procedure[wire.FragmentRepair, struct{}]           = "mend-fragment"
+	readNames     mesh.Procedure[wire.NameQuery, wire.NameAnswer]         = "read-names"
+	compareNames  mesh.Procedure[state.BrickRef, struct{}]                = "compare-names"
+	holdHeals     mesh.Procedure[wire.HealHold, struct{}]                 = "hold-heals"
+	blameNames    mesh.Procedure[wire.Blame, struct{}]                    = "blame-names"
+	readIndex     mesh.Procedure[wire.IndexQuery, wire.IndexAnswer]       = "read-index"
+	recordBlames  mesh.Procedure[state.BrickRef, wire.BlameOutcome]       = "record-blames"
+	replicaNames  mesh.Procedure[wire.NameQuery, wire.NameAnswer]         = "read-replica-names"
+	parkName      mesh.Procedure[wire.StaleName, struct{}]                = "park-name"
+	moveName      mesh.Procedure[wire.NameMove, struct{}]                 = "move-name"
+	viewDirectory mesh.Procedure[wire.DirectoryQuery, wire.DirectoryView] = "sight-directory"
+	mergeCopies   mesh.Procedure[wire.CopyMerge, struct{}]                = "unhide-files"
 )
 
 func serveHeals(m *mesh.Mesh, bricks *brick.Parts) {
 	receive(m, requestHeal, bricks.SelfHeal.Heal)
 	identifyFiles.Serve(m, bricks.Scrubber.Names.Identify)
 	readFragments.Serve(m, bricks.Scrubber.Fragments.Read)
-	receive(m, mendFragment, bricks.Scrubber.Fragments.Mend)
+	receive(m, mendFragment, bricks.Scrubber.Fragments.RepairFragment)
 	readNames.Serve(m, bricks.Scrubber.Names.Read)
 	receive(m, compareNames, bricks.Scrubber.Names.Compare)
 	receive(m, holdHeals, bricks.Scrubber.Names.HoldHeals)
@@ -48,7 +48,7 @@ func serveHeals(m *mesh.Mesh, bricks *brick.Parts) {
 }
 
 // Heal has a peer's self-heal daemon crawl its bricks of a volume.
-func (c Client) Heal(ctx context.Context, peer uuid.UUID, request wire.HealOrder) error {
+func (c Client) Heal(ctx context.Context, peer uuid.UUID, request wire.HealRequest) error {
 	return send(ctx, c, requestHeal, peer, request)
 }
 
@@ -62,8 +62,8 @@ func (c Client) Fragments(ctx context.Context, q wire.FileQuery) ([]wire.Fragmen
 	return call(ctx, c, readFragments, q.Brick.PeerID, q)
 }
 
-// Mend has a disperse brick do its share in a repair.
-func (c Client) Mend(ctx context.Context, mend wire.Mend) error {
+// RepairFragment has a disperse brick do its share in a repair.
+func (c Client) RepairFragment(ctx context.Context, mend wire.FragmentRepair) error {
 	return send(ctx, c, mendFragment, mend.Brick.PeerID, mend)
 }
 
@@ -113,11 +113,11 @@ func (c Client) MoveName(ctx context.Context, move wire.NameMove) error {
 }
 
 // ViewDirectory says under which names a brick has a directory.
-func (c Client) ViewDirectory(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
+func (c Client) ViewDirectory(ctx context.Context, q wire.DirectoryQuery) (wire.DirectoryView, error) {
 	return call(ctx, c, viewDirectory, q.Brick.PeerID, q)
 }
 
 // MergeCopies brings back what a second copy of a directory hides on a brick.
-func (c Client) MergeCopies(ctx context.Context, u wire.Unhiding) error {
+func (c Client) MergeCopies(ctx context.Context, u wire.CopyMerge) error {
 	return send(ctx, c, mergeCopies, u.Brick.PeerID, u)
 }

@@ -42,8 +42,8 @@ type Spare struct {
 	Draining bool
 }
 
-// Council is all that is known of a store's members at one moment.
-type Council struct {
+// Cluster is all that is known of a store's members at one moment.
+type Cluster struct {
 	// Desired is the wanted number of voters: 1, 3 or 5.
 	Desired int
 	Seats   []Seat
@@ -55,7 +55,7 @@ type Council struct {
 }
 
 // Voters presents the voting seats as a group whose healthy members are up.
-func (c Council) Voters() Group {
+func (c Cluster) Voters() Group {
 	var g Group
 	for _, s := range c.voters() {
 		g.Members = append(g.Members, Member{ID: s.ID, Up: s.Healthy})
@@ -64,7 +64,7 @@ func (c Council) Voters() Group {
 }
 
 // Missing names the voters that are not healthy, in alphabetical order.
-func (c Council) Missing() []string {
+func (c Cluster) Missing() []string {
 	var names []string
 	for _, s := range c.voters() {
 		if !s.Healthy {
@@ -76,7 +76,7 @@ func (c Council) Missing() []string {
 }
 
 // Tolerance is the number of further voters that the store can lose.
-func (c Council) Tolerance() int {
+func (c Cluster) Tolerance() int {
 	if !c.Answers {
 		return 0
 	}
@@ -96,10 +96,10 @@ func DesiredVoters(current int, chosen bool, peers int) int {
 // ValidVoters reports whether a store may be asked to have so many voters.
 func ValidVoters(n int) bool { return n == 1 || n == 3 || n == 5 }
 
-func (c Council) voters() []Seat   { return c.where(func(s Seat) bool { return !s.Learner }) }
-func (c Council) learners() []Seat { return c.where(func(s Seat) bool { return s.Learner }) }
+func (c Cluster) voters() []Seat   { return c.where(func(s Seat) bool { return !s.Learner }) }
+func (c Cluster) learners() []Seat { return c.where(func(s Seat) bool { return s.Learner }) }
 
-func (c Council) where(match func(Seat) bool) []Seat {
+func (c Cluster) where(match func(Seat) bool) []Seat {
 	return slices.DeleteFunc(slices.Clone(c.Seats), func(s Seat) bool { return !match(s) })
 }
 
@@ -108,7 +108,7 @@ func (s Seat) unwanted() bool { return s.Leaving || s.Stray || s.DataLost }
 
 // crowd is the number of other wanted seats in a peer's zone. A peer with no
 // zone is a zone of its own.
-func (c Council) crowd(id, zone string) int {
+func (c Cluster) crowd(id, zone string) int {
 	if zone == "" {
 		return 0
 	}

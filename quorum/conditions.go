@@ -27,7 +27,7 @@ type Condition struct {
 
 // Ready says whether the store has quorum. Heartbeats alone would keep it true
 // for minutes after quorum has gone, so it needs an answer from the store too.
-func (c Council) Ready() Condition {
+func (c Cluster) Ready() Condition {
 	const kind = "Ready"
 	voters := c.voters()
 	if len(voters) == 0 {
@@ -51,7 +51,7 @@ func (c Council) Ready() Condition {
 }
 
 // AllMembersReady says whether every member, learners included, is Ready.
-func (c Council) AllMembersReady() Condition {
+func (c Cluster) AllMembersReady() Condition {
 	const kind = "AllMembersReady"
 	if len(c.Seats) == 0 {
 		return noMembers(kind)

@@ -56,10 +56,10 @@ func TestStoreThatAnswersIsNeverSaidToNeedRecovery(t *testing.T) {
 }
 
 func TestConditionsAreUnknownWithoutMembers(t *testing.T) {
-	holds(t, Council{}.Ready(), "Ready", Undecided, "NoMembersInStatus", "does not know")
-	holds(t, Council{}.AllMembersReady(), "AllMembersReady", Undecided, "NoMembersInStatus", "does not know")
-	equal(t, Council{}.Next().Verb, Wait)
-	equal(t, Council{Answers: true}.Next().Verb, Wait)
+	holds(t, Cluster{}.Ready(), "Ready", Undecided, "NoMembersInStatus", "does not know")
+	holds(t, Cluster{}.AllMembersReady(), "AllMembersReady", Undecided, "NoMembersInStatus", "does not know")
+	equal(t, Cluster{}.Next().Verb, Wait)
+	equal(t, Cluster{Answers: true}.Next().Verb, Wait)
 }
 
 func TestBackupReadyFollowsTheNewestBackup(t *testing.T) {

@@ -4,7 +4,7 @@ import "slices"
 
 // drained has the draining seats leave as far as other peers can take them,
 // and offers a draining peer a seat only if the others are too few.
-func (c Council) drained() Council {
+func (c Cluster) drained() Cluster {
 	c.Seats, c.Spares = slices.Clone(c.Seats), slices.Clone(c.Spares)
 	willing := count(c.Spares, func(s Spare) bool { return !s.Draining })
 	surplus := willing + count(c.Seats, func(s Seat) bool { return !s.unwanted() && !s.givenUp() }) - c.Desired

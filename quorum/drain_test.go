@@ -8,7 +8,7 @@ import (
 
 func TestADrainedVoterGivesUpItsSeatOnlyToASuccessor(t *testing.T) {
 	seat := func(id string) Seat { return Seat{ID: id, Verdict: Verdict{Status: Ready}, Healthy: true} }
-	c := Council{Desired: 3, Answers: true, Seats: []Seat{seat("a"), seat("b"), seat("c")}}
+	c := Cluster{Desired: 3, Answers: true, Seats: []Seat{seat("a"), seat("b"), seat("c")}}
 	c.Seats[0].Leader, c.Seats[2].Draining = true, true
 	next := func() [2]string { step := c.Next(); return [2]string{string(step.Verb), step.ID} }
 	require.Equal(t, [2]string{string(Wait)}, next())

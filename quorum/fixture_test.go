@@ -34,8 +34,8 @@ func usualTiming() Timing {
 
 // cluster builds a store that answers from words such as "a b:dead,leaving
 // c:spare,@east". A peer is a healthy voter but for its traits. The first leads.
-func cluster(desired int, peers string) Council {
-	c := Council{Desired: desired, Answers: true}
+func cluster(desired int, peers string) Cluster {
+	c := Cluster{Desired: desired, Answers: true}
 	for i, word := range strings.Fields(peers) {
 		id, list, _ := strings.Cut(word, ":")
 		traits := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
@@ -90,14 +90,14 @@ func give(s *Seat, trait string) {
 }
 
 // mute is a cluster whose store does not answer.
-func mute(desired int, peers string) Council {
+func mute(desired int, peers string) Cluster {
 	c := cluster(desired, peers)
 	c.Answers = false
 	return c
 }
 
 // carryOut changes the cluster as its step says.
-func carryOut(c *Council, step Step) {
+func carryOut(c *Cluster, step Step) {
 	i := slices.IndexFunc(c.Seats, func(s Seat) bool { return s.ID == step.ID })
 	switch step.Verb {
 	case DropRecord:
@@ -124,7 +124,7 @@ func carryOut(c *Council, step Step) {
 
 // play takes steps until there are none, and tells them. A learner starts
 // only once the engine has nothing else to do.
-func play(c Council) string {
+func play(c Cluster) string {
 	var story []string
 	for range 30 {
 		step := c.Next()

@@ -11,7 +11,7 @@ import (
 
 // MayDisrupt says why no planned restart may happen now, or returns nil. A
 // pool that wants one voter has chosen to do without fault tolerance.
-func (c Council) MayDisrupt() error {
+func (c Cluster) MayDisrupt() error {
 	voters := c.Voters()
 	switch {
 	case !c.Answers:
@@ -26,7 +26,7 @@ func (c Council) MayDisrupt() error {
 }
 
 // MayStop says why the store cannot do without a peer for now, or returns nil.
-func (c Council) MayStop(id string) error {
+func (c Cluster) MayStop(id string) error {
 	voters := c.Voters()
 	switch {
 	case !c.Answers:
@@ -40,7 +40,7 @@ func (c Council) MayStop(id string) error {
 
 // MayRemove says why a peer may not leave the pool now, or returns nil. A
 // healthy voter never leaves while another has failed.
-func (c Council) MayRemove(id string) error {
+func (c Cluster) MayRemove(id string) error {
 	voters := c.Voters()
 	if slices.Contains(voters.Members, Member{ID: id, Up: true}) && voters.Health() != Healthy {
 		return fmt.Errorf("it is a healthy voter and only %d of %d are; bring the failed voter back or remove that one first",

@@ -4,7 +4,7 @@ import "testing"
 
 func TestPlannedRestartsNeedFaultTolerance(t *testing.T) {
 	for _, tc := range []struct {
-		c         Council
+		c         Cluster
 		tolerance int
 		want      string
 	}{
@@ -27,7 +27,7 @@ func TestPlannedRestartsNeedFaultTolerance(t *testing.T) {
 
 func TestPeerMayStopIfQuorumStays(t *testing.T) {
 	for _, tc := range []struct {
-		c        Council
+		c        Cluster
 		id, want string
 	}{
 		{cluster(3, "a b c"), "a", ""},

@@ -123,8 +123,8 @@ func (w pool) quorate() bool { return 2*w.tally(peer.votesNow) > w.tally(peer.is
 
 // observe gives what a leader would see, listing the peers from first onwards
 // and round again. Names follow that order.
-func (w pool) observe(leader, first int) Council {
-	c := Council{Desired: int(w.desired), Answers: w.quorate(), Seats: make([]Seat, 0, poolSize)}
+func (w pool) observe(leader, first int) Cluster {
+	c := Cluster{Desired: int(w.desired), Answers: w.quorate(), Seats: make([]Seat, 0, poolSize)}
 	for k := range poolSize {
 		i := (first + k) % poolSize
 		switch p, id := w.peers[i], peerIDs[k:k+1]; {

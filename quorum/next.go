@@ -39,7 +39,7 @@ type Step struct {
 // No step leaves fewer healthy voters than a majority. A member joins as a
 // learner, which does not count towards quorum, and votes only once it is
 // healthy.
-func (c Council) Next() Step {
+func (c Cluster) Next() Step {
 	if !c.Answers || !c.Voters().Quorate() {
 		return c.withoutQuorum()
 	}
@@ -54,7 +54,7 @@ func (c Council) Next() Step {
 
 // withoutQuorum never advises recovery for a store that answers, whatever the
 // probes say: that would found a second store beside a working one.
-func (c Council) withoutQuorum() Step {
+func (c Cluster) withoutQuorum() Step {
 	if c.Answers {
 		return Step{Verb: Wait, Why: "too few voters answer their probes"}
 	}
@@ -67,7 +67,7 @@ func (c Council) withoutQuorum() Step {
 }
 
 // tidy makes the records agree. It changes no vote, so nothing holds it back.
-func (c Council) tidy() (Step, bool) {
+func (c Cluster) tidy() (Step, bool) {
 	if len(c.Vacated) > 0 {
 		return Step{DropRecord, c.Vacated[0], "it is not a member of the store"}, true
 	}
@@ -79,12 +79,12 @@ func (c Council) tidy() (Step, bool) {
 
 // vacancies is the number of voters to find, those on their way out not
 // counted. A failed voter that keeps its seat is counted: it may come back.
-func (c Council) vacancies() int {
+func (c Cluster) vacancies() int {
 	return c.Desired - count(c.voters(), func(s Seat) bool { return !s.unwanted() })
 }
 
 // dropLearner is always safe, because a learner has no vote.
-func (c Council) dropLearner() (Step, bool) {
+func (c Cluster) dropLearner() (Step, bool) {
 	learners := c.learners()
 	for _, s := range learners {
 		switch {
@@ -126,7 +126,7 @@ func (s Seat) whyUnwanted() string {
 // A voter that only failed goes only if it is not needed or can be replaced.
 // Otherwise its return is the one way back to fault tolerance. The leader has
 // not failed, whatever became of its probe: the store has just answered.
-func (c Council) dropFailedVoter() (Step, bool) {
+func (c Cluster) dropFailedVoter() (Step, bool) {
 	failed := c.where(func(s Seat) bool { return !s.Learner && !s.Healthy && !s.Leader })
 	for _, s := range failed {
 		if s.unwanted() {
@@ -147,7 +147,7 @@ func (c Council) dropFailedVoter() (Step, bool) {
 // roomToGrow reports whether the healthy voters alone would be a quorum of one
 // voter more, so that a newcomer's failure costs nothing. That cannot hold for
 // a sole voter, which has to grow all the same.
-func (c Council) roomToGrow() bool {
+func (c Cluster) roomToGrow() bool {
 	voters := c.Voters()
 	return len(voters.Members) == 1 || voters.Up() >= voters.Rule.Needed(len(voters.Members)+1)
 }
@@ -155,12 +155,12 @@ func (c Council) roomToGrow() bool {
 // worthGrowing keeps a sole voter from becoming two for long, since either of
 // two can stop the store. It grows only with enough newcomers to go on to
 // three, or to hand its seat over.
-func (c Council) worthGrowing(newcomers int) bool {
+func (c Cluster) worthGrowing(newcomers int) bool {
 	voters := c.voters()
 	return len(voters) > 1 || newcomers >= 2 || voters[0].unwanted()
 }
 
-func (c Council) promote() (Step, bool) {
+func (c Cluster) promote() (Step, bool) {
 	ready := c.where(func(s Seat) bool { return s.Learner && s.Healthy })
 	if len(ready) == 0 || c.vacancies() <= 0 || !c.roomToGrow() || !c.worthGrowing(len(ready)) {
 		return Step{}, false
@@ -170,7 +170,7 @@ func (c Council) promote() (Step, bool) {
 
 // add takes one learner at a time, and the next only once that one is healthy:
 // two members that have not started break each other's list of members.
-func (c Council) add() (Step, bool) {
+func (c Cluster) add() (Step, bool) {
 	learners := c.learners()
 	starting := slices.ContainsFunc(learners, func(s Seat) bool { return !s.Healthy })
 	if starting || len(c.Spares) == 0 || len(learners) >= c.vacancies() ||
@@ -185,7 +185,7 @@ func (c Council) add() (Step, bool) {
 
 // dropHealthyVoter comes last, so that a successor votes before it goes, and
 // needs every voter healthy.
-func (c Council) dropHealthyVoter() (Step, bool) {
+func (c Cluster) dropHealthyVoter() (Step, bool) {
 	voters := c.voters()
 	successorStarting := slices.ContainsFunc(c.learners(), func(s Seat) bool { return !s.Healthy })
 	staying := c.where(func(s Seat) bool { return !s.Learner && !s.unwanted() })

@@ -15,7 +15,7 @@ import (
 // the first or last of the peers that qualify, so each kind of peer is given a
 // turn at both ends of the list, which covers all namings.
 type search struct {
-	next func(Council) Step
+	next func(Cluster) Step
 	// parent has every state seen, and the one from which it was first reached.
 	parent  map[pool]pool
 	endings map[reign]*ending
@@ -35,7 +35,7 @@ type ending struct {
 	atTwo            bool
 }
 
-func explore(next func(Council) Step) (*search, error) {
+func explore(next func(Cluster) Step) (*search, error) {
 	s := &search{next: next, parent: map[pool]pool{}, endings: map[reign]*ending{}}
 	founder := pool{desired: 1, peers: [poolSize]peer{absent, absent, absent, absent, absent, absent, voter}}
 	s.parent[founder] = founder
@@ -127,7 +127,7 @@ func (s *search) checkWithoutQuorum(w pool) error {
 // that lag behind a return, and then a failed probe of the leader itself.
 func (s *search) checkFalseAlarms(w pool, leader int) error {
 	want := s.next(w.observe(leader, 0))
-	lagging := func() Council {
+	lagging := func() Cluster {
 		c := w.observe(leader, 0)
 		for i, seat := range c.Seats {
 			if seat.Healthy {
@@ -241,7 +241,7 @@ func (s *search) settle(r reign) (*ending, error) {
 }
 
 func TestEveryOrderOfEventsKeepsQuorumAndSettles(t *testing.T) {
-	s, err := explore(Council.Next)
+	s, err := explore(Cluster.Next)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,8 +12,8 @@ type Timing struct {
 	NotReadyGrace time.Duration
 }
 
-// Pulse is what an observer knows of a member's signs of life.
-type Pulse struct {
+// Liveness is what an observer knows of a member's signs of life.
+type Liveness struct {
 	// Heard is when the member last showed that it works. For one that never
 	// has, it is when the observer began to listen.
 	Heard time.Time
@@ -54,7 +54,7 @@ type Verdict struct {
 }
 
 // Judge gives a member's status at the time now.
-func (t Timing) Judge(p Pulse, now time.Time) Verdict {
+func (t Timing) Judge(p Liveness, now time.Time) Verdict {
 	unknownAt := p.Heard.Add(t.Lease)
 	if p.Silent {
 		unknownAt = p.Heard

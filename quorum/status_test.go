@@ -3,7 +3,7 @@ package quorum
 import "testing"
 
 type judgement struct {
-	pulse Pulse
+	pulse Liveness
 	now   float64
 	want  Verdict
 }
@@ -20,42 +20,42 @@ func judge(t *testing.T, cases []judgement) {
 func TestStatusFollowsTheHeartbeat(t *testing.T) {
 	fresh, stale := Verdict{Ready, LeaseSucceeded, false}, Verdict{Unknown, LeaseExpired, false}
 	judge(t, []judgement{
-		{Pulse{Heard: at(0)}, 0, fresh},
-		{Pulse{Heard: at(0)}, 4.999, fresh},
-		{Pulse{Heard: at(0)}, 5, stale},
-		{Pulse{Heard: at(900)}, 901, fresh},
-		{Pulse{Heard: at(1)}, 0, fresh},
-		{Pulse{Heard: at(0), Silent: true}, 0, stale},
+		{Liveness{Heard: at(0)}, 0, fresh},
+		{Liveness{Heard: at(0)}, 4.999, fresh},
+		{Liveness{Heard: at(0)}, 5, stale},
+		{Liveness{Heard: at(900)}, 901, fresh},
+		{Liveness{Heard: at(1)}, 0, fresh},
+		{Liveness{Heard: at(0), Silent: true}, 0, stale},
 	})
 }
 
 func TestUnknownMemberIsNotReadyAfterItsGrace(t *testing.T) {
 	stale, late := Verdict{Unknown, LeaseExpired, false}, Verdict{NotReady, UnknownGracePeriodExceeded, false}
 	judge(t, []judgement{
-		{Pulse{Heard: at(0)}, 64.999, stale},
-		{Pulse{Heard: at(0)}, 65, late},
-		{Pulse{Heard: at(0), Silent: true}, 59.999, stale},
-		{Pulse{Heard: at(0), Silent: true}, 60, late},
+		{Liveness{Heard: at(0)}, 64.999, stale},
+		{Liveness{Heard: at(0)}, 65, late},
+		{Liveness{Heard: at(0), Silent: true}, 59.999, stale},
+		{Liveness{Heard: at(0), Silent: true}, 60, late},
 	})
 }
 
 func TestStoppedProcessIsNotReadyAtOnce(t *testing.T) {
 	down := Verdict{NotReady, ProcessNotReady, false}
 	judge(t, []judgement{
-		{Pulse{Heard: at(0), Down: at(1)}, 1, down},
-		{Pulse{Heard: at(0), Down: at(30)}, 30, down},
-		{Pulse{Heard: at(0), Down: at(0), Silent: true}, 0, down},
+		{Liveness{Heard: at(0), Down: at(1)}, 1, down},
+		{Liveness{Heard: at(0), Down: at(30)}, 30, down},
+		{Liveness{Heard: at(0), Down: at(0), Silent: true}, 0, down},
 	})
 }
 
 func TestMemberIsOverdueAfterTheWholeNotReadyGrace(t *testing.T) {
 	judge(t, []judgement{
-		{Pulse{Heard: at(0)}, 364.999, Verdict{NotReady, UnknownGracePeriodExceeded, false}},
-		{Pulse{Heard: at(0)}, 365, Verdict{NotReady, UnknownGracePeriodExceeded, true}},
-		{Pulse{Heard: at(0), Down: at(1)}, 300.999, Verdict{NotReady, ProcessNotReady, false}},
-		{Pulse{Heard: at(0), Down: at(1)}, 301, Verdict{NotReady, ProcessNotReady, true}},
+		{Liveness{Heard: at(0)}, 364.999, Verdict{NotReady, UnknownGracePeriodExceeded, false}},
+		{Liveness{Heard: at(0)}, 365, Verdict{NotReady, UnknownGracePeriodExceeded, true}},
+		{Liveness{Heard: at(0), Down: at(1)}, 300.999, Verdict{NotReady, ProcessNotReady, false}},
+		{Liveness{Heard: at(0), Down: at(1)}, 301, Verdict{NotReady, ProcessNotReady, true}},
 		// A silent host that begins to refuse connections gains no time by it.
-		{Pulse{Heard: at(0), Down: at(360)}, 364.999, Verdict{NotReady, ProcessNotReady, false}},
-		{Pulse{Heard: at(0), Down: at(360)}, 365, Verdict{NotReady, ProcessNotReady, true}},
+		{Liveness{Heard: at(0), Down: at(360)}, 364.999, Verdict{NotReady, ProcessNotReady, false}},
+		{Liveness{Heard: at(0), Down: at(360)}, 365, Verdict{NotReady, ProcessNotReady, true}},
 	})
 }

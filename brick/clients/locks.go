@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -66,7 +66,7 @@ func (l *Locks) locksOf(ctx context.Context, v state.Volume, b state.Brick, port
 		}
 		locks, err := status.SlotClient(v, b, port).Locks(ctx, files)
 		for i, lock := range locks {
-			locks[i].Path = heal.Identify(b.Path, wire.File{GFID: lock.ID.File}).Path
+			locks[i].Path = ondisk.Identify(b.Path, wire.File{GFID: lock.ID.File}).Path
 		}
 		return locks, err
 	})

@@ -3,19 +3,21 @@ package disk
 import (
 	"context"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/anoninode"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 // Backlog is what a brick has left to heal.
 type Backlog struct {
-	heal.Backlog
+	healindex.Backlog
 	// NeedsEntryCheck is set from a heal of dispersed directories until their names have
 	// been compared.
 	NeedsEntryCheck bool
-	// Hold is the cause of the brick's heal.Hold, which also calls for a comparison.
+	// Hold is the cause of the brick's ecdir.HealHold, which also calls for a comparison.
 	Hold      string
-	Leftovers heal.Leftovers
+	Leftovers anoninode.Leftovers
 }
 
 // Count takes a comparison that is due for an entry.
@@ -27,20 +29,20 @@ func (b Backlog) Count() int {
 }
 
 // ReadBacklog waits for the disk for as long as ctx lasts.
-func ReadBacklog(ctx context.Context, b state.Brick, q heal.Query) (Backlog, error) {
-	found, err := heal.Read(ctx, q)
+func ReadBacklog(ctx context.Context, b state.Brick, q healindex.Query) (Backlog, error) {
+	found, err := healindex.Read(ctx, q)
 	if err != nil {
 		return Backlog{}, err
 	}
-	leftovers := heal.ReadLeftovers(b.Path, b.VolumeID)
+	leftovers := anoninode.ReadLeftovers(b.Path, b.VolumeID)
 	if q.Kind != state.Disperse {
 		return Backlog{Backlog: found, Leftovers: leftovers}, nil
 	}
 	leftovers.Parked = false // On a dispersed brick, that name is a user's.
 	if found.Directories {
-		_ = heal.Doubt(q.Path).Raise() // A brick that is full must still give its backlog.
+		_ = ecdir.NeedsEntryCheck(q.Path).Set() // A brick that is full must still give its backlog.
 	}
-	hold, err := heal.Hold(q.Path).Cause()
-	needsCheck := found.Directories || heal.Doubt(q.Path).Stands() || hold != ""
+	hold, err := ecdir.HealHold(q.Path).Cause()
+	needsCheck := found.Directories || ecdir.NeedsEntryCheck(q.Path).IsSet() || hold != ""
 	return Backlog{Backlog: found, NeedsEntryCheck: needsCheck, Hold: hold, Leftovers: leftovers}, err
 }

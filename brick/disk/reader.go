@@ -14,7 +14,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -29,7 +30,7 @@ const (
 // Reader reads this peer's bricks.
 type Reader struct {
 	reads     singleflight.Group
-	firstSeen heal.Sightings
+	firstSeen healindex.History
 	used      *status.Notes[usedBytes]
 }
 
@@ -37,7 +38,7 @@ type Reader struct {
 func NewReader(table *status.Table) *Reader { return &Reader{used: status.NewNotes[usedBytes](table)} }
 
 // FirstSeen is where the queries of all bricks' backlogs note when they first saw a mark.
-func (r *Reader) FirstSeen() *heal.Sightings { return &r.firstSeen }
+func (r *Reader) FirstSeen() *healindex.History { return &r.firstSeen }
 
 // Facts is what one read finds.
 type Facts struct {
@@ -49,7 +50,7 @@ type Facts struct {
 
 // Read gives up on a disk that hangs. Later calls join the read that is
 // stuck, so such a disk does not collect threads.
-func (r *Reader) Read(ctx context.Context, b state.Brick, q heal.Query, usage bool) (Facts, error) {
+func (r *Reader) Read(ctx context.Context, b state.Brick, q healindex.Query, usage bool) (Facts, error) {
 	timeout := Timeout
 	if q.Blame {
 		timeout = blameTimeout
@@ -71,7 +72,7 @@ func (r *Reader) Read(ctx context.Context, b state.Brick, q heal.Query, usage bo
 	}
 }
 
-func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (found Facts, err error) {
+func readDisk(ctx context.Context, b state.Brick, q healindex.Query, usage bool) (found Facts, err error) {
 	point := storage.MountPoint(b)
 	if b.Explicit {
 		point = b.Path
@@ -89,7 +90,7 @@ func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (fou
 		}
 	}
 	// This is read first: the note goes only once the index is whole.
-	found.IndexGap = heal.IndexGap(b.Path).Noted()
+	found.IndexGap = healindex.Gap(b.Path).Noted()
 	found.Backlog, err = ReadBacklog(ctx, b, q)
 	return found, err
 }
@@ -97,7 +98,7 @@ func readDisk(ctx context.Context, b state.Brick, q heal.Query, usage bool) (fou
 // Flush puts a brick on disk. A disk that hangs keeps one thread, and no caller.
 func (r *Reader) Flush(ctx context.Context, b state.Brick) error {
 	select {
-	case result := <-r.reads.DoChan("flush "+b.ID.String(), func() (any, error) { return struct{}{}, heal.Flush(b.Path) }):
+	case result := <-r.reads.DoChan("flush "+b.ID.String(), func() (any, error) { return struct{}{}, ondisk.Flush(b.Path) }):
 		return result.Err
 	case <-ctx.Done():
 		return ctx.Err()

@@ -11,15 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/install"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/oldbrick"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
 // ReadOldBrick reads what a directory holds of a former brick, and changes nothing.
 // own lists the brick processes that the pool's records account for.
-func ReadOldBrick(ctx context.Context, path string, own []int) (r wire.Remains) {
+func ReadOldBrick(ctx context.Context, path string, own []int) (r wire.OldBrick) {
 	if base, _, err := resolve(path); err == nil {
 		r.Room, _ = storage.Usage(base) // What is not known is 0.
 	}
@@ -34,7 +34,7 @@ func ReadOldBrick(ctx context.Context, path string, own []int) (r wire.Remains) 
 	c, err := claimOn(d.path)
 	if err == nil {
 		r.Taken, r.Position = c != claim{}, c.Position
-		err = heal.ReadRemains(ctx, d.path, &r)
+		err = oldbrick.Read(ctx, d.path, &r)
 	}
 	if err != nil {
 		r.Error = err.Error()

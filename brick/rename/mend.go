@@ -10,9 +10,10 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/anoninode"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
-	"github.com/bricklayer-storage/bricklayer/quorum"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/splitdir"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -22,8 +23,8 @@ import (
 type Peers interface {
 	Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
 	Blame(ctx context.Context, blame wire.Blame) error
-	ViewDirectory(ctx context.Context, q wire.SightQuery) (wire.Sighting, error)
-	MergeCopies(ctx context.Context, u wire.Unhiding) error
+	ViewDirectory(ctx context.Context, q wire.DirectoryQuery) (wire.DirectoryView, error)
+	MergeCopies(ctx context.Context, u wire.CopyMerge) error
 }
 
 // Heals has the self-heal daemon work off a brick's backlog.
@@ -53,23 +54,23 @@ func NewMender(local status.Local, peers Peers, heals Heals, scrubber Scrubber) 
 func (m *Mender) mend(ctx context.Context, v state.Volume, dir uuid.UUID, names []wire.Name, found func()) error {
 	ctx, cancel := context.WithTimeout(ctx, mendTimeout)
 	defer cancel()
-	r := heal.Reunion{
-		Unhide: m.peers.MergeCopies, Ask: m.peers.Names, Blame: m.peers.Blame,
-		Majority: quorum.Rule{}.Needed, Pause: movePause, Found: found,
+	r := splitdir.Repair{
+		MergeCopies: m.peers.MergeCopies, Ask: m.peers.Names, Blame: m.peers.Blame,
+		Pause: movePause, Found: found,
 	}
 	for _, subvol := range v.Subvols {
 		r.Subvols = append(r.Subvols, subvol.WithoutQueued())
 	}
-	r.Sight = func(ctx context.Context, q wire.SightQuery) (wire.Sighting, error) {
+	r.View = func(ctx context.Context, q wire.DirectoryQuery) (wire.DirectoryView, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		return m.peers.ViewDirectory(ctx, q)
 	}
-	r.Connect = func(ctx context.Context, slot state.Slot, port int) (heal.Locker, error) {
+	r.Connect = func(ctx context.Context, slot state.Slot, port int) (splitdir.Locker, error) {
 		b, _ := m.local.Store.Snapshot().Brick(slot.BrickRef)
 		return connectTo(ctx, v, b, port)
 	}
-	kept, hidden, err := r.Mend(ctx, dir, names)
+	kept, hidden, err := r.Run(ctx, dir, names)
 	if err != nil {
 		err = fmt.Errorf("directory %s, named %q: %w", dir, names[0].Base, err)
 	} else if kept != nil {
@@ -101,20 +102,20 @@ func (m *Mender) relink(ctx context.Context, v state.Volume) {
 }
 
 // ViewDirectory says under which names a running brick has a directory.
-func (m *Mender) ViewDirectory(_ context.Context, q wire.SightQuery) (wire.Sighting, error) {
+func (m *Mender) ViewDirectory(_ context.Context, q wire.DirectoryQuery) (wire.DirectoryView, error) {
 	path, err := m.local.ServingPath(q.Brick.ID)
 	if err != nil {
-		return wire.Sighting{}, err
+		return wire.DirectoryView{}, err
 	}
 	b, _ := m.local.Store.Snapshot().Brick(m.local.Ref(q.Brick.ID))
-	s, err := heal.ParkingOf(path, b.VolumeID).Sight(q)
+	s, err := splitdir.View(anoninode.DirOf(path, b.VolumeID), q)
 	s.Port, _ = m.local.Table.Port(path)
 	return s, err
 }
 
 // MergeCopies brings back what a second copy of a directory hides on a running brick. It
 // goes on if the caller ends, since the other bricks do.
-func (m *Mender) MergeCopies(ctx context.Context, u wire.Unhiding) error {
+func (m *Mender) MergeCopies(ctx context.Context, u wire.CopyMerge) error {
 	path, err := m.local.ServingPath(u.Brick.ID)
 	if err != nil {
 		return err
@@ -124,7 +125,7 @@ func (m *Mender) MergeCopies(ctx context.Context, u wire.Unhiding) error {
 	if v, subvol, _ := status.PlaceOf(snap, b); subvol.Kind == state.Disperse && len(u.Access) > 0 {
 		// No heal could reach what was hidden, so a brick may lack it.
 		defer func() {
-			_ = heal.Doubt(path).Raise() // Without the note, only health does not wait.
+			_ = ecdir.NeedsEntryCheck(path).Set() // Without the note, only health does not wait.
 			m.scrubber.NamesChanged(b.ID)
 		}()
 		// A heal removes a name that too few bricks have yet, and the caller's locks end with it.
@@ -144,5 +145,5 @@ func (m *Mender) MergeCopies(ctx context.Context, u wire.Unhiding) error {
 		}
 	}
 	defer m.heals.HealNow(b.ID)
-	return heal.Unhide(path, u)
+	return splitdir.MergeCopies(path, u)
 }

@@ -15,7 +15,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/splitdir"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -41,7 +42,7 @@ type Watch struct {
 	mender *Mender
 	bricks *status.Controller
 	// watch is nil if unwatched says why.
-	watch     *heal.MoveWatch
+	watch     *splitdir.Watch
 	unwatched error
 
 	mu sync.Mutex
@@ -51,9 +52,9 @@ type Watch struct {
 
 // renamesDue is what is left to do for one brick.
 type renamesDue struct {
-	system heal.FileSystem
+	system splitdir.FileSystem
 	walk   bool
-	moves  map[heal.Move]bool
+	moves  map[splitdir.Rename]bool
 	// split is set from when a directory is found to need a mend until none does.
 	split bool
 
@@ -74,7 +75,7 @@ func NewWatch(local status.Local, peers Peers, mender *Mender) *Watch {
 func (w *Watch) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	w.watch, w.unwatched = heal.WatchMoves()
+	w.watch, w.unwatched = splitdir.NewWatch()
 	if w.watch != nil {
 		defer w.watch.Close()
 		tasks.Go(func() {
@@ -105,7 +106,7 @@ func (w *Watch) Review(ids ...uuid.UUID) {
 	defer w.mu.Unlock()
 	for _, id := range ids {
 		if w.due[id] == nil {
-			w.due[id] = &renamesDue{moves: map[heal.Move]bool{}, suspects: map[uuid.UUID][]wire.Name{}}
+			w.due[id] = &renamesDue{moves: map[splitdir.Rename]bool{}, suspects: map[uuid.UUID][]wire.Name{}}
 		}
 		w.due[id].walk = true
 		w.bricks.Wake(id, controller.Background)
@@ -125,7 +126,7 @@ func (w *Watch) PeersReturned(snap *store.Snapshot, peers map[uuid.UUID]bool) {
 	}
 }
 
-func (w *Watch) moved(system heal.FileSystem, move heal.Move) {
+func (w *Watch) moved(system splitdir.FileSystem, move splitdir.Rename) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, due := range w.due {
@@ -177,7 +178,7 @@ func (w *Watch) check(ctx context.Context, id uuid.UUID) time.Duration {
 	}
 	unwatched := w.unwatched
 	if w.watch != nil {
-		var system heal.FileSystem
+		var system splitdir.FileSystem
 		system, unwatched = w.watch.Add(b.Path)
 		w.locked(func() { due.system = system })
 	}
@@ -189,7 +190,7 @@ func (w *Watch) check(ctx context.Context, id uuid.UUID) time.Duration {
 		}
 		// A brick that does not answer would fail all the rest too.
 		err = cmp.Or(err, failure)
-		if failure != nil && !errors.Is(failure, heal.ErrUnsettled) {
+		if failure != nil && !errors.Is(failure, splitdir.ErrBusy) {
 			break
 		}
 	}
@@ -200,7 +201,7 @@ func (w *Watch) check(ctx context.Context, id uuid.UUID) time.Duration {
 	switch {
 	case err != nil:
 		due.failures++
-		if due.split && !errors.Is(err, heal.ErrUnsettled) && due.logged.IsNew(err) {
+		if due.split && !errors.Is(err, splitdir.ErrBusy) && due.logged.IsNew(err) {
 			log.WithError(err).Warn("a directory has several names after a rename that was cut short, and cannot be mended yet")
 		}
 		log.WithError(err).Debug("the subvolumes' directories are not known to have the same names yet")
@@ -219,7 +220,7 @@ func (w *Watch) check(ctx context.Context, id uuid.UUID) time.Duration {
 // find adds to the suspects. What it could not compare stays due.
 func (w *Watch) find(ctx context.Context, b state.Brick, next state.Subvol, due *renamesDue) (err error) {
 	var walk bool
-	var moves []heal.Move
+	var moves []splitdir.Rename
 	w.locked(func() {
 		walk, moves = due.walk, slices.Collect(maps.Keys(due.moves))
 		due.walk = false
@@ -235,14 +236,14 @@ func (w *Watch) find(ctx context.Context, b state.Brick, next state.Subvol, due 
 	})
 	lookUp := func(names []wire.Name) error {
 		others := slices.Concat(next.At(state.StageHealed), next.At(state.Filling))
-		found, err := heal.Suspects(ctx, names, w.askAnyOf(state.Slot{BrickRef: b.BrickRef}), w.askAnyOf(others...))
+		found, err := splitdir.Find(ctx, names, w.askAnyOf(state.Slot{BrickRef: b.BrickRef}), w.askAnyOf(others...))
 		for dir, names := range found {
-			due.suspects[dir] = heal.WithName(due.suspects[dir], names...)
+			due.suspects[dir] = compare.WithName(due.suspects[dir], names...)
 		}
 		return err
 	}
 	for batch := range slices.Chunk(moves, moveBatch) {
-		names, err := heal.NamesOfMoves(b.Path, batch)
+		names, err := splitdir.NamesOfRenames(b.Path, batch)
 		if err == nil {
 			err = lookUp(names)
 		}
@@ -251,7 +252,7 @@ func (w *Watch) find(ctx context.Context, b state.Brick, next state.Subvol, due 
 		}
 	}
 	if walk {
-		return heal.EachDirectory(b.Path, lookUp)
+		return splitdir.EachDirectory(b.Path, lookUp)
 	}
 	return nil
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/clients"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickroot"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -72,13 +74,13 @@ func (r *Reporter) examine(ctx context.Context, b state.Brick, subvol state.Subv
 		}
 	}
 	if probe.Versions {
-		if found.Versions, err = heal.Versions(ctx, b.Path, subvol.DataBricks(), probe.Files); err != nil {
+		if found.Versions, err = ec.Versions(ctx, b.Path, subvol.DataBricks(), probe.Files); err != nil {
 			return found, err
 		}
 	}
 	isThis := func(slot state.Slot) bool { return slot.ID == b.ID }
 	if probe.Flush && slices.ContainsFunc(subvol.At(state.Filling), isThis) {
-		if err := heal.Flush(b.Path); err != nil {
+		if err := ondisk.Flush(b.Path); err != nil {
 			return found, fmt.Errorf("flush the brick: %w", err)
 		}
 	}
@@ -88,7 +90,7 @@ func (r *Reporter) examine(ctx context.Context, b state.Brick, subvol state.Subv
 		}
 	}
 	if subvol.Rebuild.Active() && probe.Mark == subvol.Rebuild.ID {
-		handover := heal.Handover{Path: b.Path, Kind: subvol.Kind}
+		handover := healindex.PendingMarker{Path: b.Path, Kind: subvol.Kind}
 		for _, slot := range subvol.At(state.Waiting) {
 			handover.Slots = append(handover.Slots, slot.Name)
 		}

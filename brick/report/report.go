@@ -15,7 +15,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/explicit"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 	"github.com/bricklayer-storage/bricklayer/store"
@@ -39,7 +39,7 @@ func (r *Reporter) Report(ctx context.Context, q wire.Query) (wire.Report, error
 	report := wire.Report{Boot: r.Boot, Bricks: map[uuid.UUID]wire.BrickReport{}, DeviceErrors: r.Local.Table.DeviceErrors()}
 	report.Faults = r.Local.Table.Faults()
 	r.Devices.NoteFailed(ctx, &report, q.DevicesOnly)
-	report.Remains = r.Directories.FormerBricks(ctx, q.Directories[r.Local.Self])
+	report.OldBricks = r.Directories.FormerBricks(ctx, q.Directories[r.Local.Self])
 	report.Refusals = r.Directories.Refusals(q.Successors)
 	if q.Running {
 		report.Running = r.Local.Table.Running()
@@ -110,7 +110,7 @@ func (r *Reporter) reportBrick(ctx context.Context, snap *store.Snapshot, record
 	if !s.Mounted || (!q.Usage && (!placed || !subvol.Redundant())) {
 		return b
 	}
-	query := heal.Query{Path: record.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame, Sightings: r.Disks.FirstSeen()}
+	query := healindex.Query{Path: record.Path, Kind: subvol.Kind, Now: time.Now(), Blame: q.Blame, History: r.Disks.FirstSeen()}
 	if b.Online {
 		query.Started = s.Process.Started()
 	}

@@ -24,7 +24,7 @@ type Bricks interface {
 
 // Directories is those that users name for bricks.
 type Directories interface {
-	FormerBricks(ctx context.Context, paths []string) map[string]wire.Remains
+	FormerBricks(ctx context.Context, paths []string) map[string]wire.OldBrick
 	Refusals(successors []state.Brick) map[uuid.UUID]string
 }
 

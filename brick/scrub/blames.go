@@ -10,7 +10,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/afr"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -29,8 +31,8 @@ const (
 // slot self has in its xattrop index. Only a brick that took a change is told to
 // blame for it, so those that took it have it in their indices too. answers has those
 // of the replicas that could be asked, self included.
-func missedChange(file uuid.UUID, subvol state.Subvol, self string, answers map[string]wire.IndexAnswer) heal.MissedChange {
-	change := heal.MissedChange{File: file}
+func missedChange(file uuid.UUID, subvol state.Subvol, self string, answers map[string]wire.IndexAnswer) afr.MissedChange {
+	change := afr.MissedChange{File: file}
 	took := func(slot state.Slot) bool {
 		return slot.Name == self || slices.Contains(answers[slot.Name].Indexed, file)
 	}
@@ -66,11 +68,11 @@ func (r *Replicas) Indexed(ctx context.Context, q wire.IndexQuery) (wire.IndexAn
 		return wire.IndexAnswer{}, err
 	}
 	answer := wire.IndexAnswer{Running: r.local.Table.Get(b.ID).Process != nil}
-	answer.Indexed, err = heal.Indexed(b.Path, q.Files)
+	answer.Indexed, err = healindex.Indexed(b.Path, q.Files)
 	if err == nil && !answer.Running {
 		// It may have stopped before the change, with the entry of an earlier one.
 		var dirty []uuid.UUID
-		dirty, err = heal.Unblamed(ctx, b.Path)
+		dirty, err = afr.Unblamed(ctx, b.Path)
 		answer.Indexed = slices.DeleteFunc(answer.Indexed, func(file uuid.UUID) bool { return !slices.Contains(dirty, file) })
 	}
 	return answer, err
@@ -84,7 +86,7 @@ func (r *Replicas) RecordBlames(ctx context.Context, brick state.BrickRef) (wire
 	if err != nil || place < 0 {
 		return outcome, err
 	}
-	files, failure := heal.Unblamed(ctx, b.Path)
+	files, failure := afr.Unblamed(ctx, b.Path)
 	recorded := 0
 	for batch := range slices.Chunk(files, indexBatch) {
 		answers := askReplicas(ctx, subvol.Slots, indexTimeout, func(ctx context.Context, ref state.BrickRef) (wire.IndexAnswer, error) {
@@ -94,20 +96,20 @@ func (r *Replicas) RecordBlames(ctx context.Context, brick state.BrickRef) (wire
 			change := missedChange(file, subvol, subvol.Slots[place].Name, answers)
 			blamed, err := change.Record(b.Path)
 			recorded += min(len(blamed), 1)
-			if !errors.Is(err, heal.ErrNoRoomForBlame) {
+			if !errors.Is(err, afr.ErrNoRoomForBlame) {
 				failure = errors.Join(failure, err)
 				continue
 			}
 			for _, slot := range change.Missed {
 				if !slices.Contains(blamed, slot) {
-					outcome.Unrecorded[slot] = heal.Identify(b.Path, wire.File{GFID: file})
+					outcome.Unrecorded[slot] = ondisk.Identify(b.Path, wire.File{GFID: file})
 				}
 			}
 		}
 	}
 	if recorded > 0 {
 		r.local.LogFor(b.ID, b.VolumeName).WithField("files", recorded).Debug("wrote blames that GlusterFS had not")
-		failure = errors.Join(failure, heal.Flush(b.Path))
+		failure = errors.Join(failure, ondisk.Flush(b.Path))
 	}
 	if failure != nil && len(outcome.Unrecorded) > 0 {
 		return outcome, nil // A call that fails brings no outcome, and that matters more.
@@ -135,7 +137,7 @@ func (r *Replicas) awaitBlames(ctx context.Context, b state.Brick) error {
 	for _, outcome := range outcomes {
 		if file, ok := outcome.Unrecorded[subvol.Slots[place].Name]; ok {
 			return fmt.Errorf("the brick is held back, because it missed a change to %s and %w; "+
-				"remove one of them through a mount, or replace the brick", file.Name(), heal.ErrNoRoomForBlame)
+				"remove one of them through a mount, or replace the brick", file.Name(), afr.ErrNoRoomForBlame)
 		}
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/afr"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -43,14 +43,14 @@ func (r *Replicas) checkEntriesBeforeStart(ctx context.Context, b state.Brick) {
 		answered[q.Brick.ID] = err == nil
 		return answer, err
 	}
-	replica := heal.Return{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: r.peers.Blame}
-	dirs, err := replica.Confess(ctx)
+	replica := afr.StartingReplica{Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Ask: ask, Blame: r.peers.Blame}
+	dirs, err := replica.BlameLostEntries(ctx)
 	log := r.local.LogFor(b.ID, b.VolumeName)
 	if len(dirs) > 0 {
 		log.WithField("directories", len(dirs)).Info("the brick lacks names that most others have, so they blame it before it starts")
 	}
-	if !errors.Is(err, heal.ErrTooFew) {
-		guarded, failure := replica.GuardBacklogs(ctx)
+	if !errors.Is(err, afr.ErrTooFew) {
+		guarded, failure := replica.ProtectEntries(ctx)
 		err = cmp.Or(err, failure)
 		if len(guarded) > 0 {
 			log.WithField("directories", len(guarded)).
@@ -73,10 +73,10 @@ func (r *Replicas) guardStalled(ctx context.Context, id uuid.UUID) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	replica := heal.Return{
+	replica := afr.StartingReplica{
 		Brick: b.Path, Slot: subvol.Slots[place], Subvol: subvol, Running: true, Ask: r.peers.Names, Blame: r.peers.Blame,
 	}
-	guarded, err := replica.GuardBacklogs(ctx)
+	guarded, err := replica.ProtectEntries(ctx)
 	log := r.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if len(guarded) > 0 {
 		log.WithField("directories", len(guarded)).Info("a replica differs in the names of files that do not heal, so the others blame it")
@@ -97,5 +97,5 @@ func (r *Replicas) Blame(_ context.Context, blame wire.Blame) error {
 	}
 	// HealNow would begin the wait for a full heal anew, at each repeat of a blame.
 	defer r.heals.Wake(b.ID)
-	return heal.BlameNames(b.Path, blame)
+	return afr.BlameNames(b.Path, blame)
 }

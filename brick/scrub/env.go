@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -18,7 +18,7 @@ import (
 
 // Peers reaches the Scrubber of every peer, this one included.
 type Peers interface {
-	heal.Siblings
+	ec.PeerClient
 	transaction.Peers
 	Names(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error)
 	CompareNames(ctx context.Context, brick state.BrickRef) error

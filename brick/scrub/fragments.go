@@ -11,7 +11,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/space"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
@@ -41,16 +43,16 @@ func (f *Fragments) Read(ctx context.Context, q wire.FileQuery) ([]wire.Fragment
 		}
 		switch {
 		case q.Metadata:
-			fragments[i], err = heal.ReadMetadata(path, file.GFID)
+			fragments[i], err = ec.ReadMetadata(path, file.GFID)
 		case q.Extents:
-			fragments[i], err = heal.ReadExtents(path, file.GFID, func(read func() error) error {
+			fragments[i], err = ec.ReadExtents(path, file.GFID, func(read func() error) error {
 				return f.exclusively(ctx, q.Brick.ID, file.GFID, read)
 			})
 		default:
-			fragments[i], err = heal.ReadFragment(path, file.GFID, time.Now())
+			fragments[i], err = ondisk.ReadFragment(path, file.GFID, time.Now())
 		}
-		fragments[i].Starved = !q.Metadata && short.Include(time.Unix(0, fragments[i].Written))
-		fragments[i].Lasting = !q.Metadata && fragments[i].Written > f.booted.UnixNano()
+		fragments[i].OutOfSpace = !q.Metadata && short.Include(time.Unix(0, fragments[i].Written))
+		fragments[i].SameBoot = !q.Metadata && fragments[i].Written > f.booted.UnixNano()
 		if err != nil {
 			return nil, err
 		}
@@ -58,8 +60,8 @@ func (f *Fragments) Read(ctx context.Context, q wire.FileQuery) ([]wire.Fragment
 	return fragments, nil
 }
 
-// Mend does a brick's share in repairing a write that was cut short.
-func (f *Fragments) Mend(ctx context.Context, mend wire.Mend) error {
+// RepairFragment does a brick's share in repairing a write that was cut short.
+func (f *Fragments) RepairFragment(ctx context.Context, mend wire.FragmentRepair) error {
 	if mend.HoldHeals > 0 {
 		return f.holdHeals(ctx, mend)
 	}
@@ -75,9 +77,9 @@ func (f *Fragments) Mend(ctx context.Context, mend wire.Mend) error {
 		return err
 	}
 	if !mend.Trim {
-		return heal.Mend(ctx, path, mend)
+		return ec.Apply(ctx, path, mend)
 	}
-	return f.exclusively(ctx, mend.Brick.ID, mend.GFID, func() error { return heal.Mend(ctx, path, mend) })
+	return f.exclusively(ctx, mend.Brick.ID, mend.GFID, func() error { return ec.Apply(ctx, path, mend) })
 }
 
 // formerPath refuses a replaced brick that may still change, or is not mounted.
@@ -97,13 +99,13 @@ func (f *Fragments) formerPath(id uuid.UUID) (string, error) {
 	return b.Path, nil
 }
 
-func (f *Fragments) removeHalfMade(ctx context.Context, mend wire.Mend) error {
+func (f *Fragments) removeHalfMade(ctx context.Context, mend wire.FragmentRepair) error {
 	b, known := f.local.Store.Snapshot().Brick(f.local.Ref(mend.Brick.ID))
 	s := f.local.Table.Get(b.ID)
 	if !known || !s.Online() {
 		return fmt.Errorf("brick %s does not run on this peer", mend.Brick.ID)
 	}
-	removed, err := heal.RemoveHalfMade(ctx, b.Path, mend.HalfMade, s.Process.Started())
+	removed, err := ecdir.RemoveHalfMade(ctx, b.Path, mend.HalfMade, s.Process.Started())
 	if removed > 0 {
 		f.local.LogFor(b.ID, b.VolumeName).WithField("names", removed).
 			Info("removed empty files and directories that the brick was making as it ended")
@@ -135,7 +137,7 @@ func (f *Fragments) lockFile(ctx context.Context, id, file uuid.UUID, suffix str
 }
 
 // holdHeals keeps heals away from a file for a while. Its lock is shared, so holds can overlap.
-func (f *Fragments) holdHeals(ctx context.Context, mend wire.Mend) error {
+func (f *Fragments) holdHeals(ctx context.Context, mend wire.FragmentRepair) error {
 	lock, err := f.lockFile(ctx, mend.Brick.ID, mend.GFID, ":self-heal", true)
 	if err == nil {
 		time.AfterFunc(mend.HoldHeals, func() { _ = lock.Close() })

@@ -13,7 +13,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/space"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -73,13 +75,13 @@ func (f *fullBricks) holdIndexed(ctx context.Context, b state.Brick, subvol stat
 	hold := func(files []uuid.UUID) error {
 		now := time.Now()
 		maps.DeleteFunc(held, func(_ uuid.UUID, end time.Time) bool { return !end.After(now) })
-		taken, err := askHolds(ctx, f.peers.Mend, subvol, held.due(files, now), indexHold)
+		taken, err := askHolds(ctx, f.peers.RepairFragment, subvol, held.due(files, now), indexHold)
 		for _, file := range taken {
 			held[file] = now.Add(indexHold)
 		}
 		return err
 	}
-	changed, err := heal.IndexedChanges(ctx, b.Path)
+	changed, err := ec.IndexedChanges(ctx, b.Path)
 	if err != nil {
 		return err
 	}
@@ -92,7 +94,7 @@ func (f *fullBricks) holdIndexed(ctx context.Context, b state.Brick, subvol stat
 // holdSuspects holds heals off some files for a while, if they would end short.
 func (f *fullBricks) holdSuspects(ctx context.Context, b state.Brick, subvol state.Subvol, files []uuid.UUID, length time.Duration) error {
 	short, err := f.endingShort(ctx, b, subvol, files)
-	_, failure := askHolds(ctx, f.peers.Mend, subvol, short[:min(len(short), maxHeldHeals)], length)
+	_, failure := askHolds(ctx, f.peers.RepairFragment, subvol, short[:min(len(short), maxHeldHeals)], length)
 	return errors.Join(err, failure)
 }
 
@@ -105,9 +107,9 @@ func (f *fullBricks) endingShort(ctx context.Context, b state.Brick, subvol stat
 	// This bounds the time between two renewals of a hold.
 	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
-	for some := range slices.Chunk(files, heal.Limit) {
-		for i, length := range heal.Longest(ctx, f.peers, subvol, b.ID, some) {
-			s, _, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), some[i])
+	for some := range slices.Chunk(files, healindex.Limit) {
+		for i, length := range compare.Longest(ctx, f.peers, subvol, b.ID, some) {
+			s, _, err := ec.ReadSuspect(b.Path, subvol.DataBricks(), some[i])
 			if err == nil && s.Beside(length).HealEndsShort(room.Free-min(room.Free, space.IndexBytes)) {
 				short = append(short, some[i])
 			}
@@ -120,7 +122,7 @@ func (f *fullBricks) endingShort(ctx context.Context, b state.Brick, subvol stat
 // brick's lock, and gives up on the first brick's. That brick may lack a file, and a hold waits
 // for a heal that has begun, so no file's request waits for another's.
 func askHolds(
-	ctx context.Context, mend func(context.Context, wire.Mend) error, subvol state.Subvol, files []uuid.UUID, length time.Duration,
+	ctx context.Context, mend func(context.Context, wire.FragmentRepair) error, subvol state.Subvol, files []uuid.UUID, length time.Duration,
 ) (taken []uuid.UUID, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, indexPoll)
 	defer cancel()
@@ -128,7 +130,7 @@ func askHolds(
 	var asking sync.WaitGroup
 	for i, file := range files {
 		asking.Go(func() {
-			errs[i] = mend(ctx, wire.Mend{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
+			errs[i] = mend(ctx, wire.FragmentRepair{Brick: subvol.Slots[0].BrickRef, GFID: file, HoldHeals: length})
 		})
 	}
 	asking.Wait()

@@ -43,7 +43,7 @@ func TestAStreamOfNewFilesTakesNoHoldFromAFileThatHasOne(t *testing.T) {
 
 func TestAFileThatIsMissingOrBeingHealedKeepsNoOtherFromItsHold(t *testing.T) {
 	missing, healing, other := uuid.UUID{1}, uuid.UUID{2}, uuid.UUID{3}
-	mend := func(ctx context.Context, m wire.Mend) error {
+	mend := func(ctx context.Context, m wire.FragmentRepair) error {
 		switch m.GFID {
 		case missing:
 			return fs.ErrNotExist

@@ -12,7 +12,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/afr"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -82,7 +84,7 @@ func (w *indexWatch) look(ctx context.Context, id uuid.UUID) time.Duration {
 		w.forget(id)
 		return 0
 	}
-	index := heal.XattropIndex(brick)
+	index := ondisk.XattropPath(brick)
 	w.mu.Lock()
 	w.indices[index], w.paths[id] = id, index
 	w.mu.Unlock()
@@ -90,7 +92,7 @@ func (w *indexWatch) look(ctx context.Context, id uuid.UUID) time.Duration {
 	if w.watcher.Add(index) != nil {
 		return indexPoll
 	}
-	if backlog, err := heal.HasIndexed(ctx, brick); backlog || err != nil {
+	if backlog, err := healindex.HasIndexed(ctx, brick); backlog || err != nil {
 		return indexPoll
 	}
 	return 0
@@ -118,7 +120,7 @@ func (w *indexWatch) record(ctx context.Context, id uuid.UUID) string {
 		}
 		return b.Path
 	}
-	if p == nil || subvol.Kind == state.Disperse || !heal.LimitsAttributes(p.Path) {
+	if p == nil || subvol.Kind == state.Disperse || !afr.LimitsAttributes(p.Path) {
 		return ""
 	} else if err != nil {
 		return p.Path

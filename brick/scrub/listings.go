@@ -12,7 +12,11 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -69,9 +73,9 @@ func (n *Names) checkEntries(ctx context.Context, b state.Brick, subvol state.Su
 	if slices.ContainsFunc(subvol.Slots, func(s state.Slot) bool { return s.Stale || n.local.Away(s) }) || len(subvol.At(state.Waiting)) > 0 {
 		return 0
 	}
-	due := heal.Doubt(b.Path)
+	due := ecdir.NeedsEntryCheck(b.Path)
 	err := due.Resolve(func() error {
-		if found, err := disk.ReadBacklog(ctx, b, heal.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
+		if found, err := disk.ReadBacklog(ctx, b, healindex.Query{Path: b.Path, Kind: subvol.Kind, Now: time.Now()}); err != nil {
 			return err
 		} else if found.Directories {
 			return errDirectoriesHealing
@@ -84,7 +88,7 @@ func (n *Names) checkEntries(ctx context.Context, b state.Brick, subvol state.Su
 	case err != nil:
 		n.local.Log.WithField("brick", b.ID).WithError(err).Debug("the names on the bricks are not known to be the same yet")
 		return namesRetry
-	case due.Stands():
+	case due.IsSet():
 		return controller.DefaultBackoff().First
 	}
 	return 0
@@ -124,14 +128,14 @@ func (n *Names) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ er
 		walked = walked || !q.Healing
 		return n.peers.Names(ctx, q)
 	}
-	walk := heal.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}
-	marked, err := walk.MarkUnlike(ctx, wanted)
+	walk := compare.Comparison{Brick: b.Path, Subvol: subvol, Ask: ask, Pause: listingPause}
+	marked, err := ecdir.MarkMismatched(ctx, walk, wanted)
 	n.shareOutcome(ctx, subvol, err)
 	log := n.local.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
 	// Not while names differ: their heal changes which files there are.
 	if err == nil && len(marked) == 0 {
 		var behind int
-		behind, err = walk.MarkBehind(ctx, wanted)
+		behind, err = ec.MarkBehind(ctx, walk, wanted)
 		if behind > 0 {
 			log.WithField("files", behind).Info("found files or directories whose versions differ from brick to brick; they are healed")
 			n.heals.HealNow(id)
@@ -141,14 +145,14 @@ func (n *Names) markUnlike(ctx context.Context, id uuid.UUID) (walked bool, _ er
 		if was {
 			continue
 		}
-		log.WithField("directory", heal.Identify(b.Path, wire.File{GFID: gfid}).Name()).
+		log.WithField("directory", ondisk.Identify(b.Path, wire.File{GFID: gfid}).Name()).
 			Warn("the bricks differ in their names with no mark, as after a heal that was cut short; they are healed")
 	}
 	if err != nil && walked {
 		log.WithError(err).Warn("the comparison of the bricks' names has failed; trying again")
 	}
-	if len(marked) > 0 || errors.Is(err, heal.ErrNameless) {
-		_ = heal.Doubt(b.Path).Raise() // Without the note, only health does not wait.
+	if len(marked) > 0 || errors.Is(err, ecdir.ErrNameless) {
+		_ = ecdir.NeedsEntryCheck(b.Path).Set() // Without the note, only health does not wait.
 		n.heals.HealNow(id)
 		return walked, cmp.Or(err, errNamesDiffer)
 	}
@@ -168,27 +172,27 @@ func requireEntryCheck(b state.Brick, subvol state.Subvol) error {
 	if subvol.Kind != state.Disperse || !subvol.Rebuild.Active() {
 		return nil
 	}
-	return heal.Doubt(b.Path).Raise()
+	return ecdir.NeedsEntryCheck(b.Path).Set()
 }
 
 // One peer compares a dispersed subvolume's names, and any may order a heal. So each
 // brick keeps the outcome on its own disk, where it outlasts restarts and the loss
 // of the others.
 
-// HoldHeals sets or drops a brick's heal.Hold.
+// HoldHeals sets or drops a brick's ecdir.HealHold.
 func (n *Names) HoldHeals(_ context.Context, hold wire.HealHold) error {
 	path, err := n.local.ServingPath(hold.Brick.ID)
 	if err != nil {
 		return err
 	}
-	return heal.Hold(path).Set(hold.Cause)
+	return ecdir.HealHold(path).Set(hold.Cause)
 }
 
 // shareOutcome tells each brick of a subvolume how a comparison of its names ended. A
 // hold on any brick has the comparison repeated, so one that is missed hears later.
 func (n *Names) shareOutcome(ctx context.Context, subvol state.Subvol, outcome error) {
 	var cause string
-	if errors.Is(outcome, heal.ErrNameless) {
+	if errors.Is(outcome, ecdir.ErrNameless) {
 		cause = outcome.Error()
 	} else if outcome != nil {
 		return // It shows nothing.

@@ -10,7 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -18,7 +19,7 @@ func TestABrickThatStartsInADispersedRebuildHasABacklogUntilNamesAreCompared(t *
 	b := state.Brick{Path: t.TempDir()}
 	require.NoError(t, os.MkdirAll(filepath.Join(b.Path, ".glusterfs", "indices"), 0o700))
 	count := func() int {
-		found, err := disk.ReadBacklog(t.Context(), b, heal.Query{Path: b.Path, Kind: state.Disperse})
+		found, err := disk.ReadBacklog(t.Context(), b, healindex.Query{Path: b.Path, Kind: state.Disperse})
 		require.NoError(t, err)
 		require.Zero(t, found.Entries, "a doubt must not have heals ordered")
 		return found.Count()
@@ -29,7 +30,7 @@ func TestABrickThatStartsInADispersedRebuildHasABacklogUntilNamesAreCompared(t *
 	subvol.Rebuild.ID[0] = 1
 	require.NoError(t, requireEntryCheck(b, subvol))
 	require.Equal(t, 1, count())
-	require.NoError(t, heal.Doubt(b.Path).Resolve(func() error { return nil }))
+	require.NoError(t, ecdir.NeedsEntryCheck(b.Path).Resolve(func() error { return nil }))
 	require.Zero(t, count())
 }
 

@@ -8,7 +8,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/afr"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/anoninode"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
 	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -51,7 +53,7 @@ func (r *Replicas) ReplicaNames(ctx context.Context, q wire.NameQuery) (wire.Nam
 	if err != nil {
 		return wire.NameAnswer{}, err
 	}
-	return heal.ReadNames(ctx, b.Path, q)
+	return compare.ReadNames(ctx, b.Path, q)
 }
 
 // Park takes a stale name from a replica.
@@ -60,7 +62,7 @@ func (r *Replicas) Park(_ context.Context, stale wire.StaleName) error {
 	if err != nil {
 		return err
 	}
-	return heal.ParkingOf(b.Path, b.VolumeID).Park(stale)
+	return anoninode.DirOf(b.Path, b.VolumeID).Park(stale)
 }
 
 // parkStaleNames keeps the merges of a replica's subvolume from bringing names back.
@@ -75,9 +77,9 @@ func (r *Replicas) parkStaleNames(ctx context.Context, id uuid.UUID, starting bo
 	answers := askReplicas(ctx, subvol.Joined(), contactTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
 		return r.peers.ReplicaNames(ctx, wire.NameQuery{Brick: ref, Noting: true})
 	})
-	merge := heal.Merge{
-		Comparison: heal.Comparison{Brick: b.Path, Ask: r.peers.ReplicaNames, Pause: listingPause},
-		Quorum:     quorum.Rule{}.Needed(len(subvol.Slots)), Park: r.peers.Park, Blame: r.peers.Blame,
+	merge := afr.Merge{
+		Comparison: compare.Comparison{Brick: b.Path, Ask: r.peers.ReplicaNames, Pause: listingPause},
+		Park:       r.peers.Park, Blame: r.peers.Blame,
 	}
 	if starting {
 		merge.Starting = id
@@ -121,9 +123,9 @@ func (r *Replicas) dropDuplicates(ctx context.Context, id uuid.UUID) {
 	if own < 0 {
 		return
 	}
-	duplicates := heal.Twins{Parking: heal.ParkingOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: r.peers.Blame}
+	duplicates := afr.Duplicates{Anonymous: anoninode.DirOf(b.Path, b.VolumeID), Slot: subvol.Slots[own].Name, Blame: r.peers.Blame}
 	subvol.Slots = slices.DeleteFunc(subvol.At(state.StageHealed), func(s state.Slot) bool { return isOwn(s) || s.Stale })
-	duplicates.Comparison = heal.Comparison{Subvol: subvol, Ask: r.peers.ReplicaNames}
+	duplicates.Comparison = compare.Comparison{Subvol: subvol, Ask: r.peers.ReplicaNames}
 	found, err := duplicates.Drop(ctx)
 	log := r.local.Log.WithField("brick", id).WithField("volume", b.VolumeName)
 	if found > 0 {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/afr"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -104,9 +106,9 @@ func (n *Names) compareWith(ctx context.Context, b state.Brick, other state.Slot
 	lacks := func(ids []uuid.UUID) ([]uuid.UUID, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return heal.Missing(ctx, n.peers, other, ids)
+		return compare.Missing(ctx, n.peers, other, ids)
 	}
-	if found, err = heal.BlameMissing(b.Path, other.Name, wanted, lacks); err != nil {
+	if found, err = afr.BlameMissing(b.Path, other.Name, wanted, lacks); err != nil {
 		return found, err
 	}
 	return found, os.WriteFile(note, []byte(boot), 0o600)
@@ -124,7 +126,7 @@ func (n *Names) Read(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, er
 	}
 	if q.Healing {
 		b, _ := n.local.Store.Snapshot().Brick(n.local.Ref(q.Brick.ID))
-		query := heal.Query{Path: path, Kind: state.Disperse, Now: time.Now()}
+		query := healindex.Query{Path: path, Kind: state.Disperse, Now: time.Now()}
 		if s := n.local.Table.Get(b.ID); s.Online() {
 			query.Started = s.Process.Started()
 		}
@@ -132,10 +134,10 @@ func (n *Names) Read(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, er
 		found, err := n.disks.Read(ctx, b, query, false)
 		return wire.NameAnswer{Healing: err != nil || found.Backlog.Directories}, nil
 	}
-	answer, err := heal.ReadNames(ctx, path, q)
+	answer, err := compare.ReadNames(ctx, path, q)
 	if answer.Uncounted {
 		// The brick that asks is about to return. The marks must be sighted before a heal touches them.
-		_, _ = heal.Read(ctx, heal.Query{Path: path, Kind: state.Disperse, Now: time.Now(), Sightings: n.disks.FirstSeen()})
+		_, _ = healindex.Read(ctx, healindex.Query{Path: path, Kind: state.Disperse, Now: time.Now(), History: n.disks.FirstSeen()})
 	}
 	return answer, err
 }
@@ -151,10 +153,10 @@ func (n *Names) Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, er
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		files[i] = heal.Identify(b.Path, f)
+		files[i] = ondisk.Identify(b.Path, f)
 		if q.Marks && files[i].GFID != uuid.Nil {
 			var err error
-			if files[i].Marks, err = heal.MarksOf(b.Path, files[i].GFID); err != nil {
+			if files[i].Marks, err = healindex.MarksOf(b.Path, files[i].GFID); err != nil {
 				return nil, err
 			}
 		}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -35,13 +36,13 @@ func newPartialWrites(e env) *partialWrites {
 // repair makes healable what it can of a disperse brick's backlog, and returns
 // what no heal can mend. Metadata is compared only once the backlog has stalled.
 func (w *partialWrites) repair(ctx context.Context, id uuid.UUID, files []uuid.UUID, stalled bool) (left wire.Unhealable, err error) {
-	left, _, err = w.repairWith(ctx, heal.Settle, id, files, stalled)
+	left, _, err = w.repairWith(ctx, ec.RepairPartialWrites, id, files, stalled)
 	return left, err
 }
 
 // repairWith also returns the files that were changed, or are to be tried again.
 func (w *partialWrites) repairWith(
-	ctx context.Context, repair heal.Settler, id uuid.UUID, files []uuid.UUID, stalled bool,
+	ctx context.Context, repair ec.Repairer, id uuid.UUID, files []uuid.UUID, stalled bool,
 ) (left wire.Unhealable, again []uuid.UUID, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -56,9 +57,9 @@ func (w *partialWrites) repairWith(
 		return left, nil, nil
 	}
 	if stalled {
-		repaired, err := heal.SettleMetadata(ctx, w.peers, subvol, files)
+		repaired, err := ec.RepairMetadata(ctx, w.peers, subvol, files)
 		for _, gfid := range repaired {
-			file := heal.Identify(b.Path, wire.File{GFID: gfid})
+			file := ondisk.Identify(b.Path, wire.File{GFID: gfid})
 			w.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": gfid}).
 				Warn("too few bricks agreed on a file's owner, mode and attributes; all now have the newest")
 		}
@@ -74,10 +75,10 @@ func (w *partialWrites) repairWith(
 		if o.Unjudged {
 			continue
 		}
-		file := heal.Identify(b.Path, wire.File{GFID: o.GFID})
+		file := ondisk.Identify(b.Path, wire.File{GFID: o.GFID})
 		if o.How != "" {
 			w.local.Log.WithFields(logrus.Fields{"volume": v.Name, "file": string(file.Path), "gfid": o.GFID, "outcome": o.How}).
-				Warnf("settled a write that was cut short; unless it was trimmed, each brick keeps what that took from it in %s", heal.AsideDir)
+				Warnf("settled a write that was cut short; unless it was trimmed, each brick keeps what that took from it in %s", ondisk.SetAsideDir)
 			continue
 		}
 		left.Count++
@@ -99,7 +100,7 @@ func (w *partialWrites) checkLengths(ctx context.Context, id uuid.UUID) time.Dur
 		return 0
 	}
 	log := w.local.Log.WithFields(logrus.Fields{"volume": b.VolumeName, "brick": id})
-	marked, err := heal.MarkShort(b.Path, subvol.DataBricks(), wanted)
+	marked, err := ec.MarkShort(b.Path, subvol.DataBricks(), wanted)
 	if marked > 0 {
 		log.WithField("files", marked).Warn("found fragments that have lost bytes, as after a power cut; they are healed from the other bricks")
 		w.heals.HealNow(id)
@@ -121,6 +122,6 @@ func (w *partialWrites) clearHalfMade(ctx context.Context, id uuid.UUID, stalled
 	}
 	// One that does not answer is asked again before the next full heal.
 	askReplicas(ctx, subvol.Joined(), callTimeout, func(ctx context.Context, ref state.BrickRef) (struct{}, error) {
-		return struct{}{}, w.peers.Mend(ctx, wire.Mend{Brick: ref, HalfMade: stalled.Fragments})
+		return struct{}{}, w.peers.RepairFragment(ctx, wire.FragmentRepair{Brick: ref, HalfMade: stalled.Fragments})
 	})
 }

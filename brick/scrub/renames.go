@@ -10,7 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
@@ -70,12 +71,12 @@ func (r *Renames) follow(ctx context.Context, id uuid.UUID) {
 	backlogs := askReplicas(ctx, listing, markedTimeout, func(ctx context.Context, ref state.BrickRef) (wire.NameAnswer, error) {
 		return r.askMounted(ctx, wire.NameQuery{Brick: ref, Marked: true})
 	})
-	renames := heal.Renames{Comparison: heal.Comparison{Subvol: subvol, Ask: r.askMounted}, Silent: silent, Move: r.peers.MoveName}
+	renames := ecdir.Renames{Comparison: compare.Comparison{Subvol: subvol, Ask: r.askMounted}, Silent: silent, Move: r.peers.MoveName}
 	var entries []wire.Entry
 	for _, answer := range backlogs {
 		entries = append(entries, answer.Marked...)
 		if answer.Uncounted && !running {
-			r.behindUntil.Set(id, time.Now().Add(heal.SettleTime))
+			r.behindUntil.Set(id, time.Now().Add(ondisk.DirtyGrace))
 		}
 	}
 	if !running {
@@ -110,7 +111,7 @@ func (r *Renames) MoveName(ctx context.Context, move wire.NameMove) error {
 	}
 	p := r.local.Table.Get(move.Brick.ID).Process
 	if p == nil {
-		return heal.MoveName(path, move, func(wire.Name) error { return nil })
+		return ecdir.MoveName(path, move, func(wire.Name) error { return nil })
 	}
 	ctx, cancel := context.WithTimeout(ctx, moveTimeout)
 	defer cancel()
@@ -119,9 +120,9 @@ func (r *Renames) MoveName(ctx context.Context, move wire.NameMove) error {
 	client.Path = path
 	dirs := []uuid.UUID{cmp.Or(move.To.Directory, move.From.Directory), cmp.Or(move.From.Directory, move.To.Directory)}
 	return client.WithDirectories(ctx, subvol.Name, dirs, func(lookUp func(wire.Name) error) error {
-		if err := heal.StillDue(ctx, move, r.askMounted); err != nil {
+		if err := ecdir.StillDue(ctx, move, r.askMounted); err != nil {
 			return err
 		}
-		return heal.MoveName(path, move, lookUp)
+		return ecdir.MoveName(path, move, lookUp)
 	})
 }

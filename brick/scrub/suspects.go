@@ -11,7 +11,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/space"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -67,7 +67,7 @@ func (f *fullBricks) checkSuspects(ctx context.Context, id uuid.UUID) time.Durat
 	var err error
 	if short {
 		var found []uuid.UUID
-		found, err = heal.ChangedSince(b.Path, since, func() bool { return ctx.Err() == nil && f.local.Table.Get(id).Online() })
+		found, err = ec.ChangedSince(b.Path, since, func() bool { return ctx.Err() == nil && f.local.Table.Get(id).Online() })
 		if err == nil {
 			s.walked = began
 		}
@@ -94,7 +94,7 @@ func (f *fullBricks) compareSuspects(
 	failure = f.holdSuspects(ctx, b, subvol, files, 5*pause)
 	var unsure []uuid.UUID
 	for _, gfid := range files {
-		s, is, err := heal.ReadSuspect(b.Path, subvol.DataBricks(), gfid)
+		s, is, err := ec.ReadSuspect(b.Path, subvol.DataBricks(), gfid)
 		if s.Sink || err != nil && !errors.Is(err, fs.ErrNotExist) {
 			left = append(left, gfid)
 		} else if is {
@@ -102,7 +102,7 @@ func (f *fullBricks) compareSuspects(
 		}
 	}
 	for some := range slices.Chunk(unsure, repairBatch) {
-		_, again, err := f.writes.repairWith(ctx, heal.SettleSuspects, b.ID, some, false)
+		_, again, err := f.writes.repairWith(ctx, ec.RepairSuspects, b.ID, some, false)
 		if err != nil {
 			again, failure = some, err
 		}

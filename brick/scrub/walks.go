@@ -11,7 +11,9 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/afr"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -78,7 +80,7 @@ func (o walkRequest) ended(err error, now time.Time) walkRequest {
 	switch {
 	case err == nil:
 		return walkRequest{id: o.id, done: true}
-	case errors.Is(err, heal.ErrUnwanted):
+	case errors.Is(err, ondisk.ErrUnwanted):
 		return walkRequest{id: o.id, retry: now}
 	}
 	return walkRequest{id: o.id, err: err, retry: now.Add(walkRetry)}
@@ -118,11 +120,11 @@ func (w *rebuildWalks) carryOut(ctx context.Context, id uuid.UUID) time.Duration
 
 func (e env) blameAll(ctx context.Context, b state.Brick, slots []string, wanted func() bool) error {
 	defer e.heals.HealNow(b.ID)
-	return heal.BlameAll(ctx, b.Path, slots, wanted)
+	return afr.BlameAll(ctx, b.Path, slots, wanted)
 }
 
 func (e env) relist(_ context.Context, b state.Brick, slots []string, wanted func() bool) error {
-	found, err := heal.Relist(b.Path, slots, wanted)
+	found, err := healindex.Relist(b.Path, slots, wanted)
 	if found > 0 {
 		e.local.Log.WithField("brick", b.ID).WithField("files", found).Info("put files that a new brick lacks back into the backlog")
 		e.heals.HealNow(b.ID)

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 )
 
 func TestARequestedWalkIsRepeatedUntilItSucceedsAndNoLonger(t *testing.T) {
@@ -21,7 +21,7 @@ func TestARequestedWalkIsRepeatedUntilItSucceedsAndNoLonger(t *testing.T) {
 	require.True(t, due())
 	require.False(t, due(), "an attempt is under way")
 
-	o = o.ended(heal.ErrUnwanted, now)
+	o = o.ended(ondisk.ErrUnwanted, now)
 	require.True(t, due())
 	require.Equal(t, walkRequest{id: id}, o, "an interruption is neither a success nor a failure")
 

@@ -12,7 +12,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -23,11 +23,11 @@ const attachTimeout = 5 * time.Second
 
 // Heal has the self-heal daemon crawl this peer's bricks of a volume. It does
 // not wait for the crawl.
-func (d *Daemon) Heal(ctx context.Context, request wire.HealOrder) error {
+func (d *Daemon) Heal(ctx context.Context, request wire.HealRequest) error {
 	giveUp := time.After(attachTimeout)
 	for {
 		err := d.startHeal(ctx, request)
-		if err == nil || errors.Is(err, heal.ErrHeld) {
+		if err == nil || errors.Is(err, ecdir.ErrHeld) {
 			return err
 		}
 		d.Review()
@@ -42,8 +42,8 @@ func (d *Daemon) Heal(ctx context.Context, request wire.HealOrder) error {
 }
 
 // startHeal is the one way to the self-heal daemon's heals. It refuses a full one with
-// heal.ErrHeld if that is known to destroy a file.
-func (d *Daemon) startHeal(ctx context.Context, startHeal wire.HealOrder) error {
+// ecdir.ErrHeld if that is known to destroy a file.
+func (d *Daemon) startHeal(ctx context.Context, startHeal wire.HealRequest) error {
 	if startHeal.Full {
 		if err := d.held(startHeal.VolumeID); err != nil {
 			return err
@@ -58,10 +58,10 @@ func (d *Daemon) held(volume uuid.UUID) error {
 	for _, id := range d.local.Table.Recorded(volume) {
 		b, _ := snap.Brick(d.local.Ref(id))
 		if _, subvol, _ := status.PlaceOf(snap, b); subvol.Kind == state.Disperse {
-			if cause, err := heal.Hold(b.Path).Cause(); err != nil {
+			if cause, err := ecdir.HealHold(b.Path).Cause(); err != nil {
 				return fmt.Errorf("learn whether a full heal is safe: %w", err)
 			} else if cause != "" {
-				return fmt.Errorf("%w in %s: %s", heal.ErrHeld, subvol.Name, cause)
+				return fmt.Errorf("%w in %s: %s", ecdir.ErrHeld, subvol.Name, cause)
 			}
 		}
 	}

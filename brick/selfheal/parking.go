@@ -9,19 +9,19 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/anoninode"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
 const parkingUnwatched = "cannot release the files that heals park, so a removed hard link may come back"
 
-// parkings releases the files that heals park on this peer's replicas. See heal.Parking.
+// parkings releases the files that heals park on this peer's replicas. See anoninode.Dir.
 type parkings struct {
 	local status.Local
 	// bricks has the replicas that are to be added to watch.
 	bricks *status.Controller
-	watch  *heal.ParkingWatch
+	watch  *anoninode.Watch
 }
 
 func newParkings(local status.Local) *parkings {
@@ -42,7 +42,7 @@ func (p *parkings) run(ctx context.Context) {
 	pause := controller.DefaultBackoff().Max
 	err := retry.Backoff{First: pause, Max: pause}.Until(ctx, func() (bool, error) {
 		var err error
-		p.watch, err = heal.WatchParkings(ctx, &tasks, failed)
+		p.watch, err = anoninode.NewWatch(ctx, &tasks, failed)
 		if err != nil {
 			failed(err)
 		}
@@ -60,7 +60,7 @@ func (p *parkings) add(_ context.Context, id uuid.UUID) time.Duration {
 	if _, subvol, _ := status.PlaceOf(snap, b); subvol.Kind != state.Replicate || !p.local.Table.Get(id).Online() {
 		return 0
 	}
-	if err := p.watch.Add(heal.ParkingOf(b.Path, b.VolumeID)); err != nil {
+	if err := p.watch.Add(anoninode.DirOf(b.Path, b.VolumeID)); err != nil {
 		p.local.Log.WithField("brick", id).WithError(err).Warn(parkingUnwatched)
 		return controller.DefaultBackoff().Max
 	}

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -48,7 +48,7 @@ func (p healProgress) saw(left wire.Unhealable) healProgress {
 // is costly, so the waits between them double.
 func (p healProgress) next(entries int, now time.Time) (_ healProgress, full bool) {
 	// A count that is at its limit cannot show progress.
-	if p.heals == 0 || p.entries == 0 || entries < p.entries || entries >= heal.Limit {
+	if p.heals == 0 || p.entries == 0 || entries < p.entries || entries >= healindex.Limit {
 		p.shrank, p.fulls = now, 0
 	}
 	p.heals, p.entries = p.heals+1, entries

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 )
 
 func TestOnlyABacklogThatDoesNotShrinkGetsFullHealsAndEverFewer(t *testing.T) {
@@ -26,7 +26,7 @@ func TestOnlyABacklogThatDoesNotShrinkGetsFullHealsAndEverFewer(t *testing.T) {
 	require.Equal(t, []int{20, 40, 80, 160}, fullAt(1, func(int) int { return 1 }))
 	require.Equal(t, []int{70, 90, 130}, fullAt(10, func(n int) int { return max(2, 52-n) }), "the back-off must not put it off")
 	require.Empty(t, fullAt(1, func(n int) int { return 100 - n/10 }))
-	require.Empty(t, fullAt(1, func(int) int { return heal.Limit }))
+	require.Empty(t, fullAt(1, func(int) int { return healindex.Limit }))
 }
 
 func TestPausesGrowToACap(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/disk"
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ecdir"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/state"
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
@@ -119,11 +120,11 @@ func (t *Trigger) triggerHeal(ctx context.Context, id uuid.UUID) time.Duration {
 	if full {
 		t.mender.BeforeFullHeal(ctx, id, backlog)
 	}
-	if entries < heal.Limit {
+	if entries < healindex.Limit {
 		t.mender.BeforeHeal(ctx, id)
 	}
-	err := t.daemon.startHeal(ctx, wire.HealOrder{VolumeID: volume, Full: full})
-	if log := log.WithField("entries", entries); errors.Is(err, heal.ErrHeld) {
+	err := t.daemon.startHeal(ctx, wire.HealRequest{VolumeID: volume, Full: full})
+	if log := log.WithField("entries", entries); errors.Is(err, ecdir.ErrHeld) {
 		log.WithError(err).Warn("the heal backlog does not shrink, and gets no full heal")
 	} else if full {
 		log.Info("the heal backlog does not shrink; starting a full heal")
@@ -159,7 +160,7 @@ func (t *Trigger) healDue(ctx context.Context, id uuid.UUID) (volume uuid.UUID, 
 	if !ok || !status.Serves(v) || !s.Online() || len(subvol.At(state.Waiting)) > 0 || slices.ContainsFunc(subvol.Joined(), t.local.Away) {
 		return uuid.Nil, disk.Backlog{}
 	}
-	q := heal.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), Sightings: t.disks.FirstSeen()}
+	q := healindex.Query{Path: b.Path, Kind: subvol.Kind, Started: s.Process.Started(), Now: time.Now(), History: t.disks.FirstSeen()}
 	found, err := disk.ReadBacklog(ctx, b, q)
 	if err != nil {
 		return uuid.Nil, disk.Backlog{}

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 )
 
 // gapState follows a brick that has run out of room, until its index is whole again.
@@ -35,7 +36,7 @@ func (w *roomWatch) noteGap() error {
 		return nil
 	}
 	w.indexGaps.Set(w.brick.ID, true)
-	if err := heal.IndexGap(w.brick.Path).Note(); err != nil {
+	if err := healindex.Gap(w.brick.Path).Note(); err != nil {
 		return fmt.Errorf("note that the heal index may lack files: %w", err)
 	}
 	w.gap.noted = true
@@ -49,7 +50,7 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 			walk, b, kind := make(chan error, 1), w.brick, w.subvol.Kind
 			w.gap.walk, w.gap.ranOutAgain, w.gap.began = walk, false, now
 			w.walks.Go(func() {
-				_, err := heal.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.local.Table.Get(b.ID).Online() })
+				_, err := healindex.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.local.Table.Get(b.ID).Online() })
 				walk <- err
 			})
 		}
@@ -64,13 +65,13 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 	}
 	w.heals.HealNow(w.brick.ID)
 	if err == nil && !w.gap.ranOutAgain {
-		err = heal.IndexGap(w.brick.Path).Clear()
+		err = healindex.Gap(w.brick.Path).Clear()
 		if err == nil {
 			w.gap = gapState{}
 			w.indexGaps.Set(w.brick.ID, false)
 		}
 	}
-	if err != nil && !errors.Is(err, heal.ErrUnwanted) {
+	if err != nil && !errors.Is(err, ondisk.ErrUnwanted) {
 		w.gap.retry = now.Add(roomRetry + 10*now.Sub(w.gap.began))
 		w.log().WithError(err).Warn("cannot put the brick's files back into its heal index; trying again")
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/brick/status"
 	"github.com/bricklayer-storage/bricklayer/brick/storage"
 	"github.com/bricklayer-storage/bricklayer/controller"
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/ec"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
@@ -83,7 +84,7 @@ func (w *roomWatch) run(ctx context.Context) {
 	p := w.process
 	w.space.ballast = storage.Ballast(p.Path).Held()
 	_, w.space.kernel = storage.KernelReserve(p.Path).Read()
-	w.gap.open = w.indexGaps.Get(p.ID) || heal.IndexGap(p.Path).Noted()
+	w.gap.open = w.indexGaps.Get(p.ID) || healindex.Gap(p.Path).Noted()
 	w.shortages, w.lastWatched = w.notes.Read(p.ID), lastWatched(p)
 	w.scrubber.CheckShortages(p.ID)
 	defer w.giveBack()
@@ -167,7 +168,7 @@ func (w *roomWatch) look(ctx context.Context, now time.Time) {
 		return
 	}
 	w.space.reserve, w.space.own = volfile.ReserveBytes(w.brick, room.Capacity), !w.brick.Explicit
-	w.scrubber.LacksHealRoom(w.brick.ID, w.subvol.Kind == state.Disperse && w.space.usable() < heal.MaxWrite)
+	w.scrubber.LacksHealRoom(w.brick.ID, w.subvol.Kind == state.Disperse && w.space.usable() < ec.MaxWrite)
 	// After a failure, only what frees room is tried until the retry is due.
 	all := retry || w.retry.IsZero()
 	err = errors.Join(w.noteGap(), w.keepRoom(ctx, now, all))
@@ -288,7 +289,7 @@ func (w *roomWatch) makeBases(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, status.CallTimeout)
 	defer cancel()
-	if err := heal.MakeIndexBases(w.process.Path, func(name string) error { return w.client().IndexName(ctx, name) }); err != nil {
+	if err := healindex.MakeBases(w.process.Path, func(name string) error { return w.client().IndexName(ctx, name) }); err != nil {
 		return fmt.Errorf("make the heal index's base files: %w", err)
 	}
 	w.hasBases = true

@@ -20,12 +20,12 @@ import (
 // lost blames it, and is in the others' backlogs. The names on the way to such a
 // file are unprotected until a heal has reached it.
 
-// GuardBacklogs has each replica, running or not, blamed for the directories in
+// ProtectEntries has each replica, running or not, blamed for the directories in
 // which it lacks an unprotected name that most bricks have. GlusterFS heals only while
 // all bricks run, so the last to start does this in time for the others. It does
 // nothing if too few answer. It returns those directories, and the first error
 // that it went past.
-func (r StartingReplica) GuardBacklogs(ctx context.Context) (protected []uuid.UUID, failure error) {
+func (r StartingReplica) ProtectEntries(ctx context.Context) (protected []uuid.UUID, failure error) {
 	if _, err := os.Lstat(ondisk.HandlePath(r.Brick, ondisk.RootGFID())); err != nil {
 		return nil, nil //nolint:nilerr // A brick that has never served has no names to compare.
 	}
@@ -62,13 +62,13 @@ func (r StartingReplica) GuardBacklogs(ctx context.Context) (protected []uuid.UU
 func unprotectedEntriesOfAll(ctx context.Context, c compare.Comparison) (_ []wire.Name, failure error) {
 	var all compare.NameList
 	for _, slot := range c.Subvol.Slots {
-		a, err := c.Ask(ctx, wire.NameQuery{Brick: slot.BrickRef, Exposed: true})
+		a, err := c.Ask(ctx, wire.NameQuery{Brick: slot.BrickRef, Unprotected: true})
 		if err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("read the backlog of %s: %w", slot.Name, err))
 			continue
 		}
-		all.Add(a.Exposed...)
-		if a.MoreExposed {
+		all.Add(a.Unprotected...)
+		if a.MoreUnprotected {
 			failure = cmp.Or(failure, compare.ErrLongBacklog)
 		}
 	}

@@ -29,11 +29,11 @@ func TestAReplicaThatBlamesNobodyIsBlamedForTheNamesOfSyncedFilesThatItLost(t *t
 	all[1:2].Touch("removed/file")
 	all[1:2].MissedWrite("slot-0", "removed/file")
 
-	protected, err := startingReplica(all, 2).GuardBacklogs(t.Context())
+	protected, err := startingReplica(all, 2).ProtectEntries(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, protected, "the silent brick may have seen a removal")
 
-	protected, err = startingReplica(all).GuardBacklogs(t.Context())
+	protected, err = startingReplica(all).ProtectEntries(t.Context())
 	require.NoError(t, err)
 	require.ElementsMatch(t, []uuid.UUID{
 		bricktest.ID("lost"), bricktest.ID("above"), bricktest.ID("above/lost"), bricktest.ID("beside"),
@@ -50,7 +50,7 @@ func TestTheLastReplicaToStartHasARunningOneBlamedForANameThatItLost(t *testing.
 	all[:2].Touch("dir/file")
 	all[:2].MissedWrite("slot-2", "dir/file")
 
-	protected, err := startingReplica(all).GuardBacklogs(t.Context())
+	protected, err := startingReplica(all).ProtectEntries(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, protected)
 	for _, b := range all[:2] {
@@ -73,7 +73,7 @@ func TestARunningReplicaIsBlamedOnlyInADirectoryThatHasNoMark(t *testing.T) {
 
 	r := startingReplica(all)
 	r.Running = true
-	protected, err := r.GuardBacklogs(t.Context())
+	protected, err := r.ProtectEntries(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []uuid.UUID{bricktest.ID("clean")}, protected)
 }
@@ -90,7 +90,7 @@ func TestARemovalBetweenTheLooksAtTwoBricksBlamesNeither(t *testing.T) {
 		}
 		return ask(ctx, q)
 	}
-	protected, err := r.GuardBacklogs(t.Context())
+	protected, err := r.ProtectEntries(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, protected)
 }
@@ -107,7 +107,7 @@ func TestAStartThatRunsOutOfTimeKeepsItsBlamesAndMakesNoMore(t *testing.T) {
 		cancel()
 		return nil
 	}
-	protected, err := r.GuardBacklogs(ctx)
+	protected, err := r.ProtectEntries(ctx)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Len(t, protected, 1)
 }
@@ -120,12 +120,12 @@ func TestABacklogThatCannotBeReadLeavesTheOthersProtected(t *testing.T) {
 	r := startingReplica(all)
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-		if q.Exposed && q.Brick.ID[0] == 1 {
+		if q.Unprotected && q.Brick.ID[0] == 1 {
 			return wire.NameAnswer{}, unix.EIO
 		}
 		return ask(ctx, q)
 	}
-	protected, err := r.GuardBacklogs(t.Context())
+	protected, err := r.ProtectEntries(t.Context())
 	require.ErrorIs(t, err, unix.EIO)
 	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, protected)
 }
@@ -143,8 +143,8 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextProtected(t *testing.T) {
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
 		switch {
-		case q.Exposed:
-			return wire.NameAnswer{Exposed: listed}, nil
+		case q.Unprotected:
+			return wire.NameAnswer{Unprotected: listed}, nil
 		case len(q.IDs) == compare.NameBatch:
 			return wire.NameAnswer{}, unix.EIO
 		case len(q.IDs) > 0:
@@ -152,7 +152,7 @@ func TestABatchOfNamesThatCannotBeReadLeavesTheNextProtected(t *testing.T) {
 		}
 		return ask(ctx, q)
 	}
-	protected, err := r.GuardBacklogs(t.Context())
+	protected, err := r.ProtectEntries(t.Context())
 	require.ErrorIs(t, err, unix.EIO)
 	require.Equal(t, []uuid.UUID{bricktest.ID("dir")}, protected)
 }
@@ -161,9 +161,9 @@ func TestAStartWaitsForNoBacklogIfTooFewBricksAnswer(t *testing.T) {
 	r := startingReplica(bricktest.NewTrees(t, 3), 2)
 	ask := r.Ask
 	r.Ask = func(ctx context.Context, q wire.NameQuery) (wire.NameAnswer, error) {
-		require.False(t, q.Exposed)
+		require.False(t, q.Unprotected)
 		return ask(ctx, q)
 	}
-	_, err := r.GuardBacklogs(t.Context())
+	_, err := r.ProtectEntries(t.Context())
 	require.NoError(t, err)
 }

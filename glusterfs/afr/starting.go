@@ -36,11 +36,11 @@ type StartingReplica struct {
 // ErrTooFew is for a replica that cannot be checked. It may be needed for a quorum.
 var ErrTooFew = errors.New("too few of the other bricks answer")
 
-// Confess has the other replicas blame this one for each directory in which it
+// BlameLostEntries has the other replicas blame this one for each directory in which it
 // blames any, and lacks a name that most bricks have. That is what they would have
 // noted had the create missed it. It returns those directories, and the first
 // error that it went past.
-func (r StartingReplica) Confess(ctx context.Context) (blamed []uuid.UUID, failure error) {
+func (r StartingReplica) BlameLostEntries(ctx context.Context) (blamed []uuid.UUID, failure error) {
 	if !r.most(len(r.Subvol.WithoutQueued().Slots) - 1) {
 		return nil, nil
 	}

@@ -45,11 +45,11 @@ func TestAStartingReplicaIsBlamedOnlyWhereItCouldUndoWhatMostBricksHave(t *testi
 		require.NoError(t, BlameNames(all[0].Path, wire.Blame{Directory: bricktest.ID(dir), Slot: "slot-1"}))
 	}
 
-	blamed, err := startingReplica(all, 2).Confess(t.Context())
+	blamed, err := startingReplica(all, 2).BlameLostEntries(t.Context())
 	require.ErrorIs(t, err, ErrTooFew)
 	require.Empty(t, blamed, "the silent brick may have seen a removal")
 
-	blamed, err = startingReplica(all).Confess(t.Context())
+	blamed, err = startingReplica(all).BlameLostEntries(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []uuid.UUID{bricktest.ID("lost")}, blamed)
 	for _, b := range all[1:] {
@@ -64,7 +64,7 @@ func TestHalfOfTheReplicasCannotOutvoteTheRest(t *testing.T) {
 		all[count/2:].Touch("removed")
 		all[:1].Touch("new")
 		require.NoError(t, BlameNames(all[0].Path, wire.Blame{Directory: bricktest.ID("."), Slot: "slot-1"}))
-		blamed, err := startingReplica(all).Confess(t.Context())
+		blamed, err := startingReplica(all).BlameLostEntries(t.Context())
 		require.NoError(t, err)
 		require.Empty(t, blamed)
 	}
@@ -84,7 +84,7 @@ func TestADirectoryThatCannotBeMarkedCostsNoOtherItsMark(t *testing.T) {
 		err, next = next, nil
 		return err
 	}
-	blamed, err := r.Confess(t.Context())
+	blamed, err := r.BlameLostEntries(t.Context())
 	require.ErrorIs(t, err, refusal)
 	require.Len(t, blamed, compare.DirectoryBatch)
 }

@@ -46,8 +46,8 @@ func ReadNames(ctx context.Context, brick string, q wire.NameQuery) (a wire.Name
 			return a, err
 		}
 	}
-	if q.Exposed {
-		if a.Exposed, a.MoreExposed, err = unprotectedEntries(ctx, brick, PartSize, unprotectedTimeout); err != nil {
+	if q.Unprotected {
+		if a.Unprotected, a.MoreUnprotected, err = unprotectedEntries(ctx, brick, PartSize, unprotectedTimeout); err != nil {
 			return a, err
 		}
 	}

@@ -35,7 +35,7 @@ var (
 // that is open or is not the one that was judged. Its work is on disk when it
 // returns. After a crash in it the file is judged as before, or else as stuck.
 // For a Trim, the file may be open, and the caller must hold GlusterFS's lock on it.
-func Apply(ctx context.Context, brick string, m wire.Mend) error {
+func Apply(ctx context.Context, brick string, m wire.FragmentRepair) error {
 	if m.Metadata != "" {
 		return applyMetadata(brick, m)
 	}
@@ -91,7 +91,7 @@ func Apply(ctx context.Context, brick string, m wire.Mend) error {
 	return file.Sync()
 }
 
-func cut(file *os.File, m wire.Mend) error {
+func cut(file *os.File, m wire.FragmentRepair) error {
 	for _, hole := range m.Holes {
 		const punch = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
 		if err := unix.Fallocate(int(file.Fd()), punch, int64(hole[0]), int64(hole[1]-hole[0])); err != nil {
@@ -101,9 +101,9 @@ func cut(file *os.File, m wire.Mend) error {
 	return file.Truncate(int64(m.Length))
 }
 
-func unchanged(brick string, m wire.Mend) error {
+func unchanged(brick string, m wire.FragmentRepair) error {
 	found, err := ondisk.ReadFragment(brick, m.GFID, time.Now())
-	found.Starved, found.Lasting = m.Seen.Starved, m.Seen.Lasting
+	found.OutOfSpace, found.SameBoot = m.Seen.OutOfSpace, m.Seen.SameBoot
 	if m.Trim {
 		found.Busy = m.Seen.Busy
 	}
@@ -132,7 +132,7 @@ func exclude(ctx context.Context, file *os.File) error {
 
 // setAside gives up the lease while it copies, so that no client waits for it.
 // The copy counts only if hold, which takes the lease again, then succeeds.
-func setAside(brick string, file *os.File, m wire.Mend, hold func() error) error {
+func setAside(brick string, file *os.File, m wire.FragmentRepair, hold func() error) error {
 	if m.KeepFrom >= m.Seen.Length {
 		return nil
 	}

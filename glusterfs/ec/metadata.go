@@ -84,7 +84,7 @@ func ReadMetadata(brick string, gfid uuid.UUID) (f wire.Fragment, err error) {
 }
 
 // applyMetadata gives a file the metadata of m, unless it has changed since it was seen.
-func applyMetadata(brick string, m wire.Mend) error {
+func applyMetadata(brick string, m wire.FragmentRepair) error {
 	var want metadata
 	if err := json.Unmarshal([]byte(m.Metadata), &want); err != nil {
 		return err
@@ -169,9 +169,9 @@ func RepairMetadata(ctx context.Context, peers PeerClient, sv state.Subvol, ids 
 			continue
 		}
 		// The first round shows that the copies, read one by one, were so at one time.
-		var checks, changes []wire.Mend
+		var checks, changes []wire.FragmentRepair
 		for place, f := range copies[i] {
-			m := wire.Mend{Brick: sv.Slots[place].BrickRef, GFID: id, Seen: f, Metadata: newest.Metadata}
+			m := wire.FragmentRepair{Brick: sv.Slots[place].BrickRef, GFID: id, Seen: f, Metadata: newest.Metadata}
 			if f.Present && f.Metadata != newest.Metadata {
 				changes = append(changes, m)
 			}

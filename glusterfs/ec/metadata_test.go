@@ -53,7 +53,7 @@ func TestMetadataIsCopiedWithoutWhatABrickKeepsForItself(t *testing.T) {
 		return f
 	}
 
-	repair := wire.Mend{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
+	repair := wire.FragmentRepair{GFID: gfid, Seen: read(to), Metadata: read(from).Metadata}
 	require.NoError(t, Apply(t.Context(), to.Path, repair))
 	require.Equal(t, wire.Fragment{
 		Present: true, Metadata: repair.Metadata, FragmentRecord: wire.FragmentRecord{MetadataVersion: 4},

@@ -99,7 +99,7 @@ func repairFiles(
 			outcome.Err = s.addExtents(ctx, peers, sv, id)
 		}
 		v, repairs := s.judge()
-		if v == leave && outcome.Err != nil || slices.ContainsFunc(repairs, func(m wire.Mend) bool { return m.Seen.Fresh }) {
+		if v == leave && outcome.Err != nil || slices.ContainsFunc(repairs, func(m wire.FragmentRepair) bool { return m.Seen.Fresh }) {
 			outcomes = append(outcomes, Outcome{GFID: id, Unjudged: true})
 			continue
 		} else if v == leave {
@@ -142,12 +142,12 @@ func (s stripes) addExtents(ctx context.Context, peers PeerClient, sv state.Subv
 // applyInOrder changes no fragment until all have set their bytes aside, because a
 // heal may overwrite any of them from the first change on. Its first round also
 // shows that the fragments, which were read one by one, were so at one time.
-func applyInOrder(ctx context.Context, peers PeerClient, sv state.Subvol, id uuid.UUID, repairs []wire.Mend) error {
-	var prepare, record, cuts []wire.Mend
+func applyInOrder(ctx context.Context, peers PeerClient, sv state.Subvol, id uuid.UUID, repairs []wire.FragmentRepair) error {
+	var prepare, record, cuts []wire.FragmentRepair
 	for i, m := range repairs {
 		m.Brick, m.GFID, m.Seen.Extents = sv.Slots[i].BrickRef, id, nil
 		switch {
-		case m.Seen == wire.Fragment{} && slices.ContainsFunc(repairs, func(m wire.Mend) bool { return m.Trim }):
+		case m.Seen == wire.Fragment{} && slices.ContainsFunc(repairs, func(m wire.FragmentRepair) bool { return m.Trim }):
 			continue // A trim has no part for a fragment that is behind, which a heal may be writing.
 		case !m.Seen.Present:
 		case m.Length != m.Seen.Length, m.Trim && m.Record.Version < SinkBit:
@@ -160,23 +160,23 @@ func applyInOrder(ctx context.Context, peers PeerClient, sv state.Subvol, id uui
 		prepare = append(prepare, m)
 	}
 	// A trim that is cut short goes on only if a brick that had no room holds least.
-	if first := slices.IndexFunc(cuts, func(m wire.Mend) bool { return m.Trim && m.Seen.Starved }); first > 0 {
+	if first := slices.IndexFunc(cuts, func(m wire.FragmentRepair) bool { return m.Trim && m.Seen.OutOfSpace }); first > 0 {
 		cuts[0], cuts[first] = cuts[first], cuts[0]
 	}
 	// A record that outlived the others' contents would pass for one to complete.
-	slices.SortStableFunc(cuts, func(a, b wire.Mend) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
+	slices.SortStableFunc(cuts, func(a, b wire.FragmentRepair) int { return cmp.Compare(b.Seen.Size, a.Seen.Size) })
 	return applyEach(ctx, peers, slices.Concat(prepare, record, cuts))
 }
 
 // PeerClient reaches the bricks of a subvolume.
 type PeerClient interface {
 	compare.FragmentReader
-	Mend(ctx context.Context, m wire.Mend) error
+	RepairFragment(ctx context.Context, m wire.FragmentRepair) error
 }
 
-func applyEach(ctx context.Context, peers PeerClient, repairs []wire.Mend) error {
+func applyEach(ctx context.Context, peers PeerClient, repairs []wire.FragmentRepair) error {
 	for _, m := range repairs {
-		if err := peers.Mend(ctx, m); err != nil {
+		if err := peers.RepairFragment(ctx, m); err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,7 @@ func TestAWriteIsCompletedDuringARebuildOnlyIfTheNewBrickTookIt(t *testing.T) {
 		}
 	}
 
-	recorded.Length, recorded.Reach, unrecorded.Length, unrecorded.Reach = 2048, 2048, 2048, 2048
+	recorded.Length, recorded.LengthBeforeTruncate, unrecorded.Length, unrecorded.LengthBeforeTruncate = 2048, 2048, 2048, 2048
 	wide := all{recorded, recorded, recorded, unrecorded, missed, missed}
 	got, _ := stripes{k: 4, fragments: wide, rebuilt: map[int]bool{2: true, 3: true}}.judge()
 	require.Equal(t, complete, got, "two new bricks took it")
@@ -72,7 +72,7 @@ type stepper struct {
 	look      func()
 }
 
-func (s stepper) Mend(_ context.Context, m wire.Mend) error {
+func (s stepper) RepairFragment(_ context.Context, m wire.FragmentRepair) error {
 	f := &s.fragments[m.Brick.ID[0]]
 	if *f != m.Seen {
 		return errChanged
@@ -80,9 +80,9 @@ func (s stepper) Mend(_ context.Context, m wire.Mend) error {
 		return nil
 	}
 	if m.Length < f.Length {
-		f.Length, f.Reach = m.Length, m.Length
+		f.Length, f.LengthBeforeTruncate = m.Length, m.Length
 		s.look()
-		f.Reach = m.Seen.Reach
+		f.LengthBeforeTruncate = m.Seen.LengthBeforeTruncate
 		s.look()
 	}
 	f.Version = m.Record.Version
@@ -189,7 +189,7 @@ func (s shelf) Fragments(_ context.Context, q wire.FileQuery) ([]wire.Fragment, 
 	return []wire.Fragment{f}, nil
 }
 
-func (s shelf) Mend(_ context.Context, m wire.Mend) error {
+func (s shelf) RepairFragment(_ context.Context, m wire.FragmentRepair) error {
 	if !m.Prepare {
 		s[m.Brick.ID] = fragment(m.Record.Version, m.Record.Size, m.Length)
 	}

@@ -43,7 +43,7 @@ func (s stripes) latest() (places []int) {
 
 // outOfSpace reports whether one of the latest was last written on a brick that had no room.
 func (s stripes) outOfSpace() bool {
-	return slices.ContainsFunc(s.latest(), func(i int) bool { return s.fragments[i].Starved })
+	return slices.ContainsFunc(s.latest(), func(i int) bool { return s.fragments[i].OutOfSpace })
 }
 
 // shape is where a fragment ends, and where it has data.
@@ -101,7 +101,7 @@ func only(places []int, is func(int) bool) []int {
 
 // trim keeps, of a file whose bricks ran out of room, what k fragments hold alike, and has
 // the others healed from those. It returns no repairs if there is nothing that it can do.
-func (s stripes) trim() []wire.Mend {
+func (s stripes) trim() []wire.FragmentRepair {
 	latest, shapes := s.latest(), map[int]shape{}
 	for _, i := range latest {
 		f := s.fragments[i]
@@ -125,13 +125,13 @@ func (s stripes) trim() []wire.Mend {
 	full := only(keepers, func(i int) bool {
 		f := s.fragments[i]
 		later := func(j int) bool { return time.Duration(s.fragments[j].Written-f.Written) > sameWrite }
-		return f.Starved && !slices.ContainsFunc(keepers, later)
+		return f.OutOfSpace && !slices.ContainsFunc(keepers, later)
 	})
 	unchanged := func(i int) bool { return shapes[i].equal(kept) && s.fragments[i].Size == size }
 	if len(only(keepers, unchanged)) < len(keepers) && (len(full) == 0 || !common(shapes, full).equal(held)) {
 		return nil
 	}
-	repairs, needed := s.repairs(func(m *wire.Mend) { m.KeepFrom, m.Trim = m.Length, true }), false
+	repairs, needed := s.repairs(func(m *wire.FragmentRepair) { m.KeepFrom, m.Trim = m.Length, true }), false
 	for i := range repairs {
 		switch m := &repairs[i]; {
 		case slices.Contains(keepers, i):
@@ -149,7 +149,7 @@ func (s stripes) trim() []wire.Mend {
 			// GlusterFS itself passes over one of another length.
 			needed = needed || m.Length == kept.length
 		default:
-			*m = wire.Mend{}
+			*m = wire.FragmentRepair{}
 		}
 	}
 	if !needed {

@@ -32,15 +32,15 @@ func drawn(version, size uint64, blocks string) wire.Fragment {
 }
 
 func noRoom(f wire.Fragment) wire.Fragment {
-	f.Starved = true
+	f.OutOfSpace = true
 	return f
 }
 
 // repaired is what a repair leaves of a fragment.
-func repaired(f wire.Fragment, m wire.Mend) wire.Fragment {
+func repaired(f wire.Fragment, m wire.FragmentRepair) wire.Fragment {
 	if m.Trim {
 		data := []wire.Extent(extents(*f.Extents).shared(extents(m.Holes).holes(m.Length)))
-		f.FragmentRecord, f.Length, f.Reach, f.Extents = m.Record, m.Length, m.Length, &data
+		f.FragmentRecord, f.Length, f.LengthBeforeTruncate, f.Extents = m.Record, m.Length, m.Length, &data
 	}
 	return f
 }
@@ -107,9 +107,9 @@ func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
 			require.Empty(t, stripes{k: 2, fragments: test.before, stale: true}.trim())
 			require.Empty(t, stripes{k: 2, fragments: test.before, rebuilt: map[int]bool{0: true, 1: true}}.trim())
 			// A crash can come after the first fragment's repair, and the next try must end the same.
-			starvedFirst := slices.ContainsFunc(repairs, func(m wire.Mend) bool { return m.Seen.Starved && m.Length < m.Seen.Length })
+			starvedFirst := slices.ContainsFunc(repairs, func(m wire.FragmentRepair) bool { return m.Seen.OutOfSpace && m.Length < m.Seen.Length })
 			for first := range repairs {
-				if starvedFirst && !repairs[first].Seen.Starved {
+				if starvedFirst && !repairs[first].Seen.OutOfSpace {
 					continue
 				}
 				s := stripes{k: 2, fragments: slices.Clone(test.before)}
@@ -124,7 +124,7 @@ func TestAFileThatMetFullBricksKeepsAllThatKFragmentsHold(t *testing.T) {
 				v, _ := s.judge()
 				require.Equal(t, leave, v)
 				for i := range s.fragments {
-					s.fragments[i].Starved = false
+					s.fragments[i].OutOfSpace = false
 				}
 				require.Equal(t, test.after, s.fragments, "after a crash behind fragment %d", first)
 			}
@@ -150,7 +150,7 @@ func TestATrimChangesAnOpenFragmentInPlaceUnlessItWasWritten(t *testing.T) {
 	seen := read()
 	require.False(t, seen.Fresh)
 	seen.Extents = nil
-	m := wire.Mend{
+	m := wire.FragmentRepair{
 		GFID: gfid, Seen: seen, Trim: true, KeepFrom: seen.Length, Length: 3 * block, Holes: []wire.Extent{{block, 2 * block}},
 	}
 

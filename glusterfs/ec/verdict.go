@@ -86,7 +86,7 @@ func sameRecord(a, b wire.Fragment) bool { return a.Version == b.Version && a.Si
 
 // judge returns, with a verdict that makes the file healable, a repair for each
 // fragment. Except in a trim, each sets aside every byte that it or the heal after it takes away.
-func (s stripes) judge() (verdict, []wire.Mend) {
+func (s stripes) judge() (verdict, []wire.FragmentRepair) {
 	if repairs := s.trim(); repairs != nil {
 		return trimmed, repairs
 	}
@@ -95,7 +95,7 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 		return leave, nil
 	}
 	if newest, ok := s.halfRecorded(); ok {
-		return complete, s.repairs(func(m *wire.Mend) {
+		return complete, s.repairs(func(m *wire.FragmentRepair) {
 			if m.Length == newest.Length {
 				m.KeepFrom, m.Record = m.Length, newest.FragmentRecord
 			}
@@ -105,16 +105,16 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 	// later one. So no fsync has covered any of this file's contents.
 	blank := func(f wire.Fragment) bool { return f.Size == 0 }
 	if quorum.Votes(compare.Column(s.witnesses(blank), blank), true) >= s.k {
-		return empty, s.repairs(func(m *wire.Mend) { m.Record, m.Length = wire.FragmentRecord{}, 0 })
+		return empty, s.repairs(func(m *wire.FragmentRepair) { m.Record, m.Length = wire.FragmentRecord{}, 0 })
 	}
 	if agreed, ok := s.unrecorded(); ok {
-		return undo, s.repairs(func(m *wire.Mend) {
+		return undo, s.repairs(func(m *wire.FragmentRepair) {
 			switch {
 			case m.Seen.Version > agreed.Version:
 				// Or else, with one shortened, this would pass for a record to complete.
 				m.Record.Version |= SinkBit
 			case !sameRecord(m.Seen, agreed):
-			case m.Seen.Reach == agreed.Reach:
+			case m.Seen.LengthBeforeTruncate == agreed.LengthBeforeTruncate:
 				m.Length = s.lengthFor(agreed.Size)
 				m.KeepFrom = m.Length
 			default:
@@ -126,7 +126,7 @@ func (s stripes) judge() (verdict, []wire.Mend) {
 	}
 	if length, ok := s.halfTruncated(); ok {
 		version := s.fragments[s.latest()[0]].Version
-		return shorten, s.repairs(func(m *wire.Mend) {
+		return shorten, s.repairs(func(m *wire.FragmentRepair) {
 			if m.Seen.Present && m.Seen.Version == version {
 				m.KeepFrom, m.Length, m.Record.Size = length, length, length*uint64(s.k)
 			}
@@ -146,8 +146,8 @@ func (s stripes) halfTruncated() (length uint64, ok bool) {
 	}
 	shortest := slices.MinFunc(latest, func(a, b wire.Fragment) int { return cmp.Compare(a.Length, b.Length) })
 	whole := s.lengthFor(slices.Max(compare.Column(latest, func(f wire.Fragment) uint64 { return f.Size })))
-	missed := len(latest) == s.k && slices.ContainsFunc(latest, func(f wire.Fragment) bool { return f.Reach == whole })
-	return shortest.Length, shortest.Lasting && shortest.Length < whole && (shortest.Length == 0 || missed)
+	missed := len(latest) == s.k && slices.ContainsFunc(latest, func(f wire.Fragment) bool { return f.LengthBeforeTruncate == whole })
+	return shortest.Length, shortest.SameBoot && shortest.Length < whole && (shortest.Length == 0 || missed)
 }
 
 // hangsOnFormer reports whether the best answer of the replaced bricks would
@@ -176,16 +176,18 @@ func (s stripes) halfRecorded() (newest wire.Fragment, ok bool) {
 		}
 		// One that was behind another already had no part in the writes.
 		ahead := func(g wire.Fragment) bool { return g.Version > f.Version && g.Version < newest.Version }
-		resized := f.Length > s.lengthFor(f.Size) || f.Length < s.lengthFor(f.Size) && f.Length == f.Reach
+		resized := f.Length > s.lengthFor(f.Size) || f.Length < s.lengthFor(f.Size) && f.Length == f.LengthBeforeTruncate
 		return sameRecord(f, newest) || resized && !slices.ContainsFunc(slices.Concat(s.fragments, s.former), ahead)
 	}
 	// One that Apply has shortened, or that has the record and lost the bytes, may
 	// have taken the writes in place of one that has their length.
 	others := s.count(func(f wire.Fragment) bool {
-		untouched := s.sound(f) && f.Length == f.Reach && f.Length > newest.Length && f.Version < newest.Version
-		return untouched || f.Reach < newest.Length && f.Version != newest.Version
+		untouched := s.sound(f) && f.Length == f.LengthBeforeTruncate && f.Length > newest.Length && f.Version < newest.Version
+		return untouched || f.LengthBeforeTruncate < newest.Length && f.Version != newest.Version
 	})
-	missed := s.allFormer(func(f wire.Fragment) bool { return f.Reach < newest.Length && f.Version < newest.Version })
+	missed := s.allFormer(func(f wire.Fragment) bool {
+		return f.LengthBeforeTruncate < newest.Length && f.Version < newest.Version
+	})
 	for i := range s.rebuilt {
 		f := s.fragments[i]
 		if grown := took(f) && f.Length >= s.lengthFor(f.Size); s.stale || !missed && !grown {
@@ -200,9 +202,11 @@ func (s stripes) halfRecorded() (newest wire.Fragment, ok bool) {
 func (s stripes) unrecorded() (wire.Fragment, bool) {
 	for _, f := range s.fragments {
 		harmless := func(g wire.Fragment) bool { return sameRecord(f, g) || g.Version < f.Version }
-		alike := func(g wire.Fragment) bool { return sameRecord(f, g) && g.Reach == f.Reach }
+		alike := func(g wire.Fragment) bool {
+			return sameRecord(f, g) && g.LengthBeforeTruncate == f.LengthBeforeTruncate
+		}
 		votes := quorum.Votes(compare.Column(s.witnesses(harmless), alike), true)
-		if votes >= s.k && f.Reach > s.lengthFor(f.Size) && f.Version < SinkBit {
+		if votes >= s.k && f.LengthBeforeTruncate > s.lengthFor(f.Size) && f.Version < SinkBit {
 			return f, true
 		}
 	}
@@ -211,10 +215,10 @@ func (s stripes) unrecorded() (wire.Fragment, bool) {
 
 // repairs gives change, for each fragment, a repair that sets all of it aside and
 // alters nothing.
-func (s stripes) repairs(change func(*wire.Mend)) []wire.Mend {
-	repairs := make([]wire.Mend, len(s.fragments))
+func (s stripes) repairs(change func(*wire.FragmentRepair)) []wire.FragmentRepair {
+	repairs := make([]wire.FragmentRepair, len(s.fragments))
 	for i, f := range s.fragments {
-		repairs[i] = wire.Mend{Seen: f, Record: f.FragmentRecord, Length: f.Length}
+		repairs[i] = wire.FragmentRepair{Seen: f, Record: f.FragmentRecord, Length: f.Length}
 		change(&repairs[i])
 	}
 	return repairs

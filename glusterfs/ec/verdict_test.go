@@ -18,7 +18,7 @@ import (
 
 func fragment(version, size, length uint64) wire.Fragment {
 	return wire.Fragment{
-		Present: true, FragmentRecord: wire.FragmentRecord{Version: version, Size: size}, Length: length, Reach: length,
+		Present: true, FragmentRecord: wire.FragmentRecord{Version: version, Size: size}, Length: length, LengthBeforeTruncate: length,
 	}
 }
 
@@ -28,14 +28,14 @@ func TestACutWriteIsRepairedOnlyWhereThatTakesNoGuess(t *testing.T) {
 	old, grown, recorded := fragment(1, 300, 512), fragment(1, 300, 1024), fragment(2, 1100, 1024)
 	long, cut, rewritten := fragment(1, 3000, 1536), fragment(1, 3000, 1024), fragment(3, 1100, 1024)
 	busy, trimmed := grown, old
-	busy.Busy, trimmed.Reach = true, 1024
+	busy.Busy, trimmed.LengthBeforeTruncate = true, 1024
 	truncated := func(size, length uint64) wire.Fragment {
 		f := fragment(2, size, length)
-		f.Lasting = true
+		f.SameBoot = true
 		return f
 	}
 	whole, halfMended := fragment(2, 3000, 1536), fragment(2, 1024, 512)
-	halfMended.Reach = 1536
+	halfMended.LengthBeforeTruncate = 1536
 	for name, test := range map[string]struct {
 		fragments all
 		want      verdict
@@ -92,7 +92,7 @@ func TestACutWriteIsRepairedOnlyWhereThatTakesNoGuess(t *testing.T) {
 			}
 			if got == undo {
 				for i, m := range repairs {
-					require.True(t, m.Seen.Reach == 1024 || !sameRecord(after.fragments[i], old), "one that missed the append is no source")
+					require.True(t, m.Seen.LengthBeforeTruncate == 1024 || !sameRecord(after.fragments[i], old), "one that missed the append is no source")
 				}
 			}
 			got, _ = after.judge()
@@ -109,7 +109,7 @@ func (d directories) Fragments(_ context.Context, q wire.FileQuery) ([]wire.Frag
 	return []wire.Fragment{f}, err
 }
 
-func (d directories) Mend(ctx context.Context, m wire.Mend) error {
+func (d directories) RepairFragment(ctx context.Context, m wire.FragmentRepair) error {
 	return Apply(ctx, d[m.Brick.ID], m)
 }
 
@@ -163,8 +163,8 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 	require.NoError(t, err)
 	earlier := seen
 	earlier.Written--
-	require.ErrorIs(t, Apply(t.Context(), first, wire.Mend{GFID: gfid, Seen: earlier}), errChanged)
-	require.ErrorIs(t, Apply(t.Context(), first, wire.Mend{GFID: gfid, Prepare: true}), errChanged, "it was judged absent")
+	require.ErrorIs(t, Apply(t.Context(), first, wire.FragmentRepair{GFID: gfid, Seen: earlier}), errChanged)
+	require.ErrorIs(t, Apply(t.Context(), first, wire.FragmentRepair{GFID: gfid, Prepare: true}), errChanged, "it was judged absent")
 	requireAll(contents, paths...)
 
 	outcomes, err = RepairPartialWrites(t.Context(), bricks, nil, sv, []uuid.UUID{gfid})
@@ -174,5 +174,5 @@ func TestNoFragmentChangesWhileOneIsOpenOrAfterOneWasWritten(t *testing.T) {
 	requireAll(contents, ondisk.SetAsidePath(first, gfid, seen, 0))
 	after, err := ondisk.ReadFragment(first, gfid, time.Now())
 	require.NoError(t, err)
-	require.Equal(t, seen.Length, after.Reach)
+	require.Equal(t, seen.Length, after.LengthBeforeTruncate)
 }

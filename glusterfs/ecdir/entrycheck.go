@@ -22,14 +22,14 @@ func (d NeedsEntryCheck) running() string {
 	return ondisk.EntryCheckRunningPath(string(d))
 }
 
-// Raise makes the note.
-func (d NeedsEntryCheck) Raise() error {
+// Set makes the note.
+func (d NeedsEntryCheck) Set() error {
 	_, err := ondisk.Touch(d.due())
 	return err
 }
 
-// Stands reports whether there is a note. In this order it cannot miss a rename.
-func (d NeedsEntryCheck) Stands() bool {
+// IsSet reports whether there is a note. In this order it cannot miss a rename.
+func (d NeedsEntryCheck) IsSet() bool {
 	exists := func(path string) bool {
 		_, err := os.Lstat(path)
 		return !errors.Is(err, fs.ErrNotExist)

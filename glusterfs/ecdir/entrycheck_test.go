@@ -11,15 +11,15 @@ import (
 
 func TestAnEntryCheckIsNeededUntilAComparisonThatBeganAfterItSucceeds(t *testing.T) {
 	note := NeedsEntryCheck(bricktest.New(t).Path)
-	require.False(t, note.Stands())
-	require.NoError(t, note.Raise())
+	require.False(t, note.IsSet())
+	require.NoError(t, note.Set())
 	require.Error(t, note.Resolve(func() error { return errors.New("they differ") }))
-	require.True(t, note.Stands())
-	require.NoError(t, note.Resolve(note.Raise))
-	require.True(t, note.Stands())
+	require.True(t, note.IsSet())
+	require.NoError(t, note.Resolve(note.Set))
+	require.True(t, note.IsSet())
 	require.NoError(t, note.Resolve(func() error {
-		require.True(t, note.Stands())
+		require.True(t, note.IsSet())
 		return nil
 	}))
-	require.False(t, note.Stands())
+	require.False(t, note.IsSet())
 }

@@ -38,8 +38,8 @@ type Query struct {
 	Now     time.Time
 	// Blame asks for Backlog.Blames, which takes reading the whole backlog.
 	Blame bool
-	// Sightings, unless nil, is used and updated for a disperse brick.
-	Sightings *History
+	// History, unless nil, is used and updated for a disperse brick.
+	History *History
 }
 
 // Backlog is what waits to be healed.
@@ -86,7 +86,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	}
 
 	t := tally{Query: q, waiting: map[uuid.UUID]bool{}, blames: map[string]bool{}, blamed: map[uuid.UUID]wire.Marks{}}
-	t.before, t.dirty = q.Sightings.of(q.Path), dirtyFiles{}
+	t.before, t.dirty = q.History.of(q.Path), dirtyFiles{}
 	for _, index := range indices {
 		if err := ondisk.EachIndexed(ctx, filepath.Join(base, index), t.wantsMore, t.add); err != nil {
 			return Backlog{}, fmt.Errorf("read the heal backlog: %w", err)
@@ -98,7 +98,7 @@ func Read(ctx context.Context, q Query) (Backlog, error) {
 	}
 	backlog := Backlog{Entries: len(t.waiting), Blames: slices.Sorted(maps.Keys(t.blames)), Marks: marks}
 	if q.Kind == state.Disperse {
-		q.Sightings.keep(q.Path, t.dirty)
+		q.History.keep(q.Path, t.dirty)
 		backlog.Fragments = slices.SortedFunc(maps.Keys(t.waiting), ondisk.CompareGFIDs)
 		backlog.Directories = t.directories || len(t.waiting) >= Limit
 		if len(t.changing) > 0 {

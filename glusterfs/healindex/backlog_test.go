@@ -47,8 +47,8 @@ func TestAHealThatFailsDoesNotMakeAnAbandonedWriteLookNew(t *testing.T) {
 			return err == nil && now.Changed.After(first.Changed)
 		}, time.Minute, time.Millisecond)
 	}
-	later := healindex.Query{Kind: state.Disperse, Now: first.Changed.Add(ondisk.DirtyGrace + 1), Sightings: sightings}
-	require.Zero(t, b.Read(healindex.Query{Kind: state.Disperse, Now: first.Changed, Sightings: sightings}).Entries)
+	later := healindex.Query{Kind: state.Disperse, Now: first.Changed.Add(ondisk.DirtyGrace + 1), History: sightings}
+	require.Zero(t, b.Read(healindex.Query{Kind: state.Disperse, Now: first.Changed, History: sightings}).Entries)
 
 	touch(func() { _ = os.Chmod(file, 0o600) })
 	assert.Zero(t, b.Read(healindex.Query{Kind: state.Disperse, Now: later.Now}).Entries, "by its times alone")

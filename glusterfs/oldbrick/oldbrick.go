@@ -25,7 +25,7 @@ const maxFiles, maxHandles = 32, 2048
 
 // Read adds to r the pending heals of a brick that does not run, and a
 // few of its files. It changes nothing.
-func Read(ctx context.Context, brick string, r *wire.Remains) error {
+func Read(ctx context.Context, brick string, r *wire.OldBrick) error {
 	blames := map[string]bool{}
 	err := ondisk.EachIndexed(ctx, ondisk.XattropPath(brick), func() bool { return true }, func(gfid uuid.UUID) error {
 		path, err := ondisk.Locate(brick, gfid)
@@ -67,7 +67,7 @@ func Read(ctx context.Context, brick string, r *wire.Remains) error {
 	return err
 }
 
-func sampleFile(path string, gfid uuid.UUID, r *wire.Remains) error {
+func sampleFile(path string, gfid uuid.UUID, r *wire.OldBrick) error {
 	info, err := os.Lstat(path)
 	// The sticky bit marks what only points to another subvolume's file.
 	if err != nil || !info.Mode().IsRegular() || info.Mode()&fs.ModeSticky != 0 {

@@ -40,12 +40,12 @@ func ReadFragment(brick string, gfid uuid.UUID, now time.Time) (wire.Fragment, e
 	}
 	number := binary.BigEndian.Uint64
 	f := wire.Fragment{
-		Present: true, Length: uint64(info.Size()), Reach: uint64(info.Size()),
+		Present: true, Length: uint64(info.Size()), LengthBeforeTruncate: uint64(info.Size()),
 		Written: info.ModTime().UnixNano(), Busy: now.Sub(info.ModTime()).Abs() < QuietTime,
 		FragmentRecord: wire.FragmentRecord{Version: number(version[:]), MetadataVersion: number(version[8:]), Size: number(size[:])},
 	}
 	if tail, err := os.Lstat(SetAsidePath(brick, gfid, f, f.Length)); err == nil {
-		f.Reach += uint64(tail.Size())
+		f.LengthBeforeTruncate += uint64(tail.Size())
 	}
 	return f, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/heal"
+	"github.com/bricklayer-storage/bricklayer/glusterfs/healindex"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/process/processtest"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/rpc"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
@@ -186,8 +186,8 @@ func TestMountFollowsAnnouncementsAndMovesToItsNextServer(t *testing.T) {
 	holds(next.Server)
 }
 
-func backlog(t require.TestingT, l volfile.Layout, brick int) heal.Backlog {
-	found, err := heal.Read(context.Background(), heal.Query{
+func backlog(t require.TestingT, l volfile.Layout, brick int) healindex.Backlog {
+	found, err := healindex.Read(context.Background(), healindex.Query{
 		Path: l.Bricks[brick].Path, Kind: l.Volume.Subvols[0].Kind, Now: time.Now(), Blame: true,
 	})
 	require.NoError(t, err)

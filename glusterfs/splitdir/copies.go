@@ -26,13 +26,13 @@ import (
 
 // copies is a directory under each name that a brick has for it.
 type copies struct {
-	wire.Sighting
+	wire.DirectoryView
 	// paths has first the one that clients reach, if they reach any.
 	paths []string
 }
 
 // withCopies calls use with paths that stay valid whatever clients rename above them.
-func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
+func withCopies(brick string, q wire.DirectoryQuery, use func(copies) error) error {
 	names, err := compare.NamesOf(brick, q.Directory)
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 			}
 			lead, path = &id, dir+"/"+string(name.Base)
 		}
-		c.Leads = append(c.Leads, lead)
+		c.GFIDs = append(c.GFIDs, lead)
 		if lead == nil || *lead != q.Directory {
 			continue
 		}
@@ -76,13 +76,13 @@ func withCopies(brick string, q wire.SightQuery, use func(copies) error) error {
 }
 
 // View answers a query from the brick's directories. It leaves out the port.
-func View(p anoninode.Dir, q wire.SightQuery) (s wire.Sighting, _ error) {
+func View(p anoninode.Dir, q wire.DirectoryQuery) (s wire.DirectoryView, _ error) {
 	err := withCopies(p.Brick(), q, func(c copies) error {
 		if _, err := os.Lstat(filepath.Join(string(p), q.Directory.String())); err == nil {
 			return fmt.Errorf("a heal has parked it: %w", ErrBusy)
 		}
 		indexed, err := healindex.Indexed(p.Brick(), compare.Column(q.Names, func(n wire.Name) uuid.UUID { return n.Directory }))
-		s = c.Sighting
+		s = c.DirectoryView
 		s.Healing, s.Hidden = len(indexed) > 0, map[uuid.UUID]wire.Access{}
 		for i := 1; i < len(c.paths) && err == nil; i++ {
 			err = noteHidden(&s, q.Directory, c.paths[i], c.paths[0])
@@ -93,7 +93,7 @@ func View(p anoninode.Dir, q wire.SightQuery) (s wire.Sighting, _ error) {
 }
 
 // noteHidden adds a directory that stands at two paths, and those below that do.
-func noteHidden(s *wire.Sighting, id uuid.UUID, hidden, shown string) (err error) {
+func noteHidden(s *wire.DirectoryView, id uuid.UUID, hidden, shown string) (err error) {
 	if s.Hidden[id], err = accessOf(hidden); err != nil {
 		return err
 	}
@@ -124,13 +124,13 @@ func accessOf(path string) (wire.Access, error) {
 
 // MergeCopies moves all that the copies of a directory hold into the first. It removes no
 // file's last name, and a second call finishes one that was cut short.
-func MergeCopies(brick string, u wire.Unhiding) error {
-	return withCopies(brick, u.SightQuery, func(c copies) error {
+func MergeCopies(brick string, u wire.CopyMerge) error {
+	return withCopies(brick, u.DirectoryQuery, func(c copies) error {
 		switch {
 		case len(c.paths) == 0:
 			return nil
 		case c.Handle == nil:
-			if err := ondisk.PointHandle(brick, u.Directory, namesOn(c.Sighting, u.Directory, u.Names)[0]); err != nil {
+			if err := ondisk.PointHandle(brick, u.Directory, namesOn(c.DirectoryView, u.Directory, u.Names)[0]); err != nil {
 				return err
 			}
 		case !compare.HasName(u.Names, *c.Handle):

@@ -46,9 +46,9 @@ type Locker interface {
 // Repair leaves a directory under one name on all the bricks of a volume.
 type Repair struct {
 	Subvols     []state.Subvol
-	View        func(context.Context, wire.SightQuery) (wire.Sighting, error)
+	View        func(context.Context, wire.DirectoryQuery) (wire.DirectoryView, error)
 	Connect     func(ctx context.Context, slot state.Slot, port int) (Locker, error)
-	MergeCopies func(context.Context, wire.Unhiding) error
+	MergeCopies func(context.Context, wire.CopyMerge) error
 	Ask         func(context.Context, wire.NameQuery) (wire.NameAnswer, error)
 	Blame       func(context.Context, wire.Blame) error
 	// Pause is longer than a rename takes as a rule.
@@ -101,8 +101,8 @@ func (r Repair) Run(ctx context.Context, dir uuid.UUID, names []wire.Name) (kept
 	}
 	access := now.hidden()
 	if err := r.eachBrick(func(_, _ int, slot state.Slot) error {
-		q := wire.SightQuery{Brick: slot.BrickRef, Directory: dir, Names: now.names}
-		return r.MergeCopies(ctx, wire.Unhiding{SightQuery: q, Access: access})
+		q := wire.DirectoryQuery{Brick: slot.BrickRef, Directory: dir, Names: now.names}
+		return r.MergeCopies(ctx, wire.CopyMerge{DirectoryQuery: q, Access: access})
 	}); err != nil {
 		return nil, len(access) > 0, err
 	}
@@ -153,13 +153,13 @@ func (r Repair) eachBrick(do func(subvol, place int, slot state.Slot) error) (fa
 func (r Repair) readViews(ctx context.Context, dir uuid.UUID, names []wire.Name) (views, error) {
 	s := views{dir: dir, names: slices.Clone(names)}
 	for _, subvol := range r.Subvols {
-		s.bricks = append(s.bricks, make([]wire.Sighting, len(subvol.Slots)))
+		s.bricks = append(s.bricks, make([]wire.DirectoryView, len(subvol.Slots)))
 	}
 	for range 2 {
 		asked := len(s.names)
 		if err := r.eachBrick(func(i, j int, slot state.Slot) (err error) {
-			s.bricks[i][j], err = r.View(ctx, wire.SightQuery{Brick: slot.BrickRef, Directory: dir, Names: s.names})
-			if err == nil && len(s.bricks[i][j].Leads) != asked {
+			s.bricks[i][j], err = r.View(ctx, wire.DirectoryQuery{Brick: slot.BrickRef, Directory: dir, Names: s.names})
+			if err == nil && len(s.bricks[i][j].GFIDs) != asked {
 				return errors.New("it gave an incomplete answer")
 			}
 			return err

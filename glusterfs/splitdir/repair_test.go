@@ -33,8 +33,8 @@ func inRoot(bases ...string) []wire.Name {
 func parseViews(text string) views {
 	s := views{dir: uuid.UUID{1}, names: inRoot("a", "b", "c")}
 	for subvol := range strings.SplitSeq(text, "|") {
-		s.bricks = append(s.bricks, compare.Column(strings.Fields(subvol), func(has string) wire.Sighting {
-			b := wire.Sighting{Healing: strings.Contains(has, "!"), Hides: strings.Contains(has, "+")}
+		s.bricks = append(s.bricks, compare.Column(strings.Fields(subvol), func(has string) wire.DirectoryView {
+			b := wire.DirectoryView{Healing: strings.Contains(has, "!"), Hides: strings.Contains(has, "+")}
 			for i, name := range s.names {
 				var lead uuid.UUID
 				if base := string(name.Base); strings.Contains(has, base) {
@@ -42,13 +42,13 @@ func parseViews(text string) views {
 				} else if strings.Contains(has, strings.ToUpper(base)) {
 					lead = uuid.UUID{2}
 				}
-				b.Leads = append(b.Leads, &lead)
+				b.GFIDs = append(b.GFIDs, &lead)
 				if has[0] == name.Base[0] {
 					b.Handle = &s.names[i]
 				}
 			}
 			if strings.Contains(has, "/") {
-				b.Leads[1] = nil // It lacks the parent of b.
+				b.GFIDs[1] = nil // It lacks the parent of b.
 			}
 			return b
 		}))
@@ -114,13 +114,13 @@ func TestAHiddenCopyGivesUpAllThatItHolds(t *testing.T) {
 	all.Touch("new/remade", "new/twice/later")
 	require.NoError(t, errors.Join(os.Link(at("old/linked"), at("new/linked")), os.Chmod(at("new/twice"), 0)))
 
-	q := wire.SightQuery{Directory: bricktest.ID("old"), Names: inRoot("old", "new")}
+	q := wire.DirectoryQuery{Directory: bricktest.ID("old"), Names: inRoot("old", "new")}
 	s, err := View(anoninode.DirOf(b.Path, uuid.New()), q)
 	require.NoError(t, err)
 	assert.True(t, s.Hides)
 	assert.Len(t, s.Hidden, 2)
 	for range 2 {
-		require.NoError(t, MergeCopies(b.Path, wire.Unhiding{SightQuery: q, Access: s.Hidden}))
+		require.NoError(t, MergeCopies(b.Path, wire.CopyMerge{DirectoryQuery: q, Access: s.Hidden}))
 	}
 
 	require.NoError(t, os.Remove(at("old")), "it is empty")

@@ -18,15 +18,15 @@ import (
 type views struct {
 	dir    uuid.UUID
 	names  []wire.Name
-	bricks [][]wire.Sighting
+	bricks [][]wire.DirectoryView
 }
 
 // namesOn picks the names that a brick has for a directory, with the handle's first.
-func namesOn(b wire.Sighting, dir uuid.UUID, names []wire.Name) (has []wire.Name) {
+func namesOn(b wire.DirectoryView, dir uuid.UUID, names []wire.Name) (has []wire.Name) {
 	if b.Handle != nil {
 		has = append(has, *b.Handle)
 	}
-	for i, lead := range b.Leads {
+	for i, lead := range b.GFIDs {
 		if lead != nil && *lead == dir {
 			has = compare.WithName(has, names[i])
 		}
@@ -40,7 +40,7 @@ func compareNames(a, b wire.Name) int {
 
 // placement has each brick's names for the directory.
 func (s views) placement() [][]wire.Name {
-	return compare.Column(slices.Concat(s.bricks...), func(b wire.Sighting) []wire.Name { return namesOn(b, s.dir, s.names) })
+	return compare.Column(slices.Concat(s.bricks...), func(b wire.DirectoryView) []wire.Name { return namesOn(b, s.dir, s.names) })
 }
 
 // directories lists those whose names change, in order.
@@ -85,12 +85,12 @@ func (s views) choose() (*wire.Name, error) {
 	candidates := compare.Column(s.names, func(n wire.Name) candidate { return candidate{name: n} })
 	holders, healing, hides, partial := 0, false, false, false
 	for at, subvol := range s.bricks {
-		holding := slices.DeleteFunc(slices.Clone(subvol), func(b wire.Sighting) bool { return len(namesOn(b, s.dir, s.names)) == 0 })
+		holding := slices.DeleteFunc(slices.Clone(subvol), func(b wire.DirectoryView) bool { return len(namesOn(b, s.dir, s.names)) == 0 })
 		holders, partial = holders+len(holding), partial || (len(holding) > 0 && len(holding) < len(subvol))
 		for i := range candidates {
 			t, had := &candidates[i], candidates[i].bricks
 			for _, b := range holding {
-				if lead := b.Leads[i]; lead != nil && *lead == s.dir {
+				if lead := b.GFIDs[i]; lead != nil && *lead == s.dir {
 					t.bricks++
 				} else if lead == nil || *lead != uuid.Nil {
 					t.blocked, t.early = true, t.early || lead == nil

@@ -39,7 +39,7 @@ type Etcd struct {
 
 	mu       sync.Mutex
 	members  []*pb.Member
-	liveness map[uint64]quorum.Pulse
+	liveness map[uint64]quorum.Liveness
 	leader   uint64
 }
 
@@ -139,11 +139,11 @@ func (e *Etcd) observe(ctx context.Context, observer *clientv3.Client) error {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	liveness := map[uint64]quorum.Pulse{}
+	liveness := map[uint64]quorum.Liveness{}
 	for _, m := range list.Members {
 		live, known := e.liveness[m.ID]
 		if s := heard[m.ID]; s != nil || !known {
-			live = quorum.Pulse{Heard: time.Now(), Silent: s == nil}
+			live = quorum.Liveness{Heard: time.Now(), Silent: s == nil}
 		}
 		if s := heard[m.ID]; s != nil && s.Leader == m.ID {
 			e.leader = m.ID
@@ -177,10 +177,10 @@ func askAll(ctx context.Context, client *clientv3.Client, endpoints []string) ma
 }
 
 // Cluster describes the members, each by its name. answers says whether the store does.
-func (e *Etcd) Cluster(answers bool) quorum.Council {
+func (e *Etcd) Cluster(answers bool) quorum.Cluster {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c := quorum.Council{Answers: answers}
+	c := quorum.Cluster{Answers: answers}
 	for _, m := range e.members {
 		verdict := e.cfg.Timing.Judge(e.liveness[m.ID], time.Now())
 		// Nobody here could replace it, so it is never overdue.

@@ -87,8 +87,8 @@ const maintenanceInterval = 500 * time.Millisecond
 
 // Voters describes the store's members: Cluster from the heartbeats, and Examine from probes made now.
 type Voters interface {
-	Cluster(snap *store.Snapshot, answers bool) quorum.Council
-	Examine(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council
+	Cluster(snap *store.Snapshot, answers bool) quorum.Cluster
+	Examine(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Cluster
 }
 
 // MaintenanceConfig is what a Maintenance needs.

@@ -42,9 +42,9 @@ type Probes interface {
 // Voters describes the store's members: Cluster from the heartbeats, Examine from
 // probes made now, and ExamineCaughtUp after a short wait for one that has restarted.
 type Voters interface {
-	Cluster(snap *store.Snapshot, answers bool) quorum.Council
-	Examine(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council
-	ExamineCaughtUp(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council
+	Cluster(snap *store.Snapshot, answers bool) quorum.Cluster
+	Examine(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Cluster
+	ExamineCaughtUp(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Cluster
 }
 
 // Config is what a Coordinator and a Restarter need.
@@ -65,7 +65,7 @@ type Config struct {
 }
 
 // mayRestart says why the store cannot do without a daemon now.
-func (cfg Config) mayRestart(c quorum.Council) error {
+func (cfg Config) mayRestart(c quorum.Cluster) error {
 	if cfg.External && c.Answers {
 		return nil
 	}

@@ -53,11 +53,11 @@ type fakeVoters struct {
 	examined func()
 }
 
-func (*fakeVoters) Cluster(*store.Snapshot, bool) quorum.Council {
-	return quorum.Council{Answers: true}
+func (*fakeVoters) Cluster(*store.Snapshot, bool) quorum.Cluster {
+	return quorum.Cluster{Answers: true}
 }
 
-func (v *fakeVoters) Examine(_ context.Context, snap *store.Snapshot, answers bool) quorum.Council {
+func (v *fakeVoters) Examine(_ context.Context, snap *store.Snapshot, answers bool) quorum.Cluster {
 	if v.examined != nil {
 		v.examined()
 	}

@@ -90,7 +90,7 @@ func (ch *Changer) Step(ctx context.Context) (bool, error) {
 
 // overlapsRestart reports whether a step would remove a healthy voter while another,
 // which still looks healthy, is about to restart in a rollout.
-func overlapsRestart(step quorum.Step, c quorum.Council, r state.Rollout, current mesh.PeerStatus) bool {
+func overlapsRestart(step quorum.Step, c quorum.Cluster, r state.Rollout, current mesh.PeerStatus) bool {
 	votes := func(id string) bool {
 		return slices.ContainsFunc(c.Seats, func(s quorum.Seat) bool { return s.ID == id && s.Healthy && !s.Learner })
 	}
@@ -117,7 +117,7 @@ func (ch *Changer) freeAddress(ctx context.Context, url string) error {
 // restsOnOneProbe reports whether the next step takes a voter for failed that
 // its heartbeats show as ready. It may only have been slow, and would then lose
 // its seat before its successor had one.
-func restsOnOneProbe(c quorum.Council) bool {
+func restsOnOneProbe(c quorum.Cluster) bool {
 	step := c.Next()
 	return step.Verb == quorum.Remove && slices.ContainsFunc(c.Seats, func(s quorum.Seat) bool {
 		return s.ID == step.ID && !s.Learner && !s.Healthy && s.Status == quorum.Ready
@@ -138,7 +138,7 @@ func outdatedSeat(snap *store.Snapshot, members []embedded.Member) (state.Seat, 
 
 // compare corrects a cluster, which comes from the records, by etcd's own
 // member list. A member with no record is named by its id in hexadecimal.
-func (ch *Changer) compare(c quorum.Council, snap *store.Snapshot, server *embedded.Server) quorum.Council {
+func (ch *Changer) compare(c quorum.Cluster, snap *store.Snapshot, server *embedded.Server) quorum.Cluster {
 	members := server.Members()
 	recorded := c.Seats
 	c.Seats = nil
@@ -167,7 +167,7 @@ func (ch *Changer) compare(c quorum.Council, snap *store.Snapshot, server *embed
 
 // apply changes etcd's list first and the record second. A crash between the
 // two leaves a stray member or a vacated record, which the next pass tidies.
-func (ch *Changer) apply(ctx context.Context, step quorum.Step, snap *store.Snapshot, cluster quorum.Council) (err error) {
+func (ch *Changer) apply(ctx context.Context, step quorum.Step, snap *store.Snapshot, cluster quorum.Cluster) (err error) {
 	peerID, notPeer := uuid.Parse(step.ID)
 	peer, _ := snap.Peer(peerID)
 	seat, _ := snap.Seat(peerID)

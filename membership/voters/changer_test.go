@@ -14,7 +14,7 @@ import (
 
 func TestNoHealthyVoterIsRemovedWhileAnotherIsAboutToRestart(t *testing.T) {
 	r := state.Rollout{Current: uuid.New(), Run: uuid.New()}
-	c := quorum.Council{Seats: []quorum.Seat{{ID: r.Current.String(), Healthy: true}, {ID: "healthy", Healthy: true}, {ID: "failed"}}}
+	c := quorum.Cluster{Seats: []quorum.Seat{{ID: r.Current.String(), Healthy: true}, {ID: "healthy", Healthy: true}, {ID: "failed"}}}
 	remove := func(id string) quorum.Step { return quorum.Step{Verb: quorum.Remove, ID: id} }
 	seen := func(run uuid.UUID, problem string) mesh.PeerStatus {
 		return mesh.PeerStatus{Heartbeat: mesh.Heartbeat{Run: run, RestartProblem: problem}}
@@ -29,7 +29,7 @@ func TestNoHealthyVoterIsRemovedWhileAnotherIsAboutToRestart(t *testing.T) {
 
 func TestAVoterThatHeartbeatsShowAsReadyIsExaminedTwice(t *testing.T) {
 	ready := quorum.Verdict{Status: quorum.Ready}
-	c := quorum.Council{Desired: 3, Answers: true, Seats: []quorum.Seat{
+	c := quorum.Cluster{Desired: 3, Answers: true, Seats: []quorum.Seat{
 		{ID: "a", Verdict: ready, Healthy: true, Leader: true}, {ID: "b", Verdict: ready, Healthy: true},
 		{ID: "c", Verdict: ready, Leaving: true},
 	}}

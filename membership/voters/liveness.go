@@ -23,7 +23,7 @@ type liveness struct {
 }
 
 type history struct {
-	live quorum.Pulse
+	live quorum.Liveness
 	// since is when this peer first saw the seat as it is.
 	since time.Time
 }
@@ -41,7 +41,7 @@ func (l *liveness) observe(seats []state.Seat, statuses map[uuid.UUID]mesh.PeerS
 		h, ok := l.seats[seat]
 		if !ok {
 			// A new learner has one lease in which to show itself.
-			h = history{live: quorum.Pulse{Heard: now, Silent: !seat.Learner}, since: now}
+			h = history{live: quorum.Liveness{Heard: now, Silent: !seat.Learner}, since: now}
 		}
 		next[seat] = h.advance(seat, statuses[seat.PeerID], led, now)
 	}

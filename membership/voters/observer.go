@@ -29,7 +29,7 @@ type Link interface {
 
 // ExternalEtcd describes the members of an etcd that the operator runs.
 type ExternalEtcd interface {
-	Cluster(answers bool) quorum.Council
+	Cluster(answers bool) quorum.Cluster
 }
 
 // ObserverConfig is what an Observer needs.
@@ -70,7 +70,7 @@ func (o *Observer) Run(ctx context.Context) {
 
 // Cluster describes the store's members from the records and the heartbeats.
 // That is enough to report on them, and to see that nothing needs doing.
-func (o *Observer) Cluster(snap *store.Snapshot, answers bool) quorum.Council {
+func (o *Observer) Cluster(snap *store.Snapshot, answers bool) quorum.Cluster {
 	if o.cfg.External != nil {
 		return o.cfg.External.Cluster(answers)
 	}
@@ -79,7 +79,7 @@ func (o *Observer) Cluster(snap *store.Snapshot, answers bool) quorum.Council {
 	histories := o.liveness.observe(seats, statuses, now)
 	target := o.cfg.Link.Voter()
 
-	c := quorum.Council{Desired: desiredVoters(snap), Answers: answers}
+	c := quorum.Cluster{Desired: desiredVoters(snap), Answers: answers}
 	for _, seat := range seats {
 		peer, known := snap.Peer(seat.PeerID)
 		seen := statuses[seat.PeerID]
@@ -114,7 +114,7 @@ func (o *Observer) Cluster(snap *store.Snapshot, answers bool) quorum.Council {
 // tests its member with a read. Every decision rests on such a description, since
 // both heartbeats and etcd's own checks take a frozen member for a live one.
 // It takes as long as the slowest peer, up to the probes' timeout or ctx.
-func (o *Observer) Examine(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council {
+func (o *Observer) Examine(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Cluster {
 	beats := o.cfg.Mesh.ProbeAll(ctx, true)
 	c := o.Cluster(snap, answers)
 	if o.cfg.External != nil {
@@ -139,12 +139,12 @@ const (
 // ExamineCaughtUp is Examine for a request that one unhealthy member would have
 // refused. A daemon serves, and shows as ready, a moment before its member has
 // caught up, and that is no failure for an operator to look for.
-func (o *Observer) ExamineCaughtUp(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Council {
+func (o *Observer) ExamineCaughtUp(ctx context.Context, snap *store.Snapshot, answers bool) quorum.Cluster {
 	catchingUp := func(s quorum.Seat) bool {
 		seen := o.cfg.Mesh.Status(uuid.MustParse(s.ID))
 		return !s.Healthy && seen.Prompt && seen.Member.Phase != mesh.Lost
 	}
-	var c quorum.Council
+	var c quorum.Cluster
 	deadline := time.Now().Add(catchUpTimeout)
 	// At the end of ctx, the last look stands.
 	_ = retry.Backoff{First: catchUpInterval, Max: catchUpInterval}.Until(ctx, func() (bool, error) {

@@ -17,7 +17,7 @@ type statusLogger struct {
 }
 
 // update says nothing of a member's first verdict, which is Unknown at each start.
-func (l *statusLogger) update(c quorum.Council, cutOff bool) {
+func (l *statusLogger) update(c quorum.Cluster, cutOff bool) {
 	verdicts := make(map[string]quorum.Verdict, len(c.Seats))
 	for _, s := range c.Seats {
 		verdicts[s.ID] = s.Verdict

@@ -12,7 +12,7 @@ import (
 func TestTheLogNamesTheMissingVotersOnceForEachChange(t *testing.T) {
 	log, hook := test.NewNullLogger()
 	b := statusLogger{log: log}
-	c := quorum.Council{Seats: []quorum.Seat{{ID: "a", Healthy: true}, {ID: "b"}, {ID: "c"}}}
+	c := quorum.Cluster{Seats: []quorum.Seat{{ID: "a", Healthy: true}, {ID: "b"}, {ID: "c"}}}
 	b.update(c, false)
 	b.update(c, true)
 	b.update(c, true)

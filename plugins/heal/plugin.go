@@ -26,7 +26,7 @@ const maxRuns = 4
 // Healers reaches the peers' self-heal daemons and bricks.
 type Healers interface {
 	// Heal fails with transaction.ErrOffline for a peer that does not answer.
-	Heal(ctx context.Context, peer uuid.UUID, request wire.HealOrder) error
+	Heal(ctx context.Context, peer uuid.UUID, request wire.HealRequest) error
 	// Identify returns the files in the order of the query.
 	Identify(ctx context.Context, q wire.FileQuery) ([]wire.File, error)
 }

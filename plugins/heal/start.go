@@ -42,7 +42,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 		return rest.Invalid("the self-heal daemon is off for volume %s; "+
 			"turn it on with 'glustercli volume set %[1]s cluster.self-heal-daemon on'", v.Name)
 	}
-	failures := p.askAll(r.Context(), transaction.Owners(v), wire.HealOrder{VolumeID: v.ID, Full: kind == "full"})
+	failures := p.askAll(r.Context(), transaction.Owners(v), wire.HealRequest{VolumeID: v.ID, Full: kind == "full"})
 	for _, peer := range transaction.Owners(v) {
 		if err := failures[peer]; errors.Is(err, ecdir.ErrHeld) {
 			return rest.Errorf(http.StatusConflict, "%v, and ask again once the volume's health no longer names it", err)
@@ -63,7 +63,7 @@ func (p *Plugin) start(w http.ResponseWriter, r *http.Request) error {
 	return rest.Reply(w, http.StatusOK, nil)
 }
 
-func (p *Plugin) askAll(ctx context.Context, peers []uuid.UUID, request wire.HealOrder) map[uuid.UUID]error {
+func (p *Plugin) askAll(ctx context.Context, peers []uuid.UUID, request wire.HealRequest) map[uuid.UUID]error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var (

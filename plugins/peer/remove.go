@@ -71,7 +71,7 @@ func (p *Plugin) remove(w http.ResponseWriter, r *http.Request) error {
 // departure holds the live facts on which a removal is judged.
 type departure struct {
 	force, alive bool
-	cluster      quorum.Council
+	cluster      quorum.Cluster
 }
 
 // check lets force give up only a peer that does not answer.

@@ -21,7 +21,7 @@ func TestForceGivesUpOnlyAPeerThatDoesNotAnswer(t *testing.T) {
 		state.Brick{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: peer.ID}, Explicit: true},
 	}
 	removals := []any{state.Removal{Brick: state.Brick{BrickRef: state.BrickRef{PeerID: peer.ID}}}}
-	degraded := quorum.Council{Seats: []quorum.Seat{{ID: peer.ID.String(), Healthy: true}, {ID: "b", Healthy: true}, {ID: "c"}}}
+	degraded := quorum.Cluster{Seats: []quorum.Seat{{ID: peer.ID.String(), Healthy: true}, {ID: "b", Healthy: true}, {ID: "c"}}}
 	for name, c := range map[string]struct {
 		departure
 		records []any

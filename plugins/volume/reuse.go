@@ -49,8 +49,8 @@ func (h creator) checkReuse(ctx context.Context, spec createSpec) (createSpec, e
 	for i, row := range spec.listed.rows {
 		for j, dir := range row {
 			answer, known := answers[dir.PeerID]
-			found, read := answer.Remains[dir.Path]
-			r := reuse.Directory{Remains: found, Name: health.PeerName(snap, dir.PeerID) + ":" + dir.Path, Slot: subvols[i].Slots[j].Name}
+			found, read := answer.OldBricks[dir.Path]
+			r := reuse.Directory{OldBrick: found, Name: health.PeerName(snap, dir.PeerID) + ":" + dir.Path, Slot: subvols[i].Slots[j].Name}
 			owner := slices.IndexFunc(volumes, func(v state.Volume) bool { return v.ID == found.Volume })
 			switch {
 			case !known:

@@ -26,7 +26,7 @@ func (d deleting) Ask(ctx context.Context, peer uuid.UUID, q wire.Query) (wire.R
 		return d.pool.Ask(ctx, peer, q)
 	}
 	_, err := d.store.Update(ctx, func(c *store.Change) error { c.Delete(d.volume); return nil })
-	return wire.Report{Remains: map[string]wire.Remains{q.Directories[peer][0]: {Volume: d.volume.ID, Used: true}}}, err
+	return wire.Report{OldBricks: map[string]wire.OldBrick{q.Directories[peer][0]: {Volume: d.volume.ID, Used: true}}}, err
 }
 
 func TestBricksOfAVolumeThatIsDeletedDuringTheCreateAreNotTakenUnchecked(t *testing.T) {

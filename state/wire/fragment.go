@@ -15,16 +15,16 @@ type Fragment struct {
 	FragmentRecord
 	// Length is the fragment's length on disk.
 	Length uint64 `json:"length,omitempty"`
-	// Reach is the same, or what it was before a repair shortened it.
-	Reach uint64 `json:"reach,omitempty"`
+	// LengthBeforeTruncate is the same, or what it was before a repair shortened it.
+	LengthBeforeTruncate uint64 `json:"reach,omitempty"`
 	// Written is the time of the last write, in nanoseconds since 1970, and
 	// Busy is set if that is recent.
 	Written int64 `json:"written,omitempty"`
 	Busy    bool  `json:"busy,omitempty"`
-	// Starved is set if the brick was out of room at that time.
-	Starved bool `json:"starved,omitempty"`
-	// Lasting is set if the host has not started since, so that no power cut has shortened it.
-	Lasting bool `json:"lasting,omitempty"`
+	// OutOfSpace is set if the brick was out of room at that time.
+	OutOfSpace bool `json:"starved,omitempty"`
+	// SameBoot is set if the host has not started since, so that no power cut has shortened it.
+	SameBoot bool `json:"lasting,omitempty"`
 	// Extents has the parts that are not holes, if they were asked for. Fresh is
 	// then set if a further write might leave Written as it is.
 	Extents *[]Extent `json:"extents,omitempty"`
@@ -44,8 +44,8 @@ type FragmentRecord struct {
 	Size uint64 `json:"size,omitempty"`
 }
 
-// Mend is one brick's share in repairing a write that was cut short.
-type Mend struct {
+// FragmentRepair is one brick's share in repairing a write that was cut short.
+type FragmentRepair struct {
 	Brick state.BrickRef `json:"brick"`
 	GFID  uuid.UUID      `json:"gfid"`
 	// Seen is the fragment as it was judged. Any other is left alone.

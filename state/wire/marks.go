@@ -28,8 +28,8 @@ type Marks struct {
 	Names map[uint64]uuid.UUID `json:"names,omitempty"`
 }
 
-// HealOrder has a peer's self-heal daemon crawl its bricks of a volume.
-type HealOrder struct {
+// HealRequest has a peer's self-heal daemon crawl its bricks of a volume.
+type HealRequest struct {
 	VolumeID uuid.UUID `json:"volume-id"`
 	// Full covers every file, not only those known to be pending.
 	Full bool `json:"full,omitempty"`

@@ -25,9 +25,9 @@ type NameQuery struct {
 	Names []uuid.UUID `json:"names,omitempty"`
 	// Records lists regular files and directories.
 	Records []uuid.UUID `json:"records,omitempty"`
-	// Exposed asks a replica for the names that lead to the entries of its backlog,
+	// Unprotected asks a replica for the names that lead to the entries of its backlog,
 	// apart from those that it knows another to lack.
-	Exposed bool `json:"exposed,omitempty"`
+	Unprotected bool `json:"exposed,omitempty"`
 	// Noting asks a replica for the directories in its entry-changes index, and Noted
 	// for the names that the index has of one.
 	Noting bool      `json:"noting,omitempty"`
@@ -49,13 +49,13 @@ type NameAnswer struct {
 	IDs   []uuid.UUID `json:"ids,omitempty"`
 	Names []Names     `json:"names,omitempty"`
 	// Records has nil for a fragment that the brick lacks or cannot read.
-	Records []*FragmentRecord `json:"records,omitempty"`
-	Exposed []Name            `json:"exposed,omitempty"`
-	// MoreExposed is set if that list stops at its limit.
-	MoreExposed bool           `json:"more-exposed,omitempty"`
-	Noting      []uuid.UUID    `json:"noting,omitempty"`
-	Noted       [][]byte       `json:"noted,omitempty"`
-	Changes     []EntryChanges `json:"changes,omitempty"`
+	Records     []*FragmentRecord `json:"records,omitempty"`
+	Unprotected []Name            `json:"exposed,omitempty"`
+	// MoreUnprotected is set if that list stops at its limit.
+	MoreUnprotected bool           `json:"more-exposed,omitempty"`
+	Noting          []uuid.UUID    `json:"noting,omitempty"`
+	Noted           [][]byte       `json:"noted,omitempty"`
+	Changes         []EntryChanges `json:"changes,omitempty"`
 }
 
 // DirectoryDigest sums up a directory's names and the ids that they lead to.

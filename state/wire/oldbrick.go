@@ -2,9 +2,9 @@ package wire
 
 import "github.com/google/uuid"
 
-// Remains is what a directory holds of the volume whose brick it was. It is
+// OldBrick is what a directory holds of the volume whose brick it was. It is
 // never stored.
-type Remains struct {
+type OldBrick struct {
 	// Error is why the directory could not be read. The rest is then incomplete.
 	Error string `json:"error,omitempty"`
 	// Room is that of the file system on which it is, or would be made.

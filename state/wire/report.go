@@ -56,8 +56,8 @@ type Report struct {
 	DeviceErrors map[uuid.UUID]string `json:"device-errors,omitempty"`
 	// FailedDevices holds the cause for each device on which no brick can be made.
 	FailedDevices map[uuid.UUID]string `json:"failed-devices,omitempty"`
-	// Remains has an entry for each directory that was asked about.
-	Remains map[string]Remains `json:"remains,omitempty"`
+	// OldBricks has an entry for each directory that was asked about.
+	OldBricks map[string]OldBrick `json:"remains,omitempty"`
 	// Refusals has an entry for each of the peer's Successors: why its
 	// directory is refused, or "".
 	Refusals map[uuid.UUID]string `json:"refusals,omitempty"`

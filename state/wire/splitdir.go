@@ -6,20 +6,20 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// SightQuery asks a brick under which of some names it has a directory.
-type SightQuery struct {
+// DirectoryQuery asks a brick under which of some names it has a directory.
+type DirectoryQuery struct {
 	Brick     state.BrickRef `json:"brick"`
 	Directory uuid.UUID      `json:"directory"`
 	Names     []Name         `json:"names"`
 }
 
-// Sighting says under which of the names a brick has the directory.
-type Sighting struct {
+// DirectoryView says under which of the names a brick has the directory.
+type DirectoryView struct {
 	// Port is where the brick takes locks.
 	Port int `json:"port"`
-	// Leads says where each name leads. It has uuid.Nil for a name that is free, and
+	// GFIDs says where each name leads. It has uuid.Nil for a name that is free, and
 	// nil if the brick lacks the name's directory.
-	Leads []*uuid.UUID `json:"leads"`
+	GFIDs []*uuid.UUID `json:"leads"`
 	// Handle is the name by which clients reach the contents, or nil.
 	Handle *Name `json:"handle,omitempty"`
 	// Healing is set if the directory of one of the names is in the backlog.
@@ -38,10 +38,10 @@ type Access struct {
 	Mode uint32 `json:"mode"`
 }
 
-// Unhiding asks a brick to move all that a directory holds, under any of the names,
+// CopyMerge asks a brick to move all that a directory holds, under any of the names,
 // into the copy that clients reach.
-type Unhiding struct {
-	SightQuery
+type CopyMerge struct {
+	DirectoryQuery
 	// Access is for the directories whose owner and mode GlusterFS has set to 0.
 	Access map[uuid.UUID]Access `json:"access,omitempty"`
 }

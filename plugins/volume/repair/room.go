@@ -92,7 +92,7 @@ func lackOfRoom(copies []plannedCopies, answers transaction.Answers, force bool)
 	loads := map[disk]load{}
 	for _, f := range copies {
 		for _, dir := range f.dirs {
-			room, more := answers[dir.PeerID].Remains[dir.Path].Room, f.load()
+			room, more := answers[dir.PeerID].OldBricks[dir.Path].Room, f.load()
 			at := disk{dir.PeerID, room.Device}
 			l := load{loads[at].bytes + more.bytes, loads[at].capacity + more.capacity, loads[at].uncounted || more.uncounted}
 			loads[at] = l

@@ -41,7 +41,7 @@ func TestANamedDirectoryMustHaveRoomForWhatItWillBeFilledWith(t *testing.T) {
 			s.report(i, func(r *wire.BrickReport) { r.Usage, r.Held = c.source, c.held*mib })
 		}
 		dir := draft.Directory{PeerID: s.peers[3].ID, Path: "/new"}
-		answers := transaction.Answers{dir.PeerID: {Report: wire.Report{Remains: map[string]wire.Remains{dir.Path: {Room: c.room}}}}}
+		answers := transaction.Answers{dir.PeerID: {Report: wire.Report{OldBricks: map[string]wire.OldBrick{dir.Path: {Room: c.room}}}}}
 		err := lackOfRoom(slices.Repeat([]plannedCopies{{s.view(), []draft.Directory{dir}}}, c.copies), answers, c.force)
 		if c.want == "" {
 			assert.NoError(t, err, name)

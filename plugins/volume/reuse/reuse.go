@@ -20,7 +20,7 @@ import (
 
 // Directory is a listed directory, with what it holds of a former brick.
 type Directory struct {
-	wire.Remains
+	wire.OldBrick
 	// Name is PEER:PATH, and Slot the name that it would have in the new volume.
 	Name, Slot string
 	// Unread is why its peer did not say, or empty.

@@ -19,7 +19,7 @@ func TestFormerReplicasAreTakenOnlyAsTheyWere(t *testing.T) {
 		rows := make([][]Directory, 2)
 		for n := range 6 {
 			half := uint32(n/3) << 31
-			rows[n/3] = append(rows[n/3], Directory{Name: fmt.Sprint("brick", n), Slot: fmt.Sprint("v-client-", n), Remains: wire.Remains{
+			rows[n/3] = append(rows[n/3], Directory{Name: fmt.Sprint("brick", n), Slot: fmt.Sprint("v-client-", n), OldBrick: wire.OldBrick{
 				Volume: uuid.UUID{1}, Used: true, Share: &[2]uint32{half, half + math.MaxInt32},
 				Files: []wire.SampledFile{{GFID: uuid.UUID{byte(n / 3)}}},
 			}})
@@ -62,7 +62,7 @@ func TestFormerReplicasAreTakenOnlyAsTheyWere(t *testing.T) {
 func TestFragmentsThatProveNoOrderAreTakenOnlyFromThePoolsOwnVolumes(t *testing.T) {
 	like := state.Subvol{Kind: state.Disperse, Redundancy: 1, Slots: make([]state.Slot, 3)}
 	row := func(taken bool) [][]Directory {
-		r := Directory{Remains: wire.Remains{Used: true, Taken: taken, Files: []wire.SampledFile{{Bricks: 3, Redundancy: 1, Size: 1}}}}
+		r := Directory{OldBrick: wire.OldBrick{Used: true, Taken: taken, Files: []wire.SampledFile{{Bricks: 3, Redundancy: 1, Size: 1}}}}
 		return [][]Directory{{r, r, r}}
 	}
 	assert.ErrorContains(t, Judge(like, row(false)), "more than one order")
