@@ -5,6 +5,8 @@ import (
 	"net"
 	"path/filepath"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/listen"
+
 	"github.com/bricklayer-storage/bricklayer/brick"
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/membership"
@@ -30,12 +32,12 @@ func (d *daemon) newBricks(node *membership.Node, news *events.Plugin, meters *c
 	client := peerapi.NewClient(node)
 	bricks, err := brick.New(brick.Config{
 		Self:      node.Self(),
-		RunDir:    d.cfg.runDir,
-		LogDir:    d.cfg.logDir,
-		StateDir:  d.cfg.stateDir,
-		Socket:    filepath.Join(d.cfg.runDir, localSocketName),
+		RunDir:    d.cfg.RunDir,
+		LogDir:    d.cfg.LogDir,
+		StateDir:  d.cfg.StateDir,
+		Socket:    filepath.Join(d.cfg.RunDir, listen.LocalSocket),
 		Presence:  node.Presence,
-		Ports:     d.cfg.brickPorts,
+		Ports:     d.cfg.BrickPorts,
 		Store:     node.Store(),
 		Online:    node.Online,
 		HasQuorum: node.HasQuorum,

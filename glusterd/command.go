@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
@@ -62,31 +64,31 @@ name in upper case, with _ for -), else from the TOML file, else from its defaul
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := loadConfig(cmd.Flags())
+			cfg, err := config.Load(cmd.Flags())
 			if err == nil {
-				err = cfg.checkMachine()
+				err = cfg.CheckMachine()
 			}
 			if err != nil {
 				return err
 			}
 			if checkOnly {
-				for _, warning := range cfg.warnings {
+				for _, warning := range cfg.Warnings {
 					cmd.PrintErrln("glusterd2:", warning)
 				}
-				return cfg.preflight(cmd.Context(), cmd.OutOrStdout())
+				return preflight(cmd.Context(), cfg, cmd.OutOrStdout())
 			}
 			return runAndRestart(cmd, cfg, args)
 		},
 	}
 	cmd.AddCommand(recoverCommand(), stopBricksCommand(), checkStoreCommand())
-	declareSettings(cmd.PersistentFlags())
+	config.Declare(cmd.PersistentFlags())
 	cmd.Flags().BoolVar(&checkOnly, "check", false, "check the settings, the identity and the installed programs, and exit")
 	return cmd
 }
 
 // runAndRestart executes the daemon's own path again when the daemon asks for
 // that. The process keeps its id, so no supervisor is needed or disturbed.
-func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
+func runAndRestart(cmd *cobra.Command, cfg config.Config, args []string) error {
 	// The path is taken as it was given, links and all, so that a restart
 	// runs whatever is installed there by then.
 	path, err := exec.LookPath(args[0])
@@ -102,12 +104,12 @@ func runAndRestart(cmd *cobra.Command, cfg config, args []string) error {
 		return runAsInit(cmd.Context(), path, args, cmd.ErrOrStderr())
 	}
 	d := daemon{cfg: cfg, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
-	d.checkRestart = func(ctx context.Context) error { return cfg.checkSuccessor(ctx, path, args[1:]) }
+	d.checkRestart = func(ctx context.Context) error { return checkSuccessor(ctx, cfg, path, args[1:]) }
 
 	err = d.run(cmd.Context())
 	switch {
-	case errors.Is(err, errRunning) && cfg.join != nil:
-		return handOver(cmd.Context(), cfg.runDir, newHandoverRequest(cfg), cmd.OutOrStdout())
+	case errors.Is(err, config.ErrRunning) && cfg.Join != nil:
+		return handOver(cmd.Context(), cfg.RunDir, newHandoverRequest(cfg), cmd.OutOrStdout())
 	case !errors.Is(err, lifetime.ErrRestart):
 		return err
 	case cmd.Context().Err() != nil:

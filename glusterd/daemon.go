@@ -10,6 +10,9 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+	"github.com/bricklayer-storage/bricklayer/glusterd/listen"
+
 	"github.com/google/uuid"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
@@ -24,14 +27,14 @@ import (
 // daemon holds what lasts as long as the process: directories, sockets and
 // the log. All that belongs to one pool is in a session.
 type daemon struct {
-	cfg            config
+	cfg            config.Config
 	stdout, stderr io.Writer
 	checkRestart   func(context.Context) error
 
 	runID   uuid.UUID
 	secret  []byte
-	sockets *sockets
-	limits  connectionLimits
+	sockets *listen.Sockets
+	limits  listen.Limits
 	log     *logrus.Logger
 	serving currentNode
 }
@@ -42,26 +45,26 @@ func (d *daemon) run(ctx context.Context) error {
 	if err := keepProxyFromEtcd(); err != nil {
 		return err
 	}
-	files, err := openFileLimit()
+	files, err := listen.OpenFileLimit()
 	if err != nil {
 		return err
 	}
-	release, err := claimDirs(d.cfg)
+	release, err := config.LockDirs(d.cfg)
 	if err != nil {
 		return err
 	}
 	defer release()
-	bound := newBinder(d.cfg.stateDir)
-	if d.sockets, err = listen(ctx, d.cfg, bound); err != nil {
+	bound := listen.NewBinder(d.cfg.StateDir)
+	if d.sockets, err = listen.Open(ctx, d.cfg, bound); err != nil {
 		return err
 	}
-	defer d.sockets.close()
+	defer d.sockets.Close()
 
-	id, err := membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil)
+	id, err := membership.OpenIdentity(d.cfg.StateDir, d.cfg.External != nil)
 	if err != nil {
 		return err
 	}
-	if d.secret, err = identity.Secret(d.cfg.stateDir); err != nil {
+	if d.secret, err = identity.Secret(d.cfg.StateDir); err != nil {
 		return err
 	}
 	var closeLog func()
@@ -69,19 +72,19 @@ func (d *daemon) run(ctx context.Context) error {
 		return err
 	}
 	defer closeLog()
-	if err := os.WriteFile(d.cfg.pidFile, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
+	if err := os.WriteFile(d.cfg.PidFile, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
 		return fmt.Errorf("setting pidfile: %w", err)
 	}
-	defer func() { _ = os.Remove(d.cfg.pidFile) }()
+	defer func() { _ = os.Remove(d.cfg.PidFile) }()
 
 	d.runID = uuid.New()
 	d.log.WithField("version", version.String()).WithField("peer-id", id.Get().PeerID).Info("glusterd2 is starting")
-	d.limits = limitsFor(files)
-	if d.limits != fullLimits() {
-		d.log.WithField("mounts", d.limits.client.Proved).WithField("requests", d.limits.requests).
-			Warnf("the limit of %d open files lowers the limits on connections; raise it to %d for the full ones", files, filesWanted())
+	d.limits = listen.LimitsFor(files)
+	if d.limits != listen.FullLimits() {
+		d.log.WithField("mounts", d.limits.Client.Proved).WithField("requests", d.limits.Requests).
+			Warnf("the limit of %d open files lowers the limits on connections; raise it to %d for the full ones", files, listen.FilesWanted())
 	}
-	for _, warning := range append(bound.remember(), d.cfg.warnings...) {
+	for _, warning := range append(bound.Remember(), d.cfg.Warnings...) {
 		d.log.Warn(warning)
 	}
 	return d.serve(ctx, id)
@@ -89,7 +92,7 @@ func (d *daemon) run(ctx context.Context) error {
 
 // serve runs the sessions, and beside them the joins that lead from one to the next.
 func (d *daemon) serve(ctx context.Context, id *identity.File) error {
-	handovers, err := net.FileListener(d.sockets.join)
+	handovers, err := net.FileListener(d.sockets.Join)
 	if err != nil {
 		return err
 	}
@@ -115,12 +118,12 @@ func (d *daemon) sessions(ctx context.Context, id *identity.File) error {
 		if !errors.Is(err, lifetime.ErrMoved) {
 			return err
 		}
-		id, err = membership.OpenIdentity(d.cfg.stateDir, d.cfg.external != nil)
+		id, err = membership.OpenIdentity(d.cfg.StateDir, d.cfg.External != nil)
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
 		// A join by token brings the pool's secret.
-		if d.secret, err = identity.Secret(d.cfg.stateDir); err != nil {
+		if d.secret, err = identity.Secret(d.cfg.StateDir); err != nil {
 			return err
 		}
 	}

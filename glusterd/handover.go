@@ -10,6 +10,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+	"github.com/bricklayer-storage/bricklayer/glusterd/listen"
+
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
 )
@@ -17,7 +20,6 @@ import (
 // Where a daemon runs already, as after the package was installed, "glusterd2
 // --join" hands it the token over a socket that only root can open, and exits.
 const (
-	joinSocketName = "join.socket"
 	// handoverTimeout bounds a join that someone is waiting for.
 	handoverTimeout = 2 * time.Minute
 	// socketTimeout covers a daemon that holds its lock and has yet to listen.
@@ -34,22 +36,22 @@ type handoverRequest struct {
 	Advertised string `json:"advertised,omitempty"`
 }
 
-func newHandoverRequest(cfg config) handoverRequest {
-	request := handoverRequest{Token: cfg.join.Text()}
-	if cfg.peer.Host != "" {
-		request.PeerAddress = cfg.peer.String()
+func newHandoverRequest(cfg config.Config) handoverRequest {
+	request := handoverRequest{Token: cfg.Join.Text()}
+	if cfg.Peer.Host != "" {
+		request.PeerAddress = cfg.Peer.String()
 	}
-	if cfg.toPeers.Host != "" {
-		request.Advertised = cfg.toPeers.String()
+	if cfg.ToPeers.Host != "" {
+		request.Advertised = cfg.ToPeers.String()
 	}
 	return request
 }
 
 // tokenFor refuses a join that would give the pool another address than the one asked for.
-func (r handoverRequest) tokenFor(running config) (identity.JoinToken, error) {
+func (r handoverRequest) tokenFor(running config.Config) (identity.JoinToken, error) {
 	for _, s := range []struct{ setting, asked, has string }{
-		{"peeraddress", r.PeerAddress, running.peer.String()},
-		{"advertise-peeraddress", r.Advertised, running.toPeers.String()},
+		{"peeraddress", r.PeerAddress, running.Peer.String()},
+		{"advertise-peeraddress", r.Advertised, running.ToPeers.String()},
 	} {
 		if s.asked != "" && s.asked != s.has {
 			return identity.JoinToken{}, fmt.Errorf("the glusterd2 that is running here was not started with the %s %s; "+
@@ -124,11 +126,11 @@ func dialJoinSocket(ctx context.Context, runDir string) (net.Conn, error) {
 	deadline := time.Now().Add(socketTimeout)
 	// The last attempt's error says more than that of ctx.
 	_ = retry.Backoff{First: socketInterval, Max: socketInterval}.Until(ctx, func() (bool, error) {
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", socketIn(dir, joinSocketName))
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", listen.SocketIn(dir, listen.JoinSocket))
 		return err == nil || time.Now().After(deadline), nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s/%s: %w", runDir, joinSocketName, errors.Unwrap(err))
+		return nil, fmt.Errorf("%s/%s: %w", runDir, listen.JoinSocket, errors.Unwrap(err))
 	}
 	return conn, nil
 }

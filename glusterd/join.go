@@ -75,7 +75,7 @@ func (d *daemon) join(ctx context.Context, token identity.JoinToken) (string, er
 // or a Compose file. It fails only for a daemon that is empty and alone, since
 // any other has a pool to serve.
 func (d *daemon) joinAtStart(ctx context.Context, id identity.Identity) error {
-	token := d.cfg.join
+	token := d.cfg.Join
 	if token == nil || token.ID == id.JoinedWith {
 		return nil
 	}

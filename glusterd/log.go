@@ -5,30 +5,23 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
 
 	"github.com/sirupsen/logrus"
 )
 
-// logPath is where the log goes unless its setting names a stream.
-func (cfg config) logPath() string {
-	if filepath.IsAbs(cfg.logFile) {
-		return cfg.logFile
-	}
-	return filepath.Join(cfg.logDir, cfg.logFile)
-}
-
 // openLog returns the daemon's log. SIGHUP reopens its file, for log rotation.
-func openLog(cfg config, stdout, stderr io.Writer) (log *logrus.Logger, closeLog func(), err error) {
+func openLog(cfg config.Config, stdout, stderr io.Writer) (log *logrus.Logger, closeLog func(), err error) {
 	log = logrus.New()
-	log.SetLevel(cfg.logLevel)
+	log.SetLevel(cfg.LogLevel)
 	log.SetFormatter(&logrus.TextFormatter{FullTimestamp: true, TimestampFormat: "2006-01-02T15:04:05.000Z07:00"})
 
 	var file *os.File
 	reopen := func() error {
-		switch strings.ToLower(cfg.logFile) {
+		switch strings.ToLower(cfg.LogFile) {
 		case "stdout", "":
 			log.SetOutput(stdout)
 			return nil
@@ -36,7 +29,7 @@ func openLog(cfg config, stdout, stderr io.Writer) (log *logrus.Logger, closeLog
 			log.SetOutput(stderr)
 			return nil
 		}
-		next, err := os.OpenFile(cfg.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+		next, err := os.OpenFile(cfg.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 		if err != nil {
 			return fmt.Errorf("setting logfile: %w", err)
 		}

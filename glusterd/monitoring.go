@@ -25,7 +25,7 @@ const (
 
 func (d *daemon) newEvents(node *membership.Node, meters *controller.Metrics) *events.Plugin {
 	p := events.New(events.Config{
-		Self: node.Self(), Store: node.Store(), Peers: eventPeers{node}, TTL: d.cfg.eventsTTL, Metrics: meters, Log: d.log,
+		Self: node.Self(), Store: node.Store(), Peers: eventPeers{node}, TTL: d.cfg.EventsTTL, Metrics: meters, Log: d.log,
 	})
 	eventNews.Serve(node.Mesh(), p.News)
 	tryWebhook.Serve(node.Mesh(), func(ctx context.Context, hook state.Webhook) (struct{}, error) {

@@ -14,6 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+	"github.com/bricklayer-storage/bricklayer/glusterd/listen"
+
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/internal/address"
@@ -36,40 +39,31 @@ type preflightReport struct {
 	PortsInUse []uint16 `json:"ports-in-use"`
 }
 
-// addresses maps settings to what the daemon listens on.
-func (cfg config) addresses() map[string]address.Address {
-	all := map[string]address.Address{"clientaddress": cfg.client, "peeraddress": cfg.peer}
-	if cfg.external == nil {
-		all["etcdcurls"], all["etcdpurls"] = cfg.etcdClient, cfg.etcdPeer
-	}
-	return all
-}
-
 // preflight goes as far through a start as is possible beside a running daemon.
 // It changes nothing.
-func (cfg config) preflight(ctx context.Context, out io.Writer) error {
+func preflight(ctx context.Context, cfg config.Config, out io.Writer) error {
 	r := preflightReport{Version: version.String(), PortsInUse: []uint16{}}
-	id, err := identity.Read(cfg.stateDir)
+	id, err := identity.Read(cfg.StateDir)
 	if err == nil {
-		r.PeerID, err = id.PeerID, id.CheckStore(cfg.external != nil)
+		r.PeerID, err = id.PeerID, id.CheckStore(cfg.External != nil)
 	}
 	if err == nil {
-		_, err = identity.ReadSecret(cfg.stateDir)
+		_, err = identity.ReadSecret(cfg.StateDir)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for setting, file := range map[string]string{"logfile": cfg.logPath(), "pidfile": cfg.pidFile} {
+	for setting, file := range map[string]string{"logfile": cfg.LogPath(), "pidfile": cfg.PidFile} {
 		// The daemon makes its own directories, and no others.
-		if dir := filepath.Dir(file); !slices.Contains([]string{cfg.stateDir, cfg.runDir, cfg.logDir}, dir) && file != cfg.logDir {
+		if dir := filepath.Dir(file); !slices.Contains([]string{cfg.StateDir, cfg.RunDir, cfg.LogDir}, dir) && file != cfg.LogDir {
 			if _, err := os.Stat(dir); err != nil {
 				return fmt.Errorf("setting %s: %w", setting, err)
 			}
 		}
 	}
-	bound := newBinder(cfg.stateDir)
-	for setting, at := range cfg.addresses() {
-		listener, err := bound.listen(ctx, at)
+	bound := listen.NewBinder(cfg.StateDir)
+	for setting, at := range cfg.Addresses() {
+		listener, err := bound.Listen(ctx, at)
 		switch {
 		case err == nil:
 			_ = listener.Close()
@@ -85,8 +79,8 @@ func (cfg config) preflight(ctx context.Context, out io.Writer) error {
 
 // checkSuccessor says why the program at path, with the configuration that is
 // on disk now, could not take this daemon's place.
-func (cfg config) checkSuccessor(ctx context.Context, path string, args []string) error {
-	self, err := identity.Read(cfg.stateDir)
+func checkSuccessor(ctx context.Context, cfg config.Config, path string, args []string) error {
+	self, err := identity.Read(cfg.StateDir)
 	if err != nil {
 		return err
 	}
@@ -101,9 +95,9 @@ func (cfg config) checkSuccessor(ctx context.Context, path string, args []string
 		return fmt.Errorf("%s does not answer --check as glusterd2 does; install it again", path)
 	}
 	if r.PeerID != self.PeerID {
-		return fmt.Errorf("it would start as another peer; set localstatedir back to %s", cfg.stateDir)
+		return fmt.Errorf("it would start as another peer; set localstatedir back to %s", cfg.StateDir)
 	}
-	own := slices.Collect(maps.Values(cfg.addresses()))
+	own := slices.Collect(maps.Values(cfg.Addresses()))
 	for _, port := range r.PortsInUse {
 		if !slices.ContainsFunc(own, func(a address.Address) bool { return a.Port == port }) {
 			return fmt.Errorf("port %d is in use by another program; stop that, or choose another port", port)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
@@ -25,9 +27,9 @@ func TestASuccessorMustBeThisPeerOnPortsThatItCanHave(t *testing.T) {
 	defer listener.Close()
 	own, err := address.Parse(listener.Addr().String(), 0)
 	require.NoError(t, err)
-	cfg := config{stateDir: dir, logDir: dir, pidFile: dir + "/pid", client: own, peer: own, etcdClient: own, etcdPeer: own}
+	cfg := config.Config{StateDir: dir, LogDir: dir, PidFile: dir + "/pid", Client: own, Peer: own, EtcdClient: own, EtcdPeer: own}
 	var same strings.Builder
-	require.NoError(t, cfg.preflight(t.Context(), &same))
+	require.NoError(t, preflight(t.Context(), cfg, &same))
 	require.Contains(t, same.String(), fmt.Sprint(own.Port))
 
 	for answer, want := range map[string]string{
@@ -38,13 +40,13 @@ func TestASuccessorMustBeThisPeerOnPortsThatItCanHave(t *testing.T) {
 	} {
 		program := filepath.Join(t.TempDir(), "glusterd2")
 		require.NoError(t, os.WriteFile(program, []byte("#!/bin/sh\necho '"+answer+"'\n"), 0o700))
-		if err := cfg.checkSuccessor(t.Context(), program, nil); want == "" {
+		if err := checkSuccessor(t.Context(), cfg, program, nil); want == "" {
 			require.NoError(t, err)
 		} else {
 			require.ErrorContains(t, err, want)
 		}
 	}
 
-	cfg.pidFile = dir + "/absent/pid"
-	require.ErrorContains(t, cfg.preflight(t.Context(), io.Discard), "setting pidfile")
+	cfg.PidFile = dir + "/absent/pid"
+	require.ErrorContains(t, preflight(t.Context(), cfg, io.Discard), "setting pidfile")
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
@@ -28,16 +30,16 @@ follow by themselves. It refuses while the pool has quorum.
 Without --yes it only says what it would do and what may be lost.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := loadConfig(cmd.Flags())
+			cfg, err := config.Load(cmd.Flags())
 			if err != nil {
 				return err
 			}
 			if request.Backup != "" {
-				if err := prepareDir("localstatedir", cfg.stateDir, 0o750); err != nil {
+				if err := config.PrepareDir("localstatedir", cfg.StateDir, 0o750); err != nil {
 					return err
 				}
 			}
-			lock, err := lockDir(cfg.stateDir)
+			lock, err := config.LockDir(cfg.StateDir)
 			if err != nil {
 				return err
 			}
@@ -45,7 +47,7 @@ Without --yes it only says what it would do and what may be lost.`,
 
 			quiet := logrus.New()
 			quiet.SetOutput(io.Discard)
-			request.StateDir, request.Log = cfg.stateDir, quiet
+			request.StateDir, request.Log = cfg.StateDir, quiet
 			if request.Hostname, err = os.Hostname(); err != nil {
 				return err
 			}

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/listen"
+	"github.com/bricklayer-storage/bricklayer/glusterd/restapi"
+
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
 
@@ -56,7 +59,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 		heal.New(heal.Config{Store: node.Store(), Healers: bricks.peers, Log: d.log}).Routes(),
 		ui.Routes(),
 	)
-	sockets, err := d.sockets.listeners(d.limits, d.log)
+	sockets, err := d.sockets.Listeners(d.limits, d.log)
 	if err != nil {
 		return err
 	}
@@ -66,7 +69,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	var nodeGroup errgroup.Group
 	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	nodeGroup.Go(func() error {
-		return node.Run(nodeCtx, membership.Listeners{Peer: sockets.peer, EtcdPeer: sockets.etcdPeer, EtcdClient: sockets.etcdClient})
+		return node.Run(nodeCtx, membership.Listeners{Peer: sockets.Peer, EtcdPeer: sockets.EtcdPeer, EtcdClient: sockets.EtcdClient})
 	})
 
 	workCtx, stopWork := context.WithCancel(nodeCtx)
@@ -78,16 +81,23 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 			return nil
 		})
 	}
-	port := newClientPort(sockets.client, bricks.serveConn, d.cfg.restTLS)
-	spawn(port.serve)
-	spawn(func(ctx context.Context) { accept.All(ctx, sockets.local, bricks.serveConn) })
+	port := listen.NewClientPort(sockets.Client, bricks.serveConn, d.cfg.RESTTLS)
+	spawn(port.Serve)
+	spawn(func(ctx context.Context) { accept.All(ctx, sockets.Local, bricks.serveConn) })
 
 	<-node.Introduced()
 	for _, run := range slices.Concat(cluster.loops, volumes.loops, []loop{news.Run}) {
 		spawn(run)
 	}
-	router := d.router(workCtx, node, id.Get(), d.guard(credentials.Check), routes)
-	server := serveREST(workCtx, port, metrics.Instrument(withServiceRoutes(routes), router), d.log)
+	var secret []byte
+	if d.cfg.RESTAuth {
+		secret = d.secret
+	}
+	router := restapi.Router{
+		PeerID: id.Get().PeerID, PoolID: id.Get().PoolID, BeginChange: node.Guest().BeginChange, Log: d.log,
+		Guard: restapi.NewGuard(secret, credentials.Check, d.limits.Requests),
+	}.Handler(workCtx, routes)
+	server := restapi.Serve(workCtx, port, metrics.Instrument(restapi.WithServiceRoutes(routes), router), d.log)
 	here := node.Presence()
 	d.log.WithField("pool", id.Get().PoolID).WithField("client-address", here.ClientAddress).
 		WithField("peer-address", here.PeerAddress).Info("glusterd2 is serving")
@@ -100,7 +110,7 @@ func (d *daemon) session(ctx context.Context, id *identity.File) error {
 	case <-workCtx.Done():
 	}
 	bricks.beforeStop()
-	server.drain()
+	server.Stop()
 	stopWork()
 	workErr := work.Wait()
 	stopNode()

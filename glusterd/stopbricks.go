@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bricklayer-storage/bricklayer/brick"
@@ -22,23 +24,23 @@ The daemon's next start brings the bricks back.
 The package's glusterd2-bricks.service runs it at shutdown.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := loadConfig(cmd.Flags())
+			cfg, err := config.Load(cmd.Flags())
 			if err != nil {
 				return err
 			}
-			id, err := identity.Read(cfg.stateDir)
+			id, err := identity.Read(cfg.StateDir)
 			if errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("no daemon has run in %s; name its directory with --localstatedir", cfg.stateDir)
+				return fmt.Errorf("no daemon has run in %s; name its directory with --localstatedir", cfg.StateDir)
 			} else if err != nil {
 				return err
 			}
-			release, err := claimDirs(cfg)
+			release, err := config.LockDirs(cfg)
 			if err != nil {
 				return err
 			}
 			defer release()
 			stopped, unmounted, err := brick.Shutdown(cmd.Context(),
-				brick.Config{Self: id.PeerID, RunDir: cfg.runDir, LogDir: cfg.logDir}, cfg.brickRoot())
+				brick.Config{Self: id.PeerID, RunDir: cfg.RunDir, LogDir: cfg.LogDir}, cfg.BrickRoot())
 			if err != nil {
 				return err
 			}

@@ -19,7 +19,7 @@ import (
 func (d *daemon) volumesPart(node *membership.Node, peers peerapi.Client, meters *controller.Metrics) part {
 	finder := candidate.NewFinder(node.Store(), peers)
 	repairs := repair.New(repair.Config{
-		Store: node.Store(), Peers: peers, Finder: finder, IsLeader: node.IsLeader, Graces: d.cfg.graces, Metrics: meters, Log: d.log,
+		Store: node.Store(), Peers: peers, Finder: finder, IsLeader: node.IsLeader, Graces: d.cfg.Graces, Metrics: meters, Log: d.log,
 	})
 	finalizer := pending.New(pending.Config{Self: node.Self(), Store: node.Store(), Peers: peers, Metrics: meters, Log: d.log})
 	volumes := volume.New(volume.Config{

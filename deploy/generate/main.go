@@ -16,6 +16,7 @@ import (
 
 	"github.com/bricklayer-storage/bricklayer/glustercli"
 	"github.com/bricklayer-storage/bricklayer/glusterd"
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
 )
 
 func main() {
@@ -25,7 +26,7 @@ func main() {
 		err = errors.Join(
 			describe(root, glusterd.Command(nil), "8"),
 			describe(root, glustercli.Command(), "1"),
-			write(root, glusterd.DefaultConfigFile, []byte(glusterd.SampleConfig())),
+			write(root, config.DefaultFile, []byte(config.Sample())),
 		)
 	}
 	if err != nil {

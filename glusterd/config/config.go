@@ -1,14 +1,10 @@
-package glusterd
+// Package config reads and checks the daemon's settings, and locks the directories that they name.
+package config
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
-	"math"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,8 +16,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/glusterfs/brickport"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/volfile"
 	"github.com/bricklayer-storage/bricklayer/internal/address"
-	"github.com/bricklayer-storage/bricklayer/internal/size"
-	"github.com/bricklayer-storage/bricklayer/internal/spell"
 	"github.com/bricklayer-storage/bricklayer/membership"
 	"github.com/bricklayer-storage/bricklayer/membership/advertise"
 	"github.com/bricklayer-storage/bricklayer/membership/identity"
@@ -29,220 +23,129 @@ import (
 	"github.com/bricklayer-storage/bricklayer/quorum"
 )
 
-// config is the daemon's settings, checked.
-type config struct {
-	stateDir, runDir, logDir string
-	logFile, pidFile         string
-	logLevel                 logrus.Level
+// Config is the daemon's settings, checked.
+type Config struct {
+	StateDir, RunDir, LogDir string
+	LogFile, PidFile         string
+	LogLevel                 logrus.Level
 
-	client, peer, etcdClient, etcdPeer address.Address
-	toPeers, toClients                 address.Address
-	brickPorts                         brickport.Range
-	restAuth                           bool
-	// restTLS is nil for plain HTTP.
-	restTLS *tls.Config
+	Client, Peer, EtcdClient, EtcdPeer address.Address
+	ToPeers, ToClients                 address.Address
+	BrickPorts                         brickport.Range
+	RESTAuth                           bool
+	// RESTTLS is nil for plain HTTP.
+	RESTTLS *tls.Config
 
-	timing         quorum.Timing
-	quota          int64
-	graces         repair.Graces
-	backupInterval time.Duration
-	backupKeep     int
-	certLifetime   time.Duration
-	eventsTTL      time.Duration
-	external       *membership.External
+	Timing         quorum.Timing
+	Quota          int64
+	Graces         repair.Graces
+	BackupInterval time.Duration
+	BackupKeep     int
+	CertLifetime   time.Duration
+	EventsTTL      time.Duration
+	External       *membership.External
 
-	// join is nil unless a token was given.
-	join *identity.JoinToken
+	// Join is nil unless a token was given.
+	Join *identity.JoinToken
 
-	// warnings are about settings that are ignored.
-	warnings []string
+	// Warnings are about settings that are ignored.
+	Warnings []string
 }
 
-func loadConfig(flags *pflag.FlagSet) (config, error) {
+// Load takes each setting from its flag, the environment, the file or its default, in that order.
+func Load(flags *pflag.FlagSet) (Config, error) {
 	v := viper.New()
 	v.SetEnvPrefix("GD2")
 	v.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
 	v.AutomaticEnv()
 	if err := v.BindPFlags(flags); err != nil {
-		return config{}, err
+		return Config{}, err
 	}
 	if err := readConfigFile(v); err != nil {
-		return config{}, err
+		return Config{}, err
 	}
 
 	r := &reader{Viper: v}
-	cfg := config{
-		stateDir:       r.dir("localstatedir"),
-		runDir:         r.dir("rundir"),
-		logDir:         r.dir("logdir"),
-		logFile:        v.GetString("logfile"),
-		pidFile:        v.GetString("pidfile"),
-		logLevel:       parse(r, "loglevel", parseLevel),
-		client:         r.address("clientaddress", address.ClientPort),
-		peer:           r.address("peeraddress", address.PeerPort),
-		etcdClient:     r.address("etcdcurls", address.EtcdClientPort),
-		etcdPeer:       r.address("etcdpurls", address.EtcdPeerPort),
-		brickPorts:     parse(r, "brick-ports", brickport.ParseRange),
-		restAuth:       parse(r, "restauth", parseBool),
-		restTLS:        r.tls("cert-file", "key-file"),
-		quota:          parse(r, "store-quota", parseQuota),
-		backupInterval: r.duration("backup-interval", 0),
-		backupKeep:     parse(r, "backup-keep", parseCount),
-		eventsTTL:      time.Duration(parse(r, "eventsttl", parseCount)) * time.Second,
-		certLifetime:   r.duration("peer-cert-lifetime", 2*time.Second),
-		graces:         repair.Graces{Deferred: r.duration("repair-grace", 0), Lost: r.duration("lost-brick-grace", 0)},
-		timing: quorum.Timing{
+	cfg := Config{
+		StateDir:       r.dir("localstatedir"),
+		RunDir:         r.dir("rundir"),
+		LogDir:         r.dir("logdir"),
+		LogFile:        v.GetString("logfile"),
+		PidFile:        v.GetString("pidfile"),
+		LogLevel:       parse(r, "loglevel", parseLevel),
+		Client:         r.address("clientaddress", address.ClientPort),
+		Peer:           r.address("peeraddress", address.PeerPort),
+		EtcdClient:     r.address("etcdcurls", address.EtcdClientPort),
+		EtcdPeer:       r.address("etcdpurls", address.EtcdPeerPort),
+		BrickPorts:     parse(r, "brick-ports", brickport.ParseRange),
+		RESTAuth:       parse(r, "restauth", parseBool),
+		RESTTLS:        r.tls("cert-file", "key-file"),
+		Quota:          parse(r, "store-quota", parseQuota),
+		BackupInterval: r.duration("backup-interval", 0),
+		BackupKeep:     parse(r, "backup-keep", parseCount),
+		EventsTTL:      time.Duration(parse(r, "eventsttl", parseCount)) * time.Second,
+		CertLifetime:   r.duration("peer-cert-lifetime", 2*time.Second),
+		Graces:         repair.Graces{Deferred: r.duration("repair-grace", 0), Lost: r.duration("lost-brick-grace", 0)},
+		Timing: quorum.Timing{
 			Lease:         r.duration("lease-ttl", time.Second),
 			UnknownGrace:  r.duration("unknown-grace", 0),
 			NotReadyGrace: r.duration("not-ready-grace", 0),
 		},
 	}
-	cfg.toPeers, cfg.toClients = r.address("advertise-peeraddress", cfg.peer.Port), r.address("advertise-clientaddress", cfg.client.Port)
-	if cfg.etcdClient.Host == "" {
-		cfg.etcdClient.Host = cfg.peer.Host
+	cfg.ToPeers, cfg.ToClients = r.address("advertise-peeraddress", cfg.Peer.Port), r.address("advertise-clientaddress", cfg.Client.Port)
+	if cfg.EtcdClient.Host == "" {
+		cfg.EtcdClient.Host = cfg.Peer.Host
 	}
-	if cfg.etcdPeer.Host == "" {
-		cfg.etcdPeer.Host = cfg.peer.Host
+	if cfg.EtcdPeer.Host == "" {
+		cfg.EtcdPeer.Host = cfg.Peer.Host
 	}
-	if cfg.pidFile == "" {
-		cfg.pidFile = filepath.Join(cfg.runDir, "glusterd2.pid")
+	if cfg.PidFile == "" {
+		cfg.PidFile = filepath.Join(cfg.RunDir, "glusterd2.pid")
 	}
 	if parse(r, "noembed", parseBool) {
-		cfg.external = r.external()
+		cfg.External = r.external()
 	}
 	// An empty flag is most likely the output of a command that failed.
 	if v.GetString("join") != "" || flags.Changed("join") {
-		cfg.join = new(parse(r, "join", identity.ParseJoinToken))
+		cfg.Join = new(parse(r, "join", identity.ParseJoinToken))
 	}
-	cfg.warnings = unknownKeys(v)
+	cfg.Warnings = unknownKeys(v)
 	return cfg, r.err
 }
 
-func (cfg config) brickRoot() string { return filepath.Join(cfg.runDir, "bricks") }
+// BrickRoot is the directory under which bricks are mounted.
+func (cfg Config) BrickRoot() string { return filepath.Join(cfg.RunDir, "bricks") }
 
-func (cfg config) advertised() advertise.Settings {
-	s := advertise.Settings{Peer: cfg.peer, Client: cfg.client, ToPeers: cfg.toPeers, ToClients: cfg.toClients}
-	if cfg.external == nil {
-		s.EtcdPeer, s.EtcdClient = cfg.etcdPeer, cfg.etcdClient
+// Advertised is what decides the addresses that others are told.
+func (cfg Config) Advertised() advertise.Settings {
+	s := advertise.Settings{Peer: cfg.Peer, Client: cfg.Client, ToPeers: cfg.ToPeers, ToClients: cfg.ToClients}
+	if cfg.External == nil {
+		s.EtcdPeer, s.EtcdClient = cfg.EtcdPeer, cfg.EtcdClient
 	}
 	return s
 }
 
-// checkMachine finds what would stop the daemon, and changes nothing.
-func (cfg config) checkMachine() error {
-	if err := volfile.CheckPath(cfg.brickRoot()); err != nil {
+// LogPath is where the log goes unless its setting names a stream.
+func (cfg Config) LogPath() string {
+	if filepath.IsAbs(cfg.LogFile) {
+		return cfg.LogFile
+	}
+	return filepath.Join(cfg.LogDir, cfg.LogFile)
+}
+
+// Addresses maps settings to what the daemon listens on.
+func (cfg Config) Addresses() map[string]address.Address {
+	all := map[string]address.Address{"clientaddress": cfg.Client, "peeraddress": cfg.Peer}
+	if cfg.External == nil {
+		all["etcdcurls"], all["etcdpurls"] = cfg.EtcdClient, cfg.EtcdPeer
+	}
+	return all
+}
+
+// CheckMachine finds what would stop the daemon, and changes nothing.
+func (cfg Config) CheckMachine() error {
+	if err := volfile.CheckPath(cfg.BrickRoot()); err != nil {
 		return fmt.Errorf("setting rundir: %w", err)
 	}
 	return brick.Check()
-}
-
-// reader parses settings and keeps the first error. viper's own getters turn a
-// value that they cannot read into zero.
-type reader struct {
-	*viper.Viper
-	err error
-}
-
-func (r *reader) fail(key string, err error) {
-	if r.err == nil && err != nil {
-		r.err = fmt.Errorf("setting %s: %w", key, err)
-	}
-}
-
-func parse[T any](r *reader, key string, from func(string) (T, error)) T {
-	value, err := from(strings.TrimSpace(r.GetString(key)))
-	r.fail(key, err)
-	return value
-}
-
-func (r *reader) dir(key string) string {
-	return parse(r, key, func(text string) (string, error) {
-		if text == "" {
-			return "", errors.New("it is empty; give a directory")
-		}
-		return filepath.Abs(text)
-	})
-}
-
-func (r *reader) address(key string, port uint16) address.Address {
-	return parse(r, key, func(text string) (address.Address, error) { return address.Parse(text, port) })
-}
-
-func (r *reader) duration(key string, least time.Duration) time.Duration {
-	return parse(r, key, func(text string) (time.Duration, error) {
-		d, err := time.ParseDuration(text)
-		if err != nil || d < least {
-			return 0, fmt.Errorf("%q is not a duration of at least %s; write it like 30s or 5m", text, least)
-		}
-		return d, nil
-	})
-}
-
-func (r *reader) tls(certKey, keyKey string) *tls.Config {
-	certFile, keyFile := r.GetString(certKey), r.GetString(keyKey)
-	if certFile == "" && keyFile == "" {
-		return nil
-	}
-	cert, err := tls.LoadX509KeyPair(certFile, keyFile)
-	r.fail(certKey+" with "+keyKey, err)
-	return &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}
-}
-
-func (r *reader) external() *membership.External {
-	external := &membership.External{TLS: r.tls("etcd-client-cert-file", "etcd-client-key-file")}
-	for _, list := range r.GetStringSlice("etcdendpoints") {
-		external.Endpoints = append(external.Endpoints, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
-	}
-	if len(external.Endpoints) == 0 {
-		r.fail("etcdendpoints", errors.New("it is empty; give the URLs of the external etcd"))
-	}
-	if path := r.GetString("etcd-client-ca-file"); path != "" {
-		if external.TLS == nil {
-			external.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-		}
-		external.TLS.RootCAs = x509.NewCertPool()
-		pem, err := os.ReadFile(path)
-		if err == nil && !external.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			err = fmt.Errorf("%s holds no certificate in PEM", path)
-		}
-		r.fail("etcd-client-ca-file", err)
-	}
-	for _, endpoint := range external.Endpoints {
-		if external.TLS != nil && strings.HasPrefix(endpoint, "http://") {
-			r.fail("etcdendpoints", fmt.Errorf("%s would not use the certificates that are set; write https://", endpoint))
-		}
-	}
-	return external
-}
-
-func parseBool(text string) (bool, error) {
-	if value, ok := spell.Bool(text); ok {
-		return value, nil
-	}
-	return false, fmt.Errorf("%q is neither true nor false; write on or off", text)
-}
-
-func parseLevel(text string) (logrus.Level, error) {
-	level, err := logrus.ParseLevel(text)
-	if err != nil {
-		return 0, fmt.Errorf("%q is no level; write debug, info, warning or error", text)
-	}
-	return level, nil
-}
-
-func parseCount(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 {
-		return 0, fmt.Errorf("%q is not a whole number of at least 1", text)
-	}
-	return n, nil
-}
-
-func parseQuota(text string) (int64, error) {
-	const least = 1 << 20
-	bytes, err := size.Parse(text)
-	if err == nil && (bytes < least || bytes > math.MaxInt64) {
-		err = fmt.Errorf("%q is out of range; give at least %s", text, size.Format(least))
-	}
-	return int64(bytes), err
 }

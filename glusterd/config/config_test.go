@@ -1,4 +1,4 @@
-package glusterd
+package config
 
 import (
 	"os"
@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func load(t *testing.T, file string, args ...string) (config, error) {
+func load(t *testing.T, file string, args ...string) (Config, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "glusterd2.toml")
 	require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	declareSettings(flags)
+	Declare(flags)
 	require.NoError(t, flags.Parse(append(args, "--config", path)))
-	return loadConfig(flags)
+	return Load(flags)
 }
 
 func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
@@ -27,22 +27,22 @@ func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	t.Setenv("GD2_RESTAUTH", "false")
 	cfg, err := load(t, "lease-ttl = '9s'\nunknown-grace = '9s'\nnot-ready-grace = '9s'\n", "--lease-ttl", "3s")
 	require.NoError(t, err)
-	require.Equal(t, 3*time.Second, cfg.timing.Lease)
-	require.Equal(t, 7*time.Second, cfg.timing.UnknownGrace)
-	require.Equal(t, 9*time.Second, cfg.timing.NotReadyGrace)
-	require.False(t, cfg.restAuth)
+	require.Equal(t, 3*time.Second, cfg.Timing.Lease)
+	require.Equal(t, 7*time.Second, cfg.Timing.UnknownGrace)
+	require.Equal(t, 9*time.Second, cfg.Timing.NotReadyGrace)
+	require.False(t, cfg.RESTAuth)
 }
 
 func TestAFileSavedOnWindowsReadsAsTheCleanOneDoes(t *testing.T) {
 	cfg, err := load(t, "\ufeffpeeraddress = 'Node1:9'\r\nnoembed = true\r\netcdendpoints = ['http://a:1', 'http://b:1']\r\nleasettl = 1\r\n")
 	require.NoError(t, err)
-	require.Equal(t, "node1:9", cfg.peer.String())
-	require.Equal(t, []string{"http://a:1", "http://b:1"}, cfg.external.Endpoints)
-	require.Equal(t, []string{`the configuration file has the unknown key "leasettl", which is ignored; did you mean "lease-ttl"?`}, cfg.warnings)
+	require.Equal(t, "node1:9", cfg.Peer.String())
+	require.Equal(t, []string{"http://a:1", "http://b:1"}, cfg.External.Endpoints)
+	require.Equal(t, []string{`the configuration file has the unknown key "leasettl", which is ignored; did you mean "lease-ttl"?`}, cfg.Warnings)
 
 	cfg, err = load(t, "\xff\xfe"+strings.Join(strings.Split("restauth = 'no'\r\n", ""), "\x00")+"\x00")
 	require.NoError(t, err)
-	require.False(t, cfg.restAuth)
+	require.False(t, cfg.RESTAuth)
 }
 
 func TestASwitchTakesTheUsualWordsWhereverItIsSet(t *testing.T) {
@@ -54,7 +54,7 @@ func TestASwitchTakesTheUsualWordsWhereverItIsSet(t *testing.T) {
 		} {
 			cfg, err := load(t, file, flag)
 			require.NoError(t, err, file)
-			require.Equal(t, on, cfg.restAuth, "%q with %s", file, flag)
+			require.Equal(t, on, cfg.RESTAuth, "%q with %s", file, flag)
 		}
 	}
 }
@@ -62,8 +62,8 @@ func TestASwitchTakesTheUsualWordsWhereverItIsSet(t *testing.T) {
 func TestASettingInATableIsReported(t *testing.T) {
 	cfg, err := load(t, "[etcd]\nnoembed = true")
 	require.NoError(t, err)
-	require.Len(t, cfg.warnings, 1)
-	require.Contains(t, cfg.warnings[0], "remove the line [etcd]")
+	require.Len(t, cfg.Warnings, 1)
+	require.Contains(t, cfg.Warnings[0], "remove the line [etcd]")
 }
 
 func TestAnEmptyJoinFlagDoesNotStartALonePool(t *testing.T) {
@@ -93,10 +93,10 @@ func TestAValueThatCannotBeReadIsRefusedByName(t *testing.T) {
 func TestEtcdListensOnThePeerAddressUnlessToldOtherwise(t *testing.T) {
 	cfg, err := load(t, "", "--peeraddress", "10.0.0.1:24008", "--etcdcurls", "http://0.0.0.0:99")
 	require.NoError(t, err)
-	require.Equal(t, "10.0.0.1:2380", cfg.etcdPeer.String())
-	require.Equal(t, "0.0.0.0:99", cfg.etcdClient.String())
+	require.Equal(t, "10.0.0.1:2380", cfg.EtcdPeer.String())
+	require.Equal(t, "0.0.0.0:99", cfg.EtcdClient.String())
 
-	here := cfg.advertised().Presence("")
+	here := cfg.Advertised().Presence("")
 	require.Equal(t, "10.0.0.1:99", here.EtcdClientAddress)
 	require.Equal(t, "10.0.0.1:24007", here.ClientAddress)
 }
@@ -104,15 +104,15 @@ func TestEtcdListensOnThePeerAddressUnlessToldOtherwise(t *testing.T) {
 func TestAnAdvertisedAddressHasThePortThatIsBound(t *testing.T) {
 	cfg, err := load(t, "", "--peeraddress", ":9", "--advertise-peeraddress", "Outside", "--advertise-clientaddress", "[fd00::1]:7")
 	require.NoError(t, err)
-	here := cfg.advertised().Presence("")
+	here := cfg.Advertised().Presence("")
 	require.Equal(t, []string{"outside:9", "outside:2380", "[fd00::1]:7"}, []string{here.PeerAddress, here.EtcdPeerAddress, here.ClientAddress})
 }
 
 func TestANumberWithLeadingZerosIsDecimal(t *testing.T) {
 	flags := settings()
 	require.NoError(t, flags.Parse([]string{"--backup-keep", "010", "--eventsttl", "090"}))
-	cfg, err := loadConfig(flags)
+	cfg, err := Load(flags)
 	require.NoError(t, err)
-	require.Equal(t, 10, cfg.backupKeep)
-	require.Equal(t, 90*time.Second, cfg.eventsTTL)
+	require.Equal(t, 10, cfg.BackupKeep)
+	require.Equal(t, 90*time.Second, cfg.EventsTTL)
 }

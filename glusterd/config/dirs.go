@@ -1,4 +1,4 @@
-package glusterd
+package config
 
 import (
 	"errors"
@@ -10,19 +10,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errRunning is returned for a directory that another daemon has locked.
-var errRunning = errors.New("a running glusterd2 is using the directory")
+// ErrRunning is returned for a directory that another daemon has locked.
+var ErrRunning = errors.New("a running glusterd2 is using the directory")
 
-// claimDirs makes the daemon's directories and locks those that two daemons
+// LockDirs makes the daemon's directories and locks those that two daemons
 // cannot share.
-func claimDirs(cfg config) (release func(), err error) {
-	if err := prepareDir("localstatedir", cfg.stateDir, 0o750); err != nil {
+func LockDirs(cfg Config) (release func(), err error) {
+	if err := PrepareDir("localstatedir", cfg.StateDir, 0o750); err != nil {
 		return nil, err
 	}
-	if err := prepareDir("rundir", cfg.runDir, 0o755); err != nil {
+	if err := PrepareDir("rundir", cfg.RunDir, 0o755); err != nil {
 		return nil, err
 	}
-	if err := prepareDir("logdir", cfg.logDir, 0o755); err != nil {
+	if err := PrepareDir("logdir", cfg.LogDir, 0o755); err != nil {
 		return nil, err
 	}
 	var locks []*os.File
@@ -31,8 +31,8 @@ func claimDirs(cfg config) (release func(), err error) {
 			_ = lock.Close()
 		}
 	}
-	for _, dir := range slices.Compact([]string{cfg.stateDir, cfg.runDir}) {
-		lock, err := lockDir(dir)
+	for _, dir := range slices.Compact([]string{cfg.StateDir, cfg.RunDir}) {
+		lock, err := LockDir(dir)
 		if err != nil {
 			release()
 			return nil, err
@@ -42,7 +42,8 @@ func claimDirs(cfg config) (release func(), err error) {
 	return release, nil
 }
 
-func prepareDir(setting, dir string, perm fs.FileMode) error {
+// PrepareDir makes the directory that a setting names, and checks that it can be written.
+func PrepareDir(setting, dir string, perm fs.FileMode) error {
 	err := os.MkdirAll(dir, perm)
 	if err == nil {
 		err = unix.Access(dir, unix.W_OK)
@@ -53,9 +54,9 @@ func prepareDir(setting, dir string, perm fs.FileMode) error {
 	return nil
 }
 
-// lockDir holds a directory until the file is closed or the process ends, so a
+// LockDir holds a directory until the file is closed or the process ends, so a
 // crash leaves no lock behind.
-func lockDir(dir string) (*os.File, error) {
+func LockDir(dir string) (*os.File, error) {
 	lock, err := os.Open(dir)
 	if err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func lockDir(dir string) (*os.File, error) {
 	}
 	_ = lock.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf("%w %s; stop that daemon first", errRunning, dir)
+		return nil, fmt.Errorf("%w %s; stop that daemon first", ErrRunning, dir)
 	}
 	return nil, fmt.Errorf("lock the directory %s: %w", dir, err)
 }

@@ -1,4 +1,4 @@
-package glusterd
+package config
 
 import (
 	"bytes"
@@ -24,10 +24,10 @@ var bareSwitch = regexp.MustCompile(`(?im)^([ \t]*[\w-]+[ \t]*=[ \t]*)(on|off|y|
 func readConfigFile(v *viper.Viper) error {
 	path := v.GetString("config")
 	if path == "" {
-		if _, err := os.Stat(DefaultConfigFile); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(DefaultFile); errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		path = DefaultConfigFile
+		path = DefaultFile
 	}
 	text, err := os.ReadFile(path)
 	if err == nil {

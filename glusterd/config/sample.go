@@ -1,4 +1,4 @@
-package glusterd
+package config
 
 import (
 	"fmt"
@@ -15,9 +15,9 @@ const sampleHeader = `# Settings of glusterd2(8), each shown with its default. T
 # cluster rollout" restarts the daemons one at a time, with the bricks running.
 `
 
-// SampleConfig returns a configuration file that explains each setting and
+// Sample returns a configuration file that explains each setting and
 // changes none.
-func SampleConfig() string {
+func Sample() string {
 	var text strings.Builder
 	text.WriteString(sampleHeader)
 	settings().VisitAll(func(f *pflag.Flag) {

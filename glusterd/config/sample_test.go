@@ -1,4 +1,4 @@
-package glusterd
+package config
 
 import (
 	"regexp"
@@ -11,8 +11,8 @@ import (
 func TestTheSampleConfigurationShowsEverySettingWithItsDefault(t *testing.T) {
 	defaults, err := load(t, "")
 	require.NoError(t, err)
-	uncommented := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(SampleConfig(), "$1")
-	for _, file := range []string{SampleConfig(), uncommented} {
+	uncommented := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(Sample(), "$1")
+	for _, file := range []string{Sample(), uncommented} {
 		cfg, err := load(t, file)
 		require.NoError(t, err)
 		require.Equal(t, defaults, cfg)

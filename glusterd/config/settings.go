@@ -1,4 +1,4 @@
-package glusterd
+package config
 
 import (
 	"strconv"
@@ -10,20 +10,20 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/spell"
 )
 
-// DefaultConfigFile is read if it exists and no other is named.
-const DefaultConfigFile = "/etc/glusterd2/glusterd2.toml"
+// DefaultFile is read if it exists and no other is named.
+const DefaultFile = "/etc/glusterd2/glusterd2.toml"
 
 // settings returns the settings apart from any command's other flags.
 func settings() *pflag.FlagSet {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
-	declareSettings(f)
+	Declare(f)
 	return f
 }
 
-// declareSettings is the one list of the daemon's settings and their defaults.
-func declareSettings(f *pflag.FlagSet) {
+// Declare is the one list of the daemon's settings and their defaults.
+func Declare(f *pflag.FlagSet) {
 	f.SortFlags = false
-	f.String("config", "", "TOML `file` of settings (default "+DefaultConfigFile+" if it exists)")
+	f.String("config", "", "TOML `file` of settings (default "+DefaultFile+" if it exists)")
 	f.String("join", "", "join the pool that made this `token` with 'glustercli peer token'; a daemon that runs here already is handed it")
 	f.String("localstatedir", "/var/lib/glusterd2", "`directory` of the identity, the secret, the store and its backups")
 	f.String("rundir", "/var/run/glusterd2", "`directory` of sockets, pid files and brick mounts")

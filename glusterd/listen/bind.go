@@ -1,4 +1,4 @@
-package glusterd
+package listen
 
 import (
 	"context"
@@ -26,16 +26,17 @@ const boundName = "bound.json"
 // debianOwnAddress is what /etc/hosts gives a machine's names there.
 const debianOwnAddress = "127.0.1.1"
 
-// binder listens on the hosts of the settings. One that worked at the last start is
+// Binder listens on the hosts of the settings. One that worked at the last start is
 // no typing error, so it is bound even if its address or its name server is not up yet.
-type binder struct {
+type Binder struct {
 	path, hostname string
 	// last and now have the IP address for each host. An empty one is every interface.
 	last, now map[string]string
 }
 
-func newBinder(stateDir string) *binder {
-	b := &binder{path: filepath.Join(stateDir, boundName), now: map[string]string{}}
+// NewBinder reads what the last start bound.
+func NewBinder(stateDir string) *Binder {
+	b := &Binder{path: filepath.Join(stateDir, boundName), now: map[string]string{}}
 	b.hostname, _ = os.Hostname() // Without it, no name is the machine's own.
 	// Without the file, every host must work now.
 	if raw, err := os.ReadFile(b.path); err == nil && json.Unmarshal(raw, &b.last) != nil {
@@ -44,7 +45,8 @@ func newBinder(stateDir string) *binder {
 	return b
 }
 
-func (b *binder) listen(ctx context.Context, at address.Address) (net.Listener, error) {
+// Listen binds one address.
+func (b *Binder) Listen(ctx context.Context, at address.Address) (net.Listener, error) {
 	if at.Wildcard() {
 		return new(net.ListenConfig).Listen(ctx, "tcp", at.String())
 	}
@@ -96,8 +98,8 @@ func bindFreely(_, _ string, conn syscall.RawConn) (err error) {
 	return errors.Join(failure, err)
 }
 
-// remember saves what was bound, and returns what the operator should know of it.
-func (b *binder) remember() (warnings []string) {
+// Remember saves what was bound, and returns what the operator should know of it.
+func (b *Binder) Remember() (warnings []string) {
 	machine := address.Here()
 	for _, ip := range slices.Compact(slices.Sorted(maps.Values(b.now))) {
 		if ip != "" && !address.IsLoopback(ip) && !machine.Has(ip) {

@@ -1,4 +1,4 @@
-package glusterd
+package listen
 
 import (
 	"net/netip"
@@ -33,16 +33,16 @@ func TestANameIsBoundWhereOtherMachinesFindIt(t *testing.T) {
 
 func TestOnlyAnAddressThatWasBoundBeforeMayBeMissing(t *testing.T) {
 	dir := t.TempDir()
-	_, err := newBinder(dir).listen(t.Context(), address.Address{Host: "192.0.2.1"})
+	_, err := NewBinder(dir).Listen(t.Context(), address.Address{Host: "192.0.2.1"})
 	require.ErrorIs(t, err, syscall.EADDRNOTAVAIL)
 
-	earlier := newBinder(dir)
+	earlier := NewBinder(dir)
 	earlier.now["192.0.2.1"] = "192.0.2.1"
-	earlier.remember()
+	earlier.Remember()
 
-	b := newBinder(dir)
-	listener, err := b.listen(t.Context(), address.Address{Host: "192.0.2.1"})
+	b := NewBinder(dir)
+	listener, err := b.Listen(t.Context(), address.Address{Host: "192.0.2.1"})
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
-	require.Len(t, b.remember(), 1)
+	require.Len(t, b.Remember(), 1)
 }

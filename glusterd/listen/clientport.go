@@ -1,4 +1,4 @@
-package glusterd
+package listen
 
 import (
 	"context"
@@ -16,9 +16,9 @@ import (
 // firstByteTimeout is how long a new connection may stay silent.
 const firstByteTimeout = 30 * time.Second
 
-// clientPort shares one port between GlusterFS's protocol and REST, which
+// ClientPort shares one port between GlusterFS's protocol and REST, which
 // their first byte tells apart. It is the net.Listener of the REST server.
-type clientPort struct {
+type ClientPort struct {
 	listener net.Listener
 	serveRPC func(context.Context, net.Conn)
 	tls      *tls.Config
@@ -28,13 +28,15 @@ type clientPort struct {
 	close  sync.Once
 }
 
-func newClientPort(listener net.Listener, serveRPC func(context.Context, net.Conn), restTLS *tls.Config) *clientPort {
-	return &clientPort{listener: listener, serveRPC: serveRPC, tls: restTLS, rest: make(chan net.Conn), closed: make(chan struct{})}
+// NewClientPort returns a ClientPort that has yet to Serve. restTLS is nil for plain HTTP.
+func NewClientPort(listener net.Listener, serveRPC func(context.Context, net.Conn), restTLS *tls.Config) *ClientPort {
+	return &ClientPort{listener: listener, serveRPC: serveRPC, tls: restTLS, rest: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-func (p *clientPort) serve(ctx context.Context) { accept.All(ctx, p.listener, p.sort) }
+// Serve sorts the connections until ctx ends.
+func (p *ClientPort) Serve(ctx context.Context) { accept.All(ctx, p.listener, p.sort) }
 
-func (p *clientPort) sort(ctx context.Context, conn net.Conn) {
+func (p *ClientPort) sort(ctx context.Context, conn net.Conn) {
 	first, err := peek(ctx, conn)
 	if err != nil {
 		_ = conn.Close()
@@ -76,7 +78,8 @@ func peek(ctx context.Context, conn net.Conn) (byte, error) {
 	return first[0], errors.Join(err, conn.SetReadDeadline(time.Time{}))
 }
 
-func (p *clientPort) Accept() (net.Conn, error) {
+// Accept returns the next connection that is for REST.
+func (p *ClientPort) Accept() (net.Conn, error) {
 	select {
 	case conn := <-p.rest:
 		return conn, nil
@@ -87,7 +90,7 @@ func (p *clientPort) Accept() (net.Conn, error) {
 
 // Close takes no more connections, which leaves new callers waiting for the next
 // session. GlusterFS's open ones are served until the context of serve ends.
-func (p *clientPort) Close() error {
+func (p *ClientPort) Close() error {
 	p.close.Do(func() {
 		_ = p.listener.Close()
 		close(p.closed)
@@ -95,4 +98,5 @@ func (p *clientPort) Close() error {
 	return nil
 }
 
-func (p *clientPort) Addr() net.Addr { return p.listener.Addr() }
+// Addr is that of the port.
+func (p *ClientPort) Addr() net.Addr { return p.listener.Addr() }

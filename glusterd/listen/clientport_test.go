@@ -1,4 +1,4 @@
-package glusterd
+package listen
 
 import (
 	"context"
@@ -13,16 +13,16 @@ import (
 )
 
 func TestACallerWhoComesWhileASessionEndsIsServedByTheNext(t *testing.T) {
-	socket, err := listenTCP(t.Context(), newBinder(t.TempDir()), "clientaddress", address.Address{Host: "127.0.0.1"})
+	socket, err := listenTCP(t.Context(), NewBinder(t.TempDir()), "clientaddress", address.Address{Host: "127.0.0.1"})
 	require.NoError(t, err)
 	defer socket.Close()
-	open := func() (*clientPort, <-chan struct{}) {
+	open := func() (*ClientPort, <-chan struct{}) {
 		listener, err := net.FileListener(socket)
 		require.NoError(t, err)
-		port, served := newClientPort(listener, func(context.Context, net.Conn) {}, nil), make(chan struct{})
+		port, served := NewClientPort(listener, func(context.Context, net.Conn) {}, nil), make(chan struct{})
 		go func() {
 			defer close(served)
-			port.serve(t.Context())
+			port.Serve(t.Context())
 		}()
 		t.Cleanup(func() { <-served })
 		return port, served

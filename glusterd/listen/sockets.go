@@ -1,4 +1,5 @@
-package glusterd
+// Package listen binds the daemon's sockets, and bounds the connections to them.
+package listen
 
 import (
 	"context"
@@ -11,49 +12,58 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/bricklayer-storage/bricklayer/glusterd/config"
+
 	"github.com/sirupsen/logrus"
 
 	"github.com/bricklayer-storage/bricklayer/internal/accept"
 	"github.com/bricklayer-storage/bricklayer/internal/address"
 )
 
-const localSocketName = "glusterd2.socket"
+// The sockets in the run directory.
+const (
+	// LocalSocket is for this peer's GlusterFS processes.
+	LocalSocket = "glusterd2.socket"
+	// JoinSocket takes a join token from glusterd2 --join.
+	JoinSocket = "join.socket"
+)
 
-// sockets are bound once, at start. Each session listens on copies of them, so
+// Sockets are bound once, at start. Each session listens on copies of them, so
 // a caller that comes between two sessions waits and is not refused.
-type sockets struct {
-	client, peer, local, join *os.File
+type Sockets struct {
+	client, peer, local, Join *os.File
 	// The etcd ones are nil with an external etcd.
 	etcdClient, etcdPeer *os.File
 }
 
-func listen(ctx context.Context, cfg config, b *binder) (_ *sockets, err error) {
-	s := &sockets{}
+// Open binds every socket that the settings call for.
+func Open(ctx context.Context, cfg config.Config, b *Binder) (_ *Sockets, err error) {
+	s := &Sockets{}
 	bind := func(setting string, at address.Address) (file *os.File) {
 		if err == nil {
 			file, err = listenTCP(ctx, b, setting, at)
 		}
 		return file
 	}
-	s.client, s.peer = bind("clientaddress", cfg.client), bind("peeraddress", cfg.peer)
-	if cfg.external == nil {
-		s.etcdClient, s.etcdPeer = bind("etcdcurls", cfg.etcdClient), bind("etcdpurls", cfg.etcdPeer)
+	s.client, s.peer = bind("clientaddress", cfg.Client), bind("peeraddress", cfg.Peer)
+	if cfg.External == nil {
+		s.etcdClient, s.etcdPeer = bind("etcdcurls", cfg.EtcdClient), bind("etcdpurls", cfg.EtcdPeer)
 	}
 	if err == nil {
-		s.local, err = listenLocal(cfg.runDir, localSocketName)
+		s.local, err = listenLocal(cfg.RunDir, LocalSocket)
 	}
 	if err == nil {
-		s.join, err = listenLocal(cfg.runDir, joinSocketName)
+		s.Join, err = listenLocal(cfg.RunDir, JoinSocket)
 	}
 	if err != nil {
-		s.close()
+		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func listenTCP(ctx context.Context, b *binder, setting string, at address.Address) (*os.File, error) {
-	listener, err := b.listen(ctx, at)
+func listenTCP(ctx context.Context, b *Binder, setting string, at address.Address) (*os.File, error) {
+	listener, err := b.Listen(ctx, at)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the address %s is already in use; stop what listens there, or choose another with --%s", at, setting)
 	}
@@ -81,7 +91,7 @@ func listenLocal(runDir, name string) (*os.File, error) {
 	}
 	defer func() { _ = dir.Close() }()
 
-	path := socketIn(dir, "s")
+	path := SocketIn(dir, "s")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 	if err != nil {
 		return nil, err
@@ -96,24 +106,26 @@ func listenLocal(runDir, name string) (*os.File, error) {
 	return listener.File()
 }
 
-// socketIn spells a path so that it fits a socket's 108 bytes however deep the
+// SocketIn spells a path so that it fits a socket's 108 bytes however deep the
 // directory is. It holds while dir is open.
-func socketIn(dir *os.File, name string) string {
+func SocketIn(dir *os.File, name string) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), name)
 }
 
-func (s *sockets) close() {
-	for _, file := range []*os.File{s.client, s.peer, s.local, s.join, s.etcdClient, s.etcdPeer} {
+// Close gives up the sockets. Listeners that were made from them stay open.
+func (s *Sockets) Close() {
+	for _, file := range []*os.File{s.client, s.peer, s.local, s.Join, s.etcdClient, s.etcdPeer} {
 		_ = file.Close()
 	}
 }
 
-// listeners are one session's copies of the sockets.
-type listeners struct {
-	client, peer, local, etcdClient, etcdPeer net.Listener
+// Listeners are one session's copies of the sockets.
+type Listeners struct {
+	Client, Peer, Local, EtcdClient, EtcdPeer net.Listener
 }
 
-func (s *sockets) listeners(limits connectionLimits, log logrus.FieldLogger) (l listeners, err error) {
+// Listeners makes a session's copies.
+func (s *Sockets) Listeners(limits Limits, log logrus.FieldLogger) (l Listeners, err error) {
 	open := func(file *os.File) (listener net.Listener) {
 		if file != nil && err == nil {
 			listener, err = net.FileListener(file)
@@ -126,9 +138,9 @@ func (s *sockets) listeners(limits connectionLimits, log logrus.FieldLogger) (l 
 		}
 		return listener
 	}
-	l = listeners{
-		client: guard(s.client, limits.client), peer: guard(s.peer, limits.peer), local: open(s.local),
-		etcdClient: guard(s.etcdClient, limits.etcd), etcdPeer: guard(s.etcdPeer, limits.etcd),
+	l = Listeners{
+		Client: guard(s.client, limits.Client), Peer: guard(s.peer, limits.peer), Local: open(s.local),
+		EtcdClient: guard(s.etcdClient, limits.etcd), EtcdPeer: guard(s.etcdPeer, limits.etcd),
 	}
 	return l, err
 }

@@ -1,4 +1,4 @@
-package glusterd
+package restapi
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/token"
 )
 
-// guard decides which requests reach their handlers.
-type guard struct {
+// Guard decides which requests reach their handlers.
+type Guard struct {
 	// secret is nil if REST needs no token.
 	secret          []byte
 	checkCredential func(ctx context.Context, credential string) error
@@ -21,17 +21,14 @@ type guard struct {
 	places chan struct{}
 }
 
-func (d *daemon) guard(checkCredential func(context.Context, string) error) guard {
-	g := guard{checkCredential: checkCredential, places: make(chan struct{}, d.limits.requests)}
-	if d.cfg.restAuth {
-		g.secret = d.secret
-	}
-	return g
+// NewGuard lets in at most limit requests at once. secret is nil if REST needs no token.
+func NewGuard(secret []byte, checkCredential func(context.Context, string) error, limit int) Guard {
+	return Guard{secret: secret, checkCredential: checkCredential, places: make(chan struct{}, limit)}
 }
 
 // before puts the guard in front of a handler. A request that it lets in is
 // shielded from any crowd on the port.
-func (g guard) before(needs rest.Access, next http.Handler) http.Handler {
+func (g Guard) before(needs rest.Access, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			// The check of a credential may wait out an election, on the read's time.
@@ -43,7 +40,7 @@ func (g guard) before(needs rest.Access, next http.Handler) http.Handler {
 			return
 		}
 		if err := g.authorize(needs, r); err != nil {
-			turnAway(w, cmp.Or(rest.StatusOf(err), http.StatusUnauthorized), err.Error())
+			refuse(w, cmp.Or(rest.StatusOf(err), http.StatusUnauthorized), err.Error())
 			return
 		}
 		select {
@@ -53,7 +50,7 @@ func (g guard) before(needs rest.Access, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		default:
 			w.Header().Set("Retry-After", "1")
-			turnAway(w, http.StatusServiceUnavailable,
+			refuse(w, http.StatusServiceUnavailable,
 				fmt.Sprintf("this peer is at its limit of %d requests at once. Nothing was changed; repeat the request shortly, or send it to another peer", cap(g.places)))
 		}
 	})
@@ -65,7 +62,7 @@ func isOpen(needs rest.Access, r *http.Request) bool {
 	return needs == rest.Anyone && (r.URL.RawQuery == "" || (r.URL.Path != "/ping" && r.URL.Path != "/endpoints"))
 }
 
-func (g guard) authorize(needs rest.Access, r *http.Request) error {
+func (g Guard) authorize(needs rest.Access, r *http.Request) error {
 	if g.secret == nil {
 		return nil
 	}
@@ -82,9 +79,9 @@ func (g guard) authorize(needs rest.Access, r *http.Request) error {
 	return nil
 }
 
-// turnAway refuses a request and ends its connection. To keep it, net/http
+// refuse refuses a request and ends its connection. To keep it, net/http
 // would wait for the body before it answered.
-func turnAway(w http.ResponseWriter, status int, message string) {
+func refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Connection", "close")
 	rest.Fail(w, status, message)
 }

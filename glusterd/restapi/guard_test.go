@@ -1,4 +1,4 @@
-package glusterd
+package restapi
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 
 func TestTheCheckOfACredentialCountsAgainstTheTimeOfItsRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := guard{secret: []byte("secret"), places: make(chan struct{}, 1), checkCredential: func(context.Context, string) error {
+		g := Guard{secret: []byte("secret"), places: make(chan struct{}, 1), checkCredential: func(context.Context, string) error {
 			<-time.After(1400 * time.Millisecond)
 			return nil
 		}}
@@ -31,4 +31,23 @@ func TestTheCheckOfACredentialCountsAgainstTheTimeOfItsRead(t *testing.T) {
 		})).ServeHTTP(httptest.NewRecorder(), request)
 		require.WithinRange(t, deadline, began, began.Add(2*time.Second))
 	})
+}
+
+func TestARequestPastTheLimitIsRefusedUntilAnotherEnds(t *testing.T) {
+	var handler http.Handler
+	get := func(path string) *httptest.ResponseRecorder {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+		return w
+	}
+	var second *httptest.ResponseRecorder
+	handler = Guard{places: make(chan struct{}, 1)}.before(rest.Admin, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/first" {
+			second = get("/second")
+		}
+	}))
+	require.Equal(t, http.StatusOK, get("/first").Code)
+	require.Equal(t, http.StatusServiceUnavailable, second.Code)
+	require.Contains(t, second.Body.String(), "limit of 1 requests")
+	require.Equal(t, http.StatusOK, get("/third").Code)
 }

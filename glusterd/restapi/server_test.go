@@ -1,4 +1,4 @@
-package glusterd
+package restapi
 
 import (
 	"net"
@@ -15,7 +15,7 @@ func TestARequestThatOnlyLingersIsAnsweredWhenTheDaemonStops(t *testing.T) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	lingering, drained := make(chan struct{}), make(chan struct{})
-	server := serveREST(t.Context(), listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := Serve(t.Context(), listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, release := rest.UntilStopping(r.Context())
 		defer release()
 		close(lingering)
@@ -25,7 +25,7 @@ func TestARequestThatOnlyLingersIsAnsweredWhenTheDaemonStops(t *testing.T) {
 	go func() {
 		defer close(drained)
 		<-lingering
-		server.drain()
+		server.Stop()
 	}()
 
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+listener.Addr().String(), nil)

@@ -1,4 +1,4 @@
-package glusterd
+package restapi
 
 import (
 	"net/http"
@@ -12,8 +12,8 @@ import (
 	"github.com/bricklayer-storage/bricklayer/internal/version"
 )
 
-// withServiceRoutes adds the routes that are about the daemon itself.
-func withServiceRoutes(routes []rest.Route) []rest.Route {
+// WithServiceRoutes adds the routes that are about the daemon itself.
+func WithServiceRoutes(routes []rest.Route) []rest.Route {
 	var endpoints []api.Endpoint
 	get := func(name, description, path string, access rest.Access, body func() any) rest.Route {
 		return rest.Route{Name: name, Description: description, Method: http.MethodGet, Path: path, Access: access,
