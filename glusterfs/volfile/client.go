@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
+	"github.com/bricklayer-storage/bricklayer/quorum"
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
@@ -228,7 +229,7 @@ func checkShape(s state.Subvol) error {
 	switch {
 	case s.Kind == state.Distribute && n == 1:
 	case s.Kind == state.Replicate && n >= 1:
-	case s.Kind == state.Disperse && s.Redundancy >= 1 && 2*s.Redundancy < n:
+	case s.Kind == state.Disperse && s.Redundancy >= 1 && quorum.Majority(s.DataBricks(), n):
 	default:
 		return fmt.Errorf("GlusterFS cannot run %q on %d bricks with redundancy %d", s.Kind, n, s.Redundancy)
 	}

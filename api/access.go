@@ -18,3 +18,9 @@ type JoinTokens struct {
 	Tokens    []string  `json:"tokens"`
 	ExpiresAt time.Time `json:"expires-at"`
 }
+
+// Credential is the pool's read-only credential. It is sent as it is, in the
+// header "Authorization: Bearer TOKEN", and lasts until it is revoked.
+type Credential struct {
+	Token string `json:"token"`
+}
