@@ -9,13 +9,13 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state"
 )
 
-// glusterFSPatience bounds the question to GlusterFS, which must not hold up a start.
-const glusterFSPatience = 10 * time.Second
+// glusterFSTimeout bounds the question to GlusterFS, which must not hold up a start.
+const glusterFSTimeout = 10 * time.Second
 
 // findGlusterFS logs and returns which GlusterFS is installed. The daemon runs on
 // one that it does not know too, since it may have bricks to look after.
 func (d *daemon) findGlusterFS(ctx context.Context) (found state.GlusterFS) {
-	ctx, cancel := context.WithTimeout(ctx, glusterFSPatience)
+	ctx, cancel := context.WithTimeout(ctx, glusterFSTimeout)
 	defer cancel()
 	dir, err := install.TranslatorDir(ctx)
 	if err == nil {

@@ -37,13 +37,13 @@ type Rollout struct {
 	Started time.Time `json:"started"`
 	// Waiting lists the peers that have yet to be restarted.
 	Waiting []uuid.UUID `json:"waiting,omitempty"`
-	// Current is the peer whose turn it is, or uuid.Nil.
+	// Current is the peer that is being restarted, or uuid.Nil.
 	Current uuid.UUID `json:"current"`
-	// Run names the run of Current's daemon that must end. Its turn is over
+	// Run names the run of Current's daemon that must end. Its restart is over
 	// when it is back with another.
 	Run uuid.UUID `json:"run"`
-	// Turn is when Current's turn began.
-	Turn time.Time `json:"turn"`
+	// Since is when Current was named.
+	Since time.Time `json:"turn"`
 	// Restarted is set once Current has restarted its GlusterFS processes
 	// too, and Held says why it has yet to.
 	Restarted bool   `json:"restarted,omitempty"`

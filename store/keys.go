@@ -30,8 +30,8 @@ const (
 	removals    = "removals/"
 	receipts    = "receipts/"
 	webhooks    = "webhooks/"
-	tickets     = "turns/"
 	jobs        = "jobs/"
+	tickets     = "turns/"
 )
 
 // Epoch names one store of one pool. A recovery starts a new epoch, and a

@@ -103,12 +103,14 @@ func (b *Binder) Remember() (warnings []string) {
 	machine := address.Here()
 	for _, ip := range slices.Compact(slices.Sorted(maps.Values(b.now))) {
 		if ip != "" && !address.IsLoopback(ip) && !machine.Has(ip) {
-			warnings = append(warnings, fmt.Sprintf("this machine does not have the address %s yet; if it is gone for good, change the setting that names it", ip))
+			warnings = append(warnings,
+				fmt.Sprintf("this machine does not have the address %s yet; if it is gone for good, change the setting that names it", ip))
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(b.now)) {
 		if b.now[host] == "" {
-			warnings = append(warnings, fmt.Sprintf("%s is a loopback address on this machine, so every interface is bound in its place; to bind only one, give its address", host))
+			warnings = append(warnings, fmt.Sprintf("%s is a loopback address on this machine, so every interface is bound in its place; "+
+				"to bind only one, give its address", host))
 		}
 	}
 	if !maps.Equal(b.last, b.now) {

@@ -60,7 +60,8 @@ func OpenFileLimit() (uint64, error) {
 	}
 	// Go stops one short of the hard limit.
 	if limit.Max < leastFiles {
-		return 0, fmt.Errorf("the limit on open files is %d, and at least %d are needed; raise it with ulimit -n or LimitNOFILE", limit.Max, leastFiles)
+		return 0, fmt.Errorf("the limit on open files is %d, and at least %d are needed; raise it with ulimit -n or LimitNOFILE",
+			limit.Max, leastFiles)
 	}
 	return limit.Cur, nil
 }

@@ -50,8 +50,8 @@ func (g Guard) before(needs rest.Access, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		default:
 			w.Header().Set("Retry-After", "1")
-			refuse(w, http.StatusServiceUnavailable,
-				fmt.Sprintf("this peer is at its limit of %d requests at once. Nothing was changed; repeat the request shortly, or send it to another peer", cap(g.places)))
+			refuse(w, http.StatusServiceUnavailable, fmt.Sprintf("this peer is at its limit of %d requests at once. "+
+				"Nothing was changed; repeat the request shortly, or send it to another peer", cap(g.places)))
 		}
 	})
 }
@@ -74,7 +74,8 @@ func (g Guard) authorize(needs rest.Access, r *http.Request) error {
 		return err
 	}
 	if needs == rest.Admin {
-		return rest.Errorf(http.StatusForbidden, "the read-only credential does not allow %s %s; sign the request with the pool's secret", r.Method, r.URL.Path)
+		return rest.Errorf(http.StatusForbidden,
+			"the read-only credential does not allow %s %s; sign the request with the pool's secret", r.Method, r.URL.Path)
 	}
 	return nil
 }

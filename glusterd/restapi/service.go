@@ -26,7 +26,10 @@ func WithServiceRoutes(routes []rest.Route) []rest.Route {
 		}),
 		get("ListEndpoints", "List the routes", "/endpoints", rest.Anyone, func() any { return endpoints }),
 		get("Statedump", "Show the daemon's memory use", "/statedump", rest.Admin, statedump),
-		{Name: "GetOpenAPI", Description: "Describe the API", Method: http.MethodGet, Path: "/openapi.yaml", Access: rest.Anyone, Handler: describeAPI},
+		{
+			Name: "GetOpenAPI", Description: "Describe the API",
+			Method: http.MethodGet, Path: "/openapi.yaml", Access: rest.Anyone, Handler: describeAPI,
+		},
 	}, routes...)
 	for _, route := range all {
 		path := route.Path
@@ -52,7 +55,8 @@ func statedump() any {
 
 // unserved matches the routes that GlusterD2 has and Bricklayer does not. One
 // of its groups names the feature.
-var unserved = regexp.MustCompile(`^/v1/(?:(snapshots|geo-replication|ssh-key|quota|blockvolumes|tracemgmt)|volumes/[^/]+/(rebalance|bitrot|profile|statedump))(?:/|$)`)
+var unserved = regexp.MustCompile(`^/v1/(?:(snapshots|geo-replication|ssh-key|quota|blockvolumes|tracemgmt)|` +
+	`volumes/[^/]+/(rebalance|bitrot|profile|statedump))(?:/|$)`)
 
 func noRoute(_ http.ResponseWriter, r *http.Request) error {
 	if m := unserved.FindStringSubmatch(r.URL.Path); m != nil {

@@ -96,7 +96,7 @@ func (co *Coordinator) Start(ctx context.Context, scope state.RolloutScope) (*st
 // rollout that is under way cover the new scope too.
 func rescope(r state.Rollout, scope state.RolloutScope, peers []state.Peer, now time.Time) state.Rollout {
 	if r.Finished() || (scope.Bricks && !r.Bricks) {
-		r = state.Rollout{Started: now, Current: r.Current, Run: r.Run, Turn: r.Turn}
+		r = state.Rollout{Started: now, Current: r.Current, Run: r.Run, Since: r.Since}
 		for _, p := range peers {
 			if p.ID != r.Current {
 				r.Waiting = append(r.Waiting, p.ID)
@@ -135,7 +135,7 @@ func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale b
 		if seen.Reachable && r.Held != "" {
 			return Blocked, fmt.Sprintf("%s does not restart its bricks yet: %s (%s)", peer.Name, r.Held, progress)
 		}
-		if back := seen.Quorate && seen.Reachable && seen.Run != r.Run; !back && time.Since(r.Turn) > restartTimeout {
+		if back := seen.Quorate && seen.Reachable && seen.Run != r.Run; !back && time.Since(r.Since) > restartTimeout {
 			return Blocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return Running, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)

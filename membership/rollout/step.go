@@ -99,7 +99,7 @@ func nextPeer(
 	if i < 0 {
 		return r, false
 	}
-	r.Current, r.Run, r.Turn = up[i], seen[up[i]].Run, now
+	r.Current, r.Run, r.Since = up[i], seen[up[i]].Run, now
 	r.Waiting = slices.DeleteFunc(slices.Clone(r.Waiting), func(id uuid.UUID) bool { return id == r.Current })
 	return r, true
 }

@@ -24,7 +24,7 @@ func TestPeersThatAnswerRestartFirstAndTheLeaderLast(t *testing.T) {
 
 	r, ok := nextPeer(snap, state.Rollout{Waiting: []uuid.UUID{leader, b, c, removed}}, leader, seen, now)
 	require.True(t, ok)
-	require.Equal(t, state.Rollout{Waiting: []uuid.UUID{leader, b, removed}, Current: c, Run: prompt.Run, Turn: now}, r)
+	require.Equal(t, state.Rollout{Waiting: []uuid.UUID{leader, b, removed}, Current: c, Run: prompt.Run, Since: now}, r)
 
 	r.Current = uuid.Nil
 	_, ok = nextPeer(snap, r, leader, seen, now)

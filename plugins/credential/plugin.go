@@ -31,7 +31,10 @@ func (p *Plugin) Routes() []rest.Route {
 	const path = "/v1/cluster/credential"
 	return []rest.Route{
 		{Name: "GetCredential", Description: "Show the read-only credential", Method: http.MethodGet, Path: path, Handler: p.get},
-		{Name: "RevokeCredential", Description: "Revoke the read-only credential and make another", Method: http.MethodPost, Path: path + "/revoke", Handler: p.revoke},
+		{
+			Name: "RevokeCredential", Description: "Revoke the read-only credential and make another",
+			Method: http.MethodPost, Path: path + "/revoke", Handler: p.revoke,
+		},
 	}
 }
 
@@ -56,7 +59,8 @@ func (p *Plugin) Check(ctx context.Context, credential string) error {
 func serialIn(snap *store.Snapshot) (string, error) {
 	pool := snap.Pool()
 	if pool.Format == 0 {
-		return "", rest.Errorf(http.StatusServiceUnavailable, "this peer has not reached the store yet, so it does not know which read-only credential is current; ask another peer")
+		return "", rest.Errorf(http.StatusServiceUnavailable,
+			"this peer has not reached the store yet, so it does not know which read-only credential is current; ask another peer")
 	}
 	return pool.CredentialSerial, nil
 }

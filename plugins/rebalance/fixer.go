@@ -110,16 +110,8 @@ func sameLayoutFix(a, b state.Volume) bool {
 
 func (cfg Config) online(peer uuid.UUID) bool { return peer == cfg.Self || cfg.Peers.Online(peer) }
 
-// isFirstOwner reports whether this peer is the volume's first owner that is online. Peers
-// may differ on that for a while, which is harmless: GlusterFS locks each directory.
-func (cfg Config) isFirstOwner(v state.Volume) bool {
-	for _, owner := range transaction.Owners(v) {
-		if cfg.online(owner) {
-			return owner == cfg.Self
-		}
-	}
-	return false
-}
+// isFirstOwner reports whether the volume's layout fix falls to this peer.
+func (cfg Config) isFirstOwner(v state.Volume) bool { return firstOwner(v, cfg.online) == cfg.Self }
 
 // fix returns the pause after which the volume is to be looked at again, or 0.
 func (f *LayoutFixer) fix(ctx context.Context, name string) time.Duration {

@@ -1,5 +1,5 @@
-// Package layout tests that each folder imports only what its job allows.
-package layout
+// Package imports tests that each package imports only what its job allows, and keeps to that job.
+package imports
 
 import (
 	"fmt"
@@ -25,7 +25,7 @@ type rule struct {
 // rules is keyed by folder. Each plugin is a folder of its own under "plugins/*".
 func rules() map[string]rule {
 	belowBrick := []string{"internal", "quorum", "state", "api", "api/client", "store", "controller", "job", "transaction", "health", "glusterfs"}
-	belowPlugins := slices.Concat(belowBrick, []string{"brick", "membership", "peerapi"})
+	belowPlugins := slices.Concat(belowBrick, []string{"brick", "membership"})
 	return map[string]rule{
 		"quorum":         {libraries: []string{}},
 		"state":          {libraries: []string{"github.com/google/uuid"}},
@@ -37,12 +37,12 @@ func rules() map[string]rule {
 		"controller":     {imports: []string{"internal", "store"}},
 		"job":            {imports: []string{"store", "state"}},
 		"health":         {imports: []string{"internal", "api", "store", "state", "quorum", "transaction", "glusterfs"}},
-		"peerapi":        {imports: slices.Concat(belowBrick, []string{"brick", "membership"})},
+		"peerapi":        {imports: belowPlugins},
 		"glusterfs":      {imports: []string{"internal", "state", "quorum"}},
 		"brick":          {imports: belowBrick},
 		"membership":     {imports: []string{"internal", "quorum", "store", "state", "controller"}, etcd: true},
 		"plugins/*":      {imports: belowPlugins},
-		"glusterd":       {imports: slices.Concat(belowPlugins, []string{"plugins/*"})},
+		"glusterd":       {imports: slices.Concat(belowPlugins, []string{"plugins/*", "peerapi"})},
 		"glustercli":     {imports: []string{"internal", "api", "api/client"}, client: true},
 		"cmd/glusterd2":  {imports: []string{"internal", "glusterd"}},
 		"cmd/glustercli": {imports: []string{"internal", "glustercli"}, client: true},
@@ -79,7 +79,7 @@ func (t tree) violations() []string {
 			continue
 		}
 		for _, imported := range t[pkg] {
-			if !allowed(pkg, imported) {
+			if !allowed(pkg, imported) || walledOff(pkg, imported) {
 				found = append(found, fmt.Sprintf("%s may not import %s", pkg, strings.TrimPrefix(imported, module+"/")))
 			}
 		}

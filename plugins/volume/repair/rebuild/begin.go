@@ -46,7 +46,7 @@ func (r Replacement) Slots() []state.Slot {
 	return r.Leaving
 }
 
-// Retire settles what becomes of the leaving bricks. One that may hold data of
+// Retire decides what becomes of the leaving bricks. One that may hold data of
 // its own keeps its record, and so its claim, until the rebuild ends.
 func (r Replacement) Retire(sv *state.Subvol, txn Txn) {
 	s, again := r.Seen, r.Seen.NoSourceLeft(r.Leaving)
