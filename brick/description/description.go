@@ -30,7 +30,7 @@ func pathOf(b state.Brick) string {
 	return filepath.Join(storage.MountPoint(b), fileName)
 }
 
-// stableVolume and lastingBrick leave out the login, and all that changes in
+// stableVolume and stableBrick leave out the login, and all that changes in
 // the course of a create, a start or a stop.
 func stableVolume(v state.Volume) state.Volume {
 	v.Login, v.State, v.StateChanges, v.Pending = state.Login{}, "", 0, false

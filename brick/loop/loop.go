@@ -27,7 +27,7 @@ type Provisioner struct {
 	// Paths, if set, lists the paths of the peer's loop devices. A device that
 	// is not at its own path is looked for at those, by its label.
 	Paths func() []string
-	// caches maps a device's id to its *image cache.
+	// caches maps a device's id to its *imageCache.
 	caches sync.Map
 }
 

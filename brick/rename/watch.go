@@ -84,7 +84,9 @@ func (w *Watch) Run(ctx context.Context) {
 			}
 		})
 	}
-	w.bricks.Run(ctx)
+	// A check may hang on a disk, and the watch must not wait for it.
+	tasks.Go(func() { w.bricks.Run(ctx) })
+	<-ctx.Done()
 }
 
 // followVolumes reviews the bricks of a volume that starts, stops or gets subvolumes.

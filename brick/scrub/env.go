@@ -110,7 +110,7 @@ func (e env) dispersed(id uuid.UUID) (_ state.Brick, _ state.Subvol, ok bool) {
 	return b, subvol, subvol.Kind == state.Disperse
 }
 
-// mountedFragments is servingPath for a disperse brick that need not run.
+// mountedFragments returns the path of a disperse brick, which need not run.
 func (e env) mountedFragments(id uuid.UUID) (string, error) {
 	b, _, subvol, placed := e.local.Find(id)
 	if s := e.local.Table.Get(id); !placed || subvol.Kind != state.Disperse || (!s.Mounted && s.Process == nil) {

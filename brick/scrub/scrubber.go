@@ -77,6 +77,8 @@ func New(cfg Config) (*Scrubber, error) {
 
 // Run works until ctx ends.
 func (s *Scrubber) Run(ctx context.Context) {
+	// A walk may hang on a disk, and the watch must not wait for it.
+	context.AfterFunc(ctx, s.indices.close)
 	defer s.indices.close()
 	var loops sync.WaitGroup
 	defer loops.Wait()

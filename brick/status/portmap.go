@@ -52,7 +52,7 @@ func (t *Table) Expect(id uuid.UUID, path string, port int) <-chan struct{} {
 	return t.listeners[path].signedIn
 }
 
-// Abandon undoes expect, and frees the port.
+// Abandon undoes Expect, and frees the port.
 func (t *Table) Abandon(path string, port int) {
 	t.mu.Lock()
 	delete(t.listeners, path)

@@ -20,7 +20,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
-// ReadRemains stops once it has sampled this many files, or met this many.
+// Read stops once it has sampled this many files, or met this many.
 const maxFiles, maxHandles = 32, 2048
 
 // Read adds to r the pending heals of a brick that does not run, and a

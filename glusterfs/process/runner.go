@@ -68,7 +68,7 @@ const (
 // Files names the files of one process.
 type Files struct {
 	PID, Socket, Log string
-	// inherited, unless nil, is left open in the process as attach logFD.
+	// inherited, unless nil, is left open in the process as attachLogFD.
 	inherited *os.File
 }
 
