@@ -87,6 +87,9 @@ func (t Tracker) SetPaused(c *store.Change, id uuid.UUID, paused bool, now time.
 		return err
 	}
 	job.Paused = paused
+	if paused {
+		job.Pauses++
+	}
 	put(c, job)
 	return nil
 }

@@ -16,6 +16,9 @@ const (
 	keepMost = 200
 )
 
+// expireMost bounds the jobs that one commit deletes, so that it stays small.
+const expireMost = 32
+
 // Tracker keeps the records of the jobs of some kinds.
 type Tracker []Kind
 
@@ -102,8 +105,7 @@ func finish(job state.Job, outcome state.JobOutcome, now time.Time) state.Job {
 	return job
 }
 
-// expired lists the jobs that are no longer shown, and at most keepMost of them, so
-// that a commit stays small.
+// expired lists jobs that are no longer shown.
 func expired(jobs []state.Job, now time.Time) []state.Job {
 	ended := slices.DeleteFunc(slices.Clone(jobs), state.Job.Open)
 	slices.SortFunc(ended, func(a, b state.Job) int { return b.Ended.Compare(a.Ended) })
@@ -111,5 +113,5 @@ func expired(jobs []state.Job, now time.Time) []state.Job {
 	for kept > 0 && now.Sub(ended[kept-1].Ended) > keepFor {
 		kept--
 	}
-	return ended[kept:min(len(ended), kept+keepMost)]
+	return ended[kept:min(len(ended), kept+expireMost)]
 }

@@ -163,7 +163,7 @@ func TestEndedJobsGoAfterADayOrOnceManyHaveEnded(t *testing.T) {
 	p.now = p.now.Add(keepFor + time.Second)
 	require.Equal(t, "open", p.only(t).Target)
 	p.leave("open", 0)
-	require.Len(t, p.snap.Jobs(), 1)
+	require.Len(t, p.snap.Jobs(), keepMost+1-expireMost)
 }
 
 func TestTheOpenRecordsAreExactlyTheWorkUnderWay(t *testing.T) {

@@ -36,6 +36,8 @@ type Job struct {
 	Started time.Time `json:"started,omitzero"`
 	// Paused has the job's owner take no further step.
 	Paused bool `json:"paused,omitempty"`
+	// Pauses counts the pauses, for a watch that is told of one and of its resume at once.
+	Pauses int `json:"pauses,omitempty"`
 	// Done and Total count the kind's own units.
 	Done  int `json:"done,omitempty"`
 	Total int `json:"total,omitempty"`

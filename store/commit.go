@@ -115,6 +115,7 @@ func (s *Store) Found(ctx context.Context, plan func(*Change)) error {
 	change := NewChange(snap)
 	change.Put(s.cfg.Epoch)
 	plan(change)
+	s.derive(change)
 	resp, err := s.cfg.Client.Txn(ctx).If(change.guards(s.root)...).Then(change.operations(s.root)...).Commit()
 	crash.Point("committed")
 	if err == nil && !resp.Succeeded {

@@ -34,3 +34,17 @@ func (s *Snapshot) Paused(kind state.JobKind, subject uuid.UUID) bool {
 func (c *Change) KeepJobsOf(kind state.JobKind, subject uuid.UUID) {
 	c.prefixes = append(c.prefixes, jobsOf(kind, subject))
 }
+
+// Paused is Snapshot.Paused, and makes the change depend on the answer.
+func (c *Change) Paused(kind state.JobKind, subject uuid.UUID) bool {
+	c.KeepJobsOf(kind, subject)
+	return c.Snapshot.Paused(kind, subject)
+}
+
+// PauseChanged returns the event's job, if that was paused, resumed or both.
+func (e Event) PauseChanged() (state.Job, bool) {
+	old, _ := e.Old.(state.Job)
+	now, _ := e.New.(state.Job)
+	job, _ := e.Record().(state.Job)
+	return job, old.Paused != now.Paused || (e.New != nil && old.Pauses != now.Pauses)
+}

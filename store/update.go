@@ -72,8 +72,8 @@ func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot
 				refusal = plan(c)
 			}
 			writes = refusal == nil && !c.Empty()
-			if writes && s.afterPlan != nil {
-				s.afterPlan(c)
+			if writes {
+				s.derive(c)
 			}
 			u.planned <- writes
 		case o := <-u.done:
@@ -89,10 +89,16 @@ func (s *Store) Update(ctx context.Context, plan func(*Change) error) (*Snapshot
 	}
 }
 
-// AfterEachPlan has derive add to every change that Update is about to commit, so that
+// AfterEachPlan has derive add to every change that is about to be committed, so that
 // records which follow from others change with them. It is bound by the rules for a
 // plan. Call this once, before any Update.
 func (s *Store) AfterEachPlan(derive func(*Change)) { s.afterPlan = derive }
+
+func (s *Store) derive(c *Change) {
+	if s.afterPlan != nil {
+		s.afterPlan(c)
+	}
+}
 
 // offer has the update planned on c, and reports whether c is to be committed.
 func (u *update) offer(c *Change) bool {

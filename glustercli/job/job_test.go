@@ -71,6 +71,14 @@ func TestAWaitKeepsToTheJobThatANameFirstMeant(t *testing.T) {
 	assert.NoError(t, s.outcome(), "it left the list after it was done")
 }
 
+func TestAWaitForATargetTakesAllItsJobsThatHaveNotEnded(t *testing.T) {
+	on := func(state api.JobState) api.Job { return api.Job{ID: uuid.New(), Target: "data", State: state} }
+	all := []api.Job{on(api.JobFailed), on(api.JobRunning), on(api.JobBlocked)}
+	s := selection{refs: []string{"data"}}
+	require.NoError(t, s.update(all))
+	require.Equal(t, all[1:], s.listed())
+}
+
 func TestAWaitForAllTakesInLaterJobsAndNoEarlierFailure(t *testing.T) {
 	var s selection
 	earlier, later := jobOf("a1", "old", api.JobFailed), jobOf("a3", "new", api.JobFailed)

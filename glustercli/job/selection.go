@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -49,6 +50,11 @@ func (s *selection) choose(all []api.Job) error {
 		s.add(unended(all)...)
 	}
 	for _, ref := range s.refs {
+		ref = strings.TrimSpace(ref)
+		if jobs := named(all, ref); len(jobs) > 1 && strings.EqualFold(jobs[0].Target, ref) {
+			s.add(jobs...)
+			continue
+		}
 		j, err := find(all, ref)
 		if err != nil {
 			return err

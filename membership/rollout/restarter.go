@@ -58,6 +58,9 @@ func (r *Restarter) reconcile(ctx context.Context, _ controller.Only) (controlle
 		return controller.Result{}, nil
 	}
 	if err == nil {
+		err = Paused(snap)
+	}
+	if err == nil {
 		err = r.cfg.CheckRestart(ctx)
 	}
 	if err == nil {

@@ -139,8 +139,8 @@ func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale b
 			return Blocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return Running, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
-	case snap.Paused(state.JobRollout, snap.Pool().ID):
-		return Blocked, fmt.Sprintf("its job is paused; `glustercli job resume` lets it go on (%s)", progress)
+	case Paused(snap) != nil:
+		return Blocked, fmt.Sprintf("%v (%s)", Paused(snap), progress)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

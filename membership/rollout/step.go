@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // Step is for the leader. It notes that the current peer is back, or names the next,
-// and reports whether it tried to. A paused rollout lets its current peer finish.
+// and reports whether it tried to.
 func (co *Coordinator) Step(ctx context.Context) (bool, error) {
 	snap := co.cfg.Store.Snapshot()
 	before, ok := snap.Rollout()
@@ -31,7 +32,7 @@ func (co *Coordinator) Step(ctx context.Context) (bool, error) {
 			after.Done++
 		}
 	} else {
-		if paused(snap) || co.cfg.mayRestart(co.cfg.Voters.Cluster(snap, true)) != nil {
+		if Paused(snap) != nil || co.cfg.mayRestart(co.cfg.Voters.Cluster(snap, true)) != nil {
 			return false, nil
 		}
 		if co.cfg.mayRestart(co.cfg.Voters.Examine(ctx, snap, true)) != nil {
@@ -44,13 +45,8 @@ func (co *Coordinator) Step(ctx context.Context) (bool, error) {
 	}
 	_, err := co.cfg.Store.Update(ctx, func(c *store.Change) error {
 		// A pause that lands while the voters are examined, or this commit is planned, counts too.
-		if before.Current == uuid.Nil {
-			if paused(c.Snapshot) {
-				return nil
-			}
-			if job, ok := c.OpenJob(state.JobRollout, c.Pool().ID); ok {
-				c.Keep(job)
-			}
+		if before.Current == uuid.Nil && c.Paused(state.JobRollout, c.Pool().ID) {
+			return nil
 		}
 		if now, _ := c.Rollout(); now.ID == before.ID && now.Current == before.Current && len(now.Waiting) == len(before.Waiting) {
 			c.Put(after)
@@ -62,9 +58,14 @@ func (co *Coordinator) Step(ctx context.Context) (bool, error) {
 	return true, err
 }
 
-// paused reports whether an operator has paused the rollout. Its job goes by the
-// pool's id, since a change of scope gives the rollout another.
-func paused(snap *store.Snapshot) bool { return snap.Paused(state.JobRollout, snap.Pool().ID) }
+// Paused returns an error while an operator has paused the rollout. Its job goes by
+// the pool's id, since a change of scope gives the rollout another.
+func Paused(snap *store.Snapshot) error {
+	if snap.Paused(state.JobRollout, snap.Pool().ID) {
+		return errors.New("the rollout is paused; `glustercli job resume` lets it go on")
+	}
+	return nil
+}
 
 // isBack reports whether the current peer runs anew, and does again
 // all that it did before.

@@ -11,6 +11,7 @@ import (
 	"github.com/bricklayer-storage/bricklayer/controller"
 	"github.com/bricklayer-storage/bricklayer/health"
 	"github.com/bricklayer-storage/bricklayer/internal/retry"
+	"github.com/bricklayer-storage/bricklayer/membership/rollout"
 	"github.com/bricklayer-storage/bricklayer/store"
 	"github.com/bricklayer-storage/bricklayer/transaction"
 )
@@ -89,6 +90,9 @@ func (b *BrickRestarter) restart(ctx context.Context) error {
 	}
 	if !b.due(snap) {
 		return errors.New("its turn is over")
+	}
+	if err := rollout.Paused(snap); err != nil {
+		return err
 	}
 	if err := b.harm(ctx, snap); err != nil {
 		return err

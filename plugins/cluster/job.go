@@ -46,7 +46,10 @@ func (RolloutJobs) Work(snap *store.Snapshot, _ job.Subject) job.Work {
 
 // Outcome is part of job.Kind.
 func (RolloutJobs) Outcome(_, after *store.Snapshot, _ job.Subject) state.JobOutcome {
-	r, _ := after.Rollout()
+	r, kept := after.Rollout()
+	if !kept {
+		return job.Failure("a recovery of the pool ended it")
+	}
 	return state.JobOutcome{Message: rollout.Progress(r)}
 }
 

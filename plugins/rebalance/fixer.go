@@ -77,14 +77,8 @@ func woken(snap *store.Snapshot, events []store.Event) (names []string) {
 		if layoutDue(now) && (!serves(old) || !sameLayoutFix(old, now)) {
 			names = append(names, now.Name)
 		}
-		job, _ := event.Old.(state.Job)
-		if job.Kind != state.JobLayoutFix || !job.Paused || snap.Paused(job.Kind, job.Subject) {
-			continue
-		}
-		for _, v := range snap.Volumes() {
-			if v.ID == job.Subject {
-				names = append(names, v.Name)
-			}
+		if job, changed := event.PauseChanged(); changed && job.Kind == state.JobLayoutFix && !snap.Paused(job.Kind, job.Subject) {
+			names = append(names, job.Target)
 		}
 	}
 	return names

@@ -50,7 +50,7 @@ func TestAPausedFixStopsAtItsLastCheckpointAndGoesOnWhenResumed(t *testing.T) {
 		ID: uuid.New(), Name: "data", State: state.Started, LayoutFix: &state.LayoutFix{Walk: state.WalkFix, Done: []byte("a")},
 		Subvols: []state.Subvol{{Slots: []state.Slot{{BrickRef: state.BrickRef{ID: uuid.New(), PeerID: self}}}}},
 	}
-	running := state.Job{ID: uuid.New(), Kind: state.JobLayoutFix, Subject: v.ID}
+	running := state.Job{ID: uuid.New(), Kind: state.JobLayoutFix, Subject: v.ID, Target: v.Name}
 	paused := running
 	paused.Paused = true
 	put(v)
@@ -73,4 +73,7 @@ func TestAPausedFixStopsAtItsLastCheckpointAndGoesOnWhenResumed(t *testing.T) {
 	require.Empty(t, woken(records.Snapshot(), []store.Event{{Old: paused, New: paused}}))
 	put(running)
 	require.Equal(t, []string{v.Name}, woken(records.Snapshot(), []store.Event{{Old: paused, New: running}}))
+	resumed := running
+	resumed.Pauses++
+	require.Equal(t, []string{v.Name}, woken(records.Snapshot(), []store.Event{{Old: running, New: resumed}}), "both in one event")
 }

@@ -69,18 +69,19 @@ func drainsOf(snap *store.Snapshot, id uuid.UUID) (subjects []job.Subject) {
 type drain struct {
 	api.Drain
 	device state.Device
+	// exists is false once the peer or device is removed, or on its way out.
 	exists bool
 }
 
 func drainOf(snap *store.Snapshot, s job.Subject) drain {
 	if peer, ok := snap.Peer(s.ID); ok {
-		return drain{Drain: repair.DrainProgress(snap, peer, state.Device{}), exists: true}
+		return drain{Drain: repair.DrainProgress(snap, peer, state.Device{}), exists: !peer.Leaving}
 	}
 	for _, peer := range snap.Peers() {
 		if device, ok := snap.Device(peer.ID, s.ID); ok {
 			// The drain of its peer is another job.
 			peer.Draining = false
-			return drain{Drain: repair.DrainProgress(snap, peer, device), device: device, exists: true}
+			return drain{Drain: repair.DrainProgress(snap, peer, device), device: device, exists: !peer.Leaving}
 		}
 	}
 	return drain{Drain: api.Drain{State: api.DrainIdle}}
@@ -110,7 +111,7 @@ func (Drains) Work(snap *store.Snapshot, s job.Subject) job.Work {
 func (Drains) Outcome(before, after *store.Snapshot, s job.Subject) state.JobOutcome {
 	was, now := drainOf(before, s), drainOf(after, s)
 	switch {
-	case now.State == api.DrainDone:
+	case now.State == api.DrainDone && now.exists:
 		return state.JobOutcome{Message: now.about(now.Message)}
 	case now.exists:
 		return job.Failure(was.about("the drain was cancelled"))

@@ -104,4 +104,7 @@ func TestADrainEndsWithItsLastBrickAndFailsIfItIsCancelled(t *testing.T) {
 	require.Equal(t, state.JobOutcome{Message: "/dev/vdb: no brick is left"}, p.put(device).Outcome, "an empty device is drained at once")
 	p.delete(peer)
 	require.Len(t, p.snap.Jobs(), 3)
+
+	peer.Leaving = true
+	require.True(t, newPool(peer, first).delete(first).Outcome.Failed, "a brick that is given up has not moved")
 }

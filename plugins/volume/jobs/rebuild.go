@@ -62,7 +62,7 @@ func (k Rebuilds) Outcome(before, after *store.Snapshot, s job.Subject) state.Jo
 			}
 		}
 	}
-	return job.Failure("the new brick was given up, and the volume has the bricks that it had before")
+	return job.Failure("the new brick was given up before it was healed")
 }
 
 // Describe is part of job.Kind.

@@ -11,6 +11,10 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store"
 )
 
+const resumeAdvice = "`glustercli job resume` lets it go on"
+
+func rebuildPaused(volume string) string { return "the rebuild of " + volume + " is paused" }
+
 // DrainProgress reads a drain's progress from the records. The device is zero for a whole peer.
 func DrainProgress(snap *store.Snapshot, peer state.Peer, device state.Device) api.Drain {
 	whole := device.ID == uuid.Nil
@@ -58,6 +62,10 @@ func drainBrick(snap *store.Snapshot, b state.Brick) api.DrainBrick {
 		replaced := sv.Replaced(b.ID)
 		switch {
 		case !replaced && !slices.ContainsFunc(sv.Slots, func(slot state.Slot) bool { return slot.ID == b.ID }):
+		case snap.Paused(state.JobRebuild, v.ID):
+			left.State, left.Message = api.DrainBlocked, rebuildPaused(v.Name)+"; "+resumeAdvice
+		case !replaced && !draining(snap, b.BrickRef) && (snap.Paused(state.JobDrain, b.PeerID) || snap.Paused(state.JobDrain, b.DeviceID)):
+			left.State, left.Message = api.DrainBlocked, "its drain is paused; "+resumeAdvice
 		case sv.Blocked.Code != "":
 			left.State, left.Message = api.DrainBlocked, sv.Blocked.Message
 		case replaced && v.State != state.Started:

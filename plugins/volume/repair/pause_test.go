@@ -16,6 +16,7 @@ import (
 func TestAPausedRebuildTakesNoStepAndNoTurnFromOthers(t *testing.T) {
 	s := newStage(t, api.VolumeCreateRequest{Replica: 3})
 	s.replace(t, 0, rebuild.ByOperator)
+	s.alter(func(sv *state.Subvol) { *sv = sv.Confirmed() })
 	require.Equal(t, 1, rebuilding(s.Snapshot))
 	before, list := s.view(), s.listed()
 	job := s.pause(state.JobRebuild, before.Volume.ID)
@@ -23,11 +24,23 @@ func TestAPausedRebuildTakesNoStepAndNoTurnFromOthers(t *testing.T) {
 	require.NoError(t, s.step(s.well))
 	require.Equal(t, before.Subvol, s.view().Subvol)
 	require.ErrorIs(t, before.apply(s.Change, func(*state.Subvol, rebuild.Txn) {}), ErrConflict, "a step that was under way")
+	require.ErrorContains(t, refuseWhilePaused(s.Change, before.Volume, rebuild.ByOperator), "job resume")
+	require.NoError(t, refuseWhilePaused(s.Change, before.Volume, rebuild.ByForce))
+	require.Contains(t, DrainProgress(s.Snapshot, s.peers[0], state.Device{}).Bricks[0].Message, "the rebuild of v is paused")
 
 	s.Delete(job)
 	wake, _ := list.handleEvents(s.Snapshot, []store.Event{{Old: job}})
 	require.Equal(t, []string{"v"}, wake)
 	s.startNewBricks()
+}
+
+func TestAMoveIsTakenBackDuringAPauseToo(t *testing.T) {
+	s := newStage(t, api.VolumeCreateRequest{Disperse: 3})
+	old := s.slot(0)
+	s.replace(t, 0, rebuild.ByOperator)
+	s.pause(state.JobRebuild, s.view().Volume.ID)
+	s.takeBack()
+	require.Equal(t, old, s.slot(0))
 }
 
 func TestAClientThatBypassesANewBrickMakesItStaleDuringAPauseToo(t *testing.T) {
@@ -54,6 +67,7 @@ func TestAPausedDrainBeginsNoMove(t *testing.T) {
 		leaving, err := repairPolicy{}.need(s.view())
 		require.NoError(t, err)
 		require.Empty(t, leaving)
+		require.Equal(t, api.DrainBlocked, DrainProgress(s.Snapshot, peer, device).State)
 
 		resumed := paused
 		resumed.Paused = false

@@ -161,6 +161,9 @@ func (r *Repairer) begin(ctx context.Context, s replacement) error {
 				return ErrConflict
 			}
 			c.Keep(state.Peer{ID: slot.PeerID})
+			b, _ := c.Brick(slot.BrickRef)
+			c.KeepJobsOf(state.JobDrain, slot.PeerID)
+			c.KeepJobsOf(state.JobDrain, b.DeviceID)
 		}
 		if !locked {
 			if !r.beginning.TryLock() {

@@ -54,7 +54,15 @@ func (r *Repairer) Replace(ctx context.Context, snap *store.Snapshot, v state.Vo
 				s.Name, owner.Name)
 		}
 	}
-	return r.execute(ctx, planned, func(*store.Change) error { return nil })
+	return r.execute(ctx, planned, func(c *store.Change) error { return refuseWhilePaused(c, v, planned.by) })
+}
+
+// refuseWhilePaused keeps a brick from being given up for one that would stay empty.
+func refuseWhilePaused(c *store.Change, v state.Volume, by rebuild.Requester) error {
+	if by == rebuild.ByForce || !c.Paused(state.JobRebuild, v.ID) {
+		return nil
+	}
+	return rebuild.Blocked(api.ReasonRepairHeld, "%s, so a new brick would stay empty; %s", rebuildPaused(v.Name), resumeAdvice)
 }
 
 // repeat serves a request for a replacement that is under way. Force makes it

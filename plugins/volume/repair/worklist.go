@@ -80,16 +80,11 @@ func concerned(snap *store.Snapshot, event store.Event) []string {
 		}
 	case state.Job:
 		// Its progress follows from changes of the volumes, and is no news.
-		if isPause(event.Old) != isPause(event.New) {
+		if _, changed := event.PauseChanged(); changed {
 			return volumesOf(snap, record)
 		}
 	}
 	return nil
-}
-
-func isPause(record any) bool {
-	job, _ := record.(state.Job)
-	return job.Paused && job.Open()
 }
 
 func volumesOf(snap *store.Snapshot, job state.Job) []string {

@@ -100,7 +100,8 @@ func Next(v View, now time.Time) Action {
 	case !s.Rebuild.Active() || slices.ContainsFunc(s.Joined(), func(slot state.Slot) bool { return slot.Stale }):
 		// A stale brick must be replaced first.
 		return Action{Verb: Wait, EmptySince: v.EmptySince}
-	case v.Paused:
+	case v.Paused && len(s.Tentative()) == 0:
+		// A tentative move is still judged: the subvolume may need its old brick back.
 		return st.whilePaused()
 	case len(s.At(state.Waiting)) > 0:
 		st.emptySince = time.Time{}
