@@ -20,18 +20,6 @@ import (
 	"github.com/bricklayer-storage/bricklayer/store/storetest"
 )
 
-func put(t *testing.T, s *store.Store, records ...any) *store.Snapshot {
-	t.Helper()
-	snap, err := s.Update(t.Context(), func(c *store.Change) error {
-		for _, r := range records {
-			c.Put(r)
-		}
-		return nil
-	})
-	require.NoError(t, err)
-	return snap
-}
-
 func claimOne(ctx context.Context, s *store.Store, dev state.Device) error {
 	_, err := s.Update(ctx, func(c *store.Change) error {
 		d, _ := c.Device(dev.PeerID, dev.ID)
@@ -115,7 +103,7 @@ func TestAPlanRunsAgainWhenWhatItKeptHasChanged(t *testing.T) {
 			runs := 0
 			_, err := s.Update(t.Context(), func(c *store.Change) error {
 				if runs++; runs == 1 {
-					put(t, other, tc.rival)
+					storetest.Put(t, other, tc.rival)
 				}
 				tc.keep(c)
 				c.Put(state.Volume{Name: "v"})
@@ -138,7 +126,7 @@ func TestAFailedPlanWritesNothingAndSnapshotsNeverChange(t *testing.T) {
 	})
 	require.ErrorIs(t, err, refusal)
 
-	after := put(t, s, state.Volume{Name: "v"})
+	after := storetest.Put(t, s, state.Volume{Name: "v"})
 	require.Empty(t, before.Volumes())
 	require.Equal(t, []state.Volume{{Name: "v"}}, after.Volumes())
 }
@@ -150,7 +138,7 @@ func TestASubscriberSeesTheNetChange(t *testing.T) {
 	_, events := sub.Take()
 	require.Contains(t, events, store.Event{New: state.Volume{Name: "old"}})
 
-	put(t, s, state.Volume{Name: "brief"}, state.Volume{Name: "old", Capacity: 1})
+	storetest.Put(t, s, state.Volume{Name: "brief"}, state.Volume{Name: "old", Capacity: 1})
 	_, err := s.Update(t.Context(), func(c *store.Change) error {
 		c.Delete(state.Volume{Name: "brief"})
 		return nil
@@ -167,7 +155,7 @@ func TestWithoutQuorumChangesFailAndReadsAreStaleEvenAfterARestart(t *testing.T)
 	cfg := etcd.Config(uuid.New())
 	cfg.Journal = filepath.Join(t.TempDir(), "journal")
 	s := storetest.Run(t, store.Open(cfg))
-	put(t, s, state.Volume{Name: "v"})
+	storetest.Put(t, s, state.Volume{Name: "v"})
 	etcd.Stop()
 
 	_, err := s.Update(t.Context(), func(*store.Change) error { return nil })
@@ -189,7 +177,7 @@ func TestWithoutQuorumChangesFailAndReadsAreStaleEvenAfterARestart(t *testing.T)
 	etcd.Resume()
 	_, err = s.Wait(t.Context(), func(*store.Snapshot) bool { return s.Quorate() })
 	require.NoError(t, err)
-	require.Len(t, put(t, s, state.Volume{Name: "w"}).Volumes(), 2)
+	require.Len(t, storetest.Put(t, s, state.Volume{Name: "w"}).Volumes(), 2)
 }
 
 func TestAnOldGenerationCanNeitherReadNorWrite(t *testing.T) {

@@ -61,7 +61,7 @@ func TestAPeerThatKeepsLosingIsWaitedForButNotForEver(t *testing.T) {
 		}
 		require.Equal(t, 4, runs)
 		// Any update that follows finds the ticket gone, or takes it away.
-		snap := put(t, slow, state.Volume{Name: "v"})
+		snap := storetest.Put(t, slow, state.Volume{Name: "v"})
 		require.EqualValues(t, want, snap.Devices()[0].Claimed)
 		require.Zero(t, ticketsIn(t, cfg))
 	}
@@ -115,15 +115,15 @@ func TestAPlanThatPanicsOrIsCancelledHoldsUpNoOther(t *testing.T) {
 		return ctx.Err()
 	})
 	require.ErrorIs(t, err, context.Canceled)
-	require.Len(t, put(t, s, state.Volume{Name: "v"}).Volumes(), 1)
+	require.Len(t, storetest.Put(t, s, state.Volume{Name: "v"}).Volumes(), 1)
 }
 
 func TestOnlyChangesToThePoolItselfCloseItsChannel(t *testing.T) {
 	s := storetest.Start(t).Store(uuid.New())
 	changed := s.PoolChanged()
-	put(t, s, state.Volume{Name: "v"}, state.Brick{}, state.Device{})
+	storetest.Put(t, s, state.Volume{Name: "v"}, state.Brick{}, state.Device{})
 	require.Equal(t, changed, s.PoolChanged())
-	put(t, s, state.Peer{})
+	storetest.Put(t, s, state.Peer{})
 	require.NotEqual(t, changed, s.PoolChanged())
 }
 
@@ -133,7 +133,7 @@ func TestTheJournalLosesNoChangeWhileItIsReplaced(t *testing.T) {
 	s := storetest.Run(t, store.Open(cfg))
 	bulky := state.Volume{Name: "bulky", Metadata: map[string]string{"k": strings.Repeat("x", 200<<10)}}
 	for i := range 10 {
-		want := put(t, s, bulky, state.Volume{Name: fmt.Sprint("v", i)}).Volumes()
+		want := storetest.Put(t, s, bulky, state.Volume{Name: fmt.Sprint("v", i)}).Volumes()
 		require.Len(t, store.Open(cfg).Snapshot().Volumes(), len(want))
 	}
 	want, err := s.Update(t.Context(), func(c *store.Change) error {

@@ -105,3 +105,15 @@ func Run(t testing.TB, s *store.Store) *store.Store {
 	require.NoError(t, err)
 	return s
 }
+
+// Put commits the records.
+func Put(t testing.TB, s *store.Store, records ...any) *store.Snapshot {
+	snap, err := s.Update(t.Context(), func(c *store.Change) error {
+		for _, record := range records {
+			c.Put(record)
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	return snap
+}
