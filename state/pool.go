@@ -42,7 +42,7 @@ type Rollout struct {
 	// Run names the run of Current's daemon that must end. Its restart is over
 	// when it is back with another.
 	Run uuid.UUID `json:"run"`
-	// Since is when Current was named.
+	// Since is when Current was named, and then when its restart began.
 	Since time.Time `json:"turn"`
 	// Restarted is set once Current has restarted its GlusterFS processes
 	// too, and Held says why it has yet to.

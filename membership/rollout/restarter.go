@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -44,27 +45,17 @@ func (r *Restarter) due(snap *store.Snapshot) bool {
 	return rollout.Current == r.cfg.Self && rollout.Run == r.cfg.Run
 }
 
-// reconcile checks the guard once more, since the peer may hear late that it was
-// named, and it does not give up a daemon that works for one that would not start.
 func (r *Restarter) reconcile(ctx context.Context, _ controller.Only) (controller.Result, error) {
-	if !r.due(r.cfg.Store.Snapshot()) || r.cfg.Lifetime.Cause() != nil {
+	if snap := r.cfg.Store.Snapshot(); !r.due(snap) || Paused(snap) || r.cfg.Lifetime.Cause() != nil {
 		return controller.Result{}, nil
 	}
 	if wait := time.Until(r.retryAt); wait > 0 {
 		return controller.Result{After: wait}, nil
 	}
-	snap, err := r.cfg.Store.Sync(ctx)
-	if err == nil && !r.due(snap) {
+	err := r.begin(ctx)
+	if errors.Is(err, ErrNotDue) {
+		r.problem.Store("")
 		return controller.Result{}, nil
-	}
-	if err == nil {
-		err = Paused(snap)
-	}
-	if err == nil {
-		err = r.cfg.CheckRestart(ctx)
-	}
-	if err == nil {
-		err = r.cfg.mayRestart(r.cfg.Voters.Examine(ctx, snap, true))
 	}
 	if err != nil {
 		r.problem.Store(err.Error())
@@ -74,4 +65,20 @@ func (r *Restarter) reconcile(ctx context.Context, _ controller.Only) (controlle
 	r.problem.Store("")
 	r.cfg.Lifetime.End(fmt.Errorf("%w: it is this peer's turn in a rollout", lifetime.ErrRestart))
 	return controller.Result{}, nil
+}
+
+// begin checks the guard once more, since the peer may hear late that it was
+// named, and it does not give up a daemon that works for one that would not start.
+func (r *Restarter) begin(ctx context.Context) error {
+	snap, err := r.cfg.Store.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.cfg.CheckRestart(ctx); err != nil {
+		return err
+	}
+	if err := r.cfg.mayRestart(r.cfg.Voters.Examine(ctx, snap, true)); err != nil {
+		return err
+	}
+	return BeginRestart(ctx, r.cfg.Store, r.due)
 }

@@ -126,6 +126,8 @@ func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale b
 		return Idle, "no rollout has been asked for"
 	case r.Finished():
 		return Done, progress
+	case Paused(snap) && (r.Current == uuid.Nil || co.cfg.Probes.Status(r.Current).Reachable):
+		return Blocked, fmt.Sprintf("the rollout is paused; `glustercli job resume` lets it go on (%s)", progress)
 	case r.Current != uuid.Nil:
 		peer, _ := snap.Peer(r.Current)
 		seen := co.cfg.Probes.Status(r.Current)
@@ -139,8 +141,6 @@ func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale b
 			return Blocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return Running, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
-	case Paused(snap) != nil:
-		return Blocked, fmt.Sprintf("%v (%s)", Paused(snap), progress)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

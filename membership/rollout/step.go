@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -32,7 +31,7 @@ func (co *Coordinator) Step(ctx context.Context) (bool, error) {
 			after.Done++
 		}
 	} else {
-		if Paused(snap) != nil || co.cfg.mayRestart(co.cfg.Voters.Cluster(snap, true)) != nil {
+		if Paused(snap) || co.cfg.mayRestart(co.cfg.Voters.Cluster(snap, true)) != nil {
 			return false, nil
 		}
 		if co.cfg.mayRestart(co.cfg.Voters.Examine(ctx, snap, true)) != nil {
@@ -56,15 +55,6 @@ func (co *Coordinator) Step(ctx context.Context) (bool, error) {
 		return nil
 	})
 	return true, err
-}
-
-// Paused returns an error while an operator has paused the rollout. Its job goes by
-// the pool's id, since a change of scope gives the rollout another.
-func Paused(snap *store.Snapshot) error {
-	if snap.Paused(state.JobRollout, snap.Pool().ID) {
-		return errors.New("the rollout is paused; `glustercli job resume` lets it go on")
-	}
-	return nil
 }
 
 // isBack reports whether the current peer runs anew, and does again

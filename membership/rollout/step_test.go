@@ -64,7 +64,7 @@ func (v *fakeVoters) Examine(_ context.Context, snap *store.Snapshot, answers bo
 	return v.Cluster(snap, answers)
 }
 
-func TestAPausedRolloutFinishesItsCurrentPeerAndStartsNoOther(t *testing.T) {
+func TestAPausedRolloutCountsAPeerThatIsBackAndNamesNoOther(t *testing.T) {
 	self, current, next, newRun := uuid.New(), uuid.New(), uuid.New(), uuid.New()
 	records := storetest.Start(t,
 		state.Peer{ID: current}, state.Peer{ID: next}, state.Lease{PeerID: current, Run: newRun},
@@ -77,11 +77,7 @@ func TestAPausedRolloutFinishesItsCurrentPeerAndStartsNoOther(t *testing.T) {
 	job := state.Job{ID: uuid.New(), Kind: state.JobRollout, Subject: records.Snapshot().Pool().ID}
 	setPaused := func(paused bool) {
 		job.Paused = paused
-		_, err := records.Update(t.Context(), func(c *store.Change) error {
-			c.Put(job)
-			return nil
-		})
-		require.NoError(t, err)
+		storetest.Put(t, records, job)
 	}
 	step := func() (acted bool, after state.Rollout) {
 		acted, err := co.Step(t.Context())

@@ -59,13 +59,16 @@ func (b *BrickRestarter) Run(ctx context.Context) {
 }
 
 func (b *BrickRestarter) reconcile(ctx context.Context, _ controller.Only) (controller.Result, error) {
-	if !b.due(b.cfg.Store.Snapshot()) {
+	if snap := b.cfg.Store.Snapshot(); !b.due(snap) || rollout.Paused(snap) {
 		return controller.Result{}, nil
 	}
 	if wait := time.Until(b.retryAt); wait > 0 {
 		return controller.Result{After: wait}, nil
 	}
 	held := b.restart(ctx)
+	if errors.Is(held, rollout.ErrNotDue) {
+		return controller.Result{}, nil
+	}
 	// Bricks that were restarted must not be again for want of a commit.
 	err := retry.Backoff{First: healPoll, Max: healPoll}.Until(ctx, func() (bool, error) {
 		return ctx.Err() == nil && b.record(ctx, held) == nil, nil
@@ -88,13 +91,10 @@ func (b *BrickRestarter) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !b.due(snap) {
-		return errors.New("its turn is over")
-	}
-	if err := rollout.Paused(snap); err != nil {
+	if err := b.harm(ctx, snap); err != nil {
 		return err
 	}
-	if err := b.harm(ctx, snap); err != nil {
+	if err := rollout.BeginRestart(ctx, b.cfg.Store, b.due); err != nil {
 		return err
 	}
 	return b.cfg.Restart(ctx)
