@@ -39,12 +39,7 @@ func (r *Repairer) reconcileVolume(
 		if s.Rebuild.Active() {
 			pause = min(pause, repairTick)
 		}
-		if s.paused() {
-			// No brick is replaced either, since its successor would stay empty.
-			err = r.advance(ctx, s, emptySince)
-		} else {
-			err = r.record(ctx, s, r.reconcileSubvol(ctx, s, policy, emptySince))
-		}
+		err = r.record(ctx, s, r.reconcileSubvol(ctx, s, policy, emptySince))
 		switch {
 		case errors.Is(err, ErrConflict):
 			pause = 0
@@ -57,6 +52,10 @@ func (r *Repairer) reconcileVolume(
 
 // reconcileSubvol returns a BlockedError, ErrConflict after a commit, or another failure.
 func (r *Repairer) reconcileSubvol(ctx context.Context, s subvolView, policy repairPolicy, emptySince map[string]time.Time) error {
+	if s.paused() {
+		// No brick is replaced either, since its successor would stay empty.
+		return r.advance(ctx, s, emptySince)
+	}
 	leaving, held := policy.need(s)
 	if held == nil && len(leaving) > 0 {
 		held = r.begin(ctx, replacement{
