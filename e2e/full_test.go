@@ -96,3 +96,19 @@ func TestAShardedFileThatFillsADispersedVolumeKeepsItsSyncedPartAndIsRemovedAndI
 	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=1M", "count=150", "conv=fsync")
 	p.AwaitHealth("images", api.HealthHealthy)
 }
+
+// XFS sets aside as much again as an open file holds, and cuts a write short before it gives that back.
+func TestRoomThatIsSetAsideForGrowingFilesComesBackBeforeABrickRunsOut(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	volume := a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Disperse: 3})
+	a.CLI("volume", "set", "images", "group", "virt")
+	a.Start("images")
+	m := p.Client.Mount(a, "images")
+	m.AwaitBricks(3)
+	const writer = `cd "$1"; exec >image; dd if=/dev/zero bs=64k count=1600 conv=fsync; touch written; exec sleep infinity`
+	p.Client.Background("sh", "-ec", writer, "sh", m.Dir)
+	awaitSuccess(t, p.Client, "test", "-e", m.Dir+"/written")
+	for _, b := range pool.Bricks(volume) {
+		awaitSuccess(t, ownerOf(p, b).Node, "sh", "-ec", `test $(($(stat -f -c '%f*%S' "$1") >> 20)) -ge 16`, "sh", b.Path)
+	}
+}

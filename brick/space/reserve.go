@@ -18,6 +18,8 @@ const (
 	IndexBytes = 384 << 10
 	// minSpareBytes and maxSpareBytes bound the room that is made on a full brick.
 	minSpareBytes, maxSpareBytes = 512 << 10, 16 << 20
+	// nearBytes is how far above its reserve a brick has its preallocation freed.
+	nearBytes = 16 << 20
 
 	// fewInodes counts as none, since XFS makes them 64 at a time.
 	fewInodes = 64
@@ -45,6 +47,10 @@ func minus(a, b uint64) uint64 { return a - min(a, b) }
 
 func (s space) usable() uint64 { return minus(s.Free, s.kernel) }
 func (s space) full() bool     { return s.Free <= s.reserve }
+
+// nearsReserve reports whether XFS must give up its preallocation at so much Free. At
+// the reserve it is too late: XFS cuts a write short before it frees any by itself.
+func (s space) nearsReserve(free uint64) bool { return free <= s.reserve+nearBytes }
 
 // spareBytes is less than the reserve, so that the brick goes on refusing clients.
 func (s space) spareBytes() uint64 {

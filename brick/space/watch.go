@@ -147,7 +147,7 @@ func (w *roomWatch) checkDisk() (works bool) {
 func (w *roomWatch) look(ctx context.Context, now time.Time) {
 	room, err := storage.RoomAt(w.process.Path)
 	least, before := room.Free, w.looked
-	if err == nil && room != w.space.Room && room.Free <= w.space.reserve && !w.refusing {
+	if err == nil && room != w.space.Room && w.space.nearsReserve(room.Free) && !w.refusing {
 		storage.FreePreallocation(w.process.Path)
 		room, err = storage.RoomAt(w.process.Path)
 	}

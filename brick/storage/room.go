@@ -29,8 +29,8 @@ func RoomAt(path string) (Room, error) {
 }
 
 // FreePreallocation has XFS give back the blocks that it set aside for files that
-// may grow, as it would by itself before it refused a write. They can be as much as
-// the files hold. Other file systems have none, and refuse the request.
+// may grow, as it would by itself before it refused a whole write. They can be as much
+// as the files hold. Other file systems have none, and refuse the request.
 func FreePreallocation(path string) {
 	const freeEOFBlocks, version, wait = 0x8080583a, 1, 1 // XFS_IOC_FREE_EOFBLOCKS
 	f, err := os.Open(path)
