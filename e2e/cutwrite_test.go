@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -70,7 +69,7 @@ func TestDispersedWritesThatAreCutShortHealOrAreNamed(t *testing.T) {
 	completed, emptied := appendTo("/completed", "1024", a, b), appendTo("/emptied", "512", a, b)
 	missed, torn := appendTo("/missed", "1024", a, b), appendTo("/torn", "1024", a, b)
 	pid = b.AwaitBrickOnline("coded").PID
-	b.Run("kill", "-STOP", strconv.Itoa(pid))
+	b.Hang(pid)
 	require.NoError(t, completed.Signal(syscall.SIGKILL))
 	pool.Eventually(t, "the size has reached a", func(ctx context.Context) error {
 		got, err := a.Try(ctx, "getfattr", "-e", "hex", "-n", "trusted.ec.size", a.BrickIn(volume).Path+"/completed")

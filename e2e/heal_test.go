@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -114,7 +113,7 @@ func TestASelfHealDaemonThatHangsIsReplacedAndTheHealGoesOn(t *testing.T) {
 		pool.Eventually(t, "the self-heal daemon heals the volume", func(ctx context.Context) error { return peer.API.Heal(ctx, "data", false) })
 		healers := peer.Processes("glusterfs")
 		require.Len(t, healers, 1)
-		peer.Run("kill", "-STOP", strconv.Itoa(healers[0].PID))
+		peer.Hang(healers[0].PID)
 	}
 
 	c.PowerOn()

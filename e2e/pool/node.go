@@ -135,3 +135,19 @@ func (n *Node) Kill(pid int) {
 		return err
 	})
 }
+
+// Hang stops a process until it is killed or gets SIGCONT.
+func (n *Node) Hang(pid int) {
+	n.t.Helper()
+	n.Run("kill", "-STOP", strconv.Itoa(pid))
+	n.awaitStop(pid)
+}
+
+// awaitStop follows a SIGSTOP. A process's threads run on until one of them has taken that.
+func (n *Node) awaitStop(pid int) {
+	n.t.Helper()
+	Eventually(n.t, fmt.Sprintf("process %d of %s stops", pid, n.Name()), func(ctx context.Context) error {
+		_, err := n.Try(ctx, "sh", "-c", fmt.Sprintf("grep -qs '^State:.T' /proc/%d/task/*/status", pid))
+		return err
+	})
+}

@@ -262,12 +262,8 @@ func (p *Peer) Freeze() {
 func (p *Peer) halt() {
 	p.t.Helper()
 	require.NoError(p.t, p.Host.SignalDaemon(syscall.SIGSTOP))
-	// Its threads run on until one of them has taken the signal.
 	pid, _ := p.Host.DaemonPID()
-	Eventually(p.t, "the daemon of "+p.Name()+" stops", func(ctx context.Context) error {
-		_, err := p.Try(ctx, "sh", "-c", fmt.Sprintf("grep -qs '^State:.T' /proc/%d/task/*/status", pid))
-		return err
-	})
+	p.awaitStop(pid)
 	p.frozen = true
 }
 

@@ -96,7 +96,7 @@ func TestKilledBrickStartsAgainAndFrozenBrickStops(t *testing.T) {
 	require.ErrorContains(t, first.Err(), "SIGKILL")
 
 	second := p.Start(b)[0]
-	require.NoError(t, unix.Kill(second.PID(), unix.SIGSTOP))
+	processtest.Hang(t, second.PID())
 	require.NoError(t, second.Stop(t.Context()))
 	require.NoError(t, second.Stop(t.Context()))
 }

@@ -127,7 +127,7 @@ func TestAHungSelfHealDaemonsSuccessorGetsNoVolumesFromBeforeTheHang(t *testing.
 	s := p.SelfHeal()
 	require.NoError(t, s.Sync(t.Context(), volumes[:1]))
 	hung := s.Daemon()
-	require.NoError(t, unix.Kill(hung.PID(), unix.SIGSTOP))
+	processtest.Hang(t, hung.PID())
 
 	require.ErrorContains(t, s.Sync(t.Context(), volumes), "hung")
 	require.Error(t, hung.Err())
