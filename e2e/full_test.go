@@ -62,6 +62,26 @@ func TestAVolumeWithNoInodesLeftHealsAndRemovesAndItsBricksStayUp(t *testing.T) 
 	}
 }
 
+func TestAFileThatWasLeftWithNoHandleGetsOneOnceItsBrickHasRunOutOfInodes(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	volume := a.CreateStarted(arbitrated("data", 20*pool.MiB))
+	m := p.Client.Mount(a, "data")
+	m.AwaitBricks(3)
+	inDir(p.Client, m.Dir, "touch failed")
+	for _, b := range pool.Bricks(volume) {
+		inDir(ownerOf(p, b).Node, b.Path, "find .glusterfs -samefile failed -delete; test $(stat -c %h failed) = 1")
+	}
+	useUpInodes(t, p.Client, m.Dir)
+	pool.Eventually(t, "a brick has given the file its handle", func(ctx context.Context) (err error) {
+		for _, b := range pool.Bricks(volume) {
+			if _, err = ownerOf(p, b).Try(ctx, "sh", "-c", `test $(stat -c %h "$1"/failed) = 2`, "sh", b.Path); err == nil {
+				break
+			}
+		}
+		return err
+	})
+}
+
 func TestAShardedFileThatFillsItsVolumeIsRemovedAndItsSpaceReturns(t *testing.T) {
 	p, a, _, _ := threePeers(t)
 	a.Create(api.VolumeCreateRequest{Name: "images", Size: 200 * pool.MiB, Replica: 3})

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,8 +51,10 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 			walk, b, kind := make(chan error, 1), w.brick, w.subvol.Kind
 			w.gap.walk, w.gap.ranOutAgain, w.gap.began = walk, false, now
 			w.walks.Go(func() {
-				_, err := healindex.Reindex(b.Path, kind, func() bool { return ctx.Err() == nil && w.local.Table.Get(b.ID).Online() })
-				walk <- err
+				wanted := func() bool { return ctx.Err() == nil && w.local.Table.Get(b.ID).Online() }
+				_, restoreErr := ondisk.RestoreHandles(b.Path, wanted)
+				_, err := healindex.Reindex(b.Path, kind, wanted)
+				walk <- cmp.Or(restoreErr, err)
 			})
 		}
 		return
