@@ -50,9 +50,10 @@ func (w *roomWatch) closeGap(ctx context.Context, now time.Time) {
 		if w.gap.open && !w.space.exhausted() && now.After(w.gap.retry) {
 			walk, b, kind := make(chan error, 1), w.brick, w.subvol.Kind
 			w.gap.walk, w.gap.ranOutAgain, w.gap.began = walk, false, now
+			log := w.log()
 			w.walks.Go(func() {
 				wanted := func() bool { return ctx.Err() == nil && w.local.Table.Get(b.ID).Online() }
-				_, restoreErr := ondisk.RestoreHandles(b.Path, wanted)
+				restoreErr := restoreHandles(ctx, b.Path, wanted, log)
 				_, err := healindex.Reindex(b.Path, kind, wanted)
 				walk <- cmp.Or(restoreErr, err)
 			})

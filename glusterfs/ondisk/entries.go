@@ -16,6 +16,9 @@ import (
 	"github.com/bricklayer-storage/bricklayer/state/wire"
 )
 
+// nameBatch is how many names of a directory are read between two chances to stop.
+const nameBatch = 1024
+
 // NotedNames reads the names that are noted among a file's attributes.
 func NotedNames(path string, attributes []string) (names []wire.Name) {
 	value := make([]byte, unix.PathMax)
@@ -41,7 +44,7 @@ func EachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 	}
 	defer dir.Close()
 	for ctx.Err() == nil {
-		listed, err := dir.ReadDir(1024)
+		listed, err := dir.ReadDir(nameBatch)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

@@ -199,9 +199,12 @@ func AtInode(brick string, gfid uuid.UUID, use func(path string, stat unix.Stat_
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	pinned := fmt.Sprint("/proc/self/fd/", fd)
+	pinned := pinnedPath(fd)
 	if kind := stat.Mode & unix.S_IFMT; (kind != unix.S_IFREG && kind != unix.S_IFDIR) || !HasGFID(unix.Getxattr, pinned, gfid) {
 		return fs.ErrNotExist
 	}
 	return use(pinned, stat)
 }
+
+// pinnedPath leads to the inode of a descriptor, whatever its names are.
+func pinnedPath(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }
