@@ -45,3 +45,23 @@ func TestAPauseDuringADaemonsChecksHoldsItsRestartAndIsNotCountedAsSilence(t *te
 	require.Equal(t, "restarting a (0 restarted)", reconcile())
 	require.ErrorIs(t, cfg.Lifetime.Cause(), lifetime.ErrRestart)
 }
+
+func TestOnlyAPeerThatIsSilentOrHasNoQuorumIsSaidNotToHaveComeBack(t *testing.T) {
+	self, run := uuid.New(), uuid.New()
+	records := storetest.Start(t,
+		state.Peer{ID: self, Presence: state.Presence{Name: "a"}},
+		state.Rollout{ID: uuid.New(), Current: self, Run: run, Since: time.Now().Add(-time.Hour)},
+	).Store(self)
+	for name, c := range map[string]struct {
+		seen mesh.PeerStatus
+		want State
+	}{
+		"still checking": {mesh.PeerStatus{Reachable: true, Heartbeat: mesh.Heartbeat{Run: run, Quorate: true}}, Running},
+		"back":           {mesh.PeerStatus{Reachable: true, Heartbeat: mesh.Heartbeat{Run: uuid.New(), Quorate: true}}, Running},
+		"no quorum":      {mesh.PeerStatus{Reachable: true, Heartbeat: mesh.Heartbeat{Run: run}}, Blocked},
+		"silent":         {mesh.PeerStatus{Heartbeat: mesh.Heartbeat{Run: run, Quorate: true}}, Blocked},
+	} {
+		got, _ := NewCoordinator(Config{Probes: fakeProbes{self: c.seen}}).Status(t.Context(), records.Snapshot(), false)
+		require.Equal(t, c.want, got, name)
+	}
+}

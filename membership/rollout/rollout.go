@@ -137,7 +137,8 @@ func (co *Coordinator) Status(ctx context.Context, snap *store.Snapshot, stale b
 		if seen.Reachable && r.Held != "" {
 			return Blocked, fmt.Sprintf("%s does not restart its bricks yet: %s (%s)", peer.Name, r.Held, progress)
 		}
-		if back := seen.Quorate && seen.Reachable && seen.Run != r.Run; !back && time.Since(r.Since) > restartTimeout {
+		// A peer that answers is back, or is still making the checks before its restart.
+		if answers := seen.Quorate && seen.Reachable; !answers && time.Since(r.Since) > restartTimeout {
 			return Blocked, fmt.Sprintf("%s has not come back from its restart; start it or remove it (%s)", peer.Name, progress)
 		}
 		return Running, fmt.Sprintf("restarting %s (%s)", peer.Name, progress)
