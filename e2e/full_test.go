@@ -132,3 +132,17 @@ func TestRoomThatIsSetAsideForGrowingFilesComesBackBeforeABrickRunsOut(t *testin
 		awaitSuccess(t, ownerOf(p, b).Node, "sh", "-ec", `test $(($(stat -f -c '%f*%S' "$1") >> 20)) -ge 16`, "sh", b.Path)
 	}
 }
+
+// The manual offers this against a crash of mounts whose volume fills.
+func TestALiveMountCanBeKeptFromJoiningSmallWritesAndThenOutlivesAFullVolume(t *testing.T) {
+	p, a, _, _ := threePeers(t)
+	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: 40 * pool.MiB, Disperse: 3})
+	m := p.Client.Mount(a, "data")
+	a.CLI("volume", "set", "data", "--advanced", "performance.aggregate-size", "0")
+	awaitOutput(t, p.Client, "aggregate_size = 0\n", printPrivate, m.Dir, "data-write-behind")
+	m.AwaitBricks(3)
+	_, err := p.Client.Try(t.Context(), "dd", "if=/dev/zero", "of="+m.Dir+"/file", "bs=8k", "count=100000", "conv=fsync")
+	require.Regexp(t, refusedWrite, err)
+	p.Client.Run("rm", m.Dir+"/file")
+	awaitSuccess(t, p.Client, "dd", "if=/dev/zero", "of="+m.Dir+"/next", "bs=8k", "count=1000", "conv=fsync")
+}
