@@ -66,6 +66,25 @@ func TestBrickIsAdoptedWithoutItsFilesAndSignsInAgain(t *testing.T) {
 	assert.NoDirExists(t, fmt.Sprint("/proc/", adopted.PID()), "a zombie is left")
 }
 
+func TestABrickStartsWhenTheRunDirectoryPutsASocketAtTheLimitOfAnAddress(t *testing.T) {
+	t.Parallel()
+	p := processtest.NewPeer(t, "127.0.0.1", 22900, "run")
+	b := p.Define("data", state.Distribute, 1, 1).Bricks[0]
+	runDir, links := p.Config.RunDir, filepath.Join("/run", uuid.NewString()[:8])
+	for _, socket := range []string{runFile(p, b, ".socket"), p.Config.VolfileSocket} {
+		for length := 105; length <= 108; length++ {
+			config, below := p.Config, strings.TrimPrefix(socket, runDir)
+			config.RunDir = links + strings.Repeat("x", length-len(links)-len(below))
+			config.VolfileSocket = filepath.Join(config.RunDir, filepath.Base(config.VolfileSocket))
+			require.NoError(t, os.Symlink(runDir, config.RunDir))
+			var err error
+			p.Runner, err = process.NewRunner(config)
+			require.NoError(t, err)
+			require.NoError(t, p.Start(b)[0].Stop(t.Context()))
+		}
+	}
+}
+
 func TestStrangerInThePIDFileIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	p := processtest.NewPeer(t, "127.0.0.1", 22100, "run")

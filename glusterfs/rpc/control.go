@@ -22,8 +22,9 @@ const (
 
 	maxReplySize = 1 << 20
 
-	// MaxSocketPath is the longest path that fits in a Unix socket's address.
-	MaxSocketPath = 107
+	// MaxSocketPath is the longest path that GlusterFS takes for a Unix socket. The
+	// kernel takes one byte more, but GlusterFS counts the closing NUL twice.
+	MaxSocketPath = 106
 )
 
 // ErrRefused is wrapped by Control's errors when the process answered, but
