@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sys/unix"
 
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
+	"github.com/bricklayer-storage/bricklayer/internal/wake"
 )
 
 // callTime is far longer than a brick takes between a file's name and its handle,
@@ -23,16 +23,13 @@ func restoreHandles(ctx context.Context, brick string, wanted func() bool, log l
 		return damage
 	}
 	if len(missing) > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(callTime):
-		}
+		wake.After(ctx, callTime)
 	}
 	for _, file := range missing {
 		if !wanted() {
 			return ondisk.ErrUnwanted
 		}
-		if err := file.Restore(brick); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		if err := file.Restore(brick); outOfRoom(err) {
 			return err
 		} else if damage == nil {
 			damage = err

@@ -134,7 +134,7 @@ func (w *roomWatch) log() logrus.FieldLogger {
 // own check, which needs a free block and so also stops a brick that is only full.
 func (w *roomWatch) checkDisk() (works bool) {
 	err := os.Chtimes(ondisk.MetaPath(w.process.Path), time.Time{}, time.Now())
-	if err == nil || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || w.local.Table.Get(w.process.ID).Stopping {
+	if err == nil || outOfRoom(err) || w.local.Table.Get(w.process.ID).Stopping {
 		return true
 	}
 	err = fmt.Errorf("the brick's disk check failed: %w", err)
@@ -142,6 +142,8 @@ func (w *roomWatch) checkDisk() (works bool) {
 	w.diskFailed(err)
 	return false
 }
+
+func outOfRoom(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 // look costs one system call if the brick is idle and has room.
 func (w *roomWatch) look(ctx context.Context, now time.Time) {

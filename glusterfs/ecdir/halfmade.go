@@ -3,14 +3,13 @@ package ecdir
 import (
 	"context"
 	"errors"
-	"io"
+	"io/fs"
 	"os"
 	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
-	"github.com/bricklayer-storage/bricklayer/glusterfs/compare"
 	"github.com/bricklayer-storage/bricklayer/glusterfs/ondisk"
 )
 
@@ -22,26 +21,13 @@ import (
 func RemoveHalfMade(ctx context.Context, brick string, ids []uuid.UUID, started time.Time) (removed int, failure error) {
 	for _, id := range ids {
 		failure = errors.Join(failure, ondisk.InDirectory(brick, id, func(path string) error {
-			dir, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			defer dir.Close()
-			for ctx.Err() == nil {
-				names, err := dir.Readdirnames(compare.NameBatch)
-				if errors.Is(err, io.EOF) {
-					return nil
-				} else if err != nil {
-					return err
+			return ondisk.EachName(path, ctx.Err, func(e fs.DirEntry) error {
+				// A directory that is not empty stays, as the brick's own does.
+				if name := e.Name(); name != "lost+found" && halfMade(path+"/"+name, started) && os.Remove(path+"/"+name) == nil {
+					removed++
 				}
-				for _, name := range names {
-					// A directory that is not empty stays, as the brick's own does.
-					if name != "lost+found" && halfMade(path+"/"+name, started) && os.Remove(path+"/"+name) == nil {
-						removed++
-					}
-				}
-			}
-			return ctx.Err()
+				return nil
+			})
 		}))
 	}
 	return removed, failure

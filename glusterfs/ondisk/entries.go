@@ -17,7 +17,7 @@ import (
 )
 
 // nameBatch is how many names of a directory are read between two chances to stop.
-const nameBatch = 1024
+const nameBatch = 1000
 
 // NotedNames reads the names that are noted among a file's attributes.
 func NotedNames(path string, attributes []string) (names []wire.Name) {
@@ -35,15 +35,18 @@ func NotedNames(path string, attributes []string) (names []wire.Name) {
 	return names
 }
 
-// EachEntry visits the chosen names of a directory that have an id. The others
-// are the brick's own, or are still being made.
-func EachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(wire.Entry)) error {
+// EachName visits the names of a directory until visit fails, or stop does, which is
+// asked before each batch.
+func EachName(path string, stop func() error, visit func(fs.DirEntry) error) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	for ctx.Err() == nil {
+	for {
+		if err := stop(); err != nil {
+			return err
+		}
 		listed, err := dir.ReadDir(nameBatch)
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -51,17 +54,26 @@ func EachEntry(ctx context.Context, path string, chosen func(base string) bool, 
 			return err
 		}
 		for _, e := range listed {
-			if !chosen(e.Name()) {
-				continue
-			}
-			if id, err := GFIDIn(path, e.Name()); err != nil {
+			if err := visit(e); err != nil {
 				return err
-			} else if id != uuid.Nil {
-				visit(wire.Entry{Base: []byte(e.Name()), ID: id, IsDir: e.IsDir()})
 			}
 		}
 	}
-	return ctx.Err()
+}
+
+// EachEntry visits the chosen names of a directory that have an id. The others
+// are the brick's own, or are still being made.
+func EachEntry(ctx context.Context, path string, chosen func(base string) bool, visit func(wire.Entry)) error {
+	return EachName(path, ctx.Err, func(e fs.DirEntry) error {
+		if !chosen(e.Name()) {
+			return nil
+		}
+		id, err := GFIDIn(path, e.Name())
+		if err == nil && id != uuid.Nil {
+			visit(wire.Entry{Base: []byte(e.Name()), ID: id, IsDir: e.IsDir()})
+		}
+		return err
+	})
 }
 
 // GFIDIn returns where a name in the directory at a path leads, or uuid.Nil if it is absent or has no id.

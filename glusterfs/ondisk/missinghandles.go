@@ -3,7 +3,6 @@ package ondisk
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,17 +25,25 @@ type MissingHandle struct {
 // FindMissingHandles returns the first error that it went past. It also finds files that
 // are being made or removed, so let those calls end before any handle is restored.
 func FindMissingHandles(brick string, wanted func() bool) (found []MissingHandle, err error) {
+	stop := func() error {
+		if !wanted() {
+			return ErrUnwanted
+		}
+		return nil
+	}
 	err = EachHandle(brick, wanted, func(gfid uuid.UUID) error {
 		if isDir, err := IsDirectoryHandle(brick, gfid); !isDir {
 			return err
 		}
-		return InDirectory(brick, gfid, func(dir string) error {
-			return eachName(dir, wanted, func(base string) error {
-				return ifWithoutHandle(dir, base, func(_ *os.File, id uuid.UUID) error {
-					found = append(found, MissingHandle{Name: wire.Name{Directory: gfid, Base: []byte(base)}, ID: id})
+		return InDirectory(brick, gfid, func(dir string) (failure error) {
+			err := EachName(dir, stop, func(e fs.DirEntry) error {
+				failure = cmp.Or(failure, ifWithoutHandle(dir, e.Name(), func(_ *os.File, id uuid.UUID) error {
+					found = append(found, MissingHandle{Name: wire.Name{Directory: gfid, Base: []byte(e.Name())}, ID: id})
 					return nil
-				})
+				}))
+				return nil
 			})
+			return cmp.Or(err, failure)
 		})
 	})
 	return found, err
@@ -52,27 +59,6 @@ func (m MissingHandle) Restore(brick string) error {
 			return linkHandle(file, HandlePath(brick, id))
 		})
 	})
-}
-
-// eachName returns the first error that it went past.
-func eachName(path string, wanted func() bool, visit func(base string) error) (failure error) {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	for wanted() {
-		names, err := dir.Readdirnames(nameBatch)
-		if errors.Is(err, io.EOF) {
-			return failure
-		} else if err != nil {
-			return err
-		}
-		for _, base := range names {
-			failure = cmp.Or(failure, visit(base))
-		}
-	}
-	return ErrUnwanted
 }
 
 // ifWithoutHandle gives use the inode that it opened, whatever clients rename meanwhile.
