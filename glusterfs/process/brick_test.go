@@ -1,11 +1,13 @@
 package process_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -159,4 +161,26 @@ func TestBrickIsAttachedToAndDetachedFromAProcess(t *testing.T) {
 		assert.ErrorIs(c, err, rpc.ErrNotFound)
 	})
 	assert.NoError(t, running.Err())
+}
+
+func TestAScanLeavesAWatchedProcessToSayHowItEnded(t *testing.T) {
+	p := processtest.NewPeer(t, "127.0.0.1", 23000, "run")
+	ctx, cancel := context.WithCancel(t.Context())
+	var scans sync.WaitGroup
+	defer scans.Wait()
+	defer cancel()
+	for range 4 {
+		scans.Go(func() {
+			for ctx.Err() == nil {
+				_, err := p.Runner.Adopt()
+				assert.NoError(t, err)
+			}
+		})
+	}
+	for range 100 {
+		daemon, err := p.Runner.StartSelfHeal(filepath.Join(p.Dir, "absent.vol"))
+		require.NoError(t, err)
+		<-daemon.Done()
+		require.ErrorContains(t, daemon.Err(), "exited with status")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -39,10 +40,32 @@ func openPidfd(pid int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "pidfd"), nil
 }
 
+// These are no Runner's, since any scan sees all of the program's children.
+var (
+	// watched has each *Process that is being watched.
+	watched sync.Map
+	// starting is read-locked from the fork of a child until it is watched.
+	starting sync.RWMutex
+)
+
+// reapUnwatched leaves a watcher to reap its own process, and so to learn how that ended.
+func reapUnwatched(pid int, pidfd uintptr) {
+	starting.Lock()
+	defer starting.Unlock()
+	for p := range watched.Range {
+		if p.(*Process).pid == pid {
+			return
+		}
+	}
+	reap(pid, pidfd)
+}
+
 func watch(pid int, pidfd *os.File, started time.Time, log logTail) *Process {
 	p := &Process{pid: pid, started: started, pidfd: pidfd, done: make(chan struct{}), unwatched: make(chan struct{})}
+	watched.Store(p, nil)
 	go func() {
 		defer close(p.unwatched)
+		defer watched.Delete(p)
 		defer pidfd.Close()
 		ending, err := p.wait()
 		if err != nil {

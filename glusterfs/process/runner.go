@@ -154,6 +154,8 @@ func (r *Runner) start(program string, f Files, args ...string) (*Process, error
 	if f.inherited != nil {
 		inherited = append(inherited, f.inherited.Fd())
 	}
+	starting.RLock()
+	defer starting.RUnlock()
 	started := time.Now()
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
 		Dir:   r.config.RunDir,

@@ -63,8 +63,8 @@ func (r *Runner) inspect(pid int, wanted func(proc.Args) (Files, bool)) (*Proces
 		return nil, nil, errors.Join(err, pidfd.Close())
 	}
 	if isGlusterFS(s) && s.Zombie && s.Parent == os.Getpid() {
-		// It ended while the daemon was executing itself again.
-		reap(pid, pidfd.Fd())
+		// It may have ended while the daemon was executing itself again.
+		reapUnwatched(pid, pidfd.Fd())
 	}
 	f, ok := wanted(args)
 	if !ok || !r.owns(args) || !isGlusterFS(s) || args.Value("--pid-file") != f.PID {
