@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"bytes"
+	"context"
 	"strings"
 	"time"
 
@@ -10,24 +12,44 @@ import (
 const (
 	// firstLine makes a connection's first volfile differ from the next.
 	firstLine = "# This volfile is about to be fetched again.\n"
-	// primeDelay is ample for a process to start its first graph.
+	// primeDelay is ample for a process to start its first graph, or to fetch again.
 	primeDelay = 2 * time.Second
 )
 
-// prime returns the text for a remote caller's first fetch, and has it fetch
-// again. A mount of a subdirectory that has read only one volfile ends itself
-// when any brick lacks the directory, as one that awaits a heal may. Once it has
-// read a second, it tries that brick again every 3 s. No request shows whether a
-// mount is of a subdirectory, and the second text changes no option and no graph.
-func (c *session) prime(name, text string) (string, error) {
+// prime answers a remote caller's first fetch, and has it fetch again. A mount of a
+// subdirectory that has read only one volfile gives up when any brick lacks the
+// directory, as one that awaits a heal may. Once it has read a second, it tries that
+// brick again every 3 s. No request shows whether a mount is of a subdirectory, and
+// the second text changes no option and no graph.
+func (c *session) prime(ctx context.Context, first call, name, text, extras string) error {
 	c.primed = true
-	// libgfapi would start two graphs if it got the texts at once. A mount reads them
-	// in turn, and if it is told before this answer, it has both before it reaches a brick.
-	if surelyAMount(name) {
-		return firstLine + text, c.send(fetchAgain())
+	answer := encodeReply(first.xid, statusSuccess, fetchResults(firstLine+text, extras))
+	if !surelyAMount(name) {
+		// libgfapi would start two graphs if it got the texts at once.
+		time.AfterFunc(primeDelay, func() { wake.Nudge(c.changed) })
+		return c.send(answer)
 	}
-	time.AfterFunc(primeDelay, func() { wake.Nudge(c.changed) })
-	return firstLine + text, nil
+	// A mount reads them in turn. It gets both in one write, so that no delay of this
+	// daemon or the network lets it reach a brick between them.
+	if err := c.send(fetchAgain()); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(primeDelay):
+		return c.send(answer)
+	case next := <-c.fetches:
+		if next.program == first.program && next.procedure == first.procedure && bytes.Equal(next.args, first.args) {
+			// The mount's threads would add two lists of servers to its own with no lock.
+			// If the volume has changed since the text was made, a third fetch follows.
+			return c.send(append(answer, encodeReply(next.xid, statusSuccess, fetchResults(text, ""))...))
+		}
+		if err := c.send(answer); err != nil {
+			return err
+		}
+		return c.answer(ctx, next)
+	}
 }
 
 // surelyAMount judges a caller by the volume's name, which libgfapi does not let start

@@ -35,10 +35,13 @@ const (
 	firstXID = 2
 )
 
-var errNotLocal = errors.New("for local processes only")
+var (
+	errNotLocal = errors.New("for local processes only")
+	errAnswered = errors.New("the call has been answered")
+)
 
-// procedure makes the results of a call. errMalformed refuses the call, and
-// any other error ends the connection.
+// procedure makes the results of a call, or returns errAnswered if it has sent them.
+// errMalformed refuses the call, and any other error ends the connection.
 type procedure func(ctx context.Context, args *decoder) (encoder, error)
 
 func (c *session) procedures(in call) map[uint32]procedure {
@@ -47,7 +50,7 @@ func (c *session) procedures(in call) map[uint32]procedure {
 		return map[uint32]procedure{procDump: dump, procPing: ping}
 	case program{handshakeProgram, handshakeVersion}:
 		getspec := func(ctx context.Context, args *decoder) (encoder, error) {
-			return c.getspec(ctx, args, in.xid > firstXID)
+			return c.getspec(ctx, in, args)
 		}
 		return map[uint32]procedure{procGetspec: getspec, procVolumeInfo: c.volumeInfo}
 	case program{portmapProgram, portmapVersion}:
@@ -71,6 +74,8 @@ func (c *session) answer(ctx context.Context, in call) error {
 	}
 	results, err := run(ctx, &decoder{rest: in.args})
 	switch {
+	case errors.Is(err, errAnswered):
+		return nil
 	case errors.Is(err, errMalformed):
 		return c.send(encodeReply(in.xid, statusGarbage, nil))
 	case err != nil:
@@ -118,24 +123,19 @@ func fetchAgain() []byte {
 	return call{program: program{callbackProgram, callbackVersion}, procedure: procFetchSpec}.encode()
 }
 
-func (c *session) getspec(ctx context.Context, args *decoder, running bool) (encoder, error) {
+func (c *session) getspec(ctx context.Context, in call, args *decoder) (encoder, error) {
 	args.uint32() // flags
 	name := args.string()
 	if args.err != nil {
 		return nil, args.err
 	}
-	from := Caller{Local: c.local, OwnHost: withinHost(c.conn), Running: running}
+	from := Caller{Local: c.local, OwnHost: withinHost(c.conn), Running: in.xid > firstXID}
 	extras, _ := decodeDict(args.string()) // not every caller sends any
 	opVersion, _ := strconv.Atoi(extras["max-op-version"])
 	if c.local {
 		from.Name = extras["brick_name"]
 	}
 	file, err := c.fetch(ctx, name, from)
-	if err == nil && !c.local && !c.primed {
-		if file.Text, err = c.prime(name, file.Text); err != nil {
-			return nil, err
-		}
-	}
 	if errors.Is(err, errTooManyFetches) {
 		return nil, err
 	}
@@ -143,7 +143,15 @@ func (c *session) getspec(ctx context.Context, args *decoder, running bool) (enc
 		results, err := c.outcome(err)
 		return results.string("").string(""), err
 	}
-	return encoder{}.int(len(file.Text)).int(0).string(file.Text).string(file.extras(c.conn.LocalAddr().String(), opVersion)), nil
+	servers := file.extras(c.conn.LocalAddr().String(), opVersion)
+	if !c.local && !c.primed {
+		return nil, cmp.Or(c.prime(ctx, in, name, file.Text, servers), errAnswered)
+	}
+	return fetchResults(file.Text, servers), nil
+}
+
+func fetchResults(text, extras string) encoder {
+	return encoder{}.int(len(text)).int(0).string(text).string(extras)
 }
 
 // withinHost reports whether both ends of a TCP connection are on this host.

@@ -51,6 +51,8 @@ type session struct {
 	conn   net.Conn
 	local  bool
 	hangUp context.CancelCauseFunc
+	// fetches holds the calls of the handshake program that wait for their turn.
+	fetches chan call
 	// changed holds a token while an announcement waits to be sent.
 	changed chan struct{}
 	// fetched holds each id that was asked for, and the digest of the last
@@ -83,16 +85,17 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 		changed: make(chan struct{}, 1), fetched: map[volfile.ID]Digest{}, wirings: map[volfile.ID]Digest{},
 		sent: map[volfile.ID]Digest{},
 	}
+	c.fetches = make(chan call, c.fetchLimit())
 	s.mu.Lock()
 	s.sessions[c] = struct{}{}
 	s.mu.Unlock()
 
 	// Calls that may wait take turns apart from the rest. They keep their
 	// order, so an old volfile never overtakes a newer one.
-	fetches, ports := make(chan call, c.fetchLimit()), make(chan call, c.fetchLimit())
+	ports := make(chan call, c.fetchLimit())
 	var workers sync.WaitGroup
-	workers.Go(func() { hangUp(c.read(ctx, fetches, ports)) })
-	workers.Go(func() { hangUp(each(ctx, fetches, func(next call) error { return c.answer(ctx, next) })) })
+	workers.Go(func() { hangUp(c.read(ctx, ports)) })
+	workers.Go(func() { hangUp(each(ctx, c.fetches, func(next call) error { return c.answer(ctx, next) })) })
 	workers.Go(func() {
 		hangUp(each(ctx, ports, func(next call) error {
 			defer c.portCalls.Add(-1)
@@ -133,7 +136,7 @@ func (c *session) fetchLimit() int {
 
 var errTooManyFetches = errors.New("too many volfile fetches on one connection")
 
-func (c *session) read(ctx context.Context, fetches, ports chan<- call) error {
+func (c *session) read(ctx context.Context, ports chan call) error {
 	// A process that has asked for a volfile waits to hear of changes, and may
 	// rightly be silent for ever. Any other remote caller came for a port.
 	for follows := false; ; {
@@ -146,7 +149,7 @@ func (c *session) read(ctx context.Context, fetches, ports chan<- call) error {
 			return err
 		}
 		follows = follows || c.local || next.program.number == handshakeProgram && next.procedure == procGetspec
-		slow := fetches
+		slow := c.fetches
 		if next.program.number == portmapProgram && next.procedure == procPortByBrick {
 			slow = ports
 			c.portCalls.Add(1)

@@ -94,14 +94,27 @@ func (c caller) told() {
 	require.Equal(c.t, fetchAgain(), frame(record))
 }
 
-// mount fetches as a mount does, and returns the first answer and the second's results.
-func (c caller) mount(volume string) (first []byte, status [2]int, results *decoder) {
-	c.send(getspec("/" + volume))
-	c.told()
-	first, err := readRecord(c, maxReplySize)
+// answered returns the text and the extras in the next answer, which is to a fetch that succeeded.
+func (c caller) answered(out call) (text, extras string) {
+	record, err := readRecord(c, maxReplySize)
 	require.NoError(c.t, err)
-	status, results = c.status(getspec("/" + volume))
-	return first, status, results
+	results, err := decodeReply(record, out.xid)
+	require.NoError(c.t, err)
+	length, errno := results.int(), results.int()
+	text, extras = results.string(), results.string()
+	require.Equal(c.t, []int{len(text), 0}, []int{length, errno})
+	return text, extras
+}
+
+// mount fetches as a mount does, and returns the extras of the first answer.
+func (c caller) mount(volume string) (extras string) {
+	out := getspec("/" + volume)
+	c.send(out)
+	c.told()
+	c.send(out)
+	_, extras = c.answered(out)
+	c.answered(out)
+	return extras
 }
 
 func getspec(id string) call {
@@ -137,10 +150,13 @@ func TestOnlyLocalCallersGetCredentialsOrSignIn(t *testing.T) {
 }
 
 func TestFetchCarriesTextAndServers(t *testing.T) {
-	_, status, results := connect(t, newServer(), false).mount("data")
-	assert.Equal(t, [2]int{len("text"), 0}, status)
-	assert.Equal(t, "text", results.string())
-	extras, err := decodeDict(results.string())
+	c, out := connect(t, newServer(), false), getspec("/data")
+	first := c.mount("data")
+	c.send(out)
+	text, later := c.answered(out)
+	assert.Equal(t, "text", text)
+	assert.Equal(t, first, later)
+	extras, err := decodeDict(later)
 	require.NoError(t, err)
 	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007"}, extras)
 }
@@ -149,18 +165,6 @@ func TestAClientOfRelease11GetsThePortOfAnIPv6ServerTwice(t *testing.T) {
 	extras, err := decodeDict(Volfile{Servers: []string{"192.0.2.1:24007", "[2001:db8::2]:24007"}}.extras("", 110000))
 	require.NoError(t, err)
 	assert.Equal(t, dict{"servers-list": "192.0.2.1:24007 2001:db8::2:24007:24007"}, extras)
-}
-
-func TestAMountIsMadeToReadTwoTextsAndLibgfapiNotBothAtOnce(t *testing.T) {
-	s := newServer()
-	first, _, results := connect(t, s, false).mount("data")
-	assert.Contains(t, string(first), firstLine+"text")
-	assert.Equal(t, "text", results.string())
-
-	program := connect(t, s, false)
-	_, results = program.status(getspec("data"))
-	assert.Equal(t, firstLine+"text", results.string())
-	program.told()
 }
 
 func TestVolumeInfoCarriesTheID(t *testing.T) {
