@@ -133,13 +133,10 @@ func TestRoomThatIsSetAsideForGrowingFilesComesBackBeforeABrickRunsOut(t *testin
 	}
 }
 
-// The manual offers this against a crash of mounts whose volume fills.
-func TestALiveMountCanBeKeptFromJoiningSmallWritesAndThenOutlivesAFullVolume(t *testing.T) {
+func TestAMountOutlivesAVolumeThatFillsDuringSmallWrites(t *testing.T) {
 	p, a, _, _ := threePeers(t)
 	a.CreateStarted(api.VolumeCreateRequest{Name: "data", Size: 40 * pool.MiB, Disperse: 3})
 	m := p.Client.Mount(a, "data")
-	a.CLI("volume", "set", "data", "--advanced", "performance.aggregate-size", "0")
-	awaitOutput(t, p.Client, "aggregate_size = 0\n", printPrivate, m.Dir, "data-write-behind")
 	m.AwaitBricks(3)
 	_, err := p.Client.Try(t.Context(), "dd", "if=/dev/zero", "of="+m.Dir+"/file", "bs=8k", "count=100000", "conv=fsync")
 	require.Regexp(t, refusedWrite, err)

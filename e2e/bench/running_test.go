@@ -53,9 +53,10 @@ func throughMounts(r *run) {
 	pieces := []struct{ work, script string }{
 		{fmt.Sprintf("Write and flush %d MiB", mebibytes), `dd if=/dev/zero of=large bs=1M count="$2" conv=fsync`},
 		{fmt.Sprintf("Read %d MiB", mebibytes), `dd if=large of=/dev/null bs=1M`},
+		{fmt.Sprintf("Write and flush %d MiB, 4 KiB at a time", mebibytes/16), `dd if=/dev/zero of=stream bs=4k count=$(($2 / 16 * 256)) conv=fsync`},
 		{fmt.Sprintf("Write %d files of 4 KiB", files), `mkdir small; head -c $(($3 * 4096)) /dev/zero | split -a 4 -b 4096 - small/`},
 		{fmt.Sprintf("List and read %d files of 4 KiB", files), `test "$(cat small/* | wc -c)" = $(($3 * 4096))`},
-		{fmt.Sprintf("Remove %d files", files+1), `rm -r small large`},
+		{fmt.Sprintf("Remove %d files", files+2), `rm -r small large stream`},
 	}
 	contenders := []contender{r.newGlusterd(d), r.newBricklayer(d, 1)}
 	for _, c := range contenders {

@@ -73,6 +73,8 @@ func caution(v state.Volume, key, value string) string {
 		return when(n > 0, "a file that outgrows a brick while it is appended to can lose synced bytes")
 	case "performance/md-cache.global-cache-invalidation":
 		return when(off, "a client can go on reading the old bytes of a file that another has overwritten")
+	case "performance/write-behind.aggregate-size":
+		return when(sizeOf(value) > 0, "a mount can crash and lose what was not synced when the volume fills during small writes")
 	case "protocol/client.strict-locks":
 		return when(off, "a program whose lock a brick has lost goes on writing, also while another holds that lock")
 	case "features/locks.revocation-secs", "features/locks.revocation-max-blocked":

@@ -167,6 +167,7 @@ func TestDefaultsAreThoseOfTheVolfiles(t *testing.T) {
 	for name, want := range map[string]string{
 		"network.ping-timeout": "42", "performance/write-behind": "on", "performance/io-cache": "off", "auth.allow": "*",
 		"cluster.heal-timeout": "60", "cluster.data-self-heal": "off", "cluster.self-heal-daemon": "on", "cluster.quorum-type": "auto",
+		"performance.aggregate-size": "0",
 	} {
 		got, err := c.Get(fakePool{}, volume(state.Replicate), name)
 		require.NoError(t, err)

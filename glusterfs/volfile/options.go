@@ -62,13 +62,15 @@ const (
 	shardKind   = "features/shard"
 	utimeKind   = "features/utime"
 	dhtKind     = "cluster/distribute"
+
+	writeBehindKind = "performance/write-behind"
 )
 
 // optional lists, from the bottom up, the client's translators that an option
 // adds or drops. A brick has none: its process cannot switch graphs.
 func optional() []string {
 	return []string{
-		shardKind, utimeKind, "performance/write-behind", "performance/read-ahead", "performance/readdir-ahead",
+		shardKind, utimeKind, writeBehindKind, "performance/read-ahead", "performance/readdir-ahead",
 		"performance/io-cache", "performance/open-behind", "performance/quick-read", "performance/nl-cache",
 		cacheKind, threadsKind,
 	}
@@ -196,7 +198,7 @@ func (g *graph) stackOptional(v state.Volume, format int) {
 		case kind == utimeKind && chosen["storage/posix.ctime"] != Off:
 			g.stack(v.Name+"-utime", kind, options{"noatime": On})
 		case k.Toggles() && chosen[k.String()] == On:
-			g.stack(v.Name+"-"+k.Name, kind, nil)
+			g.stack(v.Name+"-"+k.Name, kind, safeOptions(kind))
 			briefCache := k.Name == "md-cache" && chosen[kind+".md-cache-timeout"] == ""
 			if briefCache && chosen["storage/posix.ctime"] != Off && format >= state.GraphFormat {
 				// md-cache answers a lookup from what it knows of the inode, so a name that
@@ -206,6 +208,16 @@ func (g *graph) stackOptional(v state.Volume, format int) {
 			}
 		}
 	}
+}
+
+// safeOptions replaces those defaults of an optional translator that lose data.
+func safeOptions(kind string) options {
+	if kind != writeBehindKind {
+		return nil
+	}
+	// After a short write, as on a brick that fills, write-behind joins the
+	// next writes to what is left of it beyond the end of its buffer.
+	return options{"aggregate-size": "0"}
 }
 
 // tuned sets a volume's options on the translators of one of its graphs.
