@@ -29,8 +29,8 @@ func (c *session) prime(ctx context.Context, first call, name, text, extras stri
 		time.AfterFunc(primeDelay, func() { wake.Nudge(c.changed) })
 		return c.send(answer)
 	}
-	// A mount reads them in turn. It gets both in one write, so that no delay of this
-	// daemon or the network lets it reach a brick between them.
+	// A mount applies one at a time, in either order. It gets both in one write, so that
+	// no delay of this daemon or the network lets it reach a brick between them.
 	if err := c.send(fetchAgain()); err != nil {
 		return err
 	}
@@ -42,8 +42,11 @@ func (c *session) prime(ctx context.Context, first call, name, text, extras stri
 	case next := <-c.fetches:
 		if next.program == first.program && next.procedure == first.procedure && bytes.Equal(next.args, first.args) {
 			// The mount's threads would add two lists of servers to its own with no lock.
+			err := c.send(append(answer, encodeReply(next.xid, statusSuccess, fetchResults(text, ""))...))
 			// If the volume has changed since the text was made, a third fetch follows.
-			return c.send(append(answer, encodeReply(next.xid, statusSuccess, fetchResults(text, ""))...))
+			// Its answer must not come so soon that the mount applies it before these.
+			wake.After(ctx, answerGap)
+			return err
 		}
 		if err := c.send(answer); err != nil {
 			return err

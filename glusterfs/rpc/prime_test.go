@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,6 +25,18 @@ func TestAMountGetsTwoTextsInOneWriteAndTheServersOnce(t *testing.T) {
 		encodeReply(first.xid, statusSuccess, fetchResults(firstLine+"text", servers)),
 		encodeReply(second.xid, statusSuccess, fetchResults("text", "")),
 	), got[:n])
+}
+
+func TestAMountHasTimeToApplyItsFirstTwoTextsBeforeItGetsAThird(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, out := connect(t, newServer(), false), getspec("/data")
+		began := time.Now()
+		c.mount("data")
+		assert.Zero(t, time.Since(began))
+		c.send(out)
+		c.answered(out)
+		assert.Equal(t, answerGap, time.Since(began))
+	})
 }
 
 func TestLibgfapiIsMadeToReadTwoTextsButNotBothAtOnce(t *testing.T) {
