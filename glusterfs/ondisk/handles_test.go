@@ -51,3 +51,17 @@ func BenchmarkWalkThroughAnEmptyBrick(b *testing.B) {
 		require.NoError(b, EachHandle(brick, func() bool { return true }, func(uuid.UUID) error { return nil }))
 	}
 }
+
+func TestAWalkThatWentPastAnErrorStillSaysThatItWasCutShort(t *testing.T) {
+	brick := newHandleTree(t)
+	for _, gfid := range []uuid.UUID{{0x01, 0x01}, {0x02, 0x01}} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(HandlePath(brick, gfid)), 0o700))
+		require.NoError(t, os.WriteFile(HandlePath(brick, gfid), nil, 0o600))
+	}
+	wanted := true
+	err := EachHandle(brick, func() bool { return wanted }, func(uuid.UUID) error {
+		wanted = false
+		return os.ErrPermission
+	})
+	require.ErrorIs(t, err, ErrUnwanted)
+}
