@@ -22,11 +22,11 @@ const maxDepth = unix.PathMax / 2
 var ErrUnwanted = errors.New("it was interrupted")
 
 // EachHandle visits the id of every file and directory of a brick, for as long
-// as wanted reports true. It returns ErrUnwanted if it was cut short, and else the
-// first error that it went past. A file that has gone is none.
+// as wanted reports true. It returns the first error that it went past. A file
+// that has gone is none.
 func EachHandle(brick string, wanted func() bool, visit func(gfid uuid.UUID) error) (failure error) {
 	note := func(err error) {
-		if errors.Is(err, ErrUnwanted) || failure == nil && !errors.Is(err, fs.ErrNotExist) {
+		if failure == nil && !errors.Is(err, fs.ErrNotExist) {
 			failure = err
 		}
 	}

@@ -52,7 +52,8 @@ func BenchmarkWalkThroughAnEmptyBrick(b *testing.B) {
 	}
 }
 
-func TestAWalkThatWentPastAnErrorStillSaysThatItWasCutShort(t *testing.T) {
+// Some callers take ErrUnwanted for a good end.
+func TestAWalkThatIsCutShortStillReturnsTheErrorThatItWentPast(t *testing.T) {
 	brick := newHandleTree(t)
 	for _, gfid := range []uuid.UUID{{0x01, 0x01}, {0x02, 0x01}} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(HandlePath(brick, gfid)), 0o700))
@@ -63,5 +64,5 @@ func TestAWalkThatWentPastAnErrorStillSaysThatItWasCutShort(t *testing.T) {
 		wanted = false
 		return os.ErrPermission
 	})
-	require.ErrorIs(t, err, ErrUnwanted)
+	require.Equal(t, os.ErrPermission, err)
 }

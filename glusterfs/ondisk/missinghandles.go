@@ -22,16 +22,18 @@ type MissingHandle struct {
 	ID   uuid.UUID
 }
 
-// FindMissingHandles returns the first error that it went past. It also finds files that
-// are being made or removed, so let those calls end before any handle is restored.
+// FindMissingHandles returns ErrUnwanted if it was cut short, and else the first error that
+// it went past. It also finds files that are being made or removed, so let those calls
+// end before any handle is restored.
 func FindMissingHandles(brick string, wanted func() bool) (found []MissingHandle, err error) {
+	var stopped error
 	stop := func() error {
 		if !wanted() {
-			return ErrUnwanted
+			stopped = ErrUnwanted
 		}
-		return nil
+		return stopped
 	}
-	err = EachHandle(brick, wanted, func(gfid uuid.UUID) error {
+	err = EachHandle(brick, func() bool { return stop() == nil }, func(gfid uuid.UUID) error {
 		if isDir, err := IsDirectoryHandle(brick, gfid); !isDir {
 			return err
 		}
@@ -46,7 +48,7 @@ func FindMissingHandles(brick string, wanted func() bool) (found []MissingHandle
 			return cmp.Or(err, failure)
 		})
 	})
-	return found, err
+	return found, cmp.Or(stopped, err)
 }
 
 // Restore does nothing if the file has gone or has got its handle since it was found.

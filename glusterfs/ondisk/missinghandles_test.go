@@ -101,3 +101,20 @@ func TestTheSearchForMissingHandlesStopsWithinALargeDirectory(t *testing.T) {
 	}
 	require.True(t, inPart)
 }
+
+func TestASearchThatWentPastAnErrorStillSaysThatItWasCutShort(t *testing.T) {
+	trees := bricktest.NewTrees(t, 1)
+	trees.Touch("damaged", "whole")
+	brick := trees[0].Path
+	require.NoError(t, os.Remove(ondisk.HandlePath(brick, bricktest.ID("damaged"))))
+	require.NoError(t, unix.Lsetxattr(filepath.Join(brick, "damaged"), ondisk.GFIDAttribute, []byte("too long for the id of a file"), 0))
+	for limit := 0; ; limit++ {
+		asked := 0
+		_, err := ondisk.FindMissingHandles(brick, func() bool { asked++; return asked <= limit })
+		if asked <= limit {
+			require.ErrorContains(t, err, "damaged")
+			break
+		}
+		require.ErrorIs(t, err, ondisk.ErrUnwanted)
+	}
+}
