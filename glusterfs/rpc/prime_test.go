@@ -11,11 +11,8 @@ import (
 )
 
 func TestAMountGetsTwoTextsInOneWriteAndTheServersOnce(t *testing.T) {
-	c, first, second := connect(t, newServer(), false), getspec("/data"), getspec("/data")
-	second.xid++
-	c.send(first)
-	c.told()
-	c.send(second)
+	c := connect(t, newServer(), false)
+	first, second := c.fetchTwice("/data", "/data")
 	// One read of a pipe returns no more than one write.
 	got := make([]byte, 4096)
 	n, err := c.Read(got)
@@ -57,15 +54,10 @@ func TestACallerThatDoesNotFetchAgainIsStillAnswered(t *testing.T) {
 }
 
 func TestASecondFetchOfAnotherVolumeGetsItsOwnAnswer(t *testing.T) {
-	c, first, second := connect(t, newServer(), false), getspec("/data"), getspec("/unknown")
-	second.xid++
-	c.send(first)
-	c.told()
-	c.send(second)
+	c := connect(t, newServer(), false)
+	first, second := c.fetchTwice("/data", "/unknown")
 	c.answered(first)
-	record, err := readRecord(c, maxReplySize)
-	require.NoError(t, err)
-	results, err := decodeReply(record, second.xid)
+	results, err := c.replyTo(second)
 	require.NoError(t, err)
 	assert.Equal(t, -1, results.int())
 }

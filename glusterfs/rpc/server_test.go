@@ -73,6 +73,10 @@ func (c caller) send(out call) {
 
 func (c caller) ask(out call) (*decoder, error) {
 	c.send(out)
+	return c.replyTo(out)
+}
+
+func (c caller) replyTo(out call) (*decoder, error) {
 	record, err := readRecord(c, maxReplySize)
 	if err != nil {
 		return nil, err
@@ -96,9 +100,7 @@ func (c caller) told() {
 
 // answered returns the text and the extras in the next answer, which is to a fetch that succeeded.
 func (c caller) answered(out call) (text, extras string) {
-	record, err := readRecord(c, maxReplySize)
-	require.NoError(c.t, err)
-	results, err := decodeReply(record, out.xid)
+	results, err := c.replyTo(out)
 	require.NoError(c.t, err)
 	length, errno := results.int(), results.int()
 	text, extras = results.string(), results.string()
@@ -106,14 +108,21 @@ func (c caller) answered(out call) (text, extras string) {
 	return text, extras
 }
 
+// fetchTwice fetches one volfile, and another when it is told to. It reads no answer.
+func (c caller) fetchTwice(firstID, secondID string) (first, second call) {
+	first, second = getspec(firstID), getspec(secondID)
+	second.xid++
+	c.send(first)
+	c.told()
+	c.send(second)
+	return first, second
+}
+
 // mount fetches as a mount does, and returns the extras of the first answer.
 func (c caller) mount(volume string) (extras string) {
-	out := getspec("/" + volume)
-	c.send(out)
-	c.told()
-	c.send(out)
-	_, extras = c.answered(out)
-	c.answered(out)
+	first, second := c.fetchTwice("/"+volume, "/"+volume)
+	_, extras = c.answered(first)
+	c.answered(second)
 	return extras
 }
 
